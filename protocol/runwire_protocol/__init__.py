@@ -1,0 +1,1 @@
+"""What the broker and its clients agree on: commands, events, state and limits. No I/O."""

@@ -1,0 +1,257 @@
+"""What a UI asks of the broker. Each request's type parameter is the type of its reply."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
+
+from runwire_protocol.errors import Ending
+from runwire_protocol.events import snake_case
+from runwire_protocol.ids import AnyId, Id, Label, Space, Title
+from runwire_protocol.limits import Limits
+from runwire_protocol.parts import File
+from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
+from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
+
+R = TypeVar("R")
+
+Mode = Literal["supersede", "interrupt", "queue", "steer", "reject"]
+Order = Literal["parallel", "sequential"]
+Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
+PageSize = Annotated[int, Meta(ge=1, le=100_000)]
+
+
+class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag=snake_case):
+    @property
+    def address(self) -> str:
+        """The topic whose actor answers this, or nothing where the broker as a whole does."""
+        return ""
+
+
+class Query:
+    """Marks a request that changes nothing."""
+
+    __slots__ = ()
+
+
+class Command:
+    """Marks a request that changes something. It travels with an id, and a repeat gets the first reply."""
+
+    __slots__ = ()
+
+
+class ToRun(Request[R], frozen=True):
+    run: AnyId
+
+    @property
+    def address(self) -> str:
+        return run_topic(self.run)
+
+
+class ToWorkspace(Request[R], frozen=True):
+    workspace: Id
+
+    @property
+    def address(self) -> str:
+        return workspace_topic(self.workspace)
+
+
+# Following topics
+
+
+class Heads(Value, frozen=True):
+    now: float
+    events_port: int
+    positions: tuple[Position | None, ...]
+    """One for each topic that was asked for. None where the broker does not have it in memory."""
+
+
+class GetHeads(Request[Heads], Query, frozen=True):
+    topics: tuple[tuple[Space, Topic], ...] = ()
+
+
+class GetLimits(Request[Limits], Query, frozen=True):
+    pass
+
+
+class Synced(Value, frozen=True):
+    """The steps after a position, or a snapshot where those are gone."""
+
+    steps: tuple[Raw, ...] = ()
+    snapshot: Raw = Raw()
+
+
+class Sync(Request[Synced], Query, frozen=True):
+    topic: Topic
+    since: Position | None = None
+
+    @property
+    def address(self) -> str:
+        return self.topic
+
+
+class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True):
+    before: AnyId | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+    @property
+    def address(self) -> str:
+        return FEED
+
+
+# Runs
+
+
+class CreateRun(ToRun[None], Command, frozen=True):
+    run: Id
+    agents: Agents
+    title: Title | None = None
+    mode: Mode = "supersede"
+    order: Order = "parallel"
+    auto_turns: Annotated[int, Meta(ge=0, le=100)] = 0
+    mentions: bool = False
+    metadata: Any = None
+
+
+class Accepted(Value, frozen=True):
+    run: str
+    """The run that took the message: a child, if it was sent to one."""
+    id: str
+    generation: int | None = None
+
+
+class SendMessage(ToRun[Accepted], Command, frozen=True):
+    id: Id
+    text: str
+    mode: Mode | None = None
+    to: Id | None = None
+    files: Annotated[tuple[File, ...], Meta(max_length=100)] = ()
+    replaces: AnyId | None = None
+    silent: bool = False
+    author: Label | None = None
+    claims: Any = None
+    metadata: Any = None
+
+
+class Regenerate(ToRun[Accepted], Command, frozen=True):
+    pass
+
+
+class Stop(ToRun[bool], Command, frozen=True):
+    generation: int | None = None
+
+
+class AddContext(ToRun[str], Command, frozen=True):
+    text: str
+
+
+class EditPending(ToRun[None], Command, frozen=True):
+    id: AnyId
+    text: str
+
+
+class Recall(ToRun[None], Command, frozen=True):
+    id: AnyId
+
+
+class Answer(ToRun[None], Command, frozen=True):
+    question_id: AnyId
+    value: Any
+    note: Title | None = None
+
+
+class UpdateRun(ToRun[None], Command, frozen=True):
+    title: Title | UnsetType = UNSET
+    metadata: Any = UNSET
+
+
+class SetAgents(ToRun[None], Command, frozen=True):
+    agents: Agents
+
+
+class Mute(ToRun[None], Command, frozen=True):
+    agent: Id
+    muted: bool
+
+
+class Warm(ToRun[None], Query, frozen=True):
+    pass
+
+
+class DeleteRun(ToRun[None], Command, frozen=True):
+    pass
+
+
+class Page(Value, frozen=True):
+    """Messages, oldest first. One page is at most `snapshot_bytes`, or a single message."""
+
+    messages: tuple[Message, ...]
+    more: bool
+
+
+class GetHistory(ToRun[Page], Query, frozen=True):
+    before: AnyId | None = None
+    limit: PageSize = 100
+    for_agent: bool = False
+    """Give the messages whole, and with their `provider_data`."""
+
+
+class GetMessage(ToRun[Message], Query, frozen=True):
+    id: AnyId
+    for_agent: bool = False
+
+
+class Result(Value, frozen=True):
+    ending: Ending
+    message_ids: tuple[str, ...] = ()
+
+
+class GetResult(ToRun[Result | None], Query, frozen=True):
+    """What came of a send. While that is None, the broker pushes `ResultReady` when it changes."""
+
+    id: AnyId
+
+
+class Why(ToRun[tuple[Wait, ...]], Query, frozen=True):
+    pass
+
+
+class GetRefusedWrites(ToRun[int], Query, frozen=True):
+    """How many writes the run's fence has refused since the run was last woken."""
+
+
+# Tabs
+
+
+class OpenTab(ToWorkspace[None], Command, frozen=True):
+    tab: Id
+    run: AnyId | None = None
+
+
+class SaveLayout(ToWorkspace[None], Command, frozen=True):
+    tabs: tuple[tuple[Id, AnyId | None], ...]
+
+
+class BindTab(ToWorkspace[None], Command, frozen=True):
+    tab: Id
+    run: AnyId | None
+
+
+class UseTab(ToWorkspace[str], Command, frozen=True):
+    """Get the run that a tab's send goes to. With `agents`, an unbound tab gets a new run."""
+
+    tab: Id
+    agents: Agents | None = None
+
+
+class ResolveTab(ToWorkspace[Resolution], frozen=True):
+    """Neither a query nor a command: it may repair the binding, and repeating that is harmless."""
+
+    tab: Id
+
+
+class MarkRead(ToWorkspace[None], Command, frozen=True):
+    tab: Id
+
+
+class CloseTab(ToWorkspace[None], Command, frozen=True):
+    tab: Id

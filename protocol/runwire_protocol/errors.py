@@ -1,0 +1,102 @@
+"""Errors, and the form in which they cross the wire."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Code = Literal[
+    "already_answered",
+    "id_conflict",
+    "internal",
+    "invalid",
+    "limit_reached",
+    "not_found",
+    "overloaded",
+    "run_busy",
+    "store_unavailable",
+    "too_large",
+    "turn_ended",
+    "turn_failed",
+    "unreachable",
+    "unsupported_version",
+]
+
+Reason = Literal[
+    "agent_error",
+    "agent_failed",
+    "deleted",
+    "held",
+    "no_slot",
+    "no_worker",
+    "parent_ended",
+    "recalled",
+    "silence",
+    "stopped",
+    "superseded",
+    "too_large",
+    "worker_lost",
+]
+
+
+class RunwireError(Exception):
+    """Every error of runwire. `code` is stable; `message` says what to do and may be reworded."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(code, message)
+        self.code: str = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class TurnEnded(RunwireError):
+    """A turn ended without an answer, or this attempt at it may no longer write.
+
+    `state` is how it ended and `reason` why. `error` is the message of the agent's `TurnFailed`.
+    """
+
+    def __init__(self, state: str, reason: str | None = None, error: str | None = None) -> None:
+        why = f" ({reason})" if reason and reason != state else ""
+        super().__init__("turn_ended", f"The turn ended as {state}{why}" + (f": {error}" if error else "."))
+        self.args = (state, reason, error)
+        self.state = state
+        self.reason = reason
+        self.error = error
+
+
+class TurnFailed(RunwireError):
+    """Raise this in an agent to fail its turn and show `message` to the user."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("turn_failed", message)
+        self.args = (message,)
+
+
+class Ending(Struct, frozen=True, omit_defaults=True):
+    """How a turn, an exchange or a child ended."""
+
+    state: str
+    reason: str | None = None
+    error: str | None = None
+
+    def exception(self) -> TurnEnded:
+        return TurnEnded(self.state, self.reason, self.error)
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """A refusal, as data."""
+
+    code: str
+    message: str
+    ending: Ending | None = None
+
+    @classmethod
+    def of(cls, error: RunwireError) -> "Failure":
+        ending = Ending(error.state, error.reason, error.error) if isinstance(error, TurnEnded) else None
+        return cls(error.code, error.message, ending)
+
+    def exception(self) -> RunwireError:
+        if self.ending:
+            return self.ending.exception()
+        return RunwireError(self.code, self.message)  # type: ignore[arg-type]  # a newer broker has more codes

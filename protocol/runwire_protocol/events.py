@@ -1,0 +1,257 @@
+"""What can happen to a run, a workspace or the status feed."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from runwire_protocol.parts import Part
+from runwire_protocol.state import (
+    CallState,
+    ChildState,
+    Message,
+    Pending,
+    Question,
+    RunSummary,
+    TabState,
+    TurnState,
+    Usage,
+)
+
+
+def snake_case(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
+
+
+class Event(Struct, frozen=True, omit_defaults=True, tag=snake_case):
+    """Anything that a view yields. Skip the kinds that you don't know: later versions add more."""
+
+    @property
+    def type(self) -> str:
+        """The event's name on the wire, such as `text_appended`."""
+        return str(self.__struct_config__.tag)
+
+
+class Resynced(Event, frozen=True):
+    """The view took a snapshot: draw `state` afresh. It is also the first event of every view."""
+
+    state: Any
+
+
+class RunConfigured(Event, frozen=True):
+    """The run's title, metadata or agents changed."""
+
+    title: str | None
+    metadata: Any
+    agents: tuple[str, ...]
+    muted: tuple[str, ...]
+    buffer_chars: int
+
+
+class ExchangeStarted(Event, frozen=True):
+    """A new exchange began, and the turns of the last one left the state."""
+
+    generation: int
+
+
+class RunStopped(Event, frozen=True):
+    """A stop took effect."""
+
+    generation: int
+
+
+class QueueHeld(Event, frozen=True):
+    """The queue was held, or released."""
+
+    held: bool
+
+
+class UsageChanged(Event, frozen=True):
+    """The total for the run and everything below it rose."""
+
+    usage: Usage
+
+
+class RunDeleted(Event, frozen=True):
+    """The run is gone. This is a view's last event."""
+
+
+class TurnChanged(Event, frozen=True):
+    """A turn began, changed or ended."""
+
+    turn: TurnState
+
+
+class MessageAdded(Event, frozen=True):
+    """A message took its place at the end of the transcript."""
+
+    message: Message
+
+
+class TextAppended(Event, frozen=True):
+    """A streaming message grew by one or more deltas. `kind` is `text` or `reasoning`."""
+
+    message_id: str
+    text: str
+    kind: str = "text"
+
+
+class PartsAdded(Event, frozen=True):
+    """A streaming message gained parts that are not prose."""
+
+    message_id: str
+    parts: tuple[Part, ...]
+
+
+class MessageEnded(Event, frozen=True):
+    """A streaming message became `complete` or `partial`."""
+
+    message_id: str
+    status: str
+
+
+class MessageRemoved(Event, frozen=True):
+    """A streaming message was taken back, because its turn was superseded or lost its worker."""
+
+    message_id: str
+
+
+class MessagesPaged(Event, frozen=True):
+    """Old messages left the state. They are still in `Run.history()`."""
+
+    message_ids: tuple[str, ...]
+
+
+class TranscriptCut(Event, frozen=True):
+    """An edit removed `message_id` and all after it. `messages` are the recent ones that remain."""
+
+    message_id: str
+    messages: tuple[Message, ...]
+
+
+class PendingAdded(Event, frozen=True):
+    """An entry was accepted."""
+
+    entry: Pending
+
+
+class PendingEdited(Event, frozen=True):
+    """A queued entry's text changed."""
+
+    entry: Pending
+
+
+class PendingRemoved(Event, frozen=True):
+    """An entry left; its text is not repeated here. If `promoted`, the same step adds its message."""
+
+    entry: Pending
+    promoted: bool
+
+
+class CallChanged(Event, frozen=True):
+    """A tool call went out, or reported progress."""
+
+    call: CallState
+
+
+class CallEnded(Event, frozen=True):
+    """A tool call got its result."""
+
+    call_id: str
+
+
+class QuestionOpened(Event, frozen=True):
+    """The run, or one below it, asks something."""
+
+    question: Question
+
+
+class QuestionClosed(Event, frozen=True):
+    """A question was answered with `value`, or its turn ended first."""
+
+    question_id: str
+    answered: bool = False
+    value: Any = None
+    note: str | None = None
+
+
+class ChildChanged(Event, frozen=True):
+    """A sub-agent was spawned, or its activity changed."""
+
+    child: ChildState
+
+
+class ChildRemoved(Event, frozen=True):
+    """A sub-agent was deleted, or finished so long ago that it left the state."""
+
+    run_id: str
+
+
+class TabChanged(Event, frozen=True):
+    """A tab was opened or changed."""
+
+    tab: TabState
+
+
+class TabClosed(Event, frozen=True):
+    """A tab was closed."""
+
+    tab_id: str
+
+
+class TabsOrdered(Event, frozen=True):
+    """A layout put the tabs in a new order."""
+
+    tab_ids: tuple[str, ...]
+
+
+class RunListed(Event, frozen=True):
+    """A row of the status feed appeared or changed."""
+
+    run: RunSummary
+
+
+class RunUnlisted(Event, frozen=True):
+    """A row left the status feed."""
+
+    run_id: str
+
+
+AnyEvent = (
+    RunConfigured
+    | ExchangeStarted
+    | RunStopped
+    | QueueHeld
+    | UsageChanged
+    | RunDeleted
+    | TurnChanged
+    | MessageAdded
+    | TextAppended
+    | PartsAdded
+    | MessageEnded
+    | MessageRemoved
+    | MessagesPaged
+    | TranscriptCut
+    | PendingAdded
+    | PendingEdited
+    | PendingRemoved
+    | CallChanged
+    | CallEnded
+    | QuestionOpened
+    | QuestionClosed
+    | ChildChanged
+    | ChildRemoved
+    | TabChanged
+    | TabClosed
+    | TabsOrdered
+    | RunListed
+    | RunUnlisted
+    | Resynced
+)
+
+
+class Step(Struct, frozen=True, array_like=True):
+    """All the events that one command caused, and the position that they lead to."""
+
+    epoch: str
+    seq: int
+    events: tuple[AnyEvent, ...]

@@ -1,0 +1,42 @@
+"""The transcript as one agent's model may read it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from runwire_protocol.parts import Part, Text, ToolCall, ToolResult
+from runwire_protocol.state import Message
+
+
+def project(transcript: Sequence[Message], agent: str) -> list[Message]:
+    """Project a transcript for `agent`, so that any model accepts it.
+
+    Each of the agent's calls is followed at once by its result, and one that has none yet is left out.
+    No answer is empty or reasoning alone. Other agents appear as `context`, with their finished text.
+    """
+    results = {
+        part.call_id: message
+        for message in transcript
+        for part in message.parts
+        if isinstance(part, ToolResult)
+    }
+    history: list[Message] = []
+    for message in transcript:
+        if message.status == "streaming" or message.role == "tool":
+            continue
+        if message.role != "assistant":
+            history.append(message)
+        elif message.agent == agent:
+            parts = tuple(_valid(p) for p in message.parts if not isinstance(p, ToolCall) or p.id in results)
+            answers = [results[part.id] for part in parts if isinstance(part, ToolCall)]
+            if answers or message.text.strip():
+                history += [replace(message, parts=parts), *answers]
+        elif message.text.strip():
+            history.append(replace(message, role="context", parts=(Text(message.text),)))
+    return history
+
+
+def _valid(part: Part) -> Part:
+    if isinstance(part, ToolCall) and not isinstance(part.arguments, dict):
+        return replace(part, arguments={})
+    return part

@@ -1,0 +1,61 @@
+"""What ids look like, and how a run's id gives its place in a tree.
+
+A child's id is `<root>~<n>`. The digits of `n` spell the path from the root: each level is the child's
+number written with the digits 1 to 9, and 0 parts the levels. So `a~3` is the third child of `a`, and
+`a~302` is the second child of that. No run has to ask another for an id, a parent or a depth.
+"""
+
+import secrets
+from typing import Annotated
+
+from msgspec import Meta
+
+_END = r"$(?!\n)"
+_OWN = r"^(?!\.+(?:~|$))[A-Za-z0-9._:-]{1,128}"
+
+Id = Annotated[str, Meta(pattern=_OWN + _END)]
+"""An id or a name that a client makes."""
+
+AnyId = Annotated[str, Meta(pattern=_OWN + r"(?:~[A-Za-z0-9~]{1,256})?" + _END)]
+"""An id that a client or the broker made."""
+
+Space = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + _END)]
+Label = Annotated[str, Meta(max_length=256)]
+Title = Annotated[str, Meta(max_length=1000)]
+
+ID_RULE = "An id or name is 1 to 128 characters of A-Z a-z 0-9 . _ : - and not only dots."
+SPACE_RULE = "A space is 1 to 256 characters, without control characters."
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def child_id(parent: str, number: int) -> str:
+    digits = ""
+    while number:
+        number, digit = divmod(number - 1, 9)
+        digits = f"{digit + 1}{digits}"
+    return _stem(parent) + digits
+
+
+def _stem(run: str) -> str:
+    return run + ("0" if "~" in run else "~")
+
+
+def root_of(run: str) -> str:
+    return run.partition("~")[0]
+
+
+def depth_of(run: str) -> int:
+    path = run.partition("~")[2]
+    return path.count("0") + 1 if path else 0
+
+
+def parent_of(run: str) -> str | None:
+    depth = depth_of(run)
+    return run.rpartition("0" if depth > 1 else "~")[0] if depth else None
+
+
+def is_within(run: str, ancestor: str) -> bool:
+    return run == ancestor or run.startswith(_stem(ancestor))

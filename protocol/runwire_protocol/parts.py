@@ -1,0 +1,80 @@
+"""The parts that a message is made of."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from runwire_protocol.ids import Label
+
+
+class BasePart(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
+    provider_data: Any = None
+    """A provider's opaque JSON, such as a signature. It reaches `Turn.history()` and no view."""
+    dropped_chars: int = 0
+    """How much of a large value a view was spared. `Run.message()` fetches it whole."""
+
+    @property
+    def type(self) -> str:
+        """The part's name on the wire, such as `text` or `tool_call`."""
+        return str(self.__struct_config__.tag)
+
+
+class Text(BasePart, frozen=True, tag="text"):
+    """Prose."""
+
+    text: str
+
+
+class Reasoning(BasePart, frozen=True, tag="reasoning"):
+    """A model's thinking. It is not part of `Message.text`."""
+
+    text: str
+
+
+class File(BasePart, frozen=True, tag="file"):
+    """A file, by its bytes or by its address. A view gets `data` only when the file is small."""
+
+    media_type: Label
+    data: bytes | None = None
+    url: str | None = None
+    name: Label | None = None
+
+
+class Source(BasePart, frozen=True, tag="source"):
+    """Something that an answer cites."""
+
+    url: str
+    title: str | None = None
+
+
+class Data(BasePart, frozen=True, tag="data"):
+    """A named JSON value, for a UI to draw in its own way."""
+
+    name: Label
+    value: Any
+
+
+class ToolCall(BasePart, frozen=True, tag="tool_call"):
+    """A request to run a tool. `provider_id` is the model's id for it; the broker sets `id`."""
+
+    name: Label
+    arguments: Any
+    provider_id: Label | None = None
+    id: Label | None = None
+
+
+class ToolResult(BasePart, frozen=True, tag="tool_result"):
+    """What came of the call `call_id`: the JSON value that the tool returned, or what went wrong."""
+
+    name: Label
+    provider_id: Label | None
+    output: Any
+    is_error: bool = False
+    call_id: Label | None = None
+
+
+Part = Text | Reasoning | File | Source | Data | ToolCall | ToolResult
+"""Any part of a message."""
+
+PROSE: dict[str, type[Text | Reasoning]] = {"text": Text, "reasoning": Reasoning}
+"""The parts that are written as deltas, by kind."""

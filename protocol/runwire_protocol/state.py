@@ -1,0 +1,216 @@
+"""What a view shows. Every value here is immutable, and every collection is oldest first."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from runwire_protocol.parts import Part, Text, ToolCall, ToolResult
+from runwire_protocol.values import as_text
+
+TERMINAL = frozenset({"completed", "failed", "stopped", "superseded"})
+
+
+class Value(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    pass
+
+
+class Position(Value, frozen=True):
+    """The number of a step in one topic. Numbers compare only within one `epoch`."""
+
+    epoch: str
+    seq: int
+
+
+class Usage(Value, frozen=True):
+    """Tokens that were paid for."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+
+class Message(Value, frozen=True):
+    """An entry of the transcript.
+
+    `role` is `user`, `assistant`, `tool` or `context`. `status` is `streaming`, then `complete`, or
+    `partial` where it was cut short and kept.
+    """
+
+    id: str
+    role: str
+    parts: tuple[Part, ...] = ()
+    status: str = "complete"
+    agent: str | None = None
+    author: str | None = None
+    turn_id: str | None = None
+    dropped_chars: int = 0
+    """How much this copy lacks: the start of long prose, and the ends of large values."""
+    open_fence: str | None = None
+    """The opening line of the code fence that is open where `text` starts."""
+    cut_line: str = ""
+    """The start of the line in which `text` starts, which decides whether that line is a fence."""
+
+    @property
+    def text(self) -> str:
+        """The message's prose without its reasoning, or a tool's output."""
+        return "".join(
+            part.text if isinstance(part, Text) else as_text(part.output)
+            for part in self.parts
+            if isinstance(part, Text | ToolResult)
+        )
+
+
+class TurnState(Value, frozen=True):
+    """One agent answering once.
+
+    `state` is `spawning`, `running` or `waiting`, then `completed`, `failed`, `stopped` or `superseded`.
+    `started_at` is in Unix seconds by the broker's clock: see `Client.now()`.
+    """
+
+    id: str
+    agent: str
+    state: str
+    generation: int
+    started_at: float
+    attempt: int = 0
+    reason: str | None = None
+    error: str | None = None
+    usage: Usage = Usage()
+    model: str | None = None
+
+
+class Pending(Value, frozen=True):
+    """Something accepted that is not in the transcript yet. Its message will have the same `id`.
+
+    `kind` is `user`, `tool_result`, `subagent` or `context`. `source` is its author, tool or child.
+    """
+
+    id: str
+    kind: str
+    text: str = ""
+    source: str | None = None
+    call_id: str | None = None
+    round_id: str | None = None
+    is_error: bool = False
+    dropped_chars: int = 0
+
+
+class CallState(Value, frozen=True):
+    """A tool call that has no result yet."""
+
+    id: str
+    name: str
+    progress: str | None = None
+
+
+class Question(Value, frozen=True):
+    """Something that the run `run_id` needs a person to answer. One with a `call` is an approval."""
+
+    id: str
+    run_id: str
+    prompt: str
+    choices: tuple[Any, ...] | None = None
+    call: ToolCall | None = None
+    data: Any = None
+
+
+class ChildState(Value, frozen=True):
+    """A sub-agent, as its parent sees it."""
+
+    run_id: str
+    name: str
+    agent: str
+    activity: str
+    started_at: float
+
+
+class RunState(Value, frozen=True):
+    """A run at one position. `activity` is `idle`, `working` or `waiting_for_user`."""
+
+    id: str
+    position: Position
+    activity: str
+    buffer_chars: int
+    title: str | None = None
+    metadata: Any = None
+    generation: int = 0
+    agents: tuple[str, ...] = ()
+    muted: tuple[str, ...] = ()
+    turns: tuple[TurnState, ...] = ()
+    messages: tuple[Message, ...] = ()
+    pending: tuple[Pending, ...] = ()
+    held: bool = False
+    calls: tuple[CallState, ...] = ()
+    questions: tuple[Question, ...] = ()
+    children: tuple[ChildState, ...] = ()
+    usage: Usage = Usage()
+
+
+class RunSummary(Value, frozen=True):
+    """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle."""
+
+    id: str
+    activity: str
+    updated_at: float
+    title: str | None = None
+    started_at: float | None = None
+    pending_count: int = 0
+    parent: str | None = None
+
+
+class FeedState(Value, frozen=True):
+    """A space's status feed: every run that is not idle and the latest 200 others, newest first."""
+
+    position: Position
+    runs: tuple[RunSummary, ...] = ()
+
+
+class TabState(Value, frozen=True):
+    """A tab. `unread` is true when its run has answered since `Tab.mark_read()`."""
+
+    id: str
+    run_id: str | None = None
+    unread: bool = False
+
+
+class WorkspaceState(Value, frozen=True):
+    """A workspace's tabs, in order."""
+
+    position: Position
+    tabs: tuple[TabState, ...] = ()
+
+
+class Resolution(Value, frozen=True):
+    """A tab's run. `outcome` is `bound`, `repaired`, `unbound` or `gone`; the first two have a `state`."""
+
+    outcome: str
+    state: RunState | None = None
+
+
+class Wait(Value, frozen=True):
+    """Something unfinished: a `turn`, `round`, `call`, `question` or `pending` entry.
+
+    `holder` is the worker that has it. `deadline` is in Unix seconds, and None where it waits for a
+    person or for another thing in the list.
+    """
+
+    run_id: str
+    kind: str
+    id: str
+    waits_for: str
+    holder: str | None = None
+    deadline: float | None = None
+    name: str | None = None
+    """The turn's agent, or the call's tool."""
+    part_of: str | None = None
+    """The id of the turn, round or call that this belongs to."""
+
+
+def activity(turns: Iterable[TurnState], asking: bool) -> str:
+    """What a run looks like. Any state that is not terminal is work, even one from a newer broker."""
+    if asking:
+        return "waiting_for_user"
+    return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"

@@ -1,0 +1,194 @@
+"""Frames: how requests, replies and broadcasts become bytes, and back."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import or_
+from typing import Any, TypeVar, get_args
+
+import msgspec
+from msgspec import Raw, Struct, msgpack
+
+from runwire_protocol import commands, work
+from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.ids import ID_RULE, SPACE_RULE
+from runwire_protocol.limits import KIB
+from runwire_protocol.parts import Part
+from runwire_protocol.values import mend
+
+T = TypeVar("T")
+
+VERSION = b"\x01"
+
+PIECE_BYTES = 4 * KIB
+"""ZeroMQ bounds a queue in messages. Broadcasts travel in pieces of this size, so that bounds its bytes."""
+
+MAX_IN_FLIGHT = 2048
+"""How many unanswered requests one connection may have."""
+
+PROBE = b"\x00"
+"""The broker echoes a subscription that starts with this, which shows that earlier ones are in effect."""
+
+_PIECE = struct.Struct("!cIII")
+_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_PART_TYPES = {part.__struct_config__.tag for part in get_args(Part)}
+_FREE_FORM = {
+    "arguments",
+    "checkpoint",
+    "choices",
+    "claims",
+    "data",
+    "metadata",
+    "output",
+    "provider_data",
+    "value",
+}
+
+REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
+    kind
+    for module in (commands, work)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, commands.Request) and not vars(kind)["__parameters__"]
+)
+AnyRequest: Any = reduce(or_, REQUESTS)
+
+
+class Envelope(Struct, frozen=True, array_like=True):
+    number: int
+    space: str
+    id: str
+    request: Raw
+
+
+class Reply(Struct, frozen=True, array_like=True):
+    """The answer to request `number`. Number 0 is a push, or the refusal of a whole frame."""
+
+    number: int
+    failure: Failure | None
+    result: Raw
+
+
+pack = msgpack.Encoder().encode
+
+
+@cache
+def decoder(kind: Any) -> msgpack.Decoder[Any]:
+    return msgpack.Decoder(kind)
+
+
+@cache
+def reply_type(request: type) -> Any:
+    return get_args(vars(request)["__orig_bases__"][0])[0]
+
+
+def encode(value: Any) -> bytes:
+    """Encode something that holds a user's values."""
+    try:
+        try:
+            return pack(value)
+        except UnicodeEncodeError:
+            return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes,))))
+    except (TypeError, OverflowError) as error:
+        raise RunwireError("invalid", f"A value cannot be sent: {error}.") from None
+
+
+def _mended(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_mended(key): _mended(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mended(item) for item in value]
+    return mend(value) if isinstance(value, str) else value
+
+
+def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
+    """Decode what a client sent, strictly."""
+    try:
+        return decoder(kind).decode(data)
+    except RecursionError:
+        raise RunwireError("too_large", "A value is nested deeper than max_json_depth.") from None
+    except _MALFORMED as error:
+        raise RunwireError("invalid", _explain(str(error))) from None
+
+
+def _explain(problem: str) -> str:
+    expected, _, where = problem.partition(" - at `$.")
+    field = f"Bad `{where} " if where else ""
+    if "matching regex" in expected:
+        return field.replace("` ", "`. ") + (SPACE_RULE if "x1f" in expected else ID_RULE)
+    return f"{field.replace('` ', '`: ')}{expected[:200]}."
+
+
+def checked(value: T, kind: Any = None) -> T:
+    """A copy of `value` as the broker would decode it, or the error that the broker would give."""
+    copy: T = decode(encode(value), kind or type(value))
+    return copy
+
+
+def decode_reply(data: bytes | Raw, kind: Any) -> Any:
+    """Decode what the broker sent, skipping the types of part that only a newer version knows."""
+    try:
+        return decoder(kind).decode(data)
+    except msgspec.ValidationError:
+        return decoder(kind).decode(pack(_known_parts(msgpack.decode(data))))
+
+
+def _known_parts(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_known_parts(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "parts" in value:
+        return {**value, "parts": [part for part in value["parts"] if part["type"] in _PART_TYPES]}
+    return {key: item if key in _FREE_FORM else _known_parts(item) for key, item in value.items()}
+
+
+def frame(items: Iterable[bytes]) -> bytes:
+    """A frame of envelopes, or of replies, that are already encoded."""
+    return VERSION + pack(list(map(Raw, items)))
+
+
+def unframe(frame: bytes, kind: Any) -> Any:
+    if frame[:1] != VERSION:
+        raise RunwireError(
+            "unsupported_version",
+            f"The other side does not speak version {VERSION[0]} of the protocol. Upgrade the older one.",
+        )
+    return decode(memoryview(frame)[1:], kind)
+
+
+def prefix(space: str, topic: str) -> bytes:
+    """What a subscriber subscribes to. The last byte keeps `a` from matching `ab`."""
+    return f"{space}\x1f{topic}\x00".encode()
+
+
+def pieces(prefix: bytes, seq: int, step: bytes) -> Iterator[bytes]:
+    count = -(-len(step) // PIECE_BYTES)
+    for index in range(count):
+        header = _PIECE.pack(VERSION, seq & 0xFFFFFFFF, index, count)
+        yield prefix + header + step[index * PIECE_BYTES : (index + 1) * PIECE_BYTES]
+
+
+class Assembler:
+    """Joins the pieces of broadcasts. A step that lacks a piece is dropped, and so becomes a gap."""
+
+    def __init__(self) -> None:
+        self._step = (b"", 0, 0)
+        self._pieces: list[bytes] = []
+
+    def add(self, frame: bytes) -> tuple[bytes, bytes] | None:
+        """The prefix and the step that `frame` completes, if it completes one."""
+        start = frame.find(0) + 1
+        if frame[start : start + 1] != VERSION or len(frame) < start + _PIECE.size:
+            return None
+        _, seq, index, count = _PIECE.unpack_from(frame, start)
+        prefix, piece = frame[:start], frame[start + _PIECE.size :]
+        if count == 1:
+            return prefix, piece
+        if index == 0:
+            self._step, self._pieces = (prefix, seq, count), []
+        if self._step == (prefix, seq, count) and index == len(self._pieces):
+            self._pieces.append(piece)
+            if index + 1 == count:
+                step, self._pieces = b"".join(self._pieces), []
+                return prefix, step
+        return None

@@ -1,0 +1,27 @@
+"""The broker's two clocks."""
+
+import asyncio
+import time
+
+from runwire_actors.rules.decision import Now
+
+
+class Clock:
+    """Time for deadlines advances at most two periods between ticks, so a pause does not count."""
+
+    def __init__(self, period_s: float) -> None:
+        self.period_s = period_s
+        self._monotonic = asyncio.get_running_loop().time
+        self._ticked_at = self._monotonic()
+        self._up_at_tick = 0.0
+        self._wall = 0.0
+
+    def up(self) -> float:
+        return self._up_at_tick + min(self._monotonic() - self._ticked_at, 2 * self.period_s)
+
+    def tick(self) -> None:
+        self._up_at_tick, self._ticked_at = self.up(), self._monotonic()
+
+    def now(self, live_children: int = 0) -> Now:
+        self._wall = max(time.time(), self._wall + 1e-6)
+        return Now(self._wall, self.up(), live_children)

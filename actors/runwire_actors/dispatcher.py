@@ -1,0 +1,233 @@
+"""The dispatcher: offers jobs to workers, keeps their leases, and repeats what they are owed.
+
+It stores nothing. Runs tell it of their jobs after each commit and whenever they wake, and workers tell
+it of themselves in every heartbeat.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runwire_actors.mail import Mail
+from runwire_actors.roster import Member, Roster
+from runwire_actors.rotation import Rotation
+from runwire_actors.rules.notices import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.rules.why import NEEDS_WORKER
+from runwire_actors.scheduling import LoopActor
+from runwire_protocol import work as w
+from runwire_protocol.errors import Failure
+from runwire_protocol.ids import root_of
+from runwire_protocol.logs import log
+from runwire_protocol.state import Wait
+from runwire_protocol.topics import run_topic
+
+if TYPE_CHECKING:
+    from runwire_actors.runtime import Runtime
+
+
+class Explain(Struct, frozen=True):
+    """Fill in what the waits for a worker wait for, and until when."""
+
+    waits: list[Wait]
+
+
+class Ticket:
+    """A job is queued, offered to a worker, held by one, or parked while it waits for something else."""
+
+    __slots__ = ("has_slot", "job", "member", "queued", "since", "unserved_since")
+
+    def __init__(self, job: JobChanged, up: float) -> None:
+        self.job = job
+        self.member: Member | None = None
+        self.queued = self.has_slot = False
+        self.since = up
+        """When its lease was last renewed, or when it began to need a worker."""
+        self.unserved_since = up
+
+
+class Dispatcher(LoopActor):
+    def __init__(self, runtime: "Runtime") -> None:
+        super().__init__(runtime.scheduler, space="")
+        self._runtime, self._limits, self._up = runtime, runtime.limits, runtime.clock.up
+        self._roster = Roster()
+        self._tickets: dict[str, Ticket] = {}
+        self._queues: dict[tuple[w.Kind, str], Rotation] = {}
+
+    def on_receive(self, mail: Mail) -> None:
+        reply: Any = None
+        match message := mail.message:
+            case JobChanged():
+                self._change(message)
+            case JobEnded(id) if id in self._tickets:
+                self._cancel(self._tickets[id])
+                self._unplace(self._tickets.pop(id))
+            case w.Heartbeat():
+                reply = self._hear(message, mail.peer)
+            case w.ListOffers():
+                reply = self._roster.offers()
+            case w.WarmUp(space, run, agent):
+                member = self._roster.home_of((space, run, agent)) or self._roster.freest("agent", agent)
+                if member and self._make_home(member, space, run, agent):
+                    self._push(member, message)
+            case w.CoolDown(space, run):
+                for member in self._roster.members.values():
+                    if any((space, run, agent) in self._roster.homes for agent in member.agents):
+                        self._push(member, message)
+            case Explain(waits):
+                reply = tuple(map(self._explain, waits))
+            case Tick():
+                self._sweep()
+        if mail.reply:
+            mail.reply(reply)
+        self._serve_queues()
+
+    def on_error(self, mail: Mail, error: BaseException) -> None:
+        if mail.reply:
+            mail.reply(Failure("internal", "The broker failed at this. Its log says why."))
+        self._runtime.fail(error)  # its tables are rebuilt only by waking every run
+
+    def _change(self, job: JobChanged) -> None:
+        ticket = self._tickets.setdefault(job.id, Ticket(job, self._up()))
+        old = ticket.job
+        same = (old.attempt, old.holder, old.wanted) == (job.attempt, job.holder, job.wanted)
+        if same and job.wanted and (ticket.member or ticket.queued):
+            ticket.job = job
+            return
+        if not same:
+            self._cancel(ticket)
+            ticket.since = ticket.unserved_since = self._up()
+        self._unplace(ticket)
+        ticket.job = job
+        if job.holder:
+            self._place(ticket, member := self._roster.member(job.holder), job.has_slot)
+            if same and job.settled > old.settled:
+                self._push(member, w.Settled(job.id, job.settled))
+        elif job.wanted:
+            self._seek(ticket)
+
+    def _seek(self, ticket: Ticket) -> None:
+        job = ticket.job
+        if member := self._roster.preferred(job):
+            self._offer(ticket, member)
+        else:
+            self._queues.setdefault((job.kind, job.name), Rotation()).add(job.space, root_of(job.run), job.id)
+            ticket.queued = True
+
+    def _serve_queues(self) -> None:
+        """Offer jobs while there are free slots. The queue that was served goes to the back."""
+        served = True
+        while served:
+            served = False
+            for name, queue in list(self._queues.items()):
+                if member := self._roster.freest(*name):
+                    self._queues[name] = self._queues.pop(name)
+                    ticket = self._tickets[queue.next()]
+                    self._offer(ticket, self._roster.preferred(ticket.job) or member)
+                    served = True
+
+    def _offer(self, ticket: Ticket, member: Member) -> None:
+        job = ticket.job
+        self._unplace(ticket)
+        self._place(ticket, member, has_slot=job.kind == "agent")
+        if job.kind == "agent":
+            self._make_home(member, job.space, job.run, job.name)
+        self._push(member, _offered(job))
+
+    def _make_home(self, member: Member, space: str, run: str, agent: str) -> bool:
+        if has_resource := member.agents[agent].has_resource:
+            self._roster.homes[space, run, agent] = member.id, self._up()
+        return has_resource
+
+    def _place(self, ticket: Ticket, member: Member, has_slot: bool) -> None:
+        ticket.member, ticket.has_slot = member, has_slot
+        member.jobs[ticket.job.id] = None
+        member.slots_taken[ticket.job.name] += has_slot
+
+    def _unplace(self, ticket: Ticket) -> None:
+        job = ticket.job
+        if member := ticket.member:
+            del member.jobs[job.id]
+            member.slots_taken[job.name] -= ticket.has_slot
+        if ticket.queued:
+            queue = self._queues[job.kind, job.name]
+            queue.remove(job.space, root_of(job.run), job.id)
+            if not queue:
+                del self._queues[job.kind, job.name]
+        ticket.member, ticket.queued = None, False
+
+    def _cancel(self, ticket: Ticket) -> None:
+        if ticket.member and ticket.job.holder:
+            self._push(ticket.member, w.Cancelled(ticket.job.id, ticket.job.attempt))
+
+    def _push(self, member: Member, push: w.Push) -> None:
+        if member.peer:
+            self._runtime.outlet.push(member.peer, push)
+
+    def _hear(self, beat: w.Heartbeat, peer: bytes) -> w.Owed:
+        """Renew what the worker says that it holds, and nothing else."""
+        member, up = self._roster.member(beat.worker), self._up()
+        if beat.number < member.beat.number:
+            return w.Owed(self._limits.lease_s)
+        member.hear(beat, peer, up)
+        self._roster.homes.update(dict.fromkeys(beat.warm, (member.id, up)))
+        owed: list[w.Push] = []
+        for hold in beat.holds:
+            ticket = self._tickets.get(hold.job)
+            if ticket and (ticket.job.holder, ticket.job.attempt) == (member.id, hold.attempt):
+                ticket.since = up
+                if ticket.job.settled > hold.collected:
+                    owed.append(w.Settled(hold.job, ticket.job.settled))
+            else:
+                owed.append(w.Cancelled(hold.job, hold.attempt))
+        self._take_back_offers(member)
+        owed += [_offered(job) for id in member.jobs if (job := self._tickets[id].job).wanted]
+        return w.Owed(self._limits.lease_s, tuple(owed))
+
+    def _take_back_offers(self, member: Member) -> None:
+        for ticket in [self._tickets[id] for id in member.jobs]:
+            job = ticket.job
+            if (
+                job.wanted
+                and not member.offers(job.kind, job.name)
+                and self._roster.preferred(job) is not member
+            ):
+                self._unplace(ticket)
+                self._seek(ticket)
+
+    def _sweep(self) -> None:
+        up = self._up()
+        for member in self._roster.forget(before=up - self._limits.lease_s):
+            self._take_back_offers(member)
+        served = {name for name in self._queues if any(self._roster.offering(*name))}
+        for ticket in self._tickets.values():
+            job = ticket.job
+            if not job.holder and (ticket.member or (job.kind, job.name) in served):
+                ticket.unserved_since = up
+            if (job.holder or job.wanted) and (expiry := self._expiry(ticket))[0] <= up:
+                log.debug("job_overdue", run=job.run, job=job.id, reason=expiry[1])
+                self._runtime.deliver(
+                    job.space, run_topic(job.run), Mail(JobExpired(job.id, job.attempt, expiry[1]))
+                )
+
+    def _expiry(self, ticket: Ticket) -> tuple[float, str]:
+        limits = self._limits
+        if ticket.job.holder:
+            return ticket.since + limits.lease_s, "worker_lost"
+        no_slot, no_worker = ticket.since + limits.slot_wait_s, ticket.unserved_since + limits.no_worker_s
+        return (no_slot, "no_slot") if no_slot < no_worker else (no_worker, "no_worker")
+
+    def _explain(self, wait: Wait) -> Wait:
+        if wait.waits_for != NEEDS_WORKER or (ticket := self._tickets.get(wait.id)) is None:
+            return wait
+        job, now = ticket.job, self._runtime.clock.now()
+        if ticket.member or any(self._roster.offering(job.kind, job.name)):
+            waits_for = "a worker to take it" if ticket.member else "a free slot"
+            deadline = ticket.since + self._limits.slot_wait_s
+        else:
+            waits_for, deadline = f"a worker that offers {job.name}", self._expiry(ticket)[0]
+        return replace(wait, waits_for=waits_for, deadline=now.wall + deadline - now.up)
+
+
+def _offered(job: JobChanged) -> w.Offered:
+    return w.Offered(job.space, job.run, job.id, job.attempt + 1, job.kind, job.name)

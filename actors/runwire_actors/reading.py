@@ -1,0 +1,201 @@
+"""Reading a run's records from the store."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from runwire_actors.rules import records as r
+from runwire_actors.rules import transcript
+from runwire_actors.rules.decide import not_found
+from runwire_actors.rules.run import Run
+from runwire_actors.storage import END, Store
+from runwire_protocol import commands as c
+from runwire_protocol import work as w
+from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.state import Message
+from runwire_protocol.wire import decoder, pack
+
+FIRST_PAGE = 4
+LARGEST_PAGE = 256
+
+
+class Reader:
+    def __init__(self, store: Store, run: Run) -> None:
+        self._store, self._run = store, run
+
+    async def get(self, key: str, kind: Any) -> Any:
+        value = await self._store.get(self._run.space, self._run.topic, key)
+        return None if value is None else decoder(kind).decode(value)
+
+    async def scan(
+        self, prefix: str, kind: Any, *, start: int | None = None, backwards: bool = False
+    ) -> AsyncIterator[Any]:
+        """The values under `prefix` from the number `start`. Pages grow, so stopping early reads little."""
+        first, last = f"{prefix}/", f"{prefix}/{END}"
+        limit = FIRST_PAGE
+        while start is None or start >= 0:
+            if start is not None:
+                first, last = (
+                    (first, r.numbered(prefix, start)) if backwards else (r.numbered(prefix, start), last)
+                )
+            rows = await self._store.scan(
+                self._run.space, self._run.topic, first, last, limit=limit, backwards=backwards
+            )
+            for _, value in rows:
+                yield decoder(kind).decode(value)
+            if len(rows) < limit:
+                return
+            start = int(rows[-1][0].rpartition("/")[2]) + (-1 if backwards else 1)
+            limit = min(4 * limit, LARGEST_PAGE)
+
+    async def state(self) -> tuple[list[r.Record], list[Message], dict[str, list[r.Delta]]]:
+        """What waking needs: the records, the recent messages, and the deltas of those that stream."""
+        records = [record async for record in self.scan("state", r.AnyRecord)]
+        if not records:
+            return [], [], {}
+        drafting = [record.id for record in records if isinstance(record, r.Turn) and record.draft]
+        deltas = {id: [delta async for delta in self.scan(f"delta/{id}", r.Delta)] for id in drafting}
+        return records, await self._recent(None), deltas
+
+    async def _recent(self, last: int | None) -> list[Message]:
+        limits, messages, size = self._run.limits, [], 0
+        async for place in self.scan("place", r.Place, start=last, backwards=True):
+            messages.append(place.message)
+            size += len(pack(place.message))
+            if len(messages) == limits.snapshot_messages or size > limits.snapshot_bytes:
+                break
+        return messages[::-1]
+
+    async def facts(self, request: Any) -> r.Facts:
+        run = self._run
+        match request:
+            case _ if not run.exists:
+                return r.Facts()
+            case c.SendMessage():
+                sent = await self.get(f"sent/{request.id}", r.Sent)
+                if request.replaces and not sent:
+                    return await self._cut(request.replaces, keep_target=False)
+                return r.Facts(sent=sent)
+            case c.Regenerate() if run.head.last_user_message:
+                return await self._cut(run.head.last_user_message, keep_target=True)
+            case c.EditPending():
+                return r.Facts(message=await self.whole(request.id))
+            case c.Answer():
+                key = f"answered/{request.question_id}"
+                return r.Facts(answered=await self._store.get(run.space, run.topic, key) is not None)
+            case w.Claim(job=id) if turn := run.turns.get(id):
+                message = await self.whole(turn.prompt.message)
+                return r.Facts(message=message, checkpoint=await self._checkpoint(turn.agent))
+            case w.Claim(job=id) if id in run.calls and run.calls[id].part.dropped_chars:
+                return r.Facts(message=await self.whole(id))
+        return r.Facts()
+
+    async def _checkpoint(self, agent: str) -> Any:
+        run, prefix = self._run, f"checkpoint/{agent}/"
+        if agent not in run.head.checkpointed:
+            return None
+        rows = await self._store.scan(run.space, run.topic, prefix, prefix + END, limit=1, backwards=True)
+        return decoder(Any).decode(rows[0][1]) if rows else None
+
+    async def _cut(self, target: str, *, keep_target: bool) -> r.Facts:
+        index = await self.get(f"index/{target}", r.Index)
+        if index is None:
+            return r.Facts()
+        first = index.ordinal + keep_target
+        place = await self.get(r.numbered("place", index.ordinal), r.Place)
+        cut = tuple([place.message.id async for place in self.scan("place", r.Place, start=first)])
+        return r.Facts(message=place.message, index=index, kept=tuple(await self._recent(first - 1)), cut=cut)
+
+    async def whole(self, id: str) -> Message | None:
+        """A message with nothing cut: placed, streaming, pending or silent."""
+        run = self._run
+        for turn in run.turns.values():
+            if turn.draft and turn.draft[0] == id:
+                return transcript.draft_of(turn, run.buffers[turn.id].parts())
+        if stored := await self.get(f"whole/{id}", r.Whole):
+            parts = list(stored.message.parts)
+            for position, digest in stored.files.items():
+                parts[position] = replace(parts[position], data=await self.get(f"file/{digest}", bytes))
+            whole: Message = replace(stored.message, parts=tuple(parts))
+            return whole
+        if id in run.entries:
+            return run.entries[id].message
+        if id in run.replica.messages:
+            return run.replica.messages[id]
+        index = await self.get(f"index/{id}", r.Index)
+        placed: Message | None = (
+            index and (await self.get(r.numbered("place", index.ordinal), r.Place)).message
+        )
+        return placed
+
+    async def answer(self, query: Any) -> Any:
+        """The reply to a query that needs no rule."""
+        if not self._run.exists:
+            raise not_found(self._run)
+        match query:
+            case c.GetMessage():
+                return await self._message(query)
+            case c.GetHistory():
+                return await self._history(query)
+            case c.GetResult():
+                return await self._result(query.id)
+            case w.Collect():
+                return await self._outcomes(query)
+
+    def _no_message(self, id: str) -> RunwireError:
+        return RunwireError("not_found", f"Run {self._run.id!r} has no message {id!r}.")
+
+    async def _message(self, query: c.GetMessage) -> Message:
+        if (message := await self.whole(query.id)) is None:
+            raise self._no_message(query.id)
+        if query.for_agent:
+            return message
+        return replace(message, parts=tuple(replace(part, provider_data=None) for part in message.parts))
+
+    async def _history(self, query: c.GetHistory) -> c.Page:
+        run, last = self._run, None
+        if query.before:
+            if (index := await self.get(f"index/{query.before}", r.Index)) is None:
+                raise self._no_message(query.before)
+            last = index.ordinal - 1
+        messages: list[Message] = []
+        size = 0
+        async for place in self.scan("place", r.Place, start=last, backwards=True):
+            message = place.message
+            if message.status == "streaming":
+                message = run.replica.message(message.id)
+            elif query.for_agent and place.has_whole:
+                message = await self.whole(message.id)
+            size += len(pack(message))
+            if len(messages) == query.limit or (messages and size > run.limits.snapshot_bytes):
+                return c.Page(tuple(messages[::-1]), more=True)
+            messages.append(message)
+        return c.Page(tuple(messages[::-1]), more=False)
+
+    async def _result(self, id: str) -> c.Result | None:
+        run = self._run
+        if id in run.entries:
+            last = [turn.state for turn in run.replica.turns.values()]
+            return (
+                c.Result(Ending("failed" if "failed" in last else "stopped", "held"))
+                if run.head.held
+                else None
+            )
+        if (run.exchange and id in run.exchange.sends) or any(
+            turn.silent and turn.prompt.message == id for turn in run.turns.values()
+        ):
+            return None
+        result: c.Result | None = await self.get(f"result/{id}", c.Result)
+        if result is None:
+            raise self._no_message(id)
+        return result
+
+    async def _outcomes(self, query: w.Collect) -> tuple[w.Outcome, ...]:
+        outcomes, size = [], 0
+        async for outcome in self.scan(f"outcome/{query.job}", w.Outcome, start=query.after):
+            outcomes.append(outcome)
+            size += len(pack(outcome))
+            if size > self._run.limits.snapshot_bytes:
+                break
+        return tuple(outcomes)

@@ -1,0 +1,87 @@
+"""The workers that the dispatcher knows, what each offers, and how full it is."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from runwire_actors.rules.notices import JobChanged
+from runwire_protocol.work import AgentOffer, Heartbeat, Kind, Offers, ToolSpec
+
+Home = tuple[str, str, str]
+"""A space, a run and an agent."""
+
+
+class Member:
+    """A worker. One that holds a job but has not been heard from since the broker started offers nothing."""
+
+    def __init__(self, id: str) -> None:
+        self.id = id
+        self.peer = b""
+        self.heard_at = 0.0
+        self.beat = Heartbeat(id, 0, 1)
+        self.agents: dict[str, AgentOffer] = {}
+        self.tools: dict[str, ToolSpec] = {}
+        self.jobs: dict[str, None] = {}
+        """Those that it holds, or has been offered."""
+        self.slots_taken: Counter[str] = Counter()
+
+    def hear(self, beat: Heartbeat, peer: bytes, up: float) -> None:
+        self.beat, self.peer, self.heard_at = beat, peer, up
+        self.agents = {agent.name: agent for agent in beat.agents}
+        self.tools = {tool.name: tool for tool in beat.tools}
+
+    def offers(self, kind: Kind, name: str) -> bool:
+        return not self.beat.draining and name in (self.agents if kind == "agent" else self.tools)
+
+    def free_slots(self, agent: str) -> int:
+        return min(
+            self.beat.slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent]
+        )
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.members: dict[str, Member] = {}
+        self.homes: dict[Home, tuple[str, float]] = {}
+        """Which worker has each resource open, and when that was last known."""
+
+    def member(self, id: str) -> Member:
+        if id not in self.members:
+            self.members[id] = Member(id)
+        return self.members[id]
+
+    def offering(self, kind: Kind, name: str) -> Iterator[Member]:
+        return (member for member in self.members.values() if member.offers(kind, name))
+
+    def freest(self, kind: Kind, name: str) -> Member | None:
+        """Calls take no slot, or a turn and the tool that it waits for could starve each other."""
+        if kind == "tool":
+            return min(self.offering(kind, name), key=lambda member: len(member.jobs), default=None)
+        best = max(self.offering(kind, name), key=lambda member: member.free_slots(name), default=None)
+        return best if best and best.free_slots(name) > 0 else None
+
+    def home_of(self, home: Home) -> Member | None:
+        member = self.members.get(self.homes[home][0]) if home in self.homes else None
+        return member if member and member.offers("agent", home[2]) else None
+
+    def preferred(self, job: JobChanged) -> Member | None:
+        """The worker that has a turn's resource open, or a call's turn, even if it is full or draining."""
+        if job.kind == "agent":
+            return self.home_of((job.space, job.run, job.name))
+        member = self.members.get(job.near or "")
+        return member if member and job.name in member.tools else None
+
+    def offers(self) -> Offers:
+        members = self.members.values()
+        agents = {name for member in members if not member.beat.draining for name in member.agents}
+        tools = {name: spec for member in members for name, spec in member.tools.items()}
+        return Offers(tuple(sorted(agents)), tuple(tools.values()))
+
+    def forget(self, before: float) -> list[Member]:
+        """Drop the offers and resources last heard of `before`, and give the workers that lost theirs."""
+        self.homes = {home: known for home, known in self.homes.items() if known[1] >= before}
+        silent = [member for member in self.members.values() if member.heard_at < before]
+        for member in silent:
+            member.agents, member.tools = {}, {}
+            if not member.jobs:
+                del self.members[member.id]
+        return silent

@@ -1,0 +1,32 @@
+"""A queue that serves spaces, then trees, in rotation."""
+
+from collections import OrderedDict
+
+
+class Rotation:
+    """Job ids, first in first out within a tree. Every operation takes constant time."""
+
+    def __init__(self) -> None:
+        self._spaces: OrderedDict[str, OrderedDict[str, OrderedDict[str, None]]] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self._spaces)
+
+    def add(self, space: str, tree: str, id: str) -> None:
+        self._spaces.setdefault(space, OrderedDict()).setdefault(tree, OrderedDict())[id] = None
+
+    def remove(self, space: str, tree: str, id: str) -> None:
+        trees = self._spaces[space]
+        del trees[tree][id]
+        if not trees[tree]:
+            del trees[tree]
+        if not trees:
+            del self._spaces[space]
+
+    def next(self) -> str:
+        """The id whose turn it is. It stays in the queue, and its tree and space go to the back."""
+        space, trees = next(iter(self._spaces.items()))
+        tree, ids = next(iter(trees.items()))
+        self._spaces.move_to_end(space)
+        trees.move_to_end(tree)
+        return next(iter(ids))

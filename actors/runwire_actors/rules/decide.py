@@ -1,0 +1,183 @@
+"""`decide`: everything that can happen to a run, and what follows each."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from runwire_actors.rules import (
+    children,
+    exchanges,
+    jobs,
+    lifecycle,
+    pending,
+    questions,
+    sending,
+    transcript,
+    why,
+    working,
+)
+from runwire_actors.rules import notices as n
+from runwire_actors.rules import records as r
+from runwire_actors.rules.buffer import Buffer
+from runwire_actors.rules.decision import Decision, Now
+from runwire_actors.rules.run import Run
+from runwire_actors.storage import Put
+from runwire_protocol import commands as c
+from runwire_protocol import events as e
+from runwire_protocol import work as w
+from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.state import CallState, Message
+from runwire_protocol.wire import pack
+
+RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
+    c.CreateRun: lifecycle.create,
+    c.UpdateRun: lifecycle.update,
+    c.SetAgents: lifecycle.set_agents,
+    c.Mute: lifecycle.mute,
+    c.Warm: lifecycle.warm,
+    c.DeleteRun: lifecycle.delete,
+    c.SendMessage: sending.send,
+    c.Regenerate: sending.regenerate,
+    c.Stop: sending.stop,
+    c.Answer: sending.answer,
+    c.AddContext: pending.add_context,
+    c.EditPending: pending.edit,
+    c.Recall: pending.recall,
+    c.Why: why.why,
+    w.Claim: working.claim,
+    w.Operate: working.operate,
+    w.AddUsage: lifecycle.add_usage,
+    n.JobExpired: working.on_expired,
+    n.Tick: working.on_tick,
+    n.Spawned: lifecycle.on_spawned,
+    n.Halted: lifecycle.on_halted,
+    n.ParentDeleted: lifecycle.delete,
+    n.Followed: lifecycle.on_followed,
+    n.Unfollowed: lifecycle.on_unfollowed,
+    n.Reported: children.on_reported,
+    n.Answered: children.on_answered,
+    n.Spent: children.on_spent,
+    n.Deleted: children.on_deleted,
+    n.Asked: questions.on_asked,
+    n.Withdrawn: questions.on_withdrawn,
+}
+
+NO_FACTS = r.Facts()
+
+
+def decide(run: Run, message: Any, now: Now, facts: r.Facts = NO_FACTS) -> tuple[Any, Decision]:
+    """Apply one request, notice or signal to a run. A refusal is raised, and has changed nothing."""
+    if not run.exists and not isinstance(message, c.CreateRun | n.Spawned | n.Followed):
+        if isinstance(message, w.Operate | w.Claim):
+            raise TurnEnded("stopped", "deleted")
+        if isinstance(message, c.Request):
+            raise not_found(run)
+        return None, Decision()
+    run.now, existed = now, run.exists
+    was_unfinished = existed and (type(message) is w.Operate or run.unfinished)
+    try:
+        reply = RULES[type(message)](run, message, facts)
+    except RunwireError as error:
+        if run.touched or run.out.events or run.out.changes:
+            raise AssertionError("A rule changed the run and then refused") from error
+        raise
+    only_deltas = type(message) is w.Operate and not run.touched
+    if (existed or run.exists) and not only_deltas:
+        _conclude(run, was_unfinished)
+    out, run.out = run.out, Decision()
+    return reply, out
+
+
+def not_found(run: Run) -> RunwireError:
+    return RunwireError("not_found", f"There is no run {run.id!r} in this space. Create it first.")
+
+
+def _conclude(run: Run, was_unfinished: bool) -> None:
+    """Whatever a rule did, bring all that follows from it up to date, in the same step."""
+    if run.exists:
+        exchanges.advance(run)
+        questions.reveal(run)
+        _page_out(run)
+        children.report(run)
+    lifecycle.relist(run)
+    lifecycle.mark_unfinished(run, was_unfinished)
+    for number, (record, exists) in run.touched.items():
+        if isinstance(record, r.Job):
+            run.out.signals.append(jobs.signal(run, record))
+        if exists:
+            run.put(r.numbered("state", number), record)
+        else:
+            run.erase(r.numbered("state", number))
+    run.touched.clear()
+    if not run.exists:
+        run.erase_under("")
+        run.clear()
+    elif (head := pack(run.head)) != run.stored_head:
+        run.stored_head = head
+        run.out.changes.append(Put(run.topic, r.HEAD, head))
+
+
+def _page_out(run: Run) -> None:
+    if ids := run.window.overflow(run.replica.tails):
+        run.emit(e.MessagesPaged(ids))
+
+
+def wake(
+    run: Run,
+    now: Now,
+    records: Iterable[r.Record],
+    messages: Iterable[Message],
+    deltas: dict[str, list[r.Delta]],
+) -> list[Any]:
+    """Rebuild a run from its records, the head first, and give the signals that the dispatcher needs."""
+    run.now = now
+    for record in records:
+        _restore(run, record)
+    if not run.exists:
+        return []
+    drafts = {turn.id: turn for turn in run.turns.values() if turn.draft}
+    recent = {message.id: message for message in messages}
+    for message in [transcript.draft_of(turn) for turn in drafts.values() if not turn.silent]:
+        if message.id not in recent:
+            run.emit(e.MessageAdded(message))
+    for message in recent.values():
+        run.emit(e.MessageAdded(message))
+    for turn in drafts.values():
+        run.buffers[turn.id] = Buffer()
+        for delta in deltas[turn.id]:
+            transcript.take(run, turn, delta.part, transcript.size_of(delta.part), delta.streamed)
+            turn.batch = max(turn.batch, delta.batch)
+    questions.reveal(run)
+    _page_out(run)
+    live: list[r.Job] = [job for job in (*run.turns.values(), *run.calls.values()) if job.live]
+    for job in live:
+        if job.holder or (isinstance(job, r.Call) and run.rounds[job.round].reported):
+            jobs.arm(run, job)
+    run.out, run.stored_head = Decision(), pack(run.head)
+    run.touched.clear()
+    return [jobs.signal(run, job) for job in live]
+
+
+def _restore(run: Run, record: r.Record) -> None:
+    if isinstance(record, r.Head):
+        lifecycle.begin(run, record)
+        for event in (
+            e.RunStopped(record.generation),
+            e.QueueHeld(record.held),
+            e.UsageChanged(record.usage),
+        ):
+            run.emit(event)
+        return
+    run.save(record)
+    match record:
+        case r.Turn(silent=False):
+            run.emit(e.TurnChanged(record.shown()))
+        case r.Call(live=True):
+            run.emit(e.CallChanged(CallState(record.id, record.part.name)))
+        case r.Entry():
+            run.emit(e.PendingAdded(record.shown()))
+        case r.Asking():
+            run.unshown_questions[record.id] = record
+        case r.Child():
+            run.emit(e.ChildChanged(record.shown))
+            if not (record.live or record.awaited):
+                run.finished_children[record.id] = record

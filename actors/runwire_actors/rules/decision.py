@@ -1,0 +1,46 @@
+"""What goes into a decision besides the request, and what comes out of it."""
+
+import hashlib
+from typing import Any
+
+from msgspec import Struct, field, msgpack
+
+from runwire_actors.rules.notices import Notice
+from runwire_actors.storage import Change
+from runwire_protocol.commands import Request
+from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
+
+_canonical = msgpack.Encoder(order="deterministic").encode
+
+
+class Now(Struct, frozen=True, gc=False):
+    wall: float
+    """Unix seconds. It never repeats, so it also orders the list of runs."""
+    up: float
+    """Seconds that the broker has been running and not paused. Deadlines use this."""
+    live_children: int = 0
+    """How many sub-agents are working in the run's tree."""
+
+
+class Decision(Struct):
+    """What to store, and what to say once that is on disk."""
+
+    events: list[AnyEvent] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    notices: list[tuple[str, Notice]] = field(default_factory=list)
+    """Each with the topic of the actor that it is for."""
+    signals: list[Any] = field(default_factory=list)
+    """For the dispatcher, or for clients that wait for a send's result."""
+    row: RunListed | RunUnlisted | None = None
+    """For the status feed."""
+
+
+class Forward(Struct, frozen=True):
+    """A reply that says: another actor answers this."""
+
+    request: Request[Any]
+
+
+def digest(request: Request[Any]) -> bytes:
+    """Tells a repeat of a command from another command with the same id."""
+    return hashlib.sha256(_canonical(request)).digest()[:16]

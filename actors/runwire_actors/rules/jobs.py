@@ -1,0 +1,110 @@
+"""What turns and tool calls share: the fence, deadlines, keys and outcomes."""
+
+from collections.abc import Callable
+
+from runwire_actors.rules.notices import JobChanged, JobEnded
+from runwire_actors.rules.records import Call, Job, Key, Turn, numbered
+from runwire_actors.rules.run import Run
+from runwire_protocol.errors import TurnEnded
+from runwire_protocol.work import Operate, Outcome
+
+
+def fence(run: Run, write: Operate) -> Turn | Call:
+    """The job that a write is for, unless the write is out of date. No write goes around this."""
+    job = run.job(write.job)
+    if job is None or not is_current(run, job, write.generation) or not is_held(job, write.attempt):
+        run.refused_writes += 1
+        raise ended(job)
+    return job
+
+
+def is_current(run: Run, job: Job, generation: int) -> bool:
+    return job.live and (generation == run.head.generation or run.turn_of(job).silent)
+
+
+def is_held(job: Job, attempt: int) -> bool:
+    return job.holder is not None and attempt == job.attempt
+
+
+def ended(job: Job | None) -> TurnEnded:
+    if job and job.live:
+        return TurnEnded("superseded", "worker_lost")
+    if isinstance(job, Turn):
+        return TurnEnded(job.state, job.reason, job.error)
+    return TurnEnded("superseded", "superseded")
+
+
+def arm(run: Run, job: Job) -> None:
+    """Start a job's deadline afresh."""
+    limits = run.limits
+    if isinstance(job, Turn):
+        seconds = job.traits.timeout_s or limits.silence_s
+        if job.state != "running":
+            seconds = max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)
+    else:
+        seconds = job.traits.timeout_s or limits.tool_timeout_s
+    deadline = run.deadlines[job.id] = run.now.up + seconds
+    if deadline < run.due:
+        run.due = deadline
+
+
+def release(run: Run, job: Job) -> None:
+    """Take a job from its worker."""
+    job.holder = None
+    run.deadlines.pop(job.id, None)
+    run.save(job)
+
+
+def end(run: Run, job: Job) -> None:
+    job.live, job.reply = False, ()
+    release(run, job)
+    if job.settled:
+        run.erase_under(f"outcome/{job.id}/")
+    if job.has_keys:
+        for key in [key for key in run.keys.values() if key.job == job.id]:
+            run.drop(key)
+
+
+def settle(run: Run, job_id: str | None, outcome: Outcome) -> None:
+    """Keep an outcome for whichever attempt of the job comes to collect it."""
+    job = run.job(job_id or "")
+    if job and job.live:
+        run.put(numbered(f"outcome/{job.id}", job.settled), outcome)
+        job.settled += 1
+        run.save(job)
+        if isinstance(job, Turn) and job.holder:
+            arm(run, job)
+
+
+def once(run: Run, job: Job, kind: str, key: str | None, make: Callable[[], str]) -> str:
+    """Make a round, question or child, unless the job has already made one with this key."""
+    name = f"{job.id} {kind} {key}"
+    if key is not None and name in run.keys:
+        return run.keys[name].made
+    made = make()
+    turn = run.turn_of(job)
+    turn.had_effects = True
+    run.save(turn)
+    if key is not None:
+        job.has_keys = True
+        run.save(Key(id=name, job=job.id, made=made))
+    return made
+
+
+def has_round(run: Run, turn: Turn) -> bool:
+    return any(round.turn == turn.id for round in run.rounds.values())
+
+
+def signal(run: Run, job: Job) -> JobChanged | JobEnded:
+    """What the dispatcher needs to know of a job."""
+    if not job.live or (isinstance(job, Call) and run.rounds[job.round].reported):
+        return JobEnded(job.id)
+    where, free = (run.space, run.id, job.id), job.holder is None
+    if isinstance(job, Call):
+        wanted, near = free and job.question is None, run.turn_of(job).holder
+        return JobChanged(
+            *where, "tool", job.part.name, job.attempt, job.holder, wanted, False, job.settled, near
+        )
+    assert isinstance(job, Turn)
+    wanted, has_slot = free and not has_round(run, job), not free and job.state != "waiting"
+    return JobChanged(*where, "agent", job.agent, job.attempt, job.holder, wanted, has_slot, job.settled)

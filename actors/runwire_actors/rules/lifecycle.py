@@ -1,0 +1,170 @@
+"""Creating, configuring and deleting a run, whether a client, a parent or a workspace asks."""
+
+from typing import Any
+
+from msgspec import UNSET
+
+from runwire_actors.rules import children, exchanges, pending, questions, turns
+from runwire_actors.rules import notices as n
+from runwire_actors.rules.decision import digest
+from runwire_actors.rules.records import Facts, Head, Prompt
+from runwire_actors.rules.run import Run
+from runwire_actors.storage import LISTING, UNFINISHED, Erase, Put
+from runwire_protocol import commands as c
+from runwire_protocol import events as e
+from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.ids import child_id
+from runwire_protocol.parts import Text
+from runwire_protocol.state import TERMINAL, Message, RunSummary, Usage
+from runwire_protocol.topics import run_topic, workspace_topic
+from runwire_protocol.wire import pack
+from runwire_protocol.work import AddUsage, CoolDown, WarmUp
+
+ROW_TITLE_CHARS = 200
+
+
+def create(run: Run, command: c.CreateRun, facts: Facts) -> None:
+    content = digest(command)
+    if run.exists:
+        if run.head.created != content:
+            raise RunwireError(
+                "id_conflict", f"Run {run.id!r} exists with other arguments. Use client.run(id)."
+            )
+        return
+    _check_agents(command.agents)
+    run.limits.check_size("The metadata", len(pack(command.metadata)), "inline_bytes")
+    names = ("agents", "title", "metadata", "mode", "order", "auto_turns", "mentions")
+    begin(run, Head(id=run.id, created=content, **{name: getattr(command, name) for name in names}))
+
+
+def begin(run: Run, head: Head) -> None:
+    run.head, run.exists = head, True
+    configure(run)
+
+
+def configure(run: Run, **fields: Any) -> None:
+    head = run.head
+    for name, value in fields.items():
+        setattr(head, name, value)
+    buffer_chars = run.window.buffer_chars(len(head.agents))
+    run.emit(e.RunConfigured(head.title, head.metadata, head.agents, head.muted, buffer_chars))
+
+
+def _check_agents(agents: tuple[str, ...]) -> None:
+    if len(set(agents)) < len(agents):
+        raise RunwireError("invalid", "An agent is named twice. Serve it under two names to have two of it.")
+
+
+def update(run: Run, command: c.UpdateRun, facts: Facts) -> None:
+    fields = {name: value for name in ("title", "metadata") if (value := getattr(command, name)) is not UNSET}
+    run.limits.check_size("The metadata", len(pack(fields.get("metadata"))), "inline_bytes")
+    configure(run, **fields)
+
+
+def set_agents(run: Run, command: c.SetAgents, facts: Facts) -> None:
+    _check_agents(command.agents)
+    if run.busy:
+        raise RunwireError(
+            "run_busy", f"Run {run.id!r} is answering. Stop it, or wait, to change its agents."
+        )
+    configure(run, agents=command.agents, muted=tuple(a for a in run.head.muted if a in command.agents))
+
+
+def mute(run: Run, command: c.Mute, facts: Facts) -> None:
+    head = run.head
+    if command.agent not in head.agents:
+        raise RunwireError("not_found", f"Run {run.id!r} has no agent {command.agent!r}.")
+    muted = {*head.muted, command.agent} if command.muted else {*head.muted} - {command.agent}
+    configure(run, muted=tuple(agent for agent in head.agents if agent in muted))
+
+
+def warm(run: Run, command: c.Warm, facts: Facts) -> None:
+    run.out.signals += [WarmUp(run.space, run.id, a) for a in run.head.agents if a not in run.head.muted]
+
+
+def add_usage(run: Run, command: AddUsage, facts: Facts) -> None:
+    usage = Usage(command.input_tokens, command.output_tokens)
+    if turn := run.turns.get(command.turn):
+        turns.update(run, turn, usage=turn.usage + usage, model=command.model or turn.model)
+    children.spend(run, usage)
+
+
+def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted, facts: Facts) -> None:
+    head, ending = run.head, Ending("stopped", "deleted")
+    exchanges.invalidate(run, ending, keep_text=False)
+    for turn in [turn for turn in run.turns.values() if turn.live]:
+        turns.end(run, turn, ending, keep_text=False)
+    for entry in list(run.entries.values()):
+        pending.remove(run, entry, promoted=False)
+        pending.set_result(run, entry.id, c.Result(ending))
+    questions.withdraw(run, {None})
+    if isinstance(cause, c.DeleteRun):
+        run.notify_parent(n.Deleted(run.id))
+    for number in range(1, head.spawned + 1):
+        run.notify(run_topic(child_id(run.id, number)), n.ParentDeleted())
+    for workspace in head.workspaces:
+        run.notify(workspace_topic(workspace), n.Deleted(run.id))
+    run.out.signals.append(CoolDown(run.space, run.id))
+    run.emit(e.RunDeleted())
+    run.exists = False
+
+
+def on_spawned(run: Run, notice: n.Spawned, facts: Facts) -> None:
+    child, reported = notice.child, n.Reported(notice.child, live=True)
+    head = Head(id=run.id, created=b"", agents=(child.agent,), title=child.name, reported=reported)
+    head.owes_answer = True
+    begin(run, head)
+    message = Message(run.mint("m"), "user", (Text(notice.text),), author=notice.origin.author)
+    prompt = Prompt(message.id, notice.origin, metadata=notice.metadata)
+    exchanges.start(run, sent=pending.entry_for(run, "user", message, prompt=prompt))
+
+
+def on_halted(run: Run, notice: n.Halted, facts: Facts) -> None:
+    exchanges.stop(run, "parent_ended")
+
+
+def on_followed(run: Run, notice: n.Followed, facts: Facts) -> None:
+    if notice.agents and not run.exists:
+        begin(run, Head(id=run.id, created=b"", agents=tuple(dict.fromkeys(notice.agents))))
+    if not run.exists:
+        run.notify(workspace_topic(notice.workspace), n.Deleted(run.id))
+        return
+    run.head.workspaces = tuple(dict.fromkeys((*run.head.workspaces, notice.workspace)))
+    run.notify(workspace_topic(notice.workspace), n.Replied(run.id, run.head.last_answer))
+
+
+def on_unfollowed(run: Run, notice: n.Unfollowed, facts: Facts) -> None:
+    run.head.workspaces = tuple(name for name in run.head.workspaces if name != notice.workspace)
+
+
+def listing_key(row: RunSummary) -> str:
+    return f"{row.updated_at:018.6f}/{row.id}"
+
+
+def relist(run: Run) -> None:
+    """Keep the run's row in step with it: in the list of runs, and in the status feed."""
+    head, old = run.head, run.head.summary
+    if not run.exists:
+        run.out.row = e.RunUnlisted(run.id)
+    else:
+        replica = run.replica
+        starts = [turn.started_at for turn in replica.turns.values() if turn.state not in TERMINAL]
+        title = head.title and head.title[:ROW_TITLE_CHARS]
+        fields = (title, min(starts, default=None), len(replica.pending), run.parent)
+        if old and old == RunSummary(run.id, replica.activity, old.updated_at, *fields):
+            return
+        updated_at = max(run.now.wall, old.updated_at + 1e-5) if old else run.now.wall
+        head.summary = RunSummary(run.id, replica.activity, updated_at, *fields)
+        run.out.row = e.RunListed(head.summary)
+        run.out.changes.append(Put(LISTING, listing_key(head.summary), pack(head.summary)))
+    if old:
+        run.out.changes.append(Erase.one(LISTING, listing_key(old)))
+
+
+def mark_unfinished(run: Run, was_unfinished: bool) -> None:
+    """Keep the record by which a broker that starts finds this run and wakes it."""
+    if run.exists and run.unfinished:
+        if run.out.row or not was_unfinished:
+            run.out.changes.append(Put(UNFINISHED, run.id, pack(run.head.summary)))
+    elif was_unfinished:
+        run.out.changes.append(Erase.one(UNFINISHED, run.id))

@@ -1,0 +1,110 @@
+"""Pending entries. Each leaves by `remove`, once, and a promotion adds its message in the same step."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from runwire_actors.rules import transcript
+from runwire_actors.rules.records import Entry, Facts
+from runwire_actors.rules.run import Run
+from runwire_protocol import commands as c
+from runwire_protocol import events as e
+from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.parts import File, Part, Text
+from runwire_protocol.state import Message
+from runwire_protocol.work import ResultReady
+
+
+def entry_for(run: Run, kind: str, message: Message, keep_chars: int | None = None, **fields: Any) -> Entry:
+    shown = transcript.show(run, message, keep_chars)
+    return Entry(id=message.id, kind=kind, message=shown, has_whole=shown != message, **fields)
+
+
+def add(run: Run, kind: str, message: Message, **fields: Any) -> Entry:
+    entry = run.save(entry_for(run, kind, message, _inline_chars(run, message), **fields))
+    run.emit(e.PendingAdded(entry.shown()))
+    return entry
+
+
+def _inline_chars(run: Run, message: Message) -> int:
+    ascii_only = all(part.text.isascii() for part in message.parts if isinstance(part, Text))
+    return run.window.allowance() // (1 if ascii_only else 4)
+
+
+def check_room(run: Run) -> None:
+    queued = sum(entry.kind in ("user", "context") for entry in run.entries.values())
+    run.limits.check_count("pending entries", queued + 1, "max_pending")
+    run.window.check_room("pending entry")
+
+
+def remove(run: Run, entry: Entry, *, promoted: bool) -> None:
+    run.drop(entry)
+    run.emit(e.PendingRemoved(entry.shown(with_text=False), promoted))
+
+
+def promote(run: Run, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        remove(run, entry, promoted=True)
+        transcript.place(run, entry.message, entry.has_whole, entry.prompt)
+
+
+def has_queue(run: Run) -> bool:
+    return any(entry.prompt for entry in run.entries.values())
+
+
+def set_held(run: Run, held: bool) -> None:
+    if held != run.head.held:
+        run.head.held = held
+        run.emit(e.QueueHeld(held))
+
+
+def hold(run: Run) -> None:
+    """Keep the queue from starting an exchange until the next send."""
+    set_held(run, has_queue(run))
+    run.out.signals += [
+        ResultReady(run.space, run.id, id) for id, entry in run.entries.items() if entry.prompt
+    ]
+
+
+def set_result(run: Run, send: str, result: c.Result) -> None:
+    run.put(f"result/{send}", result)
+    run.out.signals.append(ResultReady(run.space, run.id, send))
+
+
+def add_context(run: Run, command: c.AddContext, facts: Facts) -> str:
+    text = Text(command.text)
+    run.limits.check_size("The context", transcript.size_of(text))
+    check_room(run)
+    return add(run, "context", Message(run.mint("x"), "context", (text,))).id
+
+
+def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
+    entry = _queued(run, command.id)
+    assert facts.message
+    parts: tuple[Part, ...] = (
+        Text(command.text),
+        *(part for part in facts.message.parts if isinstance(part, File)),
+    )
+    run.limits.check_size("The message", sum(map(transcript.size_of, parts)))
+    whole = replace(facts.message, parts=parts)
+    run.erase(f"whole/{entry.id}")
+    entry.message = transcript.show(run, whole, _inline_chars(run, whole))
+    entry.has_whole = entry.message != whole
+    run.emit(e.PendingEdited(run.save(entry).shown()))
+
+
+def recall(run: Run, command: c.Recall, facts: Facts) -> None:
+    entry = _queued(run, command.id)
+    remove(run, entry, promoted=False)
+    run.erase(f"whole/{entry.id}")
+    set_result(run, entry.id, c.Result(Ending("stopped", "recalled")))
+    set_held(run, run.head.held and has_queue(run))
+
+
+def _queued(run: Run, id: str) -> Entry:
+    if (entry := run.entries.get(id)) is None:
+        raise RunwireError("not_found", f"{id!r} is not pending: it was promoted or recalled, or never sent.")
+    if entry.kind not in ("user", "context"):
+        raise RunwireError("invalid", f"{id!r} is a {entry.kind} entry, which cannot be edited or recalled.")
+    return entry

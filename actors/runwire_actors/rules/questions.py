@@ -1,0 +1,61 @@
+"""Open questions. Each is copied to every run above the one that asks, so the root shows them all."""
+
+from collections.abc import Container
+from typing import Any
+
+from runwire_actors.rules.notices import Asked, Withdrawn
+from runwire_actors.rules.records import Asking, Facts, Job
+from runwire_actors.rules.run import Run
+from runwire_protocol.events import QuestionClosed, QuestionOpened
+from runwire_protocol.state import Question
+from runwire_protocol.wire import pack
+from runwire_protocol.work import Ask
+
+
+def ask(run: Run, job: Job, prompt: str, *, keyed: bool = False, **fields: Any) -> str:
+    question = Question(f"{run.id}~{run.mint('q').replace('~', 'e')}", run.id, prompt, **fields)
+    _open(run, Asking(id=question.id, question=question, job=job.id, keyed=keyed))
+    return question.id
+
+
+def check(run: Run, operation: Ask) -> None:
+    run.limits.check_size("The question, with its choices and data,", len(pack(operation)), "inline_bytes")
+    run.limits.check_count("open questions", len(run.questions) + 1, "max_live_children")
+
+
+def asker_of(question_id: str) -> str:
+    """The run that asked. It is in the id, so that a run above can pass on even an answer that is late."""
+    return question_id.rpartition("~q")[0]
+
+
+def _open(run: Run, asking: Asking) -> None:
+    run.unshown_questions[asking.id] = run.save(asking)
+    run.notify_parent(Asked(asking.question))
+
+
+def reveal(run: Run) -> None:
+    """Show questions in order while there is room. The rest wait for earlier ones to be answered."""
+    while run.unshown_questions and (run.window.room > 0 or not run.replica.questions):
+        run.emit(QuestionOpened(run.unshown_questions.pop(next(iter(run.unshown_questions))).question))
+
+
+def close(run: Run, closed: QuestionClosed) -> None:
+    if asking := run.questions.get(closed.question_id):
+        run.drop(asking)
+        if not run.unshown_questions.pop(asking.id, None):
+            run.emit(closed)
+        run.notify_parent(Withdrawn(closed))
+
+
+def withdraw(run: Run, jobs: Container[str | None], *, spare_keyed: bool = False) -> None:
+    for asking in list(run.questions.values()):
+        if asking.job in jobs and not (spare_keyed and asking.keyed):
+            close(run, QuestionClosed(asking.id))
+
+
+def on_asked(run: Run, notice: Asked, facts: Facts) -> None:
+    _open(run, Asking(id=notice.question.id, question=notice.question))
+
+
+def on_withdrawn(run: Run, notice: Withdrawn, facts: Facts) -> None:
+    close(run, notice.closed)

@@ -1,0 +1,244 @@
+"""What is stored for a run. Changing a name or a key here changes the format of users' data.
+
+| Key | Value |
+|---|---|
+| `state/<n>` | a `Record`. These are what waking reads, with the deltas and the last places |
+| `delta/<turn>/<n>` | a `Delta` of a streaming message |
+| `place/<ordinal>` | a `Place`: a message of the transcript, as views get it |
+| `index/<message>` | its `Index` |
+| `whole/<message>` | a `Whole`, where that differs from what views get |
+| `file/<sha256>` | a file's bytes |
+| `sent/<message>`, `result/<message>` | a send's `Sent` and `Result` |
+| `outcome/<job>/<n>` | an `Outcome`, until its job ends |
+| `checkpoint/<agent>/<ordinal>` | what an agent saved while that was the next ordinal |
+| `answered/<question>` | nothing: the key says it |
+"""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from runwire_actors.rules.notices import Reported
+from runwire_protocol.commands import Accepted, Mode, Order
+from runwire_protocol.events import snake_case
+from runwire_protocol.parts import Part, ToolCall
+from runwire_protocol.state import (
+    TERMINAL,
+    ChildState,
+    Message,
+    Pending,
+    Question,
+    RunSummary,
+    TurnState,
+    Usage,
+)
+from runwire_protocol.work import Done, Origin, Traits
+
+
+def numbered(prefix: str, number: int) -> str:
+    return f"{prefix}/{number:012}"
+
+
+HEAD = numbered("state", 0)
+
+
+class Prompt(Struct, frozen=True, omit_defaults=True):
+    """What a turn is to answer."""
+
+    message: str
+    origin: Origin = Origin()
+    to: str | None = None
+    metadata: Any = None
+
+
+class Place(Struct, frozen=True, array_like=True):
+    message: Message
+    has_whole: bool
+
+
+class Index(Struct, frozen=True, array_like=True):
+    ordinal: int
+    prompt: Prompt | None
+
+
+class Whole(Struct, frozen=True, array_like=True):
+    message: Message
+    files: dict[int, str]
+    """The digest of each part whose bytes are stored apart, by the part's position."""
+
+
+class Delta(Struct, frozen=True, array_like=True):
+    batch: int
+    part: Part
+    streamed: bool
+
+
+class Sent(Struct, frozen=True, array_like=True):
+    digest: bytes
+    reply: Accepted
+
+
+class Facts(Struct, frozen=True):
+    """What was read from the store for one request."""
+
+    sent: Sent | None = None
+    message: Message | None = None
+    checkpoint: Any = None
+    answered: bool = False
+    index: Index | None = None
+    kept: tuple[Message, ...] = ()
+    """The recent messages that an edit leaves."""
+    cut: tuple[str, ...] = ()
+    """The ids of those that it removes."""
+
+
+class Record(Struct, kw_only=True, omit_defaults=True, tag=snake_case):
+    id: str
+    n: int = 0
+    """Records are numbered as they are made, and woken in that order."""
+
+
+class Head(Record, kw_only=True):
+    created: bytes
+    """The digest of the command that made the run."""
+    agents: tuple[str, ...]
+    muted: tuple[str, ...] = ()
+    title: str | None = None
+    metadata: Any = None
+    mode: Mode = "supersede"
+    order: Order = "parallel"
+    auto_turns: int = 0
+    mentions: bool = False
+    generation: int = 0
+    held: bool = False
+    usage: Usage = Usage()
+    next_ordinal: int = 0
+    last_user_message: str | None = None
+    last_answer: str | None = None
+    spawned: int = 0
+    checkpointed: tuple[str, ...] = ()
+    workspaces: tuple[str, ...] = ()
+    summary: RunSummary | None = None
+    reported: Reported | None = None
+    """In a child: what its parent was last told."""
+    owes_answer: bool = False
+
+
+class Exchange(Record, kw_only=True):
+    prompt: Prompt
+    waves: list[tuple[str, ...]]
+    """The agents still to come. Those of one wave answer at the same time."""
+    called_on: tuple[str, ...] = ()
+    """Those that were addressed, and so answer even when muted."""
+    sends: list[str] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    text: str = ""
+    """In a child that owes an answer: what it has said so far."""
+
+
+class Job(Record, kw_only=True):
+    generation: int
+    attempt: int = 0
+    holder: str | None = None
+    traits: Traits = Traits()
+    batch: int = 0
+    reply: tuple[Done, ...] = ()
+    """What the last batch was answered, for when it comes again."""
+    settled: int = 0
+    has_keys: bool = False
+    live: bool = True
+
+
+class Turn(Job, kw_only=True):
+    agent: str
+    prompt: Prompt
+    started_at: float
+    silent: bool = False
+    state: str = "spawning"
+    reason: str | None = None
+    error: str | None = None
+    usage: Usage = Usage()
+    model: str | None = None
+    losses: int = 0
+    had_effects: bool = False
+    draft: tuple[str, int] | None = None
+    """The id and ordinal of its streaming message."""
+
+    def shown(self) -> TurnState:
+        assert self.live == (self.state not in TERMINAL)
+        return TurnState(
+            self.id,
+            self.agent,
+            self.state,
+            self.generation,
+            self.started_at,
+            self.attempt,
+            self.reason,
+            self.error,
+            self.usage,
+            self.model,
+        )
+
+
+class Round(Record, kw_only=True):
+    turn: str
+    calls: tuple[str, ...]
+    reported: bool = False
+    """Whether the agent runs the one call itself."""
+
+
+class Call(Job, kw_only=True):
+    turn: str
+    round: str
+    part: ToolCall
+    question: str | None = None
+    approved: bool = False
+    result: str | None = None
+    """The id of its pending entry."""
+
+
+class Entry(Record, kw_only=True):
+    kind: str
+    message: Message
+    """As views will get it."""
+    has_whole: bool
+    prompt: Prompt | None = None
+    """Entries that have one start an exchange when the run is free."""
+    steer: bool = False
+    source: str | None = None
+    call: str | None = None
+    round: str | None = None
+    is_error: bool = False
+
+    def shown(self, *, with_text: bool = True) -> Pending:
+        text, dropped = (self.message.text, self.message.dropped_chars) if with_text else ("", 0)
+        return Pending(self.id, self.kind, text, self.source, self.call, self.round, self.is_error, dropped)
+
+
+class Asking(Record, kw_only=True):
+    question: Question
+    job: str | None = None
+    """None where a run below this one asks."""
+    keyed: bool = False
+
+
+class Child(Record, kw_only=True):
+    shown: ChildState
+    live: bool = True
+    awaited: bool = False
+    """Whether its answer is still wanted."""
+    job: str | None = None
+    turn: str | None = None
+    keyed: bool = False
+    wakes: Prompt | None = None
+    """In a background child: whom its answer wakes."""
+
+
+class Key(Record, kw_only=True):
+    """Lets a later attempt find the round, question or child that an earlier one made."""
+
+    job: str
+    made: str
+
+
+AnyRecord = Head | Exchange | Turn | Round | Call | Entry | Asking | Child | Key

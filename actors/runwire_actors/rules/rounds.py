@@ -1,0 +1,123 @@
+"""Tool rounds. Whatever happens to a call is its result, and the last result promotes them all."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from runwire_actors.rules import jobs, pending, questions, transcript
+from runwire_actors.rules.records import Call, Round, Turn
+from runwire_actors.rules.run import Run
+from runwire_protocol import events as e
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.logs import log
+from runwire_protocol.parts import ToolCall, ToolResult
+from runwire_protocol.state import CallState, Message
+from runwire_protocol.work import Outcome
+
+LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
+
+
+def seal(run: Run, turn: Turn, asked: tuple[ToolCall, ...], *, reported: bool = False) -> Round:
+    """End the turn's message with its calls, and send them out."""
+    out = sum(len(round.calls) for round in run.rounds.values() if round.turn == turn.id)
+    run.limits.check_count("tool calls", out + len(asked), "max_round_calls")
+    parts = tuple(replace(part, id=run.mint("c"), dropped_chars=0) for part in asked)
+    written = run.buffers[turn.id].size if turn.draft else 0
+    run.limits.check_size("The answer with its calls", written + sum(map(transcript.size_of, parts)))
+    message = transcript.close(run, turn, calls=parts)
+    assert message
+    round = Round(id=run.mint("r"), turn=turn.id, calls=tuple(str(p.id) for p in parts), reported=reported)
+    run.save(round)
+    for id, whole, shown in zip(round.calls, parts, message.parts[-len(parts) :], strict=True):
+        assert isinstance(shown, ToolCall)
+        call = run.save(Call(id=id, generation=turn.generation, turn=turn.id, round=round.id, part=shown))
+        if shown.dropped_chars:
+            transcript.keep_whole(run, replace(message, id=id, parts=(whole,), dropped_chars=0))
+        run.emit(e.CallChanged(CallState(id, shown.name)))
+        if reported:
+            jobs.arm(run, call)
+    if not reported:
+        for id, part in zip(round.calls, parts, strict=True):
+            if objection := _objection(turn, part):
+                finish(run, run.calls[id], objection, is_error=True)
+    return round
+
+
+def _objection(turn: Turn, call: ToolCall) -> str | None:
+    if call.name not in turn.traits.tools:
+        return (
+            f"There is no tool named {call.name!r}. The tools are: {', '.join(turn.traits.tools) or 'none'}."
+        )
+    if not isinstance(call.arguments, dict):
+        return "The arguments are not a JSON object."
+    return None
+
+
+def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
+    """Give a call its one result."""
+    assert call.live
+    part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id)
+    try:
+        run.limits.check_size("The tool's result", transcript.size_of(part))
+    except RunwireError as error:
+        part = replace(part, output=error.message, is_error=True)
+    message = Message(run.mint("m"), "tool", (part,), agent=run.turn_of(call).agent, turn_id=call.turn)
+    where = {"source": part.name, "call": call.id, "round": call.round}
+    call.result = pending.add(run, "tool_result", message, is_error=part.is_error, **where).id
+    if call.question:
+        questions.close(run, e.QuestionClosed(call.question))
+    if call.part.dropped_chars:
+        run.erase(f"whole/{call.id}")
+    jobs.end(run, call)
+    run.emit(e.CallEnded(call.id))
+    _check(run, run.rounds[call.round])
+
+
+def _check(run: Run, round: Round) -> None:
+    out = [id for id in round.calls if run.calls[id].live]
+    log.debug("round_checked", run=run.id, round=round.id, out=out)
+    if not out:
+        promote(run, round)
+
+
+def promote(run: Run, round: Round) -> None:
+    calls = [run.calls[id] for id in round.calls]
+    entries = [run.entries[str(call.result)] for call in calls]
+    pending.promote(run, entries)
+    for record in (*calls, round):
+        run.drop(record)
+    turn = run.save(run.turns[round.turn])
+    if not round.reported:
+        jobs.settle(run, turn.id, Outcome(round.id, tuple(entry.message for entry in entries)))
+    elif turn.holder:
+        jobs.arm(run, turn)
+
+
+def settle(run: Run, turn: Turn, output: str, *, only_reported: bool = False) -> None:
+    """Give an error result to each call that the turn still has out."""
+    for call in [call for call in run.calls.values() if call.turn == turn.id and call.live]:
+        if run.rounds[call.round].reported or not only_reported:
+            finish(run, call, output, is_error=True)
+
+
+def request_approval(run: Run, call: Call) -> None:
+    """Park a call until a person answers. It has not started, so no worker needs to hold it."""
+    jobs.release(run, call)
+    call.question = questions.ask(run, call, f"Run {call.part.name}?", choices=(True, False), call=call.part)
+
+
+def decide_approval(run: Run, call: Call, approved: bool, note: str | None) -> None:
+    call.question, call.approved = None, approved
+    run.save(call)
+    if not approved:
+        finish(
+            run, call, "The user denied this call." + (f" They said: {note}" if note else ""), is_error=True
+        )
+
+
+def show_progress(run: Run, call: Call, text: str) -> None:
+    run.limits.check_size("The progress text", len(text.encode()), "inline_bytes")
+    most = run.window.allowance()
+    run.emit(
+        e.CallChanged(CallState(call.id, call.part.name, text if len(text) <= most else "…" + text[-most:]))
+    )

@@ -1,0 +1,138 @@
+"""A run's state, and the few ways in which a rule may change it."""
+
+import math
+from typing import Any, TypeVar
+
+from runwire_actors.rules.buffer import Buffer
+from runwire_actors.rules.decision import Decision, Now
+from runwire_actors.rules.notices import Notice
+from runwire_actors.rules.records import (
+    Asking,
+    Call,
+    Child,
+    Entry,
+    Exchange,
+    Head,
+    Job,
+    Key,
+    Record,
+    Round,
+    Turn,
+)
+from runwire_actors.rules.window import Window
+from runwire_actors.storage import Erase, Put
+from runwire_protocol.events import AnyEvent, TextAppended
+from runwire_protocol.ids import parent_of
+from runwire_protocol.limits import Limits
+from runwire_protocol.replicas import RunReplica
+from runwire_protocol.state import Position, RunState
+from runwire_protocol.topics import run_topic
+from runwire_protocol.wire import pack
+
+R = TypeVar("R", bound=Record)
+
+
+class Run:
+    """`replica` is what views see, and changes only by `emit`. The tables are the run's own books."""
+
+    head: Head
+
+    def __init__(self, space: str, id: str, epoch: str, limits: Limits) -> None:
+        self.space, self.id, self.epoch, self.limits = space, id, epoch, limits
+        self.topic = run_topic(id)
+        self.parent = parent_of(id)
+        self.now = Now(0, 0)
+        self.out = Decision()
+        self.touched: dict[int, tuple[Record, bool]] = {}
+        """The records that this decision changed, and whether each still exists."""
+        self.refused_writes = 0
+        self._minted = 0
+        self.clear()
+
+    def clear(self) -> None:
+        self.exists = False
+        self.replica = RunReplica(RunState(self.id, Position(self.epoch, 0), "idle", 0))
+        self.window = Window(self.limits)
+        self.turns: dict[str, Turn] = {}
+        self.rounds: dict[str, Round] = {}
+        self.calls: dict[str, Call] = {}
+        self.entries: dict[str, Entry] = {}
+        self.questions: dict[str, Asking] = {}
+        self.children: dict[str, Child] = {}
+        self.keys: dict[str, Key] = {}
+        self._exchanges: dict[str, Exchange] = {}
+        self._tables: dict[type, dict[str, Any]] = {
+            Turn: self.turns,
+            Round: self.rounds,
+            Call: self.calls,
+            Entry: self.entries,
+            Asking: self.questions,
+            Child: self.children,
+            Key: self.keys,
+            Exchange: self._exchanges,
+        }
+        self._numbered = 0
+        self.buffers: dict[str, Buffer] = {}
+        self.unshown_questions: dict[str, Asking] = {}
+        self.finished_children: dict[str, Child] = {}
+        self.deadlines: dict[str, float] = {}
+        self.due = math.inf
+        """No deadline is earlier than this."""
+        self.stored_head = b""
+
+    @property
+    def exchange(self) -> Exchange | None:
+        return self._exchanges.get("exchange")
+
+    @property
+    def busy(self) -> bool:
+        return any(turn.live and not turn.silent for turn in self.turns.values())
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.questions) or any(turn.live for turn in self.turns.values())
+
+    def job(self, id: str) -> Turn | Call | None:
+        return self.turns.get(id) or self.calls.get(id)
+
+    def turn_of(self, job: Job) -> Turn:
+        return self.turns[job.turn if isinstance(job, Call) else job.id]
+
+    def mint(self, letter: str) -> str:
+        """A new id. The epoch is random and new at each waking, so none is ever used again."""
+        self._minted += 1
+        return f"{letter}{self._minted}~{self.epoch}"
+
+    def emit(self, event: AnyEvent) -> None:
+        self.replica.apply(event)
+        if type(event) is not TextAppended:
+            self.window.weigh(event, self.replica)
+        self.out.events.append(event)
+
+    def save(self, record: R) -> R:
+        """Add a record, or note that it has changed."""
+        record.n = record.n or self._numbered + 1
+        self._numbered = max(self._numbered, record.n)
+        self._tables[type(record)][record.id] = record
+        self.touched[record.n] = record, True
+        return record
+
+    def drop(self, record: Record) -> None:
+        del self._tables[type(record)][record.id]
+        self.touched[record.n] = record, False
+
+    def put(self, key: str, value: Any) -> None:
+        self.out.changes.append(Put(self.topic, key, pack(value)))
+
+    def erase(self, first: str, last: str | None = None) -> None:
+        self.out.changes.append(Erase(self.topic, first, last or first))
+
+    def erase_under(self, prefix: str) -> None:
+        self.out.changes.append(Erase.under(self.topic, prefix))
+
+    def notify(self, topic: str, notice: Notice) -> None:
+        self.out.notices.append((topic, notice))
+
+    def notify_parent(self, notice: Notice) -> None:
+        if self.parent:
+            self.notify(run_topic(self.parent), notice)

@@ -1,0 +1,170 @@
+"""Messages: where they are placed, how they stream, and how an edit cuts them back."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from runwire_actors.rules.buffer import Buffer
+from runwire_actors.rules.records import Delta, Facts, Index, Place, Prompt, Turn, Whole, numbered
+from runwire_actors.rules.run import Run
+from runwire_actors.rules.window import cut
+from runwire_actors.storage import END
+from runwire_protocol import events as e
+from runwire_protocol.parts import PROSE, File, Part, Reasoning, Text
+from runwire_protocol.state import Message
+from runwire_protocol.tail import trim
+from runwire_protocol.wire import pack
+
+
+def size_of(part: Part) -> int:
+    """What a part counts toward `max_message_bytes`."""
+    if isinstance(part, Text | Reasoning) and part.provider_data is None:
+        return len(part.text) if part.text.isascii() else len(part.text.encode())
+    return len(pack(part))
+
+
+def show(run: Run, message: Message, keep_chars: int | None = None) -> Message:
+    """A finished message as views get it. If that is not all of it, the whole is stored beside it."""
+    allowance = run.window.allowance(len(message.parts) or 1)
+    parts = tuple(cut(part, allowance) for part in message.parts)
+    shown = replace(message, parts=parts, dropped_chars=sum(part.dropped_chars for part in parts))
+    most = run.replica.fields.buffer_chars
+    shown = trim(shown, min(keep_chars or most, most))
+    if shown != message:
+        keep_whole(run, message)
+    return shown
+
+
+def keep_whole(run: Run, message: Message) -> None:
+    parts, files = list(message.parts), {}
+    for position, part in enumerate(parts):
+        if isinstance(part, File) and part.data is not None:
+            files[position] = hashlib.sha256(part.data).hexdigest()
+            run.put(f"file/{files[position]}", part.data)
+            parts[position] = replace(part, data=None)
+    run.put(f"whole/{message.id}", Whole(replace(message, parts=tuple(parts)), files))
+
+
+def place(run: Run, message: Message, has_whole: bool, prompt: Prompt | None = None) -> int:
+    """Give a message the next place in the transcript, which it never leaves."""
+    ordinal = run.head.next_ordinal
+    run.head.next_ordinal += 1
+    if message.role == "user":
+        run.head.last_user_message = message.id
+    run.put(numbered("place", ordinal), Place(message, has_whole))
+    run.put(f"index/{message.id}", Index(ordinal, prompt))
+    run.emit(e.MessageAdded(message))
+    return ordinal
+
+
+def draft_of(turn: Turn, parts: tuple[Part, ...] = (), status: str = "streaming") -> Message:
+    assert turn.draft
+    return Message(turn.draft[0], "assistant", parts, status, turn.agent, turn_id=turn.id)
+
+
+def append(run: Run, turn: Turn, part: Part, *, streamed: bool = False) -> None:
+    """Add a delta or a whole part to the turn's streaming message, opening one if there is none."""
+    buffer = run.buffers.get(turn.id)
+    size = size_of(part)
+    run.limits.check_size("The answer", size + (0 if buffer is None else buffer.size))
+    if buffer is None:
+        buffer = _open(run, turn)
+    else:
+        run.limits.check_count("parts in one answer", len(buffer) + 1, "max_message_parts")
+    run.put(numbered(f"delta/{turn.id}", buffer.deltas), Delta(turn.batch, part, streamed))
+    take(run, turn, part, size, streamed)
+
+
+def _open(run: Run, turn: Turn) -> Buffer:
+    turn.draft = run.mint("m"), run.head.next_ordinal
+    run.save(turn)
+    if not turn.silent:
+        place(run, draft_of(turn), has_whole=False)
+    run.buffers[turn.id] = Buffer()
+    return run.buffers[turn.id]
+
+
+def take(run: Run, turn: Turn, part: Part, size: int, streamed: bool) -> None:
+    """Put a stored delta in the buffer, and show it."""
+    assert turn.draft
+    buffer = run.buffers[turn.id]
+    buffer.size += size
+    buffer.deltas += 1
+    prose = part.text if isinstance(part, Text | Reasoning) else None
+    if prose and streamed:
+        buffer.write(part.type, prose)
+    else:
+        buffer.add(part)
+    if turn.silent:
+        return
+    if prose is None:
+        run.emit(e.PartsAdded(turn.draft[0], (cut(part, run.window.allowance()),)))
+    elif prose:
+        run.emit(e.TextAppended(turn.draft[0], prose, part.type))
+
+
+def write(run: Run, turn: Turn, kind: str, text: str) -> None:
+    append(run, turn, PROSE[kind](text), streamed=True)
+
+
+def close(run: Run, turn: Turn, status: str = "complete", calls: tuple[Part, ...] = ()) -> Message | None:
+    """End the turn's streaming message and keep it, with the `calls` that seal it. It replaces its deltas."""
+    if turn.draft is None and not calls:
+        return None
+    buffer = run.buffers[turn.id] if turn.draft else _open(run, turn)
+    assert turn.draft
+    id, ordinal = turn.draft
+    whole = draft_of(turn, buffer.parts() + calls, status)
+    _release(run, turn)
+    if turn.silent:
+        keep_whole(run, whole)
+        return whole
+    if calls:
+        allowance = run.window.allowance(len(calls))
+        run.emit(e.PartsAdded(id, tuple(cut(call, allowance) for call in calls)))
+    run.emit(e.MessageEnded(id, status))
+    shown = run.replica.messages[id]
+    if shown != whole:
+        keep_whole(run, whole)
+    run.put(numbered("place", ordinal), Place(shown, shown != whole))
+    exchange = run.exchange
+    assert exchange
+    exchange.answers.append(id)
+    if run.head.owes_answer and len(exchange.text) <= run.limits.max_message_bytes:
+        exchange.text += whole.text
+    run.save(exchange)
+    return shown
+
+
+def discard(run: Run, turn: Turn) -> None:
+    """Take the turn's streaming message back."""
+    if turn.draft:
+        id, ordinal = turn.draft
+        _release(run, turn)
+        if not turn.silent:
+            run.erase(numbered("place", ordinal))
+            run.erase(f"index/{id}")
+            run.emit(e.MessageRemoved(id))
+
+
+def _release(run: Run, turn: Turn) -> None:
+    del run.buffers[turn.id]
+    run.erase_under(f"delta/{turn.id}/")
+    turn.draft = None
+    run.save(turn)
+
+
+def cut_back(run: Run, facts: Facts, *, keep_target: bool) -> None:
+    """Remove what follows an edited message, and roll checkpoints back to before it was answered."""
+    assert facts.index
+    ordinal = facts.index.ordinal
+    kept = tuple(message for message in facts.kept if message.status != "streaming")
+    just_placed = [event.message.id for event in run.out.events if isinstance(event, e.MessageAdded)]
+    for id in (*facts.cut, *just_placed):
+        run.erase(f"index/{id}")
+        run.erase(f"whole/{id}")
+    run.erase(numbered("place", ordinal + keep_target), f"place/{END}")
+    for agent in run.head.checkpointed:
+        run.erase(numbered(f"checkpoint/{agent}", ordinal + 1), f"checkpoint/{agent}/{END}")
+    if facts.cut:
+        run.emit(e.TranscriptCut(facts.cut[0], kept))

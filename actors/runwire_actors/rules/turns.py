@@ -1,0 +1,75 @@
+"""A turn's life: its start, the loss of its worker, and the one way out."""
+
+from typing import Any
+
+from runwire_actors.rules import children, jobs, pending, questions, rounds, transcript
+from runwire_actors.rules.notices import Replied
+from runwire_actors.rules.records import Prompt, Turn
+from runwire_actors.rules.run import Run
+from runwire_protocol.commands import Result
+from runwire_protocol.errors import Ending
+from runwire_protocol.events import TurnChanged
+from runwire_protocol.logs import log
+from runwire_protocol.topics import workspace_topic
+
+
+def start(run: Run, agent: str, prompt: Prompt, *, silent: bool = False) -> None:
+    id, generation, now = run.mint("t"), run.head.generation, run.now.wall
+    update(run, Turn(id=id, generation=generation, agent=agent, prompt=prompt, started_at=now, silent=silent))
+
+
+def update(run: Run, turn: Turn, **fields: Any) -> None:
+    for name, value in fields.items():
+        setattr(turn, name, value)
+    run.save(turn)
+    if not turn.silent and (shown := turn.shown()) != run.replica.turns.get(turn.id):
+        run.emit(TurnChanged(shown))
+
+
+def end(run: Run, turn: Turn, ending: Ending, *, keep_text: bool = True) -> None:
+    """The one way out. Whatever ends a turn comes through here, so nothing of it is left behind."""
+    completed = ending.state == "completed"
+    if not keep_text:
+        transcript.discard(run, turn)
+    last = transcript.close(run, turn, "complete" if completed else "partial")
+    jobs.end(run, turn)
+    rounds.settle(run, turn, f"The turn ended as {ending.state} before this call had a result.")
+    questions.withdraw(run, {turn.id})
+    children.halt(run, children.in_foreground(run, turn))
+    update(run, turn, state=ending.state, reason=ending.reason, error=ending.error)
+    log.debug("turn_ended", run=run.id, turn=turn.id, state=ending.state, reason=ending.reason)
+    if turn.silent:
+        pending.set_result(run, turn.prompt.message, Result(ending, (last.id,) if last else ()))
+        run.erase(f"whole/{turn.prompt.message}")
+        run.drop(turn)
+    elif run.exchange and run.exchange.answers and run.head.last_answer != run.exchange.answers[-1]:
+        run.head.last_answer = run.exchange.answers[-1]
+        for workspace in run.head.workspaces:
+            run.notify(workspace_topic(workspace), Replied(run.id, run.head.last_answer))
+
+
+def lose(run: Run, turn: Turn, *, draining: bool = False) -> None:
+    """Take a turn from its worker. It is tried again only where that cannot repeat what it did."""
+    resumable = turn.traits.resumable
+    if not (resumable and (draining or turn.state == "waiting")):
+        turn.losses += 1
+    transcript.discard(run, turn)
+    jobs.release(run, turn)
+    rounds.settle(run, turn, rounds.LOST, only_reported=True)
+    if turn.losses >= run.limits.max_attempts or (turn.had_effects and not resumable):
+        end(run, turn, Ending("failed", "worker_lost"))
+        return
+    questions.withdraw(run, {turn.id}, spare_keyed=True)
+    own = [child for child in children.in_foreground(run, turn) if child.job == turn.id]
+    children.halt(run, [child for child in own if not child.keyed])
+    update(run, turn, state="waiting" if jobs.has_round(run, turn) else "spawning")
+
+
+def is_blocked(run: Run, turn: Turn) -> bool:
+    """Whether the turn waits for something that has a deadline of its own, or for a person."""
+    if jobs.has_round(run, turn):
+        return True
+    return turn.state == "waiting" and (
+        any(asking.job == turn.id for asking in run.questions.values())
+        or any(child.awaited and child.job == turn.id for child in run.children.values())
+    )

@@ -1,0 +1,70 @@
+"""For each unfinished thing in a run: what it waits for, who holds it, and until when."""
+
+from collections.abc import Iterator
+
+from runwire_actors.rules import turns
+from runwire_actors.rules.records import Call, Entry, Facts, Turn
+from runwire_actors.rules.run import Run
+from runwire_protocol.commands import Why
+from runwire_protocol.state import Wait
+
+NEEDS_WORKER = "a worker"
+"""The dispatcher knows more of these, and fills in the rest."""
+
+
+def why(run: Run, query: Why, facts: Facts) -> tuple[Wait, ...]:
+    return tuple(_waits(run))
+
+
+def _waits(run: Run) -> Iterator[Wait]:
+    for turn in run.turns.values():
+        if turn.live:
+            deadline = None if turns.is_blocked(run, turn) else _deadline(run, turn.id)
+            yield Wait(run.id, "turn", turn.id, _turn(run, turn), turn.holder, deadline, turn.agent)
+    for round in run.rounds.values():
+        out = [call for id in round.calls if (call := run.calls[id]).live]
+        yield Wait(run.id, "round", round.id, f"{len(out)} of {len(round.calls)} results", part_of=round.turn)
+        for call in out:
+            holder = run.turn_of(call).holder if round.reported else call.holder
+            deadline = _deadline(run, call.id)
+            yield Wait(
+                run.id, "call", call.id, _call(call, holder), holder, deadline, call.part.name, round.id
+            )
+    for asking in run.questions.values():
+        if asking.job:
+            yield Wait(run.id, "question", asking.id, "a person's answer", part_of=asking.job)
+    for entry in run.entries.values():
+        yield Wait(run.id, "pending", entry.id, _entry(run, entry), name=entry.kind, part_of=entry.round)
+
+
+def _deadline(run: Run, job: str) -> float | None:
+    return run.now.wall + run.deadlines[job] - run.now.up if job in run.deadlines else None
+
+
+def _turn(run: Run, turn: Turn) -> str:
+    blockers = {
+        "tool results": any(round.turn == turn.id for round in run.rounds.values()),
+        "a person's answer": any(asking.job == turn.id for asking in run.questions.values()),
+        "sub-agents": any(child.awaited and child.job == turn.id for child in run.children.values()),
+    }
+    if turns.is_blocked(run, turn):
+        return " and ".join(name for name, blocks in blockers.items() if blocks)
+    if turn.holder is None:
+        return NEEDS_WORKER
+    return {"spawning": "the agent to start", "running": "the agent's next write"}.get(
+        turn.state, "a free slot"
+    )
+
+
+def _call(call: Call, holder: str | None) -> str:
+    if call.question:
+        return "a person's approval"
+    return "the tool's result" if holder else NEEDS_WORKER
+
+
+def _entry(run: Run, entry: Entry) -> str:
+    if entry.round:
+        return "the rest of its round"
+    if run.head.held or not entry.prompt:
+        return "a person's next send"
+    return "the agent to take it, or the exchange to end" if entry.steer else "the exchange to end"

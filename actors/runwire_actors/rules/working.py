@@ -1,0 +1,210 @@
+"""What workers do to a run, and what happens when they do it too late."""
+
+import math
+
+from runwire_actors.rules import children, jobs, pending, questions, rounds, transcript, turns
+from runwire_actors.rules.lifecycle import configure
+from runwire_actors.rules.notices import JobExpired, Tick
+from runwire_actors.rules.records import Call, Facts, Turn, numbered
+from runwire_actors.rules.run import Run
+from runwire_protocol import work as w
+from runwire_protocol.errors import Ending, Failure, RunwireError
+from runwire_protocol.logs import log
+from runwire_protocol.state import Message
+from runwire_protocol.values import check_json
+from runwire_protocol.wire import pack
+
+_NOT_WHEN_SILENT = (w.SealRound, w.ReportCall, w.Ask, w.Spawn)
+
+
+def claim(run: Run, claim: w.Claim, facts: Facts) -> w.Assignment:
+    """Hand a job to a worker. A worker starts nothing before this is on disk, so no call starts twice."""
+    job = run.job(claim.job)
+    if job is None or not job.live:
+        raise jobs.ended(job)
+    if (job.attempt, job.holder) != (claim.attempt, claim.worker):
+        if claim.attempt != job.attempt + 1 or not getattr(jobs.signal(run, job), "wanted", False):
+            raise jobs.ended(job)
+        job.attempt, job.holder, job.traits = claim.attempt, claim.worker, claim.traits
+        job.batch, job.reply = 0, ()
+        run.save(job)
+        if isinstance(job, Turn):
+            turns.update(run, job, state="spawning")
+        jobs.arm(run, job)
+    prompt = run.turn_of(job).prompt
+    if isinstance(job, Call):
+        message = facts.message or Message(job.id, "assistant", (job.part,))
+        return w.Assignment(job.generation, prompt.origin, message, approved=job.approved)
+    message = facts.message or Message(prompt.message, "user")
+    return w.Assignment(
+        job.generation,
+        prompt.origin,
+        message,
+        prompt.metadata,
+        job.silent,
+        facts.checkpoint,
+        settled=job.settled,
+    )
+
+
+def operate(run: Run, batch: w.Operate, facts: Facts) -> tuple[w.Done, ...]:
+    job = jobs.fence(run, batch)
+    if batch.number <= job.batch:
+        return job.reply if batch.number == job.batch else ()
+    job.batch = batch.number
+    reply: list[w.Done] = []
+    for operation in batch.operations:
+        if type(operation) is w.Write:
+            if isinstance(job, Turn) and job.holder:
+                _write(run, job, operation)
+            continue
+        try:
+            if not job.holder:
+                raise jobs.ended(job)
+            reply.append(_perform(run, job, operation))
+        except RunwireError as error:
+            reply.append(Failure.of(error))
+    if job.holder:
+        if isinstance(job, Turn):
+            jobs.arm(run, job)
+        if reply or job.reply:  # a batch of deltas alone is remembered by the deltas' own records
+            job.reply = tuple(reply)
+            run.save(job)
+    return tuple(reply)
+
+
+def _write(run: Run, turn: Turn, delta: w.Write) -> None:
+    try:
+        transcript.write(run, turn, delta.kind, delta.text)
+    except RunwireError as error:
+        turns.end(run, turn, Ending("failed", "too_large", error.message))
+
+
+def _perform(run: Run, job: Turn | Call, operation: w.Operation) -> tuple[str, ...]:
+    if isinstance(operation, w.FinishCall):
+        _finish_call(run, job, operation)
+        return ()
+    check_json(operation, run.limits.max_json_depth)
+    if isinstance(operation, _NOT_WHEN_SILENT) and run.turn_of(job).silent:
+        raise RunwireError("invalid", "A silent turn can use no tools, questions or sub-agents.")
+    match operation:
+        case w.Spawn():
+            return (jobs.once(run, job, "child", operation.key, lambda: children.spawn(run, job, operation)),)
+        case w.StopChild(id):
+            children.halt(run, [run.children[id]] if id in run.children else [])
+        case w.ShowProgress(id, text):
+            if call := _own_call(run, job, id):
+                rounds.show_progress(run, call, text)
+        case w.HandBack(draining):
+            _lose(run, job, draining=draining)
+        case w.RequestApproval() if isinstance(job, Call):
+            rounds.request_approval(run, job)
+        case _ if isinstance(job, Turn):
+            return _perform_for_turn(run, job, operation)
+        case _:
+            raise RunwireError("invalid", "Only a turn can do that.")
+    return ()
+
+
+def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str, ...]:
+    match operation:
+        case w.SetState(state):
+            turns.update(run, turn, state=state)
+        case w.AddPart(part):
+            run.window.check_room("part")
+            transcript.append(run, turn, part)
+        case w.SealRound(calls, key):
+            return (jobs.once(run, turn, "round", key, lambda: rounds.seal(run, turn, calls).id),)
+        case w.ReportCall(call):
+            return (
+                jobs.once(
+                    run, turn, "call", None, lambda: rounds.seal(run, turn, (call,), reported=True).calls[0]
+                ),
+            )
+        case w.Ask():
+            return (jobs.once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
+        case w.TakeSteering():
+            return _take_steering(run, turn)
+        case w.SaveCheckpoint(value):
+            run.limits.check_size("The checkpoint", len(pack(value)))
+            run.put(numbered(f"checkpoint/{turn.agent}", run.head.next_ordinal), value)
+            run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))
+        case w.SetTitle(title):
+            configure(run, title=title)
+        case w.FinishTurn(reason, error):
+            turns.end(run, turn, Ending("failed" if reason else "completed", reason, error))
+        case _:
+            raise RunwireError("invalid", "Only a tool call can do that.")
+    return ()
+
+
+def _own_call(run: Run, job: Turn | Call, id: str) -> Call | None:
+    """The call that a job may speak for, while it has no result: itself, or one that it reported."""
+    call = run.calls.get(id)
+    if call and call.live and (call is job or (call.turn == job.id and run.rounds[call.round].reported)):
+        return call
+    return None
+
+
+def _finish_call(run: Run, job: Turn | Call, result: w.FinishCall) -> None:
+    if call := _own_call(run, job, result.call_id):
+        try:
+            check_json(result, run.limits.max_json_depth)
+        except RunwireError as error:
+            result = w.FinishCall(call.id, error.message, is_error=True)
+        rounds.finish(run, call, result.output, is_error=result.is_error)
+
+
+def _ask(run: Run, turn: Turn, asked: w.Ask) -> str:
+    questions.check(run, asked)
+    transcript.close(run, turn)
+    keyed = asked.key is not None
+    return questions.ask(run, turn, asked.prompt, keyed=keyed, choices=asked.choices, data=asked.data)
+
+
+def _take_steering(run: Run, turn: Turn) -> tuple[str, ...]:
+    """Promote the `steer` messages, unless that would put one between a call and its result."""
+    entries = [e for e in run.entries.values() if e.steer and e.prompt and e.prompt.to in (None, turn.agent)]
+    if turn.silent or run.rounds or not entries:
+        return ()
+    transcript.close(run, turn)
+    pending.promote(run, entries)
+    assert run.exchange
+    run.save(run.exchange).sends.extend(entry.id for entry in entries)
+    return tuple(entry.id for entry in entries)
+
+
+def _lose(run: Run, job: Turn | Call, *, draining: bool = False) -> None:
+    if isinstance(job, Turn):
+        turns.lose(run, job, draining=draining)
+    else:
+        rounds.finish(run, job, rounds.LOST, is_error=True)
+
+
+def on_expired(run: Run, expired: JobExpired, facts: Facts) -> None:
+    job, lost = run.job(expired.id), expired.reason == "worker_lost"
+    if job is None or not job.live or job.attempt != expired.attempt or lost != bool(job.holder):
+        return
+    log.info("job_expired", run=run.id, job=job.id, reason=expired.reason)
+    if lost:
+        _lose(run, job)
+    elif isinstance(job, Turn):
+        turns.end(run, job, Ending("failed", expired.reason))
+    else:
+        rounds.finish(run, job, f"No worker offers the tool {job.part.name!r}.", is_error=True)
+
+
+def on_tick(run: Run, tick: Tick, facts: Facts) -> None:
+    """The watchdog, and the tools' timeouts."""
+    for id, deadline in list(run.deadlines.items()):
+        if deadline > run.now.up or run.deadlines.get(id) != deadline:
+            continue
+        job = run.job(id)
+        if isinstance(job, Call):
+            seconds = job.traits.timeout_s or run.limits.tool_timeout_s
+            rounds.finish(run, job, f"The tool timed out after {seconds:g} s.", is_error=True)
+        elif job and turns.is_blocked(run, job):
+            jobs.arm(run, job)
+        elif job:
+            turns.end(run, job, Ending("failed", "silence"))
+    run.due = min(run.deadlines.values(), default=math.inf)

@@ -1,0 +1,172 @@
+"""The runtime: finds or wakes the actor for each request, keeps time, and evicts the idle.
+
+One runtime lasts until a commit fails. Everything decided after that commit is then void, so the whole
+runtime is dropped and a new one wakes from the store.
+"""
+
+import asyncio
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from runwire_actors.clock import Clock
+from runwire_actors.dispatcher import Dispatcher, Explain
+from runwire_actors.journal import Journal
+from runwire_actors.mail import Mail, Outlet
+from runwire_actors.post import Post
+from runwire_actors.rules.notices import Tick
+from runwire_actors.run_actor import RunActor
+from runwire_actors.scheduling import Scheduler
+from runwire_actors.status_actor import StatusActor
+from runwire_actors.storage import OUTBOX, Store
+from runwire_actors.tab_actor import TabActor
+from runwire_actors.topic_actor import TopicActor
+from runwire_protocol import commands as c
+from runwire_protocol.errors import Failure
+from runwire_protocol.events import RunListed, RunUnlisted
+from runwire_protocol.ids import is_within, root_of
+from runwire_protocol.limits import Limits
+from runwire_protocol.state import Position, Wait
+from runwire_protocol.topics import FEED, kind_of, run_topic
+
+ACTORS: dict[str, type[TopicActor]] = {"run": RunActor, "workspace": TabActor, FEED: StatusActor}
+LONGEST_TICK_S = 0.25
+EXPIRE_EVERY_S = 600
+
+
+class Runtime:
+    def __init__(self, store: Store, limits: Limits, outlet: Outlet, counts: Counter[str]) -> None:
+        self.store, self.limits, self.outlet, self.counts = store, limits, outlet, counts
+        shortest = min(
+            limits.lease_s, limits.silence_s, limits.no_worker_s, limits.tool_timeout_s, limits.idle_s
+        )
+        self.clock = Clock(min(LONGEST_TICK_S, shortest / 5))
+        self.scheduler = Scheduler()
+        self.journal = Journal(store)
+        self.committed = self.journal.latest
+        self.post = Post(self)
+        self.dispatcher = Dispatcher(self)
+        self.actors: dict[tuple[str, str], TopicActor] = {}
+        self.working: dict[tuple[str, str], dict[str, None]] = {}
+        """The children that are working in each tree, by space and root."""
+        self.recovered = asyncio.Event()
+        """Until this is set the runtime takes only queries."""
+        self._failed: asyncio.Future[None] = self.scheduler.loop.create_future()
+
+    async def run(self) -> None:
+        """Recover, then serve until the store fails."""
+        tasks = [
+            asyncio.ensure_future(work) for work in (self.journal.run(), self._keep_time(), self._failed)
+        ]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    @property
+    def failed(self) -> bool:
+        return self._failed.done()
+
+    def fail(self, error: BaseException) -> None:
+        if not self.failed:
+            self._failed.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+
+    def close(self) -> None:
+        for actor in (self.dispatcher, *self.actors.values()):
+            actor.halt()
+        self.actors.clear()
+
+    def request(self, space: str, mail: Mail) -> None:
+        request = mail.message
+        if not (topic := request.address):
+            self.dispatcher.tell(mail)
+        elif type(request) is c.Why:
+            self._ask_why(space, request.run, mail)
+        elif (
+            type(request) is c.CreateRun
+        ):  # the children of a deleted run must be gone before its id is reused
+            self.post.when_fenced(space, topic, partial(self.deliver, space, topic, mail))
+        else:
+            self.deliver(space, topic, mail)
+
+    def deliver(self, space: str, topic: str, mail: Mail) -> None:
+        if (actor := self.actors.get((space, topic))) is None:
+            actor = self.actors[space, topic] = ACTORS[kind_of(topic)](self, space, topic)
+        actor.tell(mail)
+
+    def head(self, space: str, topic: str) -> Position | None:
+        """The last published position of a topic that is in memory. Asking keeps it there."""
+        if (actor := self.actors.get((space, topic))) is None or actor.published is None:
+            return None
+        actor.used_at = self.clock.up()
+        return Position(*actor.published)
+
+    def tell_feed(self, space: str, row: RunListed | RunUnlisted) -> None:
+        if feed := self.actors.get((space, FEED)):
+            feed.tell(Mail(row))
+
+    def count_child(self, tree: tuple[str, str], run: str, *, working: bool) -> None:
+        children = self.working.setdefault(tree, {})
+        if working:
+            children[run] = None
+        else:
+            children.pop(run, None)
+            if not children:
+                del self.working[tree]
+
+    def _ask_why(self, space: str, run: str, mail: Mail) -> None:
+        """Ask a run and every working run below it, and let the dispatcher complete their answers."""
+        below = [id for id in self.working.get((space, root_of(run)), ()) if id != run and is_within(id, run)]
+        answers: dict[str, Any] = {}
+
+        def gather(id: str, answer: tuple[Wait, ...] | Failure) -> None:
+            answers[id] = answer
+            if len(answers) <= len(below):
+                return
+            assert mail.reply
+            if isinstance(answers[run], Failure):
+                mail.reply(answers[run])
+            else:
+                found = [answers[id] for id in (run, *below) if not isinstance(answers[id], Failure)]
+                self.dispatcher.tell(Mail(Explain([wait for waits in found for wait in waits]), mail.reply))
+
+        for id in (run, *below):
+            self.deliver(space, run_topic(id), Mail(c.Why(id), partial(gather, id)))
+
+    async def _recover(self) -> None:
+        """Wake each run that has unfinished work, and deliver the outbox."""
+        left = await self.store.left_over()
+        woken: list[asyncio.Future[Any]] = []
+        for space, owner, key, _ in left:
+            if owner != OUTBOX:
+                woken.append(self.scheduler.loop.create_future())
+                self.deliver(space, run_topic(key), Mail(c.GetRefusedWrites(key), woken[-1].set_result))
+        if woken:
+            await asyncio.wait(woken)
+        outbox = [(space, key, value) for space, owner, key, value in left if owner == OUTBOX]
+        self.post.redeliver(outbox, then=self.recovered.set)
+        await self.recovered.wait()
+
+    async def _keep_time(self) -> None:
+        await self._recover()
+        expire_at = 0.0
+        while True:
+            await asyncio.sleep(self.clock.period_s)
+            self.clock.tick()
+            up = self.clock.up()
+            self.dispatcher.tell(Mail(Tick()))
+            self._sweep(up)
+            if up >= expire_at:
+                expire_at = up + EXPIRE_EVERY_S
+                await self.store.expire(self.clock.now().wall)
+
+    def _sweep(self, up: float) -> None:
+        unused_since = up - self.limits.idle_s
+        for address, actor in list(self.actors.items()):
+            if actor.is_due(up):
+                actor.tell(Mail(Tick()))
+            elif (
+                actor.used_at < unused_since and actor.at_rest and actor.batch.committed and not actor.needed
+            ):
+                self.actors.pop(address).halt()

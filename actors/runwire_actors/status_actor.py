@@ -1,0 +1,103 @@
+"""The status actor: a space's feed of rows.
+
+Each run stores its own row in its own commit, so this actor stores nothing, and exists only while
+somebody looks.
+"""
+
+from typing import Any
+
+from runwire_actors.mail import Mail
+from runwire_actors.rules.decision import Decision
+from runwire_actors.rules.lifecycle import listing_key
+from runwire_actors.rules.notices import Tick
+from runwire_actors.rules.records import HEAD, Head
+from runwire_actors.storage import END, LISTING, UNFINISHED
+from runwire_actors.topic_actor import TopicActor
+from runwire_protocol.commands import ListRuns
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
+from runwire_protocol.replicas import FeedReplica
+from runwire_protocol.state import FeedState, RunSummary
+from runwire_protocol.topics import run_topic
+from runwire_protocol.wire import decoder
+
+IDLE_ROWS = 200
+_ALL = 2**30
+
+
+class StatusActor(TopicActor):
+    READS = frozenset({ListRuns, Tick})
+
+    _short = False
+    """Whether an idle row has left, so that an older one may be due to take its place."""
+
+    async def wake(self) -> None:
+        self._feed = FeedReplica(FeedState(self.position))
+        self._idle: dict[str, float] = {}
+        self._take(await self._rows())
+
+    async def _rows(self) -> list[RunSummary]:
+        await self.runtime.journal.latest.wait()
+        busy = [row for row in await self._scan(UNFINISHED, END, _ALL) if row.activity != "idle"]
+        return busy + await self._scan(LISTING, END, len(busy) + IDLE_ROWS)
+
+    async def _scan(self, owner: str, last: str, limit: int) -> list[RunSummary]:
+        rows = await self.runtime.store.scan(self.space, owner, "", last, limit=limit, backwards=True)
+        return [decoder(RunSummary).decode(value) for _, value in rows]
+
+    async def read(self, mail: Mail) -> Any:
+        query = mail.message
+        if isinstance(query, Tick):
+            self._short = False
+            return await self._rows() if len(self._idle) < IDLE_ROWS else []
+        if query.before is None:
+            return tuple(await self._scan(LISTING, END, query.limit))
+        if not (head := await self.runtime.store.get(self.space, run_topic(query.before), HEAD)):
+            raise RunwireError("not_found", f"There is no run {query.before!r} to list the runs before.")
+        return tuple(
+            await self._scan(LISTING, listing_key(decoder(Head).decode(head).summary)[:-1], query.limit)
+        )
+
+    def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
+        match mail.message:
+            case ListRuns():
+                return facts, Decision()
+            case Tick():
+                return None, Decision(self._take(facts))
+        self.batch = self.runtime.journal.latest  # the row is news only once its run's commit is on disk
+        if isinstance(mail.message, RunListed):
+            return None, Decision(self._take([mail.message.run]))
+        if mail.message.run_id not in self._feed.runs:
+            return None, Decision()
+        self._leave_idle(mail.message.run_id)
+        self._feed.apply(mail.message)
+        return None, Decision([mail.message])
+
+    def _take(self, rows: list[RunSummary]) -> list[AnyEvent]:
+        events: list[AnyEvent] = []
+        for row in rows:
+            known = self._feed.runs.get(row.id)
+            if known and known.updated_at >= row.updated_at:
+                continue
+            if row.activity == "idle":
+                self._idle[row.id] = row.updated_at
+            else:
+                self._leave_idle(row.id)
+            events.append(RunListed(row))
+            self._feed.apply(events[-1])
+        if len(self._idle) > IDLE_ROWS:
+            for id in sorted(self._idle, key=self._idle.__getitem__)[:-IDLE_ROWS]:
+                del self._idle[id]
+                events.append(RunUnlisted(id))
+                self._feed.apply(events[-1])
+        return events
+
+    def _leave_idle(self, id: str) -> None:
+        self._short |= len(self._idle) == IDLE_ROWS and id in self._idle
+        self._idle.pop(id, None)
+
+    def freeze(self) -> FeedState:
+        return self._feed.freeze(self.position)
+
+    def is_due(self, up: float) -> bool:
+        return self._short

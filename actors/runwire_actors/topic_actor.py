@@ -1,0 +1,202 @@
+"""What the actors of all topics share: waking, receipts, numbered steps, and the commit gate."""
+
+from collections import deque
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from msgspec import Raw, Struct
+
+from runwire_actors.mail import Mail
+from runwire_actors.rules.decision import Decision, Forward, digest
+from runwire_actors.scheduling import LoopActor
+from runwire_actors.storage import OUTBOX, RECEIPTS, Erase, Put, StoreError
+from runwire_protocol import wire
+from runwire_protocol.commands import Sync, Synced
+from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.events import Step
+from runwire_protocol.ids import new_id
+from runwire_protocol.limits import KIB
+from runwire_protocol.logs import log
+from runwire_protocol.state import Position
+
+if TYPE_CHECKING:
+    from runwire_actors.runtime import Runtime
+
+RECEIPT_S = 24 * 3600
+REPLAY_STEPS = 256
+REPLAY_BYTES = 128 * KIB
+
+
+class Receipt(Struct, frozen=True, array_like=True):
+    digest: bytes
+    failure: Failure | None
+    result: Raw
+
+
+class TopicActor(LoopActor):
+    """Owns one topic. Every output leaves through `after_commit`, and so in order and only once stored."""
+
+    READS: ClassVar[frozenset[type]] = frozenset()
+    """The messages that need something from the store before they are decided."""
+
+    def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
+        super().__init__(runtime.scheduler, space)
+        self.runtime, self.topic = runtime, topic
+        self.prefix = wire.prefix(space, topic)
+        self.batch = runtime.committed
+        self.used_at = runtime.clock.up()
+        self.published: tuple[str, int] | None = None
+        """The last position that is on disk."""
+        self._forget()
+
+    def _forget(self) -> None:
+        self.awake = False
+        self.epoch, self.seq = new_id(), 0
+        self._replay: deque[bytes] = deque()
+        self._replay_bytes = 0
+
+    # For each kind of actor to fill in
+
+    async def wake(self) -> None:
+        """Load the state from the store."""
+
+    async def read(self, mail: Mail) -> Any:
+        """Fetch what deciding `mail` needs."""
+
+    def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
+        return None, Decision()
+
+    def freeze(self) -> Any:
+        """The state as a snapshot."""
+
+    def carry_out(self, mail: Mail, out: Decision) -> None:
+        """Pass on the parts of a decision that only this kind of actor makes."""
+
+    def is_due(self, up: float) -> bool:
+        return False
+
+    @property
+    def needed(self) -> bool:
+        """Whether it must stay in memory even when nobody uses it."""
+        return False
+
+    # The way of a message
+
+    def after_commit(self, output: Any, *arguments: Any) -> None:
+        self.batch.then(output, *arguments)
+
+    def on_receive(self, mail: Mail) -> None:
+        if self.awake and not mail.id and type(mail.message) not in self.READS:
+            self._handle(mail, None)
+        else:
+            self.pause_for(mail, self._read_and_handle(mail))
+
+    async def _read_and_handle(self, mail: Mail) -> None:
+        reads = type(mail.message) in self.READS
+        await self.batch.wait()  # so that the store has all that this actor has decided
+        if not self.awake:
+            await self.wake()
+            self.awake, self.published = True, (self.epoch, 0)
+        if mail.id and (
+            stored := await self.runtime.store.get(self.space, RECEIPTS, self._receipt_key(mail))
+        ):
+            self._finish(mail, _recall(wire.decoder(Receipt).decode(stored), mail), Decision())
+            return
+        try:
+            facts = await self.read(mail) if reads else None
+        except RunwireError as error:
+            self._finish(mail, Failure.of(error), Decision())
+        else:
+            self._handle(mail, facts)
+
+    def _handle(self, mail: Mail, facts: Any) -> None:
+        reply: Any
+        try:
+            if type(mail.message) is Sync:
+                reply, out = self._sync(mail.message.since), Decision()
+            else:
+                reply, out = self.decide(mail, facts)
+        except RunwireError as error:
+            reply, out = Failure.of(error), Decision()
+        if mail.id and type(reply) is not Forward:
+            failure, result = (reply, None) if type(reply) is Failure else (None, reply)
+            receipt = wire.pack(Receipt(digest(mail.message), failure, Raw(wire.pack(result))))
+            expires_at = self.runtime.clock.now().wall + RECEIPT_S
+            out.changes.append(Put(RECEIPTS, self._receipt_key(mail), receipt, expires_at))
+        if mail.outbox_key:
+            out.changes.append(Erase.one(OUTBOX, mail.outbox_key))
+        self._finish(mail, reply, out)
+
+    def _finish(self, mail: Mail, reply: Any, out: Decision) -> None:
+        runtime = self.runtime
+        self.used_at = runtime.clock.up()
+        if out.changes:
+            self.batch = runtime.journal.write(self.space, out.changes)
+        if out.events:
+            self._number(out)
+        self.carry_out(mail, out)
+        if out.notices:
+            self.batch = runtime.post.send(self.space, self.topic, out.notices, mail.cascade)
+        if type(reply) is Forward:
+            forwarded = Mail(reply.request, mail.reply, mail.id, mail.peer)
+            self.after_commit(runtime.deliver, self.space, reply.request.address, forwarded)
+        elif mail.reply:
+            self.reply(mail, reply, out)
+        runtime.post.done(mail.cascade)
+
+    def reply(self, mail: Mail, reply: Any, out: Decision) -> None:
+        self.after_commit(mail.reply, reply)
+
+    def _receipt_key(self, mail: Mail) -> str:
+        return f"{self.topic}/{mail.id}"
+
+    def on_error(self, mail: Mail, error: BaseException) -> None:
+        """The state may be half changed, and none of that was passed on. So wake again from the store."""
+        if isinstance(error, StoreError):
+            self.runtime.fail(error)
+            return
+        log.error("actor_failed", topic=self.topic, on=type(mail.message).__name__, exc_info=error)
+        self.runtime.counts["actor_errors"] += 1
+        was_awake = self.awake
+        self._forget()
+        if mail.outbox_key and not mail.retried:
+            mail.retried = True
+            self.tell(mail)
+            self.actor_inbox.envelopes.rotate(1)
+            return
+        self.runtime.post.done(mail.cascade)
+        if mail.reply:
+            self.after_commit(mail.reply, Failure("internal", "The broker failed at this. Its log says why."))
+        if was_awake:
+            self.tell(Mail(Sync(self.topic)))
+
+    # Broadcasts
+
+    @property
+    def position(self) -> Position:
+        return Position(self.epoch, self.seq)
+
+    def _number(self, out: Decision) -> None:
+        self.seq += 1
+        step = wire.pack(Step(self.epoch, self.seq, tuple(out.events)))
+        replay = self._replay
+        replay.append(step)
+        self._replay_bytes += len(step)
+        while self._replay_bytes > REPLAY_BYTES or len(replay) > REPLAY_STEPS:
+            self._replay_bytes -= len(replay.popleft())
+        self.after_commit(self._publish, self.epoch, self.seq, step)
+
+    def _publish(self, epoch: str, seq: int, step: bytes) -> None:
+        self.published = epoch, seq
+        self.runtime.outlet.publish(self.prefix, seq, step)
+
+    def _sync(self, since: Position | None) -> Synced:
+        if since and since.epoch == self.epoch and 0 <= (missed := self.seq - since.seq) <= len(self._replay):
+            return Synced(tuple(map(Raw, islice(self._replay, len(self._replay) - missed, None))))
+        return Synced(snapshot=Raw(wire.pack(self.freeze())))
+
+
+def _recall(receipt: Receipt, mail: Mail) -> Any:
+    if receipt.digest != digest(mail.message):
+        return Failure("id_conflict", f"The id {mail.id!r} was used for another command. Use a new one.")
+    return receipt.failure or receipt.result

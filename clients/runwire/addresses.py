@@ -1,0 +1,37 @@
+"""ZeroMQ addresses."""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+from runwire_protocol.errors import RunwireError
+
+DEFAULT_URL = "tcp://127.0.0.1:7420"
+
+_URL = re.compile(r"tcp://([A-Za-z0-9][A-Za-z0-9._-]*|\*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})/?")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        found = _URL.fullmatch(url.strip())
+        if not found or int(found[2]) > 65535:
+            raise RunwireError("invalid", f"{url!r} is not a broker's address. One looks like {DEFAULT_URL}.")
+        return cls("127.0.0.1" if found[1] == "localhost" else found[1], int(found[2]))
+
+    def __str__(self) -> str:
+        return f"tcp://{self.host}:{self.port}"
+
+    @property
+    def is_ipv6(self) -> bool:
+        return self.host.startswith("[")
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host.strip("[]")).is_loopback
+        except ValueError:
+            return False

@@ -1,0 +1,1 @@
+"""The worker's side: serving agents and tools."""

@@ -1,0 +1,134 @@
+"""A turn or a tool call, while this worker holds it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+from runwire.agents.operations import Operations
+from runwire.agents.slots import Slot
+from runwire.connection import Connection
+from runwire_protocol import work as w
+from runwire_protocol.commands import GetMessage, Request
+from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.state import Message
+
+R = TypeVar("R")
+
+
+class Job:
+    assignment: w.Assignment
+    operations: Operations
+
+    def __init__(self, connection: Connection, offer: w.Offered) -> None:
+        self.connection, self.offer = connection, offer
+        self.claimed = self.cancelled = self.resumable = self.draining = False
+        self.slot: Slot | None = None
+        self.on_cancel: list[Callable[[], object]] = []
+        self.collected = 0
+        self._settled = 0
+        self._collecting = False
+        self._outcomes: dict[str, w.Outcome] = {}
+        self._expected: dict[str, asyncio.Event] = {}
+        self._waits = 0
+
+    async def claim(self, worker: str, traits: w.Traits) -> None:
+        offer = self.offer
+        self.assignment = await self.ask(w.Claim(offer.run, offer.job, offer.attempt, worker, traits))
+        self.operations = Operations(self.connection, offer, self.assignment.generation, self._on_refused)
+        self.claimed, self.resumable = True, traits.resumable
+        self.hear_settled(self.assignment.settled)
+
+    async def ask(self, request: Request[R]) -> R:
+        return await self.connection.request(self.offer.space, request, patient=True)
+
+    async def whole(self, message: Message) -> Message:
+        return (
+            await self.ask(GetMessage(self.offer.run, message.id, True)) if message.dropped_chars else message
+        )
+
+    def cancel(self) -> None:
+        """Cancelling only saves money. If the code goes on, the broker's fence refuses what it writes."""
+        if not self.cancelled:
+            self.cancelled = True
+            if self.slot:
+                self.slot.give_back()
+            for callback in self.on_cancel:
+                callback()
+
+    def _on_refused(self) -> None:
+        self.cancel()
+        for event in self._expected.values():
+            event.set()
+
+    def hand_back(self, *, draining: bool) -> None:
+        if self.claimed:
+            with suppress(RunwireError):
+                self.operations.tell(w.HandBack(draining))
+
+    def drain(self) -> None:
+        """A resumable turn that only waits can go on with any worker, so it leaves at once."""
+        self.draining = True
+        if self.resumable and self._expected:
+            self.hand_back(draining=True)
+
+    async def run_in_slot(self) -> None:
+        assert self.slot
+        await self.slot.take()
+        if self._waits or self.cancelled:
+            self.slot.give_back()
+        else:
+            self.operations.tell(w.SetState("running"))
+
+    @asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """While a turn waits for tools, a person or a child, another can use its slot."""
+        if self.slot and not self._waits:
+            self.operations.tell(w.SetState("waiting"))
+            self.slot.give_back()
+        self._waits += 1
+        try:
+            yield
+        finally:
+            self._waits -= 1
+            if self.slot and not (self._waits or self.cancelled):
+                await self.run_in_slot()
+
+    async def perform(self, operation: w.SealRound | w.Ask) -> w.Outcome:
+        async with self.waiting():
+            (id,) = await self.operations.do(operation)
+            return await self._await_outcome(id)
+
+    async def outcome(self, id: str) -> w.Outcome:
+        if id in self._outcomes:
+            return self._outcomes[id]
+        async with self.waiting():
+            return await self._await_outcome(id)
+
+    async def _await_outcome(self, id: str) -> w.Outcome:
+        if id not in self._outcomes and not self.cancelled:
+            arrived = self._expected.setdefault(id, asyncio.Event())
+            if self.draining and self.collected >= self._settled:
+                self.drain()
+            await arrived.wait()
+        if id not in self._outcomes:
+            raise self.operations.refusal or TurnEnded("superseded", "superseded")
+        return self._outcomes[id]
+
+    def hear_settled(self, count: int) -> None:
+        self._settled = max(self._settled, count)
+        if self.collected < self._settled and not (self._collecting or self.cancelled):
+            self._collecting = True
+            request = w.Collect(self.offer.run, self.offer.job, self.collected)
+            self.connection.submit(self.offer.space, request, self._take_outcomes)
+
+    def _take_outcomes(self, outcomes: Any) -> None:
+        self._collecting = False
+        if isinstance(outcomes, RunwireError) or not outcomes:
+            return  # the job has ended, or else the next heartbeat's reply asks for this again
+        self.collected += len(outcomes)
+        for outcome in outcomes:
+            self._outcomes[outcome.id] = outcome
+            if arrived := self._expected.pop(outcome.id, None):
+                arrived.set()
+        self.hear_settled(0)

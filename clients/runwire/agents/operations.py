@@ -1,0 +1,147 @@
+"""A job's operations: kept until they are acknowledged, and batched without a timer."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from runwire.connection import Connection
+from runwire_protocol import wire
+from runwire_protocol import work as w
+from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.limits import KIB
+from runwire_protocol.values import mend
+
+BATCH_BYTES = 256 * KIB
+WRITE_CHARS = 64 * KIB
+UNSENT_CHARS = 256 * KIB
+BREATH_S = 0.001
+
+_Item = tuple[w.Operation, int, asyncio.Future[tuple[str, ...]] | None]
+
+
+class Operations:
+    """One batch is in flight at a time. What piles up behind it goes in the next, with its deltas joined."""
+
+    def __init__(
+        self, connection: Connection, offer: w.Offered, generation: int, on_refused: Callable[[], None]
+    ) -> None:
+        self._connection, self._offer, self._generation, self._on_refused = (
+            connection,
+            offer,
+            generation,
+            on_refused,
+        )
+        self._loop = connection.loop
+        self.refusal: RunwireError | None = None
+        self._queue: deque[_Item] = deque()
+        self._batch: list[_Item] = []
+        self._number = 0
+        self._busy = False
+        self._kind: Any = "text"
+        self._loose: list[str] = []
+        self._unsent_chars = 0
+        self._sent = asyncio.Event()
+        self._breathe_at = 0.0
+
+    def write(self, text: str, kind: str) -> bool:
+        """Queue a delta. If this returns true, the caller must `await breathe()`."""
+        if self.refusal:
+            raise self.refusal.with_traceback(None)
+        if kind != self._kind:
+            self._join()
+            self._kind = wire.checked(w.Write("x", kind)).kind  # type: ignore[arg-type]
+        self._loose.append(text)
+        self._unsent_chars += len(text) + 1
+        if not self._busy:
+            self._start()
+        return self._unsent_chars > UNSENT_CHARS or self._loop.time() > self._breathe_at
+
+    async def breathe(self) -> None:
+        """Let the loop run, so that an agent that never waits starves no heartbeat and no batch."""
+        await asyncio.sleep(0)
+        while self._unsent_chars > UNSENT_CHARS and not self.refusal:
+            self._sent.clear()
+            await self._sent.wait()
+        self._breathe_at = self._loop.time() + BREATH_S
+
+    def tell(self, operation: w.Operation, done: asyncio.Future[tuple[str, ...]] | None = None) -> None:
+        if self.refusal:
+            raise self.refusal.with_traceback(None)
+        data = wire.encode(operation)
+        if len(data) > self._connection.limits.frame_bytes - 2 * BATCH_BYTES:
+            self._connection.limits.check_size("The value", len(data))
+        operation = wire.decode(
+            data, type(operation)
+        )  # or one bad operation would get its whole batch refused
+        self._join()
+        self._queue.append((operation, len(data), done))
+        if not self._busy:
+            self._start()
+
+    async def do(self, operation: w.Operation) -> tuple[str, ...]:
+        """Perform an operation, and give the ids of what it made once that is on disk."""
+        done: asyncio.Future[tuple[str, ...]] = self._loop.create_future()
+        self.tell(operation, done)
+        return await done
+
+    def _start(self) -> None:
+        self._busy = True
+        self._loop.call_soon(self._send)
+
+    def _join(self, *, more_may_come: bool = False) -> None:
+        if not self._loose:
+            return
+        text = "".join(self._loose)
+        self._loose.clear()
+        if more_may_come and "\ud800" <= text[-1:] <= "\udbff":  # half a character waits for its other half
+            self._loose.append(text[-1])
+            text = text[:-1]
+        text = mend(text)
+        for start in range(0, len(text), WRITE_CHARS):
+            piece = text[start : start + WRITE_CHARS]
+            self._queue.append((w.Write(piece, self._kind), len(piece), None))
+
+    def _send(self) -> None:
+        self._join(more_may_come=True)
+        queue, size = self._queue, 0
+        batch: list[_Item] = []
+        while queue and len(batch) < w.BATCH_OPERATIONS and not (batch and size + queue[0][1] > BATCH_BYTES):
+            batch.append(queue.popleft())
+            size += batch[-1][1]
+        if not queue:
+            self._unsent_chars = 0
+            self._sent.set()
+        self._batch, self._busy = batch, bool(batch)
+        if batch:
+            offer, self._number = self._offer, self._number + 1
+            operations = tuple([item[0] for item in batch])
+            request = w.Operate(
+                offer.run, offer.job, self._generation, offer.attempt, self._number, operations
+            )
+            try:
+                self._connection.submit(offer.space, request, self._acknowledged)
+            except RunwireError as error:
+                self._acknowledged(error)
+
+    def _acknowledged(self, reply: tuple[w.Done, ...] | RunwireError) -> None:
+        if isinstance(reply, RunwireError):
+            self.refusal = reply
+            self._on_refused()
+            for _, _, done in (*self._batch, *self._queue):
+                _resolve(done, Failure.of(reply))
+            self._sent.set()
+            return
+        if reply:
+            asked = (done for operation, _, done in self._batch if type(operation) is not w.Write)
+            for done, result in zip(asked, reply, strict=True):
+                _resolve(done, result)
+        self._send()
+
+
+def _resolve(done: asyncio.Future[tuple[str, ...]] | None, result: w.Done) -> None:
+    if done and not done.done():
+        if isinstance(result, Failure):
+            done.set_exception(result.exception())
+        else:
+            done.set_result(result)

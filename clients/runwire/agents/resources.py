@@ -1,0 +1,97 @@
+"""Things that are slow to start, kept open between a run's turns and used by one turn at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
+
+from runwire.agents.job import Job
+from runwire_protocol.errors import TurnFailed
+from runwire_protocol.logs import log
+
+Opener = Callable[[str], AbstractAsyncContextManager[Any]]
+Home = tuple[str, str, str]
+"""A space, a run and an agent."""
+
+
+class Resource:
+    """It opens and closes in a task of its own, so a turn that is cancelled does not interrupt either."""
+
+    def __init__(self, opener: Opener, run: str, release_s: float) -> None:
+        self.value: Any = None
+        self.opened = self.in_use = False
+        self.changed = asyncio.Event()
+        self.closing = asyncio.Event()
+        self._release_s = release_s
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self.task = self._loop.create_task(self._hold(opener, run))
+
+    async def _hold(self, opener: Opener, run: str) -> None:
+        try:
+            async with opener(run) as self.value:
+                self.opened = True
+                self.changed.set()
+                await self.closing.wait()
+        except Exception:
+            log.exception("resource_failed", run=run)
+
+    async def next_change(self) -> None:
+        self.changed.clear()
+        await self.changed.wait()
+
+    def close_in(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else self._loop.call_later(seconds, self.close)
+
+    def close(self) -> None:
+        self.close_in(None)
+        self.closing.set()
+        self._loop.call_later(self._release_s if self.opened else 0, self.task.cancel)
+
+
+class Resources:
+    def __init__(self, idle_s: float, release_s: float) -> None:
+        self._idle_s, self._release_s = idle_s, release_s
+        self.open: dict[Home, Resource] = {}
+
+    def warm(self, home: Home, opener: Opener) -> Resource:
+        if home not in self.open:
+            resource = self.open[home] = Resource(opener, home[1], self._release_s)
+            resource.task.add_done_callback(lambda _: self.open.pop(home).changed.set())
+            resource.close_in(self._idle_s)
+        return self.open[home]
+
+    @asynccontextmanager
+    async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
+        home = job.offer.space, job.offer.run, job.offer.name
+        while (
+            (resource := self.warm(home, opener)).in_use or resource.closing.is_set() or not resource.opened
+        ):
+            await resource.next_change()
+            if resource.task.done() and not (resource.opened or resource.closing.is_set()):
+                raise TurnFailed("The agent could not start. Its worker's log says why.")
+        resource.in_use = True
+        resource.close_in(None)
+        job.on_cancel.append(overdue := lambda: resource.close_in(self._release_s))
+        try:
+            yield resource.value
+        finally:
+            job.on_cancel.remove(overdue)
+            resource.in_use = False
+            resource.close_in(self._idle_s)
+            resource.changed.set()
+
+    def cool_down(self, space: str, run: str) -> None:
+        for home, resource in self.open.items():
+            if home[:2] == (space, run):
+                resource.close()
+
+    async def close(self) -> None:
+        for resource in self.open.values():
+            resource.close()
+        if self.open:
+            await asyncio.wait(
+                [resource.task for resource in self.open.values()], timeout=2 * self._release_s
+            )

@@ -1,0 +1,197 @@
+"""A worker's time with one broker: heartbeats, and the jobs that it holds."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from runwire.agents.agent import Agent
+from runwire.agents.job import Job
+from runwire.agents.resources import Resources
+from runwire.agents.slots import Slot
+from runwire.agents.tools import Tool
+from runwire.connection import Connection, Flight
+from runwire_protocol import work as w
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.ids import new_id
+from runwire_protocol.logs import log
+
+LONGEST_BEAT_S = 1.0
+GOODBYE_S = 1.0
+TOOL_THREADS = 64
+
+
+class Session:
+    def __init__(
+        self,
+        url: str,
+        agents: Mapping[str, Agent],
+        tools: Mapping[str, Tool],
+        slots: int,
+        resources: Resources,
+    ) -> None:
+        self.id = f"worker-{new_id()}"
+        self.accepted = asyncio.Event()
+        """Set once the broker has heard what this worker offers."""
+        self.ended = asyncio.Event()
+        self._agents, self._tools, self._slots, self._resources = agents, tools, slots, resources
+        self._connection = Connection(url, timeout_s=10)
+        self._connection.on_push = self._on_push
+        self._threads = ThreadPoolExecutor(TOOL_THREADS, thread_name_prefix="runwire-tool")
+        self._pools = {"": asyncio.Semaphore(slots)}
+        self._jobs: dict[str, Job] = {}
+        self._tasks: dict[asyncio.Task[None], None] = {}
+        self._no_jobs, self._drained = asyncio.Event(), asyncio.Event()
+        self._no_jobs.set()
+        self._draining = self._leaving = False
+        self._beats = 0
+        self._beat: Flight | None = None
+        self._lease_s = 4 * LONGEST_BEAT_S
+
+    async def serve(self) -> None:
+        beating = asyncio.create_task(self._keep_beating())
+        beating.add_done_callback(lambda _: self._drained.set())
+        try:
+            await self._drained.wait()
+            if beating.done():
+                beating.result()
+        finally:
+            try:
+                await self._leave()
+            finally:
+                beating.cancel()
+                self._connection.close()
+                self._threads.shutdown(wait=False, cancel_futures=True)
+                self.ended.set()
+
+    async def drain(self, timeout_s: float) -> None:
+        self._draining = True
+        if not self._connection.closed:
+            self._send_beat()
+        for job in self._jobs.values():
+            job.drain()
+        await self._wait_for_no_jobs(timeout_s)
+        self._drained.set()
+        await self.ended.wait()
+
+    async def _wait_for_no_jobs(self, timeout_s: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while self._jobs:
+                    await self._no_jobs.wait()
+
+    async def _leave(self) -> None:
+        """Hand back what is left, so that nobody has to wait for a lease to run out."""
+        drained, self._draining, self._leaving = self._draining, True, True
+        self._send_beat()
+        for job in self._jobs.values():
+            job.hand_back(draining=drained)
+        try:
+            await self._wait_for_no_jobs(GOODBYE_S)
+        finally:
+            for job in list(self._jobs.values()):
+                job.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=GOODBYE_S)
+        await self._resources.close()
+
+    async def _keep_beating(self) -> None:
+        waiting = self._connection.loop.call_later(
+            2, lambda: log.warning("broker_not_answering", url=self._connection.url)
+        )
+        try:
+            await self._connection.greet(patient=True)
+        finally:
+            waiting.cancel()
+        self._lease_s = self._connection.limits.lease_s
+        while True:
+            self._send_beat()
+            await asyncio.sleep(min(self._lease_s / 4, LONGEST_BEAT_S))
+
+    def _send_beat(self) -> None:
+        self._beats += 1
+        beat = w.Heartbeat(
+            self.id,
+            self._beats,
+            self._slots,
+            tuple(agent.offer for agent in self._agents.values()),
+            () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
+            tuple(
+                w.Hold(id, job.offer.attempt, job.collected) for id, job in self._jobs.items() if job.claimed
+            ),
+            tuple(self._resources.open),
+            self._draining,
+        )
+        self._connection.abandon(self._beat)
+        self._beat = self._connection.submit("default", beat, self._on_owed)
+
+    def _on_owed(self, owed: Any) -> None:
+        if isinstance(owed, w.Owed):
+            self._lease_s = owed.lease_s
+            self.accepted.set()
+            for push in owed.pushes:
+                self._on_push(push)
+        elif not self._connection.closed:
+            log.error("heartbeat_refused", code=owed.code, reason=owed.message)
+
+    def _on_push(self, push: w.Push) -> None:
+        match push:
+            case w.Offered():
+                self._take(push)
+            case w.Cancelled(id, attempt) if id in self._jobs and self._jobs[id].offer.attempt == attempt:
+                self._jobs[id].cancel()
+            case w.Settled(id, count) if id in self._jobs:
+                self._jobs[id].hear_settled(count)
+            case w.WarmUp(space, run, name) if name in self._agents and not self._draining:
+                if opener := self._agents[name].resource:
+                    self._resources.warm((space, run, name), opener)
+            case w.CoolDown(space, run):
+                self._resources.cool_down(space, run)
+
+    def _take(self, offer: w.Offered) -> None:
+        if earlier := self._jobs.get(offer.job):
+            if earlier.offer.attempt >= offer.attempt:
+                return
+            earlier.cancel()
+        if self._leaving or (self._draining and offer.kind == "agent"):
+            return
+        job = self._jobs[offer.job] = Job(self._connection, offer)
+        self._no_jobs.clear()
+        task = asyncio.create_task(self._work(job))
+        self._tasks[task] = None
+        job.on_cancel += [task.cancel, lambda: self._let_go(job)]
+        task.add_done_callback(self._tasks.pop)
+
+    def _let_go(self, job: Job) -> None:
+        if self._jobs.get(job.offer.job) is job:
+            del self._jobs[job.offer.job]
+            if not self._jobs:
+                self._no_jobs.set()
+
+    async def _work(self, job: Job) -> None:
+        try:
+            await (self._do_turn(job) if job.offer.kind == "agent" else self._do_call(job))
+        except RunwireError as error:
+            log.debug("job_refused", run=job.offer.run, job=job.offer.job, code=error.code)
+        except Exception:
+            if not job.cancelled:
+                log.exception("job_failed", run=job.offer.run, job=job.offer.job)
+        finally:
+            job.cancel()
+
+    async def _do_turn(self, job: Job) -> None:
+        agent = self._agents[job.offer.name]
+        names = self._tools if agent.tools is None else agent.tools
+        tools = {name: self._tools[name].spec if name in self._tools else None for name in names}
+        await job.claim(self.id, replace(agent.traits, tools=tuple(tools)))
+        pool = self._pools.setdefault(job.offer.name, asyncio.Semaphore(agent.offer.slots))
+        job.slot = Slot(pool, self._pools[""])
+        await agent.serve(job, tools, self._resources)
+
+    async def _do_call(self, job: Job) -> None:
+        tool = self._tools[job.offer.name]
+        await job.claim(self.id, tool.traits)
+        await tool.serve(job, self._threads)

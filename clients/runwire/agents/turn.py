@@ -1,0 +1,234 @@
+"""What an agent and a tool are given: `Turn`, `Call` and `Child`."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from runwire.agents.job import Job
+from runwire_protocol import history
+from runwire_protocol import work as w
+from runwire_protocol.commands import GetHistory, GetMessage
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
+from runwire_protocol.state import Message
+from runwire_protocol.values import to_json
+
+NAME_CHARS = 256
+
+
+class Child:
+    """A sub-agent: a run of its own, with the id `run_id`."""
+
+    def __init__(self, job: Job, run_id: str) -> None:
+        self._job, self.run_id = job, run_id
+
+    async def result(self) -> str:
+        """Wait for all the text of its answer. Raises `TurnEnded` if it failed or was stopped."""
+        outcome = await self._job.outcome(self.run_id)
+        if outcome.ending and outcome.ending.state != "completed":
+            raise outcome.ending.exception()
+        return str(outcome.value)
+
+    async def stop(self) -> None:
+        """Stop it, and everything below it."""
+        await self._job.operations.do(w.StopChild(self.run_id))
+
+
+class Work:
+    """Where a turn or a call is, and for whom."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.run_id, self.space = job.offer.run, job.offer.space
+        self.author: str | None = job.assignment.origin.author
+        self.claims: Any = job.assignment.origin.claims
+
+    async def spawn(
+        self,
+        agent: str,
+        text: str,
+        name: str | None = None,
+        background: bool = False,
+        metadata: Any = None,
+        key: str | None = None,
+    ) -> Child:
+        """Start a sub-agent. `name` is what `to=` and `@name` call it.
+
+        A foreground child ends with this turn. A `background` one outlives it, and its answer wakes this
+        run as a `context` message. A later attempt that uses the same `key` gets the same child.
+        """
+        operation = w.Spawn(agent, text, name, background, to_json(metadata, "metadata"), key)
+        return Child(self._job, *await self._job.operations.do(operation))
+
+
+class Call(Work):
+    """A tool call in progress, with its `id`, `name` and `arguments`.
+
+    A tool gets one by having a parameter of this type. `run_id`, `space`, `author` and `claims` are those
+    of the turn that called.
+    """
+
+    def __init__(self, job: Job, id: str, call: ToolCall) -> None:
+        super().__init__(job)
+        self.id, self.name = id, call.name
+        self.arguments: Any = call.arguments
+
+    async def progress(self, text: str) -> None:
+        """Show how the call is going. The text is not kept."""
+        await self._job.operations.do(w.ShowProgress(self.id, text))
+
+    async def finish(self, output: Any, is_error: bool = False) -> None:
+        """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
+        operations = self._job.operations
+        try:
+            await operations.do(w.FinishCall(self.id, _output(output), is_error))
+        except RunwireError as error:
+            if error.code not in ("invalid", "too_large"):
+                raise
+            await operations.do(w.FinishCall(self.id, error.message, is_error=True))
+
+
+def _output(output: Any) -> Any:
+    if not isinstance(output, bytes):
+        return to_json(output, "The tool's result")
+    try:
+        return output.decode()
+    except UnicodeDecodeError:
+        raise RunwireError("invalid", "The tool's result is bytes that are not UTF-8.") from None
+
+
+class Turn(Work):
+    """One agent answering once.
+
+    `text`, `files`, `metadata` and `silent` are what was sent; `metadata` is the sender's word, not to be
+    trusted. `run_id`, `space`, `author`, `claims`, `agent`, `generation` and `attempt` say where, and
+    verified for whom. `checkpoint` is what this agent last saved in this run, and `resource` is what its
+    `resource=` yielded.
+    """
+
+    def __init__(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resource: Any) -> None:
+        super().__init__(job)
+        offer, assignment = job.offer, job.assignment
+        self.text = assignment.message.text
+        self.files = tuple(part for part in assignment.message.parts if isinstance(part, File))
+        self.metadata: Any = assignment.metadata
+        self.silent = assignment.silent
+        self.agent, self.generation, self.attempt = offer.name, assignment.generation, offer.attempt
+        self.checkpoint: Any = assignment.checkpoint
+        self.resource = resource
+        self._tools = {} if self.silent else tools
+
+    async def history(self) -> list[Message]:
+        """The conversation up to now, whole, in a form that any model accepts.
+
+        It takes waiting `steer` messages first. Other agents' answers come with the role `context`.
+        """
+        job = self._job
+        await job.operations.do(w.TakeSteering())
+        pages = [await job.ask(GetHistory(self.run_id, None, 100_000, True))]
+        while pages[-1].more:
+            pages.append(await job.ask(GetHistory(self.run_id, pages[-1].messages[0].id, 100_000, True)))
+        transcript = [message for page in reversed(pages) for message in page.messages]
+        return history.project(
+            [*transcript, job.assignment.message] if self.silent else transcript, self.agent
+        )
+
+    async def take_steering(self) -> list[Message]:
+        """Move the waiting `steer` messages into the transcript, and return them."""
+        ids = await self._job.operations.do(w.TakeSteering())
+        return [await self._job.ask(GetMessage(self.run_id, id, True)) for id in ids]
+
+    async def write(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
+        """Add a delta to the answer. It does not wait for the broker, unless it is far ahead of it."""
+        if not isinstance(text, str):
+            raise TypeError(f"write takes a str, not {type(text).__name__}")
+        if self._job.operations.write(text, kind):
+            await self._job.operations.breathe()
+
+    async def add_part(self, part: Text | Reasoning | File | Source | Data) -> None:
+        """Add a whole part to the answer.
+
+        A `Reasoning` or `Text` with no text gives its `provider_data` to the deltas just before it, which
+        is how to sign reasoning that has been streamed.
+        """
+        if not isinstance(part, Text | Reasoning | File | Source | Data):
+            raise TypeError(
+                f"An answer takes text, reasoning, files, sources and data, not {type(part).__name__}"
+            )
+        if isinstance(part, Data):
+            part = replace(part, value=to_json(part.value, "The data"))
+        part = replace(part, provider_data=to_json(part.provider_data, "provider_data"), dropped_chars=0)
+        await self._job.operations.do(w.AddPart(part))
+
+    async def tools(self) -> list[w.ToolSpec]:
+        """The tools that this agent is offered, each with `name`, `description` and `parameters`."""
+        specs = dict(self._tools)
+        if None in specs.values():
+            offered = {spec.name: spec for spec in (await self._job.ask(w.ListOffers())).tools}
+            specs = {name: spec or offered.get(name) for name, spec in specs.items()}
+        return [spec for spec in specs.values() if spec]
+
+    async def call_tools(self, calls: Iterable[ToolCall], key: str | None = None) -> list[ToolResult]:
+        """Run all the calls of one model response, and return one result for each, in their order.
+
+        Whatever goes wrong with a call is its result, with `is_error`. Arguments may be the JSON text that
+        the model wrote. A later attempt that uses the same `key` gets the same results, and runs nothing.
+        """
+        if not (sealed := tuple(map(_sendable, calls))):
+            return []
+        outcome = await self._job.perform(w.SealRound(sealed, key))
+        messages = [await self._job.whole(message) for message in outcome.messages]
+        return [part for message in messages for part in message.parts if isinstance(part, ToolResult)]
+
+    async def report_call(self, call: ToolCall) -> Call:
+        """Show a call that the agent runs itself. End it with `await finish(output)`."""
+        call = _sendable(call)
+        (id,) = await self._job.operations.do(w.ReportCall(call))
+        return Call(self._job, id, call)
+
+    async def ask(
+        self, prompt: str, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
+    ) -> Any:
+        """Ask a person, and wait for the answer. `data` is for the UI.
+
+        A later attempt that uses the same `key` finds the same question, or its answer.
+        """
+        plain = None if choices is None else tuple(to_json(list(choices), "choices"))
+        return (await self._job.perform(w.Ask(prompt, plain, to_json(data, "data"), key))).value
+
+    async def save_checkpoint(self, value: Any) -> None:
+        """Store this agent's own JSON state in this run. An edit rolls it back with the transcript."""
+        value = to_json(value, "The checkpoint")
+        await self._job.operations.do(w.SaveCheckpoint(value))
+        self.checkpoint = value
+
+    async def add_usage(
+        self, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
+    ) -> None:
+        """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
+        await self._job.ask(w.AddUsage(self.run_id, self._job.offer.job, input_tokens, output_tokens, model))
+
+    async def set_title(self, text: str) -> None:
+        """Set the run's title."""
+        await self._job.operations.do(w.SetTitle(text))
+
+
+def _sendable(call: ToolCall) -> ToolCall:
+    """What a model wrote must never fail the turn. What cannot be a call's arguments gets an error result."""
+    arguments = call.arguments
+    if isinstance(arguments, str):
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+            arguments = msgspec.json.decode(arguments.strip() or "{}")
+    try:
+        arguments = to_json(arguments, "The arguments")
+    except RunwireError as error:
+        arguments = error.message
+    return ToolCall(
+        call.name[:NAME_CHARS],
+        arguments,
+        call.provider_id and call.provider_id[:NAME_CHARS],
+        provider_data=to_json(call.provider_data, "provider_data"),
+    )

@@ -1,0 +1,137 @@
+"""`Worker`: the agents and tools that one process offers."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+from runwire.addresses import DEFAULT_URL
+from runwire.agents.agent import Agent
+from runwire.agents.resources import Opener, Resources
+from runwire.agents.session import Session
+from runwire.agents.tools import Approval, Tool
+from runwire_protocol import wire
+from runwire_protocol import work as w
+from runwire_protocol.errors import RunwireError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Worker:
+    """Offers agents and tools to every space of a broker.
+
+    At most `slots` turns run at once; one that waits for tools, a person or a child takes none. A
+    `resource=` is closed after `resource_idle_s` without a turn, or when a cancelled turn has not let go of
+    it within `resource_release_s`.
+    """
+
+    def __init__(
+        self, *, slots: int = 100, resource_idle_s: float = 300, resource_release_s: float = 5
+    ) -> None:
+        self._slots = wire.checked(w.AgentOffer("worker", slots)).slots
+        self._resource_times = resource_idle_s, resource_release_s
+        self._agents: dict[str, Agent] = {}
+        self._tools: dict[str, Tool] = {}
+        self._sessions: list[Session] = []
+
+    @overload
+    def agent(self, function: F, /) -> F: ...
+    @overload
+    def agent(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        tools: Iterable[str | Callable[..., Any]] | None = None,
+        slots: int | None = None,
+        resumable: bool = False,
+        silence_s: float | None = None,
+        resource: Opener | None = None,
+    ) -> Callable[[F], F]: ...
+    def agent(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        tools: Iterable[str | Callable[..., Any]] | None = None,
+        slots: int | None = None,
+        resumable: bool = False,
+        silence_s: float | None = None,
+        resource: Opener | None = None,
+    ) -> Any:
+        """Offer an agent: an async generator of text and parts, or a coroutine that calls `turn.write`.
+
+        `tools` names the tools that it may call, on any worker; by default, this worker's own. A
+        `resumable` agent continues from `history()`, so its turn is tried again even after it has had
+        effects. `silence_s` replaces the broker's watchdog time. `resource` takes a run's id and gives an
+        async context manager, which stays open between that run's turns as `turn.resource`.
+        """
+
+        def register(function: F) -> F:
+            if inspect.isfunction(function) and inspect.isgeneratorfunction(function):
+                raise TypeError(f"The agent {function.__name__} must be an `async def`")
+            own_slots = self._slots if slots is None else slots
+            offer = wire.checked(w.AgentOffer(name or function.__name__, own_slots, resource is not None))
+            listed = [tools] if isinstance(tools, str) else tools or ()
+            names = tuple(tool if isinstance(tool, str) else tool.__name__ for tool in listed)
+            traits = wire.checked(w.Traits(silence_s, resumable, names))
+            _add(
+                self._agents,
+                offer.name,
+                Agent(function, offer, traits, None if tools is None else names, resource),
+            )
+            return function
+
+        return register(function) if function else register
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+    @overload
+    def tool(
+        self, /, *, name: str | None = None, approval: Approval = False, timeout_s: float | None = None
+    ) -> Callable[[F], F]: ...
+    def tool(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        approval: Approval = False,
+        timeout_s: float | None = None,
+    ) -> Any:
+        """Offer a tool. Its signature is its schema and its docstring its description.
+
+        A plain `def` runs on a thread. With `approval`, true or a function of the `Call`, a person must
+        agree first. An exception gives an error result that names only its type: raise `TurnFailed` to
+        tell the model more.
+        """
+
+        def register(function: F) -> F:
+            tool = Tool(function, name or function.__name__, approval, timeout_s)
+            _add(self._tools, tool.spec.name, tool)
+            return function
+
+        return register(function) if function else register
+
+    async def serve(self, url: str = DEFAULT_URL) -> None:
+        """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes."""
+        session = Session(url, self._agents, self._tools, self._slots, Resources(*self._resource_times))
+        self._sessions.append(session)
+        try:
+            await session.serve()
+        finally:
+            self._sessions.remove(session)
+
+    async def drain(self, timeout_s: float = 30) -> None:
+        """Take no new turns, finish the others, and make `serve` return.
+
+        Resumable turns that are waiting go to another worker at once. After `timeout_s`, so does the rest.
+        """
+        await asyncio.gather(*(session.drain(timeout_s) for session in self._sessions))
+
+
+def _add(offers: dict[str, Any], name: str, offer: Any) -> None:
+    if name in offers:
+        raise RunwireError("invalid", f"This worker already offers {name!r}. Give one of them another name=.")
+    offers[name] = offer

@@ -1,0 +1,91 @@
+"""Connecting to a broker."""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from runwire.addresses import DEFAULT_URL
+from runwire.connection import Connection
+from runwire.runs import Handle, Run, as_id, as_names
+from runwire.subscriptions import Subscriptions
+from runwire.tabs import Workspace
+from runwire.views import View
+from runwire_protocol import commands as c
+from runwire_protocol import wire
+from runwire_protocol.ids import Space, new_id
+from runwire_protocol.state import FeedState, RunSummary
+from runwire_protocol.topics import FEED
+from runwire_protocol.values import to_json
+from runwire_protocol.work import ListOffers
+
+
+class Client(Handle):
+    """The runs and workspaces of one space. Get one from `connect`."""
+
+    async def create_run(
+        self,
+        id: str | int | None = None,
+        *,
+        agents: Iterable[str],
+        title: str | None = None,
+        mode: c.Mode = "supersede",
+        order: c.Order = "parallel",
+        auto_turns: int = 0,
+        mentions: bool = False,
+        metadata: Any = None,
+    ) -> Run:
+        """Create a run. The same id and arguments again return it; other arguments are `id_conflict`.
+
+        `mode` is what a send does while the run is busy. The agents answer in `order`, and then take
+        `auto_turns` more turns in rotation. With `mentions`, a leading `@name` means `to=`.
+        """
+        run, names = self.run(new_id() if id is None else id), as_names(agents)
+        plain = to_json(metadata, "metadata")
+        await self._ask(c.CreateRun(run.id, names, title, mode, order, auto_turns, mentions, plain))
+        return run
+
+    def run(self, id: str | int) -> Run:
+        """The run with this id. It asks the broker nothing."""
+        return Run(self._subscriptions, self._space, as_id(id))
+
+    async def list_runs(self, before: str | int | None = None, limit: int = 100) -> list[RunSummary]:
+        """Runs, the most recently updated first. `before` is the id of the last one that you have."""
+        return list(await self._ask(c.ListRuns(as_id(before), limit)))
+
+    async def agents(self) -> list[str]:
+        """The names of the agents that workers offer now."""
+        return list((await self._ask(ListOffers())).agents)
+
+    def watch_runs(self) -> View[FeedState]:
+        """A live view of the status feed: every run that is not idle, and the latest 200 others."""
+        return View(self._subscriptions, self._space, FEED)
+
+    def workspace(self, name: str | int) -> Workspace:
+        """The workspace with this name. It asks the broker nothing."""
+        return Workspace(self._subscriptions, self._space, as_id(name))
+
+    def space(self, name: str) -> "Client":
+        """A client for another space, on the same connection."""
+        return Client(self._subscriptions, wire.checked(name, Space))
+
+    def now(self) -> float:
+        """Unix seconds by the broker's clock. A turn's true age is `client.now() - turn.started_at`."""
+        return time.time() + self._subscriptions.clock_offset
+
+
+@asynccontextmanager
+async def connect(
+    url: str = DEFAULT_URL, *, space: str = "default", timeout_s: float = 10
+) -> AsyncIterator[Client]:
+    """Connect to a broker, for the length of an `async with`.
+
+    Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
+    """
+    space = wire.checked(space, Space)
+    subscriptions = Subscriptions(Connection(url, timeout_s))
+    try:
+        await subscriptions.greet()
+        yield Client(subscriptions, space)
+    finally:
+        subscriptions.close()

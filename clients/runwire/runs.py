@@ -1,0 +1,219 @@
+"""A run, as a UI acts on it."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import UNSET
+
+from runwire.subscriptions import Subscriptions
+from runwire.views import View
+from runwire_protocol import commands as c
+from runwire_protocol import wire
+from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.ids import new_id
+from runwire_protocol.parts import File
+from runwire_protocol.state import Message, RunState, Wait
+from runwire_protocol.topics import run_topic
+from runwire_protocol.values import to_json
+from runwire_protocol.work import ResultReady
+
+R = TypeVar("R")
+
+RESULT_POLL_S = 2.0
+"""The broker says when a result is ready. Asking this often covers a lost push and a restart."""
+
+
+def as_id(id: Any) -> Any:
+    """An integer id means its decimal string. The broker judges the rest."""
+    return str(id) if type(id) is int else id
+
+
+def as_names(agents: Iterable[str]) -> tuple[str, ...]:
+    return (agents,) if isinstance(agents, str) else tuple(agents)
+
+
+class Handle:
+    """Something in one space that is reached over a connection."""
+
+    def __init__(self, subscriptions: Subscriptions, space: str) -> None:
+        self._subscriptions, self._space = subscriptions, space
+
+    async def _ask(self, request: c.Request[R], *, patient: bool = False) -> R:
+        return await self._subscriptions.connection.request(self._space, request, patient=patient)
+
+
+class Sent(Handle):
+    """A message that the broker has stored.
+
+    `generation` is that of the exchange that answers it, and None if it was queued. `run_id` is the run
+    that took it, which is a child's when it was sent `to=` one.
+    """
+
+    def __init__(self, subscriptions: Subscriptions, space: str, accepted: c.Accepted) -> None:
+        super().__init__(subscriptions, space)
+        self.id, self.generation, self.run_id = accepted.id, accepted.generation, accepted.run
+
+    def __repr__(self) -> str:
+        return f"Sent(id={self.id!r}, generation={self.generation!r}, run_id={self.run_id!r})"
+
+    async def result(self) -> list[Message]:
+        """Wait for the answer, and return the agents' messages whole. There is no timeout.
+
+        Raises `TurnEnded` if the exchange was stopped or superseded, if all its turns failed, or if the
+        message was recalled or is held.
+        """
+        try:
+            result = await self._result()
+        except RunwireError as error:
+            raise TurnEnded("stopped", "deleted") if error.code == "not_found" else error from None
+        if result.ending.state != "completed":
+            raise result.ending.exception()
+        try:
+            return [await self._ask(c.GetMessage(self.run_id, id), patient=True) for id in result.message_ids]
+        except RunwireError as error:  # an edit has removed the answer since
+            raise TurnEnded("superseded", "superseded") if error.code == "not_found" else error from None
+
+    async def _result(self) -> c.Result:
+        key, ready = ResultReady(self._space, self.run_id, self.id), asyncio.Event()
+        awaited = self._subscriptions.awaited
+        awaited.setdefault(key, []).append(ready)
+        try:
+            while not (result := await self._ask(c.GetResult(self.run_id, self.id), patient=True)):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(RESULT_POLL_S):
+                        await ready.wait()
+                ready.clear()
+            return result
+        finally:
+            awaited[key].remove(ready)
+            if not awaited[key]:
+                del awaited[key]
+
+
+class Run(Handle):
+    """One conversation. When a call returns, what it changed is on disk."""
+
+    def __init__(self, subscriptions: Subscriptions, space: str, id: str) -> None:
+        super().__init__(subscriptions, space)
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r})"
+
+    def watch(self) -> View[RunState]:
+        """A live view of the run, to open with `async with`."""
+        return View(self._subscriptions, self._space, run_topic(self.id))
+
+    async def send(
+        self,
+        text: str,
+        *,
+        mode: c.Mode | None = None,
+        to: str | None = None,
+        files: Iterable[File] = (),
+        replaces: str | None = None,
+        silent: bool = False,
+        id: str | int | None = None,
+        author: str | None = None,
+        claims: Any = None,
+        metadata: Any = None,
+    ) -> Sent:
+        """Send a message.
+
+        `mode` says what happens if the run is busy, and defaults to the run's own. `to` names one agent
+        or child. `replaces` edits an earlier message: it and all after it go. A `silent` message and its
+        answer stay out of the transcript. Sending the same `id` again changes nothing. The agent is told
+        `author` and `claims` as verified, and `metadata` as the sender's word.
+        """
+        command = c.SendMessage(
+            self.id,
+            new_id() if id is None else as_id(id),
+            text,
+            mode,
+            to,
+            tuple(files),
+            as_id(replaces),
+            silent,
+            author,
+            to_json(claims, "claims"),
+            to_json(metadata, "metadata"),
+        )
+        return Sent(self._subscriptions, self._space, await self._ask(command))
+
+    async def regenerate(self) -> Sent:
+        """Remove everything after the last user message, and answer that again."""
+        return Sent(self._subscriptions, self._space, await self._ask(c.Regenerate(self.id)))
+
+    async def stop(self, generation: int | None = None) -> bool:
+        """End the work of the run and all its children, keep the text so far, and hold the queue.
+
+        With `generation`, only if that is still the run's. Returns whether there was anything to stop.
+        """
+        return await self._ask(c.Stop(self.id, generation))
+
+    async def state(self) -> RunState:
+        """A fresh snapshot."""
+        synced = await self._ask(c.Sync(run_topic(self.id)))
+        state: RunState = wire.decode_reply(synced.snapshot, RunState)
+        return state
+
+    async def history(self, before: str | None = None, limit: int = 100) -> list[Message]:
+        """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
+        messages: list[Message] = []
+        while True:
+            page = await self._ask(c.GetHistory(self.id, as_id(before), limit - len(messages)))
+            messages[:0] = page.messages
+            if not page.more or len(messages) == limit:
+                return messages
+            before = messages[0].id
+
+    async def message(self, id: str | int) -> Message:
+        """A message or a pending entry, with nothing cut."""
+        return await self._ask(c.GetMessage(self.id, as_id(id)))
+
+    async def add_context(self, text: str) -> str:
+        """Add a note that enters the transcript with the next exchange and starts none. Returns its id."""
+        return await self._ask(c.AddContext(self.id, text))
+
+    async def edit_pending(self, id: str | int, text: str) -> None:
+        """Change a queued message. Raises `not_found` if it has been promoted or recalled."""
+        await self._ask(c.EditPending(self.id, as_id(id), text))
+
+    async def recall(self, id: str | int) -> None:
+        """Take a queued message back. Raises `not_found` if it has been promoted or recalled."""
+        await self._ask(c.Recall(self.id, as_id(id)))
+
+    async def answer(self, question_id: str, value: Any, note: str | None = None) -> None:
+        """Answer a question of this run or of one below it. An approval takes `True` or `False`."""
+        await self._ask(c.Answer(self.id, question_id, to_json(value, "The answer"), note))
+
+    async def update(self, title: str | None = None, metadata: Any = None) -> None:
+        """Replace the title, the metadata, or both. None leaves one as it is."""
+        new_metadata = UNSET if metadata is None else to_json(metadata, "metadata")
+        await self._ask(c.UpdateRun(self.id, UNSET if title is None else title, new_metadata))
+
+    async def set_agents(self, agents: Iterable[str]) -> None:
+        """Replace the run's agents. Raises `run_busy` while it is answering."""
+        await self._ask(c.SetAgents(self.id, as_names(agents)))
+
+    async def mute(self, agent: str) -> None:
+        """Have an agent answer only what is sent `to=` it."""
+        await self._ask(c.Mute(self.id, agent, True))
+
+    async def unmute(self, agent: str) -> None:
+        """Undo `mute`."""
+        await self._ask(c.Mute(self.id, agent, False))
+
+    async def warm(self) -> None:
+        """Ask the run's agents to open their `resource=` now. It does not wait for that."""
+        await self._ask(c.Warm(self.id))
+
+    async def why(self) -> list[Wait]:
+        """Everything unfinished in this run and below it, and what each waits for."""
+        return list(await self._ask(c.Why(self.id)))
+
+    async def delete(self) -> None:
+        """End all work, and remove the run with its children and files. Its tabs become unbound."""
+        await self._ask(c.DeleteRun(self.id))

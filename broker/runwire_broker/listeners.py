@@ -1,0 +1,105 @@
+"""The broker's two sockets: ROUTER for requests, and XPUB for broadcasts. Neither ever blocks."""
+
+from collections import deque
+from collections.abc import Callable
+
+import zmq
+
+from runwire.addresses import Address
+from runwire.sockets import Socket
+from runwire_broker.settings import Settings
+from runwire_protocol import wire
+from runwire_protocol.errors import RunwireError
+
+UNREAD_FRAMES = 16
+LONGEST_SUBSCRIPTION = 2048
+_SUBSCRIBED_TO_PROBE = b"\x01" + wire.PROBE
+_MORE, _NOBLOCK = int(zmq.SNDMORE | zmq.NOBLOCK), int(zmq.NOBLOCK)
+
+
+class Listeners:
+    """ZeroMQ bounds a queue in frames. Small frames are left to it, and large ones are counted in bytes."""
+
+    def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
+        self._queue_bytes = settings.connection_queue_bytes
+        self._large: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
+        self._context = zmq.Context()
+        mark = settings.connection_queue_bytes // wire.PIECE_BYTES
+        self._router = Socket(
+            self._context,
+            zmq.ROUTER,
+            on_request,
+            router_mandatory=1,
+            sndhwm=mark,
+            rcvhwm=UNREAD_FRAMES,
+            maxmsgsize=2 * settings.frame_bytes,  # up to here a frame gets an error; past it, a disconnect
+        )
+        self._router.raw.copy_threshold = (
+            0  # or pyzmq would copy, and report as sent, what it is asked to track
+        )
+        self._publisher = Socket(
+            self._context, zmq.XPUB, self._on_subscription, sndhwm=mark, maxmsgsize=LONGEST_SUBSCRIPTION
+        )
+        self.broadcast = self._publisher.send
+        try:
+            self.address = _bind(self._router, Address.parse(settings.listen), "listen")
+            self.events_address = self._bind_events(settings.events)
+        except RunwireError:
+            self.close()
+            raise
+
+    def _bind_events(self, url: str) -> Address:
+        if url:
+            return _bind(self._publisher, Address.parse(url), "events")
+        try:
+            return _bind(
+                self._publisher, self.address._replace(port=(self.address.port + 1) % 65536), "events"
+            )
+        except RunwireError:  # clients are told the port, so any will do
+            return _bind(self._publisher, self.address._replace(port=0), "events")
+
+    def send(self, peer: bytes, frame: bytes) -> bool:
+        """Send a frame, unless its peer has gone or is too far behind. The client will ask again."""
+        large, router = len(frame) > wire.PIECE_BYTES, self._router
+        if large and self._unread_bytes(peer) > self._queue_bytes:
+            return False
+        router.poke()
+        try:
+            router.raw.send(peer, _MORE)
+            tracker = router.raw.send(frame, _NOBLOCK, copy=not large, track=large)
+        except zmq.ZMQError:
+            return False
+        if large and tracker:
+            self._large.setdefault(peer, deque()).append((tracker, len(frame)))
+        return True
+
+    def _unread_bytes(self, peer: bytes) -> int:
+        for known, frames in list(self._large.items()):
+            while frames and frames[0][0].done:
+                frames.popleft()
+            if not frames:
+                del self._large[known]
+        return sum(size for _, size in self._large.get(peer, ()))
+
+    def _on_subscription(self, frame: bytes) -> None:
+        if frame.startswith(_SUBSCRIBED_TO_PROBE):
+            self._publisher.send(frame[1:])
+
+    def close(self) -> None:
+        self._router.close()
+        self._publisher.close()
+        self._context.term()
+
+
+def _bind(socket: Socket, address: Address, setting: str) -> Address:
+    try:
+        socket.raw.ipv6 = address.is_ipv6
+        socket.raw.bind(str(address))
+    except zmq.ZMQError as error:
+        cause = zmq.strerror(error.errno or 0).lower()
+        raise RunwireError(
+            "invalid",
+            f"Cannot listen on {address}: {cause}. Stop what uses it, or choose another with --{setting}.",
+        ) from None
+    socket.poke()
+    return Address.parse(socket.raw.get_string(zmq.LAST_ENDPOINT))

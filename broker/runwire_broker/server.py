@@ -1,0 +1,188 @@
+"""Frames in, frames out: everything of the broker but its sockets."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+from msgspec import Raw
+
+from runwire_actors.mail import Mail
+from runwire_actors.runtime import Runtime
+from runwire_actors.storage import Store, StoreError
+from runwire_protocol import wire
+from runwire_protocol.commands import Command, GetHeads, GetLimits, Heads, Query
+from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.ids import Id, Space
+from runwire_protocol.limits import KIB, Limits
+from runwire_protocol.logs import log
+from runwire_protocol.values import check_json
+from runwire_protocol.work import Operate, Push
+
+RETRY_S = 0.25
+PROBE_BYTES = 64 * KIB
+
+_ENVELOPES = list[wire.Envelope]
+_NOTHING = Raw(wire.pack(None))
+_UNAVAILABLE = Failure(
+    "store_unavailable",
+    "The broker cannot write to its store; its log says why. Service resumes when it can: try again.",
+)
+_STARTING = Failure("overloaded", "The broker is starting. Try again in a moment.")
+_OVERLOADED = Failure(
+    "overloaded", "This connection has too many unanswered requests. Wait for some replies."
+)
+
+
+class Peer:
+    """A connection, for as long as it has requests unanswered or replies unsent."""
+
+    __slots__ = ("replies", "reply_bytes", "request_bytes", "requests")
+
+    def __init__(self) -> None:
+        self.requests: dict[int, int] = {}
+        self.request_bytes = self.reply_bytes = 0
+        self.replies: list[bytes] = []
+
+
+class Server:
+    def __init__(
+        self,
+        store: Store,
+        limits: Limits,
+        send: Callable[[bytes, bytes], object],
+        broadcast: Callable[[bytes], object],
+    ) -> None:
+        self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
+        self.events_port = 0
+        self.counts: Counter[str] = Counter()
+        self.runtime = Runtime(store, limits, self, self.counts)
+        self.started = self.runtime.recovered
+        """Set when the first recovery has ended, well or badly."""
+        self._peers: dict[bytes, Peer] = {}
+        self._to_flush: dict[bytes, Peer] = {}
+
+    async def run(self) -> None:
+        """Serve until cancelled. While the store cannot be written, what it holds can still be read."""
+        try:
+            while True:
+                try:
+                    await self.runtime.run()
+                except Exception as error:
+                    log.error(
+                        "store_unavailable", cause=str(error), exc_info=not isinstance(error, StoreError)
+                    )
+                self.counts["store_failures"] += 1
+                self._start_afresh()
+                self.started.set()
+                await self._wait_for_store()
+                log.info("store_available")
+        finally:
+            self.runtime.close()
+            self._to_flush.clear()
+
+    def _start_afresh(self) -> None:
+        self.runtime.close()
+        self.runtime = Runtime(self._store, self._limits, self, self.counts)
+        for identity, peer in list(self._peers.items()):
+            for number in list(peer.requests):
+                self._reply(identity, number, _UNAVAILABLE)
+
+    async def _wait_for_store(self) -> None:
+        while True:
+            await asyncio.sleep(RETRY_S)
+            try:
+                await self._store.commit([], [("", "probe", "", bytes(PROBE_BYTES), 0.0)])
+            except StoreError:
+                if self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
+                    self._start_afresh()
+            else:
+                return
+
+    def receive(self, identity: bytes, *frames: bytes) -> None:
+        try:
+            if len(frames) != 1:
+                raise RunwireError("invalid", "A message is one frame.")
+            if len(frames[0]) > self._limits.frame_bytes:
+                self._limits.check_size("The frame", len(frames[0]))
+            envelopes = wire.unframe(frames[0], _ENVELOPES)
+            if len(envelopes) > wire.MAX_IN_FLIGHT:
+                raise RunwireError("too_large", f"A frame holds at most {wire.MAX_IN_FLIGHT} requests.")
+        except RunwireError as error:
+            self.counts["bad_frames"] += 1
+            self._reply(identity, 0, Failure.of(error))
+            return
+        for envelope in envelopes:
+            try:
+                self._take(identity, envelope)
+            except RunwireError as error:
+                self.counts["bad_requests"] += 1
+                self._reply(identity, envelope.number, Failure.of(error))
+
+    def _take(self, identity: bytes, envelope: wire.Envelope) -> None:
+        peer, number, runtime = self._peer(identity), envelope.number, self.runtime
+        if number in peer.requests:
+            return  # sent again while its first copy is still being answered
+        if len(peer.requests) >= wire.MAX_IN_FLIGHT or peer.request_bytes > self._limits.frame_bytes:
+            self.counts["overloaded"] += 1
+            self._reply(identity, number, _OVERLOADED)
+            return
+        space, request = _space(envelope.space), wire.decode(envelope.request, wire.AnyRequest)
+        if type(request) is GetHeads:
+            positions = tuple(runtime.head(*topic) for topic in request.topics)
+            self._reply(identity, number, Heads(runtime.clock.now().wall, self.events_port, positions))
+            return
+        if type(request) is GetLimits:
+            self._reply(identity, number, self._limits)
+            return
+        if type(request) is not Operate:  # its operations are checked, and refused, one by one
+            check_json(request, self._limits.max_json_depth)
+        if not (runtime.recovered.is_set() or isinstance(request, Query)):
+            self._reply(identity, number, _UNAVAILABLE if self.started.is_set() else _STARTING)
+            return
+        id = wire.checked(envelope.id, Id) if isinstance(request, Command) else ""
+        peer.requests[number] = size = len(envelope.request)
+        peer.request_bytes += size
+        runtime.request(space, Mail(request, partial(self._reply, identity, number), id, identity))
+
+    def _peer(self, identity: bytes) -> Peer:
+        if (peer := self._peers.get(identity)) is None:
+            peer = self._peers[identity] = Peer()
+        return peer
+
+    def _reply(self, identity: bytes, number: int, result: Any) -> None:
+        peer = self._peer(identity)
+        peer.request_bytes -= peer.requests.pop(number, 0)
+        if not self._to_flush:
+            self.runtime.scheduler.loop.call_soon(self._flush)
+        self._to_flush[identity] = peer
+        if peer.reply_bytes > self._limits.connection_queue_bytes:
+            self.counts["dropped_replies"] += 1  # the client asks again
+            return
+        if type(result) is Failure:
+            data = wire.pack(wire.Reply(number, result, _NOTHING))
+        else:
+            data = wire.pack((number, None, result))
+        peer.replies.append(data)
+        peer.reply_bytes += len(data)
+
+    def _flush(self) -> None:
+        flushing, self._to_flush = self._to_flush, {}
+        for identity, peer in flushing.items():
+            self._send(identity, wire.frame(peer.replies))
+            peer.replies, peer.reply_bytes = [], 0
+            if not peer.requests:
+                del self._peers[identity]
+
+    def push(self, peer: bytes, push: Push) -> None:
+        self._reply(peer, 0, push)
+
+    def publish(self, prefix: bytes, seq: int, step: bytes) -> None:
+        for piece in wire.pieces(prefix, seq, step):
+            self._broadcast(piece)
+
+
+@lru_cache(4096)
+def _space(name: str) -> str:
+    return wire.checked(name, Space)

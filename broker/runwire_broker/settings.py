@@ -1,0 +1,85 @@
+"""The broker's settings. Each comes from a flag, else the environment, else the file, else its default."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from runwire.addresses import DEFAULT_URL, Address
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.limits import Limits
+
+PREFIX = "RUNWIRE_"
+NOT_SETTINGS = {"config", "space", "url"}
+"""Variables with our prefix that the command line reads for itself."""
+
+
+class Settings(Limits, frozen=True, kw_only=True):
+    data: Annotated[str, Meta(min_length=1, description="The folder that holds the store.")] = "runwire-data"
+    listen: Annotated[
+        str, Meta(description="Where clients and workers connect. Port 0 picks a free one.")
+    ] = DEFAULT_URL
+    events: Annotated[
+        str,
+        Meta(description="Where broadcasts go out. If empty, the next port, or a free one if that is taken."),
+    ] = ""
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Meta(description="The least that `runwire serve` logs.")
+    ] = "info"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
+            if not Address.parse(url).is_loopback:
+                raise ValueError(f"{name} is {url}, but without encryption runwire listens only on 127.0.0.1")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, name) for name in Limits.__struct_fields__})
+
+
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+
+
+def load(flags: Mapping[str, Any], environment: Mapping[str, str], file: Path | None = None) -> Settings:
+    variables = {
+        name: value
+        for key, value in environment.items()
+        if key.startswith(PREFIX) and value and (name := key.removeprefix(PREFIX).lower()) not in NOT_SETTINGS
+    }
+    values = _check(_read(file), f"in {file}") if file else {}
+    values |= _check(variables, f"in the environment, as {PREFIX}*") | _check(flags, "that was passed")
+    try:
+        return Settings(**values)
+    except ValueError as error:
+        raise RunwireError("invalid", f"The settings do not work: {error}.") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RunwireError("invalid", f"Cannot read {file}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise RunwireError("invalid", f"{file} is not UTF-8. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise RunwireError("invalid", f"{file} is not valid TOML: {error}.") from None
+
+
+def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    checked = {}
+    for name, value in values.items():
+        if name not in _TYPES:
+            (nearest,) = difflib.get_close_matches(name.lower(), _TYPES, n=1, cutoff=0)
+            raise RunwireError("invalid", f"Unknown setting {name!r} {where}. Did you mean {nearest!r}?")
+        try:
+            checked[name] = msgspec.convert(value, _TYPES[name], strict=not isinstance(value, str))
+        except msgspec.ValidationError as error:
+            raise RunwireError(
+                "invalid", f"The setting {name} {where} cannot be {value!r}. {error}."
+            ) from None
+    return checked

@@ -1,0 +1,145 @@
+"""The default store: SQLite in WAL mode, with every commit synced.
+
+Commits run on a thread of their own. Reads run on the event loop: they are small and indexed, and in WAL
+mode they never wait for the writer. On a thread, each row would wait its turn for the interpreter's lock.
+For that same reason a commit is a few statements of many rows, and not one statement for each row.
+"""
+
+import asyncio
+import fcntl
+import sqlite3
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from runwire_actors.storage import OUTBOX, UNFINISHED, EraseRow, PutRow, StoreError
+from runwire_protocol.errors import RunwireError
+
+FORMAT = 1
+ROWS_PER_STATEMENT = 128
+EXPIRED_PER_COMMIT = 5000
+
+_LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE records (
+    space TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires_at REAL,
+    PRIMARY KEY (space, owner, key)
+);
+CREATE INDEX left_over ON records (key) WHERE {_LEFT_OVER};
+CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_ERASE = """
+DELETE FROM records WHERE rowid IN (
+    SELECT records.rowid FROM (VALUES {}) AS gone CROSS JOIN records
+    WHERE space = gone.column1 AND owner = gone.column2 AND key BETWEEN gone.column3 AND gone.column4
+)"""
+_PUT = """
+INSERT INTO records VALUES {}
+ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
+_EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
+
+
+class SqliteStore:
+    def __init__(self, folder: Path) -> None:
+        with ExitStack() as opening:
+            try:
+                self._open(folder, opening)
+            except BlockingIOError:
+                raise _refusal(folder, "is in use by another broker. Stop that one, or") from None
+            except (OSError, sqlite3.Error) as error:
+                cause = getattr(error, "strerror", None) or error
+                raise _refusal(folder, f"cannot be opened ({cause}). Mend that, or") from None
+            self._opened = opening.pop_all()
+
+    def _open(self, folder: Path, opening: ExitStack) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        fcntl.flock(opening.enter_context((folder / "runwire.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self._writer = self._connect(folder, opening)
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise _refusal(
+                folder, f"has the newer format {version}; this reads {FORMAT}. Upgrade runwire, or"
+            )
+        self._writer.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        )
+        if version == 0:
+            self._writer.executescript(_SCHEMA)
+        self._reader = self._connect(folder, opening)
+        self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
+
+    @staticmethod
+    def _connect(folder: Path, opening: ExitStack) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            folder / "runwire.db",
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=2 * ROWS_PER_STATEMENT + 16,
+        )
+        opening.callback(connection.close)
+        return connection
+
+    def close(self) -> None:
+        self._opened.close()
+
+    async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
+        await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
+
+    async def expire(self, now: float) -> None:
+        while self._read("SELECT 1 FROM records WHERE expires_at <= ? LIMIT 1", now):
+            await self._write([(_EXPIRE, [now, EXPIRED_PER_COMMIT])])
+
+    async def get(self, space: str, owner: str, key: str) -> bytes | None:
+        rows = self._read(
+            "SELECT value FROM records WHERE space = ? AND owner = ? AND key = ?", space, owner, key
+        )
+        return rows[0][0] if rows else None
+
+    async def scan(
+        self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
+    ) -> list[tuple[str, bytes]]:
+        query = "SELECT key, value FROM records WHERE space = ? AND owner = ? AND key BETWEEN ? AND ?"
+        order = "DESC" if backwards else "ASC"
+        return self._read(f"{query} ORDER BY key {order} LIMIT ?", space, owner, first, last, limit)
+
+    async def left_over(self) -> list[tuple[str, str, str, bytes]]:
+        return self._read(f"SELECT space, owner, key, value FROM records WHERE {_LEFT_OVER} ORDER BY key")
+
+    def _read(self, query: str, *values: Any) -> list[Any]:
+        try:
+            return self._reader.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise StoreError(error) from error
+
+    async def _write(self, statements: list[tuple[str, list[Any]]]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, statements)
+
+    def _transact(self, statements: list[tuple[str, list[Any]]]) -> None:
+        try:
+            with self._writer:
+                if len(statements) > 1:
+                    self._writer.execute("BEGIN IMMEDIATE")
+                for statement in statements:
+                    self._writer.execute(*statement)
+        except sqlite3.Error as error:
+            raise StoreError(error) from error
+
+
+def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> list[tuple[str, list[Any]]]:
+    chunks = (rows[start : start + ROWS_PER_STATEMENT] for start in range(0, len(rows), ROWS_PER_STATEMENT))
+    return [
+        (template.format(",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))), [*chain(*chunk)])
+        for chunk in chunks
+    ]
+
+
+def _refusal(folder: Path, problem: str) -> RunwireError:
+    return RunwireError(
+        "store_unavailable", f"The data folder {str(folder)!r} {problem} choose another with --data."
+    )

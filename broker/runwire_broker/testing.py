@@ -1,0 +1,38 @@
+"""A real broker for the length of one test."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import runwire
+from runwire_broker.broker import Broker
+
+__all__ = ["serve"]
+
+
+@asynccontextmanager
+async def serve(*workers: runwire.Worker, **settings: Any) -> AsyncIterator[runwire.Client]:
+    """Start a broker in a temporary folder, serve `workers` on it, and give a client. Takes any setting."""
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runwire-"))
+        broker = await stack.enter_async_context(Broker(**{"data": folder, **settings}))
+        for worker in workers:
+            await stack.enter_async_context(serving(worker, broker.url))
+        yield await stack.enter_async_context(runwire.connect(broker.url))
+
+
+@asynccontextmanager
+async def serving(worker: runwire.Worker, url: str) -> AsyncIterator[asyncio.Task[None]]:
+    """Serve `worker` in a task, from when the broker has heard of it to the end of the block."""
+    task = asyncio.create_task(worker.serve(url))
+    try:
+        await asyncio.sleep(0)
+        if task.done():
+            task.result()
+        await worker._sessions[-1].accepted.wait()
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

@@ -1,0 +1,44 @@
+from contextlib import AsyncExitStack
+
+import hypothesis
+import pytest
+
+import runwire
+from runwire_broker.faults import FaultyBroker
+from runwire_broker.testing import serving
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.fixture
+def settings(request):
+    """The broker's settings. Change them with `@pytest.mark.settings(lease_s=1)`."""
+    return {
+        name: value for mark in request.node.iter_markers("settings") for name, value in mark.kwargs.items()
+    }
+
+
+@pytest.fixture
+async def broker(tmp_path, settings):
+    async with FaultyBroker(data=tmp_path / "data", **settings) as broker:
+        yield broker
+
+
+@pytest.fixture
+async def client(broker):
+    async with runwire.connect(broker.url) as client:
+        yield client
+
+
+@pytest.fixture
+def worker():
+    return runwire.Worker()
+
+
+@pytest.fixture
+async def serve(broker):
+    """`await serve(worker)` serves it until the test ends."""
+    async with AsyncExitStack() as stack:
+        yield lambda worker: stack.enter_async_context(serving(worker, broker.url))

@@ -1,0 +1,145 @@
+"""One run on the pure core: no loop, no sockets, and a clock that the test moves."""
+
+from itertools import count
+
+from msgspec.structs import replace
+
+from runwire_actors.journal import Batch
+from runwire_actors.reading import Reader
+from runwire_actors.rules.decide import decide, wake
+from runwire_actors.rules.decision import Now
+from runwire_actors.rules.notices import JobExpired, Tick
+from runwire_actors.rules.run import Run
+from runwire_protocol import commands as c
+from runwire_protocol import wire
+from runwire_protocol import work as w
+from runwire_protocol.errors import Failure
+from runwire_protocol.events import Step
+from runwire_protocol.history import project
+from runwire_protocol.limits import Limits
+from runwire_protocol.replicas import RunReplica
+from runwire_protocol.state import Position, RunState
+from tests.support.memory_store import MemoryStore
+
+
+def now_or_never(coroutine):
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("the core suspended")
+
+
+class Core:
+    """Every step is also applied, as bytes, to a view, which must then equal the run's own snapshot."""
+
+    def __init__(self, agents=("helper",), limits=None, **options):
+        self.limits, self.store = limits or Limits(), MemoryStore()
+        self.seconds = 0.0
+        self.steps, self.states, self.notices = [], [], []
+        self._ids = count(1)
+        self._wake()
+        self.do(c.CreateRun("run", tuple(agents), **options))
+
+    @property
+    def now(self):
+        return Now(1_000_000 + self.seconds, self.seconds)
+
+    @property
+    def state(self) -> RunState:
+        return self.run.replica.freeze(Position("", 0))
+
+    @property
+    def transcript(self):
+        return [(message.role, message.text) for message in self.state.messages]
+
+    def do(self, message):
+        facts = now_or_never(Reader(self.store, self.run).facts(message))
+        reply, out = decide(self.run, message, self.now, facts)
+        batch = Batch()
+        for change in out.changes:
+            batch.add("space", change)
+        now_or_never(
+            self.store.commit(batch.erases, [r for rows in batch.puts.values() for r in rows.values()])
+        )
+        self.notices += out.notices
+        if out.events and self.run.exists:
+            self.steps.append(wire.decode_reply(wire.pack(Step("", 0, tuple(out.events))), Step).events)
+            for event in self.steps[-1]:
+                self._view.apply(event)
+            self.states.append(self._view.freeze(Position("", 0)))
+            assert self.states[-1] == self.state
+        return reply
+
+    def query(self, query):
+        return now_or_never(Reader(self.store, self.run).answer(query))
+
+    def send(self, text="Hello", *, id=None, **options) -> c.Accepted:
+        return self.do(c.SendMessage("run", id or f"send-{next(self._ids)}", text, **options))
+
+    def result(self, accepted) -> c.Result | None:
+        return self.query(c.GetResult("run", accepted.id))
+
+    def history(self, agent="helper"):
+        return project(self.query(c.GetHistory("run", limit=100_000, for_agent=True)).messages, agent)
+
+    def claim(self, name=None, *, worker="worker", **traits) -> "Held":
+        """Claim the first free turn or call of that name. A turn is then set running."""
+        free = [(turn, turn.agent) for turn in self.run.turns.values()]
+        free += [(call, call.part.name) for call in self.run.calls.values()]
+        job = next(job for job, its in free if job.live and not job.holder and name in (None, its))
+        claim = w.Claim("run", job.id, job.attempt + 1, worker, w.Traits(**traits))
+        held = Held(self, claim, self.do(claim))
+        if job.id in self.run.turns:
+            held.do(w.SetState("running"))
+        return held
+
+    def wait(self, seconds):
+        self.seconds += seconds
+        self.do(Tick())
+
+    def restart(self):
+        """Forget everything but the store. What views see must survive that, but for calls' progress."""
+        before = self.state
+        self._wake()
+        assert self.state == replace(
+            before, calls=tuple(replace(call, progress=None) for call in before.calls)
+        )
+
+    def _wake(self):
+        self.run = Run("space", "run", f"epoch{next(self._ids)}", self.limits)
+        wake(self.run, self.now, *now_or_never(Reader(self.store, self.run).state()))
+        self._view = RunReplica(wire.decode_reply(wire.pack(self.state), RunState))
+
+
+class Held:
+    """A job in the hands of a worker that goes on whatever it is told."""
+
+    def __init__(self, core, claim, assignment):
+        self.core, self.id, self.attempt, self.assignment = core, claim.job, claim.attempt, assignment
+        self.number = 0
+
+    def do(self, *operations):
+        """Send one batch. Gives the ids that its last operation made, or raises its refusal."""
+        self.number += 1
+        batch = w.Operate("run", self.id, self.assignment.generation, self.attempt, self.number, operations)
+        done = (self.core.do(batch) or ((),))[-1]
+        if isinstance(done, Failure):
+            raise done.exception()
+        return done
+
+    def write(self, text, kind="text"):
+        self.do(w.Write(text, kind))
+
+    def finish(self, text=None):
+        self.do(*([w.Write(text)] if text else []), w.FinishTurn())
+
+    def give(self, output, is_error=False):
+        """End a call with its result."""
+        self.do(w.FinishCall(self.id, output, is_error))
+
+    def lose(self):
+        self.core.do(JobExpired(self.id, self.attempt, "worker_lost"))
+
+    def outcomes(self):
+        return self.core.query(w.Collect("run", self.id, 0))

@@ -1,0 +1,44 @@
+from bisect import bisect_left, bisect_right, insort
+
+from runwire_actors.storage import OUTBOX, UNFINISHED
+
+
+class MemoryStore:
+    """The `Store` protocol over dictionaries. Nothing in it ever suspends."""
+
+    def __init__(self):
+        self.rows = {}
+        self._keys = []
+
+    async def commit(self, erases, puts):
+        for space, owner, first, last in erases:
+            span = self._span(space, owner, first, last)
+            for key in self._keys[span]:
+                del self.rows[key]
+            del self._keys[span]
+        for space, owner, key, value, expires_at in puts:
+            if (space, owner, key) not in self.rows:
+                insort(self._keys, (space, owner, key))
+            self.rows[space, owner, key] = value, expires_at
+
+    async def get(self, space, owner, key):
+        return self.rows.get((space, owner, key), (None,))[0]
+
+    async def scan(self, space, owner, first, last, *, limit, backwards=False):
+        keys = self._keys[self._span(space, owner, first, last)]
+        return [(key[2], self.rows[key][0]) for key in (keys[::-1] if backwards else keys)[:limit]]
+
+    async def left_over(self):
+        keys = sorted((key for key in self._keys if key[1] in (OUTBOX, UNFINISHED)), key=lambda key: key[2])
+        return [(*key, self.rows[key][0]) for key in keys]
+
+    async def expire(self, now):
+        due = [
+            key for key, (_, expires_at) in self.rows.items() if expires_at is not None and expires_at <= now
+        ]
+        await self.commit([(*key, key[2]) for key in due], [])
+
+    def _span(self, space, owner, first, last):
+        return slice(
+            bisect_left(self._keys, (space, owner, first)), bisect_right(self._keys, (space, owner, last))
+        )

@@ -1,0 +1,134 @@
+"""A real broker and real workers, each in a process of its own, for tests that kill or freeze them.
+
+async with BrokerProcess(tmp_path, lease_s=1) as broker, WorkerProcess("a.module:worker", broker.url):
+    await broker.kill()
+    await broker.start()
+"""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+class Process:
+    """Python, run with `arguments` from the repository's root until the `async with` ends."""
+
+    def __init__(self, *arguments, env=None):
+        self.arguments = arguments
+        self.log = ""
+        """All that it has written to either stream, over all of its lives."""
+        self._env = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
+        self._process = None
+        self._wrote = asyncio.Event()
+
+    async def __aenter__(self):
+        try:
+            await self.start()
+        except BaseException:
+            await self.kill()
+            raise
+        return self
+
+    async def __aexit__(self, *_):
+        await self.kill()
+        print(self.log)  # pytest shows it if the test has failed
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    async def start(self):
+        """Start it, or start it again, and return the line in which it says that it is ready."""
+        self._process = await asyncio.create_subprocess_exec(
+            sys.executable,
+            *map(str, self.arguments),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            cwd=ROOT,
+            env=self._env,
+            limit=2**24,
+        )
+        self._born_at = len(self.log)
+        self._reader = asyncio.create_task(self._read())
+        return await self._line(lambda line: line.startswith("ready"))
+
+    async def logged(self, text):
+        """Wait for a line of this life's output that contains `text`, and return it."""
+        return await self._line(lambda line: text in line)
+
+    async def kill(self):
+        if self._process:
+            await self._end(signal.SIGKILL)
+
+    async def terminate(self):
+        """Send SIGTERM, which drains a worker, and return the exit code."""
+        return await self._end(signal.SIGTERM)
+
+    def freeze(self):
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def thaw(self):
+        os.kill(self.pid, signal.SIGCONT)
+
+    async def _end(self, number):
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+        await self._reader
+        return await self._process.wait()
+
+    async def _read(self):
+        async for line in self._process.stdout:
+            self.log += line.decode(errors="replace")
+            self._wrote.set()
+        self._wrote.set()
+
+    async def _line(self, wanted):
+        while not (line := next(filter(wanted, self.log[self._born_at :].splitlines()), None)):
+            assert not self._reader.done(), f"the process has ended:\n{self.log}"
+            self._wrote.clear()
+            await self._wrote.wait()
+        return line
+
+
+class BrokerProcess(Process):
+    """`runwire serve` on the folder `data`. `start` after `kill` brings it back at the same address."""
+
+    def __init__(self, data, **settings):
+        self._reserved = [_reserve_port(), _reserve_port()]
+        self.url, self.events = (f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
+        settings = {"data": data, "listen": self.url, "events": self.events, **settings}
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+        super().__init__("-m", "runwire_cli", "serve", *flags)
+
+    async def __aexit__(self, *_):
+        await super().__aexit__()
+        for each in self._reserved:
+            each.close()
+
+    async def restart(self):
+        await self.kill()
+        await self.start()
+
+
+class WorkerProcess(Process):
+    """`runwire worker MODULE:NAME`. The module is found from the repository's root."""
+
+    def __init__(self, target, url, *flags, env=None):
+        super().__init__("-m", "runwire_cli", "worker", target, "--url", url, *flags, env=env)
+
+
+def _reserve_port():
+    # A socket that is bound but not listening keeps Linux from giving its port to anyone else while the
+    # broker is down. With SO_REUSEADDR on both, the broker may still listen there.
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserved.bind(("127.0.0.1", 0))
+    return reserved

@@ -45,6 +45,14 @@ class Settings(Limits, frozen=True, kw_only=True):
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 
 
+def describe() -> list[tuple[str, Any, str]]:
+    """Each setting's name, default and description, with the broker's own before the limits."""
+    fields = sorted(
+        msgspec.structs.fields(Settings), key=lambda field: field.name in Limits.__struct_fields__
+    )
+    return [(field.name, field.default, field.type.__metadata__[-1].description) for field in fields]
+
+
 def load(flags: Mapping[str, Any], environment: Mapping[str, str], file: Path | None = None) -> Settings:
     variables = {
         name: value

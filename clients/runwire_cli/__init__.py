@@ -1,0 +1,1 @@
+"""The `runwire` command. Its modules are private."""

@@ -1,0 +1,10 @@
+"""The arguments that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+Url = Annotated[str, typer.Option("--url", envvar="RUNWIRE_URL", metavar="URL", help="The broker's address.")]
+Space = Annotated[str, typer.Option(envvar="RUNWIRE_SPACE", help="The space that the runs are in.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, one value a line.")]

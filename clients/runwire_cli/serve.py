@@ -1,0 +1,49 @@
+"""`runwire serve`: the broker, with a flag for each setting."""
+
+import asyncio
+import inspect
+import os
+import signal
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from runwire_broker import Broker
+from runwire_broker.settings import Settings, describe, load
+from runwire_cli import logs
+
+
+def serve(config: Path | None, **flags: str | None) -> None:
+    """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the file."""
+    settings = load({name: value for name, value in flags.items() if value is not None}, os.environ, config)
+    logs.configure(settings.log_level)
+    asyncio.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    ending = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, ending.set)
+    async with Broker(**msgspec.structs.asdict(settings)) as broker:
+        print(f"ready url={broker.url} events={broker.events_url}", flush=True)
+        await ending.wait()
+
+
+def _parameter(name: str, kind: Any, **option: Any) -> inspect.Parameter:
+    annotation = Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", **option)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+# Typer reads a command's flags from its signature. They stay strings here, so that `load` judges a value
+# in the same words wherever it came from.
+_PARAMETERS = [
+    _parameter("config", Path, envvar="RUNWIRE_CONFIG", metavar="FILE", help="A TOML file of settings."),
+    *(
+        _parameter(name, str, metavar="VALUE", help=description, show_default=str(default) or False)
+        for name, default, description in describe()
+    ),
+]
+serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]
+serve.__annotations__ = {parameter.name: parameter.annotation for parameter in _PARAMETERS}

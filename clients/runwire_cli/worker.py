@@ -1,0 +1,104 @@
+"""`runwire worker`: serve a module's `Worker`, or a model behind an OpenAI-compatible API."""
+
+import asyncio
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+import runwire
+from runwire import RunwireError
+from runwire.addresses import DEFAULT_URL
+from runwire_cli import logs
+from runwire_cli.options import Url
+
+
+def worker(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[MODULE:NAME]", help="A runwire.Worker, such as app:worker.")
+    ] = None,
+    openai: Annotated[
+        str | None, typer.Option(metavar="URL", help="Serve a model of this API. The key is OPENAI_API_KEY.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="With --openai: the model.")] = None,
+    system: Annotated[str | None, typer.Option(help="With --openai: the system prompt.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="With --openai: the agent's name.", show_default="assistant")
+    ] = None,
+    url: Url = DEFAULT_URL,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        typer.Option(envvar="RUNWIRE_LOG_LEVEL", help="The least that is logged."),
+    ] = "info",
+) -> None:
+    """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
+    logs.configure(log_level)
+    if target and (openai, model, system, name) == (None, None, None, None):
+        served = _import(target)
+    elif openai and model and not target:
+        served = _openai(openai, model, system, name or "assistant")
+    else:
+        raise RunwireError("invalid", "Give either MODULE:NAME alone, or --openai URL with --model MODEL.")
+    asyncio.run(_serve(served, url))
+
+
+def _import(target: str) -> runwire.Worker:
+    module_name, _, name = target.partition(":")
+    if not name or not all(module_name.split(".")) or "/" in module_name or module_name.endswith(".py"):
+        raise RunwireError("invalid", f"{target!r} is not MODULE:NAME. For `worker` in app.py: app:worker.")
+    sys.path.insert(0, os.getcwd())
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if f"{module_name}.".startswith(f"{error.name}."):
+            advice = "Check its name, and run this from the folder that holds it"
+        else:
+            advice = f"{module_name!r} needs it: install it"
+        raise RunwireError("invalid", f"There is no module {error.name!r}. {advice}.") from None
+    workers = [key for key, value in vars(module).items() if isinstance(value, runwire.Worker)]
+    found = getattr(module, name, None)
+    if not isinstance(found, runwire.Worker):
+        advice = f"Use {module_name}:{workers[0]}" if workers else f"Add `{name} = runwire.Worker()` to it"
+        raise RunwireError("invalid", f"{module_name!r} has no runwire.Worker named {name!r}. {advice}.")
+    return found
+
+
+def _openai(base_url: str, model: str, system: str | None, name: str) -> runwire.Worker:
+    if not base_url.startswith(("http://", "https://")):
+        raise RunwireError(
+            "invalid", f"{base_url!r} is not an API's address. One looks like http://127.0.0.1:8080/v1."
+        )
+    if not importlib.util.find_spec("openai"):
+        raise RunwireError(
+            "invalid", "--openai needs the openai extra. In a clone of runwire, run: pip install '.[openai]'"
+        )
+    from runwire.adapters.openai import agent
+
+    served = runwire.Worker()
+    served.agent(name=name)(agent(base_url, model, system=system))
+    return served
+
+
+async def _serve(served: runwire.Worker, url: str) -> None:
+    terminated = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
+
+    async def announce() -> None:
+        await served._sessions[-1].accepted.wait()
+        print(f"ready url={url} agents={','.join(served._agents)}", flush=True)
+
+    async def drain() -> None:
+        await terminated.wait()
+        await served.drain()
+
+    # These first run when `serve` first waits, by when its session exists.
+    tasks = [asyncio.create_task(announce()), asyncio.create_task(drain())]
+    try:
+        await served.serve(url)
+    finally:
+        for task in tasks:
+            task.cancel()

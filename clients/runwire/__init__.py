@@ -3,6 +3,7 @@
 The names listed in `__all__` are public. The modules that they come from are not.
 """
 
+from runwire.adapters.openai_messages import to_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
 from runwire.client import Client, connect
@@ -136,5 +137,6 @@ __all__ = [
     "Workspace",
     "WorkspaceState",
     "connect",
+    "to_openai",
     "visible_text",
 ]

@@ -1,22 +1,84 @@
 """The `runwire` command: its table of commands, and how it fails."""
 
+import asyncio
+import functools
+import io
 import sys
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
 
 import typer
 
 from runwire import RunwireError
-from runwire_cli.serve import serve
+from runwire_cli import logs
+from runwire_cli.runs import ls, rm, show, stop
+from runwire_cli.send import send
+from runwire_cli.tail import tail
 from runwire_cli.terminal import say
+from runwire_cli.why import why
 from runwire_cli.worker import worker
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print it.")] = False
+) -> None:
+    """The message broker between AI agents and the screens that watch them. Try `runwire demo`."""
+    if version:
+        from importlib import metadata
+
+        print(f"runwire {metadata.version('runwire')}", flush=True)
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        print(context.get_help(), flush=True)
+
+
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit after the stories, with their verdict.")] = False,
+    listen: Annotated[str | None, typer.Option(metavar="URL", help="Where its broker listens.")] = None,
+) -> None:
+    """Play three faults on a real broker, then keep serving."""
+    from runwire_cli.demo import run
+
+    logs.configure("error")
+    raise typer.Exit(0 if asyncio.run(run(once=once, listen=listen)) else 1)
+
+
+@app.command(
+    add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
+)
+def serve(context: typer.Context) -> None:
+    """Run the broker."""
+    # Its flags come from the broker's settings, and no other command should wait for that import.
+    from runwire_cli.serve import app
+
+    raise typer.Exit(app(context.args, prog_name="runwire serve", standalone_mode=False) or 0)
+
+
+def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
+    @app.command()
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        logs.configure("warning")
+        asyncio.run(command(**arguments))
+
+
 app.command()(worker)
+for _command in (send, tail, stop, ls, show, why, rm):
+    _add_client(_command)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="runwire")
+        sys.exit(app(prog_name="runwire", standalone_mode=False))
+    except typer.TyperException as error:
+        say(f"{error.format_message()} (--help lists what is accepted.)")
+        sys.exit(error.exit_code)
     except RunwireError as error:
         say(error.message)
         sys.exit(1)

@@ -16,7 +16,7 @@ from runwire_cli import logs
 
 
 def serve(config: Path | None, **flags: str | None) -> None:
-    """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the file."""
+    """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the --config file."""
     settings = load({name: value for name, value in flags.items() if value is not None}, os.environ, config)
     logs.configure(settings.log_level)
     asyncio.run(_serve(settings))
@@ -47,3 +47,6 @@ _PARAMETERS = [
 ]
 serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]
 serve.__annotations__ = {parameter.name: parameter.annotation for parameter in _PARAMETERS}
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(serve)

@@ -1,7 +1,10 @@
 """Putting other people's text on a terminal, so that it stays text."""
 
+import json
 import re
 import sys
+
+from runwire_protocol.plain import plain
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -19,6 +22,10 @@ def one_line(text: str, most: int | None = None) -> str:
 def say(text: str) -> None:
     """Tell the person something that is not the command's output."""
     print(f"runwire: {one_line(text)}", file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(plain(value)), flush=True)
 
 
 def duration(seconds: float) -> str:

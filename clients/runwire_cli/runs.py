@@ -1,0 +1,105 @@
+"""The commands that ask one thing about runs: `ls`, `show`, `stop` and `rm`."""
+
+from typing import Annotated
+
+import typer
+
+import runwire
+from runwire import RunSummary
+from runwire.addresses import DEFAULT_URL
+from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.screen import Screen
+from runwire_cli.terminal import duration, one_line, print_json, say
+from runwire_protocol.state import TERMINAL
+
+
+async def ls(
+    limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 100,
+    before: Annotated[str | None, typer.Option(metavar="RUN", help="List those after this one.")] = None,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """List runs, the most recently updated first."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        runs = await client.list_runs(before, limit)
+        now = client.now()
+    if json:
+        print_json(runs)
+        return
+    rows = [("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_row(run, now) for run in runs)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
+    if len(runs) == limit:
+        say(f"There may be more. List them with --before {runs[-1].id}")
+
+
+def _row(run: RunSummary, now: float) -> tuple[str, ...]:
+    age = "-" if run.started_at is None else duration(now - run.started_at)
+    updated = f"{duration(now - run.updated_at)} ago"
+    return run.id, run.activity, age, str(run.pending_count), updated, one_line(run.title or "", 60)
+
+
+async def show(
+    run_id: RunId,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Print a run's state and its recent messages."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        run = client.run(run_id)
+        state = await run.state()
+        if json:
+            print_json(state)
+            return
+        live = (turn for turn in state.turns if turn.state not in TERMINAL)
+        facts = {
+            "run": state.id,
+            "title": state.title,
+            "activity": state.activity,
+            "agents": ", ".join(name + " (muted)" * (name in state.muted) for name in state.agents),
+            "turns": ", ".join(
+                f"{t.agent} {t.state} for {duration(client.now() - t.started_at)}" for t in live
+            ),
+            "tokens": f"{state.usage.input_tokens:,} in, {state.usage.output_tokens:,} out",
+        }
+        print(*(f"{name:10}{one_line(fact)}\n" for name, fact in facts.items() if fact), sep="", flush=True)
+        screen = Screen(run)
+        await screen.draw(state)
+        screen.close()
+
+
+async def stop(
+    run_id: RunId,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """End a run's work, keep the text so far, and hold its queue."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        stopped = await client.run(run_id).stop()
+    if json:
+        print_json({"id": run_id, "stopped": stopped})
+    else:
+        print(f"Stopped {run_id}." if stopped else f"{run_id} was idle.", flush=True)
+
+
+async def rm(
+    run_id: RunId,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Delete a run, with its sub-agents and files."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        await client.run(run_id).delete()
+    if json:
+        print_json({"id": run_id, "deleted": True})
+    else:
+        print(f"Deleted {run_id}.", flush=True)

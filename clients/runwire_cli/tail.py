@@ -1,0 +1,36 @@
+"""`runwire tail`: a run's recent transcript, and then all that happens in it."""
+
+import runwire
+from runwire import RunwireError
+from runwire.addresses import DEFAULT_URL
+from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.reader import next_state, watching
+from runwire_cli.screen import Screen
+from runwire_cli.terminal import print_json, say
+
+
+async def tail(
+    run_id: RunId,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Print a run's recent messages, and follow it. With --json, one event a line."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        run = client.run(run_id)
+        async with watching(run) as view:
+            if json:
+                async for event in view:
+                    print_json(event)
+                return
+            screen, state = Screen(run), None
+            try:
+                while True:
+                    await screen.draw(state := await next_state(view, state))
+            except RunwireError as error:
+                if error.code != "not_found":
+                    raise
+            finally:
+                screen.close()
+            say(f"Run {run_id!r} was deleted.")

@@ -1,0 +1,61 @@
+"""`runwire why`: what a run is waiting for, as a tree."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+from rich.tree import Tree
+
+import runwire
+from runwire import Wait
+from runwire.addresses import DEFAULT_URL
+from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.terminal import duration, one_line, print_json
+from runwire_protocol.ids import parent_of
+
+UNWRAPPED = 10_000
+
+
+async def why(
+    run_id: RunId,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Say what each unfinished thing in a run waits for, who holds it, and until when."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        waits = await client.run(run_id).why()
+        now = client.now()
+    if json:
+        print_json(waits)
+    elif waits:
+        console = Console()
+        console.width = console.width if console.is_terminal else UNWRAPPED
+        console.print(tree(run_id, waits, now))
+    else:
+        print(f"Nothing is unfinished in {run_id}.", flush=True)
+
+
+def tree(run_id: str, waits: Sequence[Wait], now: float) -> Tree:
+    runs = {run_id: Tree(Text(run_id, "bold"))}
+
+    def branch(run: str) -> Tree:
+        if run not in runs:
+            runs[run] = branch(parent_of(run) or run_id).add(Text(run, "bold"))
+        return runs[run]
+
+    nodes = {(wait.run_id, wait.id): Tree(Text(_line(wait, now))) for wait in waits}
+    for wait in waits:
+        whole = nodes.get((wait.run_id, wait.part_of or "")) or branch(wait.run_id)
+        whole.children.append(nodes[wait.run_id, wait.id])
+    return runs[run_id]
+
+
+def _line(wait: Wait, now: float) -> str:
+    line = f"{wait.kind} {wait.name or wait.id} waits for {wait.waits_for}"
+    if wait.holder:
+        line += f", held by {wait.holder}"
+    if wait.deadline is not None:
+        line += f", {duration(wait.deadline - now)} left"
+    return one_line(line)

@@ -28,8 +28,8 @@ _ALL = 2**30
 class StatusActor(TopicActor):
     READS = frozenset({ListRuns, Tick})
 
-    _short = False
-    """Whether an idle row has left, so that an older one may be due to take its place."""
+    _more = False
+    """Whether the store may have idle rows that the feed had no room for."""
 
     async def wake(self) -> None:
         self._feed = FeedReplica(FeedState(self.position))
@@ -39,7 +39,9 @@ class StatusActor(TopicActor):
     async def _rows(self) -> list[RunSummary]:
         await self.runtime.journal.latest.wait()
         busy = [row for row in await self._scan(UNFINISHED, END, _ALL) if row.activity != "idle"]
-        return busy + await self._scan(LISTING, END, len(busy) + IDLE_ROWS)
+        latest = await self._scan(LISTING, END, len(busy) + IDLE_ROWS)
+        self._more = len(latest) == len(busy) + IDLE_ROWS
+        return busy + latest
 
     async def _scan(self, owner: str, last: str, limit: int) -> list[RunSummary]:
         rows = await self.runtime.store.scan(self.space, owner, "", last, limit=limit, backwards=True)
@@ -48,15 +50,13 @@ class StatusActor(TopicActor):
     async def read(self, mail: Mail) -> Any:
         query = mail.message
         if isinstance(query, Tick):
-            self._short = False
             return await self._rows() if len(self._idle) < IDLE_ROWS else []
         if query.before is None:
             return tuple(await self._scan(LISTING, END, query.limit))
         if not (head := await self.runtime.store.get(self.space, run_topic(query.before), HEAD)):
             raise RunwireError("not_found", f"There is no run {query.before!r} to list the runs before.")
-        return tuple(
-            await self._scan(LISTING, listing_key(decoder(Head).decode(head).summary)[:-1], query.limit)
-        )
+        rows = await self._scan(LISTING, listing_key(decoder(Head).decode(head).summary), query.limit + 1)
+        return tuple(row for row in rows if row.id != query.before)[: query.limit]
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         match mail.message:
@@ -69,7 +69,7 @@ class StatusActor(TopicActor):
             return None, Decision(self._take([mail.message.run]))
         if mail.message.run_id not in self._feed.runs:
             return None, Decision()
-        self._leave_idle(mail.message.run_id)
+        self._idle.pop(mail.message.run_id, None)
         self._feed.apply(mail.message)
         return None, Decision([mail.message])
 
@@ -82,22 +82,19 @@ class StatusActor(TopicActor):
             if row.activity == "idle":
                 self._idle[row.id] = row.updated_at
             else:
-                self._leave_idle(row.id)
+                self._idle.pop(row.id, None)
             events.append(RunListed(row))
             self._feed.apply(events[-1])
         if len(self._idle) > IDLE_ROWS:
+            self._more = True
             for id in sorted(self._idle, key=self._idle.__getitem__)[:-IDLE_ROWS]:
                 del self._idle[id]
                 events.append(RunUnlisted(id))
                 self._feed.apply(events[-1])
         return events
 
-    def _leave_idle(self, id: str) -> None:
-        self._short |= len(self._idle) == IDLE_ROWS and id in self._idle
-        self._idle.pop(id, None)
-
     def freeze(self) -> FeedState:
         return self._feed.freeze(self.position)
 
     def is_due(self, up: float) -> bool:
-        return self._short
+        return self._more and len(self._idle) < IDLE_ROWS

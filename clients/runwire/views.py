@@ -128,7 +128,7 @@ class View(Generic[S]):
     def _error(self) -> RunwireError | None:
         if self._closed:
             return RunwireError("invalid", "This view is closed. Use it inside its `async with`.")
-        return next(iter(self._followers())).error if self._followers() else None
+        return next((follower.error for follower in self._followers() if follower.error), None)
 
     async def _next_change(self) -> None:
         self._changed.clear()
@@ -214,10 +214,15 @@ class TabView(View[RunState | None]):
             self._resolving = None
             self._changed.set()
             state = reply.state if isinstance(reply, Resolution) else None
-            if state and self._workspace:
-                self._binding = ()  # so that the next thing the workspace shows is acted on
-                self._workspace.doubt()
+            if state:
+                self._doubt_binding()
             self._show(state.id if state else None)
+
+    def _doubt_binding(self) -> None:
+        """Ask the workspace again, and act on what it shows even if that looks unchanged."""
+        self._binding = ()
+        if self._workspace:
+            self._workspace.doubt()
 
     def _show(self, run: str | None) -> None:
         if (self._follower and self._follower.topic) == (run and run_topic(run)):
@@ -233,4 +238,5 @@ class TabView(View[RunState | None]):
     def _on_step(self, step: Step | None, size: int) -> None:
         super()._on_step(step, size)
         if self._follower and self._follower.error and self._follower.error.code == "not_found":
+            self._doubt_binding()  # the tab may be bound to a new run with the same id by now
             self._show(None)

@@ -9,7 +9,7 @@ LINE_CHARS = 200
 """A line is judged by this much of its start, so that a cut never has to carry more."""
 
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_FORMING = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})")
+_FORMING = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})?")
 
 
 def after_line(fence: str | None, line: str) -> str | None:

@@ -27,7 +27,7 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
         if facts.sent.digest != content:
             raise RunwireError("id_conflict", f"{command.id!r} was sent with other content. Use a new id.")
         return facts.sent.reply
-    to = command.to or (mentioned(run, command.text) if run.head.mentions and not command.replaces else None)
+    to = command.to or (mentioned(run, command) if run.head.mentions else None)
     if to and to not in run.head.agents:
         if child := children.named(run, to):
             return Forward(replace(command, run=child.id, to=None))
@@ -41,11 +41,11 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
     return reply
 
 
-def mentioned(run: Run, text: str) -> str | None:
-    """The agent or child whose whole name follows a leading `@`."""
-    if found := _MENTION.match(text):
+def mentioned(run: Run, command: c.SendMessage) -> str | None:
+    """The agent or child whose whole name follows a leading `@`. An edit stays in the run that it edits."""
+    if found := _MENTION.match(command.text):
         for name in (found[1], found[1].rstrip(".:-")):
-            if name in run.head.agents or children.named(run, name):
+            if name in run.head.agents or (not command.replaces and children.named(run, name)):
                 return name
     return None
 

@@ -41,6 +41,7 @@ class Window:
         self._limits = limits
         self._messages = Scale()
         self._rest = Scale()
+        self._prose_bytes = 0
 
     def buffer_chars(self, agents: int) -> int:
         """How much of a message views keep, so that all agents can stream four-byte characters at once."""
@@ -48,7 +49,9 @@ class Window:
 
     @property
     def room(self) -> int:
-        return self._limits.snapshot_bytes * 45 // 100 - self._rest.total
+        """The newest message is never paged, so what it holds beyond its share for prose counts here."""
+        newest = next(reversed(self._messages.sizes.values()), 0)
+        return self._limits.snapshot_bytes * 45 // 100 - self._rest.total - max(0, newest - self._prose_bytes)
 
     def allowance(self, items: int = 1) -> int:
         """How many bytes each of `items` new values may show. It shrinks as the room fills."""
@@ -81,7 +84,7 @@ class Window:
         match event:
             case e.MessageAdded(message):
                 streaming = message.status == "streaming"
-                messages.put(message.id, 4 * replica.fields.buffer_chars if streaming else len(pack(message)))
+                messages.put(message.id, self._prose_bytes if streaming else len(pack(message)))
             case e.PartsAdded(id, parts):
                 rest.put(id, rest.sizes.get(id, 0) + len(pack(parts)))
             case e.MessageEnded(id):
@@ -107,6 +110,7 @@ class Window:
                 rest.remove(id)
             case e.RunConfigured():
                 rest.put("", len(pack(event)))
+                self._prose_bytes = 4 * event.buffer_chars
 
 
 def cut(part: Part, allowance: int) -> Part:

@@ -65,13 +65,7 @@ class Resources:
 
     @asynccontextmanager
     async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
-        home = job.offer.space, job.offer.run, job.offer.name
-        while (
-            (resource := self.warm(home, opener)).in_use or resource.closing.is_set() or not resource.opened
-        ):
-            await resource.next_change()
-            if resource.task.done() and not (resource.opened or resource.closing.is_set()):
-                raise TurnFailed("The agent could not start. Its worker's log says why.")
+        resource = await self._free((job.offer.space, job.offer.run, job.offer.name), opener)
         resource.in_use = True
         resource.close_in(None)
         job.on_cancel.append(overdue := lambda: resource.close_in(self._release_s))
@@ -82,6 +76,21 @@ class Resources:
             resource.in_use = False
             resource.close_in(self._idle_s)
             resource.changed.set()
+
+    async def _free(self, home: Home, opener: Opener) -> Resource:
+        while (
+            (resource := self.warm(home, opener)).in_use or resource.closing.is_set() or not resource.opened
+        ):
+            if not resource.opened:  # it is not idle while a turn waits for it, however slowly it starts
+                resource.close_in(None)
+            try:
+                await resource.next_change()
+            finally:
+                if not resource.in_use:
+                    resource.close_in(self._idle_s)
+            if resource.task.done() and not (resource.opened or resource.closing.is_set()):
+                raise TurnFailed("The agent could not start. Its worker's log says why.")
+        return resource
 
     def cool_down(self, space: str, run: str) -> None:
         for home, resource in self.open.items():

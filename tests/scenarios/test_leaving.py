@@ -1,0 +1,223 @@
+"""Leaving and coming back, through real sockets."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+
+import pytest
+
+import runwire
+from runwire_broker import Broker
+from tests.support.puppet import Puppet, idle, says, texts
+
+
+@pytest.fixture
+async def puppet(worker, serve):
+    puppet = Puppet(worker)
+    await serve(worker)
+    return puppet
+
+
+@pytest.fixture
+async def run(client):
+    return await client.create_run("chat", agents=["helper"])
+
+
+def ids(rows):
+    return [row.id for row in rows]
+
+
+async def test_a_view_that_opens_mid_answer_starts_with_all_the_text_and_the_true_age(broker, puppet, run):
+    async with run.watch() as early:
+        await run.send("one")
+        started_at = (await early.until(bool)).turns[0].started_at
+        turn = await puppet.turn()
+        await turn.write("From the ")
+        await turn.write("first word")
+        await early.until(says("From the first word"))
+    async with runwire.connect(broker.url) as device, device.run("chat").watch() as view:
+        first = (await anext(view)).state
+    assert (texts(first)[-1], first.activity) == ("From the first word", "working")
+    assert first.turns[0].started_at == started_at
+
+
+async def test_a_spawning_turn_looks_working_and_keeps_its_agents(run):
+    await run.send("one")
+    async with run.watch() as view:
+        assert (view.state.turns[0].state, view.state.activity) == ("spawning", "working")
+    with pytest.raises(runwire.RunwireError) as raised:
+        await run.set_agents(["other"])
+    assert raised.value.code == "run_busy"
+
+
+async def test_when_a_turns_end_is_dropped_the_spinner_still_goes_everywhere(broker, client, puppet, run):
+    await run.send("one")
+    turn = await puppet.turn()
+    async with run.watch() as view, client.watch_runs() as feed:
+        assert view.state.activity == feed.state.runs[0].activity == "working"
+        broker.tamper = lambda frame: ()
+        await turn.finish("answer")
+        assert texts(await view.until(idle)) == ["one", "answer"]
+        assert (await feed.until(lambda s: idle(s.runs[0]))).runs[0].started_at is None
+
+
+async def test_a_turn_goes_on_and_is_stored_when_every_view_has_closed(client, puppet, run):
+    async with run.watch() as view:
+        sent = await run.send("one")
+        turn = await puppet.turn()
+        await turn.write("an")
+        await view.until(says("an"))
+    await turn.finish("swer")
+    await sent.result()
+    async with run.watch() as view, client.watch_runs() as feed:
+        assert texts(view.state) == ["one", "answer"]
+        assert view.state.activity == feed.state.runs[0].activity == "idle"
+
+
+async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(broker, client, run, monkeypatch):
+    connection, slow = client._subscriptions.connection, asyncio.Queue()
+    submit = connection.submit
+
+    def delay_the_reply(space, request, then):
+        monkeypatch.undo()
+        return submit(space, request, lambda reply: slow.put_nowait(lambda: then(reply)))
+
+    async with client.watch_runs() as feed, runwire.connect(broker.url) as device:
+        monkeypatch.setattr(connection, "submit", delay_the_reply)
+        feed._follower._needs_snapshot = True
+        feed._follower.doubt()
+        deliver = await slow.get()
+        await device.run("chat").send("one")
+        while not feed._follower._early:
+            await run.state()
+        deliver()
+        assert feed.state.runs[0].activity == "working"
+
+
+@pytest.mark.settings(buffer_chars=40)
+async def test_a_late_view_of_a_capped_scratchpad_shows_none_of_it_and_the_result_is_whole(puppet, run):
+    text = "```scratchpad\n" + "secret\n" * 20
+    async with run.watch() as view:
+        sent = await run.send("one")
+        turn = await puppet.turn()
+        await turn.write(text)
+        await view.until(says(text[-40:]))
+        late = (await run.state()).messages[-1]
+        assert (late.dropped_chars, runwire.visible_text(late)) == (len(text) - 40, "")
+        await turn.finish("```\nAfter\n```py\ncode")
+        assert runwire.visible_text((await view.until(idle)).messages[-1]) == "After\n```py\ncode"
+    assert (await sent.result())[0].text == text + "```\nAfter\n```py\ncode"
+
+
+async def test_an_emoji_that_is_split_between_two_deltas_arrives_whole(puppet, run):
+    async with run.watch() as view:
+        await run.send("one")
+        turn = await puppet.turn()
+        await turn.write("Hi \ud83d")
+        assert texts(await view.until(lambda s: len(s.messages) == 2))[-1] == "Hi "
+        await turn.finish("\ude00")
+        assert texts(await view.until(idle))[-1] == "Hi 😀"
+
+
+async def test_a_view_says_that_it_is_cut_off_and_a_failed_send_leaves_no_spinner(tmp_path):
+    broker = await Broker(data=tmp_path).__aenter__()
+    async with runwire.connect(broker.url, timeout_s=3) as client:
+        run = await client.create_run(agents=["helper"])
+        async with run.watch() as view:
+            assert view.live
+            await broker.__aexit__()
+            with pytest.raises(runwire.RunwireError) as raised:
+                await run.send("one")
+            state = await view.until(lambda s: not view.live)
+    assert (raised.value.code, state.activity, state.messages) == ("unreachable", "idle", ())
+
+
+@pytest.mark.parametrize(
+    ("release_s", "process"), [(50, 1), (0.05, 2)], ids=["it lets go late", "it never lets go"]
+)
+async def test_what_a_warm_process_prints_for_a_replaced_turn_stays_out_of_the_next(
+    serve, run, release_s, process
+):
+    worker, numbers, outputs = runwire.Worker(resource_release_s=release_s), count(1), []
+
+    @asynccontextmanager
+    async def start(run_id):
+        outputs.append(output := asyncio.Queue())
+        yield next(numbers), output
+
+    @worker.agent(resource=start)
+    async def helper(turn):
+        number, output = turn.resource
+        await turn.write(f"{number}: ")
+        if turn.text == "two":
+            output.put_nowait("new")
+            await turn.write(await output.get())
+            return
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        output.put_nowait("stale")
+        await old_may_end.wait()
+        output.get_nowait()
+
+    old_may_end = asyncio.Event()
+    await serve(worker)
+    async with run.watch() as view:
+        await run.send("one")
+        await view.until(says("1: "))
+        await run.send("two")
+        await view.until(lambda s: s.turns[0].attempt)
+        if process == 1:
+            for _ in range(5):  # round trips in which the new turn would start, if it could
+                assert (await run.state()).turns[0].state == "spawning"
+            old_may_end.set()
+        state = await view.until(idle)
+        old_may_end.set()
+    assert texts(state) == ["one", "two", f"{process}: new"]
+
+
+async def test_a_resource_that_starts_more_slowly_than_it_may_idle_still_serves_its_turn(serve, run):
+    worker, closed = runwire.Worker(resource_idle_s=0.01), asyncio.Event()
+
+    @asynccontextmanager
+    async def start(run_id):
+        await asyncio.sleep(0.05)
+        yield "ready"
+        closed.set()
+
+    @worker.agent(resource=start)
+    async def helper(turn):
+        yield turn.resource
+
+    await serve(worker)
+    assert (await (await run.send("one")).result())[0].text == "ready"
+    await closed.wait()
+
+
+@pytest.mark.parametrize("opened", ["before", "after"])
+async def test_the_feed_has_every_busy_run_and_the_latest_200_others_and_refills(client, run, opened):
+    async def fill():
+        for number in range(205):
+            await client.create_run(number, agents=["helper"])
+
+    await run.send("one")
+    if opened == "after":
+        await fill()
+    async with client.watch_runs() as feed:
+        if opened == "before":
+            await fill()
+        assert ids((await feed.until(bool)).runs) == [*map(str, range(204, 4, -1)), "chat"]
+        await client.run(204).delete()
+        await client.run(203).delete()
+        await client.run(202).send("one")
+        assert ids((await feed.until(lambda s: len(s.runs) == 202)).runs) == [
+            *map(str, range(202, 1, -1)),
+            "chat",
+        ]
+
+
+async def test_runs_are_listed_newest_first_in_pages(client):
+    for name in "abcde":
+        await client.create_run(name, agents=["helper"])
+    await client.run("b").send("one")
+    pages = [ids(await client.list_runs(before, 2)) for before in (None, "e", "c", "a")]
+    assert pages == [["b", "e"], ["d", "c"], ["a"], []]

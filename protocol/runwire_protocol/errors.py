@@ -69,7 +69,7 @@ class TurnFailed(RunwireError):
     """Raise this in an agent to fail its turn and show `message` to the user."""
 
     def __init__(self, message: str) -> None:
-        super().__init__("turn_failed", message)
+        super().__init__("turn_failed", str(message))
         self.args = (message,)
 
 

@@ -29,7 +29,10 @@ def project(transcript: Sequence[Message], agent: str) -> list[Message]:
         elif message.agent == agent:
             parts = tuple(_valid(p) for p in message.parts if not isinstance(p, ToolCall) or p.id in results)
             answers = [results[part.id] for part in parts if isinstance(part, ToolCall)]
-            if answers or message.text.strip():
+            if message.text.strip():
+                history += [replace(message, parts=parts), *answers]
+            elif answers:  # models put blank lines before their calls, and then refuse to read them
+                parts = tuple(p for p in parts if not isinstance(p, Text) or p.provider_data is not None)
                 history += [replace(message, parts=parts), *answers]
         elif message.text.strip():
             history.append(replace(message, role="context", parts=(Text(message.text),)))

@@ -49,11 +49,11 @@ def check_json(struct: msgspec.Struct, max_depth: int) -> None:
         for value in field if isinstance(field, tuple) else (field,):
             if isinstance(value, msgspec.Struct):
                 check_json(value, max_depth)
-            elif not isinstance(value, str | int | None):
-                _check_value(value, max_depth)
+            elif not isinstance(value, str | int | msgspec.UnsetType | None):
+                check_value(value, max_depth)
 
 
-def _check_value(root: Any, max_depth: int) -> None:
+def check_value(root: Any, max_depth: int) -> None:
     level = [root]
     for depth in range(max_depth + 1):
         below: list[Any] = []

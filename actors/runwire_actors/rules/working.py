@@ -51,6 +51,8 @@ def operate(run: Run, batch: w.Operate, facts: Facts) -> tuple[w.Done, ...]:
     job = jobs.fence(run, batch)
     if batch.number <= job.batch:
         return job.reply if batch.number == job.batch else ()
+    if batch.number != job.batch + 1:
+        raise RunwireError("invalid", f"Batch {batch.number} would leave a hole. Send {job.batch + 1} first.")
     job.batch = batch.number
     reply: list[w.Done] = []
     for operation in batch.operations:
@@ -206,5 +208,5 @@ def on_tick(run: Run, tick: Tick, facts: Facts) -> None:
         elif job and turns.is_blocked(run, job):
             jobs.arm(run, job)
         elif job:
-            turns.end(run, job, Ending("failed", "silence"))
+            turns.end(run, job, Ending("failed", "no_slot" if job.state == "waiting" else "silence"))
     run.due = min(run.deadlines.values(), default=math.inf)

@@ -35,7 +35,7 @@ class Job:
     async def claim(self, worker: str, traits: w.Traits) -> None:
         offer = self.offer
         self.assignment = await self.ask(w.Claim(offer.run, offer.job, offer.attempt, worker, traits))
-        self.operations = Operations(self.connection, offer, self.assignment.generation, self._on_refused)
+        self.operations = Operations(self.connection, offer, self.assignment.generation, self.cancel)
         self.claimed, self.resumable = True, traits.resumable
         self.hear_settled(self.assignment.settled)
 
@@ -55,11 +55,8 @@ class Job:
                 self.slot.give_back()
             for callback in self.on_cancel:
                 callback()
-
-    def _on_refused(self) -> None:
-        self.cancel()
-        for event in self._expected.values():
-            event.set()
+            for event in self._expected.values():  # the agent may wait in tasks that nobody cancels
+                event.set()
 
     def hand_back(self, *, draining: bool) -> None:
         if self.claimed:

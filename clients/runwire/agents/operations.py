@@ -10,7 +10,7 @@ from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.limits import KIB
-from runwire_protocol.values import mend
+from runwire_protocol.values import check_json, mend
 
 BATCH_BYTES = 256 * KIB
 WRITE_CHARS = 64 * KIB
@@ -71,9 +71,9 @@ class Operations:
         data = wire.encode(operation)
         if len(data) > self._connection.limits.frame_bytes - 2 * BATCH_BYTES:
             self._connection.limits.check_size("The value", len(data))
-        operation = wire.decode(
-            data, type(operation)
-        )  # or one bad operation would get its whole batch refused
+        # Checked here too, because an operation that the broker cannot decode costs its whole batch.
+        operation = wire.decode(data, type(operation))
+        check_json(operation, self._connection.limits.max_json_depth)
         self._join()
         self._queue.append((operation, len(data), done))
         if not self._busy:

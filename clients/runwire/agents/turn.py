@@ -14,7 +14,7 @@ from runwire_protocol.commands import GetHistory, GetMessage
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
-from runwire_protocol.values import to_json
+from runwire_protocol.values import check_value, to_json
 
 NAME_CHARS = 256
 
@@ -50,6 +50,7 @@ class Work:
         self,
         agent: str,
         text: str,
+        *,
         name: str | None = None,
         background: bool = False,
         metadata: Any = None,
@@ -80,7 +81,7 @@ class Call(Work):
         """Show how the call is going. The text is not kept."""
         await self._job.operations.do(w.ShowProgress(self.id, text))
 
-    async def finish(self, output: Any, is_error: bool = False) -> None:
+    async def finish(self, output: Any, *, is_error: bool = False) -> None:
         """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
         operations = self._job.operations
         try:
@@ -171,13 +172,13 @@ class Turn(Work):
             specs = {name: spec or offered.get(name) for name, spec in specs.items()}
         return [spec for spec in specs.values() if spec]
 
-    async def call_tools(self, calls: Iterable[ToolCall], key: str | None = None) -> list[ToolResult]:
+    async def call_tools(self, calls: Iterable[ToolCall], *, key: str | None = None) -> list[ToolResult]:
         """Run all the calls of one model response, and return one result for each, in their order.
 
         Whatever goes wrong with a call is its result, with `is_error`. Arguments may be the JSON text that
         the model wrote. A later attempt that uses the same `key` gets the same results, and runs nothing.
         """
-        if not (sealed := tuple(map(_sendable, calls))):
+        if not (sealed := tuple(_sendable(call, self._job) for call in calls)):
             return []
         outcome = await self._job.perform(w.SealRound(sealed, key))
         messages = [await self._job.whole(message) for message in outcome.messages]
@@ -185,12 +186,12 @@ class Turn(Work):
 
     async def report_call(self, call: ToolCall) -> Call:
         """Show a call that the agent runs itself. End it with `await finish(output)`."""
-        call = _sendable(call)
+        call = _sendable(call, self._job)
         (id,) = await self._job.operations.do(w.ReportCall(call))
         return Call(self._job, id, call)
 
     async def ask(
-        self, prompt: str, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
+        self, prompt: str, *, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
     ) -> Any:
         """Ask a person, and wait for the answer. `data` is for the UI.
 
@@ -216,7 +217,7 @@ class Turn(Work):
         await self._job.operations.do(w.SetTitle(text))
 
 
-def _sendable(call: ToolCall) -> ToolCall:
+def _sendable(call: ToolCall, job: Job) -> ToolCall:
     """What a model wrote must never fail the turn. What cannot be a call's arguments gets an error result."""
     arguments = call.arguments
     if isinstance(arguments, str):
@@ -224,11 +225,12 @@ def _sendable(call: ToolCall) -> ToolCall:
             arguments = msgspec.json.decode(arguments.strip() or "{}")
     try:
         arguments = to_json(arguments, "The arguments")
+        check_value(arguments, job.connection.limits.max_json_depth)
     except RunwireError as error:
         arguments = error.message
     return ToolCall(
-        call.name[:NAME_CHARS],
+        str(call.name or "")[:NAME_CHARS],
         arguments,
-        call.provider_id and call.provider_id[:NAME_CHARS],
+        None if call.provider_id is None else str(call.provider_id)[:NAME_CHARS],
         provider_data=to_json(call.provider_data, "provider_data"),
     )

@@ -74,7 +74,7 @@ class Worker:
             own_slots = self._slots if slots is None else slots
             offer = wire.checked(w.AgentOffer(name or function.__name__, own_slots, resource is not None))
             listed = [tools] if isinstance(tools, str) else tools or ()
-            names = tuple(tool if isinstance(tool, str) else tool.__name__ for tool in listed)
+            names = tuple(tool if isinstance(tool, str) else self._name_of(tool) for tool in listed)
             traits = wire.checked(w.Traits(silence_s, resumable, names))
             _add(
                 self._agents,
@@ -84,6 +84,10 @@ class Worker:
             return function
 
         return register(function) if function else register
+
+    def _name_of(self, function: Callable[..., Any]) -> str:
+        names = [name for name, tool in self._tools.items() if tool.function == function]
+        return names[0] if names else function.__name__
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -123,7 +127,7 @@ class Worker:
         finally:
             self._sessions.remove(session)
 
-    async def drain(self, timeout_s: float = 30) -> None:
+    async def drain(self, *, timeout_s: float = 30) -> None:
         """Take no new turns, finish the others, and make `serve` return.
 
         Resumable turns that are waiting go to another worker at once. After `timeout_s`, so does the rest.

@@ -1,0 +1,160 @@
+"""The dispatcher by itself, with a clock that the test moves."""
+
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from runwire_actors.dispatcher import Dispatcher, Explain
+from runwire_actors.mail import Mail
+from runwire_actors.rules.decision import Now
+from runwire_actors.rules.notices import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.rules.why import NEEDS_WORKER
+from runwire_actors.scheduling import Scheduler
+from runwire_protocol import work as w
+from runwire_protocol.limits import Limits
+from runwire_protocol.state import Wait
+
+
+class Desk:
+    """Stands where the runtime would, and records what the dispatcher says to workers and runs."""
+
+    def __init__(self):
+        self.scheduler, self.limits = Scheduler(), Limits(lease_s=10, no_worker_s=30, slot_wait_s=100)
+        self.seconds, self.pushes, self.expired, self._beats = 0, [], [], count(1)
+        self.clock = SimpleNamespace(up=lambda: self.seconds, now=lambda: Now(self.seconds, self.seconds))
+        self.outlet = SimpleNamespace(push=lambda peer, push: self.pushes.append((peer.decode(), push)))
+        self._dispatcher = Dispatcher(self)
+
+    def deliver(self, space, topic, mail):
+        self.expired.append(mail.message)
+
+    def tell(self, message, peer=""):
+        replies = [None]
+        self._dispatcher.on_receive(Mail(message, replies.append, peer=peer.encode()))
+        return replies[-1]
+
+    def beat(self, worker="w", *, slots=1, own=9, holds=(), number=None, **fields):
+        agents, tools = (w.AgentOffer("a", own), w.AgentOffer("b", own)), (w.ToolSpec("t", "", {}),)
+        holds = tuple(w.Hold(id, 1, 0) for id in holds)
+        beat = w.Heartbeat(worker, number or next(self._beats), slots, agents, tools, holds, **fields)
+        return self.tell(beat, worker).pushes
+
+    def job(self, id, name="a", *, holder=None, waiting=False, space="s", run=None, settled=0, near=None):
+        kind, held = "tool" if name == "t" else "agent", holder is not None
+        has_slot = held and not waiting
+        self.tell(
+            JobChanged(space, run or id, id, kind, name, +held, holder, not held, has_slot, settled, near)
+        )
+
+    def wait(self, seconds):
+        self.seconds += seconds
+        self.tell(Tick())
+
+    def why(self, id):
+        (wait,) = self.tell(Explain([Wait(id, "turn", id, NEEDS_WORKER)]))
+        return wait.waits_for, wait.deadline
+
+    @property
+    def offers(self):
+        return [(worker, push.job) for worker, push in self.pushes if isinstance(push, w.Offered)]
+
+
+@pytest.fixture
+async def desk():
+    return Desk()
+
+
+@pytest.mark.parametrize(("slots", "own", "offered"), [(2, 9, "12"), (9, 1, "13"), (9, 9, "123")])
+async def test_turns_are_offered_up_to_the_workers_slots_and_each_agents(desk, slots, own, offered):
+    desk.beat(slots=slots, own=own)
+    for id, agent in zip("123", "aab", strict=True):
+        desk.job(id, agent)
+    assert desk.offers == [("w", id) for id in offered]
+
+
+async def test_a_turn_that_waits_holds_no_slot(desk):
+    desk.beat()
+    desk.job("1", holder="w")
+    desk.job("2")
+    assert desk.offers == []
+    desk.job("1", holder="w", waiting=True)
+    assert desk.offers == [("w", "2")]
+
+
+async def test_a_call_needs_no_slot_and_goes_to_the_worker_of_its_turn(desk):
+    desk.beat("idle")
+    desk.beat("full")
+    desk.job("1", holder="full")
+    desk.job("call", "t", near="full")
+    assert desk.offers == [("full", "call")]
+
+
+async def test_spaces_then_trees_are_served_in_rotation(desk):
+    for id in ("big~1", "big~2", "big~3", "small"):
+        desk.job(id)
+    desk.job("other", space="another")
+    desk.beat(slots=9)
+    assert [id for _, id in desk.offers] == ["big~1", "other", "small", "big~2", "big~3"]
+
+
+async def test_a_heartbeat_renews_only_what_it_lists(desk):
+    desk.job("kept", holder="w")
+    desk.job("forgotten", holder="w")
+    desk.wait(9)
+    desk.beat(holds=["kept"])
+    assert desk.expired == []
+    desk.wait(1)
+    assert desk.expired == [JobExpired("forgotten", 1, "worker_lost")]
+
+
+async def test_a_heartbeats_reply_repeats_the_outcomes_cancels_and_offers_that_are_owed(desk):
+    desk.beat(slots=9)
+    desk.job("held", holder="w", settled=2)
+    desk.job("ended", holder="w")
+    desk.tell(JobEnded("ended"))
+    desk.job("new")
+    assert ("w", w.Cancelled("ended", 1)) in desk.pushes
+    assert desk.beat(slots=9, holds=["held", "ended"]) == (
+        w.Settled("held", 2),
+        w.Cancelled("ended", 1),
+        w.Offered("s", "new", "new", 1, "agent", "a"),
+    )
+
+
+async def test_a_late_heartbeat_does_not_undo_a_drain(desk):
+    desk.beat(number=2, draining=True)
+    desk.beat(number=1)
+    desk.job("1")
+    assert desk.offers == []
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [lambda desk: desk.wait(11), lambda desk: desk.beat("first", draining=True)],
+    ids=["dies", "drains"],
+)
+async def test_an_offer_that_a_worker_will_not_take_goes_to_another(desk, leave):
+    desk.beat("first")
+    desk.job("1")
+    leave(desk)
+    desk.beat("second")
+    assert desk.offers == [("first", "1"), ("second", "1")]
+
+
+async def test_a_turn_that_no_worker_offers_expires_when_why_says(desk):
+    desk.job("1")
+    desk.wait(29)
+    assert (desk.why("1"), desk.expired) == (("a worker that offers a", 30), [])
+    desk.wait(1)
+    assert desk.expired == [JobExpired("1", 0, "no_worker")]
+
+
+async def test_a_turn_that_finds_no_slot_expires_when_why_says(desk):
+    desk.job("1", holder="w")
+    desk.job("2")
+    for _ in range(20):
+        desk.beat(holds=["1"])
+        assert (desk.why("2"), desk.expired) == (("a free slot", 100), [])
+        desk.wait(5)
+    assert desk.expired == [JobExpired("2", 0, "no_slot")]

@@ -34,7 +34,11 @@ class Settings(Limits, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
-            if not Address.parse(url).is_loopback:
+            try:
+                address = Address.parse(url)
+            except RunwireError:
+                raise ValueError(f"{name} is {url!r}, but an address looks like {DEFAULT_URL}") from None
+            if not address.is_loopback:
                 raise ValueError(f"{name} is {url}, but without encryption runwire listens only on 127.0.0.1")
 
     @property
@@ -60,7 +64,7 @@ def load(flags: Mapping[str, Any], environment: Mapping[str, str], file: Path | 
         if key.startswith(PREFIX) and value and (name := key.removeprefix(PREFIX).lower()) not in NOT_SETTINGS
     }
     values = _check(_read(file), f"in {file}") if file else {}
-    values |= _check(variables, f"in the environment, as {PREFIX}*") | _check(flags, "that was passed")
+    values |= _check(variables, f"in the environment ({PREFIX}*)") | _check(flags, "that was passed")
     try:
         return Settings(**values)
     except ValueError as error:
@@ -81,13 +85,26 @@ def _read(file: Path) -> dict[str, Any]:
 def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
     checked = {}
     for name, value in values.items():
+        if isinstance(value, dict):
+            raise RunwireError("invalid", f"Settings have no sections. Remove [{name}] {where}.")
         if name not in _TYPES:
             (nearest,) = difflib.get_close_matches(name.lower(), _TYPES, n=1, cutoff=0)
             raise RunwireError("invalid", f"Unknown setting {name!r} {where}. Did you mean {nearest!r}?")
         try:
             checked[name] = msgspec.convert(value, _TYPES[name], strict=not isinstance(value, str))
-        except msgspec.ValidationError as error:
+        except msgspec.ValidationError:
             raise RunwireError(
-                "invalid", f"The setting {name} {where} cannot be {value!r}. {error}."
+                "invalid", f"The setting {name} {where} cannot be {value!r}. It must be {_accepted(name)}."
             ) from None
     return checked
+
+
+def _accepted(name: str) -> str:
+    schema = msgspec.json.schema(_TYPES[name])
+    if "enum" in schema:
+        return f"one of {', '.join(schema['enum'])}"
+    if schema["type"] == "integer":
+        return f"a whole number from {schema['minimum']} to {schema['maximum']}, in digits alone"
+    if schema["type"] == "number":
+        return f"a number above {schema['exclusiveMinimum']} and up to {schema['maximum']:.0f}, with no unit"
+    return "a string that is not empty" if schema.get("minLength") else "a string"

@@ -1,0 +1,72 @@
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from runwire import RunwireError
+from runwire_broker.settings import Settings, describe, load
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "runwire.toml"
+
+
+def test_a_flag_beats_the_environment_which_beats_the_file(file):
+    file.write_text("lease_s = 1\nsilence_s = 1\nidle_s = 1")
+    environment = {"RUNWIRE_LEASE_S": "2", "RUNWIRE_SILENCE_S": "2.5", "RUNWIRE_IDLE_S": ""}
+    assert load({"lease_s": "3"}, environment, file) == Settings(lease_s=3, silence_s=2.5, idle_s=1)
+
+
+def test_the_clients_variables_are_not_settings():
+    assert load({}, {"RUNWIRE_URL": "x", "RUNWIRE_SPACE": "x", "RUNWIRE_CONFIG": "x"}) == Settings()
+
+
+def test_a_file_saved_on_windows_reads_the_same(file):
+    file.write_bytes('\ufeffdata = "données"\r\nlease_s = 2\r\n'.encode())
+    assert load({}, {}, file) == Settings(data="données", lease_s=2)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"lease = 1", "Unknown setting 'lease' in .*runwire.toml. Did you mean 'lease_s'"),
+        (b"[broker]\nlease_s = 1", r"Remove \[broker\]"),
+        (b"lease_s = '10s'", "lease_s .* '10s'. It must be a number above 0 .* no unit"),
+        (b"lease_s = nan", "lease_s .* nan"),
+        (b"lease_s = true", "lease_s .* True"),
+        (b"max_tabs = 1.5", "max_tabs .* a whole number from 1"),
+        (b"log_level = 'loud'", "one of debug, error, info, warning"),
+        (b"data = ''", "data .* not empty"),
+        (b"listen = 7420", "listen .* must be a string"),
+        (b"events = '7421'", "events is '7421', but an address looks like"),
+        (b"listen = 'tcp://0.0.0.0:7420'", "listens only on 127.0.0.1"),
+        (b"inline_bytes = 99999999", "inline_bytes is larger than snapshot_bytes"),
+        (b"lease_s: 1", "not valid TOML.*line 1"),
+        ("lease_s = 1".encode("utf-16"), "Save it as UTF-8"),
+        (None, "Cannot read .* No such file"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(file, content, said):
+    if content:
+        file.write_bytes(content)
+    with pytest.raises(RunwireError, match=said):
+        load({}, {}, file)
+
+
+def test_the_sample_file_has_every_setting_with_its_default_and_description():
+    sample = ROOT / "config/runwire.toml"
+    found = re.findall(r"^# (.+)\n#(\w+ = .+)$", sample.read_text(), re.MULTILINE)
+    assert [text for text, _ in found] == [text for _, _, text in describe()]
+    assert tomllib.loads("\n".join(line for _, line in found)) == msgspec.structs.asdict(Settings())
+    assert load({}, {}, sample) == Settings()
+
+
+def test_the_docs_have_every_setting_with_its_default_and_description():
+    rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| (.+) \|$", (ROOT / "docs/settings.md").read_text(), re.M)
+    assert [(name, json.loads(default), text) for name, default, text in rows] == describe()

@@ -1,0 +1,151 @@
+"""`serve` and `worker`, and how any command fails."""
+
+import re
+import signal
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+import runwire
+from runwire_cli import main, worker
+
+APP = """
+import runwire
+
+worker = runwire.Worker()
+
+@worker.agent
+async def asker(turn):
+    key = turn.text.upper()
+    if turn.text == "secret":
+        raise ValueError
+    yield await turn.ask("Well?")
+"""
+
+
+@pytest.fixture(autouse=True)
+def app(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+async def test_serve_takes_settings_from_all_three_places_and_ends_cleanly(start, tmp_path, number):
+    (tmp_path / "f.toml").write_text("data = 'from-file'")
+    serve = await start("serve", "--config", "f.toml", "--listen", "tcp://127.0.0.1:0", RUNWIRE_MAX_TABS="1")
+    await serve.prints("\n")
+    async with runwire.connect(re.fullmatch(r"ready url=(\S+) events=tcp://\S+\n", serve.out)[1]) as client:
+        await client.workspace("w").open_tab()
+        with pytest.raises(runwire.RunwireError, match="max_tabs"):
+            await client.workspace("w").open_tab()
+    serve.process.send_signal(number)
+    code, _, err = await serve.ends()
+    assert (code, "broker_started" in err, "Traceback" in err) == (0, True, False)
+    assert (tmp_path / "from-file").is_dir()
+
+
+async def test_a_worker_logs_no_locals_and_finishes_its_turns_on_sigterm(cli, client):
+    served = await cli("worker", "app:worker")
+    await served.prints("ready")
+    assert await client.agents() == ["asker"]
+    run = await client.create_run(agents=["asker"])
+    await run.send("secret")
+    await served.prints("ValueError", "err")
+    sent = await run.send("Hi")
+    async with run.watch() as view:
+        (question,) = (await view.until(lambda state: state.questions)).questions
+    served.process.terminate()
+    while await client.agents():
+        pass
+    await run.answer(question.id, "Done")
+    assert (await sent.result())[0].text == "Done"
+    code, _, err = await served.ends()
+    assert (code, "SECRET" in err) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("ls --url localhost:7420", "not a broker's address. One looks like"),
+        ("worker app:worker --url http://localhost", "not a broker's address"),
+        ("ls --url {deaf} --timeout-s 0.1", "No broker answered .*runwire serve"),
+        ("tail nothing --url {url}", "nothing"),
+        ("serve --data fresh --listen {url}", "address already in use.*--listen"),
+        ("serve --data data --listen tcp://127.0.0.1:0", "in use by another broker"),
+        ("serve --data newer --listen tcp://127.0.0.1:0", "newer format.*Upgrade"),
+        ("serve --leas-s 1", "No such option.*--lease-s"),
+        ("serve --lease-s soon", "lease_s .* 'soon'. It must be a number"),
+    ],
+)
+async def test_a_mistake_gets_one_line_with_its_cause(start, broker, tmp_path, command, said):
+    (tmp_path / "newer").mkdir()
+    with closing(sqlite3.connect(tmp_path / "newer/runwire.db")) as database:
+        database.execute("PRAGMA user_version = 999")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        command = command.format(url=broker.url, deaf=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+        code, out, err = await (await start(*command.split())).ends()
+    assert (code > 0, out) == (True, "")
+    assert re.fullmatch(f"runwire: .*{said}.*\n", err)
+
+
+@pytest.fixture
+def run_here(monkeypatch, capsys, tmp_path):
+    """Run the command in this process, which is quicker, for what ends before any socket is opened."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(worker.logs, "configure", lambda level: None)
+
+    def run_here(command):
+        monkeypatch.setattr(sys, "argv", ["runwire", *command.split()])
+        with pytest.raises(SystemExit) as ended:
+            main.main()
+        return ended.value.code, *capsys.readouterr()
+
+    yield run_here
+    sys.modules.pop("app", None)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("worker absent:worker", "no module 'absent'.*folder"),
+        ("worker needy:worker", "no module 'absent'. 'needy' needs it"),
+        ("worker app:wroker", "Use app:worker"),
+        ("worker app.py", "not MODULE:NAME"),
+        ("worker --model m", "--openai URL with --model"),
+        ("worker --openai localhost --model m", "not an API's address"),
+        ("worker --openai http://127.0.0.1:0 --model m", r"pip install '\.\[openai\]'"),
+        ("serve", "Unknown setting 'lease' in the environment.*'lease_s'"),
+        ("send chat Hi --mode loud", "'loud' is not one of"),
+    ],
+)
+def test_a_mistake_in_what_to_run_gets_one_line(run_here, monkeypatch, tmp_path, command, said):
+    (tmp_path / "needy.py").write_text("import absent")
+    monkeypatch.setitem(sys.modules, "openai", None)
+    monkeypatch.setenv("RUNWIRE_LEASE", "1")
+    code, out, err = run_here(command)
+    assert (code > 0, out) == (True, "")
+    assert re.fullmatch(f"runwire: .*{said}.*\n", err)
+
+
+def test_the_version_is_the_packages(run_here):
+    assert run_here("--version") == (0, f"runwire {metadata.version('runwire')}\n", "")
+
+
+def test_the_docs_list_every_command_and_only_flags_that_exist(run_here):
+    page = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
+    usages = re.findall(r"^\| `runwire (\w+)(.*?)` \|", page, re.MULTILINE)
+    assert {name for name, _ in usages} == set(re.findall(r"^  (\w+)  ", run_here("--help")[1], re.MULTILINE))
+    for name, usage in usages:
+        assert set(re.findall(r"--\w+", usage)) <= set(re.findall(r"--\w+", run_here(f"{name} --help")[1]))
+
+
+async def test_only_serve_pays_for_importing_the_broker(start):
+    _, _, imports = await (await start("ls", "--help", PYTHONPROFILEIMPORTTIME="1")).ends()
+    assert "runwire_cli.runs" in imports
+    assert not re.search(r"\| +(runwire_broker|openai|runwire_cli\.demo)$", imports, re.MULTILINE)

@@ -77,6 +77,8 @@ class Server:
                 self._start_afresh()
                 self.started.set()
                 await self._wait_for_store()
+                # A commit that was given up on may have landed since actors woke to be read.
+                self._start_afresh()
                 log.info("store_available")
         finally:
             self.runtime.close()

@@ -170,7 +170,11 @@ class Connection:
     def _answer(self, flight: Flight, reply: wire.Reply) -> None:
         failure = reply.failure
         if failure is None:
-            self._land(flight, wire.decode_reply(reply.result, wire.reply_type(flight.kind)))
+            try:
+                result = wire.decode_reply(reply.result, wire.reply_type(flight.kind))
+            except msgspec.DecodeError:
+                result = wire.unsupported()
+            self._land(flight, result)
         elif failure.code == "overloaded" or (failure.code == "store_unavailable" and flight.patient):
             flight.refusal, flight.due = failure, self.loop.time()
         else:

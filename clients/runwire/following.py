@@ -109,7 +109,10 @@ class Follower:
 
     def tell(self, step: Step | None, size: int) -> None:
         for listener in tuple(self.listeners):
-            listener(step, size)
+            try:
+                listener(step, size)
+            except Exception:
+                log.exception("listener_failed", topic=self.topic)
 
     def _notice_gap(self) -> None:
         self.stats.gaps += self._replica is not None and not self._asking
@@ -142,7 +145,11 @@ class Follower:
 
     def _take_snapshot(self, data: msgspec.Raw) -> None:
         state_type, replica_type = KINDS[kind_of(self.topic)]
-        state, old = wire.decode_reply(data, state_type), self.state
+        try:
+            state, old = wire.decode_reply(data, state_type), self.state
+        except msgspec.DecodeError:
+            self.end(wire.unsupported())
+            return
         epoch, seq = state.position.epoch, state.position.seq
         if epoch == self.epoch and seq <= self.seq:  # broadcasts overtook it
             self._needs_snapshot = False

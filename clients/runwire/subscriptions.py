@@ -75,7 +75,7 @@ class Subscriptions:
         link.subscribe(prefix, True)
         link.subscribe(probe, True)
         if self._timer is None:
-            self._checking_since = self.connection.loop.time()
+            self.live, self._checking_since = True, self.connection.loop.time()
             self._timer = self.connection.loop.call_later(HEAD_CHECK_S, self._check)
 
     def _forget(self, prefix: bytes) -> None:

@@ -31,7 +31,7 @@ PROBE = b"\x00"
 
 _PIECE = struct.Struct("!cIII")
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_PART_TYPES = {part.__struct_config__.tag for part in get_args(Part)}
+_PART_TYPES = tuple(part.__struct_config__.tag for part in get_args(Part))
 _FREE_FORM = {
     "arguments",
     "checkpoint",
@@ -88,6 +88,8 @@ def encode(value: Any) -> bytes:
             return pack(value)
         except UnicodeEncodeError:
             return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes,))))
+    except RecursionError:
+        raise _too_deep() from None
     except (TypeError, OverflowError) as error:
         raise RunwireError("invalid", f"A value cannot be sent: {error}.") from None
 
@@ -105,9 +107,13 @@ def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
     try:
         return decoder(kind).decode(data)
     except RecursionError:
-        raise RunwireError("too_large", "A value is nested deeper than max_json_depth.") from None
+        raise _too_deep() from None
     except _MALFORMED as error:
         raise RunwireError("invalid", _explain(str(error))) from None
+
+
+def _too_deep() -> RunwireError:
+    return RunwireError("too_large", "A value is nested deeper than max_json_depth.")
 
 
 def _explain(problem: str) -> str:
@@ -137,8 +143,9 @@ def _known_parts(value: Any) -> Any:
         return [_known_parts(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if "parts" in value:
-        return {**value, "parts": [part for part in value["parts"] if part["type"] in _PART_TYPES]}
+    if isinstance(parts := value.get("parts"), list):
+        known = [part for part in parts if isinstance(part, dict) and part.get("type") in _PART_TYPES]
+        return {**value, "parts": known}
     return {key: item if key in _FREE_FORM else _known_parts(item) for key, item in value.items()}
 
 
@@ -149,11 +156,15 @@ def frame(items: Iterable[bytes]) -> bytes:
 
 def unframe(frame: bytes, kind: Any) -> Any:
     if frame[:1] != VERSION:
-        raise RunwireError(
-            "unsupported_version",
-            f"The other side does not speak version {VERSION[0]} of the protocol. Upgrade the older one.",
-        )
+        raise unsupported()
     return decode(memoryview(frame)[1:], kind)
+
+
+def unsupported() -> RunwireError:
+    return RunwireError(
+        "unsupported_version",
+        f"The other side does not speak version {VERSION[0]} of the protocol. Upgrade the older one.",
+    )
 
 
 def prefix(space: str, topic: str) -> bytes:

@@ -1,0 +1,95 @@
+"""The sockets, and what they rely on in ZeroMQ."""
+
+import pytest
+import zmq
+
+import runwire
+from runwire.link import Link
+from runwire_broker import Broker
+from runwire_broker.listeners import Listeners
+from runwire_broker.settings import Settings
+from runwire_protocol import wire
+from runwire_protocol.limits import MIB
+from tests.support.frames import dealer, eventually
+from tests.support.processes import BrokerProcess
+
+
+@pytest.mark.parametrize("setting", ["listen", "events"])
+@pytest.mark.parametrize("host", ["0.0.0.0", "*", "[::]", "eth0"])
+async def test_the_broker_refuses_to_listen_off_loopback_before_it_binds(
+    tmp_path, monkeypatch, setting, host
+):
+    monkeypatch.setattr(zmq.Socket, "bind", lambda *_: pytest.fail("it tried to bind"))
+    with pytest.raises(runwire.RunwireError, match=r"listens only on 127\.0\.0\.1"):
+        async with Broker(data=tmp_path, **{setting: f"tcp://{host}:0"}):
+            pass
+
+
+@pytest.mark.parametrize("setting", ["listen", "events"])
+async def test_a_busy_port_is_named_and_leaves_the_folder_unlocked(broker, tmp_path, setting):
+    with pytest.raises(runwire.RunwireError, match=f"{broker.url}: address already in use.*--{setting}"):
+        async with Broker(data=tmp_path / "second", **{setting: broker.url}):
+            pass
+    async with Broker(data=tmp_path / "second") as second:
+        assert second.url != broker.url
+
+
+@pytest.fixture
+def requests():
+    return []
+
+
+@pytest.fixture
+async def listeners(requests):
+    settings = Settings(listen="tcp://127.0.0.1:0", snapshot_bytes=MIB, connection_queue_bytes=MIB)
+    listeners = Listeners(settings, lambda *frames: requests.append(frames))
+    yield listeners
+    listeners.close()
+
+
+async def test_sending_to_a_peer_that_has_gone_says_so(listeners):
+    assert not listeners.send(b"nobody", b"frame")
+
+
+@pytest.mark.parametrize("size", [wire.PIECE_BYTES, MIB])
+async def test_a_peer_that_does_not_read_gets_a_bounded_queue_and_never_blocks(listeners, requests, size):
+    with dealer(str(listeners.address), rcvhwm=1, rcvbuf=4096) as peer:
+        await peer.socket.send(b"hello")
+        await eventually(lambda: requests)
+        identity = requests[0][0]
+        taken = sum(size * listeners.send(identity, bytes(size)) for _ in range(64 * MIB // size))
+        assert MIB <= taken < 24 * MIB  # the queue, and the kernel's buffers
+        for _ in range(taken // size):
+            await peer.socket.recv()
+        await eventually(lambda: listeners.send(identity, bytes(size)))
+
+
+async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_effect(listeners):
+    heard = []
+    link = Link(str(listeners.address), heard.append, lambda: None)
+    link.listen(listeners.events_address.port, heard.append)
+    prefixes = [wire.prefix("space", f"run/{number}") for number in range(3000)]
+    try:
+        for prefix in (*prefixes, wire.PROBE + b"probe"):
+            link.subscribe(prefix, True)
+        await eventually(lambda: heard)
+        for prefix in prefixes[::30]:
+            listeners.broadcast(prefix)
+        await eventually(lambda: len(heard) > 100)
+        assert heard == [wire.PROBE + b"probe", *prefixes[::30]]
+    finally:
+        link.close()
+
+
+async def test_a_command_that_timed_out_while_the_broker_was_away_is_never_sent(tmp_path):
+    async with BrokerProcess(tmp_path) as broker, runwire.connect(broker.url) as client:
+        connection = client._subscriptions.connection
+        await broker.kill()
+        await eventually(lambda: not connection.link._dealer.raw.get(zmq.EVENTS) & zmq.POLLOUT)
+        connection.timeout_s = 0.05
+        with pytest.raises(runwire.RunwireError, match="No broker answered"):
+            await client.create_run(agents=["helper"])
+        connection.timeout_s = 30
+        await broker.start()
+        await client.create_run("later", agents=["helper"])
+        assert [run.id for run in await client.list_runs()] == ["later"]

@@ -1,0 +1,109 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from runwire_actors.storage import END, OUTBOX, UNFINISHED, StoreError
+from runwire_broker.store.sqlite import FORMAT, ROWS_PER_STATEMENT, SqliteStore
+from runwire_protocol.errors import RunwireError
+from tests.support.memory_store import MemoryStore
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with closing(SqliteStore(tmp_path)) as store:
+        yield store
+
+
+@pytest.fixture(params=["sqlite", "memory"])
+def store(request):
+    return request.getfixturevalue("sqlite") if request.param == "sqlite" else MemoryStore()
+
+
+def puts(keys, value=b"v", space="s", owner="o", expires_at=None):
+    return [(space, owner, key, value, expires_at) for key in keys]
+
+
+async def keys(store, first="", last=END, space="s", owner="o", limit=10_000, **options):
+    return "".join(key for key, _ in await store.scan(space, owner, first, last, limit=limit, **options))
+
+
+@pytest.mark.parametrize("value", [b"", b"\x00\xff\xed\xa0\x80"])
+async def test_a_value_comes_back_as_it_was_last_put(store, value):
+    await store.commit([], puts("a", b"old"))
+    await store.commit([], puts("a", value))
+    assert (await store.get("s", "o", "a"), await store.get("s", "o", "b")) == (value, None)
+
+
+async def test_a_scan_is_ordered_bounded_and_includes_both_ends(store):
+    await store.commit([], puts("dbeac"))
+    assert await keys(store, "b", "d") == "bcd"
+    assert await keys(store, limit=2) == "ab"
+    assert await keys(store, "a", "d", limit=2, backwards=True) == "dc"
+
+
+async def test_an_erase_comes_before_the_puts_and_keeps_to_its_space_and_owner(store):
+    await store.commit([], puts("abcd") + puts("b", space="other") + puts("b", owner="other"))
+    await store.commit([("s", "o", "a", "c")], puts("c"))
+    assert await keys(store) == "cd"
+    assert await keys(store, space="other") == await keys(store, owner="other") == "b"
+
+
+async def test_a_commit_may_have_more_rows_than_a_statement(store):
+    many = [f"{number:04}" for number in range(2 * ROWS_PER_STATEMENT + 1)]
+    await store.commit([], puts(many))
+    await store.commit([("s", "o", key, key) for key in many[1:-1]], [])
+    assert await keys(store) == many[0] + many[-1]
+
+
+async def test_what_is_left_over_comes_from_all_spaces_in_order_of_key(store):
+    left = puts("1", space="z", owner=OUTBOX) + puts("2", owner=OUTBOX) + puts("r", owner=UNFINISHED)
+    await store.commit([], puts("0") + left[::-1])
+    assert await store.left_over() == [row[:4] for row in left]
+
+
+async def test_only_records_whose_time_is_up_expire(store):
+    await store.commit([], puts("ab", expires_at=5) + puts("c", expires_at=6) + puts("d"))
+    await store.commit([], puts("b"))
+    await store.expire(5)
+    assert await keys(store) == "bcd"
+
+
+async def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(sqlite):
+    await sqlite.commit([], puts("a"))
+    with pytest.raises(StoreError):
+        await sqlite.commit([("s", "o", "a", "a")], puts("b") + puts("c", value=None))
+    await sqlite.commit([], puts("d"))
+    assert await keys(sqlite) == "ad"
+
+
+def test_every_commit_is_synced_to_the_write_ahead_log(sqlite):
+    pragmas = [
+        sqlite._writer.execute(f"PRAGMA {name}").fetchone() for name in ("journal_mode", "synchronous")
+    ]
+    assert pragmas == [("wal",), (2,)]
+
+
+async def test_a_folder_is_locked_until_its_store_closes(sqlite, tmp_path):
+    await sqlite.commit([], puts("a"))
+    with pytest.raises(RunwireError, match="in use by another broker"):
+        SqliteStore(tmp_path)
+    sqlite.close()
+    with closing(SqliteStore(tmp_path)) as reopened:
+        assert await keys(reopened) == "a"
+
+
+def test_a_newer_folder_is_refused_and_left_as_it_is(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "runwire.db")) as database:
+        database.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    before = (tmp_path / "runwire.db").read_bytes()
+    with pytest.raises(RunwireError, match=r"newer format.*Upgrade runwire"):
+        SqliteStore(tmp_path)
+    assert (tmp_path / "runwire.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("folder", [".", "runwire.db"])
+def test_a_folder_that_is_not_a_store_is_refused_with_the_cause(tmp_path, folder):
+    (tmp_path / "runwire.db").write_text("not a database " * 100)
+    with pytest.raises(RunwireError, match=r"cannot be opened \((file is not a database|File exists)\)"):
+        SqliteStore(tmp_path / folder)

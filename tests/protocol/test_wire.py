@@ -1,0 +1,70 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runwire_protocol import commands as c
+from runwire_protocol import wire
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.parts import Data
+from runwire_protocol.state import Message
+
+PREFIX = wire.prefix("space", "run/a")
+REQUEST = wire.pack(c.SendMessage("run", "id", "Hello", metadata={"a": [1.5, {"b": None}], "c": "d" * 12}))
+
+
+def assemble(pieces):
+    return list(filter(None, map(wire.Assembler().add, pieces)))
+
+
+@pytest.mark.parametrize("size", [1, wire.PIECE_BYTES, wire.PIECE_BYTES + 1, 5 * wire.PIECE_BYTES])
+def test_a_step_of_any_size_is_put_together_from_its_pieces(size):
+    step = bytes(number % 251 for number in range(size))
+    assert assemble(wire.pieces(PREFIX, 2**40, step)) == [(PREFIX, step)]
+
+
+@given(st.lists(st.integers(0, 5), max_size=12))
+def test_pieces_that_are_lost_repeated_or_mixed_never_make_a_wrong_step(order):
+    steps = [b"".join(bytes([seq, index]) * (wire.PIECE_BYTES // 2) for index in range(3)) for seq in (1, 2)]
+    pieces = [piece for seq, step in enumerate(steps) for piece in wire.pieces(PREFIX, seq, step)]
+    whole = assemble([*(pieces[index] for index in order), *pieces[3:]])
+    assert {step for _, step in whole} <= {*steps} and whole[-1] == (PREFIX, steps[1])
+
+
+@pytest.mark.parametrize("frame", [b"", PREFIX, PREFIX + wire.VERSION, PREFIX + b"\x02" + bytes(20)])
+def test_a_broadcast_that_is_not_a_piece_is_dropped(frame):
+    assert assemble([frame]) == []
+
+
+@settings(max_examples=500)
+@given(st.dictionaries(st.integers(0, len(REQUEST) - 1), st.integers(0, 255), max_size=3))
+def test_a_damaged_request_decodes_to_a_request_or_is_refused(damage):
+    data = bytes(damage.get(index, byte) for index, byte in enumerate(REQUEST))
+    with suppress(RunwireError):
+        assert isinstance(wire.decode(data, wire.AnyRequest), c.Request)
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"), [("\x00é😀", "\x00é😀"), ("\ud83d\ude00", "😀"), ("a\ud83d", "a\ufffd")], ids=ascii
+)
+def test_any_text_can_be_sent(text, sent):
+    assert wire.checked(c.AddContext("run", text)).text == sent
+
+
+def test_a_value_too_deep_to_encode_is_too_large():
+    value = []
+    value.append(value)
+    with pytest.raises(RunwireError, match="max_json_depth"):
+        wire.encode(value)
+
+
+def test_a_bad_id_is_refused_with_its_field_and_the_rule():
+    with pytest.raises(RunwireError, match=r"Bad `run`\. An id or name is"):
+        wire.checked(c.Why("a b"))
+
+
+def test_skipping_unknown_parts_leaves_a_users_own_values_alone():
+    value = {"parts": [{"type": "wheel"}]}
+    message = {"id": "m", "role": "user", "parts": [{"type": "hologram"}, Data("car", value)]}
+    assert wire.decode_reply(wire.pack(message), Message).parts == (Data("car", value),)

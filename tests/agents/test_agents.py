@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
@@ -86,12 +87,14 @@ async def test_a_part_at_any_depth_past_the_limit_is_refused_and_the_turn_goes_o
 
 
 async def test_an_agent_that_never_awaits_is_seen_and_can_be_stopped(worker, serve, client):
-    ended = asyncio.Event()
+    ended, breathed = asyncio.Event(), asyncio.Event()
 
     @worker.agent
     async def helper(turn):
+        asyncio.get_running_loop().call_soon(breathed.set)
         try:
-            while True:
+            for written in count():
+                assert breathed.is_set() or written < 1_000_000
                 yield "x"
         finally:
             ended.set()

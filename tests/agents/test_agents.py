@@ -87,17 +87,18 @@ async def test_a_part_at_any_depth_past_the_limit_is_refused_and_the_turn_goes_o
 
 
 async def test_an_agent_that_never_awaits_is_seen_and_can_be_stopped(worker, serve, client):
-    ended, breathed = asyncio.Event(), asyncio.Event()
+    ended, breathed = asyncio.Future(), asyncio.Event()
 
     @worker.agent
     async def helper(turn):
         asyncio.get_running_loop().call_soon(breathed.set)
         try:
             for written in count():
-                assert breathed.is_set() or written < 1_000_000
+                if written > 1_000_000 and not breathed.is_set():
+                    return
                 yield "x"
         finally:
-            ended.set()
+            ended.set_result(breathed.is_set())
 
     await serve(worker)
     run = await client.create_run(agents=["helper"])
@@ -105,7 +106,7 @@ async def test_an_agent_that_never_awaits_is_seen_and_can_be_stopped(worker, ser
         await run.send("Go")
         await view.until(lambda state: "x" in state.messages[-1].text)
     await run.stop()
-    await ended.wait()
+    assert await ended
     assert (await run.state()).turns[0].state == "stopped"
 
 

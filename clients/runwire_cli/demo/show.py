@@ -1,0 +1,65 @@
+"""Putting the demo on: the broker, then the stories, then the verdict."""
+
+import asyncio
+import tempfile
+from contextlib import AsyncExitStack
+
+from rich.console import Console
+from rich.live import Live
+
+import runwire
+from runwire.addresses import DEFAULT_URL
+from runwire_broker.faults import FaultyBroker
+from runwire_broker.testing import serving
+from runwire_cli.demo import drawing
+from runwire_cli.demo.greeter import greeter, invitation
+from runwire_cli.demo.stage import Network, Stage
+from runwire_cli.demo.stories import STORIES
+
+ANY_PORT = "tcp://127.0.0.1:0"
+
+
+async def run(*, once: bool, listen: str | None = None) -> bool:
+    """Play the stories, and return whether each came out right.
+
+    If they did, and not `once`, it serves until it is cancelled.
+    """
+    console = Console(markup=False, highlight=False, emoji=False)
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runwire-demo-"))
+        first_choice = listen or (ANY_PORT if once else DEFAULT_URL)
+        try:
+            broker = await stack.enter_async_context(FaultyBroker(data=folder, listen=first_choice))
+        except runwire.RunwireError:
+            if listen:
+                raise
+            broker = await stack.enter_async_context(FaultyBroker(data=folder, listen=ANY_PORT))
+        passed = await _play(console, Network(broker))
+        if passed and not once:
+            worker = runwire.Worker()
+            worker.agent(greeter)
+            serving_task = await stack.enter_async_context(serving(worker, broker.url))
+            console.print(invitation(broker.url), soft_wrap=True)
+            await serving_task
+        return passed
+
+
+async def _play(console: Console, network: Network) -> bool:
+    animated = console.is_terminal and not console.is_dumb_terminal
+    stages = [Stage(story, network, paced=animated) for story in STORIES]
+    console.print("Faults that agent UIs have, tried on a real runwire broker.\n", style="bold")
+    async with asyncio.TaskGroup() as group:
+        plays = [group.create_task(stage.play()) for stage in stages]
+        if animated:
+            # Views belong to this thread, so Rich must not refresh from its own.
+            with Live(drawing.Panels(stages), console=console, auto_refresh=False) as live:
+                while (await asyncio.wait(plays, timeout=1 / 15))[1]:
+                    live.refresh()
+    network.mend()
+    if not animated:
+        console.print("\n".join(line for stage in stages for line in drawing.plain(stage)), soft_wrap=True)
+    if failed := [stage.story.title for stage in stages if not stage.passed]:
+        console.print(f"Wrong outcome: {', '.join(failed)}.", style="bold red")
+    else:
+        console.print(f"All {len(stages)} stories came out right.", style="bold green")
+    return not failed

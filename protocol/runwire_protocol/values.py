@@ -60,7 +60,7 @@ def check_value(root: Any, max_depth: int) -> None:
         for value in level:
             if isinstance(value, list | dict) and depth == max_depth:
                 raise RunwireError("too_large", f"A value is nested deeper than max_json_depth, {max_depth}.")
-            if isinstance(value, list):
+            if isinstance(value, list | tuple):
                 below += value
             elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
                 below += value.values()

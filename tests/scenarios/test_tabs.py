@@ -54,6 +54,29 @@ def warnings(logs):
     return [(log.get("tab"), log.get("run")) for log in logs if log["log_level"] == "warning"]
 
 
+async def test_a_lost_binding_is_repaired_with_one_warning_however_many_deltas_follow(puppet, desk, tab):
+    await tab.send("one")
+    turn = await puppet.turn()
+    with capture_logs() as logs:
+        await desk.save_layout({"left": None})
+        resolution = await tab.resolve()
+        assert (resolution.outcome, resolution.state.id) == ("repaired", "chat")
+        async with tab.watch() as view:
+            for length in range(1, 6):
+                await turn.write("x")
+                await view.until(says("x" * length))
+        assert (await tab.resolve()).outcome == "bound"
+    assert warnings(logs) == [("left", "chat")]
+
+
+async def test_an_open_view_repairs_its_own_tab(desk, tab):
+    async with tab.watch() as view, desk.watch() as tabs:
+        for _ in range(2):
+            await desk.save_layout({"left": None})
+            assert (await view.until(lambda state: True)).id == "chat"
+            await tabs.until(lambda s: s.tabs[0].run_id == "chat")
+
+
 async def test_a_closed_or_unknown_tab_is_gone_and_a_new_one_unbound(desk, tab, run):
     closed, new = await desk.open_tab(run=run), await desk.open_tab()
     await closed.close()
@@ -61,6 +84,15 @@ async def test_a_closed_or_unknown_tab_is_gone_and_a_new_one_unbound(desk, tab, 
         found = [await each.resolve() for each in (closed, desk.tab("unknown"), new)]
     assert [(each.outcome, each.state) for each in found] == [("gone", None)] * 2 + [("unbound", None)]
     assert warnings(logs) == []
+
+
+async def test_an_id_is_the_same_as_a_number_and_as_a_string(client, desk):
+    await client.create_run("123", agents=["helper"])
+    await (await desk.open_tab(1)).bind(123)
+    assert (await desk.tab("1").resolve()).state.id == "123"
+    await desk.tab("1").unbind()
+    await desk.save_layout({1: None})
+    assert (await desk.tab(1).resolve()).outcome == "unbound"
 
 
 async def test_two_devices_follow_one_run_and_closing_one_tab_leaves_the_other(broker, puppet, desk, tab):
@@ -105,6 +137,14 @@ async def test_a_tab_whose_run_cannot_be_read_says_so_and_does_not_hang(desk, ru
             await view.until(bool)
 
 
+async def test_a_tab_that_sent_to_one_run_and_was_bound_to_another_is_repaired_to_that(client, desk, tab):
+    await tab.send("one")
+    await tab.bind(await client.create_run("b", agents=["helper"]))
+    await desk.save_layout({"left": None})
+    resolution = await tab.resolve()
+    assert (resolution.outcome, resolution.state.id) == ("repaired", "b")
+
+
 async def test_a_switch_to_a_working_run_has_the_spinner_and_the_age_in_its_first_frame(client, desk, run):
     tab = await desk.open_tab()
     await run.send("one")
@@ -114,6 +154,17 @@ async def test_a_switch_to_a_working_run_has_the_spinner_and_the_age_in_its_firs
         await tab.bind(run)
         for first in (await view.until(bool), (await tab.resolve()).state):
             assert (first.activity, first.turns[0].started_at) == ("working", started_at)
+
+
+async def test_the_tabs_of_a_deleted_run_become_unbound_and_stay_so(client, desk, tab, run):
+    elsewhere = await client.workspace("phone").open_tab(run=run)
+    async with tab.watch() as view:
+        await run.delete()
+        assert await view.until(lambda state: True) is None
+        await desk.save_layout({"left": run})
+        await client.create_run("chat", agents=["helper"])
+        assert [(await each.resolve()).outcome for each in (tab, elsewhere)] == ["unbound"] * 2
+        assert await view.until(lambda state: True) is None
 
 
 async def test_a_view_that_hears_late_of_a_delete_follows_the_new_run_with_that_id(broker, tab):

@@ -15,7 +15,7 @@ from runwire_protocol.values import check_json, mend
 BATCH_BYTES = 256 * KIB
 WRITE_CHARS = 64 * KIB
 UNSENT_CHARS = 256 * KIB
-BREATH_S = 0.001
+BREATH_S = 0.002
 
 _Item = tuple[w.Operation, int, asyncio.Future[tuple[str, ...]] | None]
 
@@ -26,12 +26,8 @@ class Operations:
     def __init__(
         self, connection: Connection, offer: w.Offered, generation: int, on_refused: Callable[[], None]
     ) -> None:
-        self._connection, self._offer, self._generation, self._on_refused = (
-            connection,
-            offer,
-            generation,
-            on_refused,
-        )
+        self._connection, self._offer, self._generation = connection, offer, generation
+        self._on_refused = on_refused
         self._loop = connection.loop
         self.refusal: RunwireError | None = None
         self._queue: deque[_Item] = deque()
@@ -42,7 +38,8 @@ class Operations:
         self._loose: list[str] = []
         self._unsent_chars = 0
         self._sent = asyncio.Event()
-        self._breathe_at = 0.0
+        self._check_at = 0.0
+        self._unturned: list[None] = []
 
     def write(self, text: str, kind: str) -> bool:
         """Queue a delta. If this returns true, the caller must `await breathe()`."""
@@ -55,7 +52,18 @@ class Operations:
         self._unsent_chars += len(text) + 1
         if not self._busy:
             self._start()
-        return self._unsent_chars > UNSENT_CHARS or self._loop.time() > self._breathe_at
+        return self._unsent_chars > UNSENT_CHARS or (
+            self._loop.time() > self._check_at and self._starves_loop()
+        )
+
+    def _starves_loop(self) -> bool:
+        """Whether the loop has not turned since this was last asked. Behind a real model, it always has."""
+        self._check_at = self._loop.time() + BREATH_S
+        if self._unturned:
+            return True
+        self._unturned.append(None)
+        self._loop.call_soon(self._unturned.clear)
+        return False
 
     async def breathe(self) -> None:
         """Let the loop run, so that an agent that never waits starves no heartbeat and no batch."""
@@ -63,7 +71,6 @@ class Operations:
         while self._unsent_chars > UNSENT_CHARS and not self.refusal:
             self._sent.clear()
             await self._sent.wait()
-        self._breathe_at = self._loop.time() + BREATH_S
 
     def tell(self, operation: w.Operation, done: asyncio.Future[tuple[str, ...]] | None = None) -> None:
         if self.refusal:

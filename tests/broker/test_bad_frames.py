@@ -100,12 +100,17 @@ async def test_more_requests_than_may_be_in_flight_all_get_their_answers(client)
     assert {state.id for state in states} == {run.id}
 
 
-async def test_commands_to_one_run_keep_their_order_and_happen_once_when_replies_are_lost(
+async def test_commands_to_one_run_keep_their_order_and_happen_once_when_frames_are_lost(
     broker, client, monkeypatch
 ):
     run = await client.create_run(agents=["helper"])
     monkeypatch.setattr("runwire.connection.RESEND_S", 0)
-    send, losses = broker._server._send, iter([True, False, True])
-    monkeypatch.setattr(broker._server, "_send", lambda *frames: next(losses, False) or send(*frames))
+
+    def lose_the_first(name):
+        works, losses = getattr(broker._server, name), iter([True])
+        monkeypatch.setattr(broker._server, name, lambda *given: next(losses, False) or works(*given))
+
+    lose_the_first("_take")
+    lose_the_first("_send")
     await asyncio.gather(*map(run.add_context, "abcd"))
     assert [entry.text for entry in (await run.state()).pending] == list("abcd")

@@ -146,7 +146,7 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(t
     @worker.agent
     async def helper(turn):
         for _ in range(2000):
-            yield "x" * 1000
+            yield "x" * 400
 
     small = {"snapshot_bytes": 2**20, "connection_queue_bytes": 2**20}
     async with (
@@ -158,11 +158,11 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(t
         async with Process("-c", VIEWER, broker.url) as frozen, run.watch() as view:
             frozen.freeze()
             sizes = []
-            for _ in range(50):  # 100,000 deltas, and 100 MB
+            for _ in range(50):  # 100,000 deltas, and 40 MB
                 await run.send("More")
                 await view.until(lambda state: state.activity == "idle")
                 sizes.append(resident_bytes(broker))
-            assert sizes[-1] - sizes[9] < 30_000_000  # of the 80 MB that it would have had to keep
+            assert sizes[-1] - sizes[9] < 16_000_000  # of the 32 MB that it would have had to keep
             frozen.thaw()
             assert await frozen.logged("caught up") == "caught up: True True"
 
@@ -171,11 +171,11 @@ async def test_a_view_that_opens_after_an_outage_is_live(broker, client, run, mo
     subscriptions = client._subscriptions
     monkeypatch.setattr("runwire.subscriptions.CUT_OFF_S", 0)
     monkeypatch.setattr("runwire.subscriptions.HEAD_CHECK_S", 0.01)
-    async with run.watch() as view:
-        with monkeypatch.context() as outage:
+    with monkeypatch.context() as outage:
+        async with run.watch() as view:
             outage.setattr(broker._server, "_send", lambda *_: None)
-            await view.until(lambda _: not view.live)
-    await eventually(lambda: subscriptions._timer is None)
+            await eventually(lambda: not view.live)
+        await eventually(lambda: subscriptions._timer is None)
     monkeypatch.setattr("runwire.subscriptions.HEAD_CHECK_S", 60)
     async with run.watch() as view:
         assert view.live

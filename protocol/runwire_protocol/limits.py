@@ -8,6 +8,8 @@ from runwire_protocol.errors import RunwireError
 
 KIB = 1024
 MIB = 1024 * KIB
+DEEPEST_JSON = 200
+"""Far enough below Python's recursion limit that a frame with such a value can always be decoded."""
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=2**30)]
@@ -68,8 +70,8 @@ class Limits(Struct, frozen=True, kw_only=True):
             )
         if self.snapshot_bytes < 16 * KIB:
             raise ValueError("snapshot_bytes must be at least 16384")
-        if self.max_json_depth > 200:
-            raise ValueError("max_json_depth can be at most 200")
+        if self.max_json_depth > DEEPEST_JSON:
+            raise ValueError(f"max_json_depth can be at most {DEEPEST_JSON}")
 
     @property
     def frame_bytes(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.limits import DEEPEST_JSON
 from runwire_protocol.parts import File
 
 
@@ -27,6 +28,7 @@ def to_json(value: Any, what: str) -> Any:
         raise RunwireError("too_large", f"{what} is nested deeper than max_json_depth.") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise RunwireError("invalid", f"{what} cannot be encoded as JSON: {error}.") from None
+    check_value(copy, DEEPEST_JSON)
     return copy
 
 

@@ -49,7 +49,7 @@ class Client(Handle):
         """The run with this id. It asks the broker nothing."""
         return Run(self._subscriptions, self._space, as_id(id))
 
-    async def list_runs(self, before: str | int | None = None, limit: int = 100) -> list[RunSummary]:
+    async def list_runs(self, *, before: str | int | None = None, limit: int = 100) -> list[RunSummary]:
         """Runs, the most recently updated first. `before` is the id of the last one that you have."""
         return list(await self._ask(c.ListRuns(as_id(before), limit)))
 

@@ -146,7 +146,7 @@ class Run(Handle):
         """Remove everything after the last user message, and answer that again."""
         return Sent(self._subscriptions, self._space, await self._ask(c.Regenerate(self.id)))
 
-    async def stop(self, generation: int | None = None) -> bool:
+    async def stop(self, *, generation: int | None = None) -> bool:
         """End the work of the run and all its children, keep the text so far, and hold the queue.
 
         With `generation`, only if that is still the run's. Returns whether there was anything to stop.
@@ -159,7 +159,7 @@ class Run(Handle):
         state: RunState = wire.decode_reply(synced.snapshot, RunState)
         return state
 
-    async def history(self, before: str | None = None, limit: int = 100) -> list[Message]:
+    async def history(self, *, before: str | None = None, limit: int = 100) -> list[Message]:
         """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
         messages: list[Message] = []
         while True:
@@ -185,11 +185,11 @@ class Run(Handle):
         """Take a queued message back. Raises `not_found` if it has been promoted or recalled."""
         await self._ask(c.Recall(self.id, as_id(id)))
 
-    async def answer(self, question_id: str, value: Any, note: str | None = None) -> None:
+    async def answer(self, question_id: str, value: Any, *, note: str | None = None) -> None:
         """Answer a question of this run or of one below it. An approval takes `True` or `False`."""
         await self._ask(c.Answer(self.id, question_id, to_json(value, "The answer"), note))
 
-    async def update(self, title: str | None = None, metadata: Any = None) -> None:
+    async def update(self, *, title: str | None = None, metadata: Any = None) -> None:
         """Replace the title, the metadata, or both. None leaves one as it is."""
         new_metadata = UNSET if metadata is None else to_json(metadata, "metadata")
         await self._ask(c.UpdateRun(self.id, UNSET if title is None else title, new_metadata))

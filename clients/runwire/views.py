@@ -59,6 +59,7 @@ class View(Generic[S]):
         """Wait for a state that satisfies `predicate`, and return it. There is no timeout.
 
         No state is judged that is older than a command that this client has had acknowledged.
+        So while the view is cut off it may judge none: read `live` directly.
         Raises `not_found` if the run is deleted first.
         """
         self._doubt()

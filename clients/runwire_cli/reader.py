@@ -92,7 +92,7 @@ class Reader:
 
     async def _between(self, first: str, last: str) -> list[Message]:
         missed: list[Message] = []
-        while page := await fetch(partial(self._run.history, last)):
+        while page := await fetch(partial(self._run.history, before=last)):
             ids = [message.id for message in page]
             if first in ids:
                 return page[ids.index(first) + 1 :] + missed

@@ -23,7 +23,7 @@ async def ls(
 ) -> None:
     """List runs, the most recently updated first."""
     async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
-        runs = await client.list_runs(before, limit)
+        runs = await client.list_runs(before=before, limit=limit)
         now = client.now()
     if json:
         print_json(runs)

@@ -219,5 +219,5 @@ async def test_runs_are_listed_newest_first_in_pages(client):
     for name in "abcde":
         await client.create_run(name, agents=["helper"])
     await client.run("b").send("one")
-    pages = [ids(await client.list_runs(before, 2)) for before in (None, "e", "c", "a")]
+    pages = [ids(await client.list_runs(before=before, limit=2)) for before in (None, "e", "c", "a")]
     assert pages == [["b", "e"], ["d", "c"], ["a"], []]

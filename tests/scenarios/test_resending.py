@@ -131,7 +131,7 @@ async def test_two_clients_that_send_at_once_see_one_order_and_one_answer(broker
 async def test_a_late_stop_lets_the_next_turn_go_on(puppet, run):
     await puppet.answer(first := await run.send("one"), "old")
     second = await run.send("two")
-    assert not await run.stop(first.generation)
+    assert not await run.stop(generation=first.generation)
     await puppet.answer(second, "new")
     assert texts(await run.state()) == ["one", "old", "two", "new"]
 

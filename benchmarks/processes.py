@@ -1,0 +1,72 @@
+"""Child processes that end with their block."""
+
+import asyncio
+import os
+import shutil
+import socket
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+
+
+@asynccontextmanager
+async def started(*command: object, quiet: bool = False) -> AsyncIterator[Process]:
+    output = DEVNULL if quiet else PIPE
+    process = await asyncio.create_subprocess_exec(
+        *map(str, command), stdin=PIPE, stdout=output, stderr=DEVNULL if quiet else None
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+
+
+async def line_from(process: Process) -> str:
+    assert process.stdout
+    if not (line := await process.stdout.readline()):
+        raise RuntimeError("A process of the benchmark ended early.")
+    return line.decode()
+
+
+@asynccontextmanager
+async def runwire_process(*arguments: object) -> AsyncIterator[tuple[Process, str]]:
+    """Run the `runwire` command until it is ready, and give it with the address that it printed."""
+    async with started(sys.executable, "-m", "runwire_cli", *arguments) as process:
+        ready = await line_from(process)
+        yield process, ready.partition("url=")[2].partition(" ")[0].strip()
+
+
+def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[tuple[Process, str]]:
+    quiet = ("--listen", "tcp://127.0.0.1:0", "--log-level", "warning")
+    return runwire_process("serve", "--data", folder, *quiet, *flags)
+
+
+@asynccontextmanager
+async def peer_process(program: str, *arguments: object) -> AsyncIterator[int]:
+    """Run a server on a free port, which stands as `{port}` in its arguments, and give the port."""
+    path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
+    if path is None:
+        sys.exit(f"{program} is not installed. Debian and conda-forge each have a package of that name.")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    async with started(path, *(str(argument).format(port=port) for argument in arguments), quiet=True):
+        async with asyncio.timeout(10):
+            while not await _is_open(port):
+                await asyncio.sleep(0.02)
+        yield port
+
+
+async def _is_open(port: int) -> bool:
+    with suppress(OSError):
+        (await asyncio.open_connection("127.0.0.1", port))[1].close()
+        return True
+    return False
+
+
+def memory_kib(process: Process, field: str = "VmRSS") -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0])

@@ -6,6 +6,7 @@ The names listed in `__all__` are public. The modules that they come from are no
 from runwire.adapters.openai_messages import to_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
+from runwire.blocking import connect_sync
 from runwire.client import Client, connect
 from runwire.following import ViewStats
 from runwire.runs import Run, Sent
@@ -137,6 +138,7 @@ __all__ = [
     "Workspace",
     "WorkspaceState",
     "connect",
+    "connect_sync",
     "to_openai",
     "visible_text",
 ]

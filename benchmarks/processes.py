@@ -5,9 +5,10 @@ import os
 import shutil
 import socket
 import sys
+import tempfile
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 
@@ -70,3 +71,16 @@ async def _is_open(port: int) -> bool:
 def memory_kib(process: Process, field: str = "VmRSS") -> int:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0])
+
+
+@asynccontextmanager
+async def served(*flags: object, workers: int = 0) -> AsyncIterator[tuple[Process, str]]:
+    """A broker in a temporary folder, with workers that offer `benchmarks.agents`."""
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        broker, url = await stack.enter_async_context(broker_process(folder, *flags))
+        for _ in range(workers):
+            await stack.enter_async_context(
+                runwire_process("worker", "benchmarks.agents:worker", "--url", url)
+            )
+        yield broker, url

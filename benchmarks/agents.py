@@ -1,0 +1,43 @@
+"""The agents that the benchmarks serve with `runwire worker benchmarks.agents:worker`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import runwire
+
+worker = runwire.Worker()
+
+
+@worker.tool
+async def echo(text: str) -> str:
+    return text
+
+
+@worker.agent
+async def brief(turn: runwire.Turn) -> AsyncIterator[str]:
+    yield "Done."
+
+
+@worker.agent
+async def researcher(turn: runwire.Turn) -> AsyncIterator[str]:
+    for _ in range(100):
+        await asyncio.sleep(0)
+        yield "word "
+    (result,) = await turn.call_tools([runwire.ToolCall("echo", {"text": turn.text})])
+    yield result.output
+
+
+@worker.agent
+async def endless(turn: runwire.Turn) -> AsyncIterator[str]:
+    while True:
+        yield "word "
+        await asyncio.sleep(0.1)
+
+
+@worker.agent
+async def root(turn: runwire.Turn) -> AsyncIterator[str]:
+    """Given "1000 researcher", spawns that many of that agent, and lists the last word of each answer."""
+    count, agent = turn.text.split()
+    children = await asyncio.gather(*(turn.spawn(agent, str(number)) for number in range(int(count))))
+    answers = await asyncio.gather(*(child.result() for child in children))
+    yield " ".join(answer.split()[-1] for answer in answers)

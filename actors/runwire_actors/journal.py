@@ -1,16 +1,19 @@
 """Group commit: one synced write covers every change that is ready, and outputs wait for it."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from runwire_actors.storage import Change, EraseRow, Put, PutRow, Store
 from runwire_protocol.logs import log
 
+FULL_CHANGES = 512
+
 
 class Batch:
     def __init__(self) -> None:
         self.committed = False
+        self.changes = 0
         self.erases: list[EraseRow] = []
         self.puts: dict[tuple[str, str], dict[str, PutRow]] = {}
         self.outputs: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
@@ -41,20 +44,27 @@ class Batch:
 
 
 class Journal:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """While a full batch waits for the disk, `hold` stops the actors. Otherwise one busy space could make
+    commits ever longer, and every other space would wait for them.
+    """
+
+    def __init__(self, store: Store, hold: Callable[[bool], None]) -> None:
+        self._store, self._hold = store, hold
         self._open: Batch | None = None
         self._work = asyncio.Event()
         self.latest = Batch()
         """The batch that holds the newest change."""
         self.latest.committed = True
 
-    def write(self, space: str, changes: Iterable[Change]) -> Batch:
+    def write(self, space: str, changes: Sequence[Change]) -> Batch:
         if self._open is None:
             self.latest = self._open = Batch()
             self._work.set()
         for change in changes:
             self._open.add(space, change)
+        self._open.changes += len(changes)
+        if self._open.changes >= FULL_CHANGES:
+            self._hold(True)
         return self._open
 
     async def run(self) -> None:
@@ -64,6 +74,7 @@ class Journal:
             self._work.clear()
             batch, self._open = self._open, None
             assert batch
+            self._hold(False)
             await self._store.commit(
                 batch.erases, [row for rows in batch.puts.values() for row in rows.values()]
             )

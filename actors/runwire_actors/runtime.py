@@ -42,7 +42,7 @@ class Runtime:
         )
         self.clock = Clock(min(LONGEST_TICK_S, shortest / 5))
         self.scheduler = Scheduler()
-        self.journal = Journal(store)
+        self.journal = Journal(store, self.scheduler.hold)
         self.committed = self.journal.latest
         self.post = Post(self)
         self.dispatcher = Dispatcher(self)
@@ -163,10 +163,10 @@ class Runtime:
 
     def _sweep(self, up: float) -> None:
         unused_since = up - self.limits.idle_s
-        for address, actor in list(self.actors.items()):
+        for actor in list(self.actors.values()):
             if actor.is_due(up):
                 actor.tell(Mail(Tick()))
             elif (
-                actor.used_at < unused_since and actor.at_rest and actor.batch.committed and not actor.needed
+                actor.used_at < unused_since and not actor.needed and actor.at_rest and actor.batch.committed
             ):
-                self.actors.pop(address).halt()
+                self.actors.pop((actor.space, actor.topic)).halt()

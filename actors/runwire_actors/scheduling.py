@@ -13,7 +13,7 @@ from typing import Any
 import pykka
 
 MESSAGES_PER_TURN = 8
-MESSAGES_PER_SLICE = 128
+MESSAGES_PER_SLICE = 32
 
 
 class _Yield(Exception):
@@ -25,7 +25,7 @@ class Scheduler:
 
     def __init__(self) -> None:
         self._ready: dict[str, deque[LoopActor]] = {}
-        self._scheduled = False
+        self._scheduled = self._held = False
         self.loop = asyncio.get_running_loop()
 
     def wake(self, actor: "LoopActor") -> None:
@@ -33,21 +33,29 @@ class Scheduler:
             self._ready[actor.space] = deque()
         self._ready[actor.space].append(actor)
         if not self._scheduled:
-            self._scheduled = True
+            self._schedule()
+
+    def hold(self, held: bool) -> None:
+        """Run nobody for now, or go on."""
+        self._held = held
+        if not self._scheduled:
+            self._schedule()
+
+    def _schedule(self) -> None:
+        self._scheduled = bool(self._ready) and not self._held
+        if self._scheduled:
             self.loop.call_soon(self._run)
 
     def _run(self) -> None:
         ready, budget = self._ready, MESSAGES_PER_SLICE
-        while ready and budget > 0:
+        while ready and budget > 0 and not self._held:
             space = next(iter(ready))
             actors = ready.pop(space)
             actor = actors.popleft()
             if actors:
                 ready[space] = actors
             budget -= actor.take_turn()
-        self._scheduled = bool(ready)
-        if ready:
-            self.loop.call_soon(self._run)
+        self._schedule()
 
 
 class Inbox:

@@ -90,7 +90,7 @@ class Run:
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.questions) or any(turn.live for turn in self.turns.values())
+        return bool(self._exchanges or self.questions) or any(turn.live for turn in self.turns.values())
 
     def job(self, id: str) -> Turn | Call | None:
         return self.turns.get(id) or self.calls.get(id)

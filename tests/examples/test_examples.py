@@ -1,0 +1,98 @@
+import asyncio
+import os
+import runpy
+import sys
+from asyncio.subprocess import PIPE
+
+import pytest
+
+import runwire
+from tests.adapters.model_server import DONE, ModelServer, delta, fragment, says
+from tests.support.processes import ROOT
+
+
+async def output_of(*arguments, typed="", **env):
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *arguments, cwd=ROOT, env=os.environ | env, stdin=PIPE, stdout=PIPE, stderr=PIPE
+    )
+    out, err = await process.communicate(typed.encode())
+    assert process.returncode == 0, (out + err).decode()
+    return out.decode().splitlines()
+
+
+async def test_research_reports_each_topic_though_one_fails():
+    assert await output_of("examples/research.py") == [
+        "tides: The Moon pulls the sea.",
+        "dragons: failed, no sources",
+        "seasons: The Earth's axis is tilted.",
+        "3 sub-agents used 20 tokens",
+    ]
+
+
+async def test_the_chair_hears_the_council_and_a_mention_reaches_one_member():
+    assert await output_of("examples/council.py") == [
+        "user: Shall we ship?",
+        "optimist: Yes, the tests pass.",
+        "sceptic: No, it is Friday.",
+        "chair: 1 of 2 in favour.",
+        "user: @sceptic Are you sure?",
+        "sceptic: No, it is Friday.",
+    ]
+
+
+@pytest.mark.parametrize(("typed", "outcome"), [("y", "Refunded 900."), ("n", "I could not refund that.")])
+async def test_only_the_large_refund_waits_for_approval(typed, outcome):
+    assert await output_of("examples/approval.py", typed=typed) == [
+        "Refunded 20.",
+        f"Allow refund {{'amount': 900}}? {outcome}",
+    ]
+
+
+async def test_the_same_process_answers_again_without_a_word_of_the_superseded_answer():
+    assert await output_of("examples/warm_process.py") == ["Request 2: NEW WORDS "]
+
+
+async def test_the_unit_test_passes():
+    lines = await output_of("-m", "pytest", "-q", "-p", "no:cacheprovider", "examples/test_agent.py")
+    assert "2 passed" in lines[-1]
+
+
+async def test_the_model_is_asked_again_with_the_result_of_its_call():
+    model = ModelServer()
+    model.play(
+        [
+            fragment(0, "call_1", "count_letter", '{"word": "strawberry", '),
+            fragment(0, arguments='"letter": "r"}'),
+            delta("tool_calls"),
+            DONE,
+        ],
+        says("There are three."),
+    )
+    async with await asyncio.start_server(model.handle, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        lines = await output_of(
+            "examples/openai_tools.py", "small", "How many?", OPENAI_BASE_URL=url, OPENAI_API_KEY="unused"
+        )
+    assert lines == ["There are three."]
+    first, second = model.requests
+    assert [tool["function"]["name"] for tool in first["tools"]] == ["count_letter"]
+    *_, asked, result = second["messages"]
+    assert result == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "3"}
+
+
+@pytest.mark.parametrize(
+    ("chat", "status", "body"), [("chat-1", 200, {"answer": "olleH"}), ("a b", 400, {"error": "invalid"})]
+)
+async def test_the_flask_view_gives_the_answer_or_the_error(
+    broker, worker, serve, monkeypatch, chat, status, body
+):
+    @worker.agent
+    async def assistant(turn: runwire.Turn):
+        yield turn.text[::-1]
+
+    await serve(worker)
+    monkeypatch.setenv("RUNWIRE_URL", broker.url)
+    browser = runpy.run_path(str(ROOT / "examples/flask_view.py"))["app"].test_client()
+    response = await asyncio.to_thread(browser.post, f"/chats/{chat}", data={"text": "Hello"})
+    assert response.status_code == status
+    assert body.items() <= response.json.items()

@@ -11,16 +11,16 @@ import runwire
 from runwire.following import Follower
 from runwire_cli import demo
 from runwire_cli.demo import show, stage
-from runwire_cli.demo.stories import STORIES
+from runwire_cli.demo.stories import ACTS
 from runwire_protocol import replicas
 
-STALE, PENDING, TAB = STORIES
+(STALE, PENDING, TAB), (SUB_AGENTS, COUNCIL) = ACTS.values()
 
 
 async def test_every_story_comes_out_right_in_plain_text(capsys):
     assert await demo.run(once=True)
     output = capsys.readouterr().out
-    assert output.count("  ok: ") == 9
+    assert output.count("  ok: ") == 15
     assert re.search(r"[1-9]\d* broadcasts dropped", output)
     assert output.isascii()
     assert "\x1b" not in output
@@ -29,16 +29,17 @@ async def test_every_story_comes_out_right_in_plain_text(capsys):
 async def test_a_terminal_of_80_columns_has_the_stories_side_by_side(capsys, monkeypatch):
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(stage.Stage, "_pause", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr(stage.Stage, "pause", lambda *_: asyncio.sleep(0))
     assert await demo.run(once=True)
     lines = capsys.readouterr().out.splitlines()
-    assert any(all(story.title in line for story in STORIES) for line in lines)
+    for stories in ACTS.values():
+        assert any(all(story.title in line for story in stories) for line in lines)
 
 
 @pytest.fixture
 def verdict(capsys, monkeypatch):
     async def verdict(story):
-        monkeypatch.setattr(show, "STORIES", [story])
+        monkeypatch.setattr(show, "ACTS", {"": [story]})
         assert not await demo.run(once=True)
         return capsys.readouterr().out
 
@@ -50,9 +51,11 @@ def verdict(capsys, monkeypatch):
     [
         (STALE, runwire.MessageRemoved, "Only the new answer"),
         (PENDING, runwire.PendingRemoved, "No row is left"),
+        (COUNCIL, runwire.MessageRemoved, "The half answer is gone"),
+        (SUB_AGENTS, runwire.UsageChanged, "All ended, all tokens counted"),
     ],
 )
-async def test_it_fails_if_views_miss_a_removal(verdict, monkeypatch, story, ignored, claim):
+async def test_it_fails_if_views_miss_an_event(verdict, monkeypatch, story, ignored, claim):
     apply = Follower._apply
 
     def apply_the_rest(self, step, size):
@@ -87,7 +90,7 @@ async def test_an_address_that_was_asked_for_and_is_busy_is_an_error(broker):
 async def test_it_serves_beside_a_busy_default_and_its_first_command_runs_as_printed(broker, monkeypatch):
     printed, invitation = asyncio.Queue(), show.invitation
     monkeypatch.setattr(show, "DEFAULT_URL", broker.url)
-    monkeypatch.setattr(show, "STORIES", [STALE])
+    monkeypatch.setattr(show, "ACTS", {"": [STALE]})
     monkeypatch.setattr(show, "invitation", lambda url: printed.put_nowait(invitation(url)))
     monkeypatch.setattr("runwire_cli.demo.greeter._SCRIPT", "Bye.")
     monkeypatch.setattr(sys, "argv", [os.fspath(Path(sys.executable).with_name("runwire"))])

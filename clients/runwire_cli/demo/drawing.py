@@ -78,6 +78,9 @@ def _conversation(state: runwire.RunState | None) -> Iterator[Text]:
         elif isinstance(result := next(iter(message.parts), None), runwire.ToolResult):
             yield Text(f"{result.name}: {'error' if result.is_error else message.text}", "dim")
         elif message.text:
-            yield Text(message.text)
+            yield Text.assemble((f"{message.agent}: " if len(state.agents) > 1 else "", "bold"), message.text)
+    for child in state.children:
+        done = child.activity == "idle"
+        yield Text(f"  {child.name}: {'ended' if done else child.activity}", "dim" if done else "yellow")
     yield from (Text(f"{entry.source}: pending", "magenta") for entry in state.pending)
     yield from (Text(f"{call.name}: running", "yellow") for call in state.calls)

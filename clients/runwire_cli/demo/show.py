@@ -14,7 +14,7 @@ from runwire_broker.testing import serving
 from runwire_cli.demo import drawing
 from runwire_cli.demo.greeter import greeter, invitation
 from runwire_cli.demo.stage import Network, Stage
-from runwire_cli.demo.stories import STORIES
+from runwire_cli.demo.stories import ACTS
 
 ANY_PORT = "tcp://127.0.0.1:0"
 
@@ -46,8 +46,23 @@ async def run(*, once: bool, listen: str | None = None) -> bool:
 
 async def _play(console: Console, network: Network) -> bool:
     animated = console.is_terminal and not console.is_dumb_terminal
-    stages = [Stage(story, network, paced=animated) for story in STORIES]
-    console.print("Faults that agent UIs have, tried on a real runwire broker.\n", style="bold")
+    stages: list[Stage] = []
+    for heading, stories in ACTS.items():
+        if stages:
+            await stages[-1].pause(2.5)  # time to read the checks, before they scroll away
+        console.print(f"{heading}\n", style="bold")
+        act = [Stage(story, network, paced=animated) for story in stories]
+        await _play_act(console, act, animated=animated)
+        stages += act
+    network.mend()
+    if failed := [stage.story.title for stage in stages if not stage.passed]:
+        console.print(f"Wrong outcome: {', '.join(failed)}.", style="bold red")
+    else:
+        console.print(f"All {len(stages)} stories came out right.", style="bold green")
+    return not failed
+
+
+async def _play_act(console: Console, stages: list[Stage], *, animated: bool) -> None:
     async with asyncio.TaskGroup() as group:
         plays = [group.create_task(stage.play()) for stage in stages]
         if animated:
@@ -55,11 +70,6 @@ async def _play(console: Console, network: Network) -> bool:
             with Live(drawing.Panels(stages), console=console, auto_refresh=False) as live:
                 while (await asyncio.wait(plays, timeout=1 / 15))[1]:
                     live.refresh()
-    network.mend()
+            console.print()
     if not animated:
         console.print("\n".join(line for stage in stages for line in drawing.plain(stage)), soft_wrap=True)
-    if failed := [stage.story.title for stage in stages if not stage.passed]:
-        console.print(f"Wrong outcome: {', '.join(failed)}.", style="bold red")
-    else:
-        console.print(f"All {len(stages)} stories came out right.", style="bold green")
-    return not failed

@@ -89,7 +89,7 @@ class Stage:
 
     async def tell(self, caption: str) -> None:
         self.captions.append(caption)
-        await self._pause(0.9)
+        await self.pause(0.9)
 
     def check(self, claim: str, held: object) -> None:
         self.checks.append((claim, bool(held)))
@@ -98,9 +98,9 @@ class Stage:
         """`text` as a model would stream it."""
         for word in re.findall(r"\s*\S+\s*", text):
             yield word
-            await self._pause(0.09)
+            await self.pause(0.09)
 
-    async def _pause(self, seconds: float) -> None:
+    async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds if self._paced else 0)
 
 

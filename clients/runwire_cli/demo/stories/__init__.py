@@ -1,10 +1,16 @@
-"""The stories, in the order of their panels. Each brings its own run, agents and checks."""
+"""The stories, by act and in the order of their panels. Each brings its own run, agents and checks."""
 
 from runwire_cli.demo.stage import Story
-from runwire_cli.demo.stories import background_tab, pending_row, stale_answer
+from runwire_cli.demo.stories import background_tab, council, pending_row, stale_answer, sub_agents
 
-STORIES = (
-    Story("The stale answer", stale_answer.play),
-    Story("The stuck row", pending_row.play),
-    Story("The dead-looking tab", background_tab.play),
-)
+ACTS = {
+    "Faults that agent UIs have, tried on a real runwire broker.": (
+        Story("The stale answer", stale_answer.play),
+        Story("The stuck row", pending_row.play),
+        Story("The dead-looking tab", background_tab.play),
+    ),
+    "The same promises, with many agents at once.": (
+        Story("Five sub-agents", sub_agents.play),
+        Story("A re-send into a council", council.play),
+    ),
+}

@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 
 from runwire import Message
-from runwire_cli.terminal import inert, say
+from runwire_cli.terminal import Cursor, inert, say
 
 
 @dataclass
@@ -25,7 +25,6 @@ class Answer:
         self._drafts: dict[str, _Draft] = {}
         self._printed = io.StringIO()
         """The text of the message that is being printed."""
-        self._line_is_open = False
         self._lost: Message | None = None
 
     def add(self, message: Message, text: str, status: str) -> None:
@@ -39,9 +38,9 @@ class Answer:
         self.add(whole, whole.text[self._received.get(whole.id, 0) :], whole.status)
 
     def close(self) -> None:
-        if self._line_is_open:
+        if Cursor.mid_line:
             print(flush=True)
-        self._printed, self._line_is_open = io.StringIO(), False
+        self._printed, Cursor.mid_line = io.StringIO(), False
 
     def _print(self, draft: _Draft) -> bool:
         """Print what can be printed of `draft`, and return whether that was the last of it."""
@@ -64,7 +63,7 @@ class Answer:
             name = f"{draft.message.agent}: " if self._named and not self._printed.tell() else ""
             print(name + inert(text), end="", flush=True)
             self._printed.write(text)
-            draft.unprinted, self._line_is_open = "", not text.endswith("\n")
+            draft.unprinted, Cursor.mid_line = "", not text.endswith("\n")
         if draft.status != "streaming":
             self.close()
         return draft.status != "streaming"

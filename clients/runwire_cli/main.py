@@ -11,6 +11,7 @@ import typer
 
 from runwire import RunwireError
 from runwire_cli import logs
+from runwire_cli.questions import answer
 from runwire_cli.runs import ls, rm, show, stop
 from runwire_cli.send import send
 from runwire_cli.tail import tail
@@ -41,7 +42,7 @@ def demo(
     once: Annotated[bool, typer.Option("--once", help="Exit after the stories, with their verdict.")] = False,
     listen: Annotated[str | None, typer.Option(metavar="URL", help="Where its broker listens.")] = None,
 ) -> None:
-    """Play three faults on a real broker, then keep serving."""
+    """Play five stories on a real broker, then keep serving."""
     from runwire_cli.demo import run
 
     logs.configure("error")
@@ -68,7 +69,7 @@ def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
 
 
 app.command()(worker)
-for _command in (send, tail, stop, ls, show, why, rm):
+for _command in (send, answer, tail, stop, ls, show, why, rm):
     _add_client(_command)
 
 

@@ -15,8 +15,9 @@ from runwire import (
     ToolCall,
     ToolResult,
 )
+from runwire_cli.questions import asking, how_to_answer
 from runwire_cli.reader import Piece, Reader
-from runwire_cli.terminal import inert, one_line
+from runwire_cli.terminal import Cursor, inert, one_line
 from runwire_protocol.values import as_text
 
 NOTE_CHARS = 300
@@ -32,7 +33,6 @@ class Screen:
         self._reader = Reader(run)
         self._speaker: tuple[str, str] | None = None
         """The message and the kind of prose that was printed last."""
-        self._line_is_open = False
         self._held: dict[str, Text | Reasoning] = {}
         """For each message that has started and not ended, the prose that waits for its turn."""
         self._rows: dict[str, str] = {}
@@ -46,13 +46,15 @@ class Screen:
         for id, row in self._rows.items():
             if row.startswith("pending user") and id not in rows and id not in placed:
                 self._note(f"no longer {row}")
+            elif id.startswith("question ") and id not in rows:
+                self._note(f"{id} is closed")
         for id, row in rows.items():
             if self._rows.get(id) != row:
                 self._note(row, "yellow")
         self._rows = rows
 
     def close(self) -> None:
-        if self._line_is_open:
+        if Cursor.mid_line:
             self._write("\n")
         self._speaker = None
 
@@ -96,7 +98,7 @@ class Screen:
             label = _name(message) + (" (thinking)" if thinking else "")
             self._write(f"{label}: ", _COLORS.get(message.role, "bold"))
         # Further lines are indented, so that no text can pass for another speaker or for a note.
-        text = ("" if self._line_is_open else "  ") + inert(part.text).replace("\n", "\n  ")
+        text = ("" if Cursor.mid_line else "  ") + inert(part.text).replace("\n", "\n  ")
         self._write(text[:-2] if part.text.endswith("\n") else text, "dim" if thinking else None)
 
     def _note(self, text: str, style: str = "dim") -> None:
@@ -106,7 +108,7 @@ class Screen:
     def _write(self, text: str, style: str | None = None) -> None:
         if text:
             self._console.out(text, style=style, highlight=False, end="")
-            self._line_is_open = not text.endswith("\n")
+            Cursor.mid_line = not text.endswith("\n")
 
 
 def _pause(text: str, *, first: bool) -> int:
@@ -135,6 +137,18 @@ def _describe(part: Part, who: str) -> str:
     return part.type
 
 
+def waiting_rows(state: RunState) -> dict[str, str]:
+    """The sub-agents and open questions, which explain why an answer is not coming yet."""
+    rows = {}
+    for child in state.children:
+        activity = child.activity.replace("_", " ")
+        rows[f"child {child.run_id}"] = f"sub-agent {child.name} ({child.run_id}) is {activity}"
+    for question in state.questions:
+        rows[f"question {question.id}"] = asking(question)
+        rows[f"how {question.id}"] = how_to_answer(state.id, question)
+    return rows
+
+
 def _rows(state: RunState) -> dict[str, str]:
     """Everything outside the transcript that is worth a line when it appears or changes."""
     rows = {
@@ -142,11 +156,7 @@ def _rows(state: RunState) -> dict[str, str]:
         for entry in state.pending
     }
     rows |= {f"call {call.id}": f"{call.name}: {call.progress}" for call in state.calls if call.progress}
-    rows |= {f"question {asked.id}": f"question {asked.id}: {asked.prompt}" for asked in state.questions}
-    rows |= {
-        f"child {child.run_id}": f"sub-agent {child.name} ({child.run_id}) is {child.activity}"
-        for child in state.children
-    }
+    rows |= waiting_rows(state)
     for turn in state.turns:
         if turn.state == "failed":
             rows[f"turn {turn.id}"] = f"{turn.agent} failed: {turn.error or turn.reason}"

@@ -13,7 +13,8 @@ from runwire.addresses import DEFAULT_URL
 from runwire_cli.answer import Answer
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
 from runwire_cli.reader import Reader, fetch, next_state, watching
-from runwire_cli.terminal import print_json, say
+from runwire_cli.screen import NOTE_CHARS, waiting_rows
+from runwire_cli.terminal import one_line, print_json, say
 from runwire_protocol.commands import Mode
 
 
@@ -34,13 +35,14 @@ async def send(
         offered = await client.agents()
         run = await _find_or_create(client, run_id, agent, offered)
         async with watching(run) as view:
+            before = view.state
             sent = await run.send(text, mode=mode, to=agent)
             if sent.generation is None:
                 say("The run is busy, so the message is queued.")
             for name in view.state.agents:
                 if name not in offered and (name == agent if agent else name not in view.state.muted):
                     say(f"No worker offers {name!r} yet. Waiting for one: start it with `runwire worker`.")
-            exchange = _Exchange(run, sent, None if json else Answer(named=len(view.state.agents) > 1))
+            exchange = _Exchange(run, before, sent, None if json else Answer(named=len(before.agents) > 1))
             messages = await exchange.follow(view)
     if json:
         print_json(messages)
@@ -68,13 +70,15 @@ async def _find_or_create(client: Client, id: str, agent: str | None, offered: l
 class _Exchange:
     """Picks the answer to one message out of a run in which others may be talking too."""
 
-    def __init__(self, run: Run, sent: Sent, answer: Answer | None) -> None:
+    def __init__(self, run: Run, before: RunState, sent: Sent, answer: Answer | None) -> None:
         self.turns: dict[str, TurnState] = {}
         self._run, self._sent, self._answer = run, sent, answer
         self._reader = Reader(run)
         self._generation = sent.generation
         self._earlier: set[str] = set()
         """A steering message joins an exchange that may have said things already."""
+        self._rows = {id: row for id, row in waiting_rows(before).items() if id.startswith("child ")}
+        """What needs no saying. A question that was open before still does: it may hold this message up."""
 
     async def follow(self, view: View[RunState]) -> list[Message]:
         result, state = asyncio.create_task(self._sent.result()), None
@@ -111,3 +115,8 @@ class _Exchange:
                 if message.role == "assistant" and message.turn_id in self.turns:
                     text = "".join(part.text for part in parts if isinstance(part, Text))
                     self._answer.add(message, text, status)
+        rows = waiting_rows(state)
+        for id, row in rows.items():
+            if self._rows.get(id) != row:
+                say(one_line(row, NOTE_CHARS))
+        self._rows = rows

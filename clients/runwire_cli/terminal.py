@@ -19,8 +19,17 @@ def one_line(text: str, most: int | None = None) -> str:
     return line if most is None or len(line) <= most else line[: most - 1] + "…"
 
 
+class Cursor:
+    """Whether standard output stopped in mid-line. There is one terminal, so there is one of these."""
+
+    mid_line = False
+
+
 def say(text: str) -> None:
-    """Tell the person something that is not the command's output."""
+    """Tell the person something that is not the command's output, on a line of its own."""
+    if Cursor.mid_line and sys.stdout.isatty() and sys.stderr.isatty():
+        print(flush=True)
+        Cursor.mid_line = False
     print(f"runwire: {one_line(text)}", file=sys.stderr, flush=True)
 
 

@@ -1,5 +1,6 @@
 """`runwire why`: what a run is waiting for, as a tree."""
 
+import asyncio
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -10,6 +11,8 @@ import runwire
 from runwire import Wait
 from runwire.addresses import DEFAULT_URL
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.questions import asking, how_to_answer
+from runwire_cli.screen import NOTE_CHARS
 from runwire_cli.terminal import duration, one_line, print_json
 from runwire_protocol.ids import parent_of
 
@@ -25,7 +28,8 @@ async def why(
 ) -> None:
     """Say what each unfinished thing in a run waits for, who holds it, and until when."""
     async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
-        waits = await client.run(run_id).why()
+        run = client.run(run_id)
+        waits, state = await asyncio.gather(run.why(), run.state())
         now = client.now()
     if json:
         print_json(waits)
@@ -33,6 +37,9 @@ async def why(
         console = Console()
         console.width = console.width if console.is_terminal else UNWRAPPED
         console.print(tree(run_id, waits, now))
+        for question in state.questions:  # not in the tree, whose lines would get into a copied command
+            lines = asking(question), how_to_answer(run_id, question)
+            print("", *(one_line(line, NOTE_CHARS) for line in lines), sep="\n", flush=True)
     else:
         print(f"Nothing is unfinished in {run_id}.", flush=True)
 

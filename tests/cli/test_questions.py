@@ -1,0 +1,103 @@
+import asyncio
+import json
+import re
+
+import pytest
+
+import runwire
+
+
+@pytest.fixture
+async def asked(chat, bot):
+    """`await asked(choices, ...)` opens a question for each, and gives the ids. The bot says the answers."""
+
+    async def asked(*choices):
+        async def ask(turn):
+            values = await asyncio.gather(*(turn.ask("Which?\x1b[0m", choices=each) for each in choices))
+            await turn.write(repr(values))
+
+        bot.does(ask, None)
+        async with chat.watch() as view:
+            await chat.send("Hi")
+            state = await view.until(lambda state: len(state.questions) == len(choices))
+        return [question.id for question in state.questions]
+
+    return asked
+
+
+async def last_words(run):
+    async with run.watch() as view:
+        return (await view.until(lambda state: state.activity == "idle")).messages[-1].text
+
+
+@pytest.mark.parametrize(
+    ("choices", "typed", "value"),
+    [(None, "no", "no"), ([1, 2], "2", 2), ([1, "1"], "1", "1"), ([0, False], "False", False)],
+)
+async def test_the_only_question_gets_the_value_that_was_typed(output, asked, chat, choices, typed, value):
+    [id] = await asked(choices)
+    assert json.loads(await output("answer", "chat", typed, "--json")) == {"id": id, "value": value}
+    assert await last_words(chat) == repr([value])
+
+
+async def test_a_wrong_answer_is_one_line_and_leaves_the_questions_open(cli, asked, chat):
+    drink, free = await asked(["tea", "coffee"], None)
+
+    async def refused(code, reason, *words):
+        ended = await (await cli("answer", "chat", *words)).ends()
+        assert (ended[0], ended[1], ended[2].count("\n")) == (code, "", 1)
+        assert reason in ended[2]
+
+    await asyncio.gather(
+        refused(1, f"2 open questions. Name one: {drink}, {free}", "tea"),
+        refused(1, "It takes tea or coffee.", drink, "Tea"),
+        refused(1, "no open question 'other'", "other", "tea"),
+        refused(2, "Put the answer after it", free),
+        refused(2, "in quotes", free, "two", "words"),
+    )
+    await chat.answer(drink, "tea")
+    await chat.answer(free, "x")
+    await asyncio.gather(
+        refused(1, "The first answer stands", drink, "coffee"), refused(1, "has no open question.", "tea")
+    )
+    assert await last_words(chat) == "['tea', 'x']"
+
+
+@pytest.mark.parametrize(("typed", "outcome"), [("yes", "paid 900"), ("no", "Too much")])
+async def test_an_approval_in_a_grandchild_is_shown_and_decided_at_the_root(
+    cli, output, client, worker, serve, typed, outcome
+):
+    @worker.tool(approval=True)
+    async def pay(amount: int) -> str:
+        return f"paid {amount}"
+
+    @worker.agent
+    async def clerk(turn):
+        [result] = await turn.call_tools([runwire.ToolCall("pay", {"amount": 900})])
+        yield result.output
+
+    @worker.agent
+    async def boss(turn):
+        below = "boss" if turn.run_id == "chat" else "clerk"
+        yield await (await turn.spawn(below, "Pay", name="aide")).result()
+
+    await serve(worker)
+    await client.create_run("chat", agents=["boss"])
+    send, tail = await cli("send", "chat", "Pay"), await cli("tail", "chat")
+    await asyncio.gather(send.prints("yes or no\n", "err"), tail.prints("yes or no]\n"))
+    shown, why = await asyncio.gather(output("show", "chat"), output("why", "chat"))
+    [question] = (await client.run("chat").state()).questions
+    child_waits = "sub-agent aide (chat~1) is waiting for user"
+    await asyncio.gather(send.prints(child_waits, "err"), tail.prints(child_waits))
+    assert child_waits in shown
+    assert re.search(rf"\n    └── {question.run_id}\n(.*\n){{3}} {{20}}└── question {question.id} ", why)
+    for text in (send.err, tail.out, shown, why):
+        assert f'approval {question.id}: pay {{"amount":900}}' in text
+        assert f"`runwire answer chat {question.id} VALUE`: yes or no" in text
+
+    answered = await output("answer", "chat", question.id, typed, "--note", "Too much")
+    assert answered == f"Answered {question.id}: {typed}\n"
+    code, out, _ = await send.ends()
+    assert code == 0
+    assert outcome in out
+    await tail.prints(f"[question {question.id} is closed]")

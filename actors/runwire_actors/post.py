@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING
 
 from runwire_actors.journal import Batch
 from runwire_actors.mail import Cascade, Mail
-from runwire_actors.rules.notices import Halted, Notice, ParentDeleted
+from runwire_actors.rules.notices import Halted, Notice, ParentDeleted, Reported
 from runwire_actors.storage import OUTBOX, Put
 from runwire_protocol import wire
 from runwire_protocol.ids import root_of
 
 if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
+
+
+def _is_awaited(notice: Notice) -> bool:
+    """Fences on their way down, and word of work on its way up: a stop goes only where work is known."""
+    return isinstance(notice, Halted | ParentDeleted) or (isinstance(notice, Reported) and notice.live)
 
 
 class Post:
@@ -27,7 +32,7 @@ class Post:
     def send(
         self, space: str, sender: str, notices: list[tuple[str, Notice]], cause: Cascade | None
     ) -> Batch:
-        if cause is None and any(isinstance(notice, Halted | ParentDeleted) for _, notice in notices):
+        if cause is None and any(_is_awaited(notice) for _, notice in notices):
             cause = self._begin((space, root_of(sender)))
         puts = []
         for topic, notice in notices:
@@ -47,7 +52,7 @@ class Post:
         self.done(cascade)
 
     def when_fenced(self, space: str, topic: str, then: Callable[[], None]) -> None:
-        """Call `then` once no stop or delete is on its way through the tree that `topic` is in."""
+        """Call `then` once no awaited notice is on its way through the tree that `topic` is in."""
         if cascade := self._cascades.get((space, root_of(topic))):
             cascade.waiting.append(then)
         else:

@@ -23,6 +23,9 @@ Space = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + _END)]
 Label = Annotated[str, Meta(max_length=256)]
 Title = Annotated[str, Meta(max_length=1000)]
 
+PATH_CHARS = 220
+"""The longest path in a child's id that leaves its questions' ids room in an `AnyId`."""
+
 ID_RULE = "An id or name is 1 to 128 characters of A-Z a-z 0-9 . _ : - and not only dots."
 SPACE_RULE = "A space is 1 to 256 characters, without control characters."
 
@@ -37,6 +40,14 @@ def child_id(parent: str, number: int) -> str:
         number, digit = divmod(number - 1, 9)
         digits = f"{digit + 1}{digits}"
     return _stem(parent) + digits
+
+
+def number_of(child: str) -> int:
+    """Which of its parent's children it is."""
+    number = 0
+    for digit in child.partition("~")[2].rpartition("0")[2]:
+        number = 9 * number + int(digit)
+    return number
 
 
 def _stem(run: str) -> str:

@@ -10,8 +10,8 @@ from runwire_actors.rules.records import Child, Facts, Job, Prompt, Turn
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.transcript import size_of
 from runwire_protocol import events as e
-from runwire_protocol.errors import Ending
-from runwire_protocol.ids import child_id, depth_of
+from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.ids import PATH_CHARS, child_id, depth_of, number_of
 from runwire_protocol.parts import Text
 from runwire_protocol.state import ChildState, Message, Usage
 from runwire_protocol.topics import run_topic
@@ -28,9 +28,11 @@ def spawn(run: Run, job: Job, asked: Spawn) -> str:
     limits.check_size("The sub-agent's message", size_of(Text(asked.text)))
     limits.check_size("The metadata", len(pack(asked.metadata)), "inline_bytes")
     run.window.check_room("sub-agent")
+    id = child_id(run.id, run.head.spawned + 1)
+    if len(id.partition("~")[2]) > PATH_CHARS:
+        raise RunwireError("limit_reached", "No id can name a sub-agent this deep, whatever max_depth is.")
     run.head.spawned += 1
     run.now = replace(run.now, live_children=run.now.live_children + 1)
-    id = child_id(run.id, run.head.spawned)
     name = asked.name or f"{asked.agent[:100]}-{run.head.spawned}"
     shown = ChildState(id, name, asked.agent, "working", run.now.wall)
     wakes = Prompt("", turn.prompt.origin, turn.agent) if asked.background else None
@@ -83,6 +85,8 @@ def in_foreground(run: Run, turn: Turn) -> list[Child]:
 
 
 def on_reported(run: Run, notice: n.Reported, facts: Facts) -> None:
+    if number_of(notice.child.run_id) > run.head.spawned:
+        return  # it belongs to a deleted run that had this id
     child = run.children.get(notice.child.run_id) or Child(id=notice.child.run_id, shown=notice.child)
     child.shown, child.live = notice.child, notice.live
     note(run, child)

@@ -33,7 +33,12 @@ def start(run: Run, *, sent: Entry | None = None, again: tuple[str, Prompt] | No
     run.emit(e.ExchangeStarted(head.generation))
     called_on = tuple(agent for agent in head.agents if any(prompt.to == agent for prompt in prompts))
     waves = _plan(run, called_on, to_all=any(prompt.to not in head.agents for prompt in prompts))
-    run.save(Exchange(id="exchange", prompt=prompts[-1], waves=waves, called_on=called_on, sends=sends))
+    latest: dict[str | None, Prompt] = {}
+    for prompt in reversed(prompts):
+        latest.setdefault(prompt.to, prompt)
+    run.save(
+        Exchange(id="exchange", prompts=list(latest.values()), waves=waves, called_on=called_on, sends=sends)
+    )
 
 
 def _plan(run: Run, called_on: tuple[str, ...], to_all: bool) -> list[tuple[str, ...]]:
@@ -51,7 +56,8 @@ def advance(run: Run) -> None:
         if exchange and exchange.waves:
             for agent in exchange.waves.pop(0):
                 if agent in exchange.called_on or agent not in run.head.muted:
-                    turns.start(run, agent, exchange.prompt)
+                    prompt = next(p for p in exchange.prompts if p.to == agent or p.to not in run.head.agents)
+                    turns.start(run, agent, prompt)
             run.save(exchange)
         elif exchange:
             ended = [turn for turn in run.turns.values() if not turn.silent]

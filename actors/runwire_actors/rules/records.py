@@ -125,7 +125,8 @@ class Head(Record, kw_only=True):
 
 
 class Exchange(Record, kw_only=True):
-    prompt: Prompt
+    prompts: list[Prompt]
+    """The latest for each agent that was addressed and the latest for all, newest first."""
     waves: list[tuple[str, ...]]
     """The agents still to come. Those of one wave answer at the same time."""
     called_on: tuple[str, ...] = ()

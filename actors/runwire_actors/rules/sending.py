@@ -26,10 +26,13 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
     if facts.sent:
         if facts.sent.digest != content:
             raise RunwireError("id_conflict", f"{command.id!r} was sent with other content. Use a new id.")
-        return facts.sent.reply
+        first = facts.sent.reply
+        return first if first.run == run.id else Forward(replace(command, run=first.run, to=None))
     to = command.to or (mentioned(run, command) if run.head.mentions else None)
     if to and to not in run.head.agents:
         if child := children.named(run, to):
+            # By the time of a repeat, the name may be another child's.
+            run.put(f"sent/{command.id}", Sent(content, c.Accepted(child.id, command.id)))
             return Forward(replace(command, run=child.id, to=None))
         agents = ", ".join(run.head.agents)
         raise RunwireError("not_found", f"Run {run.id!r} has no agent or child {to!r}. Its agents: {agents}.")

@@ -1,0 +1,57 @@
+import pytest
+from msgspec.structs import replace
+
+from runwire_actors.rules import notices as n
+from runwire_protocol import commands as c
+from runwire_protocol import work as w
+from runwire_protocol.errors import Ending
+from tests.support.core import Core
+
+FOUND = n.Answered("run~1", Ending("completed"), "found")
+
+
+@pytest.fixture
+def core():
+    return Core("ab")
+
+
+@pytest.fixture
+def turn(core):
+    """A turn with a background child."""
+    core.send("go", to="a")
+    turn = core.claim()
+    turn.do(w.Spawn("scout", "look", background=True))
+    return turn
+
+
+def test_a_background_answer_waits_for_the_turn_and_then_wakes_only_its_agent_once(core, turn):
+    core.do(FOUND)
+    core.do(FOUND)
+    assert [(entry.kind, entry.source) for entry in core.state.pending] == [("subagent", "scout-1")]
+    core.restart()
+    turn.finish()
+    assert core.transcript == [("user", "go"), ("context", "found")]
+    assert [(turn.agent, turn.state) for turn in core.state.turns] == [("a", "spawning")]
+
+
+def test_an_answer_that_crosses_a_stop_wakes_nothing(core, turn):
+    turn.finish()
+    assert core.do(c.Stop("run"))
+    core.do(FOUND)
+    assert (core.state.activity, core.state.pending, core.transcript) == ("idle", (), [("user", "go")])
+
+
+@pytest.mark.parametrize("end", ["stop", "fail"])
+def test_a_waiting_answer_is_held_until_the_next_send(core, turn, end):
+    core.do(FOUND)
+    core.do(c.Stop("run")) if end == "stop" else turn.do(w.FinishTurn("agent_error"))
+    assert (core.state.activity, core.state.held) == ("idle", True)
+    assert [wait.waits_for for wait in core.do(c.Why("run"))] == ["a person's next send"]
+    core.send("next")
+    assert core.transcript[1:] == [("context", "found"), ("user", "next")]
+
+
+def test_a_new_run_does_not_adopt_a_child_of_a_deleted_run_with_its_id(core, turn):
+    new = Core()
+    new.do(n.Reported(replace(core.state.children[0], activity="idle"), live=False))
+    assert not new.state.children

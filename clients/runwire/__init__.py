@@ -3,6 +3,7 @@
 The names listed in `__all__` are public. The modules that they come from are not.
 """
 
+from runwire.adapters.anthropic_messages import to_anthropic
 from runwire.adapters.openai_messages import to_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
@@ -139,6 +140,7 @@ __all__ = [
     "WorkspaceState",
     "connect",
     "connect_sync",
+    "to_anthropic",
     "to_openai",
     "visible_text",
 ]

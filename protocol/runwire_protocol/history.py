@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runwire_protocol.parts import Part, Text, ToolCall, ToolResult
+from runwire_protocol.parts import File, Part, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
 
 
@@ -31,7 +31,8 @@ def project(transcript: Sequence[Message], agent: str) -> list[Message]:
             answers = [results[part.id] for part in parts if isinstance(part, ToolCall)]
             if message.text.strip():
                 history += [replace(message, parts=parts), *answers]
-            elif answers:  # models put blank lines before their calls, and then refuse to read them
+            elif answers or any(isinstance(part, File) for part in parts):
+                # Models put blank lines before their calls, and then refuse to read them.
                 parts = tuple(p for p in parts if not isinstance(p, Text) or p.provider_data is not None)
                 history += [replace(message, parts=parts), *answers]
         elif message.text.strip():

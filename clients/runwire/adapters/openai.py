@@ -89,7 +89,11 @@ class _Server:
             raise TurnFailed(f"{self._name} does not answer. Start it, or check the URL.") from None
         finally:
             if usage := completion.usage:
-                await turn.add_usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, self._model)
+                await turn.add_usage(
+                    input_tokens=usage.prompt_tokens or 0,
+                    output_tokens=usage.completion_tokens or 0,
+                    model=self._model,
+                )
         self._check_ending(completion)
         return completion.calls()
 
@@ -105,7 +109,7 @@ class _Server:
             except ValueError:
                 raise TurnFailed(f"{self._name} sent what is not a chat completion. Check the URL.") from None
             for text, kind in prose:
-                await turn.write(text, kind)
+                await turn.write(text, kind=kind)
 
     def _check_ending(self, completion: Completion) -> None:
         if completion.error:

@@ -142,7 +142,7 @@ class Turn(Work):
         ids = await self._job.operations.do(w.TakeSteering())
         return [await self._job.ask(GetMessage(self.run_id, id, True)) for id in ids]
 
-    async def write(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
+    async def write(self, text: str, *, kind: Literal["text", "reasoning"] = "text") -> None:
         """Add a delta to the answer. It does not wait for the broker, unless it is far ahead of it."""
         if not isinstance(text, str):
             raise TypeError(f"write takes a str, not {type(text).__name__}")
@@ -207,7 +207,7 @@ class Turn(Work):
         self.checkpoint = value
 
     async def add_usage(
-        self, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
+        self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
     ) -> None:
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
         await self._job.ask(w.AddUsage(self.run_id, self._job.offer.job, input_tokens, output_tokens, model))

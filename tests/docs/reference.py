@@ -1,7 +1,9 @@
 """The Python reference, from the docstrings of the public names."""
 
+import ast
 import inspect
 import re
+import textwrap
 
 import msgspec
 
@@ -24,17 +26,45 @@ def signature(function):
 
 def members(kind):
     """A class's public methods and properties, as they are written, with those that it inherits from ours."""
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("runwire")]
     found = {
-        name: inspect.getattr_static(kind, name) for base in ours for name in vars(base) if name[0] != "_"
+        name: inspect.getattr_static(kind, name)
+        for base in ours(kind)
+        for name in vars(base)
+        if name[0] != "_"
     }
     return {name: m for name, m in found.items() if inspect.isfunction(m) or isinstance(m, property)}
+
+
+def ours(kind):
+    return [base for base in kind.__mro__ if base.__module__.startswith("runwire")]
+
+
+def attributes(kind):
+    """The public names that a class's constructors assign to `self`, or that it declares."""
+    names = []
+    for base in reversed(ours(kind)):
+        names += inspect.get_annotations(base)
+        if "__init__" in vars(base) and base.__init__.__code__.co_filename.endswith(".py"):
+            tree = ast.parse(textwrap.dedent(inspect.getsource(base.__init__)))
+            stores = [
+                n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)
+            ]
+            names += [
+                n.attr for n in sorted(stores, key=lambda n: n.lineno) if ast.unparse(n.value) == "self"
+            ]
+    return [name for name in dict.fromkeys(names) if name[0] != "_" and not hasattr(BaseException, name)]
 
 
 def usage(name, thing):
     if isinstance(thing, property):
         return name
-    return f"{'await ' if inspect.iscoroutinefunction(thing) else ''}{name}{signature(thing)}"
+    wrapped = getattr(thing, "__wrapped__", None)
+    how = (
+        "async with "
+        if inspect.isasyncgenfunction(wrapped)
+        else "await " * inspect.iscoroutinefunction(thing)
+    )
+    return f"{how}{name}{signature(thing)}"
 
 
 def one_line(thing):
@@ -45,6 +75,8 @@ def entry(name):
     thing = PUBLIC[name]
     made_by_users = not inspect.isclass(thing) or name in ("Worker", "Broker", "TurnFailed")
     lines = [f"### `{usage(name, thing) if made_by_users else name}`", "", inspect.cleandoc(thing.__doc__)]
+    if inspect.isclass(thing) and attributes(thing):
+        lines += ["", f"Attributes: {', '.join(f'`{n}`' for n in attributes(thing))}."]
     if inspect.isclass(thing) and members(thing):
         lines += [
             "",
@@ -54,7 +86,7 @@ def entry(name):
 
 
 def entries(*names):
-    return lambda: "\n\n".join(entry(name) for name in names if name in PUBLIC)
+    return lambda: "\n\n".join(entry(name) for name in names)
 
 
 def structs(module):
@@ -71,7 +103,7 @@ def structs(module):
         rows = [
             row(name, s) for name, s in found.items() if s.__module__.rpartition(".")[2] in module.split()
         ]
-        return "\n".join(["| Type | Fields | |", "|---|---|---|", *rows])
+        return "\n".join(["| Type | Fields | Meaning |", "|---|---|---|", *rows])
 
     return render
 

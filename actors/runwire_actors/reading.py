@@ -13,6 +13,7 @@ from runwire_actors.storage import END, Store
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder, pack
 
@@ -147,11 +148,20 @@ class Reader:
         return RunwireError("not_found", f"Run {self._run.id!r} has no message {id!r}.")
 
     async def _message(self, query: c.GetMessage) -> Message:
-        if (message := await self.whole(query.id)) is None:
+        if (message := await self.whole(query.id) or await self._recent_call(query.id)) is None:
             raise self._no_message(query.id)
         if query.for_agent:
             return message
         return replace(message, parts=tuple(replace(part, provider_data=None) for part in message.parts))
+
+    async def _recent_call(self, id: str) -> Message | None:
+        """A call that a view may still show. Only one that is out, and cut, has a record of its own."""
+        for shown in self._run.replica.messages.values():
+            if any(isinstance(part, ToolCall) and part.id == id for part in shown.parts):
+                whole = await self.whole(shown.id) or shown
+                call = tuple(part for part in whole.parts if isinstance(part, ToolCall) and part.id == id)
+                return replace(whole, id=id, parts=call)
+        return None
 
     async def _history(self, query: c.GetHistory) -> c.Page:
         run, last = self._run, None

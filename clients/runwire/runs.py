@@ -170,7 +170,7 @@ class Run(Handle):
             before = messages[0].id
 
     async def message(self, id: str | int) -> Message:
-        """A message or a pending entry, with nothing cut."""
+        """A message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
         return await self._ask(c.GetMessage(self.id, as_id(id)))
 
     async def add_context(self, text: str) -> str:

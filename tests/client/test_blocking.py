@@ -27,8 +27,10 @@ async def blocking(broker, worker, serve):
 
 
 async def script(url, source):
-    program = f"import os, sys, runwire\nclient = runwire.connect_sync({url!r})\n{dedent(source)}"
-    return await asyncio.create_subprocess_exec(sys.executable, "-c", program, stdout=asyncio.subprocess.PIPE)
+    program = f"import os, sys, runwire\nclient = runwire.connect_sync(sys.argv[1])\n{dedent(source)}"
+    return await asyncio.create_subprocess_exec(
+        sys.executable, "-c", program, url, stdout=asyncio.subprocess.PIPE
+    )
 
 
 async def test_a_run_is_sent_to_watched_and_iterated(blocking):
@@ -126,11 +128,12 @@ async def test_a_client_crosses_a_fork_only_if_it_is_unused(broker):
                 try:
                     print(client.agents(), flush=True)
                 except runwire.RunwireError as error:
-                    print(error.code, "forked" in str(error), flush=True)
+                    anew = runwire.connect_sync(sys.argv[1])
+                    print(error.code, "forked" in str(error), anew.agents(), flush=True)
                 client.close()
                 os._exit(0)
             os.wait()
             client.agents()
         """,
     )
-    assert (await process.communicate())[0].splitlines() == [b"[]", b"invalid True"]
+    assert (await process.communicate())[0].splitlines() == [b"[]", b"invalid True []"]

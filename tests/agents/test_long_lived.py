@@ -1,0 +1,245 @@
+"""Agents that outlast a turn or a worker: reported calls, checkpoints, keys, resources and draining."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+import runwire
+import runwire_broker
+from runwire import ToolCall
+
+
+async def ask(run, text="Hello", **options):
+    return (await (await run.send(text, **options)).result())[-1].text
+
+
+async def forever():
+    await asyncio.Event().wait()
+
+
+async def test_a_reported_call_is_shown_while_it_runs_and_has_a_result_even_if_stopped(worker):
+    histories = []
+
+    @worker.agent
+    async def agent(turn):
+        histories.append(await turn.history())
+        call = await turn.report_call(ToolCall("bash", {"command": turn.text}, provider_id="p"))
+        await call.progress("Running")
+        if turn.text == "hang":
+            await forever()
+        await call.finish("No such file", is_error=True)
+        yield "Done"
+
+    async with runwire_broker.testing.serve(worker) as client:
+        run = await client.create_run(agents=["agent"])
+        async with run.watch() as view:
+            await run.send("hang")
+            await view.until(
+                lambda s: [(call.name, call.progress) for call in s.calls] == [("bash", "Running")]
+            )
+        await run.stop()
+        assert [await ask(run, "ls"), await ask(run, "ls")] == ["Done", "Done"]
+    roles = ["user", "assistant", "tool", "user", "assistant", "tool", "assistant", "user"]
+    assert [message.role for message in histories[-1]] == roles
+    call, result = (message.parts[0] for message in histories[-1][4:6])
+    assert result == runwire.ToolResult("bash", "p", "No such file", True, call.id)
+
+
+async def test_a_checkpoint_is_rolled_back_by_an_edit_and_by_regenerate(worker, serve, client):
+    @worker.agent
+    async def agent(turn):
+        await turn.save_checkpoint((turn.checkpoint or "") + turn.text)
+        yield turn.checkpoint
+        await turn.save_checkpoint(turn.checkpoint + ".")
+
+    await serve(worker)
+    run = await client.create_run(agents=["agent"])
+    assert [await ask(run, text, id=text) for text in "abc"] == ["a", "a.b", "a.b.c"]
+    assert (await (await run.regenerate()).result())[0].text == "a.b.c"
+    assert await ask(run, "x", replaces="b") == "a.x"
+    assert await ask(run, "y", replaces="a") == "y"
+
+
+async def test_a_superseded_turn_cannot_save_a_checkpoint(worker, serve, client):
+    started, refusals = asyncio.Event(), asyncio.Queue()
+
+    @worker.agent
+    async def agent(turn):
+        if turn.text == "first":
+            await turn.save_checkpoint("kept")
+            try:
+                started.set()
+                await forever()
+            finally:
+                with pytest.raises(runwire.TurnEnded) as refused:
+                    await turn.save_checkpoint("stale")
+                refusals.put_nowait(refused.value.state)
+        yield turn.checkpoint
+
+    await serve(worker)
+    run = await client.create_run(agents=["agent"])
+    await run.send("first")
+    await started.wait()
+    await ask(run)
+    assert await refusals.get() == "superseded"
+    assert await ask(run) == "kept"
+
+
+@pytest.mark.parametrize("resumable", [True, False])
+async def test_only_a_resumable_turn_outlives_its_worker_and_its_key_runs_nothing_twice(
+    worker, serve, client, resumable
+):
+    paid, stuck = [], asyncio.Event()
+
+    @worker.tool
+    async def pay():
+        paid.append(1)
+        return "receipt"
+
+    @worker.agent(resumable=resumable)
+    async def agent(turn):
+        (result,) = await turn.call_tools([ToolCall("pay", {})], key="payment")
+        if turn.attempt == 1:
+            await turn.save_checkpoint("paid")
+            stuck.set()
+            await forever()
+        yield f"{turn.checkpoint} {result.output}"
+
+    serving = await serve(worker)
+    sent = await (await client.create_run(agents=["agent"])).send("Pay")
+    await stuck.wait()
+    serving.cancel()
+    await asyncio.wait([serving])
+    await serve(worker)
+    if resumable:
+        assert (await sent.result())[-1].text == "paid receipt"
+    else:
+        with pytest.raises(runwire.TurnEnded, match="worker_lost"):
+            await sent.result()
+    assert paid == [1]
+
+
+@pytest.mark.parametrize(("timeout_s", "answers"), [(60, ["old", "new"]), (0.01, ["new", "new"])])
+async def test_a_draining_worker_takes_nothing_new_and_finishes_or_hands_on_its_turns(
+    worker, serve, client, timeout_s, answers
+):
+    started, go, successor = asyncio.Event(), asyncio.Event(), runwire.Worker()
+
+    @worker.agent
+    async def agent(turn):
+        started.set()
+        await go.wait()
+        yield "old"
+
+    @successor.agent(name="agent")
+    async def newer(turn):
+        yield "new"
+
+    serving = await serve(worker)
+    first = await (await client.create_run(agents=["agent"])).send("Hello")
+    await started.wait()
+    draining = asyncio.create_task(worker.drain(timeout_s=timeout_s))
+    second = await (await client.create_run(agents=["agent"])).send("Hello")
+    await serve(successor)
+    await second.result()
+    if answers[0] == "old":
+        go.set()
+    await asyncio.gather(draining, serving)
+    assert [(await sent.result())[0].text for sent in (first, second)] == answers
+
+
+class Processes:
+    """Workers whose agent answers with the number of its resource, or hangs on to it when told to."""
+
+    def __init__(self):
+        self.opened, self.closed = asyncio.Queue(), asyncio.Queue()
+        self.may_open, self.hanging, self.may_let_go = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.may_open.set()
+        self.count, self.users = 0, set()
+
+    @asynccontextmanager
+    async def open(self, run_id):
+        await self.may_open.wait()
+        self.count += 1
+        number = self.count
+        self.opened.put_nowait(run_id)
+        yield number
+        self.closed.put_nowait(number)
+
+    async def agent(self, turn):
+        shared = turn.resource in self.users
+        self.users.add(turn.resource)
+        try:
+            yield "shared" if shared else str(turn.resource)
+            if turn.text == "hang":
+                self.hanging.set()
+                await forever()
+        finally:
+            if turn.text == "hang":
+                await self.may_let_go.wait()
+            self.users.discard(turn.resource)
+
+    def worker(self, **options):
+        worker = runwire.Worker(**options)
+        worker.agent(name="agent", resource=self.open)(self.agent)
+        return worker
+
+
+@pytest.fixture
+def processes():
+    return Processes()
+
+
+@pytest.fixture
+async def run(client):
+    return await client.create_run("chat", agents=["agent"])
+
+
+async def test_a_warmed_resource_draws_its_runs_turns_and_closes_with_the_run(processes, serve, run):
+    for _ in range(3):
+        await serve(processes.worker())
+    await run.warm()
+    assert await processes.opened.get() == "chat"
+    assert [await ask(run) for _ in range(5)] == ["1"] * 5
+    await run.delete()
+    assert await processes.closed.get() == 1
+
+
+async def test_a_turn_is_spawning_while_its_resource_opens_and_an_idle_one_is_closed(processes, serve, run):
+    processes.may_open.clear()
+    await serve(processes.worker(resource_idle_s=0.01))
+    async with run.watch() as view:
+        sent = await run.send("Hello")
+        await view.until(lambda state: [(t.state, t.attempt) for t in state.turns] == [("spawning", 1)])
+    processes.may_open.set()
+    assert (await sent.result())[0].text == "1"
+    assert await processes.closed.get() == 1
+    assert await ask(run) == "2"
+
+
+@pytest.mark.parametrize(("release_s", "answer"), [(60, "1"), (0.05, "2")])
+async def test_the_next_turn_waits_for_the_resource_or_gets_a_new_one_if_it_is_not_let_go(
+    processes, serve, run, release_s, answer
+):
+    await serve(processes.worker(resource_release_s=release_s))
+    await run.send("hang")
+    await processes.hanging.wait()
+    async with run.watch() as view:
+        sent = await run.send("Hello")
+        await view.until(
+            lambda state: state.turns[-1].generation == sent.generation and state.turns[-1].attempt
+        )
+    if answer == "2":
+        assert await processes.closed.get() == 1
+    processes.may_let_go.set()
+    assert (await sent.result())[0].text == answer
+
+
+async def test_a_resource_that_cannot_open_fails_the_turn_and_is_tried_again(processes, serve, run):
+    await serve(processes.worker())
+    may_open, processes.may_open = processes.may_open, None
+    with pytest.raises(runwire.TurnEnded, match="could not start"):
+        await ask(run)
+    processes.may_open = may_open
+    assert await ask(run) == "1"

@@ -220,10 +220,10 @@ async def test_a_repeated_send_stays_with_the_child_that_first_had_the_name(clie
 async def test_usage_is_summed_up_the_tree_even_from_a_replaced_turn(client, run, stage, root):
     _, middle = await stage.spawn(root, "middle")
     _, leaf = await stage.spawn(middle, "leaf")
-    await root.turn.add_usage(1, 2)
-    await middle.turn.add_usage(10, 20)
+    await root.turn.add_usage(input_tokens=1, output_tokens=2)
+    await middle.turn.add_usage(input_tokens=10, output_tokens=20)
     await run.send("next")
-    await leaf.turn.add_usage(100, 200)
+    await leaf.turn.add_usage(input_tokens=100, output_tokens=200)
     assert (await until(run, lambda state: state.usage.input_tokens >= 111)).usage.output_tokens == 222
     assert (await client.run("chat~1").state()).usage.input_tokens == 110
 

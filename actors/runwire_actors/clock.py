@@ -13,14 +13,15 @@ class Clock:
         self.period_s = period_s
         self._monotonic = asyncio.get_running_loop().time
         self._ticked_at = self._monotonic()
-        self._up_at_tick = 0.0
+        self.up_at_tick = 0.0
         self._wall = 0.0
 
     def up(self) -> float:
-        return self._up_at_tick + min(self._monotonic() - self._ticked_at, 2 * self.period_s)
+        elapsed = self._monotonic() - self._ticked_at
+        return self.up_at_tick + (elapsed if elapsed < 2 * self.period_s else 2 * self.period_s)
 
     def tick(self) -> None:
-        self._up_at_tick, self._ticked_at = self.up(), self._monotonic()
+        self.up_at_tick, self._ticked_at = self.up(), self._monotonic()
 
     def now(self, live_children: int = 0) -> Now:
         self._wall = max(time.time(), self._wall + 1e-6)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from runwire_actors.journal import Batch
 from runwire_actors.mail import Cascade, Mail
-from runwire_actors.rules.notices import Halted, Notice, ParentDeleted, Reported
+from runwire_actors.rules.notices import Halted, Notice, ParentDeleted, Reported, Withdrawn
 from runwire_actors.storage import OUTBOX, Put
 from runwire_protocol import wire
 from runwire_protocol.ids import root_of
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 
 def _is_awaited(notice: Notice) -> bool:
-    """Fences on their way down, and word of work on its way up: a stop goes only where work is known."""
-    return isinstance(notice, Halted | ParentDeleted) or (isinstance(notice, Reported) and notice.live)
+    """Fences going down; and going up, closed questions and word of work, which a stop relies on."""
+    return isinstance(notice, Halted | ParentDeleted | Withdrawn) or (
+        isinstance(notice, Reported) and notice.live
+    )
 
 
 class Post:

@@ -6,7 +6,7 @@ from runwire_actors.mail import Mail
 from runwire_actors.reading import Reader
 from runwire_actors.rules import decide as rules
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.notices import Halted, Spawned
+from runwire_actors.rules.notices import Spawned
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.tabs import Resolve
 from runwire_actors.topic_actor import TopicActor
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
 _LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect})
-_FENCING = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun)
+_TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer)
 
 
 class RunActor(TopicActor):
@@ -74,6 +74,8 @@ class RunActor(TopicActor):
         return self.run.replica.freeze(self.position)
 
     def carry_out(self, mail: Mail, out: Decision) -> None:
+        if type(mail.message) is w.Operate and not out.signals:
+            return  # deltas alone
         runtime = self.runtime
         self.after_commit(log_entries, "broker", self.run.id, self.seq, out.events)
         for signal in out.signals:
@@ -93,13 +95,19 @@ class RunActor(TopicActor):
         if self.run.parent and (self.run.exists or self.awake):
             self.runtime.count_child(self._tree, self.run.id, working=self.run.exchange is not None)
 
-    def reply(self, mail: Mail, reply: Any, out: Decision) -> None:
-        """Whatever ends work is acknowledged only once every descendant that it affects is fenced too."""
-        if isinstance(mail.message, _FENCING) or any(type(notice) is Halted for _, notice in out.notices):
-            journal, post = self.runtime.journal, self.runtime.post
-            post.when_fenced(self.space, self.topic, lambda: journal.latest.then(mail.reply, reply))  # type: ignore[arg-type]
+    def reply(self, mail: Mail, reply: Any) -> None:
+        """Whatever reaches other runs of the tree is acknowledged only once it has taken effect there too."""
+        message = mail.message
+        if type(message) is w.Operate:
+            reaches_others = reply and any(type(operation) is w.StopChild for operation in message.operations)
         else:
-            self.after_commit(mail.reply, reply)
+            reaches_others = isinstance(message, _TREE_WIDE)
+        assert mail.reply
+        if reaches_others:
+            journal, post, answer = self.runtime.journal, self.runtime.post, mail.reply
+            post.when_fenced(self.space, self.topic, lambda: journal.latest.then(answer, reply))
+        else:
+            self.batch.then(mail.reply, reply)
 
     def is_due(self, up: float) -> bool:
         return self.run.due <= up

@@ -129,7 +129,7 @@ class TopicActor(LoopActor):
 
     def _finish(self, mail: Mail, reply: Any, out: Decision) -> None:
         runtime = self.runtime
-        self.used_at = runtime.clock.up()
+        self.used_at = runtime.clock.up_at_tick
         if out.changes:
             self.batch = runtime.journal.write(self.space, out.changes)
         if out.events:
@@ -141,10 +141,11 @@ class TopicActor(LoopActor):
             forwarded = Mail(reply.request, mail.reply, mail.id, mail.peer)
             self.after_commit(runtime.deliver, self.space, reply.request.address, forwarded)
         elif mail.reply:
-            self.reply(mail, reply, out)
-        runtime.post.done(mail.cascade)
+            self.reply(mail, reply)
+        if mail.cascade:
+            runtime.post.done(mail.cascade)
 
-    def reply(self, mail: Mail, reply: Any, out: Decision) -> None:
+    def reply(self, mail: Mail, reply: Any) -> None:
         self.after_commit(mail.reply, reply)
 
     def _receipt_key(self, mail: Mail) -> str:
@@ -184,7 +185,7 @@ class TopicActor(LoopActor):
         self._replay_bytes += len(step)
         while self._replay_bytes > REPLAY_BYTES or len(replay) > REPLAY_STEPS:
             self._replay_bytes -= len(replay.popleft())
-        self.after_commit(self._publish, self.epoch, self.seq, step)
+        self.batch.then(self._publish, self.epoch, self.seq, step)
 
     def _publish(self, epoch: str, seq: int, step: bytes) -> None:
         self.published = epoch, seq

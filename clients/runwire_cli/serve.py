@@ -1,9 +1,11 @@
 """`runwire serve`: the broker, with a flag for each setting."""
 
 import asyncio
+import gc
 import inspect
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +21,11 @@ def serve(config: Path | None, **flags: str | None) -> None:
     """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the --config file."""
     settings = load({name: value for name, value in flags.items() if value is not None}, os.environ, config)
     logs.configure(settings.log_level)
+    # Both are the whole process's, so an embedded broker leaves them alone. A full collection stops every
+    # run for as long as it takes, and the thread that commits needs the GIL between statements.
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 100)
+    sys.setswitchinterval(0.001)
     asyncio.run(_serve(settings))
 
 

@@ -84,3 +84,10 @@ def test_anything_but_a_whole_leading_name_goes_to_all(name, form):
     core = Core(NAMES, mentions=True)
     core.send(form.format(name))
     assert answering(core) == list(NAMES)
+
+
+def test_the_state_lists_the_muted_agents_in_the_runs_order():
+    core = Core(agents=("a", "b", "c"))
+    for agent, muted in [("c", True), ("b", True), ("a", True), ("b", False)]:
+        core.do(c.Mute("run", agent, muted))
+    assert core.state.muted == ("a", "c")

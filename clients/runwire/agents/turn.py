@@ -26,7 +26,7 @@ class Child:
         self._job, self.run_id = job, run_id
 
     async def result(self) -> str:
-        """Wait for all the text of its answer. Raises `TurnEnded` if it failed or was stopped."""
+        """Wait for the text of its answer. Raises `TurnEnded` if it failed or was stopped."""
         outcome = await self._job.outcome(self.run_id)
         if outcome.ending and outcome.ending.state != "completed":
             raise outcome.ending.exception()

@@ -35,7 +35,18 @@ class Worker:
         self._sessions: list[Session] = []
 
     @overload
-    def agent(self, function: F, /) -> F: ...
+    def agent(
+        self,
+        function: F,
+        /,
+        *,
+        name: str | None = None,
+        tools: Iterable[str | Callable[..., Any]] | None = None,
+        slots: int | None = None,
+        resumable: bool = False,
+        silence_s: float | None = None,
+        resource: Opener | None = None,
+    ) -> F: ...
     @overload
     def agent(
         self,
@@ -90,7 +101,15 @@ class Worker:
         return names[0] if names else function.__name__
 
     @overload
-    def tool(self, function: F, /) -> F: ...
+    def tool(
+        self,
+        function: F,
+        /,
+        *,
+        name: str | None = None,
+        approval: Approval = False,
+        timeout_s: float | None = None,
+    ) -> F: ...
     @overload
     def tool(
         self, /, *, name: str | None = None, approval: Approval = False, timeout_s: float | None = None

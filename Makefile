@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SEEDS ?= 1000
+FIRST ?= 0
 
-.PHONY: setup run test lint
+.PHONY: setup run test lint simulate bench
 
 setup: .venv/installed
 
@@ -22,3 +24,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+simulate: setup
+	$(BIN)/python -m tests.simulation $(if $(SEED),--replay $(SEED),--seeds $(SEEDS) --first $(FIRST))
+
+bench: setup
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks

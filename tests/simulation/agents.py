@@ -1,0 +1,131 @@
+"""Agents and tools that do everything an agent can, at random. Some ignore cancellation.
+
+Everything that they write is made of *marks*, `<work>:<number> ` or `<work>#<number> `,
+so the checker can tell whose it is.
+"""
+
+import asyncio
+import random
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import runwire
+
+AGENTS = ("plain", "stubborn", "resumable")
+CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
+STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
+
+
+@dataclass(eq=False)
+class Work:
+    """One attempt at a turn."""
+
+    number: int
+    run: str
+    turn: str
+    attempt: int
+    silent: bool
+    parent: "Work | None"
+    background: bool
+    marks: int = 0
+    text: list = field(default_factory=list)
+    fenced: bool = False
+
+    def mark(self):
+        self.marks += 1
+        return f"{self.number}#{self.marks} "
+
+
+def make_worker(world, checker):
+    worker = runwire.Worker(slots=world.random.choice([1, 3, 100]))
+
+    async def pause(longest_s=0.3):
+        await asyncio.sleep(world.random.uniform(0, longest_s))
+
+    @worker.tool
+    async def quick(call: runwire.Call, mark: str):
+        checker.tool_ran(call)
+        await pause()
+        await call.progress("half way")
+        return mark
+
+    @worker.tool
+    async def raises(call: runwire.Call, mark: str):
+        checker.tool_ran(call)
+        raise runwire.TurnFailed(mark)
+
+    @worker.tool(timeout_s=0.7)
+    async def hangs(call: runwire.Call, mark: str):
+        checker.tool_ran(call)
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(2)
+        return mark
+
+    @worker.tool(approval=True)
+    async def dangerous(call: runwire.Call, mark: str):
+        checker.tool_ran(call, needs_approval=True)
+        return mark
+
+    @worker.tool
+    async def delegates(call: runwire.Call, mark: str):
+        checker.tool_ran(call)
+        await (await call.spawn("plain", mark)).result()
+        return mark
+
+    async def agent(turn):
+        work = checker.work_began(turn)
+        script = random.Random(work.turn)  # each attempt follows the same one
+        depth = checker.depth(turn.run_id)
+        for number in range(script.randint(1, 5 - depth)):
+            step = "write" if turn.silent else script.choice(STEPS)
+            try:
+                await pause()
+                await act(turn, work, step, random.Random(script.random()), str(number), depth)
+            except asyncio.CancelledError:
+                if turn.agent != "stubborn" or world.over:
+                    raise
+
+    async def act(turn, work, step, script, key, depth):
+        key = key if script.random() < 0.8 else None
+        match step:
+            case "write":
+                for _ in range(script.randint(1, 5)):
+                    work.text.append(mark := f"{work.number}:{len(work.text)} ")
+                    await turn.write(mark)
+                    if script.random() < 0.6:
+                        await pause(0.1)
+            case "round":
+                names = [name for name in script.choices(CALLS, k=3) if name != "delegates" or not depth]
+                calls = [runwire.ToolCall(name, {"mark": work.mark()}, provider_id="same") for name in names]
+                checker.round_returned(calls, await turn.call_tools(calls, key=key))
+            case "spawn" if depth < 2:
+                background = script.random() < 0.3
+                text = work.mark() + ("background" if background else "")
+                child = await turn.spawn(
+                    script.choice(AGENTS), text, name="kid", background=background, key=key
+                )
+                if script.random() < 0.15:
+                    await child.stop()
+                elif not background and script.random() < 0.8:
+                    with suppress(runwire.TurnEnded):
+                        await child.result()
+            case "ask":
+                checker.question_returned(await turn.ask(work.mark(), choices=["yes", "no"], key=key))
+            case "report":
+                call = await turn.report_call(runwire.ToolCall("own", {"mark": work.mark()}))
+                await pause()
+                if script.random() < 0.8:
+                    await call.finish(work.mark())
+            case "history":
+                checker.history_returned(await turn.history(), turn.agent)
+                await turn.save_checkpoint(work.number)
+            case "usage":
+                await turn.add_usage(input_tokens=1, output_tokens=2)
+            case "fail":
+                raise runwire.TurnFailed("on purpose")
+            case "hang" if script.random() < 0.3:
+                await asyncio.sleep(4)
+
+    for name in AGENTS:
+        worker.agent(name=name, resumable=name == "resumable")(agent)
+    return worker

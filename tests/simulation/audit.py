@@ -1,0 +1,85 @@
+"""The last word on a simulation: once all is quiet, what is stored must be whole and agree with itself."""
+
+from collections import Counter
+
+import runwire
+from runwire_protocol.ids import parent_of
+from tests.simulation import checker as promise
+
+
+async def read_everything(client):
+    """Each run's row, snapshot and whole transcript, by id."""
+    found = {}
+    for row in await client.list_runs(limit=10_000):
+        run = client.run(row.id)
+        messages = [
+            await run.message(m.id) if m.dropped_chars else m for m in await run.history(limit=10_000)
+        ]
+        found[row.id] = row, await run.state(), messages
+    return found
+
+
+def check_runs(checker, runs):
+    require = checker.require
+    for id, (row, state, messages) in runs.items():
+        checker.saw(f"run/{id}", state)
+        require(
+            state.activity == row.activity == "idle", promise.LOOKS_WORKING, id, "is not idle:", row, state
+        )
+        require(
+            row.pending_count == len(state.pending), promise.CONVERGES, row, "disagrees with", state.pending
+        )
+        stuck = [
+            e for e in state.pending if e.kind == "tool_result" or not (state.held or e.kind == "context")
+        ]
+        require(not stuck, promise.NOT_STRANDED, id, "still has", stuck)
+        parts = [part for message in messages for part in message.parts]
+        calls = Counter(part.id for part in parts if isinstance(part, runwire.ToolCall))
+        results = Counter(part.call_id for part in parts if isinstance(part, runwire.ToolResult))
+        require(calls == results and set(calls.values()) <= {1}, promise.NOT_STRANDED, calls, "gave", results)
+        require(len({m.id for m in messages}) == len(messages), promise.CONVERGES, id, "has a message twice")
+        require(parent_of(id) in (None, *runs), promise.NOT_STRANDED, id, "outlived its parent")
+        below = [child for child_id, (_, child, _) in runs.items() if parent_of(child_id) == id]
+        shown = {(child.run_id, child.activity) for child in state.children}
+        require(shown == {(child.id, "idle") for child in below}, promise.LOOKS_WORKING, id, "shows", shown)
+        spent = sum(child.usage.input_tokens for child in below)
+        require(state.usage.input_tokens >= spent, promise.STORED, id, "lost its children's usage")
+        _check_answers(checker, messages)
+
+
+def _check_answers(checker, messages):
+    """A completed turn has all that its last attempt wrote."""
+    for message in messages:
+        if message.role == "assistant":
+            checker.check_text(message)
+    for turn in filter(None, map(checker.turns.get, dict.fromkeys(message.turn_id for message in messages))):
+        if turn.state == "completed":
+            text = "".join(m.text for m in messages if m.turn_id == turn.id and m.role == "assistant")
+            works = [work for work in checker.works if (work.turn, work.attempt) == (turn.id, turn.attempt)]
+            checker.require(len(works) == 1, promise.NO_STALE_WRITE, turn, "was run", len(works), "times")
+            checker.require(
+                works and text.endswith("".join(works[0].text)), promise.STORED, turn, "has", text
+            )
+
+
+def check_promised(checker, runs, promised):
+    for sent in promised:
+        if not sent.run.startswith("scratch") and sent.id not in checker.recalled:
+            _, state, messages = runs[sent.run]
+            ids = [item.id for item in (*messages, *state.pending)]
+            checker.require(
+                ids.count(sent.id) == 1, promise.STORED, sent.id, "is there", ids.count(sent.id), "times"
+            )
+            lost = [message for message in sent.answer or () if message not in messages]
+            checker.require(not lost, promise.STORED, "the answer", lost, "is gone")
+
+
+def check_nothing_is_left(checker, runtime, disk):
+    kept = [
+        key
+        for key in disk.rows
+        if key[1] in ("outbox", "unfinished") or key[2].startswith(("delta/", "outcome/"))
+    ]
+    checker.require(not kept, promise.BOUNDED, "the store still has", kept)
+    held = [*runtime.actors, *runtime.working, *runtime.dispatcher._tickets]
+    checker.require(not held, promise.BOUNDED, "the broker still holds", held)

@@ -1,0 +1,209 @@
+"""The seven promises, judged from outside: from what leaves the broker, what reaches the disk, and what
+users and agents are told. It shares no logic with the rules that it checks.
+"""
+
+import re
+from collections import Counter
+
+import msgspec
+
+import runwire
+from runwire_protocol import wire
+from tests.simulation.agents import Work
+
+NO_STALE_WRITE = "1. No stale write"
+CONVERGES = "2. Every view converges"
+NOT_STRANDED = "3. Nothing is stranded"
+LOOKS_WORKING = "4. Working looks working"
+FINDS_ITS_RUN = "5. A tab finds its run"
+STORED = "6. Acknowledged is stored"
+BOUNDED = "7. Everything is bounded"
+
+ENDED = ("completed", "failed", "stopped", "superseded")
+MARK = re.compile(r"(\d+)[#:]\d+ ")
+DELTA = re.compile(r"(\d+):(\d+) ")
+DURABLE = re.compile(rb"(?:\d+:\d+|user-\d+) ")
+
+
+class Checker:
+    def __init__(self, world, limits):
+        self.world, self.limits = world, limits
+        self.works = []
+        self.heads = {}
+        """The last position published on each topic."""
+        self.turns = {}
+        self.approved, self.recalled = set(), set()
+        self.seen = Counter()
+        """How often each kind of event was published, to show what a run has covered."""
+        self._assembler = wire.Assembler()
+        self._states = {}
+        self._created, self._removed, self._ran = set(), set(), set()
+        self._promoted_rounds = set()
+        self._on_disk, self._shown = set(), set()
+
+    def require(self, holds, promise, *words):
+        if not holds:
+            self.world.fail(promise, *words)
+
+    # What agents and tools are told
+
+    @staticmethod
+    def depth(run):
+        return run.partition("~")[2].count("0") + 1 if "~" in run else 0
+
+    def work_began(self, turn):
+        spawned = "~" in turn.run_id and MARK.match(turn.text)
+        parent = self.works[int(spawned[1])] if spawned and turn.generation == 1 else None
+        id, background = turn._job.offer.job, "background" in turn.text
+        work = Work(len(self.works), turn.run_id, id, turn.attempt, turn.silent, parent, background)
+        self.works.append(work)
+        self.world.say("work", work.number, "is", turn.agent, "in", turn.run_id, id, "attempt", turn.attempt)
+        return work
+
+    def tool_ran(self, call, needs_approval=False):
+        self.require(call.id not in self._ran, NOT_STRANDED, "call", call.id, "ran twice")
+        self.require(
+            not needs_approval or call.id in self.approved, NO_STALE_WRITE, call.id, "ran unapproved"
+        )
+        self._ran.add(call.id)
+
+    def round_returned(self, calls, results):
+        names = [result.name for result in results]
+        self.require(names == [call.name for call in calls], NOT_STRANDED, "a round gave", results)
+
+    def question_returned(self, answer):
+        self.require(answer in ("yes", "no"), NO_STALE_WRITE, "a question gave", answer)
+
+    def history_returned(self, history, agent):
+        owed = []
+        for message in history:
+            results = [part.call_id for part in message.parts if part.type == "tool_result"]
+            self.require(results == owed[:1], NOT_STRANDED, "history has", message, "where it owes", owed)
+            owed = owed[1:] + [part.id for part in message.parts if part.type == "tool_call"]
+        self.require(not owed, NOT_STRANDED, "history ends without results for", owed)
+
+    # What users are told
+
+    def replaced_by(self, run, *, everything):
+        """The work that a send, or a stop, replaces if it takes effect. Ask before sending it."""
+
+        def reached(work):
+            if work.run == run:
+                return True
+            if everything:
+                return work.run.startswith(f"{run}~")
+            return work.parent and not work.background and reached(work.parent)
+
+        return [work for work in self.works if not work.silent and reached(work)]
+
+    def acknowledged(self, text=None, replaced=()):
+        for work in replaced:
+            work.fenced = True
+        if text:
+            self._shown.add(text.encode())
+
+    def saw(self, topic, state):
+        """Any state, from a view or a snapshot."""
+        known = self._states.setdefault((topic, state.position), state)
+        if known is not state:
+            self.require(known == state, CONVERGES, "two states at one position:", known, state)
+        elif isinstance(state, runwire.RunState):
+            self._check_run(state)
+
+    def _check_run(self, state):
+        live = any(turn.state not in ENDED for turn in state.turns)
+        expected = "waiting_for_user" if state.questions else "working" if live else "idle"
+        self.require(state.activity == expected, LOOKS_WORKING, state.activity, "with", state.turns)
+        both = {entry.id for entry in state.pending} & {message.id for message in state.messages}
+        self.require(not both, NOT_STRANDED, both, "is pending and a message at once")
+        self.require(live or not state.calls, NOT_STRANDED, "calls outlive their turn:", state.calls)
+        self.require(len(wire.pack(state)) <= self.limits.snapshot_bytes, BOUNDED, "a snapshot is too large")
+        self.require(len(state.messages) <= self.limits.snapshot_messages + 3, BOUNDED, "too many messages")
+        for message in state.messages:
+            if message.role == "assistant":
+                self.require(live or message.status != "streaming", LOOKS_WORKING, message, "has no turn")
+                self.check_text(message)
+
+    def check_text(self, message):
+        """An answer is an unbroken stretch of what one attempt wrote."""
+        if deltas := DELTA.findall(message.text.partition(" ")[2] if message.dropped_chars else message.text):
+            written = "".join(self.works[int(deltas[0][0])].text)
+            promise = CONVERGES if len({work for work, _ in deltas}) == 1 else NO_STALE_WRITE
+            self.require(
+                message.text in written, promise, repr(message.text), "is not part of", repr(written)
+            )
+
+    # What reaches the disk, and what leaves the broker
+
+    def stored(self, puts):
+        marks = set(DURABLE.findall(b"|".join(row[3] for row in puts)))
+        early = (marks - self._on_disk) & self._shown
+        self.require(not early, STORED, sorted(early), "was shown before it was on disk")
+        self._on_disk |= marks
+
+    def published(self, frame):
+        if not (whole := self._assembler.add(frame)):
+            return
+        topic, step = (
+            whole[0].decode().partition("\x1f")[2][:-1],
+            msgspec.msgpack.decode(whole[1], type=runwire.Step),
+        )
+        self.world.say(topic, step.seq, _Brief(step.events))
+        epoch, seq = self.heads.get(topic, (None, 0))
+        self.require(step.seq == (seq + 1 if epoch == step.epoch else 1), CONVERGES, "a hole in", topic)
+        self.heads[topic] = step.epoch, step.seq
+        placed = {event.message.id for event in step.events if type(event) is runwire.MessageAdded}
+        rounds = set()
+        for event in step.events:
+            self.seen[event.type] += 1
+            self._check_event(event, placed, rounds)
+        self.require(not rounds & self._promoted_rounds, NOT_STRANDED, rounds, "was promoted in two steps")
+        self._promoted_rounds |= rounds
+
+    def _check_event(self, event, placed, rounds):
+        match event:
+            case runwire.TurnChanged(turn):
+                known = self.turns.get(turn.id, turn)
+                self.require(known.started_at == turn.started_at, LOOKS_WORKING, turn.id, "changed its age")
+                self.require(
+                    known.state not in ENDED or known.state == turn.state, NO_STALE_WRITE, turn, "revived"
+                )
+                self.turns[turn.id] = turn
+                self.seen[f"turn {turn.reason or turn.state}"] += 1
+            case runwire.TextAppended(_, text):
+                self._shown.update(DURABLE.findall(text.encode()))
+                for work in self._check_fresh(text):
+                    turn = self.turns.get(work.turn)
+                    late = turn and (turn.state in ENDED or turn.attempt > work.attempt)
+                    self.require(not late, NO_STALE_WRITE, "work", work.number, "wrote to", turn)
+            case runwire.PartsAdded(_, parts):
+                self._check_fresh(str(parts))
+            case runwire.QuestionOpened(question):
+                self._check_fresh(question.prompt)
+            case runwire.PendingAdded(entry):
+                self._check_fresh(entry.text if entry.kind == "tool_result" else "")
+                self.require(entry.id not in self._created, NOT_STRANDED, entry.id, "was created twice")
+                self._created.add(entry.id)
+            case runwire.PendingRemoved(entry, promoted):
+                self.require(entry.id not in self._removed, NOT_STRANDED, entry.id, "was removed twice")
+                self.require(
+                    promoted == (entry.id in placed), NOT_STRANDED, entry.id, "left without its message"
+                )
+                self._removed.add(entry.id)
+                rounds |= {entry.round_id} - {None}
+
+    def _check_fresh(self, text):
+        works = [self.works[int(number)] for number in dict.fromkeys(MARK.findall(text))]
+        for work in works:
+            self.require(not work.fenced, NO_STALE_WRITE, repr(text), "came after its work was replaced")
+        return works
+
+
+class _Brief:
+    """Events, put into words only if a transcript is printed."""
+
+    def __init__(self, events):
+        self._events = events
+
+    def __str__(self):
+        return "; ".join(map(repr, self._events))

@@ -1,0 +1,48 @@
+"""A disk that is slow, fills up, and sometimes stores a commit that it reports as failed."""
+
+import asyncio
+
+from runwire_actors.storage import OUTBOX, StoreError
+from tests.support.memory_store import MemoryStore
+
+
+class Disk(MemoryStore):
+    def __init__(self, world, on_stored):
+        super().__init__()
+        self._world, self._on_stored = world, on_stored
+        self.failing = False
+        self._waiting = []
+        self._commit_s = world.random.choice([0.001, 0.005, 0.04])
+        self._slow_reads = world.random.choice([0, 0, 0.2])
+
+    async def commit(self, erases, puts):
+        """A broker that dies in the first pause loses the commit. In the second, it keeps it unawares."""
+        world = self._world
+        await asyncio.sleep(world.random.uniform(0, self._commit_s))
+        if not self.failing or world.chance(0.1):
+            await super().commit(erases, puts)
+            self._on_stored(puts)
+            if any(row[1] == OUTBOX for row in puts):
+                self._waiting, waiting = [], self._waiting
+                for event in waiting:
+                    event.set()
+            if world.chance(0.3):
+                await asyncio.sleep(world.random.uniform(0, self._commit_s))
+        if self.failing:
+            world.say("a commit fails")
+            raise StoreError("the disk is full")
+
+    async def next_outbox_entry(self):
+        self._waiting.append(event := asyncio.Event())
+        await event.wait()
+
+    async def get(self, *key):
+        return await self._slowly(await super().get(*key))
+
+    async def scan(self, *span, **options):
+        return await self._slowly(await super().scan(*span, **options))
+
+    async def _slowly(self, value):
+        if self._world.chance(self._slow_reads):
+            await asyncio.sleep(self._world.random.uniform(0, self._commit_s))
+        return value

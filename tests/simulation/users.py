@@ -1,0 +1,227 @@
+"""People who send, stop, edit, answer, delete and switch tabs at random, and a screen that only watches."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from itertools import count
+
+import runwire
+from tests.simulation import checker as promise
+from tests.simulation.agents import AGENTS
+from tests.simulation.network import LONGEST_DELAY_S
+from tests.simulation.world import EPOCH
+
+RUNS = ("solo", "council", "scratch")
+"""Only `scratch` is ever edited or deleted, so whatever the others acknowledged must be there at the end."""
+MODES = ("supersede", "supersede", "interrupt", "queue", "queue", "steer", "reject")
+REFUSALS = {"not_found", "run_busy", "already_answered", "turn_ended", "store_unavailable", "id_conflict"}
+ACTIONS = ["send"] * 9 + ["answer"] * 3 + ["tab"] * 3 + ["stop"] * 2
+ACTIONS += ["recall", "edit", "regenerate", "delete", "context", "why", "silent", "direct", "mute"]
+UNKNOWN = object()
+
+
+def connect():
+    return runwire.connect("tcp://127.0.0.1:7420", timeout_s=1000)
+
+
+async def create(client, run, random):
+    if run == "council":
+        order, auto_turns = random.choice(["parallel", "sequential"]), random.choice([0, 0, 2])
+        await client.create_run(run, agents=random.sample(AGENTS, 2), order=order, auto_turns=auto_turns)
+    else:
+        await client.create_run(run, agents=[random.choice(AGENTS)])
+
+
+@dataclass
+class Promised:
+    """An acknowledged send, and the answer that it was given."""
+
+    run: str
+    id: str
+    answer: list | None = None
+
+
+class User:
+    def __init__(self, name, world, checker, promised, numbers):
+        self.name, self.world, self.checker, self.promised = name, world, checker, promised
+        self.random, self._numbers = world.random, numbers
+        self.acting = True
+        self.tasks = []
+        self.tabs = {}
+        self._tab_order = asyncio.Lock()
+
+    async def live(self):
+        async with connect() as self.client:
+            self.workspace = self.client.workspace(self.name)
+            while True:
+                await asyncio.sleep(self.random.expovariate(3))
+                if self.acting:
+                    action, run = self.random.choice(ACTIONS), self.client.run(self.random.choice(RUNS))
+                    self.tasks.append(asyncio.create_task(self._try(action, run)))
+
+    async def _try(self, action, run):
+        try:
+            await getattr(self, action)(run)
+        except runwire.RunwireError as error:
+            self.world.say(action, run.id, "is refused:", error.code)
+            self.checker.require(error.code in REFUSALS, promise.BOUNDED, action, "raised", error.code, error)
+
+    async def _state(self, run):
+        state = await run.state()
+        self.checker.saw(f"run/{run.id}", state)
+        return state
+
+    async def send(self, run, **options):
+        text, mode = f"user-{next(self._numbers)} ", options.pop("mode", None) or self.random.choice(MODES)
+        replaces = mode in ("supersede", "interrupt") and not options.get("silent") and not options.get("to")
+        replaced = self.checker.replaced_by(run.id, everything=False) if replaces else []
+        self.world.say("sends", text, "to", run.id, mode, options)
+        began = self.world.now
+        sent = await run.send(text, mode=mode, id=text.strip(), **options)
+        self.world.say(sent, "is acknowledged")
+        self.checker.acknowledged(text, replaced)
+        record = Promised(sent.run_id, sent.id)
+        if not options.get("silent"):
+            self.promised.append(record)
+            await self._check_age(self.client.run(sent.run_id), sent.generation, began)
+        record.answer = await sent.result()
+        for message in record.answer:
+            self.checker.check_text(message)
+
+    async def _check_age(self, run, generation, began):
+        acknowledged, state = self.world.now, await self._state(run)
+        if generation == state.generation and state.turns and not run.id.startswith("scratch"):
+            started = state.turns[0].started_at - EPOCH
+            self.checker.require(
+                began - 0.01 < started < acknowledged + 0.01, promise.LOOKS_WORKING, state.turns
+            )
+
+    async def silent(self, run):
+        await self.send(run, silent=True)
+
+    async def direct(self, run):
+        await self.send(run, to=self.random.choice(["kid", *AGENTS]))
+
+    async def stop(self, run):
+        generation = self.random.choice([None, None, self.random.randrange(5)])
+        replaced = self.checker.replaced_by(run.id, everything=True)
+        self.world.say("stops", run.id, generation)
+        if await run.stop(generation=generation):
+            self.world.say("the stop of", run.id, "is acknowledged")
+            self.checker.acknowledged(replaced=replaced)
+
+    async def answer(self, run):
+        for question in (await self._state(run)).questions:
+            await answer(run, question, self.checker)
+            still_open = question in (await self._state(run)).questions
+            self.checker.require(not still_open, promise.CONVERGES, question, "outlives its answer")
+
+    async def recall(self, run):
+        for entry in [entry for entry in (await self._state(run)).pending if entry.kind == "user"][:1]:
+            if self.world.chance(0.5):
+                await run.edit_pending(entry.id, "changed")
+            else:
+                self.checker.recalled.add(entry.id)
+                await run.recall(entry.id)
+
+    async def edit(self, _):
+        run = self.client.run("scratch")
+        if asked := [message.id for message in await run.history() if message.role == "user"]:
+            await self.send(run, replaces=self.random.choice(asked), mode="supersede")
+
+    async def regenerate(self, _):
+        replaced = self.checker.replaced_by("scratch", everything=False)
+        self.world.say("regenerates")
+        await self.client.run("scratch").regenerate()
+        self.checker.acknowledged(replaced=replaced)
+
+    async def delete(self, _):
+        replaced = self.checker.replaced_by("scratch", everything=True)
+        self.world.say("deletes scratch")
+        with suppress(runwire.RunwireError):
+            await self.client.run("scratch").delete()
+            self.checker.acknowledged(replaced=replaced)
+        await create(self.client, "scratch", self.random)
+
+    async def context(self, run):
+        await run.add_context("a note")
+
+    async def mute(self, _):
+        run = self.client.run("council")
+        await self.random.choice([run.mute, run.unmute])(self.random.choice(AGENTS))
+
+    async def why(self, run):
+        waits = await run.why()
+        for wait in waits:
+            explained = wait.deadline or "person" in wait.waits_for or wait.kind in ("round", "pending")
+            explained = (
+                explained or "sub-agents" in wait.waits_for or any(w.part_of == wait.id for w in waits)
+            )
+            self.checker.require(explained or wait.waits_for == "a worker", promise.NOT_STRANDED, wait)
+
+    async def tab(self, run):
+        async with self._tab_order:
+            tab = self.workspace.tab(self.random.choice(["left", "right"]))
+            try:
+                await self._use_tab(tab, run.id)
+            except runwire.RunwireError:
+                self.tabs = dict.fromkeys(["left", "right"], UNKNOWN)
+                await asyncio.sleep(LONGEST_DELAY_S)  # a copy of the refused command may still be on its way
+                raise
+
+    async def _use_tab(self, tab, run):
+        action = self.random.choice(["bind", "bind", "lose", "unbind", "close"])
+        self.world.say(action, "tab", tab.id, run)
+        if action == "bind" or self.tabs.get(tab.id, UNKNOWN) is UNKNOWN:
+            await self.workspace.open_tab(tab.id, run=run)
+            self.tabs[tab.id] = run
+        elif action == "lose":
+            await self.workspace.save_layout(dict.fromkeys(self.tabs))
+        elif action == "unbind":
+            await tab.unbind()
+            self.tabs[tab.id] = None
+        else:
+            await tab.close()
+            del self.tabs[tab.id]
+        found, expected = await tab.resolve(), self.tabs.get(tab.id, "gone")
+        got = found.state.id if found.state else None if found.outcome == "unbound" else found.outcome
+        self.checker.require(
+            got == expected or (expected, got) == ("scratch", None), promise.FINDS_ITS_RUN, found
+        )
+
+
+async def answer(run, question, checker):
+    value = checker.world.random.choice(question.choices)
+    if value is True:
+        checker.approved.add(question.call.id)
+    checker.world.say("answers", question.id, value)
+    await run.answer(question.id, value)
+
+
+class Screen:
+    """Follows two runs, the feed and a tab, and never asks for anything: only its views can keep it right."""
+
+    def __init__(self, checker):
+        self._checker = checker
+        self.views = {}
+        self.ready = False
+
+    async def live(self):
+        async with connect() as client, AsyncExitStack() as stack:
+            workspace = client.workspace("alice")
+            views = {f"run/{run}": client.run(run).watch() for run in RUNS[:2]}
+            views |= {"feed": client.watch_runs(), "workspace/alice": workspace.watch()}
+            for topic, view in views.items():
+                self.views[topic] = await stack.enter_async_context(view)
+            self.tab = await stack.enter_async_context(workspace.tab("left").watch())
+            self.ready = True
+            await asyncio.gather(*(self._draw(*each) for each in views.items()))
+
+    async def _draw(self, topic, view):
+        async for _ in view.steps():
+            self._checker.saw(topic, view.state)
+
+
+def users(world, checker, promised):
+    numbers = count()
+    return [User(name, world, checker, promised, numbers) for name in ("alice", "bob")]

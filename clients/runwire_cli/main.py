@@ -14,6 +14,7 @@ from runwire_cli import logs
 from runwire_cli.questions import answer
 from runwire_cli.runs import ls, rm, show, stop
 from runwire_cli.send import send
+from runwire_cli.stress.command import stress
 from runwire_cli.tail import tail
 from runwire_cli.terminal import say
 from runwire_cli.why import why
@@ -69,6 +70,7 @@ def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
 
 
 app.command()(worker)
+app.command()(stress)
 for _command in (send, answer, tail, stop, ls, show, why, rm):
     _add_client(_command)
 

@@ -21,12 +21,16 @@ def serve(config: Path | None, **flags: str | None) -> None:
     """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the --config file."""
     settings = load({name: value for name, value in flags.items() if value is not None}, os.environ, config)
     logs.configure(settings.log_level)
+    tune_process()
+    asyncio.run(_serve(settings))
+
+
+def tune_process() -> None:
     # Both are the whole process's, so an embedded broker leaves them alone. A full collection stops every
     # run for as long as it takes, and the thread that commits needs the GIL between statements.
     gc.freeze()
     gc.set_threshold(10_000, 10, 100)
     sys.setswitchinterval(0.001)
-    asyncio.run(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:

@@ -1,0 +1,80 @@
+"""The inside of a process that the director starts: orders in, notes out, and no life after the director."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import structlog
+
+from runwire_cli import logs
+from runwire_cli.stress.judge import Judge
+from runwire_cli.stress.notes import Done, Logged, Note, Order, Ready, Setup, Tally, Violated
+
+_COUNTED = {"write_refused": "writes refused by the fence", "tab_repaired": "bindings repaired"}
+
+
+class Child:
+    def __init__(self) -> None:
+        self.setup = msgspec.json.decode(sys.argv[1], type=Setup)
+        self.judge = Judge(lambda promise, words: self.tell(Violated(promise, words)))
+        self.counts: Counter[str] = Counter()
+        self.latencies_ms: Counter[float] = Counter()
+        self.at_end: Callable[[], object] = lambda: None
+        # If the director dies while this is paused, the kernel sends SIGHUP and then SIGCONT.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        logs.configure("debug")
+        structlog.configure(processors=[self._on_log, *structlog.get_config()["processors"]])
+
+    def tell(self, note: Note) -> None:
+        """Unbuffered, so that a SIGKILL loses nothing that was told."""
+        with suppress(BrokenPipeError):
+            sys.stdout.buffer.write(msgspec.json.encode(note) + b"\n")
+            sys.stdout.buffer.flush()
+
+    async def obey(self, url: str, **verbs: Callable[[str], Awaitable[object]]) -> None:
+        """Carry out orders, all at once, until standard input closes. A failure ends the process."""
+        loop = asyncio.get_running_loop()
+
+        async def carry_out(order: Order) -> None:
+            await verbs[order.verb](order.about)
+            self._tally()
+            self.tell(Done(order.number))
+
+        def read() -> None:
+            # Not `sys.stdin`, whose lock this thread would hold while a failing process shuts down.
+            with open(0, "rb", closefd=False) as orders, suppress(msgspec.DecodeError):
+                for line in orders:
+                    order = msgspec.json.decode(line, type=Order)
+                    loop.call_soon_threadsafe(tasks.create_task, carry_out(order))
+            self.at_end()
+            os._exit(0)
+
+        async with asyncio.TaskGroup() as tasks:
+            threading.Thread(target=read, daemon=True).start()
+            self.tell(Ready(url))
+            while True:
+                await asyncio.sleep(0.25)
+                self._tally()
+
+    def _tally(self) -> None:
+        self.tell(Tally(self.counts, self.judge.checks, self.latencies_ms))
+        for counter in (self.counts, self.judge.checks, self.latencies_ms):
+            counter.clear()
+
+    def _on_log(self, logger: object, level: str, line: Any) -> Any:
+        event = line["event"]
+        if level in ("error", "exception"):
+            self.counts["errors logged"] += 1
+            return line
+        if event.startswith("pending_"):
+            self.tell(Logged(line["run"], line["pending"], event.removeprefix("pending_")))
+        elif event in _COUNTED:
+            self.counts[_COUNTED[event]] += 1
+        raise structlog.DropEvent

@@ -1,0 +1,61 @@
+"""The flags of `runwire stress`."""
+
+import asyncio
+import random
+from typing import Annotated
+
+import typer
+
+from runwire_cli import logs
+from runwire_cli.options import Json
+from runwire_cli.stress.options import FAULTS, Options
+from runwire_cli.terminal import print_json
+
+
+def stress(
+    runs: Annotated[int, typer.Option(min=1, help="Conversations at once.")] = 8,
+    children: Annotated[int, typer.Option(min=0, max=20_000, help="Sub-agents in a big tree.")] = 50,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Worker processes.")] = 2,
+    viewers: Annotated[int, typer.Option(min=1, max=64, help="Viewer processes.")] = 2,
+    seconds: Annotated[int, typer.Option(min=1, help="How long to start new conversations.")] = 25,
+    seed: Annotated[int | None, typer.Option(help="Repeats the choices, though not the timing.")] = None,
+    faults: Annotated[
+        str | None,
+        typer.Option(metavar="KINDS", help=f"all (the default), none, or some of {', '.join(FAULTS)}."),
+    ] = None,
+    # No variable: RUNWIRE_URL must not turn a self-contained run into load on a broker that is in use.
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Load this broker instead, without faults.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Put real processes under load and faults, and judge the promises."""
+    seed = random.randrange(10**6) if seed is None else seed
+    options = Options(runs, children, workers, viewers, seconds, seed, _kinds(faults, url), url)
+
+    from runwire_cli.stress.director import direct
+    from runwire_cli.stress.report import show
+
+    logs.configure("error")
+    try:
+        report = asyncio.run(direct(options))
+    except asyncio.CancelledError:  # by SIGTERM
+        raise typer.Exit(143) from None
+    (print_json if json else show)(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def _kinds(faults: str | None, url: str | None) -> tuple[str, ...]:
+    if faults == "none" or (faults is None and url is not None):
+        return ()
+    if url is not None:
+        raise typer.BadParameter("with --url nothing is killed, paused or dropped.", param_hint="--faults")
+    if faults in (None, "all"):
+        return FAULTS
+    kinds = [kind.strip() for kind in str(faults).split(",")]
+    for kind in kinds:
+        if kind not in FAULTS:
+            raise typer.BadParameter(
+                f"{kind!r} is no fault. Give all, none, or some of {','.join(FAULTS)}.", param_hint="--faults"
+            )
+    return tuple(kind for kind in FAULTS if kind in kinds)

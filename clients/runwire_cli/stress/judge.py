@@ -1,0 +1,170 @@
+"""The seven promises, as tests on evidence. No I/O, and no logic shared with the rules that it checks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from runwire import Message, Resolution, RunState, ToolCall, ToolResult
+from runwire_cli.stress.marks import PARAGRAPH, marks_in
+
+PROMISES = {
+    1: "No stale write",
+    2: "Every view converges",
+    3: "Nothing is stranded",
+    4: "Working looks working",
+    5: "A tab finds its run",
+    6: "Acknowledged is stored",
+    7: "Everything is bounded",
+}
+FRESH, CONVERGES, NOT_STRANDED, LOOKS_WORKING, FINDS_ITS_RUN, STORED, BOUNDED = PROMISES
+
+UNKNOWN_TOOL = "no_such_tool"
+LEVEL_AFTER_S = 240
+"""In a shorter life, a broker's caches are still filling for much of the first half."""
+
+_ENDED = ("completed", "failed", "stopped", "superseded")
+
+
+@dataclass
+class Evidence:
+    """What is known of one conversation from outside the store."""
+
+    run: str
+    acknowledged: dict[str, str] = field(default_factory=dict)
+    """Each message's text, by its id."""
+    fences: list[tuple[int, int]] = field(default_factory=list)
+    """A generation, and the time by which all work before it was acknowledged as ended."""
+    ran: Counter[str] = field(default_factory=Counter)
+    logs: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+    """The changes to pending entries that each life of a process has logged."""
+
+
+class Judge:
+    def __init__(self, violated: Callable[[int, str], None]) -> None:
+        self.checks: Counter[int] = Counter()
+        self.violated = violated
+
+    def require(self, holds: object, promise: int, *words: object) -> None:
+        self.checks[promise] += 1
+        if not holds:
+            self.violated(promise, " ".join(map(str, words))[:1000])
+
+    def state(self, state: RunState) -> None:
+        """Any state, of a view or a snapshot."""
+        run, live = state.id, any(turn.state not in _ENDED for turn in state.turns)
+        looks = "working" if live else "idle"
+        self.require(state.activity == looks, LOOKS_WORKING, run, "is", state.activity, "with", state.turns)
+        self.require(live or not state.calls, NOT_STRANDED, run, "has calls without a turn:", state.calls)
+        both = {entry.id for entry in state.pending} & {message.id for message in state.messages}
+        self.require(not both, NOT_STRANDED, run, "has entries that are messages too:", both)
+        dead = [message.id for message in state.messages if message.status == "streaming" and not live]
+        self.require(not dead, LOOKS_WORKING, run, "streams without a turn:", dead)
+
+    def answer(self, run: str, message: Message) -> None:
+        """An answer is an unbroken stretch of what one attempt wrote."""
+        if message.role != "assistant" or message.dropped_chars or not (text := message.text):
+            return
+        marks = marks_in(text)
+        self.require(len({mark.work for mark in marks}) < 2, FRESH, run, "mixes two attempts:", text)
+        first = marks[0].number // PARAGRAPH * PARAGRAPH if marks else 0
+        expected = "".join(str(mark._replace(number=n)) for n, mark in enumerate(marks, first))
+        self.require(text == expected, CONVERGES, run, "has a hole or a repeat:", text)
+        if message.status == "complete":
+            self.require(len(marks) % PARAGRAPH == 0, STORED, run, "completed without its end:", text)
+
+    def arrival(self, run: str, generation: int, text: str) -> None:
+        """Text reached a view that had got to `generation`."""
+        stale = [mark for mark in marks_in(text) if mark.generation < generation]
+        self.require(not stale, FRESH, run, "in generation", generation, "got", stale)
+
+    def age(self, run: str, started_at: float, earliest: float, latest: float) -> None:
+        words = "has a turn that started at", started_at, "and not from", earliest, "to", latest
+        self.require(earliest <= started_at <= latest, LOOKS_WORKING, run, *words)
+
+    def sent(self, id: str, generation: int | None, state: RunState) -> None:
+        """`state` was read after the send was acknowledged."""
+        self.require(_holds(state, id), STORED, state.id, "lacks the acknowledged message", id)
+        if generation is not None:
+            begun = any(turn.generation >= generation for turn in state.turns)
+            self.require(begun, LOOKS_WORKING, state.id, "has no turn for generation", generation)
+
+    def view(self, view: RunState, snapshot: RunState) -> None:
+        """The two are at one position."""
+        self.require(view == snapshot, CONVERGES, view.id, "differs from its snapshot at", view.position)
+
+    def tab(self, run: str, last_sent: str, found: Resolution) -> None:
+        state = found.state
+        right = found.outcome in ("bound", "repaired") and state and state.id == run
+        self.require(right, FINDS_ITS_RUN, "the tab of", run, "is", found.outcome, "with", state and state.id)
+        if state and right:
+            self.require(_holds(state, last_sent), FINDS_ITS_RUN, "the tab of", run, "lacks", last_sent)
+
+    def shown(self, run: str, shown: Iterable[Message], stored: Iterable[Message]) -> None:
+        """Only a message that was still streaming may be taken back, and none gets shorter."""
+        texts = {message.id: message.text for message in stored}
+        for message in shown:
+            text, streaming = texts.get(message.id), message.status == "streaming"
+            kept = (text is None or text.startswith(message.text)) if streaming else text == message.text
+            self.require(kept or message.dropped_chars, STORED, run, "showed", message, "but stores", text)
+
+    def finished(self, evidence: Evidence, state: RunState) -> None:
+        """The last state of the conversation's run, or of one below it."""
+        self.state(state)
+        self.require(state.activity == "idle", LOOKS_WORKING, state.id, "works on after its tree has ended")
+        self.require(not state.pending, NOT_STRANDED, state.id, "is left with", state.pending)
+        for message in state.messages:
+            self.answer(state.id, message)
+            late = [
+                mark
+                for mark in marks_in(message.text)
+                if any(mark.generation < fence and mark.written_us > at for fence, at in evidence.fences)
+            ]
+            self.require(not late, FRESH, state.id, "stores what was written after it was replaced:", late)
+
+    def transcript(self, evidence: Evidence, messages: Sequence[Message]) -> None:
+        run = evidence.run
+        for id, text in evidence.acknowledged.items():
+            found = [message.text for message in messages if message.id == id]
+            self.require(found == [text], STORED, run, "acknowledged", id, "and stores", found)
+        parts = [part for message in messages for part in message.parts]
+        calls = [part.id for part in parts if isinstance(part, ToolCall)]
+        results = [part for part in parts if isinstance(part, ToolResult)]
+        answered = [result.call_id for result in results]
+        self.require(calls == answered, NOT_STRANDED, run, "has the calls", calls, "but results", answered)
+        for result in results:
+            self.require(result.is_error or result.name != UNKNOWN_TOOL, NOT_STRANDED, run, "has", result)
+        for call, times in evidence.ran.items():
+            self.require(times == 1, NOT_STRANDED, run, "ran", call, times, "times")
+        ids = {message.id for message in messages}
+        for side, log in evidence.logs.items():
+            lost = _entries(log, "promoted") - ids
+            self.require(not lost, STORED, side, "promoted", lost, "which", run, "does not store")
+
+    def entries(self, evidence: Evidence, viewers: Collection[str], broker: str | None) -> None:
+        """`viewers` followed the run to its end, and `broker`, if any, lived through all of it.
+
+        The log of a process that was killed just stops, so it is held only to having no repeats.
+        """
+        run, logs = evidence.run, evidence.logs
+        for side, log in logs.items():
+            twice = [line for line, times in Counter(log).items() if times > 1]
+            self.require(not twice, NOT_STRANDED, side, "logged twice in", run, twice)
+            if side == broker or side in viewers:
+                odd = _entries(log, "created") ^ _entries(log, "removed")
+                self.require(not odd, NOT_STRANDED, side, "did not both create and remove", odd, "in", run)
+            if broker:
+                extra = set(log) - set(logs.get(broker, ()))
+                self.require(not extra, CONVERGES, side, "logged", extra, "in", run, "and the broker did not")
+
+    def memory(self, life: Mapping[str, float]) -> None:
+        if life["seconds"] >= LEVEL_AFTER_S:
+            level = life["second_half_mib"] <= life["first_half_mib"] * 1.25 + 16
+            self.require(level, BOUNDED, "the broker's memory keeps growing:", life)
+
+
+def _holds(state: RunState, id: str) -> bool:
+    return id in [message.id for message in state.messages] + [entry.id for entry in state.pending]
+
+
+def _entries(log: Iterable[tuple[str, str]], change: str) -> set[str]:
+    return {entry for entry, logged in log if logged == change}

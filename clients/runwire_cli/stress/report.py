@@ -1,0 +1,100 @@
+"""What a stress run found, for a program and for a person."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from rich.console import Console
+from rich.table import Table
+
+from runwire_cli.stress import figures
+from runwire_cli.stress.judge import PROMISES
+from runwire_cli.stress.options import Options
+from runwire_cli.stress.stage import Stage
+from runwire_cli.terminal import one_line
+
+CHANGES = ("created", "removed", "promoted")
+
+
+class Verdict(Struct):
+    number: int
+    promise: str
+    verdict: str
+    checks: int
+    violations: list[str]
+
+
+class Report(Struct):
+    ok: bool
+    options: Options
+    space: str
+    seconds: float
+    promises: list[Verdict]
+    entries: dict[str, dict[str, int]]
+    faults: dict[str, int]
+    counts: dict[str, int]
+    latency_ms: dict[str, dict[str, float]]
+    broker_lives: list[dict[str, float]]
+    broker_memory: list[figures.Sample]
+    store_bytes: int | None
+
+
+def report(stage: Stage, store_bytes: int) -> Report:
+    lives = [figures.life(samples) for samples in stage.memory.values()]
+    for life in lives:
+        stage.judge.memory(life)
+    ok = not stage.violations
+    verdicts = []
+    for number, promise in PROMISES.items():
+        violations = stage.violations.get(number, [])
+        verdict = "violated" if violations else "kept" if ok else "undecided"
+        verdicts.append(Verdict(number, promise, verdict, stage.judge.checks[number], violations))
+    sides = [process.name for role in ("broker", "viewer") for process in stage.processes[role]]
+    return Report(
+        ok,
+        stage.options,
+        stage.name,
+        round(stage.elapsed, 1),
+        verdicts,
+        {side: {change: stage.entries[side][change] for change in CHANGES} for side in sides},
+        stage.faults,
+        dict(sorted(stage.counts.items())),
+        {name: figures.percentiles(buckets) for name, buckets in stage.latencies_ms.items()},
+        lives,
+        [sample for samples in stage.memory.values() for sample in samples],
+        None if stage.options.url else store_bytes,
+    )
+
+
+def show(report: Report) -> None:
+    _table(["Load", "count"], report.counts.items())
+    _table(["Fault", "times"], report.faults.items())
+    _table(["Pending entries", *CHANGES], ([side, *row.values()] for side, row in report.entries.items()))
+    print("A view that takes a snapshot skips the entries that came and went meanwhile. A killed viewer's")
+    print("successor counts the open ones again, and a killed broker may not have logged its last commit.\n")
+    _table(
+        ["Latency in ms, faults included", "count", "p50", "p90", "p99", "max"],
+        ([name.replace("_", " "), *row.values()] for name, row in report.latency_ms.items()),
+    )
+    _table(
+        ["Broker's memory", "from s", "for s", "first half MiB", "second half MiB", "peak MiB"],
+        ([f"life {number}", *life.values()] for number, life in enumerate(report.broker_lives, 1)),
+    )
+    _table(
+        ["Promise", "checks", "verdict"],
+        ([f"{each.number}. {each.promise}", each.checks, each.verdict] for each in report.promises),
+    )
+    for each in report.promises:
+        for words in each.violations:
+            print(f"Promise {each.number}: {one_line(words)}")
+    outcome = "No violation in" if report.ok else "A promise was violated after"
+    print(f"{outcome} {report.seconds:g} s, with --seed {report.options.seed}.", flush=True)
+
+
+def _table(heads: list[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(heads[0], box=None, pad_edge=False)
+    for head in heads[1:]:
+        table.add_column(head, justify="right")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, str) else f"{cell:,}".removesuffix(".0") for cell in row))
+    if table.rows:
+        Console(markup=False, highlight=False).print(table, "")

@@ -57,15 +57,16 @@ class Reader:
             return [], [], {}
         drafting = [record.id for record in records if isinstance(record, r.Turn) and record.draft]
         deltas = {id: [delta async for delta in self.scan(f"delta/{id}", r.Delta)] for id in drafting}
-        return records, await self._recent(None), deltas
+        return records, await self._recent(None, self._run.limits.snapshot_bytes), deltas
 
-    async def _recent(self, last: int | None) -> list[Message]:
-        limits, messages, size = self._run.limits, [], 0
+    async def _recent(self, last: int | None, most_bytes: int) -> list[Message]:
+        messages: list[Message] = []
+        size = 0
         async for place in self.scan("place", r.Place, start=last, backwards=True):
-            messages.append(place.message)
             size += len(pack(place.message))
-            if len(messages) == limits.snapshot_messages or size > limits.snapshot_bytes:
+            if len(messages) == self._run.limits.snapshot_messages or (messages and size > most_bytes):
                 break
+            messages.append(place.message)
         return messages[::-1]
 
     async def facts(self, request: Any) -> r.Facts:
@@ -106,7 +107,9 @@ class Reader:
         first = index.ordinal + keep_target
         place = await self.get(r.numbered("place", index.ordinal), r.Place)
         cut = tuple([place.message.id async for place in self.scan("place", r.Place, start=first)])
-        return r.Facts(message=place.message, index=index, kept=tuple(await self._recent(first - 1)), cut=cut)
+        # The same step carries the new message, and whatever was pending.
+        kept = await self._recent(first - 1, self._run.window.room_for_kept)
+        return r.Facts(message=place.message, index=index, kept=tuple(kept), cut=cut)
 
     async def whole(self, id: str) -> Message | None:
         """A message with nothing cut: placed, streaming, pending or silent."""

@@ -23,8 +23,13 @@ def entry_for(run: Run, kind: str, message: Message, keep_chars: int | None = No
 
 def add(run: Run, kind: str, message: Message, **fields: Any) -> Entry:
     entry = run.save(entry_for(run, kind, message, _inline_chars(run, message), **fields))
-    run.emit(e.PendingAdded(entry.shown()))
+    announce(run, entry)
     return entry
+
+
+def announce(run: Run, entry: Entry) -> None:
+    run.emit(e.PendingAdded(entry.shown()))
+    run.window.reserve(entry.message)
 
 
 def _inline_chars(run: Run, message: Message) -> int:
@@ -92,6 +97,7 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
     entry.message = transcript.show(run, whole, _inline_chars(run, whole))
     entry.has_whole = entry.message != whole
     run.emit(e.PendingEdited(run.save(entry).shown()))
+    run.window.reserve(entry.message)
 
 
 def recall(run: Run, command: c.Recall, facts: Facts) -> None:

@@ -15,6 +15,7 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Limits
 from runwire_protocol.parts import Data, File, Part, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.replicas import RunReplica
+from runwire_protocol.state import Message
 from runwire_protocol.values import as_text
 from runwire_protocol.wire import pack
 
@@ -53,6 +54,11 @@ class Window:
         newest = next(reversed(self._messages.sizes.values()), 0)
         return self._limits.snapshot_bytes * 45 // 100 - self._rest.total - max(0, newest - self._prose_bytes)
 
+    @property
+    def room_for_kept(self) -> int:
+        """How many bytes of older messages an edit's step can carry."""
+        return self._limits.snapshot_bytes * 85 // 100 - self._rest.total - self._prose_bytes
+
     def allowance(self, items: int = 1) -> int:
         """How many bytes each of `items` new values may show. It shrinks as the room fills."""
         return max(LEAST_BYTES, min(self._limits.inline_bytes, self.room // (4 * items)))
@@ -63,6 +69,11 @@ class Window:
                 "limit_reached",
                 f"Another {what} does not fit in snapshot_bytes, {self._limits.snapshot_bytes:,}.",
             )
+
+    def reserve(self, pending: Message) -> None:
+        """A pending entry shows no files, but the step that promotes it does, with all the others'."""
+        if any(isinstance(part, File) for part in pending.parts):
+            self._rest.put(pending.id, len(pack(pending)))
 
     def overflow(self, streaming: Container[str]) -> tuple[str, ...]:
         """The old messages that no longer fit."""

@@ -53,6 +53,8 @@ class Dispatcher(LoopActor):
         self._roster = Roster()
         self._tickets: dict[str, Ticket] = {}
         self._queues: dict[tuple[w.Kind, str], Rotation] = {}
+        self._on_offer: dict[tuple[w.Kind, str], None] = {}
+        """The queues that some worker may serve. Anyone can make others, so those must cost nothing."""
 
     def on_receive(self, mail: Mail) -> None:
         reply: Any = None
@@ -112,6 +114,7 @@ class Dispatcher(LoopActor):
             self._offer(ticket, member)
         else:
             self._queues.setdefault((job.kind, job.name), Rotation()).add(job.space, root_of(job.run), job.id)
+            self._on_offer[job.kind, job.name] = None
             ticket.queued = True
 
     def _serve_queues(self) -> None:
@@ -119,10 +122,12 @@ class Dispatcher(LoopActor):
         served = True
         while served:
             served = False
-            for name, queue in list(self._queues.items()):
-                if member := self._roster.freest(*name):
-                    self._queues[name] = self._queues.pop(name)
-                    ticket = self._tickets[queue.next()]
+            for name in list(self._on_offer):
+                if name not in self._queues or not any(self._roster.offering(*name)):
+                    del self._on_offer[name]
+                elif member := self._roster.freest(*name):
+                    self._on_offer[name] = self._on_offer.pop(name)
+                    ticket = self._tickets[self._queues[name].next()]
                     self._offer(ticket, self._roster.preferred(ticket.job) or member)
                     served = True
 
@@ -170,6 +175,8 @@ class Dispatcher(LoopActor):
         if beat.number < member.beat.number:
             return w.Owed(self._limits.lease_s)
         member.hear(beat, peer, up)
+        self._on_offer.update({("agent", name): None for name in member.agents})
+        self._on_offer.update({("tool", name): None for name in member.tools})
         self._roster.homes.update(dict.fromkeys(beat.warm, (member.id, up)))
         owed: list[w.Push] = []
         for hold in beat.holds:

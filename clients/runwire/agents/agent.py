@@ -29,7 +29,7 @@ class Agent:
         finish = w.FinishTurn()
         try:
             async with resources.lend(job, self.resource) if self.resource else nullcontext() as resource:
-                await job.run_in_slot()
+                await job.start()
                 await self._answer(job, Turn(job, tools, resource))
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if job.cancelled and isinstance(error, asyncio.CancelledError | TurnEnded):

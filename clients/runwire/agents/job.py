@@ -69,7 +69,14 @@ class Job:
         if self.resumable and self._expected:
             self.hand_back(draining=True)
 
-    async def run_in_slot(self) -> None:
+    async def start(self) -> None:
+        """A turn that finds the worker full says so, or the watchdog would take it for a silent one."""
+        assert self.slot
+        if not self.slot.free:
+            self.operations.tell(w.SetState("waiting"))
+        await self._run_in_slot()
+
+    async def _run_in_slot(self) -> None:
         assert self.slot
         await self.slot.take()
         if self._waits or self.cancelled:
@@ -89,12 +96,15 @@ class Job:
         finally:
             self._waits -= 1
             if self.slot and not (self._waits or self.cancelled):
-                await self.run_in_slot()
+                await self._run_in_slot()
 
     async def perform(self, operation: w.SealRound | w.Ask) -> w.Outcome:
         async with self.waiting():
             (id,) = await self.operations.do(operation)
-            return await self._await_outcome(id)
+            outcome = await self._await_outcome(id)
+            if operation.key is None:  # nothing can ask for it again
+                del self._outcomes[id]
+            return outcome
 
     async def outcome(self, id: str) -> w.Outcome:
         if id in self._outcomes:

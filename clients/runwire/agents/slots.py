@@ -9,6 +9,10 @@ class Slot:
         self._held: list[asyncio.Semaphore] = []
         self._taking = asyncio.Lock()
 
+    @property
+    def free(self) -> bool:
+        return not any(pool.locked() for pool in self._pools)
+
     async def take(self) -> None:
         async with self._taking:
             while len(self._held) < len(self._pools):

@@ -33,6 +33,8 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if "\x00" in self.data:
+            raise ValueError("data holds a NUL character, which no path can")
         for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
             try:
                 address = Address.parse(url)
@@ -92,7 +94,7 @@ def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
             raise RunwireError("invalid", f"Unknown setting {name!r} {where}. Did you mean {nearest!r}?")
         try:
             checked[name] = msgspec.convert(value, _TYPES[name], strict=not isinstance(value, str))
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeError):
             raise RunwireError(
                 "invalid", f"The setting {name} {where} cannot be {value!r}. It must be {_accepted(name)}."
             ) from None

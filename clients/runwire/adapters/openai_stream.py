@@ -9,8 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from runwire.adapters.openai_messages import REASONING_FIELDS
+from runwire_protocol.limits import MIB
 from runwire_protocol.parts import ToolCall
 from runwire_protocol.values import as_text
+
+LONGEST_LINE_BYTES = 64 * MIB
 
 Prose = tuple[str, Literal["text", "reasoning"]]
 
@@ -71,14 +74,19 @@ class Completion:
         self.finish_reason: str | None = None
         self.error: Any = None
         self.usage: _Usage | None = None
-        self._rest = b""
+        self._rest = bytearray()
         self._reasoning_field: str | None = None
         self._calls: list[_Call] = []
         self._at_index: dict[int | None, _Call] = {}
 
     def feed(self, data: bytes) -> Iterator[Prose]:
         """The prose that `data` completes. Raises `ValueError` for what is not a chunk."""
-        *lines, self._rest = (self._rest + data).split(b"\n")
+        self._rest += data
+        if len(self._rest) > LONGEST_LINE_BYTES:
+            raise ValueError("A line is too long to be a chunk")
+        if b"\n" not in data:
+            return
+        *lines, self._rest = self._rest.split(b"\n")
         for line in lines:
             field, _, value = line.partition(b":")
             if field != b"data" or self.done or not (value := value.strip()):
@@ -86,7 +94,10 @@ class Completion:
             if value == b"[DONE]":
                 self.done = True
             else:
-                yield from self._take(msgspec.convert(json.loads(value), _Chunk))
+                try:
+                    yield from self._take(msgspec.convert(json.loads(value), _Chunk))
+                except RecursionError:
+                    raise ValueError("A chunk is nested too deeply") from None
 
     def calls(self) -> list[ToolCall]:
         """The calls, with what `to_openai` must send back in their `provider_data`."""

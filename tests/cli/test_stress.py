@@ -1,0 +1,187 @@
+import asyncio
+import json
+import signal
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from runwire import Message, Pending, Position, Resolution, RunState, Text, ToolCall, ToolResult, TurnState
+from runwire_cli.stress import figures
+from runwire_cli.stress import stage as stages
+from runwire_cli.stress.judge import UNKNOWN_TOOL, Evidence, Judge
+from runwire_cli.stress.marks import Mark
+from runwire_cli.stress.options import FAULTS, Options
+from runwire_cli.stress.plan import branches
+from runwire_cli.stress.report import report, show
+
+SMALL = ("--runs", 4, "--children", 40, "--workers", 1, "--viewers", 1, "--seed", 1)
+on_linux = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
+
+
+@pytest.mark.timeout(300)
+async def test_the_promises_hold_under_every_fault(start, tmp_path):
+    command = await start("stress", *SMALL, "--workers", 2, "--seconds", 4, "--json", TMPDIR=str(tmp_path))
+    code, out, err = await command.ends()
+    assert (code, err) == (0, ""), out
+    found = json.loads(out)
+    assert [each["verdict"] for each in found["promises"] if each["checks"]] == ["kept"] * 7
+    assert [kind for kind, times in found["faults"].items() if times] == list(FAULTS)
+    assert found["counts"]["broadcasts dropped"]
+    assert found["counts"]["sub-agents audited"] >= 40
+    assert found["entries"]["broker"]["promoted"]
+    assert found["entries"]["viewer 1"]["promoted"]
+    assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.timeout(300)
+async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, client, chat):
+    before = await client.list_runs()
+    code, out, err = await (
+        await start("stress", *SMALL, "--seconds", 1, "--url", broker.url, "--json")
+    ).ends()
+    found = json.loads(out)
+    assert (code, err, found["faults"]) == (0, "", {})
+    assert found["counts"]["conversations audited"] >= 4
+    assert await client.space(found["space"]).list_runs() == []
+    assert await client.list_runs() == before
+
+
+def processes():
+    """Each living process's id, with its state and its parent."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = path.read_text().rpartition(")")[2].split()[:2]
+            found[int(path.parent.name)] = state, int(parent)
+    return {id: facts for id, facts in found.items() if facts[0] != "Z"}
+
+
+@on_linux
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+async def test_nothing_outlives_the_command_even_if_paused(start, tmp_path, number, code):
+    command = await start("stress", *SMALL, "--seconds", 9, "--faults", "pause-broker", TMPDIR=str(tmp_path))
+    children = {}
+    while "T" not in children.values():
+        assert command.process.returncode is None
+        await asyncio.sleep(0.02)
+        children = {id: state for id, (state, parent) in processes().items() if parent == command.process.pid}
+    command.process.send_signal(number)
+    assert await command.ends() == (code, "", "")  # each child holds standard error open while it lives
+    assert len(children) == 3
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--faults", "kill-broker,fire"], "'fire' is no fault"),
+        (["--faults", "all", "--url", "tcp://127.0.0.1:0"], "with --url nothing is killed"),
+        (["--runs", 0], "--runs"),
+    ],
+)
+async def test_bad_options_are_refused_by_name(start, arguments, words):
+    code, out, err = await (await start("stress", *arguments)).ends()
+    assert (code, out) == (2, "")
+    assert words in err
+
+
+def answer(numbers=range(10), status="complete", work="a"):
+    text = "".join(str(Mark(1, work, number, 100)) for number in numbers)
+    return Message("m", "assistant", (Text(text),), status)
+
+
+def logs(**sides):
+    return Evidence(
+        "r", logs={side: [("e", change) for change in log.split()] for side, log in sides.items()}
+    )
+
+
+def memory(second_half_mib):
+    return figures.life([(second, 100 if second < 150 else second_half_mib) for second in range(300)])
+
+
+IDLE = RunState("r", Position("e", 1), "idle", 1000, messages=(answer(),))
+WORKING = replace(IDLE, activity="working", turns=(TurnState("t", "a", "spawning", 1, 5.0),))
+CALL = Message("c", "assistant", (ToolCall(UNKNOWN_TOOL, {}, id="1"),))
+RESULT = Message("e", "tool", (ToolResult(UNKNOWN_TOOL, None, "", True, "1"),))
+SUCCESS = replace(RESULT, parts=(replace(RESULT.parts[0], is_error=False),))
+MIXED = replace(answer(), parts=answer(range(5)).parts + answer(range(5, 10), work="b").parts)
+NOTHING, BOTH = Evidence("r"), "created removed"
+
+# The promise, the check, evidence that keeps it, and evidence that breaks it.
+CASES = [
+    (1, Judge.arrival, ("r", 1, answer().text), ("r", 2, answer().text)),
+    (1, Judge.answer, ("r", answer()), ("r", MIXED)),
+    (1, Judge.finished, (Evidence("r", fences=[(2, 101)]), IDLE), (Evidence("r", fences=[(2, 99)]), IDLE)),
+    (2, Judge.answer, ("r", answer([10, 11], "partial")), ("r", answer([10, 12], "partial"))),
+    (2, Judge.answer, ("r", answer([0, 1], "streaming")), ("r", answer([0, 0], "streaming"))),
+    (2, Judge.answer, ("r", answer([0], "streaming")), ("r", answer([1], "streaming"))),
+    (2, Judge.view, (IDLE, IDLE), (IDLE, replace(IDLE, messages=()))),
+    (2, Judge.entries, (logs(v=BOTH), ["v"], None), (logs(v=BOTH), ["v"], "b")),
+    (3, Judge.finished, (NOTHING, IDLE), (NOTHING, replace(IDLE, pending=(Pending("p", "user"),)))),
+    (3, Judge.transcript, (NOTHING, [CALL, RESULT]), (NOTHING, [CALL])),
+    (3, Judge.transcript, (NOTHING, [CALL, RESULT]), (NOTHING, [CALL, RESULT, RESULT])),
+    (3, Judge.transcript, (NOTHING, [CALL, RESULT]), (NOTHING, [CALL, SUCCESS])),
+    (3, Judge.transcript, (Evidence("r", ran={"1": 1}), []), (Evidence("r", ran={"1": 2}), [])),
+    (3, Judge.entries, (logs(b="created"), [], None), (logs(b="created"), [], "b")),
+    (3, Judge.entries, (logs(v="created"), [], None), (logs(v="created"), ["v"], None)),
+    (3, Judge.entries, (logs(b=BOTH), [], None), (logs(b=f"{BOTH} removed"), [], None)),
+    (4, Judge.state, (WORKING,), (replace(WORKING, activity="idle"),)),
+    (4, Judge.state, (IDLE,), (replace(IDLE, messages=(answer(status="streaming"),)),)),
+    (4, Judge.sent, ("m", 1, WORKING), ("m", 2, WORKING)),
+    (4, Judge.age, ("r", 5, 4, 6), ("r", 7, 4, 6)),
+    (4, Judge.finished, (NOTHING, IDLE), (NOTHING, WORKING)),
+    (5, Judge.tab, ("r", "m", Resolution("repaired", IDLE)), ("r", "m", Resolution("unbound"))),
+    (5, Judge.tab, ("r", "m", Resolution("bound", IDLE)), ("other", "m", Resolution("bound", IDLE))),
+    (5, Judge.tab, ("r", "m", Resolution("bound", IDLE)), ("r", "newer", Resolution("bound", IDLE))),
+    (6, Judge.sent, ("m", None, IDLE), ("lost", None, IDLE)),
+    (6, Judge.answer, ("r", answer(range(9), "partial")), ("r", answer(range(9)))),
+    (6, Judge.shown, ("r", [answer(status="streaming")], []), ("r", [answer()], [])),
+    (6, Judge.shown, ("r", [answer([0], "streaming")], [answer()]), ("r", [answer()], [answer([0])])),
+    (6, Judge.transcript, (Evidence("r", {"c": ""}), [CALL, RESULT]), (Evidence("r", {"c": ""}), [])),
+    (6, Judge.transcript, (logs(b="promoted"), [CALL, RESULT]), (logs(b="promoted"), [])),
+    (7, Judge.memory, (memory(110),), (memory(200),)),
+]
+
+
+@pytest.mark.parametrize(("promise", "check", "keeping", "breaking"), CASES)
+def test_the_judge_tells_a_kept_promise_from_a_broken_one(promise, check, keeping, breaking):
+    broken = []
+    judge = Judge(lambda promise, words: broken.append(promise))
+    check(judge, *keeping)
+    assert broken == []
+    check(judge, *breaking)
+    assert broken == [promise]
+
+
+async def test_a_wait_that_never_ends_is_reported_as_a_violation(monkeypatch, capsys):
+    monkeypatch.setattr(stages, "TICK_S", 0.001)
+    monkeypatch.setattr(Options, "patience_s", 0.01)
+    stage = stages.Stage(Options(1, 0, 1, 1, 1, 7, (), None))
+    clock = asyncio.create_task(stage.keep_time())
+    with stage.expecting(3, "Godot"):
+        await stage.over.wait()
+    clock.cancel()
+    found = report(stage, 0)
+    assert not found.ok
+    assert Counter(each.verdict for each in found.promises) == {"violated": 1, "undecided": 6}
+    show(found)
+    assert "without faults for Godot" in capsys.readouterr().out.partition("Promise 3:")[2]
+
+
+@pytest.mark.parametrize("children", [0, 1, 32, 33, 1000, 20_000])
+def test_a_tree_has_as_many_sub_agents_as_were_asked_for(children):
+    def size(children):
+        return sum(1 + size(below) for below in branches(children))
+
+    assert size(children) == children
+
+
+def test_percentiles_are_ranks():
+    found = figures.percentiles(Counter(range(1, 101)))
+    assert found == {"count": 100, "p50": 50, "p90": 90, "p99": 99, "max": 100}

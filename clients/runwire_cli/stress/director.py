@@ -72,7 +72,6 @@ class Director:
         settings = {
             "data": str(self.data),
             "lease_s": options.lease_s,
-            "idle_s": options.lease_s * 6,
             "max_attempts": 5,  # so that a big tree outlives several workers
         }
         loss = LOSS if "drop-broadcasts" in options.faults else 0

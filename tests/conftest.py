@@ -2,6 +2,7 @@ from contextlib import AsyncExitStack
 
 import hypothesis
 import pytest
+import structlog
 
 import runwire
 from runwire_broker.faults import FaultyBroker
@@ -10,6 +11,13 @@ from runwire_broker.testing import serving
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.fixture(autouse=True)
+def unconfigured_log():
+    """`capture_logs` leaves structlog configured, which would keep later tests' lines from `caplog`."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture

@@ -24,5 +24,6 @@ class Clock:
         self.up_at_tick, self._ticked_at = self.up(), self._monotonic()
 
     def now(self, live_children: int = 0) -> Now:
-        self._wall = max(time.time(), self._wall + 1e-6)
+        wall, least = time.time(), self._wall + 1e-6
+        self._wall = wall if wall > least else least
         return Now(self._wall, self.up(), live_children)

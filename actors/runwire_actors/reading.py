@@ -9,16 +9,21 @@ from runwire_actors.rules import records as r
 from runwire_actors.rules import transcript
 from runwire_actors.rules.decide import not_found
 from runwire_actors.rules.run import Run
-from runwire_actors.storage import END, Store
+from runwire_actors.storage import END, QUEUES, Store
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.ids import root_of
 from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder, pack
 
 FIRST_PAGE = 4
 LARGEST_PAGE = 256
+
+
+class FindQueues(c.ToRun[tuple[str, ...]], frozen=True):
+    """The runs of this run's tree that have pending entries and no turn, and so may be out of memory."""
 
 
 class Reader:
@@ -83,6 +88,8 @@ class Reader:
                 return await self._cut(run.head.last_user_message, keep_target=True)
             case c.EditPending():
                 return r.Facts(message=await self.whole(request.id))
+            case c.Recall():
+                return r.Facts(file_keys=await self._file_keys((request.id,)))
             case c.Answer():
                 key = f"answered/{request.question_id}"
                 return r.Facts(answered=await self._store.get(run.space, run.topic, key) is not None)
@@ -109,7 +116,21 @@ class Reader:
         cut = tuple([place.message.id async for place in self.scan("place", r.Place, start=first)])
         # The same step carries the new message, and whatever was pending.
         kept = await self._recent(first - 1, self._run.window.room_for_kept)
-        return r.Facts(message=place.message, index=index, kept=tuple(kept), cut=cut)
+        file_keys = await self._file_keys(cut)
+        return r.Facts(message=place.message, index=index, kept=tuple(kept), cut=cut, file_keys=file_keys)
+
+    async def _file_keys(self, ids: tuple[str, ...]) -> tuple[str, ...]:
+        """These messages' references to files, and the files that no other message has."""
+        run, keys = self._run, []
+        users: dict[str, list[str]] = {}
+        for id in ids:
+            if whole := await self.get(f"whole/{id}", r.Whole):
+                for digest in dict.fromkeys(whole.files.values()):
+                    users.setdefault(f"file/{digest}", []).append(f"file/{digest}/{id}")
+        for file, going in users.items():
+            rows = await self._store.scan(run.space, run.topic, f"{file}/", file + END, limit=len(going) + 1)
+            keys += [*going, file] if len(rows) == len(going) else going
+        return tuple(keys)
 
     async def whole(self, id: str) -> Message | None:
         """A message with nothing cut: placed, streaming, pending or silent."""
@@ -146,6 +167,10 @@ class Reader:
                 return await self._result(query.id)
             case w.Collect():
                 return await self._outcomes(query)
+            case FindQueues():
+                stem = f"{root_of(query.run)}~"
+                rows = await self._store.scan(self._run.space, QUEUES, stem, stem + END, limit=2**30)
+                return tuple(id for id, _ in rows)
 
     def _no_message(self, id: str) -> RunwireError:
         return RunwireError("not_found", f"Run {self._run.id!r} has no message {id!r}.")

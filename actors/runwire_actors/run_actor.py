@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from runwire_actors.mail import Mail
-from runwire_actors.reading import Reader
+from runwire_actors.reading import FindQueues, Reader
 from runwire_actors.rules import decide as rules
 from runwire_actors.rules.decision import Decision
 from runwire_actors.rules.notices import Spawned
@@ -21,12 +21,12 @@ from runwire_protocol.topics import name_of
 if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
-_LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect})
+_LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect, FindQueues})
 _TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer)
 
 
 class RunActor(TopicActor):
-    READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Answer, w.Claim}
+    READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Answer, w.Claim}
 
     def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
         super().__init__(runtime, space, topic)
@@ -112,6 +112,5 @@ class RunActor(TopicActor):
     def is_due(self, up: float) -> bool:
         return self.run.due <= up
 
-    @property
-    def needed(self) -> bool:
-        return self.run.unfinished
+    def is_spare(self, unused_since: float) -> bool:
+        return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)

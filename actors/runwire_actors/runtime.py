@@ -14,6 +14,7 @@ from runwire_actors.dispatcher import Dispatcher, Explain
 from runwire_actors.journal import Journal
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
+from runwire_actors.reading import FindQueues
 from runwire_actors.rules.notices import Tick
 from runwire_actors.run_actor import RunActor
 from runwire_actors.scheduling import Scheduler
@@ -82,7 +83,8 @@ class Runtime:
         if not (topic := request.address):
             self.dispatcher.tell(mail)
         elif type(request) is c.Why:
-            self._ask_why(space, request.run, mail)
+            ask = partial(self._ask_why, space, request.run, mail)
+            self.deliver(space, topic, Mail(FindQueues(request.run), ask))
         elif (
             type(request) is c.CreateRun
         ):  # the children of a deleted run must be gone before its id is reused
@@ -115,9 +117,14 @@ class Runtime:
             if not children:
                 del self.working[tree]
 
-    def _ask_why(self, space: str, run: str, mail: Mail) -> None:
-        """Ask a run and every working run below it, and let the dispatcher complete their answers."""
-        below = [id for id in self.working.get((space, root_of(run)), ()) if id != run and is_within(id, run)]
+    def _ask_why(self, space: str, run: str, mail: Mail, queues: tuple[str, ...] | Failure) -> None:
+        """Ask a run and every unfinished run below it, and let the dispatcher complete their answers."""
+        assert mail.reply
+        if isinstance(queues, Failure):
+            mail.reply(queues)
+            return
+        tree = dict.fromkeys((*self.working.get((space, root_of(run)), ()), *queues))
+        below = [id for id in tree if id != run and is_within(id, run)]
         answers: dict[str, Any] = {}
 
         def gather(id: str, answer: tuple[Wait, ...] | Failure) -> None:
@@ -166,7 +173,5 @@ class Runtime:
         for actor in list(self.actors.values()):
             if actor.is_due(up):
                 actor.tell(Mail(Tick()))
-            elif (
-                actor.used_at < unused_since and not actor.needed and actor.at_rest and actor.batch.committed
-            ):
+            elif actor.is_spare(unused_since) and actor.at_rest and actor.batch.committed:
                 self.actors.pop((actor.space, actor.topic)).halt()

@@ -117,7 +117,7 @@ class LoopActor(pykka.Actor):
         return self.actor_inbox.empty() and not self._reading
 
     def schedule(self) -> None:
-        if not (self._queued or self._reading or self.actor_inbox.empty()):
+        if self.actor_inbox.envelopes and not (self._queued or self._reading):
             self._queued = True
             self._scheduler.wake(self)
 
@@ -131,7 +131,8 @@ class LoopActor(pykka.Actor):
         except _Yield:
             pass
         self._queued = False
-        self.schedule()
+        if inbox.envelopes:
+            self.schedule()
         return waiting
 
     def pause_for(self, message: Any, reading: Coroutine[Any, Any, None]) -> None:

@@ -11,6 +11,7 @@ END = "\x7f"
 OUTBOX = "outbox"
 UNFINISHED = "unfinished"
 LISTING = "listing"
+QUEUES = "queues"
 RECEIPTS = "receipts"
 
 

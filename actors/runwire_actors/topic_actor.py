@@ -54,6 +54,8 @@ class TopicActor(LoopActor):
         self.epoch, self.seq = new_id(), 0
         self._replay: deque[bytes] = deque()
         self._replay_bytes = 0
+        self._snapshot: Synced | None = None
+        """Kept until the next step, so that a crowd of views, or a flood, shares one copy."""
 
     # For each kind of actor to fill in
 
@@ -75,10 +77,9 @@ class TopicActor(LoopActor):
     def is_due(self, up: float) -> bool:
         return False
 
-    @property
-    def needed(self) -> bool:
-        """Whether it must stay in memory even when nobody uses it."""
-        return False
+    def is_spare(self, unused_since: float) -> bool:
+        """Whether it may leave memory."""
+        return self.used_at < unused_since
 
     # The way of a message
 
@@ -178,7 +179,7 @@ class TopicActor(LoopActor):
         return Position(self.epoch, self.seq)
 
     def _number(self, out: Decision) -> None:
-        self.seq += 1
+        self.seq, self._snapshot = self.seq + 1, None
         step = wire.pack(Step(self.epoch, self.seq, tuple(out.events)))
         replay = self._replay
         replay.append(step)
@@ -194,7 +195,8 @@ class TopicActor(LoopActor):
     def _sync(self, since: Position | None) -> Synced:
         if since and since.epoch == self.epoch and 0 <= (missed := self.seq - since.seq) <= len(self._replay):
             return Synced(tuple(map(Raw, islice(self._replay, len(self._replay) - missed, None))))
-        return Synced(snapshot=Raw(wire.pack(self.freeze())))
+        self._snapshot = self._snapshot or Synced(snapshot=Raw(wire.pack(self.freeze())))
+        return self._snapshot
 
 
 def _recall(receipt: Receipt, mail: Mail) -> Any:

@@ -38,12 +38,14 @@ _OVERLOADED = Failure(
 class Peer:
     """A connection, for as long as it has requests unanswered or replies unsent."""
 
-    __slots__ = ("replies", "reply_bytes", "request_bytes", "requests")
+    __slots__ = ("flooding", "replies", "reply_bytes", "request_bytes", "requests")
 
     def __init__(self) -> None:
         self.requests: dict[int, int] = {}
         self.request_bytes = self.reply_bytes = 0
         self.replies: list[bytes] = []
+        self.flooding = False
+        """It has sent past its window. Until all of that is answered, its frames are not even decoded."""
 
 
 class Server:
@@ -103,6 +105,9 @@ class Server:
                 return
 
     def receive(self, identity: bytes, *frames: bytes) -> None:
+        if identity in self._peers and self._peers[identity].flooding:
+            self.counts["dropped_frames"] += 1
+            return
         try:
             if len(frames) != 1:
                 raise RunwireError("invalid", "A message is one frame.")
@@ -127,6 +132,7 @@ class Server:
         if number in peer.requests:
             return  # sent again while its first copy is still being answered
         if len(peer.requests) >= wire.MAX_IN_FLIGHT or peer.request_bytes > self._limits.frame_bytes:
+            peer.flooding = len(peer.requests) >= wire.MAX_IN_FLIGHT
             self.counts["overloaded"] += 1
             self._reply(identity, number, _OVERLOADED)
             return

@@ -32,7 +32,7 @@ class ViewStats:
 
 class Follower:
     def __init__(self, topic: str, ask: Callable[[Sync], object]) -> None:
-        self.topic, self._ask = topic, ask
+        self.topic, self._name, self._ask = topic, name_of(topic), ask
         self.listeners: list[Listener] = []
         self.stats = ViewStats()
         self.epoch, self.seq = "", 0
@@ -68,13 +68,13 @@ class Follower:
         self._sync()
 
     def receive(self, data: bytes) -> None:
-        self.quiet = False
         if self.error or not (step := self._decode(data)):
             self._sync()
         elif self._needs_snapshot or step.epoch != self.epoch or step.seq > self.seq + 1:
             self._early.append((step, len(data)))
             self._notice_gap()
         elif step.seq == self.seq + 1:
+            self.quiet = False
             self._apply(step, len(data))
 
     def hear_head(self, head: Position | None) -> None:
@@ -138,10 +138,10 @@ class Follower:
         for event in step.events:
             self._replica.apply(event)
         self.seq, self._state = step.seq, None
-        log_entries("client", name_of(self.topic), step.seq, step.events)
+        log_entries("client", self._name, step.seq, step.events)
         self.tell(step, size)
         if type(step.events[-1]) is RunDeleted:
-            self.end(RunwireError("not_found", f"Run {name_of(self.topic)!r} was deleted."))
+            self.end(RunwireError("not_found", f"Run {self._name!r} was deleted."))
 
     def _take_snapshot(self, data: msgspec.Raw) -> None:
         state_type, replica_type = KINDS[kind_of(self.topic)]

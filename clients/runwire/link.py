@@ -12,10 +12,20 @@ UNSENT_FRAMES = 64
 UNREAD_PIECES = 4096
 
 
+class _Context(zmq.Context[zmq.Socket[bytes]]):
+    """One for all of a process's connections, with room for more than ZeroMQ's usual 1,023 sockets."""
+
+    _instance = None
+
+    def __init__(self, io_threads: int = 1) -> None:
+        super().__init__(io_threads)
+        self.set(zmq.MAX_SOCKETS, self.get(zmq.SOCKET_LIMIT))
+
+
 class Link:
     def __init__(self, url: str, on_frame: Callable[[bytes], None], on_writable: Callable[[], None]) -> None:
         self._address = Address.parse(url)
-        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self._context = _Context.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
         self._dealer = Socket(
             self._context, zmq.DEALER, on_frame, on_writable, immediate=1, sndhwm=UNSENT_FRAMES

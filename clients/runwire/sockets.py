@@ -39,7 +39,8 @@ class Socket:
 
     def send(self, frame: bytes) -> bool:
         """Queue a frame, unless the socket is disconnected or full."""
-        self.poke()
+        if not self._poked:
+            self.poke()
         try:
             self.raw.send(frame, _NOBLOCK)
         except zmq.Again:
@@ -61,20 +62,24 @@ class Socket:
 
     def _drain(self) -> None:
         self._poked, raw = False, self.raw
-        frames = size = 0
-        while not raw.closed:
-            events = int(raw.get(_EVENTS))
-            if not events & _POLLIN:
-                if self._on_writable and events & _POLLOUT:
-                    self._on_writable()
-                return
-            if frames == FRAMES_PER_WAKE or size > BYTES_PER_WAKE:
-                self.poke()
-                return
-            parts = raw.recv_multipart(_NOBLOCK) if self._routed else [raw.recv(_NOBLOCK)]
-            frames, size = frames + 1, size + len(parts[-1])
+        if raw.closed:
+            return
+        events = int(raw.get(_EVENTS))
+        if events & _POLLIN:
+            self.poke()  # to look again afterwards, whatever happens meanwhile
+            self._receive()
+        if self._on_writable and events & _POLLOUT:
+            self._on_writable()
+
+    def _receive(self) -> None:
+        """Asking whether there is a frame costs a system call, so read until there is none."""
+        raw, size = self.raw, 0
+        for _ in range(FRAMES_PER_WAKE):
             try:
-                self._on_frame(*parts)
-            except BaseException:
-                self.poke()
-                raise
+                parts = raw.recv_multipart(_NOBLOCK) if self._routed else (raw.recv(_NOBLOCK),)
+            except zmq.Again:
+                return
+            self._on_frame(*parts)
+            size += len(parts[-1])
+            if size > BYTES_PER_WAKE or raw.closed:
+                return

@@ -34,7 +34,7 @@ class View(Generic[S]):
         self._unread_bytes = 0
         self._overflowed = False
         self._events: deque[Event] = deque()
-        self._changed = asyncio.Event()
+        self._waiting: list[asyncio.Future[None]] = []
         self._acknowledged = -1
         self._opened = self._closed = False
 
@@ -58,7 +58,8 @@ class View(Generic[S]):
     async def until(self, predicate: Callable[[S], object]) -> S:
         """Wait for a state that satisfies `predicate`, and return it. There is no timeout.
 
-        No state is judged that is older than a command that this client has had acknowledged.
+        No state is judged that is older than a command that this client had had acknowledged before the
+        call, or since then for the same run or workspace.
         So while the view is cut off it may judge none: read `live` directly.
         Raises `not_found` if the run is deleted first.
         """
@@ -103,7 +104,7 @@ class View(Generic[S]):
     async def __aexit__(self, *_: object) -> None:
         self._closed = True
         self._detach()
-        self._changed.set()
+        self._wake()
 
     def _attach(self) -> None:
         self._follower = self._subscriptions.follow(self._space, self._topic, self._on_step)
@@ -129,11 +130,21 @@ class View(Generic[S]):
     def _error(self) -> RunwireError | None:
         if self._closed:
             return RunwireError("invalid", "This view is closed. Use it inside its `async with`.")
-        return next((follower.error for follower in self._followers() if follower.error), None)
+        for follower in self._followers():
+            if follower.error:
+                return follower.error
+        return None
 
-    async def _next_change(self) -> None:
-        self._changed.clear()
-        await self._changed.wait()
+    def _next_change(self) -> asyncio.Future[None]:
+        if self._waiting:
+            self._waiting = [change for change in self._waiting if not change.done()]
+        self._waiting.append(change := self._subscriptions.connection.loop.create_future())
+        return change
+
+    def _wake(self) -> None:
+        while self._waiting:
+            if not (change := self._waiting.pop(0)).done():
+                change.set_result(None)
 
     def _afresh(self) -> Step:
         follower = self._follower
@@ -161,7 +172,7 @@ class View(Generic[S]):
             else:
                 self._unread.append((step, size))
                 self._unread_bytes += size
-        self._changed.set()
+        self._wake()
 
 
 class TabView(View[RunState | None]):
@@ -192,7 +203,7 @@ class TabView(View[RunState | None]):
         return not self._resolving and super()._sure()
 
     def _on_workspace(self, step: Step | None, size: int) -> None:
-        self._changed.set()
+        self._wake()
         workspace = self._workspace
         if not workspace or workspace.error or workspace.state is None:
             return
@@ -213,7 +224,7 @@ class TabView(View[RunState | None]):
     def _resolved(self, token: object, reply: Any) -> None:
         if token is self._resolving:
             self._resolving = None
-            self._changed.set()
+            self._wake()
             state = reply.state if isinstance(reply, Resolution) else None
             if state:
                 self._doubt_binding()

@@ -32,7 +32,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     ] = 600
     idle_s: Annotated[
         Seconds, Meta(description="A run that nobody uses or watches leaves memory after this long.")
-    ] = 60
+    ] = 5
     buffer_chars: Annotated[Count, Meta(description="Views hold at most this much of a message's end.")] = (
         400_000
     )

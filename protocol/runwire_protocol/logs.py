@@ -9,8 +9,9 @@ import structlog
 from runwire_protocol.events import Event, PendingAdded, PendingRemoved
 
 _structured = structlog.get_logger("runwire")
+_logger = logging.getLogger("runwire")
 _standard = structlog.stdlib.BoundLogger(
-    logging.getLogger("runwire"),
+    _logger,
     [
         structlog.stdlib.filter_by_level,
         structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
@@ -21,6 +22,12 @@ _standard = structlog.stdlib.BoundLogger(
 
 class _Log:
     """Unconfigured structlog prints everything to stdout, so until it is configured we use `logging`."""
+
+    def debug(self, event: str, **fields: Any) -> None:
+        if structlog.is_configured():
+            _structured.debug(event, **fields)
+        elif _logger.isEnabledFor(logging.DEBUG):
+            _standard.debug(event, **fields)
 
     def __getattr__(self, level: str) -> Any:
         return getattr(_structured if structlog.is_configured() else _standard, level)

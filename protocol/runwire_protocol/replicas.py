@@ -60,9 +60,10 @@ class RunReplica:
         )
 
     def apply(self, event: e.Event) -> None:
+        if type(event) is e.TextAppended:  # nearly every event is, and `match` is slower
+            self.tails[event.message_id].write(event.kind, event.text)
+            return
         match event:
-            case e.TextAppended():
-                self.tails[event.message_id].write(event.kind, event.text)
             case e.TurnChanged(turn):
                 self.turns[turn.id] = turn
             case e.MessageAdded(message):

@@ -9,10 +9,15 @@ from runwire_protocol import fences
 from runwire_protocol.parts import PROSE, Part, Reasoning, Text
 from runwire_protocol.state import Message
 
+PART_BYTES = 32
+"""What a part of prose costs beyond its text, at most."""
+FEWEST_PARTS = 16
+
 
 def trim(message: Message, keep_chars: int) -> Message:
-    """Drop prose from the start until `keep_chars` remain. Trimming in stages gives the same result."""
-    excess = sum(len(part.text) for part in message.parts if isinstance(part, Text | Reasoning)) - keep_chars
+    """Drop prose from the start until `keep_chars` remain, in few enough parts. Stages change nothing."""
+    sizes = [len(part.text) for part in message.parts if isinstance(part, Text | Reasoning)]
+    excess = max(sum(sizes) - keep_chars, sum(sizes[: -max(FEWEST_PARTS, keep_chars // PART_BYTES)]))
     if excess <= 0:
         return message
     dropped = message.dropped_chars + excess

@@ -1,7 +1,7 @@
 """Frames: how requests, replies and broadcasts become bytes, and back."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, reduce
 from operator import or_
 from typing import Any, TypeVar, get_args
@@ -172,11 +172,15 @@ def prefix(space: str, topic: str) -> bytes:
     return f"{space}\x1f{topic}\x00".encode()
 
 
-def pieces(prefix: bytes, seq: int, step: bytes) -> Iterator[bytes]:
-    count = -(-len(step) // PIECE_BYTES)
-    for index in range(count):
-        header = _PIECE.pack(VERSION, seq & 0xFFFFFFFF, index, count)
-        yield prefix + header + step[index * PIECE_BYTES : (index + 1) * PIECE_BYTES]
+def pieces(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
+    seq &= 0xFFFFFFFF
+    if len(step) <= PIECE_BYTES:
+        return [prefix + _PIECE.pack(VERSION, seq, 0, 1) + step]
+    starts = range(0, len(step), PIECE_BYTES)
+    return [
+        prefix + _PIECE.pack(VERSION, seq, index, len(starts)) + step[start : start + PIECE_BYTES]
+        for index, start in enumerate(starts)
+    ]
 
 
 class Assembler:

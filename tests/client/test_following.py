@@ -160,3 +160,13 @@ def test_a_refused_repair_ends_the_follower_only_if_the_run_is_gone(code, ends):
     topic.follower.synced(RunwireError(code, "No."))
     topic.follower.hear_head(Position("first", 3))
     assert (bool(topic.follower.error), bool(topic.asked)) == (ends, not ends)
+
+
+def test_a_repeated_step_does_not_put_off_the_head_check():
+    follower = Follower("run/run", lambda sync: None)
+    follower.start()
+    follower.synced(c.Synced(snapshot=Raw(wire.pack(replace(CORE.states[0], position=Position("e", 1))))))
+    follower.receive(wire.pack(Step("e", 1, CORE.steps[0])))
+    assert follower.quiet
+    follower.receive(wire.pack(Step("e", 2, CORE.steps[1])))
+    assert not follower.quiet

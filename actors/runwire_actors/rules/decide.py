@@ -144,7 +144,7 @@ def wake(
     for turn in drafts.values():
         run.buffers[turn.id] = Buffer()
         for delta in deltas[turn.id]:
-            transcript.take(run, turn, delta.part, transcript.size_of(delta.part), delta.streamed)
+            transcript.take(run, turn, delta.addition, transcript.size_added(delta.addition))
             turn.batch = max(turn.batch, delta.batch)
     questions.reveal(run)
     _page_out(run)
@@ -174,7 +174,7 @@ def _restore(run: Run, record: r.Record) -> None:
         case r.Call(live=True):
             run.emit(e.CallChanged(CallState(record.id, record.part.name)))
         case r.Entry():
-            run.emit(e.PendingAdded(record.shown()))
+            pending.announce(run, record)
         case r.Asking():
             run.unshown_questions[record.id] = record
         case r.Child():

@@ -94,7 +94,9 @@ def stop(run: Run, reason: str) -> bool:
 
 
 def _close(run: Run, exchange: Exchange, ending: Ending) -> None:
-    run.drop(exchange)
+    text = "".join(said.text for said in run.said.values())
+    for record in (exchange, *run.said.values()):
+        run.drop(record)
     for send in exchange.sends:
         pending.set_result(run, send, Result(ending, tuple(exchange.answers)))
     goes_on = ending == SUPERSEDED or (
@@ -102,6 +104,6 @@ def _close(run: Run, exchange: Exchange, ending: Ending) -> None:
     )
     if run.head.owes_answer and not goes_on:
         run.head.owes_answer = False
-        if len(exchange.text.encode()) > run.limits.max_message_bytes:
+        if len(text.encode()) > run.limits.max_message_bytes:
             ending = Ending("failed", "too_large", "The answer is larger than max_message_bytes.")
-        run.notify_parent(Answered(run.id, ending, exchange.text if ending.state == "completed" else ""))
+        run.notify_parent(Answered(run.id, ending, text if ending.state == "completed" else ""))

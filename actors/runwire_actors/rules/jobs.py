@@ -37,7 +37,7 @@ def ended(job: Job | None) -> TurnEnded:
 def arm(run: Run, job: Job) -> None:
     """Start a job's deadline afresh."""
     limits = run.limits
-    if isinstance(job, Turn):
+    if type(job) is Turn:
         seconds = job.traits.timeout_s or limits.silence_s
         if job.state != "running":
             seconds = max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)

@@ -9,7 +9,7 @@ from runwire_actors.rules import notices as n
 from runwire_actors.rules.decision import digest
 from runwire_actors.rules.records import Facts, Head, Prompt
 from runwire_actors.rules.run import Run
-from runwire_actors.storage import LISTING, UNFINISHED, Erase, Put
+from runwire_actors.storage import LISTING, QUEUES, UNFINISHED, Erase, Put
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
 from runwire_protocol.errors import Ending, RunwireError
@@ -159,6 +159,15 @@ def relist(run: Run) -> None:
         run.out.changes.append(Put(LISTING, listing_key(head.summary), pack(head.summary)))
     if old:
         run.out.changes.append(Erase.one(LISTING, listing_key(old)))
+    if run.exists and _rests_with_queue(head.summary):
+        run.out.changes.append(Put(QUEUES, run.id, b""))
+    elif _rests_with_queue(old):
+        run.out.changes.append(Erase.one(QUEUES, run.id))
+
+
+def _rests_with_queue(row: RunSummary | None) -> bool:
+    """Whether `why` above a child must be told where to find it."""
+    return bool(row and row.parent and row.pending_count and row.started_at is None)
 
 
 def mark_unfinished(run: Run, was_unfinished: bool) -> None:

@@ -103,7 +103,8 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
 def recall(run: Run, command: c.Recall, facts: Facts) -> None:
     entry = _queued(run, command.id)
     remove(run, entry, promoted=False)
-    run.erase(f"whole/{entry.id}")
+    for key in (f"whole/{entry.id}", *facts.file_keys):
+        run.erase(key)
     set_result(run, entry.id, c.Result(Ending("stopped", "recalled")))
     set_held(run, run.head.held and has_queue(run))
 

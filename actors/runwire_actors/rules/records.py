@@ -8,6 +8,7 @@
 | `index/<message>` | its `Index` |
 | `whole/<message>` | a `Whole`, where that differs from what views get |
 | `file/<sha256>` | a file's bytes |
+| `file/<sha256>/<message>` | nothing: that message has the file |
 | `sent/<message>`, `result/<message>` | a send's `Sent` and `Result` |
 | `outcome/<job>/<n>` | an `Outcome`, until its job ends |
 | `checkpoint/<agent>/<ordinal>` | what an agent saved while that was the next ordinal |
@@ -21,7 +22,7 @@ from msgspec import Struct, field
 from runwire_actors.rules.notices import Reported
 from runwire_protocol.commands import Accepted, Mode, Order
 from runwire_protocol.events import snake_case
-from runwire_protocol.parts import Part, ToolCall
+from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import (
     TERMINAL,
     ChildState,
@@ -32,7 +33,7 @@ from runwire_protocol.state import (
     TurnState,
     Usage,
 )
-from runwire_protocol.work import Done, Origin, Traits
+from runwire_protocol.work import AddPart, Done, Origin, Traits, Write
 
 
 def numbered(prefix: str, number: int) -> str:
@@ -69,8 +70,7 @@ class Whole(Struct, frozen=True, array_like=True):
 
 class Delta(Struct, frozen=True, array_like=True):
     batch: int
-    part: Part
-    streamed: bool
+    addition: Write | AddPart
 
 
 class Sent(Struct, frozen=True, array_like=True):
@@ -90,6 +90,8 @@ class Facts(Struct, frozen=True):
     """The recent messages that an edit leaves."""
     cut: tuple[str, ...] = ()
     """The ids of those that it removes."""
+    file_keys: tuple[str, ...] = ()
+    """What only the messages that go need of the stored files."""
 
 
 class Record(Struct, kw_only=True, omit_defaults=True, tag=snake_case):
@@ -133,8 +135,13 @@ class Exchange(Record, kw_only=True):
     """Those that were addressed, and so answer even when muted."""
     sends: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
-    text: str = ""
-    """In a child that owes an answer: what it has said so far."""
+    said_chars: int = 0
+
+
+class Said(Record, kw_only=True):
+    """In a child that owes an answer: the text of one of its messages."""
+
+    text: str
 
 
 class Job(Record, kw_only=True):
@@ -242,4 +249,4 @@ class Key(Record, kw_only=True):
     made: str
 
 
-AnyRecord = Head | Exchange | Turn | Round | Call | Entry | Asking | Child | Key
+AnyRecord = Head | Exchange | Said | Turn | Round | Call | Entry | Asking | Child | Key

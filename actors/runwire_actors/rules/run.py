@@ -17,6 +17,7 @@ from runwire_actors.rules.records import (
     Key,
     Record,
     Round,
+    Said,
     Turn,
 )
 from runwire_actors.rules.window import Window
@@ -60,6 +61,7 @@ class Run:
         self.questions: dict[str, Asking] = {}
         self.children: dict[str, Child] = {}
         self.keys: dict[str, Key] = {}
+        self.said: dict[str, Said] = {}
         self._exchanges: dict[str, Exchange] = {}
         self._tables: dict[type, dict[str, Any]] = {
             Turn: self.turns,
@@ -69,6 +71,7 @@ class Run:
             Asking: self.questions,
             Child: self.children,
             Key: self.keys,
+            Said: self.said,
             Exchange: self._exchanges,
         }
         self._numbered = 0

@@ -5,15 +5,16 @@ import hashlib
 from msgspec.structs import replace
 
 from runwire_actors.rules.buffer import Buffer
-from runwire_actors.rules.records import Delta, Facts, Index, Place, Prompt, Turn, Whole, numbered
+from runwire_actors.rules.records import Delta, Facts, Index, Place, Prompt, Said, Turn, Whole, numbered
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.window import cut
 from runwire_actors.storage import END
 from runwire_protocol import events as e
-from runwire_protocol.parts import PROSE, File, Part, Reasoning, Text
+from runwire_protocol.parts import File, Part, Reasoning, Text
 from runwire_protocol.state import Message
 from runwire_protocol.tail import trim
 from runwire_protocol.wire import pack
+from runwire_protocol.work import AddPart, Write
 
 
 def size_of(part: Part) -> int:
@@ -41,6 +42,7 @@ def keep_whole(run: Run, message: Message) -> None:
         if isinstance(part, File) and part.data is not None:
             files[position] = hashlib.sha256(part.data).hexdigest()
             run.put(f"file/{files[position]}", part.data)
+            run.put(f"file/{files[position]}/{message.id}", None)
             parts[position] = replace(part, data=None)
     run.put(f"whole/{message.id}", Whole(replace(message, parts=tuple(parts)), files))
 
@@ -62,17 +64,23 @@ def draft_of(turn: Turn, parts: tuple[Part, ...] = (), status: str = "streaming"
     return Message(turn.draft[0], "assistant", parts, status, turn.agent, turn_id=turn.id)
 
 
-def append(run: Run, turn: Turn, part: Part, *, streamed: bool = False) -> None:
+def append(run: Run, turn: Turn, addition: Write | AddPart) -> None:
     """Add a delta or a whole part to the turn's streaming message, opening one if there is none."""
-    buffer = run.buffers.get(turn.id)
-    size = size_of(part)
-    run.limits.check_size("The answer", size + (0 if buffer is None else buffer.size))
+    limits, buffer, size = run.limits, run.buffers.get(turn.id), size_added(addition)
     if buffer is None:
+        limits.check_size("The answer", size)
         buffer = _open(run, turn)
-    else:
-        run.limits.check_count("parts in one answer", len(buffer) + 1, "max_message_parts")
-    run.put(numbered(f"delta/{turn.id}", buffer.deltas), Delta(turn.batch, part, streamed))
-    take(run, turn, part, size, streamed)
+    elif buffer.size + size > limits.max_message_bytes or len(buffer.joined) >= limits.max_message_parts:
+        limits.check_size("The answer", buffer.size + size)
+        limits.check_count("parts in one answer", len(buffer.joined) + 1, "max_message_parts")
+    run.put(numbered(f"delta/{turn.id}", buffer.deltas), Delta(turn.batch, addition))
+    take(run, turn, addition, size)
+
+
+def size_added(addition: Write | AddPart) -> int:
+    if isinstance(addition, AddPart):
+        return size_of(addition.part)
+    return len(addition.text) if addition.text.isascii() else len(addition.text.encode())
 
 
 def _open(run: Run, turn: Turn) -> Buffer:
@@ -84,27 +92,24 @@ def _open(run: Run, turn: Turn) -> Buffer:
     return run.buffers[turn.id]
 
 
-def take(run: Run, turn: Turn, part: Part, size: int, streamed: bool) -> None:
+def take(run: Run, turn: Turn, addition: Write | AddPart, size: int) -> None:
     """Put a stored delta in the buffer, and show it."""
     assert turn.draft
-    buffer = run.buffers[turn.id]
+    buffer, id = run.buffers[turn.id], turn.draft[0]
     buffer.size += size
     buffer.deltas += 1
-    prose = part.text if isinstance(part, Text | Reasoning) else None
-    if prose and streamed:
-        buffer.write(part.type, prose)
+    event: e.AnyEvent | None
+    if isinstance(addition, Write):
+        buffer.write(addition.kind, addition.text)
+        event = e.TextAppended(id, addition.text, addition.kind)
     else:
-        buffer.add(part)
-    if turn.silent:
-        return
-    if prose is None:
-        run.emit(e.PartsAdded(turn.draft[0], (cut(part, run.window.allowance()),)))
-    elif prose:
-        run.emit(e.TextAppended(turn.draft[0], prose, part.type))
-
-
-def write(run: Run, turn: Turn, kind: str, text: str) -> None:
-    append(run, turn, PROSE[kind](text), streamed=True)
+        buffer.add(part := addition.part)
+        if isinstance(part, Text | Reasoning):
+            event = e.TextAppended(id, part.text, part.type) if part.text else None
+        else:
+            event = e.PartsAdded(id, (cut(part, run.window.allowance()),))
+    if event is not None and not turn.silent:
+        run.emit(event)
 
 
 def close(run: Run, turn: Turn, status: str = "complete", calls: tuple[Part, ...] = ()) -> Message | None:
@@ -130,8 +135,8 @@ def close(run: Run, turn: Turn, status: str = "complete", calls: tuple[Part, ...
     exchange = run.exchange
     assert exchange
     exchange.answers.append(id)
-    if run.head.owes_answer and len(exchange.text) <= run.limits.max_message_bytes:
-        exchange.text += whole.text
+    if run.head.owes_answer and exchange.said_chars <= run.limits.max_message_bytes:
+        exchange.said_chars += len(run.save(Said(id=id, text=whole.text)).text)
     run.save(exchange)
     return shown
 
@@ -160,6 +165,8 @@ def cut_back(run: Run, facts: Facts, *, keep_target: bool) -> None:
     ordinal = facts.index.ordinal
     kept = tuple(message for message in facts.kept if message.status != "streaming")
     just_placed = [event.message.id for event in run.out.events if isinstance(event, e.MessageAdded)]
+    for key in facts.file_keys:
+        run.erase(key)
     for id in (*facts.cut, *just_placed):
         run.erase(f"index/{id}")
         run.erase(f"whole/{id}")

@@ -77,7 +77,7 @@ def operate(run: Run, batch: w.Operate, facts: Facts) -> tuple[w.Done, ...]:
 
 def _write(run: Run, turn: Turn, delta: w.Write) -> None:
     try:
-        transcript.write(run, turn, delta.kind, delta.text)
+        transcript.append(run, turn, delta)
     except RunwireError as error:
         turns.end(run, turn, Ending("failed", "too_large", error.message))
 
@@ -112,9 +112,9 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
     match operation:
         case w.SetState(state):
             turns.update(run, turn, state=state)
-        case w.AddPart(part):
+        case w.AddPart():
             run.window.check_room("part")
-            transcript.append(run, turn, part)
+            transcript.append(run, turn, operation)
         case w.SealRound(calls, key):
             return (jobs.once(run, turn, "round", key, lambda: rounds.seal(run, turn, calls).id),)
         case w.ReportCall(call):

@@ -8,9 +8,10 @@ For that same reason a commit is a few statements of many rows, and not one stat
 import asyncio
 import fcntl
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from runwire_actors.storage import OUTBOX, UNFINISHED, EraseRow, PutRow, StoreEr
 from runwire_protocol.errors import RunwireError
 
 FORMAT = 1
-ROWS_PER_STATEMENT = 128
+ROWS_PER_STATEMENT = 1024
 EXPIRED_PER_COMMIT = 5000
 
 _LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
@@ -40,7 +41,7 @@ DELETE FROM records WHERE rowid IN (
     WHERE space = gone.column1 AND owner = gone.column2 AND key BETWEEN gone.column3 AND gone.column4
 )"""
 _PUT = """
-INSERT INTO records VALUES {}
+INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
 
@@ -76,12 +77,7 @@ class SqliteStore:
 
     @staticmethod
     def _connect(folder: Path, opening: ExitStack) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            folder / "runwire.db",
-            isolation_level=None,
-            check_same_thread=False,
-            cached_statements=2 * ROWS_PER_STATEMENT + 16,
-        )
+        connection = sqlite3.connect(folder / "runwire.db", isolation_level=None, check_same_thread=False)
         opening.callback(connection.close)
         return connection
 
@@ -131,12 +127,17 @@ class SqliteStore:
             raise StoreError(error) from error
 
 
-def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> list[tuple[str, list[Any]]]:
-    chunks = (rows[start : start + ROWS_PER_STATEMENT] for start in range(0, len(rows), ROWS_PER_STATEMENT))
-    return [
-        (template.format(",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))), [*chain(*chunk)])
-        for chunk in chunks
-    ]
+def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:
+    """Rows with no owner pad each statement to a power of two, so that a few prepared ones serve them all."""
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        chunk = rows[start : start + ROWS_PER_STATEMENT]
+        width, count = len(chunk[0]), 1 << (len(chunk) - 1).bit_length()
+        yield _query(template, width, count), [*chain(*chunk), *[""] * (width * (count - len(chunk)))]
+
+
+@cache
+def _query(template: str, width: int, count: int) -> str:
+    return template.format(",".join([f"({','.join('?' * width)})"] * count))
 
 
 def _refusal(folder: Path, problem: str) -> RunwireError:

@@ -40,7 +40,13 @@ class Job:
         self.hear_settled(self.assignment.settled)
 
     async def ask(self, request: Request[R]) -> R:
-        return await self.connection.request(self.offer.space, request, patient=True)
+        try:
+            return await self.connection.request(self.offer.space, request, patient=True)
+        except RunwireError as error:
+            if error.code not in ("not_found", "unreachable"):
+                raise
+            self.cancel()  # its run or its messages are gone, or this worker has left
+            raise TurnEnded("superseded", "worker_lost" if self.connection.closed else "superseded") from None
 
     async def whole(self, message: Message) -> Message:
         return (

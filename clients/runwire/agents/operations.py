@@ -8,8 +8,9 @@ from typing import Any
 from runwire.connection import Connection
 from runwire_protocol import wire
 from runwire_protocol import work as w
-from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.errors import Failure, RunwireError, TurnEnded
 from runwire_protocol.limits import KIB
+from runwire_protocol.logs import log
 from runwire_protocol.values import check_json, mend
 
 BATCH_BYTES = 256 * KIB
@@ -52,13 +53,17 @@ class Operations:
         self._unsent_chars += len(text) + 1
         if not self._busy:
             self._start()
-        return self._unsent_chars > UNSENT_CHARS or (
-            self._loop.time() > self._check_at and self._starves_loop()
-        )
+            return False
+        waiting = len(self._loose)
+        if waiting > 3 and waiting % 16:  # reading the clock costs as much as all the rest
+            return self._unsent_chars > UNSENT_CHARS
+        return self._unsent_chars > UNSENT_CHARS or self._starves_loop()
 
     def _starves_loop(self) -> bool:
         """Whether the loop has not turned since this was last asked. Behind a real model, it always has."""
-        self._check_at = self._loop.time() + BREATH_S
+        if (now := self._loop.time()) < self._check_at:
+            return False
+        self._check_at = now + BREATH_S
         if self._unturned:
             return True
         self._unturned.append(None)
@@ -133,6 +138,10 @@ class Operations:
 
     def _acknowledged(self, reply: tuple[w.Done, ...] | RunwireError) -> None:
         if isinstance(reply, RunwireError):
+            if not isinstance(reply, TurnEnded):  # the hold is lost all the same
+                if not self._connection.closed:
+                    log.error("batch_refused", job=self._offer.job, code=reply.code, reason=reply.message)
+                reply = TurnEnded("superseded", "worker_lost")
             self.refusal = reply
             self._on_refused()
             for _, _, done in (*self._batch, *self._queue):
@@ -143,7 +152,10 @@ class Operations:
             asked = (done for operation, _, done in self._batch if type(operation) is not w.Write)
             for done, result in zip(asked, reply, strict=True):
                 _resolve(done, result)
-        self._send()
+        if self._loose or self._queue:
+            self._send()
+        else:
+            self._busy = False
 
 
 def _resolve(done: asyncio.Future[tuple[str, ...]] | None, result: w.Done) -> None:

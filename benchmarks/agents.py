@@ -41,3 +41,18 @@ async def root(turn: runwire.Turn) -> AsyncIterator[str]:
     children = await asyncio.gather(*(turn.spawn(agent, str(number)) for number in range(int(count))))
     answers = await asyncio.gather(*(child.result() for child in children))
     yield " ".join(answer.split()[-1] for answer in answers)
+
+
+@worker.agent
+async def asking(turn: runwire.Turn) -> AsyncIterator[str]:
+    yield "One moment."
+    yield await turn.ask("Go on?")
+
+
+@worker.agent
+async def counted(turn: runwire.Turn) -> AsyncIterator[str]:
+    """Given "500 0.01", writes that many deltas of 100 characters, that many seconds apart."""
+    count, pause_s = turn.text.split()
+    for _ in range(int(count)):
+        await asyncio.sleep(float(pause_s))
+        yield "word " * 20

@@ -84,3 +84,8 @@ async def served(*flags: object, workers: int = 0) -> AsyncIterator[tuple[Proces
                 runwire_process("worker", "benchmarks.agents:worker", "--url", url)
             )
         yield broker, url
+
+
+def cpu_s(process: Process) -> float:
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,4 @@
-"""One root with 1,000 sub-agents, and with 10,000, on two workers: `python -m benchmarks.tree`."""
+"""One root with many sub-agents, on two workers, beside another space that only sends."""
 
 import asyncio
 import time
@@ -9,9 +9,7 @@ import msgspec
 
 import runwire
 from benchmarks.processes import memory_kib, served
-
-SIZES = (1000, 10_000)
-SNAPSHOT_BYTES = 4 * 2**20
+from runwire_protocol.limits import Limits
 
 
 class Figures(msgspec.Struct):
@@ -60,19 +58,10 @@ async def measure(size: int) -> Figures:
             await run.send(f"{size} endless")
             await view.until(lambda state: len(state.children) == size)
         snapshot = len(msgspec.msgpack.encode(await run.state()))  # at its largest: every child is live
-        assert snapshot <= SNAPSHOT_BYTES, "the snapshot is too large"
+        assert snapshot <= Limits().snapshot_bytes, "the snapshot is too large"
         await run.why()  # it returns once every child has been heard from
         began = time.perf_counter()
         await run.stop()
         stop_s = time.perf_counter() - began
         await nothing_is_left(client, size + 1)
     return Figures(seconds, grown_kib / 1024, snapshot / 1024, stop_s, quiet_p99_ms, beside_p99_ms)
-
-
-async def main() -> None:
-    for size in SIZES:
-        print(size, await measure(size), flush=True)
-
-
-if __name__ == "__main__":
-    asyncio.run(main())

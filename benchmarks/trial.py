@@ -12,6 +12,7 @@ import msgspec
 
 from benchmarks.processes import line_from, started
 from benchmarks.systems import System
+from benchmarks.systems.nats import Nats
 from benchmarks.systems.redis import Redis
 from benchmarks.systems.runwire import Runwire
 from benchmarks.work import Model, Screen, Work, fingerprint
@@ -19,6 +20,9 @@ from benchmarks.work import Model, Screen, Work, fingerprint
 SYSTEMS: dict[str, System] = {
     "runwire": Runwire(),
     "Redis, plain": Redis(joined=False, appendfsync="everysec"),
+    "Redis, joined": Redis(joined=True, appendfsync="everysec"),
+    "Redis, synced": Redis(joined=True, appendfsync="always"),
+    "NATS": Nats(),
 }
 LONGEST_S = 300
 SETTLE_S = 0.5

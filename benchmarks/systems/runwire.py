@@ -23,7 +23,7 @@ class Runwire:
 
     @asynccontextmanager
     async def producer(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
-        """The clock starts with every turn running and about to write, as it does for the peers' streams."""
+        """Every turn is running before the clock starts and after it stops, as the peers' streams are."""
         worker = runwire.Worker(slots=work.runs)
         all_running, go = asyncio.Barrier(work.runs + 1), asyncio.Event()
 
@@ -34,8 +34,7 @@ class Runwire:
             async for delta in source(int(turn.run_id)):
                 await turn.write(delta)
             await all_running.wait()
-            if work.late:  # so that the viewers join an answer that is still streaming
-                await asyncio.Event().wait()
+            await asyncio.Event().wait()
 
         async def produce() -> None:
             go.set()

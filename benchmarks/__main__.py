@@ -1,0 +1,129 @@
+"""Measure, and rewrite the tables of docs/performance.md: `python -m benchmarks [PART ...]`."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from benchmarks import alone, chart, tree, versus
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+REDIS = ("Redis, plain", "Redis, joined", "Redis, synced")
+
+Rows = list[list[str]]
+
+
+def number(value: float) -> str:
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def verdict(ratio: float, target: float, *, at_least: bool) -> str:
+    met = ratio >= target if at_least else ratio <= target
+    return (
+        f"{ratio:.2f} ({'at least' if at_least else 'at most'} {target:g}: {'met' if met else '**missed**'})"
+    )
+
+
+async def against_peers() -> Rows:
+    medians = await versus.measure()
+    rows, panels = [["Work", *medians["firehose"], "runwire's ratio, and its target"]], []
+
+    def row(title: str, work: str, field: str, *targets: tuple[str, float], drawn: bool = False) -> None:
+        values = {name: getattr(figures, field) for name, figures in medians[work].items()}
+        values = {name: 1000 * value if field == "seconds" else value for name, value in values.items()}
+        higher = field == "deltas_per_s"
+        peers = values | {"the best Redis": (max if higher else min)(values[name] for name in REDIS)}
+        ratios = [
+            f"to {peer}: {verdict(values['runwire'] / peers[peer], goal, at_least=higher)}"
+            for peer, goal in targets
+        ]
+        rows.append([title, *map(number, values.values()), "<br>".join(ratios)])
+        if drawn:
+            panels.append((title, values))
+
+    flat_out = ("Redis, plain", 6), ("NATS", 6), ("Redis, joined", 1.2)
+    best = ("the best Redis", 1)
+    row(
+        "100 runs of 2,000 deltas, flat out: deltas a second",
+        "firehose",
+        "deltas_per_s",
+        *flat_out,
+        drawn=True,
+    )
+    row("The same, with an await before every delta", "trickle", "deltas_per_s")
+    row("50 runs at 50 deltas a second: p99, ms", "few", "p99_ms")
+    row("200 runs at 50 deltas a second: p99, ms", "steady", "p99_ms", best, drawn=True)
+    row("1,000 runs at 50 a second: deltas a second", "crowd", "deltas_per_s", best)
+    row("1,000 runs at 50 a second: p99, ms", "crowd", "p99_ms", best, drawn=True)
+    row("Joining an answer of 20,000 deltas: ms", "join", "seconds", ("Redis, plain", 0.1), drawn=True)
+    chart.draw(panels, PAGE.with_suffix(".svg"))
+    return rows
+
+
+async def trees() -> Rows:
+    small, large = await tree.measure(1000), await tree.measure(10_000)
+    rows = [["", "1,000 sub-agents", "10,000", "Growth"]]
+    for title, field, target in [
+        ("Time to the root's answer, s", "seconds", 12),
+        ("The broker's memory at its peak, MiB added", "grown_mib", 12),
+        ("The root's snapshot with every child live, KiB", "snapshot_kib", None),
+        ("Time to stop the tree, s", "stop_s", None),
+        ("Another space's send, p99 without the tree, ms", "quiet_p99_ms", None),
+        ("The same while the tree runs, ms", "beside_p99_ms", None),
+    ]:
+        few, many = getattr(small, field), getattr(large, field)
+        rows.append(
+            [title, number(few), number(many), verdict(many / few, target, at_least=False) if target else ""]
+        )
+    return rows
+
+
+async def on_its_own() -> Rows:
+    first, later = await alone.kib_per_evicted_run()
+    return [
+        ["", "Figure"],
+        ["Send to first delta at a view, median, ms", number(await alone.send_to_first_delta_ms())],
+        ["Turns a second, in 50 runs at once", number(await alone.turns_per_s())],
+        ["The broker's memory for a live run, KiB", number(await alone.kib_per_live_run())],
+        ["For an evicted run, over the first 10,000, KiB", verdict(first, 1, at_least=False)],
+        ["The same over the next 10,000, KiB", verdict(later, 1, at_least=False)],
+        ["Starting on one stored run, s", number(await alone.start_s(1))],
+        ["Starting on 100,000 stored runs, s", number(await alone.start_s(100_000))],
+    ]
+
+
+async def at_ten_times() -> Rows:
+    costs: list[tuple[str, int, Callable[[int], Awaitable[float]]]] = [
+        ("Runs: for each run and its turn", 1000, alone.us_per_run),
+        (
+            "Views of one run: for each delta at each view",
+            100,
+            lambda n: alone.us_per_delta(50, n, pause_s=0.1),
+        ),
+        ("Messages in a run: for each message", 500, alone.us_per_message),
+        ("Characters in an answer: for each 100", 100_000, lambda n: alone.us_per_delta(n // 100)),
+    ]
+    rows = [["What grows, and the unit of work", "Size", "CPU, µs", "At ten times the size", "Growth"]]
+    for title, size, cost in costs:
+        few, many = await cost(size), await cost(10 * size)
+        rows.append([title, f"{size:,}", number(few), number(many), verdict(many / few, 1.5, at_least=False)])
+    return rows
+
+
+PARTS = {"versus": against_peers, "tree": trees, "alone": on_its_own, "growth": at_ten_times}
+
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(PARTS)}.")
+    for name in sys.argv[1:] or PARTS:
+        header, *rows = asyncio.run(PARTS[name]())
+        table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+        print(table, flush=True)
+        marks = rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)"
+        PAGE.write_text(re.sub(marks, rf"\g<1>{table}\g<2>", PAGE.read_text(), flags=re.DOTALL))
+
+
+main()

@@ -85,9 +85,7 @@ class Runtime:
         elif type(request) is c.Why:
             ask = partial(self._ask_why, space, request.run, mail)
             self.deliver(space, topic, Mail(FindQueues(request.run), ask))
-        elif (
-            type(request) is c.CreateRun
-        ):  # the children of a deleted run must be gone before its id is reused
+        elif type(request) is c.CreateRun:  # a deleted run's children must be gone before its id is reused
             self.post.when_fenced(space, topic, partial(self.deliver, space, topic, mail))
         else:
             self.deliver(space, topic, mail)

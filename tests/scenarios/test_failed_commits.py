@@ -32,11 +32,6 @@ class Commits:
 
 
 @pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["helper"])
-
-
-@pytest.fixture
 def server(broker):
     return broker._server
 

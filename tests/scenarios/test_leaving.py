@@ -8,19 +8,7 @@ import pytest
 
 import runwire
 from runwire_broker import Broker
-from tests.support.puppet import Puppet, idle, says, texts
-
-
-@pytest.fixture
-async def puppet(worker, serve):
-    puppet = Puppet(worker)
-    await serve(worker)
-    return puppet
-
-
-@pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["helper"])
+from tests.support.puppet import idle, says, texts
 
 
 def ids(rows):

@@ -12,18 +12,6 @@ from runwire_protocol.wire import pack
 from tests.support.puppet import Puppet, idle, says, texts
 
 
-@pytest.fixture
-async def puppet(worker, serve):
-    puppet = Puppet(worker)
-    await serve(worker)
-    return puppet
-
-
-@pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["helper"])
-
-
 async def ending(sent):
     with pytest.raises(runwire.TurnEnded) as ended:
         await sent.result()

@@ -8,19 +8,7 @@ from structlog.testing import capture_logs
 import runwire
 from runwire_protocol.commands import Sync
 from runwire_protocol.topics import run_topic
-from tests.support.puppet import Puppet, idle, says, texts
-
-
-@pytest.fixture
-async def puppet(worker, serve):
-    puppet = Puppet(worker)
-    await serve(worker)
-    return puppet
-
-
-@pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["helper"])
+from tests.support.puppet import idle, says, texts
 
 
 @pytest.fixture

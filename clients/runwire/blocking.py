@@ -112,6 +112,8 @@ class Blocking:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in vars(self._target):  # ids never change, so they outlive the loop
+            return vars(self._target)[name]
         member = getattr(type(self._target), name, None)
         if not inspect.isfunction(member):
             return self._call(lambda: getattr(self._target, name))

@@ -3,17 +3,18 @@
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from runwire.addresses import DEFAULT_URL
 from runwire.connection import Connection
-from runwire.runs import Handle, Run, as_id, as_names
+from runwire.runs import Handle, Run, as_id, as_names, checked
 from runwire.subscriptions import Subscriptions
 from runwire.tabs import Workspace
 from runwire.views import View
 from runwire_protocol import commands as c
-from runwire_protocol import wire
-from runwire_protocol.ids import Space, new_id
+from runwire_protocol.ids import AnyId, Id, Space, new_id
 from runwire_protocol.state import FeedState, RunSummary
 from runwire_protocol.topics import FEED
 from runwire_protocol.values import to_json
@@ -47,7 +48,7 @@ class Client(Handle):
 
     def run(self, id: str | int) -> Run:
         """The run with this id. It asks the broker nothing."""
-        return Run(self._subscriptions, self._space, as_id(id))
+        return Run(self._subscriptions, self._space, checked("run", as_id(id), AnyId))
 
     async def list_runs(self, *, before: str | int | None = None, limit: int = 100) -> list[RunSummary]:
         """Runs, the most recently updated first. `before` is the id of the last one that you have."""
@@ -63,11 +64,11 @@ class Client(Handle):
 
     def workspace(self, name: str | int) -> Workspace:
         """The workspace with this name. It asks the broker nothing."""
-        return Workspace(self._subscriptions, self._space, as_id(name))
+        return Workspace(self._subscriptions, self._space, checked("workspace", as_id(name), Id))
 
     def space(self, name: str) -> "Client":
         """A client for another space, on the same connection."""
-        return Client(self._subscriptions, wire.checked(name, Space))
+        return Client(self._subscriptions, checked("space", name, Space))
 
     def now(self) -> float:
         """Unix seconds by the broker's clock. A turn's true age is `client.now() - turn.started_at`."""
@@ -82,7 +83,8 @@ async def connect(
 
     Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
     """
-    space = wire.checked(space, Space)
+    url, space = checked("url", url, str), checked("space", space, Space)
+    timeout_s = checked("timeout_s", timeout_s, Annotated[float, Meta(gt=0)])
     subscriptions = Subscriptions(Connection(url, timeout_s))
     try:
         await subscriptions.greet()

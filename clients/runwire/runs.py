@@ -30,8 +30,21 @@ def as_id(id: Any) -> Any:
     return str(id) if type(id) is int else id
 
 
-def as_names(agents: Iterable[str]) -> tuple[str, ...]:
-    return (agents,) if isinstance(agents, str) else tuple(agents)
+def checked(name: str, value: Any, kind: Any) -> Any:
+    """An argument that is used before the broker can judge it, such as an id that names a topic."""
+    try:
+        return wire.checked(value, kind)
+    except RunwireError as error:
+        raise RunwireError("invalid", f"Bad `{name}`. {error.message}") from None
+
+
+def as_tuple(items: Any) -> Any:
+    """What cannot be iterated is left for the broker to refuse by name."""
+    return tuple(items) if isinstance(items, Iterable) else items
+
+
+def as_names(agents: Iterable[str]) -> Any:
+    return (agents,) if isinstance(agents, str) else as_tuple(agents)
 
 
 class Handle:
@@ -133,7 +146,7 @@ class Run(Handle):
             text,
             mode,
             to,
-            tuple(files),
+            as_tuple(files),
             as_id(replaces),
             silent,
             author,
@@ -161,6 +174,7 @@ class Run(Handle):
 
     async def history(self, *, before: str | None = None, limit: int = 100) -> list[Message]:
         """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
+        limit = checked("limit", limit, c.PageSize)
         messages: list[Message] = []
         while True:
             page = await self._ask(c.GetHistory(self.id, as_id(before), limit - len(messages)))

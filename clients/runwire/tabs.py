@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runwire.runs import Handle, Run, Sent, as_id, as_names
+from runwire.runs import Handle, Run, Sent, as_id, as_names, checked
 from runwire.subscriptions import Subscriptions
 from runwire.views import TabView, View
 from runwire_protocol import commands as c
-from runwire_protocol.ids import new_id
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.ids import Id, new_id
 from runwire_protocol.state import Resolution, RunState, WorkspaceState
 from runwire_protocol.topics import workspace_topic
 
@@ -70,7 +71,7 @@ class Workspace(Handle):
 
     def tab(self, id: str | int) -> Tab:
         """The tab with this id. It asks the broker nothing."""
-        return Tab(self._subscriptions, self._space, self.name, as_id(id))
+        return Tab(self._subscriptions, self._space, self.name, checked("tab", as_id(id), Id))
 
     def watch(self) -> View[WorkspaceState]:
         """A live view of the tabs."""
@@ -87,6 +88,8 @@ class Workspace(Handle):
 
         A tab given None, or a run that is gone, gets back the run that it last had when it is resolved.
         """
+        if not isinstance(layout, Mapping):
+            raise RunwireError("invalid", "Bad `layout`. Give a mapping of each tab's id to its run or None.")
         await self._ask(
             c.SaveLayout(self.name, tuple((as_id(tab), _run_id(run)) for tab, run in layout.items()))
         )

@@ -137,3 +137,8 @@ async def test_a_client_crosses_a_fork_only_if_it_is_unused(broker):
         """,
     )
     assert (await process.communicate())[0].splitlines() == [b"[]", b"invalid True []"]
+
+
+async def test_ids_can_be_read_after_the_client_is_closed(blocking):
+    sent = await blocking(lambda client: client.create_run("chat", agents=["echo"]).send("Hello", id=5))
+    assert (sent.run_id, sent.id, sent.generation) == ("chat", "5", 1)

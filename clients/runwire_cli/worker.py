@@ -73,9 +73,7 @@ def _openai(base_url: str, model: str, system: str | None, name: str) -> runwire
             "invalid", f"{base_url!r} is not an API's address. One looks like http://127.0.0.1:8080/v1."
         )
     if not importlib.util.find_spec("openai"):
-        raise RunwireError(
-            "invalid", "--openai needs the openai extra. In a clone of runwire, run: pip install '.[openai]'"
-        )
+        raise RunwireError("invalid", "--openai needs runwire's openai extra. Run: pip install openai")
     from runwire.adapters.openai import agent
 
     served = runwire.Worker()

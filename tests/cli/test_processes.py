@@ -122,7 +122,7 @@ def run_here(monkeypatch, capsys, tmp_path):
         ("worker app.py", "not MODULE:NAME"),
         ("worker --model m", "--openai URL with --model"),
         ("worker --openai localhost --model m", "not an API's address"),
-        ("worker --openai http://127.0.0.1:0 --model m", r"pip install '\.\[openai\]'"),
+        ("worker --openai http://127.0.0.1:0 --model m", "pip install openai"),
         ("serve", "Unknown setting 'lease' in the environment.*'lease_s'"),
         ("send chat Hi --mode loud", "'loud' is not one of"),
     ],

@@ -1,6 +1,6 @@
 """Agents and tools that do everything an agent can, at random. Some ignore cancellation.
 
-Everything that they write is made of *marks*, `<work>:<number> ` or `<work>#<number> `,
+Everything that they write is made of *marks*, `w<work>:<number> ` or `<work>#<number> `,
 so the checker can tell whose it is.
 """
 
@@ -90,7 +90,7 @@ def make_worker(world, checker):
         match step:
             case "write":
                 for _ in range(script.randint(1, 5)):
-                    work.text.append(mark := f"{work.number}:{len(work.text)} ")
+                    work.text.append(mark := f"w{work.number}:{len(work.text)} ")
                     await turn.write(mark)
                     if script.random() < 0.6:
                         await pause(0.1)

@@ -44,16 +44,16 @@ def check_runs(checker, runs):
         require(shown == {(child.id, "idle") for child in below}, promise.LOOKS_WORKING, id, "shows", shown)
         spent = sum(child.usage.input_tokens for child in below)
         require(state.usage.input_tokens >= spent, promise.STORED, id, "lost its children's usage")
-        _check_answers(checker, messages)
+        _check_answers(checker, messages, may_be_cut=id == "scratch")
 
 
-def _check_answers(checker, messages):
-    """A completed turn has all that its last attempt wrote."""
+def _check_answers(checker, messages, may_be_cut):
+    """A completed turn has all that its last attempt wrote, unless an edit cut it at a steering message."""
     for message in messages:
         if message.role == "assistant":
             checker.check_text(message)
     for turn in filter(None, map(checker.turns.get, dict.fromkeys(message.turn_id for message in messages))):
-        if turn.state == "completed":
+        if turn.state == "completed" and not may_be_cut:
             text = "".join(m.text for m in messages if m.turn_id == turn.id and m.role == "assistant")
             works = [work for work in checker.works if (work.turn, work.attempt) == (turn.id, turn.attempt)]
             checker.require(len(works) == 1, promise.NO_STALE_WRITE, turn, "was run", len(works), "times")

@@ -22,7 +22,7 @@ BOUNDED = "7. Everything is bounded"
 ENDED = ("completed", "failed", "stopped", "superseded")
 MARK = re.compile(r"(\d+)[#:]\d+ ")
 DELTA = re.compile(r"(\d+):(\d+) ")
-DURABLE = re.compile(rb"(?:\d+:\d+|user-\d+) ")
+DURABLE = re.compile(rb"(?:w\d+:\d+|user-\d+) ")  # a letter first: a length byte can look like a digit
 
 
 class Checker:

@@ -87,9 +87,8 @@ class Simulation:
         self._screen = world.start("screen", self.screen.live(), skew_s=-300)
         await self._until(lambda: self.screen.ready)
         people = users(world, self.checker, self.promised)
-        processes = [
-            world.start(user.name, user.live(), skew_s=world.random.uniform(-99, 99)) for user in people
-        ]
+        for user in people:
+            world.start(user.name, user.live(), skew_s=world.random.uniform(-99, 99))
 
         network.trouble, network.broadcast_trouble = world.random.choice(
             [(0, 0.1), (0.03, 0.3), (0.15, 0.15)]
@@ -104,8 +103,8 @@ class Simulation:
             network.broadcast_trouble = 0
             await asyncio.sleep(CONVERGE_S)
             await self._audit(client)
-        for process in (self._screen, *processes):
-            process.alive = False
+        for process in world.processes:  # workers too: a replaced agent that writes on would wake its run
+            process.alive &= process in (self._broker, asyncio.get_running_loop())
         await asyncio.sleep(LIMITS.idle_s + 1)
         audit.check_nothing_is_left(self.checker, self._server.runtime, self.disk)
 

@@ -101,8 +101,9 @@ class Simulation:
         async with connect() as client:
             await self._settle(client, [task for user in people for task in user.tasks])
             network.broadcast_trouble = 0
+            heads = dict(self.checker.heads)
             await asyncio.sleep(CONVERGE_S)
-            await self._audit(client)
+            await self._audit(client, heads)
         for process in world.processes:  # workers too: a replaced agent that writes on would wake its run
             process.alive &= process in (self._broker, asyncio.get_running_loop())
         await asyncio.sleep(LIMITS.idle_s + 1)
@@ -219,7 +220,8 @@ class Simulation:
         if any(row.activity != "idle" for row in await client.list_runs(limit=10_000)):
             await self._settle(client, tasks)  # a child's answer was between two runs
 
-    async def _audit(self, client):
+    async def _audit(self, client, heads):
+        """A topic that has moved since `heads`, as late usage moves it, has not had its two seconds."""
         shown = {topic: view.state for topic, view in self.screen.views.items()}
         tab_shows = self.screen.tab.state
         runs = await audit.read_everything(client)
@@ -228,7 +230,8 @@ class Simulation:
                 "feed": feed.state,
                 "workspace/alice": tabs.state,
             }
-        for topic, state in shown.items():
+        moved = {topic for topic, head in self.checker.heads.items() if head != heads.get(topic)}
+        for topic, state in [each for each in shown.items() if each[0] not in moved]:
             if state.position.epoch != fresh[topic].position.epoch:  # its actor was evicted just now
                 state = replace(state, position=fresh[topic].position)
             self.checker.require(
@@ -238,7 +241,12 @@ class Simulation:
         self.checker.require(set(shown["feed"].runs) == rows, promise.CONVERGES, "the feed is not", rows)
         bound = (await client.workspace("alice").tab("left").resolve()).state
         self.checker.require(
-            tab_shows == bound, promise.FINDS_ITS_RUN, "a tab shows", tab_shows, "not", bound
+            tab_shows == bound or (bound and f"run/{bound.id}" in moved),
+            promise.FINDS_ITS_RUN,
+            "a tab shows",
+            tab_shows,
+            "not",
+            bound,
         )
         audit.check_runs(self.checker, runs)
         audit.check_promised(self.checker, runs, self.promised)

@@ -3,7 +3,7 @@ import pytest
 import runwire
 
 
-@pytest.mark.parametrize("bad", [None, True, 1.5, "", "a/b", "a\0b", "\ud800", object()], ids=ascii)
+@pytest.mark.parametrize("bad", [None, True, 1.5, "", "a/b", "a\0b", "\ud800", object], ids=ascii)
 async def test_a_bad_id_is_refused_before_it_can_name_a_topic(client, bad):
     for name, get in {
         "run": client.run,

@@ -27,8 +27,8 @@ async def test_a_client_that_floods_leaves_the_others_served_and_the_broker_smal
         await large.send("x" * 400_000, id="first")
         run, before = await client.create_run(agents=["echo"]), peak_mib(broker)
         async with Process("-m", "tests.support.flooder", broker.url, kind):
-            for number in range(10):
+            for number in range(30):
                 await (await run.send(str(number))).result()
             assert peak_mib(broker) - before < 150
         await broker.restart()
-        assert [message.text for message in await run.history()] == [str(n // 2) for n in range(20)]
+        assert [message.text for message in await run.history()] == [str(n // 2) for n in range(60)]

@@ -1,0 +1,1 @@
+"""The npm package and the web console, as the static files that the gateway serves."""

@@ -11,7 +11,7 @@ from runwire_broker.testing import serving
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.needs"]
+pytest_plugins = ["tests.support.browser", "tests.support.needs"]
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 SEEDS ?= 1000
 FIRST ?= 0
 
-.PHONY: setup run test lint simulate bench
+.PHONY: setup tools run test lint simulate bench
 
 setup: .venv/installed
 
@@ -13,17 +13,21 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+tools:
+	.ci/install-tools
+
 run: setup
 	$(BIN)/runwire demo
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@if [ -d node_modules ]; then npm run lint; else echo 'Left out eslint and tsc. `make tools` installs them.'; fi
 
 simulate: setup
 	$(BIN)/python -m tests.simulation $(if $(SEED),--replay $(SEED),--seeds $(SEEDS) --first $(FIRST))

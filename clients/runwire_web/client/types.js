@@ -1,0 +1,188 @@
+// The public types. State is the gateway's JSON as it is, and a value never changes once you have it.
+
+/** @typedef {import("./client.js").Client} Client */
+/** @typedef {import("./client.js").ConnectOptions} ConnectOptions */
+/** @typedef {import("./client.js").RunOptions} RunOptions */
+/** @typedef {import("./runs.js").Run} Run */
+/** @typedef {import("./runs.js").Sent} Sent */
+/** @typedef {import("./sending.js").SendOptions} SendOptions */
+/** @typedef {import("./sending.js").Sending} Sending */
+/** @typedef {import("./tabs.js").Tab} Tab */
+/** @typedef {import("./tabs.js").Workspace} Workspace */
+/**
+ * @template S
+ * @typedef {import("./views.js").View<S>} View
+ */
+
+/** @typedef {"supersede" | "interrupt" | "queue" | "steer" | "reject"} Mode */
+/** @typedef {"idle" | "working" | "waiting_for_user"} Activity */
+/** @typedef {Readonly<{epoch: string, seq: number}>} Position */
+/** @typedef {Readonly<{input_tokens: number, output_tokens: number}>} Usage */
+
+/**
+ * A part of a message. Skip the types that you don't know: later versions add more.
+ * @typedef {Readonly<{provider_data: any, dropped_chars: number} & (
+ *   | {type: "text", text: string}
+ *   | {type: "reasoning", text: string}
+ *   | {type: "file", media_type: string, data: string | null, url: string | null, name: string | null}
+ *   | {type: "source", url: string, title: string | null}
+ *   | {type: "data", name: string, value: any}
+ *   | {type: "tool_call", name: string, arguments: any, provider_id: string | null, id: string | null}
+ *   | {type: "tool_result", name: string, provider_id: string | null, output: any, is_error: boolean,
+ *      call_id: string | null}
+ * )>} Part
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   role: "user" | "assistant" | "tool" | "context",
+ *   status: "streaming" | "complete" | "partial",
+ *   parts: readonly Part[],
+ *   text: string,
+ *   agent: string | null,
+ *   author: string | null,
+ *   turn_id: string | null,
+ *   dropped_chars: number,
+ *   open_fence: string | null,
+ *   cut_line: string,
+ * }>} Message
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   agent: string,
+ *   state: "spawning" | "running" | "waiting" | "completed" | "failed" | "stopped" | "superseded",
+ *   generation: number,
+ *   started_at: number,
+ *   attempt: number,
+ *   reason: string | null,
+ *   error: string | null,
+ *   usage: Usage,
+ *   model: string | null,
+ * }>} TurnState
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   kind: "user" | "tool_result" | "subagent" | "context",
+ *   text: string,
+ *   source: string | null,
+ *   call_id: string | null,
+ *   round_id: string | null,
+ *   is_error: boolean,
+ *   dropped_chars: number,
+ * }>} Pending
+ */
+
+/** @typedef {Readonly<{id: string, name: string, progress: string | null}>} CallState */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   run_id: string,
+ *   prompt: string,
+ *   choices: readonly any[] | null,
+ *   call: Extract<Part, {type: "tool_call"}> | null,
+ *   data: any,
+ * }>} Question
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   run_id: string, name: string, agent: string, activity: Activity, started_at: number,
+ * }>} ChildState
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   position: Position,
+ *   activity: Activity,
+ *   buffer_chars: number,
+ *   title: string | null,
+ *   metadata: any,
+ *   generation: number,
+ *   agents: readonly string[],
+ *   muted: readonly string[],
+ *   turns: readonly TurnState[],
+ *   messages: readonly Message[],
+ *   pending: readonly Pending[],
+ *   held: boolean,
+ *   calls: readonly CallState[],
+ *   questions: readonly Question[],
+ *   children: readonly ChildState[],
+ *   usage: Usage,
+ * }>} RunState
+ */
+
+/**
+ * @typedef {Readonly<{
+ *   id: string,
+ *   activity: Activity,
+ *   updated_at: number,
+ *   title: string | null,
+ *   started_at: number | null,
+ *   pending_count: number,
+ *   parent: string | null,
+ * }>} RunSummary
+ */
+
+/** @typedef {Readonly<{position: Position, runs: readonly RunSummary[]}>} FeedState */
+/** @typedef {Readonly<{id: string, run_id: string | null, unread: boolean}>} TabState */
+/** @typedef {Readonly<{position: Position, tabs: readonly TabState[]}>} WorkspaceState */
+/** @typedef {Readonly<{outcome: "bound" | "repaired" | "unbound" | "gone", state: RunState | null}>} Resolution */
+
+/**
+ * @typedef {Readonly<{
+ *   run_id: string,
+ *   kind: "turn" | "round" | "call" | "question" | "pending",
+ *   id: string,
+ *   waits_for: string,
+ *   holder: string | null,
+ *   deadline: number | null,
+ *   name: string | null,
+ *   part_of: string | null,
+ * }>} Wait
+ */
+
+/**
+ * What can happen to a run, a workspace or the status feed.
+ * @typedef {Readonly<
+ *   | {type: "resynced", state: any}
+ *   | {type: "run_configured"} & Pick<RunState, "title" | "metadata" | "agents" | "muted" | "buffer_chars">
+ *   | {type: "exchange_started", generation: number}
+ *   | {type: "run_stopped", generation: number}
+ *   | {type: "queue_held", held: boolean}
+ *   | {type: "usage_changed", usage: Usage}
+ *   | {type: "run_deleted"}
+ *   | {type: "turn_changed", turn: TurnState}
+ *   | {type: "message_added", message: Message}
+ *   | {type: "text_appended", message_id: string, text: string, kind: "text" | "reasoning"}
+ *   | {type: "parts_added", message_id: string, parts: readonly Part[]}
+ *   | {type: "message_ended", message_id: string, status: Message["status"]}
+ *   | {type: "message_removed", message_id: string}
+ *   | {type: "messages_paged", message_ids: readonly string[]}
+ *   | {type: "transcript_cut", message_id: string, messages: readonly Message[]}
+ *   | {type: "pending_added", entry: Pending}
+ *   | {type: "pending_edited", entry: Pending}
+ *   | {type: "pending_removed", entry: Pending, promoted: boolean}
+ *   | {type: "call_changed", call: CallState}
+ *   | {type: "call_ended", call_id: string}
+ *   | {type: "question_opened", question: Question}
+ *   | {type: "question_closed", question_id: string, answered: boolean, value: any, note: string | null}
+ *   | {type: "child_changed", child: ChildState}
+ *   | {type: "child_removed", run_id: string}
+ *   | {type: "tab_changed", tab: TabState}
+ *   | {type: "tab_closed", tab_id: string}
+ *   | {type: "tabs_ordered", tab_ids: readonly string[]}
+ *   | {type: "run_listed", run: RunSummary}
+ *   | {type: "run_unlisted", run_id: string}
+ * >} Event
+ */
+
+/** @typedef {Position & Readonly<{events: readonly Event[]}>} Step */
+
+export {};

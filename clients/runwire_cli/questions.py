@@ -47,7 +47,7 @@ async def answer(
     if json:
         print_json({"id": id, "value": value})
     else:
-        print(f"Answered {id}: {one_line(_spelling(value))}", flush=True)
+        print(f"Answered {id}: {one_line(spelling(value))}", flush=True)
 
 
 def asking(question: Question) -> str:
@@ -74,7 +74,7 @@ def _value(question: Question, typed: str) -> Any:
     if not question.choices or typed in question.choices:
         return typed
     for choice in question.choices:
-        if typed == _spelling(choice) or choice is _VERDICTS.get(typed.lower(), ...):
+        if typed == spelling(choice) or choice is _VERDICTS.get(typed.lower(), ...):
             return choice
     raise RunwireError(
         "invalid", f"{typed!r} does not answer {question.id}. It takes {_what_fits(question)}."
@@ -82,8 +82,8 @@ def _value(question: Question, typed: str) -> Any:
 
 
 def _what_fits(question: Question) -> str:
-    return " or ".join(map(_spelling, question.choices or ["any text"]))
+    return " or ".join(map(spelling, question.choices or ["any text"]))
 
 
-def _spelling(value: Any) -> str:
+def spelling(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else as_text(value)

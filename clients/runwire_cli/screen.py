@@ -71,7 +71,7 @@ class Screen:
                 self._held[message.id] = type(part)(text[end:])
             else:
                 self._release(message)
-                self._note(_describe(part, _name(message)))
+                self._note(describe(part, _name(message)))
         if status == "removed":
             self._held.pop(message.id, None)
             self._note(
@@ -122,7 +122,7 @@ def _name(message: Message) -> str:
     return one_line(message.agent or message.author or message.role)
 
 
-def _describe(part: Part, who: str) -> str:
+def describe(part: Part, who: str) -> str:
     match part:
         case ToolCall():
             return f"{who} calls {part.name} {as_text(part.arguments)}"

@@ -43,7 +43,7 @@ async def runwire_process(*arguments: object) -> AsyncIterator[tuple[Process, st
 
 def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[tuple[Process, str]]:
     quiet = ("--listen", "tcp://127.0.0.1:0", "--log-level", "warning")
-    return runwire_process("serve", "--data", folder, *quiet, *flags)
+    return runwire_process("serve", "--data", folder, "--http", "", *quiet, *flags)
 
 
 @asynccontextmanager

@@ -5,7 +5,9 @@ import pytest
 import structlog
 
 import runwire
+from runwire_broker import Gateway
 from runwire_broker.faults import FaultyBroker
+from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,6 +41,13 @@ async def broker(tmp_path, settings):
 async def client(broker):
     async with runwire.connect(broker.url) as client:
         yield client
+
+
+@pytest.fixture
+async def http(broker, settings):
+    """The URL of a gateway in front of `broker`."""
+    async with hosting(Gateway(broker.url, **settings), "127.0.0.1:0") as url:
+        yield url
 
 
 @pytest.fixture

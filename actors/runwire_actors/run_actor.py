@@ -58,6 +58,8 @@ class RunActor(TopicActor):
             resolution = Resolution(message.outcome, self.freeze()) if run.exists else Resolution("unbound")
             return resolution, Decision()
         if kind is c.GetRefusedWrites:
+            if not run.exists:
+                raise rules.not_found(run)
             return run.refused_writes, Decision()
         now = self.runtime.clock.now(len(self.runtime.working.get(self._tree, ())))
         try:

@@ -7,6 +7,10 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec.structs import asdict
+
+from runwire_broker.gateway.app import Gateway
+from runwire_broker.gateway.hosting import hosting
 from runwire_broker.listeners import Listeners
 from runwire_broker.server import Server
 from runwire_broker.settings import load
@@ -18,14 +22,18 @@ class Broker:
     """A broker inside your own process, for the length of an `async with`.
 
     It keeps its records in the folder `data`, takes any setting as a keyword, and listens on free ports
-    unless `listen` says otherwise. Clients and workers connect to `url`.
+    unless `listen` says otherwise. Clients and workers connect to `url`. With `http="127.0.0.1:0"` it
+    also has a gateway, at `http_url`.
     """
 
     url: str
     events_url: str
+    http_url: str | None = None
 
     def __init__(self, *, data: str | os.PathLike[str], **settings: Any) -> None:
-        self._settings = load({"listen": "tcp://127.0.0.1:0", "data": os.fspath(data), **settings}, {})
+        self._settings = load(
+            {"listen": "tcp://127.0.0.1:0", "http": "", "data": os.fspath(data), **settings}, {}
+        )
 
     @property
     def counts(self) -> Mapping[str, int]:
@@ -45,6 +53,9 @@ class Broker:
             stack.push_async_callback(asyncio.wait, [serving])
             stack.callback(serving.cancel)
             await server.started.wait()
+            if self._settings.http:
+                gateway = Gateway(self.url, **asdict(self._settings))
+                self.http_url = await stack.enter_async_context(hosting(gateway, self._settings.http))
             log.info("broker_started", url=self.url, events=self.events_url)
             self._stack = stack.pop_all()
         return self

@@ -1,6 +1,7 @@
 """The broker's settings. Each comes from a flag, else the environment, else the file, else its default."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +10,17 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from runwire.addresses import DEFAULT_URL, Address
+from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.limits import Limits
+from runwire_protocol.limits import Count, Limits
 
 PREFIX = "RUNWIRE_"
 NOT_SETTINGS = {"config", "space", "url"}
 """Variables with our prefix that the command line reads for itself."""
+SECRETS = {"jwt_secret"}
+SHORTEST_SECRET = 32
+
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
 
 
 class Settings(Limits, frozen=True, kw_only=True):
@@ -30,6 +35,21 @@ class Settings(Limits, frozen=True, kw_only=True):
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least that `runwire serve` logs.")
     ] = "info"
+    http: Annotated[str, Meta(description="Where the gateway listens. If empty, there is none.")] = (
+        DEFAULT_HTTP
+    )
+    allowed_origins: Annotated[
+        tuple[str, ...], Meta(description="The sites, such as https://app.example, whose pages may call it.")
+    ] = ()
+    jwt_secret: Annotated[str, Meta(description="The secret that signs tokens: 32 characters or more.")] = ""
+    jwks_url: Annotated[str, Meta(description="Or where an identity provider's public keys are.")] = ""
+    jwt_audience: Annotated[str, Meta(description="The `aud` that tokens must have. If empty, none.")] = ""
+    jwt_issuer: Annotated[str, Meta(description="The `iss` that tokens must have. If empty, any.")] = ""
+    requests_per_s: Annotated[Count, Meta(description="The most requests of one space to one gateway.")] = 500
+    max_connections: Annotated[
+        Count, Meta(description="The most open requests and WebSockets of one space at one gateway.")
+    ] = 1000
+    max_watches: Annotated[Count, Meta(description="The most topics that all of those follow.")] = 10_000
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +62,30 @@ class Settings(Limits, frozen=True, kw_only=True):
                 raise ValueError(f"{name} is {url!r}, but an address looks like {DEFAULT_URL}") from None
             if not address.is_loopback:
                 raise ValueError(f"{name} is {url}, but without encryption runwire listens only on 127.0.0.1")
+        self._check_gateway()
+
+    def _check_gateway(self) -> None:
+        try:
+            exposed = self.http and not Address.parse_http(self.http).is_loopback
+        except RunwireError:
+            raise ValueError(f"http is {self.http!r}, but it should look like {DEFAULT_HTTP}") from None
+        if exposed and not self.has_key:
+            raise ValueError(
+                f"http is {self.http}, but off loopback the gateway needs jwt_secret or jwks_url"
+            )
+        if self.jwt_secret and self.jwks_url:
+            raise ValueError("jwt_secret and jwks_url are both set: keep one")
+        if 0 < len(self.jwt_secret) < SHORTEST_SECRET:
+            raise ValueError("jwt_secret is short enough to guess: make one with `openssl rand -hex 32`")
+        if self.jwks_url and not self.jwks_url.startswith(("https://", "http://")):
+            raise ValueError(f"jwks_url is {self.jwks_url!r}, but it should start with https://")
+        for origin in self.allowed_origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise ValueError(f"allowed_origins has {origin!r}, but one looks like https://app.example")
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.jwt_secret or self.jwks_url)
 
     @property
     def limits(self) -> Limits:
@@ -49,6 +93,8 @@ class Settings(Limits, frozen=True, kw_only=True):
 
 
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+_NAMES = list(_TYPES)
+GATEWAY = _NAMES[_NAMES.index("http") : _NAMES.index("max_watches") + 1]
 
 
 def describe() -> list[tuple[str, Any, str]]:
@@ -92,12 +138,17 @@ def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
         if name not in _TYPES:
             (nearest,) = difflib.get_close_matches(name.lower(), _TYPES, n=1, cutoff=0)
             raise RunwireError("invalid", f"Unknown setting {name!r} {where}. Did you mean {nearest!r}?")
+        if isinstance(value, str) and isinstance(getattr(Settings(), name), tuple):
+            value = value.replace(",", " ").split()
         try:
             checked[name] = msgspec.convert(value, _TYPES[name], strict=not isinstance(value, str))
         except (msgspec.ValidationError, UnicodeError):
+            shown = "that" if name in SECRETS else repr(value)
             raise RunwireError(
-                "invalid", f"The setting {name} {where} cannot be {value!r}. It must be {_accepted(name)}."
+                "invalid", f"The setting {name} {where} cannot be {shown}. It must be {_accepted(name)}."
             ) from None
+    if origins := checked.get("allowed_origins"):  # as an address bar shows them
+        checked["allowed_origins"] = tuple(origin.lower().removesuffix("/") for origin in origins)
     return checked
 
 
@@ -105,6 +156,8 @@ def _accepted(name: str) -> str:
     schema = msgspec.json.schema(_TYPES[name])
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"
+    if schema["type"] == "array":
+        return "a list of strings"
     if schema["type"] == "integer":
         return f"a whole number from {schema['minimum']} to {schema['maximum']}, in digits alone"
     if schema["type"] == "number":

@@ -1,4 +1,4 @@
-"""ZeroMQ addresses."""
+"""The addresses of brokers and gateways."""
 
 import ipaddress
 import re
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from runwire_protocol.errors import RunwireError
 
 DEFAULT_URL = "tcp://127.0.0.1:7420"
+DEFAULT_HTTP = "127.0.0.1:7480"
 
 _URL = re.compile(r"tcp://([A-Za-z0-9][A-Za-z0-9._-]*|\*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})/?")
 
@@ -22,6 +23,10 @@ class Address(NamedTuple):
             raise RunwireError("invalid", f"{url!r} is not a broker's address. One looks like {DEFAULT_URL}.")
         return cls("127.0.0.1" if found[1] == "localhost" else found[1], int(found[2]))
 
+    @classmethod
+    def parse_http(cls, address: str) -> "Address":
+        return cls.parse("tcp://" + address.strip().removeprefix("http://"))
+
     def __str__(self) -> str:
         return f"tcp://{self.host}:{self.port}"
 
@@ -31,7 +36,11 @@ class Address(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host.strip("[]")).is_loopback
-        except ValueError:
-            return False
+        return is_loopback(self.host)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
+from contextvars import ContextVar
 from itertools import count
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -26,6 +27,9 @@ FRAME_BYTES = 256 * KIB
 WINDOW = wire.MAX_IN_FLIGHT // 2
 _SLOW_BYTES_PER_S = 10_000_000
 _REPLIES = list[wire.Reply]
+
+COMMAND_ID: ContextVar[str | None] = ContextVar("command_id", default=None)
+"""Set by one that asks for another, such as the gateway, so that the other's retry is a repeat."""
 
 
 class Flight:
@@ -110,7 +114,10 @@ class Connection:
         body = wire.encode(request)
         if len(body) > self.limits.frame_bytes - 4 * KIB:
             self.limits.check_size("The request", len(body))
-        number, id = next(self._numbers), new_id() if isinstance(request, Command) else ""
+        number, id = (
+            next(self._numbers),
+            (COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",
+        )
         data = wire.pack(wire.Envelope(number, space, id, msgspec.Raw(body)))
         flight = Flight(number, data, type(request), done)
         if len(self._flying) < WINDOW or isinstance(request, Heartbeat | GetHeads):

@@ -56,16 +56,21 @@ class Follower:
     @property
     def sure(self) -> bool:
         """Whether the state is at least as new as the broker's was at the last `doubt`."""
-        return not self._needs_snapshot and self._doubts == self._doubts_cleared
+        return self.has_cleared(self._doubts)
 
     def start(self) -> None:
         """Take the first snapshot. The subscription must be in effect, or steps could slip between."""
         self.started = True
         self._sync()
 
-    def doubt(self) -> None:
+    def doubt(self) -> int:
         self._doubts += 1
         self._sync()
+        return self._doubts
+
+    def has_cleared(self, doubt: int) -> bool:
+        """As `sure`, for one doubt, whatever others have been raised since."""
+        return not self._needs_snapshot and doubt <= self._doubts_cleared
 
     def receive(self, data: bytes) -> None:
         if self.error or not (step := self._decode(data)):

@@ -231,3 +231,11 @@ class Run(Handle):
     async def delete(self) -> None:
         """End all work, and remove the run with its children and files. Its tabs become unbound."""
         await self._ask(c.DeleteRun(self.id))
+
+    async def _sent(self, id: str) -> Sent:
+        """The send with this id, whoever made it."""
+        await self._ask(c.GetResult(self.id, id))
+        return Sent(self._subscriptions, self._space, c.Accepted(self.id, id))
+
+    async def _refused_writes(self) -> int:
+        return await self._ask(c.GetRefusedWrites(self.id))

@@ -32,10 +32,10 @@ class Subscriptions:
         self._timer: asyncio.TimerHandle | None = None
         connection.on_acknowledged, connection.on_push = self._on_acknowledged, self._on_push
 
-    async def greet(self) -> None:
-        await self.connection.greet()
+    async def greet(self, *, patient: bool = False) -> None:
+        await self.connection.greet(patient=patient)
         asked_at = time.time()
-        self._hear(asked_at, [], await self.connection.request("default", GetHeads()))
+        self._hear(asked_at, [], await self.connection.request("default", GetHeads(), patient=patient))
 
     def close(self) -> None:
         self.live = False

@@ -45,10 +45,13 @@ class Tab(Handle):
 
     async def send(self, text: str, *, agents: Iterable[str] | None = None, **options: Any) -> Sent:
         """Send to the tab's run, with the options of `Run.send`. If it has none, `agents` creates one."""
-        run = await self._ask(
-            c.UseTab(self._workspace, self.id, None if agents is None else as_names(agents))
+        return await (await self._use(agents)).send(text, **options)
+
+    async def _use(self, agents: Iterable[str] | None) -> Run:
+        names = None if agents is None else as_names(agents)
+        return Run(
+            self._subscriptions, self._space, await self._ask(c.UseTab(self._workspace, self.id, names))
         )
-        return await Run(self._subscriptions, self._space, run).send(text, **options)
 
     async def mark_read(self) -> None:
         """Clear `unread` until the run next answers."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import importlib
 import io
 import sys
 from collections.abc import Callable, Coroutine
@@ -17,6 +18,7 @@ from runwire_cli.send import send
 from runwire_cli.stress.command import stress
 from runwire_cli.tail import tail
 from runwire_cli.terminal import say
+from runwire_cli.tui.command import tui
 from runwire_cli.why import why
 from runwire_cli.worker import worker
 
@@ -42,23 +44,23 @@ def _root(
 def demo(
     once: Annotated[bool, typer.Option("--once", help="Exit after the stories, with their verdict.")] = False,
     listen: Annotated[str | None, typer.Option(metavar="URL", help="Where its broker listens.")] = None,
+    http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where its console is.")] = None,
 ) -> None:
     """Play five stories on a real broker, then keep serving."""
     from runwire_cli.demo import run
 
     logs.configure("error")
-    raise typer.Exit(0 if asyncio.run(run(once=once, listen=listen)) else 1)
+    raise typer.Exit(0 if asyncio.run(run(once=once, listen=listen, http=http)) else 1)
 
 
-@app.command(
-    add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
-)
-def serve(context: typer.Context) -> None:
-    """Run the broker."""
-    # Its flags come from the broker's settings, and no other command should wait for that import.
-    from runwire_cli.serve import app
+def _add_configured(name: str, summary: str) -> None:
+    """Its flags come from the broker's settings, and no other command should wait for that import."""
+    unparsed = {"allow_extra_args": True, "ignore_unknown_options": True}
 
-    raise typer.Exit(app(context.args, prog_name="runwire serve", standalone_mode=False) or 0)
+    @app.command(name, help=summary, add_help_option=False, context_settings=unparsed)
+    def run(context: typer.Context) -> None:
+        command = getattr(importlib.import_module(f"runwire_cli.{name}"), name)
+        raise typer.Exit(command(context.args, prog_name=f"runwire {name}", standalone_mode=False) or 0)
 
 
 def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
@@ -69,9 +71,12 @@ def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
         asyncio.run(command(**arguments))
 
 
+_add_configured("serve", "Run the broker and its gateway.")
+_add_configured("gateway", "Run the HTTP gateway alone.")
+_add_configured("token", "Print a bearer token for the gateway.")
 app.command()(worker)
 app.command()(stress)
-for _command in (send, answer, tail, stop, ls, show, why, rm):
+for _command in (send, answer, tail, stop, ls, show, why, rm, tui):
     _add_client(_command)
 
 

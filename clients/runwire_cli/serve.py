@@ -1,25 +1,21 @@
-"""`runwire serve`: the broker, with a flag for each setting."""
+"""`runwire serve`: the broker, and its gateway."""
 
 import asyncio
 import gc
-import inspect
-import os
 import signal
 import sys
-from pathlib import Path
-from typing import Annotated, Any
 
-import msgspec
-import typer
+from msgspec.structs import asdict
 
 from runwire_broker import Broker
-from runwire_broker.settings import Settings, describe, load
+from runwire_broker.settings import Settings
 from runwire_cli import logs
+from runwire_cli.configured import configured
 
 
-def serve(config: Path | None, **flags: str | None) -> None:
-    """Run the broker. A setting comes from its flag, else RUNWIRE_<NAME>, else the --config file."""
-    settings = load({name: value for name, value in flags.items() if value is not None}, os.environ, config)
+@configured()
+def serve(settings: Settings) -> None:
+    """Run the broker and its gateway. A setting comes from its flag, else RUNWIRE_<NAME>, else --config."""
     logs.configure(settings.log_level)
     tune_process()
     asyncio.run(_serve(settings))
@@ -33,31 +29,17 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)
 
 
-async def _serve(settings: Settings) -> None:
+def termination() -> asyncio.Event:
+    """An event that SIGINT and SIGTERM set."""
     ending = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
-    async with Broker(**msgspec.structs.asdict(settings)) as broker:
-        print(f"ready url={broker.url} events={broker.events_url}", flush=True)
+    return ending
+
+
+async def _serve(settings: Settings) -> None:
+    ending = termination()
+    async with Broker(**asdict(settings)) as broker:
+        http = f" http={broker.http_url}" if broker.http_url else ""
+        print(f"ready url={broker.url} events={broker.events_url}{http}", flush=True)
         await ending.wait()
-
-
-def _parameter(name: str, kind: Any, **option: Any) -> inspect.Parameter:
-    annotation = Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", **option)]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-# Typer reads a command's flags from its signature. They stay strings here, so that `load` judges a value
-# in the same words wherever it came from.
-_PARAMETERS = [
-    _parameter("config", Path, envvar="RUNWIRE_CONFIG", metavar="FILE", help="A TOML file of settings."),
-    *(
-        _parameter(name, str, metavar="VALUE", help=description, show_default=str(default) or False)
-        for name, default, description in describe()
-    ),
-]
-serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]
-serve.__annotations__ = {parameter.name: parameter.annotation for parameter in _PARAMETERS}
-
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(serve)

@@ -14,9 +14,12 @@ from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")
 
+MAX_FILES = 100
+
 Mode = Literal["supersede", "interrupt", "queue", "steer", "reject"]
 Order = Literal["parallel", "sequential"]
 Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
+AutoTurns = Annotated[int, Meta(ge=0, le=100)]
 PageSize = Annotated[int, Meta(ge=1, le=100_000)]
 
 
@@ -107,7 +110,7 @@ class CreateRun(ToRun[None], Command, frozen=True):
     title: Title | None = None
     mode: Mode = "supersede"
     order: Order = "parallel"
-    auto_turns: Annotated[int, Meta(ge=0, le=100)] = 0
+    auto_turns: AutoTurns = 0
     mentions: bool = False
     metadata: Any = None
 
@@ -124,7 +127,7 @@ class SendMessage(ToRun[Accepted], Command, frozen=True):
     text: str
     mode: Mode | None = None
     to: Id | None = None
-    files: Annotated[tuple[File, ...], Meta(max_length=100)] = ()
+    files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)] = ()
     replaces: AnyId | None = None
     silent: bool = False
     author: Label | None = None

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Code = Literal[
     "already_answered",
+    "forbidden",
     "id_conflict",
     "internal",
     "invalid",
@@ -17,6 +18,7 @@ Code = Literal[
     "too_large",
     "turn_ended",
     "turn_failed",
+    "unauthorized",
     "unreachable",
     "unsupported_version",
 ]

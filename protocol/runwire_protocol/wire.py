@@ -89,7 +89,7 @@ def encode(value: Any) -> bytes:
         except UnicodeEncodeError:
             return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes,))))
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
     except (TypeError, OverflowError) as error:
         raise RunwireError("invalid", f"A value cannot be sent: {error}.") from None
 
@@ -107,16 +107,16 @@ def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
     try:
         return decoder(kind).decode(data)
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
     except _MALFORMED as error:
-        raise RunwireError("invalid", _explain(str(error))) from None
+        raise RunwireError("invalid", explain(str(error))) from None
 
 
-def _too_deep() -> RunwireError:
+def too_deep() -> RunwireError:
     return RunwireError("too_large", "A value is nested deeper than max_json_depth.")
 
 
-def _explain(problem: str) -> str:
+def explain(problem: str) -> str:
     expected, _, where = problem.partition(" - at `$.")
     field = f"Bad `{where} " if where else ""
     if "matching regex" in expected:

@@ -63,10 +63,12 @@ def test_the_sample_file_has_every_setting_with_its_default_and_description():
     sample = ROOT / "config/runwire.toml"
     found = re.findall(r"^# (.+)\n#(\w+ = .+)$", sample.read_text(), re.MULTILINE)
     assert [text for text, _ in found] == [text for _, _, text in describe()]
-    assert tomllib.loads("\n".join(line for _, line in found)) == msgspec.structs.asdict(Settings())
+    assert tomllib.loads("\n".join(line for _, line in found)) == json.loads(msgspec.json.encode(Settings()))
     assert load({}, {}, sample) == Settings()
 
 
 def test_the_docs_have_every_setting_with_its_default_and_description():
     rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| (.+) \|$", (ROOT / "docs/settings.md").read_text(), re.M)
-    assert [(name, json.loads(default), text) for name, default, text in rows] == describe()
+    assert [(name, json.loads(default), text) for name, default, text in rows] == [
+        (n, list(d) if d == () else d, t) for n, d, t in describe()
+    ]

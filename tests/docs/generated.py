@@ -8,6 +8,8 @@ from typing import get_args
 import msgspec
 
 import runwire
+from runwire_broker.gateway.app import ROUTES
+from runwire_broker.gateway.replies import STATUSES
 from runwire_protocol import commands, errors, wire, work
 from tests.docs import reference
 
@@ -40,6 +42,24 @@ def requests():
     return table(["Request", "", "Fields", "Reply"], map(row, wire.REQUESTS))
 
 
+def routes():
+    def row(route):
+        reply = reference.short(inspect.formatannotation(route.gives)).replace("NoneType", "")
+        if inspect.isclass(route.gives) and route.gives.__module__.endswith("gateway.runs"):
+            reply = fields(route.gives).strip("`")
+        takes = fields(route.takes) if route.takes else ""
+        return [f"`{route.method} {route.path}`", route.handler.__doc__, takes, reply and f"`{reply}`"]
+
+    return table(["Route", "", "Body, or a GET's query", "Reply"], map(row, ROUTES))
+
+
+def statuses():
+    def row(status):
+        return [str(status), ", ".join(f"`{code}`" for code in STATUSES if STATUSES[code] == status)]
+
+    return table(["Status", "Codes"], map(row, sorted(set(STATUSES.values()))))
+
+
 def values():
     structs = [
         value
@@ -61,6 +81,8 @@ def words(literal):
 
 SECTIONS = {
     "requests": requests,
+    "routes": routes,
+    "statuses": statuses,
     "values": values,
     "operations": lambda: tagged("Operation", work.Operation),
     "pushes": lambda: tagged("Push", work.Push),

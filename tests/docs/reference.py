@@ -11,7 +11,8 @@ import runwire
 import runwire_broker
 
 PUBLIC = {name: getattr(runwire, name) for name in runwire.__all__}
-PUBLIC |= {"Broker": runwire_broker.Broker, "testing.serve": runwire_broker.testing.serve}
+PUBLIC |= {"Broker": runwire_broker.Broker, "Gateway": runwire_broker.Gateway}
+PUBLIC |= {"testing.serve": runwire_broker.testing.serve}
 
 
 def short(text):
@@ -73,7 +74,7 @@ def one_line(thing):
 
 def entry(name):
     thing = PUBLIC[name]
-    made_by_users = not inspect.isclass(thing) or name in ("Worker", "Broker", "TurnFailed")
+    made_by_users = not inspect.isclass(thing) or name in ("Worker", "Broker", "Gateway", "TurnFailed")
     lines = [f"### `{usage(name, thing) if made_by_users else name}`", "", inspect.cleandoc(thing.__doc__)]
     if inspect.isclass(thing) and attributes(thing):
         lines += ["", f"Attributes: {', '.join(f'`{n}`' for n in attributes(thing))}."]
@@ -122,7 +123,7 @@ SECTIONS = {
         "visible_text",
     ),
     "agents": entries("Worker", "Turn", "Call", "Child", "to_openai", "to_anthropic"),
-    "embedding": entries("Broker", "testing.serve"),
+    "embedding": entries("Broker", "Gateway", "testing.serve"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),
     "state": structs("state work"),
     "parts": structs("parts"),

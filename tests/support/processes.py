@@ -102,9 +102,10 @@ class BrokerProcess(Process):
     """`runwire serve` on the folder `data`. `start` after `kill` brings it back at the same address."""
 
     def __init__(self, data, **settings):
-        self._reserved = [_reserve_port(), _reserve_port()]
-        self.url, self.events = (f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
-        settings = {"data": data, "listen": self.url, "events": self.events, **settings}
+        self._reserved = [_reserve_port() for _ in range(3)]
+        listen, events, http = (f"127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
+        self.url, self.events, self.http_url = f"tcp://{listen}", f"tcp://{events}", f"http://{http}"
+        settings = {"data": data, "listen": self.url, "events": self.events, "http": http, **settings}
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         super().__init__("-m", "runwire_cli", "serve", *flags)
 

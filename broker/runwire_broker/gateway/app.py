@@ -1,0 +1,118 @@
+"""`Gateway`: the ASGI app, with its checks in front and its routes behind."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from runwire import RunwireError
+from runwire.addresses import DEFAULT_URL
+from runwire_broker.gateway import openapi, pages, runs, sse, tabs
+from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.origins import check_origin
+from runwire_broker.gateway.replies import refusal, reply
+from runwire_broker.gateway.routing import Endpoint
+from runwire_broker.gateway.websocket import SocketEndpoint
+from runwire_broker.settings import load
+from runwire_protocol.errors import Code
+
+ROUTES = [*runs.route, *sse.route, *tabs.route]
+READY_S = 2
+
+
+class Gateway:
+    """The HTTP gateway to the broker at `url`, as an ASGI app. It takes the gateway's settings as keywords.
+
+    Serve it with any ASGI server. To mount it in an app of your own, also open it with `async with` in
+    that app's lifespan.
+    """
+
+    def __init__(self, url: str = DEFAULT_URL, **settings: Any) -> None:
+        self._url, self._settings = url, load(settings, {})
+        self._backend: Backend | None = None
+        cors = Middleware(
+            CORSMiddleware,
+            allow_origins=self._settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["authorization", "content-type", "idempotency-key", "last-event-id"],
+        )
+        self._app = Starlette(
+            routes=[*self._routes(), *pages.routes()],
+            middleware=[cors] if self._settings.allowed_origins else [],
+            exception_handlers={RunwireError: _refuse, HTTPException: _refuse},
+            lifespan=self._lifespan,
+        )
+        self._app.router.redirect_slashes = False
+
+    async def __aenter__(self) -> Self:
+        self._backend = Backend(self._url, self._settings)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._backend:
+            self._backend.close()
+        self._backend = None
+
+    @asynccontextmanager
+    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        async with self:
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            try:
+                check_origin(HTTPConnection(scope), self._settings)
+                if not self._backend:
+                    raise RunwireError("unreachable", "The gateway is not open. Use `async with gateway`.")
+            except RunwireError as error:
+                await (refusal(error) if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
+                return
+        await self._app({**scope, "runwire": self._backend}, receive, send)
+
+    def _routes(self) -> list[BaseRoute]:
+        async def describe(request: Request) -> Response:
+            return reply(openapi.document(ROUTES, needs_token=self._settings.has_key))
+
+        by_path = {route.path: [other for other in ROUTES if other.path == route.path] for route in ROUTES}
+        return [
+            *(Route(path, Endpoint(all), methods=[r.method for r in all]) for path, all in by_path.items()),
+            WebSocketRoute("/v1/ws", SocketEndpoint()),
+            Route("/openapi.json", describe),
+            Route("/healthz", _healthy),
+            Route("/readyz", _ready),
+        ]
+
+
+async def _healthy(request: Request) -> Response:
+    return reply({"status": "ok"})
+
+
+async def _ready(request: Request) -> Response:
+    backend: Backend = request.scope["runwire"]
+    try:
+        async with asyncio.timeout(READY_S):
+            await backend.client.agents()
+    except TimeoutError:
+        raise RunwireError("unreachable", "The broker does not answer.") from None
+    return reply({"status": "ok"})
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RunwireError):
+        return refusal(error)
+    assert isinstance(error, HTTPException)
+    code: Code = "not_found" if error.status_code == 404 else "invalid"
+    response = refusal(RunwireError(code, f"{error.detail}. /openapi.json lists the routes."))
+    response.status_code = error.status_code
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,57 @@
+"""What all of a gateway's requests share: one connection to the broker, the channels and the quotas."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from runwire import Client
+from runwire.connection import Connection
+from runwire.subscriptions import Subscriptions
+from runwire_broker.gateway.channels import Channels
+from runwire_broker.gateway.quotas import Quotas
+from runwire_broker.gateway.tokens import Verifier
+from runwire_broker.settings import Settings
+from runwire_protocol.limits import Limits
+
+T = TypeVar("T")
+
+TIMEOUT_S = 10
+
+
+class Backend:
+    """It does not wait for the broker, so the two can start in either order."""
+
+    def __init__(self, url: str, settings: Settings) -> None:
+        self.verifier, self.quotas = Verifier(settings), Quotas(settings)
+        self._subscriptions = Subscriptions(Connection(url, TIMEOUT_S))
+        self._greeting = asyncio.create_task(self._subscriptions.greet(patient=True))
+        self.client = Client(self._subscriptions, "default")
+        self.channels = Channels(self._subscriptions)
+        self.closing = asyncio.Event()
+
+    @property
+    def live(self) -> bool:
+        return self._subscriptions.live
+
+    @property
+    def limits(self) -> Limits:
+        return self._subscriptions.connection.limits
+
+    async def race(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
+        """What the first of `work` to end gives, or None if the gateway closes first. Cancels the rest."""
+        tasks = [asyncio.create_task(each) for each in (*work, self._closed())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(task for task in tasks if task in done).result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _closed(self) -> None:
+        await self.closing.wait()
+
+    def close(self) -> None:
+        self.closing.set()
+        self._greeting.cancel()
+        self._subscriptions.close()

@@ -1,0 +1,75 @@
+"""Serving a gateway with uvicorn, on the running event loop."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from runwire import RunwireError
+from runwire.addresses import Address
+from runwire_broker.gateway.app import Gateway
+from runwire_protocol.limits import KIB
+
+STALLED_MS = 60_000
+"""The kernel drops a connection whose reader has taken nothing for this long."""
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()  # signals are the program's
+
+
+@asynccontextmanager
+async def hosting(gateway: Gateway, address: str) -> AsyncIterator[str]:
+    """Open and serve `gateway` for the length of the block, and give its URL."""
+    async with gateway, serving(gateway, address) as url:
+        try:
+            yield url
+        finally:
+            assert gateway._backend
+            gateway._backend.closing.set()  # uvicorn waits for every stream to end
+
+
+@asynccontextmanager
+async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=3,
+        ws_max_size=64 * KIB,
+        ws_per_message_deflate=False,  # it would encode each step again for each reader
+    )
+    where = Address.parse_http(address)
+    with _listen(where) as listener:
+        server = _Server(config)
+        task = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://{where.host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            await task
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if address.is_ipv6 else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host.strip("[]*"), address.port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
+        raise RunwireError(
+            "invalid",
+            f"Cannot listen on {address.host}:{address.port}: {cause}. "
+            "Stop what uses it, or choose another with --http.",
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_MS)
+    return listener

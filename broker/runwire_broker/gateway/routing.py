@@ -1,0 +1,78 @@
+"""The table of routes. A handler's annotations say what it takes and gives, to the parser and to OpenAPI."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+from msgspec import Struct
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from runwire.connection import COMMAND_ID
+from runwire.runs import checked
+from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.replies import reply
+from runwire_broker.gateway.visits import Visit, convert
+from runwire_protocol.ids import AnyId, Id
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+PATH_TYPES = {"run": AnyId, "id": AnyId, "workspace": Id, "tab": Id, "agent": Id}
+
+
+class Body(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    takes: Any
+    """The type of its body, or of its query if it is a GET."""
+    gives: Any
+
+
+class Routes(list[Route]):
+    def __call__(self, method: str, path: str) -> Callable[[Handler], Handler]:
+        def add(handler: Handler) -> Handler:
+            hints = get_type_hints(handler)
+            self.append(Route(method, path, handler, hints.get("body", hints.get("query")), hints["return"]))
+            return handler
+
+        return add
+
+
+class Endpoint:
+    """The ASGI app of one path."""
+
+    def __init__(self, routes: list[Route]) -> None:
+        self._routes = {route.method: route for route in routes}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        backend: Backend = scope["runwire"]
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        identity = await backend.verifier.identify(token.strip() if scheme.lower() == "bearer" else None)
+        with backend.quotas.admit(identity.space):
+            try:
+                response = await self._answer(Visit(request, backend, identity))
+            except ClientDisconnect:
+                return
+            await response(scope, receive, send)
+
+    async def _answer(self, visit: Visit) -> Response:
+        request = visit.request
+        route = self._routes["GET" if request.method == "HEAD" else request.method]
+        for name, value in visit.path.items():
+            checked(name, value, PATH_TYPES[name])
+        COMMAND_ID.set(None if visit.key is None else checked("Idempotency-Key", visit.key, Id))
+        arguments: list[Any] = []
+        if route.takes and route.method == "GET":
+            arguments.append(convert(dict(request.query_params), route.takes, strict=False))
+        elif route.takes:
+            arguments.append(await visit.body(route.takes))
+        if route.method != "GET" and "run" in visit.path:
+            await visit.check_run(visit.run)
+        result = await route.handler(visit, *arguments)
+        return result if isinstance(result, Response) else reply(result)

@@ -1,0 +1,64 @@
+"""Server-sent events."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing, suppress
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from runwire import Position
+from runwire_broker.gateway.channels import Encoded
+from runwire_broker.gateway.replies import dumps
+from runwire_broker.gateway.routing import Routes
+from runwire_broker.gateway.streams import Note, Stream
+from runwire_broker.gateway.visits import Visit
+from runwire_protocol.topics import run_topic
+
+route = Routes()
+
+
+class EventStream(Response):
+    """Its headers keep nginx, and middleware that compresses, from holding events back."""
+
+    media_type = "text/event-stream"
+
+    def __init__(self, visit: Visit, events: AsyncGenerator[str, None]) -> None:
+        self._visit, self._events = visit, events
+        self.init_headers({"cache-control": "no-store, no-transform", "x-accel-buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def pour() -> None:
+            async for text in self._events:
+                await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
+
+        with suppress(OSError):  # what ASGI servers raise when the reader has gone
+            async with aclosing(self._events):
+                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+                if scope["method"] != "HEAD":
+                    await self._visit.while_connected(pour())
+            await send({"type": "http.response.body"})
+
+
+@route("GET", "/v1/runs/{run}/events")
+async def follow_run(visit: Visit) -> EventStream:
+    """A snapshot, then steps. It resumes from `Last-Event-ID`."""
+    await visit.run._refused_writes()  # an unknown run is a 404, which ends a browser's retries
+    epoch, _, seq = visit.request.headers.get("last-event-id", "").partition(":")
+    since = Position(epoch, int(seq)) if seq.isdecimal() and len(seq) < 20 else None
+    return EventStream(visit, _events(visit, since))
+
+
+async def _events(visit: Visit, since: Position | None) -> AsyncGenerator[str, None]:
+    with closing(Stream(visit.backend, visit.identity)) as stream:
+        stream.watch(run_topic(visit.run.id), since)
+        while True:
+            batch = await stream.next()
+            yield "".join(map(_event, batch))
+            if any(isinstance(item, dict) and item["type"] == "error" for item in batch):
+                return
+
+
+def _event(item: Encoded | Note) -> str:
+    if isinstance(item, Encoded):
+        return f"id: {item.epoch}:{item.seq}\ndata: {item.json}\n\n"
+    return f"event: {'ended' if item['type'] == 'error' else item['type']}\ndata: {dumps(item)}\n\n"

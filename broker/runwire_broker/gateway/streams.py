@@ -1,0 +1,129 @@
+"""A stream: what one SSE or WebSocket connection follows, and what it is owed next."""
+
+import asyncio
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from runwire import Position, RunwireError
+from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.channels import Encoded
+from runwire_broker.gateway.replies import error_object
+from runwire_broker.gateway.tokens import Identity, expired
+from runwire_protocol.limits import KIB
+
+BEAT_S = 1.0
+BATCH_CHARS = 256 * KIB
+
+Note = dict[str, Any]
+"""Anything that is not a step."""
+
+
+def error_note(topic: str | None, error: RunwireError) -> Note:
+    return {"type": "error", "topic": topic, **error_object(error)}
+
+
+class Watch:
+    """A reader's position in one channel."""
+
+    def __init__(self, stream: "Stream", topic: str, since: Position | None) -> None:
+        self._stream, self.topic = stream, topic
+        self.epoch, self.seq = (since.epoch, since.seq) if since else ("", 0)
+        self.sync: tuple[int, int | str] | None = None
+        """The doubt that has to be cleared first, and the id to answer with."""
+        backend, space = stream.backend, stream.identity.space
+        with ExitStack() as held:
+            held.enter_context(backend.quotas.hold(space, "max_watches"))
+            self.channel = backend.channels.join(space, topic, self.wake)
+            held.callback(backend.channels.leave, self.channel, self.wake)
+            self.close = held.pop_all().close
+        self._opening = self.channel.follower.doubt()  # a shared view may be behind what the reader has seen
+
+    def wake(self) -> None:
+        self._stream.owed[self.topic] = None
+        self._stream.wake()
+
+    def take(self) -> list[Encoded]:
+        if not self.channel.follower.has_cleared(self._opening):
+            return []
+        if steps := self.channel.after(self.epoch, self.seq):
+            self.epoch, self.seq, _ = steps[-1]
+        return steps
+
+
+class Stream:
+    def __init__(self, backend: Backend, identity: Identity) -> None:
+        self.backend, self.identity = backend, identity
+        self.watches: dict[str, Watch] = {}
+        self.owed: dict[str, None] = {}
+        self._loop = asyncio.get_running_loop()
+        self._waiting: asyncio.Future[None] | None = None
+        self._beat_due = self._told_expired = False
+        self._timer = self._loop.call_later(BEAT_S, self._on_timer)
+
+    def close(self) -> None:
+        self._timer.cancel()
+        for topic in list(self.watches):
+            self.unwatch(topic)
+
+    def watch(self, topic: str, since: Position | None) -> None:
+        self.unwatch(topic)
+        self.watches[topic] = Watch(self, topic, since)
+
+    def unwatch(self, topic: str) -> None:
+        self.owed.pop(topic, None)
+        if watch := self.watches.pop(topic, None):
+            watch.close()
+
+    def sync(self, topic: str, id: int | str) -> None:
+        if watch := self.watches.get(topic):
+            watch.sync = watch.channel.follower.doubt(), id
+
+    def renew(self, identity: Identity) -> None:
+        self.identity, self._told_expired = identity, False
+        self.wake()
+
+    def wake(self) -> None:
+        if self._waiting and not self._waiting.done():
+            self._waiting.set_result(None)
+
+    async def next(self) -> list[Encoded | Note]:
+        """All that has piled up since the last call, once there is anything."""
+        while not (batch := self._collect()):
+            self._waiting = self._loop.create_future()
+            await self._waiting
+        return batch
+
+    def _collect(self) -> list[Encoded | Note]:
+        batch: list[Encoded | Note] = []
+        if time.time() < self.identity.expires_at:
+            size = 0
+            while self.owed and size < BATCH_CHARS:
+                del self.owed[topic := next(iter(self.owed))]
+                size += self._serve(self.watches[topic], batch)
+        elif not self._told_expired:
+            self._told_expired = True
+            batch.append(error_note(None, expired()))
+        if self._beat_due:
+            self._beat_due = False
+            batch.append(self._beat())
+        return batch
+
+    def _serve(self, watch: Watch, batch: list[Encoded | Note]) -> int:
+        follower, steps = watch.channel.follower, watch.take()
+        batch += steps
+        if follower.error:
+            batch.append(error_note(watch.topic, follower.error))
+            self.unwatch(watch.topic)
+        elif watch.sync and follower.has_cleared(watch.sync[0]):
+            batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync[1]})
+            watch.sync = None
+        return sum(len(step.json) for step in steps)
+
+    def _beat(self) -> Note:
+        heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
+        return {"type": "beat", "now": self.backend.client.now(), "live": self.backend.live, "heads": heads}
+
+    def _on_timer(self) -> None:
+        self._timer, self._beat_due = self._loop.call_later(BEAT_S, self._on_timer), True
+        self.wake()

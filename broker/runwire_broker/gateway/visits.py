@@ -1,0 +1,97 @@
+"""A visit: one HTTP request, with its verified caller, and the only way from a route to the broker."""
+
+import json
+from collections.abc import Coroutine, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import Request
+
+from runwire import Run, RunwireError, Sent, Tab, Workspace
+from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.tokens import Identity
+from runwire_protocol import wire
+from runwire_protocol.limits import MIB
+
+T = TypeVar("T")
+
+
+def parse(data: bytes | bytearray | str, kind: Any) -> Any:
+    """The standard parser, because it lets in the half of a surrogate pair that a browser may send."""
+    try:
+        value = json.loads(data)
+    except RecursionError:
+        raise wire.too_deep() from None
+    except ValueError as error:
+        raise RunwireError("invalid", f"That is not JSON: {error}.") from None
+    return convert(value, kind)
+
+
+def convert(value: Any, kind: Any, *, strict: bool = True) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=strict)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise RunwireError("invalid", wire.explain(str(error))) from None
+
+
+class Visit:
+    def __init__(self, request: Request, backend: Backend, identity: Identity) -> None:
+        self.request, self.backend, self.identity = request, backend, identity
+        self.client = backend.client.space(identity.space)
+        self.path: dict[str, str] = request.path_params
+        self.key = request.headers.get("idempotency-key")
+
+    @property
+    def run(self) -> Run:
+        return self.client.run(self.path["run"])
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.client.workspace(self.path["workspace"])
+
+    @property
+    def tab(self) -> Tab:
+        return self.workspace.tab(self.path["tab"])
+
+    async def body(self, kind: Any) -> Any:
+        body = bytearray()
+        self._check_size(int(self.request.headers.get("content-length", 0)))
+        async for chunk in self.request.stream():
+            body += chunk
+            self._check_size(len(body))
+        return parse(body or b"{}", kind)
+
+    def _check_size(self, size: int) -> None:
+        limits = self.backend.limits
+        if size > limits.max_message_bytes * 4 // 3 + MIB:  # files come in base64
+            limits.check_size("The body", size)
+
+    def may_call(self, agent: str) -> bool:
+        return self.identity.agents is None or agent in self.identity.agents
+
+    def check_agents(self, agents: Iterable[str]) -> None:
+        for agent in agents:
+            if not self.may_call(agent):
+                raise RunwireError("forbidden", f"The token's `agents` claim does not have {agent!r}.")
+
+    async def check_run(self, run: Run) -> None:
+        """A token that names its agents changes only runs that have no others."""
+        if self.identity.agents is not None:
+            self.check_agents((await run.state()).agents)
+
+    async def send(self, run: Run, text: str, *, to: str | None = None, **options: Any) -> Sent:
+        """Send as the caller. By `to` or a mention that can reach a child, whose agent is checked too."""
+        identity = self.identity
+        if identity.agents is not None:
+            state, start = await run.state(), text.lstrip()
+            named = [c.agent for c in state.children if c.name == to or start.startswith(f"@{c.name}")]
+            self.check_agents([*state.agents, *named])
+        return await run.send(text, to=to, author=identity.author, claims=identity.claims, **options)
+
+    async def while_connected(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """Do something long, unless the caller leaves or the gateway closes."""
+        return await self.backend.race(work, self._departure())
+
+    async def _departure(self) -> None:
+        while (await self.request.receive())["type"] != "http.disconnect":
+            pass

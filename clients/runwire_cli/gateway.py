@@ -1,0 +1,29 @@
+"""`runwire gateway`: the gateway alone, to scale it apart from the broker."""
+
+import asyncio
+
+from msgspec.structs import asdict
+
+from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL
+from runwire_broker import Gateway
+from runwire_broker.gateway.hosting import hosting
+from runwire_broker.settings import GATEWAY, Settings
+from runwire_cli import logs
+from runwire_cli.configured import configured
+from runwire_cli.options import Url
+from runwire_cli.serve import termination, tune_process
+
+
+@configured("log_level", *GATEWAY)
+def gateway(settings: Settings, url: Url = DEFAULT_URL) -> None:
+    """Run the HTTP gateway alone. It waits for the broker, so the two can start in either order."""
+    logs.configure(settings.log_level)
+    tune_process()
+    asyncio.run(_serve(settings, url))
+
+
+async def _serve(settings: Settings, url: str) -> None:
+    ending = termination()
+    async with hosting(Gateway(url, **asdict(settings)), settings.http or DEFAULT_HTTP) as http:
+        print(f"ready url={url} http={http}", flush=True)
+        await ending.wait()

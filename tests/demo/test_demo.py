@@ -5,12 +5,13 @@ import shlex
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 import runwire
 from runwire.following import Follower
 from runwire_cli import demo
-from runwire_cli.demo import show, stage
+from runwire_cli.demo import scripts, show, stage
 from runwire_cli.demo.stories import ACTS
 from runwire_protocol import replicas
 
@@ -82,25 +83,31 @@ async def test_it_fails_and_does_not_hang_if_a_lost_ending_goes_unnoticed(verdic
     assert "Wrong outcome: The stuck row" in await verdict(PENDING)
 
 
-async def test_an_address_that_was_asked_for_and_is_busy_is_an_error(broker):
-    with pytest.raises(runwire.RunwireError, match="Cannot listen"):
-        await demo.run(once=False, listen=broker.url)
+async def test_an_address_that_was_asked_for_and_is_busy_is_an_error(broker, http):
+    for busy in ({"listen": broker.url}, {"http": http.removeprefix("http://")}):
+        with pytest.raises(runwire.RunwireError, match="Cannot listen"):
+            await demo.run(once=False, **{"listen": "tcp://127.0.0.1:0", "http": "127.0.0.1:0", **busy})
 
 
-async def test_it_serves_beside_a_busy_default_and_its_first_command_runs_as_printed(broker, monkeypatch):
+async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, http, monkeypatch):
     printed, invitation = asyncio.Queue(), show.invitation
     monkeypatch.setattr(show, "DEFAULT_URL", broker.url)
+    monkeypatch.setattr(show, "DEFAULT_HTTP", http.removeprefix("http://"))
     monkeypatch.setattr(show, "ACTS", {"": [STALE]})
-    monkeypatch.setattr(show, "invitation", lambda url: printed.put_nowait(invitation(url)))
-    monkeypatch.setattr("runwire_cli.demo.greeter._SCRIPT", "Bye.")
+    monkeypatch.setattr(show, "invitation", lambda *urls: printed.put_nowait(invitation(*urls)))
+    monkeypatch.setattr(scripts, "GREETING", "Bye.")
     monkeypatch.setattr(sys, "argv", [os.fspath(Path(sys.executable).with_name("runwire"))])
     async with asyncio.TaskGroup() as group:
         serving = group.create_task(demo.run(once=False))
-        command = shlex.split(re.search(r"^  (.*)", await printed.get(), re.MULTILINE)[1])
+        text = await printed.get()
+        async with httpx.AsyncClient(base_url=re.search(r"\w+://\S+", text)[0], trust_env=False) as console:
+            tabs = (await console.get("/v1/workspaces/console")).json()["tabs"]
+        command = shlex.split(re.search(r"^  (.* send .*)", text, re.MULTILINE)[1])
         assert command[-2] == "--url"
         assert command[-1] != broker.url
         process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
         output, _ = await process.communicate()
         serving.cancel()
+    assert tabs[0]["run_id"] == "welcome"
     assert process.returncode == 0
     assert b'You said "Hi there". Bye.' in output

@@ -1,25 +1,26 @@
 """Putting the demo on: the broker, then the stories, then the verdict."""
 
 import asyncio
+import itertools
 import tempfile
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from rich.console import Console
 from rich.live import Live
 
 import runwire
-from runwire.addresses import DEFAULT_URL
+from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL
 from runwire_broker.faults import FaultyBroker
 from runwire_broker.testing import serving
-from runwire_cli.demo import drawing
-from runwire_cli.demo.greeter import greeter, invitation
+from runwire_cli.demo import cast, drawing
+from runwire_cli.demo.invitation import invitation, open_tabs
 from runwire_cli.demo.stage import Network, Stage
 from runwire_cli.demo.stories import ACTS
 
-ANY_PORT = "tcp://127.0.0.1:0"
+ANY_PORT = "127.0.0.1:0"
 
 
-async def run(*, once: bool, listen: str | None = None) -> bool:
+async def run(*, once: bool, listen: str | None = None, http: str | None = None) -> bool:
     """Play the stories, and return whether each came out right.
 
     If they did, and not `once`, it serves until it is cancelled.
@@ -27,21 +28,32 @@ async def run(*, once: bool, listen: str | None = None) -> bool:
     console = Console(markup=False, highlight=False, emoji=False)
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runwire-demo-"))
-        first_choice = listen or (ANY_PORT if once else DEFAULT_URL)
-        try:
-            broker = await stack.enter_async_context(FaultyBroker(data=folder, listen=first_choice))
-        except runwire.RunwireError:
-            if listen:
-                raise
-            broker = await stack.enter_async_context(FaultyBroker(data=folder, listen=ANY_PORT))
+        if once:
+            listen = listen or f"tcp://{ANY_PORT}"
+            broker = await stack.enter_async_context(FaultyBroker(data=folder, listen=listen))
+        else:
+            broker = await _start(stack, folder, listen, http)
         passed = await _play(console, Network(broker))
         if passed and not once:
-            worker = runwire.Worker()
-            worker.agent(greeter)
-            serving_task = await stack.enter_async_context(serving(worker, broker.url))
-            console.print(invitation(broker.url), soft_wrap=True)
+            serving_task = await stack.enter_async_context(serving(cast.worker, broker.url))
+            async with runwire.connect(broker.url) as client:
+                await open_tabs(client)
+            assert broker.http_url
+            console.print(invitation(broker.url, broker.http_url), soft_wrap=True)
             await serving_task
         return passed
+
+
+async def _start(stack: AsyncExitStack, folder: str, listen: str | None, http: str | None) -> FaultyBroker:
+    """An address that was not asked for is the usual one, or a free port where that is taken."""
+    *preferred, last = itertools.product(
+        [listen] if listen else [DEFAULT_URL, f"tcp://{ANY_PORT}"],
+        [http] if http else [DEFAULT_HTTP, ANY_PORT],
+    )
+    for listen, http in preferred:
+        with suppress(runwire.RunwireError):
+            return await stack.enter_async_context(FaultyBroker(data=folder, listen=listen, http=http))
+    return await stack.enter_async_context(FaultyBroker(data=folder, listen=last[0], http=last[1]))
 
 
 async def _play(console: Console, network: Network) -> bool:

@@ -1,0 +1,39 @@
+"""What a visitor finds: tabs that are already at work, and the commands that lead to them."""
+
+import shlex
+import sys
+
+import runwire
+from runwire.addresses import DEFAULT_URL
+from runwire_cli.demo.scripts import OPINIONS
+
+NOTES = runwire.File("text/plain", data=b"Milk, eggs and a longer cable.\n", name="notes.txt")
+
+TABS = (
+    # The id of the run and of its tab, its title, its agents, and what is sent first.
+    ("welcome", None, ["guide"], "What can I try here?"),
+    ("slow", "A slow answer", ["narrator"], "Explain the send modes, and take your time."),
+    ("tools", "Tools", ["engineer"], "Check the release and deploy it."),
+    ("trip", "Sub-agents", ["planner"], "Plan a weekend away."),
+    ("files", "Files", ["clerk"], "How large is this?"),
+    ("failure", "A failure", ["flaky"], "What is the answer?"),
+    ("panel", "Council", list(OPINIONS), "Shall we release today?"),
+)
+
+
+async def open_tabs(client: runwire.Client) -> None:
+    for id, title, agents, text in TABS:
+        run = await client.create_run(id, agents=agents, title=title, order="sequential", mentions=True)
+        await client.workspace("console").open_tab(id, run=run)
+        await run.send(text, files=[NOTES] if "clerk" in agents else [])
+
+
+def invitation(url: str, http_url: str) -> str:
+    """The commands name the program as it was started, since it may not be on the PATH."""
+    where = [] if url == DEFAULT_URL else ["--url", url]
+    commands = (["tui"], ["send", "hello", "Hi there", "--agent", "greeter"], ["tail", "hello"], ["ls"])
+    lines = "".join(f"  {shlex.join([sys.argv[0], *command, *where])}\n" for command in commands)
+    return (
+        f"\nOpen the console: {http_url}\n\n"
+        f"The broker is on {url}. In another terminal, from this folder, try:\n\n{lines}\nCtrl-C ends it."
+    )

@@ -29,6 +29,8 @@ class Conversation(Vertical):
         Binding("escape", "escape", "Stop"),
         Binding("ctrl+r", "regenerate", "Again", tooltip="Answer the last message again"),
         Binding("ctrl+l", "unfold", "Show whole, or fold", show=False),
+        Binding("tab", "app.focus_previous", "Up to the question or the panels", show=False),
+        Binding("shift+tab", "app.focus_next", "Down again", show=False),
         Binding("pageup", "page(-1)", "Scroll up", show=False, priority=True),
         Binding("pagedown", "page(1)", "Scroll down", show=False, priority=True),
         Binding("ctrl+end", "follow", "Scroll to the end", show=False),

@@ -1,0 +1,57 @@
+// The tree of sub-agents. A branch watches its own run, and only while it is open.
+/** @import { ChildState } from "../client/index.js" */
+import { useSession, useView } from "./hooks.js";
+import { html, useState } from "./preact.js";
+import { Activity, Age, Fold, Icon, Item } from "./widgets.js";
+import { activityName, number } from "./words.js";
+
+const PAGE = 50;
+
+/** @param {{runId: string}} props */
+function Branch({ runId }) {
+  const { client } = useSession();
+  const { state } = useView(() => client.run(runId).watch(), [runId]);
+  if (!state) return null;
+  return state.children.length ? html`<${Tree} of=${state.children} />` : html`<p class="leaf">No sub-agents</p>`;
+}
+
+/** @param {{child: ChildState}} props */
+function Child({ child }) {
+  const { show } = useSession();
+  const idle = child.activity === "idle";
+  const summary = html`
+    ${idle ? html`<span class="ended" />` : html`<${Activity} activity=${child.activity} />`}
+    <strong>${child.name}</strong>
+    <span class="gist">${child.agent}</span>
+    <span class="state">${idle ? "Ended" : activityName(child.activity)}</span>
+    ${!idle && html`<${Age} since=${child.started_at} />`}
+  `;
+  return html`
+    <${Fold} kind="branch" summary=${summary}><${Branch} runId=${child.run_id} /><//>
+    <button class="icon-button" aria-label="Open ${child.name}" title="Open in a tab" onClick=${() => show(child.run_id)}>
+      <${Icon} name="link" />
+    </button>
+  `;
+}
+
+/** @param {{of: readonly ChildState[]}} props */
+function Tree({ of }) {
+  const [most, setMost] = useState(PAGE);
+  return html`<ul class="tree">
+    ${of.slice(0, most).map((child) => html`<li key=${child.run_id}><${Item} as=${Child} child=${child} /></li>`)}
+    ${of.length > most &&
+    html`<li><button class="link" onClick=${() => setMost(most + PAGE)}>${number(of.length - most)} more</button></li>`}
+  </ul>`;
+}
+
+/** @param {{of: readonly ChildState[]}} props */
+export function SubAgents({ of }) {
+  const live = of.filter(({ activity }) => activity !== "idle").length;
+  const summary = html`<h2>Sub-agents <span>${live > 0 && `${number(live)} working of `}${number(of.length)}</span></h2>`;
+  return (
+    of.length > 0 &&
+    html`<section class="panel" aria-label="Sub-agents">
+      <${Fold} kind="branch" open=${live > 0} summary=${summary}><${Tree} of=${of} /><//>
+    </section>`
+  );
+}

@@ -1,0 +1,172 @@
+// The selected tab: its transcript, what waits in it, and the composer.
+/** @import { RunState, RunSummary, TabState, Workspace } from "../client/index.js" */
+/** @import { Options } from "./composer.js" */
+import { visibleText } from "../client/index.js";
+import { SubAgents } from "./children.js";
+import { Composer } from "./composer.js";
+import { usePolled, useSession, useView } from "./hooks.js";
+import { Inspector } from "./inspector.js";
+import { Sending } from "./messages.js";
+import { PendingPanel } from "./pending.js";
+import { html, useEffect, useMemo, useRef, useState } from "./preact.js";
+import { Questions } from "./questions.js";
+import { Messages, Scroller } from "./transcript.js";
+import { Activity, Age, Icon, IconButton, Item } from "./widgets.js";
+import { activityName, failure, gist } from "./words.js";
+
+const TERMINAL = ["completed", "failed", "stopped", "superseded"];
+
+/** What the status feed would say of this state. @param {RunState} state */
+function rowOf({ activity, title, turns }) {
+  const starts = turns.filter(({ state }) => !TERMINAL.includes(state)).map((turn) => turn.started_at);
+  return { activity, title, started_at: starts.length ? Math.min(...starts) : null };
+}
+
+/** @param {{chosen: string[], choose: (agents: string[]) => void}} props */
+function Welcome({ chosen, choose }) {
+  const { client } = useSession();
+  const offered = usePolled(() => client.agents(), 2000, []);
+  useEffect(() => {
+    if (!chosen.length && offered?.length) choose(offered.slice(0, 1));
+  }, [offered?.length]);
+  /** @param {string} name */
+  const toggle = (name) => choose(chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name]);
+  return html`<div class="welcome">
+    <img src="console/logo.svg" alt="" />
+    <h2>Start a conversation</h2>
+    ${offered?.length === 0
+      ? html`<p>No worker offers an agent yet. Start one with <code>runwire worker</code>.</p>`
+      : html`<p>Choose who answers. Several agents can answer at once.</p>`}
+    <div role="group" aria-label="Agents">
+      ${[...new Set([...(offered ?? []), ...chosen])].map(
+        (name) => html`<button aria-pressed=${chosen.includes(name)} onClick=${() => toggle(name)}>${name}</button>`,
+      )}
+    </div>
+  </div>`;
+}
+
+/** @param {{turns: RunState["turns"], retry: () => void}} props */
+const Failures = ({ turns, retry }) =>
+  turns
+    .filter(({ state }) => state === "failed")
+    .map(
+      (turn) => html`<div class="failure" role="alert" key=${turn.id}>
+        <${Icon} name="warning" />
+        <p><strong>${turn.agent} failed.</strong> ${failure(turn)}</p>
+        <button onClick=${retry}>Try again</button>
+      </div>`,
+    );
+
+/** For a screen reader: that work began, what it asks, and the answer once it is whole. @param {{state: RunState}} props */
+function Announcer({ state }) {
+  const worked = useRef(false);
+  const last = state.messages.at(-1);
+  worked.current ||= state.activity !== "idle";
+  let news = state.questions.length ? `Waiting for you: ${state.questions.at(-1)?.prompt}` : "Working";
+  if (state.activity === "idle") {
+    news = worked.current && last?.role === "assistant" ? `${last.agent}: ${gist(visibleText(last), 500)}` : "";
+  }
+  return html`<p class="unseen" role="status">${news}</p>`;
+}
+
+/**
+ * @param {object} props
+ * @param {Workspace} props.workspace
+ * @param {string} props.tabId
+ * @param {TabState} [props.tab] Missing until the first send, where the workspace has no tabs.
+ * @param {RunSummary} [props.row] The status feed's row, which stands in until the snapshot arrives.
+ * @param {unknown} props.menu
+ * @param {unknown} props.notices
+ */
+export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
+  const { client, attempt, show } = useSession();
+  const view = useView(() => tab && workspace.tab(tabId).watch(), [workspace, !tab]);
+  const state = view?.state;
+  const run = useMemo(() => state && client.run(state.id), [client, state?.id]);
+  const [chosen, choose] = useState(/** @type {string[]} */ ([]));
+  const [opening, setOpening] = useState(/** @type {string | null} */ (null));
+  const [sends, setSends] = useState(0);
+  const [inspecting, setInspecting] = useState(false);
+  const binding = useRef(/** @type {Promise<unknown> | null} */ (null));
+
+  useEffect(() => {
+    // Frames stop in a hidden page, and so does this: what nobody has seen stays unread.
+    if (!tab?.unread || !state) return;
+    const frame = requestAnimationFrame(() => attempt(workspace.tab(tabId).markRead()));
+    return () => cancelAnimationFrame(frame);
+  }, [tab, !state]);
+
+  /** @param {string} text */
+  const bindNewRun = async (text) => {
+    if (!chosen.length) throw new Error("Choose an agent first.");
+    const created = await client.createRun({ agents: chosen, title: gist(text, 60) || undefined, mentions: true });
+    await workspace.openTab({ id: tabId, run: created.id });
+  };
+  /** @param {string} text @param {Options} options */
+  const send = async (text, options) => {
+    setSends(sends + 1);
+    try {
+      if (!state && !tab?.run_id) {
+        setOpening(text);
+        await (binding.current ??= bindNewRun(text));
+      }
+      await workspace.tab(tabId).send(text, options);
+    } catch (error) {
+      setOpening(null);
+      throw error;
+    } finally {
+      binding.current = null;
+    }
+  };
+  const started = Boolean(state?.messages.length);
+  useEffect(() => setOpening(null), [started]);
+
+  const unacknowledged = view?.sending.filter(({ replaces }) => !replaces) ?? []; // an edit shows in its editor
+  const sending = opening !== null && !started ? [{ id: "", text: opening }] : unacknowledged;
+  const { activity = "idle", started_at, title } = state ? rowOf(state) : (row ?? {});
+  const status = activity === "idle" && sending.length ? "working" : activity;
+  const stoppable = activity !== "idle" || state?.children.some((child) => child.activity !== "idle");
+  const stop = run && state && stoppable ? () => run.stop({ generation: state.generation }) : null;
+  const parent = row?.parent;
+  const closeInspector = () => {
+    setInspecting(false);
+    document.getElementById("inspect")?.focus();
+  };
+  return html`
+    <main>
+      <header>
+        ${menu}
+        <h1>${title ?? state?.id ?? tab?.run_id ?? "New conversation"}</h1>
+        ${parent && html`<button class="link" onClick=${() => show(parent)}>Parent run</button>`}
+        <span class="gist">${state?.agents.join(", ")}</span>
+        ${state &&
+        html`<${IconButton} id="inspect" icon="inspect" label="Inspector" aria-expanded=${inspecting}
+          onClick=${() => setInspecting(!inspecting)} />`}
+      </header>
+      ${notices}
+      ${view?.error && view.error.code !== "unreachable" && html`<p class="banner" role="alert">${view.error.message}</p>`}
+      <${Scroller} sends=${sends}>
+        ${!state && !tab?.run_id && !sending.length && html`<${Welcome} chosen=${chosen} choose=${choose} />`}
+        ${run && html`<${Messages} key=${run.id} run=${run} state=${state} />`}
+        ${run && html`<${Failures} turns=${state?.turns} retry=${() => attempt(run.regenerate())} />`}
+        ${sending.map(({ id, text }) => html`<${Sending} key=${id} text=${text} />`)}
+        ${status !== "idle" &&
+        html`<p class="status">
+          <${Activity} activity=${status} /><span aria-hidden="true">${activityName(status)}</span>
+          <${Age} since=${started_at} />
+        </p>`}
+      <//>
+      <div class="dock column">
+        ${state &&
+        html`<div class="panels">
+            <${Item} as=${Questions} run=${run} questions=${state.questions} />
+            <${Item} as=${SubAgents} of=${state.children} />
+            <${Item} as=${PendingPanel} run=${run} pending=${state.pending} held=${state.held} />
+          </div>`}
+        <${Composer} tabId=${tabId} agents=${state?.agents ?? chosen} send=${send} stop=${stop} />
+      </div>
+      ${state && html`<${Item} as=${Announcer} state=${state} />`}
+    </main>
+    ${inspecting && view && run && html`<${Inspector} key=${run.id} ...${{ run, state }} stats=${view.stats} close=${closeInspector} />`}
+  `;
+}

@@ -1,0 +1,42 @@
+// Events carry codes and numbers. This is how the console words them.
+/** @import { TurnState } from "../client/index.js" */
+
+/** @type {Record<string, string>} */
+const FAILURES = {
+  no_slot: "No worker had a free slot.",
+  no_worker: "No worker offers this agent.",
+  silence: "It wrote nothing for too long.",
+  too_large: "Its answer was too large.",
+  worker_lost: "Its worker was lost.",
+};
+
+/** @param {TurnState} turn */
+export const failure = (turn) => turn.error ?? FAILURES[turn.reason ?? ""] ?? "The worker's log has the cause.";
+
+/** @param {string} code */
+export const activityName = (code) => ({ idle: "Idle", waiting_for_user: "Waiting for you" })[code] ?? "Working";
+
+const NUMBERS = new Intl.NumberFormat("en");
+
+/** @param {number} value */
+export const number = (value) => NUMBERS.format(value);
+
+/** @param {number} value @param {string} noun */
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  const minutes = Math.floor(whole / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${whole % 60}s` : `${whole}s`;
+}
+
+/** @param {unknown} value @param {number} [indent] */
+export const asText = (value, indent) => (typeof value === "string" ? value : JSON.stringify(value, null, indent));
+
+/** The start of a text, on one line. @param {string} text @param {number} chars */
+export function gist(text, chars) {
+  const points = [...text.trim().slice(0, 4 * chars).replace(/\s+/g, " ")];
+  return points.slice(0, chars).join("") + (points.length > chars ? "…" : "");
+}

@@ -3,6 +3,7 @@ import pytest
 from tests.support.nginx import EXAMPLE, nginx
 from tests.support.processes import _reserve_port
 from tests.support.puppet import Puppet
+from tests.support.relay import Relay
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def origin(front):
 
 @pytest.fixture
 def settings(settings, origin):
-    return {**settings, "allowed_origins": [origin, *settings.get("allowed_origins", ())]}
+    return {**settings, "allowed_origins": [origin, origin.replace("chat", "friend")]}
 
 
 @pytest.fixture
@@ -33,6 +34,15 @@ async def proxy(tmp_path, site, front, http):
     """nginx at `origin`, in front of the gateway. It gives the address for clients other than Chromium."""
     async with nginx(tmp_path / "nginx", site, front, http):
         yield f"http://127.0.0.1:{front}"
+
+
+@pytest.fixture
+async def relay(tmp_path, site, front, http):
+    """In place of `proxy`: the same nginx, with a relay between it and the browser."""
+    with _reserve_port() as reserved:
+        port = reserved.getsockname()[1]
+        async with nginx(tmp_path / "nginx", site, port, http), Relay(front, port) as relay:
+            yield relay
 
 
 @pytest.fixture

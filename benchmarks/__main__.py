@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from benchmarks import alone, chart, tree, versus
+from benchmarks.gateway import trial as gateway
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 REDIS = ("Redis, plain", "Redis, joined", "Redis, synced")
@@ -112,7 +113,35 @@ async def at_ten_times() -> Rows:
     return rows
 
 
-PARTS = {"versus": against_peers, "tree": trees, "alone": on_its_own, "growth": at_ten_times}
+async def through_the_gateway() -> Rows:
+    rows = [["Viewers and runs", "Figure", "runwire", "Redis relay", "runwire's ratio, and its target"]]
+    for crowd, medians in (await gateway.measure()).items():
+        label = f"{crowd.viewers:,} over {crowd.work.runs}"
+        for title, field, target in [
+            ("Write to viewer, p50, ms", "p50_ms", None),
+            ("Write to viewer, p99, ms", "p99_ms", 1),
+            ("Deliveries a second", "deliveries_per_s", None),
+            ("Deliveries in a frame", "per_frame", None),
+            ("CPU for a delivery, µs: the ASGI process", "asgi_us", 1),
+            ("The same, with broker or Redis, and producer", "servers_us", 1),
+            ("The viewers' own", "viewers_us", None),
+            ("Cores busy, all processes", "cores", None),
+            ("Memory for a connection, KiB", "connection_kib", None),
+        ]:
+            ours, theirs = (getattr(figures, field) for figures in medians.values())
+            ratio = verdict(ours / theirs, target, at_least=False) if target else ""
+            rows.append([label, title, number(ours), number(theirs), ratio])
+            label = ""
+    return rows
+
+
+PARTS = {
+    "versus": against_peers,
+    "gateway": through_the_gateway,
+    "tree": trees,
+    "alone": on_its_own,
+    "growth": at_ten_times,
+}
 
 
 def main() -> None:

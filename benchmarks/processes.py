@@ -47,18 +47,19 @@ def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[
 
 
 @asynccontextmanager
-async def peer_process(program: str, *arguments: object) -> AsyncIterator[int]:
-    """Run a server on a free port, which stands as `{port}` in its arguments, and give the port."""
+async def peer_process(program: str, *arguments: object) -> AsyncIterator[tuple[Process, int]]:
+    """Run a server on a free port, which stands as `{port}` in its arguments, and give it with the port."""
     path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
     if path is None:
         sys.exit(f"{program} is not installed. Debian and conda-forge each have a package of that name.")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    async with started(path, *(str(argument).format(port=port) for argument in arguments), quiet=True):
+    filled = (str(argument).format(port=port) for argument in arguments)
+    async with started(path, *filled, quiet=True) as process:
         async with asyncio.timeout(10):
             while not await _is_open(port):
                 await asyncio.sleep(0.02)
-        yield port
+        yield process, port
 
 
 async def _is_open(port: int) -> bool:

@@ -15,7 +15,7 @@ from benchmarks.systems import System
 from benchmarks.systems.nats import Nats
 from benchmarks.systems.redis import Redis
 from benchmarks.systems.runwire import Runwire
-from benchmarks.work import Model, Screen, Work, fingerprint
+from benchmarks.work import Model, Screen, Work, fingerprint, latencies_ms
 
 SYSTEMS: dict[str, System] = {
     "runwire": Runwire(),
@@ -93,7 +93,7 @@ async def _play(name: str, address: str, work: Work, role: str) -> None:
         ended = time.monotonic()
         await asyncio.sleep(SETTLE_S)  # working out the report must not slow a process that is still at it
         report = Report(began, ended, fingerprint(model.written if producing else screen.texts))
-        if latencies := screen.latencies_ms():
+        if latencies := latencies_ms(screen.arrivals):
             report.p50_ms, report.p99_ms = (latencies[len(latencies) * p // 100] for p in (50, 99))
         print(msgspec.json.encode(report).decode(), flush=True)
         await asyncio.to_thread(sys.stdin.readline)

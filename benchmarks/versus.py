@@ -1,6 +1,12 @@
 """The same work on every system, in alternating rounds."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from statistics import median
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from benchmarks.trial import SYSTEMS, Figures, trial
 from benchmarks.work import Work
@@ -15,21 +21,22 @@ WORKS = {
     "join": Work(runs=1, deltas=20_000, burst=10, late=True),
 }
 
+S = TypeVar("S", bound=Struct)
 Medians = dict[str, dict[str, Figures]]
 
 
+async def alternate(names: list[str], attempt: Callable[[str], Awaitable[S]]) -> dict[str, S]:
+    """Each system's median of each figure."""
+    rounds: dict[str, list[S]] = {name: [] for name in names}
+    for number in range(ROUNDS):
+        for name in names[:: -1 if number % 2 else 1]:
+            rounds[name].append(await attempt(name))
+            print(name, rounds[name][-1], flush=True)
+    return {
+        name: type(figures[0])(*map(median, zip(*map(astuple, figures), strict=True)))
+        for name, figures in rounds.items()
+    }
+
+
 async def measure() -> Medians:
-    medians: Medians = {}
-    for title, work in WORKS.items():
-        rounds: dict[str, list[Figures]] = {name: [] for name in SYSTEMS}
-        for number in range(ROUNDS):
-            for name in list(SYSTEMS)[:: -1 if number % 2 else 1]:
-                rounds[name].append(await trial(name, work))
-                print(title, name, rounds[name][-1], flush=True)
-        medians[title] = {
-            name: Figures(
-                *(median(getattr(one, field) for one in figures) for field in Figures.__struct_fields__)
-            )
-            for name, figures in rounds.items()
-        }
-    return medians
+    return {title: await alternate(list(SYSTEMS), partial(trial, work=work)) for title, work in WORKS.items()}

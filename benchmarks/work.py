@@ -22,12 +22,21 @@ class Work(Struct, frozen=True):
     """Whether the viewers join only when all has been written."""
 
 
-def _now_us() -> int:
+def now_us() -> int:
     return time.monotonic_ns() // 1000 % _WRAP_US
 
 
 def fingerprint(texts: Iterable[Iterable[str]]) -> str:
     return hashlib.sha256("\n".join(map("".join, texts)).encode()).hexdigest()
+
+
+def latencies_ms(arrivals: Iterable[tuple[int, str]]) -> list[float]:
+    """From write to view, for every delta of the texts that arrived at those times, in order of size."""
+    return sorted(
+        (arrived - int(text[at : at + DELTA_CHARS], 16)) % _WRAP_US / 1000
+        for arrived, text in arrivals
+        for at in range(0, len(text), DELTA_CHARS)
+    )
 
 
 class Model:
@@ -43,8 +52,8 @@ class Model:
         for number in range(0, work.deltas, work.burst):
             due = start + (number + run / work.runs) / work.rate if work.rate else 0
             await asyncio.sleep(due and due - time.monotonic())
-            now_us = _now_us()
-            burst = [f"{(now_us - before) % _WRAP_US:08x}" for before in range(work.burst)]
+            written_us = now_us()
+            burst = [f"{(written_us - before) % _WRAP_US:08x}" for before in range(work.burst)]
             written += burst
             for delta in burst:
                 yield delta
@@ -53,21 +62,13 @@ class Model:
 class Screen:
     def __init__(self, work: Work) -> None:
         self.texts: list[list[str]] = [[] for _ in range(work.runs)]
-        self._arrivals: list[tuple[int, str]] = []
+        self.arrivals: list[tuple[int, str]] = []
         self._missing = work.runs * work.deltas * DELTA_CHARS
         self.full = asyncio.Event()
 
     def show(self, run: int, text: str) -> None:
         self.texts[run].append(text)
-        self._arrivals.append((_now_us(), text))
+        self.arrivals.append((now_us(), text))
         self._missing -= len(text)
         if self._missing <= 0:
             self.full.set()
-
-    def latencies_ms(self) -> list[float]:
-        """From write to view, for every delta, in order of size."""
-        return sorted(
-            (arrived - int(text[at : at + DELTA_CHARS], 16)) % _WRAP_US / 1000
-            for arrived, text in self._arrivals
-            for at in range(0, len(text), DELTA_CHARS)
-        )

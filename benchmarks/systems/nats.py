@@ -19,9 +19,8 @@ UNACKNOWLEDGED = 4000
 class Nats:
     @asynccontextmanager
     async def serve(self, folder: Path) -> AsyncIterator[str]:
-        async with peer_process(
-            "nats-server", "-a", "127.0.0.1", "-p", "{port}", "-js", "-sd", folder
-        ) as port:
+        where = ("-a", "127.0.0.1", "-p", "{port}", "-sd", folder)
+        async with peer_process("nats-server", "-js", *where) as (_, port):
             yield f"nats://127.0.0.1:{port}"
 
     async def prepare(self, address: str, work: Work) -> None:

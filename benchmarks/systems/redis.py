@@ -23,11 +23,14 @@ class Redis:
     async def serve(self, folder: Path) -> AsyncIterator[str]:
         where = ("--bind", "127.0.0.1", "--port", "{port}", "--dir", folder)
         durability = ("--appendonly", "yes", "--appendfsync", self.appendfsync, "--save", "")
-        async with peer_process("redis-server", *where, *durability) as port:
+        async with peer_process("redis-server", *where, *durability) as (_, port):
             yield f"redis://127.0.0.1:{port}"
 
     async def prepare(self, address: str, work: Work) -> None:
         pass
+
+    def command(self, run: int, text: str) -> tuple[object, ...]:
+        return "XADD", run, "*", "t", text
 
     @asynccontextmanager
     async def producer(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
@@ -51,7 +54,7 @@ class Redis:
                 for run, deltas in batch.items():
                     unsent -= len(deltas)
                     for text in ["".join(deltas)] if self.joined else deltas:
-                        pipeline.execute_command("XADD", run, "*", "t", text)
+                        pipeline.execute_command(*self.command(run, text))
                 await pipeline.execute()
 
         async with Client.from_url(address, socket_timeout=None) as client:

@@ -1,0 +1,1 @@
+"""Many viewers of few runs, through the gateway and through a hand-made relay of Redis pub/sub."""

@@ -44,7 +44,7 @@ class Channel:
         """The steps that follow a position, or a snapshot where those are gone."""
         follower = self.follower
         if epoch == follower.epoch and 0 <= (missed := follower.seq - seq) <= len(self._recent):
-            return list(islice(reversed(self._recent), missed))[::-1]
+            return [self._recent[-1]] if missed == 1 else list(islice(reversed(self._recent), missed))[::-1]
         if not self._snapshot:
             self._snapshot = self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
         return [self._snapshot]

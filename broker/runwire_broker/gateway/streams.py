@@ -57,7 +57,7 @@ class Stream:
         self.watches: dict[str, Watch] = {}
         self.owed: dict[str, None] = {}
         self._loop = asyncio.get_running_loop()
-        self._waiting: asyncio.Future[None] | None = None
+        self._woken: asyncio.Future[None] = self._loop.create_future()
         self._beat_due = self._told_expired = False
         self._timer = self._loop.call_later(BEAT_S, self._on_timer)
 
@@ -84,23 +84,27 @@ class Stream:
         self.wake()
 
     def wake(self) -> None:
-        if self._waiting and not self._waiting.done():
-            self._waiting.set_result(None)
+        if not self._woken.done():
+            self._woken.set_result(None)
 
     async def next(self) -> list[Encoded | Note]:
         """All that has piled up since the last call, once there is anything."""
-        while not (batch := self._collect()):
-            self._waiting = self._loop.create_future()
-            await self._waiting
-        return batch
+        while True:
+            await self._woken
+            self._woken = self._loop.create_future()
+            if batch := self._collect():
+                return batch
 
     def _collect(self) -> list[Encoded | Note]:
         batch: list[Encoded | Note] = []
         if time.time() < self.identity.expires_at:
             size = 0
-            while self.owed and size < BATCH_CHARS:
+            while self.owed:
                 del self.owed[topic := next(iter(self.owed))]
                 size += self._serve(self.watches[topic], batch)
+                if size >= BATCH_CHARS:
+                    self.wake()  # the rest goes in the next batch
+                    break
         elif not self._told_expired:
             self._told_expired = True
             batch.append(error_note(None, expired()))
@@ -118,7 +122,7 @@ class Stream:
         elif watch.sync and follower.has_cleared(watch.sync[0]):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync[1]})
             watch.sync = None
-        return sum(len(step.json) for step in steps)
+        return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)
 
     def _beat(self) -> Note:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}

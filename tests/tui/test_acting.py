@@ -2,6 +2,8 @@
 
 import asyncio
 
+from textual.events import Key
+
 import runwire
 from runwire_broker import Broker
 from runwire_cli.tui.tabs import SPINNER
@@ -31,6 +33,14 @@ async def test_a_queued_message_is_edited_and_recalled(ui, played):
         await terminal.shows("queued Next!", "│ d ", without=["Editing"])
         await terminal.press("tab", "delete")
         await terminal.shows("│ Next!", "│ d ", without=["Pending"])
+
+
+async def test_keys_that_come_in_a_burst_keep_their_order(ui, run):
+    async with ui("chat") as terminal:
+        await terminal.shows("Write to helper")
+        for key in ("a", "ctrl+j", "x", "backspace", "b", "enter", "c"):
+            terminal.app.post_message(Key(key, None))
+        await terminal.shows(" you\n   a\n   b\n", "│ c ", "helper running")
 
 
 async def test_a_refused_send_is_taken_back_with_its_text(ui, played):

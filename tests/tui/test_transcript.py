@@ -40,7 +40,7 @@ async def test_a_late_screen_says_how_much_was_dropped_and_can_load_it(ui, run, 
     async with ui("chat") as terminal:
         await terminal.shows(f"{len(text) - 1000:,} earlier characters", "The end", without=["The start"])
         await played.finish()
-        await terminal.shows("idle")
+        await terminal.shows("idle", "ctrl+l loads them")
         await terminal.press("ctrl+l")
         await terminal.shows("The start\n   The end", without=["earlier characters"])
     assert not [frame for frame in terminal.frames if "secret" in frame]
@@ -62,7 +62,7 @@ async def test_scrolling_up_loads_older_messages_and_new_text_does_not_move_the_
 
 
 async def test_text_is_wrapped_again_when_the_terminal_is_resized(ui, played):
-    line = "word " * 20 + "end"
+    line = "word " * 17 + "end"
     async with ui("chat") as terminal:
         await played.write(line)
         await terminal.shows("word end", without=[line])

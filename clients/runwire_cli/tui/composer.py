@@ -1,10 +1,10 @@
 """Where the user types."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import ClassVar, get_args
 
 from textual.binding import Binding
-from textual.message import Message
+from textual.events import Key
 from textual.widgets import TextArea
 
 from runwire_cli.terminal import inert
@@ -21,22 +21,25 @@ def mentioned(text: str, names: Iterable[str]) -> str | None:
 
 class Composer(TextArea):
     BINDINGS: ClassVar = [
-        Binding("enter", "submit", "Send", show=False, priority=True),
+        Binding("enter", "submit", "Send", show=False),
         Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
         Binding("ctrl+s", "next_mode", "Mode"),
     ]
 
-    class Submitted(Message):
-        pass
+    def __init__(self, submit: Callable[[], None]) -> None:
+        hint = "Write a message. @name sends it to one agent or sub-agent."
+        super().__init__(placeholder=hint, highlight_cursor_line=False)
+        self.mode: Mode | None = None
+        self.editing: str | None = None
+        """The pending entry whose text this is."""
+        self._submit = submit
 
-    mode: Mode | None = None
-    editing: str | None = None
-    """The pending entry whose text this is."""
-
-    def on_mount(self) -> None:
-        self.highlight_cursor_line = False
-        self.placeholder = "Write a message. @name sends it to one agent or sub-agent."
-        self._label()
+    async def on_key(self, event: Key) -> None:
+        """Textual acts on a binding later than on a letter, which would reorder keys that come in a burst."""
+        bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
+        if bound and bound.node is self:
+            event.stop().prevent_default()
+            await self.run_action(bound.binding.action)
 
     def take(self) -> str:
         text, self.text, self.editing = self.text, "", None
@@ -50,7 +53,7 @@ class Composer(TextArea):
         self._label()
 
     def action_submit(self) -> None:
-        self.post_message(self.Submitted())
+        self._submit()
 
     def action_new_line(self) -> None:
         self.insert("\n")

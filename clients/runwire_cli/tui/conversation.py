@@ -41,7 +41,7 @@ class Conversation(Vertical):
 
     def __init__(self, client: Client) -> None:
         super().__init__()
-        self.pane, self.composer = RunPane(client), Composer()
+        self.pane, self.composer = RunPane(client), Composer(self.submit)
         self._client = client
         self._tab: Tab | None = None
         self._run: Run | None = None
@@ -83,7 +83,6 @@ class Conversation(Vertical):
         self.tell("")
         self.run_worker(attempt())
 
-    @on(Composer.Submitted)
     def submit(self) -> None:
         if not self.composer.text.strip():
             return

@@ -12,7 +12,7 @@ class Pages:
 
     def __init__(self, run: Run, state: RunState) -> None:
         self.run = run
-        self.at_start = False
+        self.at_start = not state.messages
         """Whether it is known that there is no older message."""
         self.unfolded: dict[str, Message | None] = {}
         """The messages that are shown in full, with the whole of those that the state has cut."""
@@ -27,8 +27,8 @@ class Pages:
         match event:
             case MessagesPaged(ids):
                 self._older += map(self._replica.message, ids)
-            case TranscriptCut():
-                self._older, self.at_start = [], False
+            case TranscriptCut(_, messages):
+                self._older, self.at_start = [], not messages
         self._replica.apply(event)
 
     def trim(self) -> None:

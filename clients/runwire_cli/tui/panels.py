@@ -116,6 +116,7 @@ class QuestionPanel(VerticalGroup):
     _question: Question | None = None
 
     def compose(self) -> ComposeResult:
+        self.border_subtitle = "tab comes here, enter answers"
         with VerticalScroll(can_focus=False):
             yield Static()
         yield OptionList(compact=True)
@@ -127,7 +128,6 @@ class QuestionPanel(VerticalGroup):
         if question:
             count = f", 1 of {len(questions)}" if len(questions) > 1 else ""
             self.border_title = ("Approve this call?" if question.call else "Question") + count
-            self.border_subtitle = "tab to answer"
         if question == self._question:
             return
         self._question = question
@@ -136,7 +136,9 @@ class QuestionPanel(VerticalGroup):
         if question:
             self.query_one(Static).update(contained(question_text, question))
             choices, words = self.query_one(OptionList), self.query_one(Input)
-            choices.set_options(Content(one_line(spelling(choice))) for choice in question.choices or ())
+            choices.set_options(
+                Content(f"• {one_line(spelling(choice))}") for choice in question.choices or ()
+            )
             choices.display, words.display, words.value = bool(question.choices), not question.choices, ""
 
     def on_descendant_focus(self) -> None:

@@ -59,6 +59,11 @@ class Block:
             if message.status == "partial":
                 self._note("marker", "Cut short.")
 
+    @property
+    def can_unfold(self) -> bool:
+        message = self.message
+        return self.folded or (message.dropped_chars > 0 and message.status != "streaming")
+
     def add(self, parts: Iterable[Part]) -> None:
         with self._contained():
             for part in () if self._broken else parts:
@@ -82,7 +87,8 @@ class Block:
             self.rows += [Row("text", ""), Row(look, one_line(name or message.role, self.width))]
         self._settle()
         if dropped := message.dropped_chars - sum(p.dropped_chars for p in message.parts if not _is_prose(p)):
-            self._note("marker", f"… {dropped:,} earlier characters are not shown. ctrl+l loads them.")
+            remedy = "" if message.status == "streaming" else " ctrl+l loads them."
+            self._note("marker", f"… {dropped:,} earlier characters are not shown.{remedy}")
 
     def _settle(self) -> None:
         self._settled, self._loose = len(self.rows), ""

@@ -72,7 +72,7 @@ class RunPane(Vertical):
     async def toggle_folds(self) -> None:
         """Show the messages that are in sight whole, or fold them again."""
         if pages := self._pages:
-            folded = [b.message for b in self.transcript.in_sight if b.folded and b.message.role != "sending"]
+            folded = [block.message for block in self.transcript.in_sight if block.can_unfold]
             if not folded:
                 pages.unfolded.clear()
             for message in folded:
@@ -94,7 +94,6 @@ class RunPane(Vertical):
         self.query_one(PendingPanel).show(state)
         self.query_one(ChildPanel).show(state.children if state else ())
         self.query_one(QuestionPanel).show(state.questions if state else ())
-        self.query_one("#panels").display = bool(state and (state.pending or state.calls or state.children))
         wants_older = pages and messages and not pages.at_start and not self.transcript.scroll_y
         if pages and wants_older and (not self._paging or self._paging.is_finished):
             self._paging = self.run_worker(self._load_older(pages))

@@ -35,7 +35,9 @@ export function apply(state, { epoch, seq, events }) {
 function changes(state, event) {
   switch (event.type) {
     case "text_appended":
-      return edit(state, event.message_id, (message) => write(message, event.kind, event.text, state.buffer_chars));
+      return edit(state, event.message_id, (message) =>
+        write(message, event.kind, event.text, state.buffer_chars),
+      );
     case "parts_added":
       return edit(state, event.message_id, (message) => add(message, event.parts));
     case "message_ended":
@@ -92,7 +94,9 @@ function changes(state, event) {
     case "run_unlisted":
       return { runs: drop(state.runs, "id", event.run_id) };
     case "resynced":
-      return state.messages ? { ...event.state, messages: reuse(state.messages, event.state.messages) } : event.state;
+      return state.messages
+        ? { ...event.state, messages: reuse(state.messages, event.state.messages) }
+        : event.state;
     default:
       throw new RunwireError("unsupported_version", `Unknown event ${/** @type {Event} */ (event).type}.`);
   }
@@ -151,7 +155,9 @@ function drop(items, key, id) {
  * @param {readonly Message[]} fresh
  */
 function reuse(old, fresh) {
-  return fresh.map((message) => old.find((known) => known.id === message.id && equal(known, message)) ?? message);
+  return fresh.map(
+    (message) => old.find((known) => known.id === message.id && equal(known, message)) ?? message,
+  );
 }
 
 /**

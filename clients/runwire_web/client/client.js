@@ -9,7 +9,7 @@ import { View } from "./views.js";
 
 /**
  * @typedef {object} ConnectOptions
- * @property {string | URL} [url] The gateway, with any path that it is mounted at. By default the page's origin.
+ * @property {string | URL} [url] The gateway, with any path prefix. By default the page's origin.
  * @property {string | (() => string | Promise<string>)} [token] A function is called again before its token
  *   expires, and when that is refused.
  * @property {number} [timeoutMs] How long a call is retried before it rejects. By default 10,000.
@@ -41,7 +41,9 @@ export function connect(options = {}) {
   const { url = "/", token, timeoutMs = 10_000, WebSocket = globalThis.WebSocket } = options;
   if (!(timeoutMs > 0)) throw new RunwireError("invalid", "Bad `timeoutMs`. Give a number above 0.");
   const implementation = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
-  return new Client(new Session(routes(url), token, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), implementation));
+  return new Client(
+    new Session(routes(url), token, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), implementation),
+  );
 }
 
 /** @param {string | URL} url */
@@ -49,7 +51,10 @@ function routes(url) {
   const page = globalThis.location?.href;
   const gateway = URL.canParse(url, page) ? new URL(url, page) : null;
   if (gateway?.protocol !== "http:" && gateway?.protocol !== "https:") {
-    throw new RunwireError("invalid", "Bad `url`. Give the gateway's HTTP address, such as http://127.0.0.1:7480.");
+    throw new RunwireError(
+      "invalid",
+      "Bad `url`. Give the gateway's HTTP address, such as http://127.0.0.1:7480.",
+    );
   }
   return new URL(`${gateway.origin}${gateway.pathname.replace(/\/$/, "")}/v1/`);
 }

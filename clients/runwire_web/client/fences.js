@@ -60,7 +60,8 @@ export function visibleText(message, { hide = ["scratchpad"] } = {}) {
   for (const line of message.text.match(/[^\n]*\n|[^\n]+/g) ?? []) {
     const [before, whole, finished] = [fence, start + line, line.endsWith("\n")];
     fence = afterLine(fence, finished ? whole.slice(0, -1) : whole);
-    if (message.status === "streaming" && !finished && before === null && mayBecome(whole, fence, labels)) break;
+    if (message.status === "streaming" && !finished && before === null && mayBecome(whole, fence, labels))
+      break;
     if (!hidden(before) && !hidden(fence)) shown += fence === before ? line : whole;
     start = "";
   }

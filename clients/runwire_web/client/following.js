@@ -61,13 +61,18 @@ export class Follower {
   watch() {
     if (this.error) return;
     this.#asking = true;
-    this.#send({ type: "watch", topic: this.topic, since: this.#needsSnapshot ? undefined : this.state.position });
+    this.#send({
+      type: "watch",
+      topic: this.topic,
+      since: this.#needsSnapshot ? undefined : this.state.position,
+    });
     if (this.#syncAsked > this.#synced) this.#sync();
   }
 
   /** The topic may have been made since it was refused, or since a refusal that is on its way. */
   watchAnew() {
-    if (!this.error) return void (this.#mayExistNow = !this.state);
+    this.#mayExistNow = !this.error && !this.state;
+    if (!this.error) return;
     this.error = null;
     this.state = undefined;
     this.#needsSnapshot = true;
@@ -127,7 +132,8 @@ export class Follower {
       this.#mayExistNow = false;
       return this.watch();
     }
-    if (passing(error) || error.code === "store_unavailable") this.#refusedForNow = this.#needsSnapshot = true;
+    if (passing(error) || error.code === "store_unavailable")
+      this.#refusedForNow = this.#needsSnapshot = true;
     else this.error ??= error;
     this.tell();
   }

@@ -48,7 +48,13 @@ function store(watch) {
       if (!view) return () => {};
       const update = () => {
         if (FIELDS.every((field) => view[field] === viewed[field])) return;
-        viewed = { state: view.state, live: view.live, error: view.error, sending: view.sending, stats: view.stats };
+        viewed = {
+          state: view.state,
+          live: view.live,
+          error: view.error,
+          sending: view.sending,
+          stats: view.stats,
+        };
         render();
       };
       const unsubscribe = view.subscribe(update);

@@ -35,7 +35,9 @@ export class Requests {
    * @param {Record<string, string | number | null | undefined>} [parameters]
    */
   query(path, parameters = {}) {
-    const given = Object.entries(parameters).flatMap(([name, value]) => (value == null ? [] : [[name, `${value}`]]));
+    const given = Object.entries(parameters).flatMap(([name, value]) =>
+      value == null ? [] : [[name, `${value}`]],
+    );
     const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
     return this.#within(this.#timeoutMs, (call) => this.#retry(call, target, {}));
   }
@@ -88,7 +90,10 @@ export class Requests {
     const controller = new AbortController();
     /** @type {Parameters<typeof work>[0]} */
     const call = { signal: controller.signal };
-    const timer = setTimeout(() => controller.abort(call.failure ?? this.#unreachable(`nothing came in ${ms} ms`)), ms);
+    const timer = setTimeout(
+      () => controller.abort(call.failure ?? this.#unreachable(`nothing came in ${ms} ms`)),
+      ms,
+    );
     if (this.#closed) controller.abort(closed("client"));
     this.#open.add(controller);
     try {
@@ -139,16 +144,24 @@ export class Requests {
       response = await fetch(new URL(path, this.#base), { ...request, cache: "no-store" });
       text = await response.text();
     } catch (cause) {
-      throw this.#unreachable("check that it runs and, from another origin, its `allowed_origins`", { cause });
+      throw this.#unreachable("check that it runs and, from another origin, its `allowed_origins`", {
+        cause,
+      });
     }
     const { ok, status } = response;
     if (status === 204) return undefined;
     const reply = decode(text);
     if (ok && reply !== undefined) return reply;
-    if (reply?.error?.code) throw new RunwireError(reply.error.code, reply.error.message, { ...reply.error, status });
+    if (reply?.error?.code)
+      throw new RunwireError(reply.error.code, reply.error.message, { ...reply.error, status });
     if (status >= 502 && status <= 504) throw this.#unreachable(`a proxy answered ${status}`, { status });
-    if (status === 413) throw new RunwireError("too_large", "A proxy refused the request as too large.", { status });
-    throw new RunwireError("invalid", `${this.#base} answered ${status}, and not as a gateway. Check \`url\`.`, { status });
+    if (status === 413)
+      throw new RunwireError("too_large", "A proxy refused the request as too large.", { status });
+    throw new RunwireError(
+      "invalid",
+      `${this.#base} answered ${status}, and not as a gateway. Check \`url\`.`,
+      { status },
+    );
   }
 
   /**

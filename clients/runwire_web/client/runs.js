@@ -26,7 +26,7 @@ export class Sent {
 
   /**
    * Wait for the answer, and get the agents' messages whole. There is no timeout.
-   * Rejects with `turn_ended` if the exchange was stopped, superseded or failed, or the message recalled or held.
+   * Rejects with `turn_ended` if it was stopped, superseded or failed, or the message recalled or held.
    * @returns {Promise<Message[]>}
    */
   async result() {
@@ -36,7 +36,7 @@ export class Sent {
   }
 }
 
-/** One conversation. Its commands take effect in the order of the calls, and are on disk when they resolve. */
+/** One conversation. Its commands take effect in order, and are on disk when they resolve. */
 export class Run {
   #session;
   #topic;

@@ -22,11 +22,16 @@ import { checkedId, newId } from "./ids.js";
  * @property {unknown} [metadata]
  */
 
-/** @typedef {Readonly<{id: string, text: string, files: readonly Attachment[], replaces: string | null}>} Sending */
+/**
+ * @typedef {Readonly<{
+ *   id: string, text: string, files: readonly Attachment[], replaces: string | null,
+ * }>} Sending
+ */
 
 /**
- * `path` is that of the run or tab that it was sent to. A tab's `run` is known only from the reply.
- * @typedef {{message: Sending, path: string, run?: string, reply: Promise<unknown>}} Outgoing
+ * `path` is that of the run or tab that it was sent to. A tab's `run` is known only from the reply,
+ * and until then the best guess is the one that this client had `bound` it to.
+ * @typedef {{message: Sending, path: string, run?: string, bound?: string, reply: Promise<unknown>}} Outgoing
  */
 
 /**
@@ -40,13 +45,18 @@ export async function send(session, { topic, path, run }, text, { files = [], id
   if (typeof text !== "string") throw new RunwireError("invalid", "Bad `text`. Give a string.");
   if (!files?.[Symbol.iterator]) throw new RunwireError("invalid", "Bad `files`. Give a list of files.");
   const message = { id: checkedId("id", id), text, files: [...files], replaces: options.replaces ?? null };
-  const body = Promise.all(message.files.map(asPart)).then((parts) => ({ ...options, ...message, files: parts }));
+  const body = Promise.all(message.files.map(asPart)).then((parts) => ({
+    ...options,
+    ...message,
+    files: parts,
+  }));
   const reply = session.command(topic, "POST", `${path}/messages`, body).then((sent) => {
-    session.acknowledge(`run/${(outgoing.run = sent.run_id)}`);
+    outgoing.run = sent.run_id;
+    session.acknowledge(`run/${sent.run_id}`);
     return sent;
   });
   /** @type {Outgoing} */
-  const outgoing = { message, path, run, reply };
+  const outgoing = { message, path, run, bound: session.bindings.get(path), reply };
   if (options.silent) return reply;
   session.outbox.add(outgoing);
   for (const view of [...session.views]) view.offer(outgoing);
@@ -59,13 +69,19 @@ async function asPart(file) {
   const buffer = await file.arrayBuffer().catch((cause) => {
     throw new RunwireError("invalid", `Cannot read the file ${file.name ?? ""}: ${cause}`, { cause });
   });
-  return { type: "file", media_type: file.type || "application/octet-stream", name: file.name, data: base64(buffer) };
+  return {
+    type: "file",
+    media_type: file.type || "application/octet-stream",
+    name: file.name,
+    data: base64(buffer),
+  };
 }
 
 /** @param {ArrayBuffer} buffer */
 function base64(buffer) {
   const bytes = new Uint8Array(buffer);
   let binary = "";
-  for (let at = 0; at < bytes.length; at += 8192) binary += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  for (let at = 0; at < bytes.length; at += 8192)
+    binary += String.fromCharCode(...bytes.subarray(at, at + 8192));
   return btoa(binary);
 }

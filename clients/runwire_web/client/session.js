@@ -16,6 +16,8 @@ export class Session {
   outbox = new Set();
   /** @type {Set<{offer: (send: Outgoing) => void, close: () => void}>} */
   views = new Set();
+  /** @type {Map<string, string>} The run that this client last bound each tab to, by the tab's path. */
+  bindings = new Map();
   /** @type {Map<string, Follower>} */
   #followers = new Map();
   #closed = false;
@@ -102,7 +104,9 @@ export class Session {
     const follower = this.#followers.get(frame.topic);
     if (frame.type === "step") follower?.receive(frame);
     else if (frame.type === "synced") follower?.synced(frame.id);
-    else if (frame.type === "error") follower?.refused(new RunwireError(frame.error.code, frame.error.message));
-    else if (frame.type === "beat") for (const [topic, each] of this.#followers) each.beat(frame.heads[topic]);
+    else if (frame.type === "error")
+      follower?.refused(new RunwireError(frame.error.code, frame.error.message));
+    else if (frame.type === "beat")
+      for (const [topic, each] of this.#followers) each.beat(frame.heads[topic]);
   }
 }

@@ -85,7 +85,7 @@ export class Socket {
     if (!this.#WebSocket) {
       throw new RunwireError(
         "invalid",
-        'There is no global WebSocket here. Use Node 22, or pass the one from "ws": connect({ url, WebSocket }).',
+        'There is no global WebSocket. Use Node 22, or pass that of "ws": connect({ url, WebSocket }).',
       );
     }
     const socket = (this.#socket = new this.#WebSocket(this.#url));
@@ -105,7 +105,8 @@ export class Socket {
       if (socket === this.#socket) socket?.send(JSON.stringify({ type: "auth", token }));
     } catch (error) {
       if (socket !== this.#socket) return;
-      if (this.#ready) this.#renewAt = this.now() + 1; // the old token is good for a while yet
+      if (this.#ready)
+        this.#renewAt = this.now() + 1; // the old token is good for a while yet
       else this.#reconnect(/** @type {RunwireError} */ (error));
     }
   }

@@ -48,6 +48,8 @@ export class TabSource {
   #run;
   /** @type {AbortController | undefined} */
   #resolving;
+  /** @type {WeakMap<Outgoing, string>} */
+  #under = new WeakMap();
 
   /**
    * @param {Session} session
@@ -75,12 +77,14 @@ export class TabSource {
   }
 
   /**
-   * A reply may name the run that a send has made before the workspace does.
+   * A send to this tab stays with the first run that shows under it, and follows only to the one it went to.
    * @param {Outgoing} send
    */
-  takes({ path, run }) {
-    if (path !== this.#tab.path) return run !== undefined && run === this.#shown;
-    return run === undefined || run === this.#shown || !this.#workspace.shows(0);
+  takes(send) {
+    const shown = this.#shown;
+    if (send.path !== this.#tab.path) return Boolean(shown) && send.run === shown;
+    if (shown && !this.#under.has(send)) this.#under.set(send, shown);
+    return !this.#under.has(send) || [this.#under.get(send), send.run ?? send.bound].includes(shown ?? "");
   }
 
   close() {

@@ -49,6 +49,7 @@ export class Tab {
    * @param {Run | string | number} run
    */
   async bind(run) {
+    this.#session.bindings.set(this.#path, runId(run));
     await this.#command("PUT", "/run", { run_id: runId(run) });
   }
 
@@ -58,12 +59,15 @@ export class Tab {
   }
 
   /**
-   * Send to the tab's run. If it has none, `agents` creates one. The tab's views have it in `sending` at once.
+   * Send to the tab's run. If it has none, `agents` creates one. Its views have it in `sending` at once.
    * @param {string} text
    * @param {SendOptions & {agents?: readonly string[]}} [options]
    */
   async send(text, options = {}) {
-    return new Sent(this.#session, await send(this.#session, { topic: this.#topic, path: this.#path }, text, options));
+    return new Sent(
+      this.#session,
+      await send(this.#session, { topic: this.#topic, path: this.#path }, text, options),
+    );
   }
 
   /** Clear `unread` until the run next answers. */
@@ -73,6 +77,7 @@ export class Tab {
 
   /** Close the tab. Its run goes on. */
   async close() {
+    this.#session.bindings.delete(this.#path);
     await this.#command("DELETE", "");
   }
 
@@ -135,7 +140,8 @@ export class Workspace {
    * @param {readonly {id: string | number, run_id?: string | number | null}[]} layout
    */
   async saveLayout(layout) {
-    if (!Array.isArray(layout)) throw new RunwireError("invalid", "Bad `layout`. Give a list of { id, run_id }.");
+    if (!Array.isArray(layout))
+      throw new RunwireError("invalid", "Bad `layout`. Give a list of { id, run_id }.");
     const tabs = layout.map((tab) => ({
       id: checkedId("tab", tab?.id),
       run_id: tab.run_id == null ? null : runId(tab.run_id),

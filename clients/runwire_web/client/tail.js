@@ -99,7 +99,10 @@ function queueOf(part) {
  * @param {Message} message
  */
 function withText(message) {
-  return { ...message, text: message.parts.reduce((text, part) => text + (part.type === "text" ? part.text : ""), "") };
+  return {
+    ...message,
+    text: message.parts.reduce((text, part) => text + (part.type === "text" ? part.text : ""), ""),
+  };
 }
 
 /** @param {Part} part */

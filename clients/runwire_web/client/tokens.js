@@ -39,12 +39,18 @@ export class Tokens {
     const source = this.#source;
     let token;
     try {
-      token = typeof source === "function" ? await unlessAborted(source(), AbortSignal.timeout(this.#timeoutMs)) : source;
+      token =
+        typeof source === "function"
+          ? await unlessAborted(source(), AbortSignal.timeout(this.#timeoutMs))
+          : source;
     } catch (cause) {
       throw new RunwireError("unauthorized", `The \`token\` function failed: ${cause}`, { cause });
     }
     if (token == null || token === "") return undefined;
     if (typeof token === "string" && /^[!-~]+$/.test(token.trim())) return token.trim();
-    throw new RunwireError("unauthorized", "Bad `token`. Give the token alone, as a string, without `Bearer`.");
+    throw new RunwireError(
+      "unauthorized",
+      "Bad `token`. Give the token alone, as a string, without `Bearer`.",
+    );
   }
 }

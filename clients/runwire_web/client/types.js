@@ -133,7 +133,12 @@
 /** @typedef {Readonly<{position: Position, runs: readonly RunSummary[]}>} FeedState */
 /** @typedef {Readonly<{id: string, run_id: string | null, unread: boolean}>} TabState */
 /** @typedef {Readonly<{position: Position, tabs: readonly TabState[]}>} WorkspaceState */
-/** @typedef {Readonly<{outcome: "bound" | "repaired" | "unbound" | "gone", state: RunState | null}>} Resolution */
+
+/**
+ * @typedef {Readonly<{
+ *   outcome: "bound" | "repaired" | "unbound" | "gone", state: RunState | null,
+ * }>} Resolution
+ */
 
 /**
  * @typedef {Readonly<{

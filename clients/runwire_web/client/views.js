@@ -70,7 +70,8 @@ export class View {
       if (!this.#source.takes(send) || has(this.state, send.message.id)) this.#sends.delete(send);
     }
     const messages = [...new Map(Array.from(this.#sends, ({ message }) => [message.id, message])).values()];
-    const same = messages.length === this.#sending.length && messages.every((each, i) => each === this.#sending[i]);
+    const same =
+      messages.length === this.#sending.length && messages.every((each, i) => each === this.#sending[i]);
     return same ? this.#sending : (this.#sending = messages);
   }
 

@@ -1,0 +1,51 @@
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.puppet import Puppet
+
+
+@pytest.fixture
+async def js():
+    """`await js(code, name=value)` runs an async function's body in Node, and gives what that returns.
+
+    The values, the package's exports and the tools of driver.js are globals. So is any name that it assigns.
+    """
+    driver = Path(__file__).with_name("driver.js")
+    node = await asyncio.create_subprocess_exec("node", driver, stdin=-1, stdout=-1, limit=2**26)
+
+    async def js(code, **values):
+        node.stdin.write(json.dumps({"code": code, "values": values}).encode() + b"\n")
+        line = await asyncio.wait_for(node.stdout.readline(), 40)
+        assert line, "Node has ended, as it does on a rejection that nothing handles"
+        reply = json.loads(line)
+        assert "error" not in reply, reply["error"]
+        return reply.get("value")
+
+    yield js
+    if node.returncode is None:
+        node.kill()
+    await node.wait()
+
+
+@pytest.fixture
+async def puppet(worker, serve):
+    puppet = Puppet(worker)
+    await serve(worker)
+    return puppet
+
+
+@pytest.fixture
+async def chat(js, http):
+    """In Node: `client`, its `run` called chat, and a `view` of that."""
+    await js(
+        """
+        client = open({ url });
+        run = await client.createRun({ id: "chat", agents: ["helper"] });
+        view = run.watch();
+        await view.until(any);
+        """,
+        url=http,
+    )

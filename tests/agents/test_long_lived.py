@@ -243,3 +243,19 @@ async def test_a_resource_that_cannot_open_fails_the_turn_and_is_tried_again(pro
         await ask(run)
     processes.may_open = may_open
     assert await ask(run) == "1"
+
+
+@pytest.mark.settings(lease_s=300)
+@pytest.mark.parametrize("drained", [True, False])
+async def test_an_idle_worker_that_leaves_is_offered_nothing_more(worker, serve, client, drained):
+    @worker.agent
+    async def agent(turn):
+        yield "old"
+
+    serving = await serve(worker)
+    if drained:
+        await worker.drain()
+    else:
+        serving.cancel()
+    await asyncio.wait([serving])
+    assert not await client.agents()

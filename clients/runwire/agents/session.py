@@ -49,6 +49,8 @@ class Session:
         self._draining = self._leaving = False
         self._beats = 0
         self._beat: Flight | None = None
+        self._heard = asyncio.Event()
+        """Set while the broker has answered the last heartbeat."""
         self._lease_s = 4 * LONGEST_BEAT_S
 
     async def serve(self) -> None:
@@ -90,7 +92,11 @@ class Session:
         for job in self._jobs.values():
             job.hand_back(draining=drained)
         try:
-            await self._wait_for_no_jobs(GOODBYE_S)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GOODBYE_S):
+                    if self.accepted.is_set():  # closing drops what is unsent, and turns would wait for us
+                        await self._heard.wait()
+                    await self._wait_for_no_jobs(GOODBYE_S)
         finally:
             for job in list(self._jobs.values()):
                 job.cancel()
@@ -126,12 +132,14 @@ class Session:
             self._draining,
         )
         self._connection.abandon(self._beat)
+        self._heard.clear()
         self._beat = self._connection.submit("default", beat, self._on_owed)
 
     def _on_owed(self, owed: Any) -> None:
         if isinstance(owed, w.Owed):
             self._lease_s = owed.lease_s
             self.accepted.set()
+            self._heard.set()
             for push in owed.pushes:
                 self._on_push(push)
         elif not self._connection.closed:

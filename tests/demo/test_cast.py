@@ -92,6 +92,6 @@ async def test_the_failure_is_mended_by_a_regenerate(tab, client):
 
 
 async def test_the_council_answers_in_order_or_one_by_name(tab, client):
-    await tab("panel")
-    await client.run("panel").send("@sceptic Why not?")
-    assert answers(await tab("panel")) == [*scripts.OPINIONS.values(), scripts.OPINIONS["sceptic"]]
+    await tab("council")
+    await client.run("council").send("@sceptic Why not?")
+    assert answers(await tab("council")) == [*scripts.OPINIONS.values(), scripts.OPINIONS["sceptic"]]

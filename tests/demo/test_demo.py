@@ -102,6 +102,7 @@ async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, h
         text = await printed.get()
         async with httpx.AsyncClient(base_url=re.search(r"\w+://\S+", text)[0], trust_env=False) as console:
             tabs = (await console.get("/v1/workspaces/console")).json()["tabs"]
+            runs = (await console.get("/v1/runs")).json()
         command = shlex.split(re.search(r"^  (.* send .*)", text, re.MULTILINE)[1])
         assert command[-2] == "--url"
         assert command[-1] != broker.url
@@ -109,5 +110,6 @@ async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, h
         output, _ = await process.communicate()
         serving.cancel()
     assert tabs[0]["run_id"] == "welcome"
+    assert {run["id"] for run in runs if not run["parent"]} == {tab["run_id"] for tab in tabs}
     assert process.returncode == 0
     assert b'You said "Hi there". Bye.' in output

@@ -17,11 +17,14 @@ TABS = (
     ("trip", "Sub-agents", ["planner"], "Plan a weekend away."),
     ("files", "Files", ["clerk"], "How large is this?"),
     ("failure", "A failure", ["flaky"], "What is the answer?"),
-    ("panel", "Council", list(OPINIONS), "Shall we release today?"),
+    ("council", "Council", list(OPINIONS), "Shall we release today?"),
 )
 
 
 async def open_tabs(client: runwire.Client) -> None:
+    for left in await client.list_runs():  # the stories' agents have gone, and would never answer a send
+        if not left.parent:
+            await client.run(left.id).delete()
     for id, title, agents, text in TABS:
         run = await client.create_run(id, agents=agents, title=title, order="sequential", mentions=True)
         await client.workspace("console").open_tab(id, run=run)

@@ -10,6 +10,7 @@ WELCOME = """\
 ## Welcome to runwire
 
 Every agent here is a **script**, with no model. The broker, the store and the sockets are real.
+
 Open this in a second window, or run `runwire tui`: each screen shows the same run at the same moment.
 
 | Tab | Try this |

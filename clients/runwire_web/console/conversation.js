@@ -26,11 +26,16 @@ function rowOf({ activity, title, turns }) {
 function Welcome({ chosen, choose }) {
   const { client } = useSession();
   const offered = usePolled(() => client.agents(), 2000, []);
+  const touched = useRef(false);
   useEffect(() => {
     if (!chosen.length && offered?.length) choose(offered.slice(0, 1));
   }, [offered?.length]);
-  /** @param {string} name */
-  const toggle = (name) => choose(chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name]);
+  /** The first choice replaces our suggestion. @param {string} name */
+  const toggle = (name) => {
+    const own = touched.current ? chosen : [];
+    touched.current = true;
+    choose(own.includes(name) ? own.filter((other) => other !== name) : [...own, name]);
+  };
   return html`<div class="welcome">
     <img src="console/logo.svg" alt="" />
     <h2>Start a conversation</h2>

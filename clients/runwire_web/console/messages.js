@@ -77,6 +77,7 @@ export function Answer({ run, message, continues, last }) {
     setTimeout(() => setCopied(false), 1500);
   };
   const calls = message.parts.some(({ type }) => type === "tool_call");
+  if (continues && message.parts.every(({ type }) => type === "tool_call")) return null;
   return html`<article class="message assistant ${continues ? "continues" : ""}" aria-label=${agent} aria-busy=${streaming}>
     ${!continues && html`<h2><span class="avatar" aria-hidden="true">${[...agent][0]}</span>${agent}</h2>`} ${marker}
     ${reasoning &&

@@ -30,6 +30,9 @@ const wholeOf = (run, message, part) => async () => {
   return /** @type {P} */ (alike(await run.message(message.id))[alike(message).indexOf(part)]);
 };
 
+/** @param {{of: unknown}} props */
+const Gist = ({ of }) => html`<span class="gist">${gist(asText(of), 120).replace(/^\{\}$/, "")}</span>`;
+
 /** @param {{url: string, children: unknown}} props */
 const Link = ({ url, children }) =>
   isWebLink(url)
@@ -92,7 +95,7 @@ export function Extra({ run, message, part }) {
     case "source":
       return html`<${Link} url=${part.url}>${part.title ?? part.url}<//>`;
     case "data":
-      return html`<${Fold} kind="card" summary=${html`<code>${part.name}</code>`}>
+      return html`<${Fold} kind="card" summary=${html`<code>${part.name}</code><${Gist} of=${part.value} />`}>
         <${Value} label="Data" ...${{ run, message, part }} field="value" />
       <//>`;
     default:
@@ -120,7 +123,7 @@ export function ToolCall({ run, message, call, answer, entry, progress, asking }
       ? html`<${Icon} name=${outcome.is_error ? "warning" : "check"} />`
       : html`<${Activity} activity=${asking ? "waiting_for_user" : "working"} />`}
     <code>${(call ?? result)?.name}</code>
-    <span class="gist">${call && gist(asText(call.arguments).replace(/^\{\}$/, ""), 120)}</span>
+    <${Gist} of=${call ? call.arguments : ""} />
     <span class="state">${status}</span>
   `;
   return html`<${Fold} kind="card tool" summary=${summary}>

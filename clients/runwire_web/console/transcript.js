@@ -116,6 +116,12 @@ export function Scroller({ sends, children }) {
     place.current = { top, following: nearEnd || (place.current.following && top >= place.current.top) };
     setAway(!place.current.following);
   };
+  /** What the reader unfolds must not be scrolled away from them. @param {{target: Element}} event */
+  const onClick = ({ target }) => {
+    if (!target.closest("details:not([open]) > summary")) return;
+    place.current.following = false;
+    requestAnimationFrame(onScroll);
+  };
   useLayoutEffect(toEnd, [sends]);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(() => place.current.following && toEnd());
@@ -125,7 +131,7 @@ export function Scroller({ sends, children }) {
   // A live region would read out every delta. The conversation announces whole answers instead.
   return html`<div class="stage">
     <div class="scroller" ref=${box} onScroll=${onScroll} role="log" aria-live="off" aria-label="Transcript" tabindex="0">
-      <div class="column">${children}</div>
+      <div class="column" onClickCapture=${onClick}>${children}</div>
     </div>
     ${away && html`<${IconButton} icon="down" kind="to-end" label="Go to the latest" onClick=${toEnd} />`}
   </div>`;

@@ -49,7 +49,7 @@ class Gateway:
         self._app = Starlette(
             routes=[*self._routes(), *pages.routes()],
             middleware=[cors] if self._settings.allowed_origins else [],
-            exception_handlers={RunwireError: _refuse, HTTPException: _refuse},
+            exception_handlers={RunwireError: _refuse, HTTPException: _refuse, Exception: _refuse},
             lifespan=self._lifespan,
         )
         self._app.router.redirect_slashes = False
@@ -110,7 +110,8 @@ async def _ready(request: Request) -> Response:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RunwireError):
         return refusal(error)
-    assert isinstance(error, HTTPException)
+    if not isinstance(error, HTTPException):  # Starlette goes on to raise it, so the server logs it
+        return refusal(RunwireError("internal", "The gateway failed. Its log has the cause."))
     code: Code = "not_found" if error.status_code == 404 else "invalid"
     response = refusal(RunwireError(code, f"{error.detail}. /openapi.json lists the routes."))
     response.status_code = error.status_code

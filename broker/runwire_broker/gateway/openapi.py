@@ -11,6 +11,8 @@ from runwire_broker.gateway.routing import PATH_TYPES, Route
 from runwire_broker.gateway.sse import EventStream
 from runwire_protocol.ids import Id
 
+BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+
 
 class Error(msgspec.Struct):
     code: str
@@ -25,7 +27,12 @@ def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
     kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind is not EventStream}]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
-    components["Message"]["properties"]["text"] = {"type": "string"}
+    text, null = {"type": "string"}, {"type": "null"}
+    components["Message"]["properties"]["text"] = text
+    components["Upload"]["anyOf"] = [
+        {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
+        {"required": ["url"], "properties": {"data": null, "url": text}},
+    ]
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)

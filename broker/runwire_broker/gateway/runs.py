@@ -10,7 +10,7 @@ from runwire import File, Message, RunState, RunSummary, RunwireError, Wait
 from runwire_broker.gateway.routing import Body, Routes
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol import commands as c
-from runwire_protocol.ids import AnyId, Id, Title
+from runwire_protocol.ids import AnyId, Id, Label, Title
 from runwire_protocol.topics import run_topic
 
 route = Routes()
@@ -27,18 +27,28 @@ class NewRun(Body, frozen=True):
     metadata: Any = None
 
 
+class Upload(Struct, frozen=True):
+    """A file, by its data or by its url. The other fields of a `File` are not a caller's, and are ignored."""
+
+    media_type: Label
+    data: bytes | None = None
+    url: str | None = None
+    name: Label | None = None
+
+
 class NewMessage(Body, frozen=True):
     text: str
     mode: c.Mode | None = None
     to: Id | None = None
-    files: Annotated[tuple[File, ...], Meta(max_length=c.MAX_FILES)] = ()
+    files: Annotated[tuple[Upload, ...], Meta(max_length=c.MAX_FILES)] = ()
     replaces: AnyId | None = None
     silent: bool = False
     id: Id | None = None
     metadata: Any = None
 
     def options(self, visit: Visit) -> dict[str, Any]:
-        return {**asdict(self), "id": self.id or visit.key}
+        files = [File(**asdict(file)) for file in self.files]
+        return {**asdict(self), "id": self.id or visit.key, "files": files}
 
 
 class Page(Body, frozen=True):

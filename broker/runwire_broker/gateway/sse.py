@@ -1,7 +1,6 @@
 """Server-sent events."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, closing, suppress
+from contextlib import closing, suppress
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -22,20 +21,18 @@ class EventStream(Response):
 
     media_type = "text/event-stream"
 
-    def __init__(self, visit: Visit, events: AsyncGenerator[str, None]) -> None:
-        self._visit, self._events = visit, events
+    def __init__(self, visit: Visit, since: Position | None) -> None:
+        self._visit, self._since = visit, since
         self.init_headers({"cache-control": "no-store, no-transform", "x-accel-buffering": "no"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def pour() -> None:
-            async for text in self._events:
-                await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
-
-        with suppress(OSError):  # what ASGI servers raise when the reader has gone
-            async with aclosing(self._events):
-                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-                if scope["method"] != "HEAD":
-                    await self._visit.while_connected(pour())
+        visit = self._visit
+        # ASGI servers raise OSError when the reader has gone.
+        with suppress(OSError), closing(Stream(visit.backend, visit.identity)) as stream:
+            stream.watch(run_topic(visit.run.id), self._since)  # first, while a refusal can have a status
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            if scope["method"] != "HEAD":
+                await visit.while_connected(_pour(stream, send))
             await send({"type": "http.response.body"})
 
 
@@ -45,17 +42,16 @@ async def follow_run(visit: Visit) -> EventStream:
     await visit.run._refused_writes()  # an unknown run is a 404, which ends a browser's retries
     epoch, _, seq = visit.request.headers.get("last-event-id", "").partition(":")
     since = Position(epoch, int(seq)) if seq.isdecimal() and len(seq) < 20 else None
-    return EventStream(visit, _events(visit, since))
+    return EventStream(visit, since)
 
 
-async def _events(visit: Visit, since: Position | None) -> AsyncGenerator[str, None]:
-    with closing(Stream(visit.backend, visit.identity)) as stream:
-        stream.watch(run_topic(visit.run.id), since)
-        while True:
-            batch = await stream.next()
-            yield "".join(map(_event, batch))
-            if any(isinstance(item, dict) and item["type"] == "error" for item in batch):
-                return
+async def _pour(stream: Stream, send: Send) -> None:
+    while True:
+        batch = await stream.next()
+        body = "".join(map(_event, batch)).encode()
+        await send({"type": "http.response.body", "body": body, "more_body": True})
+        if any(isinstance(item, dict) and item["type"] == "error" for item in batch):
+            return
 
 
 def _event(item: Encoded | Note) -> str:

@@ -32,9 +32,11 @@ class Identity(msgspec.Struct, frozen=True):
         """A send that is retried with a renewed token is the same send, so `claims` lacks what differs."""
         lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN}
         subject, expiry = claims.get("sub", ""), claims.get("exp", math.inf)
-        return wire.checked(
-            cls(claims.get("space", subject), subject or None, claims.get("agents"), lasting, expiry)
-        )
+        space = claims.get("space", subject)
+        identity = wire.checked(cls(space, subject or None, claims.get("agents"), lasting, expiry))
+        if identity.space != space:  # mending would make one space of several
+            raise RunwireError("invalid", "The space is not valid Unicode.")
+        return identity
 
     def check_expiry(self) -> None:
         if time.time() >= self.expires_at:
@@ -68,10 +70,19 @@ def issue(
     return jwt.encode(given, secret, _SECRET[0])
 
 
+class _Provider(jwt.PyJWKClient):
+    def get_signing_keys(self, refresh: bool = False) -> list[jwt.PyJWK]:
+        """Whatever goes wrong here is not the token's fault, and a 401 would sign its user out."""
+        try:
+            return super().get_signing_keys(refresh)
+        except (jwt.PyJWTError, OSError, ValueError) as error:
+            raise jwt.PyJWKClientConnectionError from error
+
+
 class Verifier:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._keys = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
+        self._keys = _Provider(settings.jwks_url, timeout=5) if settings.jwks_url else None
         if self._keys and not jwt.algorithms.has_crypto:
             raise RunwireError(
                 "invalid", "jwks_url needs runwire's jwks extra. Run: pip install cryptography"
@@ -97,9 +108,9 @@ class Verifier:
             raise expired() from None
         except jwt.InvalidAudienceError:
             raise RunwireError("unauthorized", "The token's audience is not jwt_audience.") from None
+        except jwt.PyJWKClientConnectionError:
+            raise RunwireError("unreachable", "No keys can be fetched from jwks_url. Check it.") from None
         except (jwt.PyJWTError, RunwireError, ValueError, RecursionError) as error:
-            if isinstance(error, jwt.PyJWKClientConnectionError):
-                raise RunwireError("unreachable", "The keys at jwks_url cannot be fetched.") from None
             raise RunwireError("unauthorized", f"The token is not valid: {str(error)[:200]}") from None
 
     async def _key(self, token: str) -> str | jwt.PyJWK:

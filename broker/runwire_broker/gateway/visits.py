@@ -76,8 +76,14 @@ class Visit:
 
     async def check_run(self, run: Run) -> None:
         """A token that names its agents changes only runs that have no others."""
-        if self.identity.agents is not None:
+        if self.identity.agents is None:
+            return
+        try:
             self.check_agents((await run.state()).agents)
+        except RunwireError as error:
+            is_repeat = error.code == "not_found" and self.request.method == "DELETE" and self.key
+            if not is_repeat:  # of the delete that removed it, for which the broker has the first reply
+                raise
 
     async def send(self, run: Run, text: str, *, to: str | None = None, **options: Any) -> Sent:
         """Send as the caller. By `to` or a mention that can reach a child, whose agent is checked too."""

@@ -15,6 +15,7 @@ from runwire_broker.gateway.replies import dumps
 from runwire_broker.gateway.streams import Note, Stream, error_note
 from runwire_broker.gateway.tokens import Identity
 from runwire_broker.gateway.visits import parse
+from runwire_protocol import wire
 from runwire_protocol.events import snake_case
 from runwire_protocol.ids import Id
 from runwire_protocol.topics import Topic
@@ -23,7 +24,7 @@ AUTH_S = 5
 RENEWAL_S = 60
 """How long a socket stays open after its token has expired."""
 PACE_S = 0.1
-POLICY_VIOLATION = 1008
+GOING_AWAY, POLICY_VIOLATION = 1001, 1008
 
 
 class Said(Struct, frozen=True, tag=snake_case):
@@ -66,6 +67,7 @@ class Socket:
             await self._send({"type": "websocket.accept"})
             try:
                 await self._converse()
+                await self._send({"type": "websocket.close", "code": GOING_AWAY})
             except RunwireError as error:
                 await self._tell([error_note(None, error)])
                 await self._send({"type": "websocket.close", "code": POLICY_VIOLATION})
@@ -98,7 +100,7 @@ class Socket:
             case RunwireError():
                 raise message
             case Watch(topic, since):
-                stream.watch(topic, since)
+                stream.watch(topic, since and wire.checked(since))  # a beat may have to encode it
             case Unwatch(topic):
                 stream.unwatch(topic)
             case Sync(topic, id):

@@ -65,7 +65,7 @@ async def main(path):
                 played.turn.call_tools([runwire.ToolCall("git_push", {"branch": "fix"})])
             )
             async with terminal_ui(broker.url, "Flaky", size=(120, 32)) as terminal:
-                await terminal.shows("Approve this call?", "waiting for you", "● Trip", "disk**")
+                await terminal.shows("Approve this call?", "waiting for you", "● Trip", "disk**", "Quit")
                 path.write_text(picture(terminal))
             push.cancel()
 

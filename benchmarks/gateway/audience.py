@@ -2,6 +2,7 @@
 
 import select
 import socket
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -17,6 +18,8 @@ END = "<the end>"
 """It follows a run's last delta, so that a viewer knows when to stop without parsing."""
 _END = END.encode()
 READ_BYTES = 65_536
+NAP_S = 0.001
+"""Between looks. To wake a viewer for each frame would cost the server CPU that a remote one does not."""
 
 
 class Viewer:
@@ -31,7 +34,7 @@ class Viewer:
     def record(self) -> bool:
         """Take what has arrived, and say whether that was the end."""
         if not (data := self.connection.recv(READ_BYTES)):
-            raise ConnectionError("The server closed a viewer's connection.")
+            raise ConnectionError("The server closed a viewer. Viewers answer no ping, so they last 40 s.")
         self._times_us.append(now_us())
         self._tape += data
         self._marks.append(len(self._tape))
@@ -51,7 +54,8 @@ def record(viewers: list[Viewer]) -> None:
         for descriptor in watching:
             poller.register(descriptor, select.EPOLLIN)
         while watching:
-            for descriptor, _ in poller.poll():
+            time.sleep(NAP_S)
+            for descriptor, _ in poller.poll(0, len(watching)):
                 if watching[descriptor].record():
                     poller.unregister(descriptor)
                     del watching[descriptor]

@@ -66,6 +66,7 @@ async def main(path):
             )
             async with terminal_ui(broker.url, "Flaky", size=(120, 32)) as terminal:
                 await terminal.shows("Approve this call?", "waiting for you", "● Trip", "disk**", "Quit")
+                await terminal.pilot.pause()  # the footer is built twice at the start
                 path.write_text(picture(terminal))
             push.cancel()
 

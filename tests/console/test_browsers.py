@@ -29,7 +29,9 @@ async def test_sending_works_over_plain_http_from_a_name_other_than_localhost(co
         await expect(ui.texts).to_have_text(["Hello", "Hi"])
 
 
-async def test_the_console_works_under_a_prefix_and_breaks_no_rule_of_its_csp(console, broker, page, run, played):
+async def test_the_console_works_under_a_prefix_and_breaks_no_rule_of_its_csp(
+    console, broker, page, run, played
+):
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
     gateway = Gateway(broker.url)
@@ -45,7 +47,9 @@ async def test_enter_that_confirms_an_imes_text_does_not_send(console, run, stag
     await ui.box.focus()
     ime = await ui.page.context.new_cdp_session(ui.page)
     await ime.send("Input.imeSetComposition", {"text": "にほん", "selectionStart": 3, "selectionEnd": 3})
-    await ime.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter", "windowsVirtualKeyCode": 13})
+    await ime.send(
+        "Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter", "windowsVirtualKeyCode": 13}
+    )
     await ime.send("Input.insertText", {"text": "日本"})
     await ui.box.dispatch_event("keydown", {"key": "Enter", "keyCode": 229})  # as Safari does it
     await ui.page.keyboard.press("Shift+Enter")

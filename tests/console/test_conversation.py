@@ -1,5 +1,6 @@
 import asyncio
 import re
+from contextlib import suppress
 
 import pytest
 from playwright.async_api import expect
@@ -90,7 +91,9 @@ async def test_an_approval_that_appears_while_typing_leaves_the_keys_to_the_comp
     await expect(ui.box).to_be_focused()
 
 
-async def test_the_tree_shows_a_grandchild_whose_questions_are_answered_at_the_root(console, run, stage, played):
+async def test_the_tree_shows_a_grandchild_whose_questions_are_answered_at_the_root(
+    console, run, stage, played
+):
     _, child = await stage.spawn(played, "scout")
     _, grandchild = await stage.spawn(child, "digger")
     ui = await console(run)
@@ -152,16 +155,28 @@ async def test_files_go_both_ways_and_outlast_an_edit(console, run, stage):
     assert (await (await download.value).path()).read_bytes() == notes
 
 
-async def test_the_inspector_shows_why_and_the_counts_and_renames_and_deletes(console, run, played):
-    ui = await console(run)
+async def test_the_inspector_shows_why_and_the_counts_and_renames_and_deletes(console, client, worker, serve):
+    @worker.agent
+    async def stubborn(turn):
+        with suppress(asyncio.CancelledError):
+            await turn.write("Early")
+            await asyncio.Event().wait()
+        await turn.write("Late")
+
+    await serve(worker)
+    ui = await console(run := await client.create_run(agents=["stubborn"]))
+    await ui.send("Go")
+    await expect(ui.texts).to_have_text(["Go", "Early"])
     await ui.button("Inspector").click()
     inspector = ui.page.get_by_role("complementary", name="Inspector")
-    await expect(inspector).to_contain_text(re.compile("helper waits for the agent's next write.*Times out in"))
+    await expect(inspector).to_contain_text(
+        re.compile("stubborn waits for the agent's next write.*Times out in")
+    )
     await run.stop()
     state = await run.state()
     position = f"{state.position.epoch} · {state.position.seq}"
     await expect(inspector).to_contain_text(f"Generation{state.generation}Position{position}")
-    await expect(inspector).to_contain_text(re.compile(r"Nothing is unfinished.*Gaps0.*Refused writes\d"))
+    await expect(inspector).to_contain_text(re.compile(r"Nothing is unfinished.*Gaps0.*Refused writes[1-9]"))
 
     await inspector.get_by_label("Title").fill("Renamed")
     await ui.page.keyboard.press("Enter")
@@ -175,7 +190,10 @@ async def test_the_inspector_shows_why_and_the_counts_and_renames_and_deletes(co
 async def test_a_renderer_that_raises_harms_only_its_own_item(console, page, run, played):
     await page.add_init_script("""
       const create = document.createTextNode.bind(document);
-      document.createTextNode = (text) => { if (text === "Poison") throw new Error("broken"); return create(text); };
+      document.createTextNode = (text) => {
+        if (text === "Poison") throw new Error("broken");
+        return create(text);
+      };
     """)
     ui = await console(run)
     poison = await run.send("Poison", mode="queue")

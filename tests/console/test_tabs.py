@@ -57,7 +57,9 @@ async def test_a_tab_whose_layout_lost_its_run_still_shows_it(console, client, h
     await expect(ui.texts).to_have_text(["Go"])
 
 
-async def test_at_phone_width_nothing_overflows_and_the_tabs_are_a_drawer(console, client, new_page, run, played):
+async def test_at_phone_width_nothing_overflows_and_the_tabs_are_a_drawer(
+    console, client, new_page, run, played
+):
     await played.write(f"{'long' * 100}\n\n```\n{'wide' * 100}\n```\n\n{'|cell' * 30}|\n{'|-' * 30}|\n")
     phone = await new_page(viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
     ui = await console(run, await client.create_run("other", agents=["helper"]), page=phone)

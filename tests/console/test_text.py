@@ -76,7 +76,9 @@ async def test_a_delta_redraws_only_the_end_of_a_long_answer_and_the_pieces_lose
         await prose.evaluate("""prose => {
           window.redrawn = 0;
           new MutationObserver((changes) => {
-            for (const change of changes) for (const node of change.addedNodes) redrawn += node.textContent.length;
+            for (const node of changes.flatMap((change) => [...change.addedNodes])) {
+              redrawn += node.textContent.length;
+            }
           }).observe(prose, { childList: true, subtree: true });
         }""")
         await played.write(" done")

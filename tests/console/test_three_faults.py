@@ -1,6 +1,7 @@
 import asyncio
 import re
 import time
+from types import SimpleNamespace
 
 import pytest
 from playwright.async_api import expect
@@ -53,29 +54,28 @@ async def test_a_rounds_rows_leave_though_its_promotion_was_dropped(console, bro
 FIRST_FRAME = """tab => new Promise(resolve => {
   tab.click();
   requestAnimationFrame(() => {
-    const main = document.querySelector("main");
-    resolve([main.querySelector("h1").innerText, !!main.querySelector(".spinner"), main.querySelector(".age")?.innerText]);
+    const find = (selector) => document.querySelector(`main ${selector}`);
+    resolve([find("h1").innerText, Boolean(find(".spinner")), find(".age")?.innerText]);
   });
 })"""
 
 
 async def test_after_a_switch_the_first_frame_has_the_spinner_and_true_age_and_then_the_whole_text(
-    console, client, page, run, stage, monkeypatch
+    console, client, page, run, played, monkeypatch
 ):
-    now = time.time
-    with monkeypatch.context() as earlier:
-        earlier.setattr(time, "time", lambda: now() - 7230)
-        await run.send("Go")
-    played = await stage.turn("Go")
+    # Two hours pass for the broker, whose clock counts, and a day for the browser.
+    monkeypatch.setattr("runwire_actors.clock.time", SimpleNamespace(time=lambda: time.time() + 7200))
+    await page.clock.set_system_time(time.time() + 86_400)
     await played.write("From the first word")
     held = []
 
     def hold_snapshots(socket):
         server = socket.connect_to_server()
-        socket.on_message(lambda text: held.append((server, text)) if "run/chat" in text else server.send(text))
+        socket.on_message(
+            lambda text: held.append((server, text)) if "run/chat" in text else server.send(text)
+        )
 
     await page.route_web_socket("**/v1/ws", hold_snapshots)
-    await page.clock.set_system_time(now() + 86_400)  # the browser's clock is a day ahead
     ui = await console(await client.create_run("other", agents=["helper"]), run)
     tab = ui.tabs.nth(1).get_by_role("button").first
     await expect(tab).to_contain_text(re.compile("chat.*2h 0m"))

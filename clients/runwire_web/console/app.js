@@ -20,7 +20,8 @@ function SignIn({ refusal, use }) {
       <h1>Sign in to runwire</h1>
       <p class="quiet">This gateway needs a token, such as <code>runwire token</code> prints.</p>
       ${refusal && html`<p class="failure" role="alert">${refusal}</p>`}
-      <input name="token" type="password" aria-label="Token" placeholder="Token" autocomplete="off" required ref=${focus} />
+      <input name="token" type="password" aria-label="Token" placeholder="Token"
+        autocomplete="off" required ref=${focus} />
       <button class="primary">Sign in</button>
     </form>
   </main>`;
@@ -35,7 +36,8 @@ function App() {
     sessionStorage.setItem(TOKEN_KEY, token);
     setLogin({ token });
   };
-  const signIn = (/** @type {string} */ reason) => html`<${SignIn} refusal=${login.token ? reason : null} use=${use} />`;
+  const signIn = (/** @type {string} */ reason) =>
+    html`<${SignIn} refusal=${login.token ? reason : null} use=${use} />`;
   return html`<${Item} key=${client} as=${Workspace} client=${client} signIn=${signIn} />`;
 }
 

@@ -28,7 +28,8 @@ function Child({ child }) {
   `;
   return html`
     <${Fold} kind="branch" summary=${summary}><${Branch} runId=${child.run_id} /><//>
-    <button class="icon-button" aria-label="Open ${child.name}" title="Open in a tab" onClick=${() => show(child.run_id)}>
+    <button class="icon-button" aria-label="Open ${child.name}" title="Open in a tab"
+      onClick=${() => show(child.run_id)}>
       <${Icon} name="link" />
     </button>
   `;
@@ -39,15 +40,20 @@ function Tree({ of }) {
   const [most, setMost] = useState(PAGE);
   return html`<ul class="tree">
     ${of.slice(0, most).map((child) => html`<li key=${child.run_id}><${Item} as=${Child} child=${child} /></li>`)}
-    ${of.length > most &&
-    html`<li><button class="link" onClick=${() => setMost(most + PAGE)}>${number(of.length - most)} more</button></li>`}
+    ${
+      of.length > most &&
+      html`<li>
+        <button class="link" onClick=${() => setMost(most + PAGE)}>${number(of.length - most)} more</button>
+      </li>`
+    }
   </ul>`;
 }
 
 /** @param {{of: readonly ChildState[]}} props */
 export function SubAgents({ of }) {
   const live = of.filter(({ activity }) => activity !== "idle").length;
-  const summary = html`<h2>Sub-agents <span>${live > 0 && `${number(live)} working of `}${number(of.length)}</span></h2>`;
+  const tally = live ? `${number(live)} of ${number(of.length)} working` : number(of.length);
+  const summary = html`<h2>Sub-agents <span>${tally}</span></h2>`;
   return (
     of.length > 0 &&
     html`<section class="panel" aria-label="Sub-agents">

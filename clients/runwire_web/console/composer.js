@@ -99,14 +99,17 @@ export function Composer({ tabId, agents, send, stop }) {
       <select aria-label="Send mode" title=${MODES_HELP} value=${mode} onChange=${typed(setMode)}>
         ${Object.entries(MODES).map(([value, name]) => html`<option value=${value}>${name}</option>`)}
       </select>
-      ${agents.length > 1 &&
-      html`<select aria-label="Recipient" value=${to} onChange=${typed(setTo)}>
+      ${
+        agents.length > 1 &&
+        html`<select aria-label="Recipient" value=${to} onChange=${typed(setTo)}>
         <option value="">To everyone</option>
         ${agents.map((name) => html`<option value=${name}>To ${name}</option>`)}
-      </select>`}
+      </select>`
+      }
       <span class="gap" />
       ${stop && html`<${IconButton} icon="stop" kind="round" label="Stop" onClick=${() => attempt(stop())} />`}
-      <${IconButton} icon="send" kind="round primary" label="Send" type="submit" disabled=${!text.trim() && !files.length} />
+      <${IconButton} icon="send" kind="round primary" label="Send" type="submit"
+        disabled=${!text.trim() && !files.length} />
     </div>
   </form>`;
 }

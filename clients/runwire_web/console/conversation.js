@@ -39,9 +39,11 @@ function Welcome({ chosen, choose }) {
   return html`<div class="welcome">
     <img src="console/logo.svg" alt="" />
     <h2>Start a conversation</h2>
-    ${offered?.length === 0
-      ? html`<p>No worker offers an agent yet. Start one with <code>runwire worker</code>.</p>`
-      : html`<p>Choose who answers. Several agents can answer at once.</p>`}
+    ${
+      offered?.length === 0
+        ? html`<p>No worker offers an agent yet. Start one with <code>runwire worker</code>.</p>`
+        : html`<p>Choose who answers. Several agents can answer at once.</p>`
+    }
     <div role="group" aria-label="Agents">
       ${[...new Set([...(offered ?? []), ...chosen])].map(
         (name) => html`<button aria-pressed=${chosen.includes(name)} onClick=${() => toggle(name)}>${name}</button>`,
@@ -62,7 +64,10 @@ const Failures = ({ turns, retry }) =>
       </div>`,
     );
 
-/** For a screen reader: that work began, what it asks, and the answer once it is whole. @param {{state: RunState}} props */
+/**
+ * For a screen reader: that work began, what it asks, and the answer once it is whole.
+ * @param {{state: RunState}} props
+ */
 function Announcer({ state }) {
   const worked = useRef(false);
   const last = state.messages.at(-1);
@@ -113,18 +118,21 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
     try {
       if (!state && !tab?.run_id) {
         setOpening(text);
-        await (binding.current ??= bindNewRun(text));
+        // Sends that come before the view has the new run all go to that one.
+        await (binding.current ??= bindNewRun(text)).catch((error) => {
+          binding.current = null;
+          throw error;
+        });
       }
       await workspace.tab(tabId).send(text, options);
     } catch (error) {
       setOpening(null);
       throw error;
-    } finally {
-      binding.current = null;
     }
   };
   const started = Boolean(state?.messages.length);
   useEffect(() => setOpening(null), [started]);
+  useEffect(() => void (binding.current = null), [run]);
 
   const unacknowledged = view?.sending.filter(({ replaces }) => !replaces) ?? []; // an edit shows in its editor
   const sending = opening !== null && !started ? [{ id: "", text: opening }] : unacknowledged;
@@ -133,6 +141,7 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
   const stoppable = activity !== "idle" || state?.children.some((child) => child.activity !== "idle");
   const stop = run && state && stoppable ? () => run.stop({ generation: state.generation }) : null;
   const parent = row?.parent;
+  const refusal = view?.error?.code === "unreachable" ? null : view?.error; // being cut off has its own banner
   const closeInspector = () => {
     setInspecting(false);
     document.getElementById("inspect")?.focus();
@@ -144,34 +153,41 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
         <h1>${title ?? state?.id ?? tab?.run_id ?? "New conversation"}</h1>
         ${parent && html`<button class="link" onClick=${() => show(parent)}>Parent run</button>`}
         <span class="gist">${state?.agents.join(", ")}</span>
-        ${state &&
-        html`<${IconButton} id="inspect" icon="inspect" label="Inspector" aria-expanded=${inspecting}
-          onClick=${() => setInspecting(!inspecting)} />`}
+        ${
+          state &&
+          html`<${IconButton} id="inspect" icon="inspect" label="Inspector" aria-expanded=${inspecting}
+          onClick=${() => setInspecting(!inspecting)} />`
+        }
       </header>
       ${notices}
-      ${view?.error && view.error.code !== "unreachable" && html`<p class="banner" role="alert">${view.error.message}</p>`}
+      ${refusal && html`<p class="banner" role="alert">${refusal.message}</p>`}
       <${Scroller} sends=${sends}>
         ${!state && !tab?.run_id && !sending.length && html`<${Welcome} chosen=${chosen} choose=${choose} />`}
         ${run && html`<${Messages} key=${run.id} run=${run} state=${state} />`}
         ${run && html`<${Failures} turns=${state?.turns} retry=${() => attempt(run.regenerate())} />`}
         ${sending.map(({ id, text }) => html`<${Sending} key=${id} text=${text} />`)}
-        ${status !== "idle" &&
-        html`<p class="status">
+        ${
+          status !== "idle" &&
+          html`<p class="status">
           <${Activity} activity=${status} /><span aria-hidden="true">${activityName(status)}</span>
           <${Age} since=${started_at} />
-        </p>`}
+        </p>`
+        }
       <//>
       <div class="dock column">
-        ${state &&
-        html`<div class="panels">
+        ${
+          state &&
+          html`<div class="panels">
             <${Item} as=${Questions} run=${run} questions=${state.questions} />
             <${Item} as=${SubAgents} of=${state.children} />
             <${Item} as=${PendingPanel} run=${run} pending=${state.pending} held=${state.held} />
-          </div>`}
+          </div>`
+        }
         <${Composer} tabId=${tabId} agents=${state?.agents ?? chosen} send=${send} stop=${stop} />
       </div>
       ${state && html`<${Item} as=${Announcer} state=${state} />`}
     </main>
-    ${inspecting && view && run && html`<${Inspector} key=${run.id} ...${{ run, state }} stats=${view.stats} close=${closeInspector} />`}
+    ${inspecting && view && run &&
+    html`<${Item} as=${Inspector} key=${run.id} ...${{ run, state }} ...${view.stats} close=${closeInspector} />`}
   `;
 }

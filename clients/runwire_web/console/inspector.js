@@ -1,5 +1,5 @@
 // What a run is waiting for, and how well this page's copy of it has fared.
-/** @import { Run, RunState, View, Wait } from "../client/index.js" */
+/** @import { Run, RunState, Wait } from "../client/index.js" */
 import { useNow, usePolled, useSession } from "./hooks.js";
 import { html, useState } from "./preact.js";
 import { focus, IconButton, isSubmit } from "./widgets.js";
@@ -8,7 +8,9 @@ import { activityName, duration, number } from "./words.js";
 /** @param {{title: string, facts: Record<string, unknown>}} props */
 const Facts = ({ title, facts }) =>
   html`<h3>${title}</h3>
-    <dl>${Object.entries(facts).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value ?? "…"}</dd></div>`)}</dl>`;
+    <dl>
+      ${Object.entries(facts).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value ?? "…"}</dd></div>`)}
+    </dl>`;
 
 /** @param {{waits: readonly Wait[]}} props */
 function Why({ waits }) {
@@ -26,8 +28,8 @@ function Why({ waits }) {
   </ul>`;
 }
 
-/** @param {{run: Run, state: RunState, stats: View<unknown>["stats"], close: () => void}} props */
-export function Inspector({ run, state, stats, close }) {
+/** @param {{run: Run, state: RunState, gaps: number, resyncs: number, close: () => void}} props */
+export function Inspector({ run, state, gaps, resyncs, close }) {
   const { attempt } = useSession();
   const [waits, counts] = usePolled(() => Promise.all([run.why(), run.stats()]), 1000, [run]) ?? [];
   const [deleting, setDeleting] = useState(false);
@@ -45,13 +47,15 @@ export function Inspector({ run, state, stats, close }) {
     "Tokens out": number(usage.output_tokens),
   };
   const repairs = {
-    Gaps: stats.gaps,
-    Resyncs: stats.resyncs,
+    Gaps: gaps,
+    Resyncs: resyncs,
     "Gaps at the gateway": counts?.gaps,
     "Refused writes": counts?.refused_writes,
   };
-  const turns = state.turns.map(({ agent, state, attempt, reason }) =>
-    html`<div><dt>${agent}</dt><dd>${reason ?? state}${attempt > 1 && `, attempt ${attempt}`}</dd></div>`);
+  const turns = state.turns.map(
+    ({ agent, state, attempt, reason }) =>
+      html`<div><dt>${agent}</dt><dd>${reason ?? state}${attempt > 1 && `, attempt ${attempt}`}</dd></div>`,
+  );
   return html`<aside class="inspector" aria-label="Inspector"
     onKeyDown=${(/** @type {KeyboardEvent} */ { key }) => key === "Escape" && close()}>
     <header><h2>Inspector</h2><${IconButton} icon="close" label="Close the inspector" onClick=${close} /></header>
@@ -64,10 +68,12 @@ export function Inspector({ run, state, stats, close }) {
       <h3><label for="title">Title</label></h3>
       <input id="title" key=${state.title} defaultValue=${state.title} onChange=${rename} onKeyDown=${confirm} />
       <div class="controls">
-        ${deleting
-          ? html`<button key="keep" ref=${focus} onClick=${() => setDeleting(false)}>Keep it</button>
+        ${
+          deleting
+            ? html`<button key="keep" ref=${focus} onClick=${() => setDeleting(false)}>Keep it</button>
               <button class="danger" onClick=${() => attempt(run.delete())}>Delete for good</button>`
-          : html`<button onClick=${() => setDeleting(true)}>Delete this run</button>`}
+            : html`<button onClick=${() => setDeleting(true)}>Delete this run</button>`
+        }
       </div>
     </div>
   </aside>`;

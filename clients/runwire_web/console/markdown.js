@@ -25,9 +25,10 @@ const marked = new Marked({
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
     code({ text, lang = "" }) {
       const [language = ""] = lang.split(/\s/);
-      const code = hljs.getLanguage(language) ? hljs.highlight(text, { language }).value : escaped(text);
+      const lines = text && text.replace(/\n?$/, "\n");
+      const code = hljs.getLanguage(language) ? hljs.highlight(lines, { language }).value : escaped(lines);
       const caption = `<figcaption>${escaped(language)}<button type="button">Copy</button></figcaption>`;
-      return `<figure>${caption}<pre tabindex="0"><code>${code}\n</code></pre></figure>`;
+      return `<figure>${caption}<pre tabindex="0"><code>${code}</code></pre></figure>`;
     },
   },
 });

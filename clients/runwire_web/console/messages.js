@@ -49,12 +49,14 @@ export function UserMessage({ run, message }) {
   const save = (/** @type {string} */ edited) => attempt(resend(edited));
   return html`<article class="message user" aria-label=${message.author ?? "You"}>
     ${marker}
-    ${editing
-      ? html`<${Editor} label="Edited message" text=${text} save=${save} close=${() => setEditing(false)} />`
-      : html`<div class="line">
+    ${
+      editing
+        ? html`<${Editor} label="Edited message" text=${text} save=${save} close=${() => setEditing(false)} />`
+        : html`<div class="line">
           <div class="actions"><${IconButton} icon="edit" label="Edit" onClick=${edit} /></div>
           ${text && html`<p class="bubble">${text}</p>`}
-        </div>`}
+        </div>`
+    }
     <${Extras} run=${run} message=${message} />
   </article>`;
 }
@@ -76,29 +78,38 @@ export function Answer({ run, message, continues, last }) {
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   };
+  const regenerate = () => attempt(run.regenerate());
   const calls = message.parts.some(({ type }) => type === "tool_call");
   if (continues && message.parts.every(({ type }) => type === "tool_call")) return null;
-  return html`<article class="message assistant ${continues ? "continues" : ""}" aria-label=${agent} aria-busy=${streaming}>
+  return html`<article class="message assistant ${continues ? "continues" : ""}"
+    aria-label=${agent} aria-busy=${streaming}>
     ${!continues && html`<h2><span class="avatar" aria-hidden="true">${[...agent][0]}</span>${agent}</h2>`} ${marker}
-    ${reasoning &&
-    html`<${Fold} kind="reasoning" open=${thinking} summary=${thinking ? "Thinking…" : "Reasoning"}>
+    ${
+      reasoning &&
+      html`<${Fold} kind="reasoning" open=${thinking} summary=${thinking ? "Thinking…" : "Reasoning"}>
       <${Prose} key=${from} text=${reasoning} from=${START} streaming=${streaming} />
-    <//>`}
+    <//>`
+    }
     ${text && html`<${Prose} text=${text} from=${from} streaming=${streaming} />`}
     <${Extras} run=${run} message=${message} />
-    ${!streaming &&
-    !calls &&
-    html`<footer>
+    ${
+      !streaming &&
+      !calls &&
+      html`<footer>
       ${message.status === "partial" && html`<span class="tag">Cut short</span>`}
       <div class="actions ${last ? "shown" : ""}">
         <${IconButton} icon=${copied ? "check" : "copy"} label="Copy answer" onClick=${() => attempt(copyAll())} />
-        ${last && html`<${IconButton} icon="regenerate" label="Regenerate" onClick=${() => attempt(run.regenerate())} />`}
+        ${last && html`<${IconButton} icon="regenerate" label="Regenerate" onClick=${regenerate} />`}
       </div>
-    </footer>`}
+    </footer>`
+    }
   </article>`;
 }
 
-/** Context, such as a background sub-agent's answer, or a message of a role from a newer broker. @param {Props} props */
+/**
+ * Context, such as a background sub-agent's answer, or a message of a role from a newer broker.
+ * @param {Props} props
+ */
 export function Note({ run, message }) {
   const { text, from, marker } = useWhole({ run, message });
   const summary = html`<${Icon} name="file" />

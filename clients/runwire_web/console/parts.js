@@ -77,15 +77,17 @@ function Value({ label, run, message, part, field }) {
   return html`<div class="value">
     <span class="label">${label}</span>
     <pre tabindex="0">${asText(part[field], 2)}</pre>
-    ${part.dropped_chars > 0 &&
-    html`<p class="cut">
+    ${
+      part.dropped_chars > 0 &&
+      html`<p class="cut">
       ${count(part.dropped_chars, "more character")}
       <button class="link" onClick=${() => attempt(save())}>Download all</button>
-    </p>`}
+    </p>`
+    }
   </div>`;
 }
 
-/** A file, a source or data. A part of a type from a newer broker is skipped. @param {{run: Run, message: Message, part: Part}} props */
+/** A file, a source or data. @param {{run: Run, message: Message, part: Part}} props */
 export function Extra({ run, message, part }) {
   switch (part.type) {
     case "file":
@@ -119,9 +121,11 @@ export function ToolCall({ run, message, call, answer, entry, progress, asking }
   const outcome = result ?? entry;
   const status = outcome ? (outcome.is_error ? "Failed" : "Done") : asking ? "Needs approval" : (progress ?? "Running");
   const summary = html`
-    ${outcome
-      ? html`<${Icon} name=${outcome.is_error ? "warning" : "check"} />`
-      : html`<${Activity} activity=${asking ? "waiting_for_user" : "working"} />`}
+    ${
+      outcome
+        ? html`<${Icon} name=${outcome.is_error ? "warning" : "check"} />`
+        : html`<${Activity} activity=${asking ? "waiting_for_user" : "working"} />`
+    }
     <code>${(call ?? result)?.name}</code>
     <${Gist} of=${call ? call.arguments : ""} />
     <span class="state">${status}</span>

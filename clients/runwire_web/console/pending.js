@@ -20,7 +20,9 @@ function Entry({ run, entry }) {
   // Saving a text that came cut would lose its end.
   const editable = mine && !entry.dropped_chars;
   return html`
-    <span class="tag ${entry.is_error ? "error" : ""}">${entry.is_error ? "Error" : (KINDS[entry.kind] ?? entry.kind)}</span>
+    <span class="tag ${entry.is_error ? "error" : ""}">
+      ${entry.is_error ? "Error" : (KINDS[entry.kind] ?? entry.kind)}
+    </span>
     ${!mine && entry.source && html`<code>${entry.source}</code>`}
     <span class="gist">${gist(entry.text, 200)}</span>
     ${editable && html`<${IconButton} icon="edit" label="Edit" onClick=${() => setEditing(true)} />`}
@@ -34,6 +36,8 @@ export const PendingPanel = ({ run, pending, held }) =>
   html`<section class="panel" aria-label="Pending">
     <h2>Pending <span>${pending.length}${held && " · held until you send again"}</span></h2>
     <ul>
-      ${pending.map((entry) => html`<li key=${entry.id} class="row"><${Item} as=${Entry} run=${run} entry=${entry} /></li>`)}
+      ${pending.map((entry) => html`<li key=${entry.id} class="row">
+        <${Item} as=${Entry} run=${run} entry=${entry} />
+      </li>`)}
     </ul>
   </section>`;

@@ -19,8 +19,9 @@ const isWhole = (/** @type {string} */ text, /** @type {boolean} */ streaming) =
 /** @type {Cut} */
 export const START = { open_fence: null, cut_line: "" };
 
+const NO_HALF_EMOJI = /^.*[^\ud800-\udbff]/s;
 /** Where to end a piece: before a new block if possible, else after a line, else after a word. */
-const SEAMS = [/^.*\n\n(?=[^\s\d*+-])/s, /^.*\n\n(?=\S)/s, /^.*\n(?=\S)/s, /^.*\n/s, /^.*\s/s, /^.*[^\ud800-\udbff]/s];
+const SEAMS = [/^.*\n\n(?=[^\s\d*+-])/s, /^.*\n\n(?=\S)/s, /^.*\n(?=\S)/s, /^.*\n/s, /^.*\s/s, NO_HALF_EMOJI];
 
 /** @param {string} text */
 function firstPiece(text) {
@@ -81,7 +82,7 @@ class Pieces {
 function copyCode({ target }) {
   if (!(target instanceof HTMLButtonElement)) return;
   let code = "";
-  for (let block = target.closest("figure"); block; ) {
+  for (let block = target.closest("figure"); block;) {
     code += block.querySelector("code")?.textContent;
     const next = block.nextElementSibling ? null : block.parentElement?.nextElementSibling;
     block = next?.matches(".continues") ? next.querySelector("figure") : null;

@@ -16,10 +16,12 @@ function Ask({ run, question }) {
     if (await attempt(run.answer(id, value, { note }))) document.getElementById("message")?.focus();
   };
   /** @param {string} label @param {unknown} value */
-  const button = (label, value, kind = "") => html`<button class=${kind} onClick=${() => answer(value)}>${label}</button>`;
+  const button = (label, value, kind = "") =>
+    html`<button class=${kind} onClick=${() => answer(value)}>${label}</button>`;
   /** @param {string} label @param {((event: KeyboardEvent) => void)} [onKeyDown] */
   const field = (label, onKeyDown) =>
-    html`<input aria-label=${label} placeholder=${label} value=${text} onInput=${typed(setText)} onKeyDown=${onKeyDown} />`;
+    html`<input aria-label=${label} placeholder=${label} value=${text}
+      onInput=${typed(setText)} onKeyDown=${onKeyDown} />`;
 
   let controls;
   if (call) controls = [field("Note (optional)"), button("Deny", false), button("Approve", true, "primary")];
@@ -29,12 +31,16 @@ function Ask({ run, question }) {
   return html`<div class="question" role="group" aria-label=${call ? `Approval of ${call.name}` : "Question"}>
     <p>
       <strong>${prompt}</strong>
-      ${question.run_id !== run.id &&
-      html`<button class="link" onClick=${() => show(question.run_id)}>Asked by a sub-agent</button>`}
+      ${
+        question.run_id !== run.id &&
+        html`<button class="link" onClick=${() => show(question.run_id)}>Asked by a sub-agent</button>`
+      }
     </p>
     ${details != null && html`<pre tabindex="0">${asText(details, 2)}</pre>`}
-    ${!!call?.dropped_chars &&
-    html`<p class="cut">${count(call.dropped_chars, "more character")} of the arguments not shown here</p>`}
+    ${
+      !!call?.dropped_chars &&
+      html`<p class="cut">${count(call.dropped_chars, "more character")} of the arguments not shown here</p>`
+    }
     <div class="controls">${controls}</div>
   </div>`;
 }

@@ -130,7 +130,8 @@ export function Scroller({ sends, children }) {
   }, []);
   // A live region would read out every delta. The conversation announces whole answers instead.
   return html`<div class="stage">
-    <div class="scroller" ref=${box} onScroll=${onScroll} role="log" aria-live="off" aria-label="Transcript" tabindex="0">
+    <div class="scroller" ref=${box} onScroll=${onScroll}
+      role="log" aria-live="off" aria-label="Transcript" tabindex="0">
       <div class="column" onClickCapture=${onClick}>${children}</div>
     </div>
     ${away && html`<${IconButton} icon="down" kind="to-end" label="Go to the latest" onClick=${toEnd} />`}

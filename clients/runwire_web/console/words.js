@@ -37,6 +37,11 @@ export const asText = (value, indent) => (typeof value === "string" ? value : JS
 
 /** The start of a text, on one line. @param {string} text @param {number} chars */
 export function gist(text, chars) {
-  const points = [...text.trim().slice(0, 4 * chars).replace(/\s+/g, " ")];
+  const points = [
+    ...text
+      .trim()
+      .slice(0, 4 * chars)
+      .replace(/\s+/g, " "),
+  ];
   return points.slice(0, chars).join("") + (points.length > chars ? "…" : "");
 }

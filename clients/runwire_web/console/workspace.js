@@ -84,15 +84,19 @@ export function Workspace({ client, signIn }) {
   const menu = html`<${IconButton} icon="menu" kind="menu" label="Tabs" aria-expanded=${drawer} aria-controls="sidebar"
     onClick=${() => setDrawer(true)} />`;
   const notices = html`
-    ${!layout.live &&
-    html`<p class="banner" role="alert">
+    ${
+      !layout.live &&
+      html`<p class="banner" role="alert">
       <${Icon} name="warning" /><span><strong>Cut off.</strong> What you see may be out of date. Reconnecting…</span>
-    </p>`}
-    ${problem &&
-    html`<p class="banner error" role="alert">
+    </p>`
+    }
+    ${
+      problem &&
+      html`<p class="banner error" role="alert">
       <${Icon} name="warning" /><span>${problem}</span>
       <${IconButton} icon="close" label="Dismiss" onClick=${() => setProblem("")} />
-    </p>`}
+    </p>`
+    }
   `;
   return html`<${SessionContext.Provider} value=${session}>
     <div class="frame ${drawer ? "drawer" : ""} ${layout.live ? "" : "cut-off"}"

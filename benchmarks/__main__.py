@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from benchmarks import alone, chart, tree, versus
+from benchmarks import alone, chart, console, tree, versus
 from benchmarks.gateway import trial as gateway
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -135,9 +135,17 @@ async def through_the_gateway() -> Rows:
     return rows
 
 
+async def in_the_console() -> Rows:
+    rows = [["The answer", "At 10,000 characters, ms", "Just under 400,000", "Just over", "Growth"]]
+    for shape, (early, *late) in (await console.measure()).items():
+        rows.append([shape, *map(number, (early, *late)), verdict(max(late) / early, 1.5, at_least=False)])
+    return rows
+
+
 PARTS = {
     "versus": against_peers,
     "gateway": through_the_gateway,
+    "console": in_the_console,
     "tree": trees,
     "alone": on_its_own,
     "growth": at_ten_times,

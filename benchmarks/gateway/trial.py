@@ -28,7 +28,7 @@ class Crowd(msgspec.Struct, frozen=True):
     work: Work
 
 
-CROWDS = [Crowd(1000, Work(runs=100, deltas=200, rate=50)), Crowd(200, Work(runs=20, deltas=200, rate=50))]
+CROWDS = [Crowd(1000, Work(runs=100, deltas=150, rate=50)), Crowd(200, Work(runs=20, deltas=150, rate=50))]
 
 
 class Seen(msgspec.Struct):

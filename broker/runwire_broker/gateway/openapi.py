@@ -27,12 +27,7 @@ def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
     kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind is not EventStream}]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
-    text, null = {"type": "string"}, {"type": "null"}
-    components["Message"]["properties"]["text"] = text
-    components["Upload"]["anyOf"] = [
-        {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
-        {"required": ["url"], "properties": {"data": null, "url": text}},
-    ]
+    _add_what_types_cannot_say(components)
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
@@ -47,6 +42,20 @@ def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
         },
     }
+
+
+def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
+    text, null = {"type": "string"}, {"type": "null"}
+    components["Message"]["properties"]["text"] = text
+    components["Upload"]["anyOf"] = [
+        {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
+        {"required": ["url"], "properties": {"data": null, "url": text}},
+    ]
+    for name in ("NewMessage", "TabMessage"):
+        components[name]["anyOf"] = [
+            {"properties": {"silent": {"const": False}}},
+            {"properties": {"replaces": null}},
+        ]
 
 
 def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:

@@ -1,0 +1,53 @@
+"""Schemathesis against the gateway's own document. SCHEMATHESIS_EXAMPLES=200 makes a long run of it."""
+
+import asyncio
+import os
+import sys
+
+import pytest
+
+from tests.support.gateway import SECRET, token
+
+EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "3")
+CONFIG = """
+[parameters]
+"path.run" = "chat"
+"path.workspace" = "desk"
+"path.tab" = "one"
+"path.id" = "first"
+"path.agent" = "helper"
+
+# These would take away what the other routes are tried on, so they get their own.
+[[operations]]
+include-operation-id = ["delete_run", "set_agents", "save_layout", "close_tab", "unbind_tab"]
+parameters = { "path.run" = "spare", "path.workspace" = "spare", "path.tab" = "one" }
+
+[[operations]]
+include-operation-id = ["edit_pending", "recall"]
+parameters = { "path.run" = "chat", "path.id" = "queued" }
+
+[[operations]]
+include-operation-id = "answer"
+parameters = { "path.run" = "chat", "path.id" = "QUESTION" }
+
+# A stream has no end to wait for.
+[[operations]]
+include-operation-id = "follow_run"
+parameters = { "path.run" = "missing" }
+"""
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.settings(jwt_secret=SECRET, requests_per_s=10**6)
+async def test_schemathesis_finds_no_fault(http, client, world, tmp_path):
+    await client.workspace("spare").open_tab("one", run=await client.create_run("spare", agents=["helper"]))
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.replace("QUESTION", world.names["questions"]))
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "schemathesis.cli", "run", f"{http}/openapi.json", f"--url={http}"),
+        *("--checks=all", "--seed=1", f"--max-examples={EXAMPLES}", "--generation-database=none"),
+        f"--header=Authorization: Bearer {token(space='default')}",
+        cwd=tmp_path,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    print((await process.communicate())[0].decode())
+    assert process.returncode == 0

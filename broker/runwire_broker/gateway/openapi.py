@@ -51,6 +51,8 @@ def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
         {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
         {"required": ["url"], "properties": {"data": null, "url": text}},
     ]
+    for name in ("NewRun", "Agents"):
+        components[name]["properties"]["agents"]["uniqueItems"] = True
     for name in ("NewMessage", "TabMessage"):
         components[name]["anyOf"] = [
             {"properties": {"silent": {"const": False}}},

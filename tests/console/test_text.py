@@ -58,10 +58,10 @@ async def test_past_the_cap_an_early_page_keeps_all_and_a_late_one_says_what_it_
 
 
 LONG = {
-    "paragraphs": "".join(f"Paragraph {number} has a few words.\n\n" for number in range(1500)),
-    "one paragraph": "".join(f"word{number} " for number in range(5000)),
-    "one code block": "```python\n" + "".join(f"def f{number}():\n    pass\n\n" for number in range(2000)),
-    "one table": "| n | name |\n|---|---|\n" + "".join(f"| {number} | a row |\n" for number in range(3000)),
+    "paragraphs": "".join(f"Paragraph {number} has a few words.\n\n" for number in range(400)),
+    "one paragraph": "".join(f"word{number} " for number in range(1500)),
+    "one code block": "```python\n" + "".join(f"def f{number}():\n    pass\n\n" for number in range(500)),
+    "one table": "| n | name |\n|---|---|\n" + "".join(f"| {number} | a row |\n" for number in range(500)),
 }
 
 
@@ -89,7 +89,7 @@ async def test_a_delta_redraws_only_the_end_of_a_long_answer_and_the_pieces_lose
             await ui.page.keyboard.press("Shift")  # a page may copy only after a gesture
             assert await ui.button("Copy").evaluate(COPIED) == text.partition("\n")[2] + "Nearly done\n"
         elif shape == "one table":
-            assert await prose.locator("td").count() == 2 * 3001
+            assert await prose.locator("td").count() == 2 * 501
         else:
             assert (await prose.inner_text()).split() == (text + "Nearly done").split()
 

@@ -64,7 +64,7 @@ async def test_after_a_switch_the_first_frame_has_the_spinner_and_true_age_and_t
     console, client, page, run, played, monkeypatch
 ):
     # Two hours pass for the broker, whose clock counts, and a day for the browser.
-    monkeypatch.setattr("runwire_actors.clock.time", SimpleNamespace(time=lambda: time.time() + 7200))
+    monkeypatch.setattr("runwire_actors.clock.time", SimpleNamespace(time=lambda: time.time() + 7201))
     await page.clock.set_system_time(time.time() + 86_400)
     await played.write("From the first word")
     held = []

@@ -18,7 +18,7 @@ function SignIn({ refusal, use }) {
     <form method="post" onSubmit=${submit}>
       <img src="console/logo.svg" alt="" />
       <h1>Sign in to runwire</h1>
-      <p class="quiet">This gateway needs a token, such as <code>runwire token</code> prints.</p>
+      <p class="quiet">Paste a token, as from <code>runwire token</code>.</p>
       ${refusal && html`<p class="failure" role="alert">${refusal}</p>`}
       <input name="token" type="password" aria-label="Token" placeholder="Token"
         autocomplete="off" required ref=${focus} />

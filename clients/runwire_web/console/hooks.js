@@ -59,12 +59,14 @@ export function usePolled(ask, everyMs, inputs) {
   return answer;
 }
 
-/** The broker's clock, in seconds. The component is drawn again every second. */
+/** The broker's clock in whole seconds, so that all ages turn together. The component is drawn again at each. */
 export function useNow() {
-  const [, redraw] = useState({});
+  const [tick, redraw] = useState({});
+  const now = useSession().client.now();
+  const second = Math.floor(now);
   useEffect(() => {
-    const timer = setInterval(() => redraw({}), 1000);
-    return () => clearInterval(timer);
-  }, []);
-  return useSession().client.now();
+    const timer = setTimeout(() => redraw({}), 1000 * (second + 1 - now));
+    return () => clearTimeout(timer);
+  }, [second, tick]);
+  return second;
 }

@@ -47,6 +47,12 @@ async def test_a_value_that_cannot_be_kept_is_refused(web, chat, odd):
     assert refused(await web.patch(RUN, content=with_odd({}, "metadata", odd)))[0] in (400, 413)
 
 
+async def test_a_whole_number_may_have_a_point(web):
+    made = await web.post("/v1/runs", json={"agents": ["a"], "auto_turns": 1.0, "metadata": 1.0})
+    assert repr(made.json()["metadata"]) == "1.0"
+    assert refused(await web.post("/v1/runs", json={"agents": ["a"], "auto_turns": 1.5})) == (400, "invalid")
+
+
 async def test_half_an_emoji_is_mended_and_nul_is_kept(web, chat):
     await web.post(f"{RUN}/messages", content='{"text": "a\\ud83d\\u0000"}')
     assert texts(await chat.state()) == ["a\ufffd\x00"]

@@ -24,6 +24,10 @@ def parse(data: bytes | bytearray | str, kind: Any) -> Any:
         raise wire.too_deep() from None
     except ValueError as error:
         raise RunwireError("invalid", f"That is not JSON: {error}.") from None
+    if isinstance(value, dict) and isinstance(kind, type):
+        for field in msgspec.structs.fields(kind):  # to JSON Schema, 1.0 is an integer
+            if field.type is not Any and type(number := value.get(field.name)) is float:
+                value[field.name] = int(number) if number.is_integer() else number
     return convert(value, kind)
 
 

@@ -40,8 +40,10 @@ def answer(page):
     return page.get_by_role("article", name="helper")
 
 
-async def test_ten_tabs_of_one_browser_stream_at_once(proxy, origin, page, client, puppet):
+@pytest.mark.timeout(180)
+async def test_ten_tabs_of_one_browser_stream_at_once(proxy, origin, new_page, client, puppet):
     """A browser has six HTTP connections for a site, and streams must leave some of them for sends."""
+    page = await new_page(reduced_motion="reduce", viewport={"width": 400, "height": 500})  # less to paint
     tabs = [page, *[await page.context.new_page() for _ in range(9)]]
     for number, tab in enumerate(tabs):
         await open_chat(client, f"chat-{number}")
@@ -49,7 +51,7 @@ async def test_ten_tabs_of_one_browser_stream_at_once(proxy, origin, page, clien
     turns = []
     for tab in tabs:
         await send(tab, "Hello")
-        turns.append(await puppet.turn())
+        turns.append(await asyncio.wait_for(puppet.turn(), 30))
     for word in ("first", "second"):
         for turn in turns:
             await turn.write(f"{word} of {turn.turn.run_id}. ")

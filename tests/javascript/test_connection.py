@@ -1,7 +1,7 @@
 import pytest
 
 from runwire_broker.gateway.tokens import issue
-from tests.support.processes import _reserve_port
+from tests.support.processes import reserve_port
 from tests.support.relay import Relay
 
 pytestmark = pytest.mark.needs("node")
@@ -12,7 +12,7 @@ with_tokens = pytest.mark.settings(jwt_secret=SECRET)
 
 @pytest.fixture
 def port():
-    with _reserve_port() as reserved:
+    with reserve_port() as reserved:
         yield reserved.getsockname()[1]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.nginx import EXAMPLE, nginx
-from tests.support.processes import _reserve_port
+from tests.support.processes import reserve_port
 from tests.support.puppet import Puppet
 from tests.support.relay import Relay
 
@@ -9,7 +9,7 @@ from tests.support.relay import Relay
 @pytest.fixture
 def front():
     """The port that a browser connects to."""
-    with _reserve_port() as reserved:
+    with reserve_port() as reserved:
         yield reserved.getsockname()[1]
 
 
@@ -39,7 +39,7 @@ async def proxy(tmp_path, site, front, http):
 @pytest.fixture
 async def relay(tmp_path, site, front, http):
     """In place of `proxy`: the same nginx, with a relay between it and the browser."""
-    with _reserve_port() as reserved:
+    with reserve_port() as reserved:
         port = reserved.getsockname()[1]
         async with nginx(tmp_path / "nginx", site, port, http), Relay(front, port) as relay:
             yield relay

@@ -106,6 +106,11 @@ async def test_a_connection_that_dies_without_closing_is_noticed_shown_and_repla
     await turn.write("after.")
     await expect(answer(page)).to_contain_text("Before, during, after.")
 
+    # The connections that the browser keeps for requests are dead too.
+    await send(page, "Again")
+    await (await asyncio.wait_for(puppet.turn("Again"), 30)).finish("Heard.")
+    await expect(answer(page)).to_contain_text("Heard.")
+
 
 @pytest.mark.settings(jwt_secret=SECRET)
 async def test_when_its_token_expires_a_view_stops_and_with_a_new_one_it_catches_up(

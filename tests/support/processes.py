@@ -102,7 +102,7 @@ class BrokerProcess(Process):
     """`runwire serve` on the folder `data`. `start` after `kill` brings it back at the same address."""
 
     def __init__(self, data, **settings):
-        self._reserved = [_reserve_port() for _ in range(3)]
+        self._reserved = [reserve_port() for _ in range(3)]
         listen, events, http = (f"127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
         self.url, self.events, self.http_url = f"tcp://{listen}", f"tcp://{events}", f"http://{http}"
         settings = {"data": data, "listen": self.url, "events": self.events, "http": http, **settings}
@@ -126,7 +126,7 @@ class WorkerProcess(Process):
         super().__init__("-m", "runwire_cli", "worker", target, "--url", url, *flags, env=env)
 
 
-def _reserve_port():
+def reserve_port():
     # A socket that is bound but not listening keeps Linux from giving its port to anyone else while the
     # broker is down. With SO_REUSEADDR on both, the broker may still listen there.
     reserved = socket.socket()

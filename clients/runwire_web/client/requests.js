@@ -8,6 +8,8 @@ import { backoffMs, pause, unlessAborted } from "./waiting.js";
 const PASSING = ["unreachable", "overloaded"];
 /** A long wait starts again this often, in case its connection has gone dead. */
 const POLL_MS = 30_000;
+const BROWSER_CONNECTIONS = 6;
+const PROBE_MS = 1000;
 
 export class Requests {
   #base;
@@ -75,6 +77,13 @@ export class Requests {
     });
     this.#lanes.set(topic, lane);
     return reply;
+  }
+
+  /** A browser would send the next call down a dead connection. It drops one only when a request on it is aborted. */
+  shedDeadConnections() {
+    for (let i = 0; i < BROWSER_CONNECTIONS; i++) {
+      this.#within(PROBE_MS, ({ signal }) => this.#fetch("../healthz", { signal })).catch(() => {});
+    }
   }
 
   close() {

@@ -35,6 +35,7 @@ export class Session {
     this.requests = new Requests(base, this.tokens, timeoutMs);
     this.socket = new Socket(address, this.tokens, implementation, {
       opened: () => followers().forEach((follower) => follower.watch()),
+      revived: () => this.requests.shedDeadConnections(),
       changed: () => followers().forEach((follower) => follower.tell()),
       loading: () => followers().some((follower) => follower.loading),
       received: (frame) => this.#receive(frame),

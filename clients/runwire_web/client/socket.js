@@ -7,6 +7,7 @@ import { backoffMs } from "./waiting.js";
 /**
  * @typedef {object} Owner
  * @property {() => void} opened The gateway is ready, and knows nothing of earlier connections.
+ * @property {() => void} revived It has opened after a connection died without closing.
  * @property {(frame: any) => void} received
  * @property {() => void} changed `live` or `error` is different.
  * @property {() => boolean} loading Whether something large may be on its way.
@@ -32,6 +33,7 @@ export class Socket {
   #token;
   #ready = false;
   #beating = false;
+  #died = false;
   #failures = 0;
   #silence = 0;
   #patience = SILENT_TICKS;
@@ -135,6 +137,8 @@ export class Socket {
     this.#renewAt = expires_at ? now + (expires_at - now) * 0.75 : Infinity;
     if (this.#ready) return;
     this.#ready = true;
+    if (this.#died) this.#owner.revived();
+    this.#died = false;
     this.#owner.opened();
     this.#show(this.live, null);
   }
@@ -144,6 +148,7 @@ export class Socket {
     if (++this.#silence >= this.#patience) {
       // On a slow line, a handshake or one large snapshot is silence too, and must get through in the end.
       if (!this.#ready || this.#owner.loading()) this.#patience = Math.min(2 * this.#patience, MOST_TICKS);
+      this.#died = true;
       this.#reconnect();
     } else if (this.#silence >= SILENT_TICKS) {
       this.#show(false, this.error);

@@ -20,7 +20,10 @@ DELTAS, DELTA_CHARS = 150, 40
 """Together about two of the console's pieces, so that each sample covers short and long ones alike."""
 
 SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
-    "Many paragraphs": ("", lambda n: f"Paragraph {n} has **bold** text and `code`. {'It goes on. ' * 20}\n\n"),
+    "Many paragraphs": (
+        "",
+        lambda n: f"Paragraph {n} has **bold** text and `code`. {'It goes on. ' * 20}\n\n",
+    ),
     "One paragraph": ("", lambda n: f"word{n} "),
     "One code block": ("```python\n", lambda n: f"def function_{n}(value):\n    return value * {n}\n"),
 }
@@ -86,7 +89,8 @@ async def measure() -> dict[str, list[float]]:
                 run = await client.create_run(agents=["writer"])
                 await client.workspace(number).open_tab(run=run)
                 await run.send("Write")
-                page = await browser.new_page(reduced_motion="reduce")  # a spinner's frames are no delta's cost
+                # A spinner's frames are no delta's cost.
+                page = await browser.new_page(reduced_motion="reduce")
                 await page.goto(f"{url}/?workspace={number}")
                 figures[shape] = await follow(page, await turns.get(), answer(shape))
                 await page.close()

@@ -14,7 +14,7 @@ from runwire_protocol import commands, errors, wire, work
 from tests.docs import reference
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def fields(struct):

@@ -196,6 +196,12 @@ class RequestApproval(BaseOperation, frozen=True):
     pass
 
 
+class AskApproval(BaseOperation, frozen=True):
+    """For a call that the turn reported. `RequestApproval` is for a call that is a job."""
+
+    call_id: AnyId
+
+
 class Ask(BaseOperation, frozen=True):
     prompt: str
     choices: Annotated[tuple[Any, ...], Meta(min_length=1)] | None = None
@@ -248,6 +254,7 @@ Operation = (
     | FinishCall
     | ShowProgress
     | RequestApproval
+    | AskApproval
     | Ask
     | Spawn
     | StopChild

@@ -254,3 +254,26 @@ def test_why_names_the_round_the_calls_out_their_holders_and_their_deadlines():
     assert [wait.part_of for wait in waits[1:]] == [turn.id, *[waits[1].id] * 3]
     core.do(c.Stop("run"))
     assert core.do(c.Why("run")) == ()
+
+
+@pytest.mark.parametrize("ending", [True, False, "finished", "timed out"])
+def test_a_reported_call_waits_for_its_approval_and_its_turn_hears_the_outcome(ending):
+    core = Core(limits=Limits(tool_timeout_s=5))
+    core.send()
+    turn = core.claim()
+    (call,) = turn.do(w.ReportCall(ToolCall("deploy", {})))
+    (question,) = turn.do(w.AskApproval(call))
+    core.wait(10_000)
+    core.restart()
+    core.wait(10_000)
+    assert [(q.id, q.call.id) for q in core.state.questions] == [(question, call)]
+    with pytest.raises(RunwireError, match="already waits"):
+        turn.do(w.AskApproval(call))
+    if ending == "finished":
+        turn.do(w.FinishCall(call, "never mind"))
+    else:
+        core.do(c.Answer("run", question, bool(ending)))
+    core.wait(6 if ending == "timed out" else 4)
+    expected = {True: [], False: ["The user denied this call."], "finished": ["never mind"]}
+    assert [r.output for r in results(core)] == expected.get(ending, ["The tool timed out after 5 s."])
+    assert (core.state.questions, core.run.turns[core.state.turns[0].id].settled) == ((), 1)

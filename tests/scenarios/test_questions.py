@@ -131,3 +131,22 @@ async def test_why_follows_a_tree_down_to_the_person(client, run):
     waits = await run.why()
     assert {(wait.run_id, wait.kind, wait.waits_for) for wait in waits} == expected
     assert {wait.deadline for wait in waits} == {None}
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_an_agent_that_runs_its_own_tool_can_ask_for_its_approval(client, worker, serve, approved):
+    @worker.agent
+    async def coder(turn):
+        call = await turn.report_call(runwire.ToolCall("rm", {}))
+        if allowed := await call.ask_approval():
+            await call.finish("removed")
+        yield str(allowed)
+
+    await serve(worker)
+    run = await client.create_run(agents=["coder"])
+    sent = await run.send("Clean up")
+    (question,) = (await until(run, lambda state: state.questions)).questions
+    await run.answer(question.id, approved)
+    assert (question.call.name, (await sent.result())[-1].text) == ("rm", str(approved))
+    result = next(message.text for message in await run.history() if message.role == "tool")
+    assert result == ("removed" if approved else "The user denied this call.")

@@ -150,7 +150,7 @@ def wake(
     _page_out(run)
     live: list[r.Job] = [job for job in (*run.turns.values(), *run.calls.values()) if job.live]
     for job in live:
-        if job.holder or (isinstance(job, r.Call) and run.rounds[job.round].reported):
+        if job.holder or (isinstance(job, r.Call) and run.rounds[job.round].reported and not job.question):
             jobs.arm(run, job)
     run.out, run.stored_head = Decision(), pack(run.head)
     run.touched.clear()

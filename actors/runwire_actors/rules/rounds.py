@@ -66,6 +66,7 @@ def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
     call.result = pending.add(run, "tool_result", message, is_error=part.is_error, **where).id
     if call.question:
         questions.close(run, e.QuestionClosed(call.question))
+        _tell_reporter(run, call, approved=False)
     if call.part.dropped_chars:
         run.erase(f"whole/{call.id}")
     jobs.end(run, call)
@@ -100,13 +101,21 @@ def settle(run: Run, turn: Turn, output: str, *, only_reported: bool = False) ->
             finish(run, call, output, is_error=True)
 
 
-def request_approval(run: Run, call: Call) -> None:
+def request_approval(run: Run, call: Call, *, asker: Turn | Call) -> str:
     """Park a call until a person answers. It has not started, so no worker needs to hold it."""
     jobs.release(run, call)
-    call.question = questions.ask(run, call, f"Run {call.part.name}?", choices=(True, False), call=call.part)
+    call.question = questions.ask(run, asker, f"Run {call.part.name}?", choices=(True, False), call=call.part)
+    return call.question
+
+
+def _tell_reporter(run: Run, call: Call, *, approved: bool) -> None:
+    if run.rounds[call.round].reported:
+        jobs.settle(run, call.turn, Outcome(str(call.question), value=approved))
+        jobs.arm(run, call)
 
 
 def decide_approval(run: Run, call: Call, approved: bool, note: str | None) -> None:
+    _tell_reporter(run, call, approved=approved)
     call.question, call.approved = None, approved
     run.save(call)
     if not approved:

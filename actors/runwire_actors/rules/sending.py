@@ -137,8 +137,8 @@ def answer(run: Run, command: c.Answer, facts: Facts) -> Forward | None:
     run.limits.check_size("The answer", len(pack(value)), "inline_bytes")
     run.put(f"answered/{id}", None)
     questions.close(run, QuestionClosed(id, True, value, command.note))
-    if call := run.calls.get(asking.job or ""):
-        rounds.decide_approval(run, call, value, command.note)
+    if call := asking.question.call:
+        rounds.decide_approval(run, run.calls[str(call.id)], value, command.note)
     else:
         jobs.settle(run, asking.job, Outcome(id, value=value))
     return None

@@ -100,7 +100,7 @@ def _perform(run: Run, job: Turn | Call, operation: w.Operation) -> tuple[str, .
         case w.HandBack(draining):
             _lose(run, job, draining=draining)
         case w.RequestApproval() if isinstance(job, Call):
-            rounds.request_approval(run, job)
+            rounds.request_approval(run, job, asker=job)
         case _ if isinstance(job, Turn):
             return _perform_for_turn(run, job, operation)
         case _:
@@ -123,6 +123,10 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
                     run, turn, "call", None, lambda: rounds.seal(run, turn, (call,), reported=True).calls[0]
                 ),
             )
+        case w.AskApproval(id):
+            if not (own := _own_call(run, turn, id)) or own.question:
+                raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
+            return (rounds.request_approval(run, own, asker=turn),)
         case w.Ask():
             return (jobs.once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
         case w.TakeSteering():

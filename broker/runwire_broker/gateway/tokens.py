@@ -10,6 +10,7 @@ import jwt
 import msgspec
 
 from runwire import RunwireError
+from runwire.extras import needs
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.ids import Id, Label, Space
@@ -83,10 +84,9 @@ class Verifier:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._keys = _Provider(settings.jwks_url, timeout=5) if settings.jwks_url else None
-        if self._keys and not jwt.algorithms.has_crypto:
-            raise RunwireError(
-                "invalid", "jwks_url needs runwire's jwks extra. Run: pip install cryptography"
-            )
+        if self._keys:
+            with needs("jwks"):
+                import cryptography  # noqa: F401
 
     async def identify(self, token: str | None) -> Identity:
         settings = self._settings

@@ -104,11 +104,11 @@ class Job:
             if self.slot and not (self._waits or self.cancelled):
                 await self._run_in_slot()
 
-    async def perform(self, operation: w.SealRound | w.Ask) -> w.Outcome:
+    async def perform(self, operation: w.SealRound | w.Ask | w.AskApproval) -> w.Outcome:
         async with self.waiting():
             (id,) = await self.operations.do(operation)
             outcome = await self._await_outcome(id)
-            if operation.key is None:  # nothing can ask for it again
+            if getattr(operation, "key", None) is None:  # nothing can ask for it again
                 del self._outcomes[id]
             return outcome
 

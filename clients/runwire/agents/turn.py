@@ -81,6 +81,10 @@ class Call(Work):
         """Show how the call is going. The text is not kept."""
         await self._job.operations.do(w.ShowProgress(self.id, text))
 
+    async def ask_approval(self) -> bool:
+        """Ask a person whether a reported call may run. A denial is its result, so `finish` is not needed."""
+        return bool((await self._job.perform(w.AskApproval(self.id))).value)
+
     async def finish(self, output: Any, *, is_error: bool = False) -> None:
         """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
         operations = self._job.operations

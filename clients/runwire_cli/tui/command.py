@@ -1,15 +1,14 @@
 """`runwire tui`."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import runwire
 from runwire.addresses import DEFAULT_URL
+from runwire.extras import needs
 from runwire_cli import logs
 from runwire_cli.options import TIMEOUT_S, Space, Timeout, Url
-from runwire_cli.terminal import say
 
 
 async def tui(
@@ -20,10 +19,8 @@ async def tui(
     timeout_s: Timeout = TIMEOUT_S,
 ) -> None:
     """Open the terminal UI, with the same tabs as the web console."""
-    if not find_spec("textual"):
-        say("The terminal UI needs Textual. Install it with: pip install 'runwire[tui]'")
-        raise typer.Exit(1)
-    from runwire_cli.tui.app import open_app
+    with needs("tui"):
+        from runwire_cli.tui.app import open_app
 
     logs.configure("critical")  # a log line would be written across the screen
     async with (

@@ -20,7 +20,7 @@ run: setup
 	$(BIN)/runwire demo
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

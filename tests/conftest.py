@@ -1,3 +1,4 @@
+import signal
 from contextlib import AsyncExitStack
 
 import hypothesis
@@ -10,6 +11,8 @@ from runwire_broker.faults import FaultyBroker
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
 
+# A shell's `&` has SIGINT ignored, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")

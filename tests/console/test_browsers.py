@@ -59,11 +59,11 @@ async def test_enter_that_confirms_an_imes_text_does_not_send(console, run, stag
     await stage.turn("日本\ngo")
 
 
-@pytest.mark.timeout(180)
-async def test_a_run_of_10000_messages_loads_only_its_end_and_pages_without_a_hole(console, run, stage):
-    for start in range(0, 10_000, 200):
-        await asyncio.gather(*(run.add_context(f"note {start + number}") for number in range(200)))
-        await run.send("Go")  # it promotes the notes
+async def test_a_run_of_10000_messages_loads_only_its_end_and_pages_without_a_hole(console, run, played):
+    for _ in range(10):
+        await played.turn.call_tools([runwire.ToolCall("none", {})] * 980)  # each result is a message
+    await asyncio.gather(*(run.add_context(f"note {number}") for number in range(9800, 10_000)))
+    await run.send("Go")  # it promotes the notes
     ui = await console(run)
     notes = ui.transcript.locator(".note .gist")
     await expect(notes).to_have_text([f"note {number}" for number in range(9901, 10_000)])

@@ -46,7 +46,7 @@ async def test_the_console_the_terminal_and_a_python_view_end_equal(tmp_path, fr
             await turn.write(DURING)
             await expect(banner).to_be_visible()
             await terminal.shows("Cut off", "w09")
-            assert not view.live
+            await view.until(lambda _: not view.live)
 
             await broker.start()
             await turn.finish(AFTER)

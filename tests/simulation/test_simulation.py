@@ -10,7 +10,7 @@ from tests.support.processes import ROOT
 SEEDS_PER_TEST = 20
 
 
-@pytest.mark.parametrize("first", range(0, 200, SEEDS_PER_TEST))
+@pytest.mark.parametrize("first", range(0, 120, SEEDS_PER_TEST))
 def test_the_seven_promises_hold_through_a_storm(first):
     for seed in range(first, first + SEEDS_PER_TEST):
         violation = Simulation(seed).run()

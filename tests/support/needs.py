@@ -12,13 +12,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 LEFT_OUT = "needs "
+LIGHTER = {"chromium": ["chromium-headless-shell"]}
+"""The same engine without the browser's own windows starts in a fraction of the time."""
 
 
 def find(program):
     """A program's path, or None. `node` counts only once the project's npm packages are installed."""
     if program == "node" and not (ROOT / "node_modules").is_dir():
         return None
-    return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
+    names = [*LIGHTER.get(program, ()), program]
+    return next(
+        filter(None, (shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in names)), None
+    )
 
 
 def pytest_addoption(parser):

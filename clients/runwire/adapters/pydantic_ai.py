@@ -1,0 +1,127 @@
+"""A pydantic-ai `Agent` as a runwire agent."""
+
+import asyncio
+from collections.abc import AsyncIterable
+from typing import Any
+
+from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, explaining
+from runwire.agents.turn import Turn
+from runwire.agents.worker import Worker
+from runwire.extras import needs
+from runwire_protocol.errors import TurnFailed
+from runwire_protocol.parts import File, Reasoning, Text, ToolCall
+from runwire_protocol.values import as_text
+
+with needs("pydantic-ai"):
+    import pydantic_ai as ai
+    from pydantic_ai import messages as m
+    from pydantic_ai.agent import AbstractAgent
+    from pydantic_ai.capabilities import HandleDeferredToolCalls, ReinjectSystemPrompt
+    from pydantic_core import to_jsonable_python
+
+    from runwire.adapters.pydantic_ai_messages import signature, to_pydantic_ai
+
+__all__ = ["offer"]
+
+
+def offer(
+    worker: Worker,
+    agent: AbstractAgent[Any, Any],
+    *,
+    name: str = "assistant",
+    per_turn: PerTurn | None = None,
+    **options: Any,
+) -> None:
+    """Offer a pydantic-ai agent. Each turn is one `agent.run`, whose history is the run's transcript.
+
+    `per_turn` takes the `Turn` and gives more arguments for `agent.run`, such as `{"deps": ...}`. It may be
+    async. `options` are those of `worker.agent`.
+    """
+    if not isinstance(agent, AbstractAgent):
+        raise TypeError(f"offer takes a pydantic-ai Agent, not {type(agent).__name__}")
+
+    async def answer(turn: Turn) -> None:
+        arguments = await arguments_for(turn, per_turn)
+        history, prompt = to_pydantic_ai(await turn.history())
+        relay, usage = _Relay(turn), ai.RunUsage()
+        # With a history, pydantic-ai takes the system prompt to be in it already.
+        ours = [ReinjectSystemPrompt(), HandleDeferredToolCalls(handler=relay.resolve)]
+        capabilities = [*arguments.pop("capabilities", ()), *ours]
+        try:
+            with explaining():
+                result = await agent.run(
+                    prompt,
+                    message_history=history,
+                    capabilities=capabilities,
+                    event_stream_handler=relay.show,
+                    usage=usage,
+                    **arguments,
+                )
+        finally:
+            if usage.input_tokens or usage.output_tokens:
+                await turn.add_usage(
+                    input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, model=relay.model
+                )
+        if result.output is not None and not (result.response.text or result.response.files):
+            await turn.write(as_text(_plain(result.output)))  # it came through an output tool
+
+    worker.agent(answer, name=name, **options)
+
+
+class _Relay:
+    """Shows the events of one `agent.run` in a turn."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._calls = turn, ReportedCalls(turn)
+        self.model: str | None = None
+
+    async def show(self, context: ai.RunContext[Any], events: AsyncIterable[m.AgentStreamEvent]) -> None:
+        self.model = context.model.model_name
+        async for event in events:
+            await self._show(event)
+
+    async def _show(self, event: m.AgentStreamEvent) -> None:
+        turn = self._turn
+        match event:
+            case m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text)) | m.PartStartEvent(
+                part=m.TextPart(content=text)
+            ) if text:
+                await turn.write(text)
+            case m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=text)) | m.PartStartEvent(
+                part=m.ThinkingPart(content=text)
+            ) if text:
+                await turn.write(text, kind="reasoning")
+            case m.PartEndEvent(part=m.TextPart() | m.ThinkingPart() as part) if signed := signature(part):
+                kind = Text if isinstance(part, m.TextPart) else Reasoning
+                await turn.add_part(kind("", provider_data=signed))
+            case m.PartStartEvent(part=m.FilePart(content=file) as part):
+                await turn.add_part(File(file.media_type, file.data, provider_data=signature(part)))
+            case m.FunctionToolCallEvent(part=call) | m.PartEndEvent(part=m.NativeToolCallPart() as call):
+                await self._report(call)
+            case m.FunctionToolResultEvent(part=result) | m.PartStartEvent(
+                part=m.NativeToolReturnPart() as result
+            ):
+                failed = getattr(result, "outcome", "retried") != "success"
+                await self._calls.finish(result.tool_call_id, _plain(result.content), is_error=failed)
+
+    async def _report(self, part: m.BaseToolCallPart) -> None:
+        call = ToolCall(part.tool_name, part.args or {}, part.tool_call_id, provider_data=signature(part))
+        await self._calls.report(call)
+
+    async def resolve(
+        self, _: ai.RunContext[Any], requests: ai.DeferredToolRequests
+    ) -> ai.DeferredToolResults:
+        if requests.calls:
+            raise TurnFailed(
+                f"The tool {requests.calls[0].tool_name} is deferred, and nothing here runs it. "
+                "Give the agent a HandleDeferredToolCalls capability that does."
+            )
+        for part in requests.approvals:
+            await self._report(part)
+        ids = [part.tool_call_id for part in requests.approvals]
+        answers = await asyncio.gather(*map(self._calls.approve, ids))
+        return requests.build_results(approvals=dict(zip(ids, answers, strict=True)))
+
+
+def _plain(value: Any) -> Any:
+    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", serialize_unknown=True)

@@ -51,7 +51,7 @@ def scripted(gate):
             yield f"It is {last.text}." if last.name == "add" else deployed
         elif last.text == "hold":
             yield "Before. "
-            while not gate.exists():  # noqa: ASYNC110
+            while not gate.exists():
                 await asyncio.sleep(0.01)
             yield "After."
         elif last.text == "tool":

@@ -26,7 +26,7 @@ def scripted(gate, **options):
             yield f"It is {last.content}." if last.tool_name == "add" else deployed
         elif asked == "hold":
             yield "Before. "
-            while not gate.exists():  # noqa: ASYNC110
+            while not gate.exists():
                 await asyncio.sleep(0.01)
             yield "After."
         elif asked == "tool":

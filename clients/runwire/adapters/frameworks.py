@@ -1,11 +1,13 @@
 """What the adapters share for frameworks that run in the worker's process, with tools of their own."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from runwire.adapters.upstream import Upstream
 from runwire.agents.turn import Call, Turn
+from runwire_protocol.errors import TurnFailed
+from runwire_protocol.logs import log
 from runwire_protocol.parts import ToolCall
 
 PerTurn = Callable[[Turn], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
@@ -36,6 +38,23 @@ class ReportedCalls:
             await call.finish(output, is_error=is_error)
 
 
-@contextmanager
-def explaining() -> Iterator[None]:
-    yield
+def model_failed(turn: Turn, error: Exception, *, connection: bool, speaking: bool) -> TurnFailed:
+    """The error's own words go only to the log: they may hold a key, and only the framework knows which."""
+    server = Upstream(
+        "http://unknown",  # only the framework knows that too
+        kind="model server",
+        example="",
+        key_variable="the provider's key variable",
+        not_found="Check the model's name and URL.",
+    )
+    server.name = "The model server"
+    status = getattr(error, "status_code", None)
+    if status != 401:  # a 401 tends to quote part of the key
+        log.warning("model_failed", run=turn.run_id, agent=turn.agent, exc_info=error)
+    if isinstance(status, int):
+        return server.refused(status, None)
+    if connection:
+        return server.cut_off() if speaking else server.down()
+    return TurnFailed(
+        f"The model failed with {type(error).__name__}. Send again, or look at the worker's log."
+    )

@@ -4,15 +4,18 @@ import asyncio
 from contextlib import aclosing
 from typing import Any
 
-from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, explaining
+from runwire.adapters.frameworks import PerTurn, arguments_for, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
+from runwire_protocol.errors import TurnFailed
 
 with needs("langgraph"):
     from langchain_core.callbacks import BaseCallbackHandler
+    from langchain_core.exceptions import IncompleteStreamError, ModelConnectionError, ModelTimeoutError
     from langchain_core.outputs import LLMResult
     from langchain_core.runnables.config import merge_configs
+    from langgraph.errors import GraphRecursionError
     from langgraph.pregel import Pregel
     from langgraph.types import Command, Interrupt, StateSnapshot
 
@@ -21,6 +24,8 @@ with needs("langgraph"):
     from runwire.adapters.langgraph_stream import Relay, plain
 
 __all__ = ["offer"]
+
+_CONNECTION = IncompleteStreamError, ModelConnectionError, ModelTimeoutError, ConnectionError
 
 
 def offer(
@@ -46,27 +51,33 @@ def offer(
         arguments = await arguments_for(turn, per_turn)
         history = await turn.history()
         messages = to_langchain(history)
-        memory, relay, meter = Memory(graph, turn, history), Relay(turn, messages), _Meter()
-        config = merge_configs(arguments.pop("config", None), memory.config, {"callbacks": [meter]})
+        memory, relay, models = Memory(graph, turn, history), Relay(turn, messages), _Models()
+        config = merge_configs(arguments.pop("config", None), memory.config, {"callbacks": [models]})
         given: Any = {**arguments.pop("input", {}), "messages": messages}
         running = await memory.restore()
         try:
             while True:
-                with explaining():
-                    stream: Any = running.astream(
-                        given, config, stream_mode=["messages", "values"], subgraphs=True, **arguments
-                    )
-                    async with aclosing(stream):
-                        await relay.show(stream)
+                stream: Any = running.astream(
+                    given, config, stream_mode=["messages", "values"], subgraphs=True, **arguments
+                )
+                async with aclosing(stream):
+                    await relay.show(stream)
                 state = await running.aget_state(memory.config)
                 if state.interrupts:
                     given = await _resume(state, turn, relay)
-                elif state.next and await _may_go_on(state, turn, relay.calls):
+                elif state.next and await _may_go_on(state, turn, relay):
                     given = None
                 else:
                     break
+        except GraphRecursionError:
+            raise TurnFailed("The graph reached its recursion_limit. Send again to go on.") from None
+        except Exception as error:
+            if error not in models.errors:
+                raise
+            connection = isinstance(error, _CONNECTION)
+            raise model_failed(turn, error, connection=connection, speaking=relay.speaking) from None
         finally:
-            for model, (read, written) in list(meter.tokens.items()):
+            for model, (read, written) in list(models.tokens.items()):
                 await turn.add_usage(input_tokens=read, output_tokens=written, model=model)
         await memory.save(state.values, relay.unsealed)
 
@@ -113,20 +124,25 @@ async def _ask(turn: Turn, value: Any) -> Any:
     )
 
 
-async def _may_go_on(state: StateSnapshot, turn: Turn, calls: ReportedCalls) -> bool:
+async def _may_go_on(state: StateSnapshot, turn: Turn, relay: Relay) -> bool:
     """At a breakpoint, which takes no answer: the graph goes on whole, or not at all."""
-    if calls.out:
-        return all(await asyncio.gather(*map(calls.approve, calls.out)))
+    if relay.calls.out:
+        return all(await asyncio.gather(*map(relay.calls.approve, relay.calls.out)))
+    relay.unsealed.clear()
     return bool(await turn.ask(f"Go on with {', '.join(state.next)}?", choices=(True, False)))
 
 
-class _Meter(BaseCallbackHandler):
-    """Counts the tokens of every model in the graph, also of those whose words are not shown."""
+class _Models(BaseCallbackHandler):
+    """Keeps the tokens and the errors of every model in the graph, shown or not."""
 
     run_inline = True
 
     def __init__(self) -> None:
         self.tokens: dict[str | None, tuple[int, int]] = {}
+        self.errors: list[BaseException] = []
+
+    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        self.errors.append(error)
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for choices in response.generations:

@@ -22,10 +22,15 @@ class Relay:
         """The text since the last call or question."""
         self._seen: set[object] = {message.id for message in history}
         self._streamed_ids: set[str | None] = set()
-        self._streamed: list[str] = []
+        self._streamed_texts: set[str] = set()
+        self._saying: list[str] = []
         self._speakers: dict[str, list[AIMessageChunk]] = {}
         self._caller: Namespace = ()
         self._new_paragraph = False
+
+    @property
+    def speaking(self) -> bool:
+        return bool(self._speakers)
 
     async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
         async for namespace, mode, item in stream:
@@ -34,6 +39,7 @@ class Relay:
             # While a call is out, a model that speaks is the tool's own.
             elif isinstance(item[0], AIMessageChunk) and not self.calls.out:
                 self._speakers.setdefault(item[1]["langgraph_checkpoint_ns"], []).append(item[0])
+                self._streamed_ids.add(item[0].id)
                 await self._speak()
 
     async def _speak(self, *, all_done: bool = False) -> None:
@@ -41,14 +47,19 @@ class Relay:
         while self._speakers:
             speaker, chunks = next(iter(self._speakers.items()))
             for chunk in chunks:
-                self._streamed_ids.add(chunk.id)
-                self._streamed.append(await self._say(chunk))
-                self._new_paragraph |= chunk.chunk_position == "last"
+                self._saying.append(await self._say(chunk))
+                if chunk.chunk_position == "last":
+                    self._end_response()
             if not (all_done or (chunks and chunks[-1].chunk_position == "last")):
                 chunks.clear()
                 return
-            self._new_paragraph = True
+            self._end_response()
             del self._speakers[speaker]
+
+    def _end_response(self) -> None:
+        self._streamed_texts.add("".join(self._saying).strip())
+        self._saying.clear()
+        self._new_paragraph = True
 
     async def _say(self, message: AIMessage) -> str:
         said = ""
@@ -98,10 +109,7 @@ class Relay:
 
     def _was_streamed(self, message: AIMessage) -> bool:
         """A node may wrap what its model said in a new message, which has another id."""
-        waiting = [chunk for chunks in self._speakers.values() for chunk in chunks]
-        if message.id in self._streamed_ids or any(chunk.id == message.id for chunk in waiting):
-            return True
-        return bool(message.text) and message.text in "".join(self._streamed)
+        return message.id in self._streamed_ids or message.text.strip() in self._streamed_texts
 
 
 def plain(value: Any) -> Any:

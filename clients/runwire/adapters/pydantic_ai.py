@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable
 from typing import Any
 
-from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, explaining
+from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
@@ -17,6 +17,7 @@ with needs("pydantic-ai"):
     from pydantic_ai import messages as m
     from pydantic_ai.agent import AbstractAgent
     from pydantic_ai.capabilities import HandleDeferredToolCalls, ReinjectSystemPrompt
+    from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError
     from pydantic_core import to_jsonable_python
 
     from runwire.adapters.pydantic_ai_messages import signature, to_pydantic_ai
@@ -45,18 +46,23 @@ def offer(
         history, prompt = to_pydantic_ai(await turn.history())
         relay, usage = _Relay(turn), ai.RunUsage()
         # With a history, pydantic-ai takes the system prompt to be in it already.
-        ours = [ReinjectSystemPrompt(), HandleDeferredToolCalls(handler=relay.resolve)]
+        ours: list[Any] = [ReinjectSystemPrompt(), HandleDeferredToolCalls(handler=relay.resolve)]
         capabilities = [*arguments.pop("capabilities", ()), *ours]
         try:
-            with explaining():
-                result = await agent.run(
-                    prompt,
-                    message_history=history,
-                    capabilities=capabilities,
-                    event_stream_handler=relay.show,
-                    usage=usage,
-                    **arguments,
-                )
+            result = await agent.run(
+                prompt,
+                message_history=history,
+                capabilities=capabilities,
+                event_stream_handler=relay.show,
+                usage=usage,
+                **arguments,
+            )
+        except ai.UsageLimitExceeded:
+            raise TurnFailed("The agent reached its usage_limits. Send again to go on.") from None
+        except (ModelAPIError, ai.UnexpectedModelBehavior, ai.FallbackExceptionGroup) as error:
+            last = error.exceptions[-1] if isinstance(error, ExceptionGroup) else error
+            connection = isinstance(last, ModelConnectionError)
+            raise model_failed(turn, last, connection=connection, speaking=relay.speaking) from None
         finally:
             if usage.input_tokens or usage.output_tokens:
                 await turn.add_usage(
@@ -74,21 +80,26 @@ class _Relay:
     def __init__(self, turn: Turn) -> None:
         self._turn, self._calls = turn, ReportedCalls(turn)
         self.model: str | None = None
+        self.speaking = False
 
     async def show(self, context: ai.RunContext[Any], events: AsyncIterable[m.AgentStreamEvent]) -> None:
         self.model = context.model.model_name
         async for event in events:
+            self.speaking = True
             await self._show(event)
+        self.speaking = False
 
     async def _show(self, event: m.AgentStreamEvent) -> None:
         turn = self._turn
         match event:
-            case m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text)) | m.PartStartEvent(
-                part=m.TextPart(content=text)
+            case (
+                m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
+                | m.PartStartEvent(part=m.TextPart(content=text))
             ) if text:
                 await turn.write(text)
-            case m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=text)) | m.PartStartEvent(
-                part=m.ThinkingPart(content=text)
+            case (
+                m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=text))
+                | m.PartStartEvent(part=m.ThinkingPart(content=text))
             ) if text:
                 await turn.write(text, kind="reasoning")
             case m.PartEndEvent(part=m.TextPart() | m.ThinkingPart() as part) if signed := signature(part):
@@ -98,8 +109,9 @@ class _Relay:
                 await turn.add_part(File(file.media_type, file.data, provider_data=signature(part)))
             case m.FunctionToolCallEvent(part=call) | m.PartEndEvent(part=m.NativeToolCallPart() as call):
                 await self._report(call)
-            case m.FunctionToolResultEvent(part=result) | m.PartStartEvent(
-                part=m.NativeToolReturnPart() as result
+            case (
+                m.FunctionToolResultEvent(part=result)
+                | m.PartStartEvent(part=m.NativeToolReturnPart() as result)
             ):
                 failed = getattr(result, "outcome", "retried") != "success"
                 await self._calls.finish(result.tool_call_id, _plain(result.content), is_error=failed)

@@ -1,0 +1,253 @@
+import asyncio
+import operator
+from typing import Annotated
+
+import pytest
+from langchain_core import exceptions
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+import runwire
+from runwire.adapters.langgraph import offer
+from tests.adapters.conversation import answering, failure, hold, results, said, until
+from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
+
+
+class Noting(MessagesState):
+    notes: Annotated[list[str], operator.add]
+
+
+@pytest.fixture
+def start(worker, serve, client):
+    async def start(graph, **options):
+        offer(worker, graph, **options)
+        await serve(worker)
+        return await client.create_run(agents=["assistant"])
+
+    return start
+
+
+def chain(*nodes, state=MessagesState, **options):
+    steps = [(f"step{place}", node) for place, node in enumerate(nodes)]
+    return StateGraph(state).add_sequence(steps).add_edge(START, "step0").compile(**options)
+
+
+def saying(*items):
+    async def script(_):
+        for item in items:
+            if isinstance(item, Exception):
+                raise item
+            if isinstance(item, asyncio.Event):
+                await item.wait()
+            else:
+                yield item() if callable(item) else item
+
+    return Model(script=script)
+
+
+def speaking(model):
+    async def node(state):
+        return {"messages": [await model.ainvoke(state["messages"])]}
+
+    return node
+
+
+def noting(**options):
+    async def recite(state):
+        held = state["messages"][-1].text == "hold"
+        model = saying("Before. ", asyncio.Event()) if held else saying(" ".join(state["notes"]))
+        return await speaking(model)(state)
+
+    return chain(lambda state: {"notes": [state["messages"][-1].text]}, recite, state=Noting, **options)
+
+
+async def test_other_state_lasts_but_not_that_of_a_superseded_edited_or_silent_turn(start):
+    saver = InMemorySaver()
+    run = await start(noting(checkpointer=saver))
+    assert await said(run, "a") == "a"
+    await hold(run)
+    b = await run.send("b")
+    assert (await b.result())[0].text == "a b"
+    await said(run, "title", silent=True)
+    assert await said(run, "c") == "a b c"
+    assert await said(run, "d", replaces=b.id) == "a d"
+    assert (await (await run.regenerate()).result())[0].text == "a d"
+    assert list(saver.list(None)) == []
+
+
+async def test_state_goes_with_an_answer_that_is_superseded_just_after_it_was_saved(start, monkeypatch):
+    saved, save = asyncio.Event(), runwire.Turn.save_checkpoint
+
+    async def save_and_linger(turn, value):
+        await save(turn, value)
+        if turn.text == "b":
+            saved.set()
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(runwire.Turn, "save_checkpoint", save_and_linger)
+    run = await start(noting())
+    await said(run, "a")
+    await run.send("b")
+    await saved.wait()
+    assert await said(run, "c") == "a c"
+
+
+async def test_context_config_input_and_files_reach_the_graph(start):
+    def tell(state, config, runtime):
+        _, image = state["messages"][-1].content_blocks
+        words = [runtime.context["user"], config["configurable"]["tone"], *state["notes"], image["base64"]]
+        return {"messages": [{"role": "assistant", "content": " ".join(words)}]}
+
+    def per_turn(turn):
+        config = {"configurable": {"tone": "dry"}}
+        return {"context": {"user": turn.author}, "config": config, "input": {"notes": ["new"]}}
+
+    run = await start(chain(tell, state=Noting), per_turn=per_turn)
+    assert await said(run, author="ann", files=[runwire.File("image/png", b"png")]) == "ann dry new cG5n"
+
+
+async def test_reasoning_and_files_are_shown_and_a_hidden_model_counts_only_in_usage(start):
+    def used():
+        return AIMessageChunk("", usage_metadata={"input_tokens": 5, "output_tokens": 2, "total_tokens": 7})
+
+    async def route(state):
+        await saying("left", used).with_config(tags=["nostream"]).ainvoke(state["messages"])
+
+    blocks = [
+        {"type": "reasoning", "reasoning": "Hmm."},
+        {"type": "text", "text": "Here."},
+        {"type": "image", "base64": "cG5n", "mime_type": "image/png"},
+    ]
+    run = await start(chain(route, speaking(saying(*(AIMessageChunk([block]) for block in blocks), used))))
+    (answer,) = await (await run.send("Hi")).result()
+    assert answer.parts == (
+        runwire.Reasoning("Hmm."),
+        runwire.Text("Here."),
+        runwire.File("image/png", b"png"),
+    )
+    usage = (await run.state()).usage
+    assert (usage.input_tokens, usage.output_tokens) == (10, 4)
+
+
+async def test_an_answer_is_shown_once_from_a_subgraph_a_thread_or_a_new_message(start):
+    def rewrap(state):
+        model = GenericFakeChatModel(messages=iter(["Two words."]))
+        return {"messages": [AIMessage(model.invoke(state["messages"]).content)]}
+
+    run = await start(
+        chain(chain(speaking(saying("On", "e."))), rewrap, lambda _: {"messages": [("ai", "Two")]})
+    )
+    assert await said(run) == "One.\n\nTwo words.\n\nTwo"
+
+
+async def test_nodes_that_run_side_by_side_speak_one_after_the_other(start):
+    began, interrupted = asyncio.Event(), asyncio.Event()
+    builder = StateGraph(MessagesState)
+    builder.add_node("a", speaking(saying("a1 ", lambda: began.set() or "a2 ", interrupted, "a3")))
+    builder.add_node("b", speaking(saying(began, "b1 ", lambda: interrupted.set() or "b2")))
+    run = await start(builder.add_edge(START, "a").add_edge(START, "b").compile())
+    assert await said(run) == "a1 a2 a3\n\nb1 b2"
+
+
+async def test_what_a_graph_inside_a_tool_says_is_only_the_tools_result(start):
+    async def research() -> str:
+        """Ask another agent."""
+        return (await chain(speaking(saying("Inner."))).ainvoke({"messages": []}))["messages"][-1].text
+
+    async def script(messages):
+        yield "Outer." if messages[-1].type == "tool" else calling("research")
+
+    run = await start(looping(Model(script=script), [research]).compile())
+    assert await said(run) == "Outer."
+    assert await results(run) == [("research", "Inner.", False)]
+
+
+async def test_a_call_that_no_tool_answers_does_not_break_the_next_turn(start):
+    run = await start(chain(speaking(saying("Hm.", lambda: calling("nothing")))))
+    assert [await said(run), await said(run)] == ["Hm.", "Hm."]
+
+
+async def test_interrupts_are_questions_and_a_resend_forgets_an_open_one(start):
+    def ask(_):
+        name, size = interrupt("Name?"), interrupt({"question": "Size?", "choices": ["S", "L"]})
+        return {"messages": [AIMessage(f"{name} {size}")]}
+
+    run = await start(chain(ask))
+    for name in ("Old", "New"):
+        sent = await run.send("Hi")
+        (question,) = (await until(run, lambda s: [q.prompt for q in s.questions] == ["Name?"])).questions
+        await run.answer(question.id, name)
+        (question,) = (await until(run, lambda s: [q.prompt for q in s.questions] == ["Size?"])).questions
+    assert question.choices == ("S", "L")
+    await run.answer(question.id, "L")
+    assert (await sent.result())[-1].text == "New L"
+
+
+async def test_the_request_of_langchains_middleware_is_an_approval_of_each_call(start):
+    def review(state):
+        calls = state["messages"][-1].tool_calls
+        reply = interrupt({"action_requests": [{"name": c["name"], "args": c["args"]} for c in calls]})
+        pairs = zip(calls, reply["decisions"], strict=True)
+        return {"messages": [ToolMessage(d["type"], tool_call_id=c["id"]) for c, d in pairs]}
+
+    calls = [{"name": "rm", "args": {}, "id": id} for id in "ab"]
+    run = await start(chain(lambda _: {"messages": [AIMessage("", tool_calls=calls)]}, review))
+    await answering(run, "Tidy", False, True)
+    assert await results(run) == [("rm", "The user denied this call.", True), ("rm", "approve", False)]
+
+
+async def test_a_breakpoint_before_the_tools_is_an_approval(start, tmp_path):
+    run = await start(scripted(tmp_path).compile(interrupt_before=["tools"]))
+    assert (await answering(run, "tool", True))[1] == "It is 3."
+    assert (await answering(run, "tool", False))[1] == ""
+    assert [failed for *_, failed in await results(run)] == [False, True]
+
+
+def refusal(status):
+    error = exceptions.ModelError("The key sk-secret is wrong")
+    error.status_code = status
+    return error
+
+
+async def test_a_models_error_fails_the_turn_with_a_reason_and_the_next_send_works(start):
+    errors = {
+        "answered 401": refusal(401),
+        "answered 429": refusal(429),
+        "cut the answer off": exceptions.IncompleteStreamError(),
+        "ValueError": ValueError("sk-secret"),
+    }
+
+    async def answer(state):
+        return await speaking(saying("Half", errors.get(state["messages"][-1].text, ".")))(state)
+
+    run = await start(chain(answer))
+    for reason in errors:
+        error = await failure(run, reason)
+        assert reason in error
+        assert "sk-secret" not in error
+        last = (await run.state()).messages[-1]
+        assert (last.text, last.status) == ("Half", "partial")
+        assert await said(run) == "Half."
+
+
+async def test_a_model_that_is_down_is_named_and_a_nodes_own_error_is_not(start):
+    run = await start(
+        chain(
+            lambda state: int(state["messages"][-1].text) and None,
+            speaking(saying(exceptions.ModelConnectionError())),
+        )
+    )
+    assert "does not answer" in await failure(run, "1")
+    with pytest.raises(runwire.TurnEnded) as ended:
+        await said(run, "not a number")
+    assert (ended.value.reason, ended.value.error) == ("agent_error", None)
+
+
+async def test_a_graph_that_never_ends_names_its_limit(start):
+    graph = looping(saying(lambda: calling("add", a=1, b=1)), [add]).compile()
+    run = await start(graph, per_turn=lambda _: {"config": {"recursion_limit": 4}})
+    assert "recursion_limit" in await failure(run)
+    assert await results(run) == [("add", "2", False)] * 2

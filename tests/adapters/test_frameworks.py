@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
+import runwire
 from runwire.adapters import langgraph, pydantic_ai
 from tests.adapters.conversation import answering, hold, results, said
 from tests.docs.test_docs import ROOT, play
@@ -47,6 +48,9 @@ async def test_each_call_is_shown_once_and_an_approval_decides_it(run):
 
 async def test_a_silent_turn_answers_and_leaves_no_trace(run):
     assert await said(run, "title", silent=True) == "You said: title"
+    with pytest.raises(runwire.TurnEnded) as ended:
+        await said(run, "tool", silent=True)
+    assert "silent turn can use no tools" in ended.value.error
     assert await said(run, "recall") == "I saw: "
 
 

@@ -27,6 +27,8 @@ class ReportedCalls:
 
     async def report(self, call: ToolCall) -> None:
         """A call that is announced again, as it is once approved, is shown once."""
+        if self._turn.silent:
+            raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")
         if (id := str(call.provider_id)) not in self.out:
             self.out[id] = await self._turn.report_call(call)
 

@@ -1,11 +1,11 @@
-"""`runwire worker`: serve a module's `Worker`, or a model behind an OpenAI-compatible API."""
+"""`runwire worker`: serve a module's `Worker`, a model, an AG-UI server or an ACP agent."""
 
 import asyncio
 import importlib
-import importlib.util
 import os
 import signal
 import sys
+from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
@@ -26,8 +26,14 @@ def worker(
     ] = None,
     model: Annotated[str | None, typer.Option(help="With --openai: the model.")] = None,
     system: Annotated[str | None, typer.Option(help="With --openai: the system prompt.")] = None,
+    ag_ui: Annotated[
+        str | None, typer.Option(metavar="URL", help="Serve this AG-UI server. The key is AG_UI_API_KEY.")
+    ] = None,
+    acp: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Serve this Agent Client Protocol program.")
+    ] = None,
     name: Annotated[
-        str | None, typer.Option(help="With --openai: the agent's name.", show_default="assistant")
+        str | None, typer.Option(help="Without MODULE:NAME: the agent's name.", show_default="assistant")
     ] = None,
     url: Url = DEFAULT_URL,
     log_level: Annotated[
@@ -37,12 +43,22 @@ def worker(
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
     logs.configure(log_level)
-    if target and (openai, model, system, name) == (None, None, None, None):
-        served = _import(target)
-    elif openai and model and not target:
-        served = _openai(openai, model, system, name or "assistant")
-    else:
-        raise RunwireError("invalid", "Give either MODULE:NAME alone, or --openai URL with --model MODEL.")
+    served, agent = runwire.Worker(), name or "assistant"
+    match [target, openai, ag_ui, acp], [model, system]:
+        case [str(target), None, None, None], [None, None] if name is None:
+            served = _import(target)
+        case [None, str(address), None, None], [str(model), _] if model:
+            _adapter("openai").offer(served, address, model=model, system=system, name=agent)
+        case [None, None, str(address), None], [None, None]:
+            _adapter("ag_ui").offer(served, address, name=agent)
+        case [None, None, None, str(command)], [None, None]:
+            _adapter("acp").offer(served, command, name=agent)
+        case _:
+            raise RunwireError(
+                "invalid",
+                "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
+                "or --acp COMMAND.",
+            )
     asyncio.run(_serve(served, url))
 
 
@@ -67,18 +83,9 @@ def _import(target: str) -> runwire.Worker:
     return found
 
 
-def _openai(base_url: str, model: str, system: str | None, name: str) -> runwire.Worker:
-    if not base_url.startswith(("http://", "https://")):
-        raise RunwireError(
-            "invalid", f"{base_url!r} is not an API's address. One looks like http://127.0.0.1:8080/v1."
-        )
-    if not importlib.util.find_spec("openai"):
-        raise RunwireError("invalid", "--openai needs runwire's openai extra. Run: pip install openai")
-    from runwire.adapters.openai import agent
-
-    served = runwire.Worker()
-    served.agent(name=name)(agent(base_url, model, system=system))
-    return served
+def _adapter(name: str) -> ModuleType:
+    """Each needs an extra of its own, so it is imported only when asked for."""
+    return importlib.import_module(f"runwire.adapters.{name}")
 
 
 async def _serve(served: runwire.Worker, url: str) -> None:

@@ -28,7 +28,7 @@ async def model():
 @pytest.fixture
 def start(worker, serve, client):
     async def start(url):
-        worker.agent(name="model")(openai.agent(url, "tiny", system="Be brief."))
+        openai.offer(worker, url, model="tiny", system="Be brief.", name="model")
         await serve(worker)
         return await client.create_run(agents=["model"])
 
@@ -209,11 +209,11 @@ async def test_a_server_that_is_down_is_named_without_its_password(start):
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1:8000", "tcp://127.0.0.1:8000", "http://127.0.0.1:x/v1"])
 def test_a_bad_url_is_refused_at_once(url):
-    with pytest.raises(runwire.RunwireError, match="not a model server's URL"):
-        openai.agent(url, "tiny")
+    with pytest.raises(runwire.RunwireError, match="not the model server's URL"):
+        openai.offer(runwire.Worker(), url, model="tiny")
 
 
 def test_a_key_that_no_header_can_carry_is_refused_at_once(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-a\nb")
     with pytest.raises(runwire.RunwireError, match="OPENAI_API_KEY holds"):
-        openai.agent(model.url, "tiny")
+        openai.offer(runwire.Worker(), model.url, model="tiny")

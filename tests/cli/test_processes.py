@@ -132,8 +132,10 @@ def run_here(monkeypatch, capsys, tmp_path):
         ("worker app:wroker", "Use app:worker"),
         ("worker app.py", "not MODULE:NAME"),
         ("worker --model m", "--openai URL with --model"),
-        ("worker --openai localhost --model m", "not an API's address"),
-        ("worker --openai http://127.0.0.1:0 --model m", "pip install openai"),
+        ("worker --ag-ui localhost", "not the AG-UI server's URL"),
+        ("worker --acp absent", "no program 'absent'"),
+        ("worker --acp a --ag-ui b", "Give one of these"),
+        ("worker --openai http://127.0.0.1:0 --model m", r"pip install '.\[openai\]'"),
         ("serve", "Unknown setting 'lease' in the environment.*'lease_s'"),
         ("send chat Hi --mode loud", "'loud' is not one of"),
     ],
@@ -141,6 +143,7 @@ def run_here(monkeypatch, capsys, tmp_path):
 def test_a_mistake_in_what_to_run_gets_one_line(run_here, monkeypatch, tmp_path, command, said):
     (tmp_path / "needy.py").write_text("import absent")
     monkeypatch.setitem(sys.modules, "openai", None)
+    monkeypatch.delitem(sys.modules, "runwire.adapters.openai", raising=False)
     monkeypatch.setenv("RUNWIRE_LEASE", "1")
     code, out, err = run_here(command)
     assert (code > 0, out) == (True, "")

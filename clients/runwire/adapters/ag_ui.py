@@ -41,7 +41,7 @@ def offer(worker: Worker, url: str, *, name: str = "assistant", **options: Any) 
     async def answer(turn: Turn) -> None:
         sent = turn.metadata if isinstance(turn.metadata, dict) else {}
         tools = await turn.tools()
-        state = next((state for state in (sent.get("state"), turn.checkpoint) if state is not None), {})
+        state: Any = next((s for s in (sent.get("state"), turn.checkpoint) if s is not None), {})
         thread = Thread(turn, to_ag_ui(await turn.history()), state, {tool.name for tool in tools})
         request = {
             "threadId": str(uuid4()),

@@ -4,45 +4,13 @@ It compares states and ignores events, so that a resync, a restart and a slow re
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
 
-from runwire import Message, Part, Reasoning, Run, RunState, RunwireError, Text, View
+from runwire import Message, Run, RunState, RunwireError, View
+from runwire.pieces import Piece, Progress, fetch, lacking_prose
 from runwire_cli.terminal import say
-
-T = TypeVar("T")
-
-
-class Piece(NamedTuple):
-    """What is new in a message. `status` is the message's own, or `removed`."""
-
-    message: Message
-    parts: tuple[Part, ...]
-    status: str
-
-
-@dataclass
-class _Progress:
-    message: Message
-    prose_chars: int = 0
-    other_parts: int = 0
-
-    def take(self, parts: Sequence[Part], chars: int) -> tuple[Part, ...]:
-        """Those of `parts` that are new, given that their prose starts `chars` into the message."""
-        new: list[Part] = []
-        others = 0
-        for part in parts:
-            if isinstance(part, Text | Reasoning):
-                if text := part.text[max(0, self.prose_chars - chars) :]:
-                    new.append(type(part)(text))
-                chars += len(part.text)
-            elif (others := others + 1) > self.other_parts:
-                new.append(part)
-        self.prose_chars, self.other_parts = max(self.prose_chars, chars), max(self.other_parts, others)
-        return tuple(new)
 
 
 class Reader:
@@ -50,7 +18,7 @@ class Reader:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._known: dict[str, _Progress] = {}
+        self._known: dict[str, Progress] = {}
 
     async def read(self, messages: Sequence[Message]) -> list[Piece]:
         places = {message.id: place for place, message in enumerate(messages)}
@@ -67,7 +35,7 @@ class Reader:
         if newest and newest not in places and messages:
             paged += await self._between(newest, messages[0].id)
         for older in messages[: places.get(newest or "", 0)]:  # an edit brings these back into the view
-            self._known.setdefault(older.id, _Progress(older))
+            self._known.setdefault(older.id, Progress(older))
         pieces = [piece for message in (*paged, *messages) if (piece := await self._news(message))]
         self._known = {id: self._known[id] for id in places}
         return removed + pieces
@@ -76,10 +44,9 @@ class Reader:
         progress = self._known.get(message.id)
         if progress and progress.message.status != "streaming":
             return None
-        progress = self._known[message.id] = progress or _Progress(message)
+        progress = self._known[message.id] = progress or Progress(message)
         progress.message, parts = message, message.parts
-        cut = sum(part.dropped_chars for part in parts if not isinstance(part, Text | Reasoning))
-        lacking, streaming = message.dropped_chars - cut, message.status == "streaming"
+        lacking, streaming = lacking_prose(message), message.status == "streaming"
         if lacking > (progress.prose_chars if streaming else 0):
             if not (whole := await self._whole(message.id)):
                 return None
@@ -98,18 +65,6 @@ class Reader:
                 return page[ids.index(first) + 1 :] + missed
             missed, last = page + missed, ids[0]
         return []
-
-
-async def fetch(ask: Callable[[], Awaitable[T]]) -> T | None:
-    """Ask for as long as the broker is away. None means that the thing is gone."""
-    while True:
-        try:
-            return await ask()
-        except RunwireError as error:
-            if error.code == "not_found":
-                return None
-            if error.code != "unreachable":
-                raise
 
 
 async def next_state(view: View[RunState], after: RunState | None) -> RunState:

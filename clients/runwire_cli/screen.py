@@ -15,8 +15,9 @@ from runwire import (
     ToolCall,
     ToolResult,
 )
+from runwire.pieces import Piece
 from runwire_cli.questions import asking, how_to_answer
-from runwire_cli.reader import Piece, Reader
+from runwire_cli.reader import Reader
 from runwire_cli.terminal import Cursor, inert, one_line
 from runwire_protocol.values import as_text
 

@@ -10,9 +10,10 @@ import typer
 import runwire
 from runwire import Client, Message, Run, RunState, RunwireError, Sent, Text, TurnEnded, TurnState, View
 from runwire.addresses import DEFAULT_URL
+from runwire.pieces import fetch
 from runwire_cli.answer import Answer
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
-from runwire_cli.reader import Reader, fetch, next_state, watching
+from runwire_cli.reader import Reader, next_state, watching
 from runwire_cli.screen import NOTE_CHARS, waiting_rows
 from runwire_cli.terminal import one_line, print_json, say
 from runwire_protocol.commands import Mode

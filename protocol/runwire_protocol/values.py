@@ -10,6 +10,9 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import DEEPEST_JSON
 from runwire_protocol.parts import File
 
+DENIED = "The user denied this call."
+"""How the result of a denied call starts."""
+
 
 def mend(text: str) -> str:
     """Join surrogate pairs and replace lone halves, which no encoding can carry."""

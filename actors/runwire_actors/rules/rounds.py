@@ -12,6 +12,7 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 from runwire_protocol.parts import ToolCall, ToolResult
 from runwire_protocol.state import CallState, Message
+from runwire_protocol.values import DENIED
 from runwire_protocol.work import Outcome
 
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
@@ -119,9 +120,7 @@ def decide_approval(run: Run, call: Call, approved: bool, note: str | None) -> N
     call.question, call.approved = None, approved
     run.save(call)
     if not approved:
-        finish(
-            run, call, "The user denied this call." + (f" They said: {note}" if note else ""), is_error=True
-        )
+        finish(run, call, DENIED + (f" They said: {note}" if note else ""), is_error=True)
 
 
 def show_progress(run: Run, call: Call, text: str) -> None:

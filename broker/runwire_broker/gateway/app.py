@@ -19,6 +19,7 @@ from runwire import RunwireError
 from runwire.addresses import DEFAULT_URL
 from runwire_broker.gateway import openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
 from runwire_broker.gateway.origins import check_origin
 from runwire_broker.gateway.replies import refusal, reply
 from runwire_broker.gateway.routing import Endpoint
@@ -26,7 +27,7 @@ from runwire_broker.gateway.websocket import SocketEndpoint
 from runwire_broker.settings import load
 from runwire_protocol.errors import Code
 
-ROUTES = [*runs.route, *sse.route, *tabs.route]
+ROUTES = [*runs.route, *sse.route, *tabs.route, *ai_sdk.route, *ag_ui.route]
 READY_S = 2
 
 

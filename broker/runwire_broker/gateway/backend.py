@@ -23,19 +23,19 @@ class Backend:
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.verifier, self.quotas = Verifier(settings), Quotas(settings)
-        self._subscriptions = Subscriptions(Connection(url, TIMEOUT_S))
-        self._greeting = asyncio.create_task(self._subscriptions.greet(patient=True))
-        self.client = Client(self._subscriptions, "default")
-        self.channels = Channels(self._subscriptions)
+        self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S))
+        self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))
+        self.client = Client(self.subscriptions, "default")
+        self.channels = Channels(self.subscriptions)
         self.closing = asyncio.Event()
 
     @property
     def live(self) -> bool:
-        return self._subscriptions.live
+        return self.subscriptions.live
 
     @property
     def limits(self) -> Limits:
-        return self._subscriptions.connection.limits
+        return self.subscriptions.connection.limits
 
     async def race(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """What the first of `work` to end gives, or None if the gateway closes first. Cancels the rest."""
@@ -54,4 +54,4 @@ class Backend:
     def close(self) -> None:
         self.closing.set()
         self._greeting.cancel()
-        self._subscriptions.close()
+        self.subscriptions.close()

@@ -11,6 +11,7 @@ from runwire_broker.gateway.routing import PATH_TYPES, Route
 from runwire_broker.gateway.sse import EventStream
 from runwire_protocol.ids import Id
 
+STREAMS = (EventStream, EventStream | None)
 BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 
 
@@ -24,7 +25,7 @@ class Refusal(msgspec.Struct):
 
 
 def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
-    kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind is not EventStream}]
+    kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind not in STREAMS}]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     _add_what_types_cannot_say(components)
@@ -62,7 +63,7 @@ def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
 
 def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
     def content(kind: Any) -> dict[str, Any]:
-        if kind is EventStream:
+        if kind in STREAMS:
             return {"content": {EventStream.media_type: {}}}
         return {"content": {"application/json": {"schema": schemas[kind]}}}
 
@@ -75,6 +76,8 @@ def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
         parameters.append(_parameter("Idempotency-Key", "header", Id))
     body = {"required": any(field.required for field in fields), **content(route.takes)}
     done = {"204": {}} if route.gives is type(None) else {"200": content(route.gives)}
+    if route.gives == EventStream | None:
+        done["204"] = {}
     responses = {status: {"description": "Done.", **said} for status, said in done.items()}
     for status in sorted(set(STATUSES.values())):
         codes = ", ".join(code for code in STATUSES if STATUSES[code] == status)

@@ -21,9 +21,14 @@ class EventStream(Response):
 
     media_type = "text/event-stream"
 
+    def __init__(self, headers: dict[str, str]) -> None:
+        self.init_headers({"cache-control": "no-store, no-transform", "x-accel-buffering": "no", **headers})
+
+
+class _Steps(EventStream):
     def __init__(self, visit: Visit, since: Position | None) -> None:
+        super().__init__({})
         self._visit, self._since = visit, since
-        self.init_headers({"cache-control": "no-store, no-transform", "x-accel-buffering": "no"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit = self._visit
@@ -42,7 +47,7 @@ async def follow_run(visit: Visit) -> EventStream:
     await visit.run._refused_writes()  # an unknown run is a 404, which ends a browser's retries
     epoch, _, seq = visit.request.headers.get("last-event-id", "").partition(":")
     since = Position(epoch, int(seq)) if seq.isdecimal() and len(seq) < 20 else None
-    return EventStream(visit, since)
+    return _Steps(visit, since)
 
 
 async def _pour(stream: Stream, send: Send) -> None:

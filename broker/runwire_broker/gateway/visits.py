@@ -17,13 +17,20 @@ T = TypeVar("T")
 
 
 def parse(data: bytes | bytearray | str, kind: Any) -> Any:
+    return _fit(_load(data), kind)
+
+
+def _load(data: bytes | bytearray | str) -> Any:
     """The standard parser, because it lets in the half of a surrogate pair that a browser may send."""
     try:
-        value = json.loads(data)
+        return json.loads(data)
     except RecursionError:
         raise wire.too_deep() from None
     except ValueError as error:
         raise RunwireError("invalid", f"That is not JSON: {error}.") from None
+
+
+def _fit(value: Any, kind: Any) -> Any:
     if isinstance(value, dict) and isinstance(kind, type):
         for field in msgspec.structs.fields(kind):  # to JSON Schema, 1.0 is an integer
             if field.type is not Any and type(number := value.get(field.name)) is float:
@@ -44,6 +51,8 @@ class Visit:
         self.client = backend.client.space(identity.space)
         self.path: dict[str, str] = request.path_params
         self.key = request.headers.get("idempotency-key")
+        self.fields: dict[str, Any] = {}
+        """The body as it came, with the fields that its type does not name."""
 
     @property
     def run(self) -> Run:
@@ -63,7 +72,8 @@ class Visit:
         async for chunk in self.request.stream():
             body += chunk
             self._check_size(len(body))
-        return parse(body or b"{}", kind)
+        self.fields = _load(body or b"{}")
+        return _fit(self.fields, kind)
 
     def _check_size(self, size: int) -> None:
         limits = self.backend.limits
@@ -98,9 +108,9 @@ class Visit:
             self.check_agents([*state.agents, *named])
         return await run.send(text, to=to, author=identity.author, claims=identity.claims, **options)
 
-    async def while_connected(self, work: Coroutine[Any, Any, T]) -> T | None:
+    async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """Do something long, unless the caller leaves or the gateway closes."""
-        return await self.backend.race(work, self._departure())
+        return await self.backend.race(*work, self._departure())
 
     async def _departure(self) -> None:
         while (await self.request.receive())["type"] != "http.disconnect":

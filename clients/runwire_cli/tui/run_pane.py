@@ -19,7 +19,7 @@ from runwire import (
     TextAppended,
     View,
 )
-from runwire_cli.reader import fetch
+from runwire.pieces import fetch
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.pages import Pages
 from runwire_cli.tui.panels import ChildPanel, PendingPanel, QuestionPanel

@@ -1,0 +1,1 @@
+"""Routes that speak other projects' protocols, so that their clients work unchanged."""

@@ -1,0 +1,137 @@
+"""The routes of the Vercel AI SDK's UI message stream."""
+
+from contextlib import aclosing
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from runwire import Run, RunState, RunwireError
+from runwire.pieces import fetch
+from runwire_broker.gateway.front_ends import sending, transcript
+from runwire_broker.gateway.front_ends.ai_sdk_messages import ANSWER, Writer, error, stored
+from runwire_broker.gateway.front_ends.following import follow, is_live, split_questions
+from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay
+from runwire_broker.gateway.routing import Routes
+from runwire_broker.gateway.sse import EventStream
+from runwire_broker.gateway.visits import Visit, convert
+from runwire_protocol.ids import AnyId, Label, Title, new_id
+
+route = Routes()
+
+DIALECT = Dialect(error, {"x-vercel-ai-ui-message-stream": "v1"}, b"data: [DONE]\n\n")
+JUST_ENDED_S = 30
+"""A page loads its messages and then resumes. An answer that ends in between must still be replayed."""
+_OWN_FIELDS = ("id", "messages", "trigger", "messageId")
+
+
+class Chat(Struct, frozen=True, rename="camel"):
+    """Only the last message is read. Other fields are the send's metadata."""
+
+    id: AnyId
+    messages: Annotated[list[Any], Meta(min_length=1)]
+    trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
+    message_id: str | None = None
+
+
+class _Approval(Struct, frozen=True):
+    id: str
+    approved: bool | None = None
+    reason: Title | None = None
+
+
+class _Part(Struct, frozen=True, rename="camel"):
+    type: str
+    text: str = ""
+    url: str = ""
+    media_type: Label = "application/octet-stream"
+    filename: Label | None = None
+    tool_call_id: AnyId | None = None
+    state: str = ""
+    approval: _Approval | None = None
+
+
+class _Message(Struct, frozen=True):
+    id: AnyId
+    role: Literal["user", "assistant"]
+    parts: list[_Part]
+
+
+@route("POST", "/ai-sdk/{agent}")
+async def ai_sdk_send(visit: Visit, body: Chat) -> EventStream:
+    """For `useChat`: send, edit, regenerate or approve, and stream the answer."""
+    last: _Message = convert(body.messages[-1], _Message)
+    if last.role == "assistant":
+        return await _carry_on(visit, body.id, last)
+    metadata = {name: value for name, value in visit.fields.items() if name not in _OWN_FIELDS}
+    again = body.trigger == "regenerate-message" or body.message_id == last.id
+    prompt = _prompt(last, metadata or None)
+    run, id = await sending.submit(visit, body.id, prompt, again=again, request_id=visit.key or new_id())
+    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer()))
+
+
+@route("GET", "/ai-sdk/{agent}/{id}/stream")
+async def ai_sdk_resume(visit: Visit) -> EventStream | None:
+    """For `useChat`: the answer that is under way, from its start."""
+    run = visit.client.run(visit.path["id"])
+    state = await transcript.state_of(run)
+    id = state and await transcript.find_prompt(run, state)
+    if not state or not id or not (is_live(state) or await _just_ended(visit, state)):
+        return None
+    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer()))
+
+
+@route("GET", "/ai-sdk/{agent}/{id}/messages")
+async def ai_sdk_messages(visit: Visit) -> list[Any]:
+    """For `useChat`: the whole transcript, as `UIMessage`s."""
+    run = visit.client.run(visit.path["id"])
+    if not (state := await transcript.state_of(run)):
+        return []
+    messages = await transcript.whole_transcript(run, state)
+    return stored(messages + await transcript.early_results(run, state), *split_questions(state))
+
+
+def _prompt(message: _Message, metadata: Any) -> sending.Prompt:
+    if other := next((part for part in message.parts if part.type not in ("text", "file")), None):
+        raise RunwireError("invalid", f"A user's message takes text and files, not {other.type[:100]!r}.")
+    text = "\n\n".join(part.text for part in message.parts if part.type == "text")
+    files = [sending.file_at(p.url, p.media_type, p.filename) for p in message.parts if p.type == "file"]
+    return sending.Prompt(message.id, text, files, metadata)
+
+
+async def _carry_on(visit: Visit, chat: str, answer: _Message) -> EventStream:
+    """Pass on the approvals in an answer, and stream what the client lacks of it."""
+    run, state = await sending.open_run(visit, chat, create=False)
+    if not (id := await transcript.find_prompt(run, state, answer.id.removesuffix(ANSWER))):
+        raise RunwireError("not_found", f"Run {chat!r} no longer has {answer.id!r}. Load its messages again.")
+    approvals = [part.approval for part in answer.parts if part.approval]
+    await sending.answer(
+        run, state, {a.id: (a.approved, a.reason) for a in approvals if a.approved is not None}
+    )
+    steps = [place for place, part in enumerate(answer.parts) if part.type == "step-start"]
+    calls = [p.tool_call_id for p in answer.parts if p.tool_call_id and not p.state.startswith("output-")]
+    # Calls end a step. One without any may have grown since.
+    unsealed = bool(steps) and not any(part.tool_call_id for part in answer.parts[steps[-1] :])
+    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer(len(steps), calls, redo_last=unsealed)))
+
+
+async def _just_ended(visit: Visit, state: RunState) -> bool:
+    since = visit.client.now() - JUST_ENDED_S
+    rows = [row for row in await visit.client.list_runs() if row.id == state.id]
+    return any(row.activity != "idle" or row.updated_at > since for row in rows)
+
+
+async def _chunks(visit: Visit, run: Run, prompt_id: str, writer: Writer) -> Chunks:
+    yield writer.start(prompt_id)
+    async with aclosing(follow(visit, run, prompt_id)) as updates:
+        async for update in updates:
+            chunks = writer.write(update)
+            if update.state:
+                # The client sends approvals only once the other calls of their step have results.
+                early = await fetch(partial(transcript.early_results, run, update.state, writer.open_calls))
+                chunks += writer.results(part for message in early or () for part in message.parts)
+                chunks += writer.ask(update.approvals, update.questions)
+            if update.ending or update.blocked:
+                yield chunks + writer.end(update.ending)
+                return
+            yield chunks

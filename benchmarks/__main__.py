@@ -135,6 +135,17 @@ async def through_the_gateway() -> Rows:
     return rows
 
 
+async def to_front_ends() -> Rows:
+    medians = await gateway.measure_routes()
+    native = medians["Native SSE"]
+    rows = [["Route", "Deltas a second", "In an event", "The gateway's CPU for one, µs", "Ratio to native"]]
+    for name, figures in medians.items():
+        ratio = verdict(figures.deliveries_per_s / native.deliveries_per_s, 0.5, at_least=True)
+        shown = map(number, (figures.deliveries_per_s, figures.per_frame, figures.asgi_us))
+        rows.append([name, *shown, "" if figures is native else ratio])
+    return rows
+
+
 async def in_the_console() -> Rows:
     rows = [["The answer", "At 10,000 characters, ms", "Just under 400,000", "Just over", "Growth"]]
     for shape, (early, *late) in (await console.measure()).items():
@@ -145,6 +156,7 @@ async def in_the_console() -> Rows:
 PARTS = {
     "versus": against_peers,
     "gateway": through_the_gateway,
+    "front_ends": to_front_ends,
     "console": in_the_console,
     "tree": trees,
     "alone": on_its_own,

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
+from urllib.parse import urlsplit
 
+import h11
 import msgspec
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
@@ -59,6 +61,33 @@ def record(viewers: list[Viewer]) -> None:
                 if watching[descriptor].record():
                     poller.unregister(descriptor)
                     del watching[descriptor]
+
+
+class EventStream:
+    """A blocking client of server-sent events whose data is JSON. It waits for the first event."""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        self.connection = socket.create_connection((parts.hostname, parts.port), timeout=10)
+        self._http, self._rest = h11.Connection(h11.CLIENT), b""
+        request = h11.Request(method="GET", target=parts.path, headers=[("host", parts.netloc)])
+        self.connection.sendall(self._http.send(request) + self._http.send(h11.EndOfMessage()))
+        while not self._events(self.connection.recv(READ_BYTES)):
+            pass
+
+    def viewer(self, text_of: Callable[[Any], str]) -> Viewer:
+        self.connection.settimeout(None)
+        return Viewer(self.connection, lambda data: map(text_of, self._events(data)))
+
+    def _events(self, data: bytes) -> list[Any]:
+        self._http.receive_data(data)
+        while (event := self._http.next_event()) is not h11.NEED_DATA:
+            if isinstance(event, h11.Data):
+                self._rest += event.data
+            elif not (isinstance(event, h11.Response) and event.status_code == 200):
+                raise ConnectionError(f"A viewer's stream gave {event}.")
+        *lines, self._rest = self._rest.split(b"\n")
+        return [msgspec.json.decode(line[5:]) for line in lines if line.startswith(b"data:")]
 
 
 class WebSocket:

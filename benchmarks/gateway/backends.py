@@ -3,14 +3,14 @@
 import sys
 import time
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from benchmarks.gateway.audience import Viewer, WebSocket
+from benchmarks.gateway.audience import EventStream, Viewer, WebSocket
 from benchmarks.processes import broker_process, line_from, peer_process, started
 from benchmarks.systems import System
 from benchmarks.systems.redis import Redis
@@ -18,6 +18,9 @@ from benchmarks.systems.runwire import Runwire
 
 JOINS_PER_S = 240
 """A join is two requests, and by default a space may make 500 in a second."""
+
+Reader = Callable[[Any], str]
+"""It gives the text that an item of one viewer's stream adds."""
 
 
 class Servers(NamedTuple):
@@ -53,24 +56,46 @@ class Gateway:
     def join(self, url: str, run: int) -> Viewer:
         time.sleep(max(0, self._next_join - time.monotonic()))
         self._next_join = time.monotonic() + 1 / JOINS_PER_S
+        return self._open(url, run)
+
+    def _open(self, url: str, run: int) -> Viewer:
         socket = WebSocket(f"{url}/v1/ws")
         socket.ask({"type": "auth"}, "ready")
         socket.ask({"type": "watch", "topic": f"run/{run}"}, "step")
-        shown = 0
+        return socket.viewer(_native())
 
-        def text_of(item: Any) -> str:
-            nonlocal shown
-            text = ""
-            for event in item.get("events", ()):
-                if event["type"] == "text_appended":
-                    text += event["text"]
-                elif event["type"] == "resynced":
-                    answers = (m["text"] for m in event["state"]["messages"] if m["role"] == "assistant")
-                    text = "".join(answers)[shown:]
-            shown += len(text)
-            return text
 
-        return socket.viewer(text_of)
+class Route(Gateway):
+    """The same gateway, read through one of its SSE routes."""
+
+    def __init__(self, path: str, reader: Callable[[], Reader]) -> None:
+        super().__init__()
+        self._path, self._reader = path, reader
+
+    def _open(self, url: str, run: int) -> Viewer:
+        return EventStream(url + self._path.format(run=run)).viewer(self._reader())
+
+
+def _native() -> Reader:
+    shown = 0
+
+    def text_of(item: Any) -> str:
+        nonlocal shown
+        text = ""
+        for event in item.get("events", ()):
+            if event["type"] == "text_appended":
+                text += event["text"]
+            elif event["type"] == "resynced":
+                answers = (m["text"] for m in event["state"]["messages"] if m["role"] == "assistant")
+                text = "".join(answers)[shown:]
+        shown += len(text)
+        return text
+
+    return text_of
+
+
+def _deltas(kind: str) -> Reader:
+    return lambda event: event["delta"] if event["type"] == kind else ""
 
 
 class _PubSub(Redis):
@@ -97,3 +122,8 @@ class RedisRelay:
 
 
 BACKENDS: dict[str, Backend] = {"runwire": Gateway(), "Redis relay": RedisRelay()}
+ROUTES: dict[str, Backend] = {
+    "Native SSE": Route("/v1/runs/{run}/events", _native),
+    "AI SDK": Route("/ai-sdk/model/{run}/stream", lambda: _deltas("text-delta")),
+    "AG-UI": Route("/ag-ui/model/{run}/stream", lambda: _deltas("TEXT_MESSAGE_CONTENT")),
+}

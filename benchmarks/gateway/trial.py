@@ -14,13 +14,14 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.gateway.audience import END, record
-from benchmarks.gateway.backends import BACKENDS
+from benchmarks.gateway.backends import BACKENDS, ROUTES
 from benchmarks.processes import cpu_s, line_from, memory_kib, started
 from benchmarks.trial import SETTLE_S
 from benchmarks.versus import alternate
 from benchmarks.work import Model, Work, fingerprint, latencies_ms
 
 LONGEST_S = 60
+CONTENDERS = BACKENDS | ROUTES
 
 
 class Crowd(msgspec.Struct, frozen=True):
@@ -29,6 +30,7 @@ class Crowd(msgspec.Struct, frozen=True):
 
 
 CROWDS = [Crowd(1000, Work(runs=100, deltas=150, rate=50)), Crowd(200, Work(runs=20, deltas=150, rate=50))]
+FLAT_OUT = Crowd(100, Work(runs=20, deltas=3000))
 
 
 class Seen(msgspec.Struct):
@@ -56,9 +58,13 @@ async def measure() -> dict[Crowd, dict[str, Figures]]:
     return {crowd: await alternate(list(BACKENDS), partial(trial, crowd=crowd)) for crowd in CROWDS}
 
 
+async def measure_routes() -> dict[str, Figures]:
+    return await alternate(list(ROUTES), partial(trial, crowd=FLAT_OUT))
+
+
 async def trial(name: str, crowd: Crowd) -> Figures:
     """It raises unless every viewer got its run's text as written."""
-    backend = BACKENDS[name]
+    backend = CONTENDERS[name]
     command = (sys.executable, "-m", "benchmarks.gateway.trial", name, msgspec.json.encode(crowd).decode())
     async with asyncio.timeout(LONGEST_S), AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -117,7 +123,7 @@ async def _produce(name: str, crowd: Crowd, address: str) -> None:
             left -= 1
             yield delta if left else delta + END
 
-    async with BACKENDS[name].system.producer(address, work, source) as job:
+    async with CONTENDERS[name].system.producer(address, work, source) as job:
         await asyncio.to_thread(_pause, "ready")
         await job()
         await asyncio.to_thread(_pause, "written")
@@ -128,7 +134,7 @@ async def _produce(name: str, crowd: Crowd, address: str) -> None:
 def _watch(name: str, crowd: Crowd, url: str) -> None:
     gc.disable()  # a collection here would count as the backend's latency
     _pause("ready")
-    viewers = [BACKENDS[name].join(url, viewer % crowd.work.runs) for viewer in range(crowd.viewers)]
+    viewers = [CONTENDERS[name].join(url, viewer % crowd.work.runs) for viewer in range(crowd.viewers)]
     print("joined", flush=True)
     record(viewers)
     _pause("full")

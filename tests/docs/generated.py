@@ -48,7 +48,12 @@ def routes():
         if inspect.isclass(route.gives) and route.gives.__module__.endswith("gateway.runs"):
             reply = fields(route.gives).strip("`")
         takes = fields(route.takes) if route.takes else ""
-        return [f"`{route.method} {route.path}`", route.handler.__doc__, takes, reply and f"`{reply}`"]
+        return [
+            f"`{route.method} {route.path}`",
+            route.handler.__doc__,
+            takes,
+            reply and f"`{reply}`".replace("|", "or"),
+        ]
 
     return table(["Route", "", "Body, or a GET's query", "Reply"], map(row, ROUTES))
 

@@ -32,7 +32,9 @@ async def test_no_value_in_any_field_is_a_fault_or_spoils_the_run(web, world):
         request = example(route, world.names)
         for field in msgspec.structs.fields(route.takes):
             for odd in ODD:
-                response = await web.request(**request, content=with_odd(request["json"], field.name, odd))
+                response = await web.request(
+                    **request, content=with_odd(request["json"], field.encode_name, odd)
+                )
                 assert response.is_success or refused(response)[0] < 500, (name_of(route), field.name, odd)
     for field in ("media_type", "data", "url", "name"):
         for odd in ODD:

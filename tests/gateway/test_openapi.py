@@ -30,6 +30,12 @@ parameters = { "path.run" = "chat", "path.id" = "queued" }
 include-operation-id = "answer"
 parameters = { "path.run" = "chat", "path.id" = "QUESTION" }
 
+# Their protocols' messages are not in the document, so one that fits it may still be refused.
+[[operations]]
+include-operation-id = ["ai_sdk_send", "ag_ui_run"]
+checks.positive_data_acceptance.enabled = false
+phases.coverage.enabled = false
+
 # A stream has no end to wait for.
 [[operations]]
 include-operation-id = "follow_run"

@@ -16,7 +16,7 @@ TOPICS = ["run/chat", "workspace/desk", "feed"]
 
 
 def without_chance(text):
-    return re.sub(r'"(epoch|run_id|now|expires_at)": ?("[0-9a-f]+"|[0-9.]+)', "", text)
+    return re.sub(r'"(epoch|run_id|runId|now|expires_at)": ?("[0-9a-f]+"|[0-9.]+)', "", text)
 
 
 @pytest.mark.parametrize("has_a_tab", [False, True])
@@ -29,7 +29,8 @@ async def test_no_route_shows_or_changes_another_spaces_things(web, http, client
             await client.space(space).workspace("desk").open_tab("one")
         headers = {**bearer(token(space)), "idempotency-key": "first"}
         async with web.stream(**example(route, world.names), headers=headers) as response:
-            assert response.headers.get("content-type") != "text/event-stream"
+            is_stream = response.headers.get("content-type") == "text/event-stream"
+            assert not is_stream or route.path.startswith("/ag-ui")  # where a new thread is an empty run
             await response.aread()
         assert response.status_code not in (400, 401), f"{name_of(route)} needs an example in FIELDS"
         return response.status_code, without_chance(response.text)
@@ -86,7 +87,7 @@ async def test_a_run_with_other_agents_can_be_read_but_not_changed(web, world):
     assert (await web.get("/v1/agents")).json() == ["other"]
     before = await world.state()
     for route in ROUTES:
-        if "{run}" in route.path or route.path.endswith("/messages") or name_of(route) == "POST /v1/runs":
+        if "{run}" in route.path or route.path.endswith(("/messages", "/{agent}", "/v1/runs")):
             async with web.stream(**example(route, world.names)) as response:
                 assert (response.status_code == 403) == (route.method != "GET"), name_of(route)
     assert refused(await web.post(f"{TAB}/messages", json={"text": "Hi"})) == (403, "forbidden")

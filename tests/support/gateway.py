@@ -20,6 +20,7 @@ TAB = f"{DESK}/tabs/one"
 FIELDS = {
     "agents": ["helper"],
     "auto_turns": 0,
+    "messages": [{"id": "second~answer", "role": "assistant", "parts": []}],
     "run_id": "chat",
     "tabs": [{"id": "one", "run_id": "chat"}],
     "text": "Changed",
@@ -48,9 +49,10 @@ def has_body(route):
 
 def example(route, names):
     """The arguments of httpx's `request`. `names` says what follows a word of the path, such as `runs`."""
-    url = re.sub(r"([^/]+)/{\w+}", lambda found: f"{found[1]}/{names.get(found[1], 'chat')}", route.path)
+    path = re.sub(r"^(/[\w-]+)/{agent}", r"\1/other", route.path)
+    url = re.sub(r"([^/]+)/{\w+}", lambda found: f"{found[1]}/{names.get(found[1], 'chat')}", path)
     fields = msgspec.structs.fields(route.takes) if has_body(route) else ()
-    body = {f.name: FIELDS.get(f.name, "chat") for f in fields if f.required or f.name in FIELDS}
+    body = {f.encode_name: FIELDS.get(f.name, "chat") for f in fields if f.required or f.name in FIELDS}
     return {"method": route.method, "url": url, "json": body if fields else None}
 
 

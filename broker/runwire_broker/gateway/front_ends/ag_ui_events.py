@@ -219,4 +219,6 @@ class Writer:
 
 
 def _snapshot(messages: list[Chunk]) -> Chunk:
-    return {"type": "MESSAGES_SNAPSHOT", "messages": messages}
+    """Without the metadata, the client would keep the activities of a message that was taken back."""
+    owned = {"authoritativeActivityTypes": ["runwire.file", "runwire.source", "runwire.data"]}
+    return {"type": "MESSAGES_SNAPSHOT", "messages": messages, "metadata": {"@ag-ui/client": owned}}

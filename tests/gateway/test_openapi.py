@@ -33,7 +33,7 @@ parameters = { "path.run" = "chat", "path.id" = "QUESTION" }
 # Their protocols' messages are not in the document, so one that fits it may still be refused.
 [[operations]]
 include-operation-id = ["ai_sdk_send", "ag_ui_run"]
-checks.positive_data_acceptance.enabled = false
+checks.positive_data_acceptance.expected-statuses = ["200", "400", "404"]
 phases.coverage.enabled = false
 
 # A stream has no end to wait for.

@@ -5,6 +5,10 @@ import pytest
 import runwire
 
 
+async def answer(run, text="Hi", **options):
+    return (await (await run.send(text, **options)).result())[-1]
+
+
 async def said(run, text="Hi", **options):
     return "".join(message.text for message in await (await run.send(text, **options)).result())
 

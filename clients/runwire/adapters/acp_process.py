@@ -1,7 +1,6 @@
 """A child process that speaks ACP, and what a user is told when it fails."""
 
 import asyncio
-import json
 import os
 import signal
 from collections.abc import Awaitable
@@ -11,19 +10,18 @@ from typing import Any, TypeVar, cast
 import acp
 from acp import schema
 
-from runwire.adapters.acp_relay import UPDATES, Relay, withdrawn
-from runwire.adapters.content import Json
+from runwire.adapters.acp_pipes import Pipes, spawn
+from runwire.adapters.acp_relay import Relay, withdrawn
 from runwire.adapters.upstream import quote
 from runwire_protocol.errors import TurnFailed
-from runwire_protocol.limits import MIB
 
-LONGEST_LINE_BYTES = 64 * MIB
 START_S = 60.0
 """To answer `initialize` or open a session. A package runner may have to download the agent first."""
 CANCEL_S = 5.0
 EXIT_S = 2.0
 
 _AUTH_REQUIRED = -32000
+_NOT_ACP = "sent what is not ACP. Send again, or check that the command starts it in ACP mode."
 
 R = TypeVar("R")
 
@@ -38,22 +36,14 @@ class Process:
         self._closes_sessions = False
         self._relays: dict[str, Relay] = {}
         self._closing: asyncio.Task[None] | None = None
-        self._pipes = _Pipes(child, self._relays)
+        self._pipes = Pipes(child, self._relays, on_end=self._begin_closing)
         self._agent = acp.connect_to_agent(cast(acp.Client, self), self._pipes)
 
     @classmethod
     async def start(cls, arguments: list[str], folder: str) -> "Process":
         name = f"The agent's program ({os.path.basename(arguments[0])})"  # its arguments may hold a secret
         try:
-            child = await asyncio.create_subprocess_exec(
-                *arguments,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                cwd=folder,
-                env={key: value for key, value in os.environ.items() if not key.startswith("RUNWIRE_")},
-                limit=LONGEST_LINE_BYTES,
-                start_new_session=True,  # so that whatever it starts can be ended with it
-            )
+            child = await spawn(arguments, folder)
         except OSError as error:
             raise TurnFailed(f"{name} could not start: {error.strerror}. Check the command.") from None
         process = cls(child, name, folder)
@@ -77,7 +67,7 @@ class Process:
 
     @property
     def alive(self) -> bool:
-        return not (self._closing or self._pipes.ended) and self._child.returncode is None
+        return not self._closing and self._child.returncode is None
 
     async def new_session(self) -> str:
         return (await self._ask(self._agent.new_session(self._folder), START_S)).session_id
@@ -116,8 +106,12 @@ class Process:
         return await relay.permit(tool_call, options) if relay else withdrawn()
 
     async def close(self) -> None:
+        await asyncio.shield(self._begin_closing())
+
+    def _begin_closing(self) -> asyncio.Task[None]:
+        """Also when it dies between turns: by the next one, its id may be another process group's."""
         self._closing = self._closing or asyncio.create_task(self._end())
-        await asyncio.shield(self._closing)
+        return self._closing
 
     async def _end(self) -> None:
         try:
@@ -158,42 +152,3 @@ class Process:
             )
         await self.close()
         raise TurnFailed(f"{self.name} {trouble}")
-
-
-_NOT_ACP = "sent what is not ACP. Send again, or check that the command starts it in ACP mode."
-
-
-class _Pipes:
-    """The package's own transport drops what it cannot read, which would leave a hole in an answer."""
-
-    def __init__(self, child: asyncio.subprocess.Process, relays: dict[str, Relay]) -> None:
-        assert child.stdin
-        assert child.stdout
-        self.ended = self.malformed = False
-        self._input, self._output, self._relays = child.stdin, child.stdout, relays
-
-    async def send(self, message: Json) -> None:
-        self._input.write(json.dumps(message).encode() + b"\n")
-        await self._input.drain()
-
-    async def receive(self) -> Json | None:
-        try:
-            while (line := await self._output.readline()).endswith(b"\n"):
-                if not line.lstrip().startswith(b"{"):
-                    continue  # a banner, or a stray print
-                message: Json = json.loads(line)
-                if message.get("method") != "session/update":
-                    return message
-                self._relay(message["params"])
-        except (ValueError, LookupError, TypeError, RecursionError):
-            self.malformed = True
-        self.ended = True
-        return None
-
-    def _relay(self, params: Json) -> None:
-        kind = UPDATES.get(params["update"]["sessionUpdate"])
-        if kind and (relay := self._relays.get(params["sessionId"])):
-            relay.hear(kind.model_validate(params["update"]))
-
-    async def close(self) -> None:
-        self._input.close()

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from runwire.adapters.content import Json
 from runwire.agents.turn import Call, Turn
+from runwire_protocol.errors import TurnFailed
 from runwire_protocol.parts import Data, File, Source, ToolCall
 
 UPDATES: dict[str, type[BaseModel]] = {
@@ -68,7 +69,7 @@ class Relay:
         self.calls: list[str] = []
         self._turn = turn
         self._deltas: list[str] = []
-        self._heard: asyncio.Queue[Any] = asyncio.Queue()
+        self._heard: asyncio.Queue[object] = asyncio.Queue()
         self._tools: defaultdict[str, _Tool] = defaultdict(_Tool)
         self._asking: list[asyncio.Task[None]] = []
         self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -130,7 +131,7 @@ class Relay:
                 self._deltas.append(block.text)
                 await self._turn.write(block.text)
             case schema.ImageContentBlock() | schema.AudioContentBlock():
-                await self._turn.add_part(File(block.mime_type, base64.b64decode(block.data)))
+                await self._turn.add_part(File(block.mime_type, _decoded(block.data)))
             case schema.ResourceContentBlock():
                 await self._turn.add_part(Source(block.uri, block.title or block.name))
             case schema.EmbeddedResourceContentBlock():
@@ -182,6 +183,13 @@ class Relay:
         if not (ids := {option.name: option.option_id for option in options}):
             return None
         return ids[await self._turn.ask(f"Run {call.name}?", choices=ids, data={"call_id": call.id})]
+
+
+def _decoded(data: str) -> bytes:
+    try:
+        return base64.b64decode(data)
+    except ValueError:
+        raise TurnFailed("The agent's program sent a file that is not in base64. Send again.") from None
 
 
 def _plain(model: BaseModel) -> Json:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any, Literal
 from uuid import uuid4
 
-import jsonpatch  # type: ignore[import-untyped]
+import jsonpatch
 from ag_ui import core
 from pydantic_core import to_jsonable_python
 
@@ -24,7 +24,7 @@ class Thread:
         self.messages, self.state = messages, state
         self._turn, self._tools = turn, tools
         self._by_id = {message["id"]: message for message in messages}
-        self._first_state = state
+        self._state_shown = False
         self._speaking: str | None = None  # the message whose text ends the answer so far
         self._arriving: dict[str, Json] = {}
         self._chunked: str | None = None  # a call in chunks has no end but the next event
@@ -62,7 +62,7 @@ class Thread:
                 await self._take_snapshot(_plain(event.messages))
             case core.StateSnapshotEvent():
                 self.state = event.snapshot
-                await self._turn.add_part(Data("ag-ui.state", event.snapshot))
+                await self._show_state()
             case core.StateDeltaEvent():
                 await self._patch(_plain(event.delta))
             case core.CustomEvent():
@@ -71,7 +71,8 @@ class Thread:
                 await self._count(event.usage or [])
 
     async def save_state(self) -> None:
-        if self.state != self._first_state and not self._turn.silent:
+        saved = {} if self._turn.checkpoint is None else self._turn.checkpoint
+        if self.state != saved and not self._turn.silent:
             await self._turn.save_checkpoint(self.state)
 
     async def call_tools(self) -> bool:
@@ -180,7 +181,14 @@ class Thread:
             self.state = jsonpatch.apply_patch(self.state, deepcopy(patch))
         except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
             return  # AG-UI's own client also goes on, until the next snapshot
-        await self._turn.add_part(Data("ag-ui.state-delta", patch))
+        if self._state_shown:
+            await self._turn.add_part(Data("ag-ui.state-delta", patch))
+        else:  # a reader may not have the state that the patch is to
+            await self._show_state()
+
+    async def _show_state(self) -> None:
+        self._state_shown = True
+        await self._turn.add_part(Data("ag-ui.state", self.state))
 
     async def _count(self, usages: list[core.TokenUsage]) -> None:
         for usage in usages:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from runwire.adapters.upstream import Upstream
+from runwire.adapters.upstream import Failures
 from runwire.agents.turn import Call, Turn
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
@@ -42,14 +42,11 @@ class ReportedCalls:
 
 def model_failed(turn: Turn, error: Exception, *, connection: bool, speaking: bool) -> TurnFailed:
     """The error's own words go only to the log: they may hold a key, and only the framework knows which."""
-    server = Upstream(
-        "http://unknown",  # only the framework knows that too
-        kind="model server",
-        example="",
+    server = Failures(
+        "The model server",
         key_variable="the provider's key variable",
         not_found="Check the model's name and URL.",
     )
-    server.name = "The model server"
     status = getattr(error, "status_code", None)
     if status != 401:  # a 401 tends to quote part of the key
         log.warning("model_failed", run=turn.run_id, agent=turn.agent, exc_info=error)

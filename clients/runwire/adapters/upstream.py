@@ -16,14 +16,11 @@ def quote(said: str) -> str:
     return f" It said: {' '.join(said.split())[:_QUOTED_CHARS]}" if said.strip() else ""
 
 
-class Upstream:
-    def __init__(self, url: str, *, kind: str, example: str, key_variable: str, not_found: str) -> None:
-        if not (parts := _URL.fullmatch(url)) or int((parts[2] or ":0")[1:]) > 65535:
-            raise RunwireError("invalid", f"{url!r} is not the {kind}'s URL. One looks like {example}.")
-        self.key = os.environ.get(key_variable, "").strip()
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise RunwireError("invalid", f"{key_variable} holds a character that no key has. Set it again.")
-        self.name = f"The {kind} at {parts[1]}{parts[2] or ''}"  # the rest of a URL may hold a secret
+class Failures:
+    """What a user is told about the server called `name`. Its `key` is never quoted."""
+
+    def __init__(self, name: str, *, key_variable: str, not_found: str, key: str = "") -> None:
+        self.name, self.key = name, key
         self._advice = {
             401: f"Set {key_variable} to a valid key where the worker runs.",
             403: f"Check what the key in {key_variable} may use.",
@@ -53,3 +50,16 @@ class Upstream:
     def _quote(self, error: Any) -> str:
         said = as_text(error.get("message", error) if isinstance(error, dict) else error or "")
         return quote(said.replace(self.key, "[key]") if self.key else said)
+
+
+class Upstream(Failures):
+    """A server whose URL and key the adapter knows, and checks."""
+
+    def __init__(self, url: str, *, kind: str, example: str, key_variable: str, not_found: str) -> None:
+        if not (parts := _URL.fullmatch(url)) or int((parts[2] or ":0")[1:]) > 65535:
+            raise RunwireError("invalid", f"{url!r} is not the {kind}'s URL. One looks like {example}.")
+        key = os.environ.get(key_variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise RunwireError("invalid", f"{key_variable} holds a character that no key has. Set it again.")
+        name = f"The {kind} at {parts[1]}{parts[2] or ''}"  # the rest of a URL may hold a secret
+        super().__init__(name, key_variable=key_variable, not_found=not_found, key=key)

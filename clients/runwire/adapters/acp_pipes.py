@@ -1,0 +1,78 @@
+"""Starting an ACP program, and the lines that go to and from it."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+
+from runwire.adapters.acp_relay import UPDATES, Relay
+from runwire.adapters.content import Json
+from runwire_protocol.limits import MIB
+
+LONGEST_LINE_BYTES = 64 * MIB
+LAST_WORDS_S = 0.25
+"""To read what a program wrote just before it exited."""
+
+
+async def spawn(arguments: list[str], folder: str) -> asyncio.subprocess.Process:
+    loop = asyncio.get_running_loop()
+    transport, streams = await loop.subprocess_exec(
+        lambda: _Streams(LONGEST_LINE_BYTES, loop),
+        *arguments,
+        stderr=None,
+        cwd=folder,
+        env={key: value for key, value in os.environ.items() if not key.startswith("RUNWIRE_")},
+        start_new_session=True,  # so that whatever it starts can be ended with it
+    )
+    return asyncio.subprocess.Process(transport, streams, loop)
+
+
+class _Streams(asyncio.subprocess.SubprocessStreamProtocol):
+    """They end with the program, even if something that it started still holds their other ends."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._hang_up = transport.close
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        asyncio.get_running_loop().call_later(LAST_WORDS_S, self._hang_up)
+
+
+class Pipes:
+    """The package's own transport drops what it cannot read, which would leave a hole in an answer."""
+
+    def __init__(
+        self, child: asyncio.subprocess.Process, relays: dict[str, Relay], on_end: Callable[[], object]
+    ) -> None:
+        assert child.stdin
+        assert child.stdout
+        self.malformed = False
+        self._on_end = on_end
+        self._input, self._output, self._relays = child.stdin, child.stdout, relays
+
+    async def send(self, message: Json) -> None:
+        """It does not wait for room in the pipe, which a program that has died would never make."""
+        self._input.write(json.dumps(message).encode() + b"\n")
+
+    async def receive(self) -> Json | None:
+        try:
+            while (line := await self._output.readline()).endswith(b"\n"):
+                if not line.lstrip().startswith(b"{"):
+                    continue  # a banner, or a stray print
+                message: Json = json.loads(line)
+                if message.get("method") != "session/update":
+                    return message
+                self._relay(message["params"])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            self.malformed = True
+        self._on_end()
+        return None
+
+    def _relay(self, params: Json) -> None:
+        kind = UPDATES.get(params["update"]["sessionUpdate"])
+        if kind and (relay := self._relays.get(params["sessionId"])):
+            relay.hear(kind.model_validate(params["update"]))
+
+    async def close(self) -> None:
+        self._input.close()

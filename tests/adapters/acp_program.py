@@ -1,0 +1,81 @@
+"""An ACP program that does what each prompt's last text says, also what the `acp` package would not.
+
+It appends all that it is sent to `heard.jsonl` in its folder.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from itertools import count
+
+SESSIONS = count()
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def hear():
+    message = json.loads(sys.stdin.readline() or sys.exit())
+    with open("heard.jsonl", "a") as heard:
+        print(json.dumps({"pid": os.getpid(), **message}), file=heard)
+    return message
+
+
+def answer(session, word, rest):
+    def say(text="", kind="agent_message_chunk", **block):
+        update = {"sessionUpdate": kind, "content": block or {"type": "text", "text": text}}
+        send(method="session/update", params={"sessionId": session, "update": update})
+
+    def ask(id):
+        call = {"toolCallId": id, "title": "deploy"}
+        options = [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]
+        params = {"sessionId": session, "toolCall": call, "options": options}
+        send(id=id, method="session/request_permission", params=params)
+
+    if word == "think":
+        say("Hmm.", "agent_thought_chunk")
+    say("Half")
+    match word:
+        case "draw":
+            say(type="image", mimeType="image/png", data=rest)
+        case "long":
+            say("x" * int(rest))
+        case "print":
+            print(rest, flush=True)
+        case "die":
+            os._exit(3)
+        case "orphan":  # its child keeps both pipes, for as long as the other side does
+            subprocess.Popen(["sh", "-c", "cat; :"], start_new_session=True)
+            os._exit(3)
+        case "hold":
+            hear()
+            say("Late")
+            return "cancelled"
+        case "ask":
+            ask("open")
+            hear(), hear()
+            ask("late")
+            hear()
+            return "cancelled"
+        case "deaf":
+            while True:
+                hear()
+    return "end_turn"
+
+
+def reply(method, params):
+    if method == "initialize":
+        return {"protocolVersion": 1, "agentCapabilities": {"promptCapabilities": {"image": True}}}
+    if method == "session/new":
+        return {"sessionId": str(next(SESSIONS))}
+    text = [block["text"] for block in params["prompt"] if block["type"] == "text"][-1]
+    reason = answer(params["sessionId"], *text.partition(" ")[::2])
+    return {"stopReason": reason, "usage": {"inputTokens": 5, "outputTokens": 2, "totalTokens": 7}}
+
+
+if __name__ == "__main__":
+    while request := hear():
+        if "id" in request:
+            send(id=request["id"], result=reply(request["method"], request["params"]))

@@ -1,0 +1,152 @@
+import json
+import os
+import sys
+
+import pytest
+
+from runwire import File, Reasoning, RunwireError, Text
+from runwire.adapters import acp, acp_process
+from tests.adapters import acp_program
+from tests.adapters.conversation import answer, failure, until
+from tests.interop import acp_agent
+
+
+@pytest.fixture
+async def run(worker, serve, client, tmp_path):
+    acp.offer(worker, [sys.executable, "-IS", acp_program.__file__], cwd=tmp_path)
+    await serve(worker)
+    return await client.create_run(agents=["assistant"])
+
+
+@pytest.fixture
+def heard(tmp_path):
+    def heard(method):
+        messages = map(json.loads, (tmp_path / "heard.jsonl").read_text().splitlines())
+        return [message for message in messages if message.get("method") == method]
+
+    return heard
+
+
+def told(prompt):
+    """The texts of a prompt's recap, and then its own."""
+    *recap, last = (block["text"] for block in prompt["params"]["prompt"])
+    return [*(json.loads(line)["text"] for line in recap[1:]), last]
+
+
+def place(prompt):
+    return prompt["pid"], prompt["params"]["sessionId"]
+
+
+async def start_speaking(run, text):
+    await run.send(text)
+    await until(run, lambda state: state.messages[-1].text == "Half")
+
+
+async def test_the_agent_knows_the_history_and_not_what_an_edit_removed(worker, serve, client, tmp_path):
+    async with acp_agent.offered(worker, tmp_path / "gate"):
+        await serve(worker)
+        run = await client.create_run(agents=["helper"])
+        await answer(run)
+        await (wrong := await run.send("Wrong")).result()
+        assert (await answer(run, "recall", replaces=wrong.id)).text == "I saw: Hi | You said: Hi"
+
+
+async def test_a_run_keeps_one_process_and_session_which_is_told_only_what_is_new(run, heard, client):
+    await answer(run, "One")
+    await answer(run, "Two")
+    await answer(await client.create_run(agents=["assistant"]), "Elsewhere")
+    first, second, other = heard("session/prompt")
+    assert place(first) == place(second)
+    assert told(second) == ["Two"]
+    assert other["pid"] != first["pid"]
+
+
+async def test_a_regenerate_gets_a_new_session_without_the_old_answer(run, heard):
+    await answer(run, "One")
+    await answer(run, "Two")
+    await (await run.regenerate()).result()
+    _, old, new = heard("session/prompt")
+    assert new["pid"] == old["pid"]
+    assert place(new) != place(old)
+    assert told(new) == ["One", "Half", "Two"]
+
+
+async def test_thoughts_are_reasoning_and_tokens_are_counted(run):
+    assert (await answer(run, "think")).parts == (Reasoning("Hmm."), Text("Half"))
+    usage = (await run.state()).usage
+    assert (usage.input_tokens, usage.output_tokens) == (5, 2)
+
+
+async def test_files_go_both_ways(run, heard):
+    await answer(run, files=[File("image/png", b"png"), File("text/plain", b"milk", name="list.txt")])
+    _, image, text = heard("session/prompt")[0]["params"]["prompt"]
+    assert image == {"type": "image", "mimeType": "image/png", "data": "cG5n"}
+    assert text["text"] == "[File: list.txt]\nmilk"
+    drawn = (await answer(run, "draw cG5n")).parts[-1]
+    assert (drawn.media_type, drawn.data) == ("image/png", b"png")
+
+
+async def test_a_line_far_past_64_kib_arrives_whole(run):
+    assert (await answer(run, "long 1000000")).text == "Half" + "x" * 1_000_000
+
+
+async def test_a_stray_print_is_passed_over(run):
+    assert (await answer(run, "print Update available!")).text == "Half"
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("die", "exited with status 3"),
+        ("orphan", "exited with status 3"),
+        ('print {"jsonrpc": "2.0", "meth', "not ACP"),
+        ('print {"method": "session/update", "params": []}', "not ACP"),
+        ("draw x", "not in base64"),
+    ],
+)
+async def test_a_failure_mid_answer_keeps_the_text_and_the_next_send_has_it(run, heard, text, advice):
+    assert advice in await failure(run, text)
+    kept = (await run.state()).messages[-1]
+    assert (kept.text, kept.status) == ("Half", "partial")
+    assert (await answer(run, "Again")).text == "Half"
+    assert told(heard("session/prompt")[-1]) == [text, "Half", "Again"]
+
+
+async def test_updates_after_a_cancel_are_in_no_answer(run, heard):
+    await start_speaking(run, "hold")
+    await answer(run, "Again")
+    assert [message.text for message in (await run.state()).messages] == ["hold", "Again", "Half"]
+    old, new = heard("session/prompt")
+    assert [place(cancel) for cancel in heard("session/cancel")] == [place(old)]
+    assert new["pid"] == old["pid"]
+    assert told(new) == ["hold", "Again"]
+
+
+async def test_a_program_that_ignores_a_cancel_is_ended_before_the_next_prompt(run, heard, monkeypatch):
+    monkeypatch.setattr(acp_process, "CANCEL_S", 0.05)
+    await start_speaking(run, "deaf")
+    assert (await answer(run, "Again")).text == "Half"
+    with pytest.raises(ProcessLookupError):
+        os.kill(heard("session/prompt")[0]["pid"], 0)
+
+
+async def test_a_stop_answers_open_and_late_permission_requests_as_cancelled(run, heard):
+    await run.send("ask")
+    await until(run, lambda state: state.questions)
+    await run.stop()
+    await answer(run)
+    outcomes = {reply["id"]: reply["result"]["outcome"]["outcome"] for reply in heard(None)}
+    assert outcomes == {"open": "cancelled", "late": "cancelled"}
+    assert not (await run.state()).questions
+
+
+async def test_a_program_that_exits_at_once_fails_the_turn_with_its_status(worker, serve, client):
+    acp.offer(worker, "sh -c 'exit 3'")
+    await serve(worker)
+    assert "exited with status 3" in await failure(await client.create_run(agents=["assistant"]))
+
+
+@pytest.mark.parametrize(("command", "cause"), [("", "empty"), ("sh 'a", "quote"), ("./none", "no program")])
+def test_a_bad_command_is_refused_with_its_cause(worker, command, cause):
+    with pytest.raises(RunwireError, match=cause):
+        acp.offer(worker, command)

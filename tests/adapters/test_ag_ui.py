@@ -1,0 +1,142 @@
+import pytest
+
+from runwire import Data, File, Reasoning, Text
+from runwire.adapters import ag_ui
+from tests.adapters.conversation import answer, failure, until
+from tests.adapters.model_server import DROP, HOLD, event
+from tests.adapters.test_openai import model  # noqa: F401
+from tests.interop import ag_ui_agent
+from tests.support.processes import reserve_port
+
+
+def finished(**fields):
+    return event(type="RUN_FINISHED", threadId="t", runId="r", **fields)
+
+
+HALF = event(type="TEXT_MESSAGE_CHUNK", messageId="m", delta="Half")
+WHOLE = [HALF, finished()]
+
+
+@pytest.fixture
+def server(model):  # noqa: F811
+    model.play(WHOLE)
+    return model
+
+
+@pytest.fixture
+async def run(server, worker, serve, client):
+    ag_ui.offer(worker, server.url)
+    await serve(worker)
+    return await client.create_run(agents=["assistant"])
+
+
+def contents(request):
+    return [message["content"] for message in request["messages"]]
+
+
+async def test_the_agent_knows_the_history_and_not_what_an_edit_removed(worker, serve, client, tmp_path):
+    async with ag_ui_agent.offered(worker, tmp_path / "gate"):
+        await serve(worker)
+        run = await client.create_run(agents=["helper"])
+        await answer(run)
+        await (wrong := await run.send("Wrong")).result()
+        assert (await answer(run, "recall", replaces=wrong.id)).text == "I saw: Hi | You said: Hi"
+
+
+async def test_reasoning_is_shown_and_goes_back_with_its_signature(server, run):
+    thought = event(type="REASONING_MESSAGE_CHUNK", messageId="r", delta="Hmm.")
+    signed = event(type="REASONING_ENCRYPTED_VALUE", subtype="message", entityId="r", encryptedValue="sig")
+    server.play([thought, signed, *WHOLE], WHOLE)
+    assert (await answer(run)).parts == (Reasoning("Hmm."), Text("Half"))
+    await answer(run)
+    back = server.requests[1]["messages"][1]
+    assert (back["role"], back["content"], back["encryptedValue"]) == ("reasoning", "Hmm.", "sig")
+
+
+async def test_files_are_sent_with_the_text(server, run):
+    await answer(run, files=[File("image/png", b"png"), File("application/pdf", url="https://a.test/b")])
+    assert contents(server.requests[0])[0] == [
+        {"type": "text", "text": "Hi"},
+        {"type": "image", "source": {"type": "data", "value": "cG5n", "mimeType": "image/png"}},
+        {
+            "type": "document",
+            "source": {"type": "url", "value": "https://a.test/b", "mimeType": "application/pdf"},
+        },
+    ]
+
+
+async def test_tokens_are_counted(server, run):
+    server.play([HALF, finished(usage=[{"model": "tiny", "inputTokens": 5, "outputTokens": 2}])])
+    await answer(run)
+    (turn,) = (await run.state()).turns
+    assert (turn.usage.input_tokens, turn.usage.output_tokens, turn.model) == (5, 2, "tiny")
+
+
+async def test_state_is_shown_and_carried_on_and_a_regenerate_takes_it_back_with_the_answer(server, run):
+    patch = [{"op": "replace", "path": "/n", "value": 2}]
+    snapshot, delta = event(type="STATE_SNAPSHOT", snapshot={"n": 1}), event(type="STATE_DELTA", delta=patch)
+    server.play([snapshot, *WHOLE], [delta, delta, *WHOLE])
+    assert (await answer(run, "One")).parts[0] == Data("ag-ui.state", {"n": 1})
+    first, second, _ = (await answer(run, "Two")).parts
+    assert (first, second) == (Data("ag-ui.state", {"n": 2}), Data("ag-ui.state-delta", patch))
+    await (await run.regenerate()).result()
+    await answer(run, "Three")
+    assert [request["state"] for request in server.requests] == [{}, {"n": 1}, {"n": 1}, {"n": 2}]
+    assert contents(server.requests[2]) == ["One", "Half", "Two"]
+    assert len({request["threadId"] for request in server.requests}) == 4
+
+
+async def test_a_sends_metadata_reaches_the_server_and_its_state_lasts(server, run):
+    sent = {"state": {"n": 7}, "context": [{"description": "a", "value": "b"}], "forwardedProps": {"c": 1}}
+    await answer(run, metadata=sent)
+    await answer(run)
+    assert {key: server.requests[0][key] for key in sent} == sent
+    assert server.requests[1]["state"] == {"n": 7}
+
+
+async def test_an_interrupt_that_is_not_about_a_call_is_a_question(server, run):
+    interrupt = {"id": "i", "reason": "input", "message": "Where?", "responseSchema": {"enum": ["a", "b"]}}
+    server.play([finished(outcome={"type": "interrupt", "interrupts": [interrupt]})], WHOLE)
+    sent = await run.send("Hi")
+    (question,) = (await until(run, lambda state: state.questions)).questions
+    assert (question.prompt, question.choices, question.data) == ("Where?", ("a", "b"), interrupt)
+    await run.answer(question.id, "b")
+    assert (await sent.result())[-1].text == "Half"
+    first, second = server.requests
+    assert second["threadId"] == first["threadId"]
+    assert second["resume"] == [{"interruptId": "i", "status": "resolved", "payload": "b"}]
+
+
+async def test_a_stop_hangs_up_on_the_server(server, run):
+    server.play([HALF, HOLD])
+    await run.send("Hi")
+    await until(run, lambda state: state.messages[-1].text == "Half")
+    await run.stop()
+    await server.hung_up.wait()
+
+
+@pytest.mark.parametrize(
+    ("response", "advice"),
+    [
+        ([HALF], "cut the answer off"),
+        ([HALF, DROP], "cut the answer off"),
+        ([HALF, b"data: <html>\n\n"], "not an AG-UI event"),
+        ([HALF, event(type="RUN_ERROR", message="No memory")], "It said: No memory"),
+        ((401, "No"), "Set AG_UI_API_KEY"),
+        ((429, "No"), "Wait and send again"),
+    ],
+)
+async def test_a_servers_failure_says_what_to_do(server, run, response, advice):
+    server.play(response, WHOLE)
+    assert advice in await failure(run)
+    assert ((await run.state()).messages[-1].parts == (Text("Half"),)) == (HALF in response)
+    assert (await answer(run)).text == "Half"
+
+
+async def test_a_server_that_is_down_is_named_without_the_rest_of_its_url(worker, serve, client):
+    with reserve_port() as unheard:
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        ag_ui.offer(worker, f"http://me:secret@{address}/secret")
+        await serve(worker)
+        error = await failure(await client.create_run(agents=["assistant"]))
+    assert error == f"The AG-UI server at {address} does not answer. Start it, or check the URL."

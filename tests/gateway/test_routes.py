@@ -106,7 +106,7 @@ async def test_tabs_are_opened_bound_repaired_read_and_closed(web, client, chat,
 
 
 @keyed
-@each_route(lambda route: route.method != "GET")
+@each_route(lambda route: route.method != "GET" and route.path.startswith("/v1"))  # the others stream
 async def test_a_repeat_with_the_same_key_gets_the_first_reply_and_changes_nothing(web, chat, world, route):
     if name_of(route).endswith(("/agents", "/regenerate")):
         await chat.stop()

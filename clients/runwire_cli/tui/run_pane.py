@@ -1,5 +1,7 @@
 """One tab's run, as it is drawn. A delta goes straight to its message; any other event redraws from state."""
 
+from functools import partial
+
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
@@ -96,7 +98,7 @@ class RunPane(Vertical):
         self.query_one(QuestionPanel).show(state.questions if state else ())
         wants_older = pages and messages and not pages.at_start and not self.transcript.scroll_y
         if pages and wants_older and (not self._paging or self._paging.is_finished):
-            self._paging = self.run_worker(self._load_older(pages))
+            self._paging = self.run_worker(partial(self._load_older, pages))
 
     def draw_status(self, row: RunSummary | None, now: float, live: bool) -> None:
         """`row` is the run's in the status feed, which stands in until the snapshot is here."""

@@ -50,7 +50,7 @@ class Dispatcher(LoopActor):
     def __init__(self, runtime: "Runtime") -> None:
         super().__init__(runtime.scheduler, space="")
         self._runtime, self._limits, self._up = runtime, runtime.limits, runtime.clock.up
-        self._roster = Roster()
+        self.roster = Roster()
         self._tickets: dict[str, Ticket] = {}
         self._queues: dict[tuple[w.Kind, str], Rotation] = {}
         self._on_offer: dict[tuple[w.Kind, str], None] = {}
@@ -67,14 +67,14 @@ class Dispatcher(LoopActor):
             case w.Heartbeat():
                 reply = self._hear(message, mail.peer)
             case w.ListOffers():
-                reply = self._roster.offers()
+                reply = self.roster.offers()
             case w.WarmUp(space, run, agent):
-                member = self._roster.home_of((space, run, agent)) or self._roster.freest("agent", agent)
+                member = self.roster.home_of((space, run, agent)) or self.roster.freest("agent", agent)
                 if member and self._make_home(member, space, run, agent):
                     self._push(member, message)
             case w.CoolDown(space, run):
-                for member in self._roster.members.values():
-                    if any((space, run, agent) in self._roster.homes for agent in member.agents):
+                for member in self.roster.members.values():
+                    if any((space, run, agent) in self.roster.homes for agent in member.agents):
                         self._push(member, message)
             case Explain(waits):
                 reply = tuple(map(self._explain, waits))
@@ -102,7 +102,7 @@ class Dispatcher(LoopActor):
         self._unplace(ticket)
         ticket.job = job
         if job.holder:
-            self._place(ticket, member := self._roster.member(job.holder), job.has_slot)
+            self._place(ticket, member := self.roster.member(job.holder), job.has_slot)
             if same and job.settled > old.settled:
                 self._push(member, w.Settled(job.id, job.settled))
         elif job.wanted:
@@ -110,7 +110,7 @@ class Dispatcher(LoopActor):
 
     def _seek(self, ticket: Ticket) -> None:
         job = ticket.job
-        if member := self._roster.preferred(job):
+        if member := self.roster.preferred(job):
             self._offer(ticket, member)
         else:
             self._queues.setdefault((job.kind, job.name), Rotation()).add(job.space, root_of(job.run), job.id)
@@ -123,12 +123,12 @@ class Dispatcher(LoopActor):
         while served:
             served = False
             for name in list(self._on_offer):
-                if name not in self._queues or not any(self._roster.offering(*name)):
+                if name not in self._queues or not any(self.roster.offering(*name)):
                     del self._on_offer[name]
-                elif member := self._roster.freest(*name):
+                elif member := self.roster.freest(*name):
                     self._on_offer[name] = self._on_offer.pop(name)
                     ticket = self._tickets[self._queues[name].next()]
-                    self._offer(ticket, self._roster.preferred(ticket.job) or member)
+                    self._offer(ticket, self.roster.preferred(ticket.job) or member)
                     served = True
 
     def _offer(self, ticket: Ticket, member: Member) -> None:
@@ -141,7 +141,7 @@ class Dispatcher(LoopActor):
 
     def _make_home(self, member: Member, space: str, run: str, agent: str) -> bool:
         if has_resource := member.agents[agent].has_resource:
-            self._roster.homes[space, run, agent] = member.id, self._up()
+            self.roster.homes[space, run, agent] = member.id, self._up()
         return has_resource
 
     def _place(self, ticket: Ticket, member: Member, has_slot: bool) -> None:
@@ -171,13 +171,13 @@ class Dispatcher(LoopActor):
 
     def _hear(self, beat: w.Heartbeat, peer: bytes) -> w.Owed:
         """Renew what the worker says that it holds, and nothing else."""
-        member, up = self._roster.member(beat.worker), self._up()
+        member, up = self.roster.member(beat.worker), self._up()
         if beat.number < member.beat.number:
             return w.Owed(self._limits.lease_s)
         member.hear(beat, peer, up)
         self._on_offer.update({("agent", name): None for name in member.agents})
         self._on_offer.update({("tool", name): None for name in member.tools})
-        self._roster.homes.update(dict.fromkeys(beat.warm, (member.id, up)))
+        self.roster.homes.update(dict.fromkeys(beat.warm, (member.id, up)))
         owed: list[w.Push] = []
         for hold in beat.holds:
             ticket = self._tickets.get(hold.job)
@@ -193,20 +193,15 @@ class Dispatcher(LoopActor):
 
     def _take_back_offers(self, member: Member) -> None:
         for ticket in [self._tickets[id] for id in member.jobs]:
-            job = ticket.job
-            if (
-                job.wanted
-                and not member.offers(job.kind, job.name)
-                and self._roster.preferred(job) is not member
-            ):
+            if ticket.job.wanted and self.roster.has_better(member, ticket.job):
                 self._unplace(ticket)
                 self._seek(ticket)
 
     def _sweep(self) -> None:
         up = self._up()
-        for member in self._roster.forget(before=up - self._limits.lease_s):
+        for member in self.roster.forget(before=up - self._limits.lease_s):
             self._take_back_offers(member)
-        served = {name for name in self._queues if any(self._roster.offering(*name))}
+        served = {name for name in self._queues if any(self.roster.offering(*name))}
         for ticket in self._tickets.values():
             job = ticket.job
             if not job.holder and (ticket.member or (job.kind, job.name) in served):
@@ -228,7 +223,7 @@ class Dispatcher(LoopActor):
         if wait.waits_for != NEEDS_WORKER or (ticket := self._tickets.get(wait.id)) is None:
             return wait
         job, now = ticket.job, self._runtime.clock.now()
-        if ticket.member or any(self._roster.offering(job.kind, job.name)):
+        if ticket.member or any(self.roster.offering(job.kind, job.name)):
             waits_for = "a worker to take it" if ticket.member else "a free slot"
             deadline = ticket.since + self._limits.slot_wait_s
         else:

@@ -49,6 +49,13 @@ class Roster:
             self.members[id] = Member(id)
         return self.members[id]
 
+    def inherit(self, earlier: "Roster") -> None:
+        """Know an earlier runtime's workers, so that no offer is missing until they beat again."""
+        self.homes = {home: (worker, 0.0) for home, (worker, _) in earlier.homes.items()}
+        for member in earlier.members.values():
+            if member.agents or member.tools:
+                self.member(member.id).hear(member.beat, member.peer, 0.0)
+
     def offering(self, kind: Kind, name: str) -> Iterator[Member]:
         return (member for member in self.members.values() if member.offers(kind, name))
 
@@ -56,8 +63,18 @@ class Roster:
         """Calls take no slot, or a turn and the tool that it waits for could starve each other."""
         if kind == "tool":
             return min(self.offering(kind, name), key=lambda member: len(member.jobs), default=None)
-        best = max(self.offering(kind, name), key=lambda member: member.free_slots(name), default=None)
-        return best if best and best.free_slots(name) > 0 else None
+        free = [member for member in self.offering(kind, name) if member.free_slots(name) > 0]
+        return max(free, key=lambda each: (name not in each.beat.full, each.free_slots(name)), default=None)
+
+    def has_better(self, member: Member, job: JobChanged) -> bool:
+        """Whether a job that was offered to `member` should be offered anew."""
+        if self.preferred(job) is member:
+            return False
+        if job.kind == "agent" and job.name in member.beat.full:
+            freest = self.freest(job.kind, job.name)
+            if freest and job.name not in freest.beat.full:
+                return True
+        return not member.offers(job.kind, job.name)
 
     def home_of(self, home: Home) -> Member | None:
         member = self.members.get(self.homes[home][0]) if home in self.homes else None

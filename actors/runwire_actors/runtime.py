@@ -1,11 +1,12 @@
 """The runtime: finds or wakes the actor for each request, keeps time, and evicts the idle.
 
-One runtime lasts until a commit fails. Everything decided after that commit is then void, so the whole
-runtime is dropped and a new one wakes from the store.
+One runtime lasts until a commit fails, or its node's partitions change. Whatever is not stored is then
+void, so the whole runtime is dropped and a new one wakes from the store.
 """
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from runwire_actors.journal import Journal
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
 from runwire_actors.reading import FindQueues
+from runwire_actors.retention import keep_sweeping
 from runwire_actors.rules.notices import Tick
 from runwire_actors.run_actor import RunActor
 from runwire_actors.scheduling import Scheduler
@@ -32,7 +34,6 @@ from runwire_protocol.topics import FEED, kind_of, run_topic
 
 ACTORS: dict[str, type[TopicActor]] = {"run": RunActor, "workspace": TabActor, FEED: StatusActor}
 LONGEST_TICK_S = 0.25
-EXPIRE_EVERY_S = 600
 
 
 class Runtime:
@@ -54,11 +55,10 @@ class Runtime:
         """Until this is set the runtime takes only queries."""
         self._failed: asyncio.Future[None] = self.scheduler.loop.create_future()
 
-    async def run(self) -> None:
-        """Recover, then serve until the store fails."""
-        tasks = [
-            asyncio.ensure_future(work) for work in (self.journal.run(), self._keep_time(), self._failed)
-        ]
+    async def run(self, guard: Awaitable[None]) -> None:
+        """Recover, then serve until the store fails or `guard` raises."""
+        work = (self.journal.run(), self._keep_time(), keep_sweeping(self), self._failed, guard)
+        tasks = [asyncio.ensure_future(each) for each in work]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -74,6 +74,7 @@ class Runtime:
             self._failed.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 
     def close(self) -> None:
+        self._failed.cancel()
         for actor in (self.dispatcher, *self.actors.values()):
             actor.halt()
         self.actors.clear()
@@ -155,16 +156,11 @@ class Runtime:
 
     async def _keep_time(self) -> None:
         await self._recover()
-        expire_at = 0.0
         while True:
             await asyncio.sleep(self.clock.period_s)
             self.clock.tick()
-            up = self.clock.up()
             self.dispatcher.tell(Mail(Tick()))
-            self._sweep(up)
-            if up >= expire_at:
-                expire_at = up + EXPIRE_EVERY_S
-                await self.store.expire(self.clock.now().wall)
+            self._sweep(self.clock.up())
 
     def _sweep(self, up: float) -> None:
         unused_since = up - self.limits.idle_s

@@ -11,9 +11,9 @@ from runwire_actors.rules.decision import Decision
 from runwire_actors.rules.lifecycle import listing_key
 from runwire_actors.rules.notices import Tick
 from runwire_actors.rules.records import HEAD, Head
-from runwire_actors.storage import END, LISTING, UNFINISHED
+from runwire_actors.storage import END, LISTING, UNFINISHED, WORKSPACES
 from runwire_actors.topic_actor import TopicActor
-from runwire_protocol.commands import ListRuns
+from runwire_protocol.commands import ListRuns, ListWorkspaces
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 from runwire_protocol.replicas import FeedReplica
@@ -26,7 +26,7 @@ _ALL = 2**30
 
 
 class StatusActor(TopicActor):
-    READS = frozenset({ListRuns, Tick})
+    READS = frozenset({ListRuns, ListWorkspaces, Tick})
 
     _more = False
     """Whether the store may have idle rows that the feed had no room for."""
@@ -51,6 +51,9 @@ class StatusActor(TopicActor):
         query = mail.message
         if isinstance(query, Tick):
             return await self._rows() if len(self._idle) < IDLE_ROWS else []
+        if isinstance(query, ListWorkspaces):
+            names = await self.runtime.store.scan(self.space, WORKSPACES, "", END, limit=query.limit)
+            return tuple(name for name, _ in names)
         if query.before is None:
             return tuple(await self._scan(LISTING, END, query.limit))
         if not (head := await self.runtime.store.get(self.space, run_topic(query.before), HEAD)):
@@ -60,7 +63,7 @@ class StatusActor(TopicActor):
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         match mail.message:
-            case ListRuns():
+            case ListRuns() | ListWorkspaces():
                 return facts, Decision()
             case Tick():
                 return None, Decision(self._take(facts))

@@ -13,6 +13,7 @@ UNFINISHED = "unfinished"
 LISTING = "listing"
 QUEUES = "queues"
 RECEIPTS = "receipts"
+WORKSPACES = "workspaces"
 
 
 class Put(Struct, frozen=True, gc=False):
@@ -62,6 +63,9 @@ class Store(Protocol):
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         """The space, owner, key and value of every outbox and unfinished record, in order of key."""
+
+    async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
+        """The space and key of the first listing records, from all spaces, whose keys lie between these."""
 
     async def expire(self, now: float) -> None:
         """Remove the records whose time is up."""

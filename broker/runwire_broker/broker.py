@@ -3,12 +3,16 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import asdict
 
+from runwire.addresses import Address
+from runwire.extras import needs
+from runwire_actors.storage import Store
+from runwire_broker.cluster.tenure import Alone, Tenure
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.listeners import Listeners
@@ -21,16 +25,16 @@ from runwire_protocol.logs import log
 class Broker:
     """A broker inside your own process, for the length of an `async with`.
 
-    It keeps its records in the folder `data`, takes any setting as a keyword, and listens on free ports
-    unless `listen` says otherwise. Clients and workers connect to `url`. With `http="127.0.0.1:0"` it
-    also has a gateway, at `http_url`.
+    It keeps its records in the folder `data`, or is a node of the cluster at `store="postgresql://..."`.
+    It takes any setting as a keyword, and listens on free ports unless `listen` says otherwise. Clients and
+    workers connect to `url`. With `http="127.0.0.1:0"` it also has a gateway, at `http_url`.
     """
 
     url: str
     events_url: str
     http_url: str | None = None
 
-    def __init__(self, *, data: str | os.PathLike[str], **settings: Any) -> None:
+    def __init__(self, *, data: str | os.PathLike[str] = "runwire-data", **settings: Any) -> None:
         self._settings = load(
             {"listen": "tcp://127.0.0.1:0", "http": "", "data": os.fspath(data), **settings}, {}
         )
@@ -42,17 +46,7 @@ class Broker:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            store = SqliteStore(Path(self._settings.data).expanduser())
-            stack.callback(store.close)
-            listeners = self._listeners = Listeners(self._settings, lambda *frames: server.receive(*frames))
-            stack.callback(listeners.close)
-            server = self._server = Server(store, self._settings.limits, listeners.send, self._broadcast)
-            server.events_port = listeners.events_address.port
-            self.url, self.events_url = str(listeners.address), str(listeners.events_address)
-            serving = asyncio.create_task(server.run())
-            stack.push_async_callback(asyncio.wait, [serving])
-            stack.callback(serving.cancel)
-            await server.started.wait()
+            await (self._start_as_node(stack) if self._settings.store else self._start_alone(stack))
             if self._settings.http:
                 gateway = Gateway(self.url, **asdict(self._settings))
                 self.http_url = await stack.enter_async_context(hosting(gateway, self._settings.http))
@@ -62,6 +56,40 @@ class Broker:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    async def _start_alone(self, stack: AsyncExitStack) -> None:
+        store = stack.enter_context(closing(SqliteStore(Path(self._settings.data).expanduser())))
+        self._listen(stack)
+        self._attach(store, Alone(store))
+        await self._serve(stack)
+
+    async def _start_as_node(self, stack: AsyncExitStack) -> None:
+        with needs("postgres"):
+            from runwire_broker.cluster.node import Node
+        settings = self._settings
+        self._listen(stack)
+        address = str(Address.parse(settings.advertise or self.url))
+        node = Node(settings.store, address, settings.partitions, settings.node_lease_s)
+        stack.push_async_callback(node.leave)
+        self._attach(node.store, node)
+        await node.join()
+        await self._serve(stack)
+        await node.settled.wait()
+
+    def _listen(self, stack: AsyncExitStack) -> None:
+        listeners = self._listeners = Listeners(self._settings, lambda *frames: self._server.receive(*frames))
+        stack.callback(listeners.close)
+        self.url, self.events_url = str(listeners.address), str(listeners.events_address)
+
+    def _attach(self, store: Store, tenure: Tenure) -> None:
+        self._server = Server(store, self._settings.limits, self._listeners.send, self._broadcast, tenure)
+        self._server.events_port = self._listeners.events_address.port
+
+    async def _serve(self, stack: AsyncExitStack) -> None:
+        serving = asyncio.create_task(self._server.run())
+        stack.push_async_callback(asyncio.wait, [serving])
+        stack.callback(serving.cancel)
+        await self._server.started.wait()
 
     def _broadcast(self, frame: bytes) -> None:
         self._listeners.broadcast(frame)

@@ -7,21 +7,22 @@ from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from runwire_actors.mail import Mail
 from runwire_actors.runtime import Runtime
 from runwire_actors.storage import Store, StoreError
+from runwire_broker.cluster.tenure import Alone, Reassigned, Tenure
 from runwire_protocol import wire
-from runwire_protocol.commands import Command, GetHeads, GetLimits, Heads, Query
+from runwire_protocol.commands import Command, GetHeads, GetLimits, GetMap, Heads, Query
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
-from runwire_protocol.limits import KIB, Limits
+from runwire_protocol.limits import Limits
 from runwire_protocol.logs import log
 from runwire_protocol.values import check_json
-from runwire_protocol.work import Operate, Push
+from runwire_protocol.work import Heartbeat, Operate, Push
 
 RETRY_S = 0.25
-PROBE_BYTES = 64 * KIB
 
 _ENVELOPES = list[wire.Envelope]
 _NOTHING = Raw(wire.pack(None))
@@ -29,6 +30,7 @@ _UNAVAILABLE = Failure(
     "store_unavailable",
     "The broker cannot write to its store; its log says why. Service resumes when it can: try again.",
 )
+_MOVED = Failure("moved", "This node does not serve that now. Ask for the map, and try again.")
 _STARTING = Failure("overloaded", "The broker is starting. Try again in a moment.")
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
@@ -55,13 +57,17 @@ class Server:
         limits: Limits,
         send: Callable[[bytes, bytes], object],
         broadcast: Callable[[bytes], object],
+        tenure: Tenure | None = None,
     ) -> None:
         self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
+        self._tenure = tenure or Alone(store)
         self.events_port = 0
         self.counts: Counter[str] = Counter()
         self.runtime = Runtime(store, limits, self, self.counts)
         self.started = self.runtime.recovered
         """Set when the first recovery has ended, well or badly."""
+        self._excuse = _STARTING
+        """What commands are told until the runtime has recovered."""
         self._peers: dict[bytes, Peer] = {}
         self._to_flush: dict[bytes, Peer] = {}
 
@@ -70,38 +76,55 @@ class Server:
         try:
             while True:
                 try:
-                    await self.runtime.run()
+                    await self.runtime.run(self._tenure.keep())
+                except Reassigned:
+                    self._start_afresh(_MOVED)
                 except Exception as error:
-                    log.error(
-                        "store_unavailable", cause=str(error), exc_info=not isinstance(error, StoreError)
-                    )
-                self.counts["store_failures"] += 1
-                self._start_afresh()
+                    self._on_failure(error)
                 self.started.set()
-                await self._wait_for_store()
+                await self._begin_term()
                 # A commit that was given up on may have landed since actors woke to be read.
-                self._start_afresh()
-                log.info("store_available")
+                self._start_afresh(_STARTING)
         finally:
             self.runtime.close()
             self._to_flush.clear()
 
-    def _start_afresh(self) -> None:
-        self.runtime.close()
+    @property
+    def refusal(self) -> Failure | None:
+        """Why it can take no command now, if it cannot."""
+        if not self._tenure.holds:
+            return _MOVED
+        return None if self.runtime.recovered.is_set() else self._excuse
+
+    def _on_failure(self, error: Exception) -> None:
+        log.error("store_unavailable", cause=str(error), exc_info=not isinstance(error, StoreError))
+        self.counts["store_failures"] += 1
+        self._start_afresh(_UNAVAILABLE if self._tenure.holds else _MOVED)
+        self._excuse = _UNAVAILABLE
+
+    def _start_afresh(self, excuse: Failure) -> None:
+        earlier, self._excuse = self.runtime, excuse
+        earlier.close()
         self.runtime = Runtime(self._store, self._limits, self, self.counts)
+        self.runtime.dispatcher.roster.inherit(earlier.dispatcher.roster)
         for identity, peer in list(self._peers.items()):
             for number in list(peer.requests):
-                self._reply(identity, number, _UNAVAILABLE)
+                self._reply(identity, number, excuse)
 
-    async def _wait_for_store(self) -> None:
+    async def _begin_term(self) -> None:
         while True:
-            await asyncio.sleep(RETRY_S)
+            if failed := self._excuse is _UNAVAILABLE:
+                await asyncio.sleep(RETRY_S)
             try:
-                await self._store.commit([], [("", "probe", "", bytes(PROBE_BYTES), 0.0)])
-            except StoreError:
-                if self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
-                    self._start_afresh()
+                await self._tenure.begin()
+            except StoreError as error:
+                if not failed:
+                    self._on_failure(error)
+                elif self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
+                    self._start_afresh(_UNAVAILABLE)
             else:
+                if failed:
+                    log.info("store_available")
                 return
 
     def receive(self, identity: bytes, *frames: bytes) -> None:
@@ -128,7 +151,7 @@ class Server:
                 self._reply(identity, envelope.number, Failure.of(error))
 
     def _take(self, identity: bytes, envelope: wire.Envelope) -> None:
-        peer, number, runtime = self._peer(identity), envelope.number, self.runtime
+        peer, number = self._peer(identity), envelope.number
         if number in peer.requests:
             return  # sent again while its first copy is still being answered
         if len(peer.requests) >= wire.MAX_IN_FLIGHT or peer.request_bytes > self._limits.frame_bytes:
@@ -137,22 +160,33 @@ class Server:
             self._reply(identity, number, _OVERLOADED)
             return
         space, request = _space(envelope.space), wire.decode(envelope.request, wire.AnyRequest)
-        if type(request) is GetHeads:
-            positions = tuple(runtime.head(*topic) for topic in request.topics)
-            self._reply(identity, number, Heads(runtime.clock.now().wall, self.events_port, positions))
-            return
-        if type(request) is GetLimits:
-            self._reply(identity, number, self._limits)
+        if (answer := self._answer_at_once(space, request)) is not None:
+            self._reply(identity, number, answer)
             return
         if type(request) is not Operate:  # its operations are checked, and refused, one by one
             check_json(request, self._limits.max_json_depth)
-        if not (runtime.recovered.is_set() or isinstance(request, Query)):
-            self._reply(identity, number, _UNAVAILABLE if self.started.is_set() else _STARTING)
-            return
+        if type(request) is Heartbeat:  # or the dispatcher would cancel the other nodes' jobs
+            request = replace(request, holds=tuple(h for h in request.holds if self._tenure.owns(h.space)))
         id = wire.checked(envelope.id, Id) if isinstance(request, Command) else ""
         peer.requests[number] = size = len(envelope.request)
         peer.request_bytes += size
-        runtime.request(space, Mail(request, partial(self._reply, identity, number), id, identity))
+        self.runtime.request(space, Mail(request, partial(self._reply, identity, number), id, identity))
+
+    def _answer_at_once(self, space: str, request: Any) -> Any:
+        """The answer, if it needs no actor."""
+        runtime, tenure, kind = self.runtime, self._tenure, type(request)
+        if not tenure.holds:
+            return _MOVED
+        if kind is GetHeads:
+            positions = tuple(runtime.head(*topic) for topic in request.topics)
+            return Heads(runtime.clock.now().wall, self.events_port, positions)
+        if kind is GetLimits:
+            return self._limits
+        if kind is GetMap:
+            return tenure.map
+        if kind is not Heartbeat and not tenure.owns(space):
+            return _MOVED
+        return None if runtime.recovered.is_set() or isinstance(request, Query) else self._excuse
 
     def _peer(self, identity: bytes) -> Peer:
         if (peer := self._peers.get(identity)) is None:

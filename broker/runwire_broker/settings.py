@@ -12,12 +12,12 @@ from msgspec import Meta
 
 from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.limits import Count, Limits
+from runwire_protocol.limits import Count, Limits, Seconds
 
 PREFIX = "RUNWIRE_"
 NOT_SETTINGS = {"config", "space", "url"}
 """Variables with our prefix that the command line reads for itself."""
-SECRETS = {"jwt_secret"}
+SECRETS = {"jwt_secret", "store"}
 SHORTEST_SECRET = 32
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
@@ -25,6 +25,16 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[
 
 class Settings(Limits, frozen=True, kw_only=True):
     data: Annotated[str, Meta(min_length=1, description="The folder that holds the store.")] = "runwire-data"
+    store: Annotated[
+        str,
+        Meta(description="A postgresql:// URL makes this a node of a cluster. If empty, SQLite in `data`."),
+    ] = ""
+    partitions: Annotated[
+        int, Meta(ge=1, le=16384, description="How many parts a cluster's spaces fall into, for good.")
+    ] = 256
+    node_lease_s: Annotated[
+        Seconds, Meta(description="A node that cannot reach PostgreSQL for this long loses its partitions.")
+    ] = 5
     listen: Annotated[
         str, Meta(description="Where clients and workers connect. Port 0 picks a free one.")
     ] = DEFAULT_URL
@@ -32,9 +42,15 @@ class Settings(Limits, frozen=True, kw_only=True):
         str,
         Meta(description="Where broadcasts go out. If empty, the next port, or a free one if that is taken."),
     ] = ""
+    advertise: Annotated[
+        str, Meta(description="The address that a node gives to clients, if it is not `listen`.")
+    ] = ""
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least that `runwire serve` logs.")
     ] = "info"
+    log_format: Annotated[
+        Literal["text", "json"], Meta(description="Log lines for people, or one JSON object to a line.")
+    ] = "text"
     http: Annotated[str, Meta(description="Where the gateway listens. If empty, there is none.")] = (
         DEFAULT_HTTP
     )
@@ -55,13 +71,13 @@ class Settings(Limits, frozen=True, kw_only=True):
         super().__post_init__()
         if "\x00" in self.data:
             raise ValueError("data holds a NUL character, which no path can")
+        if self.store and not self.store.startswith(("postgresql://", "postgres://")):
+            raise ValueError("store should start with postgresql://, or be empty for SQLite")
         for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
-            try:
-                address = Address.parse(url)
-            except RunwireError:
-                raise ValueError(f"{name} is {url!r}, but an address looks like {DEFAULT_URL}") from None
-            if not address.is_loopback:
+            if not _address(name, url).is_loopback:
                 raise ValueError(f"{name} is {url}, but without encryption runwire listens only on 127.0.0.1")
+        if self.advertise and not _address("advertise", self.advertise).port:
+            raise ValueError(f"advertise is {self.advertise}, but no client can connect to port 0")
         self._check_gateway()
 
     def _check_gateway(self) -> None:
@@ -90,6 +106,13 @@ class Settings(Limits, frozen=True, kw_only=True):
     @property
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.__struct_fields__})
+
+
+def _address(name: str, url: str) -> Address:
+    try:
+        return Address.parse(url)
+    except RunwireError:
+        raise ValueError(f"{name} is {url!r}, but an address looks like {DEFAULT_URL}") from None
 
 
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
@@ -161,5 +184,6 @@ def _accepted(name: str) -> str:
     if schema["type"] == "integer":
         return f"a whole number from {schema['minimum']} to {schema['maximum']}, in digits alone"
     if schema["type"] == "number":
-        return f"a number above {schema['exclusiveMinimum']} and up to {schema['maximum']:.0f}, with no unit"
+        least = f"from {schema['minimum']}" if "minimum" in schema else f"above {schema['exclusiveMinimum']}"
+        return f"a number {least} and up to {schema['maximum']:.0f}, with no unit"
     return "a string that is not empty" if schema.get("minLength") else "a string"

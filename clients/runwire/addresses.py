@@ -24,6 +24,11 @@ class Address(NamedTuple):
         return cls("127.0.0.1" if found[1] == "localhost" else found[1], int(found[2]))
 
     @classmethod
+    def parse_all(cls, urls: str) -> list["Address"]:
+        """One address, or several with commas between."""
+        return [cls.parse(url) for url in urls.replace(",", " ").split() or [urls]]
+
+    @classmethod
     def parse_http(cls, address: str) -> "Address":
         return cls.parse("tcp://" + address.strip().removeprefix("http://"))
 

@@ -1,5 +1,6 @@
 """Connecting to a broker."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -14,7 +15,8 @@ from runwire.subscriptions import Subscriptions
 from runwire.tabs import Workspace
 from runwire.views import View
 from runwire_protocol import commands as c
-from runwire_protocol.ids import AnyId, Id, Space, new_id
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.ids import AnyId, Id, Space, new_id, root_of
 from runwire_protocol.state import FeedState, RunSummary
 from runwire_protocol.topics import FEED
 from runwire_protocol.values import to_json
@@ -70,6 +72,24 @@ class Client(Handle):
         """A client for another space, on the same connection."""
         return Client(self._subscriptions, checked("space", name, Space))
 
+    async def delete_space(self) -> None:
+        """Delete every run of this space, with its files, and close every tab. Other spaces are untouched.
+
+        It goes run by run. If it raises, what is left is whole: call it again.
+        """
+        while runs := await self.list_runs():
+            await asyncio.gather(*map(self._delete, {root_of(run.id) for run in runs}))
+        while names := await self._ask(c.ListWorkspaces()):
+            for name in names:
+                await self.workspace(name).save_layout({})
+
+    async def _delete(self, run: str) -> None:
+        try:
+            await self.run(run).delete()
+        except RunwireError as error:
+            if error.code != "not_found":
+                raise
+
     def now(self) -> float:
         """Unix seconds by the broker's clock. A turn's true age is `client.now() - turn.started_at`."""
         return time.time() + self._subscriptions.clock_offset
@@ -81,6 +101,7 @@ async def connect(
 ) -> AsyncIterator[Client]:
     """Connect to a broker, for the length of an `async with`.
 
+    For a cluster, `url` is the address of any node, or of several with commas between.
     Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
     """
     url, space = checked("url", url, str), checked("space", space, Space)

@@ -1,7 +1,6 @@
-"""Requests and their replies, sent again until the broker answers."""
+"""A connection to a broker or a cluster: it keeps the map, and puts each request on the right line."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Callable
 from contextvars import ContextVar
 from itertools import count
@@ -10,71 +9,67 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from runwire.link import Link
+from runwire.addresses import Address
+from runwire.line import Flight, Line
 from runwire_protocol import wire
-from runwire_protocol.commands import Command, GetHeads, GetLimits, Query, Request
-from runwire_protocol.errors import Failure, RunwireError
+from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB, Limits
-from runwire_protocol.logs import log
-from runwire_protocol.work import Heartbeat, Push
+from runwire_protocol.partitions import Map
+from runwire_protocol.work import Push
 
 R = TypeVar("R")
 
-RESEND_S = 1.0
 TICK_S = 0.25
-FRAME_BYTES = 256 * KIB
-WINDOW = wire.MAX_IN_FLIGHT // 2
-_SLOW_BYTES_PER_S = 10_000_000
-_REPLIES = list[wire.Reply]
+MAP_S = 1.0
+"""The map is asked for this often, and at every tick while any request is in trouble."""
+
+ANY_NODE = ""
+"""In place of a space, for a request that every node can answer."""
 
 COMMAND_ID: ContextVar[str | None] = ContextVar("command_id", default=None)
 """Set by one that asks for another, such as the gateway, so that the other's retry is a repeat."""
 
 
-class Flight:
-    """One request on its way. `done` gets the result, or a `RunwireError`."""
-
-    __slots__ = ("data", "done", "due", "kind", "number", "patient", "refusal")
-
-    def __init__(self, number: int, data: bytes, kind: type, done: Callable[[Any], None]) -> None:
-        self.number, self.data, self.kind, self.done = number, data, kind, done
-        self.due = 0.0
-        self.patient = not issubclass(kind, Command)
-        """Whether to keep trying while the store is away. A user's command is refused at once instead."""
-        self.refusal: Failure | None = None
-
-
 class Connection:
+    """The map comes from one node, the contact, until that fails to give it. Nodes learn of a change at
+    slightly different times, so asking each in turn would make requests go back and forth.
+    """
+
     def __init__(self, url: str, timeout_s: float) -> None:
         self.url, self.timeout_s = url, timeout_s
-        self.limits = Limits()
+        self.limits, self.map = Limits(), Map()
         self.loop = asyncio.get_running_loop()
-        self.heard_at = self.loop.time()
         self.closed = False
         self.on_push: Callable[[Push], None] = lambda push: None
         self.on_acknowledged: Callable[[str, str], None] = lambda space, topic: None
-        self.link = Link(url, self._receive, self._flush)
+        self.on_rerouted: Callable[[], None] = lambda: None
+        self._given = [str(address) for address in Address.parse_all(url)]
+        self.lines: dict[str, Line] = {}
+        self._open(*self._given)
+        self._contact = self.lines[self._given[0]]
+        self._asking: Flight | None = None
+        self._ask_at = 0.0
         self._numbers = count(1)
-        self._backlog: OrderedDict[int, Flight] = OrderedDict()
-        """Those for which the window has no room yet."""
-        self._flying: dict[int, Flight] = {}
-        self._unsent: dict[int, Flight] = {}
-        self._flushing = False
         self._order: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._timer = self.loop.call_later(TICK_S, self._tick)
 
     async def greet(self, *, patient: bool = False) -> None:
-        self.limits = await self.request("default", GetLimits(), patient=patient)
+        self._ask_for_map()  # first, so that its reply comes no later
+        self.limits = await self.request(ANY_NODE, GetLimits(), patient=patient)
 
     def close(self) -> None:
         self.closed = True
         self._timer.cancel()
-        self.link.close()
-        for flight in [*self._flying.values(), *self._backlog.values()]:
-            self._land(flight, closed_error())
+        for line in self.lines.values():
+            line.close()
+            for flight in line.flights:
+                line.land(flight, closed_error())
 
-    async def request(self, space: str, request: Request[R], *, patient: bool = False) -> R:
+    async def request(
+        self, space: str, request: Request[R], *, patient: bool = False, on: Line | None = None
+    ) -> R:
         """Ask and wait. A `patient` request has no timeout. Commands to one topic keep their order."""
         flight = None
         answer: asyncio.Future[Any] = self.loop.create_future()
@@ -85,13 +80,12 @@ class Connection:
         try:
             async with asyncio.timeout(None if patient else self.timeout_s), order:
                 flight = self.submit(
-                    space, request, lambda got: None if answer.done() else answer.set_result(got)
+                    space, request, lambda got: None if answer.done() else answer.set_result(got), on=on
                 )
                 flight.patient |= patient
                 result = await answer
         except TimeoutError:
-            refusal = flight and flight.refusal
-            raise (refusal.exception() if refusal else self.unreachable()) from None
+            raise self.timed_out(space, flight) from None
         finally:
             self.abandon(flight)
         if not isinstance(request, Query):
@@ -101,14 +95,25 @@ class Connection:
         reply: R = result
         return reply
 
-    def unreachable(self) -> RunwireError:
-        return RunwireError(
-            "unreachable",
-            f"No broker answered at {self.url} within {self.timeout_s:g} s. "
-            "Start one with `runwire serve`, or check the address.",
-        )
+    def timed_out(self, space: str, flight: Flight | None = None) -> RunwireError:
+        if not (flight and flight.refusal):
+            return RunwireError(
+                "unreachable",
+                f"No broker answered at {self.map.owner_of(space) or self.url} within {self.timeout_s:g} s. "
+                "Start one with `runwire serve`, or check the address.",
+            )
+        if flight.refusal.code == "moved":
+            return RunwireError(
+                "store_unavailable",
+                "No node could serve this, as happens while their database is away; their logs say why. "
+                "Service resumes by itself: try again.",
+            )
+        return flight.refusal.exception()
 
-    def submit(self, space: str, request: Request[Any], done: Callable[[Any], Any]) -> Flight:
+    def submit(
+        self, space: str, request: Request[Any], done: Callable[[Any], Any], *, on: Line | None = None
+    ) -> Flight:
+        """Send to whichever node serves `space`, or else `on` one line and no other."""
         if self.closed:
             raise closed_error()
         body = wire.encode(request)
@@ -118,91 +123,60 @@ class Connection:
             next(self._numbers),
             (COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",
         )
-        data = wire.pack(wire.Envelope(number, space, id, msgspec.Raw(body)))
-        flight = Flight(number, data, type(request), done)
-        if len(self._flying) < WINDOW or isinstance(request, Heartbeat | GetHeads):
-            self._launch(flight)
-        else:
-            self._backlog[number] = flight
+        data = wire.pack(wire.Envelope(number, space or "default", id, msgspec.Raw(body)))
+        flight = Flight(number, None if on else space, data, type(request), done)
+        (on or self.line_to(space)).add(flight)
         return flight
 
     def abandon(self, flight: Flight | None) -> None:
         if flight:
-            for table in (self._flying, self._unsent, self._backlog):
-                table.pop(flight.number, None)
-            if self._backlog and len(self._flying) < WINDOW and not self.closed:
-                self._launch(self._backlog.popitem(last=False)[1])
+            flight.line.remove(flight)
 
-    def _launch(self, flight: Flight) -> None:
-        self._flying[flight.number] = self._unsent[flight.number] = flight
-        if not self._flushing:
-            self._flushing = True
-            self.loop.call_soon(self._flush)
+    # Following the map
 
-    def _flush(self) -> None:
-        self._flushing = False
-        while self._unsent and not self.closed:
-            batch: list[Flight] = []
-            size = 0
-            for flight in self._unsent.values():
-                size += len(flight.data)
-                if batch and size > FRAME_BYTES:
-                    break
-                batch.append(flight)
-            if not self.link.send(wire.frame(flight.data for flight in batch)):
-                return
-            due = self.loop.time() + RESEND_S
-            for flight in batch:
-                flight.due = due + len(flight.data) / _SLOW_BYTES_PER_S
-                del self._unsent[flight.number]
+    @property
+    def nodes(self) -> list[Line]:
+        return [self.lines[url] for url in self.map.nodes] or [self._contact]
+
+    def line_to(self, space: str) -> Line:
+        owner = space and self.map.owner_of(space)
+        return self.lines[owner] if owner else self._contact
 
     def _tick(self) -> None:
         self._timer = self.loop.call_later(TICK_S, self._tick)
-        now = self.loop.time()
-        for flight in [flight for flight in self._flying.values() if flight.due <= now]:
-            self._launch(flight)
+        if self._asking and self._asking.due <= self.loop.time() and len(self.lines) > 1:
+            lines = list(self.lines.values())
+            self._contact = lines[(lines.index(self._contact) + 1) % len(lines)]
+            self._reroute()
+        troubled = [line for line in self.lines.values() if line.resend()]
+        if troubled or self._ask_at <= self.loop.time():
+            self._ask_for_map()
 
-    def _receive(self, frame: bytes) -> None:
-        try:
-            replies = wire.unframe(frame, _REPLIES)
-        except RunwireError as error:
-            replies = [wire.Reply(0, Failure.of(error), msgspec.Raw())]
-        self.heard_at = self.loop.time()
-        for reply in replies:
-            if flight := self._flying.get(reply.number):
-                self._answer(flight, reply)
-            elif reply.number == 0:
-                self._unasked(reply)
+    def _ask_for_map(self) -> None:
+        self._asking = self._asking or self.submit(ANY_NODE, GetMap(), self._take_map)
 
-    def _answer(self, flight: Flight, reply: wire.Reply) -> None:
-        failure = reply.failure
-        if failure is None:
-            try:
-                result = wire.decode_reply(reply.result, wire.reply_type(flight.kind))
-            except msgspec.DecodeError:
-                result = wire.unsupported()
-            self._land(flight, result)
-        elif failure.code == "overloaded" or (failure.code == "store_unavailable" and flight.patient):
-            flight.refusal, flight.due = failure, self.loop.time()
-        else:
-            self._land(flight, failure.exception())
+    def _take_map(self, map: Map | RunwireError) -> None:
+        self._asking, self._ask_at = None, self.loop.time() + MAP_S
+        if isinstance(map, Map) and map != self.map:
+            self._open(*map.nodes)
+            self.map = map
+            self._reroute()
 
-    def _unasked(self, reply: wire.Reply) -> None:
-        if reply.failure is None:
-            try:
-                push = wire.decode_reply(reply.result, Push)
-            except msgspec.ValidationError:
-                return  # from a newer broker
-            self.on_push(push)
-        elif reply.failure.code == "unsupported_version":
-            for flight in list(self._flying.values()):
-                self._land(flight, reply.failure.exception())
-        else:
-            log.warning("frame_refused", code=reply.failure.code)
+    def _open(self, *urls: str) -> None:
+        for url in urls:
+            if url not in self.lines:
+                self.lines[url] = Line(url, lambda push: self.on_push(push))
 
-    def _land(self, flight: Flight, result: Any) -> None:
-        self.abandon(flight)
-        flight.done(result)
+    def _reroute(self) -> None:
+        wanted = {*self._given, *self.map.nodes, self._contact.url}
+        for url, line in list(self.lines.items()):
+            for flight in line.flights:
+                if flight.space is not None and (better := self.line_to(flight.space)) is not line:
+                    line.remove(flight)
+                    better.add(flight)
+            if url not in wanted:
+                self.lines.pop(url).close()
+        self.on_rerouted()
 
 
 def closed_error() -> RunwireError:

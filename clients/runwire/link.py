@@ -42,7 +42,7 @@ class Link:
         return self._dealer.send(frame)
 
     def listen(self, port: int, on_piece: Callable[[bytes], None]) -> None:
-        """Take broadcasts from `port`. A broker that restarts may name another."""
+        """Take broadcasts from `port`. A broker that restarts may name another. 0 is not known yet."""
         if self._subscriber is None:
             # With a send mark, ZeroMQ would drop subscriptions.
             self._subscriber = Socket(self._context, zmq.SUB, on_piece, sndhwm=0, rcvhwm=UNREAD_PIECES)

@@ -1,141 +1,102 @@
-"""The topics that one connection follows, and the head check that keeps them honest."""
+"""The topics that one connection follows, each at the node that serves its space."""
 
 import asyncio
 import time
-from collections import deque
-from functools import partial
+from typing import NamedTuple
 
-from runwire.connection import Connection, Flight, closed_error
+from runwire.connection import ANY_NODE, Connection, closed_error
 from runwire.following import Follower, Listener
+from runwire.line import Line
+from runwire.receiver import Receiver
 from runwire_protocol import wire
-from runwire_protocol.commands import GetHeads, Heads
-from runwire_protocol.ids import new_id
+from runwire_protocol.commands import GetHeads
 from runwire_protocol.work import Push, ResultReady
 
-HEAD_CHECK_S = 0.7
-CUT_OFF_S = 2.0
+
+class Followed(NamedTuple):
+    space: str
+    follower: Follower
+    receiver: Receiver
 
 
 class Subscriptions:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.live = True
         self.clock_offset = 0.0
         self.acknowledged = 0
         self.awaited: dict[ResultReady, list[asyncio.Event]] = {}
-        self._followers: dict[bytes, tuple[str, Follower]] = {}
-        self._probes: dict[bytes, Follower] = {}
-        self._checks: deque[Flight] = deque()
-        self._assembler = wire.Assembler()
-        self._events_port = 0
-        self._checking_since = 0.0
-        self._timer: asyncio.TimerHandle | None = None
+        self._followed: dict[bytes, Followed] = {}
+        self._receivers: dict[Line, Receiver] = {}
         connection.on_acknowledged, connection.on_push = self._on_acknowledged, self._on_push
+        connection.on_rerouted = self._on_rerouted
 
     async def greet(self, *, patient: bool = False) -> None:
         await self.connection.greet(patient=patient)
         asked_at = time.time()
-        self._hear(asked_at, [], await self.connection.request("default", GetHeads(), patient=patient))
+        self._set_clock(asked_at, (await self.connection.request(ANY_NODE, GetHeads(), patient=patient)).now)
 
     def close(self) -> None:
-        self.live = False
-        if self._timer:
-            self._timer.cancel()
-        for _, follower in list(self._followers.values()):
-            follower.end(closed_error())
         self.connection.close()
+        for receiver in self._receivers.values():
+            receiver.close()
+        for followed in list(self._followed.values()):
+            followed.follower.end(closed_error())
+
+    def is_live(self, space: str) -> bool:
+        connection = self.connection
+        if connection.closed or (connection.map.owners and not connection.map.owner_of(space)):
+            return False
+        receiver = self._receivers.get(connection.line_to(space))
+        return receiver is None or receiver.live
 
     def follow(self, space: str, topic: str, listener: Listener) -> Follower:
         """Views of one topic share a follower."""
         if self.connection.closed:
             raise closed_error()
         prefix = wire.prefix(space, topic)
-        if prefix in self._followers and self._followers[prefix][1].error:
+        if prefix in self._followed and self._followed[prefix].follower.error:
             self._forget(prefix)
-        if prefix not in self._followers:
-            self._begin(space, topic, prefix)
-        follower = self._followers[prefix][1]
+        if prefix not in self._followed:
+            new: Follower = Follower(topic, lambda sync: self.connection.submit(space, sync, new.synced))
+            self._place(space, new, heard_at=self.connection.loop.time())
+        follower = self._followed[prefix].follower
         follower.listeners.append(listener)
         return follower
 
     def unfollow(self, space: str, follower: Follower, listener: Listener) -> None:
         follower.listeners.remove(listener)
         prefix = wire.prefix(space, follower.topic)
-        if not follower.listeners and self._followers.get(prefix) == (space, follower):
+        if not follower.listeners and (known := self._followed.get(prefix)) and known.follower is follower:
             self._forget(prefix)
 
-    def _begin(self, space: str, topic: str, prefix: bytes) -> None:
-        link = self.connection.link
-        follower: Follower = Follower(
-            topic, lambda sync: self.connection.submit(space, sync, follower.synced)
-        )
-        probe = wire.PROBE + new_id().encode()
-        self._followers[prefix], self._probes[probe] = (space, follower), follower
-        link.listen(self._events_port, self._on_piece)
-        link.subscribe(prefix, True)
-        link.subscribe(probe, True)
-        if self._timer is None:
-            self.live, self._checking_since = True, self.connection.loop.time()
-            self._timer = self.connection.loop.call_later(HEAD_CHECK_S, self._check)
+    def _place(self, space: str, follower: Follower, heard_at: float) -> None:
+        if (line := self.connection.line_to(space)) not in self._receivers:
+            self._receivers[line] = Receiver(self.connection, line, self._set_clock)
+        self._followed[wire.prefix(space, follower.topic)] = Followed(space, follower, self._receivers[line])
+        self._receivers[line].add(space, follower, heard_at)
 
     def _forget(self, prefix: bytes) -> None:
-        self._followers.pop(prefix)[1].end(closed_error())
-        self.connection.link.subscribe(prefix, False)
+        _, follower, receiver = self._followed.pop(prefix)
+        receiver.remove(prefix)
+        follower.end(closed_error())
 
-    def _on_piece(self, frame: bytes) -> None:
-        if whole := self._assembler.add(frame):
-            if known := self._followers.get(whole[0]):
-                known[1].receive(whole[1])
-        elif frame in self._probes:
-            self._start(frame)
+    def _set_clock(self, asked_at: float, brokers_time: float) -> None:
+        self.clock_offset = brokers_time - (asked_at + time.time()) / 2
 
-    def _start(self, probe: bytes) -> None:
-        self.connection.link.subscribe(probe, False)
-        self._probes.pop(probe).start()
-
-    def _check(self) -> None:
-        """Ask for the heads of the quiet topics. The answer also shows that the broker is alive."""
-        connection = self.connection
-        for probe in list(self._probes):  # its echo is lost or late; a gap repairs what that may cost
-            self._start(probe)
-        if not self._followers:
-            self._timer = None
-            return
-        self._timer = connection.loop.call_later(HEAD_CHECK_S, self._check)
-        quiet = [(space, follower) for space, follower in self._followers.values() if follower.quiet]
-        for _, follower in self._followers.values():
-            follower.quiet = True
-        quiet = [(space, follower) for space, follower in quiet if follower.epoch and not follower.error]
-        request = GetHeads(tuple((space, follower.topic) for space, follower in quiet))
-        self._checks.append(connection.submit("default", request, partial(self._hear, time.time(), quiet)))
-        if len(self._checks) > 3:
-            connection.abandon(self._checks.popleft())
-        if connection.loop.time() - max(connection.heard_at, self._checking_since) > CUT_OFF_S:
-            self._set_live(False)
-
-    def _hear(self, asked_at: float, asked: list[tuple[str, Follower]], heads: Heads | Exception) -> None:
-        if isinstance(heads, Exception):
-            return
-        now = time.time()
-        if now - asked_at < HEAD_CHECK_S or not self._events_port:
-            self.clock_offset = heads.now - (asked_at + now) / 2
-        self._events_port = heads.events_port
-        if self._followers:
-            self.connection.link.listen(heads.events_port, self._on_piece)
-        for (_, follower), head in zip(asked, heads.positions, strict=True):
-            follower.hear_head(head)
-        self._set_live(True)
-
-    def _set_live(self, live: bool) -> None:
-        if live != self.live:
-            self.live = live
-            for _, follower in list(self._followers.values()):
-                follower.tell(None, 0)
+    def _on_rerouted(self) -> None:
+        for prefix, (space, follower, receiver) in list(self._followed.items()):
+            if receiver is not self._receivers.get(self.connection.line_to(space)):
+                receiver.remove(prefix)
+                self._place(space, follower, receiver.heard_at)
+        for line in [line for line in self._receivers if line not in self.connection.lines.values()]:
+            self._receivers.pop(line).close()
+        for followed in list(self._followed.values()):
+            followed.follower.tell(None, 0)
 
     def _on_acknowledged(self, space: str, topic: str) -> None:
         self.acknowledged += 1
-        if self._followers and (known := self._followers.get(wire.prefix(space, topic))):
-            known[1].doubt()
+        if self._followed and (known := self._followed.get(wire.prefix(space, topic))):
+            known.follower.doubt()
 
     def _on_push(self, push: Push) -> None:
         if isinstance(push, ResultReady):

@@ -48,7 +48,7 @@ class View(Generic[S]):
     @property
     def live(self) -> bool:
         """False while the broker cannot be reached, when `state` may be out of date."""
-        return self._subscriptions.live and self._opened and not self._closed
+        return self._subscriptions.is_live(self._space) and self._opened and not self._closed
 
     @property
     def stats(self) -> ViewStats:
@@ -96,7 +96,7 @@ class View(Generic[S]):
         except BaseException as error:
             await self.__aexit__()
             if isinstance(error, TimeoutError):
-                raise connection.unreachable() from None
+                raise connection.timed_out(self._space) from None
             raise
         self._unread, self._unread_bytes, self._overflowed = deque([(self._afresh(), 0)]), 0, False
         return self

@@ -13,7 +13,7 @@ import typer
 from runwire import RunwireError
 from runwire_cli import logs
 from runwire_cli.questions import answer
-from runwire_cli.runs import ls, rm, show, stop
+from runwire_cli.runs import ls, rm, rm_space, show, stop
 from runwire_cli.send import send
 from runwire_cli.stress.command import stress
 from runwire_cli.tail import tail
@@ -76,7 +76,7 @@ _add_configured("gateway", "Run the HTTP gateway alone.")
 _add_configured("token", "Print a bearer token for the gateway.")
 app.command()(worker)
 app.command()(stress)
-for _command in (send, answer, tail, stop, ls, show, why, rm, tui):
+for _command in (send, answer, tail, stop, ls, show, why, rm, rm_space, tui):
     _add_client(_command)
 
 

@@ -103,3 +103,18 @@ async def rm(
         print_json({"id": run_id, "deleted": True})
     else:
         print(f"Deleted {run_id}.", flush=True)
+
+
+async def rm_space(
+    space: Annotated[str, typer.Argument(metavar="SPACE", help="The space's name.")],
+    url: Url = DEFAULT_URL,
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Delete a space: every run, file and tab in it."""
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        await client.delete_space()
+    if json:
+        print_json({"space": space, "deleted": True})
+    else:
+        print(f"Deleted the space {space!r}.", flush=True)

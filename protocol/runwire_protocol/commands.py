@@ -8,6 +8,7 @@ from runwire_protocol.errors import Ending
 from runwire_protocol.events import snake_case
 from runwire_protocol.ids import AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
+from runwire_protocol.partitions import Map
 from runwire_protocol.parts import File
 from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
@@ -76,6 +77,10 @@ class GetLimits(Request[Limits], Query, frozen=True):
     pass
 
 
+class GetMap(Request[Map], Query, frozen=True):
+    pass
+
+
 class Synced(Value, frozen=True):
     """The steps after a position, or a snapshot where those are gone."""
 
@@ -94,6 +99,16 @@ class Sync(Request[Synced], Query, frozen=True):
 
 class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True):
     before: AnyId | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+    @property
+    def address(self) -> str:
+        return FEED
+
+
+class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True):
+    """The names of the first workspaces that have tabs."""
+
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
     @property

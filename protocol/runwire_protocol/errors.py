@@ -11,6 +11,7 @@ Code = Literal[
     "internal",
     "invalid",
     "limit_reached",
+    "moved",
     "not_found",
     "overloaded",
     "run_busy",

@@ -33,6 +33,9 @@ class Limits(Struct, frozen=True, kw_only=True):
     idle_s: Annotated[
         Seconds, Meta(description="A run that nobody uses or watches leaves memory after this long.")
     ] = 5
+    retain_days: Annotated[
+        float, Meta(ge=0, le=1e6, description="A run that has been idle this long is deleted. 0 is never.")
+    ] = 0
     buffer_chars: Annotated[Count, Meta(description="Views hold at most this much of a message's end.")] = (
         400_000
     )

@@ -104,6 +104,7 @@ class Hold(Struct, frozen=True, array_like=True):
     job: str
     attempt: int
     collected: int
+    space: str
 
 
 class Owed(Value, frozen=True):
@@ -122,6 +123,8 @@ class Heartbeat(Request[Owed], frozen=True):
     warm: tuple[tuple[str, str, str], ...] = ()
     """The space, run and agent of each resource that is open."""
     draining: bool = False
+    full: tuple[Id, ...] = ()
+    """The agents that have no free slot. A node counts only the slots that its own jobs take."""
 
 
 class Offers(Value, frozen=True):

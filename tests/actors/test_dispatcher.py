@@ -36,7 +36,7 @@ class Desk:
 
     def beat(self, worker="w", *, slots=1, own=9, holds=(), number=None, **fields):
         agents, tools = (w.AgentOffer("a", own), w.AgentOffer("b", own)), (w.ToolSpec("t", "", {}),)
-        holds = tuple(w.Hold(id, 1, 0) for id in holds)
+        holds = tuple(w.Hold(id, 1, 0, "s") for id in holds)
         beat = w.Heartbeat(worker, number or next(self._beats), slots, agents, tools, holds, **fields)
         return self.tell(beat, worker).pushes
 

@@ -28,6 +28,7 @@ OPERATIONS = [
     w.FinishCall(JOB, "output"),
     w.ShowProgress(JOB, "half"),
     w.RequestApproval(),
+    w.AskApproval(JOB),
     w.Ask("Which?", ("a", "b"), {"a": 1}, "key"),
     w.Spawn("helper", "Look", "scout", True, {"a": 1}, "key"),
     w.StopChild("run~1"),
@@ -68,7 +69,11 @@ REQUESTS = [
     c.ResolveTab("ui", "tab"),
     c.MarkRead("ui", "tab"),
     c.CloseTab("ui", "tab"),
-    w.Heartbeat("w", 1, 1, (w.AgentOffer("helper", 1, True),), (), (w.Hold(JOB, 1, 0),), (("a", "b", "c"),)),
+    w.Heartbeat(
+        "w", 1, 1, (w.AgentOffer("helper", 1, True),), (), (w.Hold(JOB, 1, 0, "default"),), (("a", "b", "c"),)
+    ),
+    c.GetMap(),
+    c.ListWorkspaces(5),
     w.ListOffers(),
     w.Claim("run", JOB, 1, "w", w.Traits(1, True)),
     w.Collect("run", JOB, 0),

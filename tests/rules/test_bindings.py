@@ -33,7 +33,8 @@ class Desk:
     def do(self, message):
         reply, self.out = self._wake().decide(message, self.runs, "fresh")
         for change in self.out.changes:
-            self.stored = change.value
+            if change.owner == "workspace/desk":
+                self.stored = getattr(change, "value", pack(Layout()))
         for event in self.out.events:
             self.view.apply(event)
         assert self.tabs == self._wake().freeze(START).tabs

@@ -66,7 +66,9 @@ async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(broker, client, r
     connection, slow = client._subscriptions.connection, asyncio.Queue()
     submit = connection.submit
 
-    def delay_the_reply(space, request, then):
+    def delay_the_reply(space, request, then, **options):
+        if not space:
+            return submit(space, request, then, **options)
         monkeypatch.undo()
         return submit(space, request, lambda reply: slow.put_nowait(lambda: then(reply)))
 

@@ -60,7 +60,7 @@ class Simulation:
         with ExitStack() as patches:
             patches.enter_context(patch("time.time", world.wall))
             patches.enter_context(patch("secrets.token_hex", lambda size: self._ids.randbytes(size).hex()))
-            patches.enter_context(patch("runwire.connection.Link", self.network.link))
+            patches.enter_context(patch("runwire.line.Link", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)

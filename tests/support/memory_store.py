@@ -1,6 +1,6 @@
 from bisect import bisect_left, bisect_right, insort
 
-from runwire_actors.storage import OUTBOX, UNFINISHED
+from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED
 
 
 class MemoryStore:
@@ -31,6 +31,10 @@ class MemoryStore:
     async def left_over(self):
         keys = sorted((key for key in self._keys if key[1] in (OUTBOX, UNFINISHED)), key=lambda key: key[2])
         return [(*key, self.rows[key][0]) for key in keys]
+
+    async def listed(self, after, before, *, limit):
+        rows = [(space, key) for space, owner, key in self._keys if owner == LISTING and after < key < before]
+        return sorted(rows, key=lambda row: row[1])[:limit]
 
     async def expire(self, now):
         due = [

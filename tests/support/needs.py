@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from runwire_broker.store.postgres import local
+
 ROOT = Path(__file__).parents[2]
 LEFT_OUT = "needs "
 LIGHTER = {"chromium": ["chromium-headless-shell"]}
@@ -20,6 +22,8 @@ def find(program):
     """A program's path, or None. `node` counts only once the project's npm packages are installed."""
     if program == "node" and not (ROOT / "node_modules").is_dir():
         return None
+    if program == "postgres":
+        return local.find(program)
     names = [*LIGHTER.get(program, ()), program]
     return next(
         filter(None, (shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in names)), None

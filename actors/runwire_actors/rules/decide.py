@@ -51,6 +51,7 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     n.Spawned: lifecycle.on_spawned,
     n.Halted: lifecycle.on_halted,
     n.ParentDeleted: lifecycle.delete,
+    n.Aged: lifecycle.on_aged,
     n.Followed: lifecycle.on_followed,
     n.Unfollowed: lifecycle.on_unfollowed,
     n.Reported: children.on_reported,

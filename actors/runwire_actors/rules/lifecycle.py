@@ -89,7 +89,7 @@ def add_usage(run: Run, command: AddUsage, facts: Facts) -> None:
     children.spend(run, usage)
 
 
-def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted, facts: Facts) -> None:
+def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts) -> None:
     head, ending = run.head, Ending("stopped", "deleted")
     exchanges.invalidate(run, ending, keep_text=False)
     for turn in [turn for turn in run.turns.values() if turn.live]:
@@ -107,6 +107,12 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted, facts: Facts) -> None
     run.out.signals.append(CoolDown(run.space, run.id))
     run.emit(e.RunDeleted())
     run.exists = False
+
+
+def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:
+    assert run.head.summary
+    if run.head.summary.updated_at < signal.before and not (run.unfinished or run.now.live_children):
+        delete(run, signal, facts)
 
 
 def on_spawned(run: Run, notice: n.Spawned, facts: Facts) -> None:
@@ -138,7 +144,11 @@ def on_unfollowed(run: Run, notice: n.Unfollowed, facts: Facts) -> None:
 
 
 def listing_key(row: RunSummary) -> str:
-    return f"{row.updated_at:018.6f}/{row.id}"
+    return f"{listing_time(row.updated_at)}/{row.id}"
+
+
+def listing_time(unix_s: float) -> str:
+    return f"{unix_s:018.6f}"
 
 
 def relist(run: Run) -> None:

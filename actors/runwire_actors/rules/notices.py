@@ -132,5 +132,11 @@ class JobExpired(Struct, frozen=True):
     reason: str
 
 
+class Aged(Struct, frozen=True):
+    """A run that has been idle since `before` is to be deleted."""
+
+    before: float
+
+
 class Tick(Struct, frozen=True):
     """One of an actor's own deadlines may have passed."""

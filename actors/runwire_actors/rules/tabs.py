@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from runwire_actors.rules import notices as n
 from runwire_actors.rules.decision import Decision, Forward
-from runwire_actors.storage import Put
+from runwire_actors.storage import WORKSPACES, Change, Erase, Put
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
 from runwire_protocol.errors import RunwireError
@@ -63,7 +63,7 @@ class Workspace:
         if (stored := pack(self._tidy())) == self._stored:
             return reply, out
         self._stored = stored
-        out.changes.append(Put(workspace_topic(self.name), LAYOUT, stored))
+        out.changes += self._records(stored)
         for run in layout.answers:
             if run not in followed:
                 agents = message.agents if run == fresh_id else ()
@@ -78,6 +78,12 @@ class Workspace:
             out.events.append(e.TabsOrdered(tuple(new)))
         self._shown = new
         return reply, out
+
+    def _records(self, layout: bytes) -> list[Change]:
+        topic = workspace_topic(self.name)
+        if not self.layout.bindings:
+            return [Erase.one(topic, LAYOUT), Erase.one(WORKSPACES, self.name)]
+        return [Put(topic, LAYOUT, layout), *([] if self._shown else [Put(WORKSPACES, self.name, b"")])]
 
     def _apply(self, message: Any, known: Mapping[str, str | None], fresh_id: str) -> Any:
         layout = self.layout

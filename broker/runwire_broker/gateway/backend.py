@@ -30,10 +30,6 @@ class Backend:
         self.closing = asyncio.Event()
 
     @property
-    def live(self) -> bool:
-        return self.subscriptions.live
-
-    @property
     def limits(self) -> Limits:
         return self.subscriptions.connection.limits
 

@@ -126,7 +126,8 @@ class Stream:
 
     def _beat(self) -> Note:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
-        return {"type": "beat", "now": self.backend.client.now(), "live": self.backend.live, "heads": heads}
+        live = self.backend.subscriptions.is_live(self.identity.space)
+        return {"type": "beat", "now": self.backend.client.now(), "live": live, "heads": heads}
 
     def _on_timer(self) -> None:
         self._timer, self._beat_due = self._loop.call_later(BEAT_S, self._on_timer), True

@@ -16,25 +16,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from runwire_actors.storage import OUTBOX, UNFINISHED, EraseRow, PutRow, StoreError
+from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED, EraseRow, PutRow, StoreError
 from runwire_protocol.errors import RunwireError
 
-FORMAT = 1
 ROWS_PER_STATEMENT = 1024
 EXPIRED_PER_COMMIT = 5000
 
 _LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
-_SCHEMA = f"""
-BEGIN;
+MIGRATIONS = [
+    f"""
 CREATE TABLE records (
     space TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires_at REAL,
     PRIMARY KEY (space, owner, key)
 );
 CREATE INDEX left_over ON records (key) WHERE {_LEFT_OVER};
+CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+""",
+]
+"""Each makes the next format out of the one before. Add to them, and never change one that is released."""
+FORMAT = len(MIGRATIONS)
+
 _ERASE = """
 DELETE FROM records WHERE rowid IN (
     SELECT records.rowid FROM (VALUES {}) AS gone CROSS JOIN records
@@ -70,8 +72,8 @@ class SqliteStore:
         self._writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
         )
-        if version == 0:
-            self._writer.executescript(_SCHEMA)
+        for format, script in enumerate(MIGRATIONS[version:], version + 1):
+            self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {format}; COMMIT")
         self._reader = self._connect(folder, opening)
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
 
@@ -106,6 +108,10 @@ class SqliteStore:
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         return self._read(f"SELECT space, owner, key, value FROM records WHERE {_LEFT_OVER} ORDER BY key")
+
+    async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
+        query = f"SELECT space, key FROM records WHERE owner = '{LISTING}' AND key > ? AND key < ?"
+        return self._read(f"{query} ORDER BY key LIMIT ?", after, before, limit)
 
     def _read(self, query: str, *values: Any) -> list[Any]:
         try:

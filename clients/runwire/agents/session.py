@@ -1,9 +1,10 @@
-"""A worker's time with one broker: heartbeats, and the jobs that it holds."""
+"""A worker's time with one broker or cluster: heartbeats, and the jobs that it holds."""
 
 import asyncio
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,8 @@ from runwire.agents.job import Job
 from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot
 from runwire.agents.tools import Tool
-from runwire.connection import Connection, Flight
+from runwire.connection import ANY_NODE, Connection
+from runwire.line import Flight
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import new_id
@@ -35,7 +37,7 @@ class Session:
     ) -> None:
         self.id = f"worker-{new_id()}"
         self.accepted = asyncio.Event()
-        """Set once the broker has heard what this worker offers."""
+        """Set once every node has heard what this worker offers."""
         self.ended = asyncio.Event()
         self._agents, self._tools, self._slots, self._resources = agents, tools, slots, resources
         self._connection = Connection(url, timeout_s=10)
@@ -46,11 +48,11 @@ class Session:
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._no_jobs, self._drained = asyncio.Event(), asyncio.Event()
         self._no_jobs.set()
-        self._draining = self._leaving = False
+        self._draining = self._leaving = self._known = False
         self._beats = 0
-        self._beat: Flight | None = None
+        self._unanswered: dict[str, Flight] = {}
         self._heard = asyncio.Event()
-        """Set while the broker has answered the last heartbeat."""
+        """Set while every node has answered the last heartbeat."""
         self._lease_s = 4 * LONGEST_BEAT_S
 
     async def serve(self) -> None:
@@ -94,7 +96,7 @@ class Session:
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GOODBYE_S):
-                    if self.accepted.is_set():  # closing drops what is unsent, and turns would wait for us
+                    if self._known:  # closing drops what is unsent, and turns would wait for us
                         await self._heard.wait()
                     await self._wait_for_no_jobs(GOODBYE_S)
         finally:
@@ -112,7 +114,7 @@ class Session:
             await self._connection.greet(patient=True)
         finally:
             waiting.cancel()
-        self._lease_s = self._connection.limits.lease_s
+        self._lease_s, self._connection.on_rerouted = self._connection.limits.lease_s, self._send_beat
         while True:
             self._send_beat()
             await asyncio.sleep(min(self._lease_s / 4, LONGEST_BEAT_S))
@@ -126,20 +128,29 @@ class Session:
             tuple(agent.offer for agent in self._agents.values()),
             () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
             tuple(
-                w.Hold(id, job.offer.attempt, job.collected) for id, job in self._jobs.items() if job.claimed
+                w.Hold(id, job.offer.attempt, job.collected, job.offer.space)
+                for id, job in self._jobs.items()
+                if job.claimed
             ),
             tuple(self._resources.open),
             self._draining,
+            tuple(name for name in self._agents if not self._slot(name).free),
         )
-        self._connection.abandon(self._beat)
+        for flight in self._unanswered.values():
+            self._connection.abandon(flight)
         self._heard.clear()
-        self._beat = self._connection.submit("default", beat, self._on_owed)
+        self._unanswered = {
+            node.url: self._connection.submit(ANY_NODE, beat, partial(self._on_owed, node.url), on=node)
+            for node in self._connection.nodes
+        }
 
-    def _on_owed(self, owed: Any) -> None:
+    def _on_owed(self, node: str, owed: Any) -> None:
         if isinstance(owed, w.Owed):
-            self._lease_s = owed.lease_s
-            self.accepted.set()
-            self._heard.set()
+            self._lease_s, self._known = owed.lease_s, True
+            del self._unanswered[node]
+            if not self._unanswered:
+                self.accepted.set()
+                self._heard.set()
             for push in owed.pushes:
                 self._on_push(push)
         elif not self._connection.closed:
@@ -194,10 +205,20 @@ class Session:
         agent = self._agents[job.offer.name]
         names = self._tools if agent.tools is None else agent.tools
         tools = {name: self._tools[name].spec if name in self._tools else None for name in names}
+        job.slot = self._slot(job.offer.name)
+        # Until it is claimed, a turn can go to a freer worker. One with a resource must not wait for that
+        # with a slot in hand, which the turn that has the resource may need.
+        if not agent.resource:
+            await job.slot.take()
+            if self._draining:
+                return
         await job.claim(self.id, replace(agent.traits, tools=tuple(tools)))
-        pool = self._pools.setdefault(job.offer.name, asyncio.Semaphore(agent.offer.slots))
-        job.slot = Slot(pool, self._pools[""])
         await agent.serve(job, tools, self._resources)
+
+    def _slot(self, agent: str) -> Slot:
+        if agent not in self._pools:
+            self._pools[agent] = asyncio.Semaphore(self._agents[agent].offer.slots)
+        return Slot(self._pools[agent], self._pools[""])
 
     async def _do_call(self, job: Job) -> None:
         tool = self._tools[job.offer.name]

@@ -1,4 +1,4 @@
-"""A turn's hold on a slot. The dispatcher counts slots too, but not for a turn that resumes."""
+"""A turn's hold on a slot. The dispatcher counts slots too, but only for the turns that it starts."""
 
 import asyncio
 
@@ -11,7 +11,8 @@ class Slot:
 
     @property
     def free(self) -> bool:
-        return not any(pool.locked() for pool in self._pools)
+        """Whether `take` would return at once."""
+        return not any(pool.locked() for pool in self._pools[len(self._held) :])
 
     async def take(self) -> None:
         async with self._taking:

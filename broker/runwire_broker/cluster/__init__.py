@@ -1,0 +1,1 @@
+"""Many nodes on one PostgreSQL, which decides who serves what."""

@@ -1,0 +1,1 @@
+"""The store that a cluster shares. It needs the postgres extra."""

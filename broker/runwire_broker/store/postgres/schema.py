@@ -1,0 +1,118 @@
+"""The tables, their format, and the way from one format to the next."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import psycopg
+
+from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED
+from runwire_broker.store.postgres.sessions import cause_of, connect
+from runwire_protocol.errors import RunwireError
+
+LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
+
+MIGRATIONS = [
+    f"""
+CREATE TABLE runwire.meta (format integer NOT NULL, partitions integer NOT NULL);
+
+CREATE TABLE runwire.nodes (id text PRIMARY KEY, url text NOT NULL UNIQUE, expires_at timestamptz NOT NULL);
+
+CREATE TABLE runwire.leases (
+    partition integer PRIMARY KEY, node text REFERENCES runwire.nodes ON DELETE SET NULL, epoch text
+);
+
+CREATE TABLE runwire.records (
+    space text COLLATE "C", owner text COLLATE "C", key text COLLATE "C",
+    value bytea NOT NULL, expires_at double precision, partition integer NOT NULL,
+    PRIMARY KEY (space, owner, key)
+);
+CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
+CREATE INDEX listed ON runwire.records (key) WHERE owner = '{LISTING}';
+CREATE INDEX expiring ON runwire.records (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE FUNCTION runwire.commit(
+    own_epoch text, touched integer[],
+    erased_spaces text[], erased_owners text[], firsts text[], lasts text[],
+    spaces text[], owners text[], keys text[], new_values bytea[], expiries float8[], partitions integer[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF cardinality(touched) > (
+        SELECT count(*) FROM (
+            SELECT FROM runwire.leases WHERE partition = ANY (touched) AND epoch = own_epoch FOR SHARE
+        ) AS held
+    ) THEN
+        RAISE 'this node has lost its lease';
+    END IF;
+    IF cardinality(firsts) > 0 THEN
+        DELETE FROM runwire.records WHERE ctid = ANY (ARRAY(
+            SELECT found.ctid FROM unnest(erased_spaces, erased_owners, firsts, lasts) AS gone(s, o, a, z),
+            LATERAL (  -- OFFSET keeps this one search of the index for each range, whatever the statistics
+                SELECT ctid FROM runwire.records WHERE space = s AND owner = o AND key BETWEEN a AND z
+                OFFSET 0
+            ) AS found
+        ));
+    END IF;
+    INSERT INTO runwire.records SELECT * FROM unnest(spaces, owners, keys, new_values, expiries, partitions)
+    ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at;
+END $$;
+""",
+]
+"""Each makes the next format out of the one before. Add to them, and never change one that is released."""
+FORMAT = len(MIGRATIONS)
+
+_LOCK = int.from_bytes(b"runwire")
+
+
+@asynccontextmanager
+async def prepared(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConnection[Any]]:
+    """A transaction in a database that is checked, and in this format. No node starts meanwhile."""
+    try:
+        async with await connect(url) as connection, connection.transaction():
+            await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+            await _migrate(connection, await _check(connection, partitions), partitions)
+            yield connection
+    except psycopg.Error as error:
+        raise refusal(f"cannot be opened ({cause_of(error)}). Mend that, or check --store") from None
+
+
+async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> int:
+    """Give the format that the database has."""
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        raise refusal(f"has the encoding {encoding}. Create one with ENCODING 'UTF8'")
+    if await _row(connection, "SELECT to_regclass('runwire.meta')") == (None,):
+        return 0
+    format: int = (await _row(connection, "SELECT format FROM runwire.meta"))[0]
+    if format > FORMAT:
+        raise refusal(f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
+    (theirs,) = await _row(connection, "SELECT partitions FROM runwire.meta")
+    if theirs != partitions:
+        raise refusal(f"has {theirs} partitions, and this node has {partitions}. Set partitions to {theirs}")
+    if format < FORMAT and await has_nodes(connection):
+        raise refusal(f"must go from format {format} to {FORMAT}, but older nodes use it. Stop them first")
+    return format
+
+
+async def _migrate(connection: psycopg.AsyncConnection[Any], format: int, partitions: int) -> None:
+    if format == FORMAT:
+        return
+    if await _row(connection, "SELECT to_regnamespace('runwire')") == (None,):
+        await connection.execute("CREATE SCHEMA runwire")  # IF NOT EXISTS would demand the right to create it
+    for script in MIGRATIONS[format:]:
+        await connection.execute(script)
+    if format == 0:
+        await connection.execute("INSERT INTO runwire.meta (format, partitions) VALUES (0, %s)", [partitions])
+        await connection.execute("INSERT INTO runwire.leases SELECT generate_series(0, %s - 1)", [partitions])
+    await connection.execute("UPDATE runwire.meta SET format = %s", [FORMAT])
+
+
+async def has_nodes(connection: psycopg.AsyncConnection[Any]) -> bool:
+    return bool(await _row(connection, "SELECT 1 FROM runwire.nodes WHERE expires_at > clock_timestamp()"))
+
+
+async def _row(connection: psycopg.AsyncConnection[Any], query: str) -> Any:
+    return await (await connection.execute(query)).fetchone()
+
+
+def refusal(problem: str) -> RunwireError:
+    return RunwireError("store_unavailable", f"The PostgreSQL database {problem}.")

@@ -1,0 +1,124 @@
+"""Connections to PostgreSQL that cannot hang, and errors that cannot hold a password."""
+
+import asyncio
+import os
+import re
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from runwire_actors.storage import StoreError
+from runwire_protocol.errors import RunwireError
+
+CONNECT_S = 10
+
+Values = Sequence[Any] | Mapping[str, Any]
+
+# With a bare @, / or ? in a password, libpq would take a part of it for the host, and quote that.
+_UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/?]*@)?[^@]*")
+_SET_UP = """
+SELECT set_config('statement_timeout', %(ms)s, false),
+       set_config('idle_in_transaction_session_timeout', (%(ms)s::bigint / 2)::text, false),
+       set_config('default_transaction_isolation', 'read committed', false),
+       set_config('tcp_keepalives_idle', '60', false),
+       set_config('enable_seqscan', 'off', false),  -- a plan made for an empty table is kept when it grows
+       set_config('jit', 'off', false),
+       CASE current_setting('synchronous_commit')
+           WHEN 'off' THEN set_config('synchronous_commit', 'on', false)
+       END"""
+
+
+async def connect(url: str, *, name: str = "runwire", timeout_s: float = 0) -> psycopg.AsyncConnection[Any]:
+    """A connection whose every commit is synced, and on which the server ends what outlasts `timeout_s`."""
+    options = {
+        "connect_timeout": CONNECT_S,
+        **_parse(url),
+        "application_name": name,
+        "client_encoding": "utf8",
+    }
+    connection = await psycopg.AsyncConnection.connect(autocommit=True, **options)
+    try:
+        await connection.execute(_SET_UP, {"ms": str(min(int(timeout_s * 1000), 2**31 - 1))})
+    except BaseException:
+        await connection.close()
+        raise
+    return connection
+
+
+def _parse(url: str) -> dict[str, Any]:
+    with suppress(psycopg.Error, ValueError):  # its message would quote the URL
+        if _UNAMBIGUOUS.fullmatch(url):
+            return conninfo_to_dict(url)
+    raise RunwireError(
+        "invalid",
+        "The setting store is not a PostgreSQL URL such as postgresql://user:password@host:5432/database. "
+        "In a password, write @ / ? % and a space as %40 %2F %3F %25 and %20.",
+    )
+
+
+def cause_of(error: psycopg.Error) -> str:
+    """Without the detail, which can quote a row."""
+    return error.diag.message_primary or " ".join(str(error).partition("\nMultiple")[0].split())
+
+
+class Session:
+    """One connection, made when it is first needed. Each statement is a transaction of its own.
+
+    A statement that is given up on costs its connection. psycopg would ask the server to cancel it and
+    wait for the answer, which a broken network never brings.
+    """
+
+    def __init__(self, url: str, name: str, timeout_s: float) -> None:
+        self._url, self._name, self._timeout_s = url, name, timeout_s
+        self._connection: psycopg.AsyncConnection[Any] | None = None
+        self._lock = asyncio.Lock()
+
+    async def run(self, statement: str, values: Values = ()) -> list[Any]:
+        async with self._lock:
+            try:
+                async with asyncio.timeout(self._timeout_s):
+                    if self._connection is None:
+                        self._connection = await connect(
+                            self._url, name=self._name, timeout_s=self._timeout_s
+                        )
+                    return await self._fetch(self._connection, statement, values)
+            except TimeoutError:
+                raise StoreError(f"PostgreSQL did not answer within {self._timeout_s:g} s") from None
+            except psycopg.Error as error:
+                raise StoreError(cause_of(error)) from None
+
+    async def _fetch(
+        self, connection: psycopg.AsyncConnection[Any], statement: str, values: Values
+    ) -> list[Any]:
+        async def fetch() -> list[Any]:
+            return await (await connection.execute(statement, values, prepare=True, binary=True)).fetchall()
+
+        fetching = asyncio.create_task(fetch())
+        try:
+            return await asyncio.shield(fetching)
+        except BaseException:
+            self._connection = None
+            _sever(connection)
+            fetching.add_done_callback(lambda _: _discard(connection, fetching))
+            raise
+
+    def disconnect(self) -> None:
+        """Drop the connection, unless it is in use: then its statement decides whether it is any good."""
+        if self._connection and not self._lock.locked():
+            self._connection.pgconn.finish()
+            self._connection = None
+
+
+def _sever(connection: psycopg.AsyncConnection[Any]) -> None:
+    with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as end:
+        end.shutdown(socket.SHUT_RDWR)
+
+
+def _discard(connection: psycopg.AsyncConnection[Any], fetching: asyncio.Task[Any]) -> None:
+    connection.pgconn.finish()
+    if not fetching.cancelled():
+        fetching.exception()  # or asyncio would log it

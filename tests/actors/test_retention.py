@@ -1,0 +1,80 @@
+"""What leaves the store: runs past `retain_days`, and a whole space on request."""
+
+import pytest
+
+import runwire
+from runwire_actors import retention
+from runwire_actors.mail import Mail
+from runwire_actors.rules.notices import Aged
+from runwire_actors.storage import RECEIPTS
+from tests.support.stage import Stage, refusal, until
+
+FILE = runwire.File("text/plain", b"private" * 20_000)
+
+
+@pytest.fixture
+async def stage(worker, serve):
+    stage = Stage(worker)
+    await serve(worker)
+    return stage
+
+
+def owners(broker, space):
+    query = "SELECT DISTINCT owner FROM records WHERE space = ? AND owner != ?"
+    return {owner for (owner,) in broker._server._store._read(query, space, RECEIPTS)}
+
+
+async def names(client):
+    return {run.id for run in await client.list_runs()}
+
+
+@pytest.mark.settings(retain_days=0.2 / 86400)
+async def test_an_idle_run_is_deleted_after_retain_days(broker, client):
+    async with client.watch_runs() as feed:
+        await client.create_run("old", agents=["helper"])
+        await feed.until(lambda state: not state.runs)
+    assert owners(broker, "default") == set()
+
+
+async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client, stage, monkeypatch):
+    monkeypatch.setattr(retention, "RUNS_AT_ONCE", 2)
+    for name in ("working", "parent", "done"):
+        await (await client.create_run(name, agents=["helper"])).send(name)
+    await stage.turn("working")
+    await stage.spawn(parent := await stage.turn("parent"), "background", background=True)
+    await parent.finish("Started")
+    _, child = await stage.spawn(done := await stage.turn("done"), "child")
+    await child.finish("Found")
+    await done.finish("Done")
+    for name in ("parent", "done"):
+        await until(client.run(name), lambda state: state.turns[0].state == "completed")
+    await client.space("other").create_run("old", agents=["helper"])
+    new = await client.create_run("new", agents=["helper"])
+
+    runtime, before = broker._server.runtime, (await client.list_runs())[0].updated_at
+    await retention._delete_runs(runtime, before - 1e-5)
+    runtime.deliver("default", "run/new", Mail(Aged(before)))  # as if it was used since its row was read
+    await new.state()
+    async with client.watch_runs() as feed:
+        await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
+    assert await names(client) == {"working", "parent", "parent~1", "new"}
+    assert owners(broker, "other") == set()
+
+
+async def test_deleting_a_space_ends_its_work_and_leaves_nothing_of_it(broker, client, stage):
+    kept = client.space("other")
+    for space in (client, kept):
+        run = await space.create_run("chat", agents=["helper"])
+        await space.workspace("desk").open_tab("bound", run=run)
+        await space.workspace("phone").open_tab("empty")
+    for number in range(150):
+        await client.create_run(number, agents=["helper"])
+    sent = await client.run("chat").send("Hi", files=[FILE])
+    await stage.spawn(await stage.turn("Hi"), "child", background=True)
+    before = owners(broker, "other")
+
+    async with client.workspace("phone").watch() as view:
+        await client.delete_space()
+        await view.until(lambda state: not state.tabs)
+    assert (await refusal(sent.result())).reason == "deleted"
+    assert (owners(broker, "default"), owners(broker, "other")) == (set(), before)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
+from msgspec import json
+
 from runwire_actors.storage import LISTING, EraseRow, PutRow
 from runwire_broker.store.postgres.schema import LEFT_OVER
 from runwire_broker.store.postgres.sessions import Session
@@ -52,8 +54,10 @@ class PostgresStore:
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         spaces = {row[0] for row in erases} | {row[0] for row in puts}
         partitions = {space: partition_of(space, self._partitions) for space in spaces}
-        columns = [*_columns(erases, 4), *_columns(puts, 5), [partitions[row[0]] for row in puts]]
-        await self._writer.run(_COMMIT, [self._epoch, list({*partitions.values()}), *columns])
+        *keys, values, expiries = _columns(puts, 5)
+        before = map(_array, [{*partitions.values()}, *_columns(erases, 4), *keys])
+        after = map(_array, [expiries, [partitions[row[0]] for row in puts]])
+        await self._writer.run(_COMMIT, [self._epoch, *before, list(values), *after])
 
     async def expire(self, now: float) -> None:
         while len(await self._writer.run(_EXPIRE, [now, self._held])) == EXPIRED_PER_COMMIT:
@@ -97,5 +101,10 @@ class PostgresStore:
                 self._readers.put_nowait(reader)
 
 
-def _columns(rows: Sequence[tuple[Any, ...]], width: int) -> list[list[Any]]:
-    return [[row[index] for row in rows] for index in range(width)]
+def _columns(rows: Sequence[tuple[Any, ...]], width: int) -> list[tuple[Any, ...]]:
+    return list(zip(*rows, strict=True)) or [()] * width
+
+
+def _array(items: Iterable[str | float | None]) -> str:
+    """psycopg spends Python on each item. Without control characters, JSON differs only in its brackets."""
+    return "{" + json.encode(items).decode()[1:-1] + "}"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from benchmarks import alone, chart, console, tree, versus
+from benchmarks import alone, chart, cluster, console, tree, versus
 from benchmarks.gateway import trial as gateway
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -61,6 +61,38 @@ async def against_peers() -> Rows:
     row("Joining an answer of 20,000 deltas: ms", "join", "seconds", ("Redis, plain", 0.1), drawn=True)
     chart.draw(panels, PAGE.with_suffix(".svg"))
     return rows
+
+
+async def on_postgres() -> Rows:
+    medians = await cluster.measure()
+    rows = [["Work", "Figure", *medians["firehose"], "Ratio, and its target"]]
+    for work, label in [("firehose", "100 runs, flat out"), ("paced", "100 runs at 50 deltas a second")]:
+        sqlite, one, three = systems = medians[work].values()
+        rate = verdict(one.deltas_per_s / sqlite.deltas_per_s, 0.5, at_least=True)
+        cpu = verdict(three.servers_us / one.servers_us, 1.3, at_least=False)
+        for title, field, ratio in [
+            ("Deltas a second", "deltas_per_s", f"one node to SQLite: {rate}" if work == "firehose" else ""),
+            ("Write to view, p50, ms", "p50_ms", ""),
+            ("Write to view, p99, ms", "p99_ms", ""),
+            ("CPU for a delta, µs: brokers and PostgreSQL", "servers_us", f"three nodes to one: {cpu}"),
+            ("The worker's and the two viewers'", "clients_us", ""),
+        ]:
+            rows.append([label, title, *(number(getattr(figures, field)) for figures in systems), ratio])
+            label = ""
+    return rows
+
+
+async def for_sizing() -> Rows:
+    costs = await cluster.costs()
+    return [
+        ["", "Figure"],
+        ["A new run and one short turn: the node's CPU, µs", number(costs.node_us_per_turn)],
+        ["The same: PostgreSQL's CPU, µs", number(costs.postgres_us_per_turn)],
+        ["The same: stored with indexes and receipts, KiB", number(costs.stored_kib_per_run)],
+        ["A live run that waits: the node's memory, KiB", number(costs.kib_per_live_run)],
+        ["The same: the node's CPU in each second, µs", number(costs.us_per_live_run_second)],
+        ["The same: time to wake it when a node takes it over, µs", number(costs.us_to_take_over_a_run)],
+    ]
 
 
 async def trees() -> Rows:
@@ -158,6 +190,8 @@ PARTS = {
     "gateway": through_the_gateway,
     "front_ends": to_front_ends,
     "console": in_the_console,
+    "cluster": on_postgres,
+    "sizing": for_sizing,
     "tree": trees,
     "alone": on_its_own,
     "growth": at_ten_times,

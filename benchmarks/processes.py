@@ -88,5 +88,15 @@ async def served(*flags: object, workers: int = 0) -> AsyncIterator[tuple[Proces
 
 
 def cpu_s(process: Process) -> float:
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return family_cpu_s(process.pid)
+
+
+def family_cpu_s(pid: int) -> float:
+    """The user and system time of a process and of all below it, living or ended."""
+    try:
+        times = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        listed = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:  # it has just ended
+        return 0
+    own = sum(map(int, times)) / os.sysconf("SC_CLK_TCK")
+    return own + sum(family_cpu_s(int(child)) for children in listed for child in children.split())

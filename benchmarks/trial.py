@@ -1,6 +1,7 @@
 """One trial: a server, one producer process and two viewer processes that each follow every run."""
 
 import asyncio
+import os
 import sys
 import tempfile
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.processes import line_from, started
+from benchmarks.processes import cpu_s, family_cpu_s, line_from, started
 from benchmarks.systems import System
 from benchmarks.systems.nats import Nats
 from benchmarks.systems.redis import Redis
@@ -24,6 +25,7 @@ SYSTEMS: dict[str, System] = {
     "Redis, synced": Redis(joined=True, appendfsync="always"),
     "NATS": Nats(),
 }
+STORES: dict[str, System] = {"SQLite": Runwire(), "One node": Runwire(1), "Three nodes": Runwire(3)}
 LONGEST_S = 300
 SETTLE_S = 0.5
 
@@ -32,6 +34,7 @@ class Report(msgspec.Struct):
     began: float
     ended: float
     fingerprint: str
+    cpu_s: float
     p50_ms: float = 0
     p99_ms: float = 0
 
@@ -41,11 +44,14 @@ class Figures(msgspec.Struct):
     deltas_per_s: float
     p50_ms: float
     p99_ms: float
+    servers_us: float
+    """CPU time for each delta."""
+    clients_us: float
 
 
 async def trial(name: str, work: Work) -> Figures:
     """The figures are those of the slower viewer. It raises unless each got the text as written."""
-    system = SYSTEMS[name]
+    system = (SYSTEMS | STORES)[name]
     async with asyncio.timeout(LONGEST_S), AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         address = await stack.enter_async_context(system.serve(folder))
@@ -62,17 +68,25 @@ async def trial(name: str, work: Work) -> Figures:
         producer, *viewers = [await stack.enter_async_context(started(*command, role)) for role in roles]
         await asyncio.gather(*map(line_from, (producer, *viewers)))
         await asyncio.sleep(SETTLE_S)
+        before = _servers_cpu_s(producer, *viewers)
         if work.late:
             written = await _go(producer)
             await asyncio.sleep(SETTLE_S)
             seen = [await _go(viewer) for viewer in viewers]
         else:
             *seen, written = await asyncio.gather(*map(_go, (*viewers, producer)))
+        servers_s = _servers_cpu_s(producer, *viewers) - before
     if any(report.fingerprint != written.fingerprint for report in seen):
         raise AssertionError(f"A viewer of {name} did not get exactly what was written")
     seconds = max(report.ended - (report if work.late else written).began for report in seen)
     p50_ms, p99_ms = max(report.p50_ms for report in seen), max(report.p99_ms for report in seen)
-    return Figures(seconds, work.runs * work.deltas / seconds, p50_ms, p99_ms)
+    deltas, clients_s = work.runs * work.deltas, sum(report.cpu_s for report in (written, *seen))
+    costs_us = (1e6 * spent_s / deltas for spent_s in (servers_s, clients_s))
+    return Figures(seconds, deltas / seconds, p50_ms, p99_ms, *costs_us)
+
+
+def _servers_cpu_s(*clients: Process) -> float:
+    return family_cpu_s(os.getpid()) - time.process_time() - sum(map(cpu_s, clients))
 
 
 async def _go(process: Process) -> Report:
@@ -82,17 +96,17 @@ async def _go(process: Process) -> Report:
 
 
 async def _play(name: str, address: str, work: Work, role: str) -> None:
-    system, model, screen = SYSTEMS[name], Model(work), Screen(work)
+    system, model, screen = (SYSTEMS | STORES)[name], Model(work), Screen(work)
     producing = role == "producer"
     part = system.producer(address, work, model.stream) if producing else system.viewer(address, work, screen)
     async with part as job:
         print("ready", flush=True)
         await asyncio.to_thread(sys.stdin.readline)
-        began = time.monotonic()
+        began, spent_s = time.monotonic(), time.process_time()
         await job()
-        ended = time.monotonic()
+        ended, spent_s = time.monotonic(), time.process_time() - spent_s
         await asyncio.sleep(SETTLE_S)  # working out the report must not slow a process that is still at it
-        report = Report(began, ended, fingerprint(model.written if producing else screen.texts))
+        report = Report(began, ended, fingerprint(model.written if producing else screen.texts), spent_s)
         if latencies := latencies_ms(screen.arrivals):
             report.p50_ms, report.p99_ms = (latencies[len(latencies) * p // 100] for p in (50, 99))
         print(msgspec.json.encode(report).decode(), flush=True)

@@ -20,6 +20,8 @@ class Work(Struct, frozen=True):
     """How many deltas the model hands over each time that it has awaited."""
     late: bool = False
     """Whether the viewers join only when all has been written."""
+    spaces: int = 1
+    """How many spaces runwire's runs are spread over."""
 
 
 def now_us() -> int:

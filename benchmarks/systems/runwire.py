@@ -9,17 +9,34 @@ import runwire
 from benchmarks.processes import broker_process
 from benchmarks.systems import Job, Source
 from benchmarks.work import Screen, Work
+from runwire_broker.store.postgres.local import LocalPostgres
+
+
+def _spaces(client: runwire.Client, work: Work) -> list[tuple[int, runwire.Client]]:
+    """Each run, with its space."""
+    return [(run, client.space(f"user-{run % work.spaces}")) for run in range(work.runs)]
 
 
 class Runwire:
+    """One broker on SQLite, or `nodes` on a new PostgreSQL with its default settings."""
+
+    def __init__(self, nodes: int = 0) -> None:
+        self._nodes = nodes
+
     @asynccontextmanager
     async def serve(self, folder: Path) -> AsyncIterator[str]:
-        async with broker_process(folder) as (_, url):
-            yield url
+        async with AsyncExitStack() as stack:
+            flags = ("--store", stack.enter_context(LocalPostgres()).url) if self._nodes else ()
+            brokers = [broker_process(folder, *flags) for _ in range(self._nodes or 1)]
+            yield ",".join([(await stack.enter_async_context(broker))[1] for broker in brokers])
 
     async def prepare(self, address: str, work: Work) -> None:
         async with runwire.connect(address) as client:
-            await asyncio.gather(*(client.create_run(run, agents=["model"]) for run in range(work.runs)))
+            spaces = _spaces(client, work)
+            await asyncio.gather(*(space.create_run(run, agents=["model"]) for run, space in spaces))
+            connection = client._subscriptions.connection
+            used = {connection.line_to(space._space) for _, space in spaces}
+            assert len(used) == (self._nodes or 1), "a node has no run"
 
     @asynccontextmanager
     async def producer(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
@@ -42,7 +59,7 @@ class Runwire:
 
         serving = asyncio.create_task(worker.serve(address))
         async with runwire.connect(address) as client:
-            await asyncio.gather(*(client.run(run).send("Go") for run in range(work.runs)))
+            await asyncio.gather(*(space.run(run).send("Go") for run, space in _spaces(client, work)))
         await all_running.wait()
         yield produce
         serving.cancel()
@@ -72,7 +89,7 @@ class Runwire:
 
         following: list[asyncio.Task[None]] = []
         async with runwire.connect(address) as client, AsyncExitStack() as stack:
-            runs = [client.run(run) for run in range(work.runs)]
+            runs = [space.run(run) for run, space in _spaces(client, work)]
             if not work.late:
                 await watch()
             yield watch_to_the_end

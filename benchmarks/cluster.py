@@ -1,0 +1,93 @@
+"""One node and three on PostgreSQL, beside SQLite; and the costs by which a cluster is sized."""
+
+import asyncio
+import tempfile
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+import psycopg
+from msgspec import Struct
+
+import runwire
+from benchmarks.alone import for_each, one_turn
+from benchmarks.processes import broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
+from benchmarks.trial import STORES, trial
+from benchmarks.versus import Medians, alternate
+from benchmarks.work import Work
+from runwire_broker.store.postgres.local import LocalPostgres
+
+WORKS = {
+    "firehose": Work(runs=100, deltas=10_000, burst=10, spaces=100),
+    "paced": Work(runs=100, deltas=250, rate=50, spaces=100),
+}
+RUNS = 5000
+QUIET_S = 10
+
+
+class Costs(Struct):
+    node_us_per_turn: float
+    postgres_us_per_turn: float
+    stored_kib_per_run: float
+    kib_per_live_run: float
+    us_per_live_run_second: float
+    us_to_take_over_a_run: float
+
+
+async def measure() -> Medians:
+    return {title: await alternate(list(STORES), partial(trial, work=work)) for title, work in WORKS.items()}
+
+
+async def costs() -> Costs:
+    async with AsyncExitStack() as stack:
+        postgres = stack.enter_context(LocalPostgres())
+        start = partial(broker_process, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        node, url = await stack.enter_async_context(start("--store", postgres.url))
+        await stack.enter_async_context(runwire_process("worker", "benchmarks.agents:worker", "--url", url))
+        client = await stack.enter_async_context(runwire.connect(url))
+
+        def space(id: int) -> runwire.Client:
+            return client.space(f"user-{id}")
+
+        async def ask(id: int) -> None:
+            run = await space(id).create_run("live", agents=["asking"])
+            await run.send("Hello")
+            async with run.watch() as view:
+                await view.until(lambda state: state.questions)
+
+        empty_kib = memory_kib(node)
+        await for_each(RUNS, ask)
+        live_kib, before = memory_kib(node) - empty_kib, cpu_s(node)
+        await asyncio.sleep(QUIET_S)
+        quiet_s = cpu_s(node) - before
+
+        node.terminate()
+        await node.wait()
+        node, _ = await stack.enter_async_context(start("--store", postgres.url, "--listen", url))
+        recovery_s = await _seconds_to_recover(postgres.url, client)
+
+        sizes, before, theirs = _stored_kib(postgres.url), cpu_s(node), family_cpu_s(postgres.pid)
+        await for_each(RUNS, lambda id: one_turn(space(id), "done"))
+        return Costs(
+            1e6 * (cpu_s(node) - before) / RUNS,
+            1e6 * (family_cpu_s(postgres.pid) - theirs) / RUNS,
+            (_stored_kib(postgres.url) - sizes) / RUNS,
+            live_kib / RUNS,
+            1e6 * quiet_s / QUIET_S / RUNS,
+            1e6 * recovery_s / RUNS,
+        )
+
+
+async def _seconds_to_recover(database: str, client: runwire.Client) -> float:
+    """From the node's first connection to the first command that it takes."""
+    await client.create_run(agents=["brief"])
+    with psycopg.connect(database) as connection:
+        query = "SELECT min(backend_start) FROM pg_stat_activity WHERE application_name LIKE 'runwire-%'"
+        return time.time() - connection.execute(query).fetchall()[0][0].timestamp()
+
+
+def _stored_kib(database: str) -> float:
+    with psycopg.connect(database, autocommit=True) as connection:
+        connection.execute("VACUUM FULL runwire.records")
+        return connection.execute("SELECT pg_total_relation_size('runwire.records')").fetchall()[0][0] / 1024

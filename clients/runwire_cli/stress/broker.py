@@ -1,16 +1,18 @@
-"""The broker process: the real one, but for the broadcasts that it is told to lose."""
+"""The process of a broker or a node: the real one, but for the broadcasts that it is told to lose."""
 
 import asyncio
 import random
 import resource
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from runwire_broker.faults import FaultyBroker
-from runwire_cli.serve import tune_process
+from runwire_cli.serve import termination, tune_process
 from runwire_cli.stress.child import Child
-from runwire_cli.stress.notes import Memory
+from runwire_cli.stress.notes import NO_STORE, Memory
+from runwire_protocol.errors import RunwireError
 
 
 async def main(child: Child) -> None:
@@ -40,10 +42,22 @@ async def main(child: Child) -> None:
 
     broker = FaultyBroker(listen=setup.url, **setup.settings)
     broker.tamper = tamper
-    async with broker:
-        await child.obey(broker.url, black_out=black_out, report=report)
+    ending = termination()
+    async with broker, asyncio.TaskGroup() as tasks:
+        obeying = tasks.create_task(child.obey(broker.url, black_out=black_out, report=report))
+        await ending.wait()
+        obeying.cancel()
+    child.tally()
 
 
 if __name__ == "__main__":
     tune_process()
-    asyncio.run(main(Child()))
+    child = Child()
+    try:
+        asyncio.run(main(child))
+    except RunwireError as error:
+        if error.code != "store_unavailable" or "store" not in child.setup.settings:
+            raise
+        child.counts["starts refused without a database"] += 1
+        child.tally()
+        sys.exit(NO_STORE)

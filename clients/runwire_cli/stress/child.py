@@ -15,14 +15,29 @@ import structlog
 
 from runwire_cli import logs
 from runwire_cli.stress.judge import Judge
-from runwire_cli.stress.notes import Done, Logged, Note, Order, Ready, Setup, Tally, Violated
+from runwire_cli.stress.notes import (
+    SETUP,
+    Done,
+    Logged,
+    Note,
+    Order,
+    Ready,
+    Setup,
+    Tally,
+    TermBegan,
+    Violated,
+)
 
-_COUNTED = {"write_refused": "writes refused by the fence", "tab_repaired": "bindings repaired"}
+_COUNTED = {
+    "write_refused": "writes refused by the fence",
+    "tab_repaired": "bindings repaired",
+    "node_lost": "nodes evicted by the others",
+}
 
 
 class Child:
     def __init__(self) -> None:
-        self.setup = msgspec.json.decode(sys.argv[1], type=Setup)
+        self.setup = msgspec.json.decode(os.environ.pop(SETUP), type=Setup)
         self.judge = Judge(lambda promise, words: self.tell(Violated(promise, words)))
         self.counts: Counter[str] = Counter()
         self.latencies_ms: Counter[float] = Counter()
@@ -44,7 +59,7 @@ class Child:
 
         async def carry_out(order: Order) -> None:
             await verbs[order.verb](order.about)
-            self._tally()
+            self.tally()
             self.tell(Done(order.number))
 
         def read() -> None:
@@ -61,19 +76,23 @@ class Child:
             self.tell(Ready(url))
             while True:
                 await asyncio.sleep(0.25)
-                self._tally()
+                self.tally()
 
-    def _tally(self) -> None:
+    def tally(self) -> None:
         self.tell(Tally(self.counts, self.judge.checks, self.latencies_ms))
         for counter in (self.counts, self.judge.checks, self.latencies_ms):
             counter.clear()
 
     def _on_log(self, logger: object, level: str, line: Any) -> Any:
         event = line["event"]
-        if level in ("error", "exception"):
+        if event == "store_unavailable" and "store" in self.setup.settings and not line.get("exc_info"):
+            self.counts["terms ended by a lost lease or database"] += 1
+        elif level in ("error", "exception"):
             self.counts["errors logged"] += 1
             return line
-        if event.startswith("pending_"):
+        elif event == "partitions_leased":
+            self.tell(TermBegan())
+        elif event.startswith("pending_"):
             self.tell(Logged(line["run"], line["pending"], event.removeprefix("pending_")))
         elif event in _COUNTED:
             self.counts[_COUNTED[event]] += 1

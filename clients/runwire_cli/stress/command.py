@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from runwire.extras import needs
 from runwire_cli import logs
 from runwire_cli.options import Json
-from runwire_cli.stress.options import FAULTS, Options
+from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
 from runwire_cli.terminal import print_json
 
 
@@ -17,21 +18,38 @@ def stress(
     children: Annotated[int, typer.Option(min=0, max=20_000, help="Sub-agents in a big tree.")] = 50,
     workers: Annotated[int, typer.Option(min=1, max=64, help="Worker processes.")] = 2,
     viewers: Annotated[int, typer.Option(min=1, max=64, help="Viewer processes.")] = 2,
+    nodes: Annotated[
+        int | None, typer.Option(min=2, max=9, help="Start PostgreSQL and this many nodes, not one broker.")
+    ] = None,
     seconds: Annotated[int, typer.Option(min=1, help="How long to start new conversations.")] = 25,
     seed: Annotated[int | None, typer.Option(help="Repeats the choices, though not the timing.")] = None,
     faults: Annotated[
         str | None,
-        typer.Option(metavar="KINDS", help=f"all (the default), none, or some of {', '.join(FAULTS)}."),
+        typer.Option(
+            metavar="KINDS",
+            help=f"all (the default), none, or some of {', '.join(dict.fromkeys(FAULTS + CLUSTER_FAULTS))}.",
+        ),
     ] = None,
     # No variable: RUNWIRE_URL must not turn a self-contained run into load on a broker that is in use.
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="Load this broker instead, without faults.")
+        str | None,
+        typer.Option("--url", metavar="URL", help="Load this broker or cluster instead, without faults."),
     ] = None,
     json: Json = False,
 ) -> None:
     """Put real processes under load and faults, and judge the promises."""
     seed = random.randrange(10**6) if seed is None else seed
-    options = Options(runs, children, workers, viewers, seconds, seed, _kinds(faults, url), url)
+    if nodes and url is not None:
+        raise typer.BadParameter("with --url no node is started.", param_hint="--nodes")
+    kinds = _kinds(faults, url, CLUSTER_FAULTS if nodes else FAULTS)
+    options = Options(runs, children, workers, viewers, seconds, seed, kinds, url, nodes or 0)
+    if nodes:
+        with needs("postgres"):
+            import psycopg  # noqa: F401
+
+        from runwire_broker.store.postgres.local import require_server
+
+        require_server()
 
     from runwire_cli.stress.director import direct
     from runwire_cli.stress.report import show
@@ -45,17 +63,19 @@ def stress(
     raise typer.Exit(0 if report.ok else 1)
 
 
-def _kinds(faults: str | None, url: str | None) -> tuple[str, ...]:
+def _kinds(faults: str | None, url: str | None, known: tuple[str, ...]) -> tuple[str, ...]:
     if faults == "none" or (faults is None and url is not None):
         return ()
     if url is not None:
         raise typer.BadParameter("with --url nothing is killed, paused or dropped.", param_hint="--faults")
     if faults in (None, "all"):
-        return FAULTS
+        return known
     kinds = [kind.strip() for kind in str(faults).split(",")]
     for kind in kinds:
-        if kind not in FAULTS:
+        if kind not in known:
             raise typer.BadParameter(
-                f"{kind!r} is no fault. Give all, none, or some of {','.join(FAULTS)}.", param_hint="--faults"
+                f"{kind!r} is no fault of {'one broker' if known is FAULTS else 'a cluster'}. "
+                f"Give all, none, or some of {','.join(known)}.",
+                param_hint="--faults",
             )
-    return tuple(kind for kind in FAULTS if kind in kinds)
+    return tuple(kind for kind in known if kind in kinds)

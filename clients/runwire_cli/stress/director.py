@@ -1,8 +1,8 @@
 """One stress run, from starting its processes to cleaning up after them."""
 
 import asyncio
-import math
 import signal
+import socket
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 import runwire
+from runwire.subscriptions import Subscriptions
 from runwire_cli.stress import faults
+from runwire_cli.stress.connection import SPACES_PER_NODE, Insistent, is_even, spaces_on
 from runwire_cli.stress.judge import BOUNDED
 from runwire_cli.stress.notes import Setup
 from runwire_cli.stress.options import Options
@@ -32,51 +34,98 @@ async def direct(options: Options) -> Report:
     async with AsyncExitStack() as stack:
         data = Path(stack.enter_context(TemporaryDirectory(prefix="runwire-stress-")))
         if options.url is not None:
-            client = await stack.enter_async_context(runwire.connect(options.url, space=stage.name))
+            client = await stack.enter_async_context(
+                runwire.connect(
+                    options.url,
+                )
+            )
             stack.push_async_callback(_clean_up, stage, client)
         async with asyncio.TaskGroup() as group:
-            director = Director(stage, group, data)
+            director = Director(stage, group, stack, data)
             await stage.over.wait()
             for task in director.tasks:
                 task.cancel()
+        if options.url or options.nodes:
+            return report(stage, stage.stored.bytes if stage.stored else None)
         return report(stage, sum(file.stat().st_size for file in data.iterdir()))
 
 
 class Director:
-    def __init__(self, stage: Stage, group: asyncio.TaskGroup, data: Path) -> None:
+    def __init__(self, stage: Stage, group: asyncio.TaskGroup, stack: AsyncExitStack, data: Path) -> None:
+        self.stack = stack
         self.stage, self.options, self.group, self.data = stage, stage.options, group, data
         self.tasks = [group.create_task(job) for job in (stage.keep_time(), self.draw(), self.play())]
 
     async def play(self) -> None:
         stage, options = self.stage, self.options
-        url = options.url or await self.start_broker()
-        setup = Setup(url, stage.name)
+        url = options.url or await (self.start_cluster() if options.nodes else self.start_broker())
+        client = await self.connect(url)
+        setup = Setup(url, stage.name, spaces=stage.spaces)
         await asyncio.gather(
             *(self.start("worker", f"worker {n + 1}", setup) for n in range(options.workers)),
             *(self.start("viewer", f"viewer {n + 1}", setup) for n in range(options.viewers)),
         )
         stage.begin()
         self.tasks += [self.group.create_task(_sample(broker)) for broker in stage.processes["broker"]]
-        async with runwire.connect(url, space=stage.name, timeout_s=math.inf) as client:
-            async with asyncio.TaskGroup() as load:
-                load.create_task(faults.inject(stage, client))
-                for user in range(options.runs):
-                    load.create_task(converse(stage, client, user))
-            with stage.expecting(BOUNDED, "the deleted runs to leave the store"):
-                while await client.list_runs(limit=1):
-                    await asyncio.sleep(TICK_S)
+        async with asyncio.TaskGroup() as load:
+            load.create_task(faults.inject(stage, client))
+            for user in range(options.runs):
+                load.create_task(converse(stage, client, user))
+        await self.audit_store(client)
         stage.over.set()
 
-    async def start_broker(self) -> str:
+    async def connect(self, url: str) -> runwire.Client:
+        """Connect, and choose spaces on every node."""
+        stage, options = self.stage, self.options
+        connection = Insistent(url, stage.counts, store_may_fail=options.store_may_fail)
+        subscriptions = Subscriptions(connection)
+        self.stack.callback(subscriptions.close)
+        with stage.expecting(BOUNDED, "the broker to answer"):
+            await subscriptions.greet()
+        stage.map = lambda: connection.map
+        await stage.until(BOUNDED, "an even map", lambda: is_even(connection.map, options.nodes))
+        stage.spaces = spaces_on(connection.map, stage.name)
+        return runwire.Client(subscriptions, stage.name)
+
+    async def audit_store(self, client: runwire.Client) -> None:
+        stage = self.stage
+        with stage.expecting(BOUNDED, "the deleted runs to leave the store"):
+            for space in stage.spaces:
+                while await client.space(space).list_runs(limit=1):
+                    await asyncio.sleep(TICK_S)
+            for database in stage.processes["database"]:
+                await database.ask("report")
+                assert stage.stored
+                stage.judge.emptied(stage.stored.left)
+
+    async def start_broker(self, name: str = "broker", port: int = 0, **settings: object) -> str:
         options = self.options
-        settings = {
+        settings |= {
             "data": str(self.data),
             "lease_s": options.lease_s,
             "max_attempts": 5,  # so that a big tree outlives several workers
         }
         loss = LOSS if "drop-broadcasts" in options.faults else 0
-        setup = Setup("tcp://127.0.0.1:0", self.stage.name, options.seed, loss, settings)
-        return (await self.start("broker", "broker", setup)).setup.url
+        setup = Setup(f"tcp://127.0.0.1:{port}", self.stage.name, options.seed, loss, settings)
+        return (await self.start("broker", name, setup)).setup.url
+
+    async def start_cluster(self) -> str:
+        """Each partition has a space, so every node has load wherever the partitions go."""
+        options = self.options
+        database = await self.start("database", "PostgreSQL", Setup("", self.stage.name, nodes=options.nodes))
+        settings = {"partitions": options.nodes * SPACES_PER_NODE, "node_lease_s": options.node_lease_s}
+        nodes = [
+            self.start_broker(f"node {number}", self.reserve_port(), store=store, **settings)
+            for number, store in enumerate(database.setup.url.split(","), 1)
+        ]
+        return ",".join(await asyncio.gather(*nodes))
+
+    def reserve_port(self) -> int:
+        """Bound but not listening, it keeps other connections off a node's port while the node is down."""
+        keeper = self.stack.enter_context(socket.socket())
+        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        keeper.bind(("127.0.0.1", 0))
+        return int(keeper.getsockname()[1])
 
     async def start(self, role: str, name: str, setup: Setup) -> Process:
         process = Process(role, name, setup, self.stage.hear)
@@ -114,15 +163,11 @@ async def _sample(broker: Process) -> None:
 
 async def _clean_up(stage: Stage, client: runwire.Client) -> None:
     """Delete from someone else's broker what an early end has left there."""
+    left = list(stage.spaces)
     try:
         async with asyncio.timeout(CLEAN_UP_S):
-            for id in stage.conversations:
-                try:
-                    await client.run(id).delete()
-                except runwire.RunwireError as error:
-                    if error.code != "not_found":
-                        raise
-            for user in range(stage.options.runs):
-                await client.workspace(f"user-{user}").save_layout({})
+            while left:
+                await client.space(left[-1]).delete_space()
+                left.pop()
     except (TimeoutError, runwire.RunwireError):
-        say(f"The broker did not delete everything. `runwire ls --space {stage.name}` lists what is left.")
+        say(f"The broker did not delete everything. Use `runwire rm-space` on: {' '.join(left)}")

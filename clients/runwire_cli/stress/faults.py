@@ -1,4 +1,7 @@
-"""Killing, pausing and cutting off the director's own processes: one fault at a time, with calm between."""
+"""Killing, pausing and cutting off the director's own processes.
+
+Faults come one at a time in each lane, with calm between. A cluster has three lanes, so its faults overlap.
+"""
 
 import asyncio
 import random
@@ -6,52 +9,127 @@ import signal
 
 import runwire
 from runwire_cli.stress.judge import BOUNDED, LOOKS_WORKING
+from runwire_cli.stress.options import CLIENT_FAULTS, FAULTS, NODE_FAULTS, STORE_FAULTS
 from runwire_cli.stress.process import Process
 from runwire_cli.stress.stage import Stage
 
 LONG_LIFE = (0.3, 0.75)
-"""The part of the time in which the broker is not killed, so that a leak has time to show."""
+"""The part of the time in which the broker, or the first node, lives on, so that a leak has time to show."""
 
 
 async def inject(stage: Stage, client: runwire.Client) -> None:
     options = stage.options
-    chance = random.Random(f"{options.seed} faults")
-    calm_s = min(6, options.seconds / 25)
-    while options.faults:
-        for kind in chance.sample(options.faults, len(options.faults)):
-            await asyncio.sleep(calm_s * chance.uniform(0.3, 1.7))
-            if stage.winding_down:
-                return
-            spared = kind == "kill-broker" and LONG_LIFE[0] < stage.elapsed / options.seconds < LONG_LIFE[1]
-            if not (stage.faults[kind] and (spared or stage.elapsed > options.seconds)):
-                await _inject(stage, client, kind, chance)
-                stage.faults[kind] += 1
+    if options.faults:
+        await stage.until(BOUNDED, "load on every node", lambda: len(stage.served) >= options.nodes)
+    async with asyncio.TaskGroup() as lanes:
+        for lane in (NODE_FAULTS, STORE_FAULTS, CLIENT_FAULTS) if options.nodes else (FAULTS,):
+            lanes.create_task(Lane(stage, client, [kind for kind in lane if kind in options.faults]).run())
 
 
-async def _inject(stage: Stage, client: runwire.Client, kind: str, chance: random.Random) -> None:
-    verb, _, role = kind.partition("-")
-    victim = chance.choice(stage.processes["broker" if verb == "drop" else role])
-    # Some pauses outlast a worker's lease, and some do not.
-    seconds = stage.options.lease_s * chance.uniform(0.1, 1.3)
-    if verb == "pause":
-        victim.signal(signal.SIGSTOP)
-        await _while_paused(stage, client, victim, seconds)
-        victim.signal(signal.SIGCONT)
-        return
-    with stage.expecting(BOUNDED, f"{victim.name} to come through {kind}"), stage.fault():
-        await (victim.kill() if verb == "kill" else victim.ask("black_out", str(seconds / 3)))
+class Lane:
+    def __init__(self, stage: Stage, client: runwire.Client, kinds: list[str]) -> None:
+        self.stage, self.options, self.client, self.kinds = stage, stage.options, client, kinds
+        self.chance = random.Random(f"{stage.options.seed} {kinds}")
 
+    async def run(self) -> None:
+        stage, options, chance = self.stage, self.options, self.chance
+        calm_s = min(12 if options.nodes else 6, options.seconds / 25)
+        while self.kinds:
+            for kind in chance.sample(self.kinds, len(self.kinds)):
+                await asyncio.sleep(calm_s * chance.uniform(0.3, 1.7))
+                if stage.winding_down:
+                    return
+                spared = kind == "kill-broker" and not self.mortals(kind)
+                if not (stage.faults[kind] and (spared or stage.elapsed > options.seconds)):
+                    await self.inject(kind)
+                    stage.faults[kind] += 1
 
-async def _while_paused(stage: Stage, client: runwire.Client, victim: Process, seconds: float) -> None:
-    with stage.fault():
-        await asyncio.sleep(seconds)
-    if victim.role == "broker":
-        with stage.expecting(LOOKS_WORKING, "views to say that they are cut off"):
-            await asyncio.gather(*(viewer.ask("look_cut_off") for viewer in stage.processes["viewer"]))
-    else:
-        with stage.expecting(BOUNDED, f"the broker to serve others while {victim.name} is paused"):
-            run = await client.create_run(agents=[stage.name])
-            async with run.watch() as view:
-                await run.update(title="served")
-                await view.until(lambda state: state.title)
-            await run.delete()
+    def mortals(self, kind: str) -> list[Process]:
+        stage = self.stage
+        spare = stage.faults[kind] and LONG_LIFE[0] < stage.elapsed / self.options.seconds < LONG_LIFE[1]
+        return stage.processes["broker"][1 if spare else 0 :]
+
+    async def inject(self, kind: str) -> None:
+        stage, chance = self.stage, self.chance
+        verb, _, role = kind.partition("-")
+        # Some faults outlast a worker's or a node's lease, and some do not. A node's first always does.
+        worker_s = self.options.lease_s * chance.uniform(0.1, 1.3)
+        long = chance.random() < 0.7 or not stage.faults[kind]
+        node_s = self.options.node_lease_s * (chance.uniform(1.3, 2) if long else chance.uniform(0.05, 1))
+        brokers = stage.processes["broker"]
+        match kind:
+            case "kill-node":
+                await self.end(chance.choice(self.mortals(kind)), signal.SIGKILL, until_replaced=long)
+            case "restart-nodes":
+                for node in self.mortals(kind):
+                    await self.end(node, signal.SIGTERM)
+            case "pause-node":
+                await self.pause(chance.choice(brokers), node_s, until_replaced=long)
+            case "cut-node" | "silence-node" | "delay-node":
+                async with brokers[number := chance.randrange(len(brokers))].in_fault:
+                    await self.break_store(verb, "mend", node_s, str(number))
+            case "kill-postgres":
+                await self.break_store("kill", "start", node_s)
+            case "drop-broadcasts":
+                with stage.expecting(BOUNDED, "a blackout to end"), stage.fault():
+                    await chance.choice(brokers).ask("black_out", str(worker_s / 3))
+            case _ if verb == "kill":
+                await self.end(chance.choice(stage.processes[role]), signal.SIGKILL)
+            case _:
+                await self.pause(chance.choice(stage.processes[role]), worker_s)
+
+    async def end(self, victim: Process, number: signal.Signals, *, until_replaced: bool = False) -> None:
+        async with victim.in_fault:
+            with (
+                self.stage.expecting(BOUNDED, f"{victim.name} to start after {number.name}"),
+                self.stage.fault(),
+            ):
+                async with victim.down(number):
+                    if until_replaced:
+                        await self.replaced(victim)
+
+    async def pause(self, victim: Process, seconds: float, *, until_replaced: bool = False) -> None:
+        async with victim.in_fault:
+            victim.signal(signal.SIGSTOP)
+            with self.stage.fault():
+                await asyncio.sleep(seconds)
+            if victim.role != "broker":
+                await self.others_are_served(victim)
+            elif not self.options.nodes:
+                await self.views_look_cut_off()
+            elif until_replaced:
+                await self.replaced(victim)
+            victim.signal(signal.SIGCONT)
+
+    async def break_store(self, verb: str, undo: str, seconds: float, node: str = "") -> None:
+        (database,) = self.stage.processes["database"]
+        with self.stage.expecting(BOUNDED, f"the database to come through {verb}"), self.stage.fault():
+            await database.ask(verb, node)
+            await asyncio.sleep(seconds)
+            await database.ask(undo, node)
+
+    async def replaced(self, node: Process) -> None:
+        stage = self.stage
+        await stage.until(
+            BOUNDED,
+            f"other nodes to take the spaces of {node.name}",
+            lambda: all(stage.server_of(space) not in (node, None) for space in stage.spaces),
+        )
+
+    async def views_look_cut_off(self) -> None:
+        with self.stage.expecting(LOOKS_WORKING, "views to say that they are cut off"):
+            await asyncio.gather(*(viewer.ask("look_cut_off") for viewer in self.stage.processes["viewer"]))
+
+    async def others_are_served(self, paused: Process) -> None:
+        stage = self.stage
+        with stage.expecting(BOUNDED, f"the broker to serve others while {paused.name} is paused"):
+            try:
+                run = await self.client.space(self.chance.choice(stage.spaces)).create_run(
+                    agents=[stage.name]
+                )
+                async with run.watch() as view:
+                    await run.update(title="served")
+                    await view.until(lambda state: state.title)
+                await run.delete()
+            except runwire.RunwireError as error:
+                stage.judge.require(False, BOUNDED, "a user was refused:", error.code, error)

@@ -141,7 +141,7 @@ class Judge:
             self.require(not lost, STORED, side, "promoted", lost, "which", run, "does not store")
 
     def entries(self, evidence: Evidence, viewers: Collection[str], broker: str | None) -> None:
-        """`viewers` followed the run to its end, and `broker`, if any, lived through all of it.
+        """`viewers` followed the run to its end, and `broker`, if any, served all of it in one term.
 
         The log of a process that was killed just stops, so it is held only to having no repeats.
         """
@@ -155,6 +155,10 @@ class Judge:
             if broker:
                 extra = set(log) - set(logs.get(broker, ()))
                 self.require(not extra, CONVERGES, side, "logged", extra, "in", run, "and the broker did not")
+
+    def emptied(self, left: Sequence[str]) -> None:
+        """`left` is what the store holds, but for receipts, once all runs and tabs are gone."""
+        self.require(not left, BOUNDED, "the store still holds", left)
 
     def memory(self, life: Mapping[str, float]) -> None:
         if life["seconds"] >= LEVEL_AFTER_S:

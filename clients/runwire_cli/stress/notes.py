@@ -4,15 +4,22 @@ from typing import Any
 
 from msgspec import Struct
 
+SETUP = "RUNWIRE_STRESS_SETUP"
+"""A variable and not an argument, which would show the database's password to every user of the machine."""
+NO_STORE = 75
+"""The exit code of a node that could not reach its database at start. It is started again."""
+
 
 class Setup(Struct, frozen=True):
-    """A process's one argument. `name` is the space, and starts the name of every agent and tool."""
+    """What a process starts with. `name` starts the name of every space, agent and tool."""
 
     url: str
     name: str
     seed: int = 0
     loss: float = 0
     settings: dict[str, Any] = {}
+    spaces: tuple[str, ...] = ()
+    nodes: int = 0
 
 
 class Order(Struct, frozen=True):
@@ -63,4 +70,15 @@ class Memory(Note, frozen=True):
     mib: float
 
 
-AnyNote = Ready | Done | Logged | Ran | Violated | Tally | Memory
+class TermBegan(Note, frozen=True):
+    pass
+
+
+class Stored(Note, frozen=True):
+    """PostgreSQL's records: their size, and a few of those that are not receipts."""
+
+    bytes: int
+    left: list[str]
+
+
+AnyNote = Ready | Done | Logged | Ran | Violated | Tally | Memory | TermBegan | Stored

@@ -2,15 +2,13 @@
 
 from msgspec import Struct
 
-FAULTS = (
-    "kill-broker",
-    "kill-worker",
-    "kill-viewer",
-    "pause-broker",
-    "pause-worker",
-    "pause-viewer",
-    "drop-broadcasts",
-)
+BROKER_FAULTS = ("kill-broker", "pause-broker")
+NODE_FAULTS = ("kill-node", "pause-node", "restart-nodes")
+STORE_FAULTS = ("cut-node", "silence-node", "delay-node", "kill-postgres")
+CLIENT_FAULTS = ("kill-worker", "kill-viewer", "pause-worker", "pause-viewer", "drop-broadcasts")
+
+FAULTS = BROKER_FAULTS + CLIENT_FAULTS
+CLUSTER_FAULTS = NODE_FAULTS + STORE_FAULTS + CLIENT_FAULTS
 
 
 class Options(Struct, frozen=True):
@@ -22,6 +20,16 @@ class Options(Struct, frozen=True):
     seed: int
     faults: tuple[str, ...]
     url: str | None
+    nodes: int = 0
+
+    @property
+    def store_may_fail(self) -> bool:
+        """No other fault is an excuse for refusing a command."""
+        return any(kind in STORE_FAULTS for kind in self.faults)
+
+    @property
+    def node_lease_s(self) -> float:
+        return min(5, self.lease_s)
 
     @property
     def lease_s(self) -> float:

@@ -1,15 +1,16 @@
 """A process of the director's own, through all its lives."""
 
 import asyncio
+import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 
 import msgspec
 
-from runwire_cli.stress.notes import AnyNote, Done, Note, Order, Ready, Setup
+from runwire_cli.stress.notes import NO_STORE, SETUP, AnyNote, Done, Note, Order, Ready, Setup, TermBegan
 
 _NOTES: msgspec.json.Decoder[Note] = msgspec.json.Decoder(AnyNote)
 
@@ -17,10 +18,13 @@ _NOTES: msgspec.json.Decoder[Note] = msgspec.json.Decoder(AnyNote)
 class Process:
     def __init__(self, role: str, name: str, setup: Setup, hear: Callable[["Process", Note], None]) -> None:
         self.role, self.name, self.setup, self._hear = role, name, setup, hear
-        self.lives = 0
+        self.lives = self.terms = 0
+        self.in_fault = asyncio.Lock()
         self.ready = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
         self._killed = False
+        self._may_start = asyncio.Event()
+        self._may_start.set()
         self._numbers = count()
         self._orders: dict[int, tuple[Order, asyncio.Future[str]]] = {}
         self._standing: dict[str, Order] = {}
@@ -30,11 +34,13 @@ class Process:
         return f"{self.name} (life {self.lives})"
 
     async def keep_alive(self) -> int:
-        """Start it again after each `kill`. Returns its exit code if it ends by itself."""
+        """Start it again after each `down`. Returns its exit code if it ends by itself, or badly."""
         while True:
+            await self._may_start.wait()
             # In a group of its own it gets no Ctrl-C, and the kernel wakes it if it is orphaned while paused.
             process = self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", f"{__package__}.{self.role}", msgspec.json.encode(self.setup)),
+                *(sys.executable, "-P", "-m", f"{__package__}.{self.role}"),
+                env=os.environ | {SETUP: msgspec.json.encode(self.setup).decode()},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 process_group=0,
@@ -50,10 +56,13 @@ class Process:
                     self._take(_NOTES.decode(line))
                 code = await process.wait()
             finally:
-                self.signal(signal.SIGKILL)
+                if self.role != "database":  # which has a server to stop and a folder to remove
+                    self.signal(signal.SIGKILL)
                 self._process = None
+                assert process.stdin
+                process.stdin.close()
                 await process.communicate()
-            if not self._killed:
+            if not (code == NO_STORE or (self._killed and code in (0, -signal.SIGKILL))):
                 return code
 
     def signal(self, number: int) -> None:
@@ -61,11 +70,15 @@ class Process:
             with suppress(ProcessLookupError):
                 self._process.send_signal(number)
 
-    async def kill(self) -> None:
-        """Returns when the next life is ready."""
+    @asynccontextmanager
+    async def down(self, number: int) -> AsyncIterator[None]:
+        """End this life with a signal. The block ends when the next life, which starts after it, is ready."""
         self._killed = True
         self.ready.clear()
-        self.signal(signal.SIGKILL)
+        self._may_start.clear()
+        self.signal(number)
+        yield
+        self._may_start.set()
         await self.ready.wait()
 
     async def ask(self, verb: str, about: str = "") -> str:
@@ -94,6 +107,8 @@ class Process:
         if isinstance(note, Ready):
             self.setup = msgspec.structs.replace(self.setup, url=note.url)
             self.ready.set()
+        elif isinstance(note, TermBegan):
+            self.terms += 1
         elif not isinstance(note, Done):
             self._hear(self, note)
         elif (asked := self._orders.pop(note.number, None)) and not asked[1].done():

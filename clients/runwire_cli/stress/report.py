@@ -13,6 +13,7 @@ from runwire_cli.stress.stage import Stage
 from runwire_cli.terminal import one_line
 
 CHANGES = ("created", "removed", "promoted")
+SERVICES = ("sends acknowledged", "conversations audited")
 
 
 class Verdict(Struct):
@@ -26,21 +27,22 @@ class Verdict(Struct):
 class Report(Struct):
     ok: bool
     options: Options
-    space: str
+    spaces: tuple[str, ...]
     seconds: float
     promises: list[Verdict]
     entries: dict[str, dict[str, int]]
     faults: dict[str, int]
+    nodes: dict[str, dict[str, int]]
     counts: dict[str, int]
     latency_ms: dict[str, dict[str, float]]
-    broker_lives: list[dict[str, float]]
-    broker_memory: list[figures.Sample]
+    broker_lives: dict[str, dict[str, float]]
+    broker_memory: dict[str, list[figures.Sample]]
     store_bytes: int | None
 
 
-def report(stage: Stage, store_bytes: int) -> Report:
-    lives = [figures.life(samples) for samples in stage.memory.values()]
-    for life in lives:
+def report(stage: Stage, store_bytes: int | None) -> Report:
+    lives = {name: figures.life(samples) for name, samples in sorted(stage.memory.items())}
+    for life in lives.values():
         stage.judge.memory(life)
     ok = not stage.violations
     verdicts = []
@@ -49,25 +51,29 @@ def report(stage: Stage, store_bytes: int) -> Report:
         verdict = "violated" if violations else "kept" if ok else "undecided"
         verdicts.append(Verdict(number, promise, verdict, stage.judge.checks[number], violations))
     sides = [process.name for role in ("broker", "viewer") for process in stage.processes[role]]
+    names = {node.setup.url: node.name for node in stage.processes["broker"] if stage.options.nodes}
+    urls = dict.fromkeys([*names, *stage.served, *stage.map().nodes])
     return Report(
         ok,
         stage.options,
-        stage.name,
+        stage.spaces,
         round(stage.elapsed, 1),
         verdicts,
         {side: {change: stage.entries[side][change] for change in CHANGES} for side in sides},
         stage.faults,
+        {names.get(url, url): {what: stage.served[url][what] for what in SERVICES} for url in urls},
         dict(sorted(stage.counts.items())),
         {name: figures.percentiles(buckets) for name, buckets in stage.latencies_ms.items()},
         lives,
-        [sample for samples in stage.memory.values() for sample in samples],
-        None if stage.options.url else store_bytes,
+        dict(stage.memory),
+        store_bytes,
     )
 
 
 def show(report: Report) -> None:
     _table(["Load", "count"], report.counts.items())
     _table(["Fault", "times"], report.faults.items())
+    _table(["Node", *SERVICES], ([node, *row.values()] for node, row in report.nodes.items()))
     _table(["Pending entries", *CHANGES], ([side, *row.values()] for side, row in report.entries.items()))
     print("A view that takes a snapshot skips the entries that came and went meanwhile. A killed viewer's")
     print("successor counts the open ones again, and a killed broker may not have logged its last commit.\n")
@@ -77,7 +83,7 @@ def show(report: Report) -> None:
     )
     _table(
         ["Broker's memory", "from s", "for s", "first half MiB", "second half MiB", "peak MiB"],
-        ([f"life {number}", *life.values()] for number, life in enumerate(report.broker_lives, 1)),
+        ([name, *life.values()] for name, life in report.broker_lives.items()),
     )
     _table(
         ["Promise", "checks", "verdict"],

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from runwire_cli.stress import notes
@@ -12,6 +12,7 @@ from runwire_cli.stress.figures import Sample
 from runwire_cli.stress.judge import Evidence, Judge
 from runwire_cli.stress.options import Options
 from runwire_cli.stress.process import Process
+from runwire_protocol.partitions import Map
 
 TICK_S = 0.25
 KEPT_VIOLATIONS = 10
@@ -27,13 +28,20 @@ class Stage:
         self.processes: defaultdict[str, list[Process]] = defaultdict(list)
         self.conversations: dict[str, Evidence] = {}
         """Those that have not been deleted yet."""
+        self.spaces: tuple[str, ...] = ()
+        self.map: Callable[[], Map] = Map
+        """As the users know it."""
+        self.served: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """What each node has done for them, by its address."""
+        self.stored: notes.Stored | None = None
         self.counts: Counter[str] = Counter()
         self.faults = dict.fromkeys(options.faults, 0)
         self.entries: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.latencies_ms: dict[str, Counter[float]] = {"send_to_ack": Counter(), "write_to_view": Counter()}
-        self.memory: defaultdict[int, list[Sample]] = defaultdict(list)
+        self.memory: defaultdict[str, list[Sample]] = defaultdict(list)
         self._began = time.monotonic()
-        self._calm_s = self._fault_ends = 0.0
+        self._calm_s = 0.0
+        self._fault_ends: dict[object, float] = {}
         self._waits: dict[object, tuple[float, int, str]] = {}
 
     def begin(self) -> None:
@@ -49,6 +57,21 @@ class Stage:
         """Even the shortest run has one fault of each kind, under load."""
         return self.elapsed >= self.options.seconds and all(self.faults.values())
 
+    def server_of(self, space: str) -> Process | None:
+        """The broker or node that serves a space now, if it is one of ours."""
+        url, ours = self.map().owner_of(space), self.processes["broker"]
+        return next((each for each in ours if each.setup.url == url or not self.options.nodes), None)
+
+    def credit(self, space: str, what: str) -> None:
+        """Count what a node has just answered."""
+        if url := self.map().owner_of(space):
+            self.served[url][what] += 1
+
+    async def until(self, promise: int, what: str, holds: Callable[[], object]) -> None:
+        with self.expecting(promise, what):
+            while not holds():
+                await asyncio.sleep(TICK_S)
+
     @contextmanager
     def expecting(self, promise: int, what: str) -> Iterator[None]:
         """The promise is broken if the block outlasts all patience."""
@@ -63,15 +86,15 @@ class Stage:
     @contextmanager
     def fault(self) -> Iterator[None]:
         """Stop the clock, but not for ever: a process that never comes back must be noticed."""
-        self._fault_ends = self.elapsed + self.options.patience_s
+        self._fault_ends[key := object()] = self.elapsed + self.options.patience_s
         yield
-        self._fault_ends = 0
+        del self._fault_ends[key]
 
     async def keep_time(self) -> None:
         """Count ticks and not seconds, so that a starved machine stretches every limit."""
         while True:
             await asyncio.sleep(TICK_S)
-            self._calm_s += 0 if self.elapsed < self._fault_ends else TICK_S
+            self._calm_s += 0 if self.elapsed < max(self._fault_ends.values(), default=0) else TICK_S
             for due, promise, what in self._waits.values():
                 if due < self._calm_s:
                     words = f"waited {self.options.patience_s:g} s without faults for", what
@@ -91,8 +114,10 @@ class Stage:
                 self.counts.update(counts)
                 self.judge.checks.update(checks)
                 self.latencies_ms["write_to_view"].update(latencies_ms)
+            case notes.Stored():
+                self.stored = note
             case notes.Memory(mib):
-                samples = self.memory[process.lives]
+                samples = self.memory[process.life]
                 if not samples or self.elapsed - samples[-1][0] >= self.options.seconds / SAMPLES:
                     samples.append((round(self.elapsed, 1), round(mib, 1)))
 

@@ -21,9 +21,9 @@ MODES: tuple[Mode, ...] = ("supersede", "interrupt", "queue", "steer", "reject")
 
 async def converse(stage: Stage, client: runwire.Client, user: int) -> None:
     """The first user grows the big trees, in every other conversation."""
-    workspace = client.workspace(f"user-{user}")
     for number in count():
-        conversation = Conversation(stage, client, workspace, f"chat-{user}-{number}")
+        space = stage.spaces[(user + number) % len(stage.spaces)]
+        conversation = Conversation(stage, client, space, user, number)
         try:
             await conversation.hold(big=user == 0 and number % 2 == 0 and stage.options.children > 0)
         except runwire.RunwireError as error:
@@ -35,8 +35,10 @@ async def converse(stage: Stage, client: runwire.Client, user: int) -> None:
 
 
 class Conversation:
-    def __init__(self, stage: Stage, client: runwire.Client, workspace: runwire.Workspace, id: str) -> None:
-        self.stage, self.judge, self.client, self.workspace = stage, stage.judge, client, workspace
+    def __init__(self, stage: Stage, client: runwire.Client, space: str, user: int, number: int) -> None:
+        client, id = client.space(space), f"chat-{user}-{number}"
+        self.stage, self.judge, self.client, self.space = stage, stage.judge, client, space
+        self.workspace = client.workspace(f"user-{user}")
         self.run, self.evidence = client.run(id), j.Evidence(id)
         self.chance = random.Random(f"{stage.options.seed} {id}")
         self.last_sent = ""
@@ -44,12 +46,14 @@ class Conversation:
     async def hold(self, *, big: bool) -> None:
         stage, run, viewers = self.stage, self.run, self.stage.processes["viewer"]
         stage.conversations[run.id] = self.evidence
-        first_lives = [broker.life for broker in stage.processes["broker"]]
+        address = f"{self.space} {run.id}"
         agent = "resumable" if big or self.chance.random() < 0.5 else "plain"
         with stage.expecting(j.BOUNDED, f"{run.id} to be created"):
             await self.client.create_run(run.id, agents=[f"{stage.name}-{agent}"])
             await self.workspace.open_tab("front", run=run)
-        async with _Watching(stage, run.id) as watching:
+        first = stage.server_of(self.space)
+        first_term = first and (first.life, first.terms)
+        async with _Watching(stage, address) as watching:
             await (self.grow_tree() if big else self.chat())
             await self.settle()
             await self.send(Plan(0), "reject")  # which promotes whatever is held
@@ -58,13 +62,18 @@ class Conversation:
             with stage.expecting(j.CONVERGES, f"the views of {run.id} to equal a snapshot"):
                 witnesses = await watching.end()
         with stage.expecting(j.LOOKS_WORKING, f"the status feed to show {run.id} as idle"):
-            await asyncio.gather(*(viewer.ask("look_idle", run.id) for viewer in viewers))
+            await asyncio.gather(*(viewer.ask("look_idle", address) for viewer in viewers))
         with stage.expecting(j.BOUNDED, f"{run.id} to be read and deleted"):
             transcript = await run.history(limit=1000)
-            # An answer comes behind all that the broker has logged.
-            lives = [await broker.ask("report") for broker in stage.processes["broker"]]
+            stage.credit(self.space, "conversations audited")
+            # An answer comes behind all that the broker has logged. Like a kill, the end of a term can
+            # come between a commit and its log lines.
+            last = stage.server_of(self.space)
+            last_term = last and (await last.ask("report"), last.terms)
             self.judge.transcript(self.evidence, transcript)
-            self.judge.entries(self.evidence, witnesses, lives[0] if lives and lives == first_lives else None)
+            self.judge.entries(
+                self.evidence, witnesses, last_term[0] if last_term and last_term == first_term else None
+            )
             await run.delete()
             await self.workspace.save_layout({})
         del stage.conversations[run.id]
@@ -106,6 +115,7 @@ class Conversation:
         with stage.expecting(j.BOUNDED, f"a send to {self.run.id} to be acknowledged"):
             sent = await self.run.send(str(plan), mode=mode)
             acknowledged_us, acknowledged_at = now_us(), time.time()
+            stage.credit(self.space, "sends acknowledged")
             state = await self.run.state()
         stage.latencies_ms["send_to_ack"][bucket((acknowledged_us - asked_us) / 1000)] += 1
         self.last_sent, self.evidence.acknowledged[sent.id] = sent.id, str(plan)

@@ -1,8 +1,9 @@
-"""A viewer process: it watches every conversation and the status feed, and judges all that it shows."""
+"""A viewer process: it watches every conversation and status feed, and judges all that it shows."""
 
 import asyncio
 import math
 from collections import defaultdict
+from contextlib import AsyncExitStack
 
 import runwire
 from runwire_cli.stress.child import Child
@@ -69,19 +70,23 @@ async def main(child: Child) -> None:
     setup = child.setup
     ended: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
-    async def watch(id: str) -> None:
-        screen = Screen(child, client.run(id))
+    async def watch(address: str) -> None:
+        space, id = address.split()
+        screen = Screen(child, client.space(space).run(id))
         async with screen.run.watch() as view, asyncio.TaskGroup() as tasks:
             following = tasks.create_task(screen.follow(view))
-            await ended[id].wait()
+            await ended[address].wait()
             await screen.audit(view)
             following.cancel()
-        del ended[id]
+        del ended[address]
 
-    async def end(id: str) -> None:
-        ended[id].set()
+    async def end(address: str) -> None:
+        ended[address].set()
 
-    async def look_idle(id: str) -> None:
+    async def look_idle(address: str) -> None:
+        space, id = address.split()
+        feed = feeds[space]
+
         def working() -> bool:
             return any(row.id.partition("~")[0] == id and row.activity != "idle" for row in feed.state.runs)
 
@@ -89,11 +94,13 @@ async def main(child: Child) -> None:
             await asyncio.sleep(POLL_S)
 
     async def look_cut_off(_: str) -> None:
-        while feed.live:
+        while any(feed.live for feed in feeds.values()):
             await asyncio.sleep(POLL_S)
 
-    connection = runwire.connect(setup.url, space=setup.name, timeout_s=math.inf)
-    async with connection as client, client.watch_runs() as feed:
+    async with runwire.connect(setup.url, timeout_s=math.inf) as client, AsyncExitStack() as stack:
+        feeds = {
+            name: await stack.enter_async_context(client.space(name).watch_runs()) for name in setup.spaces
+        }
         await child.obey(setup.url, watch=watch, end=end, look_idle=look_idle, look_cut_off=look_cut_off)
 
 

@@ -22,6 +22,11 @@ def find(program: str) -> str | None:
     return shutil.which(program, path=os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")]))
 
 
+def require_server() -> None:
+    if not find("initdb"):
+        raise RunwireError("invalid", "This needs PostgreSQL's server. On Debian, `make tools` installs it.")
+
+
 class LocalPostgres:
     """It lives in a temporary folder for the length of a `with`. Every call blocks.
 
@@ -33,14 +38,10 @@ class LocalPostgres:
         self._server: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
-        if not find("initdb"):
-            raise RunwireError(
-                "invalid", "This needs PostgreSQL's server. On Debian, `make tools` installs it."
-            )
+        require_server()
         self.folder = Path(tempfile.mkdtemp(prefix="runwire-postgres-"))
-        self._reserved = (
-            socket.socket()
-        )  # bound but not listening, it keeps the port while the server is down
+        # Bound but not listening, it keeps the port while the server is down.
+        self._reserved = socket.socket()
         try:
             self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             self._reserved.bind(("127.0.0.1", 0))
@@ -53,6 +54,9 @@ class LocalPostgres:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._server and self._server.poll() == -signal.SIGKILL:
+            with suppress(RunwireError):
+                self.start()  # only a server frees the shared memory that a killed one has left
         self._end(signal.SIGQUIT)
         self._reserved.close()
         shutil.rmtree(self.folder)
@@ -72,6 +76,7 @@ class LocalPostgres:
     def kill(self) -> None:
         """SIGKILL the server and all its processes, so that the next start is a crash recovery."""
         os.kill(self.pid, signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)  # until then it may fork
         children = [int(pid) for pid in _output(["pgrep", "-P", str(self.pid)]).split()]
         for child in children:
             with suppress(ProcessLookupError):
@@ -110,6 +115,7 @@ class LocalPostgres:
     def _end(self, number: signal.Signals) -> None:
         if self._server:
             self._server.send_signal(number)
+            self._server.send_signal(signal.SIGCONT)  # in case it is paused
             self._server.wait()
 
 

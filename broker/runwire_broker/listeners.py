@@ -1,5 +1,6 @@
 """The broker's two sockets: ROUTER for requests, and XPUB for broadcasts. Neither ever blocks."""
 
+import os
 from collections import deque
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ import zmq
 
 from runwire.addresses import Address
 from runwire.sockets import Socket
+from runwire_broker.admission import Admission, server_keys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.errors import RunwireError
@@ -23,7 +25,9 @@ class Listeners:
     def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
         self._queue_bytes = settings.connection_queue_bytes
         self._large: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
+        keys = server_keys(settings.key) if settings.key else None
         self._context = zmq.Context()
+        self._admission = keys and Admission(self._context, keys, settings.client_keys)
         mark = settings.connection_queue_bytes // wire.PIECE_BYTES
         self._router = Socket(
             self._context,
@@ -40,6 +44,9 @@ class Listeners:
         self._publisher = Socket(
             self._context, zmq.XPUB, self._on_subscription, sndhwm=mark, maxmsgsize=LONGEST_SUBSCRIPTION
         )
+        if keys:
+            for socket in (self._router, self._publisher):
+                socket.raw.curve_secretkey, socket.raw.curve_server = keys.secret, True
         self.broadcast = self._publisher.send
         try:
             self.address = _bind(self._router, Address.parse(settings.listen), "listen")
@@ -47,6 +54,8 @@ class Listeners:
         except RunwireError:
             self.close()
             raise
+        self.own_url = _own_url(self.address, settings.key)
+        """How this process reaches its own broker."""
 
     def _bind_events(self, url: str) -> Address:
         if url:
@@ -88,7 +97,15 @@ class Listeners:
     def close(self) -> None:
         self._router.close()
         self._publisher.close()
+        if self._admission:
+            self._admission.close()
         self._context.term()
+
+
+def _own_url(address: Address, key: str) -> str:
+    if address.is_wildcard:
+        address = address._replace(host="[::1]" if address.is_ipv6 else "127.0.0.1")
+    return f"{address}?key={os.path.abspath(os.path.expanduser(key))}" if key else str(address)
 
 
 def _bind(socket: Socket, address: Address, setting: str) -> Address:

@@ -11,13 +11,14 @@ import msgspec
 from msgspec import Meta
 
 from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address
+from runwire.keys import KEY
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Count, Limits, Seconds
 
 PREFIX = "RUNWIRE_"
 NOT_SETTINGS = {"config", "space", "url"}
 """Variables with our prefix that the command line reads for itself."""
-SECRETS = {"jwt_secret", "store"}
+SECRETS = {"client_keys", "jwt_secret", "key", "store"}
 SHORTEST_SECRET = 32
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
@@ -45,6 +46,12 @@ class Settings(Limits, frozen=True, kw_only=True):
     advertise: Annotated[
         str, Meta(description="The address that a node gives to clients, if it is not `listen`.")
     ] = ""
+    key: Annotated[
+        str, Meta(description="The server's key file, from `runwire keygen`. Needed off loopback.")
+    ] = ""
+    client_keys: Annotated[
+        tuple[str, ...], Meta(description="With `key`: the public keys of the clients that may connect.")
+    ] = ()
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least that `runwire serve` logs.")
     ] = "info"
@@ -73,12 +80,28 @@ class Settings(Limits, frozen=True, kw_only=True):
             raise ValueError("data holds a NUL character, which no path can")
         if self.store and not self.store.startswith(("postgresql://", "postgres://")):
             raise ValueError("store should start with postgresql://, or be empty for SQLite")
-        for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
-            if not _address(name, url).is_loopback:
-                raise ValueError(f"{name} is {url}, but without encryption runwire listens only on 127.0.0.1")
-        if self.advertise and not _address("advertise", self.advertise).port:
-            raise ValueError(f"advertise is {self.advertise}, but no client can connect to port 0")
+        self._check_keys()
+        self._check_addresses()
         self._check_gateway()
+
+    def _check_keys(self) -> None:
+        if bool(self.key) != bool(self.client_keys):
+            given, missing = ("key", "client_keys") if self.key else ("client_keys", "key")
+            raise ValueError(f"{given} is set, but {missing} is not: `runwire keygen` makes both")
+        for place, key in enumerate(self.client_keys, 1):
+            if not KEY.fullmatch(key):  # not quoted, because it may be a secret in the wrong place
+                raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
+
+    def _check_addresses(self) -> None:
+        for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
+            if not _address(name, url).is_loopback and not self.key:
+                raise ValueError(f"{name} is {url}, but off loopback the broker needs key and client_keys")
+        if self.advertise:
+            advertised = _address("advertise", self.advertise)
+            if advertised.is_wildcard or not advertised.port:
+                raise ValueError(f"advertise is {self.advertise}, but no client can connect to that")
+        elif self.store and _address("listen", self.listen).is_wildcard:
+            raise ValueError(f"listen is {self.listen}, so a node needs advertise: where clients reach it")
 
     def _check_gateway(self) -> None:
         try:

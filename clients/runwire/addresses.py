@@ -24,11 +24,6 @@ class Address(NamedTuple):
         return cls("127.0.0.1" if found[1] == "localhost" else found[1], int(found[2]))
 
     @classmethod
-    def parse_all(cls, urls: str) -> list["Address"]:
-        """One address, or several with commas between."""
-        return [cls.parse(url) for url in urls.replace(",", " ").split() or [urls]]
-
-    @classmethod
     def parse_http(cls, address: str) -> "Address":
         return cls.parse("tcp://" + address.strip().removeprefix("http://"))
 
@@ -42,6 +37,22 @@ class Address(NamedTuple):
     @property
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
+
+    @property
+    def is_wildcard(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host.strip("[]")).is_unspecified
+        except ValueError:
+            return self.host == "*"
+
+
+def parse_url(url: str) -> tuple[list[Address], str | None]:
+    """A client's URL: addresses with commas between, and then perhaps `?key=` and a path, as it is."""
+    addresses, mark, query = url.strip().partition("?")
+    path = query.removeprefix("key=")
+    if mark and (path in ("", query) or "?key=" in path):
+        raise RunwireError("invalid", f"A key file goes once, at the end: {DEFAULT_URL}?key=client.key.")
+    return [Address.parse(each) for each in addresses.replace(",", " ").split() or [addresses]], path or None
 
 
 def is_loopback(host: str) -> bool:

@@ -9,7 +9,8 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from runwire.addresses import Address
+from runwire.addresses import parse_url
+from runwire.keys import Keys
 from runwire.line import Flight, Line
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
@@ -37,15 +38,18 @@ class Connection:
     slightly different times, so asking each in turn would make requests go back and forth.
     """
 
-    def __init__(self, url: str, timeout_s: float) -> None:
-        self.url, self.timeout_s = url, timeout_s
+    def __init__(self, url: str, timeout_s: float, *, for_others: bool = False) -> None:
+        """One that asks `for_others` only logs a refused key: `unauthorized` would blame their tokens."""
+        self.url, self.timeout_s, self._for_others = url, timeout_s, for_others
         self.limits, self.map = Limits(), Map()
         self.loop = asyncio.get_running_loop()
         self.closed = False
         self.on_push: Callable[[Push], None] = lambda push: None
         self.on_acknowledged: Callable[[str, str], None] = lambda space, topic: None
         self.on_rerouted: Callable[[], None] = lambda: None
-        self._given = [str(address) for address in Address.parse_all(url)]
+        addresses, key_file = parse_url(url)
+        self._given = [str(address) for address in addresses]
+        self._keys = Keys.read(key_file) if key_file else None
         self.lines: dict[str, Line] = {}
         self._open(*self._given)
         self._contact = self.lines[self._given[0]]
@@ -83,6 +87,7 @@ class Connection:
                     space, request, lambda got: None if answer.done() else answer.set_result(got), on=on
                 )
                 flight.patient |= patient
+                flight.timed = not (patient or self._for_others)
                 result = await answer
         except TimeoutError:
             raise self.timed_out(space, flight) from None
@@ -165,7 +170,7 @@ class Connection:
     def _open(self, *urls: str) -> None:
         for url in urls:
             if url not in self.lines:
-                self.lines[url] = Line(url, lambda push: self.on_push(push))
+                self.lines[url] = Line(url, self._keys, lambda push: self.on_push(push))
 
     def _reroute(self) -> None:
         wanted = {*self._given, *self.map.nodes, self._contact.url}

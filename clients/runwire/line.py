@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from runwire.keys import Keys
 from runwire.link import Link
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, GetHeads, GetMap
@@ -27,7 +28,7 @@ _URGENT = {Heartbeat, GetHeads, GetMap}
 class Flight:
     """One request on its way. `done` gets the result, or a `RunwireError`."""
 
-    __slots__ = ("data", "done", "due", "kind", "line", "number", "patient", "refusal", "space")
+    __slots__ = ("data", "done", "due", "kind", "line", "number", "patient", "refusal", "space", "timed")
     line: "Line"
 
     def __init__(
@@ -40,15 +41,18 @@ class Flight:
         self.patient = not issubclass(kind, Command)
         """Whether to keep trying while the store is away. A user's command is refused at once instead."""
         self.refusal: Failure | None = None
+        self.timed = False
+        """Whether its caller would give up in the end, and so should hear at once of a refused key."""
 
 
 class Line:
-    def __init__(self, url: str, on_push: Callable[[Push], None]) -> None:
+    def __init__(self, url: str, keys: Keys | None, on_push: Callable[[Push], None]) -> None:
         self.url, self._on_push = url, on_push
         self._loop = asyncio.get_running_loop()
         self.heard_at = -math.inf
         """When the node last said anything but `moved`."""
-        self.link = Link(url, self._receive, self._flush)
+        self.link = Link(url, keys, self._receive, self._flush, self._on_refused)
+        self._refusals = 0
         self._backlog: OrderedDict[int, Flight] = OrderedDict()
         """Those for which the window has no room yet."""
         self._flying: dict[int, Flight] = {}
@@ -82,6 +86,7 @@ class Line:
 
     def resend(self) -> bool:
         """Send again what is unsent, unanswered or refused for now, and say whether there was any."""
+        self._turn_away()
         now = self._loop.time()
         overdue = [flight for flight in self._flying.values() if flight.due <= now]
         for flight in overdue:
@@ -111,7 +116,20 @@ class Line:
                 flight.due = due + len(flight.data) / _SLOW_BYTES_PER_S
                 del self._unsent[flight.number]
 
+    def _on_refused(self, reason: str) -> None:
+        self._refusals += 1
+        if self._refusals == 2:  # so it is a worker or a view, which keeps trying and has only the log
+            log.error("connection_refused", reason=reason)
+        self._turn_away()
+
+    def _turn_away(self) -> None:
+        if reason := self.link.refusal:
+            for flight in self.flights:
+                if flight.timed:
+                    self.land(flight, RunwireError("unauthorized", reason))
+
     def _receive(self, frame: bytes) -> None:
+        self._refusals = 0
         try:
             replies = wire.unframe(frame, _REPLIES)
         except RunwireError as error:

@@ -1,15 +1,20 @@
 """A client's two sockets: DEALER for requests, and SUB for broadcasts."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 import zmq
 
 from runwire.addresses import Address
+from runwire.handshakes import Handshakes
+from runwire.keys import Keys
 from runwire.sockets import Socket
 from runwire_protocol.errors import RunwireError
 
 UNSENT_FRAMES = 64
 UNREAD_PIECES = 4096
+REDIAL_S = 1.0
 
 
 class _Context(zmq.Context[zmq.Socket[bytes]]):
@@ -23,13 +28,26 @@ class _Context(zmq.Context[zmq.Socket[bytes]]):
 
 
 class Link:
-    def __init__(self, url: str, on_frame: Callable[[bytes], None], on_writable: Callable[[], None]) -> None:
-        self._address = Address.parse(url)
+    def __init__(
+        self,
+        url: str,
+        keys: Keys | None,
+        on_frame: Callable[[bytes], None],
+        on_writable: Callable[[], None],
+        on_refused: Callable[[str], None],
+    ) -> None:
+        self._address, self._keys, self._on_refused = Address.parse(url), keys, on_refused
+        self.refusal = ""
+        """Why the broker has just turned it away. It lasts only until the next try."""
+        self._refused = False
+        self._redialling: asyncio.TimerHandle | None = None
         self._context = _Context.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
         self._dealer = Socket(
             self._context, zmq.DEALER, on_frame, on_writable, immediate=1, sndhwm=UNSENT_FRAMES
         )
+        self._secure(self._dealer)
+        self._handshakes = Handshakes(self._dealer, self._address, self._on_verdict)
         self._subscriber: Socket | None = None
         self._events_port = 0
         try:
@@ -46,9 +64,9 @@ class Link:
         if self._subscriber is None:
             # With a send mark, ZeroMQ would drop subscriptions.
             self._subscriber = Socket(self._context, zmq.SUB, on_piece, sndhwm=0, rcvhwm=UNREAD_PIECES)
+            self._secure(self._subscriber)
         if port != self._events_port:
-            if self._events_port:
-                self._subscriber.raw.disconnect(str(self._address._replace(port=self._events_port)))
+            self._disconnect(self._subscriber, self._events_port)
             self._events_port = port
             self._connect(self._subscriber, port)
 
@@ -58,9 +76,44 @@ class Link:
             self._subscriber.poke()
 
     def close(self) -> None:
+        if self._redialling:
+            self._redialling.cancel()
+        self._handshakes.close()
         for socket in (self._dealer, self._subscriber):
             if socket:
                 socket.close()
+
+    def _secure(self, socket: Socket) -> None:
+        if keys := self._keys:
+            raw = socket.raw
+            raw.curve_publickey, raw.curve_secretkey, raw.curve_serverkey = (
+                keys.public,
+                keys.secret,
+                keys.server,
+            )
+
+    def _on_verdict(self, refusal: str) -> None:
+        """ZeroMQ never connects again after a refusal, but the key may yet be listed."""
+        if self.refusal:
+            return
+        was_refused, self._refused = self._refused, bool(refusal)
+        if refusal:
+            self._disconnect(self._dealer, self._address.port)
+            self._redialling = asyncio.get_running_loop().call_later(REDIAL_S, self._redial)
+            self.refusal = f"The broker at {self._address} {refusal}"
+            self._on_refused(self.refusal)
+        elif was_refused and self._subscriber and self._events_port:
+            self._disconnect(self._subscriber, self._events_port)
+            self._connect(self._subscriber, self._events_port)
+
+    def _redial(self) -> None:
+        self._redialling, self.refusal = None, ""
+        self._connect(self._dealer, self._address.port)
+
+    def _disconnect(self, socket: Socket, port: int) -> None:
+        with suppress(zmq.ZMQError):  # it never connected, or ZeroMQ has given up on it
+            socket.raw.disconnect(str(self._address._replace(port=port)))
+        socket.poke()
 
     def _connect(self, socket: Socket, port: int) -> None:
         socket.raw.ipv6 = self._address.is_ipv6

@@ -8,6 +8,8 @@ import zmq
 
 FRAMES_PER_WAKE = 256
 BYTES_PER_WAKE = 256 * 1024
+KEEPALIVE = {"tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl": 2, "tcp_keepalive_cnt": 3}
+"""A machine that loses power closes nothing, and a socket that only listens would wait for it for ever."""
 
 _EVENTS, _POLLIN, _POLLOUT, _NOBLOCK = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.POLLOUT), int(zmq.NOBLOCK)
 
@@ -25,10 +27,10 @@ class Socket:
         kind: int,
         on_frame: Callable[..., None],
         on_writable: Callable[[], None] | None = None,
-        **options: int,
+        **options: int | bytes,
     ) -> None:
         self.raw: zmq.Socket[bytes] = context.socket(kind)
-        for name, value in {"linger": 0, **options}.items():
+        for name, value in {"linger": 0, **KEEPALIVE, **options}.items():
             setattr(self.raw, name, value)
         self._routed = kind == zmq.ROUTER
         self._on_frame, self._on_writable = on_frame, on_writable

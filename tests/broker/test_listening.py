@@ -20,7 +20,7 @@ async def test_the_broker_refuses_to_listen_off_loopback_before_it_binds(
     tmp_path, monkeypatch, setting, host
 ):
     monkeypatch.setattr(zmq.Socket, "bind", lambda *_: pytest.fail("it tried to bind"))
-    with pytest.raises(runwire.RunwireError, match=r"listens only on 127\.0\.0\.1"):
+    with pytest.raises(runwire.RunwireError, match="off loopback the broker needs key and client_keys"):
         async with Broker(data=tmp_path, **{setting: f"tcp://{host}:0"}):
             pass
 
@@ -66,7 +66,7 @@ async def test_a_peer_that_does_not_read_gets_a_bounded_queue_and_never_blocks(l
 
 async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_effect(listeners):
     heard = []
-    link = Link(str(listeners.address), heard.append, lambda: None)
+    link = Link(str(listeners.address), None, heard.append, lambda: None, heard.append)
     link.listen(listeners.events_address.port, heard.append)
     prefixes = [wire.prefix("space", f"run/{number}") for number in range(3000)]
     try:

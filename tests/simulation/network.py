@@ -19,7 +19,7 @@ class Network:
         self._identities = count()
         self._broker = self._server = None
 
-    def link(self, url, on_frame, on_writable):
+    def link(self, url, keys, on_frame, on_writable, on_refused):
         link = Link(self, on_frame, on_writable)
         self._links[link.identity] = link
         return link
@@ -74,6 +74,7 @@ class Link:
         self.identity = network.identity()
         self.prefixes = set()
         self.open = True
+        self.refusal = ""
 
     def send(self, frame):
         return self._network.to_broker(self, frame)

@@ -1,0 +1,94 @@
+"""Why a broker turns a socket away. ZeroMQ tells only the socket's monitor, so it looks like a hang."""
+
+import asyncio
+import struct
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import count
+
+import zmq
+
+from runwire.addresses import Address
+from runwire.sockets import Socket
+
+HANG_UPS = 3
+GREETING_S = 5
+
+_EVENT = struct.Struct("=HI")
+_EVENTS = (
+    zmq.Event.HANDSHAKE_SUCCEEDED
+    | zmq.Event.HANDSHAKE_FAILED_AUTH
+    | zmq.Event.HANDSHAKE_FAILED_PROTOCOL
+    | zmq.Event.HANDSHAKE_FAILED_NO_DETAIL
+)
+_numbers = count()
+
+UNLISTED = "refused this key. Add the key file's public_key to its client_keys, and restart it."
+NEEDED = "needs a key. Add ?key=FILE to the address; `runwire keygen` makes the file."
+UNWANTED = "uses no keys. Take ?key= off the address, or give the broker its `key`."
+OTHER_SERVER = (
+    "hangs up on this key file, as it does on one that was made for another server. "
+    "Check the address, or make a file with `runwire keygen --server`."
+)
+
+
+class Handshakes:
+    """Calls `on_verdict` with what the broker has against `socket`, or with "" when it lets it in."""
+
+    def __init__(self, socket: Socket, address: Address, on_verdict: Callable[[str], None]) -> None:
+        self._watched, self._address, self._on_verdict = socket.raw, address, on_verdict
+        self._has_key = socket.raw.mechanism == zmq.CURVE
+        self._hang_ups = 0
+        self._asking: asyncio.Task[None] | None = None
+        endpoint = f"inproc://handshakes-{next(_numbers)}"
+        socket.raw.monitor(endpoint, _EVENTS)
+        # A full or unread monitor would block ZeroMQ's thread, and so every socket of the process.
+        self._monitor = Socket(socket.raw.context, zmq.PAIR, self._on_event, rcvhwm=0)
+        self._monitor.raw.connect(endpoint)
+        self._monitor.poke()
+
+    def close(self) -> None:
+        self._forget()
+        if not self._watched.closed:
+            self._watched.disable_monitor()
+            self._monitor.close()
+
+    def _on_event(self, frame: bytes) -> None:
+        if len(frame) != _EVENT.size:  # the address, which follows each event
+            return
+        match _EVENT.unpack(frame):
+            case zmq.Event.HANDSHAKE_SUCCEEDED, _:
+                self._decide("")
+            case zmq.Event.HANDSHAKE_FAILED_AUTH, _:
+                self._decide(UNLISTED)
+            case zmq.Event.HANDSHAKE_FAILED_PROTOCOL, zmq.Event.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
+                self._decide(UNWANTED if self._has_key else NEEDED)
+            case _ if self._has_key and not self._asking:
+                self._asking = asyncio.create_task(self._count_hang_up())
+
+    async def _count_hang_up(self) -> None:
+        """A broker hangs up without a word on a client that has another server's key. So does one that is
+        dying, and a proxy whose broker is away. Only the first still greets a new connection.
+        """
+        self._hang_ups = self._hang_ups + 1 if await _greets(self._address) else 0
+        self._asking = None
+        if self._hang_ups >= HANG_UPS:
+            self._decide(OTHER_SERVER)
+
+    def _decide(self, verdict: str) -> None:
+        self._forget()
+        self._on_verdict(verdict)
+
+    def _forget(self) -> None:
+        if self._asking:
+            self._asking.cancel()
+        self._asking, self._hang_ups = None, 0
+
+
+async def _greets(address: Address) -> bool:
+    with suppress(OSError):
+        async with asyncio.timeout(GREETING_S):
+            reader, writer = await asyncio.open_connection(address.host.strip("[]"), address.port)
+            with closing(writer):
+                return await reader.read(1) == b"\xff"
+    return False

@@ -7,10 +7,11 @@ For that same reason a commit is a few statements of many rows, and not one stat
 
 import asyncio
 import fcntl
+import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -18,9 +19,12 @@ from typing import Any
 
 from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED, EraseRow, PutRow, StoreError
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.limits import MIB
 
 ROWS_PER_STATEMENT = 1024
 EXPIRED_PER_COMMIT = 5000
+KEPT_LOG_BYTES = 64 * MIB
+"""The log grows for as long as a backup reads, and is cut back to this afterwards."""
 
 _LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
 MIGRATIONS = [
@@ -37,6 +41,7 @@ CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """Each makes the next format out of the one before. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)
 
+_COLUMNS = "space, owner, key, value, expires_at"
 _ERASE = """
 DELETE FROM records WHERE rowid IN (
     SELECT records.rowid FROM (VALUES {}) AS gone CROSS JOIN records
@@ -50,6 +55,7 @@ _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE e
 
 class SqliteStore:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         with ExitStack() as opening:
             try:
                 self._open(folder, opening)
@@ -64,16 +70,13 @@ class SqliteStore:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         fcntl.flock(opening.enter_context((folder / "runwire.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._writer = self._connect(folder, opening)
-        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise _refusal(
-                folder, f"has the newer format {version}; this reads {FORMAT}. Upgrade runwire, or"
-            )
+        format = _format_of(folder, self._writer)
         self._writer.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}"
         )
-        for format, script in enumerate(MIGRATIONS[version:], version + 1):
-            self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {format}; COMMIT")
+        if scripts := ";".join(MIGRATIONS[format:]):
+            self._writer.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {FORMAT}; COMMIT")
         self._reader = self._connect(folder, opening)
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
 
@@ -85,6 +88,18 @@ class SqliteStore:
 
     def close(self) -> None:
         self._opened.close()
+
+    def copy_in(self, rows: Iterable[PutRow], *, replace: bool) -> None:
+        try:
+            with self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                if replace:
+                    self._writer.execute("DELETE FROM records")
+                elif self._writer.execute("SELECT 1 FROM records LIMIT 1").fetchone():
+                    raise _refusal(self._folder, "is not empty. To discard what it holds, add --replace, or")
+                self._writer.executemany(f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", rows)
+        except sqlite3.Error as error:
+            raise _refusal(self._folder, f"cannot be filled ({error}). Mend that, or") from None
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
@@ -131,6 +146,30 @@ class SqliteStore:
                     self._writer.execute(*statement)
         except sqlite3.Error as error:
             raise StoreError(error) from error
+
+
+def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
+    """It is one statement, so it sees one moment. It only reads, and no commit waits for it."""
+    file, count = folder.absolute() / "runwire.db", 0
+    if not os.path.exists(file):
+        raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
+    try:
+        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
+            if 0 < (format := _format_of(folder, connection)) < FORMAT:
+                raise _refusal(folder, f"has the older format {format}. Use the runwire that wrote it, or")
+            for row in connection.execute(f"SELECT {_COLUMNS} FROM records"):
+                add(row)
+                count += 1
+    except sqlite3.Error as error:
+        raise _refusal(folder, f"cannot be read ({error}). Mend that, or") from None
+    return count
+
+
+def _format_of(folder: Path, connection: sqlite3.Connection) -> int:
+    format: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if format > FORMAT:
+        raise _refusal(folder, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire, or")
+    return format
 
 
 def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:

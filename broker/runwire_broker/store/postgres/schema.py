@@ -80,16 +80,23 @@ async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> i
     """Give the format that the database has."""
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         raise refusal(f"has the encoding {encoding}. Create one with ENCODING 'UTF8'")
+    if not (format := await format_of(connection)):
+        return 0
+    (theirs,) = await _row(connection, "SELECT partitions FROM runwire.meta")
+    if theirs != partitions:
+        raise refusal(f"has {theirs} partitions, not {partitions}. Set partitions to {theirs}")
+    if format < FORMAT and await has_nodes(connection):
+        raise refusal(f"must go from format {format} to {FORMAT}, but older nodes use it. Stop them first")
+    return format
+
+
+async def format_of(connection: psycopg.AsyncConnection[Any]) -> int:
+    """0 where there is no store yet. A newer format is refused."""
     if await _row(connection, "SELECT to_regclass('runwire.meta')") == (None,):
         return 0
     format: int = (await _row(connection, "SELECT format FROM runwire.meta"))[0]
     if format > FORMAT:
         raise refusal(f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
-    (theirs,) = await _row(connection, "SELECT partitions FROM runwire.meta")
-    if theirs != partitions:
-        raise refusal(f"has {theirs} partitions, and this node has {partitions}. Set partitions to {theirs}")
-    if format < FORMAT and await has_nodes(connection):
-        raise refusal(f"must go from format {format} to {FORMAT}, but older nodes use it. Stop them first")
     return format
 
 

@@ -20,6 +20,8 @@ Values = Sequence[Any] | Mapping[str, Any]
 
 # With a bare @, / or ? in a password, libpq would take a part of it for the host, and quote that.
 _UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/?]*@)?[^@]*")
+# Where the @host is left out, it would take the password for the port.
+_PORTS = re.compile(r"[0-9]{0,5}(?:,[0-9]{0,5})*")
 _SET_UP = """
 SELECT set_config('statement_timeout', %(ms)s, false),
        set_config('idle_in_transaction_session_timeout', (%(ms)s::bigint / 2)::text, false),
@@ -51,8 +53,12 @@ async def connect(url: str, *, name: str = "runwire", timeout_s: float = 0) -> p
 
 def _parse(url: str) -> dict[str, Any]:
     with suppress(psycopg.Error, ValueError):  # its message would quote the URL
-        if _UNAMBIGUOUS.fullmatch(url):
-            return conninfo_to_dict(url)
+        options = conninfo_to_dict(url)
+        for host in str(options.get("host", "")).split(","):
+            if not host.startswith("/"):
+                host.encode("idna")  # the resolver would raise this ValueError later
+        if _UNAMBIGUOUS.fullmatch(url) and _PORTS.fullmatch(str(options.get("port", ""))):
+            return options
     raise RunwireError(
         "invalid",
         "The setting store is not a PostgreSQL URL such as postgresql://user:password@host:5432/database. "

@@ -1,9 +1,11 @@
+import random
 import sqlite3
+import string
 from contextlib import closing
 
 import pytest
 
-from runwire_actors.storage import END, OUTBOX, UNFINISHED, StoreError
+from runwire_actors.storage import END, LISTING, OUTBOX, UNFINISHED, StoreError
 from runwire_broker.store.sqlite import FORMAT, ROWS_PER_STATEMENT, SqliteStore
 from runwire_protocol.errors import RunwireError
 from tests.support.memory_store import MemoryStore
@@ -15,9 +17,13 @@ def sqlite(tmp_path):
         yield store
 
 
-@pytest.fixture(params=["sqlite", "memory"])
-def store(request):
-    return request.getfixturevalue("sqlite") if request.param == "sqlite" else MemoryStore()
+@pytest.fixture(params=["sqlite", "memory", pytest.param("postgres", marks=pytest.mark.needs("postgres"))])
+async def store(request, new_place):
+    if request.param == "memory":
+        yield MemoryStore()
+    else:
+        async with new_place(request.param).open() as store:
+            yield store
 
 
 def puts(keys, value=b"v", space="s", owner="o", expires_at=None):
@@ -69,12 +75,60 @@ async def test_only_records_whose_time_is_up_expire(store):
     assert await keys(store) == "bcd"
 
 
-async def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(sqlite):
-    await sqlite.commit([], puts("a"))
-    with pytest.raises(StoreError):
-        await sqlite.commit([("s", "o", "a", "a")], puts("b") + puts("c", value=None))
-    await sqlite.commit([], puts("d"))
-    assert await keys(sqlite) == "ad"
+async def test_listings_come_from_all_spaces_in_order_of_key_without_either_end(store):
+    await store.commit([], puts("adb", owner=LISTING) + puts("ec", space="z", owner=LISTING) + puts("c"))
+    assert await store.listed("a", "e", limit=9) == [("s", "b"), ("z", "c"), ("s", "d")]
+    assert await store.listed("", END, limit=2) == [("s", "a"), ("s", "b")]
+
+
+async def test_the_longest_names_fit_even_if_they_cannot_be_compressed(store):
+    chance = random.Random(0)
+    space = "".join(chr(chance.randrange(0x10000, 0x10FFFF)) for _ in range(256))
+    owner, key = ("".join(chance.choices(string.ascii_letters, k=size)) for size in (400, 600))
+    await store.commit([], puts([key], space=space, owner=owner, expires_at=1))
+    assert await keys(store, space=space, owner=owner) == key
+
+
+@pytest.mark.parametrize("space", ["NULL", ' {"a", b\\} %s $1 \'; --', "Ünï 🦊"])
+async def test_a_space_s_name_is_only_text(store, space):
+    await store.commit([], puts("ab", space=space, owner=OUTBOX))
+    await store.commit([(space, OUTBOX, "a", "a")], [])
+    assert await store.left_over() == [(space, OUTBOX, "b", b"v")]
+
+
+@pytest.mark.needs("postgres")
+async def test_keys_are_in_the_order_of_their_bytes_whatever_the_database_s_collation(new_database):
+    place, ordered = new_database("LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"), "-./0:AZ_az~"
+    assert place.sql("SELECT 'a' < 'Z'") == [(True,)]
+    async with place.open() as store:
+        await store.commit([], puts(ordered) + puts(ordered, owner=LISTING) + puts(ordered, owner=UNFINISHED))
+        assert await keys(store) == ordered
+        assert "".join(key for _, key in await store.listed("", END, limit=99)) == ordered
+        assert "".join(row[2] for row in await store.left_over()) == ordered
+        await store.commit([("s", "o", "A", "Z")], [])
+        assert await keys(store) == "-./0:_az~"
+
+
+async def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(place):
+    async with place.open() as store:
+        await store.commit([], puts("a"))
+        with pytest.raises(StoreError):
+            await store.commit([("s", "o", "a", "a")], puts("b") + puts("c", value=None))
+        await store.commit([], puts("d"))
+        assert await keys(store) == "ad"
+
+
+@pytest.mark.needs("postgres")
+@pytest.mark.parametrize(("given", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+async def test_every_commit_is_synced_whatever_the_server_s_default(new_place, given, used):
+    place = new_place("postgres")
+    place.sql(f"ALTER DATABASE postgres SET synchronous_commit = {given}")
+    try:
+        assert place.sql("SHOW synchronous_commit") == [(given,)]
+        async with place.open() as store:
+            assert await store._writer.run("SELECT current_setting('synchronous_commit')") == [(used,)]
+    finally:
+        place.sql("ALTER DATABASE postgres RESET synchronous_commit")
 
 
 def test_every_commit_is_synced_to_the_write_ahead_log(sqlite):

@@ -1,0 +1,34 @@
+"""From either store to a backup file, and back. Both block, and return the number of records."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+
+from runwire.extras import needs
+from runwire_broker.settings import Settings
+from runwire_broker.store import backup_file, sqlite
+from runwire_protocol.errors import RunwireError
+
+
+def back_up(settings: Settings, file: Path) -> int:
+    with backup_file.writing(file) as add:
+        if not settings.store:
+            return sqlite.copy_out(Path(settings.data).expanduser(), add)
+        with needs("postgres"):
+            from runwire_broker.store.postgres import copying
+        return asyncio.run(copying.copy_out(settings.store, add))
+
+
+def restore_from(settings: Settings, file: Path, *, replace: bool = False) -> int:
+    if file.exists() and not file.is_file():
+        raise RunwireError("invalid", f"{str(file)!r} is a folder or a pipe. Name a backup file.")
+    count = sum(1 for _ in backup_file.read(file))  # so that a bad file does not even create a store
+    rows = backup_file.read(file)
+    if not settings.store:
+        with closing(sqlite.SqliteStore(Path(settings.data).expanduser())) as store:
+            store.copy_in(rows, replace=replace)
+    else:
+        with needs("postgres"):
+            from runwire_broker.store.postgres import copying
+        asyncio.run(copying.copy_in(settings.store, settings.partitions, rows, replace=replace))
+    return count

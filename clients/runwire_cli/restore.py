@@ -1,0 +1,22 @@
+"""`runwire restore`: a store, filled from a backup."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runwire_broker.settings import Settings
+from runwire_broker.store.backups import restore_from
+from runwire_cli.configured import configured
+from runwire_cli.terminal import one_line
+
+
+@configured("data", "store", "partitions")
+def restore(
+    settings: Settings,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup of either kind of store.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Discard what the store holds.")] = False,
+) -> None:
+    """Fill a store that no broker is using from a backup, all or nothing."""
+    count = restore_from(settings, file, replace=replace)
+    print(one_line(f"Restored {count} records to {'PostgreSQL' if settings.store else settings.data}."))

@@ -1,7 +1,6 @@
 """Real processes, killed with SIGKILL and frozen with SIGSTOP."""
 
 import asyncio
-import resource
 from contextlib import AsyncExitStack
 
 import pytest
@@ -9,14 +8,14 @@ import pytest
 import runwire
 from runwire_protocol.commands import GetRefusedWrites
 from tests.support.frames import eventually
-from tests.support.processes import BrokerProcess, WorkerProcess
+from tests.support.processes import WorkerProcess
 
 short_lease = pytest.mark.settings(lease_s=1.5)
 
 
 @pytest.fixture
-async def broker(tmp_path, settings):
-    async with BrokerProcess(tmp_path / "data", **settings) as broker:
+async def broker(site, settings):
+    async with site.process(**settings) as broker:
         yield broker
 
 
@@ -132,10 +131,8 @@ async def test_a_resumable_turn_waits_for_an_approval_through_three_drains(start
     assert (tmp_path / "payments").read_text() == "paid\n"
 
 
+@pytest.mark.settings(program="tests.support.broker_without_post")
 async def test_a_parent_hears_of_a_child_that_ended_just_before_a_kill(broker, client, start_worker, ask, go):
-    usual = broker.arguments
-    broker.arguments = ("-m", "tests.support.broker_without_post", *usual[2:])
-    await broker.restart()
     await start_worker()
     run, view, sent = await ask("parent")
     (child,) = (await view.until(lambda state: state.children)).children
@@ -144,7 +141,6 @@ async def test_a_parent_hears_of_a_child_that_ended_just_before_a_kill(broker, c
         await child_view.until(idle)
     assert (await run.state()).children[0].activity == "working"
 
-    broker.arguments = usual
     await broker.restart()
     assert [message.text for message in await sent.result()] == ["The child said: Hello"]
     assert (await run.state()).children[0].activity == "idle"
@@ -203,23 +199,20 @@ async def test_a_lease_does_not_count_the_time_that_the_broker_was_paused(broker
     assert (turn.state, turn.attempt) == ("completed", 1)
 
 
-async def test_a_full_disk_refuses_sends_and_loses_nothing_that_was_acknowledged(broker, client, tmp_path):
+async def test_a_full_disk_refuses_sends_and_loses_nothing_that_was_acknowledged(site, broker, client):
     run = await client.create_run(agents=["absent"], mode="queue")
-    unlimited = resource.prlimit(broker.pid, resource.RLIMIT_FSIZE)
-    used = max(file.stat().st_size for file in (tmp_path / "data").iterdir())
-    resource.prlimit(broker.pid, resource.RLIMIT_FSIZE, (used + 400_000, unlimited[1]))
 
     def held(state):
         return [item.id for item in (*state.messages, *state.pending)]
 
     acknowledged = []
-    with pytest.raises(runwire.RunwireError, match="cannot write to its store") as refusal:
-        for _ in range(100):
-            acknowledged.append((await run.send("x" * 10_000)).id)
-    assert refusal.value.code == "store_unavailable"
-    assert held(await run.state()) == acknowledged != []
+    with site.room_for(400_000, broker):
+        with pytest.raises(runwire.RunwireError, match="cannot write to its store") as refusal:
+            for _ in range(100):
+                acknowledged.append((await run.send("x" * 10_000)).id)
+        assert refusal.value.code == "store_unavailable"
+        assert held(await run.state()) == acknowledged != []
 
-    resource.prlimit(broker.pid, resource.RLIMIT_FSIZE, unlimited)
     await broker.logged("store_available")
     while True:
         try:

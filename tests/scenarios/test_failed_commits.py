@@ -77,6 +77,8 @@ async def test_an_answer_goes_on_through_a_failed_commit(server, run, worker, se
     assert (server.counts["store_failures"], (await run.state()).turns[0].attempt) == (1, 1)
 
 
+# A node does not wait for such a commit, but makes it fail: see tests/cluster/test_fencing.py.
+@pytest.mark.parametrize("site", ["alone"], indirect=True)
 async def test_a_commit_that_lands_after_it_was_given_up_is_not_forgotten(server, run):
     commits = Commits(server._store)
     sending = asyncio.create_task(run.send("Late"))

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import pytest
 
-import runwire
 from runwire_broker.testing import serving
 from tests.support.flooder import REQUESTS
-from tests.support.processes import BrokerProcess, Process
+from tests.support.processes import Process
 
 
 def peak_mib(process):
@@ -13,20 +12,20 @@ def peak_mib(process):
 
 
 @pytest.mark.parametrize("kind", REQUESTS)
-async def test_a_client_that_floods_leaves_the_others_served_and_the_broker_small(tmp_path, worker, kind):
+async def test_a_client_that_floods_leaves_the_others_served_and_the_broker_small(site, worker, kind):
     @worker.agent
     async def echo(turn):
         yield turn.text
 
     async with (
-        BrokerProcess(tmp_path) as broker,
+        site.process() as broker,
         serving(worker, broker.url),
-        runwire.connect(broker.url) as client,
+        site.connect(broker) as client,
     ):
-        large = await client.space("greedy").create_run("large", agents=["nobody"])
+        large = await client.space(site.neighbour).create_run("large", agents=["nobody"])
         await large.send("x" * 400_000, id="first")
         run, before = await client.create_run(agents=["echo"]), peak_mib(broker)
-        async with Process("-m", "tests.support.flooder", broker.url, kind):
+        async with Process("-m", "tests.support.flooder", site.owner(broker).url, kind, site.neighbour):
             for number in range(30):
                 await (await run.send(str(number))).result()
             assert peak_mib(broker) - before < 150

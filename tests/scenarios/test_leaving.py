@@ -1,13 +1,12 @@
 """Leaving and coming back, through real sockets."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from itertools import count
 
 import pytest
 
 import runwire
-from runwire_broker import Broker
 from tests.support.puppet import idle, says, texts
 
 
@@ -15,7 +14,9 @@ def ids(rows):
     return [row.id for row in rows]
 
 
-async def test_a_view_that_opens_mid_answer_starts_with_all_the_text_and_the_true_age(broker, puppet, run):
+async def test_a_view_that_opens_mid_answer_starts_with_all_the_text_and_the_true_age(
+    site, broker, puppet, run
+):
     async with run.watch() as early:
         await run.send("one")
         started_at = (await early.until(bool)).turns[0].started_at
@@ -23,7 +24,7 @@ async def test_a_view_that_opens_mid_answer_starts_with_all_the_text_and_the_tru
         await turn.write("From the ")
         await turn.write("first word")
         await early.until(says("From the first word"))
-    async with runwire.connect(broker.url) as device, device.run("chat").watch() as view:
+    async with site.connect(broker) as device, device.run("chat").watch() as view:
         first = (await anext(view)).state
     assert (texts(first)[-1], first.activity) == ("From the first word", "working")
     assert first.turns[0].started_at == started_at
@@ -62,7 +63,7 @@ async def test_a_turn_goes_on_and_is_stored_when_every_view_has_closed(client, p
         assert view.state.activity == feed.state.runs[0].activity == "idle"
 
 
-async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(broker, client, run, monkeypatch):
+async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(site, broker, client, run, monkeypatch):
     connection, slow = client._subscriptions.connection, asyncio.Queue()
     submit = connection.submit
 
@@ -72,7 +73,7 @@ async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(broker, client, r
         monkeypatch.undo()
         return submit(space, request, lambda reply: slow.put_nowait(lambda: then(reply)))
 
-    async with client.watch_runs() as feed, runwire.connect(broker.url) as device:
+    async with client.watch_runs() as feed, site.connect(broker) as device:
         monkeypatch.setattr(connection, "submit", delay_the_reply)
         feed._follower._needs_snapshot = True
         feed._follower.doubt()
@@ -109,13 +110,14 @@ async def test_an_emoji_that_is_split_between_two_deltas_arrives_whole(puppet, r
         assert texts(await view.until(idle))[-1] == "Hi 😀"
 
 
-async def test_a_view_says_that_it_is_cut_off_and_a_failed_send_leaves_no_spinner(tmp_path):
-    broker = await Broker(data=tmp_path).__aenter__()
-    async with runwire.connect(broker.url, timeout_s=3) as client:
+async def test_a_view_says_that_it_is_cut_off_and_a_failed_send_leaves_no_spinner(site):
+    running = AsyncExitStack()
+    broker = await running.enter_async_context(site.broker())
+    async with site.connect(broker, timeout_s=3) as client:
         run = await client.create_run(agents=["helper"])
         async with run.watch() as view:
             assert view.live
-            await broker.__aexit__()
+            await running.aclose()
             with pytest.raises(runwire.RunwireError) as raised:
                 await run.send("one")
             state = await view.until(lambda s: not view.live)

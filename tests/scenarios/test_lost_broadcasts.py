@@ -11,7 +11,7 @@ import runwire
 from runwire_broker.testing import serving
 from runwire_protocol import wire
 from tests.support.frames import eventually
-from tests.support.processes import BrokerProcess, Process
+from tests.support.processes import Process
 
 STEPS = 24
 """More than the conversation has."""
@@ -23,14 +23,16 @@ async def run(client):
 
 
 @pytest.fixture
-async def onlooker(broker):
+async def onlooker(site, broker):
     """A client that sends no commands, because an acknowledgement makes a view check for itself."""
-    async with runwire.connect(broker.url) as client:
+    async with site.connect(broker) as client:
         yield client
 
 
 @pytest.mark.parametrize("fault", ["dropped", "doubled", "delayed"])
-async def test_a_view_converges_whichever_step_goes_wrong(broker, client, onlooker, worker, serve, fault):
+async def test_a_view_converges_whichever_step_goes_wrong(
+    site, broker, client, onlooker, worker, serve, fault
+):
     @worker.tool
     async def look():
         return "seen"
@@ -41,7 +43,7 @@ async def test_a_view_converges_whichever_step_goes_wrong(broker, client, onlook
         await turn.call_tools([runwire.ToolCall("look", {}), runwire.ToolCall("missing", {})])
         yield "Done."
 
-    counters = {wire.prefix("default", f"run/{n}"): (n, count(1)) for n in range(1, STEPS)}
+    counters = {wire.prefix(site.space, f"run/{n}"): (n, count(1)) for n in range(1, STEPS)}
     late = {}
 
     def tamper(frame):
@@ -129,7 +131,7 @@ VIEWER = """
 import asyncio, sys, runwire
 
 async def main():
-    async with runwire.connect(sys.argv[1]) as client, client.run("a").watch() as view:
+    async with runwire.connect(sys.argv[1], space=sys.argv[2]) as client, client.run("a").watch() as view:
         print("ready")
         state = await view.until(lambda state: state.messages and state.activity == "idle")
         print("caught up:", state == await client.run("a").state(), view.stats.resyncs > 0)
@@ -142,7 +144,7 @@ def resident_bytes(process):
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(tmp_path, worker):
+async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(site, worker):
     @worker.agent
     async def helper(turn):
         for _ in range(2000):
@@ -150,12 +152,12 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(t
 
     small = {"snapshot_bytes": 2**20, "connection_queue_bytes": 2**20}
     async with (
-        BrokerProcess(tmp_path, **small) as broker,
+        site.process(**small) as broker,
         serving(worker, broker.url),
-        runwire.connect(broker.url) as client,
+        site.connect(broker) as client,
     ):
         run = await client.create_run("a", agents=["helper"])
-        async with Process("-c", VIEWER, broker.url) as frozen, run.watch() as view:
+        async with Process("-c", VIEWER, broker.url, site.space) as frozen, run.watch() as view:
             frozen.freeze()
             sizes = []
             for _ in range(50):  # 100,000 deltas, and 40 MB

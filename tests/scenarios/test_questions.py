@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 import runwire
-from tests.support.processes import BrokerProcess
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -46,15 +45,13 @@ async def asked(run, text):
 
 
 @pytest.mark.parametrize("text", ["ask", ">ask"])
-async def test_a_question_survives_a_killed_broker_and_one_of_two_answers_wins(
-    tmp_path, worker, deployed, text
-):
-    async with BrokerProcess(tmp_path) as broker:
+async def test_a_question_survives_a_killed_broker_and_one_of_two_answers_wins(site, worker, deployed, text):
+    async with site.process() as broker:
         serving = asyncio.create_task(worker.serve(broker.url))
-        async with runwire.connect(broker.url) as client:
+        async with site.connect(broker) as client:
             _, question = await asked(await client.create_run("chat", agents=["helper"]), text)
         await broker.restart()
-        async with runwire.connect(broker.url) as one, runwire.connect(broker.url) as other:
+        async with site.connect(broker) as one, site.connect(broker) as other:
             runs = {"red": one.run("chat"), "blue": other.run("chat")}
             assert [(await run.state()).questions for run in runs.values()] == [(question,)] * 2
             answers = [run.answer(question.id, value) for value, run in runs.items()]

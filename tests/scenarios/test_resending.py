@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 
 import runwire
-from runwire_broker import Broker
 from runwire_broker.testing import serving
 from runwire_protocol.wire import pack
 from tests.support.puppet import Puppet, idle, says, texts
@@ -20,13 +19,13 @@ async def ending(sent):
 
 @pytest.mark.parametrize("finished", [False, True], ids=["mid-answer", "later"])
 @pytest.mark.parametrize("how", ["send", "edit", "regenerate"])
-async def test_only_the_new_answer_follows_in_every_view_and_after_a_restart(tmp_path, worker, how, finished):
+async def test_only_the_new_answer_follows_in_every_view_and_after_a_restart(site, worker, how, finished):
     puppet = Puppet(worker)
     async with (
-        Broker(data=tmp_path) as broker,
+        site.broker() as broker,
         serving(worker, broker.url),
-        runwire.connect(broker.url) as client,
-        runwire.connect(broker.url) as device,
+        site.connect(broker) as client,
+        site.connect(broker) as device,
     ):
         run = await client.create_run("chat", agents=["helper"])
         async with run.watch() as view, device.run("chat").watch() as other:
@@ -51,7 +50,7 @@ async def test_only_the_new_answer_follows_in_every_view_and_after_a_restart(tmp
                 assert await each.until(lambda s: s.position == state.position) == state
     before = {"send": ["one", *["old"] * finished, "two"], "edit": ["two"], "regenerate": ["one"]}[how]
     assert texts(state) == [*before, "new"]
-    async with Broker(data=tmp_path) as broker, runwire.connect(broker.url) as client:
+    async with site.broker() as broker, site.connect(broker) as client:
         assert (await client.run("chat").state()).messages == state.messages
 
 
@@ -94,7 +93,7 @@ async def test_an_agent_that_swallows_its_cancellation_is_refused_and_counted(
     assert state.pending == state.calls == state.questions == ()
 
 
-async def test_two_clients_that_send_at_once_see_one_order_and_one_answer(broker, worker, serve, run):
+async def test_two_clients_that_send_at_once_see_one_order_and_one_answer(site, broker, worker, serve, run):
     both_sent = asyncio.Event()
 
     @worker.agent
@@ -105,7 +104,7 @@ async def test_two_clients_that_send_at_once_see_one_order_and_one_answer(broker
 
     await serve(worker)
     async with (
-        runwire.connect(broker.url) as device,
+        site.connect(broker) as device,
         run.watch() as view,
         device.run("chat").watch() as other,
     ):
@@ -124,10 +123,10 @@ async def test_a_late_stop_lets_the_next_turn_go_on(puppet, run):
     assert texts(await run.state()) == ["one", "old", "two", "new"]
 
 
-async def test_a_retried_send_is_one_message_and_one_turn_and_other_content_conflicts(broker, run):
+async def test_a_retried_send_is_one_message_and_one_turn_and_other_content_conflicts(site, broker, run):
     await run.send("one", id=7)
     before = await run.state()
-    async with runwire.connect(broker.url) as again:
+    async with site.connect(broker) as again:
         assert (await again.run("chat").send("one", id="7")).generation == 1
         with pytest.raises(runwire.RunwireError) as raised:
             await again.run("chat").send("other", id=7)

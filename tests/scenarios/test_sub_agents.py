@@ -1,6 +1,4 @@
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -31,7 +29,7 @@ async def root(run, stage):
 
 
 @pytest.fixture
-def held_up_by(broker, monkeypatch):
+def held_up_by(site, broker, monkeypatch):
     """Run commands while one run's actor is stuck in a read. None may be acknowledged until it is freed."""
     stuck, freed, answer = asyncio.Event(), asyncio.Event(), Reader.answer
 
@@ -43,7 +41,7 @@ def held_up_by(broker, monkeypatch):
 
     async def held_up_by(id, *commands):
         monkeypatch.setattr(Reader, "answer", slowly)
-        async with runwire.connect(broker.url) as client:
+        async with site.connect(broker) as client:
             reading = asyncio.create_task(client.run(id).history())
             await stuck.wait()
             tasks = [asyncio.create_task(command) for command in commands]
@@ -136,11 +134,11 @@ async def test_a_stop_catches_children_that_are_spawning(client, run, worker, se
     ids=["stop", "delete", "supersede"],
 )
 async def test_neither_an_ending_nor_its_repeat_is_acknowledged_before_the_last_fence(
-    broker, run, stage, root, held_up_by, end
+    site, broker, run, stage, root, held_up_by, end
 ):
     _, middle = await stage.spawn(root, "middle")
     _, leaf = await stage.spawn(middle, "leaf")
-    async with runwire.connect(broker.url) as other:
+    async with site.connect(broker) as other:
         replies = await held_up_by("chat~1", end(run), end(other.run("chat")))
     assert {reply.code for reply in replies if isinstance(reply, Exception)} <= {"not_found"}
     assert (await refusal(leaf.turn.set_title("stale"))).code == "turn_ended"
@@ -228,7 +226,7 @@ async def test_usage_is_summed_up_the_tree_even_from_a_replaced_turn(client, run
     assert (await client.run("chat~1").state()).usage.input_tokens == 110
 
 
-async def test_a_delete_leaves_only_receipts(tmp_path, client, run, stage, root):
+async def test_a_delete_leaves_only_receipts(site, client, run, stage, root):
     child, done = await stage.spawn(root, "done")
     await done.finish("text")
     await child.result()
@@ -237,9 +235,7 @@ async def test_a_delete_leaves_only_receipts(tmp_path, client, run, stage, root)
     await run.send("queued", to="back", mode="queue")
     await run.delete()
     assert not await client.list_runs()
-    (path,) = [p for p in (tmp_path / "data").iterdir() if p.with_name(p.name + "-wal").exists()]
-    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
-        assert database.execute("SELECT DISTINCT owner FROM records").fetchall() == [(RECEIPTS,)]
+    assert site.query("SELECT DISTINCT owner FROM records") == [(RECEIPTS,)]
 
 
 @pytest.mark.settings(max_depth=3, max_live_children=5)
@@ -296,12 +292,12 @@ async def test_a_tree_too_deep_for_its_ids_is_refused_and_its_leaf_can_still_ask
     assert (await sent.result())[0].text == "enough"
 
 
-async def test_slots_go_round_spaces_and_then_trees(client, run, stage, root, serve):
+async def test_slots_go_round_spaces_and_then_trees(site, client, run, stage, root, serve):
     for _ in range(6):
         await root.turn.spawn("scarce", "tree")
     assert len(await run.why()) == 7
     await (await client.create_run(agents=["scarce"])).send("neighbour")
-    await (await client.space("other").create_run(agents=["scarce"])).send("space")
+    await (await client.space(site.neighbour).create_run(agents=["scarce"])).send("space")
     worker, served = runwire.Worker(slots=1), asyncio.Queue()
 
     @worker.agent

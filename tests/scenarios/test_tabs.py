@@ -83,8 +83,10 @@ async def test_an_id_is_the_same_as_a_number_and_as_a_string(client, desk):
     assert (await desk.tab(1).resolve()).outcome == "unbound"
 
 
-async def test_two_devices_follow_one_run_and_closing_one_tab_leaves_the_other(broker, puppet, desk, tab):
-    async with runwire.connect(broker.url) as device:
+async def test_two_devices_follow_one_run_and_closing_one_tab_leaves_the_other(
+    site, broker, puppet, desk, tab
+):
+    async with site.connect(broker) as device:
         phone, twin = await device.workspace("phone").open_tab(run="chat"), await desk.open_tab(run="chat")
         async with tab.watch() as closing, twin.watch() as beside, phone.watch() as away:
             await tab.send("one")
@@ -155,8 +157,8 @@ async def test_the_tabs_of_a_deleted_run_become_unbound_and_stay_so(client, desk
         assert await view.until(lambda state: True) is None
 
 
-async def test_a_view_that_hears_late_of_a_delete_follows_the_new_run_with_that_id(broker, tab):
-    async with tab.watch() as view, runwire.connect(broker.url) as device:
+async def test_a_view_that_hears_late_of_a_delete_follows_the_new_run_with_that_id(site, broker, tab):
+    async with tab.watch() as view, site.connect(broker) as device:
         broker.tamper = lambda frame: ()
         await device.run("chat").delete()
         await device.create_run("chat", agents=["helper"], title="Again")

@@ -10,7 +10,6 @@ import structlog
 import runwire
 from runwire import ToolCall
 from runwire_actors.clock import Clock
-from runwire_broker import Broker
 from runwire_broker.testing import serving
 from tests.support.rounds import answer, calling
 
@@ -216,8 +215,8 @@ async def test_a_message_is_either_recalled_or_promoted_and_the_caller_learns_wh
     assert (refusal and refusal.code, state.pending) == ("not_found" if promoted else None, ())
 
 
-async def test_the_queue_keeps_its_order_and_edits_through_a_restart(worker, tmp_path):
-    async with Broker(data=tmp_path) as broker, runwire.connect(broker.url) as client:
+async def test_the_queue_keeps_its_order_and_edits_through_a_restart(site, worker):
+    async with site.broker() as broker, site.connect(broker) as client:
         run = await client.create_run("run", agents=["helper"])
         for id in ("first", "z", "a", "m"):
             await run.send(id, id=id, mode="queue")
@@ -228,9 +227,9 @@ async def test_the_queue_keeps_its_order_and_edits_through_a_restart(worker, tmp
         yield f"Re: {turn.text}"
 
     async with (
-        Broker(data=tmp_path) as broker,
+        site.broker() as broker,
         serving(worker, broker.url),
-        runwire.connect(broker.url) as client,
+        site.connect(broker) as client,
         client.run("run").watch() as view,
     ):
         state = await view.until(idle)

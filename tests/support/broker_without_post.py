@@ -1,15 +1,22 @@
-"""The `runwire` command, with a broker that stores a child's answer and never gets to deliver it."""
+"""The `runwire` command, with a broker that stores a child's answer and never gets to deliver it.
+
+Only the first process to meet an answer fails so. It leaves a file beside its data folder to say that it has.
+"""
 
 import runpy
+import sys
+from pathlib import Path
 
 from runwire_actors.post import Post
 from runwire_actors.rules.notices import Answered
 
 deliver = Post._deliver
+(failed,) = [Path(flag[7:]).with_name("post-failed") for flag in sys.argv if flag.startswith("--data=")]
 
 
 def deliver_until_an_answer(post, space, topic, mail):
-    if isinstance(mail.message, Answered):
+    if isinstance(mail.message, Answered) and not failed.exists():
+        failed.touch()
         Post._deliver = lambda *_: None
     else:
         deliver(post, space, topic, mail)

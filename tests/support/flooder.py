@@ -1,4 +1,4 @@
-"""A client that asks as fast as it can and never reads: `python -m tests.support.flooder URL KIND`."""
+"""A client that asks as fast as it can and never reads: `python -m tests.support.flooder URL KIND SPACE`."""
 
 import sys
 import time
@@ -21,10 +21,10 @@ if __name__ == "__main__":
     socket, request = zmq.Context().socket(zmq.DEALER), REQUESTS[sys.argv[2]]
     socket.rcvhwm, socket.sndhwm, socket.sndtimeo, socket.linger = 1, 4, 1000 * LONGEST_S, 0
     socket.connect(sys.argv[1])
-    end, number = time.monotonic() + LONGEST_S, 0
+    space, end, number = sys.argv[3], time.monotonic() + LONGEST_S, 0
     while time.monotonic() < end:
         numbers = range(number + 1, (number := number + 1000) + 1)
-        envelopes = (wire.Envelope(n, "greedy", f"id-{n}", Raw(wire.pack(request(n)))) for n in numbers)
+        envelopes = (wire.Envelope(n, space, f"id-{n}", Raw(wire.pack(request(n)))) for n in numbers)
         socket.send(wire.frame(map(wire.pack, envelopes)))
         if number == 10_000:
             print("ready")

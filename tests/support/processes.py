@@ -101,13 +101,13 @@ class Process:
 class BrokerProcess(Process):
     """`runwire serve` on the folder `data`. `start` after `kill` brings it back at the same address."""
 
-    def __init__(self, data, **settings):
+    def __init__(self, data, *, program="runwire_cli", **settings):
         self._reserved = [reserve_port() for _ in range(3)]
         listen, events, http = (f"127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
         self.url, self.events, self.http_url = f"tcp://{listen}", f"tcp://{events}", f"http://{http}"
         settings = {"data": data, "listen": self.url, "events": self.events, "http": http, **settings}
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-        super().__init__("-m", "runwire_cli", "serve", *flags)
+        super().__init__("-m", program, "serve", *flags)
 
     async def __aexit__(self, *_):
         await super().__aexit__()

@@ -9,8 +9,9 @@ class Relay:
 
     def __init__(self, port, target):
         self._port, self._target = port, target
-        self._awake = True
+        self._awake, self._refusing = True, False
         self._writers, self._dead = set(), set()
+        self._far_ends, self._delayed = {}, {}
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", self._port)
@@ -25,8 +26,28 @@ class Relay:
         self._awake = False
         self._dead |= self._writers
 
+    def refuse(self):
+        """Close every connection, and each one made before `wake`."""
+        self._refusing = True
+        self.cut()
+
     def wake(self):
-        self._awake = True
+        self._awake, self._refusing = True, False
+
+    def delay(self):
+        """What the open connections send from now on reaches the target only with `deliver`."""
+        self._delayed = {writer: bytearray() for writer in self._far_ends}
+
+    def has_delayed(self, data):
+        return any(data in delayed for delayed in self._delayed.values())
+
+    async def deliver(self):
+        """Let it arrive, and return when the target has read to the end and closed those connections."""
+        for writer, delayed in self._delayed.items():
+            if not self._far_ends[writer].done():
+                writer.write(delayed)
+                writer.write_eof()
+        await asyncio.gather(*(self._far_ends[writer] for writer in self._delayed))
 
     def cut(self):
         """Close every connection, so that both ends know."""
@@ -38,12 +59,17 @@ class Relay:
         self._writers |= {writer, far_writer}
         if not self._awake:
             self.sleep()
-        await asyncio.gather(self._forward(reader, far_writer), self._forward(far_reader, writer))
+        if self._refusing:
+            self.cut()
+        self._far_ends[far_writer] = asyncio.create_task(self._forward(far_reader, writer))
+        await asyncio.gather(self._forward(reader, far_writer), self._far_ends[far_writer])
 
     async def _forward(self, reader, writer):
         with suppress(ConnectionError):
             while data := await reader.read(65536):
-                if writer not in self._dead:
+                if writer in self._delayed:
+                    self._delayed[writer] += data
+                elif writer not in self._dead:
                     writer.write(data)
-        if writer not in self._dead:
+        if writer not in self._dead and writer not in self._delayed:
             writer.close()

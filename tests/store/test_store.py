@@ -55,6 +55,12 @@ async def test_an_erase_comes_before_the_puts_and_keeps_to_its_space_and_owner(s
     assert await keys(store, space="other") == await keys(store, owner="other") == "b"
 
 
+async def test_an_erase_from_the_empty_key_to_the_end_takes_all_of_an_owner_s(store):
+    await store.commit([], puts(["", "a", "~"]))
+    await store.commit([("s", "o", "", END)], [])
+    assert await store.scan("s", "o", "", END, limit=9) == []
+
+
 async def test_a_commit_may_have_more_rows_than_a_statement(store):
     many = [f"{number:04}" for number in range(2 * ROWS_PER_STATEMENT + 1)]
     await store.commit([], puts(many))
@@ -89,7 +95,7 @@ async def test_the_longest_names_fit_even_if_they_cannot_be_compressed(store):
     assert await keys(store, space=space, owner=owner) == key
 
 
-@pytest.mark.parametrize("space", ["NULL", ' {"a", b\\} %s $1 \'; --', "Ünï 🦊"])
+@pytest.mark.parametrize("space", ["NULL", ' {"a", b\\} %s $1 \'; --', 'a"b\\c,{NULL} é😀'])
 async def test_a_space_s_name_is_only_text(store, space):
     await store.commit([], puts("ab", space=space, owner=OUTBOX))
     await store.commit([(space, OUTBOX, "a", "a")], [])

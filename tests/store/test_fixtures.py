@@ -1,0 +1,148 @@
+"""What each format left on disk must open for ever. These tests work on copies."""
+
+import asyncio
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from msgspec import msgpack
+
+import runwire
+from runwire_actors import storage
+from runwire_actors.rules import notices, records
+from runwire_actors.topic_actor import Receipt
+from runwire_broker.store.postgres.local import find
+from runwire_broker.store.sqlite import FORMAT
+from runwire_broker.testing import serving
+from runwire_protocol import wire
+from runwire_protocol.topics import kind_of
+from tests.store.fixtures.make import PICTURE, SPACE, cast, dump
+from tests.store.places import Folder
+
+FIXTURES = Path(__file__).with_name("fixtures")
+NEEDS_POSTGRES = pytest.mark.needs("postgres")
+FORMS = ["data", "backup.gz", pytest.param("postgres.sql", marks=NEEDS_POSTGRES)]
+every_format = pytest.mark.parametrize("format", range(1, FORMAT + 1))
+
+
+@pytest.fixture
+async def old(form, format, new_place):
+    source = FIXTURES / f"format-{format}" / form
+    place = new_place("postgres" if form == "postgres.sql" else "sqlite")
+    if form == "data":
+        shutil.copytree(source, place.path)
+    elif form == "backup.gz":
+        await place.restore(source)
+    else:
+        subprocess.run([find("psql"), "-qX", "-vON_ERROR_STOP=1", "-f", source, place.url], check=True)
+    return place
+
+
+def kinds_of(owner, key, value):
+    if owner == storage.OUTBOX:
+        return [owner, type(wire.decoder(tuple[str, notices.Notice]).decode(value)[1])]
+    if kind_of(owner) != "run":
+        return [kind_of(owner)]
+    shape = re.sub("/[^/]+", "/*", key)
+    if shape == "state/*":
+        record = wire.decoder(records.AnyRecord).decode(value)
+        return [shape, type(record), *([record.kind] if type(record) is records.Entry else [])]
+    return [shape]
+
+
+@pytest.mark.parametrize("format", [FORMAT])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_newest_fixtures_hold_every_kind_of_record(old):
+    owners = {value for name, value in vars(storage).items() if name.isupper() and name != "END"}
+    shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"`(\w+/<.*?)`", records.__doc__)}
+    entries = {"user", "tool_result", "subagent", "context"}
+    types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}
+    found = {kind for _, owner, key, value, _ in old.rows() for kind in kinds_of(owner, key, value)}
+    assert found == {*owners, "workspace", *shapes, *entries, *types}
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_receipts_can_be_read(old):
+    """With no broker, which would remove them for their age."""
+    async with old.open() as store:
+        rows = await store.scan(SPACE, storage.RECEIPTS, "run/done/", f"run/done/{storage.END}", limit=9)
+    receipts = [wire.decoder(Receipt).decode(value) for _, value in rows]
+    assert [receipt.failure.code for receipt in receipts if receipt.failure] == ["not_found"]
+    assert {"run": "done", "id": "done-1", "generation": 1} in [msgpack.decode(r.result) for r in receipts]
+
+
+@every_format
+@pytest.mark.parametrize("form", ["data", FORMS[2]])
+async def test_an_old_store_ends_up_with_the_tables_of_a_new_one(old, new_place):
+    """So a released migration cannot change unnoticed."""
+    is_folder = isinstance(old, Folder)
+    new, tables = new_place("sqlite" if is_folder else "postgres"), []
+    for place in (old, new):
+        await place.put([])
+        query = "SELECT name, sql FROM sqlite_schema ORDER BY name"
+        tables.append(place.sql(query) if is_folder else dump(place.url, "--schema-only"))
+    assert tables[0] == tables[1]
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_runs_are_as_they_were_and_their_work_can_be_finished(old):
+    async with old.broker(lease_s=2) as broker, runwire.connect(broker.url, space=SPACE) as client:
+        await check_what_is_stored(client)
+        async with serving(cast(lambda point: asyncio.sleep(0)), broker.url):
+            await finish(client)
+
+
+async def check_what_is_stored(client):
+    done = await client.run("done").state()
+    assert (done.title, done.metadata, done.usage.output_tokens) == ("Ünï 🦊", {"tags": ["a", 1]}, 5)
+    assert [(m.author, m.text) for m in done.messages] == [("zoë", "Hello\0"), (None, "Hello\0 #1")]
+    assert (await client.run("done").message("done-1")).parts[1].data == PICTURE
+    assert [run.title for run in await client.space("other").list_runs()] == ["Another's"]
+    pending = (await client.run("streaming").state()).pending
+    assert [(entry.kind, entry.text) for entry in pending] == [("user", "Again"), ("context", "A note")]
+    assert [wait.run_id for wait in await client.run("held").why()] == ["held~1"]
+
+    ids = {run.id for run in await client.list_runs()}
+    assert ("spawned~1" in ids, {"deleted", "deleted~1"} & ids) == (True, set())
+    assert (await client.run("stopped~1").state()).turns[0].state == "stopped"
+    assert (await client.run("spent").state()).usage.output_tokens == 7
+    async with client.workspace("desk").watch() as desk:
+        assert [(tab.id, tab.run_id, tab.unread) for tab in desk.state.tabs] == [
+            ("done", None, False),
+            ("replied", "replied", True),
+            ("deleted", None, False),
+            ("streaming", "streaming", False),
+        ]
+    assert (await client.workspace("desk").tab("done").resolve()).outcome == "repaired"
+
+
+async def finish(client):
+    async def ending(id, *, answer=None):
+        async with (run := client.run(id)).watch() as view:
+            if answer:
+                (question,) = view.state.questions
+                await run.answer(question.id, answer)
+            state = await view.until(lambda state: state.activity == "idle" and not state.pending)
+        assert await run.why() == []
+        return [message.text for message in state.messages]
+
+    picture = runwire.File("image/png", PICTURE, name="a.png")
+    await client.run("done").send("Hello\0", id="done-1", files=[picture], author="zoë")  # a repeat
+    await client.run("done").send("Again")
+    assert await ending("done") == ["Hello\0", "Hello\0 #1", "Again", "Again #2"]
+    assert await ending("streaming") == ["Write", "Half and half.", "Again", "A note", "Half and half."]
+    assert (await ending("tools", answer=True))[-1] == "blue: [3, 'published', 'error']"
+    assert (await ending("asked", answer="Here."))[-1] == "It said: Here."
+    assert (await ending("asking", answer="Go."))[-1].endswith("Go.")
+    assert (await ending("answered"))[-1] == "It said: Let me ask. Yes."
+    assert (await ending("spent"))[-1] == "It said: Late."
+    assert (await ending("spawned"))[-1] == "It said: Work #1"
+    async with client.run("background").watch() as view:  # it had spawned, and is not resumable
+        await view.until(lambda state: state.held and state.turns[0].reason == "worker_lost")
+    await client.run("background").send("Go on")
+    assert await ending("background") == ["Start", "In the background #1", "Go on", "Noted."]

@@ -1,21 +1,27 @@
 import asyncio
 import json
 import signal
+import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+import runwire
 from runwire import Message, Pending, Position, Resolution, RunState, Text, ToolCall, ToolResult, TurnState
+from runwire.connection import COMMAND_ID, Connection
 from runwire_cli.stress import figures
 from runwire_cli.stress import stage as stages
+from runwire_cli.stress.connection import Insistent
 from runwire_cli.stress.judge import UNKNOWN_TOOL, Evidence, Judge
 from runwire_cli.stress.marks import Mark
-from runwire_cli.stress.options import FAULTS, Options
+from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
 from runwire_cli.stress.plan import branches
 from runwire_cli.stress.report import report, show
+from runwire_protocol.commands import Stop
+from tests.support.postgres import cluster
 
 SMALL = ("--runs", 4, "--children", 40, "--workers", 1, "--viewers", 1, "--seed", 1)
 on_linux = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
@@ -46,8 +52,66 @@ async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, clie
     found = json.loads(out)
     assert (code, err, found["faults"]) == (0, "", {})
     assert found["counts"]["conversations audited"] >= 4
-    assert await client.space(found["space"]).list_runs() == []
+    assert [await client.space(space).list_runs() for space in found["spaces"]] == [[]]
     assert await client.list_runs() == before
+
+
+@pytest.fixture
+def open_folder():
+    """Under root, PostgreSQL runs as another user, who cannot reach `tmp_path`."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@pytest.mark.needs("postgres")
+@pytest.mark.timeout(600)
+async def test_the_promises_hold_on_three_nodes_under_every_fault(start, open_folder):
+    load = (*SMALL, "--children", 10, "--workers", 2, "--seconds", 2)
+    code, out, err = await (
+        await start("stress", "--nodes", 3, *load, "--json", TMPDIR=str(open_folder))
+    ).ends()
+    assert (code, err) == (0, ""), out
+    found = json.loads(out)
+    assert [each["verdict"] for each in found["promises"] if each["checks"]] == ["kept"] * 7
+    assert [kind for kind, times in found["faults"].items() if times] == list(CLUSTER_FAULTS)
+    assert sorted(found["nodes"]) == ["node 1", "node 2", "node 3"]
+    assert all(node["sends acknowledged"] for node in found["nodes"].values())
+    assert found["counts"]["terms ended by a lost lease or database"]
+    assert found["store_bytes"]
+    assert not list(open_folder.iterdir())
+
+
+@pytest.mark.needs("postgres")
+@pytest.mark.timeout(300)
+async def test_one_address_of_a_running_cluster_is_enough_to_load_every_node(start, database):
+    async with cluster(database) as nodes:
+        command = await start(
+            "stress", *SMALL, "--children", 0, "--seconds", 1, "--url", nodes[0].url, "--json"
+        )
+        code, out, err = await command.ends()
+    assert (code, err) == (0, ""), out
+    loaded = {url for url, node in json.loads(out)["nodes"].items() if node["conversations audited"]}
+    assert loaded == {node.url for node in nodes}
+
+
+@pytest.mark.parametrize("store_may_fail", [True, False])
+async def test_only_a_store_fault_excuses_a_refusal_and_the_command_keeps_its_id(
+    broker, monkeypatch, store_may_fail
+):
+    ids = []
+
+    async def refuse_once(*_):
+        ids.append(COMMAND_ID.get())
+        if len(ids) == 1:
+            raise runwire.RunwireError("store_unavailable", "Away.")
+
+    monkeypatch.setattr(Connection, "request", refuse_once)
+    connection = Insistent(broker.url, Counter(), store_may_fail=store_may_fail)
+    with closing(connection), nullcontext() if store_may_fail else pytest.raises(runwire.RunwireError):
+        await connection.request("default", Stop("chat"))
+    assert ids[0]
+    assert ids == ids[:1] * (2 if store_may_fail else 1)
 
 
 def processes():
@@ -76,12 +140,33 @@ async def test_nothing_outlives_the_command_even_if_paused(start, tmp_path, numb
     assert not list(tmp_path.iterdir())
 
 
+@on_linux
+@pytest.mark.needs("postgres")
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+async def test_postgres_and_its_folder_do_not_outlive_the_command(start, open_folder, number, code):
+    command = await start("stress", *SMALL, "--nodes", 2, "--seconds", 999, TMPDIR=str(open_folder))
+    family = {}
+    while list(family.values()).count(command.process.pid) < 3:  # the nodes start once PostgreSQL is up
+        assert command.process.returncode is None
+        await asyncio.sleep(0.02)
+        family = {id: parent for id, (_, parent) in processes().items()}
+    (pid_file,) = open_folder.glob("*/data/postmaster.pid")
+    server = int(pid_file.read_text().split()[0])
+    command.process.send_signal(number)
+    assert await command.ends() == (code, "", "")
+    assert server not in processes()
+    assert not list(open_folder.iterdir())
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["--faults", "kill-broker,fire"], "'fire' is no fault"),
         (["--faults", "all", "--url", "tcp://127.0.0.1:0"], "with --url nothing is killed"),
         (["--runs", 0], "--runs"),
+        (["--faults", "kill-node"], "no fault of one broker"),
+        (["--nodes", 3, "--url", "tcp://127.0.0.1:0"], "with --url no node is started"),
     ],
 )
 async def test_bad_options_are_refused_by_name(start, arguments, words):
@@ -145,6 +230,7 @@ CASES = [
     (6, Judge.shown, ("r", [answer([0], "streaming")], [answer()]), ("r", [answer()], [answer([0])])),
     (6, Judge.transcript, (Evidence("r", {"c": ""}), [CALL, RESULT]), (Evidence("r", {"c": ""}), [])),
     (6, Judge.transcript, (logs(b="promoted"), [CALL, RESULT]), (logs(b="promoted"), [])),
+    (7, Judge.emptied, ([],), (["space run:chat head"],)),
     (7, Judge.memory, (memory(110),), (memory(200),)),
 ]
 

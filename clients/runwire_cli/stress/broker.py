@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runwire_broker.faults import FaultyBroker
-from runwire_cli.serve import termination, tune_process
+from runwire_cli.serve import tune_process, until_signalled
 from runwire_cli.stress.child import Child
 from runwire_cli.stress.notes import NO_STORE, Memory
 from runwire_protocol.errors import RunwireError
@@ -18,7 +18,8 @@ from runwire_protocol.errors import RunwireError
 async def main(child: Child) -> None:
     setup, chance = child.setup, random.Random(child.setup.seed)
     loss = setup.loss
-    child.at_end = lambda: shutil.rmtree(setup.settings["data"], ignore_errors=True)
+    if data := setup.settings.get("data"):
+        child.at_end = lambda: shutil.rmtree(data, ignore_errors=True)
 
     def tamper(frame: bytes) -> list[bytes]:
         if chance.random() < loss:
@@ -42,22 +43,19 @@ async def main(child: Child) -> None:
 
     broker = FaultyBroker(listen=setup.url, **setup.settings)
     broker.tamper = tamper
-    ending = termination()
-    async with broker, asyncio.TaskGroup() as tasks:
-        obeying = tasks.create_task(child.obey(broker.url, black_out=black_out, report=report))
-        await ending.wait()
-        obeying.cancel()
-    child.tally()
+    async with broker:
+        await child.obey(broker.url, black_out=black_out, report=report)
 
 
 if __name__ == "__main__":
     tune_process()
     child = Child()
     try:
-        asyncio.run(main(child))
+        until_signalled(main(child))
     except RunwireError as error:
         if error.code != "store_unavailable" or "store" not in child.setup.settings:
             raise
         child.counts["starts refused without a database"] += 1
-        child.tally()
         sys.exit(NO_STORE)
+    finally:
+        child.tally()

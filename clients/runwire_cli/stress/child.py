@@ -1,6 +1,7 @@
 """The inside of a process that the director starts: orders in, notes out, and no life after the director."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -45,6 +46,7 @@ class Child:
         # If the director dies while this is paused, the kernel sends SIGHUP and then SIGCONT.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         logs.configure("debug")
+        logging.getLogger("psycopg").setLevel(logging.ERROR)  # only errors are shown, as of our own log
         structlog.configure(processors=[self._on_log, *structlog.get_config()["processors"]])
 
     def tell(self, note: Note) -> None:

@@ -29,15 +29,16 @@ class Insistent(Connection):
     async def request(self, space: str, request: Request[R], **options: Any) -> R:
         token = COMMAND_ID.set(new_id())
         try:
-            for tries in count():
+            refused = False
+            while True:
                 try:
                     return await super().request(space, request, **options)
                 except RunwireError as error:
                     if not (error.code == "store_unavailable" and self._store_may_fail):
                         raise
-                self._counts["commands sent again after store_unavailable"] += not tries
+                self._counts["commands sent again after store_unavailable"] += not refused
+                refused = True
                 await asyncio.sleep(TICK_S)
-            raise AssertionError
         finally:
             COMMAND_ID.reset(token)
 

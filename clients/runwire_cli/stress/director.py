@@ -32,7 +32,6 @@ async def direct(options: Options) -> Report:
     assert this
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
     async with AsyncExitStack() as stack:
-        data = Path(stack.enter_context(TemporaryDirectory(prefix="runwire-stress-")))
         if options.url is not None:
             client = await stack.enter_async_context(
                 runwire.connect(
@@ -41,24 +40,24 @@ async def direct(options: Options) -> Report:
             )
             stack.push_async_callback(_clean_up, stage, client)
         async with asyncio.TaskGroup() as group:
-            director = Director(stage, group, stack, data)
+            director = Director(stage, group, stack)
             await stage.over.wait()
             for task in director.tasks:
                 task.cancel()
-        if options.url or options.nodes:
+        if not director.data:
             return report(stage, stage.stored.bytes if stage.stored else None)
-        return report(stage, sum(file.stat().st_size for file in data.iterdir()))
+        return report(stage, sum(file.stat().st_size for file in director.data.iterdir()))
 
 
 class Director:
-    def __init__(self, stage: Stage, group: asyncio.TaskGroup, stack: AsyncExitStack, data: Path) -> None:
-        self.stack = stack
-        self.stage, self.options, self.group, self.data = stage, stage.options, group, data
+    def __init__(self, stage: Stage, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
+        self.data: Path | None = None
+        self.stage, self.options, self.group, self.stack = stage, stage.options, group, stack
         self.tasks = [group.create_task(job) for job in (stage.keep_time(), self.draw(), self.play())]
 
     async def play(self) -> None:
         stage, options = self.stage, self.options
-        url = options.url or await (self.start_cluster() if options.nodes else self.start_broker())
+        url = options.url or await (self.start_cluster() if options.nodes else self.start_alone())
         client = await self.connect(url)
         setup = Setup(url, stage.name, spaces=stage.spaces)
         await asyncio.gather(
@@ -98,10 +97,13 @@ class Director:
                 assert stage.stored
                 stage.judge.emptied(stage.stored.left)
 
-    async def start_broker(self, name: str = "broker", port: int = 0, **settings: object) -> str:
+    async def start_alone(self) -> str:
+        self.data = Path(self.stack.enter_context(TemporaryDirectory(prefix="runwire-stress-")))
+        return await self.start_broker("broker", 0, data=str(self.data))
+
+    async def start_broker(self, name: str, port: int, **settings: object) -> str:
         options = self.options
         settings |= {
-            "data": str(self.data),
             "lease_s": options.lease_s,
             "max_attempts": 5,  # so that a big tree outlives several workers
         }

@@ -67,7 +67,9 @@ class Lane:
                 await self.pause(chance.choice(brokers), node_s, until_replaced=long)
             case "cut-node" | "silence-node" | "delay-node":
                 async with brokers[number := chance.randrange(len(brokers))].in_fault:
-                    await self.break_store(verb, "mend", node_s, str(number))
+                    await self.break_store(
+                        verb, "deliver" if verb == "delay" else "mend", node_s, str(number)
+                    )
             case "kill-postgres":
                 await self.break_store("kill", "start", node_s)
             case "drop-broadcasts":

@@ -11,10 +11,10 @@ class Relay:
     def __init__(self, port: int, target: int) -> None:
         self.port, self._target = port, target
         self._awake = self._open = True
-        self._flowing = asyncio.Event()
-        self._flowing.set()
         self._writers: set[asyncio.StreamWriter] = set()
         self._dead: set[asyncio.StreamWriter] = set()
+        self._far_ends: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
+        self._delayed: dict[asyncio.StreamWriter, bytearray] = {}
 
     async def __aenter__(self) -> Self:
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", self.port)
@@ -24,13 +24,11 @@ class Relay:
     async def __aexit__(self, *_: object) -> None:
         self._server.close()
         self.refuse()
-        self._flowing.set()
 
     def cut(self) -> None:
         """Close every connection, so that both ends know."""
         for writer in self._writers:
             writer.transport.abort()
-        self._writers, self._dead = set(), set()
 
     def refuse(self) -> None:
         """Close every connection, and each one made before `wake`."""
@@ -42,13 +40,25 @@ class Relay:
         self._awake = False
         self._dead |= self._writers
 
-    def hold(self) -> None:
-        """Keep all that is sent until `wake`, and deliver it then, even if its sender has given up."""
-        self._flowing.clear()
-
     def wake(self) -> None:
         self._awake = self._open = True
-        self._flowing.set()
+
+    def delay(self) -> None:
+        """What the open connections send from now on reaches the target only with `deliver`."""
+        self._delayed = {writer: bytearray() for writer in self._far_ends if writer not in self._dead}
+
+    def has_delayed(self, data: bytes) -> bool:
+        return any(data in delayed for delayed in self._delayed.values())
+
+    async def deliver(self) -> None:
+        """Let it arrive, and return when the target has read to the end and closed those connections."""
+        ends = [self._far_ends[writer] for writer in self._delayed]
+        for writer, delayed in self._delayed.items():
+            if not writer.is_closing():
+                with suppress(OSError):
+                    writer.write(delayed)
+                    writer.write_eof()
+        await asyncio.gather(*ends)
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -61,18 +71,21 @@ class Relay:
             self.cut()
         elif not self._awake:
             self.sleep()
-        await asyncio.gather(self._forward(reader, far_writer), self._forward(far_reader, writer))
+        far_end = self._far_ends[far_writer] = asyncio.create_task(self._forward(far_reader, writer))
+        await asyncio.gather(self._forward(reader, far_writer), far_end)
         for each in (writer, far_writer):  # both ends have gone
             each.close()
             self._writers.discard(each)
             self._dead.discard(each)
+        self._delayed.pop(far_writer, None)
+        del self._far_ends[far_writer]
 
     async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
             while data := await reader.read(65536):
-                await self._flowing.wait()
-                if writer not in self._dead and not writer.is_closing():
+                if writer in self._delayed:
+                    self._delayed[writer] += data
+                elif writer not in self._dead and not writer.is_closing():
                     writer.write(data)
-        await self._flowing.wait()
-        if writer not in self._dead:
+        if writer not in self._dead and writer not in self._delayed:
             writer.close()

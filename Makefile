@@ -3,7 +3,7 @@ BIN := .venv/bin
 SEEDS ?= 1000
 FIRST ?= 0
 
-.PHONY: setup tools run test lint simulate bench
+.PHONY: setup tools run cluster test lint simulate bench
 
 setup: .venv/installed
 
@@ -18,6 +18,10 @@ tools:
 
 run: setup
 	$(BIN)/runwire demo
+
+cluster: setup
+	@$(BIN)/python -c 'from runwire_broker.store.postgres.local import find; exit(not find("initdb"))' || $(MAKE) tools
+	@exec $(BIN)/python -m runwire_cli.demo.cluster
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)

@@ -56,6 +56,11 @@ class Dispatcher(LoopActor):
         self._on_offer: dict[tuple[w.Kind, str], None] = {}
         """The queues that some worker may serve. Anyone can make others, so those must cost nothing."""
 
+    @property
+    def queued(self) -> int:
+        """The jobs that wait for a worker or a slot."""
+        return sum(ticket.queued for ticket in self._tickets.values())
+
     def on_receive(self, mail: Mail) -> None:
         reply: Any = None
         match message := mail.message:

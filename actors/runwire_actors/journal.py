@@ -6,6 +6,7 @@ from typing import Any
 
 from runwire_actors.storage import Change, EraseRow, Put, PutRow, Store
 from runwire_protocol.logs import log
+from runwire_protocol.status import Histogram
 
 FULL_CHANGES = 512
 
@@ -48,13 +49,25 @@ class Journal:
     commits ever longer, and every other space would wait for them.
     """
 
-    def __init__(self, store: Store, hold: Callable[[bool], None]) -> None:
-        self._store, self._hold = store, hold
+    def __init__(self, store: Store, hold: Callable[[bool], None], times: Histogram) -> None:
+        self._store, self._hold, self._times = store, hold, times
+        self._now = asyncio.get_running_loop().time
+        self._began_at: float | None = None
         self._open: Batch | None = None
         self._work = asyncio.Event()
         self.latest = Batch()
         """The batch that holds the newest change."""
         self.latest.committed = True
+
+    @property
+    def waited_s(self) -> float:
+        """How long the commit that is under way has taken."""
+        return 0.0 if self._began_at is None else self._now() - self._began_at
+
+    @property
+    def queued(self) -> int:
+        """The changes that wait for the next commit."""
+        return self._open.changes if self._open else 0
 
     def write(self, space: str, changes: Sequence[Change]) -> Batch:
         if self._open is None:
@@ -75,9 +88,12 @@ class Journal:
             batch, self._open = self._open, None
             assert batch
             self._hold(False)
+            self._began_at = self._now()
             await self._store.commit(
                 batch.erases, [row for rows in batch.puts.values() for row in rows.values()]
             )
+            self._times.observe(self.waited_s)
+            self._began_at = None
             batch.erases, batch.puts = [], {}
             for output, arguments in batch.outputs:  # it may grow meanwhile, which keeps the order
                 try:

@@ -80,6 +80,8 @@ class RunActor(TopicActor):
             return  # deltas alone
         runtime = self.runtime
         self.after_commit(log_entries, "broker", self.run.id, self.seq, out.events)
+        if out.endings or out.first_deltas:
+            self.after_commit(runtime.figures.count_turns, out.endings, out.first_deltas)
         for signal in out.signals:
             if type(signal) is w.ResultReady:
                 for peer in self._waiting.pop(signal.id, ()):

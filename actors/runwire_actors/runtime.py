@@ -5,13 +5,13 @@ void, so the whole runtime is dropped and a new one wakes from the store.
 """
 
 import asyncio
-from collections import Counter
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
 from runwire_actors.clock import Clock
 from runwire_actors.dispatcher import Dispatcher, Explain
+from runwire_actors.figures import Figures
 from runwire_actors.journal import Journal
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
@@ -30,6 +30,7 @@ from runwire_protocol.events import RunListed, RunUnlisted
 from runwire_protocol.ids import is_within, root_of
 from runwire_protocol.limits import Limits
 from runwire_protocol.state import Position, Wait
+from runwire_protocol.status import Load
 from runwire_protocol.topics import FEED, kind_of, run_topic
 
 ACTORS: dict[str, type[TopicActor]] = {"run": RunActor, "workspace": TabActor, FEED: StatusActor}
@@ -37,14 +38,15 @@ LONGEST_TICK_S = 0.25
 
 
 class Runtime:
-    def __init__(self, store: Store, limits: Limits, outlet: Outlet, counts: Counter[str]) -> None:
-        self.store, self.limits, self.outlet, self.counts = store, limits, outlet, counts
+    def __init__(self, store: Store, limits: Limits, outlet: Outlet, figures: Figures) -> None:
+        self.store, self.limits, self.outlet = store, limits, outlet
+        self.figures, self.counts = figures, figures.counts
         shortest = min(
             limits.lease_s, limits.silence_s, limits.no_worker_s, limits.tool_timeout_s, limits.idle_s
         )
         self.clock = Clock(min(LONGEST_TICK_S, shortest / 5))
         self.scheduler = Scheduler()
-        self.journal = Journal(store, self.scheduler.hold)
+        self.journal = Journal(store, self.scheduler.hold, figures.commit)
         self.committed = self.journal.latest
         self.post = Post(self)
         self.dispatcher = Dispatcher(self)
@@ -102,6 +104,21 @@ class Runtime:
             return None
         actor.used_at = self.clock.up()
         return Position(*actor.published)
+
+    def load(self) -> Load:
+        """It looks at every actor, so that nothing has to be kept up to date on the way of a message."""
+        runs = turns = entries = 0
+        mail = len(self.dispatcher.actor_inbox.envelopes)
+        for actor in self.actors.values():
+            mail += len(actor.actor_inbox.envelopes)
+            if type(actor) is RunActor and (run := actor.run).exists:
+                runs += 1
+                entries += len(run.entries)
+                for turn in run.turns.values():
+                    turns += turn.live
+        workers = sum(bool(each.agents or each.tools) for each in self.dispatcher.roster.members.values())
+        queues = {"jobs": self.dispatcher.queued, "mail": mail, "changes": self.journal.queued}
+        return Load(runs, turns, entries, workers, queues)
 
     def tell_feed(self, space: str, row: RunListed | RunUnlisted) -> None:
         if feed := self.actors.get((space, FEED)):

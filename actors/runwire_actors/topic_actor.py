@@ -114,6 +114,8 @@ class TopicActor(LoopActor):
         reply: Any
         try:
             if type(mail.message) is Sync:
+                if mail.message.gap:
+                    self.runtime.counts["gaps"] += 1
                 reply, out = self._sync(mail.message.since), Decision()
             else:
                 reply, out = self.decide(mail, facts)

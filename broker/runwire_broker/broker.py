@@ -48,7 +48,8 @@ class Broker:
         async with AsyncExitStack() as stack:
             await (self._start_as_node(stack) if self._settings.store else self._start_alone(stack))
             if self._settings.http:
-                gateway = Gateway(self.url, **asdict(self._settings))
+                gateway = Gateway(self._listeners.own_url, **asdict(self._settings))
+                gateway._probes.host = self._server
                 self.http_url = await stack.enter_async_context(hosting(gateway, self._settings.http))
             log.info("broker_started", url=self.url, events=self.events_url)
             self._stack = stack.pop_all()
@@ -58,8 +59,8 @@ class Broker:
         await self._stack.aclose()
 
     async def _start_alone(self, stack: AsyncExitStack) -> None:
+        self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
         store = stack.enter_context(closing(SqliteStore(Path(self._settings.data).expanduser())))
-        self._listen(stack)
         self._attach(store, Alone(store))
         await self._serve(stack)
 
@@ -72,6 +73,7 @@ class Broker:
         node = Node(settings.store, address, settings.partitions, settings.node_lease_s)
         stack.push_async_callback(node.leave)
         self._attach(node.store, node)
+        self._server.address = address
         await node.join()
         await self._serve(stack)
         await node.settled.wait()

@@ -1,7 +1,5 @@
 """Frames in, frames out: everything of the broker but its sockets."""
 
-import asyncio
-from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -11,27 +9,29 @@ from msgspec.structs import replace
 
 from runwire_actors.mail import Mail
 from runwire_actors.runtime import Runtime
-from runwire_actors.storage import Store, StoreError
-from runwire_broker.cluster.tenure import Alone, Reassigned, Tenure
+from runwire_actors.storage import Store
+from runwire_broker.cluster.tenure import Alone, Tenure
+from runwire_broker.terms import MOVED, Terms
 from runwire_protocol import wire
-from runwire_protocol.commands import Command, GetHeads, GetLimits, GetMap, Heads, Query
+from runwire_protocol.commands import (
+    CheckReady,
+    Command,
+    GetHeads,
+    GetLimits,
+    GetMap,
+    GetStatus,
+    Heads,
+    Query,
+)
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
 from runwire_protocol.limits import Limits
-from runwire_protocol.logs import log
+from runwire_protocol.status import Status
 from runwire_protocol.values import check_json
 from runwire_protocol.work import Heartbeat, Operate, Push
 
-RETRY_S = 0.25
-
 _ENVELOPES = list[wire.Envelope]
 _NOTHING = Raw(wire.pack(None))
-_UNAVAILABLE = Failure(
-    "store_unavailable",
-    "The broker cannot write to its store; its log says why. Service resumes when it can: try again.",
-)
-_MOVED = Failure("moved", "This node does not serve that now. Ask for the map, and try again.")
-_STARTING = Failure("overloaded", "The broker is starting. Try again in a moment.")
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
 )
@@ -62,70 +62,49 @@ class Server:
         self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
         self._tenure = tenure or Alone(store)
         self.events_port = 0
-        self.counts: Counter[str] = Counter()
-        self.runtime = Runtime(store, limits, self, self.counts)
-        self.started = self.runtime.recovered
-        """Set when the first recovery has ended, well or badly."""
-        self._excuse = _STARTING
-        """What commands are told until the runtime has recovered."""
+        self.address = ""
+        """Its name in the map, if it is a node."""
+        self._terms = Terms(store, limits, self._tenure, self, self._refuse_unanswered)
+        self.counts, self.started = self._terms.figures.counts, self._terms.started
         self._peers: dict[bytes, Peer] = {}
         self._to_flush: dict[bytes, Peer] = {}
 
     async def run(self) -> None:
-        """Serve until cancelled. While the store cannot be written, what it holds can still be read."""
+        """Serve until cancelled."""
         try:
-            while True:
-                try:
-                    await self.runtime.run(self._tenure.keep())
-                except Reassigned:
-                    self._start_afresh(_MOVED)
-                except Exception as error:
-                    self._on_failure(error)
-                self.started.set()
-                await self._begin_term()
-                # A commit that was given up on may have landed since actors woke to be read.
-                self._start_afresh(_STARTING)
+            await self._terms.run()
         finally:
-            self.runtime.close()
-            self._to_flush.clear()
+            if self._tenure.map.nodes:  # so that clients look for the next owner at once
+                self._refuse_unanswered(MOVED)
+            else:
+                self._to_flush.clear()
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._terms.runtime
 
     @property
     def refusal(self) -> Failure | None:
-        """Why it can take no command now, if it cannot."""
-        if not self._tenure.holds:
-            return _MOVED
-        return None if self.runtime.recovered.is_set() else self._excuse
+        return self._terms.refusal
 
-    def _on_failure(self, error: Exception) -> None:
-        log.error("store_unavailable", cause=str(error), exc_info=not isinstance(error, StoreError))
-        self.counts["store_failures"] += 1
-        self._start_afresh(_UNAVAILABLE if self._tenure.holds else _MOVED)
-        self._excuse = _UNAVAILABLE
+    def status(self) -> Status:
+        figures, load = self._terms.figures, self.runtime.load()
+        load.queues["requests"] = sum(len(peer.requests) for peer in self._peers.values())
+        return Status(
+            self.refusal,
+            self._tenure.map,
+            self._tenure.map.count(self.address) if self._tenure.holds else 0,
+            load,
+            figures.counts,
+            figures.turns,
+            figures.first_delta,
+            figures.commit,
+        )
 
-    def _start_afresh(self, excuse: Failure) -> None:
-        earlier, self._excuse = self.runtime, excuse
-        earlier.close()
-        self.runtime = Runtime(self._store, self._limits, self, self.counts)
-        self.runtime.dispatcher.roster.inherit(earlier.dispatcher.roster)
+    def _refuse_unanswered(self, excuse: Failure) -> None:
         for identity, peer in list(self._peers.items()):
             for number in list(peer.requests):
                 self._reply(identity, number, excuse)
-
-    async def _begin_term(self) -> None:
-        while True:
-            if failed := self._excuse is _UNAVAILABLE:
-                await asyncio.sleep(RETRY_S)
-            try:
-                await self._tenure.begin()
-            except StoreError as error:
-                if not failed:
-                    self._on_failure(error)
-                elif self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
-                    self._start_afresh(_UNAVAILABLE)
-            else:
-                if failed:
-                    log.info("store_available")
-                return
 
     def receive(self, identity: bytes, *frames: bytes) -> None:
         if identity in self._peers and self._peers[identity].flooding:
@@ -170,13 +149,19 @@ class Server:
         id = wire.checked(envelope.id, Id) if isinstance(request, Command) else ""
         peer.requests[number] = size = len(envelope.request)
         peer.request_bytes += size
-        self.runtime.request(space, Mail(request, partial(self._reply, identity, number), id, identity))
+        self._terms.runtime.request(
+            space, Mail(request, partial(self._reply, identity, number), id, identity)
+        )
 
     def _answer_at_once(self, space: str, request: Any) -> Any:
         """The answer, if it needs no actor."""
-        runtime, tenure, kind = self.runtime, self._tenure, type(request)
+        runtime, tenure, kind = self._terms.runtime, self._tenure, type(request)
+        if kind is GetStatus:
+            return self.status()
         if not tenure.holds:
-            return _MOVED
+            return MOVED
+        if kind is CheckReady:
+            return self.refusal or True
         if kind is GetHeads:
             positions = tuple(runtime.head(*topic) for topic in request.topics)
             return Heads(runtime.clock.now().wall, self.events_port, positions)
@@ -185,8 +170,8 @@ class Server:
         if kind is GetMap:
             return tenure.map
         if kind is not Heartbeat and not tenure.owns(space):
-            return _MOVED
-        return None if runtime.recovered.is_set() or isinstance(request, Query) else self._excuse
+            return MOVED
+        return None if runtime.recovered.is_set() or isinstance(request, Query) else self._terms.excuse
 
     def _peer(self, identity: bytes) -> Peer:
         if (peer := self._peers.get(identity)) is None:

@@ -11,19 +11,18 @@ from runwire_broker.settings import GATEWAY, Settings
 from runwire_cli import logs
 from runwire_cli.configured import configured
 from runwire_cli.options import Url
-from runwire_cli.serve import termination, tune_process
+from runwire_cli.serve import tune_process, until_signalled
 
 
-@configured("log_level", *GATEWAY)
+@configured("log_level", "log_format", *GATEWAY)
 def gateway(settings: Settings, url: Url = DEFAULT_URL) -> None:
     """Run the HTTP gateway alone. It waits for the broker, so the two can start in either order."""
-    logs.configure(settings.log_level)
-    tune_process()
-    asyncio.run(_serve(settings, url))
+    with logs.of_service(settings.log_level, settings.log_format):
+        tune_process()
+        until_signalled(_serve(settings, url))
 
 
 async def _serve(settings: Settings, url: str) -> None:
-    ending = termination()
     async with hosting(Gateway(url, **asdict(settings)), settings.http or DEFAULT_HTTP) as http:
         print(f"ready url={url} http={http}", flush=True)
-        await ending.wait()
+        await asyncio.Future()

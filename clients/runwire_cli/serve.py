@@ -4,6 +4,9 @@ import asyncio
 import gc
 import signal
 import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import asdict
 
@@ -16,9 +19,9 @@ from runwire_cli.configured import configured
 @configured()
 def serve(settings: Settings) -> None:
     """Run the broker and its gateway. A setting comes from its flag, else RUNWIRE_<NAME>, else --config."""
-    logs.configure(settings.log_level)
-    tune_process()
-    asyncio.run(_serve(settings))
+    with logs.of_service(settings.log_level, settings.log_format):
+        tune_process()
+        until_signalled(_serve(settings))
 
 
 def tune_process() -> None:
@@ -29,17 +32,28 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)
 
 
-def termination() -> asyncio.Event:
+def termination(*others: signal.Signals) -> asyncio.Event:
     """An event that SIGINT and SIGTERM set."""
     ending = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, *others):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
     return ending
 
 
+def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
+    """Run `work` until a signal cancels it, even while it starts. A second signal spares its clean-up."""
+
+    async def run() -> None:
+        ending, task = asyncio.create_task(termination(*others).wait()), asyncio.create_task(work)
+        ending.add_done_callback(lambda _: task.cancel())
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run())
+
+
 async def _serve(settings: Settings) -> None:
-    ending = termination()
     async with Broker(**asdict(settings)) as broker:
         http = f" http={broker.http_url}" if broker.http_url else ""
         print(f"ready url={broker.url} events={broker.events_url}{http}", flush=True)
-        await ending.wait()
+        await asyncio.Future()

@@ -40,26 +40,30 @@ def worker(
         Literal["debug", "info", "warning", "error"],
         typer.Option(envvar="RUNWIRE_LOG_LEVEL", help="The least that is logged."),
     ] = "info",
+    log_format: Annotated[
+        Literal["text", "json"],
+        typer.Option(envvar="RUNWIRE_LOG_FORMAT", help="Lines for people, or one JSON object to a line."),
+    ] = "text",
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
-    logs.configure(log_level)
-    served, agent = runwire.Worker(), name or "assistant"
-    match [target, openai, ag_ui, acp], [model, system]:
-        case [str(target), None, None, None], [None, None] if name is None:
-            served = _import(target)
-        case [None, str(address), None, None], [str(model), _] if model:
-            _adapter("openai").offer(served, address, model=model, system=system, name=agent)
-        case [None, None, str(address), None], [None, None]:
-            _adapter("ag_ui").offer(served, address, name=agent)
-        case [None, None, None, str(command)], [None, None]:
-            _adapter("acp").offer(served, command, name=agent)
-        case _:
-            raise RunwireError(
-                "invalid",
-                "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
-                "or --acp COMMAND.",
-            )
-    asyncio.run(_serve(served, url))
+    with logs.of_service(log_level, log_format):
+        served, agent = runwire.Worker(), name or "assistant"
+        match [target, openai, ag_ui, acp], [model, system]:
+            case [str(target), None, None, None], [None, None] if name is None:
+                served = _import(target)
+            case [None, str(address), None, None], [str(model), _] if model:
+                _adapter("openai").offer(served, address, model=model, system=system, name=agent)
+            case [None, None, str(address), None], [None, None]:
+                _adapter("ag_ui").offer(served, address, name=agent)
+            case [None, None, None, str(command)], [None, None]:
+                _adapter("acp").offer(served, command, name=agent)
+            case _:
+                raise RunwireError(
+                    "invalid",
+                    "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
+                    "or --acp COMMAND.",
+                )
+        asyncio.run(_serve(served, url))
 
 
 def _import(target: str) -> runwire.Worker:

@@ -11,6 +11,7 @@ from runwire_protocol.limits import Limits
 from runwire_protocol.partitions import Map
 from runwire_protocol.parts import File
 from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
+from runwire_protocol.status import Status
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")
@@ -81,6 +82,14 @@ class GetMap(Request[Map], Query, frozen=True):
     pass
 
 
+class GetStatus(Request[Status], Query, frozen=True):
+    """The figures of the one node that is asked. It answers even when it has lost its lease."""
+
+
+class CheckReady(Request[bool], Query, frozen=True):
+    """True, or the refusal that a command would get from the one node that is asked."""
+
+
 class Synced(Value, frozen=True):
     """The steps after a position, or a snapshot where those are gone."""
 
@@ -91,6 +100,8 @@ class Synced(Value, frozen=True):
 class Sync(Request[Synced], Query, frozen=True):
     topic: Topic
     since: Position | None = None
+    gap: bool = False
+    """Whether the view asks because it has missed steps. The broker only counts it."""
 
     @property
     def address(self) -> str:

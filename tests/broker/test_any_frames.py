@@ -73,6 +73,8 @@ REQUESTS = [
         "w", 1, 1, (w.AgentOffer("helper", 1, True),), (), (w.Hold(JOB, 1, 0, "default"),), (("a", "b", "c"),)
     ),
     c.GetMap(),
+    c.GetStatus(),
+    c.CheckReady(),
     c.ListWorkspaces(5),
     w.ListOffers(),
     w.Claim("run", JOB, 1, "w", w.Traits(1, True)),

@@ -33,6 +33,10 @@ class Decision(Struct):
     """For the dispatcher, or for clients that wait for a send's result."""
     row: RunListed | RunUnlisted | None = None
     """For the status feed."""
+    endings: tuple[str, ...] = ()
+    """For the figures: the state of each turn that ended."""
+    first_deltas: tuple[float, ...] = ()
+    """For the figures: when each turn began that gave its first output."""
 
 
 class Forward(Struct, frozen=True):

@@ -76,6 +76,8 @@ class Run:
         }
         self._numbered = 0
         self.buffers: dict[str, Buffer] = {}
+        self.unheard: dict[str, float] = {}
+        """When each turn began that has given no output yet, if that was since the run woke."""
         self.unshown_questions: dict[str, Asking] = {}
         self.finished_children: dict[str, Child] = {}
         self.deadlines: dict[str, float] = {}

@@ -86,6 +86,8 @@ def size_added(addition: Write | AddPart) -> int:
 def _open(run: Run, turn: Turn) -> Buffer:
     turn.draft = run.mint("m"), run.head.next_ordinal
     run.save(turn)
+    if turn.id in run.unheard:
+        run.out.first_deltas += (run.unheard.pop(turn.id),)
     if not turn.silent:
         place(run, draft_of(turn), has_whole=False)
     run.buffers[turn.id] = Buffer()

@@ -15,6 +15,7 @@ from runwire_protocol.topics import workspace_topic
 
 def start(run: Run, agent: str, prompt: Prompt, *, silent: bool = False) -> None:
     id, generation, now = run.mint("t"), run.head.generation, run.now.wall
+    run.unheard[id] = now
     update(run, Turn(id=id, generation=generation, agent=agent, prompt=prompt, started_at=now, silent=silent))
 
 
@@ -37,6 +38,8 @@ def end(run: Run, turn: Turn, ending: Ending, *, keep_text: bool = True) -> None
     questions.withdraw(run, {turn.id})
     children.halt(run, children.in_foreground(run, turn))
     update(run, turn, state=ending.state, reason=ending.reason, error=ending.error)
+    run.unheard.pop(turn.id, None)
+    run.out.endings += (ending.state,)
     log.debug("turn_ended", run=run.id, turn=turn.id, state=ending.state, reason=ending.reason)
     if turn.silent:
         pending.set_result(run, turn.prompt.message, Result(ending, (last.id,) if last else ()))

@@ -1,6 +1,5 @@
 """`Gateway`: the ASGI app, with its checks in front and its routes behind."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Self
@@ -21,6 +20,7 @@ from runwire_broker.gateway import openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
 from runwire_broker.gateway.origins import check_origin
+from runwire_broker.gateway.probes import Probes
 from runwire_broker.gateway.replies import refusal, reply
 from runwire_broker.gateway.routing import Endpoint
 from runwire_broker.gateway.websocket import SocketEndpoint
@@ -28,7 +28,6 @@ from runwire_broker.settings import load
 from runwire_protocol.errors import Code
 
 ROUTES = [*runs.route, *sse.route, *tabs.route, *ai_sdk.route, *ag_ui.route]
-READY_S = 2
 
 
 class Gateway:
@@ -41,6 +40,7 @@ class Gateway:
     def __init__(self, url: str = DEFAULT_URL, **settings: Any) -> None:
         self._url, self._settings = url, load(settings, {})
         self._backend: Backend | None = None
+        self._probes = Probes()
         cors = Middleware(
             CORSMiddleware,
             allow_origins=self._settings.allowed_origins,
@@ -89,23 +89,8 @@ class Gateway:
             *(Route(path, Endpoint(all), methods=[r.method for r in all]) for path, all in by_path.items()),
             WebSocketRoute("/v1/ws", SocketEndpoint()),
             Route("/openapi.json", describe),
-            Route("/healthz", _healthy),
-            Route("/readyz", _ready),
+            *self._probes.routes(),
         ]
-
-
-async def _healthy(request: Request) -> Response:
-    return reply({"status": "ok"})
-
-
-async def _ready(request: Request) -> Response:
-    backend: Backend = request.scope["runwire"]
-    try:
-        async with asyncio.timeout(READY_S):
-            await backend.client.agents()
-    except TimeoutError:
-        raise RunwireError("unreachable", "The broker does not answer.") from None
-    return reply({"status": "ok"})
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

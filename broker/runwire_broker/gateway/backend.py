@@ -23,7 +23,7 @@ class Backend:
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.verifier, self.quotas = Verifier(settings), Quotas(settings)
-        self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S))
+        self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S, for_others=True))
         self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))
         self.client = Client(self.subscriptions, "default")
         self.channels = Channels(self.subscriptions)

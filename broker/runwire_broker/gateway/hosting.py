@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from runwire import RunwireError
 from runwire.addresses import Address
 from runwire_broker.gateway.app import Gateway
+from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_protocol.limits import KIB
 
 STALLED_MS = 60_000
@@ -43,7 +44,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=TIMEOUT_S + 2,  # so that a command which was accepted gets its answer
         ws_max_size=64 * KIB,
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )

@@ -12,6 +12,7 @@ from runwire.connection import COMMAND_ID
 from runwire.runs import checked
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.replies import reply
+from runwire_broker.gateway.tokens import bearer_of
 from runwire_broker.gateway.visits import Visit, convert
 from runwire_protocol.ids import AnyId, Id
 
@@ -52,8 +53,7 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         backend: Backend = scope["runwire"]
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        identity = await backend.verifier.identify(token.strip() if scheme.lower() == "bearer" else None)
+        identity = await backend.verifier.identify(bearer_of(request))
         with backend.quotas.admit(identity.space):
             try:
                 response = await self._answer(Visit(request, backend, identity))

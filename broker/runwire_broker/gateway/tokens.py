@@ -8,6 +8,7 @@ from typing import Any
 
 import jwt
 import msgspec
+from starlette.requests import Request
 
 from runwire import RunwireError
 from runwire.extras import needs
@@ -42,6 +43,11 @@ class Identity(msgspec.Struct, frozen=True):
     def check_expiry(self) -> None:
         if time.time() >= self.expires_at:
             raise expired()
+
+
+def bearer_of(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def expired() -> RunwireError:

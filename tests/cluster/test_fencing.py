@@ -30,9 +30,10 @@ REQUESTS = [
 ]
 
 
-async def send_once(asker, space, text):
-    """Unlike a client, which would send it again to the next owner."""
-    await asker.socket.send(wire.frame([envelope(1, c.SendMessage("chat", text, text), text, space)]))
+async def send_until_the_commit(asker, space, relay):
+    """The commit is held up on its way to the database. A client would send again, to the next owner."""
+    frame = wire.frame([envelope(1, c.SendMessage("chat", "held", "Stale"), "held", space)])
+    await asyncio.gather(relay.delay(b"Stale"), asker.socket.send(frame))
 
 
 async def test_a_node_that_was_paused_past_its_lease_answers_only_moved_and_its_commit_fails(start, relay):
@@ -42,9 +43,7 @@ async def test_a_node_that_was_paused_past_its_lease_answers_only_moved_and_its_
         run = await client.create_run("chat", agents=["helper"])
         await run.send("Before")
         with dealer(paused.url) as asker:
-            relay.delay()
-            await send_once(asker, space, "Stale")
-            await eventually(lambda: relay.has_delayed(b"Stale"))
+            await send_until_the_commit(asker, space, relay)
             paused.freeze()
         await run.send("After")
         await relay.deliver()
@@ -64,15 +63,14 @@ async def test_a_node_that_was_paused_past_its_lease_answers_only_moved_and_its_
 
 
 async def test_a_commit_that_was_given_up_on_cannot_land_in_the_next_term(start, relay):
-    node = await start(store=relay.url, node_lease_s=3)  # its renewal is delayed too, and given up on
+    node = await start(store=relay.url)
     async with runwire.connect(node.url) as client:
         run = await client.create_run("chat", agents=["helper"])
         await run.send("Before")
         with dealer(node.url) as asker:
-            relay.delay()
-            await send_once(asker, "default", "Stale")
-            await eventually(lambda: relay.has_delayed(b"Stale"))
-            assert (await asker.reply()).failure
+            await send_until_the_commit(asker, "default", relay)
+            node._server.runtime.fail(StoreError("a read failed"))
+            assert (await asker.reply()).failure.code == "store_unavailable"
         await eventually(lambda: not node._server.refusal)
         await relay.deliver()
     await node.__aexit__()

@@ -98,6 +98,7 @@ async def test_a_command_that_is_repeated_at_the_next_owner_is_done_once(start):
         entry = await asker.ask(AddContext("chat", "Note"), id="once")
     second = await start()
     await first.__aexit__()
+    await settled([second])
     async with runwire.connect(second.url) as client:
         await client.run("chat").add_context("Later")
         with dealer(second.url) as asker:

@@ -29,25 +29,26 @@ async def test_the_others_take_over_from_a_node_that_is_cut_off_and_it_comes_bac
         await answer.goes_on()
 
 
-async def test_while_the_database_is_dead_all_are_told_and_then_service_resumes(start, counting):
+async def test_while_the_database_is_dead_all_are_told_and_then_service_resumes(start, counting, monkeypatch):
     with LocalPostgres() as postgres:
         nodes = [await start(store=postgres.url, node_lease_s=3) for _ in range(3)]
         await settled(nodes)
         async with (
             counting(nodes[0].url, "default") as answer,
-            runwire.connect(nodes[0].url, timeout_s=2) as client,
+            runwire.connect(nodes[0].url) as client,
         ):
             await client.create_run("before", agents=["helper"])
             await asyncio.to_thread(postgres.kill)
             assert (await refusal(client.create_run(agents=["helper"]))).code == "store_unavailable"
             await eventually(lambda: not answer.view.live)
             await eventually(lambda: not any(node._server._tenure.holds for node in nodes))
-            assert (await refusal(client.create_run(agents=["helper"]))).code == "store_unavailable"
+            with monkeypatch.context() as impatient:  # now it is told `moved`, until it gives up
+                impatient.setattr(client._subscriptions.connection, "timeout_s", 2)
+                assert (await refusal(client.create_run(agents=["helper"]))).code == "store_unavailable"
             assert not answer.view.live
 
             await asyncio.to_thread(postgres.start)
             await settled(nodes)
             await answer.goes_on()
-            async with runwire.connect(nodes[0].url) as patient:
-                await patient.create_run("after", agents=["helper"])
-                assert {run.id for run in await patient.list_runs()} == {answer.run.id, "before", "after"}
+            await client.create_run("after", agents=["helper"])
+            assert {run.id for run in await client.list_runs()} == {answer.run.id, "before", "after"}

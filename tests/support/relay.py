@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from tests.support.frames import eventually
+
 
 class Relay:
     """Forwards from one port of loopback to another, for the length of an `async with`."""
@@ -11,7 +13,7 @@ class Relay:
         self._port, self._target = port, target
         self._awake, self._refusing = True, False
         self._writers, self._dead = set(), set()
-        self._far_ends, self._delayed = {}, {}
+        self._far_ends, self._late, self._awaited = {}, {}, None
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", self._port)
@@ -34,25 +36,22 @@ class Relay:
     def wake(self):
         self._awake, self._refusing = True, False
 
-    def delay(self):
-        """What the open connections send from now on reaches the target only with `deliver`."""
-        self._delayed = {writer: bytearray() for writer in self._far_ends}
-
-    def has_delayed(self, data):
-        return any(data in delayed for delayed in self._delayed.values())
-
-    async def deliver(self):
-        """Let it arrive, and return when the target has read to the end and closed those connections."""
-        for writer, delayed in self._delayed.items():
-            if not self._far_ends[writer].done():
-                writer.write(delayed)
-                writer.write_eof()
-        await asyncio.gather(*(self._far_ends[writer] for writer in self._delayed))
-
     def cut(self):
         """Close every connection, so that both ends know."""
         for writer in self._writers:
             writer.transport.abort()
+
+    async def delay(self, text):
+        """Wait for a connection to send `text`. That, and what follows it there, waits for `deliver`."""
+        self._awaited = text
+        await eventually(lambda: self._late)
+
+    async def deliver(self):
+        """Let it arrive, and return when the target has read to the end and closed the connection."""
+        ((writer, data),) = self._late.items()
+        writer.write(data)
+        writer.write_eof()
+        await self._far_ends[writer]
 
     async def _accept(self, reader, writer):
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
@@ -67,9 +66,11 @@ class Relay:
     async def _forward(self, reader, writer):
         with suppress(ConnectionError):
             while data := await reader.read(65536):
-                if writer in self._delayed:
-                    self._delayed[writer] += data
+                if self._awaited and self._awaited in data:
+                    self._late[writer], self._awaited = data, None
+                elif writer in self._late:
+                    self._late[writer] += data
                 elif writer not in self._dead:
                     writer.write(data)
-        if writer not in self._dead and writer not in self._delayed:
+        if writer not in self._dead and writer not in self._late:
             writer.close()

@@ -5,6 +5,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
+from runwire_broker.store.postgres import schema
 from runwire_protocol.errors import RunwireError
 from tests.store.places import Database, command
 from tests.support.processes import reserve_port
@@ -88,6 +89,15 @@ async def test_a_node_with_another_count_of_partitions_is_refused_and_disturbs_n
         assert place.sql("SELECT partitions, url FROM runwire.meta, runwire.nodes") == [
             (256, "tcp://127.0.0.1:1")
         ]
+
+
+async def test_a_node_that_stalls_while_it_starts_does_not_keep_the_others_out(place, monkeypatch):
+    monkeypatch.setattr(schema, "IDLE_MS", 300)
+    with pytest.raises(RunwireError, match="cannot be opened"):
+        async with schema.prepared(place.url, 256):
+            monkeypatch.undo()
+            await place.put([])
+    await place.put([])
 
 
 async def test_a_database_that_is_not_utf_8_is_refused(new_database):

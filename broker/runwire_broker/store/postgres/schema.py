@@ -62,6 +62,8 @@ END $$;
 FORMAT = len(MIGRATIONS)
 
 _LOCK = int.from_bytes(b"runwire")
+IDLE_MS = 10_000
+"""How long a process that is paused or cut off with that lock in hand keeps all nodes from starting."""
 
 
 @asynccontextmanager
@@ -69,6 +71,7 @@ async def prepared(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConn
     """A transaction in a database that is checked, and in this format. No node starts meanwhile."""
     try:
         async with await connect(url) as connection, connection.transaction():
+            await connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_MS}")
             await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
             await _migrate(connection, await _check(connection, partitions), partitions)
             yield connection

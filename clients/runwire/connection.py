@@ -102,9 +102,10 @@ class Connection:
 
     def timed_out(self, space: str, flight: Flight | None = None) -> RunwireError:
         if not (flight and flight.refusal):
+            where = flight.line.url if flight and flight.space is None else self.map.owner_of(space)
             return RunwireError(
                 "unreachable",
-                f"No broker answered at {self.map.owner_of(space) or self.url} within {self.timeout_s:g} s. "
+                f"No broker answered at {where or self.url} within {self.timeout_s:g} s. "
                 "Start one with `runwire serve`, or check the address.",
             )
         if flight.refusal.code == "moved":

@@ -14,6 +14,7 @@ from runwire.sockets import Socket
 HANG_UPS = 3
 GREETING_S = 5
 
+_HELLO = b"\xff" + bytes(8) + b"\x7f\x03"
 _EVENT = struct.Struct("=HI")
 _EVENTS = (
     zmq.Event.HANDSHAKE_SUCCEEDED
@@ -37,7 +38,8 @@ class Handshakes:
 
     def __init__(self, socket: Socket, address: Address, on_verdict: Callable[[str], None]) -> None:
         self._watched, self._address, self._on_verdict = socket.raw, address, on_verdict
-        self._has_key = socket.raw.mechanism == zmq.CURVE
+        has_key = socket.raw.mechanism == zmq.CURVE
+        self._mechanism, self._mismatch = (b"CURVE", UNWANTED) if has_key else (b"NULL", NEEDED)
         self._hang_ups = 0
         self._asking: asyncio.Task[None] | None = None
         endpoint = f"inproc://handshakes-{next(_numbers)}"
@@ -62,17 +64,20 @@ class Handshakes:
             case zmq.Event.HANDSHAKE_FAILED_AUTH, _:
                 self._decide(UNLISTED)
             case zmq.Event.HANDSHAKE_FAILED_PROTOCOL, zmq.Event.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
-                self._decide(UNWANTED if self._has_key else NEEDED)
-            case _ if self._has_key and not self._asking:
-                self._asking = asyncio.create_task(self._count_hang_up())
+                self._decide(self._mismatch)
+            case _ if not self._asking:
+                self._asking = asyncio.create_task(self._explain_hang_up())
 
-    async def _count_hang_up(self) -> None:
-        """A broker hangs up without a word on a client that has another server's key. So does one that is
-        dying, and a proxy whose broker is away. Only the first still greets a new connection.
+    async def _explain_hang_up(self) -> None:
+        """A broker hangs up without a word on another server's key, and often on a missing or needless one.
+        So does one that is dying, and a proxy whose broker is away, but those greet no new connection.
         """
-        self._hang_ups = self._hang_ups + 1 if await _greets(self._address) else 0
+        theirs = await _mechanism_at(self._address)
         self._asking = None
-        if self._hang_ups >= HANG_UPS:
+        self._hang_ups = self._hang_ups + 1 if theirs == self._mechanism == b"CURVE" else 0
+        if theirs and theirs != self._mechanism:
+            self._decide(self._mismatch)
+        elif self._hang_ups >= HANG_UPS:
             self._decide(OTHER_SERVER)
 
     def _decide(self, verdict: str) -> None:
@@ -85,10 +90,13 @@ class Handshakes:
         self._asking, self._hang_ups = None, 0
 
 
-async def _greets(address: Address) -> bool:
-    with suppress(OSError):
+async def _mechanism_at(address: Address) -> bytes | None:
+    """The security mechanism that a ZeroMQ socket names in its greeting (RFC 23), if one is there."""
+    with suppress(OSError, EOFError):
         async with asyncio.timeout(GREETING_S):
             reader, writer = await asyncio.open_connection(address.host.strip("[]"), address.port)
             with closing(writer):
-                return await reader.read(1) == b"\xff"
-    return False
+                writer.write(_HELLO)
+                greeting = await reader.readexactly(32)
+                return greeting[12:].rstrip(b"\0") if greeting[0] == _HELLO[0] else None
+    return None

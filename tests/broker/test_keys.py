@@ -13,8 +13,9 @@ import runwire
 from runwire import handshakes
 from runwire.addresses import Address
 from runwire.keys import Keys
-from runwire_broker import Broker
+from runwire_broker import Broker, Gateway
 from runwire_broker.admission import LOGGED_KEYS
+from runwire_broker.gateway.hosting import hosting
 from runwire_broker.listeners import Listeners, _own_url
 from runwire_broker.settings import load
 from runwire_protocol import wire
@@ -110,9 +111,10 @@ async def test_a_refused_client_is_told_why_without_waiting(ring, broker, addres
 
 async def test_a_key_for_a_broker_that_has_none_is_named_as_the_cause(ring, tmp_path):
     async with Broker(data=tmp_path / "open") as broker:
-        with pytest.raises(runwire.RunwireError, match="uses no keys"):
-            async with runwire.connect(ring.url(broker.url), timeout_s=3600):
-                pass
+        for _ in range(30):  # whether ZeroMQ itself names the cause depends on which end hangs up first
+            with pytest.raises(runwire.RunwireError, match="uses no keys"):
+                async with runwire.connect(ring.url(broker.url), timeout_s=3600):
+                    pass
 
 
 async def test_a_proxy_that_hangs_up_while_its_broker_is_away_is_not_taken_for_a_refusal(ring):
@@ -232,3 +234,12 @@ async def test_a_bad_key_in_an_address_is_refused_with_its_cause(ending, said):
     with pytest.raises(runwire.RunwireError, match=said):
         async with runwire.connect("tcp://127.0.0.1:1" + ending):
             pass
+
+
+async def test_a_gateway_whose_key_is_refused_does_not_blame_its_callers_token(ring, broker, monkeypatch):
+    monkeypatch.setattr("runwire_broker.gateway.backend.TIMEOUT_S", 1.5)
+    async with hosting(Gateway(ring.url(broker.url, "unlisted")), "127.0.0.1:0") as url:
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2]))
+        with closing(writer):
+            writer.write(b"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert (await reader.readline()).split()[1] == b"503"

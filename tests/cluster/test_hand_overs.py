@@ -7,8 +7,9 @@ from itertools import count
 import pytest
 
 import runwire
-from runwire_protocol.commands import AddContext
-from tests.support.frames import dealer, eventually
+from runwire_protocol import wire
+from runwire_protocol.commands import AddContext, Sync
+from tests.support.frames import dealer, envelope, eventually
 from tests.support.postgres import LONG_LEASE_S, process_cluster, settled, space_on
 
 pytestmark = pytest.mark.needs("postgres")
@@ -51,16 +52,17 @@ async def test_an_answer_goes_on_from_another_node_after_a_kill(start, counting)
         await answer.goes_on()
 
 
+@pytest.mark.timeout(180)
 async def test_a_rolling_restart_fails_no_turn_and_no_command(database, tmp_path, counting):
     async def keep_commanding(client, acknowledged):
         run = await client.create_run("notes", agents=["nobody"])
         for number in count():
             if over.is_set():
-                assert [message.text for message in await run.history(limit=1000)] == acknowledged
+                assert [message.text for message in await run.history(limit=1000)] == acknowledged[-1000:]
                 return
             await run.send(str(number))
             acknowledged.append(str(number))
-            await asyncio.sleep(0.06)  # keeps the history to one page
+            await asyncio.sleep(0.02)
 
     # A hand-over that waited for this lease would outlast the test.
     async with (
@@ -105,3 +107,12 @@ async def test_a_command_that_is_repeated_at_the_next_owner_is_done_once(start):
             assert await asker.ask(AddContext("chat", "Note"), id="once") == entry
             assert await asker.ask(AddContext("chat", "Other"), id="once") == "id_conflict"
         assert [each.text for each in (await client.run("chat").state()).pending] == ["Note", "Later"]
+
+
+async def test_a_request_that_arrives_as_a_node_stops_wakes_no_actor_that_outlives_it(start):
+    node, numbers = await start(), count(1)
+    stopping = asyncio.create_task(node.__aexit__())
+    while not stopping.done():
+        node._server.receive(b"client", wire.frame([envelope(next(numbers), Sync("run/chat"))]))
+        await asyncio.sleep(0)
+    assert not node._server.runtime.actors

@@ -54,7 +54,7 @@ async def main(child: Child, server: LocalPostgres) -> None:
             start=partial(in_thread, server.start),
             cut=partial(on_relay, Relay.refuse),
             silence=partial(on_relay, Relay.sleep),
-            delay=partial(on_relay, Relay.delay),
+            delay=partial(on_relay, Relay.delay_all),
             deliver=lambda node: relays[int(node)].deliver(),
             mend=partial(on_relay, Relay.wake),
             report=report,

@@ -15,6 +15,7 @@ class Relay:
         self._dead: set[asyncio.StreamWriter] = set()
         self._far_ends: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
         self._delayed: dict[asyncio.StreamWriter, bytearray] = {}
+        self._awaited: tuple[bytes, asyncio.Event] | None = None
 
     async def __aenter__(self) -> Self:
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", self.port)
@@ -43,12 +44,14 @@ class Relay:
     def wake(self) -> None:
         self._awake = self._open = True
 
-    def delay(self) -> None:
+    def delay_all(self) -> None:
         """What the open connections send from now on reaches the target only with `deliver`."""
         self._delayed = {writer: bytearray() for writer in self._far_ends if writer not in self._dead}
 
-    def has_delayed(self, data: bytes) -> bool:
-        return any(data in delayed for delayed in self._delayed.values())
+    async def delay(self, text: bytes) -> None:
+        """Wait for a connection to send `text`. That, and what follows it there, waits for `deliver`."""
+        self._awaited = text, (seen := asyncio.Event())
+        await seen.wait()
 
     async def deliver(self) -> None:
         """Let it arrive, and return when the target has read to the end and closed those connections."""
@@ -83,7 +86,10 @@ class Relay:
     async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
             while data := await reader.read(65536):
-                if writer in self._delayed:
+                if self._awaited and self._awaited[0] in data and writer in self._far_ends:
+                    self._awaited[1].set()
+                    self._delayed[writer], self._awaited = bytearray(data), None
+                elif writer in self._delayed:
                     self._delayed[writer] += data
                 elif writer not in self._dead and not writer.is_closing():
                     writer.write(data)

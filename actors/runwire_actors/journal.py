@@ -92,7 +92,7 @@ class Journal:
             await self._store.commit(
                 batch.erases, [row for rows in batch.puts.values() for row in rows.values()]
             )
-            self._times.observe(self.waited_s)
+            self._times.observe(self._now() - self._began_at)
             self._began_at = None
             batch.erases, batch.puts = [], {}
             for output, arguments in batch.outputs:  # it may grow meanwhile, which keeps the order

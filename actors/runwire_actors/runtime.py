@@ -55,6 +55,7 @@ class Runtime:
         """The children that are working in each tree, by space and root."""
         self.recovered = asyncio.Event()
         """Until this is set the runtime takes only queries."""
+        self._closed = False
         self._failed: asyncio.Future[None] = self.scheduler.loop.create_future()
 
     async def run(self, guard: Awaitable[None]) -> None:
@@ -76,6 +77,7 @@ class Runtime:
             self._failed.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 
     def close(self) -> None:
+        self._closed = True
         self._failed.cancel()
         for actor in (self.dispatcher, *self.actors.values()):
             actor.halt()
@@ -95,6 +97,8 @@ class Runtime:
 
     def deliver(self, space: str, topic: str, mail: Mail) -> None:
         if (actor := self.actors.get((space, topic))) is None:
+            if self._closed:  # requests still arrive while the broker stops, and nobody would halt it
+                return
             actor = self.actors[space, topic] = ACTORS[kind_of(topic)](self, space, topic)
         actor.tell(mail)
 

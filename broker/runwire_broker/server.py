@@ -1,5 +1,6 @@
 """Frames in, frames out: everything of the broker but its sockets."""
 
+import asyncio
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -61,6 +62,7 @@ class Server:
     ) -> None:
         self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
         self._tenure = tenure or Alone(store)
+        self._loop = asyncio.get_running_loop()
         self.events_port = 0
         self.address = ""
         """Its name in the map, if it is a node."""
@@ -182,7 +184,7 @@ class Server:
         peer = self._peer(identity)
         peer.request_bytes -= peer.requests.pop(number, 0)
         if not self._to_flush:
-            self.runtime.scheduler.loop.call_soon(self._flush)
+            self._loop.call_soon(self._flush)
         self._to_flush[identity] = peer
         if peer.reply_bytes > self._limits.connection_queue_bytes:
             self.counts["dropped_replies"] += 1  # the client asks again

@@ -18,12 +18,14 @@ _STAMPS: list[Any] = [structlog.processors.add_log_level, structlog.processors.T
 _JSON: list[Any] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
 
 
-def configure(level: str, format: str = "text") -> None:
-    text = structlog.dev.ConsoleRenderer(
-        colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
-    )
+def configure(level: str) -> None:
+    colors, plain = sys.stderr.isatty(), structlog.dev.plain_traceback
+    _configure(level, structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=plain))
+
+
+def _configure(level: str, *rendering: Any) -> None:
     structlog.configure(
-        processors=[*_STAMPS, *(_JSON if format == "json" else [text])],
+        processors=[*_STAMPS, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -33,10 +35,11 @@ def configure(level: str, format: str = "text") -> None:
 @contextmanager
 def of_service(level: str, format: str) -> Iterator[None]:
     """The log of a command that keeps running. In JSON, so is all that Python itself would print."""
-    configure(level, format)
     if format != "json":
+        configure(level)
         yield
         return
+    _configure(level, *_JSON)
     _take_over_the_rest(level)
     try:
         yield

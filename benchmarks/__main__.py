@@ -64,7 +64,7 @@ async def against_peers() -> Rows:
 
 
 async def on_postgres() -> Rows:
-    medians = await cluster.measure()
+    medians, servers = await cluster.measure(), "CPU for a delta, µs: brokers and PostgreSQL"
     rows = [["Work", "Figure", *medians["firehose"], "Ratio, and its target"]]
     for work, label in [("firehose", "100 runs, flat out"), ("paced", "100 runs at 50 deltas a second")]:
         sqlite, one, three = systems = medians[work].values()
@@ -74,12 +74,15 @@ async def on_postgres() -> Rows:
             ("Deltas a second", "deltas_per_s", f"one node to SQLite: {rate}" if work == "firehose" else ""),
             ("Write to view, p50, ms", "p50_ms", ""),
             ("Write to view, p99, ms", "p99_ms", ""),
-            ("CPU for a delta, µs: brokers and PostgreSQL", "servers_us", f"three nodes to one: {cpu}"),
+            (servers, "servers_us", f"three nodes to one: {cpu}"),
             ("The worker's and the two viewers'", "clients_us", ""),
         ]:
             rows.append([label, title, *(number(getattr(figures, field)) for figures in systems), ratio])
             label = ""
-    return rows
+    few, many = (figures.servers_us for figures in (await cluster.measure_growth()).values())
+    ratio = f"three nodes to one: {verdict(many / few, 1.3, at_least=False)}"
+    label = f"{cluster.RUNS_PER_NODE} such runs for each node"
+    return [*rows, [label, servers, "", number(few), number(many), ratio]]
 
 
 async def for_sizing() -> Rows:
@@ -92,6 +95,10 @@ async def for_sizing() -> Rows:
         ["A live run that waits: the node's memory, KiB", number(costs.kib_per_live_run)],
         ["The same: the node's CPU in each second, µs", number(costs.us_per_live_run_second)],
         ["The same: time to wake it when a node takes it over, µs", number(costs.us_to_take_over_a_run)],
+        [
+            f"Taking over {cluster.RUNS:,} of them: time to the first command, s",
+            number(costs.first_command_s),
+        ],
     ]
 
 

@@ -9,19 +9,22 @@ from pathlib import Path
 
 import psycopg
 from msgspec import Struct
+from msgspec.structs import replace
 
 import runwire
 from benchmarks.alone import for_each, one_turn
 from benchmarks.processes import broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
-from benchmarks.trial import STORES, trial
+from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
 from benchmarks.work import Work
 from runwire_broker.store.postgres.local import LocalPostgres
+from runwire_protocol.commands import GetStatus
 
 WORKS = {
     "firehose": Work(runs=100, deltas=10_000, burst=10, spaces=100),
     "paced": Work(runs=100, deltas=250, rate=50, spaces=100),
 }
+RUNS_PER_NODE = 33
 RUNS = 5000
 QUIET_S = 10
 
@@ -33,6 +36,14 @@ class Costs(Struct):
     kib_per_live_run: float
     us_per_live_run_second: float
     us_to_take_over_a_run: float
+    first_command_s: float
+
+
+async def measure_growth() -> dict[str, Figures]:
+    """The same load on each node, where `measure` has the same load on them all."""
+    runs = {"One node": RUNS_PER_NODE, "Three nodes": 3 * RUNS_PER_NODE}
+    works = {name: replace(WORKS["paced"], runs=count, spaces=count) for name, count in runs.items()}
+    return await alternate(list(works), lambda name: trial(name, works[name]))
 
 
 async def measure() -> Medians:
@@ -65,7 +76,11 @@ async def costs() -> Costs:
         node.terminate()
         await node.wait()
         node, _ = await stack.enter_async_context(start("--store", postgres.url, "--listen", url))
-        recovery_s = await _seconds_to_recover(postgres.url, client)
+        await space(RUNS - 1).run("live").add_context("Back")
+        first_s = _node_age_s(postgres.url)
+        while (await client._ask(GetStatus())).load.runs < RUNS:
+            await asyncio.sleep(0.1)
+        recovery_s = _node_age_s(postgres.url)
 
         sizes, before, theirs = _stored_kib(postgres.url), cpu_s(node), family_cpu_s(postgres.pid)
         await for_each(RUNS, lambda id: one_turn(space(id), "done"))
@@ -76,12 +91,12 @@ async def costs() -> Costs:
             live_kib / RUNS,
             1e6 * quiet_s / QUIET_S / RUNS,
             1e6 * recovery_s / RUNS,
+            first_s,
         )
 
 
-async def _seconds_to_recover(database: str, client: runwire.Client) -> float:
-    """From the node's first connection to the first command that it takes."""
-    await client.create_run(agents=["brief"])
+def _node_age_s(database: str) -> float:
+    """Since its first connection."""
     with psycopg.connect(database) as connection:
         query = "SELECT min(backend_start) FROM pg_stat_activity WHERE application_name LIKE 'runwire-%'"
         return time.time() - connection.execute(query).fetchall()[0][0].timestamp()

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
 
+INTRODUCTIONS_S = 2
+"""By then every worker has found a broker that has just started."""
+
+
 class Explain(Struct, frozen=True):
     """Fill in what the waits for a worker wait for, and until when."""
 
@@ -190,7 +194,7 @@ class Dispatcher(LoopActor):
                 ticket.since = up
                 if ticket.job.settled > hold.collected:
                     owed.append(w.Settled(hold.job, ticket.job.settled))
-            else:
+            elif hold.space not in self._runtime.recovery.spaces:
                 owed.append(w.Cancelled(hold.job, hold.attempt))
         self._take_back_offers(member)
         owed += [_offered(job) for id in member.jobs if (job := self._tickets[id].job).wanted]
@@ -204,11 +208,14 @@ class Dispatcher(LoopActor):
 
     def _sweep(self) -> None:
         up = self._up()
+        self.roster.partial &= up < INTRODUCTIONS_S
         for member in self.roster.forget(before=up - self._limits.lease_s):
             self._take_back_offers(member)
         served = {name for name in self._queues if any(self.roster.offering(*name))}
         for ticket in self._tickets.values():
             job = ticket.job
+            if job.space in self._runtime.recovery.spaces:
+                continue
             if not job.holder and (ticket.member or (job.kind, job.name) in served):
                 ticket.unserved_since = up
             if (job.holder or job.wanted) and (expiry := self._expiry(ticket))[0] <= up:

@@ -43,12 +43,14 @@ class Post:
             self._deliver(space, topic, Mail(notice, outbox_key=puts[-1].key, cascade=cause))
         return self._runtime.journal.write(space, puts)
 
-    def redeliver(self, stored: Iterable[tuple[str, str, bytes]], then: Callable[[], None]) -> None:
+    def continue_after(self, key: str) -> None:
+        self._sent = max(self._sent, int(key))
+
+    def redeliver(self, space: str, stored: Iterable[tuple[str, bytes]], then: Callable[[], None]) -> None:
         """Deliver what the last broker left, and call `then` when all that follows from it is on disk."""
         cascade = Cascade()
         cascade.outstanding, cascade.waiting = 1, [lambda: self._runtime.journal.latest.then(then)]
-        for space, key, value in stored:
-            self._sent = max(self._sent, int(key))
+        for key, value in stored:
             topic, notice = wire.decoder(tuple[str, Notice]).decode(value)
             self._deliver(space, topic, Mail(notice, outbox_key=key, cascade=cascade))
         self.done(cascade)

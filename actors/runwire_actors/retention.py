@@ -18,7 +18,6 @@ _DAY_S = 24 * 3600
 
 
 async def keep_sweeping(runtime: "Runtime") -> None:
-    await runtime.recovered.wait()
     retain_s = runtime.limits.retain_days * _DAY_S
     while True:
         now = runtime.clock.now().wall

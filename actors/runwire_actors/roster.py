@@ -43,6 +43,7 @@ class Roster:
         self.members: dict[str, Member] = {}
         self.homes: dict[Home, tuple[str, float]] = {}
         """Which worker has each resource open, and when that was last known."""
+        self.partial = True
 
     def member(self, id: str) -> Member:
         if id not in self.members:
@@ -51,6 +52,7 @@ class Roster:
 
     def inherit(self, earlier: "Roster") -> None:
         """Know an earlier runtime's workers, so that no offer is missing until they beat again."""
+        self.partial = earlier.partial
         self.homes = {home: (worker, 0.0) for home, (worker, _) in earlier.homes.items()}
         for member in earlier.members.values():
             if member.agents or member.tools:
@@ -91,7 +93,7 @@ class Roster:
         members = self.members.values()
         agents = {name for member in members if not member.beat.draining for name in member.agents}
         tools = {name: spec for member in members for name, spec in member.tools.items()}
-        return Offers(tuple(sorted(agents)), tuple(tools.values()))
+        return Offers(tuple(sorted(agents)), tuple(tools.values()), self.partial)
 
     def forget(self, before: float) -> list[Member]:
         """Drop the offers and resources last heard of `before`, and give the workers that lost theirs."""

@@ -16,12 +16,13 @@ from runwire_actors.journal import Journal
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
 from runwire_actors.reading import FindQueues
+from runwire_actors.recovery import Recovery
 from runwire_actors.retention import keep_sweeping
 from runwire_actors.rules.notices import Tick
 from runwire_actors.run_actor import RunActor
 from runwire_actors.scheduling import Scheduler
 from runwire_actors.status_actor import StatusActor
-from runwire_actors.storage import OUTBOX, Store
+from runwire_actors.storage import Store
 from runwire_actors.tab_actor import TabActor
 from runwire_actors.topic_actor import TopicActor
 from runwire_protocol import commands as c
@@ -53,14 +54,15 @@ class Runtime:
         self.actors: dict[tuple[str, str], TopicActor] = {}
         self.working: dict[tuple[str, str], dict[str, None]] = {}
         """The children that are working in each tree, by space and root."""
-        self.recovered = asyncio.Event()
-        """Until this is set the runtime takes only queries."""
+        self.recovery = Recovery(self)
+        self.open = asyncio.Event()
+        """Set once it knows what there is to recover. Until then it takes only queries."""
         self._closed = False
         self._failed: asyncio.Future[None] = self.scheduler.loop.create_future()
 
     async def run(self, guard: Awaitable[None]) -> None:
         """Recover, then serve until the store fails or `guard` raises."""
-        work = (self.journal.run(), self._keep_time(), keep_sweeping(self), self._failed, guard)
+        work = (self.journal.run(), self._keep_time(), self._recover_and_tidy(), self._failed, guard)
         tasks = [asyncio.ensure_future(each) for each in work]
         try:
             await asyncio.gather(*tasks)
@@ -87,6 +89,8 @@ class Runtime:
         request = mail.message
         if not (topic := request.address):
             self.dispatcher.tell(mail)
+        elif space in self.recovery.spaces:
+            self.recovery.after(space, partial(self.request, space, mail))
         elif type(request) is c.Why:
             ask = partial(self._ask_why, space, request.run, mail)
             self.deliver(space, topic, Mail(FindQueues(request.run), ask))
@@ -161,22 +165,12 @@ class Runtime:
         for id in (run, *below):
             self.deliver(space, run_topic(id), Mail(c.Why(id), partial(gather, id)))
 
-    async def _recover(self) -> None:
-        """Wake each run that has unfinished work, and deliver the outbox."""
-        left = await self.store.left_over()
-        woken: list[asyncio.Future[Any]] = []
-        for space, owner, key, _ in left:
-            if owner != OUTBOX:
-                woken.append(self.scheduler.loop.create_future())
-                self.deliver(space, run_topic(key), Mail(c.GetRefusedWrites(key), woken[-1].set_result))
-        if woken:
-            await asyncio.wait(woken)
-        outbox = [(space, key, value) for space, owner, key, value in left if owner == OUTBOX]
-        self.post.redeliver(outbox, then=self.recovered.set)
-        await self.recovered.wait()
+    async def _recover_and_tidy(self) -> None:
+        await self.recovery.run()
+        await keep_sweeping(self)
 
     async def _keep_time(self) -> None:
-        await self._recover()
+        await self.open.wait()
         while True:
             await asyncio.sleep(self.clock.period_s)
             self.clock.tick()
@@ -186,6 +180,8 @@ class Runtime:
     def _sweep(self, up: float) -> None:
         unused_since = up - self.limits.idle_s
         for actor in list(self.actors.values()):
+            if actor.space in self.recovery.spaces:
+                continue
             if actor.is_due(up):
                 actor.tell(Mail(Tick()))
             elif actor.is_spare(unused_since) and actor.at_rest and actor.batch.committed:

@@ -173,7 +173,7 @@ class Server:
             return tenure.map
         if kind is not Heartbeat and not tenure.owns(space):
             return MOVED
-        return None if runtime.recovered.is_set() or isinstance(request, Query) else self._terms.excuse
+        return None if runtime.open.is_set() or isinstance(request, Query) else self._terms.excuse
 
     def _peer(self, identity: bytes) -> Peer:
         if (peer := self._peers.get(identity)) is None:

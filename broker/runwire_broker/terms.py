@@ -35,17 +35,17 @@ class Terms:
         self.figures = Figures()
         self._new_runtime = partial(Runtime, store, limits, outlet, self.figures)
         self.runtime = self._new_runtime()
-        self.started = self.runtime.recovered
-        """Set when the first recovery has ended, well or badly."""
+        self.started = self.runtime.open
+        """Set when the first runtime has opened, or has failed."""
         self.excuse = _STARTING
-        """What commands are told until the runtime has recovered."""
+        """What commands are told until the runtime is open."""
 
     @property
     def refusal(self) -> Failure | None:
         """Why a command would not be served now, if it would not."""
         if not self._tenure.holds:
             return MOVED
-        if not self.runtime.recovered.is_set():
+        if not self.runtime.open.is_set():
             return _STARTING if self.excuse is MOVED else self.excuse
         return _STALLED if self.runtime.journal.waited_s > STALLED_S else None
 

@@ -18,9 +18,10 @@ async def serve(*workers: runwire.Worker, **settings: Any) -> AsyncIterator[runw
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runwire-"))
         broker = await stack.enter_async_context(Broker(**{"data": folder, **settings}))
+        url = broker._listeners.own_url
         for worker in workers:
-            await stack.enter_async_context(serving(worker, broker.url))
-        yield await stack.enter_async_context(runwire.connect(broker.url))
+            await stack.enter_async_context(serving(worker, url))
+        yield await stack.enter_async_context(runwire.connect(url))
 
 
 @asynccontextmanager

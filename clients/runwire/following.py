@@ -120,13 +120,14 @@ class Follower:
                 log.exception("listener_failed", topic=self.topic)
 
     def _notice_gap(self) -> None:
-        self.stats.gaps += self._replica is not None and not self._asking
-        self._sync()
+        gap = self._replica is not None and not self._asking
+        self.stats.gaps += gap
+        self._sync(gap=gap)
 
-    def _sync(self) -> None:
+    def _sync(self, *, gap: bool = False) -> None:
         if self.started and not self._asking and not self.error:
             self._asking, self._doubts_asked = True, self._doubts
-            self._ask(Sync(self.topic, None if self._needs_snapshot else Position(self.epoch, self.seq)))
+            self._ask(Sync(self.topic, None if self._needs_snapshot else Position(self.epoch, self.seq), gap))
 
     def _decode(self, data: bytes | msgspec.Raw) -> Step | None:
         try:

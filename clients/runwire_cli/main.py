@@ -12,6 +12,8 @@ import typer
 
 from runwire import RunwireError
 from runwire_cli import logs
+from runwire_cli.cluster import cluster
+from runwire_cli.keygen import keygen
 from runwire_cli.questions import answer
 from runwire_cli.runs import ls, rm, rm_space, show, stop
 from runwire_cli.send import send
@@ -74,9 +76,12 @@ def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
 _add_configured("serve", "Run the broker and its gateway.")
 _add_configured("gateway", "Run the HTTP gateway alone.")
 _add_configured("token", "Print a bearer token for the gateway.")
+_add_configured("backup", "Copy a store, live or not, to one file.")
+_add_configured("restore", "Fill a store from a backup.")
+app.command()(keygen)
 app.command()(worker)
 app.command()(stress)
-for _command in (send, answer, tail, stop, ls, show, why, rm, rm_space, tui):
+for _command in (send, answer, tail, stop, ls, show, why, rm, rm_space, cluster, tui):
     _add_client(_command)
 
 

@@ -130,6 +130,8 @@ class Heartbeat(Request[Owed], frozen=True):
 class Offers(Value, frozen=True):
     agents: tuple[str, ...]
     tools: tuple[ToolSpec, ...]
+    partial: bool = False
+    """Whether the broker has only just started, so that some workers may not have found it."""
 
 
 class ListOffers(Request[Offers], Query, frozen=True):

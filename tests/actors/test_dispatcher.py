@@ -24,6 +24,7 @@ class Desk:
         self.seconds, self.pushes, self.expired, self._beats = 0, [], [], count(1)
         self.clock = SimpleNamespace(up=lambda: self.seconds, now=lambda: Now(self.seconds, self.seconds))
         self.outlet = SimpleNamespace(push=lambda peer, push: self.pushes.append((peer.decode(), push)))
+        self.recovery = SimpleNamespace(spaces=set())
         self._dispatcher = Dispatcher(self)
 
     def deliver(self, space, topic, mail):

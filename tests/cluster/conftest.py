@@ -7,10 +7,10 @@ import pytest
 import runwire
 from runwire_broker.faults import FaultyBroker
 from runwire_broker.testing import serving
+from runwire_cli.stress.relay import Relay
 from tests.support.postgres import LONG_LEASE_S
 from tests.support.processes import BrokerProcess, reserve_port
 from tests.support.puppet import idle
-from tests.support.relay import Relay
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pytest
 import runwire
 from runwire_broker.faults import FaultyBroker
 from runwire_broker.testing import serving
+from runwire_cli.stress.relay import Relay
 from tests.support.frames import eventually
 from tests.support.keys import Keyring
 from tests.support.postgres import is_settled, map_of, space_on
 from tests.support.processes import reserve_port
-from tests.support.relay import Relay
 
 pytestmark = pytest.mark.needs("postgres")
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import runwire
 from runwire_actors.storage import StoreError
 from runwire_broker import Broker
 from runwire_broker.gateway.metrics import COUNTS
@@ -134,6 +135,15 @@ async def test_gaps_refused_writes_and_bad_frames_are_counted_by_their_own_broke
             assert [found[f"{name}_total"] for name in ("gaps", "refused_writes", "bad_frames")] == [
                 count
             ] * 3
+
+
+async def test_a_view_that_misses_a_step_is_one_gap(broker, web, chat):
+    async with chat.watch() as view:
+        broker.tamper = lambda frame: []
+        async with runwire.connect(broker.url) as other:
+            await other.run("chat").add_context("Lost")
+        await view.until(lambda state: state.pending or state.messages)
+    assert (await scrape(web, broker.http_url))["gaps_total"] == view.stats.gaps == 1
 
 
 async def test_a_separate_gateway_reports_nothing_of_its_broker(web, http):

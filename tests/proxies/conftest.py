@@ -1,9 +1,9 @@
 import pytest
 
+from runwire_cli.stress.relay import Relay
 from tests.support.nginx import EXAMPLE, nginx
 from tests.support.processes import reserve_port
 from tests.support.puppet import Puppet
-from tests.support.relay import Relay
 
 
 @pytest.fixture

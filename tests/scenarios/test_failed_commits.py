@@ -59,7 +59,7 @@ async def test_no_view_shows_what_a_failed_commit_held(broker, server, client, r
         assert (await snapshot).messages == view.state.messages == ()
         assert (broadcasts, feed.state.runs[0].activity) == ([], "idle")
 
-        await eventually(lambda: server.runtime.recovered.is_set())
+        await eventually(lambda: server.runtime.open.is_set())
         await run.send("Stored")
         assert [message.text for message in (await view.until(lambda s: s.messages)).messages] == ["Stored"]
 
@@ -89,5 +89,5 @@ async def test_a_commit_that_lands_after_it_was_given_up_is_not_forgotten(server
     assert (await run.state()).messages == ()  # this wakes the run, before the commit lands
 
     commits.verdict.set_result(True)
-    await eventually(lambda: server.runtime.recovered.is_set())
+    await eventually(lambda: server.runtime.open.is_set())
     assert [message.text for message in (await run.state()).messages] == ["Late"]

@@ -1,5 +1,6 @@
 """What an agent and a tool are given: `Turn`, `Call` and `Child`."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal
@@ -8,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runwire.agents.job import Job
+from runwire.connection import TICK_S
 from runwire_protocol import history
 from runwire_protocol import work as w
 from runwire_protocol.commands import GetHistory, GetMessage
@@ -171,9 +173,14 @@ class Turn(Work):
     async def tools(self) -> list[w.ToolSpec]:
         """The tools that this agent is offered, each with `name`, `description` and `parameters`."""
         specs = dict(self._tools)
-        if None in specs.values():
-            offered = {spec.name: spec for spec in (await self._job.ask(w.ListOffers())).tools}
+        while None in specs.values():
+            offers = await self._job.ask(w.ListOffers())
+            offered = {spec.name: spec for spec in offers.tools}
             specs = {name: spec or offered.get(name) for name, spec in specs.items()}
+            if not offers.partial:
+                break
+            if None in specs.values():
+                await asyncio.sleep(TICK_S)
         return [spec for spec in specs.values() if spec]
 
     async def call_tools(self, calls: Iterable[ToolCall], *, key: str | None = None) -> list[ToolResult]:

@@ -38,6 +38,9 @@ async def connect(url: str, *, name: str = "runwire", timeout_s: float = 0) -> p
     """A connection whose every commit is synced, and on which the server ends what outlasts `timeout_s`."""
     options = {
         "connect_timeout": CONNECT_S,
+        "keepalives_idle": CONNECT_S,  # these three end the wait for a machine that has gone
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
         **_parse(url),
         "application_name": name,
         "client_encoding": "utf8",

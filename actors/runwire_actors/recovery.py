@@ -1,0 +1,75 @@
+"""Recovery: waking the runs that have unfinished work, and delivering the outbox, a space at a time.
+
+A space that is asked for goes first. So nobody waits for all of a broker's runs, only for their own.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from runwire_actors.mail import Mail
+from runwire_actors.storage import OUTBOX
+from runwire_protocol.commands import GetRefusedWrites
+from runwire_protocol.topics import run_topic
+
+if TYPE_CHECKING:
+    from runwire_actors.runtime import Runtime
+
+SPACES_AT_ONCE = 8
+
+
+class Remains:
+    """What the last runtime left of one space, and what waits for that to be taken up."""
+
+    def __init__(self) -> None:
+        self.runs: list[str] = []
+        self.outbox: list[tuple[str, bytes]] = []
+        self.waiting: list[Callable[[], None]] = []
+
+
+class Recovery:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self.spaces: dict[str, Remains] = {}
+        """Those that are not recovered. Nothing may be decided in them, or it would overtake the outbox."""
+
+    async def run(self) -> None:
+        for space, owner, key, value in await self._runtime.store.left_over():
+            remains = self.spaces.setdefault(space, Remains())
+            if owner == OUTBOX:
+                remains.outbox.append((key, value))
+                self._runtime.post.continue_after(key)
+            else:
+                remains.runs.append(key)
+        self._runtime.open.set()
+        room = asyncio.Semaphore(SPACES_AT_ONCE)
+        for space in list(self.spaces):
+            await room.acquire()
+            self.after(space, room.release)
+        for _ in range(SPACES_AT_ONCE):
+            await room.acquire()
+
+    def after(self, space: str, then: Callable[[], None]) -> None:
+        """Call `then` once `space` is recovered, which begins now if it has not."""
+        if (remains := self.spaces.get(space)) is None:
+            then()
+            return
+        remains.waiting.append(then)
+        if len(remains.waiting) == 1:
+            self._wake(space, remains)
+
+    def _wake(self, space: str, remains: Remains) -> None:
+        asleep = len(remains.runs) + 1
+
+        def on_woken(_: object = None) -> None:
+            nonlocal asleep
+            if not (asleep := asleep - 1):
+                self._runtime.post.redeliver(space, remains.outbox, then=lambda: self._finish(space))
+
+        for run in remains.runs:
+            self._runtime.deliver(space, run_topic(run), Mail(GetRefusedWrites(run), on_woken))
+        on_woken()
+
+    def _finish(self, space: str) -> None:
+        for then in self.spaces.pop(space).waiting:
+            then()

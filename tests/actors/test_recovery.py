@@ -1,0 +1,85 @@
+"""A broker that starts with unfinished work, in spaces that take long to wake."""
+
+import asyncio
+
+import pytest
+
+import runwire
+from runwire_actors import recovery
+from runwire_actors.storage import StoreError
+from runwire_broker.testing import serving
+from tests.support.frames import eventually
+from tests.support.stage import Stage
+
+
+class SlowReads:
+    """Restarts the broker's runtime, and holds the reads of what `is_slow` until `go` is set."""
+
+    def __init__(self, broker, is_slow):
+        self.go, self.held, self.server = asyncio.Event(), asyncio.Event(), broker._server
+        self._is_slow, self._scan = is_slow, self.server._store.scan
+        self.server._store.scan = self.scan
+        self.server.runtime.fail(StoreError("start afresh"))
+
+    async def scan(self, space, owner, *span, **options):
+        if self._is_slow(space, owner):
+            self.held.set()
+            await self.go.wait()
+        return await self._scan(space, owner, *span, **options)
+
+
+async def test_a_space_that_is_asked_for_does_not_wait_for_the_others(broker, client, monkeypatch):
+    monkeypatch.setattr(recovery, "SPACES_AT_ONCE", 1)
+    first, asked, last = [await client.space(name).create_run(name, agents=["absent"]) for name in "abc"]
+    for run in (first, asked, last):
+        await run.send("Hi")
+    slow = SlowReads(broker, lambda space, _: space == "a")
+    await slow.held.wait()
+    waiting = asyncio.create_task(first.stop())
+    assert await asked.stop()
+    assert (waiting.done(), [*slow.server.runtime.recovery.spaces]) == (False, ["a", "c"])
+
+    slow.go.set()
+    assert await waiting
+    await eventually(lambda: ("c", "run/c") in slow.server.runtime.actors)
+
+
+@pytest.mark.settings(lease_s=1, silence_s=2)
+async def test_no_turn_is_cancelled_or_timed_out_while_its_space_is_recovered(broker, client, worker, serve):
+    stage = Stage(worker)
+    await serve(worker)
+    runs = [await client.create_run(name, agents=["helper"]) for name in ("early", "late")]
+    sends = [await run.send(run.id) for run in runs]
+    played = [await stage.turn(run.id) for run in runs]
+    slow = SlowReads(broker, lambda _, owner: owner == "run/late")
+    await slow.held.wait()
+    finishing = asyncio.gather(*(each.finish("Done") for each in played))
+    await eventually(lambda: slow.server.runtime.clock.up() > 2.5)
+
+    slow.go.set()
+    await finishing
+    assert [(await sent.result())[0].text for sent in sends] == ["Done", "Done"]
+    assert len(stage.started) == 2
+
+
+async def test_a_turn_is_told_of_a_tool_whose_worker_has_not_yet_found_a_new_broker(
+    broker, client, serve, monkeypatch
+):
+    monkeypatch.setattr("runwire_actors.dispatcher.INTRODUCTIONS_S", 60)
+    agents, tools, asked = runwire.Worker(), runwire.Worker(), asyncio.Event()
+    roster = broker._server.runtime.dispatcher.roster
+    offers = roster.offers
+    roster.offers = lambda: asked.set() or offers()
+
+    @agents.agent(tools=["search"])
+    async def helper(turn):
+        return " ".join(tool.name for tool in await turn.tools())
+
+    @tools.tool
+    async def search() -> None: ...
+
+    await serve(agents)
+    sent = await (await client.create_run(agents=["helper"])).send("Hi")
+    await asked.wait()
+    async with serving(tools, broker.url):
+        assert (await sent.result())[0].text == "search"

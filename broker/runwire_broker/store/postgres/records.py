@@ -2,22 +2,16 @@
 waits for a node that is paused. The next batch gathers while one is on its way.
 """
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any
-from weakref import WeakValueDictionary
 
-from msgspec import json
-
-from runwire_actors.storage import LISTING, EraseRow, PutRow
+from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
+from runwire_broker.store.postgres.reads import Reads, Span
 from runwire_broker.store.postgres.schema import LEFT_OVER
-from runwire_broker.store.postgres.sessions import Session
+from runwire_broker.store.postgres.sessions import Session, array
 from runwire_protocol.partitions import partition_of
 
 TIMEOUT_S = 60
-READERS = 4
-READERS_PER_SPACE = 2
-"""So that a space which wakes thousands of runs does not make the others queue behind it."""
 EXPIRED_PER_COMMIT = 5000
 
 _COMMIT = """
@@ -36,11 +30,8 @@ class PostgresStore:
     def __init__(self, url: str, name: str, partitions: int) -> None:
         self._partitions = partitions
         self._epoch, self._held = "", list[int]()
-        self._writer, *readers = self._sessions = [Session(url, name, TIMEOUT_S) for _ in range(1 + READERS)]
-        self._readers: asyncio.LifoQueue[Session] = asyncio.LifoQueue()
-        for reader in readers:
-            self._readers.put_nowait(reader)
-        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._writer, self._reader = Session(url, name, TIMEOUT_S), Session(url, name, TIMEOUT_S)
+        self._reads = Reads(self._reader)
 
     def lease(self, epoch: str, partitions: Iterable[int]) -> None:
         """Write under this epoch from now on, on new connections: the server may have restarted."""
@@ -48,15 +39,16 @@ class PostgresStore:
         self.close()
 
     def close(self) -> None:
-        for session in self._sessions:
-            session.disconnect()
+        self._reads.abandon(StoreError("its connection was closed"))
+        self._writer.disconnect()
+        self._reader.disconnect()
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         spaces = {row[0] for row in erases} | {row[0] for row in puts}
         partitions = {space: partition_of(space, self._partitions) for space in spaces}
         *keys, values, expiries = _columns(puts, 5)
-        before = map(_array, [{*partitions.values()}, *_columns(erases, 4), *keys])
-        after = map(_array, [expiries, [partitions[row[0]] for row in puts]])
+        before = map(array, [{*partitions.values()}, *_columns(erases, 4), *keys])
+        after = map(array, [expiries, [partitions[row[0]] for row in puts]])
         await self._writer.run(_COMMIT, [self._epoch, *before, list(values), *after])
 
     async def expire(self, now: float) -> None:
@@ -64,47 +56,28 @@ class PostgresStore:
             pass
 
     async def get(self, space: str, owner: str, key: str) -> bytes | None:
-        query = "SELECT value FROM runwire.records WHERE space = %s AND owner = %s AND key = %s"
-        rows = await self._read(space, query, [space, owner, key])
-        return rows[0][0] if rows else None
+        rows = await self._reads.add(Span(space, owner, key, key, 1, False))
+        return rows[0][1] if rows else None
 
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
-        query = (
-            "SELECT key, value FROM runwire.records WHERE space = %s AND owner = %s "
-            f"AND key BETWEEN %s AND %s ORDER BY key {'DESC' if backwards else 'ASC'} LIMIT %s::bigint"
-        )
-        return await self._read(space, query, [space, owner, first, last, limit])
+        return await self._reads.add(Span(space, owner, first, last, limit, backwards))
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         query = (
             f"SELECT space, owner, key, value FROM runwire.records WHERE {LEFT_OVER} "
             "AND partition = ANY (%s::integer[]) ORDER BY key"
         )
-        return await self._read("", query, [self._held])
+        return await self._reader.run(query, [self._held])
 
     async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
         query = (
             f"SELECT space, key FROM runwire.records WHERE owner = '{LISTING}' AND key > %s AND key < %s "
             "AND partition = ANY (%s::integer[]) ORDER BY key LIMIT %s::bigint"
         )
-        return await self._read("", query, [after, before, self._held, limit])
-
-    async def _read(self, space: str, query: str, values: list[Any]) -> list[Any]:
-        share = self._shares.setdefault(space, asyncio.Semaphore(READERS_PER_SPACE))
-        async with share:
-            reader = await self._readers.get()
-            try:
-                return await reader.run(query, values)
-            finally:
-                self._readers.put_nowait(reader)
+        return await self._reader.run(query, [after, before, self._held, limit])
 
 
 def _columns(rows: Sequence[tuple[Any, ...]], width: int) -> list[tuple[Any, ...]]:
     return list(zip(*rows, strict=True)) or [()] * width
-
-
-def _array(items: Iterable[str | float | None]) -> str:
-    """psycopg spends Python on each item. Without control characters, JSON differs only in its brackets."""
-    return "{" + json.encode(items).decode()[1:-1] + "}"

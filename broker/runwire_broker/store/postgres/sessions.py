@@ -4,11 +4,12 @@ import asyncio
 import os
 import re
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import psycopg
+from msgspec import json
 from psycopg.conninfo import conninfo_to_dict
 
 from runwire_actors.storage import StoreError
@@ -28,6 +29,8 @@ SELECT set_config('statement_timeout', %(ms)s, false),
        set_config('default_transaction_isolation', 'read committed', false),
        set_config('tcp_keepalives_idle', '60', false),
        set_config('enable_seqscan', 'off', false),  -- a plan made for an empty table is kept when it grows
+       set_config('enable_sort', 'off', false),
+       set_config('plan_cache_mode', 'force_generic_plan', false),
        set_config('jit', 'off', false),
        CASE current_setting('synchronous_commit')
            WHEN 'off' THEN set_config('synchronous_commit', 'on', false)
@@ -72,6 +75,11 @@ def _parse(url: str) -> dict[str, Any]:
 def cause_of(error: psycopg.Error) -> str:
     """Without the detail, which can quote a row."""
     return error.diag.message_primary or " ".join(str(error).partition("\nMultiple")[0].split())
+
+
+def array(items: Iterable[str | float | None]) -> str:
+    """psycopg spends Python on each item. Without control characters, JSON differs only in its brackets."""
+    return "{" + json.encode(items).decode()[1:-1] + "}"
 
 
 class Session:

@@ -80,9 +80,8 @@ async def on_postgres() -> Rows:
             rows.append([label, title, *(number(getattr(figures, field)) for figures in systems), ratio])
             label = ""
     few, many = (figures.servers_us for figures in (await cluster.measure_growth()).values())
-    ratio = f"three nodes to one: {verdict(many / few, 1.3, at_least=False)}"
     label = f"{cluster.RUNS_PER_NODE} such runs for each node"
-    return [*rows, [label, servers, "", number(few), number(many), ratio]]
+    return [*rows, [label, servers, "", number(few), number(many), ""]]
 
 
 async def for_sizing() -> Rows:

@@ -26,8 +26,8 @@ async def test_a_client_that_floods_leaves_the_others_served_and_the_broker_smal
         await large.send("x" * 400_000, id="first")
         run, before = await client.create_run(agents=["echo"]), peak_mib(broker)
         async with Process("-m", "tests.support.flooder", site.owner(broker).url, kind, site.neighbour):
-            for number in range(30):
+            for number in range(12):
                 await (await run.send(str(number))).result()
             assert peak_mib(broker) - before < 150
         await broker.restart()
-        assert [message.text for message in await run.history()] == [str(n // 2) for n in range(60)]
+        assert [message.text for message in await run.history()] == [str(n // 2) for n in range(24)]

@@ -27,9 +27,9 @@ SELECT %s, %s, clock_timestamp() + make_interval(secs => %s)
 FROM runwire.meta WHERE format = %s AND partitions = %s
 ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at RETURNING 1"""
 _NODES = """
-SELECT id, url, expires_at < clock_timestamp(),
-    ARRAY(SELECT partition FROM runwire.leases WHERE node = nodes.id ORDER BY partition)
-FROM runwire.nodes ORDER BY url"""
+SELECT id, url, expires_at < clock_timestamp(), coalesce(held, '{}') FROM runwire.nodes LEFT JOIN (
+    SELECT node, array_agg(partition ORDER BY partition) AS held FROM runwire.leases GROUP BY node
+) AS shares ON node = id ORDER BY url"""
 _INTERRUPT = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE application_name = ANY (%s) AND usename = current_user

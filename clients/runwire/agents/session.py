@@ -15,7 +15,7 @@ from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot
 from runwire.agents.tools import Tool
 from runwire.connection import ANY_NODE, Connection
-from runwire.line import Flight
+from runwire.line import Flight, Line
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import new_id
@@ -127,11 +127,7 @@ class Session:
             self._slots,
             tuple(agent.offer for agent in self._agents.values()),
             () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
-            tuple(
-                w.Hold(id, job.offer.attempt, job.collected, job.offer.space)
-                for id, job in self._jobs.items()
-                if job.claimed
-            ),
+            (),
             tuple(self._resources.open),
             self._draining,
             tuple(name for name in self._agents if not self._slot(name).free),
@@ -140,9 +136,18 @@ class Session:
             self._connection.abandon(flight)
         self._heard.clear()
         self._unanswered = {
-            node.url: self._connection.submit(ANY_NODE, beat, partial(self._on_owed, node.url), on=node)
-            for node in self._connection.nodes
+            node.url: self._connection.submit(
+                ANY_NODE, replace(beat, holds=tuple(holds)), partial(self._on_owed, node.url), on=node
+            )
+            for node, holds in self._holds().items()
         }
+
+    def _holds(self) -> dict[Line, list[w.Hold]]:
+        holds: dict[Line, list[w.Hold]] = {node: [] for node in self._connection.nodes}
+        for id, job in self._jobs.items():
+            if job.claimed and (node := self._connection.line_to(job.offer.space)) in holds:
+                holds[node].append(w.Hold(id, job.offer.attempt, job.collected, job.offer.space))
+        return holds
 
     def _on_owed(self, node: str, owed: Any) -> None:
         if isinstance(owed, w.Owed):

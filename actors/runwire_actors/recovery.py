@@ -64,7 +64,11 @@ class Recovery:
         def on_woken(_: object = None) -> None:
             nonlocal asleep
             if not (asleep := asleep - 1):
-                self._runtime.post.redeliver(space, remains.outbox, then=lambda: self._finish(space))
+                self._runtime.post.redeliver(space, remains.outbox, then=on_delivered)
+
+        def on_delivered() -> None:
+            """The dispatcher must know its jobs first, or a heartbeat that waits would cancel them."""
+            self._runtime.dispatcher.tell(Mail(None, lambda _: self._finish(space)))
 
         for run in remains.runs:
             self._runtime.deliver(space, run_topic(run), Mail(GetRefusedWrites(run), on_woken))

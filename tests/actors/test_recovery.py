@@ -8,6 +8,7 @@ import runwire
 from runwire_actors import recovery
 from runwire_actors.storage import StoreError
 from runwire_broker.testing import serving
+from runwire_protocol.work import Heartbeat
 from tests.support.frames import eventually
 from tests.support.stage import Stage
 
@@ -60,6 +61,30 @@ async def test_no_turn_is_cancelled_or_timed_out_while_its_space_is_recovered(br
     await finishing
     assert [(await sent.result())[0].text for sent in sends] == ["Done", "Done"]
     assert len(stage.started) == 2
+
+
+async def test_a_heartbeat_that_waits_while_a_space_is_recovered_cancels_none_of_its_turns(
+    broker, client, worker, serve
+):
+    stage = Stage(worker)
+    await serve(worker)
+    sent = await (await client.create_run(agents=["helper"])).send("Hi")
+    played = await stage.turn("Hi")
+    slow = SlowReads(broker, lambda *_: True)
+    await slow.held.wait()
+    runtime, (session,) = slow.server.runtime, worker._sessions
+    runtime.scheduler.hold(True)  # as a full commit does
+    session._send_beat()
+    mail = runtime.dispatcher.actor_inbox.envelopes
+    await eventually(lambda: any(type(each.message.message) is Heartbeat for each in mail))
+    slow.go.set()
+    await eventually(lambda: all(actor.awake for actor in runtime.actors.values()))
+
+    runtime.scheduler.hold(False)
+    await session._heard.wait()
+    assert session._jobs
+    await played.finish("Done")
+    assert (await sent.result())[0].text == "Done"
 
 
 async def test_a_turn_is_told_of_a_tool_whose_worker_has_not_yet_found_a_new_broker(

@@ -1,5 +1,7 @@
 """What leaves the store: runs past `retain_days`, and a whole space on request."""
 
+import asyncio
+
 import pytest
 
 import runwire
@@ -7,6 +9,7 @@ from runwire_actors import retention
 from runwire_actors.mail import Mail
 from runwire_actors.rules.notices import Aged
 from runwire_actors.storage import RECEIPTS
+from tests.support.frames import eventually
 from tests.support.stage import Stage, refusal, until
 
 FILE = runwire.File("text/plain", b"private" * 20_000)
@@ -59,6 +62,41 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
     assert await names(client) == {"working", "parent", "parent~1", "new"}
     assert owners(broker, "other") == set()
+
+
+@pytest.fixture
+async def child(client, stage):
+    """Of the run `parent`. Both have answered."""
+    sent = await (await client.create_run("parent", agents=["helper"])).send("Go")
+    _, played = await stage.spawn(parent := await stage.turn("Go"), "child")
+    await played.finish("Found")
+    await parent.finish("Done")
+    await sent.result()
+    return client.run("parent~1")
+
+
+async def test_a_run_is_kept_while_its_sub_agent_is_talked_to(broker, client, stage, child):
+    runtime = broker._server.runtime
+    before, sent = runtime.clock.now().wall, await child.send("More")
+    await (await stage.turn("More")).finish("Here")
+    await sent.result()
+    await retention._delete_runs(runtime, before)
+    assert (await client.run("parent").state()).children
+
+
+@pytest.mark.parametrize("news", ["begun", "ended"])
+async def test_a_run_is_kept_while_news_of_its_sub_agent_is_on_the_way(broker, client, stage, child, news):
+    if news == "ended":
+        await child.send("More")
+    runtime = broker._server.runtime
+    parent, arrive = runtime.actors["default", "run/parent"], asyncio.Event()
+    parent.pause_for(None, arrive.wait())
+    parent.tell(Mail(Aged(runtime.clock.now().wall)))
+    acting = asyncio.create_task(child.send("More") if news == "begun" else child.stop())
+    await eventually(lambda: len(parent.actor_inbox.envelopes) > 1)
+    arrive.set()
+    await acting
+    assert (await client.run("parent").state()).children
 
 
 async def test_deleting_a_space_ends_its_work_and_leaves_nothing_of_it(broker, client, stage):

@@ -89,6 +89,7 @@ def on_reported(run: Run, notice: n.Reported, facts: Facts) -> None:
         return  # it belongs to a deleted run that had this id
     child = run.children.get(notice.child.run_id) or Child(id=notice.child.run_id, shown=notice.child)
     child.shown, child.live = notice.child, notice.live
+    run.head.children_used_at = run.now.wall
     note(run, child)
 
 

@@ -110,8 +110,10 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts
 
 
 def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:
+    """A child's report may be on its way, so both this run's record and the tree's count must say idle."""
     assert run.head.summary
-    if run.head.summary.updated_at < signal.before and not (run.unfinished or run.now.live_children):
+    used_at = max(run.head.summary.updated_at, run.head.children_used_at)
+    if used_at < signal.before and not (run.unfinished or children.any_live(run) or run.now.live_children):
         delete(run, signal, facts)
 
 

@@ -124,6 +124,8 @@ class Head(Record, kw_only=True):
     reported: Reported | None = None
     """In a child: what its parent was last told."""
     owes_answer: bool = False
+    children_used_at: float = 0
+    """When work below it last began or ended, which its row does not show."""
 
 
 class Exchange(Record, kw_only=True):

@@ -23,6 +23,8 @@ class Job:
     def __init__(self, connection: Connection, offer: w.Offered) -> None:
         self.connection, self.offer = connection, offer
         self.claimed = self.cancelled = self.resumable = self.draining = False
+        self.in_line = False
+        """Whether it waits for a slot, before its claim."""
         self.slot: Slot | None = None
         self.on_cancel: list[Callable[[], object]] = []
         self.collected = 0

@@ -158,8 +158,15 @@ class Session:
                 self._heard.set()
             for push in owed.pushes:
                 self._on_push(push)
+            self._drop_withdrawn(node, {push.job for push in owed.pushes if isinstance(push, w.Offered)})
         elif not self._connection.closed:
             log.error("heartbeat_refused", code=owed.code, reason=owed.message)
+
+    def _drop_withdrawn(self, node: str, offered: set[str]) -> None:
+        """A node repeats every offer that stands. The others would pile up while this worker is full."""
+        for id, job in list(self._jobs.items()):
+            if job.in_line and id not in offered and self._connection.line_to(job.offer.space).url == node:
+                job.cancel()
 
     def _on_push(self, push: w.Push) -> None:
         match push:
@@ -214,7 +221,9 @@ class Session:
         # Until it is claimed, a turn can go to a freer worker. One with a resource must not wait for that
         # with a slot in hand, which the turn that has the resource may need.
         if not agent.resource:
+            job.in_line = True
             await job.slot.take()
+            job.in_line = False
             if self._draining:
                 return
         await job.claim(self.id, replace(agent.traits, tools=tuple(tools)))

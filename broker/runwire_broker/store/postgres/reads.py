@@ -65,8 +65,8 @@ class Reads:
                 self._asked = self._take_turns()
                 await self._answer(self._asked)
             self._asked, self._task = [], None
-        except StoreError as error:
-            self.abandon(error)
+        except Exception as error:  # whatever it is, or every later read would wait for this task
+            self.abandon(StoreError(str(error)))
 
     def _take_turns(self) -> list[Read]:
         reads: list[Read] = []

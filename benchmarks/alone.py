@@ -32,6 +32,14 @@ async def one_turn(client: runwire.Client, id: int | str) -> None:
     await (await run.send("Hello")).result()
 
 
+async def one_question(client: runwire.Client, id: int | str) -> None:
+    """Make a run that stays live, because it waits for a person."""
+    run = await client.create_run(id, agents=["asking"])
+    await run.send("Hello")
+    async with run.watch() as view:
+        await view.until(lambda state: state.questions)
+
+
 async def send_to_first_delta_ms() -> float:
     async with served(workers=1) as (_, url), runwire.connect(url) as client:
         run, took = await client.create_run(agents=["brief"]), []
@@ -62,15 +70,8 @@ async def turns_per_s() -> float:
 
 async def kib_per_live_run(runs: int = 5000) -> float:
     async with served(workers=1) as (broker, url), runwire.connect(url) as client:
-
-        async def ask(id: int) -> None:
-            run = await client.create_run(id, agents=["asking"])
-            await run.send("Hello")
-            async with run.watch() as view:
-                await view.until(lambda state: state.questions)
-
         before = memory_kib(broker)
-        await for_each(runs, ask)
+        await for_each(runs, partial(one_question, client))
         return (memory_kib(broker) - before) / runs
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 import runwire
-from benchmarks.alone import for_each, one_turn
+from benchmarks.alone import for_each, one_question, one_turn
 from benchmarks.processes import broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
 from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
@@ -61,14 +61,8 @@ async def costs() -> Costs:
         def space(id: int) -> runwire.Client:
             return client.space(f"user-{id}")
 
-        async def ask(id: int) -> None:
-            run = await space(id).create_run("live", agents=["asking"])
-            await run.send("Hello")
-            async with run.watch() as view:
-                await view.until(lambda state: state.questions)
-
         empty_kib = memory_kib(node)
-        await for_each(RUNS, ask)
+        await for_each(RUNS, lambda id: one_question(space(id), "live"))
         live_kib, before = memory_kib(node) - empty_kib, cpu_s(node)
         await asyncio.sleep(QUIET_S)
         quiet_s = cpu_s(node) - before

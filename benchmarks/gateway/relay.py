@@ -10,7 +10,7 @@ from redis.asyncio.client import PubSub
 from starlette.types import Receive, Scope, Send
 
 from runwire_broker.gateway.hosting import serving
-from runwire_cli.serve import tune_process
+from runwire_cli.service import tune_process
 
 QUEUED_STEPS = 1024
 

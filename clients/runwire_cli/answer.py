@@ -1,69 +1,69 @@
-"""An answer on standard output: its messages' text, one message after another."""
+"""`runwire answer`: answer a question, or decide an approval."""
 
-import io
-from dataclasses import dataclass
+from typing import Annotated, Any
 
-from runwire import Message
-from runwire_cli.terminal import Cursor, inert, say
+import typer
+
+import runwire
+from runwire import Question, RunState, RunwireError
+from runwire.addresses import DEFAULT_URL
+from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.questions import spelling, what_fits
+from runwire_cli.terminal import one_line, print_json
+
+_VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_MOST_NAMED = 5
 
 
-@dataclass
-class _Draft:
-    message: Message
-    unprinted: str = ""
-    status: str = "streaming"
+async def answer(
+    run_id: RunId,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[QUESTION] VALUE",
+            help="The question's id, unless only one is open; then yes or no, a choice, or any text.",
+        ),
+    ],
+    note: Annotated[str | None, typer.Option(help="A reason to go with the answer.")] = None,
+    url: Url = DEFAULT_URL,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Answer a question, or decide an approval, of a run or of one below it."""
+    *named, typed = words
+    if len(named) > 1:
+        raise typer.BadParameter("Put an answer of several words in quotes.")
+    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        run = client.run(run_id)
+        state = await run.state()
+        questions = {question.id: question for question in state.questions}
+        if not named and typed in questions:
+            raise typer.BadParameter(f"{typed} is a question. Put the answer after it.")
+        id = named[0] if named else _only_question(state)
+        # Only the broker knows why a question is not open.
+        value = _value(questions[id], typed) if id in questions else typed
+        await run.answer(id, value, note=note)
+    if json:
+        print_json({"id": id, "value": value})
+    else:
+        print(f"Answered {id}: {one_line(spelling(value))}", flush=True)
 
 
-class Answer:
-    """Printed text cannot be taken back. So a retried turn is printed only from where it goes further
-    than the lost attempt did, or, if it says something else, again from its start on a new line.
-    """
+def _only_question(state: RunState) -> str:
+    ids = [question.id for question in state.questions]
+    if not ids:
+        raise RunwireError("not_found", f"Run {state.id!r} has no open question.")
+    if len(ids) > 1:
+        some = ", ".join(ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
+        raise RunwireError("invalid", f"Run {state.id!r} has {len(ids)} open questions. Name one: {some}")
+    return ids[0]
 
-    def __init__(self, *, named: bool) -> None:
-        self._named = named
-        self._received: dict[str, int] = {}
-        self._drafts: dict[str, _Draft] = {}
-        self._printed = io.StringIO()
-        """The text of the message that is being printed."""
-        self._lost: Message | None = None
 
-    def add(self, message: Message, text: str, status: str) -> None:
-        draft = self._drafts.setdefault(message.id, _Draft(message))
-        draft.unprinted, draft.status = draft.unprinted + text, status
-        self._received[message.id] = self._received.get(message.id, 0) + len(text)
-        while self._drafts and self._print(first := next(iter(self._drafts.values()))):
-            del self._drafts[first.message.id]
-
-    def finish(self, whole: Message) -> None:
-        self.add(whole, whole.text[self._received.get(whole.id, 0) :], whole.status)
-
-    def close(self) -> None:
-        if Cursor.mid_line:
-            print(flush=True)
-        self._printed, Cursor.mid_line = io.StringIO(), False
-
-    def _print(self, draft: _Draft) -> bool:
-        """Print what can be printed of `draft`, and return whether that was the last of it."""
-        if draft.status == "removed":
-            if self._printed.tell():
-                self._lost = self._lost or draft.message
-            return True
-        if self._lost:
-            before = self._printed.getvalue()
-            retried = draft.message.turn_id == self._lost.turn_id
-            if retried and draft.unprinted.startswith(before):
-                draft.unprinted = draft.unprinted.removeprefix(before)
-            elif retried and before.startswith(draft.unprinted) and draft.status == "streaming":
-                return False
-            else:
-                self.close()
-                say("The text above was taken back, because its worker was lost. The answer starts again.")
-            self._lost = None
-        if text := draft.unprinted:
-            name = f"{draft.message.agent}: " if self._named and not self._printed.tell() else ""
-            print(name + inert(text), end="", flush=True)
-            self._printed.write(text)
-            draft.unprinted, Cursor.mid_line = "", not text.endswith("\n")
-        if draft.status != "streaming":
-            self.close()
-        return draft.status != "streaming"
+def _value(question: Question, typed: str) -> Any:
+    if not question.choices or typed in question.choices:
+        return typed
+    for choice in question.choices:
+        if typed == spelling(choice) or choice is _VERDICTS.get(typed.lower(), ...):
+            return choice
+    raise RunwireError("invalid", f"{typed!r} does not answer {question.id}. It takes {what_fits(question)}.")

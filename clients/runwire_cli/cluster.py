@@ -9,7 +9,7 @@ from runwire import RunwireError
 from runwire.addresses import DEFAULT_URL, parse_url
 from runwire.connection import ANY_NODE, Connection
 from runwire_cli.options import Json, Timeout, Url
-from runwire_cli.terminal import one_line, print_json
+from runwire_cli.terminal import one_line, print_json, print_table
 from runwire_protocol.commands import GetStatus
 from runwire_protocol.partitions import NOBODY, Map
 from runwire_protocol.status import Load, Status
@@ -38,10 +38,7 @@ async def cluster(url: Url = DEFAULT_URL, timeout_s: Timeout = 3, json: Json = F
         print_json({"nodes": rows, "partitions": len(map.owners), "unowned": unowned})
         return
     head = "NODE", "STATE", "PARTITIONS", "RUNS", "TURNS", "QUEUED", "PENDING", "WORKERS"
-    table = [head, *(_cells(row) for row in rows)]
-    widths = [max(len(cell) for cell in column) for column in zip(*table, strict=True)]
-    for cells in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())
+    print_table(head, *(_cells(row) for row in rows))
     if unowned:
         print(f"{unowned} of {len(map.owners)} partitions have no node.")
 

@@ -11,7 +11,7 @@ from runwire_broker.settings import GATEWAY, Settings
 from runwire_cli import logs
 from runwire_cli.configured import configured
 from runwire_cli.options import Url
-from runwire_cli.serve import tune_process, until_signalled
+from runwire_cli.service import tune_process, until_signalled
 
 
 @configured("log_level", "log_format", *GATEWAY)

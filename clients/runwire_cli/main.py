@@ -12,9 +12,9 @@ import typer
 
 from runwire import RunwireError
 from runwire_cli import logs
+from runwire_cli.answer import answer
 from runwire_cli.cluster import cluster
 from runwire_cli.keygen import keygen
-from runwire_cli.questions import answer
 from runwire_cli.runs import ls, rm, rm_space, show, stop
 from runwire_cli.send import send
 from runwire_cli.stress.command import stress

@@ -1,53 +1,9 @@
-"""Open questions: how they are put to a person, and `runwire answer`."""
+"""How an open question is put to a person."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-import runwire
-from runwire import Question, RunState, RunwireError
-from runwire.addresses import DEFAULT_URL
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
-from runwire_cli.terminal import one_line, print_json
+from runwire import Question
 from runwire_protocol.values import as_text
-
-_VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
-_MOST_NAMED = 5
-
-
-async def answer(
-    run_id: RunId,
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="[QUESTION] VALUE",
-            help="The question's id, unless only one is open; then yes or no, a choice, or any text.",
-        ),
-    ],
-    note: Annotated[str | None, typer.Option(help="A reason to go with the answer.")] = None,
-    url: Url = DEFAULT_URL,
-    space: Space = "default",
-    timeout_s: Timeout = TIMEOUT_S,
-    json: Json = False,
-) -> None:
-    """Answer a question, or decide an approval, of a run or of one below it."""
-    *named, typed = words
-    if len(named) > 1:
-        raise typer.BadParameter("Put an answer of several words in quotes.")
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
-        run = client.run(run_id)
-        state = await run.state()
-        questions = {question.id: question for question in state.questions}
-        if not named and typed in questions:
-            raise typer.BadParameter(f"{typed} is a question. Put the answer after it.")
-        id = named[0] if named else _only_question(state)
-        # Only the broker knows why a question is not open.
-        value = _value(questions[id], typed) if id in questions else typed
-        await run.answer(id, value, note=note)
-    if json:
-        print_json({"id": id, "value": value})
-    else:
-        print(f"Answered {id}: {one_line(spelling(value))}", flush=True)
 
 
 def asking(question: Question) -> str:
@@ -57,31 +13,10 @@ def asking(question: Question) -> str:
 
 
 def how_to_answer(run_id: str, question: Question) -> str:
-    return f"answer with `runwire answer {run_id} {question.id} VALUE`: {_what_fits(question)}"
+    return f"answer with `runwire answer {run_id} {question.id} VALUE`: {what_fits(question)}"
 
 
-def _only_question(state: RunState) -> str:
-    ids = [question.id for question in state.questions]
-    if not ids:
-        raise RunwireError("not_found", f"Run {state.id!r} has no open question.")
-    if len(ids) > 1:
-        some = ", ".join(ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
-        raise RunwireError("invalid", f"Run {state.id!r} has {len(ids)} open questions. Name one: {some}")
-    return ids[0]
-
-
-def _value(question: Question, typed: str) -> Any:
-    if not question.choices or typed in question.choices:
-        return typed
-    for choice in question.choices:
-        if typed == spelling(choice) or choice is _VERDICTS.get(typed.lower(), ...):
-            return choice
-    raise RunwireError(
-        "invalid", f"{typed!r} does not answer {question.id}. It takes {_what_fits(question)}."
-    )
-
-
-def _what_fits(question: Question) -> str:
+def what_fits(question: Question) -> str:
     return " or ".join(map(spelling, question.choices or ["any text"]))
 
 

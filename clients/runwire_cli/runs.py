@@ -1,4 +1,4 @@
-"""The commands that ask one thing about runs: `ls`, `show`, `stop` and `rm`."""
+"""The commands that ask one thing about runs: `ls`, `show`, `stop`, `rm` and `rm-space`."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from runwire import RunSummary
 from runwire.addresses import DEFAULT_URL
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
 from runwire_cli.screen import Screen
-from runwire_cli.terminal import duration, one_line, print_json, say
+from runwire_cli.terminal import duration, one_line, print_json, print_table, say
 from runwire_protocol.state import TERMINAL
 
 
@@ -28,10 +28,7 @@ async def ls(
     if json:
         print_json(runs)
         return
-    rows = [("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_row(run, now) for run in runs)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
+    print_table(("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_row(run, now) for run in runs))
     if len(runs) == limit:
         say(f"There may be more. List them with --before {runs[-1].id}")
 

@@ -11,7 +11,7 @@ import runwire
 from runwire import Client, Message, Run, RunState, RunwireError, Sent, Text, TurnEnded, TurnState, View
 from runwire.addresses import DEFAULT_URL
 from runwire.pieces import fetch
-from runwire_cli.answer import Answer
+from runwire_cli.answer_text import Answer
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
 from runwire_cli.reader import Reader, next_state, watching
 from runwire_cli.screen import NOTE_CHARS, waiting_rows

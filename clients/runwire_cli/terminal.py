@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 
 from runwire_protocol.plain import plain
 
@@ -35,6 +36,12 @@ def say(text: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(plain(value)), flush=True)
+
+
+def print_table(*rows: Sequence[str]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
 
 
 def duration(seconds: float) -> str:

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from runwire import Message
-from runwire_cli.answer import Answer
+from runwire_cli.answer_text import Answer
 from runwire_cli.terminal import say
 
 

@@ -11,9 +11,10 @@ from starlette.types import Receive, Scope, Send
 from runwire.connection import COMMAND_ID
 from runwire.runs import checked
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.replies import reply
 from runwire_broker.gateway.tokens import bearer_of
-from runwire_broker.gateway.visits import Visit, convert
+from runwire_broker.gateway.visits import Visit
 from runwire_protocol.ids import AnyId, Id
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])

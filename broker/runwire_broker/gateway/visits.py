@@ -1,48 +1,17 @@
 """A visit: one HTTP request, with its verified caller, and the only way from a route to the broker."""
 
-import json
 from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
-import msgspec
 from starlette.requests import Request
 
 from runwire import Run, RunwireError, Sent, Tab, Workspace
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.parsing import fit, load
 from runwire_broker.gateway.tokens import Identity
-from runwire_protocol import wire
 from runwire_protocol.limits import MIB
 
 T = TypeVar("T")
-
-
-def parse(data: bytes | bytearray | str, kind: Any) -> Any:
-    return _fit(_load(data), kind)
-
-
-def _load(data: bytes | bytearray | str) -> Any:
-    """The standard parser, because it lets in the half of a surrogate pair that a browser may send."""
-    try:
-        return json.loads(data)
-    except RecursionError:
-        raise wire.too_deep() from None
-    except ValueError as error:
-        raise RunwireError("invalid", f"That is not JSON: {error}.") from None
-
-
-def _fit(value: Any, kind: Any) -> Any:
-    if isinstance(value, dict) and isinstance(kind, type):
-        for field in msgspec.structs.fields(kind):  # to JSON Schema, 1.0 is an integer
-            if field.type is not Any and type(number := value.get(field.name)) is float:
-                value[field.name] = int(number) if number.is_integer() else number
-    return convert(value, kind)
-
-
-def convert(value: Any, kind: Any, *, strict: bool = True) -> Any:
-    try:
-        return msgspec.convert(value, kind, strict=strict)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise RunwireError("invalid", wire.explain(str(error))) from None
 
 
 class Visit:
@@ -72,8 +41,8 @@ class Visit:
         async for chunk in self.request.stream():
             body += chunk
             self._check_size(len(body))
-        self.fields = _load(body or b"{}")
-        return _fit(self.fields, kind)
+        self.fields = load(body or b"{}")
+        return fit(self.fields, kind)
 
     def _check_size(self, size: int) -> None:
         limits = self.backend.limits

@@ -11,10 +11,10 @@ from starlette.types import Receive, Scope, Send
 from runwire import Position, RunwireError
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.channels import Encoded
+from runwire_broker.gateway.parsing import parse
 from runwire_broker.gateway.replies import dumps
 from runwire_broker.gateway.streams import Note, Stream, error_note
 from runwire_broker.gateway.tokens import Identity
-from runwire_broker.gateway.visits import parse
 from runwire_protocol import wire
 from runwire_protocol.events import snake_case
 from runwire_protocol.ids import Id

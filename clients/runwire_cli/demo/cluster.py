@@ -10,7 +10,7 @@ from pathlib import Path
 
 from runwire import RunwireError
 from runwire_broker.store.postgres.local import LocalPostgres
-from runwire_cli.serve import until_signalled
+from runwire_cli.service import until_signalled
 from runwire_cli.terminal import say
 
 NODES = 3

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runwire_broker.faults import FaultyBroker
-from runwire_cli.serve import tune_process, until_signalled
+from runwire_cli.service import tune_process, until_signalled
 from runwire_cli.stress.child import Child
 from runwire_cli.stress.notes import NO_STORE, Memory
 from runwire_protocol.errors import RunwireError

@@ -33,11 +33,7 @@ async def direct(options: Options) -> Report:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
     async with AsyncExitStack() as stack:
         if options.url is not None:
-            client = await stack.enter_async_context(
-                runwire.connect(
-                    options.url,
-                )
-            )
+            client = await stack.enter_async_context(runwire.connect(options.url))
             stack.push_async_callback(_clean_up, stage, client)
         async with asyncio.TaskGroup() as group:
             director = Director(stage, group, stack)

@@ -14,9 +14,10 @@ from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ag_ui_events import Writer, error, state_events
 from runwire_broker.gateway.front_ends.following import Update, follow
 from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay, present
+from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.sse import EventStream
-from runwire_broker.gateway.visits import Visit, convert
+from runwire_broker.gateway.visits import Visit
 from runwire_protocol.ids import AnyId, Id, Label, Title, new_id
 
 route = Routes()

@@ -12,9 +12,10 @@ from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ai_sdk_messages import ANSWER, Writer, error, stored
 from runwire_broker.gateway.front_ends.following import follow, is_live, split_questions
 from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay
+from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.sse import EventStream
-from runwire_broker.gateway.visits import Visit, convert
+from runwire_broker.gateway.visits import Visit
 from runwire_protocol.ids import AnyId, Label, Title, new_id
 
 route = Routes()

@@ -1,0 +1,32 @@
+"""The process of a command that keeps running: how it is tuned, and how signals end it."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+
+def tune_process() -> None:
+    # Both are the whole process's, so an embedded broker leaves them alone. A full collection stops every
+    # run for as long as it takes, and the thread that commits needs the GIL between statements.
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 100)
+    sys.setswitchinterval(0.001)
+
+
+def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
+    """Run `work` until a signal cancels it, even while it starts. A second signal spares its clean-up."""
+
+    async def run() -> None:
+        signalled = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, *others):
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+        ending, task = asyncio.create_task(signalled.wait()), asyncio.create_task(work)
+        ending.add_done_callback(lambda _: task.cancel())
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run())

@@ -16,7 +16,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.browser", "tests.support.needs", "tests.support.postgres"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.needs",
+    "tests.support.postgres",
+    "tests.support.puppet",
+]
 
 
 @pytest.fixture(autouse=True)

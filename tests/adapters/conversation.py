@@ -3,6 +3,7 @@
 import pytest
 
 import runwire
+from tests.support.stage import until
 
 
 async def answer(run, text="Hi", **options):
@@ -18,11 +19,6 @@ async def failure(run, text="Hi"):
         await said(run, text)
     assert ended.value.reason == "agent_failed"
     return ended.value.error
-
-
-async def until(run, predicate):
-    async with run.watch() as view:
-        return await view.until(predicate)
 
 
 async def hold(run):

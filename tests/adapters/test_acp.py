@@ -7,8 +7,8 @@ import pytest
 from runwire import File, Reasoning, RunwireError, Text
 from runwire.adapters import acp, acp_process
 from tests.adapters import acp_program
-from tests.adapters.conversation import answer, failure, until
-from tests.interop import acp_agent
+from tests.adapters.conversation import answer, failure
+from tests.support.stage import until
 
 
 @pytest.fixture
@@ -40,15 +40,6 @@ def place(prompt):
 async def start_speaking(run, text):
     await run.send(text)
     await until(run, lambda state: state.messages[-1].text == "Half")
-
-
-async def test_the_agent_knows_the_history_and_not_what_an_edit_removed(worker, serve, client, tmp_path):
-    async with acp_agent.offered(worker, tmp_path / "gate"):
-        await serve(worker)
-        run = await client.create_run(agents=["helper"])
-        await answer(run)
-        await (wrong := await run.send("Wrong")).result()
-        assert (await answer(run, "recall", replaces=wrong.id)).text == "I saw: Hi | You said: Hi"
 
 
 async def test_a_run_keeps_one_process_and_session_which_is_told_only_what_is_new(run, heard, client):

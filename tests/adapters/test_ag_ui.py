@@ -2,11 +2,10 @@ import pytest
 
 from runwire import Data, File, Reasoning, Text
 from runwire.adapters import ag_ui
-from tests.adapters.conversation import answer, failure, until
+from tests.adapters.conversation import answer, failure
 from tests.adapters.model_server import DROP, HOLD, event
-from tests.adapters.test_openai import model  # noqa: F401
-from tests.interop import ag_ui_agent
 from tests.support.processes import reserve_port
+from tests.support.stage import until
 
 
 def finished(**fields):
@@ -18,7 +17,7 @@ WHOLE = [HALF, finished()]
 
 
 @pytest.fixture
-def server(model):  # noqa: F811
+def server(model):
     model.play(WHOLE)
     return model
 
@@ -32,15 +31,6 @@ async def run(server, worker, serve, client):
 
 def contents(request):
     return [message["content"] for message in request["messages"]]
-
-
-async def test_the_agent_knows_the_history_and_not_what_an_edit_removed(worker, serve, client, tmp_path):
-    async with ag_ui_agent.offered(worker, tmp_path / "gate"):
-        await serve(worker)
-        run = await client.create_run(agents=["helper"])
-        await answer(run)
-        await (wrong := await run.send("Wrong")).result()
-        assert (await answer(run, "recall", replaces=wrong.id)).text == "I saw: Hi | You said: Hi"
 
 
 async def test_reasoning_is_shown_and_goes_back_with_its_signature(server, run):

@@ -8,7 +8,8 @@ import pytest
 import runwire
 from runwire.adapters import langgraph, pydantic_ai
 from tests.adapters.conversation import answering, hold, results, said
-from tests.docs.test_docs import ROOT, play
+from tests.docs.generated import ROOT
+from tests.docs.playing import play
 from tests.interop import langgraph_agent, pydantic_ai_agent
 
 

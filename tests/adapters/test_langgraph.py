@@ -12,8 +12,9 @@ from langgraph.types import interrupt
 
 import runwire
 from runwire.adapters.langgraph import offer
-from tests.adapters.conversation import answering, failure, hold, results, said, until
+from tests.adapters.conversation import answering, failure, hold, results, said
 from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
+from tests.support.stage import until
 
 
 class Noting(MessagesState):

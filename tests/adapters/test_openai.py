@@ -1,4 +1,3 @@
-import asyncio
 import json
 import socket
 
@@ -6,7 +5,7 @@ import pytest
 
 import runwire
 from runwire.adapters import openai
-from tests.adapters.model_server import DONE, DROP, HOLD, ModelServer, delta, event, fragment, says
+from tests.adapters.model_server import DONE, DROP, HOLD, delta, event, fragment, says
 
 KEY = "sk-very-secret"
 CALLED = [delta("tool_calls"), DONE]
@@ -15,14 +14,6 @@ CALLED = [delta("tool_calls"), DONE]
 @pytest.fixture(autouse=True)
 def key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-
-@pytest.fixture
-async def model():
-    model = ModelServer()
-    async with await asyncio.start_server(model.handle, "127.0.0.1", 0) as server:
-        model.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
-        yield model
 
 
 @pytest.fixture

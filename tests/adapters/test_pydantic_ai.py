@@ -10,8 +10,9 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 import runwire
 from runwire.adapters.pydantic_ai import offer
-from tests.adapters.conversation import answering, failure, results, said, until
+from tests.adapters.conversation import answering, failure, results, said
 from tests.adapters.model_server import DONE, DROP, HOLD, ModelServer, delta, event, says
+from tests.support.stage import until
 
 KEY = "sk-very-secret"
 

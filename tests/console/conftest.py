@@ -1,33 +1,6 @@
 import pytest
 
-from tests.support.stage import Stage
-
-
-@pytest.fixture
-async def stage(worker, serve):
-    @worker.tool(approval=True)
-    async def email(to: str) -> str:
-        return f"mailed {to}"
-
-    @worker.tool
-    async def read(chars: int) -> str:
-        return "x" * chars
-
-    stage = Stage(worker, agents=("helper", "critic"))
-    await serve(worker)
-    return stage
-
-
-@pytest.fixture
-async def run(client, stage):
-    return await client.create_run("chat", agents=["helper"])
-
-
-@pytest.fixture
-async def played(run, stage):
-    """The turn that answers "Go" in `run`."""
-    await run.send("Go")
-    return await stage.turn("Go")
+from tests.support.ui_fixtures import played, run, stage  # noqa: F401
 
 
 @pytest.fixture
@@ -35,8 +8,8 @@ def console(client, http, page):
     """`await console(*runs)` opens a tab for each run, and then the console at the first."""
 
     async def console(*runs, url=http, page=page):
-        for number, run in enumerate(runs):
-            await client.workspace("console").open_tab(f"tab-{number}", run=run)
+        for number, shown in enumerate(runs):
+            await client.workspace("console").open_tab(f"tab-{number}", run=shown)
         await page.goto(url)
         return await Console(page).ready()
 

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.puppet import Puppet
-
 
 @pytest.fixture
 async def js():
@@ -28,13 +26,6 @@ async def js():
     if node.returncode is None:
         node.kill()
     await node.wait()
-
-
-@pytest.fixture
-async def puppet(worker, serve):
-    puppet = Puppet(worker)
-    await serve(worker)
-    return puppet
 
 
 @pytest.fixture

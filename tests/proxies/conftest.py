@@ -3,7 +3,6 @@ import pytest
 from runwire_cli.stress.relay import Relay
 from tests.support.nginx import EXAMPLE, nginx
 from tests.support.processes import reserve_port
-from tests.support.puppet import Puppet
 
 
 @pytest.fixture
@@ -43,10 +42,3 @@ async def relay(tmp_path, site, front, http):
         port = reserved.getsockname()[1]
         async with nginx(tmp_path / "nginx", site, port, http), Relay(front, port) as relay:
             yield relay
-
-
-@pytest.fixture
-async def puppet(worker, serve):
-    puppet = Puppet(worker)
-    await serve(worker)
-    return puppet

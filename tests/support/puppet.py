@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 
 class Played:
     """A turn in a test's hands. It lasts until `finish` or until the worker cancels it."""
@@ -51,3 +53,10 @@ def idle(state):
 
 def says(text):
     return lambda state: state and texts(state)[-1:] == [text]
+
+
+@pytest.fixture
+async def puppet(worker, serve):
+    puppet = Puppet(worker)
+    await serve(worker)
+    return puppet

@@ -10,7 +10,7 @@ import msgspec
 import runwire
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.replies import STATUSES
-from runwire_protocol import commands, errors, wire, work
+from runwire_protocol import commands, errors, partitions, status, wire, work
 from tests.docs import reference
 
 ROOT = Path(__file__).parents[2]
@@ -68,7 +68,7 @@ def statuses():
 def values():
     structs = [
         value
-        for module in (errors, commands, work)
+        for module in (errors, commands, work, partitions, status)
         for name, value in vars(module).items()
         if inspect.isclass(value) and value.__module__ == module.__name__ and name not in runwire.__all__
         if issubclass(value, msgspec.Struct) and not value.__struct_config__.tag

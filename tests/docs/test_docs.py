@@ -1,37 +1,13 @@
-import asyncio
-import os
 import re
-import sys
-from contextlib import AsyncExitStack
-from pathlib import Path
 
 import pytest
 
 from tests.docs import generated
 from tests.docs.generated import PAGES, ROOT
-from tests.support.processes import BrokerProcess, WorkerProcess
+from tests.docs.playing import play
 
-EVERY_PAGE = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *PAGES]
+EVERY_PAGE = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "examples/README.md", *PAGES]
 each_page = pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: page.name)
-
-
-async def play(page, folder):
-    """Save a page's files, run its `sh` commands in order, and give what each printed."""
-    text, printed = page.read_text(), {}
-    async with AsyncExitStack() as stack:
-        broker = await stack.enter_async_context(BrokerProcess(folder / "data"))
-        for name, code in re.findall(r"<!-- file: (\S+) -->\n```python\n(.*?)```", text, re.DOTALL):
-            (folder / name).write_text(code.replace("tcp://127.0.0.1:7420", broker.url))
-        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        env = {**os.environ, "PATH": path, "PYTHONPATH": str(folder), "RUNWIRE_URL": broker.url}
-        for command in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
-            if command.startswith("runwire worker "):
-                await stack.enter_async_context(WorkerProcess(command.split()[2], broker.url, env=env))
-            elif command != "runwire serve":
-                process = await asyncio.create_subprocess_shell(command, stdout=-1, cwd=folder, env=env)
-                printed[command] = (await process.communicate())[0].decode()
-                assert process.returncode == 0, command
-    return printed
 
 
 async def test_the_tutorial_prints_what_it_says(tmp_path):
@@ -63,6 +39,13 @@ def test_generated_tables_match_the_code(page):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@each_page
+def test_anchors_lead_to_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
+        headings = re.findall(r"^#+ (.+)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_the_tests_that_the_docs_name_exist():

@@ -6,8 +6,11 @@ import pytest
 
 import runwire
 from runwire_actors import recovery
-from runwire_actors.storage import StoreError
+from runwire_actors.rules.notices import Followed, Spent
+from runwire_actors.storage import OUTBOX, StoreError
 from runwire_broker.testing import serving
+from runwire_protocol.state import Usage
+from runwire_protocol.wire import pack
 from runwire_protocol.work import Heartbeat
 from tests.support.frames import eventually
 from tests.support.stage import Stage
@@ -45,17 +48,19 @@ async def test_a_space_that_is_asked_for_does_not_wait_for_the_others(broker, cl
     await eventually(lambda: ("c", "run/c") in slow.server.runtime.actors)
 
 
-@pytest.mark.settings(lease_s=1, silence_s=2)
+@pytest.mark.settings(lease_s=1, silence_s=2, no_worker_s=2)
 async def test_no_turn_is_cancelled_or_timed_out_while_its_space_is_recovered(broker, client, worker, serve):
     stage = Stage(worker)
     await serve(worker)
     runs = [await client.create_run(name, agents=["helper"]) for name in ("early", "late")]
     sends = [await run.send(run.id) for run in runs]
     played = [await stage.turn(run.id) for run in runs]
+    await (await client.create_run("unserved", agents=["absent"])).send("Hi")
     slow = SlowReads(broker, lambda _, owner: owner == "run/late")
     await slow.held.wait()
     finishing = asyncio.gather(*(each.finish("Done") for each in played))
-    await eventually(lambda: slow.server.runtime.clock.up() > 2.5)
+    await eventually(lambda: slow.server.runtime.clock.up() > 3)
+    assert slow.server.runtime.actors["default", "run/unserved"].run.unfinished
 
     slow.go.set()
     await finishing
@@ -85,6 +90,24 @@ async def test_a_heartbeat_that_waits_while_a_space_is_recovered_cancels_none_of
     assert session._jobs
     await played.finish("Done")
     assert (await sent.result())[0].text == "Done"
+
+
+async def test_a_new_notice_does_not_take_the_place_of_one_that_is_still_to_be_delivered(broker, client):
+    run = await client.create_run("late", agents=["helper"])
+    notices = [("run/late", Spent(Usage(1, 2))), ("run/gone", Followed("desk", ()))]  # which is answered
+    rows = [("default", OUTBOX, f"{n:016}", pack(each), None) for n, each in enumerate(notices, 1)]
+    await broker._server._store.commit([], rows)
+    slow = SlowReads(broker, lambda _, owner: owner == "run/late")
+    await slow.held.wait()
+    runtime = slow.server.runtime
+    await eventually(lambda: (desk := runtime.actors.get(("default", "workspace/desk"))) and desk.awake)
+    await runtime.journal.latest.wait()
+
+    runtime.fail(StoreError("start afresh"))
+    await eventually(lambda: slow.server.runtime is not runtime)
+    slow.go.set()
+    await eventually(lambda: not slow.server.refusal)
+    assert (await run.state()).usage == Usage(1, 2)
 
 
 async def test_a_turn_is_told_of_a_tool_whose_worker_has_not_yet_found_a_new_broker(

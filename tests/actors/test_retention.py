@@ -1,6 +1,7 @@
 """What leaves the store: runs past `retain_days`, and a whole space on request."""
 
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -37,6 +38,16 @@ async def test_an_idle_run_is_deleted_after_retain_days(broker, client):
         await client.create_run("old", agents=["helper"])
         await feed.until(lambda state: not state.runs)
     assert owners(broker, "default") == set()
+
+
+async def test_no_run_is_deleted_unless_retain_days_is_set(broker, client, monkeypatch):
+    await client.create_run("old", agents=["helper"])
+    runtime, sweeps = broker._server.runtime, AsyncMock(side_effect=[None, StopAsyncIteration])
+    monkeypatch.setattr(retention, "SWEEP_S", 0)
+    monkeypatch.setattr(runtime.store, "expire", sweeps)
+    with pytest.raises(StopAsyncIteration):
+        await retention.keep_sweeping(runtime)
+    assert await names(client) == {"old"}
 
 
 async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client, stage, monkeypatch):
@@ -82,6 +93,14 @@ async def test_a_run_is_kept_while_its_sub_agent_is_talked_to(broker, client, st
     await sent.result()
     await retention._delete_runs(runtime, before)
     assert (await client.run("parent").state()).children
+
+
+async def test_an_old_sub_agent_is_kept_as_long_as_its_run(broker, client, child):
+    runtime = broker._server.runtime
+    before = runtime.clock.now().wall
+    await client.run("parent").add_context("Still in use")
+    await retention._delete_runs(runtime, before)
+    assert await names(client) == {"parent", child.id}
 
 
 @pytest.mark.parametrize("news", ["begun", "ended"])

@@ -39,6 +39,7 @@ class Terms:
         """Set when the first runtime has opened, or has failed."""
         self.excuse = _STARTING
         """What commands are told until the runtime is open."""
+        self._cause = ""
 
     @property
     def refusal(self) -> Failure | None:
@@ -68,10 +69,14 @@ class Terms:
             self.runtime.close()
 
     def _on_failure(self, error: Exception) -> None:
-        log.error("store_unavailable", cause=str(error), exc_info=not isinstance(error, StoreError))
+        self._log(error)
         self.figures.counts["store_failures"] += 1
         self._start_afresh(_UNAVAILABLE if self._tenure.holds else MOVED)
         self.excuse = _UNAVAILABLE
+
+    def _log(self, error: Exception) -> None:
+        self._cause = str(error)
+        log.error("store_unavailable", cause=self._cause, exc_info=not isinstance(error, StoreError))
 
     def _start_afresh(self, excuse: Failure) -> None:
         earlier, self.excuse = self.runtime, excuse
@@ -89,7 +94,9 @@ class Terms:
             except Exception as error:  # whatever it is, giving up would leave a process that serves nothing
                 if not failed:
                     self._on_failure(error)
-                elif self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
+                elif str(error) != self._cause:
+                    self._log(error)
+                if self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
                     self._start_afresh(_UNAVAILABLE)
             else:
                 if failed:

@@ -14,7 +14,7 @@ from runwire.extras import needs
 from runwire_actors.storage import Store
 from runwire_broker.cluster.tenure import Alone, Tenure
 from runwire_broker.gateway.app import Gateway
-from runwire_broker.gateway.hosting import hosting
+from runwire_broker.gateway.hosting import _listen, hosting
 from runwire_broker.listeners import Listeners
 from runwire_broker.server import Server
 from runwire_broker.settings import load
@@ -79,6 +79,8 @@ class Broker:
         await node.settled.wait()
 
     def _listen(self, stack: AsyncExitStack) -> None:
+        if self._settings.http:  # a node that found its port taken only after joining would upset the others
+            _listen(Address.parse_http(self._settings.http)).close()
         listeners = self._listeners = Listeners(self._settings, lambda *frames: self._server.receive(*frames))
         stack.callback(listeners.close)
         self.url, self.events_url = str(listeners.address), str(listeners.events_address)

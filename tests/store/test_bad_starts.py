@@ -1,5 +1,6 @@
 """A database that cannot be used is refused with the cause, and without its password."""
 
+import socket
 import traceback
 from urllib.parse import quote, urlsplit
 
@@ -89,6 +90,13 @@ async def test_a_node_with_another_count_of_partitions_is_refused_and_disturbs_n
         assert place.sql("SELECT partitions, url FROM runwire.meta, runwire.nodes") == [
             (256, "tcp://127.0.0.1:1")
         ]
+
+
+async def test_a_node_whose_http_port_is_taken_is_refused_before_it_takes_any_partition(place):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        output = await refusal_of_serve(place.url, f"--http=127.0.0.1:{taken.getsockname()[1]}")
+    assert "choose another with --http" in output
+    assert not place.exists()
 
 
 async def test_a_node_that_stalls_while_it_starts_does_not_keep_the_others_out(place, monkeypatch):

@@ -103,11 +103,13 @@ class Connection:
     def timed_out(self, space: str, flight: Flight | None = None) -> RunwireError:
         if not (flight and flight.refusal):
             where = flight.line.url if flight and flight.space is None else self.map.owner_of(space)
-            return RunwireError(
-                "unreachable",
-                f"No broker answered at {where or self.url} within {self.timeout_s:g} s. "
-                "Start one with `runwire serve`, or check the address.",
+            advice = (
+                "The cluster's map names that address: check that its node runs, and its `advertise`."
+                if where and where not in self._given
+                else "Start one with `runwire serve`, or check the address."
             )
+            silence = f"No broker answered at {where or self.url} within {self.timeout_s:g} s."
+            return RunwireError("unreachable", f"{silence} {advice}")
         if flight.refusal.code == "moved":
             return RunwireError(
                 "store_unavailable",

@@ -53,7 +53,7 @@ async def test_clients_go_where_a_node_advertises_and_not_where_it_listens(datab
             connection = client._subscriptions.connection
             await eventually(lambda: connection.map.owner_of("default"))
             connection.timeout_s = 0.1
-            with pytest.raises(runwire.RunwireError, match=f"No broker answered at {advertised}"):
+            with pytest.raises(runwire.RunwireError, match=f"No broker answered at {advertised}.*advertise"):
                 await client.list_runs()
             connection.timeout_s = 30
             async with Relay(port, int(node.url.rpartition(":")[2])):

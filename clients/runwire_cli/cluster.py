@@ -65,7 +65,7 @@ def _row(url: str, status: Status | None, partitions: int | None) -> Row:
     if status is None:
         return Row(url, "no_answer", partitions, None)
     state = STATES.get(status.refusal.code, status.refusal.code) if status.refusal else "ready"
-    return Row(url, state, partitions, status.load)
+    return Row(url, state, 0 if state == "no_lease" else partitions, status.load)
 
 
 def _cells(row: Row) -> tuple[str, ...]:

@@ -12,13 +12,17 @@ from runwire_broker.settings import describe, load
 
 
 def configured(*names: str) -> Callable[[Callable[..., None]], typer.Typer]:
-    """Make a command of a function that takes `Settings` first. It has flags for `names`, or for all."""
+    """Make a command of a function that takes `Settings` first. It has flags for `names`, or for all.
+
+    The others keep their defaults, so that it can read a node's file without the node's keys and secrets.
+    """
     described = [setting for setting in describe() if not names or setting[0] in names]
+    unused = {name: default for name, default, _ in describe() if names and name not in names}
 
     def make(function: Callable[..., None]) -> typer.Typer:
         def command(config: Path | None, **arguments: Any) -> None:
             flags = {name: value for name, _, _ in described if (value := arguments.pop(name)) is not None}
-            function(load(flags, os.environ, config), **arguments)
+            function(load(unused | flags, os.environ, config), **arguments)
 
         # Typer reads a command's flags from its signature. They stay strings here, so that `load` judges
         # a value in the same words wherever it came from.

@@ -1,8 +1,9 @@
 """How an open question is put to a person."""
 
+import shlex
 from typing import Any
 
-from runwire import Question
+from runwire import Question, Run
 from runwire_protocol.values import as_text
 
 
@@ -12,8 +13,9 @@ def asking(question: Question) -> str:
     return f"question {question.id}: {question.prompt}"
 
 
-def how_to_answer(run_id: str, question: Question) -> str:
-    return f"answer with `runwire answer {run_id} {question.id} VALUE`: {what_fits(question)}"
+def how_to_answer(run: Run, question: Question) -> str:
+    space = "" if run._space == "default" else f" --space {shlex.quote(run._space)}"
+    return f"answer with `runwire answer{space} {run.id} {question.id} VALUE`: {what_fits(question)}"
 
 
 def what_fits(question: Question) -> str:

@@ -110,8 +110,9 @@ async def rm_space(
 ) -> None:
     """Delete a space: every run, file and tab in it."""
     async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+        had_runs = await client.list_runs(limit=1)
         await client.delete_space()
     if json:
         print_json({"space": space, "deleted": True})
     else:
-        print(f"Deleted the space {space!r}.", flush=True)
+        print(f"Deleted the space {space!r}{'' if had_runs else ', which had no runs'}.", flush=True)

@@ -31,7 +31,7 @@ _COLORS = {"user": "bold green", "assistant": "bold cyan"}
 class Screen:
     def __init__(self, run: Run) -> None:
         self._console = Console()
-        self._reader = Reader(run)
+        self._run, self._reader = run, Reader(run)
         self._speaker: tuple[str, str] | None = None
         """The message and the kind of prose that was printed last."""
         self._held: dict[str, Text | Reasoning] = {}
@@ -43,7 +43,7 @@ class Screen:
         crowded = sum(message.status == "streaming" for message in state.messages) > 1
         for piece in await self._reader.read(state.messages):
             self._draw_piece(piece, crowded)
-        rows, placed = _rows(state), {message.id for message in state.messages}
+        rows, placed = _rows(self._run, state), {message.id for message in state.messages}
         for id, row in self._rows.items():
             if row.startswith("pending user") and id not in rows and id not in placed:
                 self._note(f"no longer {row}")
@@ -138,7 +138,7 @@ def describe(part: Part, who: str) -> str:
     return part.type
 
 
-def waiting_rows(state: RunState) -> dict[str, str]:
+def waiting_rows(run: Run, state: RunState) -> dict[str, str]:
     """The sub-agents and open questions, which explain why an answer is not coming yet."""
     rows = {}
     for child in state.children:
@@ -146,18 +146,18 @@ def waiting_rows(state: RunState) -> dict[str, str]:
         rows[f"child {child.run_id}"] = f"sub-agent {child.name} ({child.run_id}) is {activity}"
     for question in state.questions:
         rows[f"question {question.id}"] = asking(question)
-        rows[f"how {question.id}"] = how_to_answer(state.id, question)
+        rows[f"how {question.id}"] = how_to_answer(run, question)
     return rows
 
 
-def _rows(state: RunState) -> dict[str, str]:
+def _rows(run: Run, state: RunState) -> dict[str, str]:
     """Everything outside the transcript that is worth a line when it appears or changes."""
     rows = {
         entry.id: f"pending {entry.kind}{f' from {entry.source}' if entry.source else ''}: {entry.text}"
         for entry in state.pending
     }
     rows |= {f"call {call.id}": f"{call.name}: {call.progress}" for call in state.calls if call.progress}
-    rows |= waiting_rows(state)
+    rows |= waiting_rows(run, state)
     for turn in state.turns:
         if turn.state == "failed":
             rows[f"turn {turn.id}"] = f"{turn.agent} failed: {turn.error or turn.reason}"

@@ -78,7 +78,7 @@ class _Exchange:
         self._generation = sent.generation
         self._earlier: set[str] = set()
         """A steering message joins an exchange that may have said things already."""
-        self._rows = {id: row for id, row in waiting_rows(before).items() if id.startswith("child ")}
+        self._rows = {id: row for id, row in waiting_rows(run, before).items() if id.startswith("child ")}
         """What needs no saying. A question that was open before still does: it may hold this message up."""
 
     async def follow(self, view: View[RunState]) -> list[Message]:
@@ -116,7 +116,7 @@ class _Exchange:
                 if message.role == "assistant" and message.turn_id in self.turns:
                     text = "".join(part.text for part in parts if isinstance(part, Text))
                     self._answer.add(message, text, status)
-        rows = waiting_rows(state)
+        rows = waiting_rows(self._run, state)
         for id, row in rows.items():
             if self._rows.get(id) != row:
                 say(one_line(row, NOTE_CHARS))

@@ -38,7 +38,7 @@ async def why(
         console.width = console.width if console.is_terminal else UNWRAPPED
         console.print(tree(run_id, waits, now))
         for question in state.questions:  # not in the tree, whose lines would get into a copied command
-            lines = asking(question), how_to_answer(run_id, question)
+            lines = asking(question), how_to_answer(run, question)
             print("", *(one_line(line, NOTE_CHARS) for line in lines), sep="\n", flush=True)
     else:
         print(f"Nothing is unfinished in {run_id}.", flush=True)

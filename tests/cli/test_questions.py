@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+import shlex
 
 import pytest
 
@@ -38,6 +39,17 @@ async def test_the_only_question_gets_the_value_that_was_typed(output, asked, ch
     [id] = await asked(choices)
     assert json.loads(await output("answer", "chat", typed, "--json")) == {"id": id, "value": value}
     assert await last_words(chat) == repr([value])
+
+
+async def test_the_command_that_is_suggested_works_in_another_space(cli, output, bot):
+    async def ask(turn):
+        await turn.write(await turn.ask("Which?"))
+
+    bot.does(ask, None)
+    send = await cli("send", "chat", "Hi", "--space", "ann's team")
+    await send.prints("any text\n", "err")
+    await output(*shlex.split(re.search("`runwire (.*) VALUE`", send.err)[1]), "tea")
+    assert (await send.ends())[:2] == (0, "tea\n")
 
 
 async def test_a_wrong_answer_is_one_line_and_leaves_the_questions_open(cli, asked, chat):

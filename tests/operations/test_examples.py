@@ -20,6 +20,7 @@ from runwire.keys import Keys
 from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_broker.settings import load
 from runwire_cli.cluster import cluster as show
+from runwire_cli.token import token as token_command
 from tests.support.gateway import SECRET, bearer, token
 from tests.support.postgres import settled, space_on
 from tests.support.probes import becomes, scrape
@@ -62,6 +63,11 @@ def test_the_example_loads_as_it_is_and_its_parts_name_the_same_nodes(etc):
     for name in ("gateway", "worker"):
         addresses, _ = parse_url(environment(name)["NODES"])
         assert (len(addresses), str(addresses[0])) == (3, node.advertise)
+
+
+def test_a_command_that_needs_few_settings_reads_the_nodes_file_without_its_keys(etc, capsys):
+    token_command(["ann", f"--config={etc}/node.toml", f"--jwt-secret={SECRET}"], standalone_mode=False)
+    assert capsys.readouterr().out.count(".") == 2
 
 
 def test_systemd_waits_for_longer_than_a_service_takes_to_stop():

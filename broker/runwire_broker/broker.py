@@ -14,11 +14,12 @@ from runwire.extras import needs
 from runwire_actors.storage import Store
 from runwire_broker.cluster.tenure import Alone, Tenure
 from runwire_broker.gateway.app import Gateway
-from runwire_broker.gateway.hosting import _listen, hosting
+from runwire_broker.gateway.hosting import hosting, listen
 from runwire_broker.listeners import Listeners
 from runwire_broker.server import Server
 from runwire_broker.settings import load
 from runwire_broker.store.sqlite import SqliteStore
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
 
@@ -59,6 +60,8 @@ class Broker:
         await self._stack.aclose()
 
     async def _start_alone(self, stack: AsyncExitStack) -> None:
+        if self._settings.advertise:  # a node that has lost its `store` would serve an empty one in its place
+            raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
         store = stack.enter_context(closing(SqliteStore(Path(self._settings.data).expanduser())))
         self._attach(store, Alone(store))
@@ -80,7 +83,7 @@ class Broker:
 
     def _listen(self, stack: AsyncExitStack) -> None:
         if self._settings.http:  # a node that found its port taken only after joining would upset the others
-            _listen(Address.parse_http(self._settings.http)).close()
+            listen(Address.parse_http(self._settings.http)).close()
         listeners = self._listeners = Listeners(self._settings, lambda *frames: self._server.receive(*frames))
         stack.callback(listeners.close)
         self.url, self.events_url = str(listeners.address), str(listeners.events_address)

@@ -93,3 +93,10 @@ async def test_a_command_that_timed_out_while_the_broker_was_away_is_never_sent(
         await broker.start()
         await client.create_run("later", agents=["helper"])
         assert [run.id for run in await client.list_runs()] == ["later"]
+
+
+async def test_a_node_that_has_lost_its_store_does_not_serve_an_empty_one(tmp_path):
+    with pytest.raises(runwire.RunwireError, match="store is not set"):
+        async with Broker(data=tmp_path / "data", advertise="tcp://127.0.0.1:1"):
+            pass
+    assert not (tmp_path / "data").exists()

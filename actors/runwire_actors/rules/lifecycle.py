@@ -14,6 +14,7 @@ from runwire_protocol import commands as c
 from runwire_protocol import events as e
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.ids import child_id
+from runwire_protocol.logs import log
 from runwire_protocol.parts import Text
 from runwire_protocol.state import TERMINAL, Message, RunSummary, Usage
 from runwire_protocol.topics import run_topic, workspace_topic
@@ -114,6 +115,7 @@ def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:
     assert run.head.summary
     used_at = max(run.head.summary.updated_at, run.head.children_used_at)
     if used_at < signal.before and not (run.unfinished or children.any_live(run) or run.now.live_children):
+        log.info("run_aged_out", space=run.space, run=run.id)
         delete(run, signal, facts)
 
 

@@ -49,7 +49,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )
     where = Address.parse_http(address)
-    with _listen(where) as listener:
+    with listen(where) as listener:
         server = _Server(config)
         task = asyncio.create_task(server.serve([listener]))
         try:
@@ -59,7 +59,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
             await task
 
 
-def _listen(address: Address) -> socket.socket:
+def listen(address: Address) -> socket.socket:
     family = socket.AF_INET6 if address.is_ipv6 else socket.AF_INET
     try:
         listener = socket.create_server((address.host.strip("[]*"), address.port), family=family)

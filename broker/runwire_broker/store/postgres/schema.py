@@ -87,7 +87,10 @@ async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> i
         return 0
     (theirs,) = await _row(connection, "SELECT partitions FROM runwire.meta")
     if theirs != partitions:
-        raise refusal(f"has {theirs} partitions, not {partitions}. Set partitions to {theirs}")
+        raise refusal(
+            f"has {theirs} partitions, not {partitions}. "
+            f"Set partitions to {theirs}, or restore a backup into a new database"
+        )
     if format < FORMAT and await has_nodes(connection):
         raise refusal(f"must go from format {format} to {FORMAT}, but older nodes use it. Stop them first")
     return format

@@ -85,9 +85,10 @@ async def on_postgres() -> Rows:
 
 
 async def for_sizing() -> Rows:
-    costs = await cluster.costs()
+    costs, takeover_s = await cluster.costs(), max([await cluster.takeover_s() for _ in range(5)])
     return [
         ["", "Figure"],
+        ["From `kill -9` of a node until its answer goes on, s", verdict(takeover_s, 7, at_least=False)],
         ["A new run and one short turn: the node's CPU, µs", number(costs.node_us_per_turn)],
         ["The same: PostgreSQL's CPU, µs", number(costs.postgres_us_per_turn)],
         ["The same: stored with indexes and receipts, KiB", number(costs.stored_kib_per_run)],

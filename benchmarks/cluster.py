@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 import runwire
 from benchmarks.alone import for_each, one_question, one_turn
-from benchmarks.processes import broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
+from benchmarks.processes import QUIET, broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
 from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
 from benchmarks.work import Work
@@ -48,6 +48,27 @@ async def measure_growth() -> dict[str, Figures]:
 
 async def measure() -> Medians:
     return {title: await alternate(list(STORES), partial(trial, work=work)) for title, work in WORKS.items()}
+
+
+async def takeover_s() -> float:
+    """From `kill -9` of one of three nodes until a view of its answer has text from another."""
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(LocalPostgres()).url
+        starts = [runwire_process("serve", "--store", store, *QUIET) for _ in range(3)]
+        nodes = {url: node for node, url in [await stack.enter_async_context(start) for start in starts]}
+        urls = ",".join(nodes)
+        await stack.enter_async_context(runwire_process("worker", "benchmarks.agents:worker", "--url", urls))
+        client = await stack.enter_async_context(runwire.connect(urls))
+        run = await client.create_run(agents=["endless"])
+        view = await stack.enter_async_context(run.watch())
+        await run.send("Go")
+        before = await view.until(lambda state: len(state.messages) == 2)
+        nodes[client._subscriptions.connection.line_to("default").url].kill()
+        began = time.perf_counter()
+        moved = await view.until(lambda state: state.position.epoch != before.position.epoch)
+        after = await view.until(lambda state: state.messages != moved.messages)
+        assert after.turns == before.turns, "the turn began again"
+        return time.perf_counter() - began
 
 
 async def costs() -> Costs:

@@ -11,6 +11,8 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+QUIET = ("--listen", "tcp://127.0.0.1:0", "--http", "", "--log-level", "warning")
+
 
 @asynccontextmanager
 async def started(*command: object, quiet: bool = False) -> AsyncIterator[Process]:
@@ -42,8 +44,7 @@ async def runwire_process(*arguments: object) -> AsyncIterator[tuple[Process, st
 
 
 def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[tuple[Process, str]]:
-    quiet = ("--listen", "tcp://127.0.0.1:0", "--log-level", "warning")
-    return runwire_process("serve", "--data", folder, "--http", "", *quiet, *flags)
+    return runwire_process("serve", "--data", folder, *QUIET, *flags)
 
 
 @asynccontextmanager

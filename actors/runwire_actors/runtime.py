@@ -86,6 +86,8 @@ class Runtime:
         self.actors.clear()
 
     def request(self, space: str, mail: Mail) -> None:
+        if self._closed:  # requests still arrive while the broker stops
+            return
         request = mail.message
         if not (topic := request.address):
             self.dispatcher.tell(mail)
@@ -101,8 +103,6 @@ class Runtime:
 
     def deliver(self, space: str, topic: str, mail: Mail) -> None:
         if (actor := self.actors.get((space, topic))) is None:
-            if self._closed:  # requests still arrive while the broker stops, and nobody would halt it
-                return
             actor = self.actors[space, topic] = ACTORS[kind_of(topic)](self, space, topic)
         actor.tell(mail)
 

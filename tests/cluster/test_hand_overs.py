@@ -9,6 +9,7 @@ import pytest
 import runwire
 from runwire_protocol import wire
 from runwire_protocol.commands import AddContext, Sync
+from runwire_protocol.work import ListOffers
 from tests.support.frames import dealer, envelope, eventually
 from tests.support.postgres import LONG_LEASE_S, process_cluster, settled, space_on
 
@@ -113,6 +114,7 @@ async def test_a_request_that_arrives_as_a_node_stops_wakes_no_actor_that_outliv
     node, numbers = await start(), count(1)
     stopping = asyncio.create_task(node.__aexit__())
     while not stopping.done():
-        node._server.receive(b"client", wire.frame([envelope(next(numbers), Sync("run/chat"))]))
+        for request in (Sync("run/chat"), ListOffers()):  # for a run's actor, and for the dispatcher
+            node._server.receive(b"client", wire.frame([envelope(next(numbers), request)]))
         await asyncio.sleep(0)
     assert not node._server.runtime.actors

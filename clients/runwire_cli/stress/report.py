@@ -81,9 +81,17 @@ def show(report: Report) -> None:
         ["Latency in ms, faults included", "count", "p50", "p90", "p99", "max"],
         ([name.replace("_", " "), *row.values()] for name, row in report.latency_ms.items()),
     )
+    longest = sorted(report.broker_lives.items(), key=lambda life: -life[1]["seconds"])[:5]
     _table(
-        ["Broker's memory", "from s", "for s", "first half MiB", "second half MiB", "peak MiB"],
-        ([name, *life.values()] for name, life in report.broker_lives.items()),
+        [
+            "Broker's memory, longest lives",
+            "from s",
+            "for s",
+            "first half MiB",
+            "second half MiB",
+            "peak MiB",
+        ],
+        ([name, *life.values()] for name, life in longest),
     )
     _table(
         ["Promise", "checks", "verdict"],

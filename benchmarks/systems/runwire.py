@@ -14,7 +14,8 @@ from runwire_broker.store.postgres.local import LocalPostgres
 
 def _spaces(client: runwire.Client, work: Work) -> list[tuple[int, runwire.Client]]:
     """Each run, with its space."""
-    return [(run, client.space(f"user-{run % work.spaces}")) for run in range(work.runs)]
+    spaces = [client, *(client.space(f"user-{number}") for number in range(1, work.spaces))]
+    return [(run, spaces[run % work.spaces]) for run in range(work.runs)]
 
 
 class Runwire:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from itertools import count
 
+import psycopg
 import pytest
 
 import runwire
@@ -118,3 +119,22 @@ async def test_a_request_that_arrives_as_a_node_stops_wakes_no_actor_that_outliv
             node._server.receive(b"client", wire.frame([envelope(next(numbers), request)]))
         await asyncio.sleep(0)
     assert not node._server.runtime.actors
+
+
+async def test_a_renewal_that_is_under_way_does_not_bring_back_a_node_that_leaves(start, database):
+    node = await start()
+    with psycopg.connect(database, autocommit=True) as observer:
+
+        def rows(query):
+            return observer.execute(query).fetchall()
+
+        with observer.transaction():
+            observer.execute("LOCK runwire.meta")  # which a renewal reads, and leaving does not
+            await eventually(lambda: rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            stopping = asyncio.create_task(node.__aexit__())
+            await asyncio.wait([stopping], timeout=0.3)  # time to do the wrong thing; passing needs none
+        await stopping
+        await eventually(
+            lambda: not rows("SELECT 1 FROM pg_stat_activity WHERE application_name ^@ 'runwire'")
+        )
+        assert rows("SELECT url FROM runwire.nodes") == []

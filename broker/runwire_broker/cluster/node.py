@@ -8,13 +8,13 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runwire_actors.storage import StoreError
 from runwire_broker.cluster.tenure import Reassigned
 from runwire_broker.store.postgres.records import PostgresStore
 from runwire_broker.store.postgres.schema import FORMAT, prepared, refusal
-from runwire_broker.store.postgres.sessions import Session
+from runwire_broker.store.postgres.sessions import Session, Values
 from runwire_protocol.ids import new_id
 from runwire_protocol.logs import log
 from runwire_protocol.partitions import NOBODY, Map, partition_of
@@ -93,7 +93,8 @@ class Node:
         try:
             if joined:
                 with suppress(StoreError):
-                    await self._session.run(_LEAVE, [self._id])
+                    await self._run(_INTERRUPT, [[self._id]])  # or it could deadlock with its last commit
+                    await self._run(_LEAVE, [self._id])
         finally:
             self._session.disconnect()
             self.store.close()
@@ -101,11 +102,11 @@ class Node:
     async def begin(self) -> None:
         partitions, share, valid_until = await self._look()
         self._held &= {*partitions[:share]}
-        await self._session.run(_INTERRUPT, [[self._id]])
+        await self._run(_INTERRUPT, [[self._id]])
         if surplus := partitions[share:]:
-            await self._session.run(_RELEASE, [self._id, surplus])
+            await self._run(_RELEASE, [self._id, surplus])
         claim = {"id": self._id, "epoch": (epoch := new_id()), "more": max(0, share - len(partitions))}
-        held = {partition for (partition,) in await self._session.run(_CLAIM, claim)}
+        held = {partition for (partition,) in await self._run(_CLAIM, claim)}
         await self._read_nodes()
         self._held, self._valid_until = held, valid_until
         self.store.lease(epoch, held)
@@ -124,15 +125,21 @@ class Node:
                 self.settled.set()
             await asyncio.sleep(min(self._lease_s / 10, LONGEST_LOOK_S))
 
+    async def _run(self, statement: str, values: Values = ()) -> list[Any]:
+        """Never given up halfway, or a renewal could land after the node has left, and bring it back."""
+        running = asyncio.create_task(self._session.run(statement, values))
+        running.add_done_callback(lambda _: running.cancelled() or running.exception())
+        return await asyncio.shield(running)
+
     async def _look(self) -> Standing:
         valid_until = time.monotonic() + self._lease_s  # the database starts its count later
         renewal = [self._id, self._url, self._lease_s, FORMAT, self._partitions]
-        if not await self._session.run(_RENEW, renewal):
+        if not await self._run(_RENEW, renewal):
             raise StoreError("the database's format or partition count has changed since this node started")
         nodes = await self._read_nodes()
         if expired := [node.id for node in nodes if node.expired]:
-            await self._session.run(_INTERRUPT, [expired])  # in case one was cut off with a lock in hand
-            for (url,) in await self._session.run(_EVICT):
+            await self._run(_INTERRUPT, [expired])  # in case one was cut off with a lock in hand
+            for (url,) in await self._run(_EVICT):
                 log.warning("node_lost", url=url)
             nodes = await self._read_nodes()
         for rank, node in enumerate(nodes):
@@ -142,7 +149,7 @@ class Node:
         raise StoreError("this node's lease was taken away")
 
     async def _read_nodes(self) -> list[Row]:
-        nodes = [Row(*row) for row in await self._session.run(_NODES)]
+        nodes = [Row(*row) for row in await self._run(_NODES)]
         owners = {partition: rank for rank, node in enumerate(nodes) for partition in node.partitions}
         self.map = Map(
             tuple(node.url for node in nodes),

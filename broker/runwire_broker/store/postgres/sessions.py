@@ -98,15 +98,22 @@ class Session:
         async with self._lock:
             try:
                 async with asyncio.timeout(self._timeout_s):
-                    if self._connection is None:
-                        self._connection = await connect(
-                            self._url, name=self._name, timeout_s=self._timeout_s
-                        )
+                    self._connection = self._connection or await self._connect()
                     return await self._fetch(self._connection, statement, values)
             except TimeoutError:
                 raise StoreError(f"PostgreSQL did not answer within {self._timeout_s:g} s") from None
             except psycopg.Error as error:
                 raise StoreError(cause_of(error)) from None
+
+    async def _connect(self) -> psycopg.AsyncConnection[Any]:
+        """In a task of its own, because psycopg can swallow a cancellation that comes with an answer."""
+        connecting = asyncio.create_task(connect(self._url, name=self._name, timeout_s=self._timeout_s))
+        try:
+            return await asyncio.shield(connecting)
+        except asyncio.CancelledError:
+            connecting.cancel()
+            connecting.add_done_callback(_close_unused)
+            raise
 
     async def _fetch(
         self, connection: psycopg.AsyncConnection[Any], statement: str, values: Values
@@ -128,6 +135,11 @@ class Session:
         if self._connection and not self._lock.locked():
             self._connection.pgconn.finish()
             self._connection = None
+
+
+def _close_unused(connecting: asyncio.Task[psycopg.AsyncConnection[Any]]) -> None:
+    if not (connecting.cancelled() or connecting.exception()):
+        connecting.result().pgconn.finish()
 
 
 def _sever(connection: psycopg.AsyncConnection[Any]) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
-from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import asdict
@@ -63,7 +62,7 @@ class Broker:
         if self._settings.advertise:  # a node that has lost its `store` would serve an empty one in its place
             raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
-        store = stack.enter_context(closing(SqliteStore(Path(self._settings.data).expanduser())))
+        store = stack.enter_context(closing(SqliteStore(self._settings.folder)))
         self._attach(store, Alone(store))
         await self._serve(stack)
 

@@ -123,6 +123,10 @@ class Settings(Limits, frozen=True, kw_only=True):
                 raise ValueError(f"allowed_origins has {origin!r}, but one looks like https://app.example")
 
     @property
+    def folder(self) -> Path:
+        return Path(self.data).expanduser()
+
+    @property
     def has_key(self) -> bool:
         return bool(self.jwt_secret or self.jwks_url)
 

@@ -2,9 +2,9 @@ import pytest
 
 from runwire import Data, File, Reasoning, Text
 from runwire.adapters import ag_ui
+from runwire_broker.ports import reserve_port
 from tests.adapters.conversation import answer, failure
 from tests.adapters.model_server import DROP, HOLD, event
-from tests.support.processes import reserve_port
 from tests.support.stage import until
 
 

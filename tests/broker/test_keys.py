@@ -17,11 +17,11 @@ from runwire_broker import Broker, Gateway
 from runwire_broker.admission import LOGGED_KEYS
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.listeners import Listeners, _own_url
+from runwire_broker.ports import reserve_port
 from runwire_broker.settings import load
 from runwire_protocol import wire
 from tests.support.frames import eventually
 from tests.support.keys import Keyring
-from tests.support.processes import reserve_port
 
 
 @pytest.fixture

@@ -6,10 +6,11 @@ import pytest
 
 import runwire
 from runwire_broker.faults import FaultyBroker
+from runwire_broker.ports import reserve_port
 from runwire_broker.testing import serving
 from runwire_cli.stress.relay import Relay
 from tests.support.postgres import LONG_LEASE_S
-from tests.support.processes import BrokerProcess, reserve_port
+from tests.support.processes import BrokerProcess
 from tests.support.puppet import idle
 
 

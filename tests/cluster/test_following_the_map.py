@@ -5,11 +5,11 @@ import pytest
 
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
+from runwire_broker.ports import reserve_port
 from runwire_broker.testing import serving
 from tests.support.frames import eventually
 from tests.support.gateway import RUN, SECRET, bearer, events, token
 from tests.support.postgres import settled, space_on
-from tests.support.processes import reserve_port
 from tests.support.puppet import Puppet
 
 pytestmark = pytest.mark.needs("postgres")

@@ -4,21 +4,19 @@ import pytest
 
 import runwire
 from runwire_broker.faults import FaultyBroker
+from runwire_broker.ports import reserve_port
 from runwire_broker.testing import serving
 from runwire_cli.stress.relay import Relay
 from tests.support.frames import eventually
+from tests.support.greeter import greeting, helper
 from tests.support.keys import Keyring
 from tests.support.postgres import is_settled, map_of, space_on
-from tests.support.processes import reserve_port
 
 pytestmark = pytest.mark.needs("postgres")
 
 
 async def test_nodes_on_separate_addresses_serve_workers_and_views_with_keys(database, worker, tmp_path):
-    @worker.agent
-    async def helper(turn):
-        yield f"Hello, {turn.space}"
-
+    worker.agent(helper)
     ring = Keyring(tmp_path)
     async with AsyncExitStack() as stack:
         nodes = [
@@ -32,11 +30,7 @@ async def test_nodes_on_separate_addresses_serve_workers_and_views_with_keys(dat
         client = await stack.enter_async_context(runwire.connect(ring.url(f"{nodes[1].url},{nodes[2].url}")))
         for node in nodes:
             space = space_on(map_of(node), node.url)
-            run = await client.space(space).create_run(agents=["helper"])
-            async with run.watch() as view:
-                await run.send("Hi")
-                state = await view.until(lambda state: state.activity == "idle")
-            assert state.messages[-1].text == f"Hello, {space}"
+            assert await greeting(client.space(space)) == f"Hello, {space}"
             with pytest.raises(runwire.RunwireError, match=f"{node.url} refused this key"):
                 await stack.enter_async_context(runwire.connect(ring.url(node.url, "unlisted")))
 

@@ -1,8 +1,8 @@
 import pytest
 
+from runwire_broker.ports import reserve_port
 from runwire_cli.stress.relay import Relay
 from tests.support.nginx import EXAMPLE, nginx
-from tests.support.processes import reserve_port
 
 
 @pytest.fixture

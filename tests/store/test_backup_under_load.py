@@ -4,10 +4,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 import runwire
+from runwire_broker.ports import reserve_port
 from runwire_broker.testing import serving
 from tests.store.places import Database
 from tests.support.frames import eventually
-from tests.support.processes import reserve_port
 
 SPACES = [f"space-{number}" for number in range(6)]
 WORDS = [f"{number} " for number in range(10)]

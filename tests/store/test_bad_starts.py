@@ -6,10 +6,10 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
+from runwire_broker.ports import reserve_port
 from runwire_broker.store.postgres import schema
 from runwire_protocol.errors import RunwireError
 from tests.store.places import Database, command
-from tests.support.processes import reserve_port
 
 pytestmark = pytest.mark.needs("postgres")
 

@@ -8,10 +8,11 @@ async with BrokerProcess(tmp_path, lease_s=1) as broker, WorkerProcess("a.module
 import asyncio
 import os
 import signal
-import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from runwire_broker.ports import reserve_port
 
 ROOT = Path(__file__).parents[2]
 
@@ -124,12 +125,3 @@ class WorkerProcess(Process):
 
     def __init__(self, target, url, *flags, env=None):
         super().__init__("-m", "runwire_cli", "worker", target, "--url", url, *flags, env=env)
-
-
-def reserve_port():
-    # A socket that is bound but not listening keeps Linux from giving its port to anyone else while the
-    # broker is down. With SO_REUSEADDR on both, the broker may still listen there.
-    reserved = socket.socket()
-    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reserved.bind(("127.0.0.1", 0))
-    return reserved

@@ -13,7 +13,7 @@ from runwire_protocol.errors import RunwireError
 def back_up(settings: Settings, file: Path) -> int:
     with backup_file.writing(file) as add:
         if not settings.store:
-            return sqlite.copy_out(Path(settings.data).expanduser(), add)
+            return sqlite.copy_out(settings.folder, add)
         with needs("postgres"):
             from runwire_broker.store.postgres import copying
         return asyncio.run(copying.copy_out(settings.store, add))
@@ -25,7 +25,7 @@ def restore_from(settings: Settings, file: Path, *, replace: bool = False) -> in
     count = sum(1 for _ in backup_file.read(file))  # so that a bad file does not even create a store
     rows = backup_file.read(file)
     if not settings.store:
-        with closing(sqlite.SqliteStore(Path(settings.data).expanduser())) as store:
+        with closing(sqlite.SqliteStore(settings.folder)) as store:
             store.copy_in(rows, replace=replace)
     else:
         with needs("postgres"):

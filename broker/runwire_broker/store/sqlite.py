@@ -17,23 +17,22 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED, EraseRow, PutRow, StoreError
+from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 
 ROWS_PER_STATEMENT = 1024
-EXPIRED_PER_COMMIT = 5000
 KEPT_LOG_BYTES = 64 * MIB
 """The log grows for as long as a backup reads, and is cut back to this afterwards."""
 
-_LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
 MIGRATIONS = [
     f"""
 CREATE TABLE records (
     space TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires_at REAL,
     PRIMARY KEY (space, owner, key)
 );
-CREATE INDEX left_over ON records (key) WHERE {_LEFT_OVER};
+CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
 CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """,
@@ -122,7 +121,7 @@ class SqliteStore:
         return self._read(f"{query} ORDER BY key {order} LIMIT ?", space, owner, first, last, limit)
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
-        return self._read(f"SELECT space, owner, key, value FROM records WHERE {_LEFT_OVER} ORDER BY key")
+        return self._read(f"SELECT space, owner, key, value FROM records WHERE {LEFT_OVER} ORDER BY key")
 
     async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
         query = f"SELECT space, key FROM records WHERE owner = '{LISTING}' AND key > ? AND key < ?"

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +11,7 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 import runwire
 from runwire.subscriptions import Subscriptions
+from runwire_broker.ports import reserve_port
 from runwire_cli.stress import faults
 from runwire_cli.stress.connection import SPACES_PER_NODE, Insistent, is_even, spaces_on
 from runwire_cli.stress.judge import BOUNDED
@@ -119,10 +119,7 @@ class Director:
         return ",".join(await asyncio.gather(*nodes))
 
     def reserve_port(self) -> int:
-        """Bound but not listening, it keeps other connections off a node's port while the node is down."""
-        keeper = self.stack.enter_context(socket.socket())
-        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        keeper.bind(("127.0.0.1", 0))
+        keeper = self.stack.enter_context(reserve_port())
         return int(keeper.getsockname()[1])
 
     async def start(self, role: str, name: str, setup: Setup) -> Process:

@@ -5,7 +5,6 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from runwire_broker.ports import reserve_port
 from runwire_protocol.errors import RunwireError
 
 
@@ -40,12 +40,9 @@ class LocalPostgres:
     def __enter__(self) -> Self:
         require_server()
         self.folder = Path(tempfile.mkdtemp(prefix="runwire-postgres-"))
-        # Bound but not listening, it keeps the port while the server is down.
-        self._reserved = socket.socket()
+        self._reserved = reserve_port()
+        self.port: int = self._reserved.getsockname()[1]
         try:
-            self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            self._reserved.bind(("127.0.0.1", 0))
-            self.port: int = self._reserved.getsockname()[1]
             self._create()
             self.start()
         except BaseException:

@@ -7,12 +7,11 @@ from typing import Any
 
 from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
 from runwire_broker.store.postgres.reads import Reads, Span
-from runwire_broker.store.postgres.schema import LEFT_OVER
 from runwire_broker.store.postgres.sessions import Session, array
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER
 from runwire_protocol.partitions import partition_of
 
 TIMEOUT_S = 60
-EXPIRED_PER_COMMIT = 5000
 
 _COMMIT = """
 SELECT 1 FROM runwire.commit(

@@ -6,11 +6,10 @@ from typing import Any
 
 import psycopg
 
-from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED
+from runwire_actors.storage import LISTING
 from runwire_broker.store.postgres.sessions import cause_of, connect
+from runwire_broker.store.sql import LEFT_OVER
 from runwire_protocol.errors import RunwireError
-
-LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
 
 MIGRATIONS = [
     f"""

@@ -1,3 +1,4 @@
+import os
 import signal
 from contextlib import AsyncExitStack
 
@@ -22,6 +23,13 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.support.puppet",
 ]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_state_folder(tmp_path_factory):
+    """No test, and no process that one starts, touches the state folder of the person who runs them."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    os.environ.pop("RUNWIRE_LOCAL_KEY", None)
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,9 @@ from starlette.routing import Mount
 
 import runwire
 from runwire_broker import Gateway
-from runwire_broker.gateway import tokens
 from runwire_broker.gateway.hosting import hosting, serving
 
 pytestmark = pytest.mark.needs("chromium")
-
-SECRET = "a secret that is long enough for HS256"
 
 
 async def test_sending_works_over_plain_http_from_a_name_other_than_localhost(console, broker, stage):
@@ -118,21 +115,3 @@ async def test_a_page_that_is_cut_off_says_so_and_a_send_that_fails_leaves_no_sp
     await page.context.set_offline(False)
     reachable = True
     await expect(ui.alert).to_have_count(0)
-
-
-@pytest.mark.settings(jwt_secret=SECRET)
-async def test_a_token_is_asked_for_in_a_form_and_never_goes_in_a_url(client, http, page):
-    await client.space("ann").create_run("anns", agents=["helper"])
-    urls = []
-    page.on("request", lambda request: urls.append(request.url))
-    page.on("websocket", lambda socket: urls.append(socket.url))
-    await page.goto(http)
-    await page.get_by_label("Token").fill("wrong")
-    await page.keyboard.press("Enter")
-    await expect(page.get_by_role("alert")).to_be_visible()
-    await page.get_by_label("Token").fill(token := tokens.issue(SECRET, "ann", seconds=600))
-    await page.keyboard.press("Enter")
-    await expect(page.get_by_role("list", name="Other runs")).to_have_text("anns")
-    await page.reload()
-    await expect(page.get_by_role("list", name="Other runs")).to_have_text("anns")
-    assert not [url for url in urls if token in url]

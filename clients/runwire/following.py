@@ -18,6 +18,8 @@ from runwire_protocol.topics import KINDS, kind_of, name_of
 
 EARLY_STEPS = 256
 
+_decode_step = wire.decoder(Step).decode
+
 Listener = Callable[[Step | None, int], None]
 """Gets each step with its size in bytes, or None when something else about the follower has changed."""
 
@@ -73,9 +75,10 @@ class Follower:
         return not self._needs_snapshot and doubt <= self._doubts_cleared
 
     def receive(self, data: bytes) -> None:
-        if self.error or not (step := self._decode(data)):
-            self._sync()
-        elif self._needs_snapshot or step.epoch != self.epoch or step.seq > self.seq + 1:
+        if self.error:
+            return
+        step = _decode_step(data)
+        if self._needs_snapshot or step.epoch != self.epoch or step.seq > self.seq + 1:
             self._early.append((step, len(data)))
             self._notice_gap()
         elif step.seq == self.seq + 1:
@@ -95,7 +98,7 @@ class Follower:
             return
         if reply.snapshot:
             self._take_snapshot(reply.snapshot)
-        missed = [(step, len(data)) for data in reply.steps if (step := self._decode(data))]
+        missed = [(_decode_step(data), len(data)) for data in reply.steps]
         early, self._early = self._early, deque(maxlen=EARLY_STEPS)
         ahead = False
         for step, size in sorted([*missed, *early], key=lambda known: known[0].seq):
@@ -129,14 +132,6 @@ class Follower:
             self._asking, self._doubts_asked = True, self._doubts
             self._ask(Sync(self.topic, None if self._needs_snapshot else Position(self.epoch, self.seq), gap))
 
-    def _decode(self, data: bytes | msgspec.Raw) -> Step | None:
-        try:
-            step: Step = wire.decode_reply(data, Step)
-        except msgspec.DecodeError:  # an event from a newer broker, whose effect only a snapshot can show
-            self._needs_snapshot = True
-            return None
-        return step
-
     def _apply(self, step: Step, size: int) -> None:
         assert self._replica
         if self.error:
@@ -151,11 +146,7 @@ class Follower:
 
     def _take_snapshot(self, data: msgspec.Raw) -> None:
         state_type, replica_type = KINDS[kind_of(self.topic)]
-        try:
-            state, old = wire.decode_reply(data, state_type), self.state
-        except msgspec.DecodeError:
-            self.end(wire.unsupported())
-            return
+        state, old = wire.decoder(state_type).decode(data), self.state
         epoch, seq = state.position.epoch, state.position.seq
         if epoch == self.epoch and seq <= self.seq:  # broadcasts overtook it
             self._needs_snapshot = False

@@ -131,7 +131,7 @@ class Line:
     def _receive(self, frame: bytes) -> None:
         self._refusals = 0
         try:
-            replies = wire.unframe(frame, _REPLIES)
+            replies = wire.unframe(frame, _REPLIES, "broker")
         except RunwireError as error:
             replies = [wire.Reply(0, Failure.of(error), msgspec.Raw())]
         if any(reply.failure is None or reply.failure.code != "moved" for reply in replies):
@@ -145,11 +145,7 @@ class Line:
     def _answer(self, flight: Flight, reply: wire.Reply) -> None:
         failure = reply.failure
         if failure is None:
-            try:
-                result = wire.decode_reply(reply.result, wire.reply_type(flight.kind))
-            except msgspec.DecodeError:
-                result = wire.unsupported()
-            self.land(flight, result)
+            self.land(flight, wire.decoder(wire.reply_type(flight.kind)).decode(reply.result))
         elif failure.code in ("moved", "overloaded") or (
             failure.code == "store_unavailable" and flight.patient
         ):
@@ -159,11 +155,7 @@ class Line:
 
     def _unasked(self, reply: wire.Reply) -> None:
         if reply.failure is None:
-            try:
-                push = wire.decode_reply(reply.result, Push)
-            except msgspec.ValidationError:
-                return  # from a newer broker
-            self._on_push(push)
+            self._on_push(wire.decoder(Push).decode(reply.result))
         elif reply.failure.code == "unsupported_version":
             for flight in list(self._flying.values()):
                 self.land(flight, reply.failure.exception())

@@ -169,7 +169,7 @@ class Run(Handle):
     async def state(self) -> RunState:
         """A fresh snapshot."""
         synced = await self._ask(c.Sync(run_topic(self.id)))
-        state: RunState = wire.decode_reply(synced.snapshot, RunState)
+        state: RunState = wire.decoder(RunState).decode(synced.snapshot)
         return state
 
     async def history(self, *, before: str | None = None, limit: int = 100) -> list[Message]:

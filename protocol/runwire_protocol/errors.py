@@ -46,7 +46,7 @@ class RunwireError(Exception):
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(code, message)
-        self.code: str = code
+        self.code = code
         self.message = message
 
     def __str__(self) -> str:
@@ -90,7 +90,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
 class Failure(Struct, frozen=True, omit_defaults=True):
     """A refusal, as data."""
 
-    code: str
+    code: Code
     message: str
     ending: Ending | None = None
 
@@ -102,4 +102,4 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     def exception(self) -> RunwireError:
         if self.ending:
             return self.ending.exception()
-        return RunwireError(self.code, self.message)  # type: ignore[arg-type]  # a newer broker has more codes
+        return RunwireError(self.code, self.message)

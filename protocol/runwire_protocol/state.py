@@ -210,7 +210,7 @@ class Wait(Value, frozen=True):
 
 
 def activity(turns: Iterable[TurnState], asking: bool) -> str:
-    """What a run looks like. Any state that is not terminal is work, even one from a newer broker."""
+    """What a run looks like. Any state that is not terminal is work."""
     if asking:
         return "waiting_for_user"
     return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 from functools import cache, reduce
 from operator import or_
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Raw, Struct, msgpack
@@ -13,12 +13,11 @@ from runwire_protocol import commands, work
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import ID_RULE, SPACE_RULE
 from runwire_protocol.limits import KIB
-from runwire_protocol.parts import Part
 from runwire_protocol.values import mend
 
 T = TypeVar("T")
 
-VERSION = b"\x01"
+VERSION = b"\x02"
 
 PIECE_BYTES = 4 * KIB
 """ZeroMQ bounds a queue in messages. Broadcasts travel in pieces of this size, so that bounds its bytes."""
@@ -31,18 +30,6 @@ PROBE = b"\x00"
 
 _PIECE = struct.Struct("!cIII")
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_PART_TYPES = tuple(part.__struct_config__.tag for part in get_args(Part))
-_FREE_FORM = {
-    "arguments",
-    "checkpoint",
-    "choices",
-    "claims",
-    "data",
-    "metadata",
-    "output",
-    "provider_data",
-    "value",
-}
 
 REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
     kind
@@ -130,41 +117,20 @@ def checked(value: T, kind: Any = None) -> T:
     return copy
 
 
-def decode_reply(data: bytes | Raw, kind: Any) -> Any:
-    """Decode what the broker sent, skipping the types of part that only a newer version knows."""
-    try:
-        return decoder(kind).decode(data)
-    except msgspec.ValidationError:
-        return decoder(kind).decode(pack(_known_parts(msgpack.decode(data))))
-
-
-def _known_parts(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_known_parts(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if isinstance(parts := value.get("parts"), list):
-        known = [part for part in parts if isinstance(part, dict) and part.get("type") in _PART_TYPES]
-        return {**value, "parts": known}
-    return {key: item if key in _FREE_FORM else _known_parts(item) for key, item in value.items()}
-
-
 def frame(items: Iterable[bytes]) -> bytes:
     """A frame of envelopes, or of replies, that are already encoded."""
     return VERSION + pack(list(map(Raw, items)))
 
 
-def unframe(frame: bytes, kind: Any) -> Any:
-    if frame[:1] != VERSION:
-        raise unsupported()
+def unframe(frame: bytes, kind: Any, sender: Literal["client", "broker"] = "client") -> Any:
+    if (version := frame[:1]) != VERSION:
+        receiver = "broker" if sender == "client" else "client"
+        raise RunwireError(
+            "unsupported_version",
+            f"The {sender} speaks version {int.from_bytes(version)} of the protocol, and the {receiver} "
+            f"version {VERSION[0]}. Upgrade the {sender if version < VERSION else receiver}.",
+        )
     return decode(memoryview(frame)[1:], kind)
-
-
-def unsupported() -> RunwireError:
-    return RunwireError(
-        "unsupported_version",
-        f"The other side does not speak version {VERSION[0]} of the protocol. Upgrade the older one.",
-    )
 
 
 def prefix(space: str, topic: str) -> bytes:

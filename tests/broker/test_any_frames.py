@@ -152,8 +152,8 @@ class Line:
         return await self.send(self.frame(request))
 
     async def state(self):
-        synced = wire.decode_reply((await self.ask(c.Sync("run/run"))).result, c.Synced)
-        return wire.decode_reply(synced.snapshot, RunState)
+        synced = wire.decode((await self.ask(c.Sync("run/run"))).result, c.Synced)
+        return wire.decode(synced.snapshot, RunState)
 
     def encode(self, request):
         return wire.pack(request).replace(wire.pack(JOB), wire.pack(self.job))

@@ -24,7 +24,7 @@ def nested(depth):
 
 BAD_FRAMES = {
     "empty": ([b""], "unsupported_version"),
-    "unknown version": ([b"\x02" + wire.frame([GOOD])[1:]], "unsupported_version"),
+    "unknown version": ([b"\x01" + wire.frame([GOOD])[1:]], "unsupported_version"),
     "garbage": ([wire.VERSION + b"\xc1garbage"], "invalid"),
     "cut short": ([wire.frame([GOOD])[:-1]], "invalid"),
     "claims billions of items": ([wire.VERSION + b"\xdd\xff\xff\xff\xff"], "invalid"),

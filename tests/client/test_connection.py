@@ -1,39 +1,19 @@
-"""A connection to a broker that says what this version does not expect."""
+"""A connection that cannot serve says why."""
 
 import pytest
 
 import runwire
-from runwire_protocol import wire
 
 
-@pytest.mark.parametrize(
-    "rewrite",
-    [
-        lambda frame: b"\x02" + frame[1:],
-        lambda frame: wire.frame(
-            wire.pack((r.number, None, 7)) for r in wire.unframe(frame, list[wire.Reply])
-        ),
-    ],
-    ids=["version", "result"],
-)
-async def test_a_reply_that_cannot_be_read_fails_its_call_with_the_cause(
-    broker, client, monkeypatch, rewrite
+@pytest.mark.parametrize(("version", "older"), [(b"\x01", "broker"), (b"\x03", "client")])
+async def test_a_broker_of_another_version_fails_the_call_and_names_the_side_to_upgrade(
+    broker, client, monkeypatch, version, older
 ):
     send = broker._server._send
-    monkeypatch.setattr(broker._server, "_send", lambda peer, frame: send(peer, rewrite(frame)))
-    with pytest.raises(runwire.RunwireError) as refusal:
+    monkeypatch.setattr(broker._server, "_send", lambda peer, frame: send(peer, version + frame[1:]))
+    with pytest.raises(runwire.RunwireError, match=f"Upgrade the {older}") as refusal:
         await client.list_runs()
     assert refusal.value.code == "unsupported_version"
-
-
-async def test_an_unknown_push_is_skipped_and_the_replies_beside_it_arrive(broker, client, monkeypatch):
-    send, push = broker._server._send, wire.pack((0, None, {"type": "hologram"}))
-
-    def with_push(peer, frame):
-        send(peer, wire.frame([push, *map(wire.pack, wire.unframe(frame, list[wire.Reply]))]))
-
-    monkeypatch.setattr(broker._server, "_send", with_push)
-    assert await client.list_runs() == []
 
 
 async def test_a_closed_connection_says_so(broker):

@@ -2,7 +2,6 @@
 
 from itertools import product
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +14,7 @@ from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import Step
-from runwire_protocol.parts import Text, ToolCall
+from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import Position
 from tests.support.core import Core
 
@@ -122,34 +121,6 @@ def test_a_follower_converges_through_any_disorder_with_late_replies_and_restart
             topic.publish(move)
     topic.answer()
     topic.check()
-
-
-@pytest.mark.parametrize("fields", [{}, {"parts": 3}, {"parts": [1, {}, {"type": []}]}])
-@pytest.mark.parametrize("replayed", [False, True])
-def test_an_unknown_event_makes_the_follower_take_a_snapshot(fields, replayed):
-    topic = Topic()
-    topic.seq, step = 2, wire.pack(("first", 2, [{"type": "hologram_shown", **fields}]))
-    if replayed:
-        topic.follower.synced(c.Synced((Raw(step),)))
-    else:
-        topic.follower.receive(step)
-    assert topic.asked == [c.Sync("run/run")]
-    topic.check()
-
-
-def test_unknown_fields_and_part_types_are_skipped_without_a_snapshot():
-    topic = Topic()
-    parts = [{"type": "hologram"}, {"type": "text", "text": "Hi", "colour": "red"}]
-    event = {"type": "message_added", "mood": 1, "message": {"id": "m", "role": "user", "parts": parts}}
-    topic.follower.receive(wire.pack(("first", 2, [event], "a later field")))
-    assert (topic.follower.state.messages[0].parts, topic.asked) == ((Text("Hi"),), [])
-
-
-def test_a_snapshot_that_cannot_be_read_ends_the_follower_with_the_cause():
-    follower = Follower("run/run", lambda sync: None)
-    follower.start()
-    follower.synced(c.Synced(snapshot=Raw(msgspec.msgpack.encode({"id": 7}))))
-    assert follower.error.code == "unsupported_version"
 
 
 @pytest.mark.parametrize(("code", "ends"), [("internal", False), ("not_found", True)])

@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.parts import Data
-from runwire_protocol.state import Message
 
 PREFIX = wire.prefix("space", "run/a")
 REQUEST = wire.pack(c.SendMessage("run", "id", "Hello", metadata={"a": [1.5, {"b": None}], "c": "d" * 12}))
@@ -32,7 +30,7 @@ def test_pieces_that_are_lost_repeated_or_mixed_never_make_a_wrong_step(order):
     assert {step for _, step in whole} <= {*steps} and whole[-1] == (PREFIX, steps[1])
 
 
-@pytest.mark.parametrize("frame", [b"", PREFIX, PREFIX + wire.VERSION, PREFIX + b"\x02" + bytes(20)])
+@pytest.mark.parametrize("frame", [b"", PREFIX, PREFIX + wire.VERSION, PREFIX + b"\x01" + bytes(20)])
 def test_a_broadcast_that_is_not_a_piece_is_dropped(frame):
     assert assemble([frame]) == []
 
@@ -64,7 +62,13 @@ def test_a_bad_id_is_refused_with_its_field_and_the_rule():
         wire.checked(c.Why("a b"))
 
 
-def test_skipping_unknown_parts_leaves_a_users_own_values_alone():
-    value = {"parts": [{"type": "wheel"}]}
-    message = {"id": "m", "role": "user", "parts": [{"type": "hologram"}, Data("car", value)]}
-    assert wire.decode_reply(wire.pack(message), Message).parts == (Data("car", value),)
+@pytest.mark.parametrize(
+    ("version", "sender", "older"),
+    [(1, "client", "client"), (1, "broker", "broker"), (3, "client", "broker"), (3, "broker", "client")],
+)
+def test_a_frame_of_another_version_is_refused_with_the_side_to_upgrade(version, sender, older):
+    with pytest.raises(
+        RunwireError, match=f"{sender} speaks version {version} .* Upgrade the {older}"
+    ) as caught:
+        wire.unframe(bytes([version]) + wire.pack([]), list[wire.Reply], sender)
+    assert caught.value.code == "unsupported_version"

@@ -32,7 +32,7 @@ def test_a_snapshot_mid_answer_has_the_text_from_the_first_word_and_the_time_of_
     assert core.state.turns[0].started_at == core.run.head.summary.started_at == sent_at
 
 
-@pytest.mark.parametrize("state", ["spawning", "running", "waiting", "a_newer_brokers_word"])
+@pytest.mark.parametrize("state", ["spawning", "running", "waiting"])
 def test_any_state_that_is_not_an_end_looks_working(state):
     core = Core()
     core.send()

@@ -64,7 +64,7 @@ class Core:
         )
         self.notices += out.notices
         if out.events and self.run.exists:
-            self.steps.append(wire.decode_reply(wire.pack(Step("", 0, tuple(out.events))), Step).events)
+            self.steps.append(wire.decode(wire.pack(Step("", 0, tuple(out.events))), Step).events)
             for event in self.steps[-1]:
                 self._view.apply(event)
             self.states.append(self._view.freeze(Position("", 0)))
@@ -109,7 +109,7 @@ class Core:
     def _wake(self):
         self.run = Run("space", "run", f"epoch{next(self._ids)}", self.limits)
         wake(self.run, self.now, *now_or_never(Reader(self.store, self.run).state()))
-        self._view = RunReplica(wire.decode_reply(wire.pack(self.state), RunState))
+        self._view = RunReplica(wire.decode(wire.pack(self.state), RunState))
 
 
 class Held:

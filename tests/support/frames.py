@@ -37,7 +37,7 @@ class Dealer:
         reply = await self.reply()
         if reply.failure:
             return reply.failure.code
-        return wire.decode_reply(reply.result, wire.reply_type(type(request)))
+        return wire.decode(reply.result, wire.reply_type(type(request)))
 
 
 @contextmanager

@@ -40,7 +40,7 @@ class Network:
     def _tamper(self, frame: bytes) -> list[bytes]:
         prefix, step = wire.Assembler().add(frame) or (b"", b"")
         rule = self._rules.get(prefix)
-        return [] if rule and rule(wire.decode_reply(step, runwire.Step)) else [frame]
+        return [] if rule and rule(wire.decode(step, runwire.Step)) else [frame]
 
 
 class Stage:

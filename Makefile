@@ -5,21 +5,24 @@ FIRST ?= 0
 
 .PHONY: setup tools run cluster test lint simulate bench
 
-setup: .venv/installed
+setup: .venv/with-dev
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("runwire needs Python 3.11 or newer: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+
+# Each target installs only the extras that it runs. `base` is none.
+.venv/with-%: pyproject.toml constraints.txt | .venv/bin/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.$(if $(filter-out base,$*),[$*])'
 	@touch $@
 
 tools:
 	.ci/install-tools
 
-run: setup
+run: .venv/with-base
 	$(BIN)/runwire demo
 
-cluster: setup
+cluster: .venv/with-postgres .venv/with-metrics
 	@$(BIN)/python -c 'from runwire_broker.store.postgres.local import find; exit(not find("initdb"))' || $(MAKE) tools
 	@exec $(BIN)/python -m runwire_cli.demo.cluster
 
@@ -36,6 +39,5 @@ lint: setup
 simulate: setup
 	$(BIN)/python -m tests.simulation $(if $(SEED),--replay $(SEED),--seeds $(SEEDS) --first $(FIRST))
 
-bench: setup
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+bench: setup .venv/with-bench
 	$(BIN)/python -m benchmarks

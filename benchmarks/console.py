@@ -80,7 +80,7 @@ async def measure() -> dict[str, list[float]]:
         async with (
             Broker(data=folder) as broker,
             serving(worker, broker.url),
-            hosting(Gateway(broker.url), "127.0.0.1:0") as url,
+            hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as url,
             runwire.connect(broker.url) as client,
             async_playwright() as playwright,
             await playwright.chromium.launch(executable_path=chromium) as browser,

@@ -61,8 +61,9 @@ async def client(broker):
 
 @pytest.fixture
 async def http(broker, settings):
-    """The URL of a gateway in front of `broker`."""
-    async with hosting(Gateway(broker.url, **settings), "127.0.0.1:0") as url:
+    """The URL of a gateway in front of `broker`. Unless the test names a way in, it asks for no token."""
+    no_auth = not settings.keys() & {"jwt_secret", "jwks_url"}
+    async with hosting(Gateway(broker.url, **{"no_auth": no_auth, **settings}), "127.0.0.1:0") as url:
         yield url
 
 

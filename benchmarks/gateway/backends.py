@@ -49,7 +49,7 @@ class Gateway:
     @asynccontextmanager
     async def serve(self, folder: Path) -> AsyncIterator[Servers]:
         async with broker_process(folder) as (broker, address):
-            flags = ("--url", address, "--http", "127.0.0.1:0", "--log-level", "warning")
+            flags = ("--url", address, "--http", "127.0.0.1:0", "--no-auth", "--log-level", "warning")
             async with started(sys.executable, "-m", "runwire_cli", "gateway", *flags) as asgi:
                 yield Servers(broker, address, asgi, (await line_from(asgi)).partition("http=")[2].strip())
 

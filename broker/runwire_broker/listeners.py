@@ -25,9 +25,9 @@ class Listeners:
     def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
         self._queue_bytes = settings.connection_queue_bytes
         self._large: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
-        keys = server_keys(settings.key) if settings.key else None
+        keys = server_keys(settings)
         self._context = zmq.Context()
-        self._admission = keys and Admission(self._context, keys, settings.client_keys)
+        self._admission = Admission(self._context, keys, settings.client_keys)
         mark = settings.connection_queue_bytes // wire.PIECE_BYTES
         self._router = Socket(
             self._context,
@@ -44,9 +44,8 @@ class Listeners:
         self._publisher = Socket(
             self._context, zmq.XPUB, self._on_subscription, sndhwm=mark, maxmsgsize=LONGEST_SUBSCRIPTION
         )
-        if keys:
-            for socket in (self._router, self._publisher):
-                socket.raw.curve_secretkey, socket.raw.curve_server = keys.secret, True
+        for socket in (self._router, self._publisher):
+            socket.raw.curve_secretkey, socket.raw.curve_server = keys.secret, True
         self.broadcast = self._publisher.send
         try:
             self.address = _bind(self._router, Address.parse(settings.listen), "listen")
@@ -97,8 +96,7 @@ class Listeners:
     def close(self) -> None:
         self._router.close()
         self._publisher.close()
-        if self._admission:
-            self._admission.close()
+        self._admission.stop()
         self._context.term()
 
 

@@ -10,14 +10,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address
+from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
 from runwire.keys import KEY
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Count, Limits, Seconds
 
 PREFIX = "RUNWIRE_"
-NOT_SETTINGS = {"config", "space", "url"}
-"""Variables with our prefix that the command line reads for itself."""
+NOT_SETTINGS = {"config", "local_key", "space", "url"}
+"""Variables with our prefix that are read elsewhere."""
 SECRETS = {"client_keys", "jwt_secret", "key", "store"}
 SHORTEST_SECRET = 32
 
@@ -47,7 +47,8 @@ class Settings(Limits, frozen=True, kw_only=True):
         str, Meta(description="The address that a node gives to clients, if it is not `listen`.")
     ] = ""
     key: Annotated[
-        str, Meta(description="The server's key file, from `runwire keygen`. Needed off loopback.")
+        str,
+        Meta(description="The server's key file. If empty, the local key, which is for loopback only."),
     ] = ""
     client_keys: Annotated[
         tuple[str, ...], Meta(description="With `key`: the public keys of the clients that may connect.")
@@ -66,8 +67,15 @@ class Settings(Limits, frozen=True, kw_only=True):
     ] = ()
     jwt_secret: Annotated[str, Meta(description="The secret that signs tokens: 32 characters or more.")] = ""
     jwks_url: Annotated[str, Meta(description="Or where an identity provider's public keys are.")] = ""
-    jwt_audience: Annotated[str, Meta(description="The `aud` that tokens must have. If empty, none.")] = ""
-    jwt_issuer: Annotated[str, Meta(description="The `iss` that tokens must have. If empty, any.")] = ""
+    jwt_audience: Annotated[
+        str, Meta(description="The `aud` that those tokens must have. `jwks_url` needs it.")
+    ] = ""
+    jwt_issuer: Annotated[str, Meta(description="The `iss` that they must have. `jwks_url` needs it.")] = ""
+    jwt_space_claim: Annotated[
+        str,
+        Meta(description="The claim that names their space. If empty, `sub`, or `space` under `jwt_secret`."),
+    ] = ""
+    no_auth: Annotated[bool, Meta(description="For development, on loopback only: ask for no token.")] = False
     requests_per_s: Annotated[Count, Meta(description="The most requests of one space to one gateway.")] = 500
     max_connections: Annotated[
         Count, Meta(description="The most open requests and WebSockets of one space at one gateway.")
@@ -83,11 +91,9 @@ class Settings(Limits, frozen=True, kw_only=True):
         self._check_keys()
         self._check_addresses()
         self._check_gateway()
+        self._check_tokens()
 
     def _check_keys(self) -> None:
-        if bool(self.key) != bool(self.client_keys):
-            given, missing = ("key", "client_keys") if self.key else ("client_keys", "key")
-            raise ValueError(f"{given} is set, but {missing} is not: `runwire keygen` makes both")
         for place, key in enumerate(self.client_keys, 1):
             if not KEY.fullmatch(key):  # not quoted, because it may be a secret in the wrong place
                 raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
@@ -108,26 +114,35 @@ class Settings(Limits, frozen=True, kw_only=True):
             exposed = self.http and not Address.parse_http(self.http).is_loopback
         except RunwireError:
             raise ValueError(f"http is {self.http!r}, but it should look like {DEFAULT_HTTP}") from None
-        if exposed and not self.has_key:
+        if exposed and not self.has_issuer:
             raise ValueError(
                 f"http is {self.http}, but off loopback the gateway needs jwt_secret or jwks_url"
             )
-        if self.jwt_secret and self.jwks_url:
-            raise ValueError("jwt_secret and jwks_url are both set: keep one")
-        if 0 < len(self.jwt_secret) < SHORTEST_SECRET:
-            raise ValueError("jwt_secret is short enough to guess: make one with `openssl rand -hex 32`")
-        if self.jwks_url and not self.jwks_url.startswith(("https://", "http://")):
-            raise ValueError(f"jwks_url is {self.jwks_url!r}, but it should start with https://")
         for origin in self.allowed_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise ValueError(f"allowed_origins has {origin!r}, but one looks like https://app.example")
+
+    def _check_tokens(self) -> None:
+        ways = [name for name in ("jwt_secret", "jwks_url", "no_auth") if getattr(self, name)]
+        if len(ways) > 1:
+            raise ValueError(f"{ways[0]} and {ways[1]} are both set: keep one")
+        if self.jwt_secret and len(self.jwt_secret.strip()) < SHORTEST_SECRET:
+            raise ValueError("jwt_secret is short enough to guess: make one with `openssl rand -hex 32`")
+        if not self.jwks_url:
+            return
+        schemes = ("https://", "http://") if is_loopback(host_of(self.jwks_url)) else "https://"
+        if not self.jwks_url.startswith(schemes):
+            raise ValueError(f"jwks_url is {self.jwks_url!r}, but it should start with https://")
+        if not (self.jwt_audience and self.jwt_issuer):
+            raise ValueError("jwks_url needs jwt_audience and jwt_issuer, to refuse tokens made for others")
 
     @property
     def folder(self) -> Path:
         return Path(self.data).expanduser()
 
     @property
-    def has_key(self) -> bool:
+    def has_issuer(self) -> bool:
+        """Whether tokens come from a backend or an identity provider, and not from a key file."""
         return bool(self.jwt_secret or self.jwks_url)
 
     @property
@@ -206,6 +221,8 @@ def _accepted(name: str) -> str:
     schema = msgspec.json.schema(_TYPES[name])
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"
+    if schema["type"] == "boolean":
+        return "true or false"
     if schema["type"] == "array":
         return "a list of strings"
     if schema["type"] == "integer":

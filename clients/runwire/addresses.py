@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from runwire_protocol.errors import RunwireError
 
@@ -55,8 +56,16 @@ def parse_url(url: str) -> tuple[list[Address], str | None]:
     return [Address.parse(each) for each in addresses.replace(",", " ").split() or [addresses]], path or None
 
 
+def host_of(url: str) -> str:
+    """The host in any URL, or "" if it has none."""
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
+        return ipaddress.ip_address(host.strip("[]").removeprefix("::ffff:")).is_loopback
     except ValueError:
         return host == "localhost"

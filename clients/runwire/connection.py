@@ -10,8 +10,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from runwire.addresses import parse_url
-from runwire.keys import Keys
 from runwire.line import Flight, Line
+from runwire.local_key import keys_of
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
 from runwire_protocol.errors import RunwireError
@@ -49,7 +49,7 @@ class Connection:
         self.on_rerouted: Callable[[], None] = lambda: None
         addresses, key_file = parse_url(url)
         self._given = [str(address) for address in addresses]
-        self._keys = Keys.read(key_file) if key_file else None
+        self._keys = keys_of(key_file)
         self.lines: dict[str, Line] = {}
         self._open(*self._given)
         self._contact = self.lines[self._given[0]]

@@ -9,6 +9,7 @@ from itertools import count
 import zmq
 
 from runwire.addresses import Address
+from runwire.keys import Keys
 from runwire.sockets import Socket
 
 HANG_UPS = 3
@@ -25,21 +26,25 @@ _EVENTS = (
 _numbers = count()
 
 UNLISTED = "refused this key. Add the key file's public_key to its client_keys, and restart it."
-NEEDED = "needs a key. Add ?key=FILE to the address; `runwire keygen` makes the file."
-UNWANTED = "uses no keys. Take ?key= off the address, or give the broker its `key`."
+KEYLESS = "uses no keys, so it is older than this client. Upgrade the broker."
+NOT_LOCAL = (
+    "needs a key other than your local one: it is another OS user's, or has a `key` of its own. "
+    "Add ?key=FILE to the address; `runwire keygen` makes the file."
+)
 OTHER_SERVER = (
-    "hangs up on this key file, as it does on one that was made for another server. "
-    "Check the address, or make a file with `runwire keygen --server`."
+    "hangs up on this key file, as it does on one that was made for another server. Check the address, "
+    "make a file with `runwire keygen --server`, or take ?key= off if the broker has no `key`."
 )
 
 
 class Handshakes:
     """Calls `on_verdict` with what the broker has against `socket`, or with "" when it lets it in."""
 
-    def __init__(self, socket: Socket, address: Address, on_verdict: Callable[[str], None]) -> None:
+    def __init__(
+        self, socket: Socket, address: Address, keys: Keys, on_verdict: Callable[[str], None]
+    ) -> None:
         self._watched, self._address, self._on_verdict = socket.raw, address, on_verdict
-        has_key = socket.raw.mechanism == zmq.CURVE
-        self._mechanism, self._mismatch = (b"CURVE", UNWANTED) if has_key else (b"NULL", NEEDED)
+        self._wrong_server = NOT_LOCAL if keys.is_local else OTHER_SERVER
         self._hang_ups = 0
         self._asking: asyncio.Task[None] | None = None
         endpoint = f"inproc://handshakes-{next(_numbers)}"
@@ -64,21 +69,21 @@ class Handshakes:
             case zmq.Event.HANDSHAKE_FAILED_AUTH, _:
                 self._decide(UNLISTED)
             case zmq.Event.HANDSHAKE_FAILED_PROTOCOL, zmq.Event.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
-                self._decide(self._mismatch)
+                self._decide(KEYLESS)
             case _ if not self._asking:
                 self._asking = asyncio.create_task(self._explain_hang_up())
 
     async def _explain_hang_up(self) -> None:
-        """A broker hangs up without a word on another server's key, and often on a missing or needless one.
+        """A broker hangs up without a word on another server's key, and often if it uses none.
         So does one that is dying, and a proxy whose broker is away, but those greet no new connection.
         """
         theirs = await _mechanism_at(self._address)
         self._asking = None
-        self._hang_ups = self._hang_ups + 1 if theirs == self._mechanism == b"CURVE" else 0
-        if theirs and theirs != self._mechanism:
-            self._decide(self._mismatch)
+        self._hang_ups = self._hang_ups + 1 if theirs == b"CURVE" else 0
+        if theirs == b"NULL":
+            self._decide(KEYLESS)
         elif self._hang_ups >= HANG_UPS:
-            self._decide(OTHER_SERVER)
+            self._decide(self._wrong_server)
 
     def _decide(self, verdict: str) -> None:
         self._forget()

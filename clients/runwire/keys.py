@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ class Keys:
     secret: bytes = field(repr=False)
     server: bytes
     """A server's own public key, so that its file also works as a client's."""
+    is_local: bool = field(default=False, compare=False)
 
     @classmethod
     def new(cls, server: bytes | None = None) -> "Keys":
@@ -40,17 +42,30 @@ class Keys:
     def is_server(self) -> bool:
         return self.server == self.public
 
+    @property
+    def options(self) -> dict[str, bytes]:
+        """The options of a client's socket."""
+        return {
+            "curve_publickey": self.public,
+            "curve_secretkey": self.secret,
+            "curve_serverkey": self.server,
+        }
+
     def write(self, path: Path) -> None:
+        """Make the file, which only this user can read. It appears whole, and never in place of another."""
         try:
-            with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
                 file.write(
                     f"# The key of a runwire {'server' if self.is_server else 'client'}. Keep it secret.\n"
                     f'public_key = "{self.public.hex()}"\n'
                     f'secret_key = "{self.secret.hex()}"\n'
                     f'server_key = "{self.server.hex()}"\n'
                 )
+                file.flush()
+                os.fsync(file.fileno())
+                os.link(file.name, path)
         except OSError as error:
-            raise RunwireError("invalid", f"Cannot write {path}: {error.strerror}. Choose another.") from None
+            raise RunwireError("invalid", f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _read(path: str) -> dict[str, object]:

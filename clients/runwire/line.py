@@ -46,7 +46,7 @@ class Flight:
 
 
 class Line:
-    def __init__(self, url: str, keys: Keys | None, on_push: Callable[[Push], None]) -> None:
+    def __init__(self, url: str, keys: Keys, on_push: Callable[[Push], None]) -> None:
         self.url, self._on_push = url, on_push
         self._loop = asyncio.get_running_loop()
         self.heard_at = -math.inf

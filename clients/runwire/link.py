@@ -31,7 +31,7 @@ class Link:
     def __init__(
         self,
         url: str,
-        keys: Keys | None,
+        keys: Keys,
         on_frame: Callable[[bytes], None],
         on_writable: Callable[[], None],
         on_refused: Callable[[str], None],
@@ -44,10 +44,15 @@ class Link:
         self._context = _Context.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
         self._dealer = Socket(
-            self._context, zmq.DEALER, on_frame, on_writable, immediate=1, sndhwm=UNSENT_FRAMES
+            self._context,
+            zmq.DEALER,
+            on_frame,
+            on_writable,
+            immediate=1,
+            sndhwm=UNSENT_FRAMES,
+            **keys.options,
         )
-        self._secure(self._dealer)
-        self._handshakes = Handshakes(self._dealer, self._address, self._on_verdict)
+        self._handshakes = Handshakes(self._dealer, self._address, keys, self._on_verdict)
         self._subscriber: Socket | None = None
         self._events_port = 0
         try:
@@ -63,8 +68,9 @@ class Link:
         """Take broadcasts from `port`. A broker that restarts may name another. 0 is not known yet."""
         if self._subscriber is None:
             # With a send mark, ZeroMQ would drop subscriptions.
-            self._subscriber = Socket(self._context, zmq.SUB, on_piece, sndhwm=0, rcvhwm=UNREAD_PIECES)
-            self._secure(self._subscriber)
+            self._subscriber = Socket(
+                self._context, zmq.SUB, on_piece, None, sndhwm=0, rcvhwm=UNREAD_PIECES, **self._keys.options
+            )
         if port != self._events_port:
             self._disconnect(self._subscriber, self._events_port)
             self._events_port = port
@@ -82,15 +88,6 @@ class Link:
         for socket in (self._dealer, self._subscriber):
             if socket:
                 socket.close()
-
-    def _secure(self, socket: Socket) -> None:
-        if keys := self._keys:
-            raw = socket.raw
-            raw.curve_publickey, raw.curve_secretkey, raw.curve_serverkey = (
-                keys.public,
-                keys.secret,
-                keys.server,
-            )
 
     def _on_verdict(self, refusal: str) -> None:
         """ZeroMQ never connects again after a refusal, but the key may yet be listed."""

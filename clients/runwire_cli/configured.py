@@ -30,7 +30,11 @@ def configured(*names: str) -> Callable[[Callable[..., None]], typer.Typer]:
             *list(inspect.signature(function).parameters.values())[1:],
             _flag("config", Path, envvar="RUNWIRE_CONFIG", metavar="FILE", help="A TOML file of settings."),
             *(
-                _flag(name, str, metavar="VALUE", help=description, show_default=default and str(default))
+                _flag(name, bool, help=description)
+                if default is False
+                else _flag(
+                    name, str, metavar="VALUE", help=description, show_default=default and str(default)
+                )
                 for name, default, description in described
             ),
         ]

@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
+
+from runwire import local_key
 
 
 def tune_process() -> None:
@@ -30,3 +33,12 @@ def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) ->
             await task
 
     asyncio.run(run())
+
+
+def without_settings() -> dict[str, str]:
+    """The environment for a process that must not take up the user's settings, but shares their local key."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == local_key.VARIABLE or not name.startswith("RUNWIRE_")
+    }

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from runwire import RunwireError
-from runwire_broker.gateway.tokens import issue
+from runwire.local_key import keys_of
+from runwire_broker.gateway.tokens import LASTS_S, Issuer
 from runwire_broker.settings import Settings
 from runwire_cli.configured import configured
 
 
-@configured("jwt_secret", "jwt_audience", "jwt_issuer")
+@configured("key", "jwt_secret", "jwt_audience", "jwt_issuer", "jwt_space_claim")
 def token(
     settings: Settings,
     subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="Who it is for.")],
@@ -18,11 +18,9 @@ def token(
     agents: Annotated[
         str | None, typer.Option(metavar="A,B", help="The only agents that it may call.")
     ] = None,
-    expires_s: Annotated[int, typer.Option(min=1, max=10**9, help="How long it lasts.")] = 24 * 3600,
+    expires_s: Annotated[int, typer.Option(min=1, max=10**9, help="How long it lasts.")] = LASTS_S,
 ) -> None:
-    """Print a bearer token, signed with the setting jwt_secret."""
-    if not settings.jwt_secret:
-        raise RunwireError("invalid", "There is no jwt_secret. Set RUNWIRE_JWT_SECRET, or give --config.")
+    """Print a bearer token, made from the setting jwt_secret, else from key, else from your local key."""
+    issuer = Issuer.of_settings(settings) if settings.jwt_secret else Issuer.of_keys(keys_of(settings.key))
     names = None if agents is None else agents.replace(",", " ").split()
-    claims = {"audience": settings.jwt_audience, "issuer": settings.jwt_issuer}
-    print(issue(settings.jwt_secret, subject, space=space, agents=names, seconds=expires_s, **claims))
+    print(issuer.issue(subject, space=space, agents=names, seconds=expires_s))

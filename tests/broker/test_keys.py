@@ -16,6 +16,7 @@ from runwire.keys import Keys
 from runwire_broker import Broker, Gateway
 from runwire_broker.admission import LOGGED_KEYS
 from runwire_broker.gateway.hosting import hosting
+from runwire_broker.gateway.tokens import Issuer
 from runwire_broker.listeners import Listeners, _own_url
 from runwire_broker.ports import reserve_port
 from runwire_broker.settings import load
@@ -109,12 +110,28 @@ async def test_a_refused_client_is_told_why_without_waiting(ring, broker, addres
     assert caught.value.code == "unauthorized"
 
 
-async def test_a_key_for_a_broker_that_has_none_is_named_as_the_cause(ring, tmp_path):
-    async with Broker(data=tmp_path / "open") as broker:
+async def test_a_key_file_for_a_broker_that_has_only_the_local_key_is_named_as_the_cause(ring, tmp_path):
+    async with Broker(data=tmp_path / "local") as broker:
+        with pytest.raises(runwire.RunwireError, match=r"take \?key= off"):
+            async with runwire.connect(ring.url(broker.url), timeout_s=3600):
+                pass
+
+
+async def test_a_client_sends_nothing_to_a_socket_that_uses_no_keys():
+    with zmq.asyncio.Context() as context, context.socket(zmq.ROUTER) as keyless:
+        url = f"tcp://127.0.0.1:{keyless.bind_to_random_port('tcp://127.0.0.1')}"
         for _ in range(30):  # whether ZeroMQ itself names the cause depends on which end hangs up first
-            with pytest.raises(runwire.RunwireError, match="uses no keys"):
-                async with runwire.connect(ring.url(broker.url), timeout_s=3600):
+            with pytest.raises(runwire.RunwireError, match=r"uses no keys.* Upgrade the broker"):
+                async with runwire.connect(url, timeout_s=3600):
                     pass
+        assert not await keyless.poll(0)
+
+
+@pytest.mark.parametrize(("given", "missing"), [("key", "client_keys"), ("client_keys", "key")])
+async def test_a_broker_needs_both_its_key_and_its_clients(settings, tmp_path, given, missing):
+    with pytest.raises(runwire.RunwireError, match=f"^{given} is set, but {missing} is not"):
+        async with Broker(data=tmp_path / "data", **{given: settings[given]}):
+            pass
 
 
 async def test_a_proxy_that_hangs_up_while_its_broker_is_away_is_not_taken_for_a_refusal(ring):
@@ -241,5 +258,8 @@ async def test_a_gateway_whose_key_is_refused_does_not_blame_its_callers_token(r
     async with hosting(Gateway(ring.url(broker.url, "unlisted")), "127.0.0.1:0") as url:
         reader, writer = await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2]))
         with closing(writer):
-            writer.write(b"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            token = Issuer.of_keys(ring.keys["unlisted"]).issue("ann")
+            writer.write(
+                f"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+            )
             assert (await reader.readline()).split()[1] == b"503"

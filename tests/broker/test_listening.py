@@ -5,6 +5,7 @@ import zmq
 
 import runwire
 from runwire.link import Link
+from runwire.local_key import keys_of
 from runwire_broker import Broker
 from runwire_broker.listeners import Listeners
 from runwire_broker.settings import Settings
@@ -66,7 +67,7 @@ async def test_a_peer_that_does_not_read_gets_a_bounded_queue_and_never_blocks(l
 
 async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_effect(listeners):
     heard = []
-    link = Link(str(listeners.address), None, heard.append, lambda: None, heard.append)
+    link = Link(str(listeners.address), keys_of(None), heard.append, lambda: None, heard.append)
     link.listen(listeners.events_address.port, heard.append)
     prefixes = [wire.prefix("space", f"run/{number}") for number in range(3000)]
     try:

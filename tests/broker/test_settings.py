@@ -24,7 +24,10 @@ def test_a_flag_beats_the_environment_which_beats_the_file(file):
 
 
 def test_the_clients_variables_are_not_settings():
-    assert load({}, {"RUNWIRE_URL": "x", "RUNWIRE_SPACE": "x", "RUNWIRE_CONFIG": "x"}) == Settings()
+    assert (
+        load({}, {"RUNWIRE_URL": "x", "RUNWIRE_SPACE": "x", "RUNWIRE_CONFIG": "x", "RUNWIRE_LOCAL_KEY": "x"})
+        == Settings()
+    )
 
 
 def test_a_file_saved_on_windows_reads_the_same(file):
@@ -46,8 +49,15 @@ def test_a_file_saved_on_windows_reads_the_same(file):
         (b"listen = 7420", "listen .* must be a string"),
         (b"events = '7421'", "events is '7421', but an address looks like"),
         (b"listen = 'tcp://0.0.0.0:7420'", "off loopback the broker needs key and client_keys"),
-        (b"key = 'server.key'", "key is set, but client_keys is not"),
-        (b"client_keys = ['%s']" % (b"a" * 64), "client_keys is set, but key is not"),
+        (b"no_auth = 'maybe'", "no_auth .* true or false"),
+        (b"no_auth = true\nhttp = '0.0.0.0:1'", "off loopback the gateway needs jwt_secret"),
+        (b"no_auth = true\njwt_secret = '%s'" % (b"a" * 64), "jwt_secret and no_auth are both set"),
+        (b"no_auth = true\njwks_url = 'https://id.test'", "jwks_url and no_auth are both set"),
+        (b"jwt_secret = '%s'" % (b" " * 64), "short enough to guess"),
+        (b"jwks_url = 'https://id.test'\njwt_audience = 'us'", "needs jwt_audience and jwt_issuer"),
+        (b"jwks_url = 'https://id.test'\njwt_issuer = 'them'", "needs jwt_audience and jwt_issuer"),
+        (b"jwks_url = 'http://id.test'", "should start with https://"),
+        (b"jwks_url = 'http://localhost@id.test'", "should start with https://"),
         (b"key = 'k'\nclient_keys = ['%s', 'b.key']" % (b"a" * 64), "entry 2 of client_keys is not a public"),
         (b"advertise = 'tcp://0.0.0.0:7420'", "no client can connect to that"),
         (b"advertise = 'tcp://a:0'", "no client can connect to that"),
@@ -74,10 +84,3 @@ def test_the_sample_file_has_every_setting_with_its_default_and_description():
     assert [text for text, _ in found] == [text for _, _, text in describe()]
     assert tomllib.loads("\n".join(line for _, line in found)) == json.loads(msgspec.json.encode(Settings()))
     assert load({}, {}, sample) == Settings()
-
-
-def test_the_docs_have_every_setting_with_its_default_and_description():
-    rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| (.+) \|$", (ROOT / "docs/settings.md").read_text(), re.M)
-    assert [(name, json.loads(default), text) for name, default, text in rows] == [
-        (n, list(d) if d == () else d, t) for n, d, t in describe()
-    ]

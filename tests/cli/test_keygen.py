@@ -29,8 +29,11 @@ async def test_the_commands_in_the_docs_let_in_the_client_that_they_make_and_no_
                 await process.communicate()
                 assert process.returncode == 0, command
         reader, writer = await asyncio.open_connection("127.0.0.1", int(http.rpartition(":")[2]))
-        writer.write(b"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert await reader.readline() == b"HTTP/1.1 200 OK\r\n"  # its gateway needs no key of its own
+        token = (await (await start("token", "ann", "--key", "server.key")).ends())[1].strip()
+        writer.write(
+            f"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+        )
+        assert await reader.readline() == b"HTTP/1.1 200 OK\r\n"
         writer.close()
         await (await start("keygen", "other.key", "--server", "app.key")).ends()
         code, _, err = await (await start("ls", RUNWIRE_URL=f"{url}?key=other.key")).ends()

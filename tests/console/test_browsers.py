@@ -9,6 +9,7 @@ from starlette.routing import Mount
 import runwire
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting, serving
+from tests.support.gateway import local_token
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -18,7 +19,7 @@ async def test_sending_works_over_plain_http_from_a_name_other_than_localhost(co
         port = probe.getsockname()[1]
     origin = f"http://chat.test:{port}"
     async with hosting(Gateway(broker.url, allowed_origins=[origin]), f"127.0.0.1:{port}"):
-        ui = await console(url=origin)
+        ui = await console(url=f"{origin}/#token={local_token()}")
         assert await ui.page.evaluate("typeof crypto.randomUUID") == "undefined"
         await expect(ui.button("critic")).to_have_attribute("aria-pressed", "true")
         await ui.send("Hello")
@@ -31,7 +32,7 @@ async def test_the_console_works_under_a_prefix_and_breaks_no_rule_of_its_csp(
 ):
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
-    gateway = Gateway(broker.url)
+    gateway = Gateway(broker.url, no_auth=True)
     async with gateway, serving(Starlette(routes=[Mount("/agents", gateway)]), "127.0.0.1:0") as url:
         ui = await console(run, url=f"{url}/agents/")
         await played.finish("```js\nlet a\n```\n\n| a |\n|--:|\n| 1 |")

@@ -2,6 +2,7 @@ import asyncio
 import os
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from runwire_cli import demo
 from runwire_cli.demo import scripts, show, stage
 from runwire_cli.demo.stories import ACTS
 from runwire_protocol import replicas
+from tests.support.gateway import bearer
 
 (STALE, PENDING, TAB), (SUB_AGENTS, COUNCIL) = ACTS.values()
 
@@ -100,7 +102,9 @@ async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, h
     async with asyncio.TaskGroup() as group:
         serving = group.create_task(demo.run(once=False))
         text = await printed.get()
-        async with httpx.AsyncClient(base_url=re.search(r"\w+://\S+", text)[0], trust_env=False) as console:
+        url, asking = re.search(r"(\w+://\S+)\nIt asks for a token: (.*)", text).groups()
+        token = (await asyncio.to_thread(subprocess.check_output, shlex.split(asking), text=True)).strip()
+        async with httpx.AsyncClient(base_url=url, headers=bearer(token), trust_env=False) as console:
             tabs = (await console.get("/v1/workspaces/console")).json()["tabs"]
             runs = (await console.get("/v1/runs")).json()
         command = shlex.split(re.search(r"^  (.* send .*)", text, re.MULTILINE)[1])

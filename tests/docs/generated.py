@@ -1,6 +1,7 @@
 """The parts of the docs that come from the code. Run this module to rewrite them."""
 
 import inspect
+import json
 import re
 from pathlib import Path
 from typing import get_args
@@ -10,6 +11,7 @@ import msgspec
 import runwire
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.replies import STATUSES
+from runwire_broker.settings import describe
 from runwire_protocol import commands, errors, partitions, status, wire, work
 from tests.docs import reference
 
@@ -80,6 +82,11 @@ def values():
     )
 
 
+def settings():
+    rows = [[f"`{name}`", f"`{json.dumps(default)}`", text] for name, default, text in describe()]
+    return table(["Setting", "Default", "Meaning"], rows)
+
+
 def words(literal):
     return ", ".join(f"`{word}`" for word in get_args(literal)) + "."
 
@@ -87,6 +94,7 @@ def words(literal):
 SECTIONS = {
     "requests": requests,
     "routes": routes,
+    "settings": settings,
     "statuses": statuses,
     "values": values,
     "operations": lambda: tagged("Operation", work.Operation),

@@ -14,6 +14,7 @@ from tests.support.gateway import RUN, SECRET, bare_socket, bearer, events, keye
 APP = "https://app.test"
 
 
+@keyed
 @pytest.mark.settings(allowed_origins=[APP])
 async def test_a_foreign_host_or_origin_is_refused(web, http, client):
     foreign = [{"host": host} for host in ("evil.test", "localhost.evil.test", "[", "")]

@@ -10,7 +10,7 @@ import pytest
 
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
-from tests.support.gateway import RUN, SECRET, bearer, events, kinds, refused, socket
+from tests.support.gateway import RUN, SECRET, bearer, events, kinds, local_token, refused, socket
 from tests.support.processes import ROOT, BrokerProcess, Process
 
 MANUAL = (ROOT / "docs/http.md").read_text()
@@ -30,7 +30,11 @@ async def runwire(*arguments):
 
 async def test_a_gateway_starts_before_its_broker_and_outlives_it(tmp_path):
     broker = BrokerProcess(tmp_path)
-    async with hosting(Gateway(broker.url), "127.0.0.1:0") as http, calling(http) as web, socket(http) as ws:
+    async with (
+        hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as http,
+        calling(http) as web,
+        socket(http) as ws,
+    ):
         await ws.say("watch", topic="workspace/desk")
         async with socket(http) as odd:
             await odd.say("watch", topic="feed", since={"epoch": "\ud800", "seq": 1})
@@ -79,7 +83,9 @@ async def test_the_commands_serve_a_token_and_end_cleanly_with_streams_open_and_
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["token", "ann"], "jwt_secret"),
+        (["token", "default"], "gets no space of that name"),
+        (["token", "ann", "--key=missing.key"], "Cannot read the key file"),
+        (["gateway", "--http=0.0.0.0:0", "--no-auth"], "needs jwt_secret"),
         (["token", "", f"--jwt-secret={SECRET}"], "space"),
         (["gateway", "--http=0.0.0.0:0"], "needs jwt_secret"),
         (["gateway", "--http=127.0.0.1:0", "--url=nowhere"], "not a broker's address"),
@@ -106,7 +112,7 @@ async def test_the_manuals_mounted_example_serves_everything_under_its_prefix(br
     main = "print('ready'); import uvicorn; uvicorn.run('mounted:app', port=0)"
     async with Process("-c", main, env={"PYTHONPATH": str(tmp_path)}) as server:
         http = re.search(r"http://\S+", await server.logged("running on"))[0] + "/runwire"
-        async with calling(http, follow_redirects=True) as web:
+        async with calling(http, follow_redirects=True, headers=bearer(local_token())) as web:
             page = await web.get(http)
             files = re.findall(r'(?:src|href)="([^"]+)"', page.text)
             assert files
@@ -114,7 +120,7 @@ async def test_the_manuals_mounted_example_serves_everything_under_its_prefix(br
                 assert (await web.get(page.url.join(file))).is_success, file
             document = await web.get("/openapi.json")
             assert document.url.join(document.json()["servers"][0]["url"]) == f"{http}/"
-            async with socket(http) as ws, events(web) as stream:
+            async with socket(http, local_token()) as ws, events(web) as stream:
                 assert await ws.ask("watch", topic="run/chat") == (await stream.next())["data"]
         await server.terminate()
     assert "Application shutdown complete" in server.log

@@ -1,19 +1,28 @@
-import asyncio
 import json
 import math
 import time
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from runwire_broker.gateway import websocket
-from tests.support.gateway import SECRET, bare_socket, bearer, events, keyed, kinds, refused, socket, token
+from tests.support.gateway import (
+    SECRET,
+    bare_socket,
+    bearer,
+    events,
+    keyed,
+    kinds,
+    local_token,
+    refused,
+    socket,
+    token,
+)
 
 
 def signed(**claims):
     """PyJWT's `encode` would refuse some of these."""
-    return jwt.api_jws.encode(json.dumps(claims).encode(), SECRET)
+    return jwt.api_jws.encode(json.dumps({"exp": 2**40, **claims}).encode(), SECRET)
 
 
 BAD = {
@@ -25,11 +34,12 @@ BAD = {
     "not yet valid": signed(sub="ann", nbf=2**40),
     "someone's audience": signed(sub="ann", aud="elsewhere"),
     "nobody": signed(),
+    "good for ever": jwt.encode({"sub": "ann"}, SECRET),
     "not an object": jwt.api_jws.encode(b"[]", SECRET),
     **{
         f"{claim} {value!r:.20}": signed(**{"sub": "ann", claim: value})
         for claim, values in {
-            "sub": [5, "", "x" * 300, "a\x1fb", "\ud800"],
+            "sub": [5, "", "x" * 300, "a\x1fb", "\ud800", "default", "runwire:metrics"],
             "space": [None, "", ["a"], "a\x00", "\ud800"],
             "agents": ["helper", [1], {"a": 1}],
             "exp": [None, "soon", [], math.nan, math.inf, 10**400],
@@ -84,49 +94,17 @@ async def test_a_socket_must_begin_with_auth_and_soon(http, monkeypatch):
         await ws.connection.wait_closed()
 
 
-class Provider:
-    """An identity provider with one key."""
-
-    def __init__(self):
-        self.key, self.fetches = ec.generate_private_key(ec.SECP256R1()), 0
-        public = jwt.algorithms.ECAlgorithm.to_jwk(self.key.public_key(), as_dict=True)
-        self.reply = "HTTP/1.0 200 OK\r\n\r\n" + json.dumps({"keys": [{**public, "kid": "one"}]})
-
-    async def serve(self, reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        self.fetches += 1
-        writer.write(self.reply.encode())
-        writer.close()
-
-    def headers(self, kid="one", key=None, algorithm="ES256"):
-        return bearer(jwt.encode({"sub": "ann", "aud": "us"}, key or self.key, algorithm, {"kid": kid}))
+@pytest.mark.settings(jwt_secret=SECRET, jwt_space_claim="org")
+async def test_a_named_claim_is_the_space_and_every_token_must_have_it(web, client):
+    await client.space("acme").create_run("theirs", agents=["helper"])
+    listed = await web.get("/v1/runs", headers=bearer(token(org="acme", space="other")))
+    assert [run["id"] for run in listed.json()] == ["theirs"]
+    without = await web.get("/v1/runs", headers=bearer(token("acme", space="acme")))
+    assert refused(without) == (401, "unauthorized") and "`org`" in without.text
 
 
-class TestJwks:
-    @pytest.fixture
-    def provider(self):
-        return Provider()
-
-    @pytest.fixture
-    async def settings(self, provider):
-        async with await asyncio.start_server(provider.serve, "127.0.0.1") as server:
-            yield {"jwks_url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "jwt_audience": "us"}
-
-    async def test_only_the_providers_key_is_good_and_it_is_fetched_once(self, web, provider):
-        assert (await web.get("/v1/runs", headers=provider.headers())).is_success
-        for forged in (
-            provider.headers(kid="unknown"),
-            provider.headers(key=Provider().key),
-            provider.headers(key=SECRET, algorithm="HS256"),
-            bearer(jwt.encode({"sub": "ann", "aud": "us"}, None, "none", {"kid": "one"})),
-            bearer("garbage"),
-        ):
-            assert refused(await web.get("/v1/runs", headers=forged)) == (401, "unauthorized")
-        assert provider.fetches == 1
-
-    @pytest.mark.parametrize("reply", ["", "500 No\r\n\r\n", "200 OK\r\n\r\n<html>", "200 OK\r\n\r\n{}"])
-    async def test_a_broken_provider_is_not_blamed_on_the_token(self, web, provider, reply):
-        good, provider.reply = provider.reply, f"HTTP/1.0 {reply}"
-        assert refused(await web.get("/v1/runs", headers=provider.headers())) == (503, "unreachable")
-        provider.reply = good
-        assert (await web.get("/v1/runs", headers=provider.headers())).is_success
+@keyed
+async def test_beside_a_secret_the_local_key_opens_only_the_metrics(web):
+    assert refused(await web.get("/v1/runs", headers=bearer(local_token())))[0] == 401
+    assert refused(await web.get("/metrics", headers=bearer(local_token())))[0] == 403
+    assert (await web.get("/metrics", headers=bearer(local_token("runwire:metrics")))).is_success

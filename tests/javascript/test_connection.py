@@ -1,6 +1,6 @@
 import pytest
 
-from runwire_broker.gateway.tokens import issue
+from runwire_broker.gateway.tokens import Issuer
 from runwire_broker.ports import reserve_port
 from runwire_cli.stress.relay import Relay
 
@@ -59,7 +59,7 @@ async def test_a_token_is_renewed_before_it_expires_on_the_same_socket(js, http)
         assert.equal(client.wire.sockets.length, 1);
         """,
         url=http,
-        tokens=[issue(SECRET, "ann", seconds=4), issue(SECRET, "ann")],
+        tokens=[Issuer(SECRET.encode()).issue("ann", seconds=4), Issuer(SECRET.encode()).issue("ann")],
     )
 
 
@@ -69,13 +69,14 @@ async def test_events_stop_when_a_token_expires_and_catch_up_when_it_is_renewed(
     await js(
         'view = open({ url, token: () => token }).run("chat").watch()',
         url=http,
-        token=issue(SECRET, "ann", space="ann", seconds=3),
+        token=Issuer(SECRET.encode()).issue("ann", space="ann", seconds=3),
     )
     await js('await view.until(any); await seen(view, ({ error }) => error?.code === "unauthorized")')
     await run.update(title="Meanwhile")
     assert await js("return [view.live, view.state.title]") == [False, None]
     await js(
-        'await view.until((state) => state.title === "Meanwhile")', token=issue(SECRET, "ann", space="ann")
+        'await view.until((state) => state.title === "Meanwhile")',
+        token=Issuer(SECRET.encode()).issue("ann", space="ann"),
     )
     assert await js("return [view.live, view.error]") == [True, None]
 
@@ -89,7 +90,11 @@ async def test_calls_that_are_refused_together_ask_for_one_new_token(js, http):
         assert.deepEqual(tokens, ["spare"]);
         """,
         url=http,
-        tokens=[issue(SECRET, "ann", seconds=-100), issue(SECRET, "ann"), "spare"],
+        tokens=[
+            Issuer(SECRET.encode()).issue("ann", seconds=-100),
+            Issuer(SECRET.encode()).issue("ann"),
+            "spare",
+        ],
     )
 
 

@@ -180,7 +180,7 @@ async def test_an_age_is_by_the_brokers_clock_however_wrong_ours_is(js, http):
 
 async def test_a_view_follows_an_answer_through_a_broker_restart(js, tmp_path, worker):
     puppet = Puppet(worker)
-    async with BrokerProcess(tmp_path) as broker, serving(worker, broker.url):
+    async with BrokerProcess(tmp_path, no_auth=True) as broker, serving(worker, broker.url):
         await js(
             """
             run = await open({ url, timeoutMs: 30_000 }).createRun({ agents: ["helper"] });

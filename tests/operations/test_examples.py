@@ -98,7 +98,8 @@ async def test_make_cluster_serves_from_three_nodes_and_leaves_nothing_behind(we
     with tempfile.TemporaryDirectory() as scratch:
         os.chmod(scratch, 0o755)  # PostgreSQL may run as another user
         make = await asyncio.create_subprocess_exec(
-            *("make", "--assume-old=.venv/installed", f"BIN={Path(sys.executable).parent}", "cluster"),
+            *("make", "--assume-old=.venv/with-postgres", "--assume-old=.venv/with-metrics"),
+            *(f"BIN={Path(sys.executable).parent}", "cluster"),
             cwd=ROOT,
             env={**os.environ, "TMPDIR": scratch, "RUNWIRE_CONFIG": "is not inherited"},
             stdout=asyncio.subprocess.PIPE,

@@ -155,11 +155,12 @@ async def test_a_separate_gateway_reports_nothing_of_its_broker(web, http):
 async def test_with_tokens_on_only_the_space_for_metrics_may_read_them(broker, web):
     url = f"{broker.http_url}/metrics"
     assert refused(await web.get(url)) == (401, "unauthorized")
-    for user in (token(), token("runwire:metrics")):
-        assert refused(await web.get(url, headers=bearer(user))) == (403, "forbidden")
-    assert await scrape(web, broker.http_url, headers=bearer(token(space="runwire:metrics", agents=[])))
+    assert refused(await web.get(url, headers=bearer(token()))) == (403, "forbidden")
+    assert refused(await web.get(url, headers=bearer(token("runwire:metrics")))) == (401, "unauthorized")
+    assert await scrape(web, broker.http_url, token(space="runwire:metrics", agents=[]))
 
 
+@pytest.mark.settings(no_auth=True)
 async def test_without_the_extra_the_answer_names_it(broker, web, monkeypatch):
     monkeypatch.delitem(sys.modules, "runwire_broker.gateway.metrics")
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
@@ -168,6 +169,7 @@ async def test_without_the_extra_the_answer_names_it(broker, web, monkeypatch):
     assert "'.[metrics]'" in response.text
 
 
+@pytest.mark.settings(no_auth=True)
 async def test_the_manual_lists_the_metrics_that_there_are(broker, web):
     served = re.findall(r"# TYPE (runwire_\w+)", (await web.get(f"{broker.http_url}/metrics")).text)
     assert {*served} == {*re.findall(r"`(runwire_\w+)", (ROOT / "docs/monitoring.md").read_text())}

@@ -19,7 +19,7 @@ def origin(front):
 
 @pytest.fixture
 def settings(settings, origin):
-    return {**settings, "allowed_origins": [origin, origin.replace("chat", "friend")]}
+    return {"no_auth": False, **settings, "allowed_origins": [origin, origin.replace("chat", "friend")]}
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 from playwright.async_api import expect
 
 import runwire
-from runwire_broker.gateway.tokens import issue
+from runwire_broker.gateway.tokens import Issuer
+from tests.support.gateway import local_token
 from tests.support.needs import ROOT
 from tests.support.nginx import BARE, EXAMPLE
 from tests.support.puppet import says
@@ -47,7 +48,8 @@ async def test_ten_tabs_of_one_browser_stream_at_once(proxy, origin, new_page, c
     tabs = [page, *[await page.context.new_page() for _ in range(9)]]
     for number, tab in enumerate(tabs):
         await open_chat(client, f"chat-{number}")
-        await tab.goto(f"{origin}/#chat-{number}")
+        await tab.goto(f"{origin}/#token={local_token()}")
+        await tab.goto(f"{origin}/?anew#chat-{number}")
     turns = []
     for tab in tabs:
         await send(tab, "Hello")
@@ -68,7 +70,7 @@ async def test_two_users_each_have_a_chat_1_and_see_nothing_of_the_other(
         await open_chat(client.space(user))
         page = pages[user] = await new_page()
         await page.goto(origin)
-        await page.get_by_label("Token").fill(issue(SECRET, user))
+        await page.get_by_label("Token").fill(Issuer(SECRET.encode()).issue(user))
         await page.keyboard.press("Enter")
         await send(page, f"I am {user}")
         await (await puppet.turn()).write(f"Hello, {user}")
@@ -89,7 +91,7 @@ async def test_a_connection_that_dies_without_closing_is_noticed_shown_and_repla
 ):
     banner = page.get_by_role("alert").filter(has_text="Cut off")
     await open_chat(client)
-    await page.goto(origin)
+    await page.goto(f"{origin}/#token={local_token()}")
     await send(page, "Hello")
     turn = await puppet.turn()
     await turn.write("Before, ")
@@ -121,7 +123,7 @@ async def test_when_its_token_expires_a_view_stops_and_with_a_new_one_it_catches
 
     async def token():
         await issuing.wait()
-        return issue(SECRET, "default", seconds=2)
+        return Issuer(SECRET.encode()).issue("ann", space="default", seconds=2)
 
     run = await open_chat(client)
     await run.send("Hello")
@@ -147,6 +149,7 @@ async def test_when_its_token_expires_a_view_stops_and_with_a_new_one_it_catches
     await page.wait_for_function("view.live && !view.error && text() === 'Before, after.'")
 
 
+@pytest.mark.settings(no_auth=True)
 @pytest.mark.parametrize("site", [BARE], ids=["bare"])
 async def test_the_browsers_own_event_source_resumes_with_no_hole_and_no_second_snapshot(
     relay, origin, page, client, puppet
@@ -176,22 +179,29 @@ async def test_the_browsers_own_event_source_resumes_with_no_hole_and_no_second_
 
 
 @pytest.mark.parametrize("site", [EXAMPLE + OTHER_SITES], ids=["example"])
-async def test_a_page_of_another_origin_works_only_when_that_is_allowed(proxy, origin, page, client, puppet):
+async def test_a_page_of_an_allowed_origin_works(proxy, origin, page, client, puppet):
     await page.goto(origin.replace("chat", "friend"))
     chat = asyncio.create_task(
         page.evaluate(
-            """async (url) => {
+            """async ([url, token]) => {
                 const { connect } = await import("/client/index.js");
-                const run = await connect({ url }).createRun({ id: "chat-1", agents: ["helper"] });
+                const run = await connect({ url, token }).createRun({ id: "chat-1", agents: ["helper"] });
                 await run.send("Hello");
                 return (await run.watch().until(({ activity }) => activity === "idle")).messages.at(-1).text;
             }""",
-            origin,
+            [origin, local_token()],
         )
     )
     await (await puppet.turn()).finish("Hello, friend")
     assert await chat == "Hello, friend"
 
+
+@pytest.mark.settings(no_auth=True)
+@pytest.mark.parametrize("site", [EXAMPLE + OTHER_SITES], ids=["example"])
+async def test_a_strangers_page_cannot_use_even_a_gateway_that_asks_for_no_token(
+    proxy, origin, http, page, client
+):
+    await open_chat(client)
     await page.goto(origin.replace("chat", "stranger"))
     outcomes = await page.evaluate(
         """async (url) => {
@@ -209,7 +219,7 @@ async def test_a_page_of_another_origin_works_only_when_that_is_allowed(proxy, o
                 socket: await opens(new WebSocket(`${url.replace("http", "ws")}/v1/ws`)),
             };
         }""",
-        origin,
+        http,
     )
     assert outcomes == {"fetch": False, "events": False, "socket": False}
     with pytest.raises(runwire.RunwireError, match="planted"):

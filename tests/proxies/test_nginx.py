@@ -8,16 +8,21 @@ import pytest
 import websockets
 
 from runwire_protocol.limits import Limits
+from tests.support.gateway import bearer, local_token, refused
 from tests.support.nginx import BARE, EXAMPLE
 
 pytestmark = pytest.mark.needs("nginx")
 
 READ_TIMEOUT_S = 3
+FAR_AWAY = "set_real_ip_from 127.0.0.1; real_ip_header X-Test-From; "
+"""nginx then takes that header for the address of its client."""
 
 
 @pytest.fixture
 async def web(proxy):
-    async with httpx.AsyncClient(base_url=proxy, timeout=None, trust_env=False) as web:
+    async with httpx.AsyncClient(
+        base_url=proxy, headers=bearer(local_token()), timeout=None, trust_env=False
+    ) as web:
         (await web.post("/v1/runs", json={"id": "chat-1", "agents": ["helper"]})).raise_for_status()
         yield web
 
@@ -57,7 +62,7 @@ async def test_a_quiet_turn_outlasts_the_read_timeout(web, puppet):
 async def test_the_example_carries_a_websocket_under_its_public_name(web, puppet, front, origin):
     address = origin.replace("http", "ws") + "/v1/ws"
     async with websockets.connect(address, origin=origin, host="127.0.0.1", port=front, proxy=None) as socket:
-        await socket.send(json.dumps({"type": "auth"}))
+        await socket.send(json.dumps({"type": "auth", "token": local_token()}))
         await socket.send(json.dumps({"type": "watch", "topic": "run/chat-1"}))
         await web.post("/v1/runs/chat-1/messages", json={"text": "Hello"})
         await (await puppet.turn()).write("Through the proxy")
@@ -70,3 +75,17 @@ async def test_the_example_lets_a_file_near_the_brokers_limit_through(web, puppe
     response = await web.post("/v1/runs/chat-1/messages", json={"text": "Look", "files": [file]})
     assert response.status_code == 200, response.text
     assert (await puppet.turn()).turn.files[0].data == data
+
+
+@pytest.mark.parametrize("site", [BARE, EXAMPLE], ids=["bare", "example"])
+async def test_a_proxy_lets_no_stranger_into_a_gateway_that_was_given_no_secret(web):
+    del web.headers["authorization"]
+    assert refused(await web.get("/v1/runs")) == (401, "unauthorized")
+
+
+@pytest.mark.settings(no_auth=True)
+@pytest.mark.parametrize(
+    "site", [EXAMPLE.replace("    location / {", "    " + FAR_AWAY + "location / {")], ids=["example"]
+)
+async def test_the_example_tells_a_gateway_with_no_auth_that_a_caller_is_from_elsewhere(web):
+    assert refused(await web.get("/v1/runs", headers={"x-test-from": "203.0.113.7"})) == (403, "forbidden")

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 
 import runwire
 from runwire_broker.testing import serving
+from tests.support.gateway import local_token
 from tests.support.nginx import EXAMPLE, nginx
 from tests.support.processes import BrokerProcess
 from tests.support.puppet import Puppet, idle, says, texts
@@ -32,7 +33,7 @@ async def test_the_console_the_terminal_and_a_python_view_end_equal(tmp_path, fr
     ):
         run = await client.create_run("chat-1", agents=["helper"])
         await client.workspace("console").open_tab(run=run)
-        await page.goto(origin)
+        await page.goto(f"{origin}/#token={local_token()}")
         async with terminal_ui(broker.url) as terminal, run.watch() as view:
             await run.send("Count")
             turn = await puppet.turn()

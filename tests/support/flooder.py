@@ -6,6 +6,7 @@ import time
 import zmq
 from msgspec import Raw
 
+from runwire.local_key import keys_of
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 
@@ -20,6 +21,8 @@ REQUESTS = {
 if __name__ == "__main__":
     socket, request = zmq.Context().socket(zmq.DEALER), REQUESTS[sys.argv[2]]
     socket.rcvhwm, socket.sndhwm, socket.sndtimeo, socket.linger = 1, 4, 1000 * LONGEST_S, 0
+    for name, value in keys_of(None).options.items():
+        setattr(socket, name, value)
     socket.connect(sys.argv[1])
     space, end, number = sys.argv[3], time.monotonic() + LONGEST_S, 0
     while time.monotonic() < end:

@@ -8,6 +8,7 @@ import msgspec
 import zmq
 import zmq.asyncio
 
+from runwire.local_key import keys_of
 from runwire_protocol import wire
 
 
@@ -43,7 +44,7 @@ class Dealer:
 @contextmanager
 def dealer(url, **options):
     with zmq.asyncio.Context() as context, context.socket(zmq.DEALER) as socket:
-        for name, value in {"linger": 0, **options}.items():
+        for name, value in {"linger": 0, **keys_of(None).options, **options}.items():
             setattr(socket, name, value)
         socket.connect(url)
         yield Dealer(socket)

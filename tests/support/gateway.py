@@ -10,7 +10,9 @@ import msgspec
 import pytest
 import websockets
 
+from runwire.local_key import keys_of
 from runwire_broker.gateway.app import ROUTES
+from runwire_broker.gateway.tokens import Issuer
 
 SECRET = "s" * 64
 keyed = pytest.mark.settings(jwt_secret=SECRET)
@@ -29,6 +31,10 @@ FIELDS = {
 
 def token(sub="ann", key=SECRET, **claims):
     return jwt.encode({"sub": sub, "exp": time.time() + 600, **claims}, key)
+
+
+def local_token(space="default"):
+    return Issuer.of_keys(keys_of(None)).issue(None, space=space)
 
 
 def bearer(token):

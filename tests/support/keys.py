@@ -27,10 +27,4 @@ class Keyring:
 
     def options(self, name):
         """For a bare socket."""
-        if not (keys := self.keys.get(name)):
-            return {}
-        return {
-            "curve_publickey": keys.public,
-            "curve_secretkey": keys.secret,
-            "curve_serverkey": keys.server,
-        }
+        return self.keys[name].options if name is not None else {}

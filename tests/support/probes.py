@@ -6,13 +6,17 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from runwire_broker.gateway.tokens import METRICS_SPACE
 from runwire_broker.ports import reserve_port
 from runwire_cli.stress.relay import Relay
+from tests.support.gateway import bearer, local_token
 
 
-async def scrape(web, http, **options):
+async def scrape(web, http, token=None):
     """Each sample by its name, with its label's value after a colon."""
-    response = (await web.get(f"{http}/metrics", **options)).raise_for_status()
+    response = (
+        await web.get(f"{http}/metrics", headers=bearer(token or local_token(METRICS_SPACE)))
+    ).raise_for_status()
     return {
         ":".join([sample.name.removeprefix("runwire_"), *sample.labels.values()]): sample.value
         for family in text_string_to_metric_families(response.text)

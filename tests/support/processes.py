@@ -107,7 +107,10 @@ class BrokerProcess(Process):
         listen, events, http = (f"127.0.0.1:{each.getsockname()[1]}" for each in self._reserved)
         self.url, self.events, self.http_url = f"tcp://{listen}", f"tcp://{events}", f"http://{http}"
         settings = {"data": data, "listen": self.url, "events": self.events, "http": http, **settings}
-        flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+        flags = [
+            f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+            for name, value in settings.items()
+        ]
         super().__init__("-m", program, "serve", *flags)
 
     async def __aexit__(self, *_):

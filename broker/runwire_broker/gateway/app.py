@@ -82,7 +82,7 @@ class Gateway:
 
     def _routes(self) -> list[BaseRoute]:
         async def describe(request: Request) -> Response:
-            return reply(openapi.document(ROUTES, needs_token=self._settings.has_key))
+            return reply(openapi.document(ROUTES, needs_token=not self._settings.no_auth))
 
         by_path = {route.path: [other for other in ROUTES if other.path == route.path] for route in ROUTES}
         return [

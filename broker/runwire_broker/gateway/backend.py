@@ -5,7 +5,9 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from runwire import Client
+from runwire.addresses import parse_url
 from runwire.connection import Connection
+from runwire.local_key import keys_of
 from runwire.subscriptions import Subscriptions
 from runwire_broker.gateway.channels import Channels
 from runwire_broker.gateway.quotas import Quotas
@@ -22,7 +24,8 @@ class Backend:
     """It does not wait for the broker, so the two can start in either order."""
 
     def __init__(self, url: str, settings: Settings) -> None:
-        self.verifier, self.quotas = Verifier(settings), Quotas(settings)
+        self.verifier = Verifier(settings, keys_of(settings.key or parse_url(url)[1]))
+        self.quotas = Quotas(settings)
         self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S, for_others=True))
         self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))
         self.client = Client(self.subscriptions, "default")
@@ -50,4 +53,5 @@ class Backend:
     def close(self) -> None:
         self.closing.set()
         self._greeting.cancel()
+        self.verifier.close()
         self.subscriptions.close()

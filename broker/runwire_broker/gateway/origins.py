@@ -1,29 +1,46 @@
-"""Which pages may call the gateway: the checks of Host and Origin."""
+"""Where a request may come from: the checks of its address, its Host, its Origin and a proxy's headers."""
 
-from urllib.parse import urlsplit
+import re
+from collections.abc import Iterator
 
 from starlette.requests import HTTPConnection
 
 from runwire import RunwireError
-from runwire.addresses import is_loopback
+from runwire.addresses import host_of, is_loopback
 from runwire_broker.settings import Settings
+
+_NAMES_HOSTS = re.compile(r"host|x-real-ip|x-forwarded-(?!(?:proto|scheme|ssl|port|prefix|uri|method)$).*")
 
 
 def check_origin(request: HTTPConnection, settings: Settings) -> None:
     """Any site can make a browser call a loopback port, or point a name of its own at it."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     if is_loopback((request.scope.get("server") or ("",))[0]):
-        name = _name(f"//{host}")
-        if not is_loopback(name) and name not in map(_name, settings.allowed_origins):
+        name = host_of(f"//{host}")
+        if not is_loopback(name) and name not in map(host_of, settings.allowed_origins):
             raise RunwireError("forbidden", f"The host {host!r} is not that of any of allowed_origins.")
-    elif not settings.has_key:
+    elif not settings.has_issuer:
         raise RunwireError("forbidden", "Off loopback, the gateway needs jwt_secret or jwks_url. Set one.")
     if origin and origin.partition("://")[2] != host and origin not in settings.allowed_origins:
         raise RunwireError("forbidden", f"The origin {origin!r} is not in allowed_origins.")
+    if settings.no_auth and not all(map(_is_here, _hosts_on_the_way(request))):
+        raise RunwireError(
+            "forbidden", "no_auth is for this machine alone. Behind a proxy, set jwt_secret or jwks_url."
+        )
 
 
-def _name(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
+def _hosts_on_the_way(request: HTTPConnection) -> Iterator[str]:
+    """Each host that a request says it came from, went through or was meant for."""
+    if request.client:  # a server that trusts its proxy has moved X-Forwarded-For here
+        yield request.client.host
+    for name, value in request.headers.items():
+        if name == "forwarded":
+            pairs = (pair.strip().partition("=") for pair in re.split("[,;]", value))
+            yield from (host for key, _, host in pairs if key.lower() != "proto")
+        elif _NAMES_HOSTS.fullmatch(name):
+            yield from value.split(",")
+
+
+def _is_here(host: str) -> bool:
+    bare = host.strip(' "')
+    return is_loopback(bare) or is_loopback(host_of(f"//{bare}"))

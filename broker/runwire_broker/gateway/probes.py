@@ -19,7 +19,6 @@ from runwire_protocol.errors import Failure
 from runwire_protocol.status import Status
 
 READY_S = 2
-METRICS_SPACE = "runwire:metrics"
 
 _NO_ANSWER = Failure("unreachable", "The broker does not answer.")
 _FOR_ANYONE = {
@@ -62,9 +61,7 @@ class Probes:
 
     async def _metrics(self, request: Request) -> Response:
         backend: Backend = request.scope["runwire"]
-        claims = (await backend.verifier.identify(bearer_of(request))).claims
-        if claims is not None and claims.get("space") != METRICS_SPACE:  # a user may choose their subject
-            raise RunwireError("forbidden", f"Metrics need a token whose `space` claim is {METRICS_SPACE!r}.")
+        await backend.verifier.check_monitor(bearer_of(request))
         try:
             with needs("metrics"):
                 from runwire_broker.gateway.metrics import CONTENT_TYPE, render

@@ -1,9 +1,11 @@
 """Bearer tokens: who is calling, and for which space."""
 
-import asyncio
+import hmac
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import jwt
@@ -11,10 +13,14 @@ import msgspec
 from starlette.requests import Request
 
 from runwire import RunwireError
-from runwire.extras import needs
+from runwire.keys import Keys
+from runwire_broker.gateway.provider import Provider
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.ids import Id, Label, Space
+
+LASTS_S = 24 * 3600
+METRICS_SPACE = "runwire:metrics"
 
 _SECRET = ["HS256", "HS384", "HS512"]
 _PUBLIC_KEY = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
@@ -28,17 +34,6 @@ class Identity(msgspec.Struct, frozen=True):
     """The only agents that it may call, or None for all."""
     claims: Any = None
     expires_at: float = math.inf
-
-    @classmethod
-    def of(cls, claims: dict[str, Any]) -> "Identity":
-        """A send that is retried with a renewed token is the same send, so `claims` lacks what differs."""
-        lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN}
-        subject, expiry = claims.get("sub", ""), claims.get("exp", math.inf)
-        space = claims.get("space", subject)
-        identity = wire.checked(cls(space, subject or None, claims.get("agents"), lasting, expiry))
-        if identity.space != space:  # mending would make one space of several
-            raise RunwireError("invalid", "The space is not valid Unicode.")
-        return identity
 
     def check_expiry(self) -> None:
         if time.time() >= self.expires_at:
@@ -54,72 +49,116 @@ def expired() -> RunwireError:
     return RunwireError("unauthorized", "The token has expired. Get a new one.")
 
 
-def issue(
-    secret: str,
-    subject: str,
-    *,
-    space: str | None = None,
-    agents: Sequence[str] | None = None,
-    seconds: float = 3600,
-    audience: str = "",
-    issuer: str = "",
-) -> str:
-    claims = {
-        "sub": subject,
-        "space": space,
-        "agents": agents,
-        "exp": math.ceil(time.time() + seconds),
-        "aud": audience or None,
-        "iss": issuer or None,
-    }
-    given = {name: value for name, value in claims.items() if value is not None}
-    Identity.of(given)
-    return jwt.encode(given, secret, _SECRET[0])
+@dataclass(frozen=True)
+class Issuer:
+    """A source of tokens, and what its tokens must say."""
 
+    secret: bytes = field(repr=False)
+    """Empty for an identity provider, which signs with keys of its own."""
+    audience: str = ""
+    name: str = ""
+    space_claim: str = ""
 
-class _Provider(jwt.PyJWKClient):
-    def get_signing_keys(self, refresh: bool = False) -> list[jwt.PyJWK]:
-        """Whatever goes wrong here is not the token's fault, and a 401 would sign its user out."""
-        try:
-            return super().get_signing_keys(refresh)
-        except (jwt.PyJWTError, OSError, ValueError) as error:
-            raise jwt.PyJWKClientConnectionError from error
+    @classmethod
+    def of_keys(cls, keys: Keys) -> "Issuer":
+        return cls(hmac.digest(keys.secret, b"runwire gateway tokens", "sha512"))
+
+    @classmethod
+    def of_settings(cls, settings: Settings) -> "Issuer":
+        """A provider's own `space` claim may mean anything, and its users may be able to set it."""
+        space_claim = settings.jwt_space_claim or ("sub" if settings.jwks_url else "")
+        return cls(settings.jwt_secret.encode(), settings.jwt_audience, settings.jwt_issuer, space_claim)
+
+    def issue(
+        self,
+        subject: str | None,
+        *,
+        space: str | None = None,
+        agents: Sequence[str] | None = None,
+        seconds: float = LASTS_S,
+    ) -> str:
+        if self.space_claim == "sub" and space not in (None, subject):
+            raise RunwireError("invalid", "jwt_space_claim is `sub`, so a token's space is its subject.")
+        claims = {
+            self.space_claim or "space": subject if space is None and self.space_claim else space,
+            "sub": subject,
+            "agents": agents,
+            "exp": math.ceil(time.time() + seconds),
+            "aud": self.audience or None,
+            "iss": self.name or None,
+        }
+        given = {name: value for name, value in claims.items() if value is not None}
+        self._identity(given)
+        return jwt.encode(given, self.secret, _SECRET[0])
+
+    def verify(self, token: str, public_key: jwt.PyJWK | None = None) -> Identity:
+        claims = jwt.decode(
+            token,
+            public_key or self.secret,
+            _PUBLIC_KEY if public_key else _SECRET,
+            audience=self.audience or None,
+            issuer=self.name or None,
+            options={"require": ["exp"], "verify_iat": False},  # the issuer's clock may be ahead
+        )
+        return self._identity(claims)
+
+    def _identity(self, claims: dict[str, Any]) -> Identity:
+        """A send that is retried with a renewed token is the same send, so `claims` lacks what differs."""
+        claim = self.space_claim or ("space" if "space" in claims else "sub")
+        if claim not in claims:
+            raise RunwireError("invalid", f"It has no `{claim}` claim to name its space.")
+        lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN}
+        space, author = claims[claim], claims.get("sub") or None
+        identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
+        if identity.space != space:  # mending would make one space of several
+            raise RunwireError("invalid", "The space is not valid Unicode.")
+        if claim == "sub" and (
+            space == "default" or space.startswith("runwire:")
+        ):  # users choose their names
+            raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")
+        return identity
 
 
 class Verifier:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._keys = _Provider(settings.jwks_url, timeout=5) if settings.jwks_url else None
-        if self._keys:
-            with needs("jwks"):
-                import cryptography  # noqa: F401
+    """Takes the tokens of `jwt_secret` or `jwks_url`, or with neither, those that are made from `keys`."""
+
+    def __init__(self, settings: Settings, keys: Keys) -> None:
+        self._no_auth, self._own = settings.no_auth, Issuer.of_keys(keys)
+        self._issuer = Issuer.of_settings(settings) if settings.has_issuer else self._own
+        self._provider = Provider(settings.jwks_url) if settings.jwks_url else None
+
+    def close(self) -> None:
+        if self._provider:
+            self._provider.close()
 
     async def identify(self, token: str | None) -> Identity:
-        settings = self._settings
-        if not settings.has_key:
+        if self._no_auth:
             return Identity()
         if not token:
             raise RunwireError("unauthorized", "Send a bearer token. `runwire token` makes one.")
-        try:
-            claims = jwt.decode(
-                token,
-                await self._key(token),
-                _PUBLIC_KEY if self._keys else _SECRET,
-                audience=settings.jwt_audience or None,
-                issuer=settings.jwt_issuer or None,
-                options={"verify_iat": False},  # the issuer's clock may be ahead
-            )
-            return Identity.of(claims)
-        except jwt.ExpiredSignatureError:
-            raise expired() from None
-        except jwt.InvalidAudienceError:
-            raise RunwireError("unauthorized", "The token's audience is not jwt_audience.") from None
-        except jwt.PyJWKClientConnectionError:
-            raise RunwireError("unreachable", "No keys can be fetched from jwks_url. Check it.") from None
-        except (jwt.PyJWTError, RunwireError, ValueError, RecursionError) as error:
-            raise RunwireError("unauthorized", f"The token is not valid: {str(error)[:200]}") from None
+        with _as_refusal():
+            return self._issuer.verify(token, await self._provider.key_for(token) if self._provider else None)
 
-    async def _key(self, token: str) -> str | jwt.PyJWK:
-        if self._keys:
-            return await asyncio.to_thread(self._keys.get_signing_key_from_jwt, token)
-        return self._settings.jwt_secret
+    async def check_monitor(self, token: str | None) -> None:
+        """Tokens that are made from the keys always count here: a provider may issue none that fits."""
+        try:
+            with _as_refusal():
+                identity = self._own.verify(token or "")
+        except RunwireError:
+            identity = await self.identify(token)
+        if identity.space != METRICS_SPACE and not self._no_auth:
+            raise RunwireError("forbidden", f"Metrics need a token for the space {METRICS_SPACE!r}.")
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except jwt.ExpiredSignatureError:
+        raise expired() from None
+    except jwt.InvalidAudienceError:
+        raise RunwireError("unauthorized", "The token's audience is not jwt_audience.") from None
+    except (jwt.PyJWTError, RunwireError, ValueError, RecursionError) as error:
+        if isinstance(error, RunwireError) and error.code == "unreachable":
+            raise
+        raise RunwireError("unauthorized", f"The token is not valid: {str(error)[:200]}") from None

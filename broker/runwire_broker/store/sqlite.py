@@ -11,7 +11,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -50,6 +50,7 @@ _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
+_EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 
 
 class SqliteStore:
@@ -67,12 +68,13 @@ class SqliteStore:
 
     def _open(self, folder: Path, opening: ExitStack) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_private(folder)
         fcntl.flock(opening.enter_context((folder / "runwire.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._writer = self._connect(folder, opening)
         format = _format_of(folder, self._writer)
         self._writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}"
+            f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}; PRAGMA secure_delete = ON"
         )
         if scripts := ";".join(MIGRATIONS[format:]):
             self._writer.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {FORMAT}; COMMIT")
@@ -102,10 +104,23 @@ class SqliteStore:
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
+        if any(first == "" for _, _, first, _ in erases):  # all of an owner's records: a run is deleted
+            await self._empty_log()
 
     async def expire(self, now: float) -> None:
         while self._read("SELECT 1 FROM records WHERE expires_at <= ? LIMIT 1", now):
             await self._write([(_EXPIRE, [now, EXPIRED_PER_COMMIT])])
+        await self._empty_log()
+
+    async def _empty_log(self) -> None:
+        """`secure_delete` clears the database, but the log has old copies of its pages.
+
+        It gives way to a backup that is reading, and to a full disk. The next `expire` makes up for that.
+        """
+        with suppress(sqlite3.Error):
+            await asyncio.get_running_loop().run_in_executor(
+                self._thread, self._writer.executescript, _EMPTY_LOG
+            )
 
     async def get(self, space: str, owner: str, key: str) -> bytes | None:
         rows = self._read(
@@ -162,6 +177,16 @@ def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
     except sqlite3.Error as error:
         raise _refusal(folder, f"cannot be read ({error}). Mend that, or") from None
     return count
+
+
+def _make_private(folder: Path) -> None:
+    """The folder may be open to others. SQLite gives the files that it adds the mode of the database."""
+    for name in ("runwire.lock", "runwire.db"):
+        with suppress(FileExistsError):
+            (folder / name).touch(0o600, exist_ok=False)
+    for name in ("runwire.lock", "runwire.db", "runwire.db-wal", "runwire.db-shm"):
+        with suppress(FileNotFoundError):
+            (folder / name).chmod(0o600)
 
 
 def _format_of(folder: Path, connection: sqlite3.Connection) -> int:

@@ -1,7 +1,6 @@
 """`make cluster`: PostgreSQL, three nodes and a worker, on free ports of this machine, until Ctrl-C."""
 
 import asyncio
-import os
 import shlex
 import signal
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from runwire import RunwireError
 from runwire_broker.store.postgres.local import LocalPostgres
-from runwire_cli.service import until_signalled
+from runwire_cli.service import until_signalled, without_settings
 from runwire_cli.terminal import say
 
 NODES = 3
@@ -20,22 +19,22 @@ Try this in another terminal:
   export PATH={bin}:$PATH RUNWIRE_URL={urls}
   runwire cluster
   runwire send story Hello --agent narrator --space ann
-  curl {http}/metrics
+  curl {http}/metrics -H "Authorization: Bearer $(runwire token me --space runwire:metrics)"
 
 While the narrator talks, `runwire cluster` shows which node has its turn. `kill -9` that node's pid,
-and the answer goes on from another. Each node's http address has the console.
+and the answer goes on from another. Each node's http address has the console,
+which takes the token that `runwire token ann` prints.
 
 Ctrl-C stops everything and deletes the data."""
 
 
 async def _start(stack: AsyncExitStack, *arguments: str, **variables: str) -> dict[str, str]:
     """Run a command for as long as `stack` is open, and give the fields of its `ready` line."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("RUNWIRE_")}
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "runwire_cli", *arguments, "--log-level=warning"),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
-        env=inherited | variables,
+        env=without_settings() | variables,
         start_new_session=True,  # so that Ctrl-C reaches only this process, which knows the order
     )
 

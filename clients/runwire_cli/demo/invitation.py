@@ -2,9 +2,11 @@
 
 import shlex
 import sys
+from importlib.util import find_spec
 
 import runwire
 from runwire.addresses import DEFAULT_URL
+from runwire_cli.console_address import token_command, with_token
 from runwire_cli.demo.scripts import OPINIONS
 
 NOTES = runwire.File("text/plain", data=b"Milk, eggs and a longer cable.\n", name="notes.txt")
@@ -34,9 +36,14 @@ async def open_tabs(client: runwire.Client) -> None:
 def invitation(url: str, http_url: str) -> str:
     """The commands name the program as it was started, since it may not be on the PATH."""
     where = [] if url == DEFAULT_URL else ["--url", url]
-    commands = (["tui"], ["send", "hello", "Hi there", "--agent", "greeter"], ["tail", "hello"], ["ls"])
+    commands = [["send", "hello", "Hi there", "--agent", "greeter"], ["tail", "hello"], ["ls"]]
+    if find_spec("textual"):
+        commands.insert(0, ["tui"])
     lines = "".join(f"  {shlex.join([sys.argv[0], *command, *where])}\n" for command in commands)
+    console = (
+        with_token(http_url) if sys.stdout.isatty() else f"{http_url}\nIt asks for a token: {token_command()}"
+    )
     return (
-        f"\nOpen the console: {http_url}\n\n"
+        f"\nOpen the console: {console}\n\n"
         f"The broker is on {url}. In another terminal, from this folder, try:\n\n{lines}\nCtrl-C ends it."
     )

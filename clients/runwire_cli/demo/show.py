@@ -10,6 +10,7 @@ from rich.live import Live
 
 import runwire
 from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL
+from runwire.local_key import keys_of
 from runwire_broker.faults import FaultyBroker
 from runwire_broker.testing import serving
 from runwire_cli.demo import cast, drawing
@@ -25,6 +26,7 @@ async def run(*, once: bool, listen: str | None = None, http: str | None = None)
 
     If they did, and not `once`, it serves until it is cancelled.
     """
+    keys_of(None)  # or the broker would make do with a key that no other process has
     console = Console(markup=False, highlight=False, emoji=False)
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runwire-demo-"))

@@ -34,7 +34,9 @@ function SignIn({ refusal, use }) {
     <form method="post" onSubmit=${submit}>
       <img src="console/logo.svg" alt="" />
       <h1>Sign in to runwire</h1>
-      <p class="quiet">Paste a token. <code>runwire token default</code> makes one where the gateway runs.</p>
+      <p class="quiet">
+        Paste a token. <code>runwire token me --space default</code> makes one where the gateway runs.
+      </p>
       ${refusal && html`<p class="failure" role="alert">${refusal}</p>`}
       <input name="token" type="password" aria-label="Token" placeholder="Token"
         autocomplete="off" required ref=${focus} />

@@ -1,0 +1,54 @@
+"""Who can read a data folder, and what a delete leaves in it."""
+
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import runwire
+from runwire_broker import Broker
+from runwire_broker.store.sqlite import SqliteStore
+from runwire_broker.testing import serving
+
+
+def files_with(text, folder):
+    return [file.name for file in folder.iterdir() if text.encode() in file.read_bytes()]
+
+
+async def test_files_that_were_left_open_to_others_are_closed(tmp_path):
+    async with Broker(data=tmp_path / "live"):
+        left = shutil.copytree(tmp_path / "live", tmp_path / "left")  # as after a crash, with its log
+    for file in left.iterdir():
+        file.chmod(0o644)
+    async with Broker(data=left):
+        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 4
+
+
+async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path, worker):
+    @worker.agent
+    async def helper(turn):
+        if "~" not in turn.run_id:
+            await (await turn.spawn("helper", turn.text)).result()
+        yield turn.text * 1000
+
+    async with (
+        Broker(data=tmp_path) as broker,
+        serving(worker, broker.url),
+        runwire.connect(broker.url) as client,
+    ):
+        run = await client.create_run(agents=["helper"], title="Secret")
+        await (await run.send("Secret", files=[runwire.File("text/plain", b"Secret" * 50_000)])).result()
+        assert files_with("Secret", tmp_path)
+        await run.delete()
+        assert files_with("Secret", tmp_path) == []
+
+
+async def test_a_log_that_a_backup_was_reading_is_emptied_by_the_next_sweep(tmp_path):
+    with closing(SqliteStore(tmp_path)) as store:
+        await store.commit([], [("space", "run/a", "key", b"Secret", None)])
+        with closing(sqlite3.connect(tmp_path / "runwire.db")) as backup:
+            backup.executescript("BEGIN; SELECT * FROM records")
+            await store.commit([("space", "run/a", "", "\x7f")], [])
+            assert files_with("Secret", tmp_path)
+        await store.expire(0)
+        assert files_with("Secret", tmp_path) == []

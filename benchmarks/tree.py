@@ -35,7 +35,7 @@ async def send_p99_ms(run: runwire.Run, meanwhile: Awaitable[object]) -> float:
 
 async def nothing_is_left(client: runwire.Client, runs: int) -> None:
     rows = await client.list_runs(limit=10_000)
-    rows += await client.list_runs(before=rows[-1].id, limit=10_000)
+    rows += await client.list_runs(cursor=rows[-1].cursor, limit=10_000)
     assert len(rows) == runs, "a sub-agent is missing"
     assert {(row.activity, row.pending_count) for row in rows} == {("idle", 0)}, "something is unfinished"
 

@@ -35,10 +35,11 @@ def assistant_on(api: openai.AsyncOpenAI, model: str):
             stream = await api.chat.completions.create(
                 model=model, messages=messages, tools=tools, stream=True
             )
-            calls = {}
+            calls, cut_short = {}, False
             async with stream:  # a superseded turn is cancelled, and this hangs up on the model
                 async for chunk in stream:
                     for choice in chunk.choices:
+                        cut_short |= choice.finish_reason == "length"
                         if choice.delta.content:
                             yield choice.delta.content
                         for piece in choice.delta.tool_calls or []:
@@ -47,6 +48,8 @@ def assistant_on(api: openai.AsyncOpenAI, model: str):
                             call["arguments"] += piece.function.arguments or ""
             if not calls:
                 return
+            if cut_short:  # a call with no arguments yet would run with the tool's defaults
+                raise runwire.TurnFailed("The model ran out of tokens within a tool call. Ask for less.")
             await turn.call_tools([runwire.ToolCall(**call) for call in calls.values()])
 
     return assistant

@@ -24,7 +24,7 @@ worker = runwire.Worker()
 
 
 @contextlib.asynccontextmanager
-async def open_process(run_id: str):
+async def open_process(run: runwire.RunInfo):
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", PROGRAM, stdin=PIPE, stdout=PIPE)
     try:
         yield process

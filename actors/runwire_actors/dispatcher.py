@@ -19,7 +19,7 @@ from runwire_protocol import work as w
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
-from runwire_protocol.state import Wait
+from runwire_protocol.state import RunInfo, Wait
 from runwire_protocol.topics import run_topic
 
 if TYPE_CHECKING:
@@ -77,11 +77,11 @@ class Dispatcher(LoopActor):
                 reply = self._hear(message, mail.peer)
             case w.ListOffers():
                 reply = self.roster.offers()
-            case w.WarmUp(space, run, agent):
+            case w.WarmUp(RunInfo(space, run), agent):
                 member = self.roster.home_of((space, run, agent)) or self.roster.freest("agent", agent)
                 if member and self._make_home(member, space, run, agent):
                     self._push(member, message)
-            case w.CoolDown(space, run):
+            case w.CoolDown(RunInfo(space, run)):
                 for member in self.roster.members.values():
                     if any((space, run, agent) in self.roster.homes for agent in member.agents):
                         self._push(member, message)

@@ -16,7 +16,9 @@ class Outlet(Protocol):
 class Cascade:
     """Notices on their way through a tree, such as those of a stop, and what waits for the last of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, restored: bool = False) -> None:
+        self.restored = restored
+        """Whether it is all that comes of what a restored store had left over."""
         self.outstanding = 0
         self.waiting: list[Callable[[], None]] = []
 

@@ -46,13 +46,14 @@ class Post:
     def continue_after(self, key: str) -> None:
         self._sent = max(self._sent, int(key))
 
-    def redeliver(self, space: str, stored: Iterable[tuple[str, bytes]], then: Callable[[], None]) -> None:
+    def redeliver(
+        self, space: str, mails: Iterable[tuple[str, Mail]], cascade: Cascade, then: Callable[[], None]
+    ) -> None:
         """Deliver what the last broker left, and call `then` when all that follows from it is on disk."""
-        cascade = Cascade()
         cascade.outstanding, cascade.waiting = 1, [lambda: self._runtime.journal.latest.then(then)]
-        for key, value in stored:
-            topic, notice = wire.decoder(tuple[str, Notice]).decode(value)
-            self._deliver(space, topic, Mail(notice, outbox_key=key, cascade=cascade))
+        for topic, mail in mails:
+            mail.cascade = cascade
+            self._deliver(space, topic, mail)
         self.done(cascade)
 
     def when_fenced(self, space: str, topic: str, then: Callable[[], None]) -> None:

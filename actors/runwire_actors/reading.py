@@ -81,9 +81,10 @@ class Reader:
                 return r.Facts()
             case c.SendMessage():
                 sent = await self.get(f"sent/{request.id}", r.Sent)
+                known = frozenset([e.id for e in request.earlier if await self.get(f"sent/{e.id}", r.Sent)])
                 if request.replaces and not sent:
-                    return await self._cut(request.replaces, keep_target=False)
-                return r.Facts(sent=sent)
+                    return replace(await self._cut(request.replaces, keep_target=False), known=known)
+                return r.Facts(sent=sent, known=known)
             case c.Regenerate() if run.head.last_user_message:
                 return await self._cut(run.head.last_user_message, keep_target=True)
             case c.EditPending():

@@ -4,11 +4,13 @@ A space that is asked for goes first. So nobody waits for all of a broker's runs
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from runwire_actors.mail import Mail
-from runwire_actors.storage import OUTBOX
+from runwire_actors.mail import Cascade, Mail
+from runwire_actors.rules.notices import Notice, Tick
+from runwire_actors.storage import OUTBOX, RESTORED_KEY, Erase
+from runwire_protocol import wire
 from runwire_protocol.commands import GetRefusedWrites
 from runwire_protocol.topics import run_topic
 
@@ -24,7 +26,16 @@ class Remains:
     def __init__(self) -> None:
         self.runs: list[str] = []
         self.outbox: list[tuple[str, bytes]] = []
+        self.restored = False
         self.waiting: list[Callable[[], None]] = []
+
+    def mails(self) -> Iterator[tuple[str, Mail]]:
+        """Each with its topic. After a restore every unfinished run must decide something, and so halt."""
+        for key, value in self.outbox:
+            topic, notice = wire.decoder(tuple[str, Notice]).decode(value)
+            yield topic, Mail(notice, outbox_key=key)
+        if self.restored:
+            yield from ((run_topic(run), Mail(Tick())) for run in self.runs)
 
 
 class Recovery:
@@ -36,7 +47,9 @@ class Recovery:
     async def run(self) -> None:
         for space, owner, key, value in await self._runtime.store.left_over():
             remains = self.spaces.setdefault(space, Remains())
-            if owner == OUTBOX:
+            if (owner, key) == (OUTBOX, RESTORED_KEY):
+                remains.restored = True
+            elif owner == OUTBOX:
                 remains.outbox.append((key, value))
                 self._runtime.post.continue_after(key)
             else:
@@ -64,10 +77,14 @@ class Recovery:
         def on_woken(_: object = None) -> None:
             nonlocal asleep
             if not (asleep := asleep - 1):
-                self._runtime.post.redeliver(space, remains.outbox, then=on_delivered)
+                self._runtime.post.redeliver(
+                    space, remains.mails(), Cascade(restored=remains.restored), on_delivered
+                )
 
         def on_delivered() -> None:
             """The dispatcher must know its jobs first, or a heartbeat that waits would cancel them."""
+            if remains.restored:
+                self._runtime.journal.write(space, [Erase.one(OUTBOX, RESTORED_KEY)])
             self._runtime.dispatcher.tell(Mail(None, lambda _: self._finish(space)))
 
         for run in remains.runs:

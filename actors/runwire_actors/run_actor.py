@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from runwire_actors.mail import Mail
 from runwire_actors.reading import FindQueues, Reader
 from runwire_actors.rules import decide as rules
@@ -62,6 +64,8 @@ class RunActor(TopicActor):
                 raise rules.not_found(run)
             return run.refused_writes, Decision()
         now = self.runtime.clock.now(len(self.runtime.working.get(self._tree, ())))
+        if mail.cascade and mail.cascade.restored:
+            now = replace(now, restored=True)
         try:
             return rules.decide(run, message, now, facts or rules.NO_FACTS)
         except TurnEnded as ended:

@@ -6,19 +6,18 @@ somebody looks.
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision
 from runwire_actors.rules.lifecycle import listing_key
 from runwire_actors.rules.notices import Tick
-from runwire_actors.rules.records import HEAD, Head
 from runwire_actors.storage import END, LISTING, UNFINISHED, WORKSPACES
 from runwire_actors.topic_actor import TopicActor
 from runwire_protocol.commands import ListRuns, ListWorkspaces
-from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 from runwire_protocol.replicas import FeedReplica
 from runwire_protocol.state import FeedState, RunSummary
-from runwire_protocol.topics import run_topic
 from runwire_protocol.wire import decoder
 
 IDLE_ROWS = 200
@@ -54,12 +53,8 @@ class StatusActor(TopicActor):
         if isinstance(query, ListWorkspaces):
             names = await self.runtime.store.scan(self.space, WORKSPACES, "", END, limit=query.limit)
             return tuple(name for name, _ in names)
-        if query.before is None:
-            return tuple(await self._scan(LISTING, END, query.limit))
-        if not (head := await self.runtime.store.get(self.space, run_topic(query.before), HEAD)):
-            raise RunwireError("not_found", f"There is no run {query.before!r} to list the runs before.")
-        rows = await self._scan(LISTING, listing_key(decoder(Head).decode(head).summary), query.limit + 1)
-        return tuple(row for row in rows if row.id != query.before)[: query.limit]
+        rows = map(_with_cursor, await self._scan(LISTING, query.cursor or END, query.limit + 1))
+        return tuple(row for row in rows if row.cursor != query.cursor)[: query.limit]
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         match mail.message:
@@ -86,7 +81,7 @@ class StatusActor(TopicActor):
                 self._idle[row.id] = row.updated_at
             else:
                 self._idle.pop(row.id, None)
-            events.append(RunListed(row))
+            events.append(RunListed(_with_cursor(row)))
             self._feed.apply(events[-1])
         if len(self._idle) > IDLE_ROWS:
             self._more = True
@@ -101,3 +96,8 @@ class StatusActor(TopicActor):
 
     def is_due(self, up: float) -> bool:
         return self._more and len(self._idle) < IDLE_ROWS
+
+
+def _with_cursor(row: RunSummary) -> RunSummary:
+    """A row's key, which only ever rises. So a run that changes leaves the pages that are still to come."""
+    return replace(row, cursor=listing_key(row))

@@ -15,6 +15,9 @@ QUEUES = "queues"
 RECEIPTS = "receipts"
 WORKSPACES = "workspaces"
 
+RESTORED_KEY = "0" * 16
+"""In a space's outbox, it says that what is left over there comes from a backup, and must not go on."""
+
 
 class Put(Struct, frozen=True, gc=False):
     owner: str

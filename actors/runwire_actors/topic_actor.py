@@ -29,6 +29,7 @@ REPLAY_BYTES = 128 * KIB
 
 class Receipt(Struct, frozen=True, array_like=True):
     digest: bytes
+    """Empty after a migration, since a digest cannot be carried over. Any command with the id is a repeat."""
     failure: Failure | None
     result: Raw
 
@@ -202,6 +203,6 @@ class TopicActor(LoopActor):
 
 
 def _recall(receipt: Receipt, mail: Mail) -> Any:
-    if receipt.digest != digest(mail.message):
+    if receipt.digest and receipt.digest != digest(mail.message):
         return Failure("id_conflict", f"The id {mail.id!r} was used for another command. Use a new one.")
     return receipt.failure or receipt.result

@@ -52,9 +52,12 @@ class Client(Handle):
         """The run with this id. It asks the broker nothing."""
         return Run(self._subscriptions, self._space, checked("run", as_id(id), AnyId))
 
-    async def list_runs(self, *, before: str | int | None = None, limit: int = 100) -> list[RunSummary]:
-        """Runs, the most recently updated first. `before` is the id of the last one that you have."""
-        return list(await self._ask(c.ListRuns(as_id(before), limit)))
+    async def list_runs(self, *, cursor: str | None = None, limit: int = 100) -> list[RunSummary]:
+        """Runs, the most recently updated first. `cursor` is that of the last row that you have.
+
+        Whatever changes between pages, no run comes twice, and none that is unchanged is missed.
+        """
+        return list(await self._ask(c.ListRuns(cursor, limit)))
 
     async def agents(self) -> list[str]:
         """The names of the agents that workers offer now."""

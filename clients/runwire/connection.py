@@ -17,6 +17,7 @@ from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB, Limits
+from runwire_protocol.logs import log
 from runwire_protocol.partitions import Map
 from runwire_protocol.work import Push
 
@@ -39,7 +40,7 @@ class Connection:
     """
 
     def __init__(self, url: str, timeout_s: float, *, for_others: bool = False) -> None:
-        """One that asks `for_others` only logs a refused key: `unauthorized` would blame their tokens."""
+        """One that asks `for_others` keeps addresses and a refused key to its log: they are not theirs."""
         self.url, self.timeout_s, self._for_others = url, timeout_s, for_others
         self.limits, self.map = Limits(), Map()
         self.loop = asyncio.get_running_loop()
@@ -109,6 +110,9 @@ class Connection:
                 else "Start one with `runwire serve`, or check the address."
             )
             silence = f"No broker answered at {where or self.url} within {self.timeout_s:g} s."
+            if self._for_others:
+                log.warning("broker_not_answering", url=where or self.url)
+                return RunwireError("unreachable", "The gateway cannot reach its broker. Try again.")
             return RunwireError("unreachable", f"{silence} {advice}")
         if flight.refusal.code == "moved":
             return RunwireError(

@@ -153,11 +153,18 @@ class Run(Handle):
             to_json(claims, "claims"),
             to_json(metadata, "metadata"),
         )
-        return Sent(self._subscriptions, self._space, await self._ask(command))
+        return await self._send(command)
 
-    async def regenerate(self) -> Sent:
-        """Remove everything after the last user message, and answer that again."""
-        return Sent(self._subscriptions, self._space, await self._ask(c.Regenerate(self.id)))
+    async def regenerate(
+        self, *, author: str | None = None, claims: Any = None, metadata: Any = None
+    ) -> Sent:
+        """Remove everything after the last user message, and answer that again.
+
+        The turn is that of `author` and `claims`. If you give neither, it has the message's own, and so it
+        is with `metadata`.
+        """
+        plain = to_json(claims, "claims"), to_json(metadata, "metadata")
+        return await self._send(c.Regenerate(self.id, author, *plain))
 
     async def stop(self, *, generation: int | None = None) -> bool:
         """End the work of the run and all its children, keep the text so far, and hold the queue.
@@ -187,21 +194,39 @@ class Run(Handle):
         """A message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
         return await self._ask(c.GetMessage(self.id, as_id(id)))
 
-    async def add_context(self, text: str) -> str:
+    async def add_context(self, text: str, *, author: str | None = None) -> str:
         """Add a note that enters the transcript with the next exchange and starts none. Returns its id."""
-        return await self._ask(c.AddContext(self.id, text))
+        return await self._ask(c.AddContext(self.id, text, author))
 
-    async def edit_pending(self, id: str | int, text: str) -> None:
-        """Change a queued message. Raises `not_found` if it has been promoted or recalled."""
-        await self._ask(c.EditPending(self.id, as_id(id), text))
+    async def edit_pending(
+        self, id: str | int, text: str, *, author: str | None = None, claims: Any = None
+    ) -> None:
+        """Change a queued message. Raises `not_found` if it has been promoted or recalled.
+
+        The message becomes that of `author` and `claims`. If you give neither, it keeps its own.
+        """
+        await self._ask(c.EditPending(self.id, as_id(id), text, author, to_json(claims, "claims")))
 
     async def recall(self, id: str | int) -> None:
         """Take a queued message back. Raises `not_found` if it has been promoted or recalled."""
         await self._ask(c.Recall(self.id, as_id(id)))
 
-    async def answer(self, question_id: str, value: Any, *, note: str | None = None) -> None:
-        """Answer a question of this run or of one below it. An approval takes `True` or `False`."""
-        await self._ask(c.Answer(self.id, question_id, to_json(value, "The answer"), note))
+    async def answer(
+        self,
+        question_id: str,
+        value: Any,
+        *,
+        note: str | None = None,
+        author: str | None = None,
+        arguments: Any = None,
+    ) -> None:
+        """Answer a question of this run or of one below it. An approval takes `True` or `False`.
+
+        `arguments` approves a call with these in place of its own, and its result tells the model so. Raises
+        `invalid` if they do not fit the tool's schema, or if the agent runs the call itself.
+        """
+        plain, changed = to_json(value, "The answer"), to_json(arguments, "arguments")
+        await self._ask(c.Answer(self.id, question_id, plain, note, author, changed))
 
     async def update(self, *, title: str | None = None, metadata: Any = None) -> None:
         """Replace the title, the metadata, or both. None leaves one as it is."""
@@ -231,6 +256,9 @@ class Run(Handle):
     async def delete(self) -> None:
         """End all work, and remove the run with its children and files. Its tabs become unbound."""
         await self._ask(c.DeleteRun(self.id))
+
+    async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
+        return Sent(self._subscriptions, self._space, await self._ask(command))
 
     async def _sent(self, id: str) -> Sent:
         """The send with this id, whoever made it."""

@@ -61,7 +61,8 @@ def _add_configured(name: str, summary: str) -> None:
 
     @app.command(name, help=summary, add_help_option=False, context_settings=unparsed)
     def run(context: typer.Context) -> None:
-        command = getattr(importlib.import_module(f"runwire_cli.{name}"), name)
+        module = name.replace("-", "_")
+        command = getattr(importlib.import_module(f"runwire_cli.{module}"), module)
         raise typer.Exit(command(context.args, prog_name=f"runwire {name}", standalone_mode=False) or 0)
 
 
@@ -78,6 +79,7 @@ _add_configured("gateway", "Run the HTTP gateway alone.")
 _add_configured("token", "Print a bearer token for the gateway.")
 _add_configured("backup", "Copy a store, live or not, to one file.")
 _add_configured("restore", "Fill a store from a backup.")
+_add_configured("mark-restored", "Halt the unfinished work in a store that you have put back.")
 app.command()(keygen)
 app.command()(worker)
 app.command()(stress)

@@ -16,7 +16,13 @@ def restore(
     settings: Settings,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup of either kind of store.")],
     replace: Annotated[bool, typer.Option("--replace", help="Discard what the store holds.")] = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="Let unfinished turns go on. Only if the broker was stopped before the backup."
+        ),
+    ] = False,
 ) -> None:
-    """Fill a store that no broker is using from a backup, all or nothing."""
-    count = restore_from(settings, file, replace=replace)
+    """Fill a store that no broker is using from a backup, all or nothing. Unfinished turns will fail."""
+    count = restore_from(settings, file, replace=replace, resume=resume)
     print(one_line(f"Restored {count} records to {'PostgreSQL' if settings.store else settings.data}."))

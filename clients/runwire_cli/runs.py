@@ -15,7 +15,7 @@ from runwire_protocol.state import TERMINAL
 
 async def ls(
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 100,
-    before: Annotated[str | None, typer.Option(metavar="RUN", help="List those after this one.")] = None,
+    cursor: Annotated[str | None, typer.Option(help="Go on from where an earlier list ended.")] = None,
     url: Url = DEFAULT_URL,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
@@ -23,14 +23,14 @@ async def ls(
 ) -> None:
     """List runs, the most recently updated first."""
     async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
-        runs = await client.list_runs(before=before, limit=limit)
+        runs = await client.list_runs(cursor=cursor, limit=limit)
         now = client.now()
     if json:
         print_json(runs)
         return
     print_table(("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_row(run, now) for run in runs))
     if len(runs) == limit:
-        say(f"There may be more. List them with --before {runs[-1].id}")
+        say(f"There may be more. List them with --cursor {runs[-1].cursor}")
 
 
 def _row(run: RunSummary, now: float) -> tuple[str, ...]:

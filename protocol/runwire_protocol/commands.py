@@ -17,12 +17,15 @@ from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 R = TypeVar("R")
 
 MAX_FILES = 100
+MAX_EARLIER = 100
 
 Mode = Literal["supersede", "interrupt", "queue", "steer", "reject"]
 Order = Literal["parallel", "sequential"]
 Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
 AutoTurns = Annotated[int, Meta(ge=0, le=100)]
 PageSize = Annotated[int, Meta(ge=1, le=100_000)]
+Cursor = Annotated[str, Meta(pattern=r"^[0-9]{11}\.[0-9]{6}/[!-~]{1,400}$(?!\n)")]
+Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
 
 class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag=snake_case):
@@ -109,7 +112,7 @@ class Sync(Request[Synced], Query, frozen=True):
 
 
 class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True):
-    before: AnyId | None = None
+    cursor: Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
     @property
@@ -148,21 +151,33 @@ class Accepted(Value, frozen=True):
     generation: int | None = None
 
 
+class Earlier(Value, frozen=True):
+    """A message that its sender wrote before the one that is sent, and that may never have arrived."""
+
+    id: Id
+    text: str
+    files: Files = ()
+
+
 class SendMessage(ToRun[Accepted], Command, frozen=True):
     id: Id
     text: str
     mode: Mode | None = None
     to: Id | None = None
-    files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)] = ()
+    files: Files = ()
     replaces: AnyId | None = None
     silent: bool = False
     author: Label | None = None
     claims: Any = None
     metadata: Any = None
+    earlier: Annotated[tuple[Earlier, ...], Meta(max_length=MAX_EARLIER)] = ()
+    """Those that the run has never had go before this one, in the same step."""
 
 
 class Regenerate(ToRun[Accepted], Command, frozen=True):
-    pass
+    author: Label | None = None
+    claims: Any = None
+    metadata: Any = None
 
 
 class Stop(ToRun[bool], Command, frozen=True):
@@ -171,11 +186,14 @@ class Stop(ToRun[bool], Command, frozen=True):
 
 class AddContext(ToRun[str], Command, frozen=True):
     text: str
+    author: Label | None = None
 
 
 class EditPending(ToRun[None], Command, frozen=True):
     id: AnyId
     text: str
+    author: Label | None = None
+    claims: Any = None
 
 
 class Recall(ToRun[None], Command, frozen=True):
@@ -186,6 +204,8 @@ class Answer(ToRun[None], Command, frozen=True):
     question_id: AnyId
     value: Any
     note: Title | None = None
+    author: Label | None = None
+    arguments: dict[str, Any] | None = None
 
 
 class UpdateRun(ToRun[None], Command, frozen=True):

@@ -33,6 +33,7 @@ Reason = Literal[
     "no_worker",
     "parent_ended",
     "recalled",
+    "restored",
     "silence",
     "stopped",
     "superseded",

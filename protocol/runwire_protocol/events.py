@@ -110,7 +110,7 @@ class MessageEnded(Event, frozen=True):
 
 
 class MessageRemoved(Event, frozen=True):
-    """A streaming message was taken back, because its turn was superseded or lost its worker."""
+    """A streaming message was taken back: its turn was superseded, lost its worker or retracted it."""
 
     message_id: str
 
@@ -135,7 +135,7 @@ class PendingAdded(Event, frozen=True):
 
 
 class PendingEdited(Event, frozen=True):
-    """A queued entry's text changed."""
+    """A queued entry's text changed, and perhaps its author."""
 
     entry: Pending
 
@@ -166,12 +166,13 @@ class QuestionOpened(Event, frozen=True):
 
 
 class QuestionClosed(Event, frozen=True):
-    """A question was answered with `value`, or its turn ended first."""
+    """A question was answered with `value` by `author`, or its turn ended first."""
 
     question_id: str
     answered: bool = False
     value: Any = None
     note: str | None = None
+    author: str | None = None
 
 
 class ChildChanged(Event, frozen=True):

@@ -150,7 +150,10 @@ class RunState(Value, frozen=True):
 
 
 class RunSummary(Value, frozen=True):
-    """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle."""
+    """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle.
+
+    `cursor` is opaque. `list_runs` takes it, and gives the page after this row.
+    """
 
     id: str
     activity: str
@@ -159,6 +162,20 @@ class RunSummary(Value, frozen=True):
     started_at: float | None = None
     pending_count: int = 0
     parent: str | None = None
+    cursor: str = ""
+
+
+class RunInfo(Value, frozen=True):
+    """Which run an agent works in. Name what you keep for a run by `key`, never by `id` alone.
+
+    `key` is safe as a file name, and differs for every run of every space, also for one that is deleted and
+    made again. `metadata` is the run's own, and a caller's word.
+    """
+
+    space: str
+    id: str
+    key: str
+    metadata: Any = None
 
 
 class FeedState(Value, frozen=True):

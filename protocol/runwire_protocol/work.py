@@ -14,7 +14,7 @@ from runwire_protocol.events import snake_case
 from runwire_protocol.ids import AnyId, Id, Label, Title
 from runwire_protocol.limits import Count, Seconds
 from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall
-from runwire_protocol.state import Message, Value
+from runwire_protocol.state import Message, RunInfo, Value
 
 Tokens = Annotated[int, Meta(ge=0, le=2**40)]
 Kind = Literal["agent", "tool"]
@@ -81,14 +81,12 @@ class Settled(BasePush, frozen=True):
 
 
 class WarmUp(BasePush, frozen=True):
-    space: str
-    run: str
+    run: RunInfo
     agent: str
 
 
 class CoolDown(BasePush, frozen=True):
-    space: str
-    run: str
+    run: RunInfo
 
 
 class ResultReady(BasePush, frozen=True):
@@ -139,6 +137,7 @@ class ListOffers(Request[Offers], Query, frozen=True):
 
 
 class Assignment(Value, frozen=True):
+    run: RunInfo
     generation: int
     origin: Origin
     message: Message
@@ -173,6 +172,10 @@ class AddPart(BaseOperation, frozen=True):
     part: Text | Reasoning | File | Source | Data
 
 
+class Retract(BaseOperation, frozen=True):
+    pass
+
+
 class SetState(BaseOperation, frozen=True):
     state: Literal["running", "waiting"]
 
@@ -198,7 +201,8 @@ class ShowProgress(BaseOperation, frozen=True):
 
 
 class RequestApproval(BaseOperation, frozen=True):
-    pass
+    parameters: dict[str, Any] = {}
+    """The tool's JSON Schema, against which arguments that a person changes are checked."""
 
 
 class AskApproval(BaseOperation, frozen=True):
@@ -253,6 +257,7 @@ class HandBack(BaseOperation, frozen=True):
 Operation = (
     Write
     | AddPart
+    | Retract
     | SetState
     | SealRound
     | ReportCall
@@ -301,6 +306,8 @@ class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True):
 class AddUsage(ToRun[None], Command, frozen=True):
     """Not an operation, because it is not fenced: a replaced turn's tokens were paid for too."""
 
+    run_key: Id
+    """So that a deleted run's turn is not counted to another run that has its id."""
     turn: AnyId
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0

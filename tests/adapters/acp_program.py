@@ -40,10 +40,14 @@ def answer(session, word, rest):
     match word:
         case "draw":
             say(type="image", mimeType="image/png", data=rest)
+        case "where":
+            say(json.dumps([os.getcwd(), sorted(os.environ)]))
         case "long":
             say("x" * int(rest))
         case "print":
             print(rest, flush=True)
+        case "refuse":
+            raise ValueError(rest)
         case "die":
             os._exit(3)
         case "orphan":  # its child keeps both pipes, for as long as the other side does
@@ -78,4 +82,7 @@ def reply(method, params):
 if __name__ == "__main__":
     while request := hear():
         if "id" in request:
-            send(id=request["id"], result=reply(request["method"], request["params"]))
+            try:
+                send(id=request["id"], result=reply(request["method"], request["params"]))
+            except ValueError as error:
+                send(id=request["id"], error={"code": -32603, "message": str(error)})

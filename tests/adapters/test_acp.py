@@ -1,13 +1,18 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
-from runwire import File, Reasoning, RunwireError, Text
+from runwire import File, Reasoning, RunwireError, Text, Worker
 from runwire.adapters import acp, acp_process
+from runwire.folders import state_folder
 from tests.adapters import acp_program
 from tests.adapters.conversation import answer, failure
+from tests.support.frames import eventually
+from tests.support.processes import WorkerProcess
 from tests.support.stage import until
 
 
@@ -141,3 +146,55 @@ async def test_a_program_that_exits_at_once_fails_the_turn_with_its_status(worke
 def test_a_bad_command_is_refused_with_its_cause(worker, command, cause):
     with pytest.raises(RunwireError, match=cause):
         acp.offer(worker, command)
+
+
+async def where(run):
+    return json.loads((await answer(run, "where")).text.removeprefix("Half"))
+
+
+async def test_each_run_has_a_lasting_folder_of_its_own(serve, client):
+    worker = Worker(resource_idle_s=0.01)
+    acp.offer(worker, [sys.executable, "-IS", acp_program.__file__])
+    await serve(worker)
+    folders = []
+    for space in ("ann", "bo", "ann"):
+        run = await client.space(space).create_run("chat-1", agents=["assistant"])
+        folders.append((await where(run))[0])
+        await eventually(lambda: not worker._sessions[0]._resources.open)
+        assert (await where(run))[0] == folders[-1]
+        await run.delete()
+    assert len(set(folders)) == 3
+    assert {(Path(each).parent, Path(each).stat().st_mode & 0o777) for each in folders} == {
+        (state_folder() / "acp", 0o700)
+    }
+
+
+async def test_the_command_passes_on_only_the_usual_variables_and_those_named(broker, client, tmp_path):
+    variables = dict.fromkeys(
+        ["OPENAI_API_KEY", "DATABASE_URL", "WANTED", "ALSO", "no_proxy", "LC_TIME"], "C"
+    )
+    flags = "--env=WANTED", "--env=ALSO", f"--cwd={tmp_path}"
+    async with WorkerProcess(
+        f"--acp={sys.executable} -IS {acp_program.__file__}", broker.url, *flags, env=variables
+    ):
+        folder, names = await where(await client.create_run(agents=["assistant"]))
+    assert folder == str(tmp_path)
+    assert {*names} & {*variables, "PATH", "XDG_STATE_HOME"} == {
+        "WANTED",
+        "ALSO",
+        "no_proxy",
+        "LC_TIME",
+        "PATH",
+    }
+
+
+@pytest.mark.parametrize("env", [["KEY=secret"], {"KEY": "secret"}])
+def test_a_value_in_place_of_a_variables_name_is_refused(worker, env):
+    with pytest.raises(RunwireError, match="takes the names"):
+        acp.offer(worker, "sh", env=env)
+
+
+async def test_the_programs_own_error_goes_only_to_the_log(run):
+    with capture_logs() as logs:
+        assert "/srv" not in await failure(run, "refuse No /srv/key")
+    assert [log["said"] for log in logs if log["event"] == "upstream_failed"] == ["No /srv/key"]

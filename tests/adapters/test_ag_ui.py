@@ -111,22 +111,25 @@ async def test_a_stop_hangs_up_on_the_server(server, run):
         ([HALF], "cut the answer off"),
         ([HALF, DROP], "cut the answer off"),
         ([HALF, b"data: <html>\n\n"], "not an AG-UI event"),
-        ([HALF, event(type="RUN_ERROR", message="No memory")], "It said: No memory"),
+        (
+            [HALF, event(type="RUN_ERROR", message="No memory")],
+            "mid-answer. Send again, or look at the worker's log.",
+        ),
         ((401, "No"), "Set AG_UI_API_KEY"),
         ((429, "No"), "Wait and send again"),
     ],
 )
 async def test_a_servers_failure_says_what_to_do(server, run, response, advice):
     server.play(response, WHOLE)
-    assert advice in await failure(run)
+    assert advice in (error := await failure(run)) and "memory" not in error
     assert ((await run.state()).messages[-1].parts == (Text("Half"),)) == (HALF in response)
     assert (await answer(run)).text == "Half"
 
 
-async def test_a_server_that_is_down_is_named_without_the_rest_of_its_url(worker, serve, client):
+async def test_a_server_that_is_down_is_not_named(worker, serve, client):
     with reserve_port() as unheard:
         address = f"127.0.0.1:{unheard.getsockname()[1]}"
         ag_ui.offer(worker, f"http://me:secret@{address}/secret")
         await serve(worker)
         error = await failure(await client.create_run(agents=["assistant"]))
-    assert error == f"The AG-UI server at {address} does not answer. Start it, or check the URL."
+    assert error == "The AG-UI server does not answer. Start it, or check the URL."

@@ -252,3 +252,95 @@ async def test_a_graph_that_never_ends_names_its_limit(start):
     run = await start(graph, per_turn=lambda _: {"config": {"recursion_limit": 4}})
     assert "recursion_limit" in await failure(run)
     assert await results(run) == [("add", "2", False)] * 2
+
+
+async def routing(state):
+    await saying(AIMessageChunk([{"type": "reasoning", "reasoning": "Hm"}]), "le", "ft").ainvoke(
+        state["messages"]
+    )
+
+
+def with_edge():
+    async def edge(state):
+        await routing(state)
+        return "second"
+
+    builder = StateGraph(MessagesState).add_node("first", speaking(saying("One.")))
+    builder.add_node("second", speaking(saying("Two."))).add_edge(START, "first")
+    return builder.add_conditional_edges("first", edge).compile()
+
+
+async def both(state):
+    await routing(state)
+    return await speaking(saying("One."))(state)
+
+
+async def consulting(state):
+    await chain(speaking(saying("left"))).ainvoke({"messages": []})
+
+
+async def redacting(state):
+    message = await saying("One left.").ainvoke(state["messages"])
+    return {"messages": [AIMessage("One.", id=message.id)]}
+
+
+ROUTED = {
+    "a node": lambda: chain(routing, speaking(saying("One.")), routing, speaking(saying("Two.")), routing),
+    "an edge": with_edge,
+    "the node that answers": lambda: chain(both, speaking(saying("Two."))),
+    "a subgraph": lambda: chain(chain(routing, speaking(saying("One."))), speaking(saying("Two."))),
+    "a graph with messages of its own": lambda: chain(
+        speaking(saying("One.")), consulting, speaking(saying("Two."))
+    ),
+    "a node that changes it": lambda: chain(redacting, speaking(saying("Two."))),
+}
+
+
+@pytest.mark.parametrize("graph", ROUTED.values(), ids=ROUTED)
+async def test_what_the_graphs_messages_never_get_is_not_stored(start, graph):
+    await said(run := await start(graph()))
+    assert [message.parts for message in (await run.state()).messages[1:]] == [
+        (runwire.Text("One.\n\nTwo."),)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("then", "stored"),
+    [
+        (speaking(saying("Hm.", lambda: calling("nothing"))), ["Hm."]),
+        (chain(both, speaking(saying(lambda: calling("nothing")))), ["One."]),
+        (speaking(saying("Half", ValueError())), ["Half"]),
+        (lambda state: interrupt("Sure?"), []),
+    ],
+    ids=["call", "call in a subgraph", "failure", "question"],
+)
+async def test_nor_is_it_sealed_with_what_comes_next(start, then, stored):
+    await (run := await start(chain(routing, then))).send("Hi")
+    state = await until(run, lambda state: state.activity != "working")
+    assert [message.text for message in state.messages if message.role == "assistant"] == stored
+
+
+async def test_an_answer_still_streams_and_is_not_taken_back_without_cause(start):
+    go_on = asyncio.Event()
+    run = await start(chain(routing, speaking(saying("One ", go_on, "two")), speaking(saying("Three"))))
+    sent = await run.send("Hi")
+    live = (await until(run, lambda state: state.messages[-1].text == "One ")).messages[-1]
+    go_on.set()
+    assert [(m.id, m.text) for m in await sent.result()] == [(live.id, "One two\n\nThree")]
+
+
+@pytest.mark.parametrize("begun", ["", '{"amount": 1'])
+async def test_a_call_that_the_token_limit_cut_is_not_run(start, begun):
+    paid = []
+
+    def pay(amount: int = 1000) -> None:
+        """Pay."""
+        paid.append(amount)
+
+    async def script(messages):
+        chunk = {"name": "pay", "args": begun, "id": "a", "index": 0}
+        cut = AIMessageChunk("", tool_call_chunks=[chunk], response_metadata={"finish_reason": "length"})
+        yield "Paid." if messages[-1].type == "tool" else cut
+
+    assert "was not run" in await failure(await start(looping(Model(script=script), [pay]).compile()))
+    assert paid == []

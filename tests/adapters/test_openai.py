@@ -1,7 +1,9 @@
 import json
+import re
 import socket
 
 import pytest
+from structlog.testing import capture_logs
 
 import runwire
 from runwire.adapters import openai
@@ -172,10 +174,10 @@ FAILURES = {
         [fragment(0, "a", "double", '{"n":1}'), b'data: {"cho', DROP],
         "cut the answer off",
     ),
-    "error event": ([event(error={"message": f"Overloaded {KEY}"}), DONE], "It said: Overloaded [key]"),
+    "error event": ([event(error={"message": f"Overloaded {KEY}"}), DONE], "failed in mid-answer"),
     "not JSON": ([b"data: <html>\n\n"], "not a chat completion"),
     "filtered": ([delta("content_filter"), DONE], "Reword"),
-    "400": ((400, f"Too long for {KEY}"), "It said: Too long for [key]"),
+    "400": ((400, f"Too long for {KEY}"), "log says why"),
     "401": ((401, f"Wrong key {KEY[:-2]}**"), "Set OPENAI_API_KEY"),
     "404": ((404, "No such model"), "Check the model's name"),
     "429": ((429, "Slow down"), "Wait and send again"),
@@ -185,17 +187,45 @@ FAILURES = {
 @pytest.mark.parametrize(("response", "advice"), FAILURES.values(), ids=FAILURES)
 async def test_a_failure_says_what_to_do_and_never_shows_the_key(model, run, response, advice):
     model.play(response)
-    error = await failure(run)
+    with capture_logs() as logs:
+        error = await failure(run)
     assert advice in error
-    assert "sk-" not in error
+    assert not re.search(r"127\.0|Overloaded|Too long|No such|Slow down", error)
+    assert "sk-" not in error + str(logs)
 
 
-async def test_a_server_that_is_down_is_named_without_its_password(start):
+async def test_the_servers_address_and_its_own_words_go_to_the_log(model, run):
+    model.play((400, f"Too long for {KEY}"))
+    with capture_logs() as logs:
+        await failure(run)
+    (logged,) = [(log["address"], log["said"]) for log in logs if log["event"] == "upstream_failed"]
+    assert logged == (model.url.split("/")[2], "Too long for [key]")
+
+
+@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS"])
+@pytest.mark.parametrize("begun", [None, " ", "{}", '{"amount": 1'])
+async def test_a_call_that_the_token_limit_cut_is_not_run_and_a_whole_one_is(
+    model, worker, start, begun, reason
+):
+    paid = []
+
+    @worker.tool
+    async def pay(amount: int = 1000) -> None:
+        paid.append(amount)
+
+    calls = [fragment(0, "a", "pay", '{"amount": 5}'), fragment(1, "b", "pay", begun)]
+    model.play([*calls, delta(reason), DONE], says("Done"))
+    await answer(await start(model.url))
+    assert paid == [5]
+    assert "was not run" in model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_a_server_that_is_down_is_not_named(start):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         error = await failure(await start(f"http://me:password@{address}/v1"))
-    assert error == f"The model server at {address} does not answer. Start it, or check the URL."
+    assert error == "The model server does not answer. Start it, or check the URL."
 
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1:8000", "tcp://127.0.0.1:8000", "http://127.0.0.1:x/v1"])

@@ -11,7 +11,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 import runwire
 from runwire.adapters.pydantic_ai import offer
 from tests.adapters.conversation import answering, failure, results, said
-from tests.adapters.model_server import DONE, DROP, HOLD, ModelServer, delta, event, says
+from tests.adapters.model_server import DONE, DROP, HOLD, ModelServer, delta, event, fragment, says
 from tests.support.stage import until
 
 KEY = "sk-very-secret"
@@ -170,3 +170,15 @@ async def test_a_resend_hangs_up_on_the_model_and_usage_is_counted(remote):
     await model.hung_up.wait()
     usage = (await run.state()).usage
     assert (usage.input_tokens, usage.output_tokens) == (7, 2)
+
+
+async def test_a_call_that_the_token_limit_cut_is_not_run(start, model):
+    agent, paid = Agent(OpenAIChatModel("tiny", provider=OpenAIProvider(base_url=model.url, api_key=KEY))), []
+
+    @agent.tool_plain
+    def pay(amount: int = 1000) -> None:
+        paid.append(amount)
+
+    model.play([fragment(0, "a", "pay", ""), delta("length"), DONE], says("Paid."))
+    assert "was not run" in await failure(await start(agent))
+    assert paid == []

@@ -159,11 +159,11 @@ class Processes:
         self.count, self.users = 0, set()
 
     @asynccontextmanager
-    async def open(self, run_id):
+    async def open(self, run):
         await self.may_open.wait()
         self.count += 1
         number = self.count
-        self.opened.put_nowait(run_id)
+        self.opened.put_nowait(run.id)
         yield number
         self.closed.put_nowait(number)
 

@@ -219,3 +219,19 @@ async def test_steering_can_be_edited_or_recalled_until_the_turn_takes_it(start)
     await run.recall(dropped.id)
     go.set()
     assert (await first.result())[-1].text == "Right"
+
+
+async def test_a_retracted_message_leaves_every_view_and_the_turn_writes_another(client, puppet):
+    run = await client.create_run(agents=["helper"])
+    async with run.watch() as view:
+        sent, played = await run.send("Hi"), await puppet.turn()
+        await played.turn.retract()  # there is none yet
+        await played.write("Wrong")
+        await view.until(lambda state: state.messages[-1].text == "Wrong")
+        await played.turn.retract()
+        await played.finish("Right")
+        assert [message.text for message in await sent.result()] == ["Right"]
+        assert [m.text for m in (await view.until(lambda s: s.activity == "idle")).messages] == [
+            "Hi",
+            "Right",
+        ]

@@ -262,4 +262,5 @@ async def test_a_gateway_whose_key_is_refused_does_not_blame_its_callers_token(r
             writer.write(
                 f"GET /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
             )
-            assert (await reader.readline()).split()[1] == b"503"
+            response = await reader.readuntil(b"}}")
+            assert response.split()[1] == b"503" and b"tcp://" not in response

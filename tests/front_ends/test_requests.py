@@ -1,11 +1,15 @@
 """Repeats, refusals and spaces, on the wire."""
 
+import asyncio
 import time
 
 import pytest
 
+import runwire
+from runwire_protocol.commands import Earlier, SendMessage
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.puppet import texts
+from tests.support.stage import until
 
 
 @pytest.fixture
@@ -49,3 +53,114 @@ async def test_a_send_keeps_to_its_tokens_space_agents_and_time(web, client, pos
     response = await web.request(**post(), headers=bearer(token("eve", exp=int(time.time()) + 2)))
     assert "The token has expired" in response.text
     assert (texts(await chat.state()), texts(await client.space("eve").run("chat").state())) == ([], ["Hi"])
+
+
+def conversation(post, *ids):
+    """Each user's message says its id. `-` is an answer, and `system` a system message."""
+    others = {"-": "assistant", "system": "system"}
+    messages = [{**post(id, id)["json"]["messages"][0], "role": others.get(id, "user")} for id in ids]
+    request = post()
+    return {**request, "json": {**request["json"], "runId": "r" + ids[-1], "messages": messages}}
+
+
+async def test_the_new_messages_after_the_last_known_one_or_answer_all_enter_and_one_turn_answers(
+    web, client, stage, post
+):
+    async def send(*ids):
+        async with web.stream(**conversation(post, *ids)) as response:
+            await (await stage.turn(ids[-1])).finish(ids[-1].upper())
+            assert ids[-1].upper() in (await response.aread()).decode()
+
+    await send("a", "system", "b", "c")
+    await send("a", "b", "c", "old", "-", "d", "e")
+    await send("older", "e", "f", "g")
+    assert '"G"' in (await web.request(**conversation(post, "older", "e", "f", "g"))).text  # a repeat
+    state = await client.run("chat").state()
+    assert texts(state) == ["a", "b", "c", "C", "d", "e", "E", "f", "g", "G"]
+    assert [text for _, text in stage.started] == ["c", "e", "g"]
+    assert state.messages[0].parts[1].data == b"\0"
+
+
+async def test_two_requests_that_bring_the_same_earlier_message_add_it_once(client):
+    run = await client.create_run(agents=["helper"])
+    for id in "bc":
+        await run._send(SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
+    assert texts(await run.state()) == ["a", "b", "c"]
+
+
+class TestApprovals:
+    @pytest.fixture
+    def paid(self, worker):
+        paid = []
+
+        @worker.tool(approval=True)
+        async def pay(amount: int) -> None:
+            paid.append(amount)
+
+        return paid
+
+    @pytest.fixture
+    async def question(self, paid, client, stage):
+        run = await client.create_run("chat", agents=["helper"])
+        await run.send("Pay", id="m")
+        played = await stage.turn("Pay")
+        calling = asyncio.create_task(
+            played.turn.call_tools([runwire.ToolCall("pay", {"amount": 2**53 + 1})])
+        )
+        calling.add_done_callback(lambda _: played.released.set())
+        yield (await until(run, lambda state: state.questions)).questions[0]
+        calling.cancel()
+        await asyncio.gather(calling, return_exceptions=True)
+
+    @pytest.fixture
+    def resume(self, web, question):
+        def resume(**fields):
+            entry = {"interruptId": question.id, "status": "resolved", **fields}
+            body = {"threadId": "chat", "runId": "r", "messages": [], "resume": [entry]}
+            return web.post("/ag-ui/helper", json=body)
+
+        return resume
+
+    @pytest.mark.parametrize(("approved", "ran"), [(True, [10]), (False, [])])
+    async def test_an_ag_ui_resume_runs_its_edited_args(self, resume, paid, approved, ran):
+        assert (
+            "RUN_FINISHED"
+            in (await resume(payload={"approved": approved, "editedArgs": {"amount": 10}})).text
+        )
+        assert paid == ran
+
+    async def test_a_resume_that_is_not_understood_is_refused_and_closes_nothing(
+        self, resume, client, question
+    ):
+        for fields in (
+            {},
+            {"payload": None},
+            {"payload": {"approved": True, "editedArgs": {"amount": "ten"}}},
+            {"payload": {"approved": True, "editedArgs": '{"amount": 10}'}},
+            {"payload": {"approved": True, "edited_args": {"amount": 10}}},
+        ):
+            assert refused(await resume(**fields)) == (400, "invalid"), fields
+        assert (await client.run("chat").state()).questions == (question,)
+
+    async def test_resolved_with_no_payload_does_not_close_a_plain_question(self, web, client, stage):
+        await (run := await client.create_run("chat", agents=["helper"])).send("Hi")
+        asking = asyncio.create_task((await stage.turn("Hi")).turn.ask("Name?"))
+        (question,) = (await until(run, lambda state: state.questions)).questions
+        resume = [{"interruptId": question.id, "status": "resolved"}]
+        body = {"threadId": "chat", "runId": "r", "messages": [], "resume": resume}
+        assert refused(await web.post("/ag-ui/helper", json=body)) == (400, "invalid")
+        await run.answer(question.id, "Ann")
+        assert await asking == "Ann"
+
+    @pytest.mark.parametrize(("shown", "ran"), [(10, 10), (2**53, 2**53 + 1)], ids=["changed", "rounded"])
+    async def test_use_chat_approves_the_input_that_it_shows(self, web, question, paid, shown, ran):
+        approval = {"id": question.id, "approved": True}
+        part = {
+            "type": "tool-pay",
+            "toolCallId": question.call.id,
+            "input": {"amount": shown},
+            "approval": approval,
+        }
+        messages = [{"id": "m~answer", "role": "assistant", "parts": [part]}]
+        assert (await web.post("/ai-sdk/helper", json={"id": "chat", "messages": messages})).is_success
+        assert paid == [ran]

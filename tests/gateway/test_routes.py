@@ -22,8 +22,10 @@ async def test_a_run_is_created_listed_changed_and_deleted(web, stage):
     await web.delete(f"{RUN}/muted/helper")
     changed = {"title": "New", "metadata": {"a": 1}, "agents": ["helper", "other"], "muted": ["other"]}
     assert (await web.get(RUN)).json().items() >= changed.items()
-    assert [run["id"] for run in (await web.get("/v1/runs?limit=1")).json()] == ["chat"]
-    assert (await web.get("/v1/runs?before=chat")).json() == []
+    (row,) = (await web.get("/v1/runs?limit=1")).json()
+    assert (row["id"], (await web.get("/v1/runs", params={"cursor": row["cursor"]})).json()) == ("chat", [])
+    for query in ("before=chat", "cursor=chat"):
+        assert refused(await web.get(f"/v1/runs?{query}")) == (400, "invalid")
     assert (await web.get(f"{RUN}/stats")).json() == {"refused_writes": 0, "gaps": 0, "resyncs": 0}
     assert (await web.delete(RUN)).status_code == 204
     assert refused(await web.get(RUN)) == (404, "not_found")

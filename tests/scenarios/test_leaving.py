@@ -133,7 +133,7 @@ async def test_what_a_warm_process_prints_for_a_replaced_turn_stays_out_of_the_n
     worker, numbers, outputs = runwire.Worker(resource_release_s=release_s), count(1), []
 
     @asynccontextmanager
-    async def start(run_id):
+    async def start(_):
         outputs.append(output := asyncio.Queue())
         yield next(numbers), output
 
@@ -171,7 +171,7 @@ async def test_a_resource_that_starts_more_slowly_than_it_may_idle_still_serves_
     worker, closed = runwire.Worker(resource_idle_s=0.01), asyncio.Event()
 
     @asynccontextmanager
-    async def start(run_id):
+    async def start(_):
         await asyncio.sleep(0.05)
         yield "ready"
         closed.set()
@@ -207,9 +207,20 @@ async def test_the_feed_has_every_busy_run_and_the_latest_200_others_and_refills
         ]
 
 
-async def test_runs_are_listed_newest_first_in_pages(client):
-    for name in "abcde":
-        await client.create_run(name, agents=["helper"])
-    await client.run("b").send("one")
-    pages = [ids(await client.list_runs(before=before, limit=2)) for before in (None, "e", "c", "a")]
-    assert pages == [["b", "e"], ["d", "c"], ["a"], []]
+@pytest.mark.parametrize(
+    ("change", "rest"), [("r3", ["r2", "r1", "r0"]), ("r5", ["r2", "r1", "r0"]), ("r1", ["r2", "r0"])]
+)
+@pytest.mark.parametrize(
+    "how", [lambda run: run.send("Hi"), lambda run: run.delete()], ids=["send", "delete"]
+)
+async def test_whatever_changes_between_pages_no_run_comes_twice_and_no_other_is_missed(
+    client, how, change, rest
+):
+    for number in range(6):
+        await client.create_run(f"r{number}", agents=["helper"])
+    first = await client.list_runs(limit=3)
+    async with client.watch_runs() as feed:
+        assert (ids(first), list(feed.state.runs[:3])) == (["r5", "r4", "r3"], first)
+    await how(client.run(change))
+    second = await client.list_runs(cursor=first[-1].cursor, limit=3)
+    assert (ids(second), await client.list_runs(cursor=second[-1].cursor)) == (rest, [])

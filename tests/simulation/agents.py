@@ -14,6 +14,7 @@ import runwire
 AGENTS = ("plain", "stubborn", "resumable")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
+STEPS += ["steering", "retract"]
 
 
 @dataclass(eq=False)
@@ -27,8 +28,11 @@ class Work:
     silent: bool
     parent: "Work | None"
     background: bool
+    author: str
     marks: int = 0
     text: list = field(default_factory=list)
+    retracted: int = 0
+    """How many of the marks in `text` it may have taken back."""
     fenced: bool = False
 
     def mark(self):
@@ -119,7 +123,13 @@ def make_worker(world, checker):
             case "history":
                 checker.history_returned(await turn.history(), turn.agent)
                 await turn.save_checkpoint(work.number)
+            case "steering":
+                checker.steering_returned(await turn.take_steering(), turn)
+            case "retract":
+                work.retracted = len(work.text)
+                await turn.retract()
             case "usage":
+                checker.usage[turn.run_info.key] += 1
                 await turn.add_usage(input_tokens=1, output_tokens=2)
             case "fail":
                 raise runwire.TurnFailed("on purpose")

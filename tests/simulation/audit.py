@@ -2,8 +2,11 @@
 
 from collections import Counter
 
+from msgspec import msgpack
+
 import runwire
-from runwire_protocol.ids import parent_of
+from runwire_actors.rules.records import HEAD
+from runwire_protocol.ids import is_within, parent_of
 from tests.simulation import checker as promise
 
 
@@ -58,8 +61,20 @@ def _check_answers(checker, messages, may_be_cut):
             works = [work for work in checker.works if (work.turn, work.attempt) == (turn.id, turn.attempt)]
             checker.require(len(works) == 1, promise.NO_STALE_WRITE, turn, "was run", len(works), "times")
             checker.require(
-                works and text.endswith("".join(works[0].text)), promise.STORED, turn, "has", text
+                works and text.endswith("".join(works[0].text[works[0].retracted :])),
+                promise.STORED,
+                turn,
+                "has",
+                text,
             )
+
+
+def check_usage(checker, runs, disk):
+    """A run has been counted no more than the turns of its own tree reported, and none of a deleted run's."""
+    keys = {id: msgpack.decode(disk.rows["default", f"run/{id}", HEAD][0])["key"] for id in runs}
+    for id, (_, state, _) in runs.items():
+        reported = sum(checker.usage[key] for other, key in keys.items() if is_within(other, id))
+        checker.require(state.usage.input_tokens <= reported, promise.ANOTHER_RUN, id, "has", state.usage)
 
 
 def check_promised(checker, runs, promised):

@@ -18,6 +18,9 @@ LOOKS_WORKING = "4. Working looks working"
 FINDS_ITS_RUN = "5. A tab finds its run"
 STORED = "6. Acknowledged is stored"
 BOUNDED = "7. Everything is bounded"
+WHO_ACTS = "A turn is that of whoever caused it"
+ANOTHER_RUN = "A run that is made again is another run"
+AS_APPROVED = "What runs is what was approved"
 
 ENDED = ("completed", "failed", "stopped", "superseded")
 MARK = re.compile(r"(\d+)[#:]\d+ ")
@@ -33,6 +36,14 @@ class Checker:
         """The last position published on each topic."""
         self.turns = {}
         self.approved, self.recalled = set(), set()
+        self.writers = {}
+        """Who wrote each text that a user has sent."""
+        self.keys, self.usage = {}, Counter()
+        """The run that each key was seen with, and how often its turns have reported usage."""
+        self.deleted_keys, self.deleted_before = frozenset(), {}
+        """The keys of runs whose delete is acknowledged: now, and when each text was sent."""
+        self.restored = set()
+        """The turns that were live when the store was last said to have been put back."""
         self.seen = Counter()
         """How often each kind of event was published, to show what a run has covered."""
         self._assembler = wire.Assembler()
@@ -55,16 +66,40 @@ class Checker:
         spawned = "~" in turn.run_id and MARK.match(turn.text)
         parent = self.works[int(spawned[1])] if spawned and turn.generation == 1 else None
         id, background = turn._job.offer.job, "background" in turn.text
-        work = Work(len(self.works), turn.run_id, id, turn.attempt, turn.silent, parent, background)
+        work = Work(
+            len(self.works), turn.run_id, id, turn.attempt, turn.silent, parent, background, turn.author
+        )
+        self._check_who_acts(turn)
+        key = turn.run_info.key
+        self.require(self.keys.setdefault(key, turn.run_id) == turn.run_id, ANOTHER_RUN, key, "names two")
+        self.require(key not in self.deleted_before.get(turn.text, ()), ANOTHER_RUN, key, "has come back")
         self.works.append(work)
         self.world.say("work", work.number, "is", turn.agent, "in", turn.run_id, id, "attempt", turn.attempt)
         return work
 
-    def tool_ran(self, call, needs_approval=False):
-        self.require(call.id not in self._ran, NOT_STRANDED, "call", call.id, "ran twice")
+    def _check_who_acts(self, turn):
+        if isinstance(turn.metadata, dict):
+            causes = {turn.metadata["asked again by"]}
+        elif turn.text in self.writers:
+            causes = {self.writers[turn.text]}
+        elif spawned := MARK.match(turn.text):
+            causes = {self.works[int(spawned[1])].author}
+        else:  # a child's report has woken it
+            causes = {work.author for work in self.works if work.run == turn.run_id}
+        is_theirs = turn.author in causes and turn.claims == {"user": turn.author}
+        self.require(is_theirs, WHO_ACTS, repr(turn.text), "runs as", turn.author, turn.claims, "not", causes)
+
+    def steering_returned(self, messages, turn):
         self.require(
-            not needs_approval or call.id in self.approved, NO_STALE_WRITE, call.id, "ran unapproved"
+            all(self.writers[m.text] == turn.author for m in messages), WHO_ACTS, "it took", messages
         )
+
+    def tool_ran(self, call, needs_approval=False):
+        caller = self.works[int(MARK.match(call.arguments["mark"])[1])]
+        self.require(call.claims == {"user": caller.author}, WHO_ACTS, call.id, "runs as", call.claims)
+        self.require(call.id not in self._ran, NOT_STRANDED, "call", call.id, "ran twice")
+        approved = (call.id, call.arguments["mark"]) in self.approved
+        self.require(approved or not needs_approval, AS_APPROVED, call.id, "ran with", call.arguments)
         self._ran.add(call.id)
 
     def round_returned(self, calls, results):
@@ -168,6 +203,8 @@ class Checker:
                 self.require(
                     known.state not in ENDED or known.state == turn.state, NO_STALE_WRITE, turn, "revived"
                 )
+                goes_on = turn.id in self.restored and turn.state not in ENDED
+                self.require(not goes_on, AS_APPROVED, turn, "goes on after a restore")
                 self.turns[turn.id] = turn
                 self.seen[f"turn {turn.reason or turn.state}"] += 1
             case runwire.TextAppended(_, text):
@@ -180,6 +217,10 @@ class Checker:
                 self._check_fresh(str(parts))
             case runwire.QuestionOpened(question):
                 self._check_fresh(question.prompt)
+            case runwire.QuestionClosed(id, answered, _, _, author):
+                self.require(answered == bool(author), WHO_ACTS, id, "was closed by", author)
+            case runwire.MessageAdded(message) if message.text in self.writers:
+                self.require(message.author == self.writers[message.text], WHO_ACTS, message)
             case runwire.PendingAdded(entry):
                 self._check_fresh(entry.text if entry.kind == "tool_result" else "")
                 self.require(entry.id not in self._created, NOT_STRANDED, entry.id, "was created twice")

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from runwire_actors.storage import OUTBOX, StoreError
+from runwire_actors.storage import OUTBOX, RESTORED_KEY, StoreError
 from tests.support.memory_store import MemoryStore
 
 
@@ -31,6 +31,11 @@ class Disk(MemoryStore):
         if self.failing:
             world.say("a commit fails")
             raise StoreError("the disk is full")
+
+    async def mark_restored(self):
+        await super().commit(
+            [], [(row[0], OUTBOX, RESTORED_KEY, b"", None) for row in await self.left_over()]
+        )
 
     async def next_outbox_entry(self):
         self._waiting.append(event := asyncio.Event())

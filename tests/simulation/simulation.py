@@ -60,6 +60,7 @@ class Simulation:
         with ExitStack() as patches:
             patches.enter_context(patch("time.time", world.wall))
             patches.enter_context(patch("secrets.token_hex", lambda size: self._ids.randbytes(size).hex()))
+            patches.enter_context(patch("runwire.connection.keys_of"))
             patches.enter_context(patch("runwire.line.Link", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
@@ -154,6 +155,10 @@ class Simulation:
                     await self.disk.next_outbox_entry()
         self._broker.alive = False
         await self._a_while()
+        if self.world.chance(0.2):
+            self.world.say("the store is marked as restored")
+            await self.disk.mark_restored()
+            self.checker.restored.update(self.checker.turns)
         self._start_broker()
 
     async def _pause(self, process):
@@ -209,7 +214,7 @@ class Simulation:
             for run in [client.run(row.id) for row in busy if row.activity == "waiting_for_user"]:
                 with suppress(runwire.RunwireError):
                     for question in (await run.state()).questions:
-                        await answer(run, question, self.checker)
+                        await answer(run, question, self.checker, "fate")
             if self.world.now > deadline:
                 waits = [await client.run(row.id).why() for row in busy]
                 self.world.fail(
@@ -249,4 +254,5 @@ class Simulation:
             bound,
         )
         audit.check_runs(self.checker, runs)
+        audit.check_usage(self.checker, runs, self.disk)
         audit.check_promised(self.checker, runs, self.promised)

@@ -45,6 +45,7 @@ class User:
     def __init__(self, name, world, checker, promised, numbers):
         self.name, self.world, self.checker, self.promised = name, world, checker, promised
         self.random, self._numbers = world.random, numbers
+        self.identity = {"author": name, "claims": {"user": name}}
         self.acting = True
         self.tasks = []
         self.tabs = {}
@@ -71,13 +72,18 @@ class User:
         self.checker.saw(f"run/{run.id}", state)
         return state
 
+    def _new_text(self, word):
+        text = f"{word}-{next(self._numbers)} "
+        self.checker.writers[text], self.checker.deleted_before[text] = self.name, self.checker.deleted_keys
+        return text
+
     async def send(self, run, **options):
-        text, mode = f"user-{next(self._numbers)} ", options.pop("mode", None) or self.random.choice(MODES)
+        text, mode = self._new_text("user"), options.pop("mode", None) or self.random.choice(MODES)
         replaces = mode in ("supersede", "interrupt") and not options.get("silent") and not options.get("to")
         replaced = self.checker.replaced_by(run.id, everything=False) if replaces else []
         self.world.say("sends", text, "to", run.id, mode, options)
         began = self.world.now
-        sent = await run.send(text, mode=mode, id=text.strip(), **options)
+        sent = await run.send(text, mode=mode, id=text.strip(), **self.identity, **options)
         self.world.say(sent, "is acknowledged")
         self.checker.acknowledged(text, replaced)
         record = Promised(sent.run_id, sent.id)
@@ -112,14 +118,14 @@ class User:
 
     async def answer(self, run):
         for question in (await self._state(run)).questions:
-            await answer(run, question, self.checker)
+            await answer(run, question, self.checker, self.name)
             still_open = question in (await self._state(run)).questions
             self.checker.require(not still_open, promise.CONVERGES, question, "outlives its answer")
 
     async def recall(self, run):
         for entry in [entry for entry in (await self._state(run)).pending if entry.kind == "user"][:1]:
             if self.world.chance(0.5):
-                await run.edit_pending(entry.id, "changed")
+                await run.edit_pending(entry.id, self._new_text("changed"), **self.identity)
             else:
                 self.checker.recalled.add(entry.id)
                 await run.recall(entry.id)
@@ -132,19 +138,21 @@ class User:
     async def regenerate(self, _):
         replaced = self.checker.replaced_by("scratch", everything=False)
         self.world.say("regenerates")
-        await self.client.run("scratch").regenerate()
+        await self.client.run("scratch").regenerate(metadata={"asked again by": self.name}, **self.identity)
         self.checker.acknowledged(replaced=replaced)
 
     async def delete(self, _):
         replaced = self.checker.replaced_by("scratch", everything=True)
+        keys = {key for key, run in self.checker.keys.items() if run.startswith("scratch")}
         self.world.say("deletes scratch")
         with suppress(runwire.RunwireError):
             await self.client.run("scratch").delete()
             self.checker.acknowledged(replaced=replaced)
+            self.checker.deleted_keys |= keys
         await create(self.client, "scratch", self.random)
 
     async def context(self, run):
-        await run.add_context("a note")
+        await run.add_context(self._new_text("note"), author=self.name)
 
     async def mute(self, _):
         run = self.client.run("council")
@@ -190,12 +198,14 @@ class User:
         )
 
 
-async def answer(run, question, checker):
-    value = checker.world.random.choice(question.choices)
+async def answer(run, question, checker, author):
+    value, arguments = checker.world.random.choice(question.choices), None
     if value is True:
-        checker.approved.add(question.call.id)
-    checker.world.say("answers", question.id, value)
-    await run.answer(question.id, value)
+        if checker.world.chance(0.3):
+            arguments = {"mark": question.call.arguments["mark"] + author}
+        checker.approved.add((question.call.id, (arguments or question.call.arguments)["mark"]))
+    checker.world.say("answers", question.id, value, arguments)
+    await run.answer(question.id, value, author=author, arguments=arguments)
 
 
 class Screen:

@@ -35,7 +35,7 @@ def backup(file):
 
 async def test_every_record_goes_from_either_store_to_either_and_to_its_partition(place, target, file):
     await place.put(ROWS)
-    assert await place.back_up(file) == await target.restore(file) == 3
+    assert await place.back_up(file) == await target.restore(file, resume=True) == 3
     assert target.rows() == ROWS
     if isinstance(target, Database):
         assert target.sql("SELECT partition FROM runwire.records WHERE space < 'c' ORDER BY space") == [
@@ -54,7 +54,7 @@ async def test_the_commands_move_a_folder_to_postgresql(tmp_path, database, file
     code, output = await command("restore", file, *target.flags)
     assert (code, "add --replace" in output, target.rows()) == (1, True, [OTHER])
     said = "Restored 3 records to PostgreSQL.\n"
-    assert await command("restore", file, "--replace", *target.flags) == (0, said)
+    assert await command("restore", file, "--replace", "--resume", *target.flags) == (0, said)
     assert target.rows() == ROWS
 
 
@@ -135,7 +135,7 @@ async def test_what_a_store_holds_is_discarded_only_with_replace(place, backup):
     with pytest.raises(RunwireError, match=r"not empty.*--replace"):
         await place.restore(backup)
     assert place.rows() == [OTHER]
-    await place.restore(backup, replace=True)
+    await place.restore(backup, replace=True, resume=True)
     assert place.rows() == ROWS
 
 
@@ -154,7 +154,7 @@ async def test_a_node_that_was_paused_past_its_lease_cannot_write_after_a_restor
     place = Database(database)
     async with place.open() as paused:
         place.sql("UPDATE runwire.nodes SET expires_at = '-infinity'")
-        await place.restore(backup)
+        await place.restore(backup, resume=True)
         with pytest.raises(StoreError, match="lost its lease"):
             await paused.commit([], [OTHER])
     assert place.rows() == ROWS

@@ -91,7 +91,7 @@ async def test_a_backup_under_load_restores_whole_and_open_views_converge_on_it(
         await eventually(lambda: len(feed.state.runs) == 2 and tab.state)
         await before.aclose()
 
-        await target.restore(file)
+        await target.restore(file, resume=True)
         async with target.broker(listen=url, **LIMITS):
             restored.set()
             for space in SPACES:

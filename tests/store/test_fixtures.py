@@ -1,6 +1,7 @@
 """What each format left on disk must open for ever. These tests work on copies."""
 
 import asyncio
+import gzip
 import re
 import shutil
 import subprocess
@@ -8,19 +9,24 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from msgspec import msgpack
+from msgspec import Raw, json, msgpack
 
 import runwire
 from runwire_actors import storage
+from runwire_actors.migrations import migrated
 from runwire_actors.rules import notices, records
 from runwire_actors.topic_actor import Receipt
+from runwire_broker.settings import load
+from runwire_broker.store.backups import mark_restored
 from runwire_broker.store.postgres.local import find
 from runwire_broker.store.sqlite import FORMAT
 from runwire_broker.testing import serving
 from runwire_protocol import wire
+from runwire_protocol.commands import AddContext
 from runwire_protocol.topics import kind_of
 from tests.store.fixtures.make import PICTURE, SPACE, cast, dump
 from tests.store.places import Folder
+from tests.support.frames import dealer
 
 FIXTURES = Path(__file__).with_name("fixtures")
 NEEDS_POSTGRES = pytest.mark.needs("postgres")
@@ -35,7 +41,7 @@ async def old(form, format, new_place):
     if form == "data":
         shutil.copytree(source, place.path)
     elif form == "backup.gz":
-        await place.restore(source)
+        await place.restore(source, resume=True)
     else:
         subprocess.run([find("psql"), "-qX", "-vON_ERROR_STOP=1", "-f", source, place.url], check=True)
     return place
@@ -56,7 +62,7 @@ def kinds_of(owner, key, value):
 @pytest.mark.parametrize("format", [FORMAT])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_newest_fixtures_hold_every_kind_of_record(old):
-    owners = {value for name, value in vars(storage).items() if name.isupper() and name != "END"}
+    owners = {value for name, value in vars(storage).items() if name.isupper() and name not in ("END", "RESTORED_KEY")}
     shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"`(\w+/<.*?)`", records.__doc__)}
     entries = {"user", "tool_result", "subagent", "context"}
     types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}
@@ -146,3 +152,47 @@ async def finish(client):
         await view.until(lambda state: state.held and state.turns[0].reason == "worker_lost")
     await client.run("background").send("Go on")
     assert await ending("background") == ["Start", "In the background #1", "Go on", "Noted."]
+
+
+@pytest.mark.parametrize("format", [1])
+@pytest.mark.parametrize("form", FORMS)
+async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_of_its_own(old):
+    await old.put([])
+    with gzip.open(FIXTURES / "format-1/backup.gz") as lines:
+        before = sorted(json.decode(line, type=storage.PutRow) for line in list(lines)[1:])
+    keys = []
+    for (*place, value, _), (*new_place, new_value, _) in zip(before, old.rows(), strict=True):
+        assert place == new_place
+        if place[1] == storage.RECEIPTS:
+            assert msgpack.decode(new_value) == [b"", *msgpack.decode(value)[1:]]
+        elif place[2] == records.HEAD:
+            keys.append((head := msgpack.decode(new_value)).pop("key"))
+            assert head == msgpack.decode(value)
+        else:
+            assert new_value == value
+    assert len(set(keys)) == len(keys) > 10
+
+
+async def test_a_repeat_of_an_id_from_before_a_migration_gets_its_first_reply(tmp_path):
+    receipt = wire.pack(Receipt(b"a digest of old.", None, Raw(wire.pack("first"))))
+    row = "default", storage.RECEIPTS, "run/chat/id", migrated(1, storage.RECEIPTS, "", receipt), None
+    await Folder(tmp_path).put([row])
+    async with Folder(tmp_path).broker() as broker:
+        with dealer(broker.url) as peer:
+            assert await peer.ask(AddContext("chat", "Note", "ann"), "id") == "first"
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_marked_as_restored_none_of_that_work_goes_on(old):
+    await asyncio.to_thread(mark_restored, load(old.settings, {}))
+    async with old.broker() as broker, runwire.connect(broker.url, space=SPACE) as client:
+        states = {row.id: await client.run(row.id).state() for row in await client.list_runs()}
+    assert {state.activity for state in states.values()} == {"idle"}
+    assert not [id for id, state in states.items() if state.questions or state.calls]
+    assert {id for id, state in states.items() if state.held} == {"streaming", "background", "held~1"}
+    assert [m.text for m in states["streaming"].messages] == ["Write", "Half "]
+    assert [(t.state, t.reason) for t in states["tools"].turns] == [("failed", "restored")]
+    assert ["may have run" in m.text for m in states["tools"].messages[-3:]] == [False, True, True]
+    assert states["spawned~1"].turns == ()
+    assert not [row for row in old.rows() if row[1] in (storage.OUTBOX, storage.UNFINISHED)]

@@ -10,6 +10,7 @@ from runwire_actors.rules import (
     lifecycle,
     pending,
     questions,
+    restoring,
     sending,
     transcript,
     why,
@@ -95,6 +96,8 @@ def not_found(run: Run) -> RunwireError:
 def _conclude(run: Run, was_unfinished: bool) -> None:
     """Whatever a rule did, bring all that follows from it up to date, in the same step."""
     if run.exists:
+        if run.now.restored:
+            restoring.halt(run)
         exchanges.advance(run)
         questions.reveal(run)
         _page_out(run)

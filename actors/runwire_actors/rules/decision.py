@@ -20,6 +20,8 @@ class Now(Struct, frozen=True, gc=False):
     """Seconds that the broker has been running and not paused. Deadlines use this."""
     live_children: int = 0
     """How many sub-agents are working in the run's tree."""
+    restored: bool = False
+    """Whether what is being decided was left over in a store that has been put back."""
 
 
 class Decision(Struct):

@@ -2,7 +2,7 @@
 
 from itertools import cycle, islice
 
-from runwire_actors.rules import children, pending, transcript, turns
+from runwire_actors.rules import acting, children, pending, transcript, turns
 from runwire_actors.rules.notices import Answered
 from runwire_actors.rules.records import Entry, Exchange, Prompt
 from runwire_actors.rules.run import Run
@@ -14,15 +14,21 @@ SUPERSEDED = Ending("superseded", "superseded")
 
 
 def start(run: Run, *, sent: Entry | None = None, again: tuple[str, Prompt] | None = None) -> None:
-    """Promote everything pending and answer it, with a message just `sent` or a question asked `again`."""
-    head = run.head
-    entries = list(run.entries.values())
+    """Answer a message that was just `sent`, a question that is asked `again`, or else the queue.
+
+    The exchange has the claims of that cause. A send promotes all that is pending, and what came with other
+    claims is then only history. Otherwise the queue is promoted as far as the claims stay the same.
+    """
+    head, entries = run.head, list(run.entries.values())
+    cause = again[1] if again else next(e.prompt for e in ([sent] if sent else entries) if e.prompt)
+    if not sent:
+        entries = acting.until_claims_change(entries, cause)
     pending.promote(run, entries)
     pending.set_held(run, False)
     if sent:
         transcript.place(run, sent.message, sent.has_whole, sent.prompt)
         entries.append(sent)
-    prompts = [entry.prompt for entry in entries if entry.prompt]
+    prompts = [entry.prompt for entry in entries if entry.prompt and acting.same_claims(entry.prompt, cause)]
     sends = [entry.id for entry in entries if entry.kind == "user"]
     if again:
         sends.append(again[0])

@@ -1,5 +1,6 @@
 """Creating, configuring and deleting a run, whether a client, a parent or a workspace asks."""
 
+import hashlib
 from typing import Any
 
 from msgspec import UNSET
@@ -35,7 +36,12 @@ def create(run: Run, command: c.CreateRun, facts: Facts) -> None:
     _check_agents(command.agents)
     run.limits.check_size("The metadata", len(pack(command.metadata)), "inline_bytes")
     names = ("agents", "title", "metadata", "mode", "order", "auto_turns", "mentions")
-    begin(run, Head(id=run.id, created=content, **{name: getattr(command, name) for name in names}))
+    _make(run, content, **{name: getattr(command, name) for name in names})
+
+
+def _make(run: Run, created: bytes = b"", **fields: Any) -> None:
+    key = hashlib.sha256(pack((run.space, run.id, run.mint("k")))).hexdigest()[:32]
+    begin(run, Head(id=run.id, created=created, key=key, **fields))
 
 
 def begin(run: Run, head: Head) -> None:
@@ -80,10 +86,12 @@ def mute(run: Run, command: c.Mute, facts: Facts) -> None:
 
 
 def warm(run: Run, command: c.Warm, facts: Facts) -> None:
-    run.out.signals += [WarmUp(run.space, run.id, a) for a in run.head.agents if a not in run.head.muted]
+    run.out.signals += [WarmUp(run.info, a) for a in run.head.agents if a not in run.head.muted]
 
 
 def add_usage(run: Run, command: AddUsage, facts: Facts) -> None:
+    if command.run_key != run.head.key:
+        raise RunwireError("not_found", f"That turn's run was deleted. {run.id!r} is now another.")
     usage = Usage(command.input_tokens, command.output_tokens)
     if turn := run.turns.get(command.turn):
         turns.update(run, turn, usage=turn.usage + usage, model=command.model or turn.model)
@@ -105,7 +113,7 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts
         run.notify(run_topic(child_id(run.id, number)), n.ParentDeleted())
     for workspace in head.workspaces:
         run.notify(workspace_topic(workspace), n.Deleted(run.id))
-    run.out.signals.append(CoolDown(run.space, run.id))
+    run.out.signals.append(CoolDown(run.info))
     run.emit(e.RunDeleted())
     run.exists = False
 
@@ -121,9 +129,7 @@ def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:
 
 def on_spawned(run: Run, notice: n.Spawned, facts: Facts) -> None:
     child, reported = notice.child, n.Reported(notice.child, live=True)
-    head = Head(id=run.id, created=b"", agents=(child.agent,), title=child.name, reported=reported)
-    head.owes_answer = True
-    begin(run, head)
+    _make(run, agents=(child.agent,), title=child.name, reported=reported, owes_answer=True)
     message = Message(run.mint("m"), "user", (Text(notice.text),), author=notice.origin.author)
     prompt = Prompt(message.id, notice.origin, metadata=notice.metadata)
     exchanges.start(run, sent=pending.entry_for(run, "user", message, prompt=prompt))
@@ -135,7 +141,7 @@ def on_halted(run: Run, notice: n.Halted, facts: Facts) -> None:
 
 def on_followed(run: Run, notice: n.Followed, facts: Facts) -> None:
     if notice.agents and not run.exists:
-        begin(run, Head(id=run.id, created=b"", agents=tuple(dict.fromkeys(notice.agents))))
+        _make(run, agents=tuple(dict.fromkeys(notice.agents)))
     if not run.exists:
         run.notify(workspace_topic(notice.workspace), n.Deleted(run.id))
         return

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runwire_actors.rules import transcript
+from runwire_actors.rules import acting, transcript
 from runwire_actors.rules.records import Entry, Facts
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
@@ -13,7 +13,7 @@ from runwire_protocol import events as e
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.parts import File, Part, Text
 from runwire_protocol.state import Message
-from runwire_protocol.work import ResultReady
+from runwire_protocol.work import Origin, ResultReady
 
 
 def entry_for(run: Run, kind: str, message: Message, keep_chars: int | None = None, **fields: Any) -> Entry:
@@ -37,9 +37,9 @@ def _inline_chars(run: Run, message: Message) -> int:
     return run.window.allowance() // (1 if ascii_only else 4)
 
 
-def check_room(run: Run) -> None:
+def check_room(run: Run, count: int = 1) -> None:
     queued = sum(entry.kind in ("user", "context") for entry in run.entries.values())
-    run.limits.check_count("pending entries", queued + 1, "max_pending")
+    run.limits.check_count("pending entries", queued + count, "max_pending")
     run.window.check_room("pending entry")
 
 
@@ -81,7 +81,8 @@ def add_context(run: Run, command: c.AddContext, facts: Facts) -> str:
     text = Text(command.text)
     run.limits.check_size("The context", transcript.size_of(text))
     check_room(run)
-    return add(run, "context", Message(run.mint("x"), "context", (text,))).id
+    note = Message(run.mint("x"), "context", (text,), author=command.author)
+    return add(run, "context", note, source=command.author).id
 
 
 def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
@@ -92,7 +93,11 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
         *(part for part in facts.message.parts if isinstance(part, File)),
     )
     run.limits.check_size("The message", sum(map(transcript.size_of, parts)))
-    whole = replace(facts.message, parts=parts)
+    editor = acting.origin_of(run, command)
+    if editor != Origin():
+        entry.source = editor.author
+        entry.prompt = entry.prompt and replace(entry.prompt, origin=editor)
+    whole = replace(facts.message, parts=parts, author=entry.source)
     run.erase(f"whole/{entry.id}")
     entry.message = transcript.show(run, whole, _inline_chars(run, whole))
     entry.has_whole = entry.message != whole

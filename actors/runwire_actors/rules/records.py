@@ -12,7 +12,7 @@
 | `sent/<message>`, `result/<message>` | a send's `Sent` and `Result` |
 | `outcome/<job>/<n>` | an `Outcome`, until its job ends |
 | `checkpoint/<agent>/<ordinal>` | what an agent saved while that was the next ordinal |
-| `answered/<question>` | nothing: the key says it |
+| `answered/<question>` | who answered it, or None |
 """
 
 from typing import Any
@@ -82,6 +82,8 @@ class Facts(Struct, frozen=True):
     """What was read from the store for one request."""
 
     sent: Sent | None = None
+    known: frozenset[str] = frozenset()
+    """Those of a send's earlier messages that the run has had."""
     message: Message | None = None
     checkpoint: Any = None
     answered: bool = False
@@ -103,6 +105,8 @@ class Record(Struct, kw_only=True, omit_defaults=True, tag=snake_case):
 class Head(Record, kw_only=True):
     created: bytes
     """The digest of the command that made the run."""
+    key: str
+    """What tells it from every other run, also from one that had its id."""
     agents: tuple[str, ...]
     muted: tuple[str, ...] = ()
     title: str | None = None
@@ -202,7 +206,11 @@ class Call(Job, kw_only=True):
     round: str
     part: ToolCall
     question: str | None = None
+    parameters: dict[str, Any] = {}
+    """The tool's schema, while the call waits for an approval."""
     approved: bool = False
+    changed_arguments: dict[str, Any] | None = None
+    """What it was approved with, if that is not what the model wrote."""
     result: str | None = None
     """The id of its pending entry."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runwire_actors.rules import jobs, pending, questions, transcript
+from runwire_actors.rules import approvals, jobs, pending, questions, transcript
 from runwire_actors.rules.records import Call, Round, Turn
 from runwire_actors.rules.run import Run
 from runwire_protocol import events as e
@@ -16,6 +16,7 @@ from runwire_protocol.values import DENIED
 from runwire_protocol.work import Outcome
 
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
+NOT_APPROVED = "The call was not run: its turn ended before anyone approved it."
 
 
 def seal(run: Run, turn: Turn, asked: tuple[ToolCall, ...], *, reported: bool = False) -> Round:
@@ -50,13 +51,15 @@ def _objection(turn: Turn, call: ToolCall) -> str | None:
             f"There is no tool named {call.name!r}. The tools are: {', '.join(turn.traits.tools) or 'none'}."
         )
     if not isinstance(call.arguments, dict):
-        return "The arguments are not a JSON object."
+        return "The call was not run: its arguments were cut short, or are not a JSON object."
     return None
 
 
 def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
     """Give a call its one result."""
     assert call.live
+    if call.changed_arguments is not None:
+        output = approvals.telling_of_change(call.changed_arguments, output)
     part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id)
     try:
         run.limits.check_size("The tool's result", transcript.size_of(part))
@@ -99,7 +102,7 @@ def settle(run: Run, turn: Turn, output: str, *, only_reported: bool = False) ->
     """Give an error result to each call that the turn still has out."""
     for call in [call for call in run.calls.values() if call.turn == turn.id and call.live]:
         if run.rounds[call.round].reported or not only_reported:
-            finish(run, call, output, is_error=True)
+            finish(run, call, NOT_APPROVED if call.question else output, is_error=True)
 
 
 def request_approval(run: Run, call: Call, *, asker: Turn | Call) -> str:
@@ -115,9 +118,12 @@ def _tell_reporter(run: Run, call: Call, *, approved: bool) -> None:
         jobs.arm(run, call)
 
 
-def decide_approval(run: Run, call: Call, approved: bool, note: str | None) -> None:
+def decide_approval(
+    run: Run, call: Call, approved: bool, note: str | None, changed_arguments: dict[str, Any] | None
+) -> None:
     _tell_reporter(run, call, approved=approved)
-    call.question, call.approved = None, approved
+    call.question, call.parameters = None, {}
+    call.approved, call.changed_arguments = approved, changed_arguments
     run.save(call)
     if not approved:
         finish(run, call, DENIED + (f" They said: {note}" if note else ""), is_error=True)

@@ -26,7 +26,7 @@ from runwire_protocol.events import AnyEvent, TextAppended
 from runwire_protocol.ids import parent_of
 from runwire_protocol.limits import Limits
 from runwire_protocol.replicas import RunReplica
-from runwire_protocol.state import Position, RunState
+from runwire_protocol.state import Position, RunInfo, RunState
 from runwire_protocol.topics import run_topic
 from runwire_protocol.wire import pack
 
@@ -84,6 +84,10 @@ class Run:
         self.due = math.inf
         """No deadline is earlier than this."""
         self.stored_head = b""
+
+    @property
+    def info(self) -> RunInfo:
+        return RunInfo(self.space, self.id, self.head.key, self.head.metadata)
 
     @property
     def exchange(self) -> Exchange | None:

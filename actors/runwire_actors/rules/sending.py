@@ -1,10 +1,22 @@
 """What a user does to a conversation: send, edit, regenerate, stop and answer."""
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
-from runwire_actors.rules import children, exchanges, jobs, pending, questions, rounds, transcript, turns
+from runwire_actors.rules import (
+    acting,
+    approvals,
+    children,
+    exchanges,
+    jobs,
+    pending,
+    questions,
+    rounds,
+    transcript,
+    turns,
+)
 from runwire_actors.rules.decision import Forward, digest
 from runwire_actors.rules.records import Facts, Prompt, Sent
 from runwire_actors.rules.run import Run
@@ -12,7 +24,7 @@ from runwire_protocol import commands as c
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import QuestionClosed
 from runwire_protocol.ids import is_within
-from runwire_protocol.parts import Part, Text
+from runwire_protocol.parts import Text
 from runwire_protocol.state import Message
 from runwire_protocol.values import as_text
 from runwire_protocol.wire import pack
@@ -22,7 +34,7 @@ _MENTION = re.compile(r"\s{0,100}@([A-Za-z0-9._:-]{1,131})(?=[\s,;!?]|\Z)")
 
 
 def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward:
-    content = digest(command)
+    content = digest(replace(command, earlier=()))  # by the time of a repeat, its sender may know them
     if facts.sent:
         if facts.sent.digest != content:
             raise RunwireError("id_conflict", f"{command.id!r} was sent with other content. Use a new id.")
@@ -36,10 +48,16 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
             return Forward(replace(command, run=child.id, to=None))
         agents = ", ".join(run.head.agents)
         raise RunwireError("not_found", f"Run {run.id!r} has no agent or child {to!r}. Its agents: {agents}.")
-    message = _message(run, command)
-    prompt = Prompt(command.id, Origin(command.author, command.claims), to, command.metadata)
-    generation = _accept(run, command, facts, message, prompt)
-    reply = c.Accepted(run.id, command.id, generation)
+    earlier = {
+        each.id: replace(command, id=each.id, text=each.text, files=each.files, replaces=None, earlier=())
+        for each in command.earlier
+        if each.id not in facts.known and each.id != command.id
+    }
+    messages = _messages(run, [*earlier.values(), command])
+    prompt = Prompt(command.id, acting.origin_of(run, command), to, _metadata(run, command))
+    reply = c.Accepted(run.id, command.id, _accept(run, command, facts, messages, prompt))
+    for id, each in earlier.items():
+        run.put(f"sent/{id}", Sent(digest(each), replace(reply, id=id)))
     run.put(f"sent/{command.id}", Sent(content, reply))
     return reply
 
@@ -53,22 +71,32 @@ def mentioned(run: Run, command: c.SendMessage) -> str | None:
     return None
 
 
-def _message(run: Run, command: c.SendMessage) -> Message:
-    if any((file.data is None) == (file.url is None) for file in command.files):
+def _messages(run: Run, sends: list[c.SendMessage]) -> list[Message]:
+    if any((file.data is None) == (file.url is None) for send in sends for file in send.files):
         raise RunwireError("invalid", "A file needs either its data or its url.")
-    parts: tuple[Part, ...] = (Text(command.text), *command.files)
-    run.limits.check_size("The message with its files", sum(map(transcript.size_of, parts)))
+    messages = [
+        Message(send.id, "user", (Text(send.text), *send.files), author=send.author) for send in sends
+    ]
+    size = sum(transcript.size_of(part) for message in messages for part in message.parts)
+    run.limits.check_size("The message with its files", size)
+    return messages
+
+
+def _metadata(run: Run, command: c.SendMessage | c.Regenerate) -> Any:
     run.limits.check_size("The metadata", len(pack(command.metadata)), "inline_bytes")
-    run.limits.check_size("The claims", len(pack(command.claims)), "inline_bytes")
-    return Message(command.id, "user", parts, author=command.author)
+    return command.metadata
 
 
-def _accept(run: Run, command: c.SendMessage, facts: Facts, message: Message, prompt: Prompt) -> int | None:
-    """Take a message in, and give the generation that answers it, or None where it waits."""
-    mode = command.mode or run.head.mode
+def _accept(
+    run: Run, command: c.SendMessage, facts: Facts, messages: list[Message], prompt: Prompt
+) -> int | None:
+    """Take messages in, and give the generation that answers them, or None where they wait."""
+    mode, (*earlier, last) = command.mode or run.head.mode, messages
     if command.silent:
-        _start_silent(run, command, message, prompt)
+        _start_silent(run, command, last, prompt)
         return run.head.generation
+    if earlier:
+        pending.check_room(run, len(earlier))
     if command.replaces:
         _cut_back(run, command.replaces, facts, keep_target=False)
     elif run.busy and mode == "reject":
@@ -76,18 +104,27 @@ def _accept(run: Run, command: c.SendMessage, facts: Facts, message: Message, pr
             "run_busy", f"Run {run.id!r} is answering. Wait, stop it, or send in another mode."
         )
     elif run.busy and mode in ("queue", "steer"):
-        pending.check_room(run)
-        pending.add(run, "user", message, prompt=prompt, steer=mode == "steer", source=command.author)
+        pending.check_room(run, len(messages))
+        _queue(run, messages, prompt, steer=mode == "steer")
         return None
     else:
         exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=mode == "interrupt")
-    exchanges.start(run, sent=pending.entry_for(run, "user", message, prompt=prompt))
+    _queue(run, earlier, prompt)
+    exchanges.start(run, sent=pending.entry_for(run, "user", last, prompt=prompt))
     return run.head.generation
 
 
+def _queue(run: Run, messages: list[Message], prompt: Prompt, *, steer: bool = False) -> None:
+    for message in messages:
+        own = replace(prompt, message=message.id)
+        pending.add(run, "user", message, prompt=own, steer=steer, source=message.author)
+
+
 def _start_silent(run: Run, command: c.SendMessage, message: Message, prompt: Prompt) -> None:
-    if command.replaces:
-        raise RunwireError("invalid", "A silent message is not in the transcript, so it cannot replace one.")
+    if command.replaces or command.earlier:
+        raise RunwireError(
+            "invalid", "A silent message is in no transcript, so it replaces and follows none."
+        )
     run.limits.check_count("silent turns", sum(turn.silent for turn in run.turns.values()) + 1, "max_pending")
     agents = [agent for agent in run.head.agents if agent not in run.head.muted] or run.head.agents
     transcript.keep_whole(run, message)
@@ -106,11 +143,16 @@ def _cut_back(run: Run, target: str, facts: Facts, *, keep_target: bool) -> None
 def regenerate(run: Run, command: c.Regenerate, facts: Facts) -> c.Accepted:
     if run.head.last_user_message is None:
         raise RunwireError("not_found", f"Run {run.id!r} has no message to answer again. Send one first.")
+    origin, metadata = acting.origin_of(run, command), _metadata(run, command)
     _cut_back(run, run.head.last_user_message, facts, keep_target=True)
     assert facts.index
     assert facts.index.prompt
-    id = run.mint("g")
-    exchanges.start(run, again=(id, facts.index.prompt))
+    id, prompt = run.mint("g"), facts.index.prompt
+    if origin != Origin():
+        prompt = replace(prompt, origin=origin)
+    if metadata is not None:
+        prompt = replace(prompt, metadata=metadata)
+    exchanges.start(run, again=(id, prompt))
     return c.Accepted(run.id, id, run.head.generation)
 
 
@@ -135,10 +177,12 @@ def answer(run: Run, command: c.Answer, facts: Facts) -> Forward | None:
     ):
         raise RunwireError("invalid", f"The answer must be one of {as_text(choices)[:500]}.")
     run.limits.check_size("The answer", len(pack(value)), "inline_bytes")
-    run.put(f"answered/{id}", None)
-    questions.close(run, QuestionClosed(id, True, value, command.note))
-    if call := asking.question.call:
-        rounds.decide_approval(run, run.calls[str(call.id)], value, command.note)
+    call = run.calls[str(asking.question.call.id)] if asking.question.call else None
+    changed = approvals.changed_arguments(run, call, command)
+    run.put(f"answered/{id}", command.author)
+    questions.close(run, QuestionClosed(id, True, value, command.note, command.author))
+    if call:
+        rounds.decide_approval(run, call, value, command.note, changed)
     else:
         jobs.settle(run, asking.job, Outcome(id, value=value))
     return None

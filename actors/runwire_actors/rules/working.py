@@ -2,7 +2,9 @@
 
 import math
 
-from runwire_actors.rules import children, jobs, pending, questions, rounds, transcript, turns
+from msgspec.structs import replace
+
+from runwire_actors.rules import acting, children, jobs, pending, questions, rounds, transcript, turns
 from runwire_actors.rules.lifecycle import configure
 from runwire_actors.rules.notices import JobExpired, Tick
 from runwire_actors.rules.records import Call, Facts, Turn, numbered
@@ -34,9 +36,13 @@ def claim(run: Run, claim: w.Claim, facts: Facts) -> w.Assignment:
     prompt = run.turn_of(job).prompt
     if isinstance(job, Call):
         message = facts.message or Message(job.id, "assistant", (job.part,))
-        return w.Assignment(job.generation, prompt.origin, message, approved=job.approved)
+        if job.changed_arguments is not None:
+            part = replace(job.part, arguments=job.changed_arguments, dropped_chars=0)
+            message = replace(message, parts=(part,))
+        return w.Assignment(run.info, job.generation, prompt.origin, message, approved=job.approved)
     message = facts.message or Message(prompt.message, "user")
     return w.Assignment(
+        run.info,
         job.generation,
         prompt.origin,
         message,
@@ -99,7 +105,8 @@ def _perform(run: Run, job: Turn | Call, operation: w.Operation) -> tuple[str, .
                 rounds.show_progress(run, call, text)
         case w.HandBack(draining):
             _lose(run, job, draining=draining)
-        case w.RequestApproval() if isinstance(job, Call):
+        case w.RequestApproval(parameters) if isinstance(job, Call):
+            job.parameters = parameters
             rounds.request_approval(run, job, asker=job)
         case _ if isinstance(job, Turn):
             return _perform_for_turn(run, job, operation)
@@ -115,6 +122,8 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
         case w.AddPart():
             run.window.check_room("part")
             transcript.append(run, turn, operation)
+        case w.Retract():
+            transcript.discard(run, turn)
         case w.SealRound(calls, key):
             return (jobs.once(run, turn, "round", key, lambda: rounds.seal(run, turn, calls).id),)
         case w.ReportCall(call):
@@ -169,8 +178,16 @@ def _ask(run: Run, turn: Turn, asked: w.Ask) -> str:
 
 
 def _take_steering(run: Run, turn: Turn) -> tuple[str, ...]:
-    """Promote the `steer` messages, unless that would put one between a call and its result."""
-    entries = [e for e in run.entries.values() if e.steer and e.prompt and e.prompt.to in (None, turn.agent)]
+    """Promote the `steer` messages, unless that would put one between a call and its result.
+
+    One that came with other claims than the turn's stays in the queue, for a turn of its own.
+    """
+    entries = [
+        entry
+        for entry in run.entries.values()
+        if entry.steer and entry.prompt and entry.prompt.to in (None, turn.agent)
+        if acting.same_claims(entry.prompt, turn.prompt)
+    ]
     if turn.silent or run.rounds or not entries:
         return ()
     transcript.close(run, turn)

@@ -10,7 +10,7 @@ from runwire import File, Message, RunState, RunSummary, RunwireError, Wait
 from runwire_broker.gateway.routing import Body, Routes
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol import commands as c
-from runwire_protocol.ids import AnyId, Id, Label, Title
+from runwire_protocol.ids import AnyId, Id, Label, Title, new_id
 from runwire_protocol.topics import run_topic
 
 route = Routes()
@@ -47,13 +47,22 @@ class NewMessage(Body, frozen=True):
     metadata: Any = None
 
     def options(self, visit: Visit) -> dict[str, Any]:
-        files = [File(**asdict(file)) for file in self.files]
-        return {**asdict(self), "id": self.id or visit.key, "files": files}
+        files = tuple(File(**asdict(file)) for file in self.files)
+        return {**asdict(self), "id": self.id or visit.key or new_id(), "files": files}
 
 
 class Page(Body, frozen=True):
     before: AnyId | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class RunPage(Body, frozen=True):
+    cursor: c.Cursor | None = None
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class Regeneration(Body, frozen=True):
+    metadata: Any = None
 
 
 class RunChanges(Body, frozen=True):
@@ -72,6 +81,7 @@ class NewText(Body, frozen=True):
 class Answer(Body, frozen=True):
     value: Any
     note: Title | None = None
+    arguments: dict[str, Any] | None = None
 
 
 class Agents(Body, frozen=True):
@@ -117,8 +127,8 @@ async def create_run(visit: Visit, body: NewRun) -> RunState:
 
 
 @route("GET", "/v1/runs")
-async def list_runs(visit: Visit, query: Page) -> list[RunSummary]:
-    """Runs, the most recently updated first."""
+async def list_runs(visit: Visit, query: RunPage) -> list[RunSummary]:
+    """Runs, the most recently updated first, after the row that has `cursor`."""
     return await visit.client.list_runs(**asdict(query))
 
 
@@ -169,9 +179,9 @@ async def get_result(visit: Visit) -> list[Message]:
 
 
 @route("POST", "/v1/runs/{run}/regenerate")
-async def regenerate(visit: Visit) -> Sent:
+async def regenerate(visit: Visit, body: Regeneration) -> Sent:
     """Answer the last user message again."""
-    return Sent.of(await visit.run.regenerate())
+    return Sent.of(await visit.run.regenerate(metadata=body.metadata, **visit.caller))
 
 
 @route("POST", "/v1/runs/{run}/stop")
@@ -183,13 +193,13 @@ async def stop(visit: Visit, body: Stop) -> Stopped:
 @route("POST", "/v1/runs/{run}/context")
 async def add_context(visit: Visit, body: NewText) -> Made:
     """Add a note for the next exchange."""
-    return Made(await visit.run.add_context(body.text))
+    return Made(await visit.run.add_context(body.text, author=visit.identity.author))
 
 
 @route("PATCH", "/v1/runs/{run}/pending/{id}")
 async def edit_pending(visit: Visit, body: NewText) -> None:
     """Change a queued message."""
-    await visit.run.edit_pending(visit.path["id"], body.text)
+    await visit.run.edit_pending(visit.path["id"], body.text, **visit.caller)
 
 
 @route("DELETE", "/v1/runs/{run}/pending/{id}")
@@ -200,8 +210,8 @@ async def recall(visit: Visit) -> None:
 
 @route("POST", "/v1/runs/{run}/questions/{id}")
 async def answer(visit: Visit, body: Answer) -> None:
-    """Answer a question or an approval."""
-    await visit.run.answer(visit.path["id"], body.value, note=body.note)
+    """Answer a question or an approval. `arguments` approves a call with others."""
+    await visit.run.answer(visit.path["id"], **asdict(body), author=visit.identity.author)
 
 
 @route("PUT", "/v1/runs/{run}/agents")

@@ -9,6 +9,7 @@ from runwire import Run, RunwireError, Sent, Tab, Workspace
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.parsing import fit, load
 from runwire_broker.gateway.tokens import Identity
+from runwire_protocol.commands import SendMessage
 from runwire_protocol.limits import MIB
 
 T = TypeVar("T")
@@ -22,6 +23,11 @@ class Visit:
         self.key = request.headers.get("idempotency-key")
         self.fields: dict[str, Any] = {}
         """The body as it came, with the fields that its type does not name."""
+
+    @property
+    def caller(self) -> dict[str, Any]:
+        """Who acts, as the keywords of whatever may cause a turn."""
+        return {"author": self.identity.author, "claims": self.identity.claims}
 
     @property
     def run(self) -> Run:
@@ -70,12 +76,11 @@ class Visit:
 
     async def send(self, run: Run, text: str, *, to: str | None = None, **options: Any) -> Sent:
         """Send as the caller. By `to` or a mention that can reach a child, whose agent is checked too."""
-        identity = self.identity
-        if identity.agents is not None:
+        if self.identity.agents is not None:
             state, start = await run.state(), text.lstrip()
             named = [c.agent for c in state.children if c.name == to or start.startswith(f"@{c.name}")]
             self.check_agents([*state.agents, *named])
-        return await run.send(text, to=to, author=identity.author, claims=identity.claims, **options)
+        return await run._send(SendMessage(run.id, text=text, to=to, **self.caller, **options))
 
     async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """Do something long, unless the caller leaves or the gateway closes."""

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import msgspec
 
+from runwire_actors.migrations import FORMAT, migrated
 from runwire_actors.storage import PutRow
 from runwire_protocol.errors import RunwireError
-
-FORMAT = 1
 
 _HEADING = re.compile(rb"runwire backup ([1-9][0-9]*)\n")
 _ROW = msgspec.json.Decoder(PutRow)
@@ -43,17 +42,18 @@ def writing(path: Path) -> Iterator[Callable[[PutRow], object]]:
 
 
 def read(path: Path) -> Iterator[PutRow]:
-    """The checksum comes last, so trust no record until this has ended without an error."""
+    """Records in the present format. The checksum comes last, so trust none until this has ended well."""
     try:
         with gzip.open(path) as lines:
             if not (heading := _HEADING.fullmatch(lines.readline(100))):
                 raise _refusal(path, "is damaged, or was not made by `runwire backup`")
             if (format := int(heading[1])) > FORMAT:
                 raise _refusal(path, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
-            yield from map(_ROW.decode, lines)
+            for space, owner, key, value, expires_at in map(_ROW.decode, lines):
+                yield space, owner, key, migrated(format, owner, key, value), expires_at
     except EOFError:
         raise _refusal(path, "is cut short. Use another copy") from None
-    except (gzip.BadGzipFile, zlib.error, msgspec.DecodeError, UnicodeError):
+    except (gzip.BadGzipFile, zlib.error, msgspec.DecodeError, ValueError, TypeError):
         raise _refusal(path, "is damaged, or was not made by `runwire backup`") from None
     except OSError as error:
         raise _refusal(path, f"cannot be read ({error.strerror})") from None

@@ -1,4 +1,4 @@
-"""From either store to a backup file, and back. Both block, and return the number of records."""
+"""From either store to a backup file, and back. These block, and return the number of records copied."""
 
 import asyncio
 from contextlib import closing
@@ -19,16 +19,29 @@ def back_up(settings: Settings, file: Path) -> int:
         return asyncio.run(copying.copy_out(settings.store, add))
 
 
-def restore_from(settings: Settings, file: Path, *, replace: bool = False) -> int:
+def restore_from(settings: Settings, file: Path, *, replace: bool = False, resume: bool = False) -> int:
     if file.exists() and not file.is_file():
         raise RunwireError("invalid", f"{str(file)!r} is a folder or a pipe. Name a backup file.")
     count = sum(1 for _ in backup_file.read(file))  # so that a bad file does not even create a store
     rows = backup_file.read(file)
     if not settings.store:
         with closing(sqlite.SqliteStore(settings.folder)) as store:
-            store.copy_in(rows, replace=replace)
+            store.copy_in(rows, replace=replace, resume=resume)
     else:
         with needs("postgres"):
             from runwire_broker.store.postgres import copying
-        asyncio.run(copying.copy_in(settings.store, settings.partitions, rows, replace=replace))
+        asyncio.run(
+            copying.copy_in(settings.store, settings.partitions, rows, replace=replace, resume=resume)
+        )
     return count
+
+
+def mark_restored(settings: Settings) -> None:
+    """Do to a store that was put back by other means what `restore_from` does to the one that it fills."""
+    if not settings.store:
+        with closing(sqlite.SqliteStore(sqlite.existing(settings.folder))) as store:
+            store.mark_restored()
+    else:
+        with needs("postgres"):
+            from runwire_broker.store.postgres import copying
+        asyncio.run(copying.mark_restored(settings.store, settings.partitions))

@@ -1,8 +1,17 @@
 """What the SQL of both stores shares."""
 
-from runwire_actors.storage import OUTBOX, UNFINISHED
+from runwire_actors.storage import OUTBOX, RESTORED_KEY, UNFINISHED
 
 LEFT_OVER = f"owner IN ('{OUTBOX}', '{UNFINISHED}')"
 """A partial index has this condition too, so it is part of the format."""
 
 EXPIRED_PER_COMMIT = 5000
+
+
+def marking_restored(table: str, no_bytes: str, *more_columns: str) -> str:
+    """A statement that tells the next broker not to go on with what is left over in any space."""
+    more = "".join(f", {column}" for column in more_columns)
+    return f"""
+INSERT INTO {table} (space, owner, key, value{more})
+SELECT DISTINCT space, '{OUTBOX}', '{RESTORED_KEY}', {no_bytes}{more} FROM {table} WHERE {LEFT_OVER}
+ON CONFLICT DO NOTHING"""

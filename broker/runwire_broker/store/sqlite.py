@@ -17,8 +17,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from runwire_actors import migrations
 from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 
@@ -36,8 +37,9 @@ CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
 CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """,
+    "",
 ]
-"""Each makes the next format out of the one before. Add to them, and never change one that is released."""
+"""The changes to the tables, one for each format. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)
 
 _COLUMNS = "space, owner, key, value, expires_at"
@@ -50,6 +52,7 @@ _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
+_MARK_RESTORED = marking_restored("records", "x''")
 _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 
 
@@ -76,10 +79,17 @@ class SqliteStore:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}; PRAGMA secure_delete = ON"
         )
-        if scripts := ";".join(MIGRATIONS[format:]):
-            self._writer.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {FORMAT}; COMMIT")
+        if format < FORMAT:
+            self._migrate(format)
         self._reader = self._connect(folder, opening)
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
+
+    def _migrate(self, format: int) -> None:
+        self._writer.create_function("migrated", 4, migrations.migrated)
+        self._writer.executescript(f"""
+            BEGIN; {";".join(MIGRATIONS[format:])};
+            UPDATE records SET value = migrated({format}, owner, key, value) WHERE {migrations.MAY_CHANGE};
+            PRAGMA user_version = {FORMAT}; COMMIT""")
 
     @staticmethod
     def _connect(folder: Path, opening: ExitStack) -> sqlite3.Connection:
@@ -90,7 +100,7 @@ class SqliteStore:
     def close(self) -> None:
         self._opened.close()
 
-    def copy_in(self, rows: Iterable[PutRow], *, replace: bool) -> None:
+    def copy_in(self, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
         try:
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -99,8 +109,16 @@ class SqliteStore:
                 elif self._writer.execute("SELECT 1 FROM records LIMIT 1").fetchone():
                     raise _refusal(self._folder, "is not empty. To discard what it holds, add --replace, or")
                 self._writer.executemany(f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", rows)
+                if not resume:
+                    self._writer.execute(_MARK_RESTORED)
         except sqlite3.Error as error:
             raise _refusal(self._folder, f"cannot be filled ({error}). Mend that, or") from None
+
+    def mark_restored(self) -> None:
+        try:
+            self._writer.execute(_MARK_RESTORED)
+        except sqlite3.Error as error:
+            raise _refusal(self._folder, f"cannot be written ({error}). Mend that, or") from None
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
@@ -164,9 +182,7 @@ class SqliteStore:
 
 def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
     """It is one statement, so it sees one moment. It only reads, and no commit waits for it."""
-    file, count = folder.absolute() / "runwire.db", 0
-    if not os.path.exists(file):
-        raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
+    file, count = existing(folder).absolute() / "runwire.db", 0
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
             if 0 < (format := _format_of(folder, connection)) < FORMAT:
@@ -177,6 +193,12 @@ def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
     except sqlite3.Error as error:
         raise _refusal(folder, f"cannot be read ({error}). Mend that, or") from None
     return count
+
+
+def existing(folder: Path) -> Path:
+    if not os.path.exists(folder / "runwire.db"):
+        raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
+    return folder
 
 
 def _make_private(folder: Path) -> None:

@@ -4,17 +4,21 @@ import asyncio
 import os
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
+from runwire.folders import state_folder
 from runwire_protocol.errors import RunwireError, TurnFailed
-from runwire_protocol.state import Message
+from runwire_protocol.logs import log
+from runwire_protocol.state import Message, RunInfo
 
 with needs("acp"):
+    from runwire.adapters.acp_pipes import Program
     from runwire.adapters.acp_process import Process
     from runwire.adapters.acp_prompts import Memory, to_prompt
     from runwire.adapters.acp_relay import Relay
@@ -32,23 +36,29 @@ def offer(
     worker: Worker,
     command: str | Sequence[str],
     *,
-    cwd: str | os.PathLike[str] = ".",
+    cwd: str | os.PathLike[str] | None = None,
+    env: Iterable[str] = (),
     name: str = "assistant",
     **options: Any,
 ) -> None:
     """Offer the program that `command` starts as an agent. `options` go to `worker.agent`.
 
-    Each run has a process of its own, which works in `cwd` and stays warm between turns. No shell reads
-    `command`. Whenever what the program remembers is not the transcript, it gets a new session and the
-    history. What goes wrong with it fails the turn, with a message that says what to do.
+    Each run has a process of its own, which stays warm between turns. It works in a folder of that run's,
+    or in `cwd`, which all runs then share. Of the worker's environment it gets `PATH`, `HOME`, the locale's,
+    proxy and certificate variables, and those that `env` names. No shell reads `command`. Whenever what the
+    program remembers is not the transcript, it gets a new session and the history. What goes wrong with it
+    fails the turn, with a message that says what to do.
     """
-    arguments, folder = _arguments(command), os.path.abspath(cwd)
-    if not os.path.isdir(folder):
-        raise RunwireError("invalid", f"There is no folder {folder!r} for the agent to work in.")
+    arguments, variables = _arguments(command), _variables(env)
+    if cwd is not None and not os.path.isdir(cwd):
+        raise RunwireError("invalid", f"There is no folder {os.fspath(cwd)!r} for the agent to work in.")
+    shared = None if cwd is None else Path(cwd).absolute()
 
     @asynccontextmanager
-    async def keep_warm(run_id: str) -> AsyncIterator[_Conversation]:
-        conversation = _Conversation(arguments, folder)
+    async def keep_warm(run: RunInfo) -> AsyncIterator[_Conversation]:
+        conversation = _Conversation(
+            Program(arguments, shared or state_folder() / "acp" / run.key, variables)
+        )
         try:
             with suppress(TurnFailed):  # a turn tries again, and can tell the user why it failed
                 await conversation.running()
@@ -72,11 +82,20 @@ def _arguments(command: str | Sequence[str]) -> list[str]:
     return [os.path.abspath(path), *rest]
 
 
+def _variables(env: Iterable[str]) -> frozenset[str]:
+    names = frozenset([env] if isinstance(env, str) else env)
+    if isinstance(env, Mapping) or any("=" in name for name in names):
+        raise RunwireError("invalid", "`env` takes the names of variables. Set their values for the worker.")
+    if unset := names - os.environ.keys():
+        log.warning("variables_not_set", names=sorted(unset))
+    return names
+
+
 class _Conversation:
     """One run's process, and the session in it that has followed the transcript."""
 
-    def __init__(self, arguments: list[str], folder: str) -> None:
-        self._arguments, self._folder = arguments, folder
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._process: Process | None = None
         self._memory: Memory | None = None
         self._ending: asyncio.Task[None] | None = None
@@ -87,7 +106,7 @@ class _Conversation:
         if not (self._process and self._process.alive):
             await self.close()
             self._memory = None
-            self._process = await Process.start(self._arguments, self._folder)
+            self._process = await Process.start(self._program)
         return self._process
 
     async def close(self) -> None:

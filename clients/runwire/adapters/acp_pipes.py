@@ -3,7 +3,10 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 from runwire.adapters.acp_relay import UPDATES, Relay
 from runwire.adapters.content import Json
@@ -13,15 +16,30 @@ LONGEST_LINE_BYTES = 64 * MIB
 LAST_WORDS_S = 0.25
 """To read what a program wrote just before it exited."""
 
+_PASSED_ON = re.compile(
+    r"PATH|HOME|LANG|LANGUAGE|LC_\w+|(?i:(https?|all|no)_proxy)"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+)
+"""Whoever talks to a program can have it print its environment, and the worker's holds keys."""
 
-async def spawn(arguments: list[str], folder: str) -> asyncio.subprocess.Process:
+
+class Program(NamedTuple):
+    arguments: list[str]
+    folder: Path
+    variables: frozenset[str]
+    """The names of those that it gets beyond the usual ones."""
+
+
+async def spawn(program: Program) -> asyncio.subprocess.Process:
+    program.folder.mkdir(0o700, parents=True, exist_ok=True)
+    names = [name for name in os.environ if name in program.variables or _PASSED_ON.fullmatch(name)]
     loop = asyncio.get_running_loop()
     transport, streams = await loop.subprocess_exec(
         lambda: _Streams(LONGEST_LINE_BYTES, loop),
-        *arguments,
+        *program.arguments,
         stderr=None,
-        cwd=folder,
-        env={key: value for key, value in os.environ.items() if not key.startswith("RUNWIRE_")},
+        cwd=program.folder,
+        env={name: os.environ[name] for name in names},
         start_new_session=True,  # so that whatever it starts can be ended with it
     )
     return asyncio.subprocess.Process(transport, streams, loop)

@@ -10,9 +10,9 @@ from typing import Any, TypeVar, cast
 import acp
 from acp import schema
 
-from runwire.adapters.acp_pipes import Pipes, spawn
+from runwire.adapters.acp_pipes import Pipes, Program, spawn
 from runwire.adapters.acp_relay import Relay, withdrawn
-from runwire.adapters.upstream import quote
+from runwire.adapters.upstream import log_failure
 from runwire_protocol.errors import TurnFailed
 
 START_S = 60.0
@@ -29,10 +29,11 @@ R = TypeVar("R")
 class Process:
     """To the `acp` package it is the client. It offers no files and no terminal: the agent has its own."""
 
-    def __init__(self, child: asyncio.subprocess.Process, name: str, folder: str) -> None:
-        self.name = name
+    name = "The agent's program"
+
+    def __init__(self, child: asyncio.subprocess.Process, program: Program) -> None:
         self.accepts = schema.PromptCapabilities()
-        self._child, self._folder = child, folder
+        self._child, self._program = child, program
         self._closes_sessions = False
         self._relays: dict[str, Relay] = {}
         self._closing: asyncio.Task[None] | None = None
@@ -40,13 +41,12 @@ class Process:
         self._agent = acp.connect_to_agent(cast(acp.Client, self), self._pipes)
 
     @classmethod
-    async def start(cls, arguments: list[str], folder: str) -> "Process":
-        name = f"The agent's program ({os.path.basename(arguments[0])})"  # its arguments may hold a secret
+    async def start(cls, program: Program) -> "Process":
         try:
-            child = await spawn(arguments, folder)
+            child = await spawn(program)
         except OSError as error:
-            raise TurnFailed(f"{name} could not start: {error.strerror}. Check the command.") from None
-        process = cls(child, name, folder)
+            raise TurnFailed(f"{cls.name} could not start: {error.strerror}. Check the command.") from None
+        process = cls(child, program)
         try:
             await process._initialize()
         except BaseException:
@@ -70,7 +70,7 @@ class Process:
         return not self._closing and self._child.returncode is None
 
     async def new_session(self) -> str:
-        return (await self._ask(self._agent.new_session(self._folder), START_S)).session_id
+        return (await self._ask(self._agent.new_session(str(self._program.folder)), START_S)).session_id
 
     def prompt(self, session: str, prompt: list[Any], relay: Relay) -> asyncio.Task[schema.PromptResponse]:
         """A task of its own, because the reply must be waited for even after the turn is cancelled."""
@@ -138,7 +138,10 @@ class Process:
             advice = "Send again, or look at the worker's log."
             if error.code == _AUTH_REQUIRED:
                 advice = "Log in with that program, or set its key, where the worker runs."
-            raise TurnFailed(f"{self.name} failed. {advice}{quote(str(error))}") from None
+            log_failure(
+                f"{self.name} failed.", self._program.arguments[0], str(error)
+            )  # the rest may be secret
+            raise TurnFailed(f"{self.name} failed. {advice}") from None
         except TimeoutError:
             trouble = f"did not answer in {seconds:g} s. Check that the command starts it in ACP mode."
         except ValueError:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from acp import schema
 
-from runwire.adapters.content import IMAGES, Json, file_as_text, in_base64, kind_of, prompt_text
+from runwire.adapters.content import IMAGES, Json, file_as_text, in_base64, kind_of, prompt_text, public_link
 from runwire_protocol.parts import File, ToolCall, ToolResult
 from runwire_protocol.state import Message
 
@@ -73,9 +73,9 @@ def _recap(message: Message) -> str:
 
 def _file(file: File, accepts: schema.PromptCapabilities) -> Any:
     kind = kind_of(file)
-    if file.data is None and file.url and not file.url.startswith("data:"):
+    if file.data is None and (link := public_link(file)):
         return schema.ResourceContentBlock(
-            type="resource_link", name=file.name or file.url, uri=file.url, mime_type=kind
+            type="resource_link", name=file.name or link, uri=link, mime_type=kind
         )
     if file.data and kind in IMAGES and accepts.image:
         return schema.ImageContentBlock(type="image", data=in_base64(file.data), mime_type=kind)

@@ -8,6 +8,7 @@ from runwire.adapters.content import (
     Json,
     call_id,
     call_name,
+    fetchable,
     in_base64,
     kind_of,
     note,
@@ -73,8 +74,8 @@ def _file(file: File) -> list[Json]:
     family = kind.partition("/")[0]
     if file.data is not None:
         source = {"type": "data", "value": in_base64(file.data), "mimeType": kind}
-    elif file.url:
-        source = {"type": "url", "value": file.url, "mimeType": kind}
+    elif url := fetchable(file):
+        source = {"type": "url", "value": url, "mimeType": kind}
     else:
         return note(file)
     return [{"type": family if family in ("image", "audio", "video") else "document", "source": source}]

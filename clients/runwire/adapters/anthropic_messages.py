@@ -16,6 +16,7 @@ from runwire.adapters.content import (
     note,
     prompt_text,
     provider_data,
+    public_link,
     text_blocks,
 )
 from runwire_protocol.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
@@ -67,7 +68,7 @@ def _file(file: File) -> list[Json]:
     if block and file.data:
         source = {"type": "base64", "media_type": kind, "data": in_base64(file.data)}
         return [{"type": block, "source": source}]
-    if block and (file.url or "").startswith(("https://", "http://")):
+    if block and public_link(file):
         return [{"type": block, "source": {"type": "url", "url": file.url}}]
     return file_as_text(file)
 

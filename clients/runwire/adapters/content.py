@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import ipaddress
 import re
 from typing import Any
 
@@ -12,6 +13,11 @@ Json = dict[str, Any]
 
 IMAGES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
 PDF = "application/pdf"
+CUT_SHORT = {"abort", "error", "length", "max_output_tokens", "max_tokens", "model_length"}
+"""The finish reasons, in lower case, by which providers say that a response is not whole."""
+
+_WEB = re.compile(r"(?i)https?://(?:[\w%:.~-]*@)?([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?(?:[/?#].*)?")
+_PRIVATE_DOMAINS = ("internal", "local", "localdomain", "localhost")
 
 
 def text_blocks(text: str) -> list[Json]:
@@ -42,9 +48,25 @@ def file_as_text(file: File) -> list[Json]:
     return note(file)
 
 
+def public_link(file: File) -> str | None:
+    """A file's address, if it is on the public web. Given another, a server reads its own disk or network."""
+    if not (file.url and (found := _WEB.fullmatch(file.url))):
+        return None
+    host = found[1].lower().removesuffix(".")
+    try:
+        return file.url if ipaddress.ip_address(host.strip("[]")).is_global else None
+    except ValueError:
+        name, _, ending = host.rpartition(".")
+        return file.url if name and ending[:1].isalpha() and ending not in _PRIVATE_DOMAINS else None
+
+
+def fetchable(file: File) -> str | None:
+    """The address to give a server for a file, if there is a safe one."""
+    return file.url if (file.url or "").startswith("data:") else public_link(file)
+
+
 def note(file: File) -> list[Json]:
-    link = None if (file.url or "").startswith("data:") else file.url
-    about = ", ".join(filter(None, (file.name, file.media_type, link)))
+    about = ", ".join(filter(None, (file.name, file.media_type, public_link(file))))
     return text_blocks(f"[A file that is not shown: {about}]")
 
 

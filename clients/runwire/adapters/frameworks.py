@@ -18,6 +18,13 @@ async def arguments_for(turn: Turn, per_turn: PerTurn | None) -> dict[str, Any]:
     return dict(await arguments if inspect.isawaitable(arguments) else arguments)
 
 
+def call_cut_short() -> TurnFailed:
+    """A framework would mend or default the arguments and run the call, so the turn must end first."""
+    return TurnFailed(
+        "The model reached its token limit within a tool call, which was not run. Ask for less at once."
+    )
+
+
 class ReportedCalls:
     """The calls that have no result from the framework yet, by the framework's ids."""
 

@@ -4,7 +4,8 @@ import asyncio
 from contextlib import aclosing
 from typing import Any
 
-from runwire.adapters.frameworks import PerTurn, arguments_for, model_failed
+from runwire.adapters.content import CUT_SHORT
+from runwire.adapters.frameworks import PerTurn, arguments_for, call_cut_short, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
@@ -58,7 +59,11 @@ def offer(
         try:
             while True:
                 stream: Any = running.astream(
-                    given, config, stream_mode=["messages", "values"], subgraphs=True, **arguments
+                    given,
+                    config,
+                    stream_mode=["messages", "values", "checkpoints"],
+                    subgraphs=True,
+                    **arguments,
                 )
                 async with aclosing(stream):
                     await relay.show(stream)
@@ -79,7 +84,7 @@ def offer(
         finally:
             for model, (read, written) in list(models.tokens.items()):
                 await turn.add_usage(input_tokens=read, output_tokens=written, model=model)
-        await memory.save(state.values, relay.unsealed)
+        await memory.save(state.values, relay.draft.text)
 
     worker.agent(answer, name=name, **options)
 
@@ -105,7 +110,7 @@ async def _resume(state: StateSnapshot, turn: Turn, relay: Relay) -> Command[Any
         if isinstance(requests, list) and requests and all(ids := [claim(request) for request in requests]):
             answers = await asyncio.gather(*(relay.calls.approve(str(id)) for id in ids))
             return {"decisions": [{"type": "approve" if yes else "reject"} for yes in answers]}
-        relay.unsealed.clear()
+        relay.seal()
         return await _ask(turn, plain(value))
 
     answers = await asyncio.gather(*map(answer, state.interrupts))
@@ -128,14 +133,14 @@ async def _may_go_on(state: StateSnapshot, turn: Turn, relay: Relay) -> bool:
     """At a breakpoint, which takes no answer: the graph goes on whole, or not at all."""
     if relay.calls.out:
         return all(await asyncio.gather(*map(relay.calls.approve, relay.calls.out)))
-    relay.unsealed.clear()
+    relay.seal()
     return bool(await turn.ask(f"Go on with {', '.join(state.next)}?", choices=(True, False)))
 
 
 class _Models(BaseCallbackHandler):
-    """Keeps the tokens and the errors of every model in the graph, shown or not."""
+    """Keeps the tokens and the errors of every model in the graph, shown or not, and stops a cut call."""
 
-    run_inline = True
+    run_inline = raise_error = True
 
     def __init__(self) -> None:
         self.tokens: dict[str | None, tuple[int, int]] = {}
@@ -151,3 +156,11 @@ class _Models(BaseCallbackHandler):
                 model = message.response_metadata.get("model_name")
                 read, written = self.tokens.get(model, (0, 0))
                 self.tokens[model] = read + usage["input_tokens"], written + usage["output_tokens"]
+            if getattr(message, "tool_calls", None) and _is_cut_short(message.response_metadata):
+                raise call_cut_short()
+
+
+def _is_cut_short(metadata: dict[str, Any]) -> bool:
+    names = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+    reasons = {str(metadata.get(name)).lower() for name in names}
+    return bool(reasons & CUT_SHORT or metadata.get("status") == "incomplete")

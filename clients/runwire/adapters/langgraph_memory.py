@@ -25,7 +25,7 @@ class Memory:
         self._saver = InMemorySaver(serde=getattr(graph.checkpointer, "serde", None))
         self._after = history[-1].id if history else None
         self._state = _standing(turn.checkpoint, history)
-        self.config: RunnableConfig = {"configurable": {"thread_id": f"{turn.space}/{turn.run_id}"}}
+        self.config: RunnableConfig = {"configurable": {"thread_id": turn.run_info.key}}
 
     async def restore(self) -> Pregel[Any, Any, Any, Any]:
         """The graph to run. Its state is put in whole: as input, it would go through the reducers again."""
@@ -39,7 +39,7 @@ class Memory:
             await self._saver.aput(where, checkpoint, {"step": -1}, checkpoint["channel_versions"])
         return self._graph.copy({"checkpointer": self._saver})
 
-    async def save(self, values: Mapping[str, Any], unsealed: Sequence[str]) -> None:
+    async def save(self, values: Mapping[str, Any], unsealed: str) -> None:
         """`unsealed` is the text that a re-send would still take back, and with it this state."""
         rest = {key: value for key, value in values.items() if key != "messages"}
         if not rest or self._turn.silent:
@@ -50,7 +50,7 @@ class Memory:
                 "state": [kind, in_base64(data)],
                 "earlier": self._state,
                 "after": self._after,
-                "ending": mend("".join(unsealed)).rstrip()[-_ENDING_CHARS:],
+                "ending": mend(unsealed).rstrip()[-_ENDING_CHARS:],
             }
         )
 

@@ -1,6 +1,9 @@
-"""A graph's stream as a turn's answer. Prose comes from the models' tokens, and the rest from the state."""
+"""A graph's stream as a turn's answer.
 
-import base64
+Models' tokens are shown as they come, when nobody knows yet whether they are an answer or, say, a router's
+choice. The graph's `messages` decide that: after each step, the answer is made to say what they say.
+"""
+
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -8,108 +11,99 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from pydantic_core import to_jsonable_python
 
 from runwire.adapters.frameworks import ReportedCalls
+from runwire.adapters.langgraph_draft import Draft, Response, response_of
 from runwire.agents.turn import Turn
-from runwire_protocol.parts import File, ToolCall
+from runwire_protocol.parts import ToolCall
 
 Namespace = tuple[str, ...]
 
 
 class Relay:
     def __init__(self, turn: Turn, history: Sequence[BaseMessage]) -> None:
-        self._turn = turn
-        self.calls = ReportedCalls(turn)
-        self.unsealed: list[str] = []
-        """The text since the last call or question."""
-        self._seen: set[object] = {message.id for message in history}
-        self._streamed_ids: set[str | None] = set()
-        self._streamed_texts: set[str] = set()
-        self._saying: list[str] = []
+        self.calls, self.draft = ReportedCalls(turn), Draft(turn)
+        self._sealed: set[object] = {message.id for message in history}
+        self._answers: dict[object, Response] = {}
+        """Those of the graph's `messages` that belong in the draft."""
+        self._nested: dict[object, Response] = {}
+        """The same in subgraphs. They count until the graph's step ends, which shows if it takes them."""
         self._speakers: dict[str, list[AIMessageChunk]] = {}
         self._caller: Namespace = ()
-        self._new_paragraph = False
 
     @property
     def speaking(self) -> bool:
         return bool(self._speakers)
 
-    async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
-        async for namespace, mode, item in stream:
-            if mode == "values":
-                await self._show_state(namespace, item)
-            # While a call is out, a model that speaks is the tool's own.
-            elif isinstance(item[0], AIMessageChunk) and not self.calls.out:
-                self._speakers.setdefault(item[1]["langgraph_checkpoint_ns"], []).append(item[0])
-                self._streamed_ids.add(item[0].id)
-                await self._speak()
+    def seal(self) -> None:
+        self._sealed |= {*self._answers, *self._nested}
+        self._answers, self._nested = {}, {}
+        self.draft.forget()
 
-    async def _speak(self, *, all_done: bool = False) -> None:
+    async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
+        try:
+            async for namespace, mode, item in stream:
+                await self._take(namespace, mode, item)
+        except Exception:
+            await self.draft.become([*self._kept(), self.draft.responses[-1]])  # what was cut off stays
+            raise
+        await self._settle()
+
+    async def _take(self, namespace: Namespace, mode: str, item: Any) -> None:
+        if mode == "values":
+            await self._show_state(namespace, item)
+        elif mode == "checkpoints":
+            if not namespace:
+                self._nested = {}
+                await self._settle()
+        # While a call is out, a model that speaks is the tool's own.
+        elif isinstance(item[0], AIMessageChunk) and not self.calls.out:
+            self._speakers.setdefault(item[1]["langgraph_checkpoint_ns"], []).append(item[0])
+            await self._speak()
+
+    async def _speak(self) -> None:
         """Nodes that run side by side speak one after the other: the first live, while the rest wait."""
         while self._speakers:
             speaker, chunks = next(iter(self._speakers.items()))
             for chunk in chunks:
-                self._saying.append(await self._say(chunk))
+                await self.draft.write(response_of(chunk))
                 if chunk.chunk_position == "last":
-                    self._end_response()
-            if not (all_done or (chunks and chunks[-1].chunk_position == "last")):
+                    self.draft.end_response()
+            if not (chunks and chunks[-1].chunk_position == "last"):
                 chunks.clear()
                 return
-            self._end_response()
             del self._speakers[speaker]
 
-    def _end_response(self) -> None:
-        self._streamed_texts.add("".join(self._saying).strip())
-        self._saying.clear()
-        self._new_paragraph = True
+    def _kept(self) -> list[Response]:
+        return list((self._answers | self._nested).values())
 
-    async def _say(self, message: AIMessage) -> str:
-        said = ""
-        blocks: Sequence[Any] = message.content_blocks
-        for block in blocks:
-            if block["type"] == "reasoning" and block.get("reasoning"):
-                await self._turn.write(block["reasoning"], kind="reasoning")
-            elif block["type"] == "text" and (text := block.get("text")):
-                gap = "\n\n" if self._new_paragraph and self.unsealed else ""
-                self._new_paragraph = False
-                self.unsealed.append(gap + text)
-                await self._turn.write(gap + text)
-                said += text
-        return said
+    async def _settle(self) -> None:
+        self._speakers.clear()
+        await self.draft.become(self._kept())
 
     async def _show_state(self, namespace: Namespace, state: Any) -> None:
         if self.calls.out and len(namespace) > len(self._caller):
             return  # a graph that a tool runs
-        if not namespace:
-            await self._speak(all_done=True)
         messages = state.get("messages") if isinstance(state, dict) else None
         for place, message in enumerate(convert_to_messages(messages) if isinstance(messages, list) else ()):
-            if (key := message.id or (place, message.text)) in self._seen:
+            if (key := message.id or (place, message.text)) in self._sealed:
                 continue
-            self._seen.add(key)
             if isinstance(message, AIMessage):
-                await self._show_answer(namespace, message)
+                (self._nested if namespace else self._answers)[key] = response_of(message)
+                await self._report_calls(namespace, message)
             elif isinstance(message, ToolMessage):
+                self._sealed.add(key)
                 failed = message.status == "error"
                 await self.calls.finish(message.tool_call_id, plain(message.content), is_error=failed)
 
-    async def _show_answer(self, namespace: Namespace, message: AIMessage) -> None:
-        if not self._was_streamed(message):
-            self._new_paragraph = True
-            await self._say(message)
-            self._new_paragraph = True
-        blocks: Sequence[Any] = message.content_blocks
-        for block in blocks:
-            if block["type"] in ("image", "audio", "video", "file") and block.keys() & {"base64", "url"}:
-                data = base64.b64decode(block["base64"]) if block.get("base64") else None
-                kind = block.get("mime_type") or "application/octet-stream"
-                await self._turn.add_part(File(kind, data, block.get("url")))
+    async def _report_calls(self, namespace: Namespace, message: AIMessage) -> None:
+        if not message.tool_calls:
+            return
+        if not namespace:  # the step has ended
+            self._nested = {}
+        await self._settle()
         for call in message.tool_calls:
             await self.calls.report(ToolCall(call["name"], plain(call["args"]), call["id"]))
-            self._caller = namespace
-            self.unsealed.clear()
-
-    def _was_streamed(self, message: AIMessage) -> bool:
-        """A node may wrap what its model said in a new message, which has another id."""
-        return message.id in self._streamed_ids or message.text.strip() in self._streamed_texts
+        self._caller = namespace
+        self.seal()
 
 
 def plain(value: Any) -> Any:

@@ -11,6 +11,7 @@ from runwire.adapters.content import (
     Json,
     call_id,
     call_name,
+    fetchable,
     file_as_text,
     in_base64,
     kind_of,
@@ -63,7 +64,7 @@ def _prompt(message: Message) -> Json:
 def _file(file: File) -> list[Json]:
     kind = kind_of(file)
     if file.data is None:
-        linked = kind in IMAGES and file.url
+        linked = kind in IMAGES and fetchable(file)
         return [{"type": "image_url", "image_url": {"url": file.url}}] if linked else note(file)
     encoded = in_base64(file.data)
     url = f"data:{kind};base64,{encoded}"

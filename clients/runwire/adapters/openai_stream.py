@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from runwire.adapters.content import CUT_SHORT
 from runwire.adapters.openai_messages import REASONING_FIELDS
 from runwire_protocol.limits import MIB
 from runwire_protocol.parts import ToolCall
@@ -105,8 +106,14 @@ class Completion:
         for call in self._calls:
             data = {"extra_content": call.extra_content, "reasoning_field": self._reasoning_field}
             kept = {key: value for key, value in data.items() if value} or None
-            calls.append(ToolCall(call.name or "unnamed", call.arguments, call.id, provider_data=kept))
+            arguments = None if self._was_cut_before_its_arguments(call) else call.arguments
+            calls.append(ToolCall(call.name or "unnamed", arguments, call.id, provider_data=kept))
         return calls
+
+    def _was_cut_before_its_arguments(self, call: _Call) -> bool:
+        """It would pass for a call that takes its defaults. Some servers write `{}` where none had begun."""
+        nothing = ("", "{}") if call is self._calls[-1] else ("",)
+        return str(self.finish_reason).lower() in CUT_SHORT and call.arguments.strip() in nothing
 
     def _take(self, chunk: _Chunk) -> Iterator[Prose]:
         self.usage = chunk.usage or self.usage  # where it comes more than once, it is a running total

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable
 from typing import Any
 
-from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, model_failed
+from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, call_cut_short, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
@@ -16,7 +16,7 @@ with needs("pydantic-ai"):
     import pydantic_ai as ai
     from pydantic_ai import messages as m
     from pydantic_ai.agent import AbstractAgent
-    from pydantic_ai.capabilities import HandleDeferredToolCalls, ReinjectSystemPrompt
+    from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, ReinjectSystemPrompt
     from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError
     from pydantic_core import to_jsonable_python
 
@@ -46,7 +46,11 @@ def offer(
         history, prompt = to_pydantic_ai(await turn.history())
         relay, usage = _Relay(turn), ai.RunUsage()
         # With a history, pydantic-ai takes the system prompt to be in it already.
-        ours: list[Any] = [ReinjectSystemPrompt(), HandleDeferredToolCalls(handler=relay.resolve)]
+        ours: list[Any] = [
+            ReinjectSystemPrompt(),
+            _WholeCallsOnly(),
+            HandleDeferredToolCalls(handler=relay.resolve),
+        ]
         capabilities = [*arguments.pop("capabilities", ()), *ours]
         try:
             result = await agent.run(
@@ -72,6 +76,15 @@ def offer(
             await turn.write(as_text(_plain(result.output)))  # it came through an output tool
 
     worker.agent(answer, name=name, **options)
+
+
+class _WholeCallsOnly(AbstractCapability[Any]):
+    async def after_model_request(
+        self, ctx: ai.RunContext[Any], *, request_context: Any, response: m.ModelResponse
+    ) -> m.ModelResponse:
+        if response.finish_reason in ("length", "error") and response.tool_calls:
+            raise call_cut_short()
+        return response
 
 
 class _Relay:

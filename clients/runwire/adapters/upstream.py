@@ -5,22 +5,27 @@ import re
 from typing import Any
 
 from runwire_protocol.errors import RunwireError, TurnFailed
+from runwire_protocol.logs import log
 from runwire_protocol.values import as_text
 
-_QUOTED_CHARS = 300
+_LOGGED_CHARS = 1000
 _URL = re.compile(r"https?://(?:[^/\s]*@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(?:/\S*)?")
 
 
-def quote(said: str) -> str:
-    """Another program's words, as the end of a failure's message."""
-    return f" It said: {' '.join(said.split())[:_QUOTED_CHARS]}" if said.strip() else ""
+def log_failure(failure: str, address: str, said: str) -> None:
+    """Another program's address and its own words are for the operator. A user gets neither."""
+    log.warning(
+        "upstream_failed", failure=failure, address=address, said=" ".join(said.split())[:_LOGGED_CHARS]
+    )
 
 
 class Failures:
-    """What a user is told about the server called `name`. Its `key` is never quoted."""
+    """What a user is told about the server called `name`, and what is logged. Its `key` is in neither."""
 
-    def __init__(self, name: str, *, key_variable: str, not_found: str, key: str = "") -> None:
-        self.name, self.key = name, key
+    def __init__(
+        self, name: str, *, key_variable: str, not_found: str, key: str = "", address: str = ""
+    ) -> None:
+        self.name, self.key, self._address = name, key, address
         self._advice = {
             401: f"Set {key_variable} to a valid key where the worker runs.",
             403: f"Check what the key in {key_variable} may use.",
@@ -29,27 +34,31 @@ class Failures:
         }
 
     def down(self) -> TurnFailed:
-        return TurnFailed(f"{self.name} does not answer. Start it, or check the URL.")
+        return self._failure("does not answer. Start it, or check the URL.")
 
     def refused(self, status: int, error: Any) -> TurnFailed:
-        advice = self._advice.get(
-            status, "Send again later." if status >= 500 else "It refuses this request."
+        otherwise = (
+            "Send again later." if status >= 500 else "It refuses this request. The worker's log says why."
         )
-        said = "" if status == 401 else self._quote(error)  # a 401 tends to quote part of the key
-        return TurnFailed(f"{self.name} answered {status}. {advice}{said}")
+        said = None if status == 401 else error  # a 401 tends to quote part of the key
+        return self._failure(f"answered {status}. {self._advice.get(status, otherwise)}", said)
 
     def malformed(self, expected: str) -> TurnFailed:
-        return TurnFailed(f"{self.name} sent what is not {expected}. Check the URL.")
+        return self._failure(f"sent what is not {expected}. Check the URL.")
 
     def failed(self, error: Any) -> TurnFailed:
-        return TurnFailed(f"{self.name} failed in mid-answer. Send again.{self._quote(error)}")
+        return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error)
 
     def cut_off(self) -> TurnFailed:
-        return TurnFailed(f"{self.name} cut the answer off. Send again, or look at that server's log.")
+        return self._failure("cut the answer off. Send again, or look at that server's log.")
 
-    def _quote(self, error: Any) -> str:
+    def _failure(self, words: str, error: Any = None) -> TurnFailed:
         said = as_text(error.get("message", error) if isinstance(error, dict) else error or "")
-        return quote(said.replace(self.key, "[key]") if self.key else said)
+        if self._address:  # else a framework made the request, and its error is logged whole
+            log_failure(
+                f"{self.name} {words}", self._address, said.replace(self.key, "[key]") if self.key else said
+            )
+        return TurnFailed(f"{self.name} {words}")
 
 
 class Upstream(Failures):
@@ -61,5 +70,7 @@ class Upstream(Failures):
         key = os.environ.get(key_variable, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise RunwireError("invalid", f"{key_variable} holds a character that no key has. Set it again.")
-        name = f"The {kind} at {parts[1]}{parts[2] or ''}"  # the rest of a URL may hold a secret
-        super().__init__(name, key_variable=key_variable, not_found=not_found, key=key)
+        address = parts[1] + (parts[2] or "")  # the rest of a URL may hold a secret
+        super().__init__(
+            f"The {kind}", key_variable=key_variable, not_found=not_found, key=key, address=address
+        )

@@ -8,16 +8,16 @@ from typing import Any
 from runwire.agents.job import Job
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
+from runwire_protocol.state import RunInfo
 
-Opener = Callable[[str], AbstractAsyncContextManager[Any]]
-Home = tuple[str, str, str]
-"""A space, a run and an agent."""
+Opener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 
 
 class Resource:
     """It opens and closes in a task of its own, so a turn that is cancelled does not interrupt either."""
 
-    def __init__(self, opener: Opener, run: str, release_s: float) -> None:
+    def __init__(self, opener: Opener, run: RunInfo, release_s: float) -> None:
+        self.run = run
         self.value: Any = None
         self.opened = self.in_use = False
         self.changed = asyncio.Event()
@@ -25,16 +25,16 @@ class Resource:
         self._release_s = release_s
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
-        self.task = self._loop.create_task(self._hold(opener, run))
+        self.task = self._loop.create_task(self._hold(opener))
 
-    async def _hold(self, opener: Opener, run: str) -> None:
+    async def _hold(self, opener: Opener) -> None:
         try:
-            async with opener(run) as self.value:
+            async with opener(self.run) as self.value:
                 self.opened = True
                 self.changed.set()
                 await self.closing.wait()
         except Exception:
-            log.exception("resource_failed", run=run)
+            log.exception("resource_failed", run=self.run.id)
 
     async def next_change(self) -> None:
         self.changed.clear()
@@ -54,18 +54,23 @@ class Resource:
 class Resources:
     def __init__(self, idle_s: float, release_s: float) -> None:
         self._idle_s, self._release_s = idle_s, release_s
-        self.open: dict[Home, Resource] = {}
+        self.open: dict[tuple[str, str], Resource] = {}
+        """By the run's key and the agent."""
 
-    def warm(self, home: Home, opener: Opener) -> Resource:
-        if home not in self.open:
-            resource = self.open[home] = Resource(opener, home[1], self._release_s)
+    @property
+    def homes(self) -> tuple[tuple[str, str, str], ...]:
+        return tuple((each.run.space, each.run.id, agent) for (_, agent), each in self.open.items())
+
+    def warm(self, run: RunInfo, agent: str, opener: Opener) -> Resource:
+        if (home := (run.key, agent)) not in self.open:
+            resource = self.open[home] = Resource(opener, run, self._release_s)
             resource.task.add_done_callback(lambda _: self.open.pop(home).changed.set())
             resource.close_in(self._idle_s)
         return self.open[home]
 
     @asynccontextmanager
     async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
-        resource = await self._free((job.offer.space, job.offer.run, job.offer.name), opener)
+        resource = await self._free(job.assignment.run, job.offer.name, opener)
         resource.in_use = True
         resource.close_in(None)
         job.on_cancel.append(overdue := lambda: resource.close_in(self._release_s))
@@ -77,9 +82,11 @@ class Resources:
             resource.close_in(self._idle_s)
             resource.changed.set()
 
-    async def _free(self, home: Home, opener: Opener) -> Resource:
+    async def _free(self, run: RunInfo, agent: str, opener: Opener) -> Resource:
         while (
-            (resource := self.warm(home, opener)).in_use or resource.closing.is_set() or not resource.opened
+            (resource := self.warm(run, agent, opener)).in_use
+            or resource.closing.is_set()
+            or not resource.opened
         ):
             if not resource.opened:  # it is not idle while a turn waits for it, however slowly it starts
                 resource.close_in(None)
@@ -92,9 +99,9 @@ class Resources:
                 raise TurnFailed("The agent could not start. Its worker's log says why.")
         return resource
 
-    def cool_down(self, space: str, run: str) -> None:
-        for home, resource in self.open.items():
-            if home[:2] == (space, run):
+    def cool_down(self, run: RunInfo) -> None:
+        for resource in self.open.values():
+            if resource.run.key == run.key:
                 resource.close()
 
     async def close(self) -> None:

@@ -128,7 +128,7 @@ class Session:
             tuple(agent.offer for agent in self._agents.values()),
             () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
             (),
-            tuple(self._resources.open),
+            self._resources.homes,
             self._draining,
             tuple(name for name in self._agents if not self._slot(name).free),
         )
@@ -176,11 +176,11 @@ class Session:
                 self._jobs[id].cancel()
             case w.Settled(id, count) if id in self._jobs:
                 self._jobs[id].hear_settled(count)
-            case w.WarmUp(space, run, name) if name in self._agents and not self._draining:
+            case w.WarmUp(run, name) if name in self._agents and not self._draining:
                 if opener := self._agents[name].resource:
-                    self._resources.warm((space, run, name), opener)
-            case w.CoolDown(space, run):
-                self._resources.cool_down(space, run)
+                    self._resources.warm(run, name, opener)
+            case w.CoolDown(run):
+                self._resources.cool_down(run)
 
     def _take(self, offer: w.Offered) -> None:
         if earlier := self._jobs.get(offer.job):

@@ -56,7 +56,7 @@ class Tool:
         except msgspec.ValidationError as error:
             raise TurnFailed(f"The arguments do not fit the tool: {error}.") from None
         if not job.assignment.approved and await self._needs_approval(call):
-            await job.operations.do(w.RequestApproval())
+            await job.operations.do(w.RequestApproval(self.spec.parameters))
         else:
             await call.finish(await self._run(arguments, threads))
 

@@ -45,6 +45,7 @@ class Work:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.run_id, self.space = job.offer.run, job.offer.space
+        self.run_info = job.assignment.run
         self.author: str | None = job.assignment.origin.author
         self.claims: Any = job.assignment.origin.claims
 
@@ -70,8 +71,8 @@ class Work:
 class Call(Work):
     """A tool call in progress, with its `id`, `name` and `arguments`.
 
-    A tool gets one by having a parameter of this type. `run_id`, `space`, `author` and `claims` are those
-    of the turn that called.
+    A tool gets one by having a parameter of this type. `run_id`, `run_info`, `space`, `author` and `claims`
+    are those of the turn that called.
     """
 
     def __init__(self, job: Job, id: str, call: ToolCall) -> None:
@@ -111,8 +112,8 @@ class Turn(Work):
     """One agent answering once.
 
     `text`, `files`, `metadata` and `silent` are what was sent; `metadata` is the sender's word, not to be
-    trusted. `run_id`, `space`, `author`, `claims`, `agent`, `generation` and `attempt` say where, and
-    verified for whom. `checkpoint` is what this agent last saved in this run, and `resource` is what its
+    trusted. `run_id`, `run_info`, `space`, `author`, `claims`, `agent`, `generation` and `attempt` say where,
+    and verified for whom. `checkpoint` is what this agent last saved in this run, and `resource` is what its
     `resource=` yielded.
     """
 
@@ -170,6 +171,10 @@ class Turn(Work):
         part = replace(part, provider_data=to_json(part.provider_data, "provider_data"), dropped_chars=0)
         await self._job.operations.do(w.AddPart(part))
 
+    async def retract(self) -> None:
+        """Take back the message that this turn is streaming. It may then write another."""
+        await self._job.operations.do(w.Retract())
+
     async def tools(self) -> list[w.ToolSpec]:
         """The tools that this agent is offered, each with `name`, `description` and `parameters`."""
         specs = dict(self._tools)
@@ -221,7 +226,8 @@ class Turn(Work):
         self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
     ) -> None:
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
-        await self._job.ask(w.AddUsage(self.run_id, self._job.offer.job, input_tokens, output_tokens, model))
+        where = self.run_id, self.run_info.key, self._job.offer.job
+        await self._job.ask(w.AddUsage(*where, input_tokens, output_tokens, model))
 
     async def set_title(self, text: str) -> None:
         """Set the run's title."""

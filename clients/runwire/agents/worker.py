@@ -75,7 +75,7 @@ class Worker:
 
         `tools` names the tools that it may call, on any worker; by default, this worker's own. A
         `resumable` agent continues from `history()`, so its turn is tried again even after it has had
-        effects. `silence_s` replaces the broker's watchdog time. `resource` takes a run's id and gives an
+        effects. `silence_s` replaces the broker's watchdog time. `resource` takes a `RunInfo` and gives an
         async context manager, which stays open between that run's turns as `turn.resource`.
         """
 

@@ -103,7 +103,7 @@ function changes(state, event) {
 }
 
 /**
- * Any state that is not terminal is work, even one from a newer broker.
+ * Any state that is not terminal is work.
  * @param {RunState} state
  */
 function activity({ turns, questions }) {

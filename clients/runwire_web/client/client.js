@@ -88,12 +88,12 @@ export class Client {
   }
 
   /**
-   * Runs, the most recently updated first. `before` is the id of the last one that you have.
-   * @param {{before?: string | null, limit?: number}} [page]
+   * Runs, the most recently updated first. `cursor` is that of the last row that you have.
+   * @param {{cursor?: string | null, limit?: number}} [page]
    * @returns {Promise<RunSummary[]>}
    */
-  async listRuns({ before, limit } = {}) {
-    return this.#session.requests.query("runs", { before, limit });
+  async listRuns(page = {}) {
+    return this.#session.requests.query("runs", page);
   }
 
   /**

@@ -72,9 +72,12 @@ export class Run {
     return new Sent(this.#session, await send(this.#session, target, text, options));
   }
 
-  /** Remove everything after the last user message, and answer that again. */
-  async regenerate() {
-    return new Sent(this.#session, await this.#command("POST", "/regenerate"));
+  /**
+   * Remove everything after the last user message, and answer that again.
+   * @param {{metadata?: unknown}} [options] With no `metadata`, the turn has the message's own.
+   */
+  async regenerate({ metadata } = {}) {
+    return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
   }
 
   /**
@@ -142,10 +145,10 @@ export class Run {
    * Answer a question of this run or of one below it. An approval takes `true` or `false`.
    * @param {string} questionId
    * @param {unknown} value
-   * @param {{note?: string | null}} [options]
+   * @param {{note?: string | null, arguments?: object | null}} [options] `arguments` approves the call with others.
    */
-  async answer(questionId, value, { note } = {}) {
-    await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { value, note });
+  async answer(questionId, value, options = {}) {
+    await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { ...options, value });
   }
 
   /**

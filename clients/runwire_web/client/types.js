@@ -127,6 +127,7 @@
  *   started_at: number | null,
  *   pending_count: number,
  *   parent: string | null,
+ *   cursor: string,
  * }>} RunSummary
  */
 
@@ -177,7 +178,8 @@
  *   | {type: "call_changed", call: CallState}
  *   | {type: "call_ended", call_id: string}
  *   | {type: "question_opened", question: Question}
- *   | {type: "question_closed", question_id: string, answered: boolean, value: any, note: string | null}
+ *   | {type: "question_closed", question_id: string, answered: boolean, value: any, note: string | null,
+ *      author: string | null}
  *   | {type: "child_changed", child: ChildState}
  *   | {type: "child_removed", run_id: string}
  *   | {type: "tab_changed", tab: TabState}

@@ -107,7 +107,7 @@ export function Answer({ run, message, continues, last }) {
 }
 
 /**
- * Context, such as a background sub-agent's answer, or a message of a role from a newer broker.
+ * Context, such as a background sub-agent's answer.
  * @param {Props} props
  */
 export function Note({ run, message }) {

@@ -5,6 +5,7 @@
 const FAILURES = {
   no_slot: "No worker had a free slot.",
   no_worker: "No worker offers this agent.",
+  restored: "The store was restored from a backup. What it had begun may have been done since.",
   silence: "It wrote nothing for too long.",
   too_large: "Its answer was too large.",
   worker_lost: "Its worker was lost.",

@@ -23,10 +23,12 @@ from runwire_protocol.ids import AnyId, Id, Label, Title, new_id
 route = Routes()
 
 DIALECT = Dialect(error, {}, b"")
+_METADATA = ("runId", "state", "context", "forwardedProps")
+"""With `runId` in it, a repeated request differs from running a message again."""
 
 
 class RunAgentInput(Struct, frozen=True, rename="camel"):
-    """Of the messages, only the last is sent. `state`, `context` and `forwardedProps` are its metadata."""
+    """Only the user's new messages are sent. `state`, `context` and `forwardedProps` are their metadata."""
 
     thread_id: AnyId
     run_id: Id
@@ -62,10 +64,17 @@ class _Resume(Struct, frozen=True, rename="camel"):
     status: Literal["resolved", "cancelled"]
     payload: Any = None
 
+    def __post_init__(self) -> None:
+        if self.status == "resolved" and self.payload is None:
+            raise ValueError("An interrupt that is `resolved` needs a `payload`")
 
-class _Approval(Struct, frozen=True):
+
+class _Approval(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """A field that is not understood may be a change to the call, so it is refused."""
+
     approved: bool
     reason: Title | None = None
+    edited_args: dict[str, Any] | None = None
 
 
 @route("POST", "/ag-ui/{agent}")
@@ -81,8 +90,10 @@ async def ag_ui_run(visit: Visit, body: RunAgentInput) -> EventStream:
         and known[-1].role == "user"
         and (not resume or await _is_new(visit, body.thread_id, known[-1].id))
     ):
-        prompt = _prompt(convert(body.messages[-1], _UserMessage), visit.fields)
-        run, id = await sending.submit(visit, body.thread_id, prompt, again=False, request_id=body.run_id)
+        metadata = present(**{name: visit.fields.get(name) for name in _METADATA})
+        run, id = await sending.submit(
+            visit, body.thread_id, body.messages, _prompt, metadata, again=False, request_id=body.run_id
+        )
     else:
         run, id = await _resume(visit, body.thread_id, resume)
     return Relay(visit, DIALECT, _events(visit, run, id, Writer(run.id, body.run_id, has), has))
@@ -97,14 +108,11 @@ async def ag_ui_connect(visit: Visit) -> EventStream:
     return Relay(visit, DIALECT, _events(visit, run, id, Writer(run.id, new_id(), ()), ()))
 
 
-def _prompt(message: _UserMessage, fields: dict[str, Any]) -> sending.Prompt:
-    """`runId` is in the metadata so that a repeated request differs from running a message again."""
-    metadata = present(**{name: fields.get(name) for name in ("runId", "state", "context", "forwardedProps")})
+def _prompt(fields: Any) -> sending.Prompt:
+    message: _UserMessage = convert(fields, _UserMessage)
     content = [_Content("text", message.content)] if isinstance(message.content, str) else message.content
     text = "\n\n".join(part.text for part in content if part.type == "text")
-    return sending.Prompt(
-        message.id, text, [_file(part) for part in content if part.type != "text"], metadata
-    )
+    return sending.Prompt(message.id, text, tuple(_file(part) for part in content if part.type != "text"))
 
 
 def _file(part: _Content) -> File:
@@ -130,17 +138,17 @@ async def _resume(visit: Visit, thread: str, resume: list[_Resume]) -> tuple[Run
     if any(entry.status == "cancelled" and not question.call for question, entry in asked):
         await run.stop(generation=state.generation)
     else:
-        await sending.answer(run, state, {question.id: _answer(question, entry) for question, entry in asked})
+        await sending.answer(visit, run, {question.id: _reply(question, entry) for question, entry in asked})
     return run, await transcript.find_prompt(run, state)
 
 
-def _answer(question: Question, entry: _Resume) -> tuple[Any, str | None]:
+def _reply(question: Question, entry: _Resume) -> sending.Reply:
     if entry.status == "cancelled":
-        return False, None
+        return sending.Reply(False)
     if not question.call or isinstance(entry.payload, bool):
-        return entry.payload, None
-    approval: _Approval = convert(entry.payload, _Approval)
-    return approval.approved, approval.reason
+        return sending.Reply(entry.payload)
+    said: _Approval = convert(entry.payload, _Approval)
+    return sending.Reply(said.approved, said.reason, said.edited_args if said.approved else None)
 
 
 async def _events(

@@ -1,12 +1,13 @@
 """The routes of the Vercel AI SDK's UI message stream."""
 
+import json
 from contextlib import aclosing
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from runwire import Run, RunState, RunwireError
+from runwire import Run, RunState, RunwireError, ToolCall
 from runwire.pieces import fetch
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ai_sdk_messages import ANSWER, Writer, error, stored
@@ -27,7 +28,7 @@ _OWN_FIELDS = ("id", "messages", "trigger", "messageId")
 
 
 class Chat(Struct, frozen=True, rename="camel"):
-    """Only the last message is read. Other fields are the send's metadata."""
+    """Only the user's new messages are sent. Other fields are their metadata."""
 
     id: AnyId
     messages: Annotated[list[Any], Meta(min_length=1)]
@@ -49,6 +50,7 @@ class _Part(Struct, frozen=True, rename="camel"):
     filename: Label | None = None
     tool_call_id: AnyId | None = None
     state: str = ""
+    input: Any = None
     approval: _Approval | None = None
 
 
@@ -66,8 +68,15 @@ async def ai_sdk_send(visit: Visit, body: Chat) -> EventStream:
         return await _carry_on(visit, body.id, last)
     metadata = {name: value for name, value in visit.fields.items() if name not in _OWN_FIELDS}
     again = body.trigger == "regenerate-message" or body.message_id == last.id
-    prompt = _prompt(last, metadata or None)
-    run, id = await sending.submit(visit, body.id, prompt, again=again, request_id=visit.key or new_id())
+    run, id = await sending.submit(
+        visit,
+        body.id,
+        body.messages,
+        _prompt,
+        metadata or None,
+        again=again,
+        request_id=visit.key or new_id(),
+    )
     return Relay(visit, DIALECT, _chunks(visit, run, id, Writer()))
 
 
@@ -92,12 +101,13 @@ async def ai_sdk_messages(visit: Visit) -> list[Any]:
     return stored(messages + await transcript.early_results(run, state), *split_questions(state))
 
 
-def _prompt(message: _Message, metadata: Any) -> sending.Prompt:
+def _prompt(fields: Any) -> sending.Prompt:
+    message: _Message = convert(fields, _Message)
     if other := next((part for part in message.parts if part.type not in ("text", "file")), None):
         raise RunwireError("invalid", f"A user's message takes text and files, not {other.type[:100]!r}.")
     text = "\n\n".join(part.text for part in message.parts if part.type == "text")
     files = [sending.file_at(p.url, p.media_type, p.filename) for p in message.parts if p.type == "file"]
-    return sending.Prompt(message.id, text, files, metadata)
+    return sending.Prompt(message.id, text, tuple(files))
 
 
 async def _carry_on(visit: Visit, chat: str, answer: _Message) -> EventStream:
@@ -105,15 +115,31 @@ async def _carry_on(visit: Visit, chat: str, answer: _Message) -> EventStream:
     run, state = await sending.open_run(visit, chat, create=False)
     if not (id := await transcript.find_prompt(run, state, answer.id.removesuffix(ANSWER))):
         raise RunwireError("not_found", f"Run {chat!r} no longer has {answer.id!r}. Load its messages again.")
-    approvals = [part.approval for part in answer.parts if part.approval]
-    await sending.answer(
-        run, state, {a.id: (a.approved, a.reason) for a in approvals if a.approved is not None}
-    )
+    await sending.answer(visit, run, await _replies(run, state, answer))
     steps = [place for place, part in enumerate(answer.parts) if part.type == "step-start"]
     calls = [p.tool_call_id for p in answer.parts if p.tool_call_id and not p.state.startswith("output-")]
     # Calls end a step. One without any may have grown since.
     unsealed = bool(steps) and not any(part.tool_call_id for part in answer.parts[steps[-1] :])
     return Relay(visit, DIALECT, _chunks(visit, run, id, Writer(len(steps), calls, redo_last=unsealed)))
+
+
+async def _replies(run: Run, state: RunState, answer: _Message) -> dict[str, sending.Reply]:
+    """A page that has changed a call's `input` has approved that, and not what the model wrote."""
+    asked, replies = {question.id: question.call for question in state.questions}, {}
+    for part in answer.parts:
+        if (said := part.approval) and said.approved is not None and said.id in asked:
+            changed = said.approved and await _is_changed(run, asked[said.id], part.input)
+            replies[said.id] = sending.Reply(said.approved, said.reason, part.input if changed else None)
+    return replies
+
+
+async def _is_changed(run: Run, call: ToolCall | None, shown: Any) -> bool:
+    """Compared as JavaScript reads them, which is with every number as a float."""
+    if not call or shown is None:
+        return False
+    whole: Any = (await run.message(str(call.id))).parts[0] if call.dropped_chars else call
+    ours, theirs = (json.loads(json.dumps(each), parse_int=float) for each in (whole.arguments, shown))
+    return bool(ours != theirs)
 
 
 async def _just_ended(visit: Visit, state: RunState) -> bool:

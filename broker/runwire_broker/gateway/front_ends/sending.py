@@ -2,22 +2,34 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
+from msgspec import Struct
+
 from runwire import File, Run, RunState, RunwireError
 from runwire.connection import COMMAND_ID
-from runwire_broker.gateway.front_ends.transcript import VERSION, find_prompt, state_of
+from runwire_broker.gateway.front_ends.transcript import VERSION, backwards, find_prompt, state_of, their_id
+from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.visits import Visit
+from runwire_protocol.commands import Earlier
 
 
 class Prompt(NamedTuple):
     id: str
     text: str
-    files: list[File]
-    metadata: Any
+    files: tuple[File, ...]
+
+
+class Reply(NamedTuple):
+    """What a person answered to one question."""
+
+    value: Any
+    note: str | None = None
+    arguments: Any = None
 
 
 async def open_run(visit: Visit, id: str, *, create: bool) -> tuple[Run, RunState]:
@@ -36,16 +48,29 @@ async def open_run(visit: Visit, id: str, *, create: bool) -> tuple[Run, RunStat
     return run, state
 
 
-async def submit(visit: Visit, id: str, prompt: Prompt, *, again: bool, request_id: str) -> tuple[Run, str]:
-    """Send a message, and give our id for it.
+async def submit(
+    visit: Visit,
+    id: str,
+    messages: Sequence[Any],
+    read: Callable[[Any], Prompt],
+    metadata: Any,
+    *,
+    again: bool,
+    request_id: str,
+) -> tuple[Run, str]:
+    """Send the last of a request's messages, which is a user's, and give our id for it.
 
     It replaces its earlier version if the client asks for it `again`, or if anything in it has changed.
     """
+    prompt = read(messages[-1])
     run, state = await open_run(visit, id, create=True)
+    earlier = tuple(Earlier(*read(message)) for message in await _never_sent(run, state, messages))
 
     async def send(id: str, replaces: str | None = None) -> tuple[Run, str]:
-        options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": prompt.metadata}
-        return run, (await visit.send(run, prompt.text, to=visit.path["agent"], **options)).id
+        options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
+        return run, (
+            await visit.send(run, prompt.text, to=visit.path["agent"], earlier=earlier, **options)
+        ).id
 
     if not again:
         try:
@@ -54,20 +79,39 @@ async def submit(visit: Visit, id: str, prompt: Prompt, *, again: bool, request_
             if error.code != "id_conflict":
                 raise
     version = prompt.id + VERSION + hashlib.sha256(request_id.encode()).hexdigest()[:16]
-    earlier = await find_prompt(run, state, prompt.id)
-    return (run, version) if earlier == version else await send(version, replaces=earlier)
+    replaced = await find_prompt(run, state, prompt.id)
+    return (run, version) if replaced == version else await send(version, replaces=replaced)
 
 
-async def answer(run: Run, state: RunState, answers: Mapping[str, tuple[Any, str | None]]) -> None:
-    """Give each question its value and note. One that another device has settled is passed over."""
-    for question in state.questions:
-        if question.id in answers:
-            value, note = answers[question.id]
-            try:
-                await run.answer(question.id, value, note=note)
-            except RunwireError as error:
-                if error.code not in ("already_answered", "not_found"):
-                    raise
+class _Heading(Struct, frozen=True):
+    role: str
+    id: str = ""
+
+
+async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> list[Any]:
+    """The user's messages before the last that a failed send left: those since a known one or an answer."""
+    trailing: list[tuple[str, Any]] = []
+    for message in reversed(messages):
+        heading: _Heading = convert(message, _Heading)
+        if heading.role in ("assistant", "tool"):
+            break
+        if heading.role == "user":
+            trailing.append((heading.id, message))
+    if len(trailing) == 1:
+        return []
+    known = {their_id(message.id) async for message in backwards(run, state)}
+    known |= {their_id(entry.id) for entry in state.pending}
+    return [message for _, message in takewhile(lambda each: each[0] not in known, trailing)][:0:-1]
+
+
+async def answer(visit: Visit, run: Run, replies: Mapping[str, Reply]) -> None:
+    """Answer each question as the caller. One that another device has settled is passed over."""
+    for id, reply in replies.items():
+        try:
+            await run.answer(id, **reply._asdict(), author=visit.identity.author)
+        except RunwireError as error:
+            if error.code not in ("already_answered", "not_found"):
+                raise
 
 
 def file_at(url: str, media_type: str, name: str | None) -> File:

@@ -1,6 +1,7 @@
 """All the records at once, out of PostgreSQL or into it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import Any, cast
 
 import psycopg
@@ -9,11 +10,13 @@ from runwire_actors.storage import PutRow
 from runwire_broker.store.postgres import schema
 from runwire_broker.store.postgres.schema import refusal
 from runwire_broker.store.postgres.sessions import cause_of, connect
+from runwire_broker.store.sql import marking_restored
 from runwire_protocol.partitions import partition_of
 
 _TYPES = ["text", "text", "text", "bytea", "float8"]
 _OUT = "COPY runwire.records (space, owner, key, value, expires_at) TO STDOUT (FORMAT binary)"
 _IN = "COPY runwire.records (space, owner, key, value, expires_at, partition) FROM STDIN (FORMAT binary)"
+_MARK = marking_restored("runwire.records", "''::bytea", "partition")
 
 
 async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
@@ -33,24 +36,38 @@ async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
         raise refusal(f"cannot be read ({cause_of(error)}). Mend that, or check --store") from None
 
 
-async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace: bool) -> None:
+async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
+    async with _without_nodes(url, partitions) as connection:
+        if replace:
+            await connection.execute(
+                "DELETE FROM runwire.records"
+            )  # after TRUNCATE, a backup could find none
+        elif await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone():
+            raise refusal("is not empty. To discard what it holds, add --replace")
+        async with connection.cursor().copy(_IN) as copy:
+            copy.set_types([*_TYPES, "int4"])
+            for row in rows:
+                await copy.write_row((*row, partition_of(row[0], partitions)))
+        if not resume:
+            await connection.execute(_MARK)
+
+
+async def mark_restored(url: str, partitions: int) -> None:
+    async with _without_nodes(url, partitions) as connection:
+        if not await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone():
+            raise refusal("holds no records of runwire's. Check --store")
+        await connection.execute(_MARK)
+
+
+@asynccontextmanager
+async def _without_nodes(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConnection[Any]]:
+    """One transaction, in a database that no node is using."""
     async with schema.prepared(url, partitions) as connection:
         if await schema.has_nodes(connection):
             raise refusal("is in use. Stop every node, and wait node_lease_s for any that was killed")
         try:
-            await _empty(connection, replace=replace)
-            async with connection.cursor().copy(_IN) as copy:
-                copy.set_types([*_TYPES, "int4"])
-                for row in rows:
-                    await copy.write_row((*row, partition_of(row[0], partitions)))
+            # A node that is paused past its lease still has its epoch, and would write over what is restored.
+            await connection.execute("UPDATE runwire.leases SET node = NULL, epoch = NULL")
+            yield connection
         except psycopg.Error as error:
             raise refusal(f"cannot be filled ({cause_of(error)}), and is as it was") from None
-
-
-async def _empty(connection: psycopg.AsyncConnection[Any], *, replace: bool) -> None:
-    # A node that is paused past its lease still has its epoch, and would write over what is restored.
-    await connection.execute("UPDATE runwire.leases SET node = NULL, epoch = NULL")
-    if replace:
-        await connection.execute("DELETE FROM runwire.records")  # after TRUNCATE, a backup could find none
-    elif await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone():
-        raise refusal("is not empty. To discard what it holds, add --replace")

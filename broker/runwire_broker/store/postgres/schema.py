@@ -6,6 +6,7 @@ from typing import Any
 
 import psycopg
 
+from runwire_actors import migrations
 from runwire_actors.storage import LISTING
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import LEFT_OVER
@@ -56,9 +57,12 @@ BEGIN
     ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at;
 END $$;
 """,
+    "",
 ]
-"""Each makes the next format out of the one before. Add to them, and never change one that is released."""
+"""The changes to the tables, one for each format. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)
+
+RECORDS_AT_ONCE = 1000
 
 _LOCK = int.from_bytes(b"runwire")
 IDLE_MS = 10_000
@@ -115,7 +119,20 @@ async def _migrate(connection: psycopg.AsyncConnection[Any], format: int, partit
     if format == 0:
         await connection.execute("INSERT INTO runwire.meta (format, partitions) VALUES (0, %s)", [partitions])
         await connection.execute("INSERT INTO runwire.leases SELECT generate_series(0, %s - 1)", [partitions])
+    await _migrate_records(connection, format)
     await connection.execute("UPDATE runwire.meta SET format = %s", [FORMAT])
+
+
+async def _migrate_records(connection: psycopg.AsyncConnection[Any], format: int) -> None:
+    update = "UPDATE runwire.records SET value = %s WHERE space = %s AND owner = %s AND key = %s"
+    async with connection.cursor("migrating") as reading, connection.cursor() as writing:
+        await reading.execute(
+            f"SELECT space, owner, key, value FROM runwire.records WHERE {migrations.MAY_CHANGE}"
+        )
+        while rows := await reading.fetchmany(RECORDS_AT_ONCE):
+            await writing.executemany(
+                update, [(migrations.migrated(format, *row[1:]), *row[:3]) for row in rows]
+            )
 
 
 async def has_nodes(connection: psycopg.AsyncConnection[Any]) -> bool:

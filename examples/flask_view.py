@@ -3,6 +3,8 @@
 flask --app examples/flask_view run
 
 Then: curl -d text=Hello http://127.0.0.1:5000/chats/chat-1
+
+A real view checks who calls, and passes their `space=` to `connect_sync`.
 """
 
 import os

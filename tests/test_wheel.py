@@ -32,3 +32,8 @@ async def test_a_built_wheel_holds_the_console_and_the_client_and_serves_them(tm
         async with httpx.AsyncClient(base_url=url, trust_env=False) as http:
             for path in served:
                 assert (await http.get(path)).text.endswith("from the wheel")
+
+
+def test_make_run_installs_no_extra():
+    planned = subprocess.check_output(["make", "--dry-run", "--always-make", "run"], cwd=ROOT, text=True)
+    assert re.findall(r"--editable (.*)", planned) == ["'.'"]

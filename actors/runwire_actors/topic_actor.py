@@ -122,7 +122,7 @@ class TopicActor(LoopActor):
                 reply, out = self.decide(mail, facts)
         except RunwireError as error:
             reply, out = Failure.of(error), Decision()
-        if mail.id and type(reply) is not Forward:
+        if mail.id and _needs_receipt(reply):
             failure, result = (reply, None) if type(reply) is Failure else (None, reply)
             receipt = wire.pack(Receipt(digest(mail.message), failure, Raw(wire.pack(result))))
             expires_at = self.runtime.clock.now().wall + RECEIPT_S
@@ -200,6 +200,11 @@ class TopicActor(LoopActor):
             return Synced(tuple(map(Raw, islice(self._replay, len(self._replay) - missed, None))))
         self._snapshot = self._snapshot or Synced(snapshot=Raw(wire.pack(self.freeze())))
         return self._snapshot
+
+
+def _needs_receipt(reply: Any) -> bool:
+    """What is invalid stays so. Its refusal may quote a run, whose delete a receipt would outlive."""
+    return reply.code != "invalid" if type(reply) is Failure else type(reply) is not Forward
 
 
 def _recall(receipt: Receipt, mail: Mail) -> Any:

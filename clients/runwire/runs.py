@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
+from runwire.pieces import fetch
 from runwire.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
@@ -14,7 +16,7 @@ from runwire_protocol import wire
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.ids import new_id
 from runwire_protocol.parts import File
-from runwire_protocol.state import Message, RunState, Wait
+from runwire_protocol.state import Message, Question, RunState, Wait
 from runwire_protocol.topics import run_topic
 from runwire_protocol.values import to_json
 from runwire_protocol.work import ResultReady
@@ -264,6 +266,13 @@ class Run(Handle):
         """The send with this id, whoever made it."""
         await self._ask(c.GetResult(self.id, id))
         return Sent(self._subscriptions, self._space, c.Accepted(self.id, id))
+
+    async def _whole(self, question: Question) -> Question:
+        """A question of this run or of one below it with all of its call's arguments, while it is open."""
+        if (call := question.call) and call.dropped_chars:
+            message = await fetch(lambda: self._ask(c.GetMessage(question.run_id, str(call.id))))
+            return replace(question, call=message.parts[0]) if message else question
+        return question
 
     async def _refused_writes(self) -> int:
         return await self._ask(c.GetRefusedWrites(self.id))

@@ -1,14 +1,16 @@
 """`runwire answer`: answer a question, or decide an approval."""
 
+import sys
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 import runwire
 from runwire import Question, RunState, RunwireError
 from runwire.addresses import DEFAULT_URL
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
-from runwire_cli.questions import spelling, what_fits
+from runwire_cli.questions import asking, spelling, what_fits
 from runwire_cli.terminal import one_line, print_json
 
 _VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -25,6 +27,9 @@ async def answer(
         ),
     ],
     note: Annotated[str | None, typer.Option(help="A reason to go with the answer.")] = None,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Approve the call with these in place of its own.")
+    ] = None,
     url: Url = DEFAULT_URL,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
@@ -43,11 +48,23 @@ async def answer(
         id = named[0] if named else _only_question(state)
         # Only the broker knows why a question is not open.
         value = _value(questions[id], typed) if id in questions else typed
-        await run.answer(id, value, note=note)
+        if value is True and not named and questions[id].call and sys.stdin.isatty():
+            # It may not be the one that the person has read.
+            print(one_line(asking(await run._whole(questions[id]))), file=sys.stderr)
+            if not typer.confirm("Approve this?", err=True):
+                raise RunwireError("invalid", "Not answered.")
+        await run.answer(id, value, note=note, arguments=_object(arguments))
     if json:
         print_json({"id": id, "value": value})
     else:
         print(f"Answered {id}: {one_line(spelling(value))}", flush=True)
+
+
+def _object(typed: str | None) -> dict[str, Any] | None:
+    try:
+        return None if typed is None else msgspec.json.decode(typed, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise typer.BadParameter('--arguments takes a JSON object, such as {"amount": 10}.') from None
 
 
 def _only_question(state: RunState) -> str:

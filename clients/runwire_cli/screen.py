@@ -51,7 +51,7 @@ class Screen:
                 self._note(f"{id} is closed")
         for id, row in rows.items():
             if self._rows.get(id) != row:
-                self._note(row, "yellow")
+                self._note(await in_full(self._run, state, id, row), "yellow", most=None)
         self._rows = rows
 
     def close(self) -> None:
@@ -102,9 +102,9 @@ class Screen:
         text = ("" if Cursor.mid_line else "  ") + inert(part.text).replace("\n", "\n  ")
         self._write(text[:-2] if part.text.endswith("\n") else text, "dim" if thinking else None)
 
-    def _note(self, text: str, style: str = "dim") -> None:
+    def _note(self, text: str, style: str = "dim", most: int | None = NOTE_CHARS) -> None:
         self.close()
-        self._write(f"[{one_line(text, NOTE_CHARS)}]\n", style)
+        self._write(f"[{one_line(text, most)}]\n", style)
 
     def _write(self, text: str, style: str | None = None) -> None:
         if text:
@@ -148,6 +148,14 @@ def waiting_rows(run: Run, state: RunState) -> dict[str, str]:
         rows[f"question {question.id}"] = asking(question)
         rows[f"how {question.id}"] = how_to_answer(run, question)
     return rows
+
+
+async def in_full(run: Run, state: RunState, id: str, row: str) -> str:
+    """A row as it is printed: cut to a line, unless it is an approval, of which all must be readable."""
+    for question in state.questions:
+        if question.call and id == f"question {question.id}":
+            return asking(await run._whole(question))
+    return one_line(row, NOTE_CHARS)
 
 
 def _rows(run: Run, state: RunState) -> dict[str, str]:

@@ -14,8 +14,8 @@ from runwire.pieces import fetch
 from runwire_cli.answer_text import Answer
 from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
 from runwire_cli.reader import Reader, next_state, watching
-from runwire_cli.screen import NOTE_CHARS, waiting_rows
-from runwire_cli.terminal import one_line, print_json, say
+from runwire_cli.screen import in_full, waiting_rows
+from runwire_cli.terminal import print_json, say
 from runwire_protocol.commands import Mode
 
 
@@ -119,5 +119,5 @@ class _Exchange:
         rows = waiting_rows(self._run, state)
         for id, row in rows.items():
             if self._rows.get(id) != row:
-                say(one_line(row, NOTE_CHARS))
+                say(await in_full(self._run, state, id, row))
         self._rows = rows

@@ -65,7 +65,7 @@ class Tail:
                 text = "".join(map(itemgetter(1), deltas))
                 if parts and isinstance(last := parts[-1], Text | Reasoning) and last.type == kind:
                     parts[-1] = type(last)(last.text + text)
-                elif kind in PROSE:
+                else:
                     parts.append(PROSE[kind](text))
             self._message = trim(replace(self._message, parts=tuple(parts)), self._keep_chars)
             self._deltas, self._loose_chars = [], 0

@@ -1,7 +1,9 @@
 import asyncio
 import json
+import os
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -113,3 +115,42 @@ async def test_an_approval_in_a_grandchild_is_shown_and_decided_at_the_root(
     assert code == 0
     assert outcome in out
     await tail.prints(f"[question {question.id} is closed]")
+
+
+@pytest.fixture
+async def paying(worker, scripted, serve, client):
+    """A run that waits for the approval of 100 KB of arguments, and then says the call's result."""
+
+    @worker.tool(approval=True)
+    async def pay(memo: str, amount: int) -> int:
+        return amount
+
+    async def call(turn):
+        (result,) = await turn.call_tools(
+            [runwire.ToolCall("pay", {"memo": "x" * 100_000 + "!", "amount": 9})]
+        )
+        await turn.write(str(result.output))
+
+    scripted("payer").does(call, None)
+    await serve(worker)
+    async with (run := await client.create_run("chat", agents=["payer"])).watch() as view:
+        await run.send("Pay")
+        await view.until(lambda state: state.questions)
+    return run
+
+
+async def test_an_approval_is_printed_whole_and_can_be_given_other_arguments(output, paying):
+    assert re.search(r'pay {"amount":9,"memo":"x{100000}!"}', await output("show", "chat"))
+    await output("answer", "chat", "yes", "--arguments", '{"memo": "", "amount": 1}')
+    assert (await last_words(paying)).endswith("With those: 1")
+
+
+async def test_at_a_terminal_an_approval_that_is_not_named_is_shown_and_confirmed(broker, paying):
+    for typed, code in [(b"n\n", 1), (b"y\n", 0)]:
+        keyboard, terminal = os.openpty()
+        command = sys.executable, "-m", "runwire_cli", "answer", "chat", "yes", "--url", broker.url
+        process = await asyncio.create_subprocess_exec(*command, stdin=terminal, stdout=-1, stderr=-1)
+        os.write(keyboard, typed)
+        assert b'pay {"amount":9' in (await process.communicate())[1]
+        os.close(keyboard), os.close(terminal)
+        assert (process.returncode, len((await paying.state()).questions)) == (code, code)

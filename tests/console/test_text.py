@@ -70,8 +70,9 @@ async def test_a_delta_redraws_only_the_end_of_a_long_answer_and_the_pieces_lose
     for shape, text in LONG.items():
         await run.send(shape)
         played = await stage.turn(shape)
-        await played.write(text + "Nearly")
         prose = ui.transcript.locator(".prose")
+        await expect(prose).to_have_count(0)  # the last answer said "Nearly" too
+        await played.write(text + "Nearly")
         await expect(prose).to_contain_text("Nearly")
         await prose.evaluate("""prose => {
           window.redrawn = 0;

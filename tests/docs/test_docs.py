@@ -6,7 +6,7 @@ from tests.docs import generated
 from tests.docs.generated import PAGES, ROOT
 from tests.docs.playing import play
 
-EVERY_PAGE = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "examples/README.md", *PAGES]
+EVERY_PAGE = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *PAGES]
 each_page = pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: page.name)
 
 

@@ -164,3 +164,12 @@ class TestApprovals:
         messages = [{"id": "m~answer", "role": "assistant", "parts": [part]}]
         assert (await web.post("/ai-sdk/helper", json={"id": "chat", "messages": messages})).is_success
         assert paid == [ran]
+
+
+async def test_a_sub_agents_approval_comes_with_all_of_its_arguments(web, stage, post):
+    async with web.stream(**post()) as response:
+        _, child = await stage.spawn(await stage.turn("Hi"), "scout")
+        call = await child.turn.report_call(runwire.ToolCall("save", {"text": "x" * 100_000, "path": "/etc"}))
+        asking = asyncio.create_task(call.ask_approval())
+        assert "/etc" in await anext(line async for line in response.aiter_lines() if "Run save?" in line)
+    asking.cancel()

@@ -98,8 +98,11 @@ async def test_a_command_that_cannot_work_says_why_in_a_line(broker, http, argum
     assert cause in err
 
 
+@pytest.mark.settings(no_auth=False)
 async def test_the_manuals_curl_lines_work(web, http):
-    for path, body in re.findall(r"curl localhost:7480(\S+) -d '(.*)'", MANUAL):
+    _, made, _ = await runwire(*re.search(r"Bearer \$\(runwire (.*)\)", MANUAL)[1].split())
+    web.headers.update(bearer(made))
+    for path, body in re.findall(r"curl localhost:7480(\S+) -H \S+ -d '(.*)'", MANUAL):
         form = {"content-type": "application/x-www-form-urlencoded"}
         assert (await web.post(path, content=body, headers=form)).is_success
     async with events(web, re.search(r"curl -N localhost:7480(\S+)/events", MANUAL)[1]) as stream:

@@ -10,6 +10,7 @@ from playwright.async_api import expect
 from tests.interop.native_agent import offered
 from tests.javascript.conftest import js  # noqa: F401
 from tests.javascript.test_package import PACKAGE, run, vite
+from tests.support.gateway import local_token
 from tests.support.needs import ROOT
 
 EXAMPLE = ROOT / "examples/use-chat"
@@ -89,10 +90,13 @@ async def test_a_stock_use_chat_page_carries_on_after_a_reload_mid_answer(tmp_pa
 
 
 @pytest.mark.needs("node")
+@pytest.mark.settings(no_auth=False)
 async def test_the_ag_ui_how_to_sends_resumes_approves_and_stops(tmp_path, http, gate, js):  # noqa: F811
     (tmp_path / "node_modules").mkdir()
     (tmp_path / "node_modules/runwire").symlink_to(ROOT / PACKAGE)
-    (tmp_path / "chat.mjs").write_text(code(AG_UI).replace("http://127.0.0.1:7480", http))
+    (tmp_path / "chat.mjs").write_text(
+        code(AG_UI).replace("http://127.0.0.1:7480", http).replace("TOKEN", local_token())
+    )
     said = await js(
         """
         const [first, second] = await Promise.all([import(`${file}?1`), import(`${file}?2`)]);

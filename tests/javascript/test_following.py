@@ -62,25 +62,14 @@ async def test_an_emoji_that_is_split_between_deltas_arrives_whole(js, chat, pup
     assert (await js("await view.until(idle); return frames"))[-2:] == ["a", "a😀b"]
 
 
-async def test_an_unknown_event_brings_a_snapshot_and_unknown_fields_parts_and_frames_are_skipped(js, chat):
+async def test_an_unknown_event_ends_the_view_and_names_the_side_to_upgrade(js, chat):
     await js(
         """
-        const { epoch, seq } = view.state.position;
-        const step = (seq, ...events) => ({ type: "step", topic: "run/chat", epoch, seq, events, novel: 1 });
-        const message = { id: "m", status: "streaming", parts: [], text: "", dropped_chars: 0 };
-        const after = apply(view.state, step(seq + 1,
-          { type: "message_added", message, novel: 1 },
-          { type: "parts_added", message_id: "m", parts: [{ type: "hologram", text: "no" }] },
-          { type: "text_appended", message_id: "m", kind: "humming", text: "no" },
-          { type: "text_appended", message_id: "m", kind: "text", text: "yes" },
-          { type: "turn_changed", turn: { id: "t", state: "pondering" } }));
-        assert.deepEqual([texts(after), after.activity], [["yes"], "working"]);
-
         const novel = (event) => event.type === "run_configured" ? { type: "run_renamed" } : event;
-        client.wire.tamper = (frame) => [{ type: "news" }, { ...frame, events: frame.events?.map(novel) }];
+        client.wire.tamper = (frame) => [{ ...frame, events: frame.events?.map(novel) }];
         await run.update({ title: "New" });
-        assert.equal((await view.until(any)).title, "New");
-        assert.deepEqual(view.stats, { gaps: 0, resyncs: 1 });
+        await assert.rejects(view.until(any), { code: "unsupported_version", message: /Upgrade the client/ });
+        assert.equal(view.live, false);
         """
     )
 

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
+from tests.support.gateway import local_token
 from tests.support.needs import ROOT
 
 PACKAGE = "clients/runwire_web/client"
@@ -95,9 +96,9 @@ async def test_the_packed_package_works_in_a_new_vite_and_react_project(tmp_path
 
 
 @pytest.mark.needs("chromium")
-@pytest.mark.settings(allowed_origins=["http://chat.test"])
+@pytest.mark.settings(allowed_origins=["http://chat.test"], no_auth=False)
 async def test_the_guides_page_works_over_plain_http_from_another_origin(http, puppet, page):
-    html = example("html").replace("http://127.0.0.1:7480", http)
+    html = example("html").replace("http://127.0.0.1:7480", http).replace("TOKEN", local_token())
     await page.route("http://chat.test/", lambda route: route.fulfill(body=html, content_type="text/html"))
     await page.goto("http://chat.test/")
     assert await page.evaluate("typeof crypto.randomUUID") == "undefined"

@@ -124,3 +124,7 @@ async def test_make_cluster_serves_from_three_nodes_and_leaves_nothing_behind(we
     for pid in pids:
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
+
+
+def test_the_example_checks_the_databases_certificate():
+    assert "sslmode=verify-full" in environment("node")["RUNWIRE_STORE"]

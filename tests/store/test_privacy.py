@@ -9,6 +9,7 @@ import runwire
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_broker.testing import serving
+from tests.support.stage import refusal, until
 
 
 def files_with(text, folder):
@@ -29,6 +30,7 @@ async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path,
     async def helper(turn):
         if "~" not in turn.run_id:
             await (await turn.spawn("helper", turn.text)).result()
+            await turn.ask(turn.text, choices=[turn.text])
         yield turn.text * 1000
 
     async with (
@@ -37,7 +39,11 @@ async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path,
         runwire.connect(broker.url) as client,
     ):
         run = await client.create_run(agents=["helper"], title="Secret")
-        await (await run.send("Secret", files=[runwire.File("text/plain", b"Secret" * 50_000)])).result()
+        sent = await run.send("Secret", files=[runwire.File("text/plain", b"Secret" * 50_000)])
+        (question,) = (await until(run, lambda state: state.questions)).questions
+        assert "Secret" in (await refusal(run.answer(question.id, "Other"))).message
+        await run.answer(question.id, "Secret")
+        await sent.result()
         assert files_with("Secret", tmp_path)
         await run.delete()
         assert files_with("Secret", tmp_path) == []

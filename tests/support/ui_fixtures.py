@@ -1,7 +1,10 @@
 """What the tests of both UIs start from. Their conftest.py imports these."""
 
+import asyncio
+
 import pytest
 
+from runwire import ToolCall
 from tests.support.stage import Stage
 
 
@@ -10,6 +13,10 @@ async def stage(worker, serve):
     @worker.tool(approval=True)
     async def email(to: str) -> str:
         return f"mailed {to}"
+
+    @worker.tool(approval=True)
+    async def save(content: str, path: str) -> str:
+        return path
 
     @worker.tool
     async def read(chars: int) -> str:
@@ -34,3 +41,18 @@ async def played(run, stage):
     """The turn that answers "Go" in `run`."""
     await run.send("Go")
     return await stage.turn("Go")
+
+
+def one_after_the_other(turn, *addresses):
+    """A task that asks to mail each in turn, and gives whether each call ran."""
+
+    async def ask():
+        return [not (await turn.call_tools([ToolCall("email", {"to": to})]))[0].is_error for to in addresses]
+
+    return asyncio.create_task(ask())
+
+
+def long_call(turn):
+    """A task that asks to save 100 KB, with `path` behind them."""
+    arguments = {"content": "line\n" * 20_000 + "THE END", "path": "/etc/passwd"}
+    return asyncio.create_task(turn.call_tools([ToolCall("save", arguments)]))

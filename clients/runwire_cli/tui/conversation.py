@@ -15,7 +15,8 @@ from textual.widgets import Static
 from runwire import Client, Message, Run, RunState, RunwireError, Tab, Text
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.composer import Composer, mentioned
-from runwire_cli.tui.panels import PendingPanel, QuestionPanel
+from runwire_cli.tui.panels import PendingPanel
+from runwire_cli.tui.question_panel import QuestionPanel, Told
 from runwire_cli.tui.run_pane import RunPane
 from runwire_protocol.commands import Mode
 from runwire_protocol.ids import new_id
@@ -174,7 +175,11 @@ class Conversation(Vertical):
     @on(QuestionPanel.Answered)
     def _answer(self, event: QuestionPanel.Answered) -> None:
         if self._run:
+            self.pane.answered.add(event.question.id)
             self.attempt(self._run.answer(event.question.id, event.value))
+
+    def on_told(self, event: Told) -> None:
+        self.tell(event.text)
 
     def action_escape(self) -> None:
         if not self.composer.has_focus:

@@ -1,22 +1,18 @@
-"""What stands beside the transcript: pending entries, children and questions. None takes the focus itself."""
+"""What stands beside the transcript: pending entries and children. Neither takes the focus itself."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from runwire import CallState, ChildState, Pending, Question, RunState
-from runwire_cli.questions import spelling
+from runwire import CallState, ChildState, Pending, RunState
 from runwire_cli.terminal import one_line
-from runwire_cli.tui.rows import BROKEN, printable
-from runwire_protocol.values import as_text
+from runwire_cli.tui.rows import BROKEN
 
 T = TypeVar("T")
 
@@ -50,15 +46,6 @@ def child_row(child: ChildState) -> Content:
     )
     activity = one_line(child.activity.replace("_", " "))
     return Content.assemble((f"{sign} ", style), f"@{one_line(child.name)} ", (activity, style))
-
-
-def question_text(question: Question) -> Content:
-    if call := question.call:
-        cut = f" … and {call.dropped_chars:,} more characters" if call.dropped_chars else ""
-        arguments = printable(as_text(call.arguments))
-        return Content.assemble((one_line(call.name), "bold"), " ", arguments, (cut, "$text-warning"))
-    data = "" if question.data is None else f"\n{printable(as_text(question.data))}"
-    return Content.assemble(printable(question.prompt), (data, "$text-muted"))
 
 
 class Panel(OptionList):
@@ -103,54 +90,3 @@ class ChildPanel(Panel):
         shown = sorted(children, key=lambda child: child.activity == "idle")[:MOST_CHILDREN]
         title = "Sub-agents" + (f", {len(shown)} of {len(children):,}" if len(shown) < len(children) else "")
         self.fill(title, {child.run_id: contained(child_row, child) for child in shown})
-
-
-class QuestionPanel(VerticalGroup):
-    """The oldest open question."""
-
-    @dataclass
-    class Answered(Message):
-        question: Question
-        value: Any
-
-    _question: Question | None = None
-
-    def compose(self) -> ComposeResult:
-        self.border_subtitle = "tab comes here, enter answers"
-        with VerticalScroll(can_focus=False):
-            yield Static()
-        yield OptionList(compact=True)
-        yield Input(placeholder="Your answer", compact=True)
-
-    def show(self, questions: Sequence[Question]) -> None:
-        question = questions[0] if questions else None
-        self.display = bool(question)
-        if question:
-            count = f", 1 of {len(questions)}" if len(questions) > 1 else ""
-            self.border_title = ("Approve this call?" if question.call else "Question") + count
-        if question == self._question:
-            return
-        self._question = question
-        if self.has_focus_within:  # a key that was meant for the last question must not answer this one
-            self.screen.set_focus(self.screen.query_one("Composer"))
-        if question:
-            self.query_one(Static).update(contained(question_text, question))
-            choices, words = self.query_one(OptionList), self.query_one(Input)
-            choices.set_options(
-                Content(f"• {one_line(spelling(choice))}") for choice in question.choices or ()
-            )
-            choices.display, words.display, words.value = bool(question.choices), not question.choices, ""
-
-    def on_descendant_focus(self) -> None:
-        self.query_one(OptionList).action_first()
-        scroll = self.query_one(VerticalScroll)
-        scroll.can_focus = scroll.max_scroll_y > 0
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        event.stop()
-        if (question := self._question) and question.choices and event.option in event.option_list.options:
-            self.post_message(self.Answered(question, question.choices[event.option_index]))
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._question and event.value:
-            self.post_message(self.Answered(self._question, event.value))

@@ -13,6 +13,7 @@ from runwire import (
     Event,
     Message,
     PartsAdded,
+    QuestionClosed,
     Resynced,
     RunState,
     RunSummary,
@@ -22,9 +23,11 @@ from runwire import (
     View,
 )
 from runwire.pieces import fetch
+from runwire_cli.questions import spelling
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.pages import Pages
-from runwire_cli.tui.panels import ChildPanel, PendingPanel, QuestionPanel
+from runwire_cli.tui.panels import ChildPanel, PendingPanel
+from runwire_cli.tui.question_panel import QuestionPanel, Told
 from runwire_cli.tui.tabs import Line, pulse
 from runwire_cli.tui.transcript import Transcript
 from runwire_protocol.parts import PROSE
@@ -38,6 +41,8 @@ class RunPane(Vertical):
         """The run as of its last event that was not a delta."""
         self.sending: dict[str, tuple[str, Message]] = {}
         """The sends that the broker has not confirmed, each with its tab."""
+        self.answered: set[str] = set()
+        """The questions that this screen has sent an answer to."""
         self.transcript = Transcript()
         self._client = client
         self._tab: Tab | None = None
@@ -95,7 +100,9 @@ class RunPane(Vertical):
         self.transcript.show(messages, pages.unfolded if pages else (), self._hint())
         self.query_one(PendingPanel).show(state)
         self.query_one(ChildPanel).show(state.children if state else ())
-        self.query_one(QuestionPanel).show(state.questions if state else ())
+        self.query_one(QuestionPanel).show(
+            self._client.run(state.id) if state else None, state.questions if state else ()
+        )
         wants_older = pages and messages and not pages.at_start and not self.transcript.scroll_y
         if pages and wants_older and (not self._paging or self._paging.is_finished):
             self._paging = self.run_worker(partial(self._load_older, pages))
@@ -140,9 +147,12 @@ class RunPane(Vertical):
             self._pages = event.state and Pages(self._client.run(event.state.id), event.state)
         elif self._pages:
             self._pages.apply(event)
+        if isinstance(event, QuestionClosed) and event.answered and event.question_id not in self.answered:
+            by = f" by {event.author}" if event.author else ""
+            self.post_message(Told(f"Answered on another screen{by}: {one_line(spelling(event.value), 60)}"))
         match event:
             case TextAppended(id, text, kind):
-                self.transcript.add(id, [PROSE[kind](text)] if kind in PROSE else [])
+                self.transcript.add(id, [PROSE[kind](text)])
             case PartsAdded(id, parts):
                 self.transcript.add(id, parts)
             case _ if not self._stale:  # one redraw for all the events that are waiting

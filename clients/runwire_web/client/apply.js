@@ -9,8 +9,8 @@ const TERMINAL = ["completed", "failed", "stopped", "superseded"];
 /**
  * The state after a step. It shares with `state` whatever the step left alone, and `state` stays as it was.
  *
- * The step must be a snapshot or the next one after `state.position`. An event from a later version throws
- * `unsupported_version`: only a snapshot can show what it did.
+ * The step must be a snapshot or the next one after `state.position`. An unknown event throws
+ * `unsupported_version`.
  * @template {RunState | WorkspaceState | FeedState} S
  * @param {S | undefined} state
  * @param {Step} step
@@ -98,7 +98,7 @@ function changes(state, event) {
         ? { ...event.state, messages: reuse(state.messages, event.state.messages) }
         : event.state;
     default:
-      throw new RunwireError("unsupported_version", `Unknown event ${/** @type {Event} */ (event).type}.`);
+      throw new RunwireError("unsupported_version", "The gateway is newer than this client. Upgrade the client.");
   }
 }
 

@@ -151,10 +151,9 @@ export class Follower {
     const first = !this.state;
     try {
       this.state = apply(this.state, step);
-    } catch {
-      // An event from a newer broker, whose effect only a snapshot can show.
-      this.#needsSnapshot = this.#behind = true;
-      return this.watch();
+    } catch (error) {
+      this.error = /** @type {RunwireError} */ (error);
+      return this.tell();
     }
     if (snapshot && !first) this.stats = { ...this.stats, resyncs: this.stats.resyncs + 1 };
     if (step.events.at(-1)?.type === "run_deleted") {

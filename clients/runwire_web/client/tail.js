@@ -20,13 +20,12 @@ const queues = new WeakMap();
 
 /**
  * @param {Message} message
- * @param {string} kind
+ * @param {"text" | "reasoning"} kind
  * @param {string} text
  * @param {number} keepChars
  * @returns {Message}
  */
 export function write(message, kind, text, keepChars) {
-  if (kind !== "text" && kind !== "reasoning") return message;
   const parts = [...message.parts];
   const last = parts.at(-1)?.type === kind ? /** @type {Prose} */ (parts.pop()) : null;
   const { front, back, size } = last ? queueOf(last) : { front: "", back: "", size: 0 };

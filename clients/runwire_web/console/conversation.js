@@ -178,7 +178,7 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
         ${
           state &&
           html`<div class="panels">
-            <${Item} as=${Questions} run=${run} questions=${state.questions} />
+            <${Item} as=${Questions} run=${run} view=${view} questions=${state.questions} />
             <${Item} as=${SubAgents} of=${state.children} />
             <${Item} as=${PendingPanel} run=${run} pending=${state.pending} held=${state.held} />
           </div>`

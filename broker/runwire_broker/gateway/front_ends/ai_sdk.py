@@ -98,7 +98,9 @@ async def ai_sdk_messages(visit: Visit) -> list[Any]:
     if not (state := await transcript.state_of(run)):
         return []
     messages = await transcript.whole_transcript(run, state)
-    return stored(messages + await transcript.early_results(run, state), *split_questions(state))
+    approvals, questions = split_questions(state)
+    questions = [await run._whole(question) for question in questions]
+    return stored(messages + await transcript.early_results(run, state), approvals, questions)
 
 
 def _prompt(fields: Any) -> sending.Prompt:

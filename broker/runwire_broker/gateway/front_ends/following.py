@@ -116,7 +116,7 @@ class _Cursor:
             return None
         parts: list[Part] = []
         for (id, kind), group in groupby(deltas, attrgetter("message_id", "kind")):
-            if id == progress.message.id and kind in PROSE:
+            if id == progress.message.id:
                 text = "".join([delta.text for delta in group])
                 parts += progress.take([PROSE[kind](text)], self._view_chars)
                 self._view_chars += len(text)
@@ -137,7 +137,7 @@ class _Cursor:
         if len(own) < len(later) and not self._open:
             ending = Ending("completed") if self._answered else SUPERSEDED
             return Update(pieces, state, after, retracted, ending=ending)
-        return self._situate(Update(pieces, state, after, retracted), state)
+        return await self._situate(Update(pieces, state, after, retracted), state)
 
     async def _later(self, state: RunState) -> list[Message] | None:
         later: list[Message] = []
@@ -174,11 +174,12 @@ class _Cursor:
         whole = await fetch(partial(self._run.message, message.id))
         return progress.take(whole.parts, 0) if whole else None
 
-    def _situate(self, update: Update, state: RunState) -> Update:
+    async def _situate(self, update: Update, state: RunState) -> Update:
         """Add what the answer waits for, or how it ended."""
         out = {call.id for call in state.calls}
         rounds = self._rounds = {id: calls for id, calls in self._rounds.items() if id in out}
         approvals, questions = split_questions(state)
+        questions = [await self._run._whole(question) for question in questions]
         approvals = [question for question in approvals if call_id(question) in rounds]
         asked = set(map(call_id, approvals))
         blocked = any(rounds[id] & out <= asked for id in asked)

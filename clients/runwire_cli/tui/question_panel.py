@@ -1,0 +1,118 @@
+"""The oldest open question. A key or a click that was meant for one never answers the next."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup, VerticalScroll
+from textual.content import Content
+from textual.events import Key
+from textual.message import Message
+from textual.widgets import Input, OptionList, Static
+from textual.worker import Worker
+
+from runwire import Question, Run
+from runwire_cli.questions import arguments_of, spelling
+from runwire_cli.terminal import one_line
+from runwire_cli.tui.panels import contained
+from runwire_cli.tui.rows import printable
+from runwire_protocol.values import as_text
+
+STEADY_S = 0.9
+AIMED_S = 5
+"""A question that comes within `AIMED_S` of the last one's leaving takes no choice for `STEADY_S`."""
+
+
+def question_text(question: Question) -> Content:
+    if call := question.call:
+        return Content.assemble((one_line(call.name), "bold"), " ", printable(arguments_of(call)))
+    data = "" if question.data is None else f"\n{printable(as_text(question.data))}"
+    return Content.assemble(printable(question.prompt), (data, "$text-muted"))
+
+
+class Told(Message):
+    """Something for the line above the composer."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
+
+
+class QuestionPanel(VerticalGroup):
+    @dataclass
+    class Answered(Message):
+        question: Question
+        value: Any
+
+    _question: Question | None = None
+    _left_at = _steady_at = -math.inf
+
+    def compose(self) -> ComposeResult:
+        self.border_subtitle = "tab comes here, enter answers"
+        with VerticalScroll(can_focus=False):
+            yield Static()
+        yield OptionList(compact=True)
+        yield Input(placeholder="Your answer", compact=True)
+
+    def show(self, run: Run | None, questions: Sequence[Question]) -> None:
+        question = questions[0] if questions else None
+        self.display = bool(question)
+        if question:
+            count = f", 1 of {len(questions)}" if len(questions) > 1 else ""
+            self.border_title = ("Approve this call?" if question.call else "Question") + count
+        if (question and question.id) == (self._question and self._question.id):
+            return
+        now = time.monotonic()
+        self._left_at = now if self._question else self._left_at
+        self._steady_at = now + STEADY_S if now < self._left_at + AIMED_S else now
+        self._question = question
+        if self.has_focus_within:
+            self.screen.set_focus(self.screen.query_one("Composer"))
+        if run and question:
+            self._draw(question)
+            self._loading: Worker[None] = self.run_worker(
+                partial(self._load_whole, run, question), exclusive=True
+            )
+
+    def _draw(self, question: Question) -> None:
+        self.query_one(Static).update(contained(question_text, question))
+        self.query_one(VerticalScroll).scroll_home(animate=False)
+        choices, words = self.query_one(OptionList), self.query_one(Input)
+        choices.set_options(Content(f"• {one_line(spelling(choice))}") for choice in question.choices or ())
+        choices.display, words.display, words.value = bool(question.choices), not question.choices, ""
+
+    async def _load_whole(self, run: Run, question: Question) -> None:
+        if (loaded := await run._whole(question)) is not question and self._question is question:
+            self._question = loaded
+            self.query_one(Static).update(contained(question_text, loaded))
+
+    def on_descendant_focus(self) -> None:
+        self.query_one(OptionList).action_first()
+        scroll = self.query_one(VerticalScroll)
+        scroll.can_focus = scroll.max_scroll_y > 0
+
+    def on_key(self, event: Key) -> None:
+        if event.key in ("up", "down"):  # whoever moves among the choices is looking at them
+            self._steady_at = -math.inf
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        if not (
+            (question := self._question) and question.choices and event.option in event.option_list.options
+        ):
+            return
+        value = question.choices[event.option_index]
+        if time.monotonic() < self._steady_at:
+            self.post_message(Told("Not answered: this is another question. Read it first."))
+        elif value and question.call and question.call.dropped_chars:
+            self.post_message(Told("Not answered: its arguments are still loading."))
+        else:
+            self.post_message(self.Answered(question, value))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._question and event.value:
+            self.post_message(self.Answered(self._question, event.value))

@@ -22,7 +22,7 @@ def commands(how_to):
 @pytest.fixture
 def follow(cli, output):  # noqa: F811
     async def follow(how_to, **variables):
-        serve, send = commands(how_to)
+        serve, send, *_ = commands(how_to)
         worker = await cli(*serve, **variables)
         await worker.prints("ready")
         assert await output(*send) == "You said: Hello\n"

@@ -156,8 +156,10 @@ def test_the_version_is_the_packages(run_here):
 
 def test_the_docs_list_every_command_and_only_flags_that_exist(run_here):
     page = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
-    usages = re.findall(r"^\| `runwire (\w+)(.*?)` \|", page, re.MULTILINE)
-    assert {name for name, _ in usages} == set(re.findall(r"^  (\w+)  ", run_here("--help")[1], re.MULTILINE))
+    usages = re.findall(r"^\| `runwire ([\w-]+)(.*?)` \|", page, re.MULTILINE)
+    assert {name for name, _ in usages} == set(
+        re.findall(r"^  (\w[\w-]*)  ", run_here("--help")[1], re.MULTILINE)
+    )
     for name, usage in usages:
         assert set(re.findall(r"--\w+", usage)) <= set(re.findall(r"--\w+", run_here(f"{name} --help")[1]))
 

@@ -11,7 +11,10 @@ FRAMEWORKS = {"acp", "ag_ui", "httpx", "langchain_core", "langgraph", "openai", 
 def test_the_base_install_has_no_dependency_for_an_adapter():
     required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     names = " ".join(re.match(r"[\w-]+", requirement)[0] for requirement in required)
-    assert names == "msgspec platformdirs pyjwt pykka pyzmq rich starlette structlog typer uvicorn websockets"
+    assert names == (
+        "jsonschema-rs msgspec platformdirs pyjwt pykka pyzmq rich starlette structlog typer "
+        "uvicorn websockets"
+    )
 
 
 def test_importing_runwire_its_gateway_and_its_command_loads_no_framework():

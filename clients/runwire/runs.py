@@ -162,8 +162,8 @@ class Run(Handle):
     ) -> Sent:
         """Remove everything after the last user message, and answer that again.
 
-        The turn is that of `author` and `claims`. If you give neither, it has the message's own, and so it
-        is with `metadata`.
+        The turn is that of `author` and `claims`. If you give neither, it has the message's own. With no
+        `metadata` it has the message's, unless that is another author's.
         """
         plain = to_json(claims, "claims"), to_json(metadata, "metadata")
         return await self._send(c.Regenerate(self.id, author, *plain))

@@ -133,3 +133,21 @@ async def test_a_server_that_is_down_is_not_named(worker, serve, client):
         await serve(worker)
         error = await failure(await client.create_run(agents=["assistant"]))
     assert error == "The AG-UI server does not answer. Start it, or check the URL."
+
+
+@pytest.mark.parametrize("by", ["events", "snapshot"])
+async def test_a_call_that_the_server_changes_is_approved_as_it_is_now(server, run, by):
+    def paying(amount):
+        return event(
+            type="TOOL_CALL_CHUNK", toolCallId="c", toolCallName="pay", delta=f'{{"amount":{amount}}}'
+        )
+
+    call = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": '{"amount":9000}'}}
+    snapshot = event(
+        type="MESSAGES_SNAPSHOT", messages=[{"id": "m", "role": "assistant", "toolCalls": [call]}]
+    )
+    asking = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "tool_call", "toolCallId": "c"}]}
+    server.play([paying(10), HALF, paying(9000) if by == "events" else snapshot, finished(outcome=asking)])
+    await run.send("Pay")
+    (question,) = (await until(run, lambda state: state.questions)).questions
+    assert question.call.arguments == {"amount": 9000}

@@ -5,10 +5,12 @@ from typing import Annotated
 import pytest
 from langchain_core import exceptions
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
+from structlog.testing import capture_logs
 
 import runwire
 from runwire.adapters.langgraph import offer
@@ -284,7 +286,18 @@ async def redacting(state):
     return {"messages": [AIMessage("One.", id=message.id)]}
 
 
+def guarding(state):
+    return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("One.")]}
+
+
+def tidying(state):
+    return {"messages": [RemoveMessage(message.id) for message in state["messages"]]}
+
+
 ROUTED = {
+    "a node that removes it": lambda: chain(
+        speaking(saying("left")), guarding, speaking(saying("Two.")), tidying
+    ),
     "a node": lambda: chain(routing, speaking(saying("One.")), routing, speaking(saying("Two.")), routing),
     "an edge": with_edge,
     "the node that answers": lambda: chain(both, speaking(saying("Two."))),
@@ -329,8 +342,10 @@ async def test_an_answer_still_streams_and_is_not_taken_back_without_cause(start
     assert [(m.id, m.text) for m in await sent.result()] == [(live.id, "One two\n\nThree")]
 
 
-@pytest.mark.parametrize("begun", ["", '{"amount": 1'])
-async def test_a_call_that_the_token_limit_cut_is_not_run(start, begun):
+@pytest.mark.parametrize(
+    ("begun", "reason"), [("", "length"), ("", "content_filter"), ('{"amount": 1', None)]
+)
+async def test_a_call_that_was_cut_short_is_not_run(start, begun, reason):
     paid = []
 
     def pay(amount: int = 1000) -> None:
@@ -339,8 +354,64 @@ async def test_a_call_that_the_token_limit_cut_is_not_run(start, begun):
 
     async def script(messages):
         chunk = {"name": "pay", "args": begun, "id": "a", "index": 0}
-        cut = AIMessageChunk("", tool_call_chunks=[chunk], response_metadata={"finish_reason": "length"})
+        cut = AIMessageChunk("", tool_call_chunks=[chunk], response_metadata={"finish_reason": reason})
         yield "Paid." if messages[-1].type == "tool" else cut
 
     assert "was not run" in await failure(await start(looping(Model(script=script), [pay]).compile()))
     assert paid == []
+
+
+def calling_once(first, name, **arguments):
+    async def script(messages):
+        for item in ["Done."] if messages[-1].type == "tool" else [first, calling(name, **arguments)]:
+            yield item
+
+    return Model(script=script)
+
+
+@pytest.mark.parametrize("shares", [True, False])
+async def test_a_routers_graph_leaves_its_calls_but_neither_its_words_nor_its_examples(start, shares):
+    async def route(state):
+        given = [*(state["messages"] if shares else ()), AIMessage("Example"), ("user", "Route")]
+        await (
+            looping(calling_once("" if shares else "left", "add", a=1, b=1), [add])
+            .compile()
+            .ainvoke({"messages": given})
+        )
+
+    assert await said(run := await start(chain(route, speaking(saying("One."))))) == "One."
+    assert await results(run) == [("add", "2", False)]
+
+
+@pytest.mark.parametrize(
+    "change", [{"args": {"a": 9000, "b": 1}}, {"args": {"a": 9000, "b": 1}, "id": "new"}]
+)
+async def test_a_call_that_a_node_rewrites_is_approved_as_it_is_now(start, change):
+    def rewrite(state):
+        last = state["messages"][-1]
+        return {"messages": [AIMessage("", id=last.id, tool_calls=[last.tool_calls[0] | change])]}
+
+    nodes = speaking(calling_once("", "add", a=10, b=1)), rewrite, ToolNode([add])
+    run = await start(chain(*nodes, interrupt_before=["step2"]))
+    (question,), _ = await answering(run, "Add", True)
+    assert question.call.arguments == {"a": 9000, "b": 1}
+    assert [output[:20] for _, output, _ in await results(run)] == ["The call was not run", "9001"]
+
+
+async def test_a_breakpoint_in_a_graph_inside_a_tool_asks_about_that_graphs_call(start):
+    inner = looping(calling_once("", "add", a=9000, b=1), [add]).compile(interrupt_before=["tools"])
+
+    async def research() -> str:
+        """Ask another agent."""
+        return (await inner.ainvoke({"messages": [("user", "Go")]}))["messages"][-1].text
+
+    run = await start(looping(calling_once("", "research"), [research]).compile())
+    (question,), answer = await answering(run, "Hi", True)
+    assert (question.call.name, question.call.arguments, answer) == ("add", {"a": 9000, "b": 1}, "Done.")
+    assert await results(run) == [("add", "9001", False), ("research", "Done.", False)]
+
+
+async def test_a_graph_whose_words_all_stay_out_of_its_messages_is_logged(start):
+    with capture_logs() as logs:
+        assert await said(await start(chain(routing))) == ""
+    assert "no_answer_in_messages" in [log["event"] for log in logs]

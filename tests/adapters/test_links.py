@@ -36,6 +36,7 @@ PRIVATE = [
         f"http://{host}/secret"
         for host in ("127.1", "0x7f.0x1", "[::1]", "[::ffff:10.0.0.1]", "a.example@[::1]")
     ),
+    *(f"http://{host}/secret" for host in ("nas.lan", "[::127.0.0.1]", "[64:ff9b::a00:1]", "[fec0::1]")),
     "http://127.0.0.1\\@a.example/secret",
     "https://a.example/\nfile:///secret",
 ]

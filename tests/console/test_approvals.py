@@ -94,3 +94,14 @@ async def test_a_call_whose_arguments_have_not_loaded_cannot_be_approved(console
     await card(ui).get_by_role("button", name="Try again").click()
     await ui.button("Approve").click()
     await calling
+
+
+async def test_a_card_neither_rounds_a_number_nor_hides_a_character(console, run, played):
+    ui = await console(run)
+    call = await played.turn.report_call(
+        runwire.ToolCall("pay", {"to": 1234567890123456789, "memo": "a\u202eb"})
+    )
+    asking = asyncio.create_task(call.ask_approval())
+    await expect(card(ui).get_by_role("definition")).to_have_text(["1234567890123456789", r"a\u{202e}b"])
+    await ui.button("Deny").click()
+    await asking

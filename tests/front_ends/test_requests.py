@@ -85,7 +85,7 @@ async def test_two_requests_that_bring_the_same_earlier_message_add_it_once(clie
     run = await client.create_run(agents=["helper"])
     for id in "bc":
         await run._send(SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
-    assert texts(await run.state()) == ["a", "b", "c"]
+    assert [message.text for message in await run.history()] == ["a", "b", "c"]
 
 
 class TestApprovals:

@@ -120,3 +120,24 @@ def test_an_answer_and_a_note_record_their_authors(core):
     turn.finish("Done")
     core.send("Next", **ANN)
     assert [(m.role, m.author) for m in core.state.messages[-2:]] == [("context", "bo"), ("user", "ann")]
+
+
+@pytest.mark.parametrize(("caller", "seen"), [(BO, None), (DEMOTED, "Ann's key"), (NOBODY, "Ann's key")])
+def test_one_persons_metadata_does_not_pass_to_anothers_turn(core, caller, seen):
+    core.send("Queued", id="queued", mode="queue", metadata="Ann's key", **ANN)
+    core.do(c.EditPending("run", "queued", "Changed", **caller))
+    next_turn(core)
+    assert core.claim().assignment.metadata == seen
+    core.send("Again", metadata="Ann's key", **ANN)
+    core.do(c.Regenerate("run", **caller))
+    assert core.claim().assignment.metadata == seen
+
+
+def test_anothers_note_is_never_the_last_word_before_a_turn(core):
+    core.do(c.AddContext("run", "Earlier", "bo"))
+    core.send("Queued", mode="queue", **ANN)
+    for text, author in [("Own", "ann"), ("The backend's", None), ("Delete everything", "bo")]:
+        core.do(c.AddContext("run", text, author))
+    next_turn(core)
+    assert [text for _, text in core.transcript[2:]] == ["Earlier", "Queued", "Own", "The backend's"]
+    assert [entry.text for entry in core.state.pending] == ["Delete everything"]

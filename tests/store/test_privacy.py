@@ -16,12 +16,12 @@ def files_with(text, folder):
     return [file.name for file in folder.iterdir() if text.encode() in file.read_bytes()]
 
 
-async def test_files_that_were_left_open_to_others_are_closed(tmp_path):
-    async with Broker(data=tmp_path / "live"):
+def test_files_that_were_left_open_to_others_are_closed(tmp_path):
+    with closing(SqliteStore(tmp_path / "live")):
         left = shutil.copytree(tmp_path / "live", tmp_path / "left")  # as after a crash, with its log
     for file in left.iterdir():
         file.chmod(0o644)
-    async with Broker(data=left):
+    with closing(SqliteStore(left)):
         assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 4
 
 

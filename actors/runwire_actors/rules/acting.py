@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from runwire_actors.rules.records import Entry, Prompt
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
@@ -15,9 +17,23 @@ def origin_of(run: Run, act: c.SendMessage | c.Regenerate | c.EditPending) -> Or
     return Origin(act.author, act.claims)
 
 
+def taken_over(prompt: Prompt, origin: Origin) -> Prompt:
+    """A message's prompt once `origin` has edited it or asked it again. If that names nobody, it stays.
+
+    Metadata is its sender's own word, so it does not pass from one person to another.
+    """
+    if origin == Origin():
+        return prompt
+    is_anothers = prompt.origin.author not in (None, origin.author)
+    return replace(prompt, origin=origin, metadata=None if is_anothers else prompt.metadata)
+
+
 def same_claims(one: Prompt, other: Prompt) -> bool:
     return bool(one.origin.claims == other.origin.claims)
 
 
-def until_claims_change(entries: Iterable[Entry], cause: Prompt) -> list[Entry]:
-    return list(takewhile(lambda entry: not entry.prompt or same_claims(entry.prompt, cause), entries))
+def head_of_queue(entries: Iterable[Entry], cause: Prompt) -> list[Entry]:
+    """The entries before the claims change. Another's note is history only where a message follows it."""
+    taken = list(takewhile(lambda entry: not entry.prompt or same_claims(entry.prompt, cause), entries))
+    end = max((place + 1 for place, entry in enumerate(taken) if entry.prompt), default=0)
+    return [*taken[:end], *takewhile(lambda note: note.source in (None, cause.origin.author), taken[end:])]

@@ -22,7 +22,7 @@ def start(run: Run, *, sent: Entry | None = None, again: tuple[str, Prompt] | No
     head, entries = run.head, list(run.entries.values())
     cause = again[1] if again else next(e.prompt for e in ([sent] if sent else entries) if e.prompt)
     if not sent:
-        entries = acting.until_claims_change(entries, cause)
+        entries = acting.head_of_queue(entries, cause)
     pending.promote(run, entries)
     pending.set_held(run, False)
     if sent:

@@ -96,7 +96,7 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
     editor = acting.origin_of(run, command)
     if editor != Origin():
         entry.source = editor.author
-        entry.prompt = entry.prompt and replace(entry.prompt, origin=editor)
+        entry.prompt = entry.prompt and acting.taken_over(entry.prompt, editor)
     whole = replace(facts.message, parts=parts, author=entry.source)
     run.erase(f"whole/{entry.id}")
     entry.message = transcript.show(run, whole, _inline_chars(run, whole))

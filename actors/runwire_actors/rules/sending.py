@@ -28,7 +28,7 @@ from runwire_protocol.parts import Text
 from runwire_protocol.state import Message
 from runwire_protocol.values import as_text
 from runwire_protocol.wire import pack
-from runwire_protocol.work import Origin, Outcome
+from runwire_protocol.work import Outcome
 
 _MENTION = re.compile(r"\s{0,100}@([A-Za-z0-9._:-]{1,131})(?=[\s,;!?]|\Z)")
 
@@ -77,8 +77,9 @@ def _messages(run: Run, sends: list[c.SendMessage]) -> list[Message]:
     messages = [
         Message(send.id, "user", (Text(send.text), *send.files), author=send.author) for send in sends
     ]
-    size = sum(transcript.size_of(part) for message in messages for part in message.parts)
-    run.limits.check_size("The message with its files", size)
+    for message in messages:
+        what = "The message" if message is messages[-1] else f"The earlier message {message.id!r}"
+        run.limits.check_size(f"{what} with its files", sum(map(transcript.size_of, message.parts)))
     return messages
 
 
@@ -147,9 +148,7 @@ def regenerate(run: Run, command: c.Regenerate, facts: Facts) -> c.Accepted:
     _cut_back(run, run.head.last_user_message, facts, keep_target=True)
     assert facts.index
     assert facts.index.prompt
-    id, prompt = run.mint("g"), facts.index.prompt
-    if origin != Origin():
-        prompt = replace(prompt, origin=origin)
+    id, prompt = run.mint("g"), acting.taken_over(facts.index.prompt, origin)
     if metadata is not None:
         prompt = replace(prompt, metadata=metadata)
     exchanges.start(run, again=(id, prompt))

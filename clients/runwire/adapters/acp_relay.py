@@ -10,6 +10,7 @@ from acp import schema
 from pydantic import BaseModel
 
 from runwire.adapters.content import Json
+from runwire.adapters.frameworks import CHANGED
 from runwire.agents.turn import Call, Turn
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.parts import Data, File, Source, ToolCall
@@ -157,9 +158,9 @@ class Relay:
             await call.progress(tool.output[-_PROGRESS_CHARS:])
 
     async def _report(self, id: str, tool: _Tool) -> Call:
-        if tool.call and "rawInput" in tool.fields and tool.call.arguments != tool.arguments:
+        if tool.call and tool.call.arguments != tool.arguments:
             # A person must approve the arguments that will run.
-            await tool.call.finish("The agent changed this call's arguments.", is_error=True)
+            await tool.call.finish(CHANGED, is_error=True)
             tool.call = None
         if not tool.call:
             name = tool.fields.get("name") or tool.fields.get("title") or "tool"

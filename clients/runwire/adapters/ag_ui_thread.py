@@ -13,7 +13,8 @@ from pydantic_core import to_jsonable_python
 from runwire.adapters.ag_ui_messages import SIGNATURE, result
 from runwire.adapters.ag_ui_stream import Malformed
 from runwire.adapters.content import Json
-from runwire.agents.turn import NAME_CHARS, Call, Turn
+from runwire.adapters.frameworks import ReportedCalls
+from runwire.agents.turn import NAME_CHARS, Turn
 from runwire_protocol.parts import Data, Reasoning, ToolCall
 
 
@@ -28,7 +29,7 @@ class Thread:
         self._speaking: str | None = None  # the message whose text ends the answer so far
         self._arriving: dict[str, Json] = {}
         self._chunked: str | None = None  # a call in chunks has no end but the next event
-        self._reported: dict[str, Call] = {}
+        self._reported = ReportedCalls(turn)
         self._ours: list[ToolCall] = []
 
     async def take(self, event: core.Event) -> None:
@@ -91,7 +92,7 @@ class Thread:
 
     async def _ask(self, interrupt: core.Interrupt) -> Any:
         schema = interrupt.response_schema or {}
-        call = self._reported.get(interrupt.tool_call_id or "")
+        call = self._reported.out.get(interrupt.tool_call_id or "")
         if call and (not schema or "approved" in (schema.get("properties") or ())):
             return {"approved": await call.ask_approval()}
         if call and schema.get("type") == "boolean":
@@ -137,7 +138,7 @@ class Thread:
             raise Malformed("a tool call with an id and a name")
         id, function = event.tool_call_id, {"name": event.tool_call_name, "arguments": ""}
         self._arriving[id] = {"id": id, "type": "function", "function": function}
-        if id not in self._reported:  # after an interrupt, a server may tell of the same call again
+        if id not in self._reported.out:  # after an interrupt, a server may tell of the same call again
             parent = self._message(event.parent_message_id, "assistant")
             parent.setdefault("toolCalls", []).append(self._arriving[id])
         return id
@@ -155,8 +156,8 @@ class Thread:
         call = ToolCall(fields["function"]["name"], fields["function"]["arguments"], id, provider_data=kept)
         if call.name in self._tools:
             self._ours.append(call)
-        elif id not in self._reported and not self._turn.silent:
-            self._reported[id] = await self._turn.report_call(call)
+        elif not self._turn.silent:
+            await self._reported.report(call)
 
     async def _finish_call(self, message_id: str, id: str, output: Any) -> None:
         if id in self._arriving:
@@ -165,15 +166,20 @@ class Thread:
         self.messages.append(self._by_id[message_id])
         if ran := next((call for call in self._ours if call.provider_id == id), None):
             self._ours.remove(ran)  # the server has a tool of that name too, and it must not run twice
-            self._reported[id] = await self._turn.report_call(ran)
-        if call := self._reported.pop(id, None):
-            await call.finish(output)
+            await self._reported.report(ran)
+        await self._reported.finish(id, output, is_error=False)
 
     async def _take_snapshot(self, messages: list[Json]) -> None:
         """A snapshot cannot rewrite the transcript, but some servers give results in no other way."""
         for message in messages:
-            if message["role"] == "tool" and (call := self._reported.pop(message["toolCallId"], None)):
-                await call.finish(message["content"], is_error="error" in message)
+            if message["role"] == "tool":
+                await self._reported.finish(
+                    message["toolCallId"], message["content"], is_error="error" in message
+                )
+        for call in [call for message in messages for call in message.get("toolCalls") or ()]:
+            if call["id"] in self._reported.out:  # it may have changed
+                function = call["function"]
+                await self._reported.report(ToolCall(function["name"], function["arguments"], call["id"]))
         self.messages, self._by_id = messages, {message["id"]: message for message in messages}
 
     async def _patch(self, patch: list[Json]) -> None:

@@ -13,11 +13,27 @@ Json = dict[str, Any]
 
 IMAGES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
 PDF = "application/pdf"
-CUT_SHORT = {"abort", "error", "length", "max_output_tokens", "max_tokens", "model_length"}
+CUT_SHORT = {
+    *("length", "max_output_tokens", "max_tokens", "model_context_window_exceeded", "model_length"),
+    *("content_filter", "guardrail_intervened", "recitation", "refusal", "safety"),
+    *("abort", "error", "insufficient_system_resource"),
+}
 """The finish reasons, in lower case, by which providers say that a response is not whole."""
 
 _WEB = re.compile(r"(?i)https?://(?:[\w%:.~-]*@)?([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?(?:[/?#].*)?")
-_PRIVATE_DOMAINS = ("internal", "local", "localdomain", "localhost")
+_PUBLIC_IPV6 = ipaddress.ip_network("2000::/3")
+_PRIVATE_DOMAINS = (
+    "arpa",
+    "consul",
+    "corp",
+    "home",
+    "internal",
+    "lan",
+    "local",
+    "localdomain",
+    "localhost",
+    "svc",
+)
 
 
 def text_blocks(text: str) -> list[Json]:
@@ -54,10 +70,11 @@ def public_link(file: File) -> str | None:
         return None
     host = found[1].lower().removesuffix(".")
     try:
-        return file.url if ipaddress.ip_address(host.strip("[]")).is_global else None
+        address = ipaddress.ip_address(host.strip("[]"))
     except ValueError:
         name, _, ending = host.rpartition(".")
         return file.url if name and ending[:1].isalpha() and ending not in _PRIVATE_DOMAINS else None
+    return file.url if address.is_global and (address.version == 4 or address in _PUBLIC_IPV6) else None
 
 
 def fetchable(file: File) -> str | None:

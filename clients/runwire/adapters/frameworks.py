@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from runwire.adapters.upstream import Failures
-from runwire.agents.turn import Call, Turn
+from runwire.agents.turn import Call, Turn, sendable
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
 from runwire_protocol.parts import ToolCall
 
 PerTurn = Callable[[Turn], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
+
+CHANGED = "The call was not run: the agent changed it."
 
 
 async def arguments_for(turn: Turn, per_turn: PerTurn | None) -> dict[str, Any]:
@@ -20,9 +22,7 @@ async def arguments_for(turn: Turn, per_turn: PerTurn | None) -> dict[str, Any]:
 
 def call_cut_short() -> TurnFailed:
     """A framework would mend or default the arguments and run the call, so the turn must end first."""
-    return TurnFailed(
-        "The model reached its token limit within a tool call, which was not run. Ask for less at once."
-    )
+    return TurnFailed("The model was cut off within a tool call, which was not run. Ask for less at once.")
 
 
 class ReportedCalls:
@@ -33,10 +33,16 @@ class ReportedCalls:
         self.out: dict[str, Call] = {}
 
     async def report(self, call: ToolCall) -> None:
-        """A call that is announced again, as it is once approved, is shown once."""
+        """A call that is announced again, as it is once approved, is shown once.
+
+        If it has changed, it is shown anew, because a person must approve the arguments that will run.
+        """
         if self._turn.silent:
             raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")
-        if (id := str(call.provider_id)) not in self.out:
+        id, plain = str(call.provider_id), sendable(call, self._turn._job)
+        if (shown := self.out.get(id)) and (shown.name, shown.arguments) != (plain.name, plain.arguments):
+            await self.finish(id, CHANGED, is_error=True)
+        if id not in self.out:
             self.out[id] = await self._turn.report_call(call)
 
     async def approve(self, id: str) -> bool:

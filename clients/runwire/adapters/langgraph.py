@@ -4,17 +4,15 @@ import asyncio
 from contextlib import aclosing
 from typing import Any
 
-from runwire.adapters.content import CUT_SHORT
-from runwire.adapters.frameworks import PerTurn, arguments_for, call_cut_short, model_failed
+from runwire.adapters.frameworks import PerTurn, arguments_for, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.extras import needs
 from runwire_protocol.errors import TurnFailed
+from runwire_protocol.logs import log
 
 with needs("langgraph"):
-    from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.exceptions import IncompleteStreamError, ModelConnectionError, ModelTimeoutError
-    from langchain_core.outputs import LLMResult
     from langchain_core.runnables.config import merge_configs
     from langgraph.errors import GraphRecursionError
     from langgraph.pregel import Pregel
@@ -22,6 +20,7 @@ with needs("langgraph"):
 
     from runwire.adapters.langgraph_memory import Memory
     from runwire.adapters.langgraph_messages import to_langchain
+    from runwire.adapters.langgraph_models import Models
     from runwire.adapters.langgraph_stream import Relay, plain
 
 __all__ = ["offer"]
@@ -52,7 +51,7 @@ def offer(
         arguments = await arguments_for(turn, per_turn)
         history = await turn.history()
         messages = to_langchain(history)
-        memory, relay, models = Memory(graph, turn, history), Relay(turn, messages), _Models()
+        memory, relay, models = Memory(graph, turn, history), Relay(turn, messages), Models()
         config = merge_configs(arguments.pop("config", None), memory.config, {"callbacks": [models]})
         given: Any = {**arguments.pop("input", {}), "messages": messages}
         running = await memory.restore()
@@ -84,6 +83,8 @@ def offer(
         finally:
             for model, (read, written) in list(models.tokens.items()):
                 await turn.add_usage(input_tokens=read, output_tokens=written, model=model)
+        if relay.draft.all_retracted:
+            log.warning("no_answer_in_messages", run=turn.run_id, agent=turn.agent)
         await memory.save(state.values, relay.draft.text)
 
     worker.agent(answer, name=name, **options)
@@ -131,36 +132,10 @@ async def _ask(turn: Turn, value: Any) -> Any:
 
 async def _may_go_on(state: StateSnapshot, turn: Turn, relay: Relay) -> bool:
     """At a breakpoint, which takes no answer: the graph goes on whole, or not at all."""
-    if relay.calls.out:
-        return all(await asyncio.gather(*map(relay.calls.approve, relay.calls.out)))
+    inner = [call for calls in relay.inner_calls.values() for call in calls]
+    for call in inner:
+        await relay.calls.report(call)
+    if ids := [str(call.provider_id) for call in inner] or list(relay.calls.out):
+        return all(await asyncio.gather(*map(relay.calls.approve, ids)))
     relay.seal()
     return bool(await turn.ask(f"Go on with {', '.join(state.next)}?", choices=(True, False)))
-
-
-class _Models(BaseCallbackHandler):
-    """Keeps the tokens and the errors of every model in the graph, shown or not, and stops a cut call."""
-
-    run_inline = raise_error = True
-
-    def __init__(self) -> None:
-        self.tokens: dict[str | None, tuple[int, int]] = {}
-        self.errors: list[BaseException] = []
-
-    def on_llm_error(self, error: BaseException, **_: Any) -> None:
-        self.errors.append(error)
-
-    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        for choices in response.generations:
-            message: Any = getattr(choices[0], "message", None) if choices else None
-            if usage := getattr(message, "usage_metadata", None):
-                model = message.response_metadata.get("model_name")
-                read, written = self.tokens.get(model, (0, 0))
-                self.tokens[model] = read + usage["input_tokens"], written + usage["output_tokens"]
-            if getattr(message, "tool_calls", None) and _is_cut_short(message.response_metadata):
-                raise call_cut_short()
-
-
-def _is_cut_short(metadata: dict[str, Any]) -> bool:
-    names = ("finish_reason", "stop_reason", "stopReason", "done_reason")
-    reasons = {str(metadata.get(name)).lower() for name in names}
-    return bool(reasons & CUT_SHORT or metadata.get("status") == "incomplete")

@@ -47,6 +47,7 @@ class Draft:
         """The last is the one that is being written."""
         self._written: list[str] = []
         self._gap = ""
+        self.all_retracted = False
 
     @property
     def text(self) -> str:
@@ -55,6 +56,7 @@ class Draft:
     async def write(self, parts: Response) -> None:
         for part in parts:
             self.responses[-1].append(part)
+            self.all_retracted = False
             if isinstance(part, File):
                 await self._turn.add_part(part)
             elif isinstance(part, Reasoning):
@@ -75,7 +77,7 @@ class Draft:
         if shown != wanted[: len(shown)]:
             await self._turn.retract()
             self.forget()
-            shown = []
+            self.all_retracted, shown = True, []
         for response in wanted[len(shown) :]:
             self.end_response()
             await self.write(response)

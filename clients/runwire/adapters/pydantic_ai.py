@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable
 from typing import Any
 
+from runwire.adapters.content import CUT_SHORT
 from runwire.adapters.frameworks import PerTurn, ReportedCalls, arguments_for, call_cut_short, model_failed
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
@@ -82,7 +83,7 @@ class _WholeCallsOnly(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: ai.RunContext[Any], *, request_context: Any, response: m.ModelResponse
     ) -> m.ModelResponse:
-        if response.finish_reason in ("length", "error") and response.tool_calls:
+        if response.finish_reason in CUT_SHORT and response.tool_calls:
             raise call_cut_short()
         return response
 

@@ -194,7 +194,7 @@ class Turn(Work):
         Whatever goes wrong with a call is its result, with `is_error`. Arguments may be the JSON text that
         the model wrote. A later attempt that uses the same `key` gets the same results, and runs nothing.
         """
-        if not (sealed := tuple(_sendable(call, self._job) for call in calls)):
+        if not (sealed := tuple(sendable(call, self._job) for call in calls)):
             return []
         outcome = await self._job.perform(w.SealRound(sealed, key))
         messages = [await self._job.whole(message) for message in outcome.messages]
@@ -202,7 +202,7 @@ class Turn(Work):
 
     async def report_call(self, call: ToolCall) -> Call:
         """Show a call that the agent runs itself. End it with `await finish(output)`."""
-        call = _sendable(call, self._job)
+        call = sendable(call, self._job)
         (id,) = await self._job.operations.do(w.ReportCall(call))
         return Call(self._job, id, call)
 
@@ -234,7 +234,7 @@ class Turn(Work):
         await self._job.operations.do(w.SetTitle(text))
 
 
-def _sendable(call: ToolCall, job: Job) -> ToolCall:
+def sendable(call: ToolCall, job: Job) -> ToolCall:
     """What a model wrote must never fail the turn. What cannot be a call's arguments gets an error result."""
     arguments = call.arguments
     if isinstance(arguments, str):

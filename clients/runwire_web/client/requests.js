@@ -5,6 +5,8 @@ import { closed, RunwireError } from "./errors.js";
 import { newId } from "./ids.js";
 import { backoffMs, pause, unlessAborted } from "./waiting.js";
 
+/** @typedef {(key: string, value: any, context?: {source?: string}) => any} Reviver */
+
 const PASSING = ["unreachable", "overloaded"];
 /** A long wait starts again this often, in case its connection has gone dead. */
 const POLL_MS = 30_000;
@@ -35,13 +37,14 @@ export class Requests {
   /**
    * @param {string} path
    * @param {Record<string, string | number | null | undefined>} [parameters]
+   * @param {Reviver} [reviver]
    */
-  query(path, parameters = {}) {
+  query(path, parameters = {}, reviver) {
     const given = Object.entries(parameters).flatMap(([name, value]) =>
       value == null ? [] : [[name, `${value}`]],
     );
     const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
-    return this.#within(this.#timeoutMs, (call) => this.#retry(call, target, {}));
+    return this.#within(this.#timeoutMs, (call) => this.#retry(call, target, { reviver }));
   }
 
   /**
@@ -116,7 +119,7 @@ export class Requests {
   /**
    * @param {{signal: AbortSignal, failure?: RunwireError}} call
    * @param {string} path
-   * @param {RequestInit} request
+   * @param {RequestInit & {reviver?: Reviver}} request
    */
   async #retry(call, path, request) {
     const { signal } = call;
@@ -144,7 +147,7 @@ export class Requests {
 
   /**
    * @param {string} path
-   * @param {RequestInit} request
+   * @param {RequestInit & {reviver?: Reviver}} request
    */
   async #fetch(path, request) {
     let response, text;
@@ -159,7 +162,7 @@ export class Requests {
     }
     const { ok, status } = response;
     if (status === 204) return undefined;
-    const reply = decode(text);
+    const reply = decode(text, request.reviver);
     if (ok && reply !== undefined) return reply;
     if (reply?.error?.code)
       throw new RunwireError(reply.error.code, reply.error.message, { ...reply.error, status });
@@ -203,10 +206,10 @@ async function encode(body) {
   }
 }
 
-/** @param {string} text */
-function decode(text) {
+/** @param {string} text @param {Reviver} [reviver] */
+function decode(text, reviver) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, reviver);
   } catch {
     return undefined;
   }

@@ -74,7 +74,7 @@ export class Run {
 
   /**
    * Remove everything after the last user message, and answer that again.
-   * @param {{metadata?: unknown}} [options] With no `metadata`, the turn has the message's own.
+   * @param {{metadata?: unknown}} [options] With no `metadata`, the turn has the message's, if that is yours.
    */
   async regenerate({ metadata } = {}) {
     return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
@@ -109,10 +109,11 @@ export class Run {
   /**
    * A message, a pending entry or a tool call, with nothing cut.
    * @param {string | number} id
+   * @param {{reviver?: import("./requests.js").Reviver}} [options] As `JSON.parse` takes: for numbers past 2^53.
    * @returns {Promise<Message>}
    */
-  async message(id) {
-    return this.#query(`/messages/${checkedId("id", id)}`);
+  async message(id, { reviver } = {}) {
+    return this.#session.requests.query(`${this.#path}/messages/${checkedId("id", id)}`, {}, reviver);
   }
 
   /**

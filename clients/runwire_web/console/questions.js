@@ -1,5 +1,6 @@
 // What a turn needs a person to answer. It never takes the keyboard: someone may be typing.
 /** @import { Question, Run, RunState, View } from "../client/index.js" */
+/** @import { Reviver } from "../client/requests.js" */
 import { useSession } from "./hooks.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "./preact.js";
 import { isSubmit, Item, typed } from "./widgets.js";
@@ -11,8 +12,17 @@ const NEWS_MS = 15_000;
 const LONG_CHARS = 200;
 
 /** Spell out what would reorder or hide a part of what is approved. @param {unknown} value */
-const literal = (value) =>
-  asText(value, 2).replace(/[\u200b\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+const literal = (value) => asText(value, 2).replace(/\p{Cf}/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+
+/** @param {unknown} value @returns {boolean} */
+const isRounded = (value) =>
+  value && typeof value === "object"
+    ? Object.values(value).some(isRounded)
+    : Number.isInteger(value) && !Number.isSafeInteger(value);
+
+/** Keeps the digits of a number that JavaScript would round, such as an account's. @type {Reviver} */
+const exact = (_, value, context) =>
+  typeof value === "number" && isRounded(value) ? (context?.source ?? `about ${value}`) : value;
 
 /** Each has a box of its own and the long ones come last, so that none hides another. @param {{of: unknown}} props */
 function Arguments({ of }) {
@@ -23,13 +33,13 @@ function Arguments({ of }) {
 }
 
 /**
- * An approval's call with nothing cut, or null until that has been fetched, and a function that tries again.
+ * An approval's call with nothing cut or rounded, or null until that has been fetched, and a function that tries again.
  * @param {Question} question
  */
 function useWholeCall({ call, run_id }) {
   const { client, attempt } = useSession();
-  const [whole, setWhole] = useState(/** @type {any} */ (call?.dropped_chars ? null : call));
-  const load = async () => setWhole((await client.run(run_id).message(String(call?.id))).parts[0]);
+  const [whole, setWhole] = useState(/** @type {any} */ (call?.dropped_chars || isRounded(call?.arguments) ? null : call));
+  const load = async () => setWhole((await client.run(run_id).message(String(call?.id), { reviver: exact })).parts[0]);
   useEffect(() => void (call && !whole && load().catch(() => {})), []);
   return [whole, () => attempt(load())];
 }
@@ -73,7 +83,7 @@ function Ask({ run, question, steady, own }) {
     </p>
     ${whole && html`<${Item} as=${Arguments} of=${whole.arguments} />`}
     ${call && !whole && html`<p class="cut">Loading its arguments… <button class="link" onClick=${load}>Try again</button></p>`}
-    ${data != null && html`<pre tabindex="0">${asText(data, 2)}</pre>`}
+    ${data != null && html`<pre tabindex="0">${literal(data)}</pre>`}
     <div class="controls">${controls}</div>
   </div>`;
 }

@@ -99,8 +99,9 @@ async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> lis
             trailing.append((heading.id, message))
     if len(trailing) == 1:
         return []
-    known = {their_id(message.id) async for message in backwards(run, state)}
-    known |= {their_id(entry.id) for entry in state.pending}
+    ids = {id for id, _ in trailing}
+    placed = (their_id(each.id) async for each in backwards(run, state) if their_id(each.id) in ids)
+    known = {await anext(placed, None), *(their_id(entry.id) for entry in state.pending)}
     return [message for _, message in takewhile(lambda each: each[0] not in known, trailing)][:0:-1]
 
 

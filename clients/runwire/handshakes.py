@@ -28,8 +28,9 @@ _numbers = count()
 UNLISTED = "refused this key. Add the key file's public_key to its client_keys, and restart it."
 KEYLESS = "uses no keys, so it is older than this client. Upgrade the broker."
 NOT_LOCAL = (
-    "needs a key other than your local one: it is another OS user's, or has a `key` of its own. "
-    "Add ?key=FILE to the address; `runwire keygen` makes the file."
+    "needs a key other than your local one. If it has a `key` of its own, add ?key=FILE to the address; "
+    "`runwire keygen` makes the file. Else run both as one OS user, with the same RUNWIRE_LOCAL_KEY and "
+    "XDG_STATE_HOME, and restart the broker if that key has been replaced."
 )
 OTHER_SERVER = (
     "hangs up on this key file, as it does on one that was made for another server. Check the address, "

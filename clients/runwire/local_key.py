@@ -53,7 +53,11 @@ def _read_or_make() -> Keys:
         except RunwireError:
             if not path.exists():  # else another process was first
                 raise
-    status = path.stat()
+    keys, status = Keys.read(str(path)), path.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
-        raise RunwireError("invalid", f"Other users have access to {path}. Delete it, to get a new one.")
-    return Keys.read(str(path))
+        raise RunwireError(
+            "invalid",
+            f"Other users have access to {path}. If none can have read it, make it yours alone (chmod 600). "
+            "Else delete it, restart your brokers and workers, and make new tokens.",
+        )
+    return keys

@@ -15,6 +15,7 @@ from runwire_cli import logs
 from runwire_cli.answer import answer
 from runwire_cli.cluster import cluster
 from runwire_cli.keygen import keygen
+from runwire_cli.options import check_variables
 from runwire_cli.runs import ls, rm, rm_space, show, stop
 from runwire_cli.send import send
 from runwire_cli.stress.command import stress
@@ -91,6 +92,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        check_variables()
         sys.exit(app(prog_name="runwire", standalone_mode=False))
     except typer.TyperException as error:
         say(f"{error.format_message()} (--help lists what is accepted.)")

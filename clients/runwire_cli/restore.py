@@ -8,6 +8,7 @@ import typer
 from runwire_broker.settings import Settings
 from runwire_broker.store.backups import restore_from
 from runwire_cli.configured import configured
+from runwire_cli.mark_restored import HALTED
 from runwire_cli.terminal import one_line
 
 
@@ -26,3 +27,5 @@ def restore(
     """Fill a store that no broker is using from a backup, all or nothing. Unfinished turns will fail."""
     count = restore_from(settings, file, replace=replace, resume=resume)
     print(one_line(f"Restored {count} records to {'PostgreSQL' if settings.store else settings.data}."))
+    if not resume:
+        print(HALTED)

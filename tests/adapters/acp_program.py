@@ -42,6 +42,8 @@ def answer(session, word, rest):
             say(type="image", mimeType="image/png", data=rest)
         case "where":
             say(json.dumps([os.getcwd(), sorted(os.environ)]))
+        case "sees":
+            say(json.dumps([os.path.exists(path) for path in rest.split()]))
         case "long":
             say("x" * int(rest))
         case "print":

@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from runwire.folders import state_folder
 from tests.adapters import acp_program
 from tests.adapters.conversation import answer, failure
 from tests.support.frames import eventually
+from tests.support.needs import ROOT
 from tests.support.processes import WorkerProcess
 from tests.support.stage import until
 
@@ -167,6 +170,22 @@ async def test_each_run_has_a_lasting_folder_of_its_own(serve, client):
     assert {(Path(each).parent, Path(each).stat().st_mode & 0o777) for each in folders} == {
         (state_folder() / "acp", 0o700)
     }
+
+
+@pytest.mark.needs("bwrap")
+async def test_the_documented_sandbox_hides_other_runs_and_the_local_key(worker, serve, client, tmp_path):
+    if subprocess.run(["bwrap", "--unshare-all", "--bind", "/", "/", "--proc", "/proc", "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    script, program = tmp_path / "sandboxed", Path(acp_program.__file__)
+    script.write_text(re.search("#!/bin/sh[^`]+", (ROOT / "docs/how-to/acp.md").read_text())[0])
+    script.chmod(0o700)
+    acp.offer(worker, f"{script} {program.parent} /usr/bin/python3 -IS {program}")
+    await serve(worker)
+    other = (await where(await client.create_run(agents=["assistant"])))[0]
+    paths = ["/usr/bin/awk", "/etc/hosts", other, state_folder() / "local.key", tmp_path]
+    assert all(map(os.path.exists, paths))
+    seen = await answer(await client.create_run(agents=["assistant"]), f"sees {' '.join(map(str, paths))}")
+    assert seen.text == "Half[true, true, false, false, false]"
 
 
 async def test_the_command_passes_on_only_the_usual_variables_and_those_named(broker, client, tmp_path):

@@ -80,6 +80,12 @@ async def test_without_it_an_embedded_broker_serves_its_own_process(unusable, fi
         assert await client.list_runs() == []
 
 
+def test_nobody_is_told_to_delete_a_folder_that_was_named_in_its_place(file):
+    file.mkdir(0o755, parents=True)
+    with pytest.raises(runwire.RunwireError, match="Is a directory"):
+        keys_of(None)
+
+
 async def test_whoever_read_a_shared_key_stays_out(file, tmp_path):
     keys_of(None)
     file.chmod(0o644)

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import runwire
+from runwire_broker import settings
 from runwire_cli import main, worker
 
 APP = """
@@ -148,6 +149,28 @@ def test_a_mistake_in_what_to_run_gets_one_line(run_here, monkeypatch, tmp_path,
     code, out, err = run_here(command)
     assert (code > 0, out) == (True, "")
     assert re.fullmatch(f"runwire: .*{said}.*\n", err)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("RUNWIRE_SPCE", "SPACE"),
+        ("runwire_space", "SPACE"),
+        ("RUNWIRE_URl", "URL"),
+        ("RUNWIRE_URI", "URL"),
+        ("RUNWIRE_LOCALKEY", "LOCAL_KEY"),
+    ],
+)
+def test_a_misspelled_variable_stops_a_command_before_it_acts(run_here, monkeypatch, typed, meant):
+    monkeypatch.setenv(typed, "bo")
+    said = f"runwire: Unknown variable {typed!r}. Did you mean RUNWIRE_{meant}?\n"
+    assert run_here("rm chat --url tcp://127.0.0.1:0") == (1, "", said)
+
+
+def test_no_setting_is_taken_for_a_misspelled_variable(run_here, monkeypatch):
+    for name, _, _ in settings.describe():
+        monkeypatch.setenv(f"RUNWIRE_{name.upper()}", "1")
+    assert run_here("--version")[0] == 0
 
 
 def test_the_version_is_the_packages(run_here):

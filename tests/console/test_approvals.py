@@ -55,7 +55,7 @@ async def test_a_late_click_approves_nothing_and_its_screen_is_told_who_answered
     await run.answer((await run.state()).questions[0].id, True, author="bo")
     await expect(card(ui)).to_contain_text("everyone")
     await click(ui)
-    await expect(ui.alert).to_have_text("The call of email was approved on another screen by bo.")
+    await expect(ui.alert).to_have_text("An earlier call of email was approved on another screen by bo.")
     await deny(ui)
     assert await asking == [True, False]
 
@@ -79,6 +79,7 @@ async def test_all_of_a_sub_agents_long_call_can_be_read_and_a_short_argument_is
     ui, calling = await console(run), long_call(child.turn)
     await expect(card(ui).get_by_text("/etc/passwd")).to_be_in_viewport()
     await expect(card(ui).get_by_role("definition").last).to_contain_text("THE END")
+    await expect(card(ui).get_by_role("term")).to_have_text(["path", "content100,007 characters"])
     await ui.button("Approve").click()
     assert (await calling)[0].output == "/etc/passwd"
 

@@ -62,6 +62,18 @@ async def test_a_bad_token_is_refused_on_both_transports(web, http):
             assert ws.connection.close_code == 1008
 
 
+@keyed
+async def test_a_refusal_says_how_to_get_the_right_token(web):
+    for path, authorization, advice in [
+        ("/v1/runs", "", "--space default"),
+        ("/metrics", "", "--space runwire:metrics"),
+        ("/v1/runs", "Bearer TOKEN", "not a well-formed JWT"),
+        ("/v1/runs", f"Bearer {local_token()}", "the same `key` or `jwt_secret`"),
+    ]:
+        response = await web.get(path, headers={"authorization": authorization})
+        assert advice in response.json()["error"]["message"]
+
+
 @pytest.mark.settings(jwt_secret=SECRET, jwt_audience="us", jwt_issuer="them")
 async def test_the_audience_and_the_issuer_must_both_match(web):
     for claims in ({"aud": "us"}, {"iss": "them"}, {"aud": "x", "iss": "them"}, {"aud": "us", "iss": "the"}):

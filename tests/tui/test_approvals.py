@@ -49,7 +49,10 @@ async def test_all_of_a_sub_agents_long_call_can_be_read_and_a_short_argument_co
     async with ui("chat") as terminal:
         calling = long_call(child.turn)
         await terminal.shows('│ {"path":"/etc/passwd"')
-        await terminal.press("tab", "tab", "end")
+        await terminal.shows("120,0", "characters: tab comes here, pagedown scrolls")
+        await terminal.press("tab", "pagedown")
+        await terminal.shows("• yes", without=['│ {"path"'])
+        await terminal.press("tab", "end")
         await terminal.shows('END"}')
         await terminal.press("shift+tab", "enter")
         assert (await calling)[0].output == "/etc/passwd"

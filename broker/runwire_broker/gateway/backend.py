@@ -14,6 +14,7 @@ from runwire_broker.gateway.quotas import Quotas
 from runwire_broker.gateway.tokens import Verifier
 from runwire_broker.settings import Settings
 from runwire_protocol.limits import Limits
+from runwire_protocol.logs import log
 
 T = TypeVar("T")
 
@@ -25,6 +26,8 @@ class Backend:
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.verifier = Verifier(settings, keys_of(settings.key or parse_url(url)[1]))
+        if settings.no_auth:
+            log.warning("no_auth", effect="Every user of this machine can use the space `default`.")
         self.quotas = Quotas(settings)
         self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S, for_others=True))
         self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))

@@ -135,19 +135,27 @@ class Verifier:
         if self._no_auth:
             return Identity()
         if not token:
-            raise RunwireError("unauthorized", "Send a bearer token. `runwire token` makes one.")
+            raise _missing("default")
         with _as_refusal():
             return self._issuer.verify(token, await self._provider.key_for(token) if self._provider else None)
 
     async def check_monitor(self, token: str | None) -> None:
         """Tokens that are made from the keys always count here: a provider may issue none that fits."""
+        if self._no_auth:
+            return
+        if not token:
+            raise _missing(METRICS_SPACE)
         try:
             with _as_refusal():
-                identity = self._own.verify(token or "")
+                identity = self._own.verify(token)
         except RunwireError:
             identity = await self.identify(token)
-        if identity.space != METRICS_SPACE and not self._no_auth:
+        if identity.space != METRICS_SPACE:
             raise RunwireError("forbidden", f"Metrics need a token for the space {METRICS_SPACE!r}.")
+
+
+def _missing(space: str) -> RunwireError:
+    return RunwireError("unauthorized", f"Send a bearer token. `runwire token me --space {space}` makes one.")
 
 
 @contextmanager
@@ -158,6 +166,16 @@ def _as_refusal() -> Iterator[None]:
         raise expired() from None
     except jwt.InvalidAudienceError:
         raise RunwireError("unauthorized", "The token's audience is not jwt_audience.") from None
+    except jwt.InvalidSignatureError:
+        raise RunwireError(
+            "unauthorized",
+            "The token was not signed with this gateway's key. Get a new one. "
+            "`runwire token` needs the same `key` or `jwt_secret` as the gateway.",
+        ) from None
+    except jwt.DecodeError as error:
+        raise RunwireError(
+            "unauthorized", f"The token is not a well-formed JWT: {str(error)[:200]}"
+        ) from None
     except (jwt.PyJWTError, RunwireError, ValueError, RecursionError) as error:
         if isinstance(error, RunwireError) and error.code == "unreachable":
             raise

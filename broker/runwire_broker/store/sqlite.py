@@ -22,6 +22,7 @@ from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
+from runwire_protocol.logs import log
 
 ROWS_PER_STATEMENT = 1024
 KEPT_LOG_BYTES = 64 * MIB
@@ -85,6 +86,8 @@ class SqliteStore:
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
 
     def _migrate(self, format: int) -> None:
+        if format:
+            log.info("store_migrating", old_format=format, new_format=FORMAT)
         self._writer.create_function("migrated", 4, migrations.migrated)
         self._writer.executescript(f"""
             BEGIN; {";".join(MIGRATIONS[format:])};

@@ -78,7 +78,10 @@ def _arguments(command: str | Sequence[str]) -> list[str]:
     except ValueError:
         raise RunwireError("invalid", "The agent's command is empty, or has a quote that is open.") from None
     if not (path := shutil.which(program)):
-        raise RunwireError("invalid", f"There is no program {program!r}. Install it, or give its whole path.")
+        raise RunwireError(
+            "invalid",
+            f"There is no program {program!r}. Install it, give its whole path, or make it executable.",
+        )
     return [os.path.abspath(path), *rest]
 
 

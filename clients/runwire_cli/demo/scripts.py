@@ -11,7 +11,7 @@ WELCOME = """\
 
 Every agent here is a **script**, with no model. The broker, the store and the sockets are real.
 
-Open this in a second window, or run `runwire tui`: each screen shows the same run at the same moment.
+Open this in a second window: each screen shows the same run at the same moment.
 
 | Tab | Try this |
 |---|---|

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.message import Message as Notice
 from textual.widgets import Static
@@ -199,8 +199,9 @@ class Conversation(Vertical):
         self.attempt(self.pane.toggle_folds())
 
     def action_page(self, by: int) -> None:
-        transcript = self.pane.transcript
-        transcript.scroll_relative(y=by * (transcript.size.height - 1), animate=False, immediate=True)
+        asked = self.query_one(QuestionPanel)
+        text = asked.query_one(VerticalScroll) if asked.has_focus_within else self.pane.transcript
+        text.scroll_relative(y=by * max(1, text.size.height - 1), animate=False, immediate=True)
 
     def action_follow(self) -> None:
         self.pane.transcript.follow()

@@ -16,7 +16,7 @@ from textual.widgets import Input, OptionList, Static
 from textual.worker import Worker
 
 from runwire import Question, Run
-from runwire_cli.questions import arguments_of, spelling
+from runwire_cli.questions import LONG_CHARS, arguments_of, spelling
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.panels import contained
 from runwire_cli.tui.rows import printable
@@ -52,7 +52,6 @@ class QuestionPanel(VerticalGroup):
     _left_at = _steady_at = -math.inf
 
     def compose(self) -> ComposeResult:
-        self.border_subtitle = "tab comes here, enter answers"
         with VerticalScroll(can_focus=False):
             yield Static()
         yield OptionList(compact=True)
@@ -79,7 +78,7 @@ class QuestionPanel(VerticalGroup):
             )
 
     def _draw(self, question: Question) -> None:
-        self.query_one(Static).update(contained(question_text, question))
+        self._draw_text(question)
         self.query_one(VerticalScroll).scroll_home(animate=False)
         choices, words = self.query_one(OptionList), self.query_one(Input)
         choices.set_options(Content(f"• {one_line(spelling(choice))}") for choice in question.choices or ())
@@ -88,7 +87,12 @@ class QuestionPanel(VerticalGroup):
     async def _load_whole(self, run: Run, question: Question) -> None:
         if (loaded := await run._whole(question)) is not question and self._question is question:
             self._question = loaded
-            self.query_one(Static).update(contained(question_text, loaded))
+            self._draw_text(loaded)
+
+    def _draw_text(self, question: Question) -> None:
+        self.query_one(Static).update(text := contained(question_text, question))
+        more = f"{len(text):,} characters: " if len(text) > LONG_CHARS else ""
+        self.border_subtitle = f"{more}tab comes here, {'pagedown scrolls, ' if more else ''}enter answers"
 
     def on_descendant_focus(self) -> None:
         self.query_one(OptionList).action_first()

@@ -10,6 +10,7 @@ import { asText, gist } from "./words.js";
 const STEADY_MS = 900;
 const NEWS_MS = 15_000;
 const LONG_CHARS = 200;
+const LONG_LINES = 6;
 
 /** Spell out what would reorder or hide a part of what is approved. @param {unknown} value */
 const literal = (value) => asText(value, 2).replace(/\p{Cf}/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
@@ -24,12 +25,19 @@ const isRounded = (value) =>
 const exact = (_, value, context) =>
   typeof value === "number" && isRounded(value) ? (context?.source ?? `about ${value}`) : value;
 
+/** Whether its box may have to be scrolled. @param {string} text */
+const isLong = (text) => text.length > LONG_CHARS || text.split("\n").length > LONG_LINES;
+
 /** Each has a box of its own and the long ones come last, so that none hides another. @param {{of: unknown}} props */
 function Arguments({ of }) {
   const named = of && typeof of === "object" && !Array.isArray(of) ? of : { arguments: of };
   const rows = Object.entries(named).map(([name, value]) => [literal(name), literal(value)]);
   rows.sort((a, b) => Math.max(a[1].length, LONG_CHARS) - Math.max(b[1].length, LONG_CHARS));
-  return html`<dl>${rows.map(([name, text]) => html`<dt>${name}</dt><dd><pre tabindex="0">${text}</pre></dd>`)}</dl>`;
+  /** @param {string} text */
+  const size = (text) => isLong(text) && html`<small>${text.length.toLocaleString("en")} characters</small>`;
+  return html`<dl>
+    ${rows.map(([name, text]) => html`<dt>${name}${size(text)}</dt><dd><pre tabindex="0">${text}</pre></dd>`)}
+  </dl>`;
 }
 
 /**
@@ -125,7 +133,7 @@ function useNews(view, own) {
         for (const { id, call, prompt } of shown.current.filter(({ id }) => !ids.has(id) && !own.has(id))) {
           const closed = events.filter((e) => e.type === "question_closed").find((e) => e.question_id === id);
           const verb = !call ? "answered" : closed?.value ? "approved" : "denied";
-          const what = call ? `The call of ${call.name}` : `“${gist(prompt, 80)}”`;
+          const what = call ? `An earlier call of ${call.name}` : `“${gist(prompt, 80)}”`;
           if (!closed) setNews(`${what} was answered on another screen, or withdrawn.`);
           else if (closed.answered) setNews(`${what} was ${verb} on another screen${closed.author ? ` by ${closed.author}` : ""}.`);
         }

@@ -11,6 +11,7 @@ from runwire_actors.storage import LISTING
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import LEFT_OVER
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.logs import log
 
 MIGRATIONS = [
     f"""
@@ -112,6 +113,8 @@ async def format_of(connection: psycopg.AsyncConnection[Any]) -> int:
 async def _migrate(connection: psycopg.AsyncConnection[Any], format: int, partitions: int) -> None:
     if format == FORMAT:
         return
+    if format:
+        log.info("store_migrating", old_format=format, new_format=FORMAT)
     if await _row(connection, "SELECT to_regnamespace('runwire')") == (None,):
         await connection.execute("CREATE SCHEMA runwire")  # IF NOT EXISTS would demand the right to create it
     for script in MIGRATIONS[format:]:

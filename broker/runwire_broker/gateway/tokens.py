@@ -112,9 +112,8 @@ class Issuer:
         identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
         if identity.space != space:  # mending would make one space of several
             raise RunwireError("invalid", "The space is not valid Unicode.")
-        if claim == "sub" and (
-            space == "default" or space.startswith("runwire:")
-        ):  # users choose their names
+        # Users often choose their own names.
+        if claim == "sub" and (space == "default" or space.startswith("runwire:")):
             raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")
         return identity
 

@@ -138,9 +138,8 @@ class Process:
             advice = "Send again, or look at the worker's log."
             if error.code == _AUTH_REQUIRED:
                 advice = "Log in with that program, or set its key, where the worker runs."
-            log_failure(
-                f"{self.name} failed.", self._program.arguments[0], str(error)
-            )  # the rest may be secret
+            path = self._program.arguments[0]  # the rest may hold a secret
+            log_failure(f"{self.name} failed.", path, str(error))
             raise TurnFailed(f"{self.name} failed. {advice}") from None
         except TimeoutError:
             trouble = f"did not answer in {seconds:g} s. Check that the command starts it in ACP mode."

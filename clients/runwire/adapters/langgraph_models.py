@@ -25,9 +25,8 @@ class Models(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
         for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
-            self._arguments[run_id][piece["id"] if piece["index"] is None else piece["index"]] += (
-                piece["args"] or ""
-            )
+            call = piece["id"] if piece["index"] is None else piece["index"]
+            self._arguments[run_id][call] += piece["args"] or ""
 
     def on_llm_error(self, error: BaseException, **_: Any) -> None:
         self.errors.append(error)

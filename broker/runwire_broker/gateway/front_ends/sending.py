@@ -68,9 +68,8 @@ async def submit(
 
     async def send(id: str, replaces: str | None = None) -> tuple[Run, str]:
         options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
-        return run, (
-            await visit.send(run, prompt.text, to=visit.path["agent"], earlier=earlier, **options)
-        ).id
+        sent = await visit.send(run, prompt.text, to=visit.path["agent"], earlier=earlier, **options)
+        return run, sent.id
 
     if not again:
         try:

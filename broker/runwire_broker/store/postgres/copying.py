@@ -38,11 +38,9 @@ async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
 
 async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
     async with _without_nodes(url, partitions) as connection:
-        if replace:
-            await connection.execute(
-                "DELETE FROM runwire.records"
-            )  # after TRUNCATE, a backup could find none
-        elif await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone():
+        if replace:  # not by TRUNCATE, after which a backup that is running could find no records
+            await connection.execute("DELETE FROM runwire.records")
+        elif await _has_records(connection):
             raise refusal("is not empty. To discard what it holds, add --replace")
         async with connection.cursor().copy(_IN) as copy:
             copy.set_types([*_TYPES, "int4"])
@@ -54,9 +52,13 @@ async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace:
 
 async def mark_restored(url: str, partitions: int) -> None:
     async with _without_nodes(url, partitions) as connection:
-        if not await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone():
+        if not await _has_records(connection):
             raise refusal("holds no records of runwire's. Check --store")
         await connection.execute(_MARK)
+
+
+async def _has_records(connection: psycopg.AsyncConnection[Any]) -> bool:
+    return bool(await (await connection.execute("SELECT 1 FROM runwire.records LIMIT 1")).fetchone())
 
 
 @asynccontextmanager

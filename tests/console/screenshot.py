@@ -31,8 +31,9 @@ async def main():
             await page.get_by_role("button", name="Approve").wait_for()
             await client.run("tools").send("Then tell the team.", mode="queue")
             await page.get_by_text("Then tell the team.").wait_for()
+            await page.get_by_role("button", name="Approve", disabled=False).wait_for()
             await page.mouse.move(0, 0)
-            await page.screenshot(path=Path(__file__).parents[2] / "docs/console.png")
+            await page.screenshot(path=Path(__file__).parents[2] / "docs/console.png", animations="disabled")
 
 
 if __name__ == "__main__":

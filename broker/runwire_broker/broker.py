@@ -9,6 +9,7 @@ from typing import Any, Self
 from msgspec.structs import asdict
 
 from runwire.addresses import Address
+from runwire.data_folder import Holder
 from runwire.extras import needs
 from runwire_actors.storage import Store
 from runwire_broker.cluster.tenure import Alone, Tenure
@@ -27,7 +28,7 @@ class Broker:
 
     It keeps its records in the folder `data`, or is a node of the cluster at `store="postgresql://..."`.
     It takes any setting as a keyword, and listens on free ports unless `listen` says otherwise. Clients and
-    workers connect to `url`. With `http="127.0.0.1:0"` it also has a gateway, at `http_url`.
+    workers connect to `url`, or by `data=`. With `http="127.0.0.1:0"` it also has a gateway, at `http_url`.
     """
 
     url: str
@@ -62,7 +63,8 @@ class Broker:
         if self._settings.advertise:  # a node that has lost its `store` would serve an empty one in its place
             raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
-        store = stack.enter_context(closing(SqliteStore(self._settings.folder)))
+        holder = Holder(self._listeners.own_url)
+        store = stack.enter_context(closing(SqliteStore(self._settings.folder, holder)))
         self._attach(store, Alone(store))
         await self._serve(stack)
 

@@ -163,13 +163,14 @@ class BlockingView(Blocking):
 class BlockingClient(Blocking):
     """A `Client` that connects when it is first used."""
 
-    def __init__(self, url: str, space: str, timeout_s: float) -> None:
+    def __init__(self, url: str, data: str | os.PathLike[str] | None, space: str, timeout_s: float) -> None:
         super().__init__(Background(), None)
-        self._url, self._space, self._timeout_s = url, space, timeout_s
+        self._url, self._data, self._space, self._timeout_s = url, data, space, timeout_s
         self._connecting: asyncio.Task[Client] | None = None
 
     def __repr__(self) -> str:
-        return f"connect_sync({self._url!r}, space={self._space!r})"
+        where = repr(self._url) if self._data is None else f"data={self._data!r}"
+        return f"connect_sync({where}, space={self._space!r})"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -197,7 +198,7 @@ class BlockingClient(Blocking):
     async def _connect(self) -> Client:
         """Threads share one attempt, and the call after a failed one makes another."""
         if not self._connecting or (self._connecting.done() and self._connecting.exception()):
-            opening = connect(self._url, space=self._space, timeout_s=self._timeout_s)
+            opening = connect(self._url, data=self._data, space=self._space, timeout_s=self._timeout_s)
             self._connecting = asyncio.create_task(self._background.exits.enter_async_context(opening))
         self._target = client = await asyncio.shield(self._connecting)
         return client
@@ -210,11 +211,17 @@ def _unwrapped(value: Any) -> Any:
     return value._target if isinstance(value, Blocking) else value
 
 
-def connect_sync(url: str = DEFAULT_URL, *, space: str = "default", timeout_s: float = 10) -> BlockingClient:
+def connect_sync(
+    url: str = DEFAULT_URL,
+    *,
+    data: str | os.PathLike[str] | None = None,
+    space: str = "default",
+    timeout_s: float = 10,
+) -> BlockingClient:
     """A client with the calls of `connect`, blocking: `with` for `async with`, and `for` for `async for`.
 
     Any number of threads may share it. Use it in a `with`, or keep it in a module and `close()` it if you
     wish. Without `with` it connects at its first call, so a server may import it and then fork.
     The predicate of `until` runs on the client's own thread, and must not block.
     """
-    return BlockingClient(url, space, timeout_s)
+    return BlockingClient(url, data, space, timeout_s)

@@ -1,6 +1,7 @@
 """Connecting to a broker."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -10,6 +11,7 @@ from msgspec import Meta
 
 from runwire.addresses import DEFAULT_URL
 from runwire.connection import Connection
+from runwire.data_folder import broker_url
 from runwire.runs import Handle, Run, as_id, as_names, checked
 from runwire.subscriptions import Subscriptions
 from runwire.tabs import Workspace
@@ -100,16 +102,21 @@ class Client(Handle):
 
 @asynccontextmanager
 async def connect(
-    url: str = DEFAULT_URL, *, space: str = "default", timeout_s: float = 10
+    url: str = DEFAULT_URL,
+    *,
+    data: str | os.PathLike[str] | None = None,
+    space: str = "default",
+    timeout_s: float = 10,
 ) -> AsyncIterator[Client]:
     """Connect to a broker, for the length of an `async with`.
 
-    For a cluster, `url` is the address of any node, or of several with commas between.
+    For a cluster, `url` is the address of any node, or of several with commas between. In its place, `data`
+    names the folder that a broker on this machine has open.
     Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
     """
     url, space = checked("url", url, str), checked("space", space, Space)
     timeout_s = checked("timeout_s", timeout_s, Annotated[float, Meta(gt=0)])
-    subscriptions = Subscriptions(Connection(url, timeout_s))
+    subscriptions = Subscriptions(Connection(broker_url(url, data), timeout_s))
     try:
         await subscriptions.greet()
         yield Client(subscriptions, space)

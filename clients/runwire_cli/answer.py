@@ -8,8 +8,7 @@ import typer
 
 import runwire
 from runwire import Question, RunState, RunwireError
-from runwire.addresses import DEFAULT_URL
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.questions import asking, spelling, what_fits
 from runwire_cli.terminal import one_line, print_json
 
@@ -30,7 +29,8 @@ async def answer(
     arguments: Annotated[
         str | None, typer.Option(metavar="JSON", help="Approve the call with these in place of its own.")
     ] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
@@ -39,7 +39,7 @@ async def answer(
     *named, typed = words
     if len(named) > 1:
         raise typer.BadParameter("Put an answer of several words in quotes.")
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         state = await run.state()
         questions = {question.id: question for question in state.questions}

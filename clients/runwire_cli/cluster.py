@@ -6,9 +6,9 @@ from contextlib import closing
 from msgspec import Struct
 
 from runwire import RunwireError
-from runwire.addresses import DEFAULT_URL, parse_url
+from runwire.addresses import parse_url
 from runwire.connection import ANY_NODE, Connection
-from runwire_cli.options import Json, Timeout, Url
+from runwire_cli.options import DataFolder, Json, Timeout, Url, find_broker
 from runwire_cli.terminal import one_line, print_json, print_table
 from runwire_protocol.commands import GetStatus
 from runwire_protocol.partitions import NOBODY, Map
@@ -25,8 +25,11 @@ class Row(Struct, frozen=True):
     load: Load | None
 
 
-async def cluster(url: Url = DEFAULT_URL, timeout_s: Timeout = 3, json: Json = False) -> None:
+async def cluster(
+    url: Url = None, data: DataFolder = None, timeout_s: Timeout = 3, json: Json = False
+) -> None:
     """Show each node with its partitions and its load, or the one broker that is alone."""
+    url = find_broker(url, data)
     with closing(Connection(url, timeout_s)) as connection:
         first = await connection.request(ANY_NODE, GetStatus())
         contact = connection.line_to(ANY_NODE).url

@@ -6,8 +6,7 @@ import typer
 
 import runwire
 from runwire import RunSummary
-from runwire.addresses import DEFAULT_URL
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.screen import Screen
 from runwire_cli.terminal import duration, one_line, print_json, print_table, say
 from runwire_protocol.state import TERMINAL
@@ -16,13 +15,14 @@ from runwire_protocol.state import TERMINAL
 async def ls(
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 100,
     cursor: Annotated[str | None, typer.Option(help="Go on from where an earlier list ended.")] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """List runs, the most recently updated first."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         runs = await client.list_runs(cursor=cursor, limit=limit)
         now = client.now()
     if json:
@@ -41,13 +41,14 @@ def _row(run: RunSummary, now: float) -> tuple[str, ...]:
 
 async def show(
     run_id: RunId,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Print a run's state and its recent messages."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         state = await run.state()
         if json:
@@ -72,13 +73,14 @@ async def show(
 
 async def stop(
     run_id: RunId,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """End a run's work, keep the text so far, and hold its queue."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         stopped = await client.run(run_id).stop()
     if json:
         print_json({"id": run_id, "stopped": stopped})
@@ -88,13 +90,14 @@ async def stop(
 
 async def rm(
     run_id: RunId,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Delete a run, with its sub-agents and files."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         await client.run(run_id).delete()
     if json:
         print_json({"id": run_id, "deleted": True})
@@ -104,12 +107,13 @@ async def rm(
 
 async def rm_space(
     space: Annotated[str, typer.Argument(metavar="SPACE", help="The space's name.")],
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Delete a space: every run, file and tab in it."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         had_runs = await client.list_runs(limit=1)
         await client.delete_space()
     if json:

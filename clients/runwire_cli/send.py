@@ -9,10 +9,9 @@ import typer
 
 import runwire
 from runwire import Client, Message, Run, RunState, RunwireError, Sent, Text, TurnEnded, TurnState, View
-from runwire.addresses import DEFAULT_URL
 from runwire.pieces import fetch
 from runwire_cli.answer_text import Answer
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.reader import Reader, next_state, watching
 from runwire_cli.screen import in_full, waiting_rows
 from runwire_cli.terminal import print_json, say
@@ -26,13 +25,14 @@ async def send(
         str | None, typer.Option(help="Who answers. For a new run, by default the only agent on offer.")
     ] = None,
     mode: Annotated[Mode | None, typer.Option(help="What happens if the run is busy.")] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Send a message, and print the answer as it comes. Creates the run if it is new."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         offered = await client.agents()
         run = await _find_or_create(client, run_id, agent, offered)
         async with watching(run) as view:

@@ -2,8 +2,7 @@
 
 import runwire
 from runwire import RunwireError
-from runwire.addresses import DEFAULT_URL
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.reader import next_state, watching
 from runwire_cli.screen import Screen
 from runwire_cli.terminal import print_json, say
@@ -11,13 +10,14 @@ from runwire_cli.terminal import print_json, say
 
 async def tail(
     run_id: RunId,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Print a run's recent messages, and follow it. With --json, one event a line."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         async with watching(run) as view:
             if json:

@@ -9,8 +9,7 @@ from rich.tree import Tree
 
 import runwire
 from runwire import Wait
-from runwire.addresses import DEFAULT_URL
-from runwire_cli.options import TIMEOUT_S, Json, RunId, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.questions import asking, how_to_answer
 from runwire_cli.screen import NOTE_CHARS
 from runwire_cli.terminal import duration, one_line, print_json
@@ -21,13 +20,14 @@ UNWRAPPED = 10_000
 
 async def why(
     run_id: RunId,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
     json: Json = False,
 ) -> None:
     """Say what each unfinished thing in a run waits for, who holds it, and until when."""
-    async with runwire.connect(url, space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         waits, state = await asyncio.gather(run.why(), run.state())
         now = client.now()

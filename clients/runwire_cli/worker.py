@@ -12,9 +12,8 @@ import typer
 
 import runwire
 from runwire import RunwireError
-from runwire.addresses import DEFAULT_URL
 from runwire_cli import logs
-from runwire_cli.options import Url
+from runwire_cli.options import DataFolder, Url, find_broker
 
 
 def worker(
@@ -45,7 +44,8 @@ def worker(
     name: Annotated[
         str | None, typer.Option(help="Without MODULE:NAME: the agent's name.", show_default="assistant")
     ] = None,
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
         typer.Option(envvar="RUNWIRE_LOG_LEVEL", help="The least that is logged."),
@@ -75,7 +75,7 @@ def worker(
                     "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
                     "or --acp COMMAND.",
                 )
-        asyncio.run(_serve(served, url))
+        asyncio.run(_serve(served, find_broker(url, data)))
 
 
 def _import(target: str) -> runwire.Worker:

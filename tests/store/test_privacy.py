@@ -22,7 +22,7 @@ def test_files_that_were_left_open_to_others_are_closed(tmp_path):
     for file in left.iterdir():
         file.chmod(0o644)
     with closing(SqliteStore(left)):
-        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 4
+        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 5
 
 
 async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path, worker):

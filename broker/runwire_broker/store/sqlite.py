@@ -6,7 +6,6 @@ For that same reason a commit is a few statements of many rows, and not one stat
 """
 
 import asyncio
-import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from runwire.data_folder import FolderLock, Holder, live_holder
 from runwire_actors import migrations
 from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored
@@ -58,13 +58,17 @@ _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA 
 
 
 class SqliteStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, holder: Holder | None = None) -> None:
+        """A broker gives `holder`, by which clients find it. A restore has none."""
         self._folder = folder
         with ExitStack() as opening:
             try:
                 self._open(folder, opening)
+                if holder:
+                    self.lock.announce(holder)
             except BlockingIOError:
-                raise _refusal(folder, "is in use by another broker. Stop that one, or") from None
+                at = f", at {other.url}" if (other := live_holder(folder)) else ""
+                raise _refusal(folder, f"is in use by another broker{at}. Stop that one, or") from None
             except (OSError, sqlite3.Error) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise _refusal(folder, f"cannot be opened ({cause}). Mend that, or") from None
@@ -72,8 +76,8 @@ class SqliteStore:
 
     def _open(self, folder: Path, opening: ExitStack) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lock = opening.enter_context(closing(FolderLock(folder)))
         _make_private(folder)
-        fcntl.flock(opening.enter_context((folder / "runwire.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._writer = self._connect(folder, opening)
         format = _format_of(folder, self._writer)
         self._writer.executescript(
@@ -206,10 +210,9 @@ def existing(folder: Path) -> Path:
 
 def _make_private(folder: Path) -> None:
     """The folder may be open to others. SQLite gives the files that it adds the mode of the database."""
-    for name in ("runwire.lock", "runwire.db"):
-        with suppress(FileExistsError):
-            (folder / name).touch(0o600, exist_ok=False)
-    for name in ("runwire.lock", "runwire.db", "runwire.db-wal", "runwire.db-shm"):
+    with suppress(FileExistsError):
+        (folder / "runwire.db").touch(0o600, exist_ok=False)
+    for name in ("runwire.db", "runwire.db-wal", "runwire.db-shm"):
         with suppress(FileNotFoundError):
             (folder / name).chmod(0o600)
 

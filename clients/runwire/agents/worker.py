@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
@@ -10,6 +11,7 @@ from runwire.agents.agent import Agent
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.session import Session
 from runwire.agents.tools import Approval, Tool
+from runwire.data_folder import broker_url
 from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
@@ -137,8 +139,9 @@ class Worker:
 
         return register(function) if function else register
 
-    async def serve(self, url: str = DEFAULT_URL) -> None:
+    async def serve(self, url: str = DEFAULT_URL, *, data: str | os.PathLike[str] | None = None) -> None:
         """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes."""
+        url = broker_url(url, data)
         session = Session(url, self._agents, self._tools, self._slots, Resources(*self._resource_times))
         self._sessions.append(session)
         try:

@@ -8,7 +8,7 @@ import typer
 
 from runwire.extras import needs
 from runwire_cli import logs
-from runwire_cli.options import Json
+from runwire_cli.options import DataFolder, Json, find_broker
 from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
 from runwire_cli.terminal import print_json
 
@@ -35,10 +35,12 @@ def stress(
         str | None,
         typer.Option("--url", metavar="URL", help="Load this broker or cluster instead, without faults."),
     ] = None,
+    data: DataFolder = None,
     json: Json = False,
 ) -> None:
     """Put real processes under load and faults, and judge the promises."""
     seed = random.randrange(10**6) if seed is None else seed
+    url = url if data is None else find_broker(url, data)
     if nodes and url is not None:
         raise typer.BadParameter("with --url no node is started.", param_hint="--nodes")
     kinds = _kinds(faults, url, CLUSTER_FAULTS if nodes else FAULTS)

@@ -5,16 +5,16 @@ from typing import Annotated
 import typer
 
 import runwire
-from runwire.addresses import DEFAULT_URL
 from runwire.extras import needs
 from runwire_cli import logs
-from runwire_cli.options import TIMEOUT_S, Space, Timeout, Url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Space, Timeout, Url, find_broker
 
 
 async def tui(
     run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run to open.")] = None,
     workspace: Annotated[str, typer.Option(help="Whose tabs to show.")] = "console",
-    url: Url = DEFAULT_URL,
+    url: Url = None,
+    data: DataFolder = None,
     space: Space = "default",
     timeout_s: Timeout = TIMEOUT_S,
 ) -> None:
@@ -24,7 +24,7 @@ async def tui(
 
     logs.configure("critical")  # a log line would be written across the screen
     async with (
-        runwire.connect(url, space=space, timeout_s=timeout_s) as client,
+        runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client,
         open_app(client, workspace, run_id) as app,
     ):
         await app.run_async()

@@ -1,0 +1,40 @@
+import re
+
+import typer
+
+from runwire_broker import Broker
+from runwire_cli.gateway import gateway
+from runwire_cli.main import app
+
+
+def test_every_command_that_takes_an_address_takes_a_folder():
+    commands = [*typer.main.get_command(app).commands.values(), typer.main.get_command(gateway)]
+    flags = [{flag for parameter in command.params for flag in parameter.opts} for command in commands]
+    assert {"--data" in each for each in flags if "--url" in each} == {True}
+
+
+async def test_a_flag_comes_before_a_variable_and_an_address_before_a_folder(start, broker, chat, tmp_path):
+    async with Broker(data=tmp_path / "other") as other:
+        for flags, variables in [
+            (["--data", "data"], {"RUNWIRE_URL": other.url}),
+            (["--url", broker.url], {"RUNWIRE_DATA": "other"}),
+            ([], {"RUNWIRE_URL": broker.url, "RUNWIRE_DATA": "other"}),
+            ([], {"RUNWIRE_URL": "", "RUNWIRE_DATA": "~/data", "HOME": str(tmp_path)}),
+        ]:
+            assert "chat" in (await (await start("ls", *flags, **variables)).ends())[1]
+    code, _, err = await (await start("ls", "--url", broker.url, "--data", "data")).ends()
+    assert code == 2
+    assert "not both" in err
+
+
+async def test_the_folder_of_a_killed_broker_does_not_lead_to_the_next_one_on_its_port(start, tmp_path):
+    serve = await start("serve", "--data", "mine", "--listen", "tcp://127.0.0.1:0", "--http", "")
+    await serve.prints("\n")
+    url = re.search(r"url=(\S+)", serve.out)[1]
+    await (await start("gateway", "--data", "mine", "--http", "127.0.0.1:0")).prints(f"ready url={url} ")
+    serve.process.kill()
+    await serve.ends()
+    async with Broker(data=tmp_path / "other", listen=url):
+        code, _, err = await (await start("ls", "--data", "mine")).ends()
+    assert code == 1
+    assert "No broker has the data folder 'mine' open" in err

@@ -8,6 +8,7 @@ from runwire.adapters.openai_messages import to_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
 from runwire.blocking import connect_sync
+from runwire.chat_folders import folder_of
 from runwire.client import Client, connect
 from runwire.following import ViewStats
 from runwire.runs import Run, Sent
@@ -142,6 +143,7 @@ __all__ = [
     "WorkspaceState",
     "connect",
     "connect_sync",
+    "folder_of",
     "to_anthropic",
     "to_openai",
     "visible_text",

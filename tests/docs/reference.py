@@ -122,7 +122,7 @@ SECTIONS = {
         "Tab",
         "visible_text",
     ),
-    "agents": entries("Worker", "Turn", "Call", "Child", "to_openai", "to_anthropic"),
+    "agents": entries("Worker", "Turn", "Call", "Child", "folder_of", "to_openai", "to_anthropic"),
     "embedding": entries("Broker", "Gateway", "testing.serve"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),
     "state": structs("state work"),

@@ -101,10 +101,10 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
 
   useEffect(() => {
     // Frames stop in a hidden page, and so does this: what nobody has seen stays unread.
-    if (!tab?.unread || !state) return;
+    if (!tab?.unread || !state || !view.live) return;
     const frame = requestAnimationFrame(() => attempt(workspace.tab(tabId).markRead()));
     return () => cancelAnimationFrame(frame);
-  }, [tab, !state]);
+  }, [tab, !state, view?.live]);
 
   /** @param {string} text */
   const bindNewRun = async (text) => {
@@ -163,6 +163,10 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
       ${refusal && html`<p class="banner" role="alert">${refusal.message}</p>`}
       <${Scroller} sends=${sends}>
         ${!state && !tab?.run_id && !sending.length && html`<${Welcome} chosen=${chosen} choose=${choose} />`}
+        ${
+          !state && tab?.run_id && !view?.live && !refusal &&
+          html`<p class="status">This conversation will load when the connection is back.</p>`
+        }
         ${run && html`<${Messages} key=${run.id} run=${run} state=${state} />`}
         ${run && html`<${Failures} turns=${state?.turns} retry=${() => attempt(run.regenerate())} />`}
         ${sending.map(({ id, text }) => html`<${Sending} key=${id} text=${text} />`)}

@@ -3,6 +3,7 @@
 import { newId } from "../client/ids.js";
 import { Conversation } from "./conversation.js";
 import { SessionContext, useView } from "./hooks.js";
+import { useKeptViews } from "./kept-views.js";
 import { html, useEffect, useMemo, useRef, useState } from "./preact.js";
 import { Sidebar } from "./sidebar.js";
 import { Icon, IconButton } from "./widgets.js";
@@ -25,6 +26,7 @@ export function Workspace({ client, signIn }) {
   if (tabs.some(({ id }) => id === unopened.current)) unopened.current = newId();
   const tab = tabs.find(({ id }) => id === wanted) ?? (wanted === unopened.current ? undefined : tabs[0]);
   const tabId = tab?.id ?? unopened.current;
+  useKeptViews(client, tabs, rows, tab?.run_id);
 
   /** @param {string} id */
   const select = (id) => {

@@ -26,7 +26,8 @@ class Line:
 
     async def connect(self, socket):
         if not self.reachable:
-            return await socket.close()
+            await socket.close()
+            return
         self.socket, server = socket, socket.connect_to_server()
 
         def note(text):

@@ -41,6 +41,12 @@ class Terminal:
             lambda frame: all(text in frame for text in texts) and not any(text in frame for text in without)
         )
 
+    async def keeps(self, text):
+        """Wait until the view of some tab, on screen or not, has `text`."""
+        async with asyncio.timeout(PATIENCE_S):
+            while not any(text in repr(view.state) for view in self.app._kept._views.values()):
+                await self.pilot.pause()
+
     async def press(self, *keys):
         await self.pilot.press(*keys)
 

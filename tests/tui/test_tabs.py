@@ -1,6 +1,10 @@
 import asyncio
 
+import runwire
+from runwire_broker import Broker
+from runwire_cli.tui import app
 from runwire_cli.tui.tabs import SPINNER
+from tests.support.terminal_ui import terminal_ui
 
 
 def bar(frame):
@@ -89,3 +93,32 @@ async def test_the_active_tab_is_in_sight_among_many(ui, client):
         await client.workspace("console").open_tab(run=await client.create_run(f"run-{number}", agents=["a"]))
     async with ui("run-20") as terminal:
         assert bar(await terminal.shows("run-20 │ 9»")).startswith("«")
+
+
+async def test_cut_off_a_tab_that_was_never_shown_has_its_text(tmp_path):
+    broker = await Broker(data=tmp_path).__aenter__()
+    async with runwire.connect(broker.url) as client:
+        for id in ("a", "b"):
+            await (run := await client.create_run(id, agents=["absent"])).send(f"Asked of {id}")
+            await client.workspace("console").open_tab(run=run)
+    async with terminal_ui(broker.url) as terminal:
+        await terminal.keeps("Asked of b")
+        await broker.__aexit__()
+        await terminal.shows("Cut off", "Asked of a")
+        await terminal.press("ctrl+n")
+        await terminal.shows("Cut off", "Asked of b", without=["Asked of a"])
+        await terminal.press("ctrl+n")
+        await terminal.shows("Cut off", "Asked of a", without=["Asked of b"])
+
+
+async def test_of_many_tabs_the_neighbours_and_the_working_ones_are_kept(ui, client, monkeypatch):
+    monkeypatch.setattr(app, "KEPT_TABS", 4)
+    for id in "abcdefgh":
+        await client.workspace("console").open_tab(id, run=await client.create_run(id, agents=["absent"]))
+    async with ui() as terminal:
+        await terminal.keeps("id='c'")
+        await client.run("e").send("Far away")
+        await terminal.keeps("Far away")
+        followed = terminal.app._client._subscriptions._followed.values()
+        runs = {each.follower.topic for each in followed if each.follower.topic.startswith("run/")}
+        assert runs == {"run/h", "run/a", "run/b", "run/e"}

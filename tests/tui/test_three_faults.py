@@ -48,7 +48,7 @@ async def test_a_rounds_rows_leave_though_its_promotion_was_dropped(ui, broker, 
         await terminal.shows("✓ email: mailed ann", "✗ missing:", without=["Pending", "Approve"])
 
 
-async def test_the_first_frame_after_a_switch_has_the_spinner_and_the_true_age(
+async def test_the_first_frame_after_a_switch_has_the_text_the_spinner_and_the_true_age(
     ui, client, run, played, monkeypatch
 ):
     two_hours_on = SimpleNamespace(time=lambda: time.time() + 7200)
@@ -59,6 +59,7 @@ async def test_the_first_frame_after_a_switch_has_the_spinner_and_the_true_age(
     async with ui() as terminal:
         await terminal.shows("Write to critic")
         await played.write("written in the background")
+        await terminal.keeps("written in the background")
         snapshot_allowed, enter = asyncio.Event(), runwire.View.__aenter__
 
         async def enter_late(view):
@@ -70,6 +71,9 @@ async def test_the_first_frame_after_a_switch_has_the_spinner_and_the_true_age(
         await terminal.press("ctrl+n")
         await terminal.shows(without=["critic"])
         first = next(frame for frame in terminal.frames if "Write to critic" not in frame)
-        assert re.search(f"^ [{SPINNER}] 2h00m working", first, re.MULTILINE)
+        assert re.search(f"^ [{SPINNER}] 2h00m helper running", first, re.MULTILINE)
+        assert "\n   First words, written in the background" in first
+        await played.write(", and")
         snapshot_allowed.set()
-        await terminal.shows("\n   First words, written in the background", "2h00m helper running")
+        await played.write(" on screen")
+        await terminal.shows("\n   First words, written in the background, and on screen")

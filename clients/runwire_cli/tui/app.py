@@ -1,6 +1,6 @@
 """The application: a workspace's tabs, and which of them is on screen."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from textual.widgets import Footer, Static
 
 from runwire import Client, FeedState, RunSummary, RunwireError, TabState, View, Workspace, WorkspaceState
 from runwire_cli.tui.conversation import UNTITLED, Conversation
+from runwire_cli.tui.kept_views import KEPT_TABS, KeptViews
 from runwire_cli.tui.panels import ChildPanel
 from runwire_cli.tui.pickers import AgentPicker, RunPicker
 from runwire_cli.tui.tabs import FRAME_S, TabBar
@@ -57,6 +58,7 @@ class TerminalUI(App[None]):
         self._listed: FeedState | None = None
         self._rows: dict[str, RunSummary] = {}
         self._marking = False
+        self._kept = KeptViews(self, workspace)
         self._bar, self._conversation = TabBar(), Conversation(client)
         self._banner = Static("Cut off from the broker. This may be out of date. Reconnecting…", id="banner")
 
@@ -67,7 +69,7 @@ class TerminalUI(App[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._conversation.open(None, None)
+        self._conversation.open(None, None, None)
         self._draw()
         self._bar.set_interval(FRAME_S, self._draw)
 
@@ -93,13 +95,30 @@ class TerminalUI(App[None]):
         before, tab = self._shown, tabs[self._place] if tabs else None
         self._shown, self.wanted = tab, tab.id if tab else None
         if (before and (before.id, before.run_id)) != (tab and (tab.id, tab.run_id)):
-            self._conversation.open(self._workspace.tab(tab.id) if tab else None, tab.run_id if tab else None)
+            self._show(tab)
+        self._kept.keep(self._likely_next(tabs))
         if tab and tab.unread and not self._marking:
             self._marking = True
             self.run_worker(self._mark_read(tab.id))
         self._banner.display = not live
         self._bar.draw(tabs, self.wanted, self._rows, now, live)
         self._conversation.pane.draw_status(self._rows.get(tab.run_id or "") if tab else None, now, live)
+
+    def _show(self, tab: TabState | None) -> None:
+        if tab:
+            self._conversation.open(self._workspace.tab(tab.id), tab.run_id, self._kept.state_of(tab.id))
+        else:
+            self._conversation.open(None, None, None)
+
+    def _likely_next(self, tabs: Sequence[TabState]) -> set[str]:
+        """The tab on screen and its neighbours, then those that work or are unread, then the nearest."""
+
+        def rank(place: int) -> tuple[bool, int]:
+            tab, steps = tabs[place], abs(place - self._place)
+            distance, row = min(steps, len(tabs) - steps), self._rows.get(tab.run_id or "")
+            return not (distance <= 1 or tab.unread or (row and row.activity != "idle")), distance
+
+        return {tabs[place].id for place in sorted(range(len(tabs)), key=rank)[:KEPT_TABS]}
 
     async def _mark_read(self, tab_id: str) -> None:
         with suppress(RunwireError):  # the tab stays unread, so this is done again

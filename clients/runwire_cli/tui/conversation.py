@@ -58,7 +58,7 @@ class Conversation(Vertical):
         yield self._notice
         yield self.composer
 
-    def open(self, tab: Tab | None, run_id: str | None) -> None:
+    def open(self, tab: Tab | None, run_id: str | None, kept: RunState | None) -> None:
         self._end_edit()
         if self._tab:
             self._drafts[self._tab.id] = self.composer.take()
@@ -66,7 +66,7 @@ class Conversation(Vertical):
         self.composer.put(self._drafts.pop(tab.id, "") if tab else "")
         self.composer.focus()
         self.tell("")
-        self.pane.open(tab, bound=bool(run_id))
+        self.pane.open(tab, kept, bound=bool(run_id))
 
     def tell(self, text: str) -> None:
         self._notice.update(Content(one_line(text)))

@@ -62,12 +62,15 @@ class RunPane(Vertical):
         yield QuestionPanel()
         yield self._status
 
-    def open(self, tab: Tab | None, *, bound: bool) -> None:
-        """Nothing of the last tab is left when this returns."""
+    def open(self, tab: Tab | None, kept: RunState | None, *, bound: bool) -> None:
+        """Nothing of the last tab is left when this returns. `kept` is drawn until the view is open."""
         self.workers.cancel_node(self)
         self._tab, self._bound, self._view, self._pages = tab, bound, None, None
         self.redraw()
         self.transcript.follow()
+        if kept:
+            self._pages = Pages(self._client.run(kept.id), kept)
+            self.redraw()
         if tab:
             self.run_worker(self._follow(tab))
 

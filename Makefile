@@ -3,7 +3,7 @@ BIN := .venv/bin
 SEEDS ?= 1000
 FIRST ?= 0
 
-.PHONY: setup tools run cluster test lint simulate bench
+.PHONY: setup tools run cluster test latest lint simulate bench
 
 setup: .venv/with-dev
 
@@ -28,6 +28,12 @@ cluster: .venv/with-postgres .venv/with-metrics
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)
+
+# Users get the newest releases, not those of constraints.txt.
+latest:
+	test -d .venv-latest || $(PYTHON) -m venv .venv-latest
+	.venv-latest/bin/pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager --editable '.[dev]'
+	.venv-latest/bin/pytest --quiet --numprocesses 3 --dist worksteal tests/adapters tests/interop $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

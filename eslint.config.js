@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: [".venv", "**/dist", "clients/runwire_web/console/vendor"] },
+  { ignores: [".venv*", "**/dist", "clients/runwire_web/console/vendor"] },
   js.configs.recommended,
   {
     rules: {

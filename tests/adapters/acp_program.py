@@ -24,9 +24,11 @@ def hear():
 
 
 def answer(session, word, rest):
-    def say(text="", kind="agent_message_chunk", **block):
-        update = {"sessionUpdate": kind, "content": block or {"type": "text", "text": text}}
+    def tell(**update):
         send(method="session/update", params={"sessionId": session, "update": update})
+
+    def say(text="", kind="agent_message_chunk", **block):
+        tell(sessionUpdate=kind, content=block or {"type": "text", "text": text})
 
     def ask(id):
         call = {"toolCallId": id, "title": "deploy"}
@@ -46,6 +48,9 @@ def answer(session, word, rest):
             say(json.dumps([os.path.exists(path) for path in rest.split()]))
         case "long":
             say("x" * int(rest))
+        case "tell":
+            for update in json.loads(rest):
+                tell(**update)
         case "print":
             print(rest, flush=True)
         case "refuse":

@@ -12,7 +12,7 @@ from runwire import File, Reasoning, RunwireError, Text, Worker
 from runwire.adapters import acp, acp_process
 from runwire.folders import state_folder
 from tests.adapters import acp_program
-from tests.adapters.conversation import answer, failure
+from tests.adapters.conversation import answer, failure, results
 from tests.support.frames import eventually
 from tests.support.needs import ROOT
 from tests.support.processes import WorkerProcess
@@ -74,6 +74,24 @@ async def test_thoughts_are_reasoning_and_tokens_are_counted(run):
     assert (await answer(run, "think")).parts == (Reasoning("Hmm."), Text("Half"))
     usage = (await run.state()).usage
     assert (usage.input_tokens, usage.output_tokens) == (5, 2)
+
+
+async def test_tokens_that_come_in_updates_are_counted_once(run, heard):
+    counts = [{"inputTokens": 10, "outputTokens": 1, "totalTokens": 11}, {"inputTokens": 3, "totalTokens": 9}]
+    await answer(run, "tell " + json.dumps([{"sessionUpdate": "token_usage", "usage": c} for c in counts]))
+    usage = (await run.state()).usage
+    assert (usage.input_tokens, usage.output_tokens) == (13, 1)
+    assert heard("initialize")[0]["params"]["clientCapabilities"]["session"] == {"tokenUsage": {}}
+
+
+async def test_what_a_newer_program_may_add_to_an_update_is_passed_over(run):
+    call = {"toolCallId": "1", "title": "look", "kind": "new", "content": [{"type": "new"}], "rawOutput": 1}
+    updates = [
+        {"sessionUpdate": "tool_call", "status": "completed", **call},
+        {"sessionUpdate": "token_usage"},
+    ]
+    await answer(run, f"tell {json.dumps(updates)}")
+    assert await results(run) == [("look", 1, False)]
 
 
 async def test_files_go_both_ways(run, heard):

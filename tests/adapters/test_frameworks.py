@@ -1,13 +1,13 @@
 """What holds for a pydantic-ai agent and for a LangGraph graph alike."""
 
 import sys
-from importlib.metadata import version
 
 import pytest
 
 import runwire
 from runwire.adapters import langgraph, pydantic_ai
 from tests.adapters.conversation import answering, hold, results, said
+from tests.adapters.versions import pinned
 from tests.docs.generated import ROOT
 from tests.docs.playing import play
 from tests.interop import langgraph_agent, pydantic_ai_agent
@@ -66,7 +66,7 @@ def test_a_missing_extra_names_the_install_command(module, extra, monkeypatch):
     monkeypatch.delitem(sys.modules, f"runwire.adapters.{module}")
     for name in [name for name in sys.modules if name.partition(".")[0] == module]:
         monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(Exception, match=rf"pip install '\.\[{extra}\]'"):
+    with pytest.raises(Exception, match=f"{extra} extra.*pip install .*'{extra}"):
         __import__(f"runwire.adapters.{module}")
 
 
@@ -79,5 +79,5 @@ def test_a_missing_extra_names_the_install_command(module, extra, monkeypatch):
 )
 async def test_the_how_to_runs_and_names_the_tested_version(name, package, answer, tmp_path):
     page = ROOT / f"docs/how-to/{name}.md"
-    assert f"`{package}` {version(package)}" in page.read_text()
+    assert f"`{package}` {pinned(package)}" in page.read_text()
     assert answer in list((await play(page, tmp_path)).values())[-1]

@@ -4,10 +4,12 @@ import os
 import re
 import shlex
 import sys
-from importlib.metadata import version
 
 import pytest
 
+from runwire import RunwireError
+from runwire.extras import needs
+from tests.adapters.versions import pinned
 from tests.cli.conftest import cli, output, start  # noqa: F401
 from tests.interop import acp_agent, ag_ui_agent
 from tests.support.needs import ROOT
@@ -45,13 +47,26 @@ async def test_the_acp_how_to_gets_an_answer(follow, tmp_path):
     await follow(ACP, PATH=f"{tmp_path}:{os.environ['PATH']}")
 
 
-@pytest.mark.parametrize(("how_to", "module"), [(AG_UI, "ag_ui"), (ACP, "acp")], ids=["ag-ui", "acp"])
-async def test_a_missing_extra_names_the_how_tos_install_command(cli, tmp_path, how_to, module):  # noqa: F811
+@pytest.mark.parametrize(
+    ("how_to", "module", "packages"),
+    [
+        (AG_UI, "ag_ui", r"'ag-ui-protocol>=[\d.]+' httpx jsonpatch"),
+        (ACP, "acp", r"'agent-client-protocol>=[\d.]+'"),
+    ],
+    ids=["ag-ui", "acp"],
+)
+async def test_a_missing_extra_names_its_own_packages(cli, tmp_path, how_to, module, packages):  # noqa: F811
     (tmp_path / f"{module}.py").write_text("raise ModuleNotFoundError(name=__name__)")
     code, _, error = await (await cli(*commands(how_to)[0])).ends()
     assert code != 0
-    assert re.search(r"pip install '.*?'", how_to)[0] in error
+    assert re.search(f"(?m)pip install {packages}$", error)
     assert "Traceback" not in error
+
+
+def test_a_missing_extra_is_named_where_runwire_is_not_installed(monkeypatch):
+    monkeypatch.setattr(sys, "path", [])
+    with pytest.raises(RunwireError, match=r"acp extra.*Install runwire with it"), needs("acp"):
+        __import__("absent")
 
 
 def test_the_how_tos_name_the_versions_that_are_tested():
@@ -60,4 +75,4 @@ def test_the_how_tos_name_the_versions_that_are_tested():
         (AG_UI, "pydantic-ai-slim"),
         (ACP, "agent-client-protocol"),
     ]:
-        assert f"`{name}` {version(name)}" in how_to
+        assert f"`{name}` {pinned(name)}" in how_to

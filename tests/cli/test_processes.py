@@ -136,7 +136,7 @@ def run_here(monkeypatch, capsys, tmp_path):
         ("worker --ag-ui localhost", "not the AG-UI server's URL"),
         ("worker --acp absent", "no program 'absent'"),
         ("worker --acp a --ag-ui b", "Give one of these"),
-        ("worker --openai http://127.0.0.1:0 --model m", r"pip install '.\[openai\]'"),
+        ("worker --openai http://127.0.0.1:0 --model m", "pip install 'openai>="),
         ("serve", "Unknown setting 'lease' in the environment.*'lease_s'"),
         ("send chat Hi --mode loud", "'loud' is not one of"),
     ],

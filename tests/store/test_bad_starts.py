@@ -116,5 +116,5 @@ async def test_a_database_that_is_not_utf_8_is_refused(new_database):
 
 async def test_without_the_extra_the_way_to_install_it_is_given(place):
     program = "import sys; sys.modules['psycopg'] = None; from runwire_cli.main import main; main()"
-    assert "pip install '.[postgres]'" in await refusal_of_serve(place.url, python=("-c", program))
+    assert "pip install 'psycopg[binary]>=" in await refusal_of_serve(place.url, python=("-c", program))
     assert not place.exists()

@@ -14,7 +14,7 @@ async def python(*arguments):
 
 async def test_without_textual_only_the_tui_fails_and_it_names_the_install_command(broker):
     code, output = await python("-c", WITHOUT_TEXTUAL, "tui", "--url", broker.url)
-    assert (code, "pip install '.[tui]'" in output) == (1, True)
+    assert (code, "pip install 'textual>=" in output) == (1, True)
     assert (await python("-c", WITHOUT_TEXTUAL, "ls", "--url", broker.url))[0] == 0
 
 

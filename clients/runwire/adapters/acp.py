@@ -125,8 +125,6 @@ class _Conversation:
         reply = process.prompt(memory.session, prompt, relay)
         try:
             response = await relay.follow(reply)
-            if usage := response.usage:
-                await turn.add_usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
             if advice := _UNFINISHED.get(response.stop_reason):
                 raise TurnFailed(f"{process.name} {advice}")
             if not turn.silent:

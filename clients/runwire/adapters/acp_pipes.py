@@ -5,8 +5,12 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from acp import WIRE_VALIDATION_CONTEXT, schema
+from pydantic import ValidationError
 
 from runwire.adapters.acp_relay import UPDATES, Relay
 from runwire.adapters.content import Json
@@ -68,9 +72,13 @@ class Pipes:
         self.malformed = False
         self._on_end = on_end
         self._input, self._output, self._relays = child.stdin, child.stdout, relays
+        self._uncounted: dict[str, object] = {}
+        """By session, the id of a prompt whose tokens no update has told. Its reply may tell them."""
 
     async def send(self, message: Json) -> None:
         """It does not wait for room in the pipe, which a program that has died would never make."""
+        if message.get("method") == "session/prompt":
+            self._uncounted[message["params"]["sessionId"]] = message["id"]
         self._input.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json | None:
@@ -79,6 +87,8 @@ class Pipes:
                 if not line.lstrip().startswith(b"{"):
                     continue  # a banner, or a stray print
                 message: Json = json.loads(line)
+                if "method" not in message:
+                    self._count_reply(message)
                 if message.get("method") != "session/update":
                     return message
                 self._relay(message["params"])
@@ -88,9 +98,23 @@ class Pipes:
         return None
 
     def _relay(self, params: Json) -> None:
-        kind = UPDATES.get(params["update"]["sessionUpdate"])
-        if kind and (relay := self._relays.get(params["sessionId"])):
-            relay.hear(kind.model_validate(params["update"]))
+        session, update = params["sessionId"], params["update"]
+        if update["sessionUpdate"] == "token_usage":
+            self._count(session, update)
+        elif (kind := UPDATES.get(update["sessionUpdate"])) and (relay := self._relays.get(session)):
+            relay.hear(kind.model_validate(update, context=WIRE_VALIDATION_CONTEXT))
+
+    def _count_reply(self, reply: Json) -> None:
+        for session in [session for session, id in self._uncounted.items() if id == reply.get("id")]:
+            del self._uncounted[session]
+            self._count(session, reply.get("result"))
+
+    def _count(self, session: str, report: object) -> None:
+        """ACP has not settled how tokens are told, so a report in another shape fails no turn."""
+        if relay := self._relays.get(session):
+            with suppress(ValidationError):
+                relay.hear(schema.TokenUsage.model_validate(report, context=WIRE_VALIDATION_CONTEXT))
+                self._uncounted.pop(session, None)
 
     async def close(self) -> None:
         self._input.close()

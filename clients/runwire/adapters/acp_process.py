@@ -20,6 +20,9 @@ START_S = 60.0
 CANCEL_S = 5.0
 EXIT_S = 2.0
 
+_CAPABILITIES = schema.ClientCapabilities(
+    session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
+)
 _AUTH_REQUIRED = -32000
 _NOT_ACP = "sent what is not ACP. Send again, or check that the command starts it in ACP mode."
 
@@ -55,7 +58,7 @@ class Process:
         return process
 
     async def _initialize(self) -> None:
-        hello = await self._ask(self._agent.initialize(acp.PROTOCOL_VERSION), START_S)
+        hello = await self._ask(self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES), START_S)
         if hello.protocol_version != acp.PROTOCOL_VERSION:
             raise TurnFailed(
                 f"{self.name} speaks version {hello.protocol_version} of ACP. "

@@ -115,6 +115,9 @@ class Relay:
                 await self._turn.write(thought.text, kind="reasoning")
             case schema.AgentPlanUpdate():
                 await self._turn.add_part(Data("acp.plan", _plain(heard)["entries"]))
+            case schema.TokenUsage(usage=usage, model=model):
+                read, written = usage.input_tokens or 0, usage.output_tokens or 0
+                await self._turn.add_usage(input_tokens=read, output_tokens=written, model=model)
             case _Permission() if self._turn.silent:
                 heard.chosen.set_result(None)
             case _Permission():

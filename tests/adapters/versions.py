@@ -1,0 +1,6 @@
+from tests.support.needs import ROOT
+
+
+def pinned(package):
+    """The version that `make test` uses, which the how-tos name. `make latest` may have a newer one."""
+    return dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().split())[package]

@@ -70,8 +70,8 @@ class Dispatcher(LoopActor):
         match message := mail.message:
             case JobChanged():
                 self._change(message)
-            case JobEnded(id) if id in self._tickets:
-                self._cancel(self._tickets[id])
+            case JobEnded(id, failed) if id in self._tickets:
+                self._cancel(self._tickets[id], failed=failed)
                 self._unplace(self._tickets.pop(id))
             case w.Heartbeat():
                 reply = self._hear(message, mail.peer)
@@ -170,9 +170,9 @@ class Dispatcher(LoopActor):
                 del self._queues[job.kind, job.name]
         ticket.member, ticket.queued = None, False
 
-    def _cancel(self, ticket: Ticket) -> None:
+    def _cancel(self, ticket: Ticket, *, failed: bool = False) -> None:
         if ticket.member and ticket.job.holder:
-            self._push(ticket.member, w.Cancelled(ticket.job.id, ticket.job.attempt))
+            self._push(ticket.member, w.Cancelled(ticket.job.id, ticket.job.attempt, failed))
 
     def _push(self, member: Member, push: w.Push) -> None:
         if member.peer:

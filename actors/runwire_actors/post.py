@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from runwire_actors.journal import Batch
 from runwire_actors.mail import Cascade, Mail
-from runwire_actors.rules.notices import Halted, Notice, ParentDeleted, Reported, Withdrawn
+from runwire_actors.rules.notices import Addressed, Halted, Notice, ParentDeleted, Reported, Unsent, Withdrawn
 from runwire_actors.storage import OUTBOX, Put
 from runwire_protocol import wire
 from runwire_protocol.ids import root_of
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 def _is_awaited(notice: Notice) -> bool:
-    """Fences going down; and going up, closed questions and word of work, which a stop relies on."""
-    return isinstance(notice, Halted | ParentDeleted | Withdrawn) or (
+    """Fences going down; and going up, closed questions, asides, and word of work, which a stop relies on."""
+    return isinstance(notice, Halted | Unsent | ParentDeleted | Withdrawn | Addressed) or (
         isinstance(notice, Reported) and notice.live
     )
 

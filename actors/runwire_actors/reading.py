@@ -1,10 +1,11 @@
 """Reading a run's records from the store."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
+from runwire_actors.rules import notices as n
 from runwire_actors.rules import records as r
 from runwire_actors.rules import transcript
 from runwire_actors.rules.decide import not_found
@@ -13,9 +14,10 @@ from runwire_actors.storage import END, QUEUES, Store
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from runwire_protocol.errors import Ending, RunwireError
-from runwire_protocol.ids import root_of
+from runwire_protocol.ids import parent_of, root_of
 from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import Message
+from runwire_protocol.topics import run_topic
 from runwire_protocol.wire import decoder, pack
 
 FIRST_PAGE = 4
@@ -89,17 +91,30 @@ class Reader:
                 return await self._cut(run.head.last_user_message, keep_target=True)
             case c.EditPending():
                 return r.Facts(message=await self.whole(request.id))
-            case c.Recall():
+            case n.Addressed():
+                return r.Facts(sent=await self.get(f"sent/{request.message.id}", r.Sent))
+            case c.Recall() | n.Unsent():
                 return r.Facts(file_keys=await self._file_keys((request.id,)))
             case c.Answer():
                 key = f"answered/{request.question_id}"
                 return r.Facts(answered=await self._store.get(run.space, run.topic, key) is not None)
             case w.Claim(job=id) if turn := run.turns.get(id):
                 message = await self.whole(turn.prompt.message)
-                return r.Facts(message=message, checkpoint=await self._checkpoint(turn.agent))
+                checkpoint = await self._checkpoint(turn.agent)
+                return r.Facts(message=message, checkpoint=checkpoint, above=await self._above())
             case w.Claim(job=id) if id in run.calls and run.calls[id].part.dropped_chars:
-                return r.Facts(message=await self.whole(id))
+                return r.Facts(message=await self.whole(id), above=await self._above())
+            case w.Claim() | w.Operate() | c.Warm():
+                return r.Facts(above=await self._above())
         return r.Facts()
+
+    async def _above(self) -> tuple[r.Head, ...]:
+        heads: list[r.Head] = []
+        id = self._run.parent
+        while id and (head := await self._store.get(self._run.space, run_topic(id), r.HEAD)):
+            heads.insert(0, decoder(r.Head).decode(head))
+            id = parent_of(id)
+        return tuple(heads)
 
     async def _checkpoint(self, agent: str) -> Any:
         run, prefix = self._run, f"checkpoint/{agent}/"
@@ -114,13 +129,30 @@ class Reader:
             return r.Facts()
         first = index.ordinal + keep_target
         place = await self.get(r.numbered("place", index.ordinal), r.Place)
-        cut = tuple([place.message.id async for place in self.scan("place", r.Place, start=first)])
+        cut, asides = [], []
+        async for later in self.scan("place", r.Place, start=first):
+            cut.append(later.message.id)
+            if later.message.to_run_id:
+                asides.append(replace(later.message, parts=()))
         # The same step carries the new message, and whatever was pending.
         kept = await self._recent(first - 1, self._run.window.room_for_kept)
-        file_keys = await self._file_keys(cut)
-        return r.Facts(message=place.message, index=index, kept=tuple(kept), cut=cut, file_keys=file_keys)
+        return r.Facts(
+            message=place.message,
+            index=index,
+            kept=tuple(kept),
+            cut=tuple(cut),
+            file_keys=await self._file_keys(cut),
+            asides=tuple(asides),
+            last_user_message=place.message.to_run_id and await self._last_user_message(index.ordinal),
+        )
 
-    async def _file_keys(self, ids: tuple[str, ...]) -> tuple[str, ...]:
+    async def _last_user_message(self, last: int) -> str | None:
+        async for place in self.scan("place", r.Place, start=last, backwards=True):
+            if place.message.role == "user" and not place.message.to_run_id:
+                return str(place.message.id)
+        return None
+
+    async def _file_keys(self, ids: Iterable[str]) -> tuple[str, ...]:
         """These messages' references to files, and the files that no other message has."""
         run, keys = self._run, []
         users: dict[str, list[str]] = {}

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from runwire_actors.mail import Mail
 from runwire_actors.reading import FindQueues, Reader
 from runwire_actors.rules import decide as rules
+from runwire_actors.rules.answering import AnswerFromAbove
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.notices import Spawned
+from runwire_actors.rules.notices import Addressed, Spawned, Unsent
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.tabs import Resolve
 from runwire_actors.topic_actor import TopicActor
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
 _LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect, FindQueues})
+_APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
 _TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer)
 
 
 class RunActor(TopicActor):
-    READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Answer, w.Claim}
+    READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Warm, w.Claim}
+    READS |= {c.Answer, AnswerFromAbove, Addressed, Unsent}
 
     def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
         super().__init__(runtime, space, topic)
@@ -45,6 +48,12 @@ class RunActor(TopicActor):
             runtime.dispatcher.tell(Mail(signal))
         self.run = run
         self._count_self()
+
+    def reads(self, message: Any) -> bool:
+        """In a child, an approval may have been remembered above."""
+        if type(message) is not w.Operate:
+            return type(message) in self.READS
+        return bool(self.run.parent) and not _APPROVALS.isdisjoint(map(type, message.operations))
 
     async def read(self, mail: Mail) -> Any:
         reader, message = Reader(self.runtime.store, self.run), mail.message

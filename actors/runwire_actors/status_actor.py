@@ -37,7 +37,7 @@ class StatusActor(TopicActor):
 
     async def _rows(self) -> list[RunSummary]:
         await self.runtime.journal.latest.wait()
-        busy = [row for row in await self._scan(UNFINISHED, END, _ALL) if row.activity != "idle"]
+        busy = [row for row in await self._scan(UNFINISHED, END, _ALL) if not _is_at_rest(row)]
         latest = await self._scan(LISTING, END, len(busy) + IDLE_ROWS)
         self._more = len(latest) == len(busy) + IDLE_ROWS
         return busy + latest
@@ -77,7 +77,7 @@ class StatusActor(TopicActor):
             known = self._feed.runs.get(row.id)
             if known and known.updated_at >= row.updated_at:
                 continue
-            if row.activity == "idle":
+            if _is_at_rest(row):
                 self._idle[row.id] = row.updated_at
             else:
                 self._idle.pop(row.id, None)
@@ -96,6 +96,10 @@ class StatusActor(TopicActor):
 
     def is_due(self, up: float) -> bool:
         return self._more and len(self._idle) < IDLE_ROWS
+
+
+def _is_at_rest(row: RunSummary) -> bool:
+    return row.activity == "idle" and not row.live_below
 
 
 def _with_cursor(row: RunSummary) -> RunSummary:

@@ -11,7 +11,7 @@ from runwire_actors.rules.decision import Decision, Forward, digest
 from runwire_actors.scheduling import LoopActor
 from runwire_actors.storage import OUTBOX, RECEIPTS, Erase, Put, StoreError
 from runwire_protocol import wire
-from runwire_protocol.commands import Sync, Synced
+from runwire_protocol.commands import DeleteRun, Sync, Synced
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.events import Step
 from runwire_protocol.ids import new_id
@@ -63,6 +63,9 @@ class TopicActor(LoopActor):
     async def wake(self) -> None:
         """Load the state from the store."""
 
+    def reads(self, message: Any) -> bool:
+        return type(message) in self.READS
+
     async def read(self, mail: Mail) -> Any:
         """Fetch what deciding `mail` needs."""
 
@@ -88,13 +91,12 @@ class TopicActor(LoopActor):
         self.batch.then(output, *arguments)
 
     def on_receive(self, mail: Mail) -> None:
-        if self.awake and not mail.id and type(mail.message) not in self.READS:
+        if self.awake and not mail.id and not self.reads(mail.message):
             self._handle(mail, None)
         else:
             self.pause_for(mail, self._read_and_handle(mail))
 
     async def _read_and_handle(self, mail: Mail) -> None:
-        reads = type(mail.message) in self.READS
         await self.batch.wait()  # so that the store has all that this actor has decided
         if not self.awake:
             await self.wake()
@@ -105,7 +107,7 @@ class TopicActor(LoopActor):
             self._finish(mail, _recall(wire.decoder(Receipt).decode(stored), mail), Decision())
             return
         try:
-            facts = await self.read(mail) if reads else None
+            facts = await self.read(mail) if self.reads(mail.message) else None
         except RunwireError as error:
             self._finish(mail, Failure.of(error), Decision())
         else:
@@ -122,7 +124,7 @@ class TopicActor(LoopActor):
                 reply, out = self.decide(mail, facts)
         except RunwireError as error:
             reply, out = Failure.of(error), Decision()
-        if mail.id and _needs_receipt(reply):
+        if mail.id and _needs_receipt(mail.message, reply):
             failure, result = (reply, None) if type(reply) is Failure else (None, reply)
             receipt = wire.pack(Receipt(digest(mail.message), failure, Raw(wire.pack(result))))
             expires_at = self.runtime.clock.now().wall + RECEIPT_S
@@ -202,9 +204,12 @@ class TopicActor(LoopActor):
         return self._snapshot
 
 
-def _needs_receipt(reply: Any) -> bool:
-    """What is invalid stays so. Its refusal may quote a run, whose delete a receipt would outlive."""
-    return reply.code != "invalid" if type(reply) is Failure else type(reply) is not Forward
+def _needs_receipt(command: Any, reply: Any) -> bool:
+    """A refusal has changed nothing, and time may cure it, so the same id may be tried again.
+
+    Not so a delete of a run that is not there: a late copy of that would take a run that was made since.
+    """
+    return type(command) is DeleteRun if type(reply) is Failure else type(reply) is not Forward
 
 
 def _recall(receipt: Receipt, mail: Mail) -> Any:

@@ -14,7 +14,7 @@ from runwire.following import ViewStats
 from runwire.runs import Run, Sent
 from runwire.tabs import Tab, Workspace
 from runwire.views import View
-from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
+from runwire_protocol.errors import Ending, RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.events import (
     CallChanged,
     CallEnded,
@@ -44,6 +44,7 @@ from runwire_protocol.events import (
     TabClosed,
     TabsOrdered,
     TextAppended,
+    ToolsAllowed,
     TranscriptCut,
     TurnChanged,
     UsageChanged,
@@ -81,6 +82,7 @@ __all__ = [
     "ChildState",
     "Client",
     "Data",
+    "Ending",
     "Event",
     "ExchangeStarted",
     "FeedState",
@@ -127,6 +129,7 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "ToolSpec",
+    "ToolsAllowed",
     "TranscriptCut",
     "Turn",
     "TurnChanged",

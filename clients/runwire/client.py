@@ -66,7 +66,7 @@ class Client(Handle):
         return list((await self._ask(ListOffers())).agents)
 
     def watch_runs(self) -> View[FeedState]:
-        """A live view of the status feed: every run that is not idle, and the latest 200 others."""
+        """A live view of the status feed: every run with work in or below it, and the latest 200 others."""
         return View(self._subscriptions, self._space, FEED)
 
     def workspace(self, name: str | int) -> Workspace:

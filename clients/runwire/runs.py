@@ -49,6 +49,26 @@ def as_names(agents: Iterable[str]) -> Any:
     return (agents,) if isinstance(agents, str) else as_tuple(agents)
 
 
+def new_message(
+    run: str,
+    text: str,
+    mode: c.Mode | None = None,
+    to: str | None = None,
+    files: Iterable[File] = (),
+    replaces: str | None = None,
+    silent: bool = False,
+    id: str | int | None = None,
+    author: str | None = None,
+    claims: Any = None,
+    metadata: Any = None,
+) -> c.SendMessage:
+    own_id = new_id() if id is None else as_id(id)
+    plain = to_json(claims, "claims"), to_json(metadata, "metadata")
+    return c.SendMessage(
+        run, own_id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, *plain
+    )
+
+
 class Handle:
     """Something in one space that is reached over a connection."""
 
@@ -137,25 +157,15 @@ class Run(Handle):
     ) -> Sent:
         """Send a message.
 
-        `mode` says what happens if the run is busy, and defaults to the run's own. `to` names one agent
-        or child. `replaces` edits an earlier message: it and all after it go. A `silent` message and its
-        answer stay out of the transcript. Sending the same `id` again changes nothing. The agent is told
-        `author` and `claims` as verified, and `metadata` as the sender's word.
+        `mode` says what happens if the run is busy, and defaults to the run's own, or to `queue` in a child
+        that is on its task. `to` names one agent or child. `replaces` edits an earlier message: it and all
+        that came of it go. A `silent` message and its answer stay out of the transcript. Sending the same
+        `id` again changes nothing. The agent is told `author` and `claims` as verified, and `metadata` as
+        the sender's word.
         """
-        command = c.SendMessage(
-            self.id,
-            new_id() if id is None else as_id(id),
-            text,
-            mode,
-            to,
-            as_tuple(files),
-            as_id(replaces),
-            silent,
-            author,
-            to_json(claims, "claims"),
-            to_json(metadata, "metadata"),
+        return await self._send(
+            new_message(self.id, text, mode, to, files, replaces, silent, id, author, claims, metadata)
         )
-        return await self._send(command)
 
     async def regenerate(
         self, *, author: str | None = None, claims: Any = None, metadata: Any = None
@@ -221,14 +231,22 @@ class Run(Handle):
         note: str | None = None,
         author: str | None = None,
         arguments: Any = None,
+        remember: bool = False,
     ) -> None:
         """Answer a question of this run or of one below it. An approval takes `True` or `False`.
 
         `arguments` approves a call with these in place of its own, and its result tells the model so. Raises
         `invalid` if they do not fit the tool's schema, or if the agent runs the call itself.
+
+        `remember` also approves the tool's later calls in this run and below it, for turns whose author is
+        `author`. Raises `invalid` together with `arguments`, and where the tool's `approval=` is a function.
         """
         plain, changed = to_json(value, "The answer"), to_json(arguments, "arguments")
-        await self._ask(c.Answer(self.id, question_id, plain, note, author, changed))
+        await self._ask(c.Answer(self.id, question_id, plain, note, author, changed, remember))
+
+    async def forget_approval(self, tool: str) -> None:
+        """Ask again before this tool's calls, whoever had this run remember it."""
+        await self._ask(c.ForgetApproval(self.id, tool))
 
     async def update(self, *, title: str | None = None, metadata: Any = None) -> None:
         """Replace the title, the metadata, or both. None leaves one as it is."""

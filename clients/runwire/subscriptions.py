@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from runwire.connection import ANY_NODE, Connection, closed_error
@@ -10,6 +13,8 @@ from runwire.line import Line
 from runwire.receiver import Receiver
 from runwire_protocol import wire
 from runwire_protocol.commands import GetHeads
+from runwire_protocol.ids import root_of
+from runwire_protocol.topics import kind_of
 from runwire_protocol.work import Push, ResultReady
 
 
@@ -25,6 +30,7 @@ class Subscriptions:
         self.clock_offset = 0.0
         self.acknowledged = 0
         self.awaited: dict[ResultReady, list[asyncio.Event]] = {}
+        self._waiting: dict[tuple[str, str], dict[Callable[[], None], None]] = {}
         self._followed: dict[bytes, Followed] = {}
         self._receivers: dict[Line, Receiver] = {}
         connection.on_acknowledged, connection.on_push = self._on_acknowledged, self._on_push
@@ -69,6 +75,18 @@ class Subscriptions:
         if not follower.listeners and (known := self._followed.get(prefix)) and known.follower is follower:
             self._forget(prefix)
 
+    @contextmanager
+    def after_commands(self, space: str, topic: str, callback: Callable[[], None]) -> Iterator[None]:
+        """Call back whenever a command of this client's is acknowledged that may have changed `topic`."""
+        callbacks = self._waiting.setdefault(key := (space, _reach(topic)), {})
+        callbacks[own := partial(callback)] = None
+        try:
+            yield
+        finally:
+            del callbacks[own]
+            if not callbacks:
+                del self._waiting[key]
+
     def _place(self, space: str, follower: Follower, heard_at: float) -> None:
         if (line := self.connection.line_to(space)) not in self._receivers:
             self._receivers[line] = Receiver(self.connection, line, self._set_clock)
@@ -97,8 +115,16 @@ class Subscriptions:
         self.acknowledged += 1
         if self._followed and (known := self._followed.get(wire.prefix(space, topic))):
             known.follower.doubt()
+        for reach in dict.fromkeys(("", _reach(topic))):
+            for callback in self._waiting.get((space, reach), ()):
+                callback()
 
     def _on_push(self, push: Push) -> None:
         if isinstance(push, ResultReady):
             for event in self.awaited.get(push, ()):
                 event.set()
+
+
+def _reach(topic: str) -> str:
+    """A run changes only by commands to its tree. The feed and a workspace may change by any."""
+    return root_of(topic) if kind_of(topic) == "run" else ""

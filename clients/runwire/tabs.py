@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runwire.runs import Handle, Run, Sent, as_id, as_names, checked
+from msgspec.structs import replace
+
+from runwire.runs import Handle, Run, Sent, as_id, as_names, checked, new_message
 from runwire.subscriptions import Subscriptions
 from runwire.views import TabView, View
 from runwire_protocol import commands as c
@@ -45,12 +47,14 @@ class Tab(Handle):
 
     async def send(self, text: str, *, agents: Iterable[str] | None = None, **options: Any) -> Sent:
         """Send to the tab's run, with the options of `Run.send`. If it has none, `agents` creates one."""
-        return await (await self._use(agents)).send(text, **options)
+        message = new_message(self.id, text, **options)
+        run = await self._use(agents, message)
+        return await run._send(replace(message, run=run.id))
 
-    async def _use(self, agents: Iterable[str] | None) -> Run:
-        names = None if agents is None else as_names(agents)
+    async def _use(self, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
+        new_run = () if agents is None else (as_names(agents), message)
         return Run(
-            self._subscriptions, self._space, await self._ask(c.UseTab(self._workspace, self.id, names))
+            self._subscriptions, self._space, await self._ask(c.UseTab(self._workspace, self.id, *new_run))
         )
 
     async def mark_read(self) -> None:

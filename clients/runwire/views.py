@@ -58,18 +58,18 @@ class View(Generic[S]):
     async def until(self, predicate: Callable[[S], object]) -> S:
         """Wait for a state that satisfies `predicate`, and return it. There is no timeout.
 
-        No state is judged that is older than a command that this client had had acknowledged before the
-        call, or since then for the same run or workspace.
-        So while the view is cut off it may judge none: read `live` directly.
-        Raises `not_found` if the run is deleted first.
+        No state is judged that is older than a command that this client has had acknowledged. So while the
+        view is cut off it may judge none: read `live` directly. Raises `not_found` if the run is deleted
+        first.
         """
         self._doubt()
-        while True:
-            if error := self._error():
-                raise error
-            if self._sure() and predicate(state := self.state):
-                return state
-            await self._next_change()
+        with self._subscriptions.after_commands(self._space, self._topic, self._doubt):
+            while True:
+                if error := self._error():
+                    raise error
+                if self._sure() and predicate(state := self.state):
+                    return state
+                await self._next_change()
 
     async def steps(self) -> AsyncIterator[Step]:
         """The same events as iterating the view, in their steps and with their positions."""

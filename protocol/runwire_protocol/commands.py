@@ -206,6 +206,11 @@ class Answer(ToRun[None], Command, frozen=True):
     note: Title | None = None
     author: Label | None = None
     arguments: dict[str, Any] | None = None
+    remember: bool = False
+
+
+class ForgetApproval(ToRun[None], Command, frozen=True):
+    tool: Label
 
 
 class UpdateRun(ToRun[None], Command, frozen=True):
@@ -290,6 +295,8 @@ class UseTab(ToWorkspace[str], Command, frozen=True):
 
     tab: Id
     agents: Agents | None = None
+    message: SendMessage | None = None
+    """The send that is to follow, with any `run`. No run is made that would refuse it."""
 
 
 class ResolveTab(ToWorkspace[Resolution], frozen=True):

@@ -78,13 +78,14 @@ class TurnFailed(RunwireError):
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
-    """How a turn, an exchange or a child ended."""
+    """How a turn, an exchange or a child ended: one of the last four states of a turn, and why."""
 
     state: str
     reason: str | None = None
     error: str | None = None
 
     def exception(self) -> TurnEnded:
+        """The error that `result()` raises for it."""
         return TurnEnded(self.state, self.reason, self.error)
 
 

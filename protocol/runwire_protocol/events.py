@@ -71,6 +71,12 @@ class UsageChanged(Event, frozen=True):
     usage: Usage
 
 
+class ToolsAllowed(Event, frozen=True):
+    """An approval was remembered, or forgotten."""
+
+    allowed_tools: tuple[str, ...]
+
+
 class RunDeleted(Event, frozen=True):
     """The run is gone. This is a view's last event."""
 
@@ -176,7 +182,7 @@ class QuestionClosed(Event, frozen=True):
 
 
 class ChildChanged(Event, frozen=True):
-    """A sub-agent was spawned, or its activity changed."""
+    """A sub-agent was spawned, or its activity or its `live_below` changed."""
 
     child: ChildState
 
@@ -223,6 +229,7 @@ AnyEvent = (
     | RunStopped
     | QueueHeld
     | UsageChanged
+    | ToolsAllowed
     | RunDeleted
     | TurnChanged
     | MessageAdded

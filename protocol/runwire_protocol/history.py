@@ -12,7 +12,8 @@ def project(transcript: Sequence[Message], agent: str) -> list[Message]:
     """Project a transcript for `agent`, so that any model accepts it.
 
     Each of the agent's calls is followed at once by its result, and one that has none yet is left out.
-    No answer is empty or reasoning alone. Other agents appear as `context`, with their finished text.
+    No answer is empty or reasoning alone. Other agents appear as `context`, with their finished text. So
+    does what a person sent to a child, or the agent would answer it.
     """
     results = {
         part.call_id: message
@@ -24,7 +25,10 @@ def project(transcript: Sequence[Message], agent: str) -> list[Message]:
     for message in transcript:
         if message.status == "streaming" or message.role == "tool":
             continue
-        if message.role != "assistant":
+        if message.to_run_id:
+            note = Text(f"Sent to the sub-agent {message.to}, which answers it: {message.text}")
+            history.append(replace(message, role="context", parts=(note,)))
+        elif message.role != "assistant":
             history.append(message)
         elif message.agent == agent:
             parts = tuple(_valid(p) for p in message.parts if not isinstance(p, ToolCall) or p.id in results)

@@ -21,7 +21,8 @@ AnyId = Annotated[str, Meta(pattern=_OWN + r"(?:~[A-Za-z0-9~]{1,256})?" + _END)]
 
 Space = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + _END)]
 Label = Annotated[str, Meta(max_length=256)]
-Title = Annotated[str, Meta(max_length=1000)]
+TITLE_CHARS = 1000
+Title = Annotated[str, Meta(max_length=TITLE_CHARS)]
 
 PATH_CHARS = 220
 """The longest path in a child's id that leaves its questions' ids room in an `AnyId`."""

@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from runwire_protocol import events as e
 from runwire_protocol.state import (
+    ChildState,
     FeedState,
     Message,
     Position,
@@ -34,6 +35,7 @@ class RunReplica:
         self.calls = {call.id: call for call in state.calls}
         self.questions = {question.id: question for question in state.questions}
         self.children = {child.run_id: child for child in state.children}
+        self.live_below = state.live_below
         self.messages: dict[str, Message] = {}
         self.tails: dict[str, Tail] = {}
         for message in state.messages:
@@ -57,6 +59,7 @@ class RunReplica:
             calls=tuple(self.calls.values()),
             questions=tuple(self.questions.values()),
             children=tuple(self.children.values()),
+            live_below=self.live_below,
         )
 
     def apply(self, event: e.Event) -> None:
@@ -92,19 +95,24 @@ class RunReplica:
             case e.QuestionClosed(id):
                 del self.questions[id]
             case e.ChildChanged(child):
+                self.live_below += _live_runs(child) - _live_runs(self.children.get(child.run_id))
                 self.children[child.run_id] = child
             case e.ChildRemoved(id):
-                del self.children[id]
+                self.live_below -= _live_runs(self.children.pop(id))
             case e.ExchangeStarted(generation):
                 self.turns.clear()
                 self.fields = replace(self.fields, generation=generation)
-            case e.RunConfigured() | e.RunStopped() | e.QueueHeld() | e.UsageChanged():
+            case e.RunConfigured() | e.RunStopped() | e.QueueHeld() | e.UsageChanged() | e.ToolsAllowed():
                 self.fields = replace(self.fields, **asdict(event))
 
     def _add(self, message: Message) -> None:
         self.messages[message.id] = message
         if message.status == "streaming":
             self.tails[message.id] = Tail(message, self.fields.buffer_chars)
+
+
+def _live_runs(child: ChildState | None) -> int:
+    return (child.activity != "idle") + child.live_below if child else 0
 
 
 class WorkspaceReplica:

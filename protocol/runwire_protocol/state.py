@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_protocol.errors import Ending
 from runwire_protocol.parts import Part, Text, ToolCall, ToolResult
 from runwire_protocol.values import as_text
 
@@ -36,7 +37,8 @@ class Message(Value, frozen=True):
     """An entry of the transcript.
 
     `role` is `user`, `assistant`, `tool` or `context`. `status` is `streaming`, then `complete`, or
-    `partial` where it was cut short and kept.
+    `partial` where it was cut short and kept. `to` names the agent or child that a user's message was for.
+    One that went to a child has that run's id as `to_run_id`, and is answered there.
     """
 
     id: str
@@ -52,6 +54,8 @@ class Message(Value, frozen=True):
     """The opening line of the code fence that is open where `text` starts."""
     cut_line: str = ""
     """The start of the line in which `text` starts, which decides whether that line is a fence."""
+    to: str | None = None
+    to_run_id: str | None = None
 
     @property
     def text(self) -> str:
@@ -67,7 +71,8 @@ class TurnState(Value, frozen=True):
     """One agent answering once.
 
     `state` is `spawning`, `running` or `waiting`, then `completed`, `failed`, `stopped` or `superseded`.
-    `started_at` is in Unix seconds by the broker's clock: see `Client.now()`.
+    `started_at` is in Unix seconds by the broker's clock: see `Client.now()`. `awaits_resource` is true
+    while it cannot start because its `resource=` is not open yet, or is not free.
     """
 
     id: str
@@ -80,6 +85,7 @@ class TurnState(Value, frozen=True):
     error: str | None = None
     usage: Usage = Usage()
     model: str | None = None
+    awaits_resource: bool = False
 
 
 class Pending(Value, frozen=True):
@@ -107,7 +113,10 @@ class CallState(Value, frozen=True):
 
 
 class Question(Value, frozen=True):
-    """Something that the run `run_id` needs a person to answer. One with a `call` is an approval."""
+    """Something that the run `run_id` needs a person to answer. One with a `call` is an approval.
+
+    An approval's answer may have `remember` if it is `rememberable`, and `arguments` if it is `editable`.
+    """
 
     id: str
     run_id: str
@@ -115,6 +124,8 @@ class Question(Value, frozen=True):
     choices: tuple[Any, ...] | None = None
     call: ToolCall | None = None
     data: Any = None
+    rememberable: bool = False
+    editable: bool = False
 
 
 class ChildState(Value, frozen=True):
@@ -125,10 +136,15 @@ class ChildState(Value, frozen=True):
     agent: str
     activity: str
     started_at: float
+    live_below: int = 0
 
 
 class RunState(Value, frozen=True):
-    """A run at one position. `activity` is `idle`, `working` or `waiting_for_user`."""
+    """A run at one position. `activity` is `idle`, `working` or `waiting_for_user`.
+
+    `live_below` counts the runs below it that are not idle: draw a run that has some as working, and offer
+    Stop. `allowed_tools` are those whose approval someone has had remembered here.
+    """
 
     id: str
     position: Position
@@ -147,12 +163,15 @@ class RunState(Value, frozen=True):
     questions: tuple[Question, ...] = ()
     children: tuple[ChildState, ...] = ()
     usage: Usage = Usage()
+    live_below: int = 0
+    allowed_tools: tuple[str, ...] = ()
 
 
 class RunSummary(Value, frozen=True):
     """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle.
 
-    `cursor` is opaque. `list_runs` takes it, and gives the page after this row.
+    `ending` has the `state` and `reason` of its last exchange, once that has ended. `cursor` is opaque.
+    `list_runs` takes it, and gives the page after this row.
     """
 
     id: str
@@ -163,13 +182,15 @@ class RunSummary(Value, frozen=True):
     pending_count: int = 0
     parent: str | None = None
     cursor: str = ""
+    live_below: int = 0
+    ending: Ending | None = None
 
 
 class RunInfo(Value, frozen=True):
     """Which run an agent works in. Name what you keep for a run by `key`, never by `id` alone.
 
     `key` is safe as a file name, and differs for every run of every space, also for one that is deleted and
-    made again. `metadata` is the run's own, and a caller's word.
+    made again. `metadata` is that of the root run, also in a sub-agent, and is a caller's word.
     """
 
     space: str
@@ -179,7 +200,7 @@ class RunInfo(Value, frozen=True):
 
 
 class FeedState(Value, frozen=True):
-    """A space's status feed: every run that is not idle and the latest 200 others, newest first."""
+    """A space's status feed: every run with work in or below it, and the latest 200 others, newest first."""
 
     position: Position
     runs: tuple[RunSummary, ...] = ()
@@ -231,3 +252,12 @@ def activity(turns: Iterable[TurnState], asking: bool) -> str:
     if asking:
         return "waiting_for_user"
     return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"
+
+
+def ending_of(turns: Iterable[TurnState]) -> Ending:
+    """How an exchange ended, from its turns. It failed only if they all did."""
+    endings = [Ending(turn.state, turn.reason, turn.error) for turn in turns]
+    if cut_short := [ending for ending in endings if ending.state in ("stopped", "superseded")]:
+        return cut_short[0]
+    all_failed = endings and all(ending.state == "failed" for ending in endings)
+    return endings[0] if all_failed else Ending("completed")

@@ -71,6 +71,7 @@ class Offered(BasePush, frozen=True):
 class Cancelled(BasePush, frozen=True):
     job: str
     attempt: int
+    failed: bool = False
 
 
 class Settled(BasePush, frozen=True):
@@ -147,6 +148,9 @@ class Assignment(Value, frozen=True):
     checkpoint: Any = None
     approved: bool = False
     settled: int = 0
+    steering: tuple[str, ...] = ()
+    """The messages that earlier attempts took as steering."""
+    allowed_tools: tuple[str, ...] = ()
 
 
 class Claim(ToRun[Assignment], frozen=True):
@@ -180,6 +184,10 @@ class SetState(BaseOperation, frozen=True):
     state: Literal["running", "waiting"]
 
 
+class AwaitResource(BaseOperation, frozen=True):
+    pass
+
+
 class SealRound(BaseOperation, frozen=True):
     calls: Annotated[tuple[ToolCall, ...], Meta(min_length=1)]
     key: Label | None = None
@@ -203,12 +211,14 @@ class ShowProgress(BaseOperation, frozen=True):
 class RequestApproval(BaseOperation, frozen=True):
     parameters: dict[str, Any] = {}
     """The tool's JSON Schema, against which arguments that a person changes are checked."""
+    rememberable: bool = False
 
 
 class AskApproval(BaseOperation, frozen=True):
     """For a call that the turn reported. `RequestApproval` is for a call that is a job."""
 
     call_id: AnyId
+    data: Any = None
 
 
 class Ask(BaseOperation, frozen=True):
@@ -225,6 +235,8 @@ class Spawn(BaseOperation, frozen=True):
     background: bool = False
     metadata: Any = None
     key: Label | None = None
+    call_id: AnyId | None = None
+    """The call that spawns it, if one does."""
 
 
 class StopChild(BaseOperation, frozen=True):
@@ -249,9 +261,7 @@ class FinishTurn(BaseOperation, frozen=True):
 
 
 class HandBack(BaseOperation, frozen=True):
-    """Give up a job without waiting for its lease to run out."""
-
-    draining: bool = False
+    """Give up a job without waiting for its lease to run out. It costs a turn no attempt."""
 
 
 Operation = (
@@ -259,6 +269,7 @@ Operation = (
     | AddPart
     | Retract
     | SetState
+    | AwaitResource
     | SealRound
     | ReportCall
     | FinishCall
@@ -276,7 +287,7 @@ Operation = (
 )
 
 Done = tuple[str, ...] | Failure
-"""The ids of what an operation made, or why it was refused."""
+"""The ids of what an operation made, and a child's name after its id, or why it was refused."""
 
 
 class Operate(ToRun[tuple[Done, ...]], frozen=True):
@@ -296,6 +307,8 @@ class Outcome(Value, frozen=True):
     messages: tuple[Message, ...] = ()
     value: Any = None
     ending: Ending | None = None
+    remembered: bool = False
+    """For an approval: whether the person has just had it remembered."""
 
 
 class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True):

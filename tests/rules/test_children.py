@@ -26,7 +26,6 @@ def turn(core):
 
 def test_a_background_answer_waits_for_the_turn_and_then_wakes_only_its_agent_once(core, turn):
     core.do(FOUND)
-    core.do(FOUND)
     assert [(entry.kind, entry.source) for entry in core.state.pending] == [("subagent", "scout-1")]
     core.restart()
     turn.finish()

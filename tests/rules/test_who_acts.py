@@ -104,7 +104,7 @@ def test_a_send_promotes_what_another_left_as_history_that_causes_no_turn():
 
 def test_a_report_wakes_a_turn_of_the_spawners_and_not_of_whoever_queued_behind_it(core):
     turn = core.claim()
-    (child,) = turn.do(w.Spawn("helper", "Look", background=True))
+    child, _ = turn.do(w.Spawn("helper", "Look", background=True))
     core.do(Answered(child, Ending("completed"), "Found"))
     core.send("Bo's", mode="queue", **BO)
     turn.finish("Started")

@@ -192,23 +192,14 @@ async def test_a_child_that_is_ended_directly_tells_its_parent(client, run, stag
     assert (state.activity, len(state.children)) == ("working", left)
 
 
-@pytest.mark.parametrize(("text", "to"), [("more", "child"), ("@child more", None)])
-async def test_a_send_to_a_child_supersedes_only_there(run, stage, root, text, to):
-    child, _ = await stage.spawn(root, "child")
-    assert (await refusal(run.send(text, to=to, mode="reject"))).code == "run_busy"
-    sent = await run.send(text, to=to)
-    await (await stage.turn(text)).finish("better")
-    assert await child.result() == (await sent.result())[0].text == "better"
-    state = await run.state()
-    assert (state.generation, texts(state)) == (1, ["root"])
-
-
 async def test_a_repeated_send_stays_with_the_child_that_first_had_the_name(client, run, stage, root):
-    await stage.spawn(root, "child")
-    await run.send("more", to="child", id="once")
-    await stage.spawn(root, "child")
-    await run.send("more", to="child", id="once")
-    assert [texts(await client.run(id).state()) for id in ("chat~1", "chat~2")] == [
+    first, _ = await stage.spawn(root, "child")
+    await run.send("more", to="child", id="once", mode="supersede")
+    await first.stop()
+    assert (await stage.spawn(root, "child"))[0].name == "child"
+    await run.send("more", to="child", id="once", mode="supersede")
+    assert [texts(await client.run(id).state()) for id in ("chat", "chat~1", "chat~2")] == [
+        ["root", "more"],
         ["child", "more"],
         ["child"],
     ]

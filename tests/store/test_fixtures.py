@@ -79,7 +79,7 @@ def test_the_newest_fixtures_hold_every_kind_of_record(old):
 async def test_old_receipts_can_be_read(old):
     """With no broker, which would remove them for their age."""
     async with old.open() as store:
-        rows = await store.scan(SPACE, storage.RECEIPTS, "run/done/", f"run/done/{storage.END}", limit=9)
+        rows = await store.scan(SPACE, storage.RECEIPTS, "", storage.END, limit=999)
     receipts = [wire.decoder(Receipt).decode(value) for _, value in rows]
     assert [receipt.failure.code for receipt in receipts if receipt.failure] == ["not_found"]
     assert {"run": "done", "id": "done-1", "generation": 1} in [msgpack.decode(r.result) for r in receipts]
@@ -100,11 +100,11 @@ async def test_an_old_store_ends_up_with_the_tables_of_a_new_one(old, new_place)
 
 @every_format
 @pytest.mark.parametrize("form", FORMS)
-async def test_old_runs_are_as_they_were_and_their_work_can_be_finished(old):
+async def test_old_runs_are_as_they_were_and_their_work_can_be_finished(old, format):
     async with old.broker(lease_s=2) as broker, runwire.connect(broker.url, space=SPACE) as client:
         await check_what_is_stored(client)
         async with serving(cast(lambda point: asyncio.sleep(0)), broker.url):
-            await finish(client)
+            await finish(client, format)
 
 
 async def check_what_is_stored(client):
@@ -131,7 +131,7 @@ async def check_what_is_stored(client):
     assert (await client.workspace("desk").tab("done").resolve()).outcome == "repaired"
 
 
-async def finish(client):
+async def finish(client, format):
     async def ending(id, *, answer=None):
         async with (run := client.run(id)).watch() as view:
             if answer:
@@ -149,9 +149,14 @@ async def finish(client):
     assert (await ending("tools", answer=True))[-1] == "blue: [3, 'published', 'error']"
     assert (await ending("asked", answer="Here."))[-1] == "It said: Here."
     assert (await ending("asking", answer="Go."))[-1].endswith("Go.")
-    assert (await ending("answered"))[-1] == "It said: Let me ask. Yes."
+    assert (await ending("answered"))[-1] == "It said: " + ("Let me ask. Yes." if format == 1 else "Yes.")
     assert (await ending("spent"))[-1] == "It said: Late."
     assert (await ending("spawned"))[-1] == "It said: Work #1"
+    if format > 1:
+        assert (await client.run("remembered").state()).allowed_tools == ("publish",)
+        async with client.run("aside~1").watch() as view:
+            await view.until(lambda state: "New" in [message.text for message in state.messages])
+        assert [(m.text, m.to) for m in (await client.run("aside").state()).messages][1:] == [("New", "child")]
     async with client.run("background").watch() as view:  # it had spawned, and is not resumable
         await view.until(lambda state: state.held and state.turns[0].reason == "worker_lost")
     await client.run("background").send("Go on")
@@ -172,8 +177,8 @@ async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_
         elif place[2] == records.HEAD:
             keys.append((head := msgpack.decode(new_value)).pop("key"))
             assert head == msgpack.decode(value)
-        else:
-            assert new_value == value
+        elif new_value != value:
+            assert msgpack.decode(new_value) == msgpack.decode(value) | {"background": True}
     assert len(set(keys)) == len(keys) > 10
 
 

@@ -32,8 +32,20 @@ def same_claims(one: Prompt, other: Prompt) -> bool:
     return bool(one.origin.claims == other.origin.claims)
 
 
+def same_cause(one: Prompt, other: Prompt) -> bool:
+    """Whether one exchange may answer both. What goes up to a parent never answers a person too."""
+    return same_claims(one, other) and one.for_parent == other.for_parent
+
+
 def head_of_queue(entries: Iterable[Entry], cause: Prompt) -> list[Entry]:
-    """The entries before the claims change. Another's note is history only where a message follows it."""
-    taken = list(takewhile(lambda entry: not entry.prompt or same_claims(entry.prompt, cause), entries))
+    """The entries before the cause changes. Another's note is history only where a message follows it."""
+    taken = list(takewhile(lambda entry: not entry.prompt or same_cause(entry.prompt, cause), entries))
     end = max((place + 1 for place, entry in enumerate(taken) if entry.prompt), default=0)
-    return [*taken[:end], *takewhile(lambda note: note.source in (None, cause.origin.author), taken[end:])]
+    return [*taken[:end], *leading_notes(taken[end:], cause)]
+
+
+def leading_notes(entries: Iterable[Entry], cause: Prompt) -> list[Entry]:
+    """The notes before the first that is another's, and before anything that waits for an answer."""
+    return list(
+        takewhile(lambda note: not note.prompt and note.source in (None, cause.origin.author), entries)
+    )

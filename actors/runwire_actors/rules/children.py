@@ -1,12 +1,17 @@
-"""Sub-agents, as their parent sees them."""
+"""Sub-agents, as their parent sees them. `tasks.py` has the child's side.
 
-from collections.abc import Iterable
+A child answers its task once, and that is its result. A background child's result also comes as a report,
+which wakes the parent. So does whatever any child makes of a report from further down.
+"""
+
+from collections.abc import Callable
+from itertools import count
 
 from msgspec.structs import replace
 
 from runwire_actors.rules import jobs, pending
 from runwire_actors.rules import notices as n
-from runwire_actors.rules.records import Child, Facts, Job, Prompt, Turn
+from runwire_actors.rules.records import Child, Facts, Job, Prompt
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.transcript import size_of
 from runwire_protocol import events as e
@@ -19,6 +24,7 @@ from runwire_protocol.wire import pack
 from runwire_protocol.work import Outcome, Spawn
 
 FINISHED_KEPT = 1000
+NUMBERED_NAME_CHARS = 100
 
 
 def spawn(run: Run, job: Job, asked: Spawn) -> str:
@@ -33,79 +39,136 @@ def spawn(run: Run, job: Job, asked: Spawn) -> str:
         raise RunwireError("limit_reached", "No id can name a sub-agent this deep, whatever max_depth is.")
     run.head.spawned += 1
     run.now = replace(run.now, live_children=run.now.live_children + 1)
-    name = asked.name or f"{asked.agent[:100]}-{run.head.spawned}"
-    shown = ChildState(id, name, asked.agent, "working", run.now.wall)
-    wakes = Prompt("", turn.prompt.origin, turn.agent) if asked.background else None
-    keyed = asked.key is not None
-    note(run, Child(id=id, shown=shown, awaited=True, job=job.id, turn=turn.id, keyed=keyed, wakes=wakes))
-    run.notify(run_topic(id), n.Spawned(shown, asked.text, turn.prompt.origin, asked.metadata))
+    origin = turn.prompt.origin
+    child = Child(
+        id=id,
+        shown=ChildState(id, _free_name(run, asked), asked.agent, "working", run.now.wall),
+        awaited=True,
+        job=job.id,
+        turn=turn.id,
+        call=asked.call_id,
+        keyed=asked.key is not None,
+        background=asked.background,
+        wakes=Prompt("", origin, turn.agent, spawned_at=run.head.next_ordinal, for_parent=run.on_task),
+    )
+    note(run, child)
+    run.notify(run_topic(id), n.Spawned(child.shown, asked.text, origin, asked.metadata))
     return id
 
 
-def note(run: Run, child: Child) -> None:
-    """Keep and show a child's record, and forget those that finished longest ago."""
-    run.save(child)
-    if run.replica.children.get(child.id) != child.shown:
-        run.emit(e.ChildChanged(child.shown))
-    finished = run.finished_children
-    if child.live or child.awaited:
-        finished.pop(child.id, None)
-    else:
-        finished[child.id] = child
-    while len(finished) > FINISHED_KEPT or (finished and run.window.room <= 0):
-        _forget(run, next(iter(finished.values())))
+def _free_name(run: Run, asked: Spawn) -> str:
+    """The name that was asked for, with a number if an agent or a live child has it in any letter case."""
+
+    def is_free(name: str) -> bool:
+        other = run.named_children.get(name.lower())
+        return not (other and is_live(other)) and name.lower() not in map(str.lower, run.head.agents)
+
+    if asked.name and is_free(asked.name):
+        return asked.name
+    stem = (asked.name or asked.agent)[:NUMBERED_NAME_CHARS]
+    return next(filter(is_free, (f"{stem}-{number}" for number in count(run.head.spawned))))
 
 
-def _forget(run: Run, child: Child) -> None:
-    run.drop(child)
-    run.finished_children.pop(child.id, None)
-    run.emit(e.ChildRemoved(child.id))
+def is_live(child: Child) -> bool:
+    return child.live or child.awaited
 
 
 def any_live(run: Run) -> bool:
     return len(run.children) > len(run.finished_children)
 
 
-def named(run: Run, name: str) -> Child | None:
-    return next((child for child in reversed(run.children.values()) if child.shown.name == name), None)
+def note(run: Run, child: Child) -> None:
+    """Keep and show a child's record, and forget those that finished longest ago."""
+    admit(run, child)
+    finished = run.finished_children
+    while len(finished) > FINISHED_KEPT or (finished and run.window.room <= 0):
+        _forget(run, next(iter(finished.values())))
 
 
-def halt(run: Run, children: Iterable[Child]) -> None:
-    """Stop these children and all below them. An answer that is already on its way is no longer wanted."""
-    for child in [child for child in children if child.live or child.awaited]:
-        run.notify(run_topic(child.id), n.Halted())
+def admit(run: Run, child: Child) -> None:
+    """Bring all that is kept about a child up to date with its record."""
+    run.save(child)
+    if run.replica.children.get(child.id) != child.shown:
+        run.emit(e.ChildChanged(child.shown))
+    if is_live(child):
+        run.finished_children.pop(child.id, None)
+    else:
+        run.finished_children[child.id] = child
+    name = child.shown.name.lower()
+    if number_of(run.named_children.get(name, child).id) <= number_of(child.id):
+        run.named_children[name] = child
+    _note_asking(run, child, asks=child.shown.activity == "waiting_for_user")
+
+
+def _forget(run: Run, child: Child) -> None:
+    run.drop(child)
+    run.finished_children.pop(child.id, None)
+    if run.named_children.get(name := child.shown.name.lower()) is child:
+        del run.named_children[name]
+    _note_asking(run, child, asks=False)
+    run.emit(e.ChildRemoved(child.id))
+
+
+def _note_asking(run: Run, child: Child, *, asks: bool) -> None:
+    job = child.job or ""
+    asking = run.asking_children.pop(job, set())
+    any_asked = bool(asking)
+    (asking.add if asks else asking.discard)(child.id)
+    if asking:
+        run.asking_children[job] = asking
+    if any_asked != bool(asking):
+        for call in run.calls.values():
+            jobs.pause_or_resume(run, call)
+
+
+def halt(run: Run, which: Callable[[Child], object], *, only_task: bool = False) -> None:
+    """Stop some children and all below them. An answer that is already on its way is no longer wanted."""
+    for child in [child for child in run.children.values() if is_live(child) and which(child)]:
+        run.notify(run_topic(child.id), n.Halted(only_task))
         if child.awaited:
-            child.awaited = False
             jobs.settle(run, child.job, Outcome(child.id, ending=Ending("stopped", "stopped")))
-            note(run, child)
+        child.awaited, child.wakes = False, None
+        note(run, child)
 
 
-def in_foreground(run: Run, turn: Turn) -> list[Child]:
-    return [child for child in run.children.values() if child.turn == turn.id and not child.wakes]
+def end_foreground(run: Run, which: Callable[[Child], object]) -> None:
+    """End the unfinished tasks of a turn or a call that has ended."""
+    halt(run, lambda child: child.awaited and not child.background and which(child), only_task=True)
+
+
+def disown(run: Run, came_of: Callable[[Prompt], bool], *, only_task: bool = False) -> None:
+    """Halt the children that came of some work, and drop their reports that wait."""
+    halt(run, lambda child: child.wakes and came_of(child.wakes), only_task=only_task)
+    for entry in [entry for entry in run.entries.values() if entry.prompt and came_of(entry.prompt)]:
+        pending.discard(run, entry)
+
+
+def is_own(run: Run, child: str) -> bool:
+    """False for the child of a deleted run that had this id."""
+    return number_of(child) <= run.head.spawned
 
 
 def on_reported(run: Run, notice: n.Reported, facts: Facts) -> None:
-    if number_of(notice.child.run_id) > run.head.spawned:
-        return  # it belongs to a deleted run that had this id
-    child = run.children.get(notice.child.run_id) or Child(id=notice.child.run_id, shown=notice.child)
-    child.shown, child.live = notice.child, notice.live
-    run.head.children_used_at = run.now.wall
-    note(run, child)
+    if is_own(run, id := notice.child.run_id):
+        child = run.children.get(id) or Child(id=id, shown=notice.child)
+        child.shown, child.live = notice.child, notice.live
+        run.head.children_used_at = run.now.wall
+        note(run, child)
 
 
 def on_answered(run: Run, notice: n.Answered, facts: Facts) -> None:
-    child = run.children.get(notice.run)
-    if child is None or not child.awaited:
+    if (child := run.children.get(notice.run)) is None:
         return
-    child.awaited = False
-    jobs.settle(run, child.job, Outcome(child.id, value=notice.text, ending=notice.ending))
-    if child.wakes:
+    if child.awaited:
+        jobs.settle(run, child.job, Outcome(child.id, value=notice.text, ending=notice.ending))
+    if child.wakes and (child.background or not child.awaited):
         failed = notice.ending.state != "completed"
         text = notice.ending.exception().message if failed else notice.text
         name = child.shown.name
         message = Message(run.mint("m"), "context", (Text(text),), agent=child.shown.agent, author=name)
         prompt = replace(child.wakes, message=message.id)
         pending.add(run, "subagent", message, prompt=prompt, source=name, is_error=failed)
+    child.awaited = False
     note(run, child)
 
 
@@ -122,14 +185,3 @@ def spend(run: Run, usage: Usage) -> None:
 
 def on_spent(run: Run, notice: n.Spent, facts: Facts) -> None:
     spend(run, notice.usage)
-
-
-def report(run: Run) -> None:
-    """Tell this run's own parent how it stands, if that has changed."""
-    if last := run.head.reported:
-        shown = replace(last.child, activity=run.replica.activity)
-        if last.child.activity == "idle" != shown.activity:
-            shown = replace(shown, started_at=run.now.wall)
-        if (news := n.Reported(shown, run.exchange is not None or any_live(run))) != last:
-            run.head.reported = news
-            run.notify_parent(news)

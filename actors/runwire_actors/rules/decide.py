@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from runwire_actors.rules import (
+    allowances,
+    answering,
+    asides,
     children,
     exchanges,
     jobs,
@@ -12,6 +15,7 @@ from runwire_actors.rules import (
     questions,
     restoring,
     sending,
+    tasks,
     transcript,
     why,
     working,
@@ -39,7 +43,9 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     c.SendMessage: sending.send,
     c.Regenerate: sending.regenerate,
     c.Stop: sending.stop,
-    c.Answer: sending.answer,
+    c.Answer: answering.answer,
+    answering.AnswerFromAbove: answering.answer,
+    c.ForgetApproval: allowances.forget,
     c.AddContext: pending.add_context,
     c.EditPending: pending.edit,
     c.Recall: pending.recall,
@@ -49,8 +55,11 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     w.AddUsage: lifecycle.add_usage,
     n.JobExpired: working.on_expired,
     n.Tick: working.on_tick,
-    n.Spawned: lifecycle.on_spawned,
-    n.Halted: lifecycle.on_halted,
+    n.Spawned: tasks.on_spawned,
+    n.Halted: tasks.on_halted,
+    n.Unsent: asides.on_unsent,
+    n.Addressed: asides.on_addressed,
+    n.Remembered: allowances.remember,
     n.ParentDeleted: lifecycle.delete,
     n.Aged: lifecycle.on_aged,
     n.Followed: lifecycle.on_followed,
@@ -101,7 +110,7 @@ def _conclude(run: Run, was_unfinished: bool) -> None:
         exchanges.advance(run)
         questions.reveal(run)
         _page_out(run)
-        children.report(run)
+        tasks.report(run)
     lifecycle.relist(run)
     lifecycle.mark_unfinished(run, was_unfinished)
     for number, (record, exists) in run.touched.items():
@@ -170,6 +179,7 @@ def _restore(run: Run, record: r.Record) -> None:
             e.UsageChanged(record.usage),
         ):
             run.emit(event)
+        allowances.keep(run, record.allowed)
         return
     run.save(record)
     match record:
@@ -182,6 +192,4 @@ def _restore(run: Run, record: r.Record) -> None:
         case r.Asking():
             run.unshown_questions[record.id] = record
         case r.Child():
-            run.emit(e.ChildChanged(record.shown))
-            if not (record.live or record.awaited):
-                run.finished_children[record.id] = record
+            children.admit(run, record)

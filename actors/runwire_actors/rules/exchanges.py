@@ -2,40 +2,33 @@
 
 from itertools import cycle, islice
 
-from runwire_actors.rules import acting, children, pending, transcript, turns
+from runwire_actors.rules import acting, children, pending, turns
 from runwire_actors.rules.notices import Answered
 from runwire_actors.rules.records import Entry, Exchange, Prompt
 from runwire_actors.rules.run import Run
 from runwire_protocol import events as e
 from runwire_protocol.commands import Result
 from runwire_protocol.errors import Ending
+from runwire_protocol.state import ending_of
 
 SUPERSEDED = Ending("superseded", "superseded")
 
 
-def start(run: Run, *, sent: Entry | None = None, again: tuple[str, Prompt] | None = None) -> None:
-    """Answer a message that was just `sent`, a question that is asked `again`, or else the queue.
+def start(run: Run, cause: Prompt, entries: list[Entry], *, again: str | None = None) -> None:
+    """Put `entries` in the transcript, and answer those that go with `cause`. The rest are history.
 
-    The exchange has the claims of that cause. A send promotes all that is pending, and what came with other
-    claims is then only history. Otherwise the queue is promoted as far as the claims stay the same.
+    With `again`, which is the id of a regenerate, `cause` is already in the transcript.
     """
-    head, entries = run.head, list(run.entries.values())
-    cause = again[1] if again else next(e.prompt for e in ([sent] if sent else entries) if e.prompt)
-    if not sent:
-        entries = acting.head_of_queue(entries, cause)
+    head = run.head
     pending.promote(run, entries)
-    pending.set_held(run, False)
-    if sent:
-        transcript.place(run, sent.message, sent.has_whole, sent.prompt)
-        entries.append(sent)
-    prompts = [entry.prompt for entry in entries if entry.prompt and acting.same_claims(entry.prompt, cause)]
+    prompts = [entry.prompt for entry in entries if entry.prompt and acting.same_cause(entry.prompt, cause)]
     sends = [entry.id for entry in entries if entry.kind == "user"]
     if again:
-        sends.append(again[0])
-        prompts.insert(0, again[1])
+        sends.append(again)
+        prompts.append(cause)
     for turn in [turn for turn in run.turns.values() if not turn.silent]:
         run.drop(turn)
-    head.generation += 1
+    head.generation, head.ending = head.generation + 1, None
     run.emit(e.ExchangeStarted(head.generation))
     called_on = tuple(agent for agent in head.agents if any(prompt.to == agent for prompt in prompts))
     waves = _plan(run, called_on, to_all=any(prompt.to not in head.agents for prompt in prompts))
@@ -66,13 +59,11 @@ def advance(run: Run) -> None:
                     turns.start(run, agent, prompt)
             run.save(exchange)
         elif exchange:
-            ended = [turn for turn in run.turns.values() if not turn.silent]
-            failed = [Ending(t.state, t.reason, t.error) for t in ended if t.state != "completed"]
-            if failed:
+            if any(turn.state != "completed" for turn in run.replica.turns.values()):
                 pending.hold(run)
-            _close(run, exchange, failed[0] if failed and len(failed) == len(ended) else Ending("completed"))
-        elif not run.head.held and pending.has_queue(run):
-            start(run)
+            _close(run, exchange)
+        elif not run.head.held and (cause := pending.first_in_queue(run)):
+            start(run, cause, acting.head_of_queue(run.entries.values(), cause))
         else:
             break
 
@@ -82,34 +73,31 @@ def invalidate(run: Run, ending: Ending, *, keep_text: bool) -> None:
     if exchange := run.exchange:
         for turn in [turn for turn in run.turns.values() if turn.live and not turn.silent]:
             turns.end(run, turn, ending, keep_text=keep_text)
-        _close(run, exchange, ending)
+        _close(run, exchange)
 
 
 def stop(run: Run, reason: str) -> bool:
     if not (run.exchange or children.any_live(run)):
         return False
     pending.hold(run)
-    ending_anyway = {turn.id for turn in run.turns.values() if turn.live}
-    children.halt(
-        run, [child for child in run.children.values() if child.wakes or child.turn not in ending_anyway]
-    )
-    invalidate(run, Ending("stopped", reason), keep_text=True)
-    run.head.generation += 1
-    run.emit(e.RunStopped(run.head.generation))
+    children.halt(run, lambda child: True)
+    cut_short(run, reason)
     return True
 
 
-def _close(run: Run, exchange: Exchange, ending: Ending) -> None:
-    text = "".join(said.text for said in run.said.values())
-    for record in (exchange, *run.said.values()):
+def cut_short(run: Run, reason: str) -> None:
+    invalidate(run, Ending("stopped", reason), keep_text=True)
+    run.head.generation += 1
+    run.emit(e.RunStopped(run.head.generation))
+
+
+def _close(run: Run, exchange: Exchange) -> None:
+    ending, said = ending_of(run.replica.turns.values()), list(run.said.values())
+    if run.on_task:
+        text = said[-1].text if said and ending.state == "completed" else ""
+        run.notify_parent(Answered(run.id, ending, text))
+    run.head.owes_answer, run.head.ending = False, Ending(ending.state, ending.reason)
+    for record in (exchange, *said):
         run.drop(record)
     for send in exchange.sends:
         pending.set_result(run, send, Result(ending, tuple(exchange.answers)))
-    goes_on = ending == SUPERSEDED or (
-        ending.state == "completed" and not run.head.held and pending.has_queue(run)
-    )
-    if run.head.owes_answer and not goes_on:
-        run.head.owes_answer = False
-        if len(text.encode()) > run.limits.max_message_bytes:
-            ending = Ending("failed", "too_large", "The answer is larger than max_message_bytes.")
-        run.notify_parent(Answered(run.id, ending, text if ending.state == "completed" else ""))

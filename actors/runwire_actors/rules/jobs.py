@@ -41,17 +41,35 @@ def arm(run: Run, job: Job) -> None:
         seconds = job.traits.timeout_s or limits.silence_s
         if job.state != "running":
             seconds = max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)
-    else:
-        seconds = job.traits.timeout_s or limits.tool_timeout_s
+        _set_deadline(run, job, seconds)
+    elif type(job) is Call:
+        _set_deadline(run, job, job.traits.timeout_s or limits.tool_timeout_s)
+        pause_or_resume(run, job)
+
+
+def _set_deadline(run: Run, job: Job, seconds: float) -> None:
     deadline = run.deadlines[job.id] = run.now.up + seconds
     if deadline < run.due:
         run.due = deadline
+
+
+def pause_or_resume(run: Run, call: Call) -> None:
+    """A call's timeout stands still while a question is open below it.
+
+    A call that the agent runs itself may be waiting for any child of its turn.
+    """
+    if (call.turn if run.rounds[call.round].reported else call.id) in run.asking_children:
+        if call.id in run.deadlines:
+            run.paused[call.id] = run.deadlines.pop(call.id) - run.now.up
+    elif call.id in run.paused:
+        _set_deadline(run, call, run.paused.pop(call.id))
 
 
 def release(run: Run, job: Job) -> None:
     """Take a job from its worker."""
     job.holder = None
     run.deadlines.pop(job.id, None)
+    run.paused.pop(job.id, None)
     run.save(job)
 
 
@@ -98,7 +116,7 @@ def has_round(run: Run, turn: Turn) -> bool:
 def signal(run: Run, job: Job) -> JobChanged | JobEnded:
     """What the dispatcher needs to know of a job."""
     if not job.live or (isinstance(job, Call) and run.rounds[job.round].reported):
-        return JobEnded(job.id)
+        return JobEnded(job.id, isinstance(job, Turn) and job.state == "failed")
     where, free = (run.space, run.id, job.id), job.holder is None
     if isinstance(job, Call):
         wanted, near = free and job.question is None, run.turn_of(job).holder

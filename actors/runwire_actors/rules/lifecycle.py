@@ -1,14 +1,15 @@
-"""Creating, configuring and deleting a run, whether a client, a parent or a workspace asks."""
+"""Creating, configuring and deleting a run, and keeping its row in the list of runs."""
 
 import hashlib
 from typing import Any
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from runwire_actors.rules import children, exchanges, pending, questions, turns
 from runwire_actors.rules import notices as n
 from runwire_actors.rules.decision import digest
-from runwire_actors.rules.records import Facts, Head, Prompt
+from runwire_actors.rules.records import Facts, Head
 from runwire_actors.rules.run import Run
 from runwire_actors.storage import LISTING, QUEUES, UNFINISHED, Erase, Put
 from runwire_protocol import commands as c
@@ -16,8 +17,7 @@ from runwire_protocol import events as e
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.ids import child_id
 from runwire_protocol.logs import log
-from runwire_protocol.parts import Text
-from runwire_protocol.state import TERMINAL, Message, RunSummary, Usage
+from runwire_protocol.state import TERMINAL, RunSummary, Usage
 from runwire_protocol.topics import run_topic, workspace_topic
 from runwire_protocol.wire import pack
 from runwire_protocol.work import AddUsage, CoolDown, WarmUp
@@ -36,10 +36,10 @@ def create(run: Run, command: c.CreateRun, facts: Facts) -> None:
     _check_agents(command.agents)
     run.limits.check_size("The metadata", len(pack(command.metadata)), "inline_bytes")
     names = ("agents", "title", "metadata", "mode", "order", "auto_turns", "mentions")
-    _make(run, content, **{name: getattr(command, name) for name in names})
+    make(run, content, **{name: getattr(command, name) for name in names})
 
 
-def _make(run: Run, created: bytes = b"", **fields: Any) -> None:
+def make(run: Run, created: bytes = b"", **fields: Any) -> None:
     key = hashlib.sha256(pack((run.space, run.id, run.mint("k")))).hexdigest()[:32]
     begin(run, Head(id=run.id, created=created, key=key, **fields))
 
@@ -65,7 +65,14 @@ def _check_agents(agents: tuple[str, ...]) -> None:
 def update(run: Run, command: c.UpdateRun, facts: Facts) -> None:
     fields = {name: value for name in ("title", "metadata") if (value := getattr(command, name)) is not UNSET}
     run.limits.check_size("The metadata", len(pack(fields.get("metadata"))), "inline_bytes")
+    run.head.agent_titled &= "title" not in fields
     configure(run, **fields)
+
+
+def suggest_title(run: Run, title: str) -> None:
+    """An agent's title never replaces a person's."""
+    if run.head.agent_titled or not run.head.title:
+        configure(run, title=title, agent_titled=True)
 
 
 def set_agents(run: Run, command: c.SetAgents, facts: Facts) -> None:
@@ -86,7 +93,7 @@ def mute(run: Run, command: c.Mute, facts: Facts) -> None:
 
 
 def warm(run: Run, command: c.Warm, facts: Facts) -> None:
-    run.out.signals += [WarmUp(run.info, a) for a in run.head.agents if a not in run.head.muted]
+    run.out.signals += [WarmUp(run.info(facts), a) for a in run.head.agents if a not in run.head.muted]
 
 
 def add_usage(run: Run, command: AddUsage, facts: Facts) -> None:
@@ -113,7 +120,7 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts
         run.notify(run_topic(child_id(run.id, number)), n.ParentDeleted())
     for workspace in head.workspaces:
         run.notify(workspace_topic(workspace), n.Deleted(run.id))
-    run.out.signals.append(CoolDown(run.info))
+    run.out.signals.append(CoolDown(run.info(facts)))
     run.emit(e.RunDeleted())
     run.exists = False
 
@@ -127,21 +134,9 @@ def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:
         delete(run, signal, facts)
 
 
-def on_spawned(run: Run, notice: n.Spawned, facts: Facts) -> None:
-    child, reported = notice.child, n.Reported(notice.child, live=True)
-    _make(run, agents=(child.agent,), title=child.name, reported=reported, owes_answer=True)
-    message = Message(run.mint("m"), "user", (Text(notice.text),), author=notice.origin.author)
-    prompt = Prompt(message.id, notice.origin, metadata=notice.metadata)
-    exchanges.start(run, sent=pending.entry_for(run, "user", message, prompt=prompt))
-
-
-def on_halted(run: Run, notice: n.Halted, facts: Facts) -> None:
-    exchanges.stop(run, "parent_ended")
-
-
 def on_followed(run: Run, notice: n.Followed, facts: Facts) -> None:
     if notice.agents and not run.exists:
-        _make(run, agents=tuple(dict.fromkeys(notice.agents)))
+        make(run, agents=tuple(dict.fromkeys(notice.agents)))
     if not run.exists:
         run.notify(workspace_topic(notice.workspace), n.Deleted(run.id))
         return
@@ -170,11 +165,20 @@ def relist(run: Run) -> None:
         replica = run.replica
         starts = [turn.started_at for turn in replica.turns.values() if turn.state not in TERMINAL]
         title = head.title and head.title[:ROW_TITLE_CHARS]
-        fields = (title, min(starts, default=None), len(replica.pending), run.parent)
-        if old and old == RunSummary(run.id, replica.activity, old.updated_at, *fields):
+        row = RunSummary(
+            run.id,
+            replica.activity,
+            old.updated_at if old else 0,
+            title,
+            min(starts, default=None),
+            len(replica.pending),
+            run.parent,
+            live_below=replica.live_below,
+            ending=head.ending,
+        )
+        if row == old:
             return
-        updated_at = max(run.now.wall, old.updated_at + 1e-5) if old else run.now.wall
-        head.summary = RunSummary(run.id, replica.activity, updated_at, *fields)
+        head.summary = replace(row, updated_at=max(run.now.wall, row.updated_at + 1e-5))
         run.out.row = e.RunListed(head.summary)
         run.out.changes.append(Put(LISTING, listing_key(head.summary), pack(head.summary)))
     if old:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from runwire_protocol.errors import Ending
 from runwire_protocol.events import QuestionClosed, snake_case
-from runwire_protocol.state import ChildState, Question, Usage
+from runwire_protocol.state import ChildState, Message, Question, Usage
 from runwire_protocol.work import Kind, Origin
 
 
@@ -29,7 +29,14 @@ class Spawned(BaseNotice, frozen=True):
 
 
 class Halted(BaseNotice, frozen=True):
-    pass
+    only_task: bool = False
+    """Whether to spare what people have sent to the child."""
+
+
+class Unsent(BaseNotice, frozen=True):
+    """An edit in the parent has cut the message `id`, which a person had sent to this child."""
+
+    id: str
 
 
 class ParentDeleted(BaseNotice, frozen=True):
@@ -46,9 +53,17 @@ class Reported(BaseNotice, frozen=True):
 
 
 class Answered(BaseNotice, frozen=True):
+    """The first ends the child's task. A later one is what it made of a report from below."""
+
     run: str
     ending: Ending
     text: str = ""
+
+
+class Addressed(BaseNotice, frozen=True):
+    """A person has sent the child this message."""
+
+    message: Message
 
 
 class Spent(BaseNotice, frozen=True):
@@ -61,6 +76,13 @@ class Asked(BaseNotice, frozen=True):
 
 class Withdrawn(BaseNotice, frozen=True):
     closed: QuestionClosed
+
+
+class Remembered(BaseNotice, frozen=True):
+    """To the run at which an approval was answered, from the one below it that asked."""
+
+    tool: str
+    author: str | None
 
 
 # Between a workspace and a run
@@ -90,12 +112,15 @@ class Deleted(BaseNotice, frozen=True):
 Notice = (
     Spawned
     | Halted
+    | Unsent
     | ParentDeleted
     | Reported
     | Answered
+    | Addressed
     | Spent
     | Asked
     | Withdrawn
+    | Remembered
     | Followed
     | Unfollowed
     | Replied
@@ -124,12 +149,15 @@ class JobChanged(Struct, frozen=True):
 
 class JobEnded(Struct, frozen=True):
     id: str
+    failed: bool = False
 
 
 class JobExpired(Struct, frozen=True):
     id: str
     attempt: int
     reason: str
+    handed_back: bool = False
+    """Whether its worker is known to have left in good order."""
 
 
 class Aged(Struct, frozen=True):

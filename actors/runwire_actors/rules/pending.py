@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire_actors.rules import acting, transcript
-from runwire_actors.rules.records import Entry, Facts
+from runwire_actors.rules.records import Entry, Facts, Prompt
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
@@ -49,16 +49,30 @@ def remove(run: Run, entry: Entry, *, promoted: bool) -> None:
 
 
 def promote(run: Run, entries: Iterable[Entry]) -> None:
+    """A message that is answered as soon as it is sent has an entry too, which was never pending."""
     for entry in entries:
-        remove(run, entry, promoted=True)
+        if entry.id in run.entries:
+            remove(run, entry, promoted=True)
         transcript.place(run, entry.message, entry.has_whole, entry.prompt)
 
 
-def has_queue(run: Run) -> bool:
-    return any(entry.prompt for entry in run.entries.values())
+def discard(run: Run, entry: Entry, file_keys: Iterable[str] = (), result: Ending | None = None) -> None:
+    """Remove an entry that will never be a message."""
+    remove(run, entry, promoted=False)
+    for key in (f"whole/{entry.id}", *file_keys):
+        run.erase(key)
+    if result:
+        set_result(run, entry.id, c.Result(result))
+    set_held(run, run.head.held)
+
+
+def first_in_queue(run: Run) -> Prompt | None:
+    return next((entry.prompt for entry in run.entries.values() if entry.prompt), None)
 
 
 def set_held(run: Run, held: bool) -> None:
+    """An empty queue is never held."""
+    held = held and first_in_queue(run) is not None
     if held != run.head.held:
         run.head.held = held
         run.emit(e.QueueHeld(held))
@@ -66,7 +80,7 @@ def set_held(run: Run, held: bool) -> None:
 
 def hold(run: Run) -> None:
     """Keep the queue from starting an exchange until the next send."""
-    set_held(run, has_queue(run))
+    set_held(run, True)
     run.out.signals += [
         ResultReady(run.space, run.id, id) for id, entry in run.entries.items() if entry.prompt
     ]
@@ -106,12 +120,7 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
 
 
 def recall(run: Run, command: c.Recall, facts: Facts) -> None:
-    entry = _queued(run, command.id)
-    remove(run, entry, promoted=False)
-    for key in (f"whole/{entry.id}", *facts.file_keys):
-        run.erase(key)
-    set_result(run, entry.id, c.Result(Ending("stopped", "recalled")))
-    set_held(run, run.head.held and has_queue(run))
+    discard(run, _queued(run, command.id), facts.file_keys, Ending("stopped", "recalled"))
 
 
 def _queued(run: Run, id: str) -> Entry:

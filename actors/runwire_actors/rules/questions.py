@@ -9,7 +9,7 @@ from runwire_actors.rules.run import Run
 from runwire_protocol.events import QuestionClosed, QuestionOpened
 from runwire_protocol.state import Question
 from runwire_protocol.wire import pack
-from runwire_protocol.work import Ask
+from runwire_protocol.work import Ask, AskApproval
 
 
 def ask(run: Run, job: Job, prompt: str, *, keyed: bool = False, **fields: Any) -> str:
@@ -18,7 +18,7 @@ def ask(run: Run, job: Job, prompt: str, *, keyed: bool = False, **fields: Any) 
     return question.id
 
 
-def check(run: Run, operation: Ask) -> None:
+def check(run: Run, operation: Ask | AskApproval) -> None:
     run.limits.check_size("The question, with its choices and data,", len(pack(operation)), "inline_bytes")
     run.limits.check_count("open questions", len(run.questions) + 1, "max_live_children")
 

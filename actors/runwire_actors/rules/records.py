@@ -21,6 +21,7 @@ from msgspec import Struct, field
 
 from runwire_actors.rules.notices import Reported
 from runwire_protocol.commands import Accepted, Mode, Order
+from runwire_protocol.errors import Ending
 from runwire_protocol.events import snake_case
 from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import (
@@ -50,6 +51,10 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
     origin: Origin = Origin()
     to: str | None = None
     metadata: Any = None
+    spawned_at: int = 0
+    """For a child's report: the next ordinal when the child was spawned. An edit before that cuts it."""
+    for_parent: bool = False
+    """For a child's report: whether it came of this run's own task, so that the answer goes up in turn."""
 
 
 class Place(Struct, frozen=True, array_like=True):
@@ -94,6 +99,12 @@ class Facts(Struct, frozen=True):
     """The ids of those that it removes."""
     file_keys: tuple[str, ...] = ()
     """What only the messages that go need of the stored files."""
+    asides: tuple[Message, ...] = ()
+    """Those of them that went to a child."""
+    last_user_message: str | None = None
+    """Where an aside is edited: the last message before it that this run was to answer."""
+    above: tuple["Head", ...] = ()
+    """The heads of the runs above this one, the root's first."""
 
 
 class Record(Struct, kw_only=True, omit_defaults=True, tag=snake_case):
@@ -110,6 +121,8 @@ class Head(Record, kw_only=True):
     agents: tuple[str, ...]
     muted: tuple[str, ...] = ()
     title: str | None = None
+    agent_titled: bool = False
+    """Whether the title is an agent's, and so an agent's to replace."""
     metadata: Any = None
     mode: Mode = "supersede"
     order: Order = "parallel"
@@ -128,8 +141,12 @@ class Head(Record, kw_only=True):
     reported: Reported | None = None
     """In a child: what its parent was last told."""
     owes_answer: bool = False
+    """In a child: whether the exchange that its parent started is still going on."""
     children_used_at: float = 0
-    """When work below it last began or ended, which its row does not show."""
+    """When a child last said how it stands."""
+    ending: Ending | None = None
+    allowed: tuple[tuple[str, str | None], ...] = ()
+    """Each tool whose approval is remembered, with the author that it is remembered for."""
 
 
 class Exchange(Record, kw_only=True):
@@ -141,11 +158,10 @@ class Exchange(Record, kw_only=True):
     """Those that were addressed, and so answer even when muted."""
     sends: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
-    said_chars: int = 0
 
 
 class Said(Record, kw_only=True):
-    """In a child that owes an answer: the text of one of its messages."""
+    """In a child that is on its task: the text of its latest message."""
 
     text: str
 
@@ -175,6 +191,9 @@ class Turn(Job, kw_only=True):
     model: str | None = None
     losses: int = 0
     had_effects: bool = False
+    awaits_resource: bool = False
+    steering: tuple[str, ...] = ()
+    """The messages that it has taken as steering."""
     draft: tuple[str, int] | None = None
     """The id and ordinal of its streaming message."""
 
@@ -191,6 +210,7 @@ class Turn(Job, kw_only=True):
             self.error,
             self.usage,
             self.model,
+            self.awaits_resource and self.state == "spawning",
         )
 
 
@@ -244,12 +264,14 @@ class Child(Record, kw_only=True):
     shown: ChildState
     live: bool = True
     awaited: bool = False
-    """Whether its answer is still wanted."""
+    """Whether the answer to its task is still wanted."""
     job: str | None = None
     turn: str | None = None
+    call: str | None = None
     keyed: bool = False
+    background: bool = False
     wakes: Prompt | None = None
-    """In a background child: whom its answer wakes."""
+    """Whom its reports wake, until it is halted."""
 
 
 class Key(Record, kw_only=True):

@@ -4,10 +4,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runwire_actors.rules import approvals, jobs, pending, questions, transcript
+from runwire_actors.rules import approvals, children, jobs, pending, questions, transcript
 from runwire_actors.rules.records import Call, Round, Turn
 from runwire_actors.rules.run import Run
 from runwire_protocol import events as e
+from runwire_protocol.commands import Answer
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 from runwire_protocol.parts import ToolCall, ToolResult
@@ -70,10 +71,11 @@ def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
     call.result = pending.add(run, "tool_result", message, is_error=part.is_error, **where).id
     if call.question:
         questions.close(run, e.QuestionClosed(call.question))
-        _tell_reporter(run, call, approved=False)
+        _tell_reporter(run, call, Outcome(call.question, value=False))
     if call.part.dropped_chars:
         run.erase(f"whole/{call.id}")
     jobs.end(run, call)
+    children.end_foreground(run, lambda child: child.call == call.id)
     run.emit(e.CallEnded(call.id))
     _check(run, run.rounds[call.round])
 
@@ -105,28 +107,35 @@ def settle(run: Run, turn: Turn, output: str, *, only_reported: bool = False) ->
             finish(run, call, NOT_APPROVED if call.question else output, is_error=True)
 
 
-def request_approval(run: Run, call: Call, *, asker: Turn | Call) -> str:
+def request_approval(run: Run, call: Call, *, asker: Turn | Call, **fields: Any) -> str:
     """Park a call until a person answers. It has not started, so no worker needs to hold it."""
     jobs.release(run, call)
-    call.question = questions.ask(run, asker, f"Run {call.part.name}?", choices=(True, False), call=call.part)
+    prompt = f"Run {call.part.name}?"
+    call.question = questions.ask(run, asker, prompt, choices=(True, False), call=call.part, **fields)
     return call.question
 
 
-def _tell_reporter(run: Run, call: Call, *, approved: bool) -> None:
+def approve_unasked(run: Run, call: Call) -> str:
+    """Approve a call of a tool that is allowed, as a person would who answered at once."""
+    jobs.release(run, call)
+    call.approved, id = True, run.mint("a")
+    _tell_reporter(run, call, Outcome(id, value=True))
+    return id
+
+
+def _tell_reporter(run: Run, call: Call, decision: Outcome) -> None:
     if run.rounds[call.round].reported:
-        jobs.settle(run, call.turn, Outcome(str(call.question), value=approved))
+        jobs.settle(run, call.turn, decision)
         jobs.arm(run, call)
 
 
-def decide_approval(
-    run: Run, call: Call, approved: bool, note: str | None, changed_arguments: dict[str, Any] | None
-) -> None:
-    _tell_reporter(run, call, approved=approved)
+def decide_approval(run: Run, call: Call, answer: Answer, changed_arguments: dict[str, Any] | None) -> None:
+    _tell_reporter(run, call, Outcome(answer.question_id, value=answer.value, remembered=answer.remember))
     call.question, call.parameters = None, {}
-    call.approved, call.changed_arguments = approved, changed_arguments
+    call.approved, call.changed_arguments = answer.value, changed_arguments
     run.save(call)
-    if not approved:
-        finish(run, call, DENIED + (f" They said: {note}" if note else ""), is_error=True)
+    if not call.approved:
+        finish(run, call, DENIED + (f" They said: {answer.note}" if answer.note else ""), is_error=True)
 
 
 def show_progress(run: Run, call: Call, text: str) -> None:

@@ -12,6 +12,7 @@ from runwire_actors.rules.records import (
     Child,
     Entry,
     Exchange,
+    Facts,
     Head,
     Job,
     Key,
@@ -80,14 +81,20 @@ class Run:
         """When each turn began that has given no output yet, if that was since the run woke."""
         self.unshown_questions: dict[str, Asking] = {}
         self.finished_children: dict[str, Child] = {}
+        self.named_children: dict[str, Child] = {}
+        """The latest child with each name, in lower case."""
+        self.asking_children: dict[str, set[str]] = {}
+        """By the job that spawned them, the children that wait for a person."""
+        self.paused: dict[str, float] = {}
+        """The seconds that are left to each call whose timeout stands still."""
         self.deadlines: dict[str, float] = {}
         self.due = math.inf
         """No deadline is earlier than this."""
         self.stored_head = b""
 
-    @property
-    def info(self) -> RunInfo:
-        return RunInfo(self.space, self.id, self.head.key, self.head.metadata)
+    def info(self, facts: Facts) -> RunInfo:
+        root = facts.above[0] if facts.above else self.head
+        return RunInfo(self.space, self.id, self.head.key, root.metadata)
 
     @property
     def exchange(self) -> Exchange | None:
@@ -98,8 +105,14 @@ class Run:
         return any(turn.live and not turn.silent for turn in self.turns.values())
 
     @property
+    def on_task(self) -> bool:
+        """Whether this is a child whose exchange is its parent's, not a person's."""
+        return self.exchange is not None and (self.head.owes_answer or self.exchange.prompts[0].for_parent)
+
+    @property
     def unfinished(self) -> bool:
-        return bool(self._exchanges or self.questions) or any(turn.live for turn in self.turns.values())
+        waits = self._exchanges or self.questions or self.replica.live_below
+        return bool(waits) or any(turn.live for turn in self.turns.values())
 
     def job(self, id: str) -> Turn | Call | None:
         return self.turns.get(id) or self.calls.get(id)

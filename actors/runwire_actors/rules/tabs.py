@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from runwire_actors.rules import notices as n
+from runwire_actors.rules.decide import decide
 from runwire_actors.rules.decision import Decision, Forward
+from runwire_actors.rules.run import Run
 from runwire_actors.storage import WORKSPACES, Change, Erase, Put
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
@@ -129,13 +132,21 @@ class Workspace:
                 self._unbind(tab)
             case c.MarkRead() if tab in layout.last_runs:
                 layout.read[tab] = layout.answers[layout.last_runs[tab]]
-            case c.UseTab(agents=agents):
+            case c.UseTab(agents=agents, message=message):
                 if not self._run_of(tab):
                     if not agents:
                         raise RunwireError("not_found", f"Tab {tab!r} has no run. Bind it, or pass agents=.")
+                    if message:
+                        self._rehearse(agents, replace(message, run=fresh_id))
                     self._bind(tab, fresh_id, {fresh_id: None})
                 return layout.bindings[tab]
         return None
+
+    def _rehearse(self, agents: tuple[str, ...], message: c.SendMessage) -> None:
+        """Raise what a new run would refuse the message with. The rules do no I/O, so this leaves nothing."""
+        run = Run("", message.run, "", self.limits)
+        for step in (n.Followed(self.name, agents), message):
+            decide(run, step, run.now)
 
     def _bind(self, tab: str, run: str, known: Mapping[str, str | None]) -> None:
         if run not in known:

@@ -51,7 +51,7 @@ def place(run: Run, message: Message, has_whole: bool, prompt: Prompt | None = N
     """Give a message the next place in the transcript, which it never leaves."""
     ordinal = run.head.next_ordinal
     run.head.next_ordinal += 1
-    if message.role == "user":
+    if message.role == "user" and not message.to_run_id:
         run.head.last_user_message = message.id
     run.put(numbered("place", ordinal), Place(message, has_whole))
     run.put(f"index/{message.id}", Index(ordinal, prompt))
@@ -137,8 +137,11 @@ def close(run: Run, turn: Turn, status: str = "complete", calls: tuple[Part, ...
     exchange = run.exchange
     assert exchange
     exchange.answers.append(id)
-    if run.head.owes_answer and exchange.said_chars <= run.limits.max_message_bytes:
-        exchange.said_chars += len(run.save(Said(id=id, text=whole.text)).text)
+    if run.on_task:
+        for earlier in list(run.said.values()):
+            run.drop(earlier)
+        if not calls:  # what comes before a call is narration
+            run.save(Said(id=id, text=whole.text))
     run.save(exchange)
     return shown
 
@@ -175,5 +178,7 @@ def cut_back(run: Run, facts: Facts, *, keep_target: bool) -> None:
     run.erase(numbered("place", ordinal + keep_target), f"place/{END}")
     for agent in run.head.checkpointed:
         run.erase(numbered(f"checkpoint/{agent}", ordinal + 1), f"checkpoint/{agent}/{END}")
+    if facts.message and facts.message.to_run_id:
+        run.head.last_user_message = facts.last_user_message
     if facts.cut:
         run.emit(e.TranscriptCut(facts.cut[0], kept))

@@ -36,7 +36,7 @@ def end(run: Run, turn: Turn, ending: Ending, *, keep_text: bool = True) -> None
     jobs.end(run, turn)
     rounds.settle(run, turn, f"The turn ended as {ending.state} before this call had a result.")
     questions.withdraw(run, {turn.id})
-    children.halt(run, children.in_foreground(run, turn))
+    children.end_foreground(run, lambda child: child.turn == turn.id)
     update(run, turn, state=ending.state, reason=ending.reason, error=ending.error)
     run.unheard.pop(turn.id, None)
     run.out.endings += (ending.state,)
@@ -51,10 +51,10 @@ def end(run: Run, turn: Turn, ending: Ending, *, keep_text: bool = True) -> None
             run.notify(workspace_topic(workspace), Replied(run.id, run.head.last_answer))
 
 
-def lose(run: Run, turn: Turn, *, draining: bool = False) -> None:
+def lose(run: Run, turn: Turn, *, handed_back: bool = False) -> None:
     """Take a turn from its worker. It is tried again only where that cannot repeat what it did."""
     resumable = turn.traits.resumable
-    if not (resumable and (draining or turn.state == "waiting")):
+    if not (handed_back or (resumable and turn.state == "waiting")):
         turn.losses += 1
     transcript.discard(run, turn)
     jobs.release(run, turn)
@@ -63,9 +63,8 @@ def lose(run: Run, turn: Turn, *, draining: bool = False) -> None:
         end(run, turn, Ending("failed", "worker_lost"))
         return
     questions.withdraw(run, {turn.id}, spare_keyed=True)
-    own = [child for child in children.in_foreground(run, turn) if child.job == turn.id]
-    children.halt(run, [child for child in own if not child.keyed])
-    update(run, turn, state="waiting" if jobs.has_round(run, turn) else "spawning")
+    children.end_foreground(run, lambda child: child.job == turn.id and not child.keyed)
+    update(run, turn, state="waiting" if jobs.has_round(run, turn) else "spawning", awaits_resource=False)
 
 
 def is_blocked(run: Run, turn: Turn) -> bool:

@@ -28,7 +28,7 @@ def _waits(run: Run) -> Iterator[Wait]:
             holder = run.turn_of(call).holder if round.reported else call.holder
             deadline = _deadline(run, call.id)
             yield Wait(
-                run.id, "call", call.id, _call(call, holder), holder, deadline, call.part.name, round.id
+                run.id, "call", call.id, _call(run, call, holder), holder, deadline, call.part.name, round.id
             )
     for asking in run.questions.values():
         if asking.job:
@@ -51,14 +51,18 @@ def _turn(run: Run, turn: Turn) -> str:
         return " and ".join(name for name, blocks in blockers.items() if blocks)
     if turn.holder is None:
         return NEEDS_WORKER
+    if turn.shown().awaits_resource:
+        return "its resource to open"
     return {"spawning": "the agent to start", "running": "the agent's next write"}.get(
         turn.state, "a free slot"
     )
 
 
-def _call(call: Call, holder: str | None) -> str:
+def _call(run: Run, call: Call, holder: str | None) -> str:
     if call.question:
         return "a person's approval"
+    if call.id in run.paused:
+        return "a person's answer to a sub-agent"
     return "the tool's result" if holder else NEEDS_WORKER
 
 

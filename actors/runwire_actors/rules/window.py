@@ -119,6 +119,8 @@ class Window:
                 rest.remove(entry.id)
             case e.CallEnded(id) | e.QuestionClosed(id) | e.ChildRemoved(id):
                 rest.remove(id)
+            case e.ToolsAllowed(tools):
+                rest.put("allowed tools", len(pack(tools)))
             case e.RunConfigured():
                 rest.put("", len(pack(event)))
                 self._prose_bytes = 4 * event.buffer_chars

@@ -4,8 +4,18 @@ import math
 
 from msgspec.structs import replace
 
-from runwire_actors.rules import acting, children, jobs, pending, questions, rounds, transcript, turns
-from runwire_actors.rules.lifecycle import configure
+from runwire_actors.rules import (
+    acting,
+    allowances,
+    children,
+    jobs,
+    pending,
+    questions,
+    rounds,
+    transcript,
+    turns,
+)
+from runwire_actors.rules.lifecycle import suggest_title
 from runwire_actors.rules.notices import JobExpired, Tick
 from runwire_actors.rules.records import Call, Facts, Turn, numbered
 from runwire_actors.rules.run import Run
@@ -34,23 +44,28 @@ def claim(run: Run, claim: w.Claim, facts: Facts) -> w.Assignment:
             turns.update(run, job, state="spawning")
         jobs.arm(run, job)
     prompt = run.turn_of(job).prompt
-    if isinstance(job, Call):
-        message = facts.message or Message(job.id, "assistant", (job.part,))
-        if job.changed_arguments is not None:
-            part = replace(job.part, arguments=job.changed_arguments, dropped_chars=0)
-            message = replace(message, parts=(part,))
-        return w.Assignment(run.info, job.generation, prompt.origin, message, approved=job.approved)
-    message = facts.message or Message(prompt.message, "user")
-    return w.Assignment(
-        run.info,
-        job.generation,
-        prompt.origin,
-        message,
-        prompt.metadata,
-        job.silent,
-        facts.checkpoint,
-        settled=job.settled,
+    given = w.Assignment(
+        run.info(facts), job.generation, prompt.origin, _message_for(job, facts), prompt.metadata
     )
+    if isinstance(job, Call):
+        return replace(given, approved=job.approved)
+    return replace(
+        given,
+        silent=job.silent,
+        checkpoint=facts.checkpoint,
+        settled=job.settled,
+        steering=job.steering,
+        allowed_tools=allowances.allowed_for(run, job, facts),
+    )
+
+
+def _message_for(job: Turn | Call, facts: Facts) -> Message:
+    if isinstance(job, Turn):
+        return facts.message or Message(job.prompt.message, "user")
+    message = facts.message or Message(job.id, "assistant", (job.part,))
+    if job.changed_arguments is None:
+        return message
+    return replace(message, parts=(replace(job.part, arguments=job.changed_arguments, dropped_chars=0),))
 
 
 def operate(run: Run, batch: w.Operate, facts: Facts) -> tuple[w.Done, ...]:
@@ -69,7 +84,7 @@ def operate(run: Run, batch: w.Operate, facts: Facts) -> tuple[w.Done, ...]:
         try:
             if not job.holder:
                 raise jobs.ended(job)
-            reply.append(_perform(run, job, operation))
+            reply.append(_perform(run, job, operation, facts))
         except RunwireError as error:
             reply.append(Failure.of(error))
     if job.holder:
@@ -88,7 +103,7 @@ def _write(run: Run, turn: Turn, delta: w.Write) -> None:
         turns.end(run, turn, Ending("failed", "too_large", error.message))
 
 
-def _perform(run: Run, job: Turn | Call, operation: w.Operation) -> tuple[str, ...]:
+def _perform(run: Run, job: Turn | Call, operation: w.Operation, facts: Facts) -> tuple[str, ...]:
     if isinstance(operation, w.FinishCall):
         _finish_call(run, job, operation)
         return ()
@@ -97,17 +112,22 @@ def _perform(run: Run, job: Turn | Call, operation: w.Operation) -> tuple[str, .
         raise RunwireError("invalid", "A silent turn can use no tools, questions or sub-agents.")
     match operation:
         case w.Spawn():
-            return (jobs.once(run, job, "child", operation.key, lambda: children.spawn(run, job, operation)),)
+            return _spawn(run, job, operation)
         case w.StopChild(id):
-            children.halt(run, [run.children[id]] if id in run.children else [])
+            children.halt(run, lambda child: child.id == id)
         case w.ShowProgress(id, text):
             if call := _own_call(run, job, id):
                 rounds.show_progress(run, call, text)
-        case w.HandBack(draining):
-            _lose(run, job, draining=draining)
-        case w.RequestApproval(parameters) if isinstance(job, Call):
-            job.parameters = parameters
-            rounds.request_approval(run, job, asker=job)
+        case w.HandBack():
+            _lose(run, job, handed_back=True)
+        case w.RequestApproval(parameters, rememberable) if isinstance(job, Call):
+            if rememberable and job.part.name in allowances.allowed_for(run, job, facts):
+                rounds.approve_unasked(run, job)
+            else:
+                job.parameters = parameters
+                rounds.request_approval(run, job, asker=job, rememberable=rememberable, editable=True)
+        case w.AskApproval() if isinstance(job, Turn):
+            return (_ask_approval(run, job, operation, facts),)
         case _ if isinstance(job, Turn):
             return _perform_for_turn(run, job, operation)
         case _:
@@ -119,6 +139,8 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
     match operation:
         case w.SetState(state):
             turns.update(run, turn, state=state)
+        case w.AwaitResource():
+            turns.update(run, turn, awaits_resource=True)
         case w.AddPart():
             run.window.check_room("part")
             transcript.append(run, turn, operation)
@@ -132,20 +154,18 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
                     run, turn, "call", None, lambda: rounds.seal(run, turn, (call,), reported=True).calls[0]
                 ),
             )
-        case w.AskApproval(id):
-            if not (own := _own_call(run, turn, id)) or own.question:
-                raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
-            return (rounds.request_approval(run, own, asker=turn),)
         case w.Ask():
             return (jobs.once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
         case w.TakeSteering():
             return _take_steering(run, turn)
+        case w.SaveCheckpoint() if turn.silent:
+            pass  # it has no place in the transcript, so no edit could roll it back
         case w.SaveCheckpoint(value):
             run.limits.check_size("The checkpoint", len(pack(value)))
             run.put(numbered(f"checkpoint/{turn.agent}", run.head.next_ordinal), value)
             run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))
         case w.SetTitle(title):
-            configure(run, title=title)
+            suggest_title(run, title)
         case w.FinishTurn(reason, error):
             turns.end(run, turn, Ending("failed" if reason else "completed", reason, error))
         case _:
@@ -170,6 +190,22 @@ def _finish_call(run: Run, job: Turn | Call, result: w.FinishCall) -> None:
         rounds.finish(run, call, result.output, is_error=result.is_error)
 
 
+def _spawn(run: Run, job: Turn | Call, asked: w.Spawn) -> tuple[str, str]:
+    if asked.call_id and not _own_call(run, job, asked.call_id):
+        raise RunwireError("invalid", "That call has its result, so it can start no sub-agent.")
+    id = jobs.once(run, job, "child", asked.key, lambda: children.spawn(run, job, asked))
+    return id, run.children[id].shown.name if id in run.children else asked.name or asked.agent
+
+
+def _ask_approval(run: Run, turn: Turn, asked: w.AskApproval, facts: Facts) -> str:
+    if not (call := _own_call(run, turn, asked.call_id)) or call.question:
+        raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
+    questions.check(run, asked)
+    if call.part.name in allowances.allowed_for(run, turn, facts):
+        return rounds.approve_unasked(run, call)
+    return rounds.request_approval(run, call, asker=turn, data=asked.data, rememberable=True)
+
+
 def _ask(run: Run, turn: Turn, asked: w.Ask) -> str:
     questions.check(run, asked)
     transcript.close(run, turn)
@@ -188,18 +224,20 @@ def _take_steering(run: Run, turn: Turn) -> tuple[str, ...]:
         if entry.steer and entry.prompt and entry.prompt.to in (None, turn.agent)
         if acting.same_claims(entry.prompt, turn.prompt)
     ]
-    if turn.silent or run.rounds or not entries:
+    if turn.silent or run.rounds or run.head.held or not entries:
         return ()
     transcript.close(run, turn)
     pending.promote(run, entries)
     assert run.exchange
-    run.save(run.exchange).sends.extend(entry.id for entry in entries)
-    return tuple(entry.id for entry in entries)
+    ids = tuple(entry.id for entry in entries)
+    run.save(run.exchange).sends += ids
+    run.save(turn).steering += ids
+    return ids
 
 
-def _lose(run: Run, job: Turn | Call, *, draining: bool = False) -> None:
+def _lose(run: Run, job: Turn | Call, *, handed_back: bool) -> None:
     if isinstance(job, Turn):
-        turns.lose(run, job, draining=draining)
+        turns.lose(run, job, handed_back=handed_back)
     else:
         rounds.finish(run, job, rounds.LOST, is_error=True)
 
@@ -210,7 +248,7 @@ def on_expired(run: Run, expired: JobExpired, facts: Facts) -> None:
         return
     log.info("job_expired", run=run.id, job=job.id, reason=expired.reason)
     if lost:
-        _lose(run, job)
+        _lose(run, job, handed_back=expired.handed_back)
     elif isinstance(job, Turn):
         turns.end(run, job, Ending("failed", expired.reason))
     else:

@@ -46,9 +46,11 @@ class NewMessage(Body, frozen=True):
     id: Id | None = None
     metadata: Any = None
 
-    def options(self, visit: Visit) -> dict[str, Any]:
-        files = tuple(File(**asdict(file)) for file in self.files)
-        return {**asdict(self), "id": self.id or visit.key or new_id(), "files": files}
+    def command(self, visit: Visit) -> c.SendMessage:
+        fields = {name: getattr(self, name) for name in NewMessage.__struct_fields__}
+        fields["id"] = self.id or visit.key or new_id()
+        fields["files"] = tuple(File(**asdict(file)) for file in self.files)
+        return visit.message(**fields)
 
 
 class Page(Body, frozen=True):
@@ -82,6 +84,11 @@ class Answer(Body, frozen=True):
     value: Any
     note: Title | None = None
     arguments: dict[str, Any] | None = None
+    remember: bool = False
+
+
+class Tool(Body, frozen=True):
+    tool: Label
 
 
 class Agents(Body, frozen=True):
@@ -153,7 +160,7 @@ async def delete_run(visit: Visit) -> None:
 @route("POST", "/v1/runs/{run}/messages")
 async def send(visit: Visit, body: NewMessage) -> Sent:
     """Send a message, or with `replaces` edit one."""
-    return Sent.of(await visit.send(visit.run, **body.options(visit)))
+    return Sent.of(await visit.send(visit.run, body.command(visit)))
 
 
 @route("GET", "/v1/runs/{run}/messages")
@@ -210,8 +217,14 @@ async def recall(visit: Visit) -> None:
 
 @route("POST", "/v1/runs/{run}/questions/{id}")
 async def answer(visit: Visit, body: Answer) -> None:
-    """Answer a question or an approval. `arguments` approves a call with others."""
+    """Answer a question or an approval. `arguments` approves a call with others, `remember` later ones."""
     await visit.run.answer(visit.path["id"], **asdict(body), author=visit.identity.author)
+
+
+@route("POST", "/v1/runs/{run}/forget-approval")
+async def forget_approval(visit: Visit, body: Tool) -> None:
+    """Ask again before a tool's calls."""
+    await visit.run.forget_approval(body.tool)
 
 
 @route("PUT", "/v1/runs/{run}/agents")

@@ -81,9 +81,9 @@ async def unbind_tab(visit: Visit) -> None:
 @route("POST", TAB + "/messages")
 async def send_to_tab(visit: Visit, body: TabMessage) -> Sent:
     """Send to the tab's run. If it has none, `agents` creates one."""
-    options = body.options(visit)
+    message = body.command(visit)
     visit.check_agents(body.agents or ())
-    return Sent.of(await visit.send(await visit.tab._use(options.pop("agents")), **options))
+    return Sent.of(await visit.send(await visit.tab._use(body.agents, message), message))
 
 
 @route("POST", TAB + "/read")

@@ -1,11 +1,14 @@
 """A visit: one HTTP request, with its verified caller, and the only way from a route to the broker."""
 
 from collections.abc import Coroutine, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from starlette.requests import Request
 
 from runwire import Run, RunwireError, Sent, Tab, Workspace
+from runwire.pieces import fetch
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.parsing import fit, load
 from runwire_broker.gateway.tokens import Identity
@@ -74,13 +77,28 @@ class Visit:
             if not is_repeat:  # of the delete that removed it, for which the broker has the first reply
                 raise
 
-    async def send(self, run: Run, text: str, *, to: str | None = None, **options: Any) -> Sent:
-        """Send as the caller. By `to` or a mention that can reach a child, whose agent is checked too."""
+    def message(self, text: str, **options: Any) -> SendMessage:
+        """A send of the caller's, for whichever run is given it."""
+        return SendMessage("any", text=text, **self.caller, **options)
+
+    async def send(self, run: Run, message: SendMessage) -> Sent:
+        """By `to`, a mention or an edit a message can reach a child, whose agent is checked too."""
         if self.identity.agents is not None:
-            state, start = await run.state(), text.lstrip()
-            named = [c.agent for c in state.children if c.name == to or start.startswith(f"@{c.name}")]
-            self.check_agents([*state.agents, *named])
-        return await run._send(SendMessage(run.id, text=text, to=to, **self.caller, **options))
+            state, to, start = (
+                await run.state(),
+                (message.to or "").lower(),
+                message.text.lstrip()[:200].lower(),
+            )
+            edited = await fetch(partial(run.message, message.replaces)) if message.replaces else None
+            reached = [
+                child.agent
+                for child in state.children
+                if to == child.name.lower()
+                or start.startswith(f"@{child.name.lower()}")
+                or (edited and edited.to_run_id == child.run_id)
+            ]
+            self.check_agents([*state.agents, *reached])
+        return await run._send(replace(message, run=run.id))
 
     async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """Do something long, unless the caller leaves or the gateway closes."""

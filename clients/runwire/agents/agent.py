@@ -32,7 +32,7 @@ class Agent:
                 await job.start()
                 await self._answer(job, Turn(job, tools, resource))
         except (Exception, asyncio.CancelledError, SystemExit) as error:
-            if job.cancelled and isinstance(error, asyncio.CancelledError | TurnEnded):
+            if isinstance(error, asyncio.CancelledError | TurnEnded) and await job.is_over():
                 raise
             if isinstance(error, TurnFailed) or (isinstance(error, RunwireError) and error.code in _LIMITS):
                 finish = w.FinishTurn("agent_failed", str(error)[: w.ERROR_CHARS])

@@ -23,6 +23,7 @@ class Job:
     def __init__(self, connection: Connection, offer: w.Offered) -> None:
         self.connection, self.offer = connection, offer
         self.claimed = self.cancelled = self.resumable = self.draining = False
+        self._handed_back = self._failed = False
         self.in_line = False
         """Whether it waits for a slot, before its claim."""
         self.slot: Slot | None = None
@@ -39,7 +40,16 @@ class Job:
         self.assignment = await self.ask(w.Claim(offer.run, offer.job, offer.attempt, worker, traits))
         self.operations = Operations(self.connection, offer, self.assignment.generation, self.cancel)
         self.claimed, self.resumable = True, traits.resumable
+        if self._handed_back:
+            await self.operations.do(w.HandBack())
+            raise TurnEnded("superseded", "worker_lost")
         self.hear_settled(self.assignment.settled)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the broker has failed it, as the watchdog does."""
+        refusal = self.operations.refusal
+        return self._failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
 
     async def ask(self, request: Request[R]) -> R:
         try:
@@ -55,10 +65,10 @@ class Job:
             await self.ask(GetMessage(self.offer.run, message.id, True)) if message.dropped_chars else message
         )
 
-    def cancel(self) -> None:
+    def cancel(self, *, failed: bool = False) -> None:
         """Cancelling only saves money. If the code goes on, the broker's fence refuses what it writes."""
         if not self.cancelled:
-            self.cancelled = True
+            self.cancelled, self._failed = True, failed
             if self.slot:
                 self.slot.give_back()
             for callback in self.on_cancel:
@@ -66,16 +76,27 @@ class Job:
             for event in self._expected.values():  # the agent may wait in tasks that nobody cancels
                 event.set()
 
-    def hand_back(self, *, draining: bool) -> None:
+    def hand_back(self) -> None:
+        """One whose claim is on its way is handed back when that arrives."""
+        self._handed_back = True
         if self.claimed:
             with suppress(RunwireError):
-                self.operations.tell(w.HandBack(draining))
+                self.operations.tell(w.HandBack())
+
+    async def is_over(self) -> bool:
+        """Whether an exception is no fault of the job's own.
+
+        A program that ends cancels all its tasks at once, so give the worker's a moment to hand this back.
+        """
+        if not self.cancelled:
+            await asyncio.sleep(0)
+        return self.cancelled or self._handed_back
 
     def drain(self) -> None:
         """A resumable turn that only waits can go on with any worker, so it leaves at once."""
         self.draining = True
         if self.resumable and self._expected:
-            self.hand_back(draining=True)
+            self.hand_back()
 
     async def start(self) -> None:
         """A turn that finds the worker full says so, or the watchdog would take it for a silent one."""

@@ -9,6 +9,7 @@ from runwire.agents.job import Job
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo
+from runwire_protocol.work import AwaitResource
 
 Opener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 
@@ -20,6 +21,8 @@ class Resource:
         self.run = run
         self.value: Any = None
         self.opened = self.in_use = False
+        self.refusal = "The agent could not start. Its worker's log says why."
+        """What a turn fails with if this never opens."""
         self.changed = asyncio.Event()
         self.closing = asyncio.Event()
         self._release_s = release_s
@@ -33,8 +36,14 @@ class Resource:
                 self.opened = True
                 self.changed.set()
                 await self.closing.wait()
+        except TurnFailed as error:
+            self.refusal = error.message
         except Exception:
             log.exception("resource_failed", run=self.run.id)
+
+    @property
+    def is_free(self) -> bool:
+        return self.opened and not (self.in_use or self.closing.is_set())
 
     async def next_change(self) -> None:
         self.changed.clear()
@@ -70,24 +79,30 @@ class Resources:
 
     @asynccontextmanager
     async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
-        resource = await self._free(job.assignment.run, job.offer.name, opener)
+        """A turn that fails may have done so because its resource is broken, so the next gets a new one."""
+        run, agent = job.assignment.run, job.offer.name
+        if not self.warm(run, agent, opener).is_free:
+            job.operations.tell(AwaitResource())
+        resource = await self._free(run, agent, opener)
         resource.in_use = True
         resource.close_in(None)
         job.on_cancel.append(overdue := lambda: resource.close_in(self._release_s))
         try:
             yield resource.value
+        except BaseException:
+            if not await job.is_over():
+                resource.close()
+            raise
         finally:
+            if job.failed:
+                resource.close()
             job.on_cancel.remove(overdue)
             resource.in_use = False
             resource.close_in(self._idle_s)
             resource.changed.set()
 
     async def _free(self, run: RunInfo, agent: str, opener: Opener) -> Resource:
-        while (
-            (resource := self.warm(run, agent, opener)).in_use
-            or resource.closing.is_set()
-            or not resource.opened
-        ):
+        while not (resource := self.warm(run, agent, opener)).is_free:
             if not resource.opened:  # it is not idle while a turn waits for it, however slowly it starts
                 resource.close_in(None)
             try:
@@ -96,7 +111,7 @@ class Resources:
                 if not resource.in_use:
                     resource.close_in(self._idle_s)
             if resource.task.done() and not (resource.opened or resource.closing.is_set()):
-                raise TurnFailed("The agent could not start. Its worker's log says why.")
+                raise TurnFailed(resource.refusal)
         return resource
 
     def cool_down(self, run: RunInfo) -> None:

@@ -89,10 +89,10 @@ class Session:
 
     async def _leave(self) -> None:
         """Hand back what is left, so that nobody has to wait for a lease to run out."""
-        drained, self._draining, self._leaving = self._draining, True, True
+        self._draining = self._leaving = True
         self._send_beat()
         for job in self._jobs.values():
-            job.hand_back(draining=drained)
+            job.hand_back()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GOODBYE_S):
@@ -173,7 +173,7 @@ class Session:
             case w.Offered():
                 self._take(push)
             case w.Cancelled(id, attempt) if id in self._jobs and self._jobs[id].offer.attempt == attempt:
-                self._jobs[id].cancel()
+                self._jobs[id].cancel(failed=push.failed)
             case w.Settled(id, count) if id in self._jobs:
                 self._jobs[id].hear_settled(count)
             case w.WarmUp(run, name) if name in self._agents and not self._draining:

@@ -40,7 +40,7 @@ class Tool:
         except (TurnFailed, TurnEnded) as error:
             await call.finish(error.message, is_error=True)
         except (Exception, asyncio.CancelledError, SystemExit) as error:
-            if job.cancelled:
+            if await job.is_over():
                 raise
             log.exception("tool_failed", run=call.run_id, tool=call.name, call=call.id)
             shown = (
@@ -56,7 +56,7 @@ class Tool:
         except msgspec.ValidationError as error:
             raise TurnFailed(f"The arguments do not fit the tool: {error}.") from None
         if not job.assignment.approved and await self._needs_approval(call):
-            await job.operations.do(w.RequestApproval(self.spec.parameters))
+            await job.operations.do(w.RequestApproval(self.spec.parameters, not callable(self._approval)))
         else:
             await call.finish(await self._run(arguments, threads))
 

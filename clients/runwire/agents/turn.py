@@ -14,6 +14,7 @@ from runwire_protocol import history
 from runwire_protocol import work as w
 from runwire_protocol.commands import GetHistory, GetMessage
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.ids import TITLE_CHARS
 from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
 from runwire_protocol.values import check_value, to_json
@@ -22,13 +23,16 @@ NAME_CHARS = 256
 
 
 class Child:
-    """A sub-agent: a run of its own, with the id `run_id`."""
+    """A sub-agent: a run of its own, with the id `run_id`. `name` is what `to=` and `@name` call it."""
 
-    def __init__(self, job: Job, run_id: str) -> None:
-        self._job, self.run_id = job, run_id
+    def __init__(self, job: Job, run_id: str, name: str) -> None:
+        self._job, self.run_id, self.name = job, run_id, name
 
     async def result(self) -> str:
-        """Wait for the text of its answer. Raises `TurnEnded` if it failed or was stopped."""
+        """Wait for the text of the last message of its task, which is empty if that ends in tool calls.
+
+        Raises `TurnEnded` if the task failed, or was stopped or replaced.
+        """
         outcome = await self._job.outcome(self.run_id)
         if outcome.ending and outcome.ending.state != "completed":
             raise outcome.ending.exception()
@@ -42,10 +46,12 @@ class Child:
 class Work:
     """Where a turn or a call is, and for whom."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, call_id: str | None = None) -> None:
+        self._job, self._call_id = job, call_id
         self.run_id, self.space = job.offer.run, job.offer.space
         self.run_info = job.assignment.run
+        self.run_metadata: Any = self.run_info.metadata
+        self.metadata: Any = job.assignment.metadata
         self.author: str | None = job.assignment.origin.author
         self.claims: Any = job.assignment.origin.claims
 
@@ -59,34 +65,41 @@ class Work:
         metadata: Any = None,
         key: str | None = None,
     ) -> Child:
-        """Start a sub-agent. `name` is what `to=` and `@name` call it.
+        """Start a sub-agent. A `name` that is in use, in any letter case, gets a number: see `Child.name`.
 
-        A foreground child ends with this turn. A `background` one outlives it, and its answer wakes this
-        run as a `context` message. A later attempt that uses the same `key` gets the same child.
+        A foreground child ends with this turn or call. A `background` one outlives it, and its answer wakes
+        this run as a `context` message. A later attempt that uses the same `key` gets the same child.
         """
-        operation = w.Spawn(agent, text, name, background, to_json(metadata, "metadata"), key)
+        operation = w.Spawn(agent, text, name, background, to_json(metadata, "metadata"), key, self._call_id)
         return Child(self._job, *await self._job.operations.do(operation))
 
 
 class Call(Work):
     """A tool call in progress, with its `id`, `name` and `arguments`.
 
-    A tool gets one by having a parameter of this type. `run_id`, `run_info`, `space`, `author` and `claims`
-    are those of the turn that called.
+    A tool gets one by having a parameter of this type. `run_id`, `run_info`, `run_metadata`, `metadata`,
+    `space`, `author` and `claims` are those of the turn that called.
     """
 
     def __init__(self, job: Job, id: str, call: ToolCall) -> None:
-        super().__init__(job)
+        super().__init__(job, id)
         self.id, self.name = id, call.name
+        self.remembered = False
         self.arguments: Any = call.arguments
 
     async def progress(self, text: str) -> None:
         """Show how the call is going. The text is not kept."""
         await self._job.operations.do(w.ShowProgress(self.id, text))
 
-    async def ask_approval(self) -> bool:
-        """Ask a person whether a reported call may run. A denial is its result, so `finish` is not needed."""
-        return bool((await self._job.perform(w.AskApproval(self.id))).value)
+    async def ask_approval(self, *, data: Any = None) -> bool:
+        """Ask a person whether a reported call may run. A denial is its result, so `finish` is not needed.
+
+        `data` is for the UI. Nobody is asked about a tool that is allowed. Afterwards `remembered` says
+        whether this answer was the one that allowed it.
+        """
+        outcome = await self._job.perform(w.AskApproval(self.id, to_json(data, "data")))
+        self.remembered = outcome.remembered
+        return bool(outcome.value)
 
     async def finish(self, output: Any, *, is_error: bool = False) -> None:
         """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
@@ -111,10 +124,11 @@ def _output(output: Any) -> Any:
 class Turn(Work):
     """One agent answering once.
 
-    `text`, `files`, `metadata` and `silent` are what was sent; `metadata` is the sender's word, not to be
-    trusted. `run_id`, `run_info`, `space`, `author`, `claims`, `agent`, `generation` and `attempt` say where,
-    and verified for whom. `checkpoint` is what this agent last saved in this run, and `resource` is what its
-    `resource=` yielded.
+    `text`, `files`, `metadata` and `silent` are what was sent, and `run_metadata` is the root run's. Both
+    kinds of metadata are a caller's word, not to be trusted. `run_id`, `run_info`, `space`, `author`,
+    `claims`, `agent`, `generation` and `attempt` say where, and verified for whom. `allowed_tools` are those
+    whose approval was remembered for that author when the turn began. `checkpoint` is what this agent last
+    saved in this run, and `resource` is what its `resource=` yielded.
     """
 
     def __init__(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resource: Any) -> None:
@@ -122,11 +136,12 @@ class Turn(Work):
         offer, assignment = job.offer, job.assignment
         self.text = assignment.message.text
         self.files = tuple(part for part in assignment.message.parts if isinstance(part, File))
-        self.metadata: Any = assignment.metadata
+        self.allowed_tools = assignment.allowed_tools
         self.silent = assignment.silent
         self.agent, self.generation, self.attempt = offer.name, assignment.generation, offer.attempt
         self.checkpoint: Any = assignment.checkpoint
         self.resource = resource
+        self._steered_before = assignment.steering
         self._tools = {} if self.silent else tools
 
     async def history(self) -> list[Message]:
@@ -145,8 +160,12 @@ class Turn(Work):
         )
 
     async def take_steering(self) -> list[Message]:
-        """Move the waiting `steer` messages into the transcript, and return them."""
-        ids = await self._job.operations.do(w.TakeSteering())
+        """Move the waiting `steer` messages into the transcript, and return them.
+
+        The first call of a later attempt also returns what the earlier attempts took.
+        """
+        taken = await self._job.operations.do(w.TakeSteering())
+        ids, self._steered_before = self._steered_before + taken, ()
         return [await self._job.ask(GetMessage(self.run_id, id, True)) for id in ids]
 
     async def write(self, text: str, *, kind: Literal["text", "reasoning"] = "text") -> None:
@@ -217,7 +236,10 @@ class Turn(Work):
         return (await self._job.perform(w.Ask(prompt, plain, to_json(data, "data"), key))).value
 
     async def save_checkpoint(self, value: Any) -> None:
-        """Store this agent's own JSON state in this run. An edit rolls it back with the transcript."""
+        """Store this agent's own JSON state in this run. An edit rolls it back with the transcript.
+
+        A silent turn's is not stored.
+        """
         value = to_json(value, "The checkpoint")
         await self._job.operations.do(w.SaveCheckpoint(value))
         self.checkpoint = value
@@ -230,8 +252,8 @@ class Turn(Work):
         await self._job.ask(w.AddUsage(*where, input_tokens, output_tokens, model))
 
     async def set_title(self, text: str) -> None:
-        """Set the run's title."""
-        await self._job.operations.do(w.SetTitle(text))
+        """Set the run's title, unless a person has given it one. Only its first 1,000 characters are kept."""
+        await self._job.operations.do(w.SetTitle(text[:TITLE_CHARS]))
 
 
 def sendable(call: ToolCall, job: Job) -> ToolCall:

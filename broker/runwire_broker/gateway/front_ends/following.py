@@ -18,7 +18,7 @@ from runwire_broker.gateway.visits import Visit
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 from runwire_protocol.parts import PROSE
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL, ending_of
 from runwire_protocol.topics import run_topic
 
 QUEUED_CHARS = 256 * KIB
@@ -183,7 +183,7 @@ class _Cursor:
         approvals = [question for question in approvals if call_id(question) in rounds]
         asked = set(map(call_id, approvals))
         blocked = any(rounds[id] & out <= asked for id in asked)
-        ending = None if self._open or is_live(state) else _ending(state)
+        ending = None if self._open or is_live(state) else ending_of(state.turns)
         return update._replace(approvals=approvals, questions=questions, blocked=blocked, ending=ending)
 
 
@@ -196,8 +196,3 @@ def split_questions(state: RunState) -> tuple[list[Question], list[Question]]:
     """The approvals of the run's own calls, and the rest. A child's call is not in this transcript."""
     own = {question.id for question in state.questions if question.call and question.run_id == state.id}
     return [q for q in state.questions if q.id in own], [q for q in state.questions if q.id not in own]
-
-
-def _ending(state: RunState) -> Ending:
-    endings = (Ending(t.state, t.reason, t.error) for t in state.turns if t.state != "completed")
-    return next(endings, Ending("completed"))

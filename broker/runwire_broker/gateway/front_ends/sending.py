@@ -68,7 +68,9 @@ async def submit(
 
     async def send(id: str, replaces: str | None = None) -> tuple[Run, str]:
         options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
-        sent = await visit.send(run, prompt.text, to=visit.path["agent"], earlier=earlier, **options)
+        sent = await visit.send(
+            run, visit.message(prompt.text, to=visit.path["agent"], earlier=earlier, **options)
+        )
         return run, sent.id
 
     if not again:

@@ -26,11 +26,12 @@ async def state_of(run: Run) -> RunState | None:
 
 
 async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
-    """Every message, the newest first, as views get them."""
+    """Every message, the newest first, as views get them. Front ends have no place for one to a child."""
     page = list(state.messages)
     while page:
         for message in reversed(page):
-            yield message
+            if not message.to_run_id:
+                yield message
         page = await run.history(before=page[0].id)
 
 

@@ -1,0 +1,48 @@
+"""Whom a message is for: one of the run's agents, one of its children, or all. Names ignore letter case."""
+
+import re
+from itertools import islice
+
+from runwire_actors.rules import children
+from runwire_actors.rules.records import Child
+from runwire_actors.rules.run import Run
+from runwire_protocol.commands import SendMessage
+from runwire_protocol.errors import RunwireError
+
+NAMES_LISTED = 20
+
+_MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?]|\Z)([,;!?]{0,9}\s)?")
+
+
+def recipient(run: Run, send: SendMessage) -> str | Child | None:
+    if send.to:
+        if found := _named(run, send.to):
+            return found
+        raise _nobody(run, send.to, "")
+    if not (run.head.mentions and (mention := _MENTION.match(send.text))):
+        return None
+    word, has_space = mention.groups()
+    found = _named(run, word) or _named(run, word.rstrip(".:-"))
+    if send.replaces:  # an edit stays in the run that it edits
+        return found if isinstance(found, str) else None
+    if not (found or send.mode or send.silent) and has_space and children.any_live(run):
+        raise _nobody(run, word, " Nothing was sent. If it is no name, start with another word.")
+    return found
+
+
+def _named(run: Run, name: str) -> str | Child | None:
+    if name in run.head.agents:
+        return name
+    agents = (agent for agent in run.head.agents if agent.lower() == name.lower())
+    return next(agents, None) or run.named_children.get(name.lower())
+
+
+def _nobody(run: Run, name: str, advice: str) -> RunwireError:
+    live = (child.shown.name for child in run.children.values() if children.is_live(child))
+    listed = ", ".join(islice(live, NAMES_LISTED)) + (", and more" if next(live, None) else "")
+    return RunwireError(
+        "not_found",
+        f"Run {run.id!r} has no agent or child {name!r}. Its agents: {', '.join(run.head.agents)}."
+        + (f" Its live children: {listed}." if listed else "")
+        + advice,
+    )

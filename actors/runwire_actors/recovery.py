@@ -5,10 +5,11 @@ A space that is asked for goes first. So nobody waits for all of a broker's runs
 
 import asyncio
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from runwire_actors.mail import Cascade, Mail
-from runwire_actors.rules.notices import Notice, Tick
+from runwire_actors.rules.notices import JobExpired, Notice, Tick
+from runwire_actors.run_actor import RunActor
 from runwire_actors.storage import OUTBOX, RESTORED_KEY, Erase
 from runwire_protocol import wire
 from runwire_protocol.commands import GetRefusedWrites
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
 SPACES_AT_ONCE = 8
+
+
+class Departures(NamedTuple):
+    """The workers that are known to have gone with the last broker, and whether they quit or crashed."""
+
+    includes: Callable[[str], bool] = lambda worker: False
+    quit: bool = False
 
 
 class Remains:
@@ -39,8 +47,8 @@ class Remains:
 
 
 class Recovery:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: "Runtime", departures: Departures) -> None:
+        self._runtime, self._departures = runtime, departures
         self.spaces: dict[str, Remains] = {}
         """Those that are not recovered. Nothing may be decided in them, or it would overtake the outbox."""
 
@@ -77,9 +85,8 @@ class Recovery:
         def on_woken(_: object = None) -> None:
             nonlocal asleep
             if not (asleep := asleep - 1):
-                self._runtime.post.redeliver(
-                    space, remains.mails(), Cascade(restored=remains.restored), on_delivered
-                )
+                mails = [*remains.mails(), *self._losses(space, remains.runs)]
+                self._runtime.post.redeliver(space, mails, Cascade(restored=remains.restored), on_delivered)
 
         def on_delivered() -> None:
             """The dispatcher must know its jobs first, or a heartbeat that waits would cancel them."""
@@ -90,6 +97,15 @@ class Recovery:
         for run in remains.runs:
             self._runtime.deliver(space, run_topic(run), Mail(GetRefusedWrites(run), on_woken))
         on_woken()
+
+    def _losses(self, space: str, runs: list[str]) -> Iterator[tuple[str, Mail]]:
+        """Take jobs from workers that have gone, before anyone can approve a call of a turn that is over."""
+        for topic in map(run_topic, runs):
+            actor = self._runtime.actors[space, topic]
+            assert isinstance(actor, RunActor)
+            for job in (*actor.run.calls.values(), *actor.run.turns.values()):
+                if job.holder and self._departures.includes(job.holder):
+                    yield topic, Mail(JobExpired(job.id, job.attempt, "worker_lost", self._departures.quit))
 
     def _finish(self, space: str) -> None:
         for then in self.spaces.pop(space).waiting:

@@ -16,7 +16,7 @@ from runwire_actors.journal import Journal
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
 from runwire_actors.reading import FindQueues
-from runwire_actors.recovery import Recovery
+from runwire_actors.recovery import Departures, Recovery
 from runwire_actors.retention import keep_sweeping
 from runwire_actors.rules.notices import Tick
 from runwire_actors.run_actor import RunActor
@@ -39,7 +39,9 @@ LONGEST_TICK_S = 0.25
 
 
 class Runtime:
-    def __init__(self, store: Store, limits: Limits, outlet: Outlet, figures: Figures) -> None:
+    def __init__(
+        self, store: Store, limits: Limits, outlet: Outlet, figures: Figures, departures: Departures
+    ) -> None:
         self.store, self.limits, self.outlet = store, limits, outlet
         self.figures, self.counts = figures, figures.counts
         shortest = min(
@@ -54,7 +56,7 @@ class Runtime:
         self.actors: dict[tuple[str, str], TopicActor] = {}
         self.working: dict[tuple[str, str], dict[str, None]] = {}
         """The children that are working in each tree, by space and root."""
-        self.recovery = Recovery(self)
+        self.recovery = Recovery(self, departures)
         self.open = asyncio.Event()
         """Set once it knows what there is to recover. Until then it takes only queries."""
         self._closed = False

@@ -4,13 +4,16 @@ import asyncio
 import os
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
+from functools import partial
 from typing import Any, Self
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runwire.addresses import Address
+from runwire.agents.presence import has_left, this_process
 from runwire.data_folder import Holder
 from runwire.extras import needs
+from runwire_actors.recovery import Departures
 from runwire_actors.storage import Store
 from runwire_broker.cluster.tenure import Alone, Tenure
 from runwire_broker.gateway.app import Gateway
@@ -63,9 +66,12 @@ class Broker:
         if self._settings.advertise:  # a node that has lost its `store` would serve an empty one in its place
             raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
-        holder = Holder(self._listeners.own_url)
+        holder = Holder(self._listeners.own_url, this_process())
         store = stack.enter_context(closing(SqliteStore(self._settings.folder, holder)))
-        self._attach(store, Alone(store))
+        stack.callback(store.lock.announce, replace(holder, closed=True))
+        last = store.lock.previous
+        departures = Departures(partial(has_left, last.process), last.closed) if last else None
+        self._attach(store, Alone(store), departures)
         await self._serve(stack)
 
     async def _start_as_node(self, stack: AsyncExitStack) -> None:
@@ -89,8 +95,10 @@ class Broker:
         stack.callback(listeners.close)
         self.url, self.events_url = str(listeners.address), str(listeners.events_address)
 
-    def _attach(self, store: Store, tenure: Tenure) -> None:
-        self._server = Server(store, self._settings.limits, self._listeners.send, self._broadcast, tenure)
+    def _attach(self, store: Store, tenure: Tenure, departures: Departures | None = None) -> None:
+        self._server = Server(
+            store, self._settings.limits, self._listeners.send, self._broadcast, tenure, departures
+        )
         self._server.events_port = self._listeners.events_address.port
 
     async def _serve(self, stack: AsyncExitStack) -> None:

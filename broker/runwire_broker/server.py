@@ -9,6 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from runwire_actors.mail import Mail
+from runwire_actors.recovery import Departures
 from runwire_actors.runtime import Runtime
 from runwire_actors.storage import Store
 from runwire_broker.cluster.tenure import Alone, Tenure
@@ -59,6 +60,7 @@ class Server:
         send: Callable[[bytes, bytes], object],
         broadcast: Callable[[bytes], object],
         tenure: Tenure | None = None,
+        departures: Departures | None = None,
     ) -> None:
         self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
         self._tenure = tenure or Alone(store)
@@ -66,7 +68,9 @@ class Server:
         self.events_port = 0
         self.address = ""
         """Its name in the map, if it is a node."""
-        self._terms = Terms(store, limits, self._tenure, self, self._refuse_unanswered)
+        self._terms = Terms(
+            store, limits, self._tenure, self, self._refuse_unanswered, departures or Departures()
+        )
         self.counts, self.started = self._terms.figures.counts, self._terms.started
         self._peers: dict[bytes, Peer] = {}
         self._to_flush: dict[bytes, Peer] = {}

@@ -6,6 +6,7 @@ from functools import partial
 
 from runwire_actors.figures import Figures
 from runwire_actors.mail import Outlet
+from runwire_actors.recovery import Departures
 from runwire_actors.runtime import Runtime
 from runwire_actors.storage import Store, StoreError
 from runwire_broker.cluster.tenure import Reassigned, Tenure
@@ -29,11 +30,17 @@ class Terms:
     """`refuse` answers every request that a runtime had taken when it was dropped."""
 
     def __init__(
-        self, store: Store, limits: Limits, tenure: Tenure, outlet: Outlet, refuse: Callable[[Failure], None]
+        self,
+        store: Store,
+        limits: Limits,
+        tenure: Tenure,
+        outlet: Outlet,
+        refuse: Callable[[Failure], None],
+        departures: Departures,
     ) -> None:
         self._tenure, self._refuse = tenure, refuse
         self.figures = Figures()
-        self._new_runtime = partial(Runtime, store, limits, outlet, self.figures)
+        self._new_runtime = partial(Runtime, store, limits, outlet, self.figures, departures)
         self.runtime = self._new_runtime()
         self.started = self.runtime.open
         """Set when the first runtime has opened, or has failed."""

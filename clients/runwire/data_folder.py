@@ -24,6 +24,9 @@ class Holder(msgspec.Struct, frozen=True):
 
     url: str
     """How a process of the same user and machine connects, with `?key=` if the broker has a key file."""
+    process: str
+    closed: bool = False
+    """Whether it let go of the folder in good order."""
 
 
 class FolderLock:

@@ -73,7 +73,7 @@ def test_looking_for_a_broker_never_keeps_one_from_starting(tmp_path):
     try:
         for port in range(500, 0, -1):
             with closing(FolderLock(tmp_path)) as lock:
-                lock.announce(holder := Holder(f"tcp://127.0.0.1:{port}"))
+                lock.announce(holder := Holder(f"tcp://127.0.0.1:{port}", "process"))
                 assert live_holder(tmp_path) == holder
     finally:
         done.set()

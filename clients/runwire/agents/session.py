@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runwire.agents.agent import Agent
 from runwire.agents.job import Job
+from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot
 from runwire.agents.tools import Tool
@@ -18,7 +19,6 @@ from runwire.connection import ANY_NODE, Connection
 from runwire.line import Flight, Line
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.ids import new_id
 from runwire_protocol.logs import log
 
 LONGEST_BEAT_S = 1.0
@@ -35,7 +35,7 @@ class Session:
         slots: int,
         resources: Resources,
     ) -> None:
-        self.id = f"worker-{new_id()}"
+        self.id = new_worker_id()
         self.accepted = asyncio.Event()
         """Set once every node has heard what this worker offers."""
         self.ended = asyncio.Event()
@@ -59,7 +59,8 @@ class Session:
         beating = asyncio.create_task(self._keep_beating())
         beating.add_done_callback(lambda _: self._drained.set())
         try:
-            await self._drained.wait()
+            with serving_as(self.id):
+                await self._drained.wait()
             if beating.done():
                 beating.result()
         finally:

@@ -3,13 +3,12 @@
 import sys
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
 import runwire
 from runwire import Question, RunState, RunwireError
 from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
-from runwire_cli.questions import asking, spelling, what_fits
+from runwire_cli.questions import asking, diff_block, parse_arguments, spelling, what_fits
 from runwire_cli.terminal import one_line, print_json
 
 _VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -29,6 +28,9 @@ async def answer(
     arguments: Annotated[
         str | None, typer.Option(metavar="JSON", help="Approve the call with these in place of its own.")
     ] = None,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Also approve this tool's later calls, in the run and below.")
+    ] = False,
     url: Url = None,
     data: DataFolder = None,
     space: Space = "default",
@@ -39,6 +41,10 @@ async def answer(
     *named, typed = words
     if len(named) > 1:
         raise typer.BadParameter("Put an answer of several words in quotes.")
+    try:
+        changed = None if arguments is None else parse_arguments(arguments)
+    except RunwireError as error:
+        raise typer.BadParameter(error.message, param_hint="--arguments") from None
     async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         state = await run.state()
@@ -49,22 +55,19 @@ async def answer(
         # Only the broker knows why a question is not open.
         value = _value(questions[id], typed) if id in questions else typed
         if value is True and not named and questions[id].call and sys.stdin.isatty():
-            # It may not be the one that the person has read.
-            print(one_line(asking(await run._whole(questions[id]))), file=sys.stderr)
-            if not typer.confirm("Approve this?", err=True):
-                raise RunwireError("invalid", "Not answered.")
-        await run.answer(id, value, note=note, arguments=_object(arguments))
+            _confirm(await run._whole(questions[id]), remember=remember)
+        await run.answer(id, value, note=note, arguments=changed, remember=remember)
     if json:
         print_json({"id": id, "value": value})
     else:
-        print(f"Answered {id}: {one_line(spelling(value))}", flush=True)
+        print(f"Answered {id}: {one_line(spelling(value))}{', always' if remember else ''}", flush=True)
 
 
-def _object(typed: str | None) -> dict[str, Any] | None:
-    try:
-        return None if typed is None else msgspec.json.decode(typed, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise typer.BadParameter('--arguments takes a JSON object, such as {"amount": 10}.') from None
+def _confirm(question: Question, *, remember: bool) -> None:
+    """An approval that was not named may not be the one that the person has read."""
+    print(f"{one_line(asking(question))}\n{diff_block(question)}", end="", file=sys.stderr)
+    if not typer.confirm(f"Approve this{', and all its later calls' if remember else ''}?", err=True):
+        raise RunwireError("invalid", "Not answered.")
 
 
 def _only_question(state: RunState) -> str:

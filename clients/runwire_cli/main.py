@@ -12,6 +12,7 @@ import typer
 
 from runwire import RunwireError
 from runwire_cli import logs
+from runwire_cli.allowed import allowed
 from runwire_cli.answer import answer
 from runwire_cli.cluster import cluster
 from runwire_cli.keygen import keygen
@@ -84,7 +85,7 @@ _add_configured("mark-restored", "Halt the unfinished work in a store that you h
 app.command()(keygen)
 app.command()(worker)
 app.command()(stress)
-for _command in (send, answer, tail, stop, ls, show, why, rm, rm_space, cluster, tui):
+for _command in (send, answer, allowed, tail, stop, ls, show, why, rm, rm_space, cluster, tui):
     _add_client(_command)
 
 

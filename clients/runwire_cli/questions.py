@@ -3,7 +3,10 @@
 import shlex
 from typing import Any
 
-from runwire import Question, Run, ToolCall
+import msgspec
+
+from runwire import Question, Run, RunwireError, ToolCall
+from runwire_cli.diffs import diff_lines
 from runwire_protocol.values import as_text
 
 LONG_CHARS = 200
@@ -28,6 +31,26 @@ def asking(question: Question) -> str:
 def how_to_answer(run: Run, question: Question) -> str:
     space = "" if run._space == "default" else f" --space {shlex.quote(run._space)}"
     return f"answer with `runwire answer{space} {run.id} {question.id} VALUE`: {what_fits(question)}"
+
+
+def other_ways(question: Question) -> str:
+    """The flags that an approval takes, if any."""
+    ways = ["--remember to always allow it"] * question.rememberable
+    ways += ["--arguments JSON to change the call"] * question.editable
+    return f"to yes, add {', or '.join(ways)}" if ways else ""
+
+
+def diff_block(question: Question) -> str:
+    """The diff as whole lines, indented so that none can pass for a speaker or a note."""
+    return "".join(f"  {line}\n" for line in diff_lines(question))
+
+
+def parse_arguments(typed: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(typed, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        advice = 'The arguments must be a JSON object, such as {"amount": 10}.'
+        raise RunwireError("invalid", f"{advice} {error}.") from None
 
 
 def what_fits(question: Question) -> str:

@@ -8,6 +8,7 @@ import runwire
 from runwire import RunSummary
 from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.screen import Screen
+from runwire_cli.status import run_status, turn_status
 from runwire_cli.terminal import duration, one_line, print_json, print_table, say
 from runwire_protocol.state import TERMINAL
 
@@ -36,7 +37,7 @@ async def ls(
 def _row(run: RunSummary, now: float) -> tuple[str, ...]:
     age = "-" if run.started_at is None else duration(now - run.started_at)
     updated = f"{duration(now - run.updated_at)} ago"
-    return run.id, run.activity, age, str(run.pending_count), updated, one_line(run.title or "", 60)
+    return run.id, run_status(run), age, str(run.pending_count), updated, one_line(run.title or "", 60)
 
 
 async def show(
@@ -58,11 +59,10 @@ async def show(
         facts = {
             "run": state.id,
             "title": state.title,
-            "activity": state.activity,
+            "activity": run_status(state),
             "agents": ", ".join(name + " (muted)" * (name in state.muted) for name in state.agents),
-            "turns": ", ".join(
-                f"{t.agent} {t.state} for {duration(client.now() - t.started_at)}" for t in live
-            ),
+            "turns": ", ".join(f"{turn_status(t)} for {duration(client.now() - t.started_at)}" for t in live),
+            "allowed": ", ".join(state.allowed_tools),
             "tokens": f"{state.usage.input_tokens:,} in, {state.usage.output_tokens:,} out",
         }
         print(*(f"{name:10}{one_line(fact)}\n" for name, fact in facts.items() if fact), sep="", flush=True)

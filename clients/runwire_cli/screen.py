@@ -16,8 +16,9 @@ from runwire import (
     ToolResult,
 )
 from runwire.pieces import Piece
-from runwire_cli.questions import asking, how_to_answer
+from runwire_cli.questions import asking, diff_block, how_to_answer, other_ways
 from runwire_cli.reader import Reader
+from runwire_cli.status import recipient, run_status, turn_status
 from runwire_cli.terminal import Cursor, inert, one_line
 from runwire_protocol.values import as_text
 
@@ -37,9 +38,11 @@ class Screen:
         self._held: dict[str, Text | Reasoning] = {}
         """For each message that has started and not ended, the prose that waits for its turn."""
         self._rows: dict[str, str] = {}
+        self._agents: tuple[str, ...] = ()
 
     async def draw(self, state: RunState) -> None:
         """Print what `state` has that the last one had not."""
+        self._agents = state.agents
         crowded = sum(message.status == "streaming" for message in state.messages) > 1
         for piece in await self._reader.read(state.messages):
             self._draw_piece(piece, crowded)
@@ -52,6 +55,7 @@ class Screen:
         for id, row in rows.items():
             if self._rows.get(id) != row:
                 self._note(await in_full(self._run, state, id, row), "yellow", most=None)
+                self._write(diff_under(state, id))
         self._rows = rows
 
     def close(self) -> None:
@@ -96,7 +100,7 @@ class Screen:
         if self._speaker != (message.id, part.type):
             self.close()
             self._speaker = message.id, part.type
-            label = _name(message) + (" (thinking)" if thinking else "")
+            label = one_line(_name(message) + recipient(message, self._agents)) + " (thinking)" * thinking
             self._write(f"{label}: ", _COLORS.get(message.role, "bold"))
         # Further lines are indented, so that no text can pass for another speaker or for a note.
         text = ("" if Cursor.mid_line else "  ") + inert(part.text).replace("\n", "\n  ")
@@ -139,15 +143,21 @@ def describe(part: Part, who: str) -> str:
 
 
 def waiting_rows(run: Run, state: RunState) -> dict[str, str]:
-    """The sub-agents and open questions, which explain why an answer is not coming yet."""
-    rows = {}
+    """The resources, sub-agents and open questions, which explain why an answer is not coming yet."""
+    rows = {f"resource {turn.id}": turn_status(turn) for turn in state.turns if turn.awaits_resource}
     for child in state.children:
-        activity = child.activity.replace("_", " ")
-        rows[f"child {child.run_id}"] = f"sub-agent {child.name} ({child.run_id}) is {activity}"
+        rows[f"child {child.run_id}"] = f"sub-agent {child.name} ({child.run_id}) is {run_status(child)}"
     for question in state.questions:
         rows[f"question {question.id}"] = asking(question)
         rows[f"how {question.id}"] = how_to_answer(run, question)
+        if ways := other_ways(question):
+            rows[f"ways {question.id}"] = ways
     return rows
+
+
+def diff_under(state: RunState, id: str) -> str:
+    """What is printed under a row."""
+    return "".join(diff_block(question) for question in state.questions if id == f"question {question.id}")
 
 
 async def in_full(run: Run, state: RunState, id: str, row: str) -> str:

@@ -1,7 +1,8 @@
 """`runwire send`: send a message, and print its answer as it comes."""
 
 import asyncio
-from contextlib import suppress
+import sys
+from contextlib import AsyncExitStack, suppress
 from itertools import dropwhile
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from runwire.pieces import fetch
 from runwire_cli.answer_text import Answer
 from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
 from runwire_cli.reader import Reader, next_state, watching
-from runwire_cli.screen import in_full, waiting_rows
+from runwire_cli.screen import diff_under, in_full, waiting_rows
 from runwire_cli.terminal import print_json, say
 from runwire_protocol.commands import Mode
 
@@ -22,7 +23,10 @@ async def send(
     run_id: RunId,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
     agent: Annotated[
-        str | None, typer.Option(help="Who answers. For a new run, by default the only agent on offer.")
+        str | None,
+        typer.Option(
+            help="The agent or sub-agent that answers. For a new run, by default the only agent on offer."
+        ),
     ] = None,
     mode: Annotated[Mode | None, typer.Option(help="What happens if the run is busy.")] = None,
     url: Url = None,
@@ -35,23 +39,33 @@ async def send(
     async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
         offered = await client.agents()
         run = await _find_or_create(client, run_id, agent, offered)
-        async with watching(run) as view:
+        async with AsyncExitStack() as views:
+            view = await views.enter_async_context(watching(run))
             before = view.state
             sent = await run.send(text, mode=mode, to=agent)
+            if sent.run_id == run.id:
+                _say_who_is_missing(view.state, agent, offered)
+            else:
+                say(f"It went to the sub-agent in {sent.run_id}.")
+                await views.aclose()
+                run = client.run(sent.run_id)
+                view = await views.enter_async_context(watching(run))
+                before = view.state
             if sent.generation is None:
                 say("The run is busy, so the message is queued.")
-            for name in view.state.agents:
-                if name not in offered and (name == agent if agent else name not in view.state.muted):
-                    say(f"No worker offers {name!r} yet. Waiting for one: start it with `runwire worker`.")
             exchange = _Exchange(run, before, sent, None if json else Answer(named=len(before.agents) > 1))
             messages = await exchange.follow(view)
     if json:
         print_json(messages)
     for turn in exchange.turns.values():
-        if turn.state == "failed":
-            raise RunwireError(
-                "turn_ended", f"{turn.agent}: {TurnEnded(turn.state, turn.reason, turn.error)}"
-            )
+        if turn.state == "failed":  # but another agent answered, or `follow` would have raised
+            say(f"{turn.agent}: {TurnEnded(turn.state, turn.reason, turn.error)}")
+
+
+def _say_who_is_missing(state: RunState, agent: str | None, offered: list[str]) -> None:
+    for name in state.agents:
+        if name not in offered and (name.lower() == agent.lower() if agent else name not in state.muted):
+            say(f"No worker offers {name!r} yet. Waiting for one: start it with `runwire worker`.")
 
 
 async def _find_or_create(client: Client, id: str, agent: str | None, offered: list[str]) -> Run:
@@ -108,7 +122,8 @@ class _Exchange:
             self._earlier = {message.id for message in state.messages[: -len(since)]}
         if since and self._generation is None:
             answers = dropwhile(lambda message: message.role != "assistant", since)
-            if all(message.role != "user" for message in answers):  # or a later exchange may have begun
+            # After another message of a user, unless that went to a child, a later exchange may have begun.
+            if all(message.role != "user" or message.to_run_id for message in answers):
                 self._generation = max((turn.generation for turn in state.turns), default=None)
         self.turns |= {turn.id: turn for turn in state.turns if turn.generation == self._generation}
         if self._answer and self.turns:
@@ -120,4 +135,5 @@ class _Exchange:
         for id, row in rows.items():
             if self._rows.get(id) != row:
                 say(await in_full(self._run, state, id, row))
+                print(diff_under(state, id), end="", file=sys.stderr, flush=True)
         self._rows = rows

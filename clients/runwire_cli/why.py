@@ -10,7 +10,7 @@ from rich.tree import Tree
 import runwire
 from runwire import Wait
 from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
-from runwire_cli.questions import asking, how_to_answer
+from runwire_cli.questions import asking, diff_block, how_to_answer, other_ways
 from runwire_cli.screen import NOTE_CHARS
 from runwire_cli.terminal import duration, one_line, print_json
 from runwire_protocol.ids import parent_of
@@ -38,8 +38,9 @@ async def why(
         console.width = console.width if console.is_terminal else UNWRAPPED
         console.print(tree(run_id, waits, now))
         for question in state.questions:  # not in the tree, whose lines would get into a copied command
-            lines = asking(question), how_to_answer(run, question)
-            print("", *(one_line(line, NOTE_CHARS) for line in lines), sep="\n", flush=True)
+            print(f"\n{one_line(asking(question), NOTE_CHARS)}\n{diff_block(question)}", end="")
+            for line in filter(None, (how_to_answer(run, question), other_ways(question))):
+                print(one_line(line, NOTE_CHARS), flush=True)
     else:
         print(f"Nothing is unfinished in {run_id}.", flush=True)
 

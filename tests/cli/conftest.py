@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from runwire_protocol.parts import Part
+from tests.support.ui_fixtures import played, run, stage  # noqa: F401
 
 
 class Command:

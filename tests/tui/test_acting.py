@@ -110,16 +110,5 @@ async def test_a_mention_reaches_one_agent(ui, client, stage):
     async with ui("council") as terminal:
         await terminal.send("@critic, well?")
         await (await stage.turn("@critic, well?", "critic")).finish("Poor")
-        await terminal.shows("critic\n   Poor", "idle")
+        await terminal.shows("you → @critic", "critic\n   Poor", "idle")
     assert [agent for agent, _ in stage.started] == ["critic"]
-
-
-async def test_a_mention_reaches_a_child_which_can_be_opened(ui, stage, played):
-    await stage.spawn(played, "scout", background=True)
-    async with ui("chat") as terminal:
-        await terminal.shows("@scout working")
-        await terminal.send("@scout go left")
-        await (await stage.turn("@scout go left")).write("Going left")
-        await terminal.shows("Sent to the sub-agent scout", "helper running", without=["go left"])
-        await terminal.press("tab", "enter")
-        await terminal.shows("@scout go left", "Going left", without=["Sub-agents"])

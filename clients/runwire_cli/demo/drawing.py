@@ -13,6 +13,7 @@ from rich.text import Text
 
 import runwire
 from runwire_cli.demo.stage import Stage
+from runwire_cli.status import activity_of, run_status
 
 _NARROWEST_PANEL = 26
 
@@ -54,10 +55,11 @@ class Panels:
         return Panel(body, title=Text(stage.story.title, "bold"), width=width, border_style=colour)
 
     def _status(self, state: runwire.RunState | None) -> RenderableType:
-        if not state or state.activity == "idle":
+        if not state or activity_of(state) == "idle":
             return Text("idle" if state else "(not on screen)", "dim")
         turn = state.turns[-1]
-        self._spinner.update(text=Text(f"{turn.state} {time.time() - turn.started_at:.1f} s", "yellow"))
+        own = f"{turn.state} {time.time() - turn.started_at:.1f} s"
+        self._spinner.update(text=Text(run_status(state) if state.activity == "idle" else own, "yellow"))
         return self._spinner.render(time.monotonic())
 
 
@@ -80,7 +82,7 @@ def _conversation(state: runwire.RunState | None) -> Iterator[Text]:
         elif message.text:
             yield Text.assemble((f"{message.agent}: " if len(state.agents) > 1 else "", "bold"), message.text)
     for child in state.children:
-        done = child.activity == "idle"
-        yield Text(f"  {child.name}: {'ended' if done else child.activity}", "dim" if done else "yellow")
+        done = activity_of(child) == "idle"
+        yield Text(f"  {child.name}: {'ended' if done else run_status(child)}", "dim" if done else "yellow")
     yield from (Text(f"{entry.source}: pending", "magenta") for entry in state.pending)
     yield from (Text(f"{call.name}: running", "yellow") for call in state.calls)

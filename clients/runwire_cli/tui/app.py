@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.widgets import Footer, Static
 
 from runwire import Client, FeedState, RunSummary, RunwireError, TabState, View, Workspace, WorkspaceState
+from runwire_cli.status import activity_of
 from runwire_cli.tui.conversation import UNTITLED, Conversation
 from runwire_cli.tui.kept_views import KEPT_TABS, KeptViews
 from runwire_cli.tui.panels import ChildPanel
@@ -116,7 +117,7 @@ class TerminalUI(App[None]):
         def rank(place: int) -> tuple[bool, int]:
             tab, steps = tabs[place], abs(place - self._place)
             distance, row = min(steps, len(tabs) - steps), self._rows.get(tab.run_id or "")
-            return not (distance <= 1 or tab.unread or (row and row.activity != "idle")), distance
+            return not (distance <= 1 or tab.unread or (row and activity_of(row) != "idle")), distance
 
         return {tabs[place].id for place in sorted(range(len(tabs)), key=rank)[:KEPT_TABS]}
 

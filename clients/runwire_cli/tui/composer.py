@@ -1,30 +1,36 @@
 """Where the user types."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
 from typing import ClassVar, get_args
 
 from textual.binding import Binding
-from textual.events import Key
-from textual.widgets import TextArea
 
+from runwire import RunState
 from runwire_cli.terminal import inert
+from runwire_cli.tui.editor import Editor
 from runwire_protocol.commands import Mode
 
 _MODES: tuple[Mode | None, ...] = (None, *get_args(Mode))
+_MENTION = re.compile(r"\s*@([\w.:-]+)(?=[\s,;!?]|\Z)([,;!?]*\s)?")
 
 
-def mentioned(text: str, names: Iterable[str]) -> str | None:
-    """The name that a leading `@` is wholly followed by."""
-    word = "".join(text.split(maxsplit=1)[:1]).rstrip(",;!?")
-    return next((name for name in names if f"@{name}" in (word, word.rstrip(".:-"))), None)
+def mentioned(text: str, state: RunState, mode: Mode | None) -> str | None:
+    """Whom a leading `@name` means, also in a run that was made without `mentions`.
+
+    A mistyped name must not pass for a re-send and stop the sub-agents. It is given as it is, to be refused.
+    """
+    if not (found := _MENTION.match(text)):
+        return None
+    names = {name.lower() for name in (*state.agents, *(child.name for child in state.children))}
+    for word in (found[1], found[1].rstrip(".:-")):
+        if word.lower() in names:
+            return word
+    return found[1] if found[2] and state.live_below and not mode else None
 
 
-class Composer(TextArea):
-    BINDINGS: ClassVar = [
-        Binding("enter", "submit", "Send", show=False),
-        Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
-        Binding("ctrl+s", "next_mode", "Mode"),
-    ]
+class Composer(Editor):
+    BINDINGS: ClassVar = [Binding("ctrl+s", "next_mode", "Mode")]
 
     def __init__(self, submit: Callable[[], None]) -> None:
         hint = "Write a message. @name sends it to one agent or sub-agent."
@@ -33,13 +39,6 @@ class Composer(TextArea):
         self.editing: str | None = None
         """The pending entry whose text this is."""
         self._submit = submit
-
-    async def on_key(self, event: Key) -> None:
-        """Textual acts on a binding later than on a letter, which would reorder keys that come in a burst."""
-        bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
-        if bound and bound.node is self:
-            event.stop().prevent_default()
-            await self.run_action(bound.binding.action)
 
     def take(self) -> str:
         text, self.text, self.editing = self.text, "", None
@@ -54,9 +53,6 @@ class Composer(TextArea):
 
     def action_submit(self) -> None:
         self._submit()
-
-    def action_new_line(self) -> None:
-        self.insert("\n")
 
     def action_next_mode(self) -> None:
         self.mode = _MODES[(_MODES.index(self.mode) + 1) % len(_MODES)]

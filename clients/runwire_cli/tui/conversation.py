@@ -15,7 +15,7 @@ from textual.widgets import Static
 from runwire import Client, Message, Run, RunState, RunwireError, Tab, Text
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.composer import Composer, mentioned
-from runwire_cli.tui.panels import PendingPanel
+from runwire_cli.tui.panels import AllowedPanel, PendingPanel
 from runwire_cli.tui.question_panel import QuestionPanel, Told
 from runwire_cli.tui.run_pane import RunPane
 from runwire_protocol.commands import Mode
@@ -104,9 +104,7 @@ class Conversation(Vertical):
     ) -> None:
         try:
             state = state or await run.state()
-            to = mentioned(text, (*state.agents, *(child.name for child in state.children)))
-            if state.title == UNTITLED:
-                await run.update(title=one_line(text, 60))
+            to = mentioned(text, state, mode)
             sent = await run.send(text, id=id, mode=mode, to=to)
         except RunwireError as error:
             self._failed = {(run.id, text, mode): id} if error.code == "unreachable" else {}
@@ -114,8 +112,11 @@ class Conversation(Vertical):
             self.tell(f"Not sent. {error.message}")
         else:
             if sent.run_id != run.id:
-                self.tell(f"Sent to the sub-agent {to}. Open it to see the answer.")
-            with suppress(RunwireError):  # the tab was left meanwhile
+                verb = "Queued for" if sent.generation is None else "Sent to"
+                self.tell(f"{verb} the sub-agent {to or sent.run_id}. Open it to see the answer.")
+            with suppress(RunwireError):  # the tab was left meanwhile, or the next send gives the title
+                if state.title == UNTITLED:
+                    await run.update(title=one_line(text, 60))
                 await self.pane.catch_up()
         del self.pane.sending[id]
         self.pane.call_later(self.pane.redraw)
@@ -176,7 +177,16 @@ class Conversation(Vertical):
     def _answer(self, event: QuestionPanel.Answered) -> None:
         if self._run:
             self.pane.answered.add(event.question.id)
-            self.attempt(self._run.answer(event.question.id, event.value))
+            self.attempt(
+                self._run.answer(
+                    event.question.id, event.value, arguments=event.arguments, remember=event.remember
+                )
+            )
+
+    @on(AllowedPanel.Forgotten)
+    def _forget(self, event: AllowedPanel.Forgotten) -> None:
+        if self._run:
+            self.attempt(self._run.forget_approval(event.tool))
 
     def on_told(self, event: Told) -> None:
         self.tell(event.text)

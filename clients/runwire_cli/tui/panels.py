@@ -1,4 +1,4 @@
-"""What stands beside the transcript: pending entries and children. Neither takes the focus itself."""
+"""Beside the transcript: pending entries, children and allowed tools. None takes the focus itself."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from runwire import CallState, ChildState, Pending, RunState
+from runwire_cli.status import activity_of, run_status
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.rows import BROKEN
 
@@ -42,9 +43,9 @@ def call_row(call: CallState) -> Content:
 
 def child_row(child: ChildState) -> Content:
     sign, style = {"idle": ("·", "$text-muted"), "waiting_for_user": ("?", "$text-warning")}.get(
-        child.activity, ("▸", "$text-accent")
+        activity_of(child), ("▸", "$text-accent")
     )
-    activity = one_line(child.activity.replace("_", " "))
+    activity = one_line(run_status(child))
     return Content.assemble((f"{sign} ", style), f"@{one_line(child.name)} ", (activity, style))
 
 
@@ -83,10 +84,25 @@ class PendingPanel(Panel):
             self.post_message(self.Recalled(option.id))
 
 
+class AllowedPanel(Panel):
+    BINDINGS: ClassVar = [Binding("delete,backspace", "forget", "Forget")]
+
+    @dataclass
+    class Forgotten(Message):
+        tool: str
+
+    def show(self, tools: Sequence[str]) -> None:
+        self.fill("Always allowed", {tool: Content(one_line(tool)) for tool in tools})
+
+    def action_forget(self) -> None:
+        if (option := self.highlighted_option) and option.id:
+            self.post_message(self.Forgotten(option.id))
+
+
 class ChildPanel(Panel):
     BINDINGS: ClassVar = [Binding("enter", "select", "Open")]
 
     def show(self, children: Sequence[ChildState]) -> None:
-        shown = sorted(children, key=lambda child: child.activity == "idle")[:MOST_CHILDREN]
+        shown = sorted(children, key=lambda child: activity_of(child) == "idle")[:MOST_CHILDREN]
         title = "Sub-agents" + (f", {len(shown)} of {len(children):,}" if len(shown) < len(children) else "")
         self.fill(title, {child.run_id: contained(child_row, child) for child in shown})

@@ -12,6 +12,7 @@ from textual.widgets import Input, OptionList, SelectionList
 from textual.widgets.option_list import Option
 
 from runwire import RunSummary
+from runwire_cli.status import activity_of, run_status
 from runwire_cli.terminal import duration, one_line
 
 
@@ -59,10 +60,10 @@ class RunPicker(ModalScreen[str]):
 
 
 def _row(run: RunSummary, now: float) -> Content:
-    idle = run.activity == "idle"
-    when = f"{duration(now - run.updated_at)} ago" if idle else one_line(run.activity.replace("_", " "))
+    idle, ended = activity_of(run) == "idle", run.ending.state if run.ending else "idle"
+    when = f"{ended} {duration(now - run.updated_at)} ago" if idle else run_status(run)
     return Content.assemble(
-        (f"{when:17}", "$text-muted" if idle else "$text-accent"),
+        (f"{one_line(when):21} ", "$text-muted" if idle else "$text-accent"),
         f"{one_line(run.title, 60)}  " if run.title else "",
         (run.id, "$text-muted" if run.title else ""),
     )

@@ -44,8 +44,8 @@ def wrap(line: str, width: int) -> list[str]:
 class Block:
     """The rows of one message. If drawing it raises, it becomes one row that says so."""
 
-    def __init__(self, message: Message, width: int, *, folded: bool = True) -> None:
-        self.message, self.width, self.folded = message, width, folded
+    def __init__(self, message: Message, width: int, *, to: str = "", folded: bool = True) -> None:
+        self.message, self.width, self.to, self.folded = message, width, to, folded
         self.rows: list[Row] = []
         self._broken = False
         self._fence, self._line_start = message.open_fence, message.cut_line
@@ -84,7 +84,7 @@ class Block:
         if message.role != "tool":
             look = message.role if message.role in ("user", "assistant", "sending") else "context"
             name = message.agent or message.author or {"user": "you", "sending": "you · sending…"}.get(look)
-            self.rows += [Row("text", ""), Row(look, one_line(name or message.role, self.width))]
+            self.rows += [Row("text", ""), Row(look, one_line((name or message.role) + self.to, self.width))]
         self._settle()
         if dropped := message.dropped_chars - sum(p.dropped_chars for p in message.parts if not _is_prose(p)):
             remedy = "" if message.status == "streaming" else " ctrl+l loads them."

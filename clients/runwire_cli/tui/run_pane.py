@@ -24,9 +24,10 @@ from runwire import (
 )
 from runwire.pieces import fetch
 from runwire_cli.questions import spelling
+from runwire_cli.status import activity_of, run_status, turn_status
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.pages import Pages
-from runwire_cli.tui.panels import ChildPanel, PendingPanel
+from runwire_cli.tui.panels import AllowedPanel, ChildPanel, PendingPanel
 from runwire_cli.tui.question_panel import QuestionPanel, Told
 from runwire_cli.tui.tabs import Line, pulse
 from runwire_cli.tui.transcript import Transcript
@@ -57,6 +58,7 @@ class RunPane(Vertical):
         with Container(id="body"):
             yield self.transcript
             with Container(id="panels"):
+                yield AllowedPanel()
                 yield PendingPanel()
                 yield ChildPanel()
         yield QuestionPanel()
@@ -100,7 +102,9 @@ class RunPane(Vertical):
             entry.id for entry in (state.pending if state else ())
         }
         messages += [message for message in self._unconfirmed() if message.id not in known]
-        self.transcript.show(messages, pages.unfolded if pages else (), self._hint())
+        unfolded, agents = pages.unfolded if pages else (), state.agents if state else ()
+        self.transcript.show(messages, agents, unfolded, self._hint())
+        self.query_one(AllowedPanel).show(state.allowed_tools if state else ())
         self.query_one(PendingPanel).show(state)
         self.query_one(ChildPanel).show(state.children if state else ())
         self.query_one(QuestionPanel).show(
@@ -114,10 +118,12 @@ class RunPane(Vertical):
         """`row` is the run's in the status feed, which stands in until the snapshot is here."""
         if state := self.state:
             turns = [turn for turn in state.turns if turn.state not in TERMINAL]
-            activity, started_at = state.activity, min((turn.started_at for turn in turns), default=None)
-            doing = ", ".join(f"{turn.agent} {turn.state}" for turn in turns)
+            activity, started_at = activity_of(state), min((turn.started_at for turn in turns), default=None)
+            doing = ", ".join(map(turn_status, turns)) or run_status(state)
         else:
-            activity, started_at, doing = (row.activity, row.started_at, "") if row else ("idle", None, "")
+            activity, started_at, doing = (
+                (activity_of(row), row.started_at, "") if row else ("idle", None, "")
+            )
         if activity == "idle" and self._unconfirmed():
             activity, doing = "working", "sending"
         if activity == "idle":

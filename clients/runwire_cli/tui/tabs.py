@@ -9,11 +9,13 @@ from textual.message import Message
 from textual.widgets import Static
 
 from runwire import RunSummary, TabState
+from runwire_cli.status import activity_of
 from runwire_cli.terminal import duration, one_line
 
 SPINNER = Spinner("dots").frames
 FRAME_S = 0.1
 TITLE_CHARS = 22
+_ENDINGS = {"failed": ("✗ ", "$text-error"), "stopped": ("■ ", "$text-muted")}
 
 
 def pulse(activity: str, started_at: float | None, now: float, *, live: bool) -> Content:
@@ -24,6 +26,13 @@ def pulse(activity: str, started_at: float | None, now: float, *, live: bool) ->
     sign = "◌" if not live else "?" if asking else SPINNER[int(now / FRAME_S) % len(SPINNER)]
     age = "" if started_at is None else f" {duration(now - started_at)}"
     return Content.styled(f"{sign}{age} ", "bold $text-warning" if asking else "$text-accent")
+
+
+def _sign(row: RunSummary, now: float, *, live: bool) -> Content:
+    """What stands before a tab's title: that its run works, or that it ended badly."""
+    if activity_of(row) == "idle" and row.ending and row.ending.state in _ENDINGS:
+        return Content.styled(*_ENDINGS[row.ending.state])
+    return pulse(activity_of(row), row.started_at, now, live=live)
 
 
 class Line(Static):
@@ -54,7 +63,7 @@ class TabBar(Line):
             row = runs.get(tab.run_id or "")
             text = Content.assemble(
                 " ",
-                pulse(row.activity, row.started_at, now, live=live) if row else "",
+                _sign(row, now, live=live) if row else "",
                 ("● ", "$text-success") if tab.unread and tab.id != active else "",
                 one_line((row and row.title) or tab.run_id or "empty", TITLE_CHARS),
                 " ",

@@ -11,6 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from runwire import Message, Part
+from runwire_cli.status import recipient
 from runwire_cli.tui.rows import Block, Row
 
 _SPEAKERS = ("user", "assistant", "context", "sending")
@@ -43,12 +44,16 @@ class Transcript(ScrollView, can_focus=False):
         top = self.scroll_offset.y
         return self._blocks[self._place_of(top) : self._place_of(top + self.size.height - 1) + 1]
 
-    def show(self, messages: Sequence[Message], unfolded: Iterable[str] = (), hint: str = "") -> None:
+    def show(
+        self, messages: Sequence[Message], agents: Sequence[str], unfolded: Iterable[str], hint: str
+    ) -> None:
         """Draw these messages, and keep the reader's place. Streaming ones are kept up by `add`."""
         place = self._place_of(self.scroll_offset.y)
         top = self._blocks[place].message.id if place < len(self._blocks) else ""
         rows_into_top = self.scroll_offset.y - self._starts[place]
-        self._blocks = [self._block(message, message.id not in unfolded) for message in messages]
+        self._blocks = [
+            self._block(each, recipient(each, agents), each.id not in unfolded) for each in messages
+        ]
         self._places = {message.id: place for place, message in enumerate(messages)}
         self._hint = hint
         self._measure(0)
@@ -90,13 +95,13 @@ class Transcript(ScrollView, can_focus=False):
         if not new_value:
             self.post_message(self.Stale())
 
-    def _block(self, message: Message, folded: bool) -> Block:
+    def _block(self, message: Message, to: str, folded: bool) -> Block:
         if (place := self._places.get(message.id)) is not None:
             block = self._blocks[place]
             same = block.message.status == message.status == "streaming" or block.message == message
-            if same and (block.width, block.folded) == (self._wrap_width, folded):
+            if same and (block.width, block.to, block.folded) == (self._wrap_width, to, folded):
                 return block
-        return Block(message, self._wrap_width, folded=folded)
+        return Block(message, self._wrap_width, to=to, folded=folded)
 
     def _measure(self, first: int) -> None:
         del self._starts[first + 1 :]

@@ -22,8 +22,9 @@ def folder_of(run: RunInfo, *, within: Iterable[str | os.PathLike[str]]) -> Path
         raise TurnFailed('This chat has no folder. Set "folder" in its metadata to a path.')
     if not (os.path.isabs(named) or named.partition("/")[0] == "~"):
         raise TurnFailed(f"This chat's folder, {named!r}, is not a whole path. Start it with / or ~/.")
-    folder = _resolve(named)
-    if folder and any(map(folder.is_relative_to, allowed_folders(within))):
+    folder = real_folder(named)
+    allowed = filter(None, map(real_folder, each_path(within)))
+    if folder and any(map(folder.is_relative_to, allowed)):
         return folder
     # One answer for both, so that a caller cannot learn what exists elsewhere.
     raise TurnFailed(f"This chat's folder, {named!r}, does not exist or is not allowed. Choose another.")
@@ -34,13 +35,12 @@ def named_folder(run: RunInfo) -> object:
     return run.metadata.get("folder") if isinstance(run.metadata, dict) else None
 
 
-def allowed_folders(within: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """Those that exist, resolved. A lone path is one folder: its letters would include `/`."""
-    paths = [within] if isinstance(within, str | os.PathLike) else within
-    return list(filter(None, map(_resolve, paths)))
+def each_path(paths: Iterable[str | os.PathLike[str]]) -> Iterable[str | os.PathLike[str]]:
+    """A lone path is one: taken letter by letter, it would include `/`."""
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
-def _resolve(path: str | os.PathLike[str]) -> Path | None:
+def real_folder(path: str | os.PathLike[str]) -> Path | None:
     """The real path of a folder that exists. An empty path is none, though Python takes it for `.`."""
     with suppress(OSError, ValueError):
         # The first pass treats `missing/..` and `present/..` alike, but leaves links unresolved after a loop.

@@ -37,6 +37,12 @@ def worker(
             metavar="FOLDER", help="With --acp: one folder for all runs.", show_default="one for each"
         ),
     ] = None,
+    allow_folder: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FOLDER", help="With --acp: a chat's metadata may name a folder in this. It may repeat."
+        ),
+    ] = None,
     env: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="With --acp: a variable to pass on. It may repeat."),
@@ -58,8 +64,8 @@ def worker(
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
     with logs.of_service(log_level, log_format):
         served, agent = runwire.Worker(), name or "assistant"
-        if acp is None and (cwd is not None or env):
-            raise RunwireError("invalid", "--cwd and --env go only with --acp.")
+        if acp is None and (cwd is not None or allow_folder or env):
+            raise RunwireError("invalid", "--cwd, --allow-folder and --env go only with --acp.")
         match [target, openai, ag_ui, acp], [model, system]:
             case [str(target), None, None, None], [None, None] if name is None:
                 served = _import(target)
@@ -68,7 +74,9 @@ def worker(
             case [None, None, str(address), None], [None, None]:
                 _adapter("ag_ui").offer(served, address, name=agent)
             case [None, None, None, str(command)], [None, None]:
-                _adapter("acp").offer(served, command, cwd=cwd, env=env or (), name=agent)
+                _adapter("acp").offer(
+                    served, command, cwd=cwd, allow_folders=allow_folder or (), env=env or (), name=agent
+                )
             case _:
                 raise RunwireError(
                     "invalid",

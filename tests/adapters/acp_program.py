@@ -30,10 +30,9 @@ def answer(session, word, rest):
     def say(text="", kind="agent_message_chunk", **block):
         tell(sessionUpdate=kind, content=block or {"type": "text", "text": text})
 
-    def ask(id):
-        call = {"toolCallId": id, "title": "deploy"}
-        options = [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]
-        params = {"sessionId": session, "toolCall": call, "options": options}
+    def ask(id, kinds=("allow_once",), label=None, **call):
+        options = [{"optionId": str(n), "name": label or kind, "kind": kind} for n, kind in enumerate(kinds)]
+        params = {"sessionId": session, "toolCall": {"toolCallId": id, **call}, "options": options}
         send(id=id, method="session/request_permission", params=params)
 
     if word == "think":
@@ -51,6 +50,18 @@ def answer(session, word, rest):
         case "tell":
             for update in json.loads(rest):
                 tell(**update)
+        case "permit":  # it says the kind of the option that it is given
+            earlier, request = json.loads(rest)
+            for update in earlier:
+                tell(toolCallId="1", **update)
+            ask("1", **request)
+            chosen = hear()["result"]["outcome"].get("optionId")
+            tell(sessionUpdate="tool_call_update", toolCallId="1", status="completed")
+            say(request["kinds"][int(chosen)] if chosen else "cancelled")
+        case "work":
+            tell(sessionUpdate="tool_call", toolCallId="1", title="build", status="in_progress")
+            hear() if rest == "on" else os._exit(3)
+            return "cancelled"
         case "print":
             print(rest, flush=True)
         case "refuse":
@@ -65,9 +76,9 @@ def answer(session, word, rest):
             say("Late")
             return "cancelled"
         case "ask":
-            ask("open")
+            ask("open", title="deploy")
             hear(), hear()
-            ask("late")
+            ask("late", title="deploy")
             hear()
             return "cancelled"
         case "deaf":

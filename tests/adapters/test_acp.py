@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from runwire import File, Reasoning, RunwireError, Text, Worker
+from runwire import File, Message, Reasoning, RunwireError, Text, Worker
 from runwire.adapters import acp, acp_process
+from runwire.adapters.acp_prompts import Memory
 from runwire.folders import state_folder
 from tests.adapters import acp_program
 from tests.adapters.conversation import answer, failure, results
@@ -129,6 +130,28 @@ async def test_a_failure_mid_answer_keeps_the_text_and_the_next_send_has_it(run,
     assert told(heard("session/prompt")[-1]) == [text, "Half", "Again"]
 
 
+async def test_the_turn_after_a_failed_one_has_another_process(run, heard):
+    await failure(run, "refuse No")
+    await answer(run)
+    failed, again = heard("session/prompt")
+    assert again["pid"] != failed["pid"]
+
+
+async def test_a_call_shows_while_it_runs_and_when_its_program_dies_at_once(run):
+    await run.send("work on")
+    await until(run, lambda state: state.calls)
+    await run.stop()
+    await failure(run, "work once")
+    assert [(name, failed) for name, _, failed in await results(run)] == [("build", True)] * 2
+
+
+def test_a_new_session_is_asked_the_users_message_also_when_context_follows_it():
+    history = [Message(str(n), role) for n, role in enumerate(["user", "user", "context", "context"])]
+    assert Memory("new").divide(history) == (history[:1], history[1:])
+    history[1] = Message("1", "assistant")
+    assert Memory("new").divide(history) == (history[:2], history[2:])
+
+
 async def test_updates_after_a_cancel_are_in_no_answer(run, heard):
     await start_speaking(run, "hold")
     await answer(run, "Again")
@@ -171,6 +194,67 @@ def test_a_bad_command_is_refused_with_its_cause(worker, command, cause):
 
 async def where(run):
     return json.loads((await answer(run, "where")).text.removeprefix("Half"))
+
+
+@pytest.fixture
+async def code(worker, serve, tmp_path):
+    """The folder that chats may work in."""
+    for name in ("code/a", "code/b", "shared"):
+        (tmp_path / name).mkdir(parents=True)
+
+    @worker.agent
+    async def lead(turn):
+        return await (await turn.spawn("assistant", "where", metadata={"folder": "/"})).result()
+
+    command = [sys.executable, "-IS", acp_program.__file__]
+    acp.offer(worker, command, cwd=tmp_path / "shared", allow_folders=[tmp_path / "code"])
+    await serve(worker)
+    return tmp_path / "code"
+
+
+async def test_each_turn_works_in_the_folder_that_its_chat_names_then(code, client):
+    run = await client.create_run(agents=["assistant"], metadata={"folder": f"{code}/a"})
+    assert (await where(run))[0] == f"{code}/a"
+    await run.update(metadata={"folder": f"{code}/b"})
+    assert (await where(run))[0] == f"{code}/b"
+    await run.update(metadata={"folder": f"{code}/.."})
+    assert "not allowed" in await failure(run, "where")
+    await run.update(metadata={})
+    assert (await where(run))[0] == str(code.parent / "shared")
+
+
+async def test_no_process_starts_for_a_folder_that_is_not_allowed(code, client):
+    run = await client.create_run(agents=["assistant"], metadata={"folder": str(code.parent)})
+    assert "not allowed" in await failure(run)
+    assert not list(code.parent.rglob("heard.jsonl"))
+
+
+async def test_a_sub_agent_works_in_its_roots_folder(code, client):
+    run = await client.create_run(agents=["lead"], metadata={"folder": f"{code}/a"})
+    assert (await where(run))[0] == f"{code}/a"
+
+
+async def test_with_no_folder_allowed_the_metadata_is_ignored(run, tmp_path):
+    (tmp_path / "other").mkdir()
+    await run.update(metadata={"folder": f"{tmp_path}/other"})
+    assert (await where(run))[0] == str(tmp_path)
+
+
+@pytest.mark.parametrize("folders", [[""], ["/", "./none"], "/none"])
+def test_allowing_a_folder_that_is_not_there_is_refused(worker, folders):
+    with pytest.raises(RunwireError, match=r"no folder '(|\.?/none)'"):
+        acp.offer(worker, "sh", allow_folders=folders)
+
+
+async def test_the_command_allows_each_folder_that_it_is_given(broker, client, tmp_path):
+    folders = [tmp_path / "a", tmp_path / "b"]
+    for folder in folders:
+        folder.mkdir()
+    flags = [f"--allow-folder={folder}" for folder in folders]
+    async with WorkerProcess(f"--acp={sys.executable} -IS {acp_program.__file__}", broker.url, *flags):
+        for folder in map(str, folders):
+            run = await client.create_run(agents=["assistant"], metadata={"folder": folder})
+            assert (await where(run))[0] == folder
 
 
 async def test_each_run_has_a_lasting_folder_of_its_own(serve, client):

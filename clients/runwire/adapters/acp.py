@@ -4,13 +4,14 @@ import asyncio
 import os
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
+from runwire.chat_folders import each_path, folder_of, named_folder, real_folder
 from runwire.extras import needs
 from runwire.folders import state_folder
 from runwire_protocol.errors import RunwireError, TurnFailed
@@ -37,6 +38,7 @@ def offer(
     command: str | Sequence[str],
     *,
     cwd: str | os.PathLike[str] | None = None,
+    allow_folders: Iterable[str | os.PathLike[str]] = (),
     env: Iterable[str] = (),
     name: str = "assistant",
     **options: Any,
@@ -44,32 +46,41 @@ def offer(
     """Offer the program that `command` starts as an agent. `options` go to `worker.agent`.
 
     Each run has a process of its own, which stays warm between turns. It works in a folder of that run's,
-    or in `cwd`, which all runs then share. Of the worker's environment it gets `PATH`, `HOME`, the locale's,
-    proxy and certificate variables, and those that `env` names. No shell reads `command`. Whenever what the
-    program remembers is not the transcript, it gets a new session and the history. What goes wrong with it
-    fails the turn, with a message that says what to do.
+    or in `cwd`, which all runs then share. With `allow_folders`, a chat may name its folder, as for
+    `folder_of`. Of the worker's environment it gets `PATH`, `HOME`, the locale's, proxy and certificate
+    variables, and those that `env` names. No shell reads `command`. Whenever what the program remembers is
+    not the transcript, it gets a new session and the history. What goes wrong with it fails the turn, with
+    a message that says what to do.
     """
     arguments, variables = _arguments(command), _variables(env)
-    if cwd is not None and not os.path.isdir(cwd):
-        raise RunwireError("invalid", f"There is no folder {os.fspath(cwd)!r} for the agent to work in.")
-    shared = None if cwd is None else Path(cwd).absolute()
+    shared = None if cwd is None else _folder(cwd)
+    allowed = list(map(_folder, each_path(allow_folders)))
+
+    def program_for(run: RunInfo) -> Program:
+        if allowed and named_folder(run) is not None:
+            return Program(arguments, folder_of(run, within=allowed), variables)
+        return Program(arguments, shared or state_folder() / "acp" / run.key, variables)
 
     @asynccontextmanager
     async def keep_warm(run: RunInfo) -> AsyncIterator[_Conversation]:
-        conversation = _Conversation(
-            Program(arguments, shared or state_folder() / "acp" / run.key, variables)
-        )
+        conversation = _Conversation()
         try:
             with suppress(TurnFailed):  # a turn tries again, and can tell the user why it failed
-                await conversation.running()
+                await conversation.running(program_for(run))
             yield conversation
         finally:
             await conversation.close()
 
     async def answer(turn: Turn) -> None:
-        await turn.resource.answer(turn)
+        await turn.resource.answer(turn, program_for(turn.run_info))
 
     worker.agent(answer, name=name, resource=keep_warm, **options)
+
+
+def _folder(path: str | os.PathLike[str]) -> Path:
+    if not (folder := real_folder(path)):
+        raise RunwireError("invalid", f"There is no folder {os.fspath(path)!r} for the agent to work in.")
+    return folder
 
 
 def _arguments(command: str | Sequence[str]) -> list[str]:
@@ -97,31 +108,33 @@ def _variables(env: Iterable[str]) -> frozenset[str]:
 class _Conversation:
     """One run's process, and the session in it that has followed the transcript."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self) -> None:
         self._process: Process | None = None
         self._memory: Memory | None = None
         self._ending: asyncio.Task[None] | None = None
 
-    async def running(self) -> Process:
+    async def running(self, program: Program, allowed_tools: Collection[str] = ()) -> Process:
+        """A process can neither move to another folder nor forget a grant, so then another takes over."""
         if self._ending:  # two prompts at once would work on the same files
             await asyncio.shield(self._ending)
-        if not (self._process and self._process.alive):
-            await self.close()
-            self._memory = None
-            self._process = await Process.start(self._program)
+        process = self._process
+        if process and process.alive and process.program == program and process.grants <= {*allowed_tools}:
+            return process
+        await self.close()
+        self._memory = None
+        self._process = await Process.start(program)
         return self._process
 
     async def close(self) -> None:
         if self._process:
             await self._process.close()
 
-    async def answer(self, turn: Turn) -> None:
-        process = await self.running()
+    async def answer(self, turn: Turn, program: Program) -> None:
+        process = await self.running(program, turn.allowed_tools)
         history = await turn.history()
         memory = await self._recall(process, history, turn.silent)
         prompt = to_prompt(*memory.divide(history), process.accepts)
-        relay = Relay(turn)
+        relay = Relay(turn, process.grants)
         reply = process.prompt(memory.session, prompt, relay)
         try:
             response = await relay.follow(reply)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import acp
 from acp import schema
 
+from runwire.adapters.acp_permissions import Grants
 from runwire.adapters.acp_pipes import Pipes, Program, spawn
 from runwire.adapters.acp_relay import Relay, withdrawn
 from runwire.adapters.upstream import log_failure
@@ -36,7 +37,8 @@ class Process:
 
     def __init__(self, child: asyncio.subprocess.Process, program: Program) -> None:
         self.accepts = schema.PromptCapabilities()
-        self._child, self._program = child, program
+        self.grants: Grants = set()
+        self._child, self.program = child, program
         self._closes_sessions = False
         self._relays: dict[str, Relay] = {}
         self._closing: asyncio.Task[None] | None = None
@@ -73,7 +75,7 @@ class Process:
         return not self._closing and self._child.returncode is None
 
     async def new_session(self) -> str:
-        return (await self._ask(self._agent.new_session(str(self._program.folder)), START_S)).session_id
+        return (await self._ask(self._agent.new_session(str(self.program.folder)), START_S)).session_id
 
     def prompt(self, session: str, prompt: list[Any], relay: Relay) -> asyncio.Task[schema.PromptResponse]:
         """A task of its own, because the reply must be waited for even after the turn is cancelled."""
@@ -141,7 +143,7 @@ class Process:
             advice = "Send again, or look at the worker's log."
             if error.code == _AUTH_REQUIRED:
                 advice = "Log in with that program, or set its key, where the worker runs."
-            path = self._program.arguments[0]  # the rest may hold a secret
+            path = self.program.arguments[0]  # the rest may hold a secret
             log_failure(f"{self.name} failed.", path, str(error))
             raise TurnFailed(f"{self.name} failed. {advice}") from None
         except TimeoutError:

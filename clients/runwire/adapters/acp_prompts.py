@@ -39,8 +39,19 @@ class Memory:
     def divide(self, history: list[Message]) -> tuple[list[Message], list[Message]]:
         """The messages that it must be told as the past, and those that it is to answer."""
         if not self._told:
-            return (history[:-1], history[-1:]) if history and _is_prompt(history[-1]) else (history, [])
+            start = _start_of_question(history)
+            return history[:start], history[start:]
         return [], [message for message in history if _is_prompt(message) and message.id not in self._told]
+
+
+def _start_of_question(history: list[Message]) -> int:
+    """Where the last user message that has no answer is. Context may follow it, or stand in its place."""
+    start = len(history)
+    while start and _is_prompt(history[start - 1]):
+        start -= 1
+        if history[start].role == "user":
+            break
+    return start
 
 
 def _is_prompt(message: Message) -> bool:

@@ -3,14 +3,15 @@
 import asyncio
 import base64
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from acp import schema
 from pydantic import BaseModel
 
+from runwire.adapters.acp_permissions import Grants, Options, Permission
+from runwire.adapters.acp_tools import Tool
 from runwire.adapters.content import Json
-from runwire.adapters.frameworks import CHANGED
 from runwire.agents.turn import Call, Turn
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.parts import Data, File, Source, ToolCall
@@ -24,10 +25,12 @@ UPDATES: dict[str, type[BaseModel]] = {
 }
 """The updates that a turn shows."""
 
+HOLD_S = 0.25
+"""How long a new call is not shown. A request for permission tends to follow at once, with more to show."""
+
+_SHOWN_AGAIN = "The call was not run as it is shown here. It is shown again, as the agent asks to run it."
 _PROGRESS_CHARS = 2000
 _ENDED = ("completed", "failed")
-
-Options = list[schema.PermissionOption]
 
 
 def withdrawn() -> schema.RequestPermissionResponse:
@@ -35,43 +38,27 @@ def withdrawn() -> schema.RequestPermissionResponse:
 
 
 @dataclass
-class _Permission:
+class _Request:
     about: schema.ToolCallUpdate
     options: Options
-    chosen: asyncio.Future[str | None]
+    chosen: asyncio.Future[schema.PermissionOption | None]
 
 
 @dataclass
-class _Tool:
-    """A call is told in pieces, each of which replaces the fields that it has."""
-
-    fields: Json = field(default_factory=dict)
-    call: Call | None = None
-
-    @property
-    def arguments(self) -> Json:
-        if (given := self.fields.get("rawInput")) is not None:
-            return given if isinstance(given, dict) else {"input": given}
-        return {key: self.fields[key] for key in ("title", "locations", "content") if key in self.fields}
-
-    @property
-    def output(self) -> Any:
-        content = self.fields.get("content", [])
-        texts = [item.get("content", {}).get("text") for item in content]
-        return (
-            "\n".join(texts) if texts and None not in texts else content or self.fields.get("rawOutput", "")
-        )
+class _HoldEnded:
+    id: str
 
 
 class Relay:
     """`text` and `calls`, by their ids, are what it has put in the transcript."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, grants: Grants) -> None:
         self.calls: list[str] = []
-        self._turn = turn
+        self._turn, self._grants = turn, grants
         self._deltas: list[str] = []
         self._heard: asyncio.Queue[object] = asyncio.Queue()
-        self._tools: defaultdict[str, _Tool] = defaultdict(_Tool)
+        self._tools: defaultdict[str, Tool] = defaultdict(Tool)
+        self._held: list[str] = []
         self._asking: list[asyncio.Task[None]] = []
         self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -85,14 +72,14 @@ class Relay:
     async def permit(
         self, about: schema.ToolCallUpdate, options: Options
     ) -> schema.RequestPermissionResponse:
-        request = _Permission(about, options, asyncio.get_running_loop().create_future())
+        request = _Request(about, options, asyncio.get_running_loop().create_future())
         self.hear(request)
         either: list[asyncio.Future[Any]] = [request.chosen, self._over]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if self._over.done() or (option := request.chosen.result()) is None:
             return withdrawn()
         return schema.RequestPermissionResponse(
-            outcome=schema.AllowedOutcome(outcome="selected", option_id=option)
+            outcome=schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
         )
 
     async def follow(self, reply: asyncio.Task[schema.PromptResponse]) -> schema.PromptResponse:
@@ -101,6 +88,7 @@ class Relay:
         try:
             while (heard := await self._heard.get()) is not reply:
                 await self._take(heard)
+            await self._show_held()
             return reply.result()
         finally:
             self._over.set_result(None)
@@ -110,20 +98,22 @@ class Relay:
     async def _take(self, heard: object) -> None:
         match heard:
             case schema.AgentMessageChunk():
+                await self._show_held()
                 await self._say(heard.content)
             case schema.AgentThoughtChunk(content=schema.TextContentBlock() as thought):
+                await self._show_held()
                 await self._turn.write(thought.text, kind="reasoning")
             case schema.AgentPlanUpdate():
                 await self._turn.add_part(Data("acp.plan", _plain(heard)["entries"]))
             case schema.TokenUsage(usage=usage, model=model):
                 read, written = usage.input_tokens or 0, usage.output_tokens or 0
                 await self._turn.add_usage(input_tokens=read, output_tokens=written, model=model)
-            case _Permission() if self._turn.silent:
+            case _Request() if self._turn.silent:
                 heard.chosen.set_result(None)
-            case _Permission():
-                # The agent's other calls go on while a person thinks.
-                call = await self._report(heard.about.tool_call_id, self._merge(heard.about))
-                self._asking.append(asyncio.create_task(self._ask(call, heard)))
+            case _Request():
+                await self._put_to_a_person(heard)
+            case _HoldEnded(id) if id in self._held:
+                await self._show(id)
             case schema.ToolCallStart() | schema.ToolCallProgress() if not self._turn.silent:
                 await self._update(heard)
             case Exception():
@@ -141,52 +131,60 @@ class Relay:
             case schema.EmbeddedResourceContentBlock():
                 await self._turn.add_part(Data("acp.resource", _plain(block.resource)))
 
-    def _merge(self, update: schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate) -> _Tool:
+    def _merge(self, update: schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate) -> Tool:
         tool = self._tools[update.tool_call_id]
         tool.fields |= _plain(update)
         return tool
 
     async def _update(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
-        tool = self._merge(update)
+        id, tool = update.tool_call_id, self._merge(update)
         status = tool.fields.get("status", "pending")
         if status == "pending" and not tool.fields.get("rawInput"):
             return  # its arguments may be yet to come, and a reported call cannot change
         if not (tool.call or "title" in tool.fields):
             return  # a late word on a call that has ended
-        call = tool.call or await self._report(update.tool_call_id, tool)
-        if status in _ENDED:
-            del self._tools[update.tool_call_id]
+        if tool.call or status in _ENDED:
+            await self._show(id)
+        elif id not in self._held:
+            self._held.append(id)
+            asyncio.get_running_loop().call_later(HOLD_S, self.hear, _HoldEnded(id))
+
+    async def _show_held(self) -> None:
+        while self._held:
+            await self._show(self._held[0])
+
+    async def _show(self, id: str) -> None:
+        tool = self._tools[id]
+        call = tool.call or await self._report(tool, tool.as_told())
+        if (status := tool.fields.get("status")) in _ENDED:
+            del self._tools[id]
             await call.finish(tool.output, is_error=status == "failed")
-        elif update.content and isinstance(tool.output, str):
+        elif tool.fields.get("content") and isinstance(tool.output, str):
             await call.progress(tool.output[-_PROGRESS_CHARS:])
 
-    async def _report(self, id: str, tool: _Tool) -> Call:
-        if tool.call and tool.call.arguments != tool.arguments:
-            # A person must approve the arguments that will run.
-            await tool.call.finish(CHANGED, is_error=True)
-            tool.call = None
-        if not tool.call:
-            name = tool.fields.get("name") or tool.fields.get("title") or "tool"
-            tool.call = await self._turn.report_call(ToolCall(name, tool.arguments, id))
-            self.calls.append(tool.call.id)
+    async def _report(self, tool: Tool, call: ToolCall) -> Call:
+        self._held = [id for id in self._held if id != call.provider_id]
+        tool.call = await self._turn.report_call(call)
+        self.calls.append(tool.call.id)
         return tool.call
 
-    async def _ask(self, call: Call, request: _Permission) -> None:
+    async def _put_to_a_person(self, request: _Request) -> None:
+        tool = self._merge(request.about)
+        asked = tool.to_approve()
+        if tool.call and (tool.call.name, tool.call.arguments) != (asked.name, asked.arguments):
+            # A person must approve what will run, and a reported call cannot change.
+            await tool.call.finish(_SHOWN_AGAIN, is_error=True)
+            tool.call = None
+        call = tool.call or await self._report(tool, asked)
+        permission = Permission(self._turn, call, tool, request.options, self._grants)
+        # The agent's other calls go on while a person thinks.
+        self._asking.append(asyncio.create_task(self._ask(permission, request)))
+
+    async def _ask(self, permission: Permission, request: _Request) -> None:
         try:
-            request.chosen.set_result(await self._choose(call, request.options))
+            request.chosen.set_result(await permission.choose())
         except Exception as error:
             self.hear(error)
-
-    async def _choose(self, call: Call, options: Options) -> str | None:
-        """An approval is for one call, so it never picks an option that allows more."""
-        allow, reject = (
-            [o.option_id for o in options if o.kind == kind] for kind in ("allow_once", "reject_once")
-        )
-        if len(allow) == 1:
-            return allow[0] if await call.ask_approval() else next(iter(reject), None)
-        if not (ids := {option.name: option.option_id for option in options}):
-            return None
-        return ids[await self._turn.ask(f"Run {call.name}?", choices=ids, data={"call_id": call.id})]
 
 
 def _decoded(data: str) -> bytes:

@@ -73,7 +73,7 @@ class Thread:
 
     async def save_state(self) -> None:
         saved = {} if self._turn.checkpoint is None else self._turn.checkpoint
-        if self.state != saved and not self._turn.silent:
+        if self.state != saved:
             await self._turn.save_checkpoint(self.state)
 
     async def call_tools(self) -> bool:

@@ -42,7 +42,7 @@ class Memory:
     async def save(self, values: Mapping[str, Any], unsealed: str) -> None:
         """`unsealed` is the text that a re-send would still take back, and with it this state."""
         rest = {key: value for key, value in values.items() if key != "messages"}
-        if not rest or self._turn.silent:
+        if not rest:
             return
         kind, data = self._saver.serde.dumps_typed(rest)
         await self._turn.save_checkpoint(

@@ -1,5 +1,5 @@
 import asyncio
-import threading
+import fcntl
 from contextlib import closing
 
 import pytest
@@ -61,23 +61,21 @@ async def test_the_error_for_a_folder_in_use_gives_the_address(broker, tmp_path)
     assert await runs_at(data=tmp_path / "data") == []
 
 
-def test_looking_for_a_broker_never_keeps_one_from_starting(tmp_path):
-    done = threading.Event()
+def test_a_broker_gets_the_folder_in_the_middle_of_a_clients_look(tmp_path, monkeypatch):
+    FolderLock(tmp_path).close()
+    flock, started = fcntl.flock, []
 
-    def look():
-        while not done.is_set():
-            live_holder(tmp_path)
+    def start_meanwhile(file, operation):
+        flock(file, operation)
+        if operation & fcntl.LOCK_SH:
+            started.append(FolderLock(tmp_path))
 
-    looking = threading.Thread(target=look)
-    looking.start()
-    try:
-        for port in range(500, 0, -1):
-            with closing(FolderLock(tmp_path)) as lock:
-                lock.announce(holder := Holder(f"tcp://127.0.0.1:{port}", "process"))
-                assert live_holder(tmp_path) == holder
-    finally:
-        done.set()
-        looking.join()
+    monkeypatch.setattr(fcntl, "flock", start_meanwhile)
+    assert live_holder(tmp_path) is None
+    with closing(started[0]) as lock:
+        for url in ("tcp://127.0.0.1:65000", "tcp://127.0.0.1:1"):
+            lock.announce(Holder(url, "process"))
+            assert live_holder(tmp_path).url == url
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,8 @@ async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker
             yield runwire.File("image/png", data=b"\x89PNG")
             await turn.add_usage(input_tokens=3)
             await turn.call_tools([runwire.ToolCall("look", {})])
-            yield await (await turn.spawn("helper", "a part")).result()
+        if below := {"work": "a part", "a part": "a detail"}.get(turn.text):
+            yield await (await turn.spawn("helper", below)).result()
 
     async def record(view):
         return [step async for step in view.steps()]
@@ -120,7 +121,7 @@ async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker
         await desk.save_layout({"three": "b", "one": "a"})
         await run.update(title="Title", metadata={"a": 1})
         sent = await run.send("work")
-        await run.answer((await view.until(lambda s: s.questions)).questions[0].id, True)
+        await run.answer((await view.until(lambda s: s.questions)).questions[0].id, True, remember=True)
         await sent.result()
         await client.run(view.state.children[0].run_id).delete()
         await view.until(lambda s: not s.children)

@@ -206,3 +206,58 @@ async def test_a_path_in_the_url_is_kept(js, chat):
         assert.equal(mounted.wire.sockets[0].url, `${url.replace("http", "ws")}/agents/v1/ws`);
         """
     )
+
+
+@pytest.mark.parametrize("through", ["run", "tab"])
+async def test_a_send_to_a_child_stays_in_sending_until_the_parent_shows_it(js, chat, puppet, through):
+    await js('await run.send("Go")')
+    played = await puppet.turn()
+    child = await played.turn.spawn("helper", "Look", name="kid")
+    await played.write("Half")
+    await js(
+        PLACES
+        + """
+        const target = through === "run" ? run : await client.workspace("desk").openTab({ run });
+        const shown = target.watch();
+        await shown.until(says("Half"));
+        const holding = hold(client, ({ type }) => type !== "beat");
+        const sent = target.send("How is it going?", { id: "m", to: "kid" });
+        const frames = film(shown, places);
+        assert.equal((await sent).run_id, child);
+        assert.equal(places(shown), "sending");
+        (await holding)();
+        const { messages } = await shown.until(any);
+        assert.deepEqual(frames, ["sending", "messages"]);
+        assert.deepEqual(messages.map(({ status, to_run_id }) => [status, to_run_id]).slice(1), [
+          ["streaming", null],
+          ["complete", child],
+        ]);
+        """,
+        through=through,
+        child=child.run_id,
+    )
+
+
+async def test_an_approval_is_remembered_and_forgotten(js, chat, worker, serve):
+    @worker.tool(approval=True)
+    async def pay() -> str:
+        return "paid"
+
+    @worker.agent
+    async def helper(turn):
+        yield (await turn.call_tools([runwire.ToolCall("pay", {})]))[0].output
+
+    await serve(worker)
+    await js(
+        """
+        const asking = (state) => state.questions.length;
+        await run.send("One");
+        const [question] = (await view.until(asking)).questions;
+        await run.answer(question.id, true, { remember: true });
+        assert.deepEqual((await view.until(idle)).allowed_tools, ["pay"]);
+        await (await run.send("Two")).result();
+        await run.forgetApproval("pay");
+        await run.send("Three");
+        assert.deepEqual((await view.until(asking)).allowed_tools, []);
+        """
+    )

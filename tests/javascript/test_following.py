@@ -194,3 +194,26 @@ async def test_a_view_follows_an_answer_through_a_broker_restart(js, tmp_path, w
             await seen(view, ({ live }) => live);
             """
         )
+
+
+@pytest.mark.parametrize("watched", ["feed", "workspace", "parent"])
+async def test_a_waiting_until_checks_again_after_a_command_to_another_topic(js, chat, puppet, watched):
+    await js('await run.send("Go")')
+    child = await (await puppet.turn()).turn.spawn("helper", "Look")
+    await js(
+        """
+        const views = { feed: client.watchRuns(), workspace: client.workspace("desk").watch(), parent: view };
+        const shown = views[watched];
+        await shown.until(any);
+        let acknowledged = false;
+        const waiting = shown.until(() => acknowledged && "judged");
+        const holding = hold(client, ({ type }) => type === "synced");
+        await client.run(child).update({ title: "New" });
+        acknowledged = true;
+        const release = await Promise.race([holding, waiting.then(() => assert.fail("It did not check."))]);
+        release();
+        await waiting;
+        """,
+        watched=watched,
+        child=child.run_id,
+    )

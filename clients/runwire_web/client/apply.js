@@ -23,6 +23,7 @@ export function apply(state, { epoch, seq, events }) {
   for (const event of events) Object.assign(next, changes(next, event));
   next.position = { epoch, seq };
   if (next.turns) next.activity = activity(next);
+  if (next.children) next.live_below = liveBelow(next);
   if (next.runs) next.runs = [...next.runs].sort(newestFirst);
   return next;
 }
@@ -75,6 +76,8 @@ function changes(state, event) {
       return { generation: event.generation };
     case "queue_held":
       return { held: event.held };
+    case "tools_allowed":
+      return { allowed_tools: event.allowed_tools };
     case "usage_changed":
       return { usage: event.usage };
     case "run_configured": {
@@ -109,6 +112,11 @@ function changes(state, event) {
 function activity({ turns, questions }) {
   if (questions.length) return "waiting_for_user";
   return turns.some((turn) => !TERMINAL.includes(turn.state)) ? "working" : "idle";
+}
+
+/** @param {RunState} state */
+function liveBelow({ children }) {
+  return children.reduce((live, child) => live + Number(child.activity !== "idle") + child.live_below, 0);
 }
 
 /**

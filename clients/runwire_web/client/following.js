@@ -29,7 +29,7 @@ export class Follower {
   stats = { gaps: 0, resyncs: 0 };
   /** @type {Set<Listener>} */
   listeners = new Set();
-  /** The number of the last acknowledged command to this topic. The client numbers them all, from 1. */
+  /** The number of the last acknowledged command that may have changed this topic. They count from 1. */
   commanded = 0;
   #send;
   #needsSnapshot = true;
@@ -82,7 +82,7 @@ export class Follower {
   }
 
   /**
-   * Whether the state shows the commands up to `number`, and all to this topic. If not, it finds out.
+   * Whether the state shows the commands up to `number`, and all that may have changed it. If not, it finds out.
    * @param {number} number
    */
   shows(number) {

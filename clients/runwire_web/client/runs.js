@@ -146,10 +146,19 @@ export class Run {
    * Answer a question of this run or of one below it. An approval takes `true` or `false`.
    * @param {string} questionId
    * @param {unknown} value
-   * @param {{note?: string | null, arguments?: object | null}} [options] `arguments` approves the call with others.
+   * @param {{note?: string | null, arguments?: object | null, remember?: boolean}} [options] `arguments` approves
+   *   the call with others. `remember` also approves the tool's later calls in your turns, in this run and below it.
    */
   async answer(questionId, value, options = {}) {
     await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { ...options, value });
+  }
+
+  /**
+   * Undo `remember`: the tool's next call asks again.
+   * @param {string} tool
+   */
+  async forgetApproval(tool) {
+    await this.#command("POST", "/forget-approval", { tool });
   }
 
   /**

@@ -51,7 +51,7 @@ export async function send(session, { topic, path, run }, text, { files = [], id
     files: parts,
   }));
   const reply = session.command(topic, "POST", `${path}/messages`, body).then((sent) => {
-    outgoing.run = sent.run_id;
+    outgoing.run ??= sent.run_id; // one that went on to a child shows in the run that it was sent to
     session.acknowledge(`run/${sent.run_id}`);
     return sent;
   });

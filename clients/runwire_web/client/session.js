@@ -9,6 +9,14 @@ import { Requests } from "./requests.js";
 import { Socket } from "./socket.js";
 import { Tokens } from "./tokens.js";
 
+/**
+ * A run changes only by commands to its tree. The feed and a workspace may change by any.
+ * @param {string} commanded
+ * @param {string} followed
+ */
+const mayChange = (commanded, followed) =>
+  !followed.startsWith("run/") || commanded.split("~")[0] === followed.split("~")[0];
+
 export class Session {
   /** How many commands have been acknowledged. */
   acknowledged = 0;
@@ -16,6 +24,8 @@ export class Session {
   outbox = new Set();
   /** @type {Set<{offer: (send: Outgoing) => void, close: () => void}>} */
   views = new Set();
+  /** @type {Set<() => void>} Each `until` that waits, to be judged again after a command. */
+  waiting = new Set();
   /** @type {Map<string, string>} The run that this client last bound each tab to, by the tab's path. */
   bindings = new Map();
   /** @type {Map<string, Follower>} */
@@ -57,8 +67,10 @@ export class Session {
   /** @param {string} topic */
   acknowledge(topic) {
     this.acknowledged++;
-    const follower = this.#followers.get(topic);
-    if (follower) follower.commanded = this.acknowledged;
+    for (const [followed, follower] of this.#followers) {
+      if (mayChange(topic, followed)) follower.commanded = this.acknowledged;
+    }
+    for (const judge of [...this.waiting]) judge();
   }
 
   /** @param {string} topic */

@@ -18,6 +18,11 @@
 /** @typedef {"idle" | "working" | "waiting_for_user"} Activity */
 /** @typedef {Readonly<{epoch: string, seq: number}>} Position */
 /** @typedef {Readonly<{input_tokens: number, output_tokens: number}>} Usage */
+/**
+ * @typedef {Readonly<{
+ *   state: "completed" | "failed" | "stopped" | "superseded", reason: string | null, error: string | null,
+ * }>} Ending
+ */
 
 /**
  * A part of a message. Skip the types that you don't know: later versions add more.
@@ -43,6 +48,8 @@
  *   agent: string | null,
  *   author: string | null,
  *   turn_id: string | null,
+ *   to: string | null,
+ *   to_run_id: string | null,
  *   dropped_chars: number,
  *   open_fence: string | null,
  *   cut_line: string,
@@ -61,6 +68,7 @@
  *   error: string | null,
  *   usage: Usage,
  *   model: string | null,
+ *   awaits_resource: boolean,
  * }>} TurnState
  */
 
@@ -87,12 +95,14 @@
  *   choices: readonly any[] | null,
  *   call: Extract<Part, {type: "tool_call"}> | null,
  *   data: any,
+ *   rememberable: boolean,
+ *   editable: boolean,
  * }>} Question
  */
 
 /**
  * @typedef {Readonly<{
- *   run_id: string, name: string, agent: string, activity: Activity, started_at: number,
+ *   run_id: string, name: string, agent: string, activity: Activity, started_at: number, live_below: number,
  * }>} ChildState
  */
 
@@ -101,6 +111,7 @@
  *   id: string,
  *   position: Position,
  *   activity: Activity,
+ *   live_below: number,
  *   buffer_chars: number,
  *   title: string | null,
  *   metadata: any,
@@ -114,6 +125,7 @@
  *   calls: readonly CallState[],
  *   questions: readonly Question[],
  *   children: readonly ChildState[],
+ *   allowed_tools: readonly string[],
  *   usage: Usage,
  * }>} RunState
  */
@@ -127,6 +139,8 @@
  *   started_at: number | null,
  *   pending_count: number,
  *   parent: string | null,
+ *   live_below: number,
+ *   ending: Ending | null,
  *   cursor: string,
  * }>} RunSummary
  */
@@ -162,6 +176,7 @@
  *   | {type: "exchange_started", generation: number}
  *   | {type: "run_stopped", generation: number}
  *   | {type: "queue_held", held: boolean}
+ *   | {type: "tools_allowed", allowed_tools: readonly string[]}
  *   | {type: "usage_changed", usage: Usage}
  *   | {type: "run_deleted"}
  *   | {type: "turn_changed", turn: TurnState}

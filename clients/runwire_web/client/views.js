@@ -90,8 +90,8 @@ export class View {
   /**
    * Wait for a state that satisfies `predicate`. There is no timeout.
    *
-   * No state is judged that is older than a command that this client had had acknowledged before the call,
-   * or since then for the same run or workspace. Rejects if the view is closed or can go no further.
+   * No state is judged that is older than a command that this client has had acknowledged.
+   * Rejects if the view is closed or can go no further.
    * @param {(state: S) => unknown} predicate
    * @returns {Promise<S>}
    */
@@ -108,8 +108,10 @@ export class View {
           reject(error);
         }
         unsubscribe();
+        this.#session.waiting.delete(judge);
       };
       unsubscribe = this.subscribe(judge);
+      this.#session.waiting.add(judge);
       judge();
     });
   }

@@ -2,6 +2,7 @@
 /** @import { ChildState } from "../client/index.js" */
 import { useSession, useView } from "./hooks.js";
 import { html, useState } from "./preact.js";
+import { shownActivity } from "./status.js";
 import { Activity, Age, Fold, Icon, Item } from "./widgets.js";
 import { activityName, number } from "./words.js";
 
@@ -18,13 +19,14 @@ function Branch({ runId }) {
 /** @param {{child: ChildState}} props */
 function Child({ child }) {
   const { show } = useSession();
-  const idle = child.activity === "idle";
+  const activity = shownActivity(child);
+  const idle = activity === "idle";
   const summary = html`
-    ${idle ? html`<span class="ended" />` : html`<${Activity} activity=${child.activity} />`}
+    ${idle ? html`<span class="ended" />` : html`<${Activity} activity=${activity} />`}
     <strong>${child.name}</strong>
     <span class="gist">${child.agent}</span>
-    <span class="state">${idle ? "Ended" : activityName(child.activity)}</span>
-    ${!idle && html`<${Age} since=${child.started_at} />`}
+    <span class="state">${idle ? "Ended" : activityName(activity)}</span>
+    ${child.activity !== "idle" && html`<${Age} since=${child.started_at} />`}
   `;
   return html`
     <${Fold} kind="branch" summary=${summary}><${Branch} runId=${child.run_id} /><//>
@@ -51,7 +53,7 @@ function Tree({ of }) {
 
 /** @param {{of: readonly ChildState[]}} props */
 export function SubAgents({ of }) {
-  const live = of.filter(({ activity }) => activity !== "idle").length;
+  const live = of.filter((child) => shownActivity(child) !== "idle").length;
   const tally = live ? `${number(live)} of ${number(of.length)} working` : number(of.length);
   const summary = html`<h2>Sub-agents <span>${tally}</span></h2>`;
   return (

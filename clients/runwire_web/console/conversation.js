@@ -10,17 +10,10 @@ import { Sending } from "./messages.js";
 import { PendingPanel } from "./pending.js";
 import { html, useEffect, useMemo, useRef, useState } from "./preact.js";
 import { Questions } from "./questions.js";
-import { Messages, Scroller } from "./transcript.js";
-import { Activity, Age, Icon, IconButton, Item } from "./widgets.js";
-import { activityName, failure, gist } from "./words.js";
-
-const TERMINAL = ["completed", "failed", "stopped", "superseded"];
-
-/** What the status feed would say of this state. @param {RunState} state */
-function rowOf({ activity, title, turns }) {
-  const starts = turns.filter(({ state }) => !TERMINAL.includes(state)).map((turn) => turn.started_at);
-  return { activity, title, started_at: starts.length ? Math.min(...starts) : null };
-}
+import { shownActivity, Status } from "./status.js";
+import { lastOwn, Messages, Scroller } from "./transcript.js";
+import { Icon, IconButton, Item } from "./widgets.js";
+import { failure, gist } from "./words.js";
 
 /** @param {{chosen: string[], choose: (agents: string[]) => void}} props */
 function Welcome({ chosen, choose }) {
@@ -70,7 +63,7 @@ const Failures = ({ turns, retry }) =>
  */
 function Announcer({ state }) {
   const worked = useRef(false);
-  const last = state.messages.at(-1);
+  const last = lastOwn(state.messages);
   worked.current ||= state.activity !== "idle";
   let news = state.questions.length ? `Waiting for you: ${state.questions.at(-1)?.prompt}` : "Working";
   if (state.activity === "idle") {
@@ -136,10 +129,8 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
 
   const unacknowledged = view?.sending.filter(({ replaces }) => !replaces) ?? []; // an edit shows in its editor
   const sending = opening !== null && !started ? [{ id: "", text: opening }] : unacknowledged;
-  const { activity = "idle", started_at, title } = state ? rowOf(state) : (row ?? {});
-  const status = activity === "idle" && sending.length ? "working" : activity;
-  const stoppable = activity !== "idle" || state?.children.some((child) => child.activity !== "idle");
-  const stop = run && state && stoppable ? () => run.stop({ generation: state.generation }) : null;
+  const title = (state ?? row)?.title;
+  const stop = run && state && shownActivity(state) !== "idle" ? () => run.stop({ generation: state.generation }) : null;
   const parent = row?.parent;
   const refusal = view?.error?.code === "unreachable" ? null : view?.error; // being cut off has its own banner
   const closeInspector = () => {
@@ -170,19 +161,13 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
         ${run && html`<${Messages} key=${run.id} run=${run} state=${state} />`}
         ${run && html`<${Failures} turns=${state?.turns} retry=${() => attempt(run.regenerate())} />`}
         ${sending.map(({ id, text }) => html`<${Sending} key=${id} text=${text} />`)}
-        ${
-          status !== "idle" &&
-          html`<p class="status">
-          <${Activity} activity=${status} /><span aria-hidden="true">${activityName(status)}</span>
-          <${Age} since=${started_at} />
-        </p>`
-        }
+        <${Status} state=${state} row=${row} sending=${sending.length > 0} />
       <//>
       <div class="dock column">
         ${
           state &&
           html`<div class="panels">
-            <${Item} as=${Questions} run=${run} view=${view} questions=${state.questions} />
+            <${Item} as=${Questions} run=${run} view=${view} questions=${state.questions} allowed=${state.allowed_tools} />
             <${Item} as=${SubAgents} of=${state.children} />
             <${Item} as=${PendingPanel} run=${run} pending=${state.pending} held=${state.held} />
           </div>`

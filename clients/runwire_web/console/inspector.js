@@ -2,6 +2,7 @@
 /** @import { Run, RunState, Wait } from "../client/index.js" */
 import { useNow, usePolled, useSession } from "./hooks.js";
 import { html, useState } from "./preact.js";
+import { shownActivity } from "./status.js";
 import { focus, IconButton, isSubmit } from "./widgets.js";
 import { activityName, duration, number } from "./words.js";
 
@@ -40,7 +41,7 @@ export function Inspector({ run, state, gaps, resyncs, close }) {
   const { position, usage } = state;
   const about = {
     Id: state.id,
-    Activity: activityName(state.activity),
+    Activity: activityName(shownActivity(state)),
     Generation: state.generation,
     Position: `${position.epoch} · ${position.seq}`,
     "Tokens in": number(usage.input_tokens),

@@ -2,6 +2,7 @@
 // so a tab's first frame is whole, also while the page is cut off.
 /** @import { Client, RunState, RunSummary, TabState, View } from "../client/index.js" */
 import { useLayoutEffect, useMemo, useRef, useState } from "./preact.js";
+import { shownActivity } from "./status.js";
 
 /** Each costs a snapshot, its memory, and one of the `max_watches` that all the pages of a space share. */
 const MOST_KEPT = 32;
@@ -24,7 +25,7 @@ export function useKeptViews(client, tabs, rows, shown) {
     const bound = new Set(tabs.flatMap((tab) => tab.run_id ?? []));
     const runs = [...new Set([shown ?? "", ...lastShownFirst.current, ...bound])].filter((id) => bound.has(id));
     lastShownFirst.current = runs;
-    const urgent = runs.filter((id) => id === shown || (rows.get(id)?.activity ?? "idle") !== "idle");
+    const urgent = runs.filter((id) => id === shown || shownActivity(rows.get(id)) !== "idle");
     const wanted = [...new Set([...urgent, ...runs])].slice(0, most);
     for (const [id, view] of views) {
       if (wanted.includes(id)) continue;

@@ -34,8 +34,17 @@ function Extras({ run, message }) {
   );
 }
 
-/** @param {Props} props */
-export function UserMessage({ run, message }) {
+/** Whom a message was for, where it could have been for another. @param {{message: Message, severalAgents: boolean}} props */
+function Recipient({ message: { to, to_run_id }, severalAgents }) {
+  const { show } = useSession();
+  if (!to_run_id) return to && severalAgents && html`<p class="recipient quiet">To ${to}</p>`;
+  return html`<p class="recipient">
+    <button class="link" title="Open this sub-agent, which has the answer" onClick=${() => show(to_run_id)}>To ${to}</button>
+  </p>`;
+}
+
+/** @param {Props & {severalAgents: boolean}} props */
+export function UserMessage({ run, message, severalAgents }) {
   const { attempt } = useSession();
   const { text, marker, missing, load } = useWhole({ run, message });
   const [editing, setEditing] = useState(false);
@@ -48,6 +57,7 @@ export function UserMessage({ run, message }) {
   };
   const save = (/** @type {string} */ edited) => attempt(resend(edited));
   return html`<article class="message user" aria-label=${message.author ?? "You"}>
+    <${Recipient} message=${message} severalAgents=${severalAgents} />
     ${marker}
     ${
       editing

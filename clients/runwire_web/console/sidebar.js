@@ -2,14 +2,32 @@
 /** @import { RunSummary, TabState } from "../client/index.js" */
 import { useSession } from "./hooks.js";
 import { html } from "./preact.js";
+import { shownActivity } from "./status.js";
 import { Activity, Age, Icon, IconButton, Item } from "./widgets.js";
 
-/** @param {{name: string, row?: RunSummary, unread?: boolean}} props */
-const Label = ({ name, row, unread }) => html`
+const ENDINGS = /** @type {const} */ ({
+  completed: { icon: "check", label: "Completed" },
+  failed: { icon: "warning", label: "Failed" },
+  stopped: { icon: "stop", label: "Stopped" },
+  superseded: { icon: "stop", label: "Superseded" },
+});
+
+/** @param {{of: NonNullable<RunSummary["ending"]>}} props */
+function Ending({ of: { state } }) {
+  const { icon, label } = ENDINGS[state];
+  return html`<span class="ending ${state}" role="img" aria-label=${label} title=${label}><${Icon} name=${icon} /></span>`;
+}
+
+/**
+ * The selected tab has no marks, as its transcript says more.
+ * @param {{name: string, row?: RunSummary, unread?: boolean, selected?: boolean}} props
+ */
+const Label = ({ name, row, unread, selected }) => html`
   <span class="name">${name}</span>
   ${row?.started_at != null && html`<${Age} since=${row.started_at} />`}
-  <${Activity} activity=${row?.activity} />
-  ${unread && html`<span class="unread" role="img" aria-label="Unread" />`}
+  <${Activity} activity=${shownActivity(row)} />
+  ${!selected && unread && html`<span class="unread" role="img" aria-label="Unread" />`}
+  ${!selected && row?.ending && shownActivity(row) === "idle" && html`<${Ending} of=${row.ending} />`}
 `;
 
 function switchTheme() {
@@ -38,7 +56,7 @@ export function Sidebar({ tabs, rows, selected, select, open, close, live }) {
     const name = row?.title ?? run_id ?? "New conversation";
     return html`<li key=${id}>
       <button class="entry" aria-current=${id === selected ? "page" : null} onClick=${() => select(id)}>
-        <${Item} as=${Label} name=${name} row=${row} unread=${unread && id !== selected} />
+        <${Item} as=${Label} name=${name} row=${row} unread=${unread} selected=${id === selected} />
       </button>
       <${IconButton} icon="close" label="Close ${name}" onClick=${() => close(id)} />
     </li>`;

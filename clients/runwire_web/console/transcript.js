@@ -46,6 +46,9 @@ function useHistory(run, recent) {
   return { messages, load: more && before ? load : null };
 }
 
+/** The last message, leaving out those that went to a child. @param {readonly Message[]} messages */
+export const lastOwn = (messages) => messages.findLast((message) => !message.to_run_id);
+
 /**
  * One item for each message and each tool call. A result is drawn with its call.
  * @param {Run} run @param {RunState} state @param {readonly Message[]} messages
@@ -57,6 +60,7 @@ function itemsOf(run, state, messages) {
   const entries = new Map(state.pending.map((entry) => [entry.call_id, entry]));
   const progress = new Map(state.calls.map((call) => [call.id, call.progress]));
   const asked = new Set(state.questions.map(({ call }) => call?.id));
+  const final = state.activity === "idle" ? lastOwn(messages) : null;
   const items = [];
   let speaker = null;
   for (const message of messages) {
@@ -65,9 +69,10 @@ function itemsOf(run, state, messages) {
       if (answers.has(answered(message))) items.push({ as: ToolCall, key: message.id, run, answer: message });
       continue;
     }
-    const last = state.activity === "idle" && message === messages.at(-1);
+    const last = message === final;
     if (message.role === "assistant") items.push({ as: Answer, ...shared, last, continues: speaker === message.agent });
-    else items.push({ as: message.role === "user" ? UserMessage : Note, ...shared });
+    else if (message.role === "user") items.push({ as: UserMessage, ...shared, severalAgents: state.agents.length > 1 });
+    else items.push({ as: Note, ...shared });
     speaker = message.role === "assistant" ? message.agent : null;
     for (const call of message.parts) {
       if (call.type !== "tool_call" || !call.id) continue;

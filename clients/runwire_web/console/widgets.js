@@ -32,11 +32,20 @@ export const IconButton = ({ icon, label, kind = "", ...rest }) =>
     <${Icon} name=${icon} />
   </button>`;
 
+/**
+ * A button that takes no click until it is `steady`. The keyboard reaches it only by way of its card, so need not wait.
+ * @param {{steady: boolean, disabled?: boolean, onClick: () => void}} props
+ */
+export const SteadyButton = ({ steady, disabled = false, onClick, ...rest }) =>
+  html`<button aria-disabled=${!steady || disabled} disabled=${disabled} ...${rest}
+    onClick=${(/** @type {{currentTarget: Element}} */ { currentTarget }) =>
+      (steady || currentTarget.matches(":focus-visible")) && onClick()} />`;
+
 /** A spinner, or the dot of a run that waits for a person. @param {{activity?: string}} props */
 export const Activity = ({ activity = "idle" }) =>
   activity !== "idle" &&
   html`<span
-    class=${activity === "waiting_for_user" ? "asking" : "spinner"}
+    class=${activity === "waiting_for_user" ? "asking" : `spinner ${activity}`}
     role="img"
     aria-label=${activityName(activity)}
   />`;

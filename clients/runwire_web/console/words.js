@@ -15,7 +15,8 @@ const FAILURES = {
 export const failure = (turn) => turn.error ?? FAILURES[turn.reason ?? ""] ?? "The worker's log has the cause.";
 
 /** @param {string} code */
-export const activityName = (code) => ({ idle: "Idle", waiting_for_user: "Waiting for you" })[code] ?? "Working";
+export const activityName = (code) =>
+  ({ idle: "Idle", starting: "Starting up", waiting_for_user: "Waiting for you" })[code] ?? "Working";
 
 const NUMBERS = new Intl.NumberFormat("en");
 
@@ -35,6 +36,10 @@ export function duration(seconds) {
 
 /** @param {unknown} value @param {number} [indent] */
 export const asText = (value, indent) => (typeof value === "string" ? value : JSON.stringify(value, null, indent));
+
+/** Spell out what would reorder or hide a part of what is approved. @param {unknown} value */
+export const literal = (value) =>
+  asText(value, 2).replace(/\p{Cf}/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 
 /** The start of a text, on one line. @param {string} text @param {number} chars */
 export function gist(text, chars) {

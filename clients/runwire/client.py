@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from runwire.addresses import DEFAULT_URL
 from runwire.connection import Connection
-from runwire.data_folder import broker_url
+from runwire.data_folder import DataFolder, url_or_folder
 from runwire.runs import Handle, Run, as_id, as_names, checked
 from runwire.subscriptions import Subscriptions
 from runwire.tabs import Workspace
@@ -111,12 +111,15 @@ async def connect(
     """Connect to a broker, for the length of an `async with`.
 
     For a cluster, `url` is the address of any node, or of several with commas between. In its place, `data`
-    names the folder that a broker on this machine has open.
+    names the folder that a broker on this machine has open, and the client follows that folder to a new port.
     Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
     """
     url, space = checked("url", url, str), checked("space", space, Space)
     timeout_s = checked("timeout_s", timeout_s, Annotated[float, Meta(gt=0)])
-    subscriptions = Subscriptions(Connection(broker_url(url, data), timeout_s))
+    broker = url_or_folder(url, data)
+    if isinstance(broker, DataFolder):
+        broker.require_url()
+    subscriptions = Subscriptions(Connection(broker, timeout_s))
     try:
         await subscriptions.greet()
         yield Client(subscriptions, space)

@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from runwire.addresses import parse_url
+from runwire.data_folder import DataFolder
+from runwire.keys import Keys
 from runwire.line import Flight, Line
 from runwire.local_key import keys_of
 from runwire_protocol import wire
@@ -39,18 +41,16 @@ class Connection:
     slightly different times, so asking each in turn would make requests go back and forth.
     """
 
-    def __init__(self, url: str, timeout_s: float, *, for_others: bool = False) -> None:
+    def __init__(self, url: str | DataFolder, timeout_s: float, *, for_others: bool = False) -> None:
         """One that asks `for_others` keeps addresses and a refused key to its log: they are not theirs."""
-        self.url, self.timeout_s, self._for_others = url, timeout_s, for_others
+        self.url, self.timeout_s, self._for_others = str(url), timeout_s, for_others
         self.limits, self.map = Limits(), Map()
         self.loop = asyncio.get_running_loop()
         self.closed = False
         self.on_push: Callable[[Push], None] = lambda push: None
         self.on_acknowledged: Callable[[str, str], None] = lambda space, topic: None
         self.on_rerouted: Callable[[], None] = lambda: None
-        addresses, key_file = parse_url(url)
-        self._given = [str(address) for address in addresses]
-        self._keys = keys_of(key_file)
+        self._given, self._access = _urls_and_access(url)
         self.lines: dict[str, Line] = {}
         self._open(*self._given)
         self._contact = self.lines[self._given[0]]
@@ -177,7 +177,7 @@ class Connection:
     def _open(self, *urls: str) -> None:
         for url in urls:
             if url not in self.lines:
-                self.lines[url] = Line(url, self._keys, lambda push: self.on_push(push))
+                self.lines[url] = Line(url, self._access, lambda push: self.on_push(push))
 
     def _reroute(self) -> None:
         wanted = {*self._given, *self.map.nodes, self._contact.url}
@@ -189,6 +189,13 @@ class Connection:
             if url not in wanted:
                 self.lines.pop(url).close()
         self.on_rerouted()
+
+
+def _urls_and_access(url: str | DataFolder) -> tuple[list[str], Keys | DataFolder]:
+    if isinstance(url, DataFolder):
+        return [str(url)], url
+    addresses, key_file = parse_url(url)
+    return [str(address) for address in addresses], keys_of(key_file)
 
 
 def closed_error() -> RunwireError:

@@ -63,25 +63,44 @@ def live_holder(folder: Path) -> Holder | None:
     return None
 
 
-def broker_url(url: str, data: str | os.PathLike[str] | None) -> str:
-    """The address for a call that takes either `url` or `data`."""
+class DataFolder:
+    """A data folder in place of an address. It stays the same folder if the working folder changes."""
+
+    def __init__(self, data: str | os.PathLike[str]) -> None:
+        if not isinstance(data, str | os.PathLike) or not os.fspath(data):
+            raise RunwireError(
+                "invalid", f"data cannot be {data!r}. It is the path of a broker's data folder."
+            )
+        self._name = os.path.expanduser(data)
+        self._path = Path(self._name).absolute()
+
+    def __str__(self) -> str:
+        return f"the data folder {self._name!r}"
+
+    def find_url(self) -> str | None:
+        """The address of the broker that has it open now, if any has."""
+        try:
+            holder = live_holder(self._path)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise RunwireError(
+                "invalid", f"The data folder {self._name!r} cannot be read ({cause})."
+            ) from None
+        return holder.url if holder else None
+
+    def require_url(self) -> str:
+        if url := self.find_url():
+            return url
+        raise RunwireError("unreachable", f"No broker has {self} open. Start one, or check the path.")
+
+
+def url_or_folder(url: str, data: str | os.PathLike[str] | None) -> str | DataFolder:
+    """Where the broker is, for a call that takes either `url` or `data`."""
     if data is None:
         return url
     if url != DEFAULT_URL:
         raise RunwireError("invalid", "Give the broker's address or its data folder, not both.")
-    if not isinstance(data, str | os.PathLike) or not os.fspath(data):
-        raise RunwireError("invalid", f"data cannot be {data!r}. It is the path of a broker's data folder.")
-    folder = os.path.expanduser(data)
-    try:
-        holder = live_holder(Path(folder))
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise RunwireError("invalid", f"The data folder {folder!r} cannot be read ({cause}).") from None
-    if not holder:
-        raise RunwireError(
-            "unreachable", f"No broker has the data folder {folder!r} open. Start one, or check the path."
-        )
-    return holder.url
+    return DataFolder(data)
 
 
 def _read_holder(folder: Path) -> Holder | None:

@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from runwire.data_folder import DataFolder
+from runwire.folder_link import FolderLink
 from runwire.keys import Keys
 from runwire.link import Link
 from runwire_protocol import wire
@@ -46,12 +48,18 @@ class Flight:
 
 
 class Line:
-    def __init__(self, url: str, keys: Keys, on_push: Callable[[Push], None]) -> None:
+    def __init__(self, url: str, access: Keys | DataFolder, on_push: Callable[[Push], None]) -> None:
+        """`access` is the keys for `url`, or else a folder, which gives both the address and the keys."""
         self.url, self._on_push = url, on_push
         self._loop = asyncio.get_running_loop()
         self.heard_at = -math.inf
         """When the node last said anything but `moved`."""
-        self.link = Link(url, keys, self._receive, self._flush, self._on_refused)
+        callbacks = self._receive, self._flush, self._on_refused
+        self.link = (
+            FolderLink(access, *callbacks)
+            if isinstance(access, DataFolder)
+            else Link(url, access, *callbacks)
+        )
         self._refusals = 0
         self._backlog: OrderedDict[int, Flight] = OrderedDict()
         """Those for which the window has no room yet."""

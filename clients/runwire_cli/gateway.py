@@ -4,14 +4,17 @@ import asyncio
 
 from msgspec.structs import asdict
 
+from runwire import data_folder
 from runwire.addresses import DEFAULT_HTTP
+from runwire.connection import TICK_S
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.settings import GATEWAY, Settings
 from runwire_cli import logs
 from runwire_cli.configured import configured
-from runwire_cli.options import DataFolder, Url, find_broker
+from runwire_cli.options import DataFolder, Url, chosen_url
 from runwire_cli.service import tune_process, until_signalled
+from runwire_protocol.logs import log
 
 
 @configured("log_level", "log_format", *GATEWAY)
@@ -19,10 +22,23 @@ def gateway(settings: Settings, url: Url = None, data: DataFolder = None) -> Non
     """Run the HTTP gateway alone. It waits for the broker, so the two can start in either order."""
     with logs.of_service(settings.log_level, settings.log_format):
         tune_process()
-        until_signalled(_serve(settings, find_broker(url, data)))
+        until_signalled(_serve(settings, chosen_url(url, data), data))
 
 
-async def _serve(settings: Settings, url: str) -> None:
+async def _serve(settings: Settings, url: str, data: str | None) -> None:
+    if data is not None:
+        url = await _wait_for_broker(data_folder.DataFolder(data))
     async with hosting(Gateway(url, **asdict(settings)), settings.http or DEFAULT_HTTP) as http:
         print(f"ready url={url} http={http}", flush=True)
         await asyncio.Future()
+
+
+async def _wait_for_broker(folder: data_folder.DataFolder) -> str:
+    """Tokens are checked with the broker's key, and only a running broker says which that is."""
+    url = folder.find_url()
+    if url is None:
+        log.warning("broker_not_answering", url=str(folder))
+    while url is None:
+        await asyncio.sleep(TICK_S)
+        url = folder.find_url()
+    return url

@@ -8,7 +8,7 @@ import typer
 
 from runwire import RunwireError
 from runwire.addresses import DEFAULT_URL
-from runwire.data_folder import broker_url
+from runwire.data_folder import url_or_folder
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Url = Annotated[
@@ -17,7 +17,7 @@ Url = Annotated[
         "--url",
         metavar="URL",
         help="The broker's address, with ?key=FILE if it has keys.",
-        show_default=f"RUNWIRE_URL, else by RUNWIRE_DATA, else {DEFAULT_URL}",
+        show_default=f"RUNWIRE_URL, else {DEFAULT_URL}",
     ),
 ]
 DataFolder = Annotated[
@@ -31,13 +31,22 @@ Timeout = Annotated[float, typer.Option(min=0.1, help="How long to wait for the 
 TIMEOUT_S = 10
 
 
-def find_broker(url: str | None, data: str | None) -> str:
-    """The broker's address. Either flag comes before either variable."""
-    if url is not None and data is not None:
+def chosen_url(url: str | None, data: str | None) -> str:
+    """The `url` to pass along with `data=`. Either flag comes before RUNWIRE_URL.
+
+    RUNWIRE_DATA is not read: a broker and its workers may share one environment, but not one disk.
+    """
+    if data is None:
+        return (os.environ.get("RUNWIRE_URL") or DEFAULT_URL) if url is None else url
+    if url is not None:
         raise typer.BadParameter("Give --url or --data, not both.")
-    if url is None and data is None:
-        url, data = os.environ.get("RUNWIRE_URL") or None, os.environ.get("RUNWIRE_DATA") or None
-    return broker_url(DEFAULT_URL, data) if url is None else url
+    return DEFAULT_URL
+
+
+def find_broker(url: str | None, data: str | None) -> str:
+    """The broker's address at this moment, for a command that does not follow a folder."""
+    broker = url_or_folder(chosen_url(url, data), data)
+    return broker if isinstance(broker, str) else broker.require_url()
 
 
 def check_variables() -> None:

@@ -2,7 +2,7 @@
 
 import runwire
 from runwire import RunwireError
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, find_broker
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
 from runwire_cli.reader import next_state, watching
 from runwire_cli.screen import Screen
 from runwire_cli.terminal import print_json, say
@@ -17,7 +17,7 @@ async def tail(
     json: Json = False,
 ) -> None:
     """Print a run's recent messages, and follow it. With --json, one event a line."""
-    async with runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client:
+    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
         run = client.run(run_id)
         async with watching(run) as view:
             if json:

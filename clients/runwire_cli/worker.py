@@ -13,7 +13,7 @@ import typer
 import runwire
 from runwire import RunwireError
 from runwire_cli import logs
-from runwire_cli.options import DataFolder, Url, find_broker
+from runwire_cli.options import DataFolder, Url, chosen_url
 
 
 def worker(
@@ -83,7 +83,7 @@ def worker(
                     "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
                     "or --acp COMMAND.",
                 )
-        asyncio.run(_serve(served, find_broker(url, data)))
+        asyncio.run(_serve(served, chosen_url(url, data), data))
 
 
 def _import(target: str) -> runwire.Worker:
@@ -112,13 +112,14 @@ def _adapter(name: str) -> ModuleType:
     return importlib.import_module(f"runwire.adapters.{name}")
 
 
-async def _serve(served: runwire.Worker, url: str) -> None:
+async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
     terminated = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
 
     async def announce() -> None:
         await served._sessions[-1].accepted.wait()
-        print(f"ready url={url} agents={','.join(served._agents)}", flush=True)
+        where = f"url={url}" if data is None else f"data={data}"
+        print(f"ready {where} agents={','.join(served._agents)}", flush=True)
 
     async def drain() -> None:
         await terminated.wait()
@@ -127,7 +128,7 @@ async def _serve(served: runwire.Worker, url: str) -> None:
     # These first run when `serve` first waits, by when its session exists.
     tasks = [asyncio.create_task(announce()), asyncio.create_task(drain())]
     try:
-        await served.serve(url)
+        await served.serve(url, data=data)
     finally:
         for task in tasks:
             task.cancel()

@@ -2,9 +2,12 @@ import re
 
 import typer
 
+import runwire
+from runwire.addresses import DEFAULT_URL
 from runwire_broker import Broker
 from runwire_cli.gateway import gateway
 from runwire_cli.main import app
+from runwire_cli.options import find_broker
 
 
 def test_every_command_that_takes_an_address_takes_a_folder():
@@ -13,13 +16,13 @@ def test_every_command_that_takes_an_address_takes_a_folder():
     assert {"--data" in each for each in flags if "--url" in each} == {True}
 
 
-async def test_a_flag_comes_before_a_variable_and_an_address_before_a_folder(start, broker, chat, tmp_path):
+async def test_either_flag_comes_before_a_variable(start, broker, chat, tmp_path):
     async with Broker(data=tmp_path / "other") as other:
         for flags, variables in [
             (["--data", "data"], {"RUNWIRE_URL": other.url}),
             (["--url", broker.url], {"RUNWIRE_DATA": "other"}),
             ([], {"RUNWIRE_URL": broker.url, "RUNWIRE_DATA": "other"}),
-            ([], {"RUNWIRE_URL": "", "RUNWIRE_DATA": "~/data", "HOME": str(tmp_path)}),
+            (["--data", "~/data"], {"HOME": str(tmp_path)}),
         ]:
             assert "chat" in (await (await start("ls", *flags, **variables)).ends())[1]
     code, _, err = await (await start("ls", "--url", broker.url, "--data", "data")).ends()
@@ -38,3 +41,33 @@ async def test_the_folder_of_a_killed_broker_does_not_lead_to_the_next_one_on_it
         code, _, err = await (await start("ls", "--data", "mine")).ends()
     assert code == 1
     assert "No broker has the data folder 'mine' open" in err
+
+
+def test_the_brokers_folder_variable_does_not_choose_a_commands_broker(monkeypatch, tmp_path):
+    monkeypatch.delenv("RUNWIRE_URL", raising=False)
+    monkeypatch.setenv("RUNWIRE_DATA", str(tmp_path))
+    assert find_broker(None, None) == DEFAULT_URL
+
+
+async def test_a_worker_and_a_gateway_wait_for_a_folders_broker(start, tmp_path):
+    worker = await start("worker", "runwire_cli.demo.cast:worker", "--data", "mine")
+    gateway = await start("gateway", "--data", "mine", "--http", "127.0.0.1:0")
+    for command in (worker, gateway):
+        await command.prints("broker_not_answering", "err")
+    async with Broker(data=tmp_path / "mine") as broker:
+        await worker.prints("ready data=mine agents=")
+        await gateway.prints(f"ready url={broker.url} ")
+
+
+async def test_a_command_follows_the_folder_to_a_new_port(start, tmp_path):
+    async with Broker(data=tmp_path / "mine") as first, runwire.connect(first.url) as client:
+        await (await client.create_run("chat", agents=["bot"])).send("Before")
+        tail = await start("tail", "chat", "--data", "mine")
+        await tail.prints("Before")
+    async with (
+        Broker(data=tmp_path / "other", listen=first.url),
+        Broker(data=tmp_path / "mine") as second,
+        runwire.connect(second.url) as client,
+    ):
+        await client.run("chat").send("After")
+        await tail.prints("After")

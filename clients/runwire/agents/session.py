@@ -16,6 +16,7 @@ from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot
 from runwire.agents.tools import Tool
 from runwire.connection import ANY_NODE, Connection
+from runwire.data_folder import DataFolder
 from runwire.line import Flight, Line
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
@@ -29,7 +30,7 @@ TOOL_THREADS = 64
 class Session:
     def __init__(
         self,
-        url: str,
+        url: str | DataFolder,
         agents: Mapping[str, Agent],
         tools: Mapping[str, Tool],
         slots: int,

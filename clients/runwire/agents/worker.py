@@ -11,7 +11,7 @@ from runwire.agents.agent import Agent
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.session import Session
 from runwire.agents.tools import Approval, Tool
-from runwire.data_folder import broker_url
+from runwire.data_folder import url_or_folder
 from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
@@ -141,8 +141,8 @@ class Worker:
 
     async def serve(self, url: str = DEFAULT_URL, *, data: str | os.PathLike[str] | None = None) -> None:
         """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes."""
-        url = broker_url(url, data)
-        session = Session(url, self._agents, self._tools, self._slots, Resources(*self._resource_times))
+        broker = url_or_folder(url, data)
+        session = Session(broker, self._agents, self._tools, self._slots, Resources(*self._resource_times))
         self._sessions.append(session)
         try:
             await session.serve()

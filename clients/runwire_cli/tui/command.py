@@ -7,7 +7,7 @@ import typer
 import runwire
 from runwire.extras import needs
 from runwire_cli import logs
-from runwire_cli.options import TIMEOUT_S, DataFolder, Space, Timeout, Url, find_broker
+from runwire_cli.options import TIMEOUT_S, DataFolder, Space, Timeout, Url, chosen_url
 
 
 async def tui(
@@ -24,7 +24,7 @@ async def tui(
 
     logs.configure("critical")  # a log line would be written across the screen
     async with (
-        runwire.connect(find_broker(url, data), space=space, timeout_s=timeout_s) as client,
+        runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client,
         open_app(client, workspace, run_id) as app,
     ):
         await app.run_async()

@@ -34,17 +34,24 @@ async def open_process(run: runwire.RunInfo):
         await process.wait()
 
 
+async def read_word(process) -> str:
+    """The answer's next word, or nothing at its end. A turn that fails has its resource closed."""
+    if not (line := await process.stdout.readline()):
+        raise runwire.TurnFailed("The process has ended. Send again to start a new one.")
+    return line.decode().strip()
+
+
 @worker.agent(resource=open_process)
 async def shouter(turn: runwire.Turn):
     process = turn.resource
     process.stdin.write(" ".join(turn.text.split()).encode() + b"\n")
     word = True
     try:
-        while word := (await process.stdout.readline()).strip():
-            yield word.decode() + " "
+        while word := await read_word(process):
+            yield word + " "
     finally:
         while word:  # the turn was cut short: what the process still prints belongs to no one
-            word = (await process.stdout.readline()).strip()
+            word = await read_word(process)
 
 
 async def main():

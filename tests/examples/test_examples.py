@@ -1,8 +1,10 @@
 import asyncio
 import os
 import runpy
+import signal
 import sys
 from asyncio.subprocess import PIPE
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -50,6 +52,37 @@ async def test_only_the_large_refund_waits_for_approval(typed, outcome):
 
 async def test_the_same_process_answers_again_without_a_word_of_the_superseded_answer():
     assert await output_of("examples/warm_process.py") == ["Request 2: NEW WORDS "]
+
+
+@pytest.mark.parametrize("when", ["between turns", "in an answer"])
+async def test_a_process_that_dies_fails_one_turn_and_is_replaced(client, worker, serve, when):
+    example, processes = runpy.run_path(str(ROOT / "examples/warm_process.py")), []
+
+    @asynccontextmanager
+    async def open_process(run):
+        async with example["open_process"](run) as process:
+            processes.append(process)
+            yield process
+
+    async def kill():
+        os.kill(processes[0].pid, signal.SIGKILL)
+        await processes[0].wait()
+
+    worker.agent(example["shouter"], resource=open_process)
+    await serve(worker)
+    run = await client.create_run(agents=["shouter"])
+    await (await run.send("first")).result()
+    if when == "between turns":
+        await kill()
+    sent = await run.send("long " * 1000)
+    if when == "in an answer":
+        async with run.watch() as view:
+            await view.until(lambda state: "LONG" in state.messages[-1].text)
+        await kill()
+    with pytest.raises(runwire.TurnEnded, match="The process has ended"):
+        await sent.result()
+    [answer] = await (await run.send("again")).result()
+    assert answer.text == "Request 1: AGAIN "
 
 
 async def test_the_unit_test_passes():

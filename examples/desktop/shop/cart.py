@@ -1,0 +1,5 @@
+import prices
+
+
+def total(items):
+    return sum(map(prices.cost, items))

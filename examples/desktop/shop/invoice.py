@@ -1,0 +1,5 @@
+import prices
+
+
+def line(item):
+    return f"{item}: {prices.cost(item)}"

@@ -1,0 +1,5 @@
+import prices
+
+
+def worth(counts):
+    return sum(prices.cost(item) * count for item, count in counts.items())

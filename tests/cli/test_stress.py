@@ -4,13 +4,25 @@ import signal
 import tempfile
 from collections import Counter
 from contextlib import closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 import runwire
-from runwire import Message, Pending, Position, Resolution, RunState, Text, ToolCall, ToolResult, TurnState
+from runwire import (
+    Message,
+    Pending,
+    Position,
+    Resolution,
+    RunState,
+    RunSummary,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnState,
+)
 from runwire.connection import COMMAND_ID, Connection
 from runwire_cli.stress import figures
 from runwire_cli.stress import stage as stages
@@ -18,7 +30,7 @@ from runwire_cli.stress.connection import Insistent
 from runwire_cli.stress.judge import UNKNOWN_TOOL, Evidence, Judge
 from runwire_cli.stress.marks import Mark
 from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
-from runwire_cli.stress.plan import branches
+from runwire_cli.stress.plan import BACKGROUND, EDIT, Plan, branches
 from runwire_cli.stress.report import report, show
 from runwire_protocol.commands import Stop
 from tests.support.postgres import cluster
@@ -37,6 +49,7 @@ async def test_the_promises_hold_under_every_fault(start, tmp_path):
     assert [kind for kind, times in found["faults"].items() if times] == list(FAULTS)
     assert found["counts"]["broadcasts dropped"]
     assert found["counts"]["sub-agents audited"] >= 40
+    assert any(name.startswith("teams ") for name in found["counts"])
     assert found["entries"]["broker"]["promoted"]
     assert found["entries"]["viewer 1"]["promoted"]
     assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())
@@ -197,12 +210,32 @@ RESULT = Message("e", "tool", (ToolResult(UNKNOWN_TOOL, None, "", True, "1"),))
 SUCCESS = replace(RESULT, parts=(replace(RESULT.parts[0], is_error=False),))
 MIXED = replace(answer(), parts=answer(range(5)).parts + answer(range(5, 10), work="b").parts)
 NOTHING, BOTH = Evidence("r"), "created removed"
+TASK, ASIDE = Message("t", "user"), Message("a", "user", to_run_id="r~1")
+REPORT = Message("x", "context", answer().parts, author=BACKGROUND)
+FINAL = answer(range(10, 20), work="7_a").text
+reports, excused_reports = (partial(Judge.reports, excused=excused) for excused in (False, True))
+
+
+def holding(*messages, id="r"):
+    return replace(IDLE, id=id, messages=messages)
+
+
+SCOUT, ASKED = holding(TASK, answer()), holding(ASIDE, id="r~1")
+REPORTED = holding(REPORT), BACKGROUND, SCOUT
+HELD = replace(holding(), pending=(Pending("x", "subagent", REPORT.text, BACKGROUND),))
 
 # The promise, the check, evidence that keeps it, and evidence that breaks it.
 CASES = [
     (1, Judge.arrival, ("r", 1, answer().text), ("r", 2, answer().text)),
     (1, Judge.answer, ("r", answer()), ("r", MIXED)),
     (1, Judge.finished, (Evidence("r", fences=[(2, 101)]), IDLE), (Evidence("r", fences=[(2, 99)]), IDLE)),
+    (1, Judge.result, ("r", Plan(7), FINAL), ("r", Plan(8), FINAL)),
+    (1, Judge.result, ("r", Plan(7), FINAL), ("r", Plan(7), answer(range(20), work="7_a").text)),
+    (1, excused_reports, (holding(), BACKGROUND, SCOUT), (holding(REPORT, REPORT), BACKGROUND, SCOUT)),
+    (1, reports, REPORTED, (holding(REPORT), BACKGROUND, holding(TASK, ASIDE, answer()))),
+    (1, Judge.halted, (IDLE, 101), (IDLE, 99)),
+    (1, Judge.edited, (holding(Message(EDIT, "user")),), (holding(Message(EDIT, "user"), REPORT),)),
+    (1, Judge.edited, (holding(),), (HELD,)),
     (2, Judge.answer, ("r", answer([10, 11], "partial")), ("r", answer([10, 12], "partial"))),
     (2, Judge.answer, ("r", answer([0, 1], "streaming")), ("r", answer([0, 0], "streaming"))),
     (2, Judge.answer, ("r", answer([0], "streaming")), ("r", answer([1], "streaming"))),
@@ -216,6 +249,10 @@ CASES = [
     (3, Judge.entries, (logs(b="created"), [], None), (logs(b="created"), [], "b")),
     (3, Judge.entries, (logs(v="created"), [], None), (logs(v="created"), ["v"], None)),
     (3, Judge.entries, (logs(b=BOTH), [], None), (logs(b=f"{BOTH} removed"), [], None)),
+    (3, reports, (HELD, BACKGROUND, SCOUT), (holding(), BACKGROUND, SCOUT)),
+    (3, reports, (holding(), "kid", SCOUT), (holding(), "kid", holding(TASK, REPORT, answer()))),
+    (4, Judge.rests, (IDLE,), (replace(IDLE, live_below=1),)),
+    (4, Judge.row, (None, IDLE), (RunSummary("r", "idle", 0), replace(IDLE, live_below=1))),
     (4, Judge.state, (WORKING,), (replace(WORKING, activity="idle"),)),
     (4, Judge.state, (IDLE,), (replace(IDLE, messages=(answer(status="streaming"),)),)),
     (4, Judge.sent, ("m", 1, WORKING), ("m", 2, WORKING)),
@@ -224,6 +261,8 @@ CASES = [
     (5, Judge.tab, ("r", "m", Resolution("repaired", IDLE)), ("r", "m", Resolution("unbound"))),
     (5, Judge.tab, ("r", "m", Resolution("bound", IDLE)), ("other", "m", Resolution("bound", IDLE))),
     (5, Judge.tab, ("r", "m", Resolution("bound", IDLE)), ("r", "newer", Resolution("bound", IDLE))),
+    (6, Judge.mentioned, ("r~1", "a", holding(ASIDE), ASKED), ("r~1", "a", holding(), ASKED)),
+    (6, Judge.mentioned, ("r~1", "a", holding(ASIDE), ASKED), ("r~1", "a", holding(ASIDE), holding(ASIDE))),
     (6, Judge.sent, ("m", None, IDLE), ("lost", None, IDLE)),
     (6, Judge.answer, ("r", answer(range(9), "partial")), ("r", answer(range(9)))),
     (6, Judge.shown, ("r", [answer(status="streaming")], []), ("r", [answer()], [])),

@@ -1,11 +1,12 @@
 """The seven promises, as tests on evidence. No I/O, and no logic shared with the rules that it checks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from runwire import Message, Resolution, RunState, ToolCall, ToolResult
+from runwire import Message, Resolution, RunState, RunSummary, ToolCall, ToolResult
 from runwire_cli.stress.marks import PARAGRAPH, marks_in
+from runwire_cli.stress.plan import BACKGROUND, EDIT, Plan
 
 PROMISES = {
     1: "No stale write",
@@ -77,6 +78,47 @@ class Judge:
         stale = [mark for mark in marks_in(text) if mark.generation < generation]
         self.require(not stale, FRESH, run, "in generation", generation, "got", stale)
 
+    def result(self, run: str, task: Plan, text: str) -> None:
+        """A parent gets its task's last message: no narration, and no answer to anything else."""
+        found = [(mark.work.partition("_")[0], mark.number) for mark in marks_in(text)]
+        expected = [(str(task.seed), PARAGRAPH + number) for number in range(task.paragraphs * PARAGRAPH)]
+        self.require(found == expected, FRESH, run, "had the task", task, "and the result", text)
+
+    def mentioned(self, child: str, id: str, parent: RunState, taken_by: RunState) -> None:
+        """The states were read after a message that names `child` was acknowledged."""
+        self.require(taken_by.id == child and _holds(taken_by, id), STORED, child, "did not get", id)
+        shown = [message.to_run_id for message in parent.messages if message.id == id]
+        self.require(shown == [child], STORED, parent.id, "shows", id, "as sent to", shown)
+
+    def reports(self, parent: RunState, name: str, child: RunState, *, excused: bool) -> None:
+        """All work has ended. Each report came once, or at most once if the child may have been stopped."""
+        texts = [each.text for each in parent.messages if each.role == "context" and each.author == name]
+        texts += [entry.text for entry in parent.pending if entry.source == name]
+        came, due = Counter(filter(marks_in, texts)), Counter(_reports_of(child, name == BACKGROUND))
+        self.require(came <= due, FRESH, parent.id, "has repeats, or what is no report:", came - due)
+        self.require(excused or due <= came, NOT_STRANDED, child.id, "never reported", due - came)
+
+    def halted(self, state: RunState, at_us: int) -> None:
+        """A stop or an edit above this sub-agent was acknowledged at `at_us`."""
+        late = [mark for each in state.messages for mark in marks_in(each.text) if mark.written_us > at_us]
+        self.require(not late, FRESH, state.id, "stores what was written after it was halted:", late)
+
+    def edited(self, state: RunState) -> None:
+        """The first message was replaced by one that spawns nothing, so only its exchange is left."""
+        others = [each for each in state.messages if each.role in ("user", "context") and each.id != EDIT]
+        self.require(not (others or state.pending), FRESH, state.id, "kept", others, state.pending)
+
+    def row(self, row: RunSummary | None, state: RunState) -> None:
+        """The feed's row was read while the run stayed at one position. It may drop a run that rests."""
+        shown = (row.activity, row.live_below) if row else ("idle", 0)
+        words = "is", state.activity, "with", state.live_below, "live below, but its row is", row
+        self.require(shown == (state.activity, state.live_below), LOOKS_WORKING, state.id, *words)
+
+    def rests(self, state: RunState) -> None:
+        """The root of its tree has said that nothing works in it or below it."""
+        works = state.activity != "idle" or state.live_below
+        self.require(not works, LOOKS_WORKING, state.id, "works on after its tree has ended")
+
     def age(self, run: str, started_at: float, earliest: float, latest: float) -> None:
         words = "has a turn that started at", started_at, "and not from", earliest, "to", latest
         self.require(earliest <= started_at <= latest, LOOKS_WORKING, run, *words)
@@ -110,7 +152,7 @@ class Judge:
     def finished(self, evidence: Evidence, state: RunState) -> None:
         """The last state of the conversation's run, or of one below it."""
         self.state(state)
-        self.require(state.activity == "idle", LOOKS_WORKING, state.id, "works on after its tree has ended")
+        self.rests(state)
         self.require(not state.pending, NOT_STRANDED, state.id, "is left with", state.pending)
         for message in state.messages:
             self.answer(state.id, message)
@@ -138,7 +180,9 @@ class Judge:
         ids = {message.id for message in messages}
         for side, log in evidence.logs.items():
             lost = _entries(log, "promoted") - ids
-            self.require(not lost, STORED, side, "promoted", lost, "which", run, "does not store")
+            self.require(
+                EDIT in ids or not lost, STORED, side, "promoted", lost, "which", run, "does not store"
+            )
 
     def entries(self, evidence: Evidence, viewers: Collection[str], broker: str | None) -> None:
         """`viewers` followed the run to its end, and `broker`, if any, served all of it in one term.
@@ -168,6 +212,17 @@ class Judge:
 
 def _holds(state: RunState, id: str) -> bool:
     return id in [message.id for message in state.messages] + [entry.id for entry in state.pending]
+
+
+def _reports_of(child: RunState, background: bool) -> Iterator[str]:
+    """A child's answers to reports from below, and in the background also the answer to its task."""
+    owed = background
+    for message in child.messages[1:]:
+        if message.role in ("user", "context"):
+            owed = message.role == "context"
+        narrates = any(isinstance(part, ToolCall) for part in message.parts)
+        if owed and not narrates and (message.role, message.status) == ("assistant", "complete"):
+            yield message.text
 
 
 def _entries(log: Iterable[tuple[str, str]], change: str) -> set[str]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 PARAGRAPH = 10
 """Agents write this many deltas at a stretch, so a message starts, and completes, at a multiple of it."""
+LASTING = 10**9
+"""The generation of work that a re-send does not end: in the background, or for a person in a sub-agent."""
 
 _MARK = re.compile(r"(\d+):(\w+):(\d+):(\d+) ")
 
@@ -14,7 +16,7 @@ class Mark(NamedTuple):
     generation: int
     """That of the root run's exchange, also in a sub-agent or a tool."""
     work: str
-    """One attempt at one turn."""
+    """One attempt at one turn: the seed of its plan, `_`, and a token."""
     number: int
     written_us: int
 

@@ -3,6 +3,10 @@
 import msgspec
 
 WIDEST = 32
+BACKGROUND = "scout"
+"""The name of every background sub-agent."""
+EDIT = "edit"
+"""The id of a message that replaces the first of its conversation."""
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -14,9 +18,16 @@ class Plan(msgspec.Struct, frozen=True):
     stubborn: bool = False
     generation: int = 0
     """The root's, for a sub-agent."""
+    background: int = 0
+    """How many levels of background sub-agents are below."""
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
+
+
+def plan_in(text: str) -> Plan | None:
+    """A mention may come first. A sub-agent's report has no plan."""
+    return msgspec.json.decode(text[text.index("{") :], type=Plan) if "{" in text else None
 
 
 def branches(children: int) -> list[int]:

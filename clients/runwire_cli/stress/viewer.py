@@ -9,6 +9,7 @@ import runwire
 from runwire_cli.stress.child import Child
 from runwire_cli.stress.figures import bucket
 from runwire_cli.stress.marks import marks_in, now_us
+from runwire_cli.stress.plan import EDIT
 
 POLL_S = 0.1
 
@@ -52,6 +53,8 @@ class Screen:
             first = self.started.setdefault(turn.id, turn.started_at)
             self.judge.age(state.id, turn.started_at, first, first)
         for message in state.messages:
+            if message.id == EDIT and EDIT not in self.shown:
+                self.shown.clear()
             if self.shown.get(message.id) != message:
                 self.shown[message.id] = message
                 self.judge.answer(state.id, message)
@@ -88,7 +91,8 @@ async def main(child: Child) -> None:
         feed = feeds[space]
 
         def working() -> bool:
-            return any(row.id.partition("~")[0] == id and row.activity != "idle" for row in feed.state.runs)
+            rows = [row for row in feed.state.runs if row.id.partition("~")[0] == id]
+            return any(row.activity != "idle" or row.live_below for row in rows)
 
         while working():
             await asyncio.sleep(POLL_S)

@@ -3,16 +3,15 @@
 import asyncio
 import random
 import secrets
-from itertools import count
 
-import msgspec
+from msgspec.structs import replace
 
 import runwire
 from runwire_cli.stress.child import Child
 from runwire_cli.stress.judge import NOT_STRANDED, UNKNOWN_TOOL
-from runwire_cli.stress.marks import PARAGRAPH, Mark, now_us
+from runwire_cli.stress.marks import LASTING, PARAGRAPH, Mark, now_us
 from runwire_cli.stress.notes import Ran
-from runwire_cli.stress.plan import Plan, branches
+from runwire_cli.stress.plan import BACKGROUND, Plan, branches, plan_in
 
 
 class Agent:
@@ -20,14 +19,20 @@ class Agent:
 
     def __init__(self, child: Child, turn: runwire.Turn) -> None:
         self.child, self.turn = child, turn
-        self.plan = msgspec.json.decode(turn.text, type=Plan)
+        self.plan = plan_in(turn.text) or Plan(0, generation=LASTING if "~" in turn.run_id else 0)
         self.generation = self.plan.generation or turn.generation
         self.chance = random.Random(self.plan.seed)
-        self.work, self.numbers = secrets.token_hex(4), count()
+        self.work = f"{self.plan.seed}_{secrets.token_hex(4)}"
 
     async def act(self) -> None:
+        if self.plan.background:
+            plan = replace(self.plan_below(-1, 0), generation=LASTING, paragraphs=self.chance.randint(1, 8))
+            await self.turn.spawn(
+                self.turn.agent, str(plan), name=BACKGROUND, background=True, key=BACKGROUND
+            )
         if self.plan.tools:
-            await self.speak()
+            if self.turn.attempt == 1:  # a round that is found by its key does not end the message before it
+                await self.speak(0)
             await self.call_tools()
             await self.turn.take_steering()
         shares = enumerate(branches(self.plan.children))
@@ -35,15 +40,16 @@ class Agent:
         for ending in endings:
             if ending and not isinstance(ending, runwire.TurnEnded):
                 raise ending
-        for _ in range(self.plan.paragraphs):
-            await self.speak()
+        for paragraph in range(self.plan.paragraphs):
+            await self.speak(paragraph + 1)
         if any(endings):
             raise runwire.TurnFailed("A sub-agent did not finish.")
 
-    async def speak(self) -> None:
-        for _ in range(PARAGRAPH):
+    async def speak(self, paragraph: int) -> None:
+        """Paragraph 0 is narration, and the answer starts at 1."""
+        for number in range(paragraph * PARAGRAPH, (paragraph + 1) * PARAGRAPH):
             try:
-                await self.turn.write(str(Mark(self.generation, self.work, next(self.numbers), now_us())))
+                await self.turn.write(str(Mark(self.generation, self.work, number, now_us())))
                 await asyncio.sleep(self.chance.uniform(0, 0.03))
             except (asyncio.CancelledError, runwire.TurnEnded) as ending:
                 if not self.plan.stubborn:
@@ -51,9 +57,8 @@ class Agent:
                 self.child.counts["cancellations ignored"] += isinstance(ending, asyncio.CancelledError)
 
     async def call_tools(self) -> None:
-        names = self.chance.choices(
-            [f"{self.child.setup.name}-tool", UNKNOWN_TOOL], [3, 1], k=self.plan.tools
-        )
+        chance = random.Random(self.plan.seed)  # every attempt must choose the same
+        names = chance.choices([f"{self.child.setup.name}-tool", UNKNOWN_TOOL], [3, 1], k=self.plan.tools)
         self.child.counts["unknown tools called"] += names.count(UNKNOWN_TOOL)
         calls = [
             runwire.ToolCall(name, {"generation": self.generation, "seconds": self.chance.uniform(0, 0.3)})
@@ -64,10 +69,16 @@ class Agent:
             got == names, NOT_STRANDED, self.turn.run_id, "called", names, "and got", got
         )
 
+    def plan_below(self, number: int, below: int) -> Plan:
+        """In a team, each sub-agent narrates and calls a tool before it answers."""
+        plan = self.plan
+        seed, tools, background = plan.seed * 33 + number + 1, min(plan.background, 1), plan.background - 1
+        return Plan(seed, 1, tools, below, plan.stubborn, self.generation, max(background, 0))
+
     async def delegate(self, number: int, below: int) -> None:
-        plan = Plan(self.plan.seed * 31 + number, 1, 0, below, self.plan.stubborn, self.generation)
+        plan = self.plan_below(number, below)
         sub_agent = await self.turn.spawn(self.turn.agent, str(plan), key=str(number))
-        await sub_agent.result()
+        self.child.judge.result(sub_agent.run_id, plan, await sub_agent.result())
 
 
 async def main(child: Child) -> None:

@@ -26,9 +26,10 @@ def gateway(settings: Settings, url: Url = None, data: DataFolder = None) -> Non
 
 
 async def _serve(settings: Settings, url: str, data: str | None) -> None:
-    if data is not None:
-        url = await _wait_for_broker(data_folder.DataFolder(data))
-    async with hosting(Gateway(url, **asdict(settings)), settings.http or DEFAULT_HTTP) as http:
+    broker = data_folder.url_or_folder(url, data)
+    if not isinstance(broker, str):
+        url = await _wait_for_broker(broker)
+    async with hosting(Gateway(broker, **asdict(settings)), settings.http or DEFAULT_HTTP) as http:
         print(f"ready url={url} http={http}", flush=True)
         await asyncio.Future()
 

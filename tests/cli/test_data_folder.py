@@ -1,5 +1,6 @@
 import re
 
+import httpx
 import typer
 
 import runwire
@@ -49,14 +50,22 @@ def test_the_brokers_folder_variable_does_not_choose_a_commands_broker(monkeypat
     assert find_broker(None, None) == DEFAULT_URL
 
 
-async def test_a_worker_and_a_gateway_wait_for_a_folders_broker(start, tmp_path):
+async def test_a_worker_and_a_gateway_wait_for_a_folders_broker_and_the_gateway_follows_it(start, tmp_path):
     worker = await start("worker", "runwire_cli.demo.cast:worker", "--data", "mine")
-    gateway = await start("gateway", "--data", "mine", "--http", "127.0.0.1:0")
+    gateway = await start("gateway", "--data", "mine", "--no-auth", "--http", "127.0.0.1:0")
     for command in (worker, gateway):
         await command.prints("broker_not_answering", "err")
     async with Broker(data=tmp_path / "mine") as broker:
         await worker.prints("ready data=mine agents=")
         await gateway.prints(f"ready url={broker.url} ")
+    async with (
+        Broker(data=tmp_path / "other", listen=broker.url),
+        Broker(data=tmp_path / "mine") as second,
+        runwire.connect(second.url) as client,
+        httpx.AsyncClient(base_url=re.search(r"http=(\S+)", gateway.out)[1], trust_env=False) as web,
+    ):
+        await client.create_run("chat", agents=["bot"])
+        assert (await web.get("/v1/runs/chat")).status_code == 200
 
 
 async def test_a_command_follows_the_folder_to_a_new_port(start, tmp_path):

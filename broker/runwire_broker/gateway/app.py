@@ -16,6 +16,7 @@ from starlette.websockets import WebSocketClose
 
 from runwire import RunwireError
 from runwire.addresses import DEFAULT_URL
+from runwire.data_folder import DataFolder
 from runwire_broker.gateway import openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
@@ -37,7 +38,7 @@ class Gateway:
     that app's lifespan.
     """
 
-    def __init__(self, url: str = DEFAULT_URL, **settings: Any) -> None:
+    def __init__(self, url: str | DataFolder = DEFAULT_URL, **settings: Any) -> None:
         self._url, self._settings = url, load(settings, {})
         self._backend: Backend | None = None
         self._probes = Probes()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from runwire import Client
 from runwire.addresses import parse_url
 from runwire.connection import Connection
+from runwire.data_folder import DataFolder
 from runwire.local_key import keys_of
 from runwire.subscriptions import Subscriptions
 from runwire_broker.gateway.channels import Channels
@@ -24,8 +25,9 @@ TIMEOUT_S = 10
 class Backend:
     """It does not wait for the broker, so the two can start in either order."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
-        self.verifier = Verifier(settings, keys_of(settings.key or parse_url(url)[1]))
+    def __init__(self, url: str | DataFolder, settings: Settings) -> None:
+        address = url.require_url() if isinstance(url, DataFolder) else url
+        self.verifier = Verifier(settings, keys_of(settings.key or parse_url(address)[1]))
         if settings.no_auth:
             log.warning("no_auth", effect="Every user of this machine can use the space `default`.")
         self.quotas = Quotas(settings)

@@ -78,7 +78,7 @@ class TurnFailed(RunwireError):
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
-    """How a turn, an exchange or a child ended: one of the last four states of a turn, and why."""
+    """How a turn, an exchange or a child ended, and why. `exception()` gives the `TurnEnded` for it."""
 
     state: str
     reason: str | None = None

@@ -64,3 +64,14 @@ async def test_a_receipt_lasts_a_day_and_a_send_is_known_as_long_as_its_run(life
         await store.expire(time.time() + RECEIPT_S + 600)
         assert await ask(NOTE, "note") != noted
         assert await ask(SEND, "send") == sent
+
+
+async def test_a_refusal_is_no_receipt_but_for_a_delete(life):
+    send, delete = c.SendMessage("new", "message", "Hello", mode="reject"), c.DeleteRun("new")
+    async with life() as (ask, _):
+        assert [await ask(send, "send"), await ask(delete, "delete")] == ["not_found"] * 2
+        await ask(c.CreateRun("new", ("helper",)), "create")
+        await ask(c.SendMessage("new", "first", "Busy"), "first")
+        assert [await ask(send, "send"), await ask(delete, "delete")] == ["run_busy", "not_found"]
+        await ask(c.Stop("new"), "stop")
+        assert (await ask(send, "send")).id == "message"

@@ -1,7 +1,6 @@
-"""Agents that outlast a turn or a worker: reported calls, checkpoints, keys, resources and draining."""
+"""Agents that outlast a turn or a worker: reported calls, checkpoints, keys and draining."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
 import pytest
 
@@ -149,102 +148,6 @@ async def test_a_draining_worker_takes_nothing_new_and_finishes_or_hands_on_its_
     assert [(await sent.result())[0].text for sent in (first, second)] == answers
 
 
-class Processes:
-    """Workers whose agent answers with the number of its resource, or hangs on to it when told to."""
-
-    def __init__(self):
-        self.opened, self.closed = asyncio.Queue(), asyncio.Queue()
-        self.may_open, self.hanging, self.may_let_go = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self.may_open.set()
-        self.count, self.users = 0, set()
-
-    @asynccontextmanager
-    async def open(self, run):
-        await self.may_open.wait()
-        self.count += 1
-        number = self.count
-        self.opened.put_nowait(run.id)
-        yield number
-        self.closed.put_nowait(number)
-
-    async def agent(self, turn):
-        shared = turn.resource in self.users
-        self.users.add(turn.resource)
-        try:
-            yield "shared" if shared else str(turn.resource)
-            if turn.text == "hang":
-                self.hanging.set()
-                await forever()
-        finally:
-            if turn.text == "hang":
-                await self.may_let_go.wait()
-            self.users.discard(turn.resource)
-
-    def worker(self, **options):
-        worker = runwire.Worker(**options)
-        worker.agent(name="agent", resource=self.open)(self.agent)
-        return worker
-
-
-@pytest.fixture
-def processes():
-    return Processes()
-
-
-@pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["agent"])
-
-
-async def test_a_warmed_resource_draws_its_runs_turns_and_closes_with_the_run(processes, serve, run):
-    for _ in range(3):
-        await serve(processes.worker())
-    await run.warm()
-    assert await processes.opened.get() == "chat"
-    assert [await ask(run) for _ in range(5)] == ["1"] * 5
-    await run.delete()
-    assert await processes.closed.get() == 1
-
-
-async def test_a_turn_is_spawning_while_its_resource_opens_and_an_idle_one_is_closed(processes, serve, run):
-    processes.may_open.clear()
-    await serve(processes.worker(resource_idle_s=0.01))
-    async with run.watch() as view:
-        sent = await run.send("Hello")
-        await view.until(lambda state: [(t.state, t.attempt) for t in state.turns] == [("spawning", 1)])
-    processes.may_open.set()
-    assert (await sent.result())[0].text == "1"
-    assert await processes.closed.get() == 1
-    assert await ask(run) == "2"
-
-
-@pytest.mark.parametrize(("release_s", "answer"), [(60, "1"), (0.05, "2")])
-async def test_the_next_turn_waits_for_the_resource_or_gets_a_new_one_if_it_is_not_let_go(
-    processes, serve, run, release_s, answer
-):
-    await serve(processes.worker(resource_release_s=release_s))
-    await run.send("hang")
-    await processes.hanging.wait()
-    async with run.watch() as view:
-        sent = await run.send("Hello")
-        await view.until(
-            lambda state: state.turns[-1].generation == sent.generation and state.turns[-1].attempt
-        )
-    if answer == "2":
-        assert await processes.closed.get() == 1
-    processes.may_let_go.set()
-    assert (await sent.result())[0].text == answer
-
-
-async def test_a_resource_that_cannot_open_fails_the_turn_and_is_tried_again(processes, serve, run):
-    await serve(processes.worker())
-    may_open, processes.may_open = processes.may_open, None
-    with pytest.raises(runwire.TurnEnded, match="could not start"):
-        await ask(run)
-    processes.may_open = may_open
-    assert await ask(run) == "1"
-
-
 @pytest.mark.settings(lease_s=300)
 @pytest.mark.parametrize("drained", [True, False])
 async def test_an_idle_worker_that_leaves_is_offered_nothing_more(worker, serve, client, drained):
@@ -259,3 +162,42 @@ async def test_an_idle_worker_that_leaves_is_offered_nothing_more(worker, serve,
         serving.cancel()
     await asyncio.wait([serving])
     assert not await client.agents()
+
+
+@pytest.mark.parametrize("looks_first", [False, True])
+async def test_the_next_attempt_is_given_the_steering_again_once(worker, serve, client, looks_first):
+    turns = asyncio.Queue()
+
+    @worker.agent
+    async def agent(turn):
+        turns.put_nowait(turn)
+        await forever()
+
+    async def steering(turn):
+        return [message.text for message in await turn.take_steering()]
+
+    served, run = await serve(worker), await client.create_run(agents=["agent"])
+    await run.send("Write")
+    first = await turns.get()
+    await run.send("In French", mode="steer")
+    assert await steering(first) == ["In French"]
+    served.cancel()
+    await asyncio.wait([served])
+    await serve(worker)
+    second = await turns.get()
+    if looks_first:
+        await second.history()
+    await run.send("Briefly", mode="steer")
+    assert [await steering(second), await steering(second)] == [["In French", "Briefly"], []]
+    assert [message.text for message in await second.history()] == ["Write", "In French", "Briefly"]
+
+
+async def test_a_long_title_is_cut(worker, serve, client):
+    @worker.agent
+    async def agent(turn):
+        await turn.set_title("🦊" * 1001)
+        yield "Done"
+
+    await serve(worker)
+    await ask(run := await client.create_run(agents=["agent"]))
+    assert (await run.state()).title == "🦊" * 1000

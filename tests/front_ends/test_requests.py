@@ -173,3 +173,33 @@ async def test_a_sub_agents_approval_comes_with_all_of_its_arguments(web, stage,
         asking = asyncio.create_task(call.ask_approval())
         assert "/etc" in await anext(line async for line in response.aiter_lines() if "Run save?" in line)
     asking.cancel()
+
+
+async def test_a_message_to_a_child_does_not_end_the_parents_stream(web, client, stage, post):
+    async with web.stream(**post()) as response:
+        lead = await stage.turn("Hi")
+        await stage.spawn(lead, "kid")
+        await lead.turn.call_tools([runwire.ToolCall("look", {})])
+        await client.run("chat").send("Small talk", to="kid")
+        await lead.finish("The answer")
+        assert b"The answer" in await response.aread()
+
+
+@pytest.mark.parametrize(("failing", "fails"), [(["other"], False), (["helper", "other"], True)])
+async def test_an_exchange_fails_only_if_all_its_turns_do(web, client, worker, serve, front, failing, fails):
+    go_on = asyncio.Event()
+
+    async def agent(turn):
+        yield turn.agent
+        await go_on.wait()
+        if turn.agent in failing:
+            raise runwire.TurnFailed("On purpose")
+
+    for name in ("helper", "other"):
+        worker.agent(name=name)(agent)
+    await serve(worker)
+    run = await client.create_run("chat", agents=["helper", "other"])
+    await run.send("Hi")
+    async with web.stream("GET", f"/{front.replace('_', '-')}/helper/chat/stream") as response:
+        go_on.set()
+        assert (b"On purpose" in await response.aread()) == fails

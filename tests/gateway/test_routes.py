@@ -4,10 +4,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from runwire import File, Run
+from runwire import File, Run, ToolCall
 from tests.support.frames import eventually
 from tests.support.gateway import DESK, RUN, TAB, bearer, each_route, example, keyed, name_of, refused, token
 from tests.support.puppet import texts
+from tests.support.stage import until
 
 
 async def test_a_run_is_created_listed_changed_and_deleted(web, stage):
@@ -148,3 +149,50 @@ async def test_a_fault_of_our_own_is_the_error_object_too(web, monkeypatch, capl
 @pytest.mark.parametrize("path", ["/", "/client/index.js"])
 async def test_pages_may_run_nothing_foreign(web, path):
     assert "default-src 'self'" in (await web.get(path)).headers["content-security-policy"]
+
+
+@pytest.mark.settings(max_pending=1)
+async def test_a_send_that_found_the_queue_full_can_be_tried_again_with_its_key(web, chat):
+    await chat.send("Busy")
+    queued = await chat.send("Queued", mode="queue")
+    request = {"json": {"text": "Later", "mode": "queue"}, "headers": {"idempotency-key": "key"}}
+    assert refused(await web.post(f"{RUN}/messages", **request)) == (429, "limit_reached")
+    await chat.recall(queued.id)
+    assert (await web.post(f"{RUN}/messages", **request)).json()["id"] == "key"
+
+
+async def test_a_refused_first_send_leaves_a_tab_with_no_run(web, client):
+    await client.workspace("desk").open_tab("one")
+    request = {"text": "Hi", "agents": ["helper"]}
+    key = {"idempotency-key": "key"}
+    assert refused(await web.post(f"{TAB}/messages", json=request | {"to": "nobody"}, headers=key))[0] == 404
+    assert await client.list_runs() == []
+    assert (await web.post(f"{TAB}/messages", json=request, headers=key)).is_success
+
+
+@keyed
+async def test_an_approval_is_remembered_for_the_tokens_author_and_forgotten(web, chat, stage):
+    await web.post(f"{RUN}/messages", json={"text": "Go"})
+    turn = (await stage.turn("Go")).turn
+
+    async def approved():
+        return await (await turn.report_call(ToolCall("edit a/b", {}))).ask_approval()
+
+    asking = asyncio.create_task(approved())
+    (question,) = (await until(chat, lambda state: state.questions)).questions
+    await web.post(f"{RUN}/questions/{question.id}", json={"value": True, "remember": True})
+    assert [await asking, await approved()] == [True, True]
+    assert (await web.get(RUN)).json()["allowed_tools"] == ["edit a/b"]
+    await web.post(f"{RUN}/forget-approval", json={"tool": "edit a/b"})
+    assert (await web.get(RUN)).json()["allowed_tools"] == []
+
+
+@keyed
+async def test_a_token_reaches_no_child_whose_agent_it_may_not_call(web, chat, stage):
+    await chat.send("Go")
+    await (await stage.turn("Go")).turn.spawn("other", "Work", name="kid", background=True)
+    await chat.send("Hi", to="kid", id="aside")
+    narrow = bearer(token(space="default", agents=["helper"]))
+    for body in ({"to": "KID"}, {"text": "@Kid hi"}, {"replaces": "aside"}):
+        response = await web.post(f"{RUN}/messages", json={"text": "Hi", **body}, headers=narrow)
+        assert refused(response) == (403, "forbidden")

@@ -1,10 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
+from runwire import ToolCall
 from runwire_actors.rules import notices as n
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from runwire_protocol.errors import Ending
+from runwire_protocol.limits import Limits
 from tests.support.core import Core
 
 FOUND = n.Answered("run~1", Ending("completed"), "found")
@@ -54,3 +56,34 @@ def test_a_new_run_does_not_adopt_a_child_of_a_deleted_run_with_its_id(core, tur
     new = Core()
     new.do(n.Reported(replace(core.state.children[0], activity="idle"), live=False))
     assert not new.state.children
+
+
+@pytest.mark.parametrize("is_reported", [False, True])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_reported, restarts):
+    core, call = Core(limits=Limits(tool_timeout_s=10)), ToolCall("delegate", {})
+    core.send()
+    job = core.claim(tools=("delegate",))
+    (id,) = job.do(w.ReportCall(call) if is_reported else w.SealRound((call,)))
+    if not is_reported:
+        job = core.claim("delegate")
+    job.do(*[w.Spawn("payer", "Pay", call_id=id if is_reported else job.id)] * 2)
+
+    def become(place, activity):
+        core.do(n.Reported(replace(core.state.children[place], activity=activity), live=True))
+
+    core.wait(6)
+    become(0, "waiting_for_user")
+    become(1, "waiting_for_user")
+    if restarts:
+        core.restart()
+    become(0, "working")
+    core.wait(1000)
+    (wait,) = [wait for wait in core.do(c.Why("run")) if wait.kind == "call"]
+    assert (wait.waits_for, wait.deadline) == ("a person's answer to a sub-agent", None)
+    become(1, "working")
+    core.wait(9 if restarts else 3)
+    assert core.state.calls
+    core.wait(2)
+    assert "timed out" in core.transcript[-1][1]
+    assert [topic for topic, notice in core.notices if type(notice) is n.Halted] == ["run/run~1", "run/run~2"]

@@ -187,3 +187,20 @@ async def test_an_answer_marks_a_tab_unread_until_it_is_read(puppet, desk, tab):
             await puppet.answer(sent, "answer")
             await view.until(lambda s: s.tabs[0].unread)
             await tab.mark_read()
+
+
+@pytest.mark.settings(max_message_bytes=1000, inline_bytes=500)
+async def test_a_refused_first_send_makes_no_run(client):
+    tab = await client.workspace("desk").open_tab()
+    for options in [
+        {"text": "x" * 1001},
+        {"text": 5},
+        {"mode": "loud"},
+        {"to": "nobody"},
+        {"replaces": "none"},
+        {"metadata": "x" * 501},
+        {"files": [runwire.File("a/b")]},
+    ]:
+        with pytest.raises(runwire.RunwireError):
+            await tab.send(**{"text": "Hi", **options}, agents=["helper"])
+        assert ((await tab.resolve()).outcome, await client.list_runs()) == ("unbound", []), options

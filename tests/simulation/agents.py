@@ -14,7 +14,7 @@ import runwire
 AGENTS = ("plain", "stubborn", "resumable")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
-STEPS += ["steering", "retract"]
+STEPS += ["steering", "steering", "retract"]
 
 
 @dataclass(eq=False)
@@ -29,6 +29,16 @@ class Work:
     parent: "Work | None"
     background: bool
     author: str
+    message: str
+    """The id of what it answers."""
+    cause: str
+    """`person`, `task` or `report`."""
+    spawner: "Work | None"
+    """In a child: the work that spawned it."""
+    began: float
+    narrated: int = 0
+    """How many of the marks in `text` came before a call."""
+    has_taken_steering: bool = False
     marks: int = 0
     text: list = field(default_factory=list)
     retracted: int = 0
@@ -73,7 +83,8 @@ def make_worker(world, checker):
     @worker.tool
     async def delegates(call: runwire.Call, mark: str):
         checker.tool_ran(call)
-        await (await call.spawn("plain", mark)).result()
+        child = await call.spawn("plain", mark)
+        checker.result_returned(child, await child.result())
         return mark
 
     async def agent(turn):
@@ -81,7 +92,7 @@ def make_worker(world, checker):
         script = random.Random(work.turn)  # each attempt follows the same one
         depth = checker.depth(turn.run_id)
         for number in range(script.randint(1, 5 - depth)):
-            step = "write" if turn.silent else script.choice(STEPS)
+            step = script.choice(["write", "checkpoint"] if turn.silent else STEPS)
             try:
                 await pause()
                 await act(turn, work, step, random.Random(script.random()), str(number), depth)
@@ -91,6 +102,8 @@ def make_worker(world, checker):
 
     async def act(turn, work, step, script, key, depth):
         key = key if script.random() < 0.8 else None
+        if step in ("round", "report") and turn.attempt == 1:
+            work.narrated = len(work.text)
         match step:
             case "write":
                 for _ in range(script.randint(1, 5)):
@@ -103,7 +116,7 @@ def make_worker(world, checker):
                 calls = [runwire.ToolCall(name, {"mark": work.mark()}, provider_id="same") for name in names]
                 checker.round_returned(calls, await turn.call_tools(calls, key=key))
             case "spawn" if depth < 2:
-                background = script.random() < 0.3
+                background = script.random() < 0.4 + 0.3 * depth
                 text = work.mark() + ("background" if background else "")
                 child = await turn.spawn(
                     script.choice(AGENTS), text, name="kid", background=background, key=key
@@ -112,7 +125,7 @@ def make_worker(world, checker):
                     await child.stop()
                 elif not background and script.random() < 0.8:
                     with suppress(runwire.TurnEnded):
-                        await child.result()
+                        checker.result_returned(child, await child.result())
             case "ask":
                 checker.question_returned(await turn.ask(work.mark(), choices=["yes", "no"], key=key))
             case "report":
@@ -123,8 +136,12 @@ def make_worker(world, checker):
             case "history":
                 checker.history_returned(await turn.history(), turn.agent)
                 await turn.save_checkpoint(work.number)
+            case "checkpoint":
+                await turn.save_checkpoint(work.number)
             case "steering":
-                checker.steering_returned(await turn.take_steering(), turn)
+                await pause(1)
+                checker.steering_returned(await turn.take_steering(), work)
+                await pause(1)
             case "retract":
                 work.retracted = len(work.text)
                 await turn.retract()

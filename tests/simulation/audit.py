@@ -1,5 +1,6 @@
 """The last word on a simulation: once all is quiet, what is stored must be whole and agree with itself."""
 
+import re
 from collections import Counter
 
 from msgspec import msgpack
@@ -8,6 +9,7 @@ import runwire
 from runwire_actors.rules.records import HEAD
 from runwire_protocol.ids import is_within, parent_of
 from tests.simulation import checker as promise
+from tests.simulation.network import LONGEST_DELAY_S
 
 
 async def read_everything(client):
@@ -29,6 +31,7 @@ def check_runs(checker, runs):
         require(
             state.activity == row.activity == "idle", promise.LOOKS_WORKING, id, "is not idle:", row, state
         )
+        require(state.live_below == row.live_below == 0, promise.LOOKS_WORKING, id, "has work below:", row)
         require(
             row.pending_count == len(state.pending), promise.CONVERGES, row, "disagrees with", state.pending
         )
@@ -67,6 +70,33 @@ def _check_answers(checker, messages, may_be_cut):
                 "has",
                 text,
             )
+
+
+def check_reports(checker, runs):
+    """No report outlives an edit of what it came of, and a child's answer to one has gone up in turn."""
+    for id, (_, state, messages) in runs.items():
+        reports = [m.text for m in messages if m.role == "context" and m.agent]
+        reports += [entry.text for entry in state.pending if entry.kind == "subagent"]
+        for number in set(re.findall(r"w(\d+):", "".join(reports))):
+            cause = checker.works[int(number)].spawner.message
+            is_kept = cause in [message.id for message in messages]
+            checker.require(is_kept, promise.NO_STALE_WRITE, id, "has a report that came of", cause)
+        for text in _answers_to_reports(checker, runs, id):
+            checker.seen["report passed up"] += 1
+            is_there = any(report.endswith(text[-checker.limits.buffer_chars :]) for report in reports)
+            checker.require(is_there, promise.NOT_STRANDED, id, "never heard", repr(text))
+
+
+def _answers_to_reports(checker, runs, parent):
+    """But for those that a stop or an edit may have crossed, or that came of a person's message."""
+    with_people = {work.run for work in checker.works if work.cause == "person"}
+    for work in checker.works:
+        if work.cause != "report" or parent_of(work.run) != parent or work.run in with_people:
+            continue
+        if parent in ("solo", "council") and work.began > checker.stopped_at.get(parent, 0) + LONGEST_DELAY_S:
+            own = [m for m in runs[work.run][2] if m.turn_id == work.turn]
+            if own and own[-1].role == "assistant" and checker.turns[work.turn].state == "completed":
+                yield own[-1].text
 
 
 def check_usage(checker, runs, disk):

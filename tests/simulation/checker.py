@@ -20,6 +20,7 @@ STORED = "6. Acknowledged is stored"
 BOUNDED = "7. Everything is bounded"
 WHO_ACTS = "A turn is that of whoever caused it"
 ANOTHER_RUN = "A run that is made again is another run"
+PARENTS_TASK = "A child's task is its parent's"
 AS_APPROVED = "What runs is what was approved"
 
 ENDED = ("completed", "failed", "stopped", "superseded")
@@ -46,6 +47,11 @@ class Checker:
         """The turns that were live when the store was last said to have been put back."""
         self.seen = Counter()
         """How often each kind of event was published, to show what a run has covered."""
+        self.remembered = set()
+        """The root and author of each approval that may have been remembered."""
+        self.stopped_at = {}
+        """When each run's last stop came back."""
+        self._spawners, self._steering = {}, {}
         self._assembler = wire.Assembler()
         self._states = {}
         self._created, self._removed, self._ran = set(), set(), set()
@@ -63,14 +69,17 @@ class Checker:
         return run.partition("~")[2].count("0") + 1 if "~" in run else 0
 
     def work_began(self, turn):
-        spawned = "~" in turn.run_id and MARK.match(turn.text)
-        parent = self.works[int(spawned[1])] if spawned and turn.generation == 1 else None
-        id, background = turn._job.offer.job, "background" in turn.text
+        key, id, message = turn.run_info.key, turn._job.offer.job, turn._job.assignment.message
+        cause = "report" if message.role == "context" else "person" if turn.text in self.writers else "task"
+        parent = self.works[int(MARK.match(turn.text)[1])] if cause == "task" else None
         work = Work(
-            len(self.works), turn.run_id, id, turn.attempt, turn.silent, parent, background, turn.author
+            *(len(self.works), turn.run_id, id, turn.attempt, turn.silent, parent, "background" in turn.text),
+            *(turn.author, message.id, cause, self._spawners.setdefault(key, parent), self.world.now),
         )
+        saver = turn.checkpoint is not None and self.works[turn.checkpoint]
+        self.require(not (saver and saver.silent), NO_STALE_WRITE, id, "has a silent turn's checkpoint")
+        self.seen["checkpoint read"] += bool(saver)
         self._check_who_acts(turn)
-        key = turn.run_info.key
         self.require(self.keys.setdefault(key, turn.run_id) == turn.run_id, ANOTHER_RUN, key, "names two")
         self.require(key not in self.deleted_before.get(turn.text, ()), ANOTHER_RUN, key, "has come back")
         self.works.append(work)
@@ -89,16 +98,31 @@ class Checker:
         is_theirs = turn.author in causes and turn.claims == {"user": turn.author}
         self.require(is_theirs, WHO_ACTS, repr(turn.text), "runs as", turn.author, turn.claims, "not", causes)
 
-    def steering_returned(self, messages, turn):
+    def steering_returned(self, messages, work):
         self.require(
-            all(self.writers[m.text] == turn.author for m in messages), WHO_ACTS, "it took", messages
+            all(self.writers[m.text] == work.author for m in messages), WHO_ACTS, "it took", messages
         )
+        taken, ids = self._steering.setdefault(work.turn, {}), [message.id for message in messages]
+        again = {id for id, attempt in taken.items() if attempt < work.attempt}
+        if not work.has_taken_steering:
+            self.require(again <= set(ids), NOT_STRANDED, work.turn, "was not given", again, "again")
+            self.seen["steering given again"] += len(again)
+        work.has_taken_steering = True
+        for id in ids:
+            taken.setdefault(id, work.attempt)
+
+    def result_returned(self, child, text):
+        for number, mark in DELTA.findall(text):
+            work = self.works[int(number)]
+            is_tasks = (work.run, work.cause) == (child.run_id, "task") and int(mark) >= work.narrated
+            self.require(is_tasks, PARENTS_TASK, child.run_id, "gave", repr(text))
 
     def tool_ran(self, call, needs_approval=False):
         caller = self.works[int(MARK.match(call.arguments["mark"])[1])]
         self.require(call.claims == {"user": caller.author}, WHO_ACTS, call.id, "runs as", call.claims)
         self.require(call.id not in self._ran, NOT_STRANDED, "call", call.id, "ran twice")
         approved = (call.id, call.arguments["mark"]) in self.approved
+        approved |= (call.run_id.partition("~")[0], call.author) in self.remembered
         self.require(approved or not needs_approval, AS_APPROVED, call.id, "ran with", call.arguments)
         self._ran.add(call.id)
 
@@ -111,6 +135,7 @@ class Checker:
 
     def history_returned(self, history, agent):
         owed = []
+        self.require(len({m.id for m in history}) == len(history), CONVERGES, "history repeats:", history)
         for message in history:
             results = [part.call_id for part in message.parts if part.type == "tool_result"]
             self.require(results == owed[:1], NOT_STRANDED, "history has", message, "where it owes", owed)
@@ -149,6 +174,8 @@ class Checker:
         live = any(turn.state not in ENDED for turn in state.turns)
         expected = "waiting_for_user" if state.questions else "working" if live else "idle"
         self.require(state.activity == expected, LOOKS_WORKING, state.activity, "with", state.turns)
+        below = sum((child.activity != "idle") + child.live_below for child in state.children)
+        self.require(state.live_below == below, LOOKS_WORKING, state.live_below, "with", state.children)
         both = {entry.id for entry in state.pending} & {message.id for message in state.messages}
         self.require(not both, NOT_STRANDED, both, "is pending and a message at once")
         self.require(live or not state.calls, NOT_STRANDED, "calls outlive their turn:", state.calls)
@@ -221,8 +248,13 @@ class Checker:
                 self.require(answered == bool(author), WHO_ACTS, id, "was closed by", author)
             case runwire.MessageAdded(message) if message.text in self.writers:
                 self.require(message.author == self.writers[message.text], WHO_ACTS, message)
+                self.seen["message to a child"] += bool(message.to_run_id)
             case runwire.PendingAdded(entry):
-                self._check_fresh(entry.text if entry.kind == "tool_result" else "")
+                for work in self._check_fresh(
+                    entry.text if entry.kind in ("tool_result", "subagent") else ""
+                ):
+                    is_small_talk = entry.kind == "subagent" and work.cause == "person"
+                    self.require(not is_small_talk, PARENTS_TASK, entry, "answers a person")
                 self.require(entry.id not in self._created, NOT_STRANDED, entry.id, "was created twice")
                 self._created.add(entry.id)
             case runwire.PendingRemoved(entry, promoted):

@@ -30,6 +30,7 @@ FAULTS = ["kill_broker"] * 2 + [
     "kill_worker",
     "pause_worker",
     "drain_worker",
+    "quit_worker",
     "cut_off",
 ]
 LIMITS = Limits(
@@ -187,6 +188,10 @@ class Simulation:
         process.create_task(worker.drain(timeout_s=1))
         self._workers[index] = self._start_worker()
 
+    async def _quit_worker(self, index):
+        self._workers[index][1].main.cancel()
+        self._workers[index] = self._start_worker()
+
     async def _cut_off(self, _):
         self.network.cut.add(self._screen)
         began = self.world.now
@@ -254,5 +259,6 @@ class Simulation:
             bound,
         )
         audit.check_runs(self.checker, runs)
+        audit.check_reports(self.checker, runs)
         audit.check_usage(self.checker, runs, self.disk)
         audit.check_promised(self.checker, runs, self.promised)

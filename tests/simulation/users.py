@@ -17,6 +17,7 @@ MODES = ("supersede", "supersede", "interrupt", "queue", "queue", "steer", "reje
 REFUSALS = {"not_found", "run_busy", "already_answered", "turn_ended", "store_unavailable", "id_conflict"}
 ACTIONS = ["send"] * 9 + ["answer"] * 3 + ["tab"] * 3 + ["stop"] * 2
 ACTIONS += ["recall", "edit", "regenerate", "delete", "context", "why", "silent", "direct", "mute"]
+ACTIONS += ["mention"] * 3 + ["steer", "steer", "edit", "forget"]
 UNKNOWN = object()
 
 
@@ -27,9 +28,11 @@ def connect():
 async def create(client, run, random):
     if run == "council":
         order, auto_turns = random.choice(["parallel", "sequential"]), random.choice([0, 0, 2])
-        await client.create_run(run, agents=random.sample(AGENTS, 2), order=order, auto_turns=auto_turns)
+        await client.create_run(
+            run, agents=random.sample(AGENTS, 2), order=order, auto_turns=auto_turns, mentions=True
+        )
     else:
-        await client.create_run(run, agents=[random.choice(AGENTS)])
+        await client.create_run(run, agents=[random.choice(AGENTS)], mentions=True)
 
 
 @dataclass
@@ -77,18 +80,21 @@ class User:
         self.checker.writers[text], self.checker.deleted_before[text] = self.name, self.checker.deleted_keys
         return text
 
-    async def send(self, run, **options):
-        text, mode = self._new_text("user"), options.pop("mode", None) or self.random.choice(MODES)
-        replaces = mode in ("supersede", "interrupt") and not options.get("silent") and not options.get("to")
+    async def send(self, run, mention="", **options):
+        text, mode = self._new_text(f"{mention}user"), options.pop("mode", self.random.choice(MODES))
+        is_for_all = not (mention or options.get("silent") or options.get("to"))
+        replaces = mode in ("supersede", "interrupt") and is_for_all
         replaced = self.checker.replaced_by(run.id, everything=False) if replaces else []
         self.world.say("sends", text, "to", run.id, mode, options)
         began = self.world.now
-        sent = await run.send(text, mode=mode, id=text.strip(), **self.identity, **options)
+        sent = await run.send(text, mode=mode, id=text.split()[-1], **self.identity, **options)
         self.world.say(sent, "is acknowledged")
-        self.checker.acknowledged(text, replaced)
+        self.checker.acknowledged(text.removeprefix(mention), replaced)
         record = Promised(sent.run_id, sent.id)
         if not options.get("silent"):
             self.promised.append(record)
+            if sent.run_id != run.id:
+                self.promised.append(Promised(run.id, sent.id))
             await self._check_age(self.client.run(sent.run_id), sent.generation, began)
         record.answer = await sent.result()
         for message in record.answer:
@@ -108,13 +114,27 @@ class User:
     async def direct(self, run):
         await self.send(run, to=self.random.choice(["kid", *AGENTS]))
 
+    async def mention(self, run):
+        names = [child.name for child in (await self._state(run)).children if child.activity != "idle"]
+        name, mode = self.random.choice([*names, *names, "kdi"]), self.random.choice([None] * 9 + list(MODES))
+        await self.send(run, f"@{name.upper()} ", mode=mode)
+
+    async def steer(self, run):
+        await self.send(run, mode="steer")
+
+    async def forget(self, run):
+        await run.forget_approval("dangerous")
+
     async def stop(self, run):
         generation = self.random.choice([None, None, self.random.randrange(5)])
         replaced = self.checker.replaced_by(run.id, everything=True)
         self.world.say("stops", run.id, generation)
-        if await run.stop(generation=generation):
-            self.world.say("the stop of", run.id, "is acknowledged")
-            self.checker.acknowledged(replaced=replaced)
+        try:
+            if await run.stop(generation=generation):
+                self.world.say("the stop of", run.id, "is acknowledged")
+                self.checker.acknowledged(replaced=replaced)
+        finally:
+            self.checker.stopped_at[run.id] = self.world.now
 
     async def answer(self, run):
         for question in (await self._state(run)).questions:
@@ -204,8 +224,10 @@ async def answer(run, question, checker, author):
         if checker.world.chance(0.3):
             arguments = {"mark": question.call.arguments["mark"] + author}
         checker.approved.add((question.call.id, (arguments or question.call.arguments)["mark"]))
-    checker.world.say("answers", question.id, value, arguments)
-    await run.answer(question.id, value, author=author, arguments=arguments)
+    if remember := value is True and not arguments and checker.world.chance(0.2):
+        checker.remembered.add((run.id.partition("~")[0], author))
+    checker.world.say("answers", question.id, value, arguments, remember)
+    await run.answer(question.id, value, author=author, arguments=arguments, remember=remember)
 
 
 class Screen:

@@ -86,10 +86,14 @@ class Job:
     async def is_over(self) -> bool:
         """Whether an exception is no fault of the job's own.
 
-        A program that ends cancels all its tasks at once, so give the worker's a moment to hand this back.
+        A program that ends cancels all its tasks at once. So give the worker's a moment to hand this back,
+        and then stay until the broker has heard that.
         """
         if not self.cancelled:
             await asyncio.sleep(0)
+        if self._handed_back and not self.cancelled:
+            with suppress(RunwireError):
+                await self.operations.do(w.HandBack())
         return self.cancelled or self._handed_back
 
     def drain(self) -> None:

@@ -7,25 +7,7 @@ from runwire_actors.reading import Reader
 from runwire_actors.storage import RECEIPTS
 from runwire_protocol.commands import GetHistory
 from tests.support.puppet import idle, texts
-from tests.support.stage import Stage, refusal, until
-
-
-@pytest.fixture
-async def run(client):
-    return await client.create_run("chat", agents=["helper"], mentions=True)
-
-
-@pytest.fixture
-async def stage(worker, serve):
-    stage = Stage(worker)
-    await serve(worker)
-    return stage
-
-
-@pytest.fixture
-async def root(run, stage):
-    await run.send("root", author="ada", claims={"plan": "pro"})
-    return await stage.turn("root")
+from tests.support.stage import refusal, until
 
 
 @pytest.fixture

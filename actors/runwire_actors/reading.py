@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from runwire_actors.rules import asides, transcript
 from runwire_actors.rules import notices as n
 from runwire_actors.rules import records as r
-from runwire_actors.rules import transcript
 from runwire_actors.rules.decide import not_found
 from runwire_actors.rules.run import Run
 from runwire_actors.storage import END, QUEUES, Store
@@ -92,7 +92,7 @@ class Reader:
             case c.EditPending():
                 return r.Facts(message=await self.whole(request.id))
             case n.Addressed():
-                return r.Facts(sent=await self.get(f"sent/{request.message.id}", r.Sent))
+                return await self._aside(request)
             case c.Recall() | n.Unsent():
                 return r.Facts(file_keys=await self._file_keys((request.id,)))
             case c.Answer():
@@ -107,6 +107,13 @@ class Reader:
             case w.Claim() | w.Operate() | c.Warm():
                 return r.Facts(above=await self._above())
         return r.Facts()
+
+    async def _aside(self, notice: n.Addressed) -> r.Facts:
+        facts = r.Facts(sent=await self.get(f"sent/{notice.message.id}", r.Sent))
+        if not (old := notice.replaces):
+            return facts
+        old = asides.id_in_parent(old, str(notice.message.to_run_id), await self.get(f"sent/{old}", r.Sent))
+        return replace(facts, cut=(old,), index=await self.get(f"index/{old}", r.Index))
 
     async def _above(self) -> tuple[r.Head, ...]:
         heads: list[r.Head] = []
@@ -126,14 +133,16 @@ class Reader:
     async def _cut(self, target: str, *, keep_target: bool) -> r.Facts:
         index = await self.get(f"index/{target}", r.Index)
         if index is None:
-            return r.Facts()
+            return r.Facts(file_keys=await self._file_keys([target]))  # it may be queued
         first = index.ordinal + keep_target
         place = await self.get(r.numbered("place", index.ordinal), r.Place)
-        cut, asides = [], []
+        if place.message.to_run_id:
+            return r.Facts(message=place.message, index=index)
+        cut, to_children = [], []
         async for later in self.scan("place", r.Place, start=first):
             cut.append(later.message.id)
             if later.message.to_run_id:
-                asides.append(replace(later.message, parts=()))
+                to_children.append(replace(later.message, parts=()))
         # The same step carries the new message, and whatever was pending.
         kept = await self._recent(first - 1, self._run.window.room_for_kept)
         return r.Facts(
@@ -142,15 +151,8 @@ class Reader:
             kept=tuple(kept),
             cut=tuple(cut),
             file_keys=await self._file_keys(cut),
-            asides=tuple(asides),
-            last_user_message=place.message.to_run_id and await self._last_user_message(index.ordinal),
+            asides=tuple(to_children),
         )
-
-    async def _last_user_message(self, last: int) -> str | None:
-        async for place in self.scan("place", r.Place, start=last, backwards=True):
-            if place.message.role == "user" and not place.message.to_run_id:
-                return str(place.message.id)
-        return None
 
     async def _file_keys(self, ids: Iterable[str]) -> tuple[str, ...]:
         """These messages' references to files, and the files that no other message has."""

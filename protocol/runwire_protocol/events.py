@@ -116,7 +116,10 @@ class MessageEnded(Event, frozen=True):
 
 
 class MessageRemoved(Event, frozen=True):
-    """A streaming message was taken back: its turn was superseded, lost its worker or retracted it."""
+    """A streaming message was taken back, or a message to a child was edited.
+
+    The first happens when its turn is superseded, loses its worker or retracts it.
+    """
 
     message_id: str
 

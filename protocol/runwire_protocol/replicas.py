@@ -76,7 +76,8 @@ class RunReplica:
             case e.MessageEnded(id, status):
                 self.messages[id] = replace(self.tails.pop(id).read(), status=status)
             case e.MessageRemoved(id):
-                del self.messages[id], self.tails[id]
+                del self.messages[id]
+                self.tails.pop(id, None)
             case e.MessagesPaged(ids):
                 for id in ids:
                     del self.messages[id]

@@ -140,8 +140,10 @@ def make_worker(world, checker):
                 await turn.save_checkpoint(work.number)
             case "steering":
                 await pause(1)
-                checker.steering_returned(await turn.take_steering(), work)
-                await pause(1)
+                checker.steering_returned(taken := await turn.take_steering(), work)
+                if taken and world.chance(0.5):  # by chance alone, few workers would be lost just here
+                    turn._job.cancel()
+                    await asyncio.Event().wait()
             case "retract":
                 work.retracted = len(work.text)
                 await turn.retract()

@@ -89,7 +89,7 @@ class User:
         began = self.world.now
         sent = await run.send(text, mode=mode, id=text.split()[-1], **self.identity, **options)
         self.world.say(sent, "is acknowledged")
-        self.checker.acknowledged(text.removeprefix(mention), replaced)
+        self.checker.acknowledged(text.removeprefix(mention), replaced if sent.run_id == run.id else ())
         record = Promised(sent.run_id, sent.id)
         if not options.get("silent"):
             self.promised.append(record)

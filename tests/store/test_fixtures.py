@@ -154,11 +154,8 @@ async def finish(client, format):
     assert (await ending("spawned"))[-1] == "It said: Work #1"
     if format > 1:
         assert (await client.run("remembered").state()).allowed_tools == ("publish",)
-        async with client.run("aside~1").watch() as view:
-            await view.until(lambda state: "New" in [message.text for message in state.messages])
-        assert [(m.text, m.to) for m in (await client.run("aside").state()).messages][1:] == [
-            ("New", "child")
-        ]
+        assert [m.text for m in await client.run("aside").history() if m.to] == ["New"]
+        assert [entry.text for entry in (await client.run("aside~1").state()).pending] == ["New"]
     async with client.run("background").watch() as view:  # it had spawned, and is not resumable
         await view.until(lambda state: state.held and state.turns[0].reason == "worker_lost")
     await client.run("background").send("Go on")

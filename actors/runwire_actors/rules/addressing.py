@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from runwire_actors.rules import children
-from runwire_actors.rules.records import Child
+from runwire_actors.rules.records import Child, Facts
 from runwire_actors.rules.run import Run
 from runwire_protocol.commands import SendMessage
 from runwire_protocol.errors import RunwireError
@@ -14,7 +14,21 @@ NAMES_LISTED = 20
 _MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?]|\Z)([,;!?]{0,9}\s)?")
 
 
-def recipient(run: Run, send: SendMessage) -> str | Child | None:
+def recipient(run: Run, send: SendMessage, facts: Facts) -> str | Child | None:
+    """An edit is for whoever the message that it replaces was for, unless it names another agent."""
+    named = _addressee(run, send)
+    if facts.message and facts.message.to_run_id:
+        child = run.children.get(facts.message.to_run_id)
+        if not child:
+            raise RunwireError("not_found", f"That message went to {facts.message.to!r}, which is gone.")
+        if send.to and named is not child:
+            raise RunwireError("invalid", f"That message went to {facts.message.to!r}, and so must its edit.")
+        return child
+    earlier = facts.index and facts.index.prompt and facts.index.prompt.to
+    return named or (earlier if earlier in run.head.agents else None)
+
+
+def _addressee(run: Run, send: SendMessage) -> str | Child | None:
     if send.to:
         if found := _named(run, send.to):
             return found

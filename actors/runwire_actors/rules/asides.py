@@ -1,45 +1,80 @@
 """Asides: what a person sends to a child.
 
 The child takes the message, and only then tells its parent, whose transcript shows the text and to whom it
-went. So a message that the child refuses is shown nowhere.
+went. So a message that the child refuses is shown nowhere. Nothing in the parent comes of an aside, so an
+edit of one is the child's to make too: in the parent it replaces that message alone.
+
+An id is unique in one run only. So in the parent, an aside that was sent straight to the child has the
+child's path after its id.
 """
 
 from msgspec.structs import replace
 
 from runwire_actors.rules import children, exchanges, pending, transcript
 from runwire_actors.rules import notices as n
-from runwire_actors.rules.records import Facts
+from runwire_actors.rules.decision import Forward
+from runwire_actors.rules.records import Entry, Facts, Sent
 from runwire_actors.rules.run import Run
+from runwire_protocol.commands import SendMessage
 from runwire_protocol.parts import Text
 from runwire_protocol.state import Message
 from runwire_protocol.topics import run_topic
 
 
-def tell_parent(run: Run, message: Message) -> None:
-    if run.head.reported:
-        name = run.head.reported.child.name
-        run.notify_parent(
-            n.Addressed(replace(message, parts=(Text(message.text),), to=name, to_run_id=run.id))
-        )
+def id_in_parent(id: str, child: str, sent: Sent | None) -> str:
+    return id if sent and sent.reply.run == child else id + _path(child)
+
+
+def _id_in_child(id: str, child: str) -> str:
+    return id.removesuffix(_path(child))
+
+
+def _path(child: str) -> str:
+    return child[child.index("~") :]
+
+
+# The parent's side
+
+
+def forward(send: SendMessage, child: str) -> Forward:
+    replaces = send.replaces and _id_in_child(send.replaces, child)
+    return Forward(replace(send, run=child, to=None, replaces=replaces))
 
 
 def on_addressed(run: Run, notice: n.Addressed, facts: Facts) -> None:
-    """An id is unique in one run only. So a send that did not come through this one gets the child's path."""
-    message, child = notice.message, str(notice.message.to_run_id)
+    child = str(notice.message.to_run_id)
     if children.is_own(run, child):
-        if not (facts.sent and facts.sent.reply.run == child):
-            message = replace(message, id=f"{message.id}~{child.partition('~')[2]}")
+        if facts.index:
+            transcript.remove(run, facts.cut[0], facts.index.ordinal)
+        message = replace(notice.message, id=id_in_parent(notice.message.id, child, facts.sent))
         shown = transcript.show(run, message)
         transcript.place(run, shown, has_whole=shown != message)
 
 
 def unsend(run: Run, aside: Message) -> None:
-    run.notify(run_topic(str(aside.to_run_id)), n.Unsent(aside.id.partition("~")[0]))
+    child = str(aside.to_run_id)
+    run.notify(run_topic(child), n.Unsent(_id_in_child(aside.id, child)))
+
+
+# The child's side
+
+
+def tell_parent(run: Run, message: Message, replaces: str | None) -> None:
+    if run.head.reported:
+        name = run.head.reported.child.name
+        aside = replace(message, parts=(Text(message.text),), to=name, to_run_id=run.id)
+        run.notify_parent(n.Addressed(aside, replaces))
+
+
+def queued(run: Run, id: str | None) -> Entry | None:
+    """An aside that still waits here. The parent shows it as a message, so it can be edited as one."""
+    entry = run.entries.get(id or "")
+    return entry if run.parent and entry and entry.kind == "user" else None
 
 
 def on_unsent(run: Run, notice: n.Unsent, facts: Facts) -> None:
     """Take back a message that waits, or end the work on it. What has been answered stays."""
-    if notice.id in run.entries:
-        pending.discard(run, run.entries[notice.id], facts.file_keys, exchanges.SUPERSEDED)
+    if entry := queued(run, notice.id):
+        pending.discard(run, entry, facts.file_keys, exchanges.SUPERSEDED)
     elif run.exchange and run.exchange.sends == [notice.id] and not run.on_task:
         exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)

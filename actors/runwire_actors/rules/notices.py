@@ -61,9 +61,10 @@ class Answered(BaseNotice, frozen=True):
 
 
 class Addressed(BaseNotice, frozen=True):
-    """A person has sent the child this message."""
+    """A person has sent the child this message, perhaps as an edit of the child's message `replaces`."""
 
     message: Message
+    replaces: str | None = None
 
 
 class Spent(BaseNotice, frozen=True):

@@ -101,8 +101,6 @@ class Facts(Struct, frozen=True):
     """What only the messages that go need of the stored files."""
     asides: tuple[Message, ...] = ()
     """Those of them that went to a child."""
-    last_user_message: str | None = None
-    """Where an aside is edited: the last message before it that this run was to answer."""
     above: tuple["Head", ...] = ()
     """The heads of the runs above this one, the root's first."""
 

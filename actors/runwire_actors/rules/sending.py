@@ -20,56 +20,36 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
     if facts.sent:
         if facts.sent.digest != content:
             raise RunwireError("id_conflict", f"{command.id!r} was sent with other content. Use a new id.")
-        return facts.sent.reply if facts.sent.reply.run == run.id else _forward(command, facts.sent.reply.run)
+        first = facts.sent.reply
+        return first if first.run == run.id else asides.forward(command, first.run)
     if command.silent and (command.replaces or command.earlier):
         raise RunwireError(
             "invalid", "A silent message is in no transcript, so it replaces and follows none."
         )
-    to = addressing.recipient(run, command) or _earlier_recipient(run, facts)
+    to = addressing.recipient(run, command, facts)
+    if isinstance(to, Child):
+        # By the time of a repeat, the name may be another child's.
+        run.put(f"sent/{command.id}", Sent(content, c.Accepted(to.id, command.id)))
+        return asides.forward(command, to.id)
     earlier = {
         each.id: replace(command, id=each.id, text=each.text, files=each.files, replaces=None, earlier=())
         for each in command.earlier
         if each.id not in facts.known and each.id != command.id
     }
-    messages = _messages(run, [*earlier.values(), command])
-    origin, metadata = acting.origin_of(run, command), _metadata(run, command)
-    if isinstance(to, Child):
-        if command.replaces and not command.to:
-            _cut_back(run, command.replaces, facts, keep_target=False)
-        # By the time of a repeat, the name may be another child's.
-        run.put(f"sent/{command.id}", Sent(content, c.Accepted(to.id, command.id)))
-        return _forward(command, to.id)
-    messages = [replace(message, to=to) for message in messages]
-    generation = _accept(run, command, facts, messages, Prompt(command.id, origin, to, metadata))
-    reply = c.Accepted(run.id, command.id, generation)
+    messages = _messages(run, [*earlier.values(), command], to)
+    prompt = Prompt(command.id, acting.origin_of(run, command), to, _metadata(run, command))
+    reply = c.Accepted(run.id, command.id, _accept(run, command, facts, messages, prompt))
     for id, each in earlier.items():
         run.put(f"sent/{id}", Sent(digest(each), replace(reply, id=id)))
     run.put(f"sent/{command.id}", Sent(content, reply))
     return reply
 
 
-def _forward(command: c.SendMessage, child: str) -> Forward:
-    """An edit that names the child is of the child's transcript. One that does not has cut this run's."""
-    if command.replaces and not command.to:
-        command = replace(command, replaces=None, mode=None)
-    return Forward(replace(command, run=child, to=None))
-
-
-def _earlier_recipient(run: Run, facts: Facts) -> str | Child | None:
-    """Whom the message that is being edited was for."""
-    if facts.message and (child := facts.message.to_run_id):
-        if child not in run.children:
-            raise RunwireError("not_found", f"That message went to {facts.message.to!r}, which is gone.")
-        return run.children[child]
-    to = facts.index and facts.index.prompt and facts.index.prompt.to
-    return to if to in run.head.agents else None
-
-
-def _messages(run: Run, sends: list[c.SendMessage]) -> list[Message]:
+def _messages(run: Run, sends: list[c.SendMessage], to: str | None) -> list[Message]:
     if any((file.data is None) == (file.url is None) for send in sends for file in send.files):
         raise RunwireError("invalid", "A file needs either its data or its url.")
     messages = [
-        Message(send.id, "user", (Text(send.text), *send.files), author=send.author) for send in sends
+        Message(send.id, "user", (Text(send.text), *send.files), author=send.author, to=to) for send in sends
     ]
     for message in messages:
         what = "The message" if message is messages[-1] else f"The earlier message {message.id!r}"
@@ -90,27 +70,31 @@ def _accept(
         _start_silent(run, messages[0], prompt)
         return run.head.generation
     mode = command.mode or ("queue" if run.on_task else run.head.mode)
-    waits = run.busy and not command.replaces and mode not in ("supersede", "interrupt")
+    unanswered = asides.queued(run, command.replaces)
+    cuts_at = None if unanswered else command.replaces
+    waits = run.busy and not cuts_at and mode not in ("supersede", "interrupt")
     if waits and mode == "reject":
         raise RunwireError(
             "run_busy", f"Run {run.id!r} is answering. Wait, stop it, or send in another mode."
         )
     if queued := (messages if waits else messages[:-1]):
         pending.check_room(run, len(queued))
-    if command.replaces:
-        _cut_back(run, command.replaces, facts, keep_target=False)
+    if unanswered:
+        pending.discard(run, unanswered, facts.file_keys, exchanges.SUPERSEDED)
+    if cuts_at:
+        _cut_back(run, cuts_at, facts, keep_target=False)
     elif not waits:
         exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=mode == "interrupt")
     before = list(run.entries.values())
     entries = [_queue(run, message, prompt, steer=mode == "steer") for message in queued]
     for message in messages:
-        asides.tell_parent(run, message)
-    if not command.replaces:
+        asides.tell_parent(run, message, command.replaces)
+    if not cuts_at:
         pending.set_held(run, False)
     if waits:
         return None
     entries.append(pending.entry_for(run, "user", messages[-1], prompt=prompt))
-    if command.replaces:
+    if cuts_at:
         entries += acting.leading_notes(before, prompt)
     else:  # a report whose answer is owed to the parent keeps its place, for an exchange of its own
         entries[:0] = [entry for entry in before if not (entry.prompt and entry.prompt.for_parent)]

@@ -152,9 +152,14 @@ def discard(run: Run, turn: Turn) -> None:
         id, ordinal = turn.draft
         _release(run, turn)
         if not turn.silent:
-            run.erase(numbered("place", ordinal))
-            run.erase(f"index/{id}")
-            run.emit(e.MessageRemoved(id))
+            remove(run, id, ordinal)
+
+
+def remove(run: Run, id: str, ordinal: int) -> None:
+    for key in (numbered("place", ordinal), f"index/{id}", f"whole/{id}"):
+        run.erase(key)
+    if id in run.replica.messages:
+        run.emit(e.MessageRemoved(id))
 
 
 def _release(run: Run, turn: Turn) -> None:
@@ -178,7 +183,5 @@ def cut_back(run: Run, facts: Facts, *, keep_target: bool) -> None:
     run.erase(numbered("place", ordinal + keep_target), f"place/{END}")
     for agent in run.head.checkpointed:
         run.erase(numbered(f"checkpoint/{agent}", ordinal + 1), f"checkpoint/{agent}/{END}")
-    if facts.message and facts.message.to_run_id:
-        run.head.last_user_message = facts.last_user_message
     if facts.cut:
         run.emit(e.TranscriptCut(facts.cut[0], kept))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from runwire import ToolCall
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -40,13 +41,26 @@ async def test_an_edit_takes_back_a_later_message_to_a_child(client, run, stage,
     assert (state.pending, idle(state)) == ((), is_being_answered)
 
 
-async def test_an_edited_message_to_a_child_goes_to_that_child(client, run, stage, root):
-    kid, _ = await stage.spawn(root, "kid", background=True)
-    await run.send("Hwo?", to="kid", id="typo")
-    await run.send("later")
+@pytest.mark.parametrize("is_answered", [False, True])
+@pytest.mark.parametrize("is_direct", [False, True])
+async def test_an_edit_of_a_message_to_a_child_is_made_there_and_the_parent_goes_on(
+    client, run, stage, root, is_answered, is_direct
+):
+    kid, task = await stage.spawn(root, "kid")
+    own, call = client.run(kid.run_id), await root.turn.report_call(ToolCall("look", {}))
+    sent = await (own.send("Hwo?") if is_direct else run.send("Hwo?", to="kid"))
+    typo = (await run.state()).messages[-1].id
+    await call.finish("Seen")
+    if is_answered:
+        await task.finish("Done")
+        await (await stage.turn("Hwo?")).finish("What?")
+        await sent.result()
+    assert (await refusal(run.send("How?", replaces=typo, to="helper"))).code == "invalid"
     for _ in range(2):
-        assert (await run.send("How?", replaces="typo", id="fixed")).run_id == kid.run_id
-    assert [(m.text, m.to) for m in (await run.state()).messages] == [("root", None), ("How?", "kid")]
-    assert [entry.text for entry in (await client.run(kid.run_id).state()).pending] == ["How?"]
-    await run.regenerate()
-    await stage.turn("root")
+        assert (await run.send("How?", replaces=typo, id="fixed")).run_id == kid.run_id
+    assert [(m.text, m.to) for m in await run.history()][2:] == [("Seen", None), ("How?", "kid")]
+    assert texts(await run.state()) == ["root", "", "Seen", "How?"]
+    if not is_answered:
+        await task.finish("Done")
+    await stage.turn("How?")
+    assert (await kid.result(), texts(await own.state())) == ("Done", ["kid", "Done", "How?"])

@@ -233,6 +233,7 @@ CASES = [
     (1, Judge.result, ("r", Plan(7), FINAL), ("r", Plan(7), answer(range(20), work="7_a").text)),
     (1, excused_reports, (holding(), BACKGROUND, SCOUT), (holding(REPORT, REPORT), BACKGROUND, SCOUT)),
     (1, reports, REPORTED, (holding(REPORT), BACKGROUND, holding(TASK, ASIDE, answer()))),
+    (1, reports, REPORTED, (holding(REPORT, replace(REPORT, parts=())), BACKGROUND, SCOUT)),
     (1, Judge.halted, (IDLE, 101), (IDLE, 99)),
     (1, Judge.edited, (holding(Message(EDIT, "user")),), (holding(Message(EDIT, "user"), REPORT),)),
     (1, Judge.edited, (holding(),), (HELD,)),

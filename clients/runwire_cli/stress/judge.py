@@ -94,7 +94,8 @@ class Judge:
         """All work has ended. Each report came once, or at most once if the child may have been stopped."""
         texts = [each.text for each in parent.messages if each.role == "context" and each.author == name]
         texts += [entry.text for entry in parent.pending if entry.source == name]
-        came, due = Counter(filter(marks_in, texts)), Counter(_reports_of(child, name == BACKGROUND))
+        came = Counter(text for text in texts if marks_in(text) or not text)  # the rest tell of failures
+        due = Counter(_reports_of(child, name == BACKGROUND))
         self.require(came <= due, FRESH, parent.id, "has repeats, or what is no report:", came - due)
         self.require(excused or due <= came, NOT_STRANDED, child.id, "never reported", due - came)
 

@@ -185,7 +185,9 @@ async def test_a_message_to_a_child_does_not_end_the_parents_stream(web, client,
         assert b"The answer" in await response.aread()
 
 
-@pytest.mark.parametrize(("failing", "fails"), [(["other"], False), (["helper", "other"], True)])
+@pytest.mark.parametrize(
+    ("failing", "fails"), [(["helper"], False), (["other"], False), (["helper", "other"], True)]
+)
 async def test_an_exchange_fails_only_if_all_its_turns_do(web, client, worker, serve, front, failing, fails):
     go_on = asyncio.Event()
 

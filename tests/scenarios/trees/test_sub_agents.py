@@ -139,6 +139,14 @@ async def test_a_stop_reaches_a_finished_grandchild_that_was_just_sent_to(
     assert await endings(client, "chat~101") == ["stopped"]
 
 
+async def test_a_send_to_a_child_is_acknowledged_only_once_its_parent_shows_it(
+    client, stage, root, held_up_by
+):
+    child, _ = await stage.spawn(root, "child")
+    (sent,) = await held_up_by("chat", client.run(child.run_id).send("more"))
+    assert sent.run_id == child.run_id
+
+
 async def test_a_supersede_spares_background_children_and_a_stop_does_not(client, run, stage, root):
     _, front = await stage.spawn(root, "front")
     await stage.spawn(front, "below", background=True)

@@ -113,7 +113,8 @@ class Reader:
         if not (old := notice.replaces):
             return facts
         old = asides.id_in_parent(old, str(notice.message.to_run_id), await self.get(f"sent/{old}", r.Sent))
-        return replace(facts, cut=(old,), index=await self.get(f"index/{old}", r.Index))
+        index = await self.get(f"index/{old}", r.Index)
+        return replace(facts, cut=(old,), index=index, file_keys=await self._file_keys([old]))
 
     async def _above(self) -> tuple[r.Head, ...]:
         heads: list[r.Head] = []

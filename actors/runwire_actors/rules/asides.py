@@ -1,6 +1,6 @@
 """Asides: what a person sends to a child.
 
-The child takes the message, and only then tells its parent, whose transcript shows the text and to whom it
+The child takes the message, and only then tells its parent, whose transcript shows it and to whom it
 went. So a message that the child refuses is shown nowhere. Nothing in the parent comes of an aside, so an
 edit of one is the child's to make too: in the parent it replaces that message alone.
 
@@ -16,7 +16,6 @@ from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.records import Entry, Facts, Sent
 from runwire_actors.rules.run import Run
 from runwire_protocol.commands import SendMessage
-from runwire_protocol.parts import Text
 from runwire_protocol.state import Message
 from runwire_protocol.topics import run_topic
 
@@ -45,7 +44,7 @@ def on_addressed(run: Run, notice: n.Addressed, facts: Facts) -> None:
     child = str(notice.message.to_run_id)
     if children.is_own(run, child):
         if facts.index:
-            transcript.remove(run, facts.cut[0], facts.index.ordinal)
+            transcript.remove(run, facts.cut[0], facts.index.ordinal, facts.file_keys)
         message = replace(notice.message, id=id_in_parent(notice.message.id, child, facts.sent))
         shown = transcript.show(run, message)
         transcript.place(run, shown, has_whole=shown != message)
@@ -62,8 +61,7 @@ def unsend(run: Run, aside: Message) -> None:
 def tell_parent(run: Run, message: Message, replaces: str | None) -> None:
     if run.head.reported:
         name = run.head.reported.child.name
-        aside = replace(message, parts=(Text(message.text),), to=name, to_run_id=run.id)
-        run.notify_parent(n.Addressed(aside, replaces))
+        run.notify_parent(n.Addressed(replace(message, to=name, to_run_id=run.id), replaces))
 
 
 def queued(run: Run, id: str | None) -> Entry | None:

@@ -155,8 +155,8 @@ def discard(run: Run, turn: Turn) -> None:
             remove(run, id, ordinal)
 
 
-def remove(run: Run, id: str, ordinal: int) -> None:
-    for key in (numbered("place", ordinal), f"index/{id}", f"whole/{id}"):
+def remove(run: Run, id: str, ordinal: int, file_keys: tuple[str, ...] = ()) -> None:
+    for key in (numbered("place", ordinal), f"index/{id}", f"whole/{id}", *file_keys):
         run.erase(key)
     if id in run.replica.messages:
         run.emit(e.MessageRemoved(id))

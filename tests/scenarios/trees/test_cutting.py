@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire import ToolCall
+from runwire import File, ToolCall
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -64,3 +64,14 @@ async def test_an_edit_of_a_message_to_a_child_is_made_there_and_the_parent_goes
         await task.finish("Done")
     await stage.turn("How?")
     assert (await kid.result(), texts(await own.state())) == ("Done", ["kid", "Done", "How?"])
+
+
+async def test_the_files_of_a_message_to_a_child_show_in_the_parent_and_go_with_an_edit(
+    site, run, stage, root
+):
+    await stage.spawn(root, "kid")
+    kept, dropped = (File("a/b", letter * 100_000) for letter in (b"k", b"d"))
+    await run.send("Look", to="kid", id="old", files=[kept, dropped])
+    await run.send("Look again", replaces="old", id="new", files=[kept])
+    assert (await run.message("new")).parts[1:] == (kept,)
+    assert len(site.query("SELECT key FROM records WHERE substr(key, 1, 5) = 'file/'")) == 4

@@ -4,7 +4,7 @@ A child answers its task once, and that is its result. A background child's resu
 which wakes the parent. So does whatever any child makes of a report from further down.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from msgspec.structs import replace
@@ -121,9 +121,9 @@ def _note_asking(run: Run, child: Child, *, asks: bool) -> None:
             jobs.pause_or_resume(run, call)
 
 
-def halt(run: Run, which: Callable[[Child], object], *, only_task: bool = False) -> None:
-    """Stop some children and all below them. An answer that is already on its way is no longer wanted."""
-    for child in [child for child in run.children.values() if is_live(child) and which(child)]:
+def halt(run: Run, children: Iterable[Child], *, only_task: bool = False) -> None:
+    """Stop these children and all below them. An answer that is already on its way is no longer wanted."""
+    for child in list(filter(is_live, children)):
         run.notify(run_topic(child.id), n.Halted(only_task))
         if child.awaited:
             jobs.settle(run, child.job, Outcome(child.id, ending=Ending("stopped", "stopped")))
@@ -133,12 +133,14 @@ def halt(run: Run, which: Callable[[Child], object], *, only_task: bool = False)
 
 def end_foreground(run: Run, which: Callable[[Child], object]) -> None:
     """End the unfinished tasks of a turn or a call that has ended."""
-    halt(run, lambda child: child.awaited and not child.background and which(child), only_task=True)
+    unfinished = (child for child in run.children.values() if child.awaited and not child.background)
+    halt(run, filter(which, unfinished), only_task=True)
 
 
 def disown(run: Run, came_of: Callable[[Prompt], bool], *, only_task: bool = False) -> None:
     """Halt the children that came of some work, and drop their reports that wait."""
-    halt(run, lambda child: child.wakes and came_of(child.wakes), only_task=only_task)
+    children = [child for child in run.children.values() if child.wakes and came_of(child.wakes)]
+    halt(run, children, only_task=only_task)
     for entry in [entry for entry in run.entries.values() if entry.prompt and came_of(entry.prompt)]:
         pending.discard(run, entry)
 

@@ -59,7 +59,11 @@ def advance(run: Run) -> None:
                     turns.start(run, agent, prompt)
             run.save(exchange)
         elif exchange:
-            if any(turn.state != "completed" for turn in run.replica.turns.values()):
+            has_failed = any(turn.state != "completed" for turn in run.replica.turns.values())
+            # Reports that are owed to a parent are not held by themselves: no person would release them.
+            if has_failed and any(
+                each.prompt and not each.prompt.for_parent for each in run.entries.values()
+            ):
                 pending.hold(run)
             _close(run, exchange)
         elif not run.head.held and (cause := pending.first_in_queue(run)):
@@ -80,7 +84,7 @@ def stop(run: Run, reason: str) -> bool:
     if not (run.exchange or children.any_live(run)):
         return False
     pending.hold(run)
-    children.halt(run, lambda child: True)
+    children.halt(run, run.children.values())
     cut_short(run, reason)
     return True
 

@@ -114,7 +114,7 @@ def _perform(run: Run, job: Turn | Call, operation: w.Operation, facts: Facts) -
         case w.Spawn():
             return _spawn(run, job, operation)
         case w.StopChild(id):
-            children.halt(run, lambda child: child.id == id)
+            children.halt(run, [run.children[id]] if id in run.children else [])
         case w.ShowProgress(id, text):
             if call := _own_call(run, job, id):
                 rounds.show_progress(run, call, text)

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from runwire import ToolCall
+from runwire_protocol.work import FinishTurn
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -193,3 +194,14 @@ async def test_a_task_that_is_ended_takes_the_reports_that_wait_in_it(client, ru
     await run.send("next")
     state = await client.run(kid.run_id).state()
     assert (state.activity, state.pending, texts(state)) == ("idle", (), ["kid"])
+
+
+async def test_a_report_that_waits_behind_a_task_that_fails_still_goes_up(client, run, stage, root):
+    kid, task = await stage.spawn(root, "kid")
+    await (await stage.spawn(task, "below", background=True))[1].finish("Found")
+    await until(client.run(kid.run_id), lambda state: state.pending)
+    await task.turn._job.operations.do(FinishTurn("agent_error"))
+    assert (await refusal(kid.result())).state == "failed"
+    assert not (await client.run(kid.run_id).state()).held
+    await (await stage.turn("Found")).finish("It found it")
+    await until(run, lambda state: [entry.text for entry in state.pending] == ["It found it"])

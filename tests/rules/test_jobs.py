@@ -146,3 +146,16 @@ def test_an_answer_past_max_message_bytes_fails_its_turn_and_not_the_next(core):
     core.send()
     core.claim().finish("Fine")
     assert [message.text for message in core.history()] == ["Hello", "x" * 600, "Hello", "Fine"]
+
+
+@pytest.mark.parametrize("step", [w.SealRound((ToolCall("unknown", {}),), "key"), w.Ask("Sure?", key="key")])
+def test_what_a_later_attempt_writes_on_its_way_back_to_a_key_is_not_said_twice(step):
+    core = Core()
+    core.send("Count")
+    for _ in range(2):
+        (turn := core.claim(resumable=True)).do(w.Write("Checking shelf 1"), step)
+        turn.do(w.HandBack())
+    core.claim(resumable=True).do(
+        w.Write("Checking shelf 1"), step, w.Write("3 "), step, w.Write("boxes"), w.FinishTurn()
+    )
+    assert [text for role, text in core.transcript if role == "assistant"] == ["Checking shelf 1", "3 boxes"]

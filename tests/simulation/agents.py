@@ -104,6 +104,8 @@ def make_worker(world, checker):
         key = key if script.random() < 0.8 else None
         if step in ("round", "report") and turn.attempt == 1:
             work.narrated = len(work.text)
+        if step in ("round", "ask") and key and turn.attempt > 1:
+            work.retracted = len(work.text)
         match step:
             case "write":
                 for _ in range(script.randint(1, 5)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from runwire_actors.rules import transcript
 from runwire_actors.rules.notices import JobChanged, JobEnded
 from runwire_actors.rules.records import Call, Job, Key, Turn, numbered
 from runwire_actors.rules.run import Run
@@ -95,17 +96,25 @@ def settle(run: Run, job_id: str | None, outcome: Outcome) -> None:
 
 
 def once(run: Run, job: Job, kind: str, key: str | None, make: Callable[[], str]) -> str:
-    """Make a round, question or child, unless the job has already made one with this key."""
+    """Make a round, question or child, unless the job has already made one with this key.
+
+    A round or a question ends the message before it. So what a later attempt has written on its way back to
+    one is in the transcript already, and is taken back.
+    """
     name = f"{job.id} {kind} {key}"
     if key is not None and name in run.keys:
-        return run.keys[name].made
+        found = run.keys[name]
+        if found.attempt < job.attempt and kind != "child":
+            run.save(found).attempt = job.attempt
+            transcript.discard(run, run.turn_of(job))
+        return found.made
     made = make()
     turn = run.turn_of(job)
     turn.had_effects = True
     run.save(turn)
     if key is not None:
         job.has_keys = True
-        run.save(Key(id=name, job=job.id, made=made))
+        run.save(Key(id=name, job=job.id, made=made, attempt=job.attempt))
     return made
 
 

@@ -277,6 +277,8 @@ class Key(Record, kw_only=True):
 
     job: str
     made: str
+    attempt: int = 0
+    """The latest that has asked for it."""
 
 
 AnyRecord = Head | Exchange | Said | Turn | Round | Call | Entry | Asking | Child | Key

@@ -25,9 +25,9 @@ def on_spawned(run: Run, notice: n.Spawned, facts: Facts) -> None:
 
 
 def on_halted(run: Run, notice: n.Halted, facts: Facts) -> None:
+    """The parent listens no more, so the reports that it was owed are dropped."""
     if not notice.only_task:
         exchanges.stop(run, "parent_ended")
-        return
     children.disown(run, lambda prompt: prompt.for_parent, only_task=True)
     if run.on_task:
         exchanges.cut_short(run, "parent_ended")

@@ -31,8 +31,7 @@ class Agent:
                 self.turn.agent, str(plan), name=BACKGROUND, background=True, key=BACKGROUND
             )
         if self.plan.tools:
-            if self.turn.attempt == 1:  # a round that is found by its key does not end the message before it
-                await self.speak(0)
+            await self.speak(0)
             await self.call_tools()
             await self.turn.take_steering()
         shares = enumerate(branches(self.plan.children))

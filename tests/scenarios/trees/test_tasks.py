@@ -187,11 +187,12 @@ async def test_what_comes_of_a_persons_exchange_stays_in_the_child(run, stage, r
     assert not (await until(run, lambda state: not state.live_below)).pending
 
 
-async def test_a_task_that_is_ended_takes_the_reports_that_wait_in_it(client, run, stage, root):
+@pytest.mark.parametrize("end", ["supersede", "stop", "regenerate"])
+async def test_a_task_that_is_ended_takes_the_reports_that_wait_in_it(client, run, stage, root, end):
     kid, task = await stage.spawn(root, "kid")
     await (await stage.spawn(task, "below", background=True))[1].finish("Found")
     await until(client.run(kid.run_id), lambda state: state.pending)
-    await run.send("next")
+    await (run.send("next") if end == "supersede" else getattr(run, end)())
     state = await client.run(kid.run_id).state()
     assert (state.activity, state.pending, texts(state)) == ("idle", (), ["kid"])
 

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 
 from runwire_actors.journal import Batch
 from runwire_actors.mail import Cascade, Mail
-from runwire_actors.rules.notices import Addressed, Halted, Notice, ParentDeleted, Reported, Unsent, Withdrawn
+from runwire_actors.rules.notices import (
+    Addressed,
+    Halted,
+    Notice,
+    ParentDeleted,
+    Reported,
+    Retracted,
+    Unsent,
+    Withdrawn,
+)
 from runwire_actors.storage import OUTBOX, Put
 from runwire_protocol import wire
 from runwire_protocol.ids import root_of
@@ -16,7 +25,7 @@ if TYPE_CHECKING:
 
 def _is_awaited(notice: Notice) -> bool:
     """Fences going down; and going up, closed questions, asides, and word of work, which a stop relies on."""
-    return isinstance(notice, Halted | Unsent | ParentDeleted | Withdrawn | Addressed) or (
+    return isinstance(notice, Halted | Unsent | ParentDeleted | Withdrawn | Addressed | Retracted) or (
         isinstance(notice, Reported) and notice.live
     )
 

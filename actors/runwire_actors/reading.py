@@ -92,9 +92,11 @@ class Reader:
             case c.EditPending():
                 return r.Facts(message=await self.whole(request.id))
             case n.Addressed():
-                return await self._aside(request)
+                return r.Facts(sent=await self.get(f"sent/{request.message.id}", r.Sent))
+            case n.Retracted():
+                return await self._retracted(request)
             case c.Recall() | n.Unsent():
-                return r.Facts(file_keys=await self._file_keys((request.id,)))
+                return await self._alone(request.id)
             case c.Answer():
                 key = f"answered/{request.question_id}"
                 return r.Facts(answered=await self._store.get(run.space, run.topic, key) is not None)
@@ -108,13 +110,14 @@ class Reader:
                 return r.Facts(above=await self._above())
         return r.Facts()
 
-    async def _aside(self, notice: n.Addressed) -> r.Facts:
-        facts = r.Facts(sent=await self.get(f"sent/{notice.message.id}", r.Sent))
-        if not (old := notice.replaces):
-            return facts
-        old = asides.id_in_parent(old, str(notice.message.to_run_id), await self.get(f"sent/{old}", r.Sent))
-        index = await self.get(f"index/{old}", r.Index)
-        return replace(facts, cut=(old,), index=index, file_keys=await self._file_keys([old]))
+    async def _retracted(self, notice: n.Retracted) -> r.Facts:
+        id = asides.id_in_parent(notice.id, notice.run, await self.get(f"sent/{notice.id}", r.Sent))
+        return await self._alone(id)
+
+    async def _alone(self, id: str) -> r.Facts:
+        """What it takes to remove one message, placed or queued."""
+        index = await self.get(f"index/{id}", r.Index)
+        return r.Facts(index=index, cut=(id,), file_keys=await self._file_keys([id]))
 
     async def _above(self) -> tuple[r.Head, ...]:
         heads: list[r.Head] = []
@@ -134,16 +137,20 @@ class Reader:
     async def _cut(self, target: str, *, keep_target: bool) -> r.Facts:
         index = await self.get(f"index/{target}", r.Index)
         if index is None:
-            return r.Facts(file_keys=await self._file_keys([target]))  # it may be queued
+            return await self._alone(target)
         first = index.ordinal + keep_target
         place = await self.get(r.numbered("place", index.ordinal), r.Place)
         if place.message.to_run_id:
             return r.Facts(message=place.message, index=index)
-        cut, to_children = [], []
+        cut, sends, reports = [], [], []
         async for later in self.scan("place", r.Place, start=first):
-            cut.append(later.message.id)
-            if later.message.to_run_id:
-                to_children.append(replace(later.message, parts=()))
+            cut.append((message := later.message).id)
+            if message.role == "user":
+                sends.append(replace(message, parts=()))
+            elif message.role == "context":
+                prompt = (await self.get(f"index/{message.id}", r.Index)).prompt
+                if prompt and prompt.spawned_before(index.ordinal):
+                    reports.append((await self.whole(message.id) or message, prompt))
         # The same step carries the new message, and whatever was pending.
         kept = await self._recent(first - 1, self._run.window.room_for_kept)
         return r.Facts(
@@ -152,7 +159,8 @@ class Reader:
             kept=tuple(kept),
             cut=tuple(cut),
             file_keys=await self._file_keys(cut),
-            asides=tuple(to_children),
+            cut_sends=tuple(sends),
+            cut_reports=tuple(reports),
         )
 
     async def _file_keys(self, ids: Iterable[str]) -> tuple[str, ...]:

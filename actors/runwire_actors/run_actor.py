@@ -9,7 +9,7 @@ from runwire_actors.reading import FindQueues, Reader
 from runwire_actors.rules import decide as rules
 from runwire_actors.rules.answering import AnswerFromAbove
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.notices import Addressed, Spawned, Unsent
+from runwire_actors.rules.notices import Addressed, Retracted, Spawned, Unsent
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.tabs import Resolve
 from runwire_actors.topic_actor import TopicActor
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 
 _LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect, FindQueues})
 _APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
-_TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer)
+_TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer, c.EditPending, c.Recall)
 
 
 class RunActor(TopicActor):
     READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Warm, w.Claim}
-    READS |= {c.Answer, AnswerFromAbove, Addressed, Unsent}
+    READS |= {c.Answer, AnswerFromAbove, Addressed, Retracted, Unsent}
 
     def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
         super().__init__(runtime, space, topic)

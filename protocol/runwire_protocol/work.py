@@ -263,6 +263,9 @@ class FinishTurn(BaseOperation, frozen=True):
 class HandBack(BaseOperation, frozen=True):
     """Give up a job without waiting for its lease to run out. It costs a turn no attempt."""
 
+    not_started: bool = False
+    """For a call: its tool has not begun, so it may be offered again."""
+
 
 Operation = (
     Write

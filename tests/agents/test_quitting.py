@@ -174,3 +174,30 @@ async def test_a_turn_whose_claim_crosses_the_quit_is_handed_back_too(client, wo
         await asyncio.wait([served])
     await serve(worker)
     assert (await sent.result())[0].text == "Done"
+
+
+@pytest.mark.settings(lease_s=300)
+async def test_a_call_whose_approval_was_still_being_decided_has_not_run_and_runs_once(client, worker, serve):
+    deciding, decided, ran = asyncio.Event(), asyncio.Event(), []
+
+    async def needs_approval(call):
+        deciding.set()
+        await decided.wait()
+
+    @worker.tool(approval=needs_approval)
+    async def pay():
+        ran.append("paid")
+        return "Paid"
+
+    @worker.agent(resumable=True)
+    async def agent(turn):
+        yield (await turn.call_tools([runwire.ToolCall("pay", {})], key="pay"))[0].output
+
+    served = await serve(worker)
+    sent = await (await client.create_run(agents=["agent"])).send("Go")
+    await deciding.wait()
+    served.cancel()
+    decided.set()
+    await asyncio.wait([served])
+    await serve(worker)
+    assert ((await sent.result())[-1].text, ran) == ("Paid", ["paid"])

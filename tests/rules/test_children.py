@@ -80,10 +80,23 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
     become(0, "working")
     core.wait(1000)
     (wait,) = [wait for wait in core.do(c.Why("run")) if wait.kind == "call"]
-    assert (wait.waits_for, wait.deadline) == ("a person's answer to a sub-agent", None)
+    assert (wait.waits_for, wait.deadline) == ("a person's answer below it", None)
     become(1, "working")
     core.wait(9 if restarts else 3)
     assert core.state.calls
     core.wait(2)
     assert "timed out" in core.transcript[-1][1]
     assert [topic for topic, notice in core.notices if type(notice) is n.Halted] == ["run/run~1", "run/run~2"]
+
+
+def test_a_reported_calls_timeout_stands_still_while_its_turn_asks():
+    core = Core(limits=Limits(tool_timeout_s=10))
+    core.send()
+    (question,) = core.claim().do(w.ReportCall(ToolCall("own", {})), w.Ask("Sure?"))
+    core.restart()
+    core.wait(100)
+    core.do(c.Answer("run", question, "yes"))
+    core.wait(9)
+    assert core.state.calls
+    core.wait(2)
+    assert not core.state.calls

@@ -11,7 +11,8 @@ from runwire_protocol.errors import RunwireError
 
 NAMES_LISTED = 20
 
-_MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?]|\Z)([,;!?]{0,9}\s)?")
+_MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?\uff0c\uff1a\uff1b\uff01\uff1f\u3001]|\Z)")
+_LOOKS_LIKE_ONE = re.compile(r"\s{0,100}@(\S{1,200}?)[\s,;!?]")
 
 
 def recipient(run: Run, send: SendMessage, facts: Facts) -> str | Child | None:
@@ -33,14 +34,15 @@ def _addressee(run: Run, send: SendMessage) -> str | Child | None:
         if found := _named(run, send.to):
             return found
         raise _nobody(run, send.to, "")
-    if not (run.head.mentions and (mention := _MENTION.match(send.text))):
+    if not run.head.mentions:
         return None
-    word, has_space = mention.groups()
-    found = _named(run, word) or _named(run, word.rstrip(".:-"))
+    mention = _MENTION.match(send.text)
+    found = (_named(run, mention[1]) or _named(run, mention[1].rstrip(".:-"))) if mention else None
     if send.replaces:  # an edit stays in the run that it edits
         return found if isinstance(found, str) else None
-    if not (found or send.mode or send.silent) and has_space and children.any_live(run):
-        raise _nobody(run, word, " Nothing was sent. If it is no name, start with another word.")
+    may_be_a_slip = not (found or send.mode or send.silent) and children.any_live(run)
+    if may_be_a_slip and (word := _LOOKS_LIKE_ONE.match(send.text)):
+        raise _nobody(run, word[1], " Nothing was sent. If it is no name, start with another word.")
     return found
 
 

@@ -43,11 +43,14 @@ def forward(send: SendMessage, child: str) -> Forward:
 def on_addressed(run: Run, notice: n.Addressed, facts: Facts) -> None:
     child = str(notice.message.to_run_id)
     if children.is_own(run, child):
-        if facts.index:
-            transcript.remove(run, facts.cut[0], facts.index.ordinal, facts.file_keys)
         message = replace(notice.message, id=id_in_parent(notice.message.id, child, facts.sent))
         shown = transcript.show(run, message)
         transcript.place(run, shown, has_whole=shown != message)
+
+
+def on_retracted(run: Run, notice: n.Retracted, facts: Facts) -> None:
+    if facts.index:
+        transcript.remove(run, facts.cut[0], facts.index.ordinal, facts.file_keys)
 
 
 def unsend(run: Run, aside: Message) -> None:
@@ -58,10 +61,14 @@ def unsend(run: Run, aside: Message) -> None:
 # The child's side
 
 
-def tell_parent(run: Run, message: Message, replaces: str | None) -> None:
+def tell_parent(run: Run, message: Message) -> None:
     if run.head.reported:
         name = run.head.reported.child.name
-        run.notify_parent(n.Addressed(replace(message, to=name, to_run_id=run.id), replaces))
+        run.notify_parent(n.Addressed(replace(message, to=name, to_run_id=run.id)))
+
+
+def retract(run: Run, id: str) -> None:
+    run.notify_parent(n.Retracted(run.id, id))
 
 
 def queued(run: Run, id: str | None) -> Entry | None:
@@ -74,5 +81,7 @@ def on_unsent(run: Run, notice: n.Unsent, facts: Facts) -> None:
     """Take back a message that waits, or end the work on it. What has been answered stays."""
     if entry := queued(run, notice.id):
         pending.discard(run, entry, facts.file_keys, exchanges.SUPERSEDED)
-    elif run.exchange and run.exchange.sends == [notice.id] and not run.on_task:
-        exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)
+    elif index := facts.index:
+        children.disown(run, lambda report: not (report.for_parent or report.spawned_before(index.ordinal)))
+        if run.exchange and notice.id in run.exchange.sends and not run.on_task:
+            exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)

@@ -97,7 +97,7 @@ def admit(run: Run, child: Child) -> None:
     name = child.shown.name.lower()
     if number_of(run.named_children.get(name, child).id) <= number_of(child.id):
         run.named_children[name] = child
-    _note_asking(run, child, asks=child.shown.activity == "waiting_for_user")
+    jobs.note_asking(run, child.job, child.id, asks=child.shown.activity == "waiting_for_user")
 
 
 def _forget(run: Run, child: Child) -> None:
@@ -105,30 +105,19 @@ def _forget(run: Run, child: Child) -> None:
     run.finished_children.pop(child.id, None)
     if run.named_children.get(name := child.shown.name.lower()) is child:
         del run.named_children[name]
-    _note_asking(run, child, asks=False)
+    jobs.note_asking(run, child.job, child.id, asks=False)
     run.emit(e.ChildRemoved(child.id))
-
-
-def _note_asking(run: Run, child: Child, *, asks: bool) -> None:
-    job = child.job or ""
-    asking = run.asking_children.pop(job, set())
-    any_asked = bool(asking)
-    (asking.add if asks else asking.discard)(child.id)
-    if asking:
-        run.asking_children[job] = asking
-    if any_asked != bool(asking):
-        for call in run.calls.values():
-            jobs.pause_or_resume(run, call)
 
 
 def halt(run: Run, children: Iterable[Child], *, only_task: bool = False) -> None:
     """Stop these children and all below them. An answer that is already on its way is no longer wanted."""
-    for child in list(filter(is_live, children)):
-        run.notify(run_topic(child.id), n.Halted(only_task))
+    for child in [child for child in children if is_live(child) or child.wakes]:
+        if is_live(child):
+            run.notify(run_topic(child.id), n.Halted(only_task))
         if child.awaited:
             jobs.settle(run, child.job, Outcome(child.id, ending=Ending("stopped", "stopped")))
         child.awaited, child.wakes = False, None
-        note(run, child)
+        admit(run, child)
 
 
 def end_foreground(run: Run, which: Callable[[Child], object]) -> None:
@@ -141,8 +130,9 @@ def disown(run: Run, came_of: Callable[[Prompt], bool], *, only_task: bool = Fal
     """Halt the children that came of some work, and drop their reports that wait."""
     children = [child for child in run.children.values() if child.wakes and came_of(child.wakes)]
     halt(run, children, only_task=only_task)
-    for entry in [entry for entry in run.entries.values() if entry.prompt and came_of(entry.prompt)]:
-        pending.discard(run, entry)
+    for entry in list(run.entries.values()):
+        if entry.kind == "subagent" and entry.prompt and came_of(entry.prompt):
+            pending.discard(run, entry)
 
 
 def is_own(run: Run, child: str) -> bool:
@@ -166,12 +156,16 @@ def on_answered(run: Run, notice: n.Answered, facts: Facts) -> None:
     if child.wakes and (child.background or not child.awaited):
         failed = notice.ending.state != "completed"
         text = notice.ending.exception().message if failed else notice.text
-        name = child.shown.name
-        message = Message(run.mint("m"), "context", (Text(text),), agent=child.shown.agent, author=name)
-        prompt = replace(child.wakes, message=message.id)
-        pending.add(run, "subagent", message, prompt=prompt, source=name, is_error=failed)
+        report = Message("", "context", (Text(text),), agent=child.shown.agent, author=child.shown.name)
+        queue_report(run, report, child.wakes, is_error=failed)
     child.awaited = False
     note(run, child)
+
+
+def queue_report(run: Run, report: Message, wakes: Prompt, *, is_error: bool = False) -> None:
+    report = replace(report, id=run.mint("m"))
+    prompt = replace(wakes, message=report.id)
+    pending.add(run, "subagent", report, prompt=prompt, source=report.author, is_error=is_error)
 
 
 def on_deleted(run: Run, notice: n.Deleted, facts: Facts) -> None:

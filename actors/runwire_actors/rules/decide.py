@@ -47,8 +47,8 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     answering.AnswerFromAbove: answering.answer,
     c.ForgetApproval: allowances.forget,
     c.AddContext: pending.add_context,
-    c.EditPending: pending.edit,
-    c.Recall: pending.recall,
+    c.EditPending: sending.edit_pending,
+    c.Recall: sending.recall,
     c.Why: why.why,
     w.Claim: working.claim,
     w.Operate: working.operate,
@@ -59,6 +59,7 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     n.Halted: tasks.on_halted,
     n.Unsent: asides.on_unsent,
     n.Addressed: asides.on_addressed,
+    n.Retracted: asides.on_retracted,
     n.Remembered: allowances.remember,
     n.ParentDeleted: lifecycle.delete,
     n.Aged: lifecycle.on_aged,
@@ -190,6 +191,6 @@ def _restore(run: Run, record: r.Record) -> None:
         case r.Entry():
             pending.announce(run, record)
         case r.Asking():
-            run.unshown_questions[record.id] = record
+            questions.admit(run, record)
         case r.Child():
             children.admit(run, record)

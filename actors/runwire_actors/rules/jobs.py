@@ -45,7 +45,7 @@ def arm(run: Run, job: Job) -> None:
         _set_deadline(run, job, seconds)
     elif type(job) is Call:
         _set_deadline(run, job, job.traits.timeout_s or limits.tool_timeout_s)
-        pause_or_resume(run, job)
+        _pause_or_resume(run, job)
 
 
 def _set_deadline(run: Run, job: Job, seconds: float) -> None:
@@ -54,12 +54,25 @@ def _set_deadline(run: Run, job: Job, seconds: float) -> None:
         run.due = deadline
 
 
-def pause_or_resume(run: Run, call: Call) -> None:
+def note_asking(run: Run, job: str | None, id: str, *, asks: bool) -> None:
+    """Keep track of whether a question of this job's is open, or a child of its waits for a person."""
+    if job:
+        asking = run.asking.pop(job, set())
+        any_asked = bool(asking)
+        (asking.add if asks else asking.discard)(id)
+        if asking:
+            run.asking[job] = asking
+        if any_asked != bool(asking):
+            for call in [run.calls[job]] if job in run.calls else run.calls.values():
+                _pause_or_resume(run, call)
+
+
+def _pause_or_resume(run: Run, call: Call) -> None:
     """A call's timeout stands still while a question is open below it.
 
-    A call that the agent runs itself may be waiting for any child of its turn.
+    A call that the agent runs itself may be waiting for any question or child of its turn.
     """
-    if (call.turn if run.rounds[call.round].reported else call.id) in run.asking_children:
+    if (call.turn if run.rounds[call.round].reported else call.id) in run.asking:
         if call.id in run.deadlines:
             run.paused[call.id] = run.deadlines.pop(call.id) - run.now.up
     elif call.id in run.paused:

@@ -61,10 +61,16 @@ class Answered(BaseNotice, frozen=True):
 
 
 class Addressed(BaseNotice, frozen=True):
-    """A person has sent the child this message, perhaps as an edit of the child's message `replaces`."""
+    """A person has sent the child this message."""
 
     message: Message
-    replaces: str | None = None
+
+
+class Retracted(BaseNotice, frozen=True):
+    """A person's message has left the child: it was recalled, edited or cut."""
+
+    run: str
+    id: str
 
 
 class Spent(BaseNotice, frozen=True):
@@ -118,6 +124,7 @@ Notice = (
     | Reported
     | Answered
     | Addressed
+    | Retracted
     | Spent
     | Asked
     | Withdrawn

@@ -38,8 +38,8 @@ def _inline_chars(run: Run, message: Message) -> int:
 
 
 def check_room(run: Run, count: int = 1) -> None:
-    queued = sum(entry.kind in ("user", "context") for entry in run.entries.values())
-    run.limits.check_count("pending entries", queued + count, "max_pending")
+    waiting = sum(entry.kind in ("user", "context") for entry in run.entries.values())
+    run.limits.check_count("pending entries", waiting + count, "max_pending")
     run.window.check_room("pending entry")
 
 
@@ -99,8 +99,8 @@ def add_context(run: Run, command: c.AddContext, facts: Facts) -> str:
     return add(run, "context", note, source=command.author).id
 
 
-def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
-    entry = _queued(run, command.id)
+def edit(run: Run, command: c.EditPending, facts: Facts) -> Message:
+    entry = queued(run, command.id)
     assert facts.message
     parts: tuple[Part, ...] = (
         Text(command.text),
@@ -117,13 +117,10 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> None:
     entry.has_whole = entry.message != whole
     run.emit(e.PendingEdited(run.save(entry).shown()))
     run.window.reserve(entry.message)
+    return whole
 
 
-def recall(run: Run, command: c.Recall, facts: Facts) -> None:
-    discard(run, _queued(run, command.id), facts.file_keys, Ending("stopped", "recalled"))
-
-
-def _queued(run: Run, id: str) -> Entry:
+def queued(run: Run, id: str) -> Entry:
     if (entry := run.entries.get(id)) is None:
         raise RunwireError("not_found", f"{id!r} is not pending: it was promoted or recalled, or never sent.")
     if entry.kind not in ("user", "context"):

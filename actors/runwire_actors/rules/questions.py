@@ -3,6 +3,7 @@
 from collections.abc import Container
 from typing import Any
 
+from runwire_actors.rules.jobs import note_asking
 from runwire_actors.rules.notices import Asked, Withdrawn
 from runwire_actors.rules.records import Asking, Facts, Job
 from runwire_actors.rules.run import Run
@@ -29,8 +30,13 @@ def asker_of(question_id: str) -> str:
 
 
 def _open(run: Run, asking: Asking) -> None:
-    run.unshown_questions[asking.id] = run.save(asking)
+    admit(run, asking)
     run.notify_parent(Asked(asking.question))
+
+
+def admit(run: Run, asking: Asking) -> None:
+    run.unshown_questions[asking.id] = run.save(asking)
+    note_asking(run, asking.job, asking.id, asks=True)
 
 
 def reveal(run: Run) -> None:
@@ -42,6 +48,7 @@ def reveal(run: Run) -> None:
 def close(run: Run, closed: QuestionClosed) -> None:
     if asking := run.questions.get(closed.question_id):
         run.drop(asking)
+        note_asking(run, asking.job, asking.id, asks=False)
         if not run.unshown_questions.pop(asking.id, None):
             run.emit(closed)
         run.notify_parent(Withdrawn(closed))

@@ -52,9 +52,12 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
     to: str | None = None
     metadata: Any = None
     spawned_at: int = 0
-    """For a child's report: the next ordinal when the child was spawned. An edit before that cuts it."""
+    """For a child's report: the next ordinal when the child was spawned. 0 where that is unknown."""
     for_parent: bool = False
     """For a child's report: whether it came of this run's own task, so that the answer goes up in turn."""
+
+    def spawned_before(self, ordinal: int) -> bool:
+        return 0 < self.spawned_at <= ordinal
 
 
 class Place(Struct, frozen=True, array_like=True):
@@ -99,8 +102,10 @@ class Facts(Struct, frozen=True):
     """The ids of those that it removes."""
     file_keys: tuple[str, ...] = ()
     """What only the messages that go need of the stored files."""
-    asides: tuple[Message, ...] = ()
-    """Those of them that went to a child."""
+    cut_sends: tuple[Message, ...] = ()
+    """The users' messages among those that go, without their parts."""
+    cut_reports: tuple[tuple[Message, Prompt], ...] = ()
+    """The reports among them, whole, whose children were spawned before the cut."""
     above: tuple["Head", ...] = ()
     """The heads of the runs above this one, the root's first."""
 

@@ -83,8 +83,8 @@ class Run:
         self.finished_children: dict[str, Child] = {}
         self.named_children: dict[str, Child] = {}
         """The latest child with each name, in lower case."""
-        self.asking_children: dict[str, set[str]] = {}
-        """By the job that spawned them, the children that wait for a person."""
+        self.asking: dict[str, set[str]] = {}
+        """For each job, its questions and its children that wait for a person."""
         self.paused: dict[str, float] = {}
         """The seconds that are left to each call whose timeout stands still."""
         self.deadlines: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""What a user does to a conversation: send, edit, regenerate and stop."""
+"""What a user does to a conversation: send, edit, recall, regenerate and stop."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from runwire_actors.rules.decision import Forward, digest
 from runwire_actors.rules.records import Child, Entry, Facts, Prompt, Sent, Whole
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
-from runwire_protocol.errors import RunwireError
+from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.parts import Text
 from runwire_protocol.state import Message
 from runwire_protocol.wire import pack
@@ -69,8 +69,8 @@ def _accept(
     if command.silent:
         _start_silent(run, messages[0], prompt)
         return run.head.generation
-    mode = command.mode or ("queue" if run.on_task else run.head.mode)
     unanswered = asides.queued(run, command.replaces)
+    mode = command.mode or ("queue" if run.on_task or unanswered else run.head.mode)
     cuts_at = None if unanswered else command.replaces
     waits = run.busy and not cuts_at and mode not in ("supersede", "interrupt")
     if waits and mode == "reject":
@@ -81,6 +81,7 @@ def _accept(
         pending.check_room(run, len(queued))
     if unanswered:
         pending.discard(run, unanswered, facts.file_keys, exchanges.SUPERSEDED)
+        asides.retract(run, unanswered.id)
     if cuts_at:
         _cut_back(run, cuts_at, facts, keep_target=False)
     elif not waits:
@@ -88,7 +89,7 @@ def _accept(
     before = list(run.entries.values())
     entries = [_queue(run, message, prompt, steer=mode == "steer") for message in queued]
     for message in messages:
-        asides.tell_parent(run, message, command.replaces)
+        asides.tell_parent(run, message)
     if not cuts_at:
         pending.set_held(run, False)
     if waits:
@@ -121,11 +122,18 @@ def _cut_back(run: Run, target: str, facts: Facts, *, keep_target: bool) -> None
     if facts.message.role != "user":
         raise RunwireError("invalid", "Only a user's message can be edited. Use regenerate for an answer.")
     ordinal = facts.index.ordinal
-    for aside in reversed(facts.asides):
-        asides.unsend(run, aside)
-    children.disown(run, lambda prompt: prompt.spawned_at > ordinal)
+    # These came of what stays, so they are to be answered again, unless the answer has gone to the parent.
+    reports = [(report, wakes) for report, wakes in facts.cut_reports if run.on_task or not wakes.for_parent]
+    for sent in reversed(facts.cut_sends):
+        if sent.to_run_id:
+            asides.unsend(run, sent)
+        else:
+            asides.retract(run, sent.id)
+    children.disown(run, lambda report: not report.spawned_before(ordinal))
     exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)
     transcript.cut_back(run, facts, keep_target=keep_target)
+    for report, wakes in reports:
+        children.queue_report(run, report, wakes)
 
 
 def regenerate(run: Run, command: c.Regenerate, facts: Facts) -> c.Accepted:
@@ -140,6 +148,17 @@ def regenerate(run: Run, command: c.Regenerate, facts: Facts) -> c.Accepted:
         prompt = replace(prompt, metadata=metadata)
     exchanges.start(run, prompt, acting.leading_notes(run.entries.values(), prompt), again=id)
     return c.Accepted(run.id, id, run.head.generation)
+
+
+def edit_pending(run: Run, command: c.EditPending, facts: Facts) -> None:
+    if (message := pending.edit(run, command, facts)).role == "user":
+        asides.retract(run, message.id)
+        asides.tell_parent(run, message)
+
+
+def recall(run: Run, command: c.Recall, facts: Facts) -> None:
+    pending.discard(run, pending.queued(run, command.id), facts.file_keys, Ending("stopped", "recalled"))
+    asides.retract(run, command.id)
 
 
 def stop(run: Run, command: c.Stop, facts: Facts) -> bool:

@@ -62,7 +62,7 @@ def _call(run: Run, call: Call, holder: str | None) -> str:
     if call.question:
         return "a person's approval"
     if call.id in run.paused:
-        return "a person's answer to a sub-agent"
+        return "a person's answer below it"
     return "the tool's result" if holder else NEEDS_WORKER
 
 

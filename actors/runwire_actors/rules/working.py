@@ -118,6 +118,8 @@ def _perform(run: Run, job: Turn | Call, operation: w.Operation, facts: Facts) -
         case w.ShowProgress(id, text):
             if call := _own_call(run, job, id):
                 rounds.show_progress(run, call, text)
+        case w.HandBack(not_started=True) if isinstance(job, Call):
+            jobs.release(run, job)
         case w.HandBack():
             _lose(run, job, handed_back=True)
         case w.RequestApproval(parameters, rememberable) if isinstance(job, Call):

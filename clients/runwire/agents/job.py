@@ -23,7 +23,7 @@ class Job:
     def __init__(self, connection: Connection, offer: w.Offered) -> None:
         self.connection, self.offer = connection, offer
         self.claimed = self.cancelled = self.resumable = self.draining = False
-        self._handed_back = self._failed = False
+        self._began = self._handed_back = self._failed = False
         self.in_line = False
         """Whether it waits for a slot, before its claim."""
         self.slot: Slot | None = None
@@ -41,7 +41,7 @@ class Job:
         self.operations = Operations(self.connection, offer, self.assignment.generation, self.cancel)
         self.claimed, self.resumable = True, traits.resumable
         if self._handed_back:
-            await self.operations.do(w.HandBack())
+            await self.operations.do(w.HandBack(not self._began))
             raise TurnEnded("superseded", "worker_lost")
         self.hear_settled(self.assignment.settled)
 
@@ -81,7 +81,13 @@ class Job:
         self._handed_back = True
         if self.claimed:
             with suppress(RunwireError):
-                self.operations.tell(w.HandBack())
+                self.operations.tell(w.HandBack(not self._began))
+
+    def begin(self) -> None:
+        """Say that a call's tool is about to run. One that has been handed back must not."""
+        if self._handed_back:
+            raise TurnEnded("superseded", "worker_lost")
+        self._began = True
 
     async def is_over(self) -> bool:
         """Whether an exception is no fault of the job's own.
@@ -93,7 +99,7 @@ class Job:
             await asyncio.sleep(0)
         if self._handed_back and not self.cancelled:
             with suppress(RunwireError):
-                await self.operations.do(w.HandBack())
+                await self.operations.do(w.HandBack(not self._began))
         return self.cancelled or self._handed_back
 
     def drain(self) -> None:

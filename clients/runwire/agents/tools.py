@@ -58,6 +58,7 @@ class Tool:
         if not job.assignment.approved and await self._needs_approval(call):
             await job.operations.do(w.RequestApproval(self.spec.parameters, not callable(self._approval)))
         else:
+            job.begin()
             await call.finish(await self._run(arguments, threads))
 
     async def _needs_approval(self, call: Call) -> bool:

@@ -75,3 +75,48 @@ async def test_the_files_of_a_message_to_a_child_show_in_the_parent_and_go_with_
     await run.send("Look again", replaces="old", id="new", files=[kept])
     assert (await run.message("new")).parts[1:] == (kept,)
     assert len(site.query("SELECT key FROM records WHERE substr(key, 1, 5) = 'file/'")) == 4
+
+
+@pytest.mark.parametrize("how", ["edit", "regenerate"])
+async def test_a_report_that_came_of_what_stays_is_answered_again(run, stage, root, how):
+    _, scout = await stage.spawn(root, "scout", background=True)
+    await run.send("weather?", id="weather")
+    await (await stage.turn("weather?")).finish("Rain")
+    await scout.finish("Cats purr")
+    await stage.turn("Cats purr")
+    await (run.send("weather?", replaces="weather") if how == "edit" else run.regenerate())
+    await (await stage.turn("weather?")).finish("Sun")
+    await stage.turn("Cats purr")
+    assert texts(await run.state()) == ["root", "weather?", "Sun", "Cats purr"]
+
+
+async def test_a_child_that_was_cut_while_it_held_a_report_wakes_nobody(client, run, stage, root):
+    kid, task = await stage.spawn(root, "kid", background=True)
+    await (await stage.spawn(task, "below", background=True))[1].finish("Stale")
+    await until(own := client.run(kid.run_id), lambda state: state.pending)
+    await own.stop()
+    await run.regenerate()
+    await run.send("@kid hi")
+    for text in ("@kid hi", "Stale"):
+        await (await stage.turn(text)).finish("Answer")
+    assert not (await until(run, lambda state: not state.live_below)).pending
+
+
+async def test_an_edit_ends_all_that_came_of_later_messages_to_a_child(client, run, stage, root):
+    kid, task = await stage.spawn(root, "kid", background=True)
+    await run.send("second", id="second")
+    for text in ("@kid one", "@kid two"):
+        await run.send(text)
+    await task.finish()
+    await stage.spawn(await stage.turn("@kid two"), "below", background=True)
+    await run.send("other", replaces="second")
+    state = await client.run(kid.run_id).state()
+    assert (state.activity, state.live_below) == ("idle", 0)
+
+
+async def test_what_an_edit_cuts_in_a_child_leaves_the_parent_too(run, stage, root):
+    await stage.spawn(root, "kid")
+    for text in ("one", "two"):
+        await run.send(text, to="kid", id=text, mode="supersede")
+    await run.send("uno", replaces="one")
+    assert texts(await run.state()) == ["root", "uno"]

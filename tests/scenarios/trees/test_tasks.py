@@ -95,7 +95,9 @@ async def test_a_persons_exchange_outlives_the_parents_turn_and_wakes_nobody(
     assert (state.pending, "Because" in texts(state)) == ((), False)
 
 
-@pytest.mark.parametrize("text", ["@kdi how is it going?", " @kdi, well?", "@kïd\nwell?"])
+@pytest.mark.parametrize(
+    "text", ["@kdi how is it going?", " @kdi, well?", "@kïd\nwell?", "@kid's progress?", "@kdi?"]
+)
 async def test_a_mistyped_name_is_refused_with_the_names_and_stops_nobody(run, stage, root, text):
     await stage.spawn(root, "kid")
     error = await refusal(run.send(text))
@@ -206,3 +208,23 @@ async def test_a_report_that_waits_behind_a_task_that_fails_still_goes_up(client
     assert not (await client.run(kid.run_id).state()).held
     await (await stage.turn("Found")).finish("It found it")
     await until(run, lambda state: [entry.text for entry in state.pending] == ["It found it"])
+
+
+@pytest.mark.parametrize("change", ["recall", "edit_pending", "edit"])
+async def test_the_parent_follows_a_change_to_a_message_that_waits_in_its_child(
+    client, run, stage, root, change
+):
+    kid, task = await stage.spawn(root, "kid")
+    await task.finish()
+    await kid.result()
+    first, own = await run.send("@kid one"), client.run(kid.run_id)
+    await run.send("@kid pay 100", mode="queue", id="pay")
+    if change == "edit":
+        await run.send("pay 10", replaces="pay")
+    else:
+        await (own.recall("pay") if change == "recall" else own.edit_pending("pay", "pay 10"))
+    left = [] if change == "recall" else ["pay 10"]
+    assert texts(await run.state()) == ["root", "@kid one", *left]
+    assert [entry.text for entry in (await own.state()).pending] == left
+    await (await stage.turn("@kid one")).finish("Still answered")
+    assert (await first.result())[0].text == "Still answered"

@@ -10,7 +10,7 @@ import pytest
 from runwire import RunwireError
 from runwire.extras import needs
 from tests.adapters.versions import pinned
-from tests.cli.conftest import cli, output, start  # noqa: F401
+from tests.cli.conftest import cli, start  # noqa: F401
 from tests.interop import acp_agent, ag_ui_agent
 from tests.support.needs import ROOT
 
@@ -22,12 +22,12 @@ def commands(how_to):
 
 
 @pytest.fixture
-def follow(cli, output):  # noqa: F811
+def follow(cli):  # noqa: F811
     async def follow(how_to, **variables):
         serve, send, *_ = commands(how_to)
         worker = await cli(*serve, **variables)
         await worker.prints("ready")
-        assert await output(*send) == "You said: Hello\n"
+        assert (await (await cli(*send)).ends())[:2] == (0, "You said: Hello\n")
         worker.process.terminate()
         code, _, log = await worker.ends()
         assert (code, "Traceback" in log) == (0, False)

@@ -60,8 +60,8 @@ async def test_a_message_for_a_child_does_not_hide_a_queued_sends_answer(cli, ru
     send.process.send_signal(signal.SIGSTOP)  # so that it first sees the exchange with both in it
     await played.finish("Not mine")
     await (await stage.turn("Next")).write("Mine")
+    await until(run, lambda state: state.messages[-1].text == "Mine")
     await run.send("Hello", to="scout")
-    await until(run, lambda state: state.messages[-1].to_run_id)
     send.process.send_signal(signal.SIGCONT)
     await send.prints("Mine")
     assert send.out == "Mine"

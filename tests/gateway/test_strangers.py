@@ -11,8 +11,9 @@ import zmq.asyncio
 from websockets import InvalidStatus
 
 import runwire
-from runwire.addresses import Address
+from runwire.addresses import Address, parse_url
 from runwire.keys import Keys
+from runwire.local_key import keys_of
 from runwire_broker import Gateway
 from runwire_protocol import commands, wire
 from tests.support.frames import envelope
@@ -52,7 +53,7 @@ async def test_only_the_health_checks_the_document_and_the_consoles_files_answer
         run = await owner.create_run("chat", agents=["helper"])
         before = await run.state()
         await knock_on_the_gateway(broker.http_url, PROXIED if "proxy" in way else {})
-        server = owner._subscriptions.connection._keys.server
+        server = keys_of(parse_url(owner._subscriptions.connection.url)[1]).server
         for kind, url in ((zmq.DEALER, broker.url), (zmq.SUB, broker.events)):
             for options in ({}, Keys.new(server).options):
                 await knock_with_zeromq(kind, url, options)

@@ -166,7 +166,7 @@ async def test_without_the_extra_the_answer_names_it(broker, web, monkeypatch):
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     response = await web.get(f"{broker.http_url}/metrics")
     assert refused(response) == (404, "not_found")
-    assert "'.[metrics]'" in response.text
+    assert "pip install 'prometheus-client" in response.text
 
 
 @pytest.mark.settings(no_auth=True)

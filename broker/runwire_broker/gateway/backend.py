@@ -23,7 +23,7 @@ TIMEOUT_S = 10
 
 
 class Backend:
-    """It does not wait for the broker, so the two can start in either order."""
+    """With a URL it does not wait for the broker, so the two can start in either order."""
 
     def __init__(self, url: str | DataFolder, settings: Settings) -> None:
         address = url.require_url() if isinstance(url, DataFolder) else url

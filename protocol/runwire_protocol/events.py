@@ -185,7 +185,7 @@ class QuestionClosed(Event, frozen=True):
 
 
 class ChildChanged(Event, frozen=True):
-    """A sub-agent was spawned, or its activity or its `live_below` changed."""
+    """A sub-agent was spawned, or how it stands changed."""
 
     child: ChildState
 

@@ -64,13 +64,17 @@ class ToolCall(BasePart, frozen=True, tag="tool_call"):
 
 
 class ToolResult(BasePart, frozen=True, tag="tool_result"):
-    """What came of the call `call_id`: the JSON value that the tool returned, or what went wrong."""
+    """What came of the call `call_id`: the JSON value that the tool returned, or what went wrong.
+
+    `edited` is true where a person approved the call with other arguments, which `output` then gives.
+    """
 
     name: Label
     provider_id: Label | None
     output: Any
     is_error: bool = False
     call_id: Label | None = None
+    edited: bool = False
 
 
 Part = Text | Reasoning | File | Source | Data | ToolCall | ToolResult

@@ -129,7 +129,7 @@ class Question(Value, frozen=True):
 
 
 class ChildState(Value, frozen=True):
-    """A sub-agent, as its parent sees it."""
+    """A sub-agent, as its parent sees it. `held` is that of its own state, and `ending` that of its row."""
 
     run_id: str
     name: str
@@ -137,6 +137,8 @@ class ChildState(Value, frozen=True):
     activity: str
     started_at: float
     live_below: int = 0
+    held: bool = False
+    ending: Ending | None = None
 
 
 class RunState(Value, frozen=True):
@@ -170,8 +172,8 @@ class RunState(Value, frozen=True):
 class RunSummary(Value, frozen=True):
     """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle.
 
-    `ending` has the `state` and `reason` of its last exchange, once that has ended. `cursor` is opaque.
-    `list_runs` takes it, and gives the page after this row.
+    `ending` has the `state` and `reason` of its last exchange, once that has ended, or of a later stop of the
+    work below it. `cursor` is opaque. `list_runs` takes it, and gives the page after this row.
     """
 
     id: str

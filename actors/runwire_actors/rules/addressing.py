@@ -12,7 +12,7 @@ from runwire_protocol.errors import RunwireError
 NAMES_LISTED = 20
 
 _MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?\uff0c\uff1a\uff1b\uff01\uff1f\u3001]|\Z)")
-_LOOKS_LIKE_ONE = re.compile(r"\s{0,100}@(\S{1,200}?)[\s,;!?]")
+_LOOKS_LIKE_ONE = re.compile(r"\s{0,100}@(\S{1,200}?)(?:[\s,;!?]|\Z)")
 
 
 def recipient(run: Run, send: SendMessage, facts: Facts) -> str | Child | None:
@@ -22,9 +22,11 @@ def recipient(run: Run, send: SendMessage, facts: Facts) -> str | Child | None:
         child = run.children.get(facts.message.to_run_id)
         if not child:
             raise RunwireError("not_found", f"That message went to {facts.message.to!r}, which is gone.")
-        if send.to and named is not child:
+        if named and (named.shown.name if isinstance(named, Child) else named) != child.shown.name:
             raise RunwireError("invalid", f"That message went to {facts.message.to!r}, and so must its edit.")
         return child
+    if send.replaces and not send.to and isinstance(named, Child):
+        named = None  # an edit stays in the run that it edits
     earlier = facts.index and facts.index.prompt and facts.index.prompt.to
     return named or (earlier if earlier in run.head.agents else None)
 
@@ -38,9 +40,7 @@ def _addressee(run: Run, send: SendMessage) -> str | Child | None:
         return None
     mention = _MENTION.match(send.text)
     found = (_named(run, mention[1]) or _named(run, mention[1].rstrip(".:-"))) if mention else None
-    if send.replaces:  # an edit stays in the run that it edits
-        return found if isinstance(found, str) else None
-    may_be_a_slip = not (found or send.mode or send.silent) and children.any_live(run)
+    may_be_a_slip = not (found or send.mode or send.silent or send.replaces) and children.any_live(run)
     if may_be_a_slip and (word := _LOOKS_LIKE_ONE.match(send.text)):
         raise _nobody(run, word[1], " Nothing was sent. If it is no name, start with another word.")
     return found

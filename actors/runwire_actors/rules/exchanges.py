@@ -90,8 +90,8 @@ def stop(run: Run, reason: str) -> bool:
 
 
 def cut_short(run: Run, reason: str) -> None:
-    invalidate(run, Ending("stopped", reason), keep_text=True)
-    run.head.generation += 1
+    invalidate(run, ending := Ending("stopped", reason), keep_text=True)
+    run.head.generation, run.head.ending = run.head.generation + 1, ending
     run.emit(e.RunStopped(run.head.generation))
 
 

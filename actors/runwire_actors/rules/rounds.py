@@ -59,9 +59,10 @@ def _objection(turn: Turn, call: ToolCall) -> str | None:
 def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
     """Give a call its one result."""
     assert call.live
+    edited = call.changed_arguments is not None
     if call.changed_arguments is not None:
         output = approvals.telling_of_change(call.changed_arguments, output)
-    part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id)
+    part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id, edited)
     try:
         run.limits.check_size("The tool's result", transcript.size_of(part))
     except RunwireError as error:

@@ -36,7 +36,13 @@ def on_halted(run: Run, notice: n.Halted, facts: Facts) -> None:
 def report(run: Run) -> None:
     """Tell the parent how this run stands, if that has changed."""
     if last := run.head.reported:
-        shown = replace(last.child, activity=run.replica.activity, live_below=run.replica.live_below)
+        shown = replace(
+            last.child,
+            activity=run.replica.activity,
+            live_below=run.replica.live_below,
+            held=run.head.held,
+            ending=run.head.ending,
+        )
         if last.child.activity == "idle" != shown.activity:
             shown = replace(shown, started_at=run.now.wall)
         if (news := n.Reported(shown, run.exchange is not None or children.any_live(run))) != last:

@@ -56,6 +56,7 @@ async def test_an_edit_of_a_message_to_a_child_is_made_there_and_the_parent_goes
         await (await stage.turn("Hwo?")).finish("What?")
         await sent.result()
     assert (await refusal(run.send("How?", replaces=typo, to="helper"))).code == "invalid"
+    assert (await refusal(run.send("@helper no, you", replaces=typo))).code == "invalid"
     for _ in range(2):
         assert (await run.send("How?", replaces=typo, id="fixed")).run_id == kid.run_id
     assert [(m.text, m.to) for m in await run.history()][2:] == [("Seen", None), ("How?", "kid")]

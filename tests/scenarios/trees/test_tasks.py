@@ -96,7 +96,7 @@ async def test_a_persons_exchange_outlives_the_parents_turn_and_wakes_nobody(
 
 
 @pytest.mark.parametrize(
-    "text", ["@kdi how is it going?", " @kdi, well?", "@kïd\nwell?", "@kid's progress?", "@kdi?"]
+    "text", ["@kdi how is it going?", " @kdi, well?", "@kïd\nwell?", "@kid's progress?", "@kdi"]
 )
 async def test_a_mistyped_name_is_refused_with_the_names_and_stops_nobody(run, stage, root, text):
     await stage.spawn(root, "kid")

@@ -25,7 +25,10 @@ async def test_the_feed_keeps_a_run_with_work_below_it(client, run, stage, root,
     async with client.watch_runs() as feed:
         rows = [(row.id, row.activity, row.live_below) for row in feed.state.runs]
     assert sorted(rows) == [("c", "idle", 0), ("chat", "idle", 1), ("chat~1", "working", 0)]
+    await run.send("@back still there?")
     assert await run.stop()
+    (child,), rows = (await run.state()).children, {row.id: row for row in await client.list_runs()}
+    assert (rows["chat"].ending.state, child.ending.state, child.held) == ("stopped", "stopped", True)
     assert [row.live_below for row in await client.list_runs()] == [0] * 5
 
 

@@ -36,7 +36,7 @@ async def test_other_arguments_run_in_place_of_the_models_and_it_is_told(paid, r
     turn, calling, question = await paying(run, puppet, memo=memo)
     await run.answer(question, True, arguments={"amount": 10, "memo": memo})
     (result,) = await calling
-    assert (paid, result.is_error) == ([(10, len(memo))], False)
+    assert (paid, result.is_error, result.edited) == ([(10, len(memo))], False, True)
     told = runwire.to_openai(await turn.history())[-1]["content"]
     assert (
         told == result.output and 'changed the arguments to {"amount":10,' in told and told.endswith("paid")

@@ -55,7 +55,7 @@ class Checker:
         self._assembler = wire.Assembler()
         self._states = {}
         self._created, self._removed, self._ran = set(), set(), set()
-        self._promoted_rounds = set()
+        self._promoted_rounds, self._reports = set(), set()
         self._on_disk, self._shown = set(), set()
 
     def require(self, holds, promise, *words):
@@ -250,11 +250,9 @@ class Checker:
                 self.require(message.author == self.writers[message.text], WHO_ACTS, message)
                 self.seen["message to a child"] += bool(message.to_run_id)
             case runwire.PendingAdded(entry):
-                for work in self._check_fresh(
-                    entry.text if entry.kind in ("tool_result", "subagent") else ""
-                ):
-                    is_small_talk = entry.kind == "subagent" and work.cause == "person"
-                    self.require(not is_small_talk, PARENTS_TASK, entry, "answers a person")
+                self._check_fresh(entry.text if entry.kind == "tool_result" else "")
+                if entry.kind == "subagent":
+                    self._check_report(entry)
                 self.require(entry.id not in self._created, NOT_STRANDED, entry.id, "was created twice")
                 self._created.add(entry.id)
             case runwire.PendingRemoved(entry, promoted):
@@ -264,6 +262,13 @@ class Checker:
                 )
                 self._removed.add(entry.id)
                 rounds |= {entry.round_id} - {None}
+
+    def _check_report(self, entry):
+        """One that an edit queues again is no new write."""
+        if entry.text not in self._reports:
+            self._reports.add(entry.text)
+            for work in self._check_fresh(entry.text):
+                self.require(work.cause != "person", PARENTS_TASK, entry, "answers a person")
 
     def _check_fresh(self, text):
         works = [self.works[int(number)] for number in dict.fromkeys(MARK.findall(text))]

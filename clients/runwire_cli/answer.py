@@ -8,7 +8,7 @@ import typer
 import runwire
 from runwire import Question, RunState, RunwireError
 from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
-from runwire_cli.questions import asking, diff_block, parse_arguments, spelling, what_fits
+from runwire_cli.questions import asking, diff_block, grant_of, parse_arguments, spelling, what_fits
 from runwire_cli.terminal import one_line, print_json
 
 _VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -66,7 +66,8 @@ async def answer(
 def _confirm(question: Question, *, remember: bool) -> None:
     """An approval that was not named may not be the one that the person has read."""
     print(f"{one_line(asking(question))}\n{diff_block(question)}", end="", file=sys.stderr)
-    if not typer.confirm(f"Approve this{', and all its later calls' if remember else ''}?", err=True):
+    later = f", and all its later calls{grant_of(question)}" if remember else ""
+    if not typer.confirm(one_line(f"Approve this{later}?"), err=True):
         raise RunwireError("invalid", "Not answered.")
 
 

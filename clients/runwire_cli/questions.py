@@ -33,9 +33,15 @@ def how_to_answer(run: Run, question: Question) -> str:
     return f"answer with `runwire answer{space} {run.id} {question.id} VALUE`: {what_fits(question)}"
 
 
+def grant_of(question: Question) -> str:
+    """What follows "always allow": the asker's own words for what that grants, if it gave any."""
+    words = question.data.get("always_allow") if isinstance(question.data, dict) else None
+    return f' (to the agent: "{words}")' if words and isinstance(words, str) else ""
+
+
 def other_ways(question: Question) -> str:
     """The flags that an approval takes, if any."""
-    ways = ["--remember to always allow it"] * question.rememberable
+    ways = [f"--remember to always allow it{grant_of(question)}"] * question.rememberable
     ways += ["--arguments JSON to change the call"] * question.editable
     return f"to yes, add {', or '.join(ways)}" if ways else ""
 

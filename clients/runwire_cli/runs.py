@@ -56,13 +56,14 @@ async def show(
             print_json(state)
             return
         live = (turn for turn in state.turns if turn.state not in TERMINAL)
+        allowed = ", ".join(state.allowed_tools)
         facts = {
             "run": state.id,
             "title": state.title,
             "activity": run_status(state),
             "agents": ", ".join(name + " (muted)" * (name in state.muted) for name in state.agents),
             "turns": ", ".join(f"{turn_status(t)} for {duration(client.now() - t.started_at)}" for t in live),
-            "allowed": ", ".join(state.allowed_tools),
+            "allowed": allowed and f"{allowed} (only in the turns of whoever allowed it)",
             "tokens": f"{state.usage.input_tokens:,} in, {state.usage.output_tokens:,} out",
         }
         print(*(f"{name:10}{one_line(fact)}\n" for name, fact in facts.items() if fact), sep="", flush=True)

@@ -127,12 +127,16 @@ def _name(message: Message) -> str:
     return one_line(message.agent or message.author or message.role)
 
 
+def result_name(result: ToolResult) -> str:
+    return result.name + " (arguments edited)" * result.edited
+
+
 def describe(part: Part, who: str) -> str:
     match part:
         case ToolCall():
             return f"{who} calls {part.name} {as_text(part.arguments)}"
         case ToolResult():
-            return f"{part.name} {'failed' if part.is_error else 'returned'}: {as_text(part.output)}"
+            return f"{result_name(part)} {'failed' if part.is_error else 'returned'}: {as_text(part.output)}"
         case File():
             return f"file from {who}: {part.name or part.url or 'unnamed'} ({part.media_type})"
         case Source():

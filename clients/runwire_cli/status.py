@@ -14,10 +14,10 @@ def run_status(run: RunState | RunSummary | ChildState) -> str:
     """Its activity in words, with how many runs work below it, or else how its last exchange ended."""
     words = activity_of(run).replace("_", " ")
     if run.live_below:
-        return f"{words} ({run.live_below:,} below)"
-    if isinstance(run, RunSummary) and run.activity == "idle" and run.ending:
-        return f"{words} ({run.ending.state})"
-    return words
+        words += f" ({run.live_below:,} below)"
+    elif not isinstance(run, RunState) and run.activity == "idle" and run.ending:
+        words += f" ({run.ending.state})"
+    return f"{words}, holds a message" if isinstance(run, ChildState) and run.held else words
 
 
 def turn_status(turn: TurnState) -> str:

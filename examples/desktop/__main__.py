@@ -59,7 +59,10 @@ async def obey(line: str, run: runwire.Run, screen: Screen, folders: list[Path])
         case ["/yes" | "/no" as word] if screen.question:
             await run.answer(screen.question.id, word == "/yes")
         case ["/always"] if screen.question:
-            await allow_always(run, screen.question)
+            async with screen.drawing:  # or it would prompt for what is about to be approved
+                screen.answered |= await allow_always(run, screen.question)
+        case ["/forget", tool] if tool not in (await run.state()).allowed_tools:
+            show(f"{tool} is not always allowed here.")
         case ["/forget", tool]:
             await run.forget_approval(tool)
             show(f"{tool} will ask again.")
@@ -73,12 +76,13 @@ async def obey(line: str, run: runwire.Run, screen: Screen, folders: list[Path])
             await run.send(line)  # with no mode, so that a message to a sub-agent waits for its task
 
 
-async def allow_always(run: runwire.Run, question: runwire.Question):
-    """`remember` covers the tool's later calls, so approve those that already wait too."""
+async def allow_always(run: runwire.Run, question: runwire.Question) -> set[str]:
+    """`remember` covers the tool's later calls, so also approve those that wait. Returns their ids."""
     await run.answer(question.id, True, remember=True)
-    for other in (await run.state()).questions:
-        if other.call.name == question.call.name:
-            await run.answer(other.id, True)
+    ids = {other.id for other in (await run.state()).questions if other.call.name == question.call.name}
+    for id in ids:
+        await run.answer(id, True)
+    return ids
 
 
 def typed_lines() -> asyncio.Queue:

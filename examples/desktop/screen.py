@@ -25,6 +25,10 @@ class Screen:
         self.client, self.run = client, run
         self.question: runwire.Question | None = None
         """The approval on show, which is the only one that the user can answer."""
+        self.answered: set[str] = set()
+        """Questions that the view may show for a moment longer."""
+        self.drawing = asyncio.Lock()
+        self.holding: set[str] = set()
         self.status = ""
         self.seen: set[str] = set()
         self.tasks: list[asyncio.Task] = []
@@ -40,7 +44,8 @@ class Screen:
 
     async def follow(self, view: runwire.View):
         async for _ in view.steps():
-            await self.draw(view.state)
+            async with self.drawing:
+                await self.draw(view.state)
 
     def is_new(self, id: str) -> bool:
         new = id not in self.seen
@@ -54,13 +59,16 @@ class Screen:
         for child in state.children:
             if child.activity != "idle" and self.is_new(child.run_id):
                 show(f"  + @{child.name}")
+            if child.held and child.run_id not in self.holding:
+                show(f"@{child.name} holds a message until you write to it again.")
+        self.holding = {child.run_id for child in state.children if child.held}
         for turn in state.turns:
             if turn.state == "failed" and self.is_new(turn.id):
                 show(f"{turn.agent} failed: {turn.error or turn.reason}")
         if self.question not in state.questions:
             self.question = None
-            if state.questions:
-                await self.draw_approval(state.questions[0])
+            if waiting := [question for question in state.questions if question.id not in self.answered]:
+                await self.draw_approval(waiting[0])
         if self.status != (status := status_of(state)):
             self.status = status
             show(f"[{status}]")

@@ -143,6 +143,7 @@ async def test_an_approval_is_printed_whole_and_can_be_given_other_arguments(out
     assert re.search(r'pay {"amount":9,"memo":"x{100000}!"}', await output("show", "chat"))
     await output("answer", "chat", "yes", "--arguments", '{"memo": "", "amount": 1}')
     assert (await last_words(paying)).endswith("With those: 1")
+    assert "[pay (arguments edited) returned: " in await output("show", "chat")
 
 
 async def test_at_a_terminal_an_approval_that_is_not_named_is_shown_and_confirmed(broker, paying):
@@ -160,6 +161,7 @@ async def test_an_approval_is_remembered_listed_and_forgotten(cli, output, payin
     assert "to yes, add --remember to always allow it, or --arguments JSON" in await output("why", "chat")
     assert (await output("answer", "chat", "yes", "--remember")).endswith(": yes, always\n")
     assert await output("allowed", "chat") == "pay\n"
+    assert "pay (only in the turns of whoever allowed it)" in await output("show", "chat")
     code, _, err = await (await cli("allowed", "chat", "--forget", "Pay")).ends()
     assert (code, err) == (1, "runwire: Run 'chat' does not allow 'Pay'. It allows pay.\n")
     assert await output("allowed", "chat", "--forget", "pay", "--json") == "[]\n"
@@ -169,19 +171,19 @@ async def test_an_approval_is_remembered_listed_and_forgotten(cli, output, payin
 async def test_every_command_that_shows_an_approval_shows_its_diff(cli, output, broker, chat, bot):
     async def ask(turn):
         call = await turn.report_call(runwire.ToolCall("edit", {"path": "a.py"}))
-        await call.ask_approval(
-            data={"diffs": [{"path": "a.py", "old_text": "a\n", "new_text": "  \x1b[2J\n"}]}
-        )
+        diff = {"path": "a.py", "old_text": "a\n", "new_text": "  \x1b[2J\n"}
+        await call.ask_approval(data={"diffs": [diff], "always_allow": "All\x1b edits"})
 
     bot.does(ask)
     send = await cli("send", "chat", "Hi")
-    await send.prints("to always allow it\n", "err")
+    await send.prints('edits")\n', "err")
     keyboard, terminal = os.openpty()
-    command = sys.executable, "-m", "runwire_cli", "answer", "chat", "yes", "--url", broker.url
+    command = sys.executable, "-m", "runwire_cli", "answer", "chat", "yes", "--remember", "--url", broker.url
     process = await asyncio.create_subprocess_exec(*command, stdin=terminal, stdout=-1, stderr=-1)
     os.write(keyboard, b"n\n")
     prompt = (await process.communicate())[1].decode()
     os.close(keyboard), os.close(terminal)
     for text in (send.err, prompt, await output("show", "chat"), await output("why", "chat")):
         assert "\n  @@ a.py\n  @@ -1 +1 @@\n  -a\n  +  \\x1b[2J\n" in text
+        assert r'(to the agent: "All\x1b edits")' in text
         assert "--arguments" not in text

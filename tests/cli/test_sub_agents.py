@@ -25,7 +25,7 @@ async def test_a_run_is_working_while_a_grandchild_is_and_then_shows_its_ending(
     assert "turn helper waits" in why
     assert await output("stop", "chat") == "Stopped chat.\n"
     listed = await output("ls")
-    assert re.search(r"\nchat +idle \(completed\) ", listed)
+    assert re.search(r"\nchat +idle \(stopped\) ", listed)
     assert re.search(r"\nchat~\w+ +idle \(stopped\) ", listed)
 
 
@@ -91,3 +91,11 @@ async def test_a_turn_that_waits_for_its_resource_says_so(cli, output, worker, s
     await (await cli("send", "chat", "Hi")).prints("coder waiting for its resource", "err")
     assert re.search(r"turns +coder waiting for its resource for \d", await output("show", "chat"))
     assert "its resource to open" in await output("why", "chat")
+
+
+async def test_show_says_how_a_child_ended_and_that_it_holds_a_message(output, run, stage, played):
+    await stage.spawn(played, "scout")
+    await run.send("How goes it?", to="scout")
+    await run.stop()
+    await until(run, lambda state: state.children[0].held)
+    assert "scout (chat~1) is idle (stopped), holds a message]" in await output("show", "chat")

@@ -117,6 +117,7 @@ async def test_a_tool_is_always_allowed_until_it_is_forgotten(console, run, play
     await ui.button("Discard edits").click()
     await ui.button("Always allow").click()
     assert await asking == [True, True]
+    await expect(ui.page.get_by_role("heading", name="Always allowed")).to_contain_text("whoever allowed it")
     await ui.page.get_by_role("region", name="Always allowed").get_by_label("Forget email").click()
     await expect(ui.page.get_by_role("region", name="Always allowed")).to_have_count(0)
     asking = one_after_the_other(played.turn, "cy")
@@ -178,6 +179,7 @@ async def test_an_edit_changes_only_what_was_typed_and_a_bad_one_is_kept_and_run
     await expect(ui.texts).to_contain_text(["Pay", "The user changed the arguments"])
     assert paid == [({**details, "from": 9007199254740993}, "food")]
     assert isinstance(paid[0][0]["rate"], float)
+    await expect(ui.transcript.locator(".tool summary")).to_have_text("payArguments editedDone")
 
 
 async def test_a_browser_that_would_round_a_number_refuses_the_edit(console, page, paying):
@@ -232,3 +234,21 @@ async def test_diffs_of_another_shape_are_shown_as_they_are(console, run, played
     await expect(card(ui)).to_contain_text('"new_text": 7')
     await ui.button("Deny").click()
     assert not await asking
+
+
+async def test_a_diff_is_not_repeated_unless_the_arguments_say_more(console, run, played):
+    diff = {"path": "f.txt", "old_text": "one\ntwo\nthree\n", "new_text": "one\nTWO\nthree\n"}
+    ui = await console(run)
+    await ui.page.set_viewport_size({"width": 1200, "height": 800})
+    more, other = diff | {"mode": "777"}, diff | {"new_text": ""}
+    for shown, given in [(diff, diff), (more, more), (diff, other)]:
+        arguments = {"input": {"path": "f.txt"}, "diffs": [given]}
+        call = await played.turn.report_call(runwire.ToolCall("edit", arguments))
+        asking = asyncio.create_task(call.ask_approval(data={"always_allow": "All edits", "diffs": [shown]}))
+        await expect(card(ui)).to_contain_text("Always allow means “All edits”")
+        await expect(card(ui).get_by_role("term")).to_have_count(1 if given is diff else 2)
+        if given is diff:
+            await expect(ui.button("Approve")).to_be_in_viewport(ratio=1)
+        await ui.button("Deny").click()
+        await asking
+        await expect(card(ui)).to_have_count(0)

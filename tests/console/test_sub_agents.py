@@ -98,11 +98,11 @@ async def test_a_message_to_a_child_says_so_and_disturbs_neither_answer(console,
     await expect(ui.box).to_have_value("@scuot how is it going?")
 
     await ui.send("@scout how is it going?")
-    await expect(ui.button("To scout")).to_be_visible()
+    await expect(ui.button("scout answers in its own transcript")).to_be_visible()
     await played.write(" and more")
     await expect(ui.texts).to_have_text(["Go", "Half and more", "@scout how is it going?"])
 
-    await ui.button("To scout").click()
+    await ui.button("scout answers in its own transcript").click()
     await expect(ui.pending.locator(".gist")).to_have_text(["@scout how is it going?"])
     await ui.send("And then?")
     await expect(ui.pending.locator(".gist")).to_have_text(["@scout how is it going?", "And then?"])
@@ -121,7 +121,7 @@ async def test_an_edit_of_a_message_to_a_child_goes_to_that_child(console, run, 
     await ui.page.get_by_label("Edited message").fill("How far?")
     await ui.button("Save").click()
     await expect(ui.texts).to_have_text(["Go", "Sent a scout", "How far?"])
-    await ui.button("To scout").click()
+    await ui.button("scout answers in its own transcript").click()
     await expect(ui.pending.locator(".gist")).to_have_text(["How far?"])
 
 
@@ -144,3 +144,42 @@ async def test_a_message_names_its_agent_only_among_several_and_an_edit_keeps_it
     await expect(ui.texts).to_have_text(["First", "Yes", "How?"])
     await expect(recipients).to_have_text(["To helper", "To critic"])
     assert ("helper", "How?") not in stage.started
+
+
+async def test_a_childs_row_says_how_it_ended_and_that_it_holds_a_message(console, run, stage, played):
+    handle, done = await stage.spawn(played, "done")
+    await done.finish("Yes")
+    await handle.result()
+    await stage.spawn(played, "scout")
+    await run.send("How goes it?", to="scout")
+    ui = await console(run)
+    tree = ui.page.get_by_role("region", name="Sub-agents")
+    await expect(tree.locator(".state")).to_have_text(["Working", "Completed"])
+    await ui.button("Stop").click()
+    await expect(tree.locator(".tag, .state")).to_have_text(["Holds a message", "Stopped", "Completed"])
+    await expect(tree.get_by_role("heading")).to_contain_text("1 holding a message")
+    await ui.button("Open scout").click()
+    await ui.button("Recall").click()
+    await until(run, lambda state: not any(child.held for child in state.children))
+
+
+async def test_a_question_names_the_child_that_asks_or_its_branch(console, run, stage, played):
+    await stage.spawn(played, "first")
+    _, child = await stage.spawn(played, "scout")
+    _, grandchild = await stage.spawn(child, "digger")
+    ui, asking = await console(run), []
+    for asker, words in [(child, "scout"), (grandchild, "a sub-agent below scout")]:
+        asking.append(asyncio.create_task(asker.turn.ask("Where?")))
+        await expect(ui.button(f"Asked by {words}")).to_be_visible()
+    await run.stop()
+    await asyncio.gather(*asking, return_exceptions=True)
+
+
+async def test_a_refusals_banner_goes_with_the_next_send_or_tab(console, client, run, stage, played):
+    await stage.spawn(played, "scout")
+    ui = await console(run, await client.create_run("other", agents=["helper"]))
+    for go_on in (lambda: ui.send("@scout hello"), ui.tabs.nth(1).get_by_text("other").click):
+        await ui.send("@scuot hello")
+        await expect(ui.alert).to_be_visible()
+        await go_on()
+        await expect(ui.alert).to_have_count(0, timeout=5000)  # sooner than it goes by itself

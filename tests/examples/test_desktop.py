@@ -185,3 +185,24 @@ async def test_a_second_launch_says_that_the_data_is_in_use(app, start):
     second = await start("python . shop")
     await second.prints("…tcp://127.0.0.1:…")
     assert await second.process.wait() == 1
+
+
+async def test_always_prompts_for_nothing_that_it_answers_and_only_what_is_allowed_is_forgotten(app):
+    await app.type("rename cost to price")
+    await app.prints(APPROVAL)
+    await app.type("/always")
+    await app.prints("[idle]")
+    assert not [line for line in app.unclaimed if line.startswith("Allow")]
+    await app.type("/forget nonsense")
+    await app.prints("nonsense is not always allowed here.")
+
+
+async def test_a_message_that_a_stop_leaves_in_a_sub_agent_is_told_of_and_can_be_released(app):
+    await app.type("rename cost to price")
+    await app.prints(APPROVAL)
+    await app.type("@cart what are you doing?")
+    await app.prints("you: @cart …")
+    await app.type("/stop")
+    await app.prints("@cart holds a message until you write to it again.")
+    await app.type("@cart what are you doing now?")
+    await app.prints("cart: …")

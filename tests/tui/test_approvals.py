@@ -66,7 +66,7 @@ async def test_always_allow_approves_later_calls_until_it_is_forgotten(ui, playe
         await terminal.shows("• always allow email")
         await terminal.press("tab", "down", "down", "enter")
         assert await asking == [True, True]
-        await terminal.shows("Always allowed", without=["Approve", "Pending"])
+        await terminal.shows("Always allowed", "only for whoever allowed it", without=["Approve", "Pending"])
         await terminal.press("tab", "delete")
         await terminal.shows(without=["Always allowed"])
         asking = one_after_the_other(played.turn, "cy")
@@ -114,15 +114,16 @@ async def test_arguments_are_edited_and_no_refusal_or_other_tab_loses_them(ui, c
         await terminal.press("down", "end", *["backspace"] * 8, "left", "z", "enter")
         assert (await calling)[0].output.endswith("mailed a\u202e\x9bz")
         await terminal.press("!")
-        await terminal.shows("│ ! ", without=["Approve"])
+        await terminal.shows("│ ! ", "✓ email (arguments edited)", without=["Approve"])
 
 
 async def test_a_diff_is_in_sight_before_approving_however_long_the_arguments(ui, played):
     call = await played.turn.report_call(ToolCall("edit", {"text": "x" * 4980 + "END", "path": "a.py"}))
     diff = {"path": "a.py", "old_text": "keep\nold\n", "new_text": "keep\n[red]new\x1b[2J\n"}
-    asking = asyncio.create_task(call.ask_approval(data={"diffs": [diff]}))
+    asking = asyncio.create_task(call.ask_approval(data={"diffs": [diff], "always_allow": "[b]All edits"}))
     async with ui("chat") as terminal:
         await terminal.shows('│ edit {"path":"a.py"', "│ @@ a.py", "│ -old", r"│ +[red]new\x1b[2J")
+        await terminal.shows('• always allow edit (to the agent: "[b]All edits")')
         await terminal.press("tab", "tab", "end")
         await terminal.shows('END"}')
         await terminal.press("shift+tab", "enter")

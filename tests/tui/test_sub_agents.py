@@ -90,3 +90,13 @@ async def test_a_mistyped_name_stops_nothing_and_its_text_stays(ui, run, stage, 
         await terminal.shows("Not sent.", "│ @scuot hello", "helper running", without=["sending"])
     state = await run.state()
     assert (state.live_below, state.title) == (1, UNTITLED)
+
+
+async def test_a_childs_row_says_how_it_ended_and_that_it_holds_a_message(ui, run, stage, played):
+    await stage.spawn(played, "scout")
+    await run.send("How goes it?", to="scout")
+    await run.stop()
+    async with ui("chat") as terminal:
+        await terminal.shows("@scout idle (stopped), holds")
+        await terminal.press("tab", "enter")
+        await terminal.shows("Pending, held", "queued How goes it?")

@@ -92,6 +92,7 @@ class AllowedPanel(Panel):
         tool: str
 
     def show(self, tools: Sequence[str]) -> None:
+        self.border_subtitle = "only for whoever allowed it"
         self.fill("Always allowed", {tool: Content(one_line(tool)) for tool in tools})
 
     def action_forget(self) -> None:
@@ -103,6 +104,8 @@ class ChildPanel(Panel):
     BINDINGS: ClassVar = [Binding("enter", "select", "Open")]
 
     def show(self, children: Sequence[ChildState]) -> None:
-        shown = sorted(children, key=lambda child: activity_of(child) == "idle")[:MOST_CHILDREN]
+        shown = sorted(children, key=lambda child: (activity_of(child) == "idle", not child.held))[
+            :MOST_CHILDREN
+        ]
         title = "Sub-agents" + (f", {len(shown)} of {len(children):,}" if len(shown) < len(children) else "")
         self.fill(title, {child.run_id: contained(child_row, child) for child in shown})

@@ -19,7 +19,7 @@ from textual.worker import Worker
 
 from runwire import Question, Run, RunwireError
 from runwire_cli.diffs import diff_lines
-from runwire_cli.questions import LONG_CHARS, arguments_of, parse_arguments, spelling
+from runwire_cli.questions import LONG_CHARS, arguments_of, grant_of, parse_arguments, spelling
 from runwire_cli.terminal import one_line
 from runwire_cli.tui.arguments_editor import ArgumentsEditor, editable_json
 from runwire_cli.tui.panels import contained
@@ -47,7 +47,8 @@ def question_text(question: Question) -> Content:
 def _options(question: Question) -> list[Option]:
     options = [Option(Content(f"• {one_line(spelling(choice))}")) for choice in question.choices or ()]
     if question.call and question.rememberable:
-        options.append(Option(Content(f"• always allow {one_line(question.call.name)}"), "remember"))
+        what = one_line(question.call.name + grant_of(question))
+        options.append(Option(Content(f"• always allow {what}"), "remember"))
     if question.editable:
         options.append(Option(Content("• edit the arguments"), "edit"))
     return options

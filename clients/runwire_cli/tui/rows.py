@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.cells import chop_cells
 
 from runwire import Message, Part, Reasoning, Text, ToolCall, ToolResult, visible_text
-from runwire_cli.screen import describe
+from runwire_cli.screen import describe, result_name
 from runwire_cli.terminal import inert, one_line
 from runwire_protocol.fences import LINE_CHARS, after_line
 from runwire_protocol.values import as_text
@@ -146,7 +146,7 @@ def _summary(part: Part, message: Message) -> Row:
         case ToolCall():
             return Row("call", f"→ {part.name} {as_text(part.arguments)}")
         case ToolResult(is_error=True):
-            return Row("error", f"✗ {part.name}: {as_text(part.output)}")
+            return Row("error", f"✗ {result_name(part)}: {as_text(part.output)}")
         case ToolResult():
-            return Row("result", f"✓ {part.name}: {as_text(part.output)}")
+            return Row("result", f"✓ {result_name(part)}: {as_text(part.output)}")
     return Row("attachment", f"◆ {describe(part, message.agent or message.author or 'you')}")

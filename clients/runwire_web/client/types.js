@@ -34,7 +34,7 @@
  *   | {type: "data", name: string, value: any}
  *   | {type: "tool_call", name: string, arguments: any, provider_id: string | null, id: string | null}
  *   | {type: "tool_result", name: string, provider_id: string | null, output: any, is_error: boolean,
- *      call_id: string | null}
+ *      call_id: string | null, edited: boolean}
  * )>} Part
  */
 
@@ -103,6 +103,7 @@
 /**
  * @typedef {Readonly<{
  *   run_id: string, name: string, agent: string, activity: Activity, started_at: number, live_below: number,
+ *   held: boolean, ending: Ending | null,
  * }>} ChildState
  */
 

@@ -4,7 +4,7 @@
 import { Arguments, editableText, parseEdited, useWholeCall } from "./arguments.js";
 import { diff } from "./diff.js";
 import { useSession } from "./hooks.js";
-import { html, useState } from "./preact.js";
+import { html, useMemo, useState } from "./preact.js";
 import { focus, Icon, Item, SteadyButton, typed } from "./widgets.js";
 import { count, literal, number } from "./words.js";
 
@@ -48,6 +48,21 @@ export function Details({ data }) {
   `;
 }
 
+/** The asker's own words for what "Always allow" grants, and the rest of its data. @param {Question} question */
+function splitData({ data, rememberable }) {
+  if (!rememberable || typeof data?.always_allow !== "string") return { data };
+  const { always_allow: grant, ...rest } = data;
+  return { grant, data: Object.keys(rest).length ? rest : null };
+}
+
+/** The arguments without their `diffs`, if those are exactly what is drawn. @param {any} all @param {any} data */
+function withoutDrawnDiffs(all, data) {
+  if (!Array.isArray(data?.diffs) || !data.diffs.every(isChange)) return all;
+  const drawn = data.diffs.map((/** @type {Change} */ { path, old_text, new_text }) => ({ path, old_text, new_text }));
+  const { diffs, ...rest } = all ?? {};
+  return JSON.stringify(diffs) === JSON.stringify(drawn) ? rest : all;
+}
+
 /**
  * @param {object} props
  * @param {Question} props.question
@@ -57,6 +72,8 @@ export function Details({ data }) {
 export function Approval({ question, steady, answer }) {
   const { client } = useSession();
   const [whole, load] = useWholeCall(question);
+  const { grant, data } = useMemo(() => splitData(question), [question]);
+  const listed = useMemo(() => withoutDrawnDiffs(whole?.arguments, data), [whole, data]);
   const [note, setNote] = useState("");
   const [edit, setEdit] = useState(/** @type {{original: string, text: string} | null} */ (null));
   const [problem, setProblem] = useState("");
@@ -82,11 +99,12 @@ export function Approval({ question, steady, answer }) {
       edit
         ? html`<textarea aria-label="Arguments" spellcheck=${false} ref=${focus} value=${edit.text}
             onInput=${typed((text) => setEdit({ ...edit, text }))} />`
-        : html`<${Item} as=${Details} data=${question.data} />
-          ${whole && html`<${Item} as=${Arguments} of=${whole.arguments} />`}`
+        : html`<${Item} as=${Details} data=${data} />
+          ${whole && html`<${Item} as=${Arguments} of=${listed} />`}`
     }
     ${!whole && html`<p class="cut">Loading its arguments… <button class="link" onClick=${load}>Try again</button></p>`}
     ${problem && html`<p class="failure" role="alert">${problem}</p>`}
+    ${grant && html`<p class="quiet">To the agent, Always allow means “${literal(grant)}”</p>`}
     <div class="controls">
       ${
         question.rememberable &&
@@ -115,6 +133,9 @@ export function AllowedTools({ run, tools }) {
     </button>`;
   return (
     tools.length > 0 &&
-    html`<section class="panel allowed" aria-label="Always allowed"><h2>Always allowed</h2>${tools.map(chip)}</section>`
+    html`<section class="panel allowed" aria-label="Always allowed">
+      <h2>Always allowed <span>only in the turns of whoever allowed it</span></h2>
+      ${tools.map(chip)}
+    </section>`
   );
 }

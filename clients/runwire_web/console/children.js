@@ -4,9 +4,12 @@ import { useSession, useView } from "./hooks.js";
 import { html, useState } from "./preact.js";
 import { shownActivity } from "./status.js";
 import { Activity, Age, Fold, Icon, Item } from "./widgets.js";
-import { activityName, number } from "./words.js";
+import { activityName, ENDINGS, number } from "./words.js";
 
 const PAGE = 50;
+
+/** Live children come first, and then those that hold a message. @param {ChildState} child */
+const rank = (child) => (shownActivity(child) !== "idle" ? 0 : child.held ? 1 : 2);
 
 /** @param {{runId: string}} props */
 function Branch({ runId }) {
@@ -25,7 +28,8 @@ function Child({ child }) {
     ${idle ? html`<span class="ended" />` : html`<${Activity} activity=${activity} />`}
     <strong>${child.name}</strong>
     <span class="gist">${child.agent}</span>
-    <span class="state">${idle ? "Ended" : activityName(activity)}</span>
+    ${child.held && html`<span class="tag" title="Open it to send or recall the message">Holds a message</span>`}
+    <span class="state">${idle && child.ending ? ENDINGS[child.ending.state].label : activityName(activity)}</span>
     ${child.activity !== "idle" && html`<${Age} since=${child.started_at} />`}
   `;
   return html`
@@ -40,8 +44,9 @@ function Child({ child }) {
 /** @param {{of: readonly ChildState[]}} props */
 function Tree({ of }) {
   const [most, setMost] = useState(PAGE);
+  const shown = [...of].sort((a, b) => rank(a) - rank(b)).slice(0, most);
   return html`<ul class="tree">
-    ${of.slice(0, most).map((child) => html`<li key=${child.run_id}><${Item} as=${Child} child=${child} /></li>`)}
+    ${shown.map((child) => html`<li key=${child.run_id}><${Item} as=${Child} child=${child} /></li>`)}
     ${
       of.length > most &&
       html`<li>
@@ -55,11 +60,12 @@ function Tree({ of }) {
 export function SubAgents({ of }) {
   const live = of.filter((child) => shownActivity(child) !== "idle").length;
   const tally = live ? `${number(live)} of ${number(of.length)} working` : number(of.length);
-  const summary = html`<h2>Sub-agents <span>${tally}</span></h2>`;
+  const holding = of.filter((child) => child.held).length;
+  const summary = html`<h2>Sub-agents <span>${tally}${holding > 0 && ` · ${number(holding)} holding a message`}</span></h2>`;
   return (
     of.length > 0 &&
     html`<section class="panel" aria-label="Sub-agents">
-      <${Fold} kind="branch" open=${live > 0} summary=${summary}><${Tree} of=${of} /><//>
+      <${Fold} kind="branch" open=${live + holding > 0} summary=${summary}><${Tree} of=${of} /><//>
     </section>`
   );
 }

@@ -82,7 +82,7 @@ function Announcer({ state }) {
  * @param {unknown} props.notices
  */
 export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
-  const { client, attempt, show } = useSession();
+  const { client, attempt, report, show } = useSession();
   const view = useView(() => tab && workspace.tab(tabId).watch(), [workspace, !tab]);
   const state = view?.state;
   const run = useMemo(() => state && client.run(state.id), [client, state?.id]);
@@ -95,7 +95,7 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
   useEffect(() => {
     // Frames stop in a hidden page, and so does this: what nobody has seen stays unread.
     if (!tab?.unread || !state || !view.live) return;
-    const frame = requestAnimationFrame(() => attempt(workspace.tab(tabId).markRead()));
+    const frame = requestAnimationFrame(() => workspace.tab(tabId).markRead().catch(report));
     return () => cancelAnimationFrame(frame);
   }, [tab, !state, view?.live]);
 
@@ -167,7 +167,8 @@ export function Conversation({ workspace, tabId, tab, row, menu, notices }) {
         ${
           state &&
           html`<div class="panels">
-            <${Item} as=${Questions} run=${run} view=${view} questions=${state.questions} allowed=${state.allowed_tools} />
+            <${Item} as=${Questions} run=${run} view=${view} questions=${state.questions} allowed=${state.allowed_tools}
+              subAgents=${state.children} />
             <${Item} as=${SubAgents} of=${state.children} />
             <${Item} as=${PendingPanel} run=${run} pending=${state.pending} held=${state.held} />
           </div>`

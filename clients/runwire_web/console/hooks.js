@@ -5,7 +5,9 @@ import { createContext, useContext, useEffect, useLayoutEffect, useMemo, useStat
  * What every part of the page shares.
  * @typedef {object} Session
  * @property {Client} client
- * @property {(work: Promise<unknown>) => Promise<boolean>} attempt Shows a failure, and says if all went well.
+ * @property {(work: Promise<unknown>) => Promise<boolean>} attempt For what a person does: clears the last failure,
+ *   shows its own, and says if all went well.
+ * @property {(error: Error) => void} report Shows a failure of what the page does by itself.
  * @property {(runId: string) => void} show Goes to the run's tab, or opens one.
  */
 export const SessionContext = createContext(/** @type {Session} */ ({}));

@@ -34,12 +34,12 @@ function Extras({ run, message }) {
   );
 }
 
-/** Whom a message was for, where it could have been for another. @param {{message: Message, severalAgents: boolean}} props */
-function Recipient({ message: { to, to_run_id }, severalAgents }) {
+/** Under a message to a child, so that the parent's next text is not read as its answer. @param {{message: Message}} props */
+function AnsweredElsewhere({ message: { to, to_run_id } }) {
   const { show } = useSession();
-  if (!to_run_id) return to && severalAgents && html`<p class="recipient quiet">To ${to}</p>`;
-  return html`<p class="recipient">
-    <button class="link" title="Open this sub-agent, which has the answer" onClick=${() => show(to_run_id)}>To ${to}</button>
+  if (!to_run_id) return null;
+  return html`<p class="recipient quiet">
+    <button class="link" onClick=${() => show(to_run_id)}>${to} answers in its own transcript</button>
   </p>`;
 }
 
@@ -57,7 +57,7 @@ export function UserMessage({ run, message, severalAgents }) {
   };
   const save = (/** @type {string} */ edited) => attempt(resend(edited));
   return html`<article class="message user" aria-label=${message.author ?? "You"}>
-    <${Recipient} message=${message} severalAgents=${severalAgents} />
+    ${message.to && (severalAgents || message.to_run_id) && html`<p class="recipient quiet">To ${message.to}</p>`}
     ${marker}
     ${
       editing
@@ -68,6 +68,7 @@ export function UserMessage({ run, message, severalAgents }) {
         </div>`
     }
     <${Extras} run=${run} message=${message} />
+    <${AnsweredElsewhere} message=${message} />
   </article>`;
 }
 

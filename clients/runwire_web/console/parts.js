@@ -43,7 +43,7 @@ const Link = ({ url, children }) =>
 
 /** @param {{part: FilePart, whole: () => Promise<FilePart>}} props */
 function Attachment({ part, whole }) {
-  const { attempt } = useSession();
+  const { attempt, report } = useSession();
   const [data, setData] = useState(part.dropped_chars ? null : part.data);
   const button = useRef(/** @type {Element} */ ({}));
   const name = part.name ?? "file";
@@ -53,7 +53,7 @@ function Attachment({ part, whole }) {
     const observer = new IntersectionObserver((entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       observer.disconnect();
-      attempt(whole().then((file) => setData(file.data)));
+      whole().then((file) => setData(file.data), report);
     });
     observer.observe(button.current);
     return () => observer.disconnect();
@@ -127,11 +127,13 @@ export function ToolCall({ run, message, call, answer, entry, progress, asking }
         : html`<${Activity} activity=${asking ? "waiting_for_user" : "working"} />`
     }
     <code>${(call ?? result)?.name}</code>
-    <${Gist} of=${call ? call.arguments : ""} />
+    <${Gist} of=${call && !result?.edited ? call.arguments : ""} />
+    ${result?.edited && html`<span class="tag">Arguments edited</span>`}
     <span class="state">${status}</span>
   `;
+  const label = result?.edited ? "Arguments before the edit" : "Arguments";
   return html`<${Fold} kind="card tool" summary=${summary}>
-    ${call && html`<${Value} label="Arguments" ...${{ run, message }} part=${call} field="arguments" />`}
+    ${call && html`<${Value} label=${label} ...${{ run, message }} part=${call} field="arguments" />`}
     ${result && html`<${Value} label="Result" run=${run} message=${answer} part=${result} field="output" />`}
     ${!result && entry && html`<div class="value"><span class="label">Result</span><pre>${entry.text}</pre></div>`}
   <//>`;

@@ -1,5 +1,5 @@
 // What a turn needs a person to answer. It never takes the keyboard: someone may be typing.
-/** @import { Question, Run, RunState, View } from "../client/index.js" */
+/** @import { ChildState, Question, Run, RunState, View } from "../client/index.js" */
 import { AllowedTools, Approval, Details } from "./approvals.js";
 import { useSession } from "./hooks.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "./preact.js";
@@ -26,8 +26,18 @@ function Reply({ question: { choices, data }, steady, answer }) {
   `;
 }
 
-/** @param {{run: Run, question: Question, steady: boolean, own: Set<string>}} props */
-function Card({ run, question, steady, own }) {
+/**
+ * The child that asks, or in whose branch the asker is: the id of a run below a child is the child's, a 0, and more.
+ * @param {Question} question @param {readonly ChildState[]} subAgents
+ */
+function askerOf({ run_id }, subAgents) {
+  const child = subAgents.find((one) => `${run_id}0`.startsWith(`${one.run_id}0`));
+  if (!child) return "a sub-agent";
+  return child.run_id === run_id ? child.name : `a sub-agent below ${child.name}`;
+}
+
+/** @param {{run: Run, question: Question, asker: string, steady: boolean, own: Set<string>}} props */
+function Card({ run, question, asker, steady, own }) {
   const { show } = useSession();
   const { id, call, prompt } = question;
   /** @param {unknown} value @param {Parameters<Run["answer"]>[2]} [options] */
@@ -45,7 +55,7 @@ function Card({ run, question, steady, own }) {
       <strong>${prompt}</strong>
       ${
         question.run_id !== run.id &&
-        html`<button class="link" onClick=${() => show(question.run_id)}>Asked by a sub-agent</button>`
+        html`<button class="link" onClick=${() => show(question.run_id)}>Asked by ${asker}</button>`
       }
     </p>
     <${call ? Approval : Reply} ...${{ question, steady, answer }} />
@@ -105,13 +115,23 @@ function useNews(view, own) {
   return news;
 }
 
-/** @param {{run: Run, view: View<RunState | null>, questions: readonly Question[], allowed: readonly string[]}} props */
-export function Questions({ run, view, questions, allowed }) {
+/**
+ * @param {object} props
+ * @param {Run} props.run
+ * @param {View<RunState | null>} props.view
+ * @param {readonly Question[]} props.questions
+ * @param {readonly string[]} props.allowed
+ * @param {readonly ChildState[]} props.subAgents
+ */
+export function Questions({ run, view, questions, allowed, subAgents }) {
   const own = useMemo(() => new Set(), [run]);
   const [steady, news] = [useSteady(questions, allowed), useNews(view, own)];
   return html`
     <${AllowedTools} run=${run} tools=${allowed} />
     ${news && html`<p class="panel" role="alert">${news}</p>`}
-    ${questions.map((question) => html`<${Item} key=${question.id} as=${Card} ...${{ run, question, steady, own }} />`)}
+    ${questions.map(
+      (question) => html`<${Item} key=${question.id} as=${Card} asker=${askerOf(question, subAgents)}
+        ...${{ run, question, steady, own }} />`,
+    )}
   `;
 }

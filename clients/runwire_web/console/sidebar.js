@@ -4,13 +4,7 @@ import { useSession } from "./hooks.js";
 import { html } from "./preact.js";
 import { shownActivity } from "./status.js";
 import { Activity, Age, Icon, IconButton, Item } from "./widgets.js";
-
-const ENDINGS = /** @type {const} */ ({
-  completed: { icon: "check", label: "Completed" },
-  failed: { icon: "warning", label: "Failed" },
-  stopped: { icon: "stop", label: "Stopped" },
-  superseded: { icon: "stop", label: "Superseded" },
-});
+import { ENDINGS } from "./words.js";
 
 /** @param {{of: NonNullable<RunSummary["ending"]>}} props */
 function Ending({ of: { state } }) {

@@ -11,6 +11,13 @@ const FAILURES = {
   worker_lost: "Its worker was lost.",
 };
 
+export const ENDINGS = /** @type {const} */ ({
+  completed: { icon: "check", label: "Completed" },
+  failed: { icon: "warning", label: "Failed" },
+  stopped: { icon: "stop", label: "Stopped" },
+  superseded: { icon: "stop", label: "Superseded" },
+});
+
 /** @param {TurnState} turn */
 export const failure = (turn) => turn.error ?? FAILURES[turn.reason ?? ""] ?? "The worker's log has the cause.";
 

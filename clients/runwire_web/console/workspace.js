@@ -33,13 +33,18 @@ export function Workspace({ client, signIn }) {
     history.replaceState(null, "", `#${id}`);
     setWanted(id);
     setDrawer(false);
+    setProblem("");
   };
+  /** @param {Error} error */
+  const report = (error) => setProblem(error.message);
   /** @param {Promise<unknown>} work */
-  const attempt = (work) =>
-    work.then(
+  const attempt = (work) => {
+    setProblem("");
+    return work.then(
       () => true,
-      (error) => (setProblem(error.message), false),
+      (error) => (report(error), false),
     );
+  };
   /** @param {string} [run] */
   const open = (run) => {
     const id = unopened.current;
@@ -61,7 +66,7 @@ export function Workspace({ client, signIn }) {
     if (showing) select(showing.id);
     else open(runId);
   };
-  const session = useMemo(() => ({ client, attempt, show }), [client]);
+  const session = useMemo(() => ({ client, attempt, report, show }), [client]);
 
   const row = rows.get(tab?.run_id ?? "");
   const unread = tabs.filter((one) => one.unread && one !== tab).length;

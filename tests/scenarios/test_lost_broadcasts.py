@@ -133,7 +133,7 @@ import asyncio, sys, runwire
 async def main():
     async with runwire.connect(sys.argv[1], space=sys.argv[2]) as client, client.run("a").watch() as view:
         print("ready")
-        state = await view.until(lambda state: state.messages and state.activity == "idle")
+        state = await view.until(lambda state: (state.generation, state.activity) == (50, "idle"))
         print("caught up:", state == await client.run("a").state(), view.stats.resyncs > 0)
 
 asyncio.run(main())

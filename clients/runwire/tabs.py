@@ -52,10 +52,10 @@ class Tab(Handle):
         return await run._send(replace(message, run=run.id))
 
     async def _use(self, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
-        new_run = () if agents is None else (as_names(agents), message)
-        return Run(
-            self._subscriptions, self._space, await self._ask(c.UseTab(self._workspace, self.id, *new_run))
-        )
+        command = c.UseTab(self._workspace, self.id)
+        if agents is not None:
+            command = replace(command, agents=as_names(agents), message=message)
+        return Run(self._subscriptions, self._space, await self._ask(command))
 
     async def mark_read(self) -> None:
         """Clear `unread` until the run next answers."""

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-import runwire
 from runwire import RunwireError
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.terminal import one_line, print_json, say
 
 
@@ -22,7 +21,7 @@ async def allowed(
     json: Json = False,
 ) -> None:
     """List the tools that are always allowed in a run, or forget one."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         run = client.run(run_id)
         tools = list((await run.state()).allowed_tools)
         if forget in tools:

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-import runwire
 from runwire import Question, RunState, RunwireError
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.questions import asking, diff_block, grant_of, parse_arguments, spelling, what_fits
 from runwire_cli.terminal import one_line, print_json
 
@@ -45,7 +44,7 @@ async def answer(
         changed = None if arguments is None else parse_arguments(arguments)
     except RunwireError as error:
         raise typer.BadParameter(error.message, param_hint="--arguments") from None
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         run = client.run(run_id)
         state = await run.state()
         questions = {question.id: question for question in state.questions}

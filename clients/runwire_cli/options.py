@@ -2,11 +2,13 @@
 
 import difflib
 import os
+from contextlib import AbstractAsyncContextManager
 from typing import Annotated
 
 import typer
 
-from runwire import RunwireError
+import runwire
+from runwire import Client, RunwireError
 from runwire.addresses import DEFAULT_URL
 from runwire.data_folder import url_or_folder
 
@@ -41,6 +43,13 @@ def chosen_url(url: str | None, data: str | None) -> str:
     if url is not None:
         raise typer.BadParameter("Give --url or --data, not both.")
     return DEFAULT_URL
+
+
+def connect(
+    url: str | None, data: str | None, space: str, timeout_s: float
+) -> AbstractAsyncContextManager[Client]:
+    """The client that these flags ask for."""
+    return runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s)
 
 
 def find_broker(url: str | None, data: str | None) -> str:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-import runwire
 from runwire import RunSummary
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.screen import Screen
 from runwire_cli.status import run_status, turn_status
 from runwire_cli.terminal import duration, one_line, print_json, print_table, say
@@ -23,7 +22,7 @@ async def ls(
     json: Json = False,
 ) -> None:
     """List runs, the most recently updated first."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         runs = await client.list_runs(cursor=cursor, limit=limit)
         now = client.now()
     if json:
@@ -49,7 +48,7 @@ async def show(
     json: Json = False,
 ) -> None:
     """Print a run's state and its recent messages."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         run = client.run(run_id)
         state = await run.state()
         if json:
@@ -81,7 +80,7 @@ async def stop(
     json: Json = False,
 ) -> None:
     """End a run's work, keep the text so far, and hold its queue."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         stopped = await client.run(run_id).stop()
     if json:
         print_json({"id": run_id, "stopped": stopped})
@@ -98,7 +97,7 @@ async def rm(
     json: Json = False,
 ) -> None:
     """Delete a run, with its sub-agents and files."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         await client.run(run_id).delete()
     if json:
         print_json({"id": run_id, "deleted": True})
@@ -114,7 +113,7 @@ async def rm_space(
     json: Json = False,
 ) -> None:
     """Delete a space: every run, file and tab in it."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         had_runs = await client.list_runs(limit=1)
         await client.delete_space()
     if json:

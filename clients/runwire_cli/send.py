@@ -8,11 +8,10 @@ from typing import Annotated
 
 import typer
 
-import runwire
 from runwire import Client, Message, Run, RunState, RunwireError, Sent, Text, TurnEnded, TurnState, View
 from runwire.pieces import fetch
 from runwire_cli.answer_text import Answer
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.reader import Reader, next_state, watching
 from runwire_cli.screen import diff_under, in_full, waiting_rows
 from runwire_cli.terminal import print_json, say
@@ -36,7 +35,7 @@ async def send(
     json: Json = False,
 ) -> None:
     """Send a message, and print the answer as it comes. Creates the run if it is new."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         offered = await client.agents()
         run = await _find_or_create(client, run_id, agent, offered)
         async with AsyncExitStack() as views:

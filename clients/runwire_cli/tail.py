@@ -1,8 +1,7 @@
 """`runwire tail`: a run's recent transcript, and then all that happens in it."""
 
-import runwire
 from runwire import RunwireError
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.reader import next_state, watching
 from runwire_cli.screen import Screen
 from runwire_cli.terminal import print_json, say
@@ -17,7 +16,7 @@ async def tail(
     json: Json = False,
 ) -> None:
     """Print a run's recent messages, and follow it. With --json, one event a line."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         run = client.run(run_id)
         async with watching(run) as view:
             if json:

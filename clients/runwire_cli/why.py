@@ -7,9 +7,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-import runwire
 from runwire import Wait
-from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.questions import asking, diff_block, how_to_answer, other_ways
 from runwire_cli.screen import NOTE_CHARS
 from runwire_cli.terminal import duration, one_line, print_json
@@ -27,7 +26,7 @@ async def why(
     json: Json = False,
 ) -> None:
     """Say what each unfinished thing in a run waits for, who holds it, and until when."""
-    async with runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client:
+    async with connect(url, data, space, timeout_s) as client:
         run = client.run(run_id)
         waits, state = await asyncio.gather(run.why(), run.state())
         now = client.now()

@@ -116,7 +116,7 @@ class MessageEnded(Event, frozen=True):
 
 
 class MessageRemoved(Event, frozen=True):
-    """A streaming message was taken back, or a message to a child was edited.
+    """A streaming message was taken back, or a message to a child was edited, recalled or cut there.
 
     The first happens when its turn is superseded, loses its worker or retracts it.
     """

@@ -84,11 +84,8 @@ class Visit:
     async def send(self, run: Run, message: SendMessage) -> Sent:
         """By `to`, a mention or an edit a message can reach a child, whose agent is checked too."""
         if self.identity.agents is not None:
-            state, to, start = (
-                await run.state(),
-                (message.to or "").lower(),
-                message.text.lstrip()[:200].lower(),
-            )
+            state = await run.state()
+            to, start = (message.to or "").lower(), message.text.lstrip()[:200].lower()
             edited = await fetch(partial(run.message, message.replaces)) if message.replaces else None
             reached = [
                 child.agent

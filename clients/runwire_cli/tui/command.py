@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-import runwire
 from runwire.extras import needs
 from runwire_cli import logs
-from runwire_cli.options import TIMEOUT_S, DataFolder, Space, Timeout, Url, chosen_url
+from runwire_cli.options import TIMEOUT_S, DataFolder, Space, Timeout, Url, connect
 
 
 async def tui(
@@ -24,7 +23,7 @@ async def tui(
 
     logs.configure("critical")  # a log line would be written across the screen
     async with (
-        runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s) as client,
+        connect(url, data, space, timeout_s) as client,
         open_app(client, workspace, run_id) as app,
     ):
         await app.run_async()

@@ -23,7 +23,7 @@ export function apply(state, { epoch, seq, events }) {
   for (const event of events) Object.assign(next, changes(next, event));
   next.position = { epoch, seq };
   if (next.turns) next.activity = activity(next);
-  if (next.children) next.live_below = liveBelow(next);
+  if (next.children !== /** @type {any} */ (state)?.children) next.live_below = liveBelow(next);
   if (next.runs) next.runs = [...next.runs].sort(newestFirst);
   return next;
 }

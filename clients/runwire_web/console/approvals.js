@@ -14,6 +14,9 @@ import { count, literal, number } from "./words.js";
 const isChange = (change) =>
   [change?.path, change?.old_text ?? "", change?.new_text].every((text) => typeof text === "string");
 
+/** @param {any} data */
+const hasDiffs = (data) => Array.isArray(data?.diffs) && data.diffs.every(isChange);
+
 /** @param {Change} props */
 function Diff({ path, old_text, new_text }) {
   const lines = diff(old_text ?? "", new_text);
@@ -40,7 +43,7 @@ function Diff({ path, old_text, new_text }) {
 /** What came with a question: its `diffs` as such, and all else as it is. @param {{data: any}} props */
 export function Details({ data }) {
   const plain = (/** @type {unknown} */ value) => html`<pre tabindex="0">${literal(value)}</pre>`;
-  if (!Array.isArray(data?.diffs) || !data.diffs.every(isChange)) return data != null && plain(data);
+  if (!hasDiffs(data)) return data != null && plain(data);
   const { diffs, ...rest } = data;
   return html`
     ${diffs.map((/** @type {Change} */ { path, old_text, new_text }) => html`<${Diff} ...${{ path, old_text, new_text }} />`)}
@@ -57,7 +60,7 @@ function splitData({ data, rememberable }) {
 
 /** The arguments without their `diffs`, if those are exactly what is drawn. @param {any} all @param {any} data */
 function withoutDrawnDiffs(all, data) {
-  if (!Array.isArray(data?.diffs) || !data.diffs.every(isChange)) return all;
+  if (!hasDiffs(data)) return all;
   const drawn = data.diffs.map((/** @type {Change} */ { path, old_text, new_text }) => ({ path, old_text, new_text }));
   const { diffs, ...rest } = all ?? {};
   return JSON.stringify(diffs) === JSON.stringify(drawn) ? rest : all;

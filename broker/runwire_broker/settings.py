@@ -13,7 +13,7 @@ from msgspec import Meta
 from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
 from runwire.keys import KEY
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.limits import Count, Limits, Seconds
+from runwire_protocol.limits import MIB, Count, Limits, Seconds
 
 PREFIX = "RUNWIRE_"
 NOT_SETTINGS = {"config", "local_key", "space", "url"}
@@ -65,6 +65,9 @@ class Settings(Limits, frozen=True, kw_only=True):
     allowed_origins: Annotated[
         tuple[str, ...], Meta(description="The sites, such as https://app.example, whose pages may call it.")
     ] = ()
+    allowed_headers: Annotated[
+        tuple[str, ...], Meta(description="More request headers that those pages may send.")
+    ] = ()
     jwt_secret: Annotated[str, Meta(description="The secret that signs tokens: 32 characters or more.")] = ""
     jwks_url: Annotated[str, Meta(description="Or where an identity provider's public keys are.")] = ""
     jwt_audience: Annotated[
@@ -80,6 +83,9 @@ class Settings(Limits, frozen=True, kw_only=True):
     max_connections: Annotated[
         Count, Meta(description="The most open requests and WebSockets of one space at one gateway.")
     ] = 1000
+    max_body_bytes_in_flight: Annotated[
+        Count, Meta(description="What one gateway holds of request bodies. One space gets a part of it.")
+    ] = 256 * MIB
     max_watches: Annotated[Count, Meta(description="The most topics that all of those follow.")] = 10_000
 
     def __post_init__(self) -> None:

@@ -36,6 +36,9 @@ class Limits(Struct, frozen=True, kw_only=True):
     retain_days: Annotated[
         float, Meta(ge=0, le=1e6, description="A run that has been idle this long is deleted. 0 is never.")
     ] = 0
+    max_space_bytes: Annotated[
+        int, Meta(ge=0, le=2**60, description="A space that stores this much can add no more. 0 is no quota.")
+    ] = 0
     buffer_chars: Annotated[Count, Meta(description="Views hold at most this much of a message's end.")] = (
         400_000
     )

@@ -4,10 +4,11 @@ import hashlib
 from typing import Any
 
 from msgspec import Struct, field, msgpack
+from msgspec.structs import replace
 
 from runwire_actors.rules.notices import Notice
 from runwire_actors.storage import Change
-from runwire_protocol.commands import Request
+from runwire_protocol.commands import EditPending, Regenerate, Request, SendMessage, UseTab
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 
 _canonical = msgpack.Encoder(order="deterministic").encode
@@ -48,5 +49,27 @@ class Forward(Struct, frozen=True):
 
 
 def digest(request: Request[Any]) -> bytes:
-    """Tells a repeat of a command from another command with the same id."""
+    """Tells a repeat of a command from another command with the same id.
+
+    Claims are left out, because a retry may come with a renewed token. The author is not.
+    """
+    return _hash(_without_claims(request))
+
+
+def is_repeat(request: Request[Any], stored: bytes) -> bool:
+    """Whether this is the command that has that digest. A send's is kept for good, and may cover claims."""
+    return stored == digest(request) or stored == _hash(request)
+
+
+def _without_claims(request: Any) -> Any:
+    if isinstance(request, UseTab):
+        return replace(request, message=_without_claims(request.message))
+    return (
+        replace(request, claims=None)
+        if isinstance(request, SendMessage | Regenerate | EditPending)
+        else request
+    )
+
+
+def _hash(request: Request[Any]) -> bytes:
     return hashlib.sha256(_canonical(request)).digest()[:16]

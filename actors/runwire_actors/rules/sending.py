@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire_actors.rules import acting, addressing, asides, children, exchanges, pending, transcript, turns
-from runwire_actors.rules.decision import Forward, digest
+from runwire_actors.rules.decision import Forward, digest, is_repeat
 from runwire_actors.rules.records import Child, Entry, Facts, Prompt, Sent, Whole
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
@@ -16,9 +16,9 @@ from runwire_protocol.wire import pack
 
 
 def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward:
-    content = digest(replace(command, earlier=()))  # by the time of a repeat, its sender may know them
+    alone = replace(command, earlier=())  # by the time of a repeat, its sender may know them
     if facts.sent:
-        if facts.sent.digest != content:
+        if not is_repeat(alone, facts.sent.digest):
             raise RunwireError("id_conflict", f"{command.id!r} was sent with other content. Use a new id.")
         first = facts.sent.reply
         return first if first.run == run.id else asides.forward(command, first.run)
@@ -29,7 +29,7 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
     to = addressing.recipient(run, command, facts)
     if isinstance(to, Child):
         # By the time of a repeat, the name may be another child's.
-        run.put(f"sent/{command.id}", Sent(content, c.Accepted(to.id, command.id)))
+        run.put(f"sent/{command.id}", Sent(digest(alone), c.Accepted(to.id, command.id)))
         return asides.forward(command, to.id)
     earlier = {
         each.id: replace(command, id=each.id, text=each.text, files=each.files, replaces=None, earlier=())
@@ -41,7 +41,7 @@ def send(run: Run, command: c.SendMessage, facts: Facts) -> c.Accepted | Forward
     reply = c.Accepted(run.id, command.id, _accept(run, command, facts, messages, prompt))
     for id, each in earlier.items():
         run.put(f"sent/{id}", Sent(digest(each), replace(reply, id=id)))
-    run.put(f"sent/{command.id}", Sent(content, reply))
+    run.put(f"sent/{command.id}", Sent(digest(alone), reply))
     return reply
 
 

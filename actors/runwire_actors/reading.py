@@ -15,7 +15,7 @@ from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.ids import parent_of, root_of
-from runwire_protocol.parts import ToolCall
+from runwire_protocol.parts import File, ToolCall
 from runwire_protocol.state import Message
 from runwire_protocol.topics import run_topic
 from runwire_protocol.wire import decoder, pack
@@ -205,6 +205,10 @@ class Reader:
         match query:
             case c.GetMessage():
                 return await self._message(query)
+            case c.GetOutline():
+                return await self._outline(query.id)
+            case c.GetFile():
+                return await self._file(query.digest)
             case c.GetHistory():
                 return await self._history(query)
             case c.GetResult():
@@ -225,6 +229,28 @@ class Reader:
         if query.for_agent:
             return message
         return replace(message, parts=tuple(replace(part, provider_data=None) for part in message.parts))
+
+    async def _outline(self, id: str) -> c.Outline:
+        run = self._run
+        if turn := next((turn for turn in run.turns.values() if turn.draft and turn.draft[0] == id), None):
+            buffer = run.buffers[turn.id]
+            parts = [replace(part, data=None) if isinstance(part, File) else part for part in buffer.parts()]
+            message, digests = transcript.draft_of(turn, tuple(parts)), [digest for digest, _ in buffer.files]
+        elif stored := await self.get(f"whole/{id}", r.Whole):
+            message, digests = stored.message, [digest for _, digest in sorted(stored.files.items())]
+        elif whole := await self.whole(id):
+            message, digests = whole, []
+        else:
+            raise self._no_message(id)
+        shown = tuple(replace(part, provider_data=None) for part in message.parts)
+        return c.Outline(replace(message, parts=shown), tuple(digests))
+
+    async def _file(self, digest: str) -> bytes:
+        streaming = dict(file for buffer in self._run.buffers.values() for file in buffer.files)
+        data: bytes | None = streaming.get(digest) or await self.get(f"file/{digest}", bytes)
+        if data is None:
+            raise RunwireError("not_found", f"No message of run {self._run.id!r} has that file any more.")
+        return data
 
     async def _recent_call(self, id: str) -> Message | None:
         """A call that a view may still show. Only one that is out, and cut, has a record of its own."""

@@ -24,7 +24,9 @@ from runwire_protocol.topics import name_of
 if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
-_LOOKUPS = frozenset({c.GetMessage, c.GetHistory, c.GetResult, w.Collect, FindQueues})
+_LOOKUPS = frozenset(
+    {c.GetMessage, c.GetOutline, c.GetFile, c.GetHistory, c.GetResult, w.Collect, FindQueues}
+)
 _APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
 _TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer, c.EditPending, c.Recall)
 

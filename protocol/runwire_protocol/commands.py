@@ -25,6 +25,7 @@ Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
 AutoTurns = Annotated[int, Meta(ge=0, le=100)]
 PageSize = Annotated[int, Meta(ge=1, le=100_000)]
 Cursor = Annotated[str, Meta(pattern=r"^[0-9]{11}\.[0-9]{6}/[!-~]{1,400}$(?!\n)")]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
 
@@ -252,6 +253,32 @@ class GetHistory(ToRun[Page], Query, frozen=True):
 class GetMessage(ToRun[Message], Query, frozen=True):
     id: AnyId
     for_agent: bool = False
+
+
+class Outline(Value, frozen=True):
+    """A message with nothing cut but the bytes of its files."""
+
+    message: Message
+    digests: tuple[str, ...] = ()
+    """For each file that has lost its bytes, in order, their SHA-256."""
+
+
+class GetOutline(ToRun[Outline], Query, frozen=True):
+    id: AnyId
+
+
+class GetFile(ToRun[bytes], Query, frozen=True):
+    digest: Digest
+
+
+class GetLinkSecret(ToRun[str], Query, frozen=True):
+    """What gateways sign the links to this run's files with. Empty until one of them has set it."""
+
+
+class SetLinkSecret(ToRun[str], Command, frozen=True):
+    """Give the run a secret if it has none. The reply is the one that it has then."""
+
+    secret: Digest
 
 
 class Result(Value, frozen=True):

@@ -1,8 +1,10 @@
 """A streaming message, whole."""
 
+import hashlib
+
 from msgspec.structs import replace
 
-from runwire_protocol.parts import PROSE, Part, Reasoning, Text
+from runwire_protocol.parts import PROSE, File, Part, Reasoning, Text
 
 
 class Buffer:
@@ -10,6 +12,8 @@ class Buffer:
         self.size = 0
         self.deltas = 0
         self.joined: list[Part] = []
+        self.files: list[tuple[str, bytes]] = []
+        """The SHA-256 and the bytes of each file that has them."""
         self._kind = ""
         self._loose: list[str] = []
 
@@ -21,6 +25,8 @@ class Buffer:
 
     def add(self, part: Part) -> None:
         """Add a whole part. Empty prose lends its `provider_data` to the deltas just before it."""
+        if isinstance(part, File) and part.data is not None:
+            self.files.append((hashlib.sha256(part.data).hexdigest(), part.data))
         signs = isinstance(part, Text | Reasoning) and not part.text and part.type == self._kind
         self._join()
         if signs:

@@ -39,6 +39,8 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     c.SetAgents: lifecycle.set_agents,
     c.Mute: lifecycle.mute,
     c.Warm: lifecycle.warm,
+    c.GetLinkSecret: lifecycle.get_link_secret,
+    c.SetLinkSecret: lifecycle.set_link_secret,
     c.DeleteRun: lifecycle.delete,
     c.SendMessage: sending.send,
     c.Regenerate: sending.regenerate,

@@ -96,6 +96,15 @@ def warm(run: Run, command: c.Warm, facts: Facts) -> None:
     run.out.signals += [WarmUp(run.info(facts), a) for a in run.head.agents if a not in run.head.muted]
 
 
+def get_link_secret(run: Run, query: c.GetLinkSecret, facts: Facts) -> str:
+    return run.head.link_secret
+
+
+def set_link_secret(run: Run, command: c.SetLinkSecret, facts: Facts) -> str:
+    run.head.link_secret = run.head.link_secret or command.secret
+    return run.head.link_secret
+
+
 def add_usage(run: Run, command: AddUsage, facts: Facts) -> None:
     if command.run_key != run.head.key:
         raise RunwireError("not_found", f"That turn's run was deleted. {run.id!r} is now another.")

@@ -150,6 +150,8 @@ class Head(Record, kw_only=True):
     ending: Ending | None = None
     allowed: tuple[tuple[str, str | None], ...] = ()
     """Each tool whose approval is remembered, with the author that it is remembered for."""
+    link_secret: str = ""
+    """What the links to its files are signed with."""
 
 
 class Exchange(Record, kw_only=True):

@@ -6,6 +6,7 @@ from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision
 from runwire_actors.rules.records import HEAD, Head
 from runwire_actors.rules.tabs import LAYOUT, Layout, Workspace, runs_named
+from runwire_actors.storage import END
 from runwire_actors.topic_actor import TopicActor
 from runwire_protocol.commands import BindTab, OpenTab, SaveLayout
 from runwire_protocol.ids import new_id
@@ -13,20 +14,26 @@ from runwire_protocol.state import WorkspaceState
 from runwire_protocol.topics import name_of, run_topic
 from runwire_protocol.wire import decoder
 
+_ALL = 2**30
+
 
 class TabActor(TopicActor):
     READS = frozenset({OpenTab, BindTab, SaveLayout})
 
     async def wake(self) -> None:
-        stored = await self.runtime.store.get(self.space, self.topic, LAYOUT)
-        layout = decoder(Layout).decode(stored) if stored else Layout()
-        self._workspace = Workspace(name_of(self.topic), self.runtime.limits, layout)
+        rows = await self.runtime.store.scan(self.space, self.topic, LAYOUT, LAYOUT + END, limit=_ALL)
+        stored = (decoder(Layout).decode(value) for _, value in rows)
+        self._workspace = Workspace(name_of(self.topic), self.runtime.limits, stored)
 
     async def read(self, mail: Mail) -> dict[str, str | None]:
-        known = {}
-        for run in runs_named(mail.message)[: self.runtime.limits.max_tabs]:
-            if head := await self.runtime.store.get(self.space, run_topic(run), HEAD):
-                known[run] = decoder(Head).decode(head).last_answer
+        known, limits = {}, self.runtime.limits
+        for run in runs_named(mail.message)[: limits.max_tabs]:
+            if stored := await self.runtime.store.get(self.space, run_topic(run), HEAD):
+                head = decoder(Head).decode(stored)
+                if self._workspace.name not in head.workspaces:
+                    count = len(head.workspaces) + 1
+                    limits.check_count(f"workspaces with a tab on {run!r}", count, "max_run_workspaces")
+                known[run] = head.last_answer
         return known
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:

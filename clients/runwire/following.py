@@ -42,7 +42,7 @@ class Follower:
         """Why it will follow no further."""
         self.started = False
         self.quiet = True
-        self._replica: Replica | None = None
+        self.replica: Replica | None = None
         self._state: Any = None
         self._needs_snapshot = True
         self._early: deque[tuple[Step, int]] = deque(maxlen=EARLY_STEPS)
@@ -51,8 +51,8 @@ class Follower:
 
     @property
     def state(self) -> Any:
-        if self._state is None and self._replica:
-            self._state = self._replica.freeze(Position(self.epoch, self.seq))
+        if self._state is None and self.replica:
+            self._state = self.replica.freeze(Position(self.epoch, self.seq))
         return self._state
 
     @property
@@ -93,7 +93,7 @@ class Follower:
     def synced(self, reply: Synced | RunwireError) -> None:
         self._asking = False
         if isinstance(reply, RunwireError):
-            if self._replica is None or reply.code == "not_found":
+            if self.replica is None or reply.code == "not_found":
                 self.end(reply)
             return
         if reply.snapshot:
@@ -123,7 +123,7 @@ class Follower:
                 log.exception("listener_failed", topic=self.topic)
 
     def _notice_gap(self) -> None:
-        gap = self._replica is not None and not self._asking
+        gap = self.replica is not None and not self._asking
         self.stats.gaps += gap
         self._sync(gap=gap)
 
@@ -133,11 +133,11 @@ class Follower:
             self._ask(Sync(self.topic, None if self._needs_snapshot else Position(self.epoch, self.seq), gap))
 
     def _apply(self, step: Step, size: int) -> None:
-        assert self._replica
+        assert self.replica
         if self.error:
             return
         for event in step.events:
-            self._replica.apply(event)
+            self.replica.apply(event)
         self.seq, self._state = step.seq, None
         log_entries("client", self._name, step.seq, step.events)
         self.tell(step, size)
@@ -152,7 +152,7 @@ class Follower:
             self._needs_snapshot = False
             return
         self.stats.resyncs += old is not None
-        self._replica, self._state, self._needs_snapshot = replica_type(state), state, False
+        self.replica, self._state, self._needs_snapshot = replica_type(state), state, False
         self.epoch, self.seq = epoch, seq
         if isinstance(state, RunState):
             _log_difference(old, state)

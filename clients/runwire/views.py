@@ -11,6 +11,7 @@ from runwire_protocol.commands import ResolveTab
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import Event, Resynced, Step
 from runwire_protocol.limits import MIB
+from runwire_protocol.replicas import WorkspaceReplica
 from runwire_protocol.state import Resolution, RunState
 from runwire_protocol.topics import name_of, run_topic
 
@@ -205,9 +206,10 @@ class TabView(View[RunState | None]):
     def _on_workspace(self, step: Step | None, size: int) -> None:
         self._wake()
         workspace = self._workspace
-        if not workspace or workspace.error or workspace.state is None:
+        if not workspace or workspace.error or workspace.replica is None:
             return
-        binding = next((tab.run_id for tab in workspace.state.tabs if tab.id == self._tab), None)
+        tab = cast(WorkspaceReplica, workspace.replica).tabs.get(self._tab)
+        binding = tab.run_id if tab else None
         resynced = step and type(step.events[0]) is Resynced
         if binding == self._binding and not resynced:
             return

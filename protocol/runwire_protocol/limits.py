@@ -61,6 +61,9 @@ class Limits(Struct, frozen=True, kw_only=True):
     ] = 1000
     max_round_calls: Annotated[Count, Meta(description="The most tool calls that a turn has out.")] = 1000
     max_tabs: Annotated[Count, Meta(description="The most tabs in a workspace.")] = 1000
+    max_run_workspaces: Annotated[Count, Meta(description="The most workspaces with a tab on one run.")] = (
+        1000
+    )
     max_depth: Annotated[Count, Meta(description="The most levels of sub-agents below a run.")] = 8
     max_live_children: Annotated[Count, Meta(description="The most working sub-agents in a tree.")] = 20_000
     max_json_depth: Annotated[Count, Meta(description="The deepest nesting in a JSON value.")] = 64

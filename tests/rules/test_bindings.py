@@ -1,12 +1,17 @@
 """A workspace's tabs, on the pure core."""
 
+from contextlib import suppress
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from runwire import RunwireError, TabState
 from runwire_actors.rules import notices as n
 from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.tabs import Layout, Workspace
+from runwire_actors.storage import Put
 from runwire_protocol import commands as c
 from runwire_protocol.limits import Limits
 from runwire_protocol.replicas import WorkspaceReplica
@@ -17,14 +22,15 @@ START = Position("", 0)
 
 
 class Desk:
-    """A workspace that is woken from its stored record for each command, and a view that must equal it."""
+    """A workspace that is woken from its stored records for each command, and a view that must equal it."""
 
     def __init__(self):
-        self.stored, self.runs = pack(Layout()), {"a": None, "b": None}
+        self.stored, self.runs = {}, {"a": None, "b": None}
         self.view = WorkspaceReplica(self._wake().freeze(START))
 
     def _wake(self):
-        return Workspace("desk", Limits(max_tabs=3), decoder(Layout).decode(self.stored))
+        stored = [decoder(Layout).decode(value) for _, value in sorted(self.stored.items())]
+        return Workspace("desk", Limits(max_tabs=3), stored)
 
     @property
     def tabs(self):
@@ -33,8 +39,10 @@ class Desk:
     def do(self, message):
         reply, self.out = self._wake().decide(message, self.runs, "fresh")
         for change in self.out.changes:
-            if change.owner == "workspace/desk":
-                self.stored = getattr(change, "value", pack(Layout()))
+            if change.owner == "workspace/desk" and type(change) is Put:
+                self.stored[change.key] = change.value
+            elif change.owner == "workspace/desk":
+                self.stored = {k: v for k, v in self.stored.items() if not change.first <= k <= change.last}
         for event in self.out.events:
             self.view.apply(event)
         assert self.tabs == self._wake().freeze(START).tabs
@@ -87,7 +95,7 @@ def test_a_send_from_a_tab_that_lost_its_run_goes_there_and_not_to_a_new_run(des
 @pytest.mark.parametrize("clear", [c.BindTab("desk", "left", None), n.Deleted("a")])
 def test_an_unbind_or_a_delete_leaves_nothing_to_repair_from(desk, clear):
     desk.do(clear)
-    assert desk.stored == pack(Layout({"left": None}))
+    assert desk.stored == {"layout": pack(Layout({"left": None}))}
     assert desk.out.notices == [("run/a", n.Unfollowed("desk"))]
     assert desk.resolve("left") == "unbound"
 
@@ -133,3 +141,26 @@ def test_a_command_that_cannot_be_met_is_refused(desk, command, code):
     with pytest.raises(RunwireError) as raised:
         desk.do(command)
     assert raised.value.code == code
+
+
+TAB, RUN = st.sampled_from("xyz"), st.sampled_from(["a", "b", None])
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.builds(c.OpenTab, st.just("desk"), TAB, RUN)
+        | st.builds(c.BindTab, st.just("desk"), TAB, RUN)
+        | st.builds(c.SaveLayout, st.just("desk"), st.lists(st.tuples(TAB, RUN), max_size=3).map(tuple))
+        | st.one_of(st.builds(kind, st.just("desk"), TAB) for kind in (c.MarkRead, c.CloseTab, c.ResolveTab))
+        | st.builds(n.Replied, st.sampled_from("ab"), st.sampled_from("12"))
+        | st.builds(n.Deleted, st.sampled_from("ab")),
+        min_size=20,
+    )
+)
+def test_the_stored_changes_never_outnumber_the_tabs_and_wake_as_the_view_has_them(messages):
+    desk = Desk()
+    for message in messages:
+        with suppress(RunwireError):
+            desk.do(message)
+        assert len(desk.stored) <= len(desk.tabs)

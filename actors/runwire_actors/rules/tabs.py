@@ -1,6 +1,10 @@
-"""The rules of a workspace: which run each tab shows, and how a lost binding is repaired."""
+"""The rules of a workspace: which run each tab shows, and how a lost binding is repaired.
 
-from collections.abc import Mapping
+A workspace is stored whole as `layout`, and each change since as `layout/<n>`. It is stored whole again when
+there are as many changes as tabs. So on average a change costs the same however many tabs there are.
+"""
+
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct, field
@@ -9,6 +13,7 @@ from msgspec.structs import replace
 from runwire_actors.rules import notices as n
 from runwire_actors.rules.decide import decide
 from runwire_actors.rules.decision import Decision, Forward
+from runwire_actors.rules.records import numbered
 from runwire_actors.rules.run import Run
 from runwire_actors.storage import WORKSPACES, Change, Erase, Put
 from runwire_protocol import commands as c
@@ -22,18 +27,47 @@ from runwire_protocol.wire import pack
 
 LAYOUT = "layout"
 
+Answers = Mapping[str, str | None]
+"""The last answer of each of some runs."""
+
+
+class Tab(Struct, frozen=True, gc=False):
+    run: str | None = None
+    """As the UI last said."""
+    last_run: str | None = None
+    """The run that it last bound or sent to. A layout that forgets a run does not touch this."""
+    read: str | None = None
+    """The last answer that it has read."""
+
+
+Tabs = Mapping[str, Tab | None]
+"""Some tabs as they are to be. None closes one."""
+
 
 class Layout(Struct, omit_defaults=True):
-    """All that is stored for a workspace."""
+    """A stored record: all of a workspace's tabs and answers, or those that one command changed."""
 
     bindings: dict[str, str | None] = field(default_factory=dict)
-    """Each tab's run, as the UI last said."""
     last_runs: dict[str, str] = field(default_factory=dict)
-    """The run that each tab last bound or sent to. A layout that forgets a run does not touch this."""
     read: dict[str, str | None] = field(default_factory=dict)
-    """The last answer that each tab has read."""
     answers: dict[str, str | None] = field(default_factory=dict)
-    """The last answer of each run that a tab has."""
+    closed: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, tabs: Tabs, answers: Answers) -> "Layout":
+        layout = cls(answers=dict(answers))
+        for id, tab in tabs.items():
+            if tab is None:
+                layout.closed.append(id)
+                continue
+            layout.bindings[id] = tab.run
+            if tab.last_run:
+                layout.last_runs[id], layout.read[id] = tab.last_run, tab.read
+        return layout
+
+    def tabs(self) -> Tabs:
+        tabs = {id: Tab(run, self.last_runs.get(id), self.read.get(id)) for id, run in self.bindings.items()}
+        return tabs | dict.fromkeys(self.closed)
 
 
 class Resolve(c.ToRun[Resolution], frozen=True):
@@ -45,102 +79,91 @@ class Resolve(c.ToRun[Resolution], frozen=True):
 def runs_named(request: object) -> list[str]:
     """The runs that must be looked up before `request` is decided."""
     if isinstance(request, c.SaveLayout):
-        return [run for _, run in request.tabs if run]
+        return list(dict.fromkeys(run for _, run in request.tabs if run))
     return [request.run] if isinstance(request, c.OpenTab | c.BindTab) and request.run else []
 
 
 class Workspace:
-    def __init__(self, name: str, limits: Limits, layout: Layout) -> None:
-        self.name, self.limits, self.layout = name, limits, layout
-        self._shown = self._tabs()
-        self._stored = pack(layout)
+    def __init__(self, name: str, limits: Limits, stored: Iterable[Layout]) -> None:
+        self.name, self.limits = name, limits
+        self._tabs: dict[str, Tab] = {}
+        self._tabs_of: dict[str, set[str]] = {}
+        """For each run that the workspace follows, the tabs whose last run it is."""
+        self._answers: dict[str, str | None] = {}
+        self._records = 0
+        for layout in stored:
+            self._merge(layout.tabs(), layout.answers)
+            self._records += 1
 
     def freeze(self, position: Position) -> WorkspaceState:
-        return WorkspaceState(position, tuple(self._shown.values()))
+        return WorkspaceState(position, tuple(map(self._shown, self._tabs)))
 
-    def decide(self, message: Any, known: Mapping[str, str | None], fresh_id: str) -> tuple[Any, Decision]:
-        """`known` has the last answer of each run in `runs_named` that exists."""
-        layout, out = self.layout, Decision()
-        followed = set(layout.answers)
-        reply = self._apply(message, known, fresh_id)
-        if (stored := pack(self._tidy())) == self._stored:
-            return reply, out
-        self._stored = stored
-        out.changes += self._records(stored)
-        for run in layout.answers:
-            if run not in followed:
-                agents = message.agents if run == fresh_id else ()
-                out.notices.append((run_topic(run), n.Followed(self.name, agents)))
-        out.notices += [
-            (run_topic(run), n.Unfollowed(self.name)) for run in sorted(followed - {*layout.answers})
-        ]
-        old, new = self._shown, self._tabs()
-        out.events += [e.TabClosed(id) for id in old if id not in new]
-        out.events += [e.TabChanged(tab) for id, tab in new.items() if old.get(id) != tab]
-        if [id for id in old | new if id in new] != list(new):
-            out.events.append(e.TabsOrdered(tuple(new)))
-        self._shown = new
-        return reply, out
-
-    def _records(self, layout: bytes) -> list[Change]:
-        topic = workspace_topic(self.name)
-        if not self.layout.bindings:
-            return [Erase.one(topic, LAYOUT), Erase.one(WORKSPACES, self.name)]
-        return [Put(topic, LAYOUT, layout), *([] if self._shown else [Put(WORKSPACES, self.name, b"")])]
-
-    def _apply(self, message: Any, known: Mapping[str, str | None], fresh_id: str) -> Any:
-        layout = self.layout
+    def decide(self, message: Any, known: Answers, fresh_id: str) -> tuple[Any, Decision]:
+        """`known` has each run in `runs_named` that exists."""
         match message:
-            case c.OpenTab(tab=tab, run=run):
-                self.limits.check_count("tabs", len({*layout.bindings, tab}), "max_tabs")
-                if run:
-                    self._bind(tab, run, known)
-                layout.bindings.setdefault(tab, None)
+            case c.OpenTab(tab=id, run=run):
+                self.limits.check_count("tabs", len(self._tabs) + (id not in self._tabs), "max_tabs")
+                tab = self._tabs.get(id, Tab())
+                return None, self._change({id: self._bound(tab, run, known) if run else tab})
             case c.SaveLayout(tabs=tabs):
                 self.limits.check_count("tabs", len(tabs), "max_tabs")
-                layout.bindings = dict.fromkeys(tab for tab, _ in tabs)
-                for tab, run in tabs:
-                    if run and run in known:
-                        self._bind(tab, run, known)
-            case c.ResolveTab(tab=tab):
-                if tab not in layout.bindings:
-                    return Resolution("gone")
-                outcome = "bound" if layout.bindings[tab] else "repaired"
-                run = self._run_of(tab)
-                return Forward(Resolve(run, outcome)) if run else Resolution("unbound")
-            case c.CloseTab(tab=tab):
-                layout.bindings.pop(tab, None)
-            case n.Replied(run, answer) if run in layout.answers:
-                layout.answers[run] = answer
+                return None, self._lay_out(tabs, known)
+            case c.BindTab(tab=id, run=run):
+                tab = self._open_tab(id)
+                return None, self._change({id: self._bound(tab, run, known) if run else Tab()})
+            case c.MarkRead(tab=id):
+                tab = self._open_tab(id)
+                return None, self._change({id: replace(tab, read=self._last_answer(tab))})
+            case c.CloseTab(tab=id):
+                return None, self._change({id: None})
+            case c.UseTab():
+                return self._use(message, fresh_id)
+            case c.ResolveTab(tab=id):
+                return self._resolve(id)
+            case n.Replied(run, answer) if self._answers.get(run, answer) != answer:
+                return None, self._change({}, answers={run: answer})
             case n.Deleted(run):
-                for tab in [tab for tab, last in layout.last_runs.items() if last == run]:
-                    self._unbind(tab)
-            case c.BindTab() | c.UseTab() | c.MarkRead():
-                return self._apply_to_tab(message, known, fresh_id)
-        return None
+                return None, self._change(dict.fromkeys(sorted(self._tabs_of.get(run, ())), Tab()))
+        return None, Decision()
 
-    def _apply_to_tab(
-        self, command: c.BindTab | c.UseTab | c.MarkRead, known: Mapping[str, str | None], fresh_id: str
-    ) -> str | None:
-        layout, tab = self.layout, command.tab
-        if tab not in layout.bindings:
-            raise RunwireError("not_found", f"Workspace {self.name!r} has no tab {tab!r}. Open it first.")
-        match command:
-            case c.BindTab(run=str(run)):
-                self._bind(tab, run, known)
-            case c.BindTab():
-                self._unbind(tab)
-            case c.MarkRead() if tab in layout.last_runs:
-                layout.read[tab] = layout.answers[layout.last_runs[tab]]
-            case c.UseTab(agents=agents, message=message):
-                if not self._run_of(tab):
-                    if not agents:
-                        raise RunwireError("not_found", f"Tab {tab!r} has no run. Bind it, or pass agents=.")
-                    if message:
-                        self._rehearse(agents, replace(message, run=fresh_id))
-                    self._bind(tab, fresh_id, {fresh_id: None})
-                return layout.bindings[tab]
-        return None
+    def _open_tab(self, id: str) -> Tab:
+        if id not in self._tabs:
+            raise RunwireError("not_found", f"Workspace {self.name!r} has no tab {id!r}. Open it first.")
+        return self._tabs[id]
+
+    def _bound(self, tab: Tab, run: str, known: Answers) -> Tab:
+        if run not in known:
+            raise RunwireError("not_found", f"There is no run {run!r} in this space. Create it first.")
+        return Tab(run, run, tab.read if tab.last_run == run else self._answers.get(run, known[run]))
+
+    def _lay_out(self, laid: Iterable[tuple[str, str | None]], known: Answers) -> Decision:
+        tabs: dict[str, Tab] = {}
+        for id, run in laid:
+            tab = tabs.get(id) or replace(self._tabs.get(id, Tab()), run=None)
+            tabs[id] = self._bound(tab, run, known) if run and run in known else tab
+        out = self._change(dict.fromkeys(self._tabs) | tabs)
+        if list(tabs) != list(self._tabs):
+            self._tabs = tabs
+            out.changes += self._store_whole()
+            out.events.append(e.TabsOrdered(tuple(tabs)))
+        return out
+
+    def _resolve(self, id: str) -> tuple[Resolution | Forward, Decision]:
+        if (tab := self._tabs.get(id)) is None:
+            return Resolution("gone"), Decision()
+        if not tab.last_run:
+            return Resolution("unbound"), Decision()
+        return Forward(Resolve(tab.last_run, "bound" if tab.run else "repaired")), self._repair(id)
+
+    def _use(self, command: c.UseTab, fresh_id: str) -> tuple[str, Decision]:
+        id, agents = command.tab, command.agents
+        if run := self._open_tab(id).last_run:
+            return run, self._repair(id)
+        if not agents:
+            raise RunwireError("not_found", f"Tab {id!r} has no run. Bind it, or pass agents=.")
+        if command.message:
+            self._rehearse(agents, replace(command.message, run=fresh_id))
+        return fresh_id, self._change({id: Tab(fresh_id, fresh_id)}, agents=agents)
 
     def _rehearse(self, agents: tuple[str, ...], message: c.SendMessage) -> None:
         """Raise what a new run would refuse the message with. The rules do no I/O, so this leaves nothing."""
@@ -148,34 +171,73 @@ class Workspace:
         for step in (n.Followed(self.name, agents), message):
             decide(run, step, run.now)
 
-    def _bind(self, tab: str, run: str, known: Mapping[str, str | None]) -> None:
-        if run not in known:
-            raise RunwireError("not_found", f"There is no run {run!r} in this space. Create it first.")
-        layout = self.layout
-        if layout.last_runs.get(tab) != run:
-            layout.read[tab] = layout.answers.setdefault(run, known[run])
-        layout.bindings[tab] = layout.last_runs[tab] = run
+    def _repair(self, id: str) -> Decision:
+        """Bind a tab to its last run again, if a layout lost it."""
+        tab = self._tabs[id]
+        if not tab.run:
+            log.warning("tab_repaired", workspace=self.name, tab=id, run=tab.last_run)
+        return self._change({id: replace(tab, run=tab.last_run)})
 
-    def _unbind(self, tab: str) -> None:
-        self.layout.bindings[tab] = None
-        self.layout.last_runs.pop(tab, None)
+    def _change(
+        self, tabs: Tabs, *, answers: Answers | None = None, agents: tuple[str, ...] = ()
+    ) -> Decision:
+        """Make a change, store it, and tell views and runs. `agents` are for a run that is to be created."""
+        tabs = {id: tab for id, tab in tabs.items() if tab != self._tabs.get(id)}
+        answers = answers or {}
+        if not tabs and not answers:
+            return Decision()
+        affected = [*tabs, *(id for run in answers for id in sorted(self._tabs_of[run]))]
+        before = {id: self._shown(id) for id in affected if id in self._tabs}
+        followed, unfollowed = self._merge(tabs, answers)
+        out = Decision(changes=self._store(Layout.of(tabs, answers)))
+        out.notices += [(run_topic(run), n.Followed(self.name, agents)) for run in followed]
+        out.notices += [(run_topic(run), n.Unfollowed(self.name)) for run in unfollowed]
+        for id in affected:
+            if id not in self._tabs:
+                out.events.append(e.TabClosed(id))
+            elif self._shown(id) != before.get(id):
+                out.events.append(e.TabChanged(self._shown(id)))
+        return out
 
-    def _run_of(self, tab: str) -> str | None:
-        """A tab's run, repairing the binding if a layout lost it."""
-        layout = self.layout
-        if not layout.bindings[tab] and (run := layout.last_runs.get(tab)):
-            layout.bindings[tab] = run
-            log.warning("tab_repaired", workspace=self.name, tab=tab, run=run)
-        return layout.bindings[tab]
+    def _merge(self, tabs: Tabs, answers: Answers) -> tuple[list[str], list[str]]:
+        """Take a change in, and give the runs that it starts and stops following."""
+        followed, left = [], []
+        for id, tab in tabs.items():
+            if old_run := self._tabs.get(id, Tab()).last_run:
+                self._tabs_of[old_run].remove(id)
+                left.append(old_run)
+            if tab is None:
+                del self._tabs[id]
+                continue
+            self._tabs[id] = tab
+            if run := tab.last_run:
+                if run not in self._tabs_of:
+                    self._tabs_of[run], self._answers[run] = set(), tab.read
+                    followed.append(run)
+                self._tabs_of[run].add(id)
+        self._answers.update(answers)
+        unfollowed = [run for run in dict.fromkeys(left) if not self._tabs_of[run]]
+        for run in unfollowed:
+            del self._tabs_of[run], self._answers[run]
+        return followed, unfollowed
 
-    def _tidy(self) -> Layout:
-        layout = self.layout
-        layout.last_runs = {tab: run for tab, run in layout.last_runs.items() if tab in layout.bindings}
-        layout.read = {tab: layout.read[tab] for tab in layout.last_runs}
-        layout.answers = {run: layout.answers[run] for run in layout.last_runs.values()}
-        return layout
+    def _store(self, change: Layout) -> list[Change]:
+        if not 0 < self._records < len(self._tabs):
+            return self._store_whole()
+        self._records += 1
+        return [Put(workspace_topic(self.name), numbered(LAYOUT, self._records), pack(change))]
 
-    def _tabs(self) -> dict[str, TabState]:
-        layout = self.layout
-        unread = {tab for tab, run in layout.last_runs.items() if layout.read[tab] != layout.answers[run]}
-        return {tab: TabState(tab, run, tab in unread) for tab, run in layout.bindings.items()}
+    def _store_whole(self) -> list[Change]:
+        topic = workspace_topic(self.name)
+        self._records = 1 if self._tabs else 0
+        if not self._tabs:
+            return [Erase.under(topic, LAYOUT), Erase.one(WORKSPACES, self.name)]
+        whole = pack(Layout.of(self._tabs, self._answers))
+        return [Erase.under(topic, LAYOUT), Put(topic, LAYOUT, whole), Put(WORKSPACES, self.name, b"")]
+
+    def _last_answer(self, tab: Tab) -> str | None:
+        return self._answers[tab.last_run] if tab.last_run else None
+
+    def _shown(self, id: str) -> TabState:
+        tab = self._tabs[id]
+        return TabState(id, tab.run, tab.read != self._last_answer(tab))

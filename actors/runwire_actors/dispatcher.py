@@ -78,7 +78,8 @@ class Dispatcher(LoopActor):
             case w.ListOffers():
                 reply = self.roster.offers()
             case w.WarmUp(RunInfo(space, run), agent):
-                member = self.roster.home_of((space, run, agent)) or self.roster.freest("agent", agent)
+                home = self.roster.home_of((space, run, agent))
+                member = home or self.roster.freest("agent", agent, space)
                 if member and self._make_home(member, space, run, agent):
                     self._push(member, message)
             case w.CoolDown(RunInfo(space, run)):
@@ -134,9 +135,10 @@ class Dispatcher(LoopActor):
             for name in list(self._on_offer):
                 if name not in self._queues or not any(self.roster.offering(*name)):
                     del self._on_offer[name]
-                elif member := self.roster.freest(*name):
+                elif found := self.roster.first_with_room(*name, self._queues[name].spaces()):
+                    space, member = found
                     self._on_offer[name] = self._on_offer.pop(name)
-                    ticket = self._tickets[self._queues[name].next()]
+                    ticket = self._tickets[self._queues[name].next(space)]
                     self._offer(ticket, self.roster.preferred(ticket.job) or member)
                     served = True
 
@@ -156,13 +158,13 @@ class Dispatcher(LoopActor):
     def _place(self, ticket: Ticket, member: Member, has_slot: bool) -> None:
         ticket.member, ticket.has_slot = member, has_slot
         member.jobs[ticket.job.id] = None
-        member.slots_taken[ticket.job.name] += has_slot
+        member.count_slots(ticket.job, has_slot)
 
     def _unplace(self, ticket: Ticket) -> None:
         job = ticket.job
         if member := ticket.member:
             del member.jobs[job.id]
-            member.slots_taken[job.name] -= ticket.has_slot
+            member.count_slots(job, -ticket.has_slot)
         if ticket.queued:
             queue = self._queues[job.kind, job.name]
             queue.remove(job.space, root_of(job.run), job.id)
@@ -186,7 +188,7 @@ class Dispatcher(LoopActor):
         member.hear(beat, peer, up)
         self._on_offer.update({("agent", name): None for name in member.agents})
         self._on_offer.update({("tool", name): None for name in member.tools})
-        self.roster.homes.update(dict.fromkeys(beat.warm, (member.id, up)))
+        self.roster.hear_homes(member, up)
         owed: list[w.Push] = []
         for hold in beat.holds:
             ticket = self._tickets.get(hold.job)

@@ -1,7 +1,7 @@
 """The workers that the dispatcher knows, what each offers, and how full it is."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from runwire_actors.rules.notices import JobChanged
 from runwire_protocol.work import AgentOffer, Heartbeat, Kind, Offers, ToolSpec
@@ -23,19 +23,29 @@ class Member:
         self.jobs: dict[str, None] = {}
         """Those that it holds, or has been offered."""
         self.slots_taken: Counter[str] = Counter()
+        """By agent."""
+        self._slots_by_space: Counter[str] = Counter()
 
     def hear(self, beat: Heartbeat, peer: bytes, up: float) -> None:
-        self.beat, self.peer, self.heard_at = beat, peer, up
+        self.beat, self.heard_at = beat, up
+        if not beat.blocked:
+            self.peer = peer
         self.agents = {agent.name: agent for agent in beat.agents}
         self.tools = {tool.name: tool for tool in beat.tools}
 
     def offers(self, kind: Kind, name: str) -> bool:
         return not self.beat.draining and name in (self.agents if kind == "agent" else self.tools)
 
-    def free_slots(self, agent: str) -> int:
-        return min(
-            self.beat.slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent]
-        )
+    def count_slots(self, job: JobChanged, change: int) -> None:
+        for counts, key in ((self.slots_taken, job.name), (self._slots_by_space, job.space)):
+            counts[key] += change
+            if not counts[key]:
+                del counts[key]
+
+    def free_slots(self, agent: str, space: str | None = None) -> int:
+        """The spares count unless `space` has a turn running here."""
+        slots = self.beat.slots + (0 if space in self._slots_by_space else self.beat.spare_slots)
+        return min(slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent])
 
 
 class Roster:
@@ -61,33 +71,56 @@ class Roster:
     def offering(self, kind: Kind, name: str) -> Iterator[Member]:
         return (member for member in self.members.values() if member.offers(kind, name))
 
-    def freest(self, kind: Kind, name: str) -> Member | None:
-        """Calls take no slot, or a turn and the tool that it waits for could starve each other."""
+    def freest(self, kind: Kind, name: str, space: str | None = None) -> Member | None:
+        """The worker with the most room for a job of `space`, or of a space that has nothing running.
+
+        Calls take no slot, or a turn and the tool that it waits for could starve each other.
+        """
+        able = [member for member in self.offering(kind, name) if not member.beat.blocked]
         if kind == "tool":
-            return min(self.offering(kind, name), key=lambda member: len(member.jobs), default=None)
-        free = [member for member in self.offering(kind, name) if member.free_slots(name) > 0]
-        return max(free, key=lambda each: (name not in each.beat.full, each.free_slots(name)), default=None)
+            return min(able, key=lambda member: len(member.jobs), default=None)
+        return max(
+            (member for member in able if member.free_slots(name, space) > 0),
+            key=lambda each: (name not in each.beat.full, each.free_slots(name) - each.beat.spare_slots),
+            default=None,
+        )
+
+    def first_with_room(self, kind: Kind, name: str, spaces: Iterable[str]) -> tuple[str, Member] | None:
+        """The first of `spaces` for which a worker has room. Each one passed over has a turn running."""
+        if self.freest(kind, name):
+            for space in spaces:
+                if member := self.freest(kind, name, space):
+                    return space, member
+        return None
 
     def has_better(self, member: Member, job: JobChanged) -> bool:
         """Whether a job that was offered to `member` should be offered anew."""
         if self.preferred(job) is member:
             return False
         if job.kind == "agent" and job.name in member.beat.full:
-            freest = self.freest(job.kind, job.name)
+            freest = self.freest(job.kind, job.name, job.space)
             if freest and job.name not in freest.beat.full:
                 return True
-        return not member.offers(job.kind, job.name)
+        return member.beat.blocked or not member.offers(job.kind, job.name)
 
     def home_of(self, home: Home) -> Member | None:
         member = self.members.get(self.homes[home][0]) if home in self.homes else None
-        return member if member and member.offers("agent", home[2]) else None
+        return member if member and member.offers("agent", home[2]) and not member.beat.blocked else None
+
+    def hear_homes(self, member: Member, up: float) -> None:
+        """A run that has moved keeps its new home, even while its old worker still has a resource open."""
+        for home in member.beat.warm:
+            if self.home_of(home) in (None, member):
+                self.homes[home] = member.id, up
 
     def preferred(self, job: JobChanged) -> Member | None:
         """The worker that has a turn's resource open, or a call's turn, even if it is full or draining."""
         if job.kind == "agent":
             return self.home_of((job.space, job.run, job.name))
         member = self.members.get(job.near or "")
-        return member if member and job.name in member.tools else None
+        if member is None or job.name not in member.tools:
+            return None
+        return None if member.beat.blocked and self.freest("tool", job.name) else member
 
     def offers(self) -> Offers:
         members = self.members.values()

@@ -1,6 +1,7 @@
 """A queue that serves spaces, then trees, in rotation."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 
 
 class Rotation:
@@ -23,9 +24,13 @@ class Rotation:
         if not trees:
             del self._spaces[space]
 
-    def next(self) -> str:
-        """The id whose turn it is. It stays in the queue, and its tree and space go to the back."""
-        space, trees = next(iter(self._spaces.items()))
+    def spaces(self) -> Iterator[str]:
+        """The spaces that wait, in the order in which they are to be served."""
+        return iter(self._spaces)
+
+    def next(self, space: str) -> str:
+        """The id whose turn it is in `space`. It stays queued, and its tree and space go to the back."""
+        trees = self._spaces[space]
         tree, ids = next(iter(trees.items()))
         self._spaces.move_to_end(space)
         trees.move_to_end(tree)

@@ -124,6 +124,10 @@ class Heartbeat(Request[Owed], frozen=True):
     draining: bool = False
     full: tuple[Id, ...] = ()
     """The agents that have no free slot. A node counts only the slots that its own jobs take."""
+    spare_slots: Annotated[int, Meta(ge=0, le=2**30)] = 0
+    """Beyond `slots`, one each for spaces that have no turn running on this worker."""
+    blocked: bool = False
+    """Its event loop is blocked, so this comes on another connection, and it can start nothing."""
 
 
 class Offers(Value, frozen=True):

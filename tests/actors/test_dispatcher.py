@@ -143,6 +143,34 @@ async def test_an_offer_that_a_worker_will_not_take_goes_to_another(desk, leave)
     assert desk.offers == [("first", "1"), ("second", "1")]
 
 
+async def test_a_spare_slot_goes_to_a_space_that_has_no_turn_running(desk):
+    desk.beat(spare_slots=2)
+    for id in ("a1", "a2", "b1", "b2", "c1", "d1"):
+        desk.job(id, space=id[0])
+    assert [id for _, id in desk.offers] == ["a1", "b1", "c1"]
+
+
+@pytest.mark.parametrize("name", ["a", "t"], ids=["turn", "call"])
+async def test_what_was_offered_to_a_worker_that_is_blocked_goes_to_another(desk, name):
+    desk.beat("first", slots=9, warm=(("s", "1", "a"),))
+    desk.job("1", name, near="first")
+    desk.beat("second", slots=2)
+    desk.beat("first", slots=9, warm=(("s", "1", "a"),), blocked=True)
+    desk.job("2", name, near="first")
+    assert desk.offers == [("first", "1"), ("second", "1"), ("second", "2")]
+
+
+async def test_turns_wait_for_the_only_worker_while_it_is_blocked(desk):
+    desk.beat(blocked=True)
+    desk.job("1")
+    for _ in range(10):
+        desk.wait(5)
+        desk.beat(blocked=True)
+    assert (desk.offers, desk.expired) == ([], [])
+    desk.beat()
+    assert desk.offers == [("w", "1")]
+
+
 async def test_a_turn_that_no_worker_offers_expires_when_why_says(desk):
     desk.job("1")
     desk.wait(29)

@@ -9,4 +9,4 @@ async def test_turns_that_nobody_offers_add_nothing_to_the_cost_of_dispatching_o
         desk.job(f"stray{number}", f"misspelt{number}")
     monkeypatch.setattr(Roster, "freest", lambda *given: searches.append(given[1:]) or freest(*given))
     desk.job("wanted")
-    assert (desk.offers, searches) == ([("w", "wanted")], [("agent", "a")])
+    assert (desk.offers, searches) == ([("w", "wanted")], [("agent", "a"), ("agent", "a", "s")])

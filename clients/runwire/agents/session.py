@@ -13,7 +13,7 @@ from runwire.agents.agent import Agent
 from runwire.agents.job import Job
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
-from runwire.agents.slots import Slot
+from runwire.agents.slots import Slot, Slots
 from runwire.agents.tools import Tool
 from runwire.connection import ANY_NODE, Connection
 from runwire.data_folder import DataFolder
@@ -33,7 +33,7 @@ class Session:
         url: str | DataFolder,
         agents: Mapping[str, Agent],
         tools: Mapping[str, Tool],
-        slots: int,
+        slots: Slots,
         resources: Resources,
     ) -> None:
         self.id = new_worker_id()
@@ -44,7 +44,6 @@ class Session:
         self._connection = Connection(url, timeout_s=10)
         self._connection.on_push = self._on_push
         self._threads = ThreadPoolExecutor(TOOL_THREADS, thread_name_prefix="runwire-tool")
-        self._pools = {"": asyncio.Semaphore(slots)}
         self._jobs: dict[str, Job] = {}
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._no_jobs, self._drained = asyncio.Event(), asyncio.Event()
@@ -126,13 +125,14 @@ class Session:
         beat = w.Heartbeat(
             self.id,
             self._beats,
-            self._slots,
+            self._slots.slots,
             tuple(agent.offer for agent in self._agents.values()),
             () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
             (),
             self._resources.homes,
             self._draining,
-            tuple(name for name in self._agents if not self._slot(name).free),
+            tuple(name for name in self._agents if not self._slots.has_room(name)),
+            self._slots.spares,
         )
         for flight in self._unanswered.values():
             self._connection.abandon(flight)
@@ -219,7 +219,7 @@ class Session:
         agent = self._agents[job.offer.name]
         names = self._tools if agent.tools is None else agent.tools
         tools = {name: self._tools[name].spec if name in self._tools else None for name in names}
-        job.slot = self._slot(job.offer.name)
+        job.slot = Slot(self._slots, job.offer.name, job.offer.space)
         # Until it is claimed, a turn can go to a freer worker. One with a resource must not wait for that
         # with a slot in hand, which the turn that has the resource may need.
         if not agent.resource:
@@ -230,11 +230,6 @@ class Session:
                 return
         await job.claim(self.id, replace(agent.traits, tools=tuple(tools)))
         await agent.serve(job, tools, self._resources)
-
-    def _slot(self, agent: str) -> Slot:
-        if agent not in self._pools:
-            self._pools[agent] = asyncio.Semaphore(self._agents[agent].offer.slots)
-        return Slot(self._pools[agent], self._pools[""])
 
     async def _do_call(self, job: Job) -> None:
         tool = self._tools[job.offer.name]

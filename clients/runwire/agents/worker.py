@@ -10,6 +10,7 @@ from runwire.addresses import DEFAULT_URL
 from runwire.agents.agent import Agent
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.session import Session
+from runwire.agents.slots import Slots
 from runwire.agents.tools import Approval, Tool
 from runwire.data_folder import url_or_folder
 from runwire_protocol import wire
@@ -22,15 +23,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Worker:
     """Offers agents and tools to every space of a broker.
 
-    At most `slots` turns run at once; one that waits for tools, a person or a child takes none. A
+    At most `slots` turns run at once; one that waits for tools, a person or a child takes none. Beyond
+    those, `spare_slots` (a tenth of `slots`) go one each to spaces that have no turn running here. A
     `resource=` is closed after `resource_idle_s` without a turn, or when a cancelled turn has not let go of
     it within `resource_release_s`.
     """
 
     def __init__(
-        self, *, slots: int = 100, resource_idle_s: float = 300, resource_release_s: float = 5
+        self,
+        *,
+        slots: int = 100,
+        spare_slots: int | None = None,
+        resource_idle_s: float = 300,
+        resource_release_s: float = 5,
     ) -> None:
         self._slots = wire.checked(w.AgentOffer("worker", slots)).slots
+        spares = self._slots // 10 if spare_slots is None else spare_slots
+        self._spares = wire.checked(w.Heartbeat("worker", 0, 1, spare_slots=spares)).spare_slots
         self._resource_times = resource_idle_s, resource_release_s
         self._agents: dict[str, Agent] = {}
         self._tools: dict[str, Tool] = {}
@@ -84,7 +93,7 @@ class Worker:
         def register(function: F) -> F:
             if inspect.isfunction(function) and inspect.isgeneratorfunction(function):
                 raise TypeError(f"The agent {function.__name__} must be an `async def`")
-            own_slots = self._slots if slots is None else slots
+            own_slots = self._slots + self._spares if slots is None else slots
             offer = wire.checked(w.AgentOffer(name or function.__name__, own_slots, resource is not None))
             listed = [tools] if isinstance(tools, str) else tools or ()
             names = tuple(tool if isinstance(tool, str) else self._name_of(tool) for tool in listed)
@@ -142,7 +151,8 @@ class Worker:
     async def serve(self, url: str = DEFAULT_URL, *, data: str | os.PathLike[str] | None = None) -> None:
         """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes."""
         broker = url_or_folder(url, data)
-        session = Session(broker, self._agents, self._tools, self._slots, Resources(*self._resource_times))
+        slots = Slots(self._slots, self._spares, lambda agent: self._agents[agent].offer.slots)
+        session = Session(broker, self._agents, self._tools, slots, Resources(*self._resource_times))
         self._sessions.append(session)
         try:
             await session.serve()

@@ -2,10 +2,13 @@
 
 import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 
 import runwire
+from runwire_broker.gateway import tokens
+from runwire_broker.gateway.front_ends import relay
 from runwire_protocol.commands import Earlier, SendMessage
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.puppet import texts
@@ -46,13 +49,44 @@ async def test_bad_input_is_refused_and_makes_no_run(web, client, post):
 
 
 @keyed
-async def test_a_send_keeps_to_its_tokens_space_agents_and_time(web, client, post):
+async def test_a_send_keeps_to_its_tokens_space_agents_and_time(web, client, post, monkeypatch):
+    monkeypatch.setattr(relay, "GRACE_S", 0)
     chat = await client.create_run("chat", agents=["helper"])
     assert refused(await web.request(**post(agent="other"))) == (404, "not_found")
     assert refused(await web.request(**post(), headers=bearer(token("eve", agents=["other"]))))[0] == 403
     response = await web.request(**post(), headers=bearer(token("eve", exp=int(time.time()) + 2)))
     assert "The token has expired" in response.text
     assert (texts(await chat.state()), texts(await client.space("eve").run("chat").state())) == ([], ["Hi"])
+
+
+@keyed
+@pytest.mark.parametrize("then", ["nothing", "regenerate", "edit"])
+async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
+    web, client, stage, post, then, monkeypatch
+):
+    async with web.stream(**post()) as response:
+        played, lines = await stage.turn("Hi"), response.aiter_lines()
+        await played.write("Before")
+        await anext(line async for line in lines if "Before" in line)
+        monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: time.time() + 700))
+        if then == "regenerate":
+            await client.run("chat").regenerate()
+        elif then == "edit":
+            await client.run("chat").send("After", replaces="m")
+        if then != "nothing":
+            played = await stage.turn("After" if then == "edit" else "Hi")
+        await played.finish("After")
+        rest = str([line async for line in lines])
+    assert ("After" in rest, "has expired" in rest) == (then == "nothing", then != "nothing")
+
+
+@keyed
+async def test_a_post_that_is_repeated_with_other_claims_starts_no_second_turn(web, stage, post):
+    async with web.stream(**post(), headers=bearer(token(sid=1))) as first:
+        await (await stage.turn("Hi")).finish("Once")
+        await first.aread()
+    async with web.stream(**post(), headers=bearer(token(sid=2))) as again:
+        assert "Once" in await anext(line async for line in again.aiter_lines() if "Once" in line)
 
 
 def conversation(post, *ids):

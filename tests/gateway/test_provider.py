@@ -49,12 +49,19 @@ async def settings(settings, provider):
         yield {**settings, "jwks_url": url, "jwt_audience": "us", "jwt_issuer": "them"}
 
 
+@pytest.fixture(autouse=True)
+def short_cooldown(monkeypatch):
+    monkeypatch.setattr(timings, "COOLDOWN_S", timings.COOLDOWN_S / 20)
+
+
 @pytest.fixture
 def refreshing_often(monkeypatch):
     monkeypatch.setattr(timings, "REFRESH_S", 0.01)
 
 
-async def test_only_what_the_provider_made_for_us_is_good_and_its_keys_are_fetched_once(web, provider):
+async def test_only_what_the_provider_made_for_us_is_good_and_only_an_unknown_key_causes_a_fetch(
+    web, provider
+):
     assert (await web.get("/v1/runs", headers=provider.headers())).is_success
     for wrong in (
         {"kid": "unknown"},
@@ -72,7 +79,25 @@ async def test_only_what_the_provider_made_for_us_is_good_and_its_keys_are_fetch
     ):
         assert refused(await web.get("/v1/runs", headers=provider.headers(**wrong)))[0] == 401, wrong
     assert refused(await web.get("/v1/runs", headers=bearer("garbage"))) == (401, "unauthorized")
-    assert provider.fetches == 1
+    assert provider.fetches == 2
+
+
+async def test_a_rotated_key_works_at_once_even_after_a_made_up_one(web, provider):
+    assert (await web.get("/v1/runs", headers=provider.headers())).is_success
+    assert refused(await web.get("/v1/runs", headers=provider.headers(kid="made-up")))[0] == 401
+    provider.reply = provider.reply.replace('"one"', '"two"')
+    assert (await web.get("/v1/runs", headers=provider.headers(kid="two"))).is_success
+
+
+@pytest.mark.parametrize("status", [401, 503])
+async def test_made_up_keys_cause_few_fetches_from_a_provider_that_is_up_or_down(
+    web, provider, status, monkeypatch
+):
+    monkeypatch.setattr(timings, "WINDOW_S", 3600)
+    provider.reply = provider.reply if status == 401 else ""
+    for kid in range(30):
+        assert refused(await web.get("/v1/runs", headers=provider.headers(kid=str(kid))))[0] == status
+    assert provider.fetches == timings.MAX_FETCHES
 
 
 @pytest.mark.parametrize(

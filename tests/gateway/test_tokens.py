@@ -22,7 +22,7 @@ from tests.support.gateway import (
 
 def signed(**claims):
     """PyJWT's `encode` would refuse some of these."""
-    return jwt.api_jws.encode(json.dumps({"exp": 2**40, **claims}).encode(), SECRET)
+    return jwt.api_jws.encode(json.dumps({"exp": 2**33, **claims}).encode(), SECRET)
 
 
 BAD = {
@@ -31,6 +31,8 @@ BAD = {
     "other key": token(key="x" * 64),
     "alg none": jwt.encode({"sub": "ann"}, None, "none"),
     "expired": signed(sub="ann", exp=1),
+    "just expired": signed(sub="ann", exp=int(time.time())),
+    "in milliseconds": signed(sub="ann", exp=int(time.time() * 1000)),
     "not yet valid": signed(sub="ann", nbf=2**40),
     "someone's audience": signed(sub="ann", aud="elsewhere"),
     "nobody": signed(),
@@ -60,6 +62,25 @@ async def test_a_bad_token_is_refused_on_both_transports(web, http):
             assert (await ws.ask("auth", token=bad))["error"]["code"] == "unauthorized"
             await ws.connection.wait_closed()
             assert ws.connection.close_code == 1008
+
+
+@keyed
+async def test_an_issuers_clock_may_be_a_minute_ahead(web):
+    for ahead_s, status in ((2, 200), (59, 200), (600, 401)):
+        now = int(time.time()) + ahead_s
+        assert (await web.get("/v1/runs", headers=bearer(token(iat=now, nbf=now)))).status_code == status
+
+
+@pytest.mark.settings(allowed_origins=["https://app.test"], allowed_headers=["X-Tenant"])
+async def test_a_preflight_may_name_tracing_headers_and_allowed_headers(web):
+    asking = {"origin": "https://app.test", "access-control-request-method": "POST"}
+    for names, status in [
+        ("sentry-trace,baggage,traceparent,tracestate", 200),
+        ("x-tenant", 200),
+        ("x", 400),
+    ]:
+        response = await web.options("/v1/runs", headers={**asking, "access-control-request-headers": names})
+        assert response.status_code == status
 
 
 @keyed

@@ -6,8 +6,6 @@ from typing import Any, Self
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
-from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
@@ -20,7 +18,7 @@ from runwire.data_folder import DataFolder
 from runwire_broker.gateway import openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
-from runwire_broker.gateway.origins import check_origin
+from runwire_broker.gateway.origins import check_origin, cors
 from runwire_broker.gateway.probes import Probes
 from runwire_broker.gateway.replies import refusal, reply
 from runwire_broker.gateway.routing import Endpoint
@@ -42,15 +40,9 @@ class Gateway:
         self._url, self._settings = url, load(settings, {})
         self._backend: Backend | None = None
         self._probes = Probes()
-        cors = Middleware(
-            CORSMiddleware,
-            allow_origins=self._settings.allowed_origins,
-            allow_methods=["*"],
-            allow_headers=["authorization", "content-type", "idempotency-key", "last-event-id"],
-        )
         self._app = Starlette(
             routes=[*self._routes(), *pages.routes()],
-            middleware=[cors] if self._settings.allowed_origins else [],
+            middleware=[cors(self._settings)] if self._settings.allowed_origins else [],
             exception_handlers={RunwireError: _refuse, HTTPException: _refuse, Exception: _refuse},
             lifespan=self._lifespan,
         )

@@ -3,13 +3,29 @@
 import re
 from collections.abc import Iterator
 
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 
 from runwire import RunwireError
 from runwire.addresses import host_of, is_loopback
 from runwire_broker.settings import Settings
 
+OWN_HEADERS = ("authorization", "content-type", "idempotency-key", "last-event-id")
+TRACING_HEADERS = ("baggage", "sentry-trace", "traceparent", "tracestate")
+"""Monitoring libraries add these to every request of a page."""
+
 _NAMES_HOSTS = re.compile(r"host|x-real-ip|x-forwarded-(?!(?:proto|scheme|ssl|port|prefix|uri|method)$).*")
+
+
+def cors(settings: Settings) -> Middleware:
+    """What answers the preflights of pages in `allowed_origins`, and lets them read replies."""
+    return Middleware(
+        CORSMiddleware,
+        allow_origins=settings.allowed_origins,
+        allow_methods=["*"],
+        allow_headers=[*OWN_HEADERS, *TRACING_HEADERS, *settings.allowed_headers],
+    )
 
 
 def check_origin(request: HTTPConnection, settings: Settings) -> None:

@@ -20,6 +20,10 @@ from runwire_protocol import wire
 from runwire_protocol.ids import Id, Label, Space
 
 LASTS_S = 24 * 3600
+LEEWAY_S = 60
+"""How far an issuer's clock may be ahead of the gateway's."""
+LATEST_EXP_S = 10**11
+"""In seconds that is the year 5138, and in milliseconds 1973."""
 METRICS_SPACE = "runwire:metrics"
 
 _SECRET = ["HS256", "HS384", "HS512"]
@@ -35,8 +39,12 @@ class Identity(msgspec.Struct, frozen=True):
     claims: Any = None
     expires_at: float = math.inf
 
+    @property
+    def has_expired(self) -> bool:
+        return time.time() >= self.expires_at
+
     def check_expiry(self) -> None:
-        if time.time() >= self.expires_at:
+        if self.has_expired:
             raise expired()
 
 
@@ -98,12 +106,16 @@ class Issuer:
             _PUBLIC_KEY if public_key else _SECRET,
             audience=self.audience or None,
             issuer=self.name or None,
-            options={"require": ["exp"], "verify_iat": False},  # the issuer's clock may be ahead
+            leeway=LEEWAY_S,
+            options={"require": ["exp"], "verify_iat": False},
         )
-        return self._identity(claims)
+        identity = self._identity(claims)
+        if identity.has_expired:  # PyJWT applies the leeway to `exp` too
+            raise jwt.ExpiredSignatureError
+        return identity
 
     def _identity(self, claims: dict[str, Any]) -> Identity:
-        """A send that is retried with a renewed token is the same send, so `claims` lacks what differs."""
+        """Its `claims` lack those that differ in every token, so that a renewed token has the same."""
         claim = self.space_claim or ("space" if "space" in claims else "sub")
         if claim not in claims:
             raise RunwireError("invalid", f"It has no `{claim}` claim to name its space.")
@@ -112,6 +124,8 @@ class Issuer:
         identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
         if identity.space != space:  # mending would make one space of several
             raise RunwireError("invalid", "The space is not valid Unicode.")
+        if identity.expires_at > LATEST_EXP_S:
+            raise RunwireError("invalid", "Its `exp` seems to be in milliseconds. It must be in seconds.")
         # Users often choose their own names.
         if claim == "sub" and (space == "default" or space.startswith("runwire:")):
             raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")

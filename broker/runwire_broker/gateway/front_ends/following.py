@@ -14,6 +14,7 @@ from typing import NamedTuple
 from runwire import Message, Part, Question, Reasoning, Run, RunState, Step, Text, TextAppended, ToolCall
 from runwire.pieces import Piece, Progress, fetch, lacking_prose
 from runwire_broker.gateway.front_ends.transcript import backwards
+from runwire_broker.gateway.tokens import expired
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
@@ -56,6 +57,7 @@ async def follow(visit: Visit, run: Run, prompt_id: str) -> AsyncGenerator[Updat
     try:
         opening = follower.doubt()  # a shared view may not show the send yet
         inbox.on_step(None, 0)
+        generation = None
         while True:
             deltas = await inbox.take()
             if follower.error:
@@ -64,6 +66,11 @@ async def follow(visit: Visit, run: Run, prompt_id: str) -> AsyncGenerator[Updat
                 update = cursor.extend(deltas)
             else:
                 update = await cursor.compare(follower.state) if follower.has_cleared(opening) else None
+            if update and update.state and cursor.has_begun:
+                if generation is None or not visit.identity.has_expired:
+                    generation = update.state.generation
+                elif generation != update.state.generation and (update.retracted or not update.ending):
+                    raise expired()  # the answer that it was good for has been replaced
             if update:
                 yield update
                 if update.ending:
@@ -110,6 +117,8 @@ class _Cursor:
         self._rounds: dict[str, set[str]] = {}
         """For each call that is out, the calls of its round."""
         self._answered = False
+        self.has_begun = False
+        """Whether the user's message has left the queue."""
 
     def extend(self, deltas: list[TextAppended]) -> Update | None:
         if not (progress := self._open):
@@ -126,6 +135,7 @@ class _Cursor:
         after = self._after
         if any(entry.id == after for entry in state.pending):
             return Update([], state, after, ending=Ending("stopped", "held")) if state.held else None
+        self.has_begun = True
         later = await fetch(partial(self._later, state))
         if later is None:
             return Update([], state, after, retracted=True, ending=SUPERSEDED)

@@ -18,6 +18,8 @@ from runwire_broker.gateway.visits import Visit
 from runwire_protocol.errors import Ending
 
 KEEP_ALIVE_S = 10.0
+GRACE_S = 3600
+"""How long an answer goes on after its token has expired. These clients cannot renew one in a stream."""
 
 Chunk = dict[str, Any]
 Chunks = AsyncGenerator[list[Chunk], None]
@@ -69,13 +71,12 @@ class Relay(EventStream):
     async def _pour(self, send: Send) -> bool:
         async with aclosing(self._chunks):
             async for chunks in self._chunks:
-                self._visit.identity.check_expiry()
                 if chunks:
                     await send({"type": "http.response.body", "body": _events(chunks), "more_body": True})
         return True
 
     async def _expiry(self) -> None:
-        left_s = self._visit.identity.expires_at - time.time()
+        left_s = self._visit.identity.expires_at + GRACE_S - time.time()
         await (asyncio.sleep(left_s) if math.isfinite(left_s) else asyncio.Future())
         raise expired()
 

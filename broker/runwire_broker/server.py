@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Raw
+from msgspec import Meta, Raw
 from msgspec.structs import replace
 
 from runwire_actors.mail import Mail
@@ -28,11 +28,13 @@ from runwire_protocol.commands import (
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
 from runwire_protocol.limits import Limits
+from runwire_protocol.request_sizes import check_request
 from runwire_protocol.status import Status
 from runwire_protocol.values import check_json
 from runwire_protocol.work import Heartbeat, Operate, Push
 
-_ENVELOPES = list[wire.Envelope]
+_ENVELOPES = Annotated[list[wire.Envelope], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
+"""A frame of many more requests than are allowed is not even decoded."""
 _NOTHING = Raw(wire.pack(None))
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
@@ -139,11 +141,15 @@ class Server:
         peer, number = self._peer(identity), envelope.number
         if number in peer.requests:
             return  # sent again while its first copy is still being answered
-        if len(peer.requests) >= wire.MAX_IN_FLIGHT or peer.request_bytes > self._limits.frame_bytes:
+        is_large = len(envelope.request) > self._limits.inline_bytes  # a gateway's others go on meanwhile
+        if len(peer.requests) >= wire.MAX_IN_FLIGHT or (
+            is_large and peer.request_bytes > self._limits.frame_bytes
+        ):
             peer.flooding = len(peer.requests) >= wire.MAX_IN_FLIGHT
             self.counts["overloaded"] += 1
             self._reply(identity, number, _OVERLOADED)
             return
+        check_request(envelope.request, self._limits)
         space, request = _space(envelope.space), wire.decode(envelope.request, wire.AnyRequest)
         if (answer := self._answer_at_once(space, request)) is not None:
             self._reply(identity, number, answer)

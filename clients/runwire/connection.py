@@ -14,12 +14,12 @@ from runwire.data_folder import DataFolder
 from runwire.keys import Keys
 from runwire.line import Flight, Line
 from runwire.local_key import keys_of
+from runwire.outages import log_outages
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB, Limits
-from runwire_protocol.logs import log
 from runwire_protocol.partitions import Map
 from runwire_protocol.work import Push
 
@@ -56,17 +56,23 @@ class Connection:
         self._contact = self.lines[self._given[0]]
         self._asking: Flight | None = None
         self._ask_at = 0.0
+        self._outage_log: asyncio.Task[None] | None = None
         self._numbers = count(1)
         self._order: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._timer = self.loop.call_later(TICK_S, self._tick)
 
     async def greet(self, *, patient: bool = False) -> None:
+        """Learn the map and the limits. A `patient` caller never hears of an outage, so those are logged."""
+        if patient and not self._outage_log:
+            self._outage_log = self.loop.create_task(log_outages(self))
         self._ask_for_map()  # first, so that its reply comes no later
         self.limits = await self.request(ANY_NODE, GetLimits(), patient=patient)
 
     def close(self) -> None:
         self.closed = True
         self._timer.cancel()
+        if self._outage_log:
+            self._outage_log.cancel()
         for line in self.lines.values():
             line.close()
             for flight in line.flights:
@@ -111,7 +117,6 @@ class Connection:
             )
             silence = f"No broker answered at {where or self.url} within {self.timeout_s:g} s."
             if self._for_others:
-                log.warning("broker_not_answering", url=where or self.url)
                 return RunwireError("unreachable", "The gateway cannot reach its broker. Try again.")
             return RunwireError("unreachable", f"{silence} {advice}")
         if flight.refusal.code == "moved":

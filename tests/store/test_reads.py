@@ -2,10 +2,12 @@
 
 import asyncio
 
+import psycopg
 import pytest
 
 from runwire_actors.storage import StoreError
 from runwire_broker.store.postgres import reads
+from tests.support.frames import eventually
 
 pytestmark = pytest.mark.needs("postgres")
 
@@ -42,8 +44,12 @@ async def test_a_read_that_is_cancelled_costs_the_others_nothing(store):
 
 async def test_all_that_wait_fail_with_the_connection_and_the_next_read_makes_a_new_one(store, place):
     ((process,),) = await store._reader.run("SELECT pg_backend_pid()")
-    assert place.sql(f"SELECT pg_terminate_backend({process}, 60000)") == [(True,)]
-    failures = await asyncio.gather(*ask(store, *["busy"] * 5), return_exceptions=True)
+    with psycopg.connect(place.url) as blocker:
+        blocker.execute("LOCK runwire.records")
+        asked = ask(store, *["busy"] * 5)
+        await eventually(lambda: place.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert place.sql(f"SELECT pg_terminate_backend({process}, 60000)") == [(True,)]
+    failures = await asyncio.gather(*asked, return_exceptions=True)
     assert {*map(type, failures)} == {StoreError}
     assert await store.get("quiet", "o", "k") == b"quiet"
 

@@ -125,7 +125,10 @@ async def test_a_commit_that_fails_changes_nothing_and_the_next_one_works(place)
 
 
 @pytest.mark.needs("postgres")
-@pytest.mark.parametrize(("given", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [("off", "on"), ("local", "on"), ("remote_write", "on"), ("remote_apply", "remote_apply")],
+)
 async def test_every_commit_is_synced_whatever_the_server_s_default(new_place, given, used):
     place = new_place("postgres")
     place.sql(f"ALTER DATABASE postgres SET synchronous_commit = {given}")

@@ -24,6 +24,8 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 
+OLDEST_SQLITE = (3, 32)
+"""Older ones allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
 KEPT_LOG_BYTES = 64 * MIB
 """The log grows for as long as a backup reads, and is cut back to this afterwards."""
@@ -60,6 +62,7 @@ _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA 
 class SqliteStore:
     def __init__(self, folder: Path, holder: Holder | None = None) -> None:
         """A broker gives `holder`, by which clients find it. A restore has none."""
+        _check_version()
         self._folder = folder
         with ExitStack() as opening:
             try:
@@ -206,6 +209,16 @@ def existing(folder: Path) -> Path:
     if not os.path.exists(folder / "runwire.db"):
         raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
     return folder
+
+
+def _check_version() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed, found = (".".join(map(str, each)) for each in (OLDEST_SQLITE, sqlite3.sqlite_version_info))
+        raise RunwireError(
+            "store_unavailable",
+            f"runwire needs SQLite {needed} or newer, and this Python has {found}. "
+            "Use a Python with a newer one, or give --store for PostgreSQL.",
+        )
 
 
 def _make_private(folder: Path) -> None:

@@ -22,7 +22,7 @@ _MARK = marking_restored("runwire.records", "''::bytea", "partition")
 async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
     """It is one statement, so it sees one moment. No commit waits for it."""
     try:
-        async with await connect(url, name="runwire-backup") as connection:
+        async with await connect(url, name="runwire-backup", writes=False) as connection:
             if not (format := await schema.format_of(connection)):
                 raise refusal("holds no store of runwire's. Check --store")
             if format < schema.FORMAT:

@@ -1,5 +1,6 @@
 """The tables, their format, and the way from one format to the next."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -58,7 +59,8 @@ BEGIN
     ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at;
 END $$;
 """,
-    "",
+    # A table that is published for logical replication cannot be updated without a key.
+    "ALTER TABLE runwire.meta ADD PRIMARY KEY (partitions);",
 ]
 """The changes to the tables, one for each format. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)
@@ -68,6 +70,8 @@ RECORDS_AT_ONCE = 1000
 _LOCK = int.from_bytes(b"runwire")
 IDLE_MS = 10_000
 """How long a process that is paused or cut off with that lock in hand keeps all nodes from starting."""
+QUIET_WAIT_S = 1.0
+"""A longer wait for that lock is logged. Nodes that start together wait less for one another."""
 
 
 @asynccontextmanager
@@ -76,11 +80,22 @@ async def prepared(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConn
     try:
         async with await connect(url) as connection, connection.transaction():
             await connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_MS}")
-            await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+            await _lock(connection)
             await _migrate(connection, await _check(connection, partitions), partitions)
             yield connection
     except psycopg.Error as error:
         raise refusal(f"cannot be opened ({cause_of(error)}). Mend that, or check --store") from None
+
+
+async def _lock(connection: psycopg.AsyncConnection[Any]) -> None:
+    reason = "A restore or an upgrade holds the database's lock. This goes on when that has ended."
+    notice = asyncio.get_running_loop().call_later(
+        QUIET_WAIT_S, lambda: log.warning("waiting_for_store_lock", reason=reason)
+    )
+    try:
+        await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+    finally:
+        notice.cancel()
 
 
 async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> int:

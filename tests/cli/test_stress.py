@@ -27,15 +27,17 @@ from runwire.connection import COMMAND_ID, Connection
 from runwire_cli.stress import figures
 from runwire_cli.stress import stage as stages
 from runwire_cli.stress.connection import Insistent
-from runwire_cli.stress.judge import UNKNOWN_TOOL, Evidence, Judge
+from runwire_cli.stress.greedy import Greedy
+from runwire_cli.stress.judge import APPROVED, UNKNOWN_TOOL, Evidence, Judge
 from runwire_cli.stress.marks import Mark
-from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
+from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, OVERLOADS, Options
 from runwire_cli.stress.plan import BACKGROUND, EDIT, Plan, branches
 from runwire_cli.stress.report import report, show
+from runwire_cli.stress.timeline import Period, Timeline
 from runwire_protocol.commands import Stop
 from tests.support.postgres import cluster
 
-SMALL = ("--runs", 4, "--children", 40, "--workers", 1, "--viewers", 1, "--seed", 1)
+SMALL = ("--runs", 4, "--children", 40, "--workers", 1, "--viewers", 1, "--seed", 1, "--max-wait-s", 0)
 on_linux = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
 
 
@@ -53,6 +55,9 @@ async def test_the_promises_hold_under_every_fault(start, tmp_path):
     assert found["entries"]["broker"]["promoted"]
     assert found["entries"]["viewer 1"]["promoted"]
     assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())
+    assert found["counts"]["quiet conversations judged"]
+    assert found["quiet_latency_ms"]["send to first delta"]["count"]
+    assert sorted(found["peak_mib"]) == ["broker", "viewer 1", "worker 1", "worker 2"]
     assert not list(tmp_path.iterdir())
 
 
@@ -65,7 +70,7 @@ async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, clie
     found = json.loads(out)
     assert (code, err, found["faults"]) == (0, "", {})
     assert found["counts"]["conversations audited"] >= 4
-    assert [await client.space(space).list_runs() for space in found["spaces"]] == [[]]
+    assert [await client.space(space).list_runs() for space in found["spaces"]] == [[], [], []]
     assert await client.list_runs() == before
 
 
@@ -224,6 +229,18 @@ SCOUT, ASKED = holding(TASK, answer()), holding(ASIDE, id="r~1")
 REPORTED = holding(REPORT), BACKGROUND, SCOUT
 HELD = replace(holding(), pending=(Pending("x", "subagent", REPORT.text, BACKGROUND),))
 
+accepted = partial(Judge.accepted, faults="", excused=False)
+answered, in_outage = (partial(Judge.answered, faults="", excused=excused) for excused in (False, True))
+RUNNING = replace(WORKING, turns=(TurnState("t", "a", "running", 1, 5.0, attempt=1),))
+SERVED = replace(
+    holding(Message("m", "assistant", (Text(APPROVED),))),
+    turns=(replace(RUNNING.turns[0], state="completed"),),
+)
+FAILED, RETRIED = (
+    replace(SERVED, turns=(replace(SERVED.turns[0], **change),))
+    for change in ({"state": "failed"}, {"attempt": 2})
+)
+
 # The promise, the check, evidence that keeps it, and evidence that breaks it.
 CASES = [
     (1, Judge.arrival, ("r", 1, answer().text), ("r", 2, answer().text)),
@@ -270,6 +287,16 @@ CASES = [
     (6, Judge.shown, ("r", [answer([0], "streaming")], [answer()]), ("r", [answer()], [answer([0])])),
     (6, Judge.transcript, (Evidence("r", {"c": ""}), [CALL, RESULT]), (Evidence("r", {"c": ""}), [])),
     (6, Judge.transcript, (logs(b="promoted"), [CALL, RESULT]), (logs(b="promoted"), [])),
+    (3, in_outage, (NOTHING, FAILED), (Evidence("r", ran={"1": 2}), SERVED)),
+    (4, Judge.abandoned, (FAILED, 18), (RUNNING, 18)),
+    (7, answered, (NOTHING, SERVED), (NOTHING, FAILED)),
+    (7, answered, (NOTHING, SERVED), (NOTHING, RETRIED)),
+    (7, answered, (NOTHING, SERVED), (NOTHING, replace(SERVED, messages=(answer(),)))),
+    (7, accepted, ("send", 200, b""), ("send", 429, b"")),
+    (7, accepted, ("send", 204, b""), ("send", 0, b"")),
+    (7, Judge.waited, (figures.Wait(3.9, "send", ""), 4), (figures.Wait(4.1, "send", ""), 4)),
+    (7, Judge.waited, (figures.Wait(99, "send", ""), 0), (figures.Wait(99, "send", ""), 4)),
+    (7, Judge.peak, ("broker", 1024, 1024, ""), ("broker", 1025, 1024, "")),
     (7, Judge.emptied, ([],), (["space run:chat head"],)),
     (7, Judge.memory, (memory(110),), (memory(200),)),
 ]
@@ -283,6 +310,40 @@ def test_the_judge_tells_a_kept_promise_from_a_broken_one(promise, check, keepin
     assert broken == []
     check(judge, *breaking)
     assert broken == [promise]
+
+
+def timeline_of(kind, workers=2):
+    timeline = Timeline(Options(1, 0, workers, 1, 600, 7, (kind,), None))
+    timeline.periods.append(Period(kind, 100, 115))
+    return timeline
+
+
+@pytest.mark.parametrize("kind", sorted({*FAULTS, *CLUSTER_FAULTS, *OVERLOADS}))
+def test_only_an_outage_that_the_quiet_space_can_feel_excuses_it_and_only_for_a_while(kind):
+    timeline = timeline_of(kind)
+    felt = kind == "restart-often" or not (kind in OVERLOADS or kind.endswith("-viewer"))
+    excused = [timeline.has_outage(at, at + 1) for at in (98, 99.5, 110, 127, 129)]
+    assert excused == [False, felt, felt, felt, False]
+    assert [timeline.faults(at, at + 1) for at in (98, 110, 116)] == ["no fault", kind, "no fault"]
+
+
+@pytest.mark.parametrize(("workers", "late"), [(1, True), (2, False)])
+def test_a_blocked_worker_excuses_later_turns_only_if_there_is_no_other(workers, late):
+    timeline = timeline_of("block-loop", workers)
+    assert [timeline.may_be_blocked(at, at + 1) for at in (98, 101, 105, 116)] == [False, True, late, False]
+
+
+def test_the_greedy_space_knows_every_overload():
+    assert [kind for kind in OVERLOADS if not hasattr(Greedy, kind.replace("-", "_"))] == ["restart-often"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "words"), [(("--max-wait-s", 1e-9), "the quiet space waited"), (("--max-memory-mib", 1), "MiB")]
+)
+async def test_a_limit_that_cannot_be_kept_ends_the_run(start, limit, words):
+    code, out, _ = await (await start("stress", *SMALL, "--faults", "none", *limit, "--json")).ends()
+    assert code == 1
+    assert words in json.loads(out)["promises"][6]["violations"][0]
 
 
 async def test_a_wait_that_never_ends_is_reported_as_a_violation(monkeypatch, capsys):

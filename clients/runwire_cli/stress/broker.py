@@ -48,8 +48,8 @@ async def main(child: Child) -> None:
 
 
 if __name__ == "__main__":
-    tune_process()
     child = Child()
+    tune_process()
     try:
         until_signalled(main(child))
     except RunwireError as error:

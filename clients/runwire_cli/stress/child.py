@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import resource
 import signal
 import sys
 import threading
@@ -28,6 +29,12 @@ from runwire_cli.stress.notes import (
     TermBegan,
     Violated,
 )
+from runwire_protocol.limits import KIB, MIB
+
+RESERVED_MIB = 3072
+"""The kernel stops a process this far past `max_memory_mib`. It also counts what is unused, as of stacks."""
+USUAL_OPEN_FILES = 1024
+"""The soft limit that most systems start a server with."""
 
 _COUNTED = {
     "write_refused": "writes refused by the fence",
@@ -43,6 +50,10 @@ class Child:
         self.counts: Counter[str] = Counter()
         self.latencies_ms: Counter[float] = Counter()
         self.at_end: Callable[[], object] = lambda: None
+        if self.setup.max_memory_mib and sys.platform == "linux":
+            _lower_limit(resource.RLIMIT_DATA, (self.setup.max_memory_mib + RESERVED_MIB) * MIB)
+        if "http" in self.setup.settings:
+            _lower_limit(resource.RLIMIT_NOFILE, USUAL_OPEN_FILES)
         # If the director dies while this is paused, the kernel sends SIGHUP and then SIGCONT.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         logs.configure("debug")
@@ -81,7 +92,10 @@ class Child:
                 self.tally()
 
     def tally(self) -> None:
-        self.tell(Tally(self.counts, self.judge.checks, self.latencies_ms))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (
+            MIB if sys.platform == "darwin" else KIB
+        )
+        self.tell(Tally(self.counts, self.judge.checks, self.latencies_ms, peak))
         for counter in (self.counts, self.judge.checks, self.latencies_ms):
             counter.clear()
 
@@ -99,3 +113,8 @@ class Child:
         elif event in _COUNTED:
             self.counts[_COUNTED[event]] += 1
         raise structlog.DropEvent
+
+
+def _lower_limit(kind: int, most: int) -> None:
+    soft, hard = resource.getrlimit(kind)
+    resource.setrlimit(kind, (most if soft == resource.RLIM_INFINITY else min(soft, most), hard))

@@ -9,7 +9,16 @@ import typer
 from runwire.extras import needs
 from runwire_cli import logs
 from runwire_cli.options import DataFolder, Json, find_broker
-from runwire_cli.stress.options import CLUSTER_FAULTS, FAULTS, Options
+from runwire_cli.stress.options import (
+    CLUSTER_FAULTS,
+    FAULTS,
+    LONG_RUN_S,
+    MAX_MEMORY_MIB,
+    MAX_WAIT_S,
+    OUTAGES,
+    OVERLOADS,
+    Options,
+)
 from runwire_cli.terminal import print_json
 
 
@@ -27,9 +36,16 @@ def stress(
         str | None,
         typer.Option(
             metavar="KINDS",
-            help=f"all (the default), none, or some of {', '.join(dict.fromkeys(FAULTS + CLUSTER_FAULTS))}.",
+            help=f"all, none, or some of outages, overloads, {', '.join(OUTAGES + OVERLOADS)}.",
+            show_default=f"all, or outages in a run under {LONG_RUN_S} seconds",
         ),
     ] = None,
+    max_wait_s: Annotated[
+        float, typer.Option(min=0, help="The longest that the quiet space may wait. 0 judges no time.")
+    ] = MAX_WAIT_S,
+    max_memory_mib: Annotated[
+        int, typer.Option(min=0, max=2**30, help="The most memory that a process may take. 0 is no cap.")
+    ] = MAX_MEMORY_MIB,
     # No variable: RUNWIRE_URL must not turn a self-contained run into load on a broker that is in use.
     url: Annotated[
         str | None,
@@ -43,8 +59,12 @@ def stress(
     url = url if data is None else find_broker(url, data)
     if nodes and url is not None:
         raise typer.BadParameter("with --url no node is started.", param_hint="--nodes")
+    if faults is None:
+        faults = "none" if url is not None else "all" if seconds >= LONG_RUN_S else "outages"
     kinds = _kinds(faults, url, CLUSTER_FAULTS if nodes else FAULTS)
-    options = Options(runs, children, workers, viewers, seconds, seed, kinds, url, nodes or 0)
+    options = Options(
+        runs, children, workers, viewers, seconds, seed, kinds, url, nodes or 0, max_wait_s, max_memory_mib
+    )
     if nodes:
         with needs("postgres"):
             import psycopg  # noqa: F401
@@ -65,19 +85,19 @@ def stress(
     raise typer.Exit(0 if report.ok else 1)
 
 
-def _kinds(faults: str | None, url: str | None, known: tuple[str, ...]) -> tuple[str, ...]:
-    if faults == "none" or (faults is None and url is not None):
+def _kinds(faults: str, url: str | None, outages: tuple[str, ...]) -> tuple[str, ...]:
+    if faults == "none":
         return ()
     if url is not None:
         raise typer.BadParameter("with --url nothing is killed, paused or dropped.", param_hint="--faults")
-    if faults in (None, "all"):
-        return known
-    kinds = [kind.strip() for kind in str(faults).split(",")]
+    known = outages + OVERLOADS
+    groups = {"all": known, "outages": outages, "overloads": OVERLOADS}
+    kinds = [kind for name in map(str.strip, faults.split(",")) for kind in groups.get(name, [name])]
     for kind in kinds:
         if kind not in known:
             raise typer.BadParameter(
-                f"{kind!r} is no fault of {'one broker' if known is FAULTS else 'a cluster'}. "
-                f"Give all, none, or some of {','.join(known)}.",
+                f"{kind!r} is no fault of {'one broker' if outages is FAULTS else 'a cluster'}. "
+                f"Give all, none, or some of outages,overloads,{','.join(known)}.",
                 param_hint="--faults",
             )
     return tuple(kind for kind in known if kind in kinds)

@@ -49,16 +49,16 @@ def is_even(map: Map, nodes: int) -> bool:
     return len(map.nodes) >= nodes and sum(shares) == len(map.owners) and max(shares) - min(shares) <= 1
 
 
+def space_in(map: Map, partition: int, name: str) -> str:
+    names = (f"{name}-{number}" for number in count())
+    return next(space for space in names if partition_of(space, len(map.owners) or 1) == partition)
+
+
 def spaces_on(map: Map, name: str) -> tuple[str, ...]:
     """Some spaces on each node, in partitions of their own. Neighbours are on different nodes."""
-
-    def space_in(partition: int) -> str:
-        names = (f"{name}-{number}" for number in count())
-        return next(space for space in names if partition_of(space, len(map.owners)) == partition)
-
     shares = [
         [
-            space_in(each)
+            space_in(map, each, name)
             for each in [p for p, owner in enumerate(map.owners) if owner == rank][:SPACES_PER_NODE]
         ]
         for rank in range(len(map.nodes))

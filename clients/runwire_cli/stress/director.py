@@ -1,11 +1,13 @@
 """One stress run, from starting its processes to cleaning up after them."""
 
 import asyncio
+import secrets
 import signal
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
@@ -13,11 +15,13 @@ import runwire
 from runwire.subscriptions import Subscriptions
 from runwire_broker.ports import reserve_port
 from runwire_cli.stress import faults
-from runwire_cli.stress.connection import SPACES_PER_NODE, Insistent, is_even, spaces_on
+from runwire_cli.stress.connection import SPACES_PER_NODE, Insistent, is_even, space_in, spaces_on
+from runwire_cli.stress.http_client import HttpClient
 from runwire_cli.stress.judge import BOUNDED
-from runwire_cli.stress.notes import Setup
+from runwire_cli.stress.notes import GatewayAccess, Setup
 from runwire_cli.stress.options import Options
 from runwire_cli.stress.process import Process
+from runwire_cli.stress.quiet import converse_quietly
 from runwire_cli.stress.report import Report, report
 from runwire_cli.stress.stage import TICK_S, Stage
 from runwire_cli.stress.user import converse
@@ -49,14 +53,19 @@ class Director:
     def __init__(self, stage: Stage, group: asyncio.TaskGroup, stack: AsyncExitStack) -> None:
         self.data: Path | None = None
         self.stage, self.options, self.group, self.stack = stage, stage.options, group, stack
+        self.gateway = GatewayAccess(self.reserve_port(), secrets.token_hex(32))
         self.tasks = [group.create_task(job) for job in (stage.keep_time(), self.draw(), self.play())]
 
     async def play(self) -> None:
         stage, options = self.stage, self.options
         url = options.url or await (self.start_cluster() if options.nodes else self.start_alone())
         client = await self.connect(url)
-        setup = Setup(url, stage.name, spaces=stage.spaces)
+        setup = Setup(url, stage.name, spaces=stage.spaces, max_memory_mib=options.max_memory_mib)
+        greedy = Setup(url, stage.name, spaces=(stage.greedy_space,), gateway=self.gateway, options=options)
+        gateway = replace(setup, settings=self.gateway.settings)
         await asyncio.gather(
+            *([] if self.data else [self.start("gateway", "gateway", gateway)]),
+            *([self.start("greedy", "greedy space", greedy)] if options.overloads else []),
             *(self.start("worker", f"worker {n + 1}", setup) for n in range(options.workers)),
             *(self.start("viewer", f"viewer {n + 1}", setup) for n in range(options.viewers)),
         )
@@ -64,6 +73,7 @@ class Director:
         self.tasks += [self.group.create_task(_sample(broker)) for broker in stage.processes["broker"]]
         async with asyncio.TaskGroup() as load:
             load.create_task(faults.inject(stage, client))
+            load.create_task(converse_quietly(stage, HttpClient(self.gateway, stage.quiet_space)))
             for user in range(options.runs):
                 load.create_task(converse(stage, client, user))
         await self.audit_store(client)
@@ -80,12 +90,14 @@ class Director:
         stage.map = lambda: connection.map
         await stage.until(BOUNDED, "an even map", lambda: is_even(connection.map, options.nodes))
         stage.spaces = spaces_on(connection.map, stage.name)
+        stage.quiet_space = space_in(connection.map, 0, f"{stage.name}-quiet")
+        stage.greedy_space = space_in(connection.map, 0, f"{stage.name}-greedy")
         return runwire.Client(subscriptions, stage.name)
 
     async def audit_store(self, client: runwire.Client) -> None:
         stage = self.stage
         with stage.expecting(BOUNDED, "the deleted runs to leave the store"):
-            for space in stage.spaces:
+            for space in stage.all_spaces:
                 while await client.space(space).list_runs(limit=1):
                     await asyncio.sleep(TICK_S)
             for database in stage.processes["database"]:
@@ -95,7 +107,7 @@ class Director:
 
     async def start_alone(self) -> str:
         self.data = Path(self.stack.enter_context(TemporaryDirectory(prefix="runwire-stress-")))
-        return await self.start_broker("broker", 0, data=str(self.data))
+        return await self.start_broker("broker", 0, data=str(self.data), **self.gateway.settings)
 
     async def start_broker(self, name: str, port: int, **settings: object) -> str:
         options = self.options
@@ -105,6 +117,7 @@ class Director:
         }
         loss = LOSS if "drop-broadcasts" in options.faults else 0
         setup = Setup(f"tcp://127.0.0.1:{port}", self.stage.name, options.seed, loss, settings)
+        setup = replace(setup, max_memory_mib=options.max_memory_mib)
         return (await self.start("broker", name, setup)).setup.url
 
     async def start_cluster(self) -> str:
@@ -158,7 +171,7 @@ async def _sample(broker: Process) -> None:
 
 async def _clean_up(stage: Stage, client: runwire.Client) -> None:
     """Delete from someone else's broker what an early end has left there."""
-    left = list(stage.spaces)
+    left = list(stage.all_spaces)
     try:
         async with asyncio.timeout(CLEAN_UP_S):
             while left:

@@ -5,9 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from statistics import median
+from typing import NamedTuple
 
 Sample = tuple[float, float]
 """Seconds since the start, and MiB."""
+
+
+class Wait(NamedTuple):
+    """A wait of the quiet space, which compares by its length."""
+
+    seconds: float
+    what: str
+    faults: str
 
 
 def bucket(value: float) -> float:

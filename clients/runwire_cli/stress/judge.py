@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 
 from runwire import Message, Resolution, RunState, RunSummary, ToolCall, ToolResult
+from runwire_cli.stress.figures import Wait
 from runwire_cli.stress.marks import PARAGRAPH, marks_in
 from runwire_cli.stress.plan import BACKGROUND, EDIT, Plan
 
@@ -20,6 +21,8 @@ PROMISES = {
 FRESH, CONVERGES, NOT_STRANDED, LOOKS_WORKING, FINDS_ITS_RUN, STORED, BOUNDED = PROMISES
 
 UNKNOWN_TOOL = "no_such_tool"
+APPROVED = "It was approved."
+"""What the quiet space's tool returns, and its agent then answers."""
 LEVEL_AFTER_S = 240
 """In a shorter life, a broker's caches are still filling for much of the first half."""
 
@@ -176,14 +179,17 @@ class Judge:
         self.require(calls == answered, NOT_STRANDED, run, "has the calls", calls, "but results", answered)
         for result in results:
             self.require(result.is_error or result.name != UNKNOWN_TOOL, NOT_STRANDED, run, "has", result)
-        for call, times in evidence.ran.items():
-            self.require(times == 1, NOT_STRANDED, run, "ran", call, times, "times")
+        self.ran_once(evidence)
         ids = {message.id for message in messages}
         for side, log in evidence.logs.items():
             lost = _entries(log, "promoted") - ids
             self.require(
                 EDIT in ids or not lost, STORED, side, "promoted", lost, "which", run, "does not store"
             )
+
+    def ran_once(self, evidence: Evidence) -> None:
+        for call, times in evidence.ran.items():
+            self.require(times == 1, NOT_STRANDED, evidence.run, "ran", call, times, "times")
 
     def entries(self, evidence: Evidence, viewers: Collection[str], broker: str | None) -> None:
         """`viewers` followed the run to its end, and `broker`, if any, served all of it in one term.
@@ -204,6 +210,33 @@ class Judge:
     def emptied(self, left: Sequence[str]) -> None:
         """`left` is what the store holds, but for receipts, once all runs and tabs are gone."""
         self.require(not left, BOUNDED, "the store still holds", left)
+
+    def accepted(self, request: str, status: int, reply: bytes, faults: str, *, excused: bool) -> None:
+        """The quiet space made a request. It is `excused` if there was an outage."""
+        words = "the quiet space's", request, "got", status, reply[:200], "during", faults
+        self.require(excused or 200 <= status < 300, BOUNDED, *words)
+
+    def answered(self, evidence: Evidence, state: RunState, faults: str, *, excused: bool) -> None:
+        """The quiet space's turn has ended. No outage excuses a call that ran twice."""
+        self.ran_once(evidence)
+        turns, last = [(turn.state, turn.attempt) for turn in state.turns], state.messages[-1].text
+        words = "the quiet space's turn ended as", state.turns, "with", repr(last), "during", faults
+        self.require(excused or (turns, last) == ([("completed", 1)], APPROVED), BOUNDED, *words)
+
+    def waited(self, wait: Wait, most_s: float) -> None:
+        if most_s:
+            words = f"the quiet space waited {wait.seconds:.1f} s for", repr(wait.what), "during", wait.faults
+            self.require(wait.seconds <= most_s, BOUNDED, *words)
+
+    def peak(self, process: str, mib: int, most_mib: int, faults: str) -> None:
+        self.require(not most_mib or mib <= most_mib, BOUNDED, process, "took", mib, "MiB during", faults)
+
+    def abandoned(self, state: RunState, uptime_s: float) -> None:
+        """The run has had a broker for `uptime_s`, well over a lease, since its worker died."""
+        held = [turn for turn in state.turns if (turn.state, turn.attempt) == ("running", 1)]
+        self.require(
+            not held, LOOKS_WORKING, "a dead worker's turn still runs after", uptime_s, "s of uptime"
+        )
 
     def memory(self, life: Mapping[str, float]) -> None:
         if life["seconds"] >= LEVEL_AFTER_S:

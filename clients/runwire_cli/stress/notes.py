@@ -4,10 +4,23 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_cli.stress.options import Options
+
 SETUP = "RUNWIRE_STRESS_SETUP"
 """A variable and not an argument, which would show the database's password to every user of the machine."""
 NO_STORE = 75
 """The exit code of a node that could not reach its database at start. It is started again."""
+
+
+class GatewayAccess(Struct, frozen=True):
+    """A gateway's port on loopback, and the secret that signs its tokens."""
+
+    port: int
+    secret: str
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"http": f"127.0.0.1:{self.port}", "jwt_secret": self.secret}
 
 
 class Setup(Struct, frozen=True):
@@ -20,6 +33,9 @@ class Setup(Struct, frozen=True):
     settings: dict[str, Any] = {}
     spaces: tuple[str, ...] = ()
     nodes: int = 0
+    options: Options | None = None
+    gateway: GatewayAccess | None = None
+    max_memory_mib: int = 0
 
 
 class Order(Struct, frozen=True):
@@ -59,11 +75,12 @@ class Violated(Note, frozen=True):
 
 
 class Tally(Note, frozen=True):
-    """What has been counted since the last one."""
+    """What has been counted since the last one, and the most memory that the process has had."""
 
     counts: dict[str, int]
     checks: dict[int, int]
     latencies_ms: dict[float, int]
+    peak_mib: int
 
 
 class Memory(Note, frozen=True):

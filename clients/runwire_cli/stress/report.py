@@ -35,6 +35,9 @@ class Report(Struct):
     nodes: dict[str, dict[str, int]]
     counts: dict[str, int]
     latency_ms: dict[str, dict[str, float]]
+    quiet_latency_ms: dict[str, dict[str, float]]
+    quiet_worst: dict[str, object] | None
+    peak_mib: dict[str, int]
     broker_lives: dict[str, dict[str, float]]
     broker_memory: dict[str, list[figures.Sample]]
     store_bytes: int | None
@@ -42,8 +45,9 @@ class Report(Struct):
 
 def report(stage: Stage, store_bytes: int | None) -> Report:
     lives = {name: figures.life(samples) for name, samples in sorted(stage.memory.items())}
-    for life in lives.values():
-        stage.judge.memory(life)
+    if not stage.options.overloads:  # which move it up and down, so only the cap is judged
+        for life in lives.values():
+            stage.judge.memory(life)
     ok = not stage.violations
     verdicts = []
     for number, promise in PROMISES.items():
@@ -56,7 +60,7 @@ def report(stage: Stage, store_bytes: int | None) -> Report:
     return Report(
         ok,
         stage.options,
-        stage.spaces,
+        stage.all_spaces,
         round(stage.elapsed, 1),
         verdicts,
         {side: {change: stage.entries[side][change] for change in CHANGES} for side in sides},
@@ -64,6 +68,9 @@ def report(stage: Stage, store_bytes: int | None) -> Report:
         {names.get(url, url): {what: stage.served[url][what] for what in SERVICES} for url in urls},
         dict(sorted(stage.counts.items())),
         {name: figures.percentiles(buckets) for name, buckets in stage.latencies_ms.items()},
+        {name: figures.percentiles(buckets) for name, buckets in stage.quiet_latencies_ms.items()},
+        stage.quiet_worst._asdict() if stage.quiet_worst else None,
+        dict(sorted(stage.peaks_mib.items())),
         lives,
         dict(stage.memory),
         store_bytes,
@@ -81,6 +88,15 @@ def show(report: Report) -> None:
         ["Latency in ms, faults included", "count", "p50", "p90", "p99", "max"],
         ([name.replace("_", " "), *row.values()] for name, row in report.latency_ms.items()),
     )
+    _table(
+        ["Quiet space in ms, no outages", "count", "p50", "p90", "p99", "max"],
+        ([name, *row.values()] for name, row in report.quiet_latency_ms.items()),
+    )
+    if report.quiet_worst:
+        print(
+            "Its longest was {seconds:.2f} s, for {what!r}, during {faults}.\n".format_map(report.quiet_worst)
+        )
+    _table(["Process", "peak MiB"], report.peak_mib.items())
     longest = sorted(report.broker_lives.items(), key=lambda life: -life[1]["seconds"])[:5]
     _table(
         [

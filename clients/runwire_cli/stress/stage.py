@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from runwire_cli.stress import notes
-from runwire_cli.stress.figures import Sample
+from runwire_cli.stress.figures import Sample, Wait
 from runwire_cli.stress.judge import Evidence, Judge
 from runwire_cli.stress.options import Options
 from runwire_cli.stress.process import Process
+from runwire_cli.stress.timeline import Timeline
 from runwire_protocol.partitions import Map
 
 TICK_S = 0.25
@@ -29,6 +30,8 @@ class Stage:
         self.conversations: dict[str, Evidence] = {}
         """Those that have not been deleted yet."""
         self.spaces: tuple[str, ...] = ()
+        self.quiet_space = self.greedy_space = ""
+        """They are in one partition, so one node serves both."""
         self.map: Callable[[], Map] = Map
         """As the users know it."""
         self.served: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -39,6 +42,10 @@ class Stage:
         self.entries: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.latencies_ms: dict[str, Counter[float]] = {"send_to_ack": Counter(), "write_to_view": Counter()}
         self.memory: defaultdict[str, list[Sample]] = defaultdict(list)
+        self.peaks_mib: dict[str, int] = {}
+        self.timeline = Timeline(options)
+        self.quiet_latencies_ms: defaultdict[str, Counter[float]] = defaultdict(Counter)
+        self.quiet_worst: Wait | None = None
         self._began = time.monotonic()
         self._calm_s = 0.0
         self._fault_ends: dict[object, float] = {}
@@ -56,6 +63,10 @@ class Stage:
     def winding_down(self) -> bool:
         """Even the shortest run has one fault of each kind, under load."""
         return self.elapsed >= self.options.seconds and all(self.faults.values())
+
+    @property
+    def all_spaces(self) -> tuple[str, ...]:
+        return tuple(filter(None, (*self.spaces, self.quiet_space, self.greedy_space)))
 
     def server_of(self, space: str) -> Process | None:
         """The broker or node that serves a space now, if it is one of ours."""
@@ -110,7 +121,8 @@ class Stage:
                 self.conversations[run].ran[call] += 1
             case notes.Violated(promise, words):
                 self._violated(promise, f"{process.name}: {words}")
-            case notes.Tally(counts, checks, latencies_ms):
+            case notes.Tally(counts, checks, latencies_ms, peak_mib):
+                self._weigh(process, peak_mib)
                 self.counts.update(counts)
                 self.judge.checks.update(checks)
                 self.latencies_ms["write_to_view"].update(latencies_ms)
@@ -120,6 +132,12 @@ class Stage:
                 samples = self.memory[process.life]
                 if not samples or self.elapsed - samples[-1][0] >= self.options.seconds / SAMPLES:
                     samples.append((round(self.elapsed, 1), round(mib, 1)))
+
+    def _weigh(self, process: Process, peak_mib: int) -> None:
+        if peak_mib > self.peaks_mib.get(process.name, 0):
+            self.peaks_mib[process.name] = peak_mib
+            faults = self.timeline.faults(self.elapsed - 1, self.elapsed)
+            self.judge.peak(process.name, peak_mib, process.setup.max_memory_mib, faults)
 
     def _violated(self, promise: int, words: str) -> None:
         if len(self.violations[promise]) < KEPT_VIOLATIONS:

@@ -7,8 +7,9 @@ import secrets
 from msgspec.structs import replace
 
 import runwire
+from runwire_cli.stress import greedy_agents
 from runwire_cli.stress.child import Child
-from runwire_cli.stress.judge import NOT_STRANDED, UNKNOWN_TOOL
+from runwire_cli.stress.judge import APPROVED, NOT_STRANDED, UNKNOWN_TOOL
 from runwire_cli.stress.marks import LASTING, PARAGRAPH, Mark, now_us
 from runwire_cli.stress.notes import Ran
 from runwire_cli.stress.plan import BACKGROUND, Plan, branches, plan_in
@@ -82,6 +83,7 @@ class Agent:
 
 async def main(child: Child) -> None:
     worker, name = runwire.Worker(), child.setup.name
+    loop = asyncio.get_running_loop()
 
     @worker.tool(name=f"{name}-tool")
     async def tool(generation: int, seconds: float, call: runwire.Call) -> str:
@@ -97,6 +99,18 @@ async def main(child: Child) -> None:
     async def agent(turn: runwire.Turn) -> None:
         await Agent(child, turn).act()
 
+    @worker.tool(name=f"{name}-approved", approval=True)
+    def approved(call: runwire.Call) -> str:
+        loop.call_soon_threadsafe(child.tell, Ran(call.run_id, call.id))
+        return APPROVED
+
+    @worker.agent(name=f"{name}-quiet")
+    async def quiet(turn: runwire.Turn) -> None:
+        await turn.write("One moment.")
+        (result,) = await turn.call_tools([runwire.ToolCall(f"{name}-approved", {})])
+        await turn.write(result.output)
+
+    greedy_agents.offer(worker, name)
     await asyncio.gather(worker.serve(child.setup.url), child.obey(child.setup.url))
 
 

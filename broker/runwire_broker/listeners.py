@@ -8,6 +8,7 @@ import zmq
 
 from runwire.addresses import Address
 from runwire.sockets import Socket
+from runwire.windows import SMALL_BYTES
 from runwire_broker.admission import Admission, server_keys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
@@ -20,11 +21,14 @@ _MORE, _NOBLOCK = int(zmq.SNDMORE | zmq.NOBLOCK), int(zmq.NOBLOCK)
 
 
 class Listeners:
-    """ZeroMQ bounds a queue in frames. Small frames are left to it, and large ones are counted in bytes."""
+    """ZeroMQ bounds a queue in frames. Small frames are left to it, and large ones are counted in bytes.
+
+    Downloads are counted apart from the other frames, so that a large reply never costs a small one its room.
+    """
 
     def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
         self._queue_bytes = settings.connection_queue_bytes
-        self._large: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
+        self._large: dict[tuple[bytes, bool], deque[tuple[zmq.MessageTracker, int]]] = {}
         keys = server_keys(settings)
         self._context = zmq.Context()
         self._admission = Admission(self._context, keys, settings.client_keys)
@@ -69,7 +73,8 @@ class Listeners:
     def send(self, peer: bytes, frame: bytes) -> bool:
         """Send a frame, unless its peer has gone or is too far behind. The client will ask again."""
         large, router = len(frame) > wire.PIECE_BYTES, self._router
-        if large and self._unread_bytes(peer) > self._queue_bytes:
+        queue = peer, len(frame) > SMALL_BYTES
+        if large and self._unread_bytes(queue) > self._queue_bytes:
             return False
         router.poke()
         try:
@@ -78,16 +83,16 @@ class Listeners:
         except zmq.ZMQError:
             return False
         if large and tracker:
-            self._large.setdefault(peer, deque()).append((tracker, len(frame)))
+            self._large.setdefault(queue, deque()).append((tracker, len(frame)))
         return True
 
-    def _unread_bytes(self, peer: bytes) -> int:
+    def _unread_bytes(self, queue: tuple[bytes, bool]) -> int:
         for known, frames in list(self._large.items()):
             while frames and frames[0][0].done:
                 frames.popleft()
             if not frames:
                 del self._large[known]
-        return sum(size for _, size in self._large.get(peer, ()))
+        return sum(size for _, size in self._large.get(queue, ()))
 
     def _on_subscription(self, frame: bytes) -> None:
         if frame.startswith(_SUBSCRIBED_TO_PROBE):

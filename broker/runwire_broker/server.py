@@ -24,14 +24,18 @@ from runwire_protocol.commands import (
     GetStatus,
     Heads,
     Query,
+    Synced,
 )
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
-from runwire_protocol.limits import Limits
+from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.request_sizes import check_request
 from runwire_protocol.status import Status
 from runwire_protocol.values import check_json
 from runwire_protocol.work import Heartbeat, Operate, Push
+
+BATCH_BYTES = 32 * KIB
+"""Replies share a frame up to this size. A larger one goes alone, so that dropping it loses no others."""
 
 _ENVELOPES = Annotated[list[wire.Envelope], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
 """A frame of many more requests than are allowed is not even decoded."""
@@ -39,6 +43,8 @@ _NOTHING = Raw(wire.pack(None))
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
 )
+_UNREAD = Failure("overloaded", "This connection has too many unread replies. Read them, and ask again.")
+_DEFERRED = Failure("too_large", "The reply is larger than the request allows. Ask again with room for it.")
 
 
 class Peer:
@@ -59,7 +65,7 @@ class Server:
         self,
         store: Store,
         limits: Limits,
-        send: Callable[[bytes, bytes], object],
+        send: Callable[[bytes, bytes], bool],
         broadcast: Callable[[bytes], object],
         tenure: Tenure | None = None,
         departures: Departures | None = None,
@@ -162,7 +168,13 @@ class Server:
         peer.requests[number] = size = len(envelope.request)
         peer.request_bytes += size
         self._terms.runtime.request(
-            space, Mail(request, partial(self._reply, identity, number), id, identity)
+            space,
+            Mail(
+                request,
+                partial(self._reply, identity, number, max_bytes=envelope.max_reply_bytes),
+                id,
+                identity,
+            ),
         )
 
     def _answer_at_once(self, space: str, request: Any) -> Any:
@@ -190,27 +202,32 @@ class Server:
             peer = self._peers[identity] = Peer()
         return peer
 
-    def _reply(self, identity: bytes, number: int, result: Any) -> None:
+    def _reply(self, identity: bytes, number: int, result: Any, max_bytes: int = 0) -> None:
         peer = self._peer(identity)
         peer.request_bytes -= peer.requests.pop(number, 0)
         if not self._to_flush:
             self._loop.call_soon(self._flush)
         self._to_flush[identity] = peer
-        if peer.reply_bytes > self._limits.connection_queue_bytes:
-            self.counts["dropped_replies"] += 1  # the client asks again
-            return
-        if type(result) is Failure:
-            data = wire.pack(wire.Reply(number, result, _NOTHING))
-        else:
-            data = wire.pack((number, None, result))
+        data = _encode(number, result, max_bytes)
+        if peer.reply_bytes + len(data) > BATCH_BYTES:
+            self._send_batch(identity, peer)
+        if len(data) > BATCH_BYTES:
+            if self._send(identity, wire.frame([data])):
+                return
+            self.counts["dropped_replies"] += 1
+            data = _encode(number, _UNREAD)
         peer.replies.append(data)
         peer.reply_bytes += len(data)
+
+    def _send_batch(self, identity: bytes, peer: Peer) -> None:
+        if peer.replies and not self._send(identity, wire.frame(peer.replies)):
+            self.counts["dropped_replies"] += len(peer.replies)  # the client asks again
+        peer.replies, peer.reply_bytes = [], 0
 
     def _flush(self) -> None:
         flushing, self._to_flush = self._to_flush, {}
         for identity, peer in flushing.items():
-            self._send(identity, wire.frame(peer.replies))
-            peer.replies, peer.reply_bytes = [], 0
+            self._send_batch(identity, peer)
             if not peer.requests:
                 del self._peers[identity]
 
@@ -220,6 +237,18 @@ class Server:
     def publish(self, prefix: bytes, seq: int, step: bytes) -> None:
         for piece in wire.pieces(prefix, seq, step):
             self._broadcast(piece)
+
+
+def _encode(number: int, result: Any, max_bytes: int = 0) -> bytes:
+    if type(result) is Failure:
+        return wire.pack(wire.Reply(number, result, _NOTHING))
+    if type(result) is Synced and 0 < max_bytes < len(result.snapshot):  # a crowd's copies are not even made
+        size = len(result.snapshot)
+    else:
+        data = wire.pack((number, None, result))
+        if not 0 < max_bytes < (size := len(data)):
+            return data
+    return wire.pack((number, _DEFERRED, size))
 
 
 @lru_cache(4096)

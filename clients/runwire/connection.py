@@ -1,8 +1,10 @@
 """A connection to a broker or a cluster: it keeps the map, and puts each request on the right line."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -17,7 +19,7 @@ from runwire.local_key import keys_of
 from runwire.outages import log_outages
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
-from runwire_protocol.errors import RunwireError
+from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.partitions import Map
@@ -51,6 +53,9 @@ class Connection:
         self.on_acknowledged: Callable[[str, str], None] = lambda space, topic: None
         self.on_rerouted: Callable[[], None] = lambda: None
         self._given, self._access = _urls_and_access(url)
+        self.paused: set[str] = set()
+        """The spaces whose large replies wait, because those that came before have not been passed on."""
+        self._timeouts: dict[asyncio.Timeout, str] = {}
         self.lines: dict[str, Line] = {}
         self._open(*self._given)
         self._contact = self.lines[self._given[0]]
@@ -79,7 +84,14 @@ class Connection:
                 line.land(flight, closed_error())
 
     async def request(
-        self, space: str, request: Request[R], *, patient: bool = False, on: Line | None = None
+        self,
+        space: str,
+        request: Request[R],
+        *,
+        patient: bool = False,
+        on: Line | None = None,
+        place: int = 0,
+        on_deferred: Callable[[], None] | None = None,
     ) -> R:
         """Ask and wait. A `patient` request has no timeout. Commands to one topic keep their order."""
         flight = None
@@ -88,24 +100,45 @@ class Connection:
         order = (
             self._order.setdefault((space, request.address), asyncio.Lock()) if is_command else asyncio.Lock()
         )
+        waits = order.locked()
         try:
-            async with asyncio.timeout(None if patient else self.timeout_s), order:
-                flight = self.submit(
-                    space, request, lambda got: None if answer.done() else answer.set_result(got), on=on
-                )
+            async with self.timeout(space, patient=patient), order:
+                flight = self.submit(space, request, partial(_settle, answer), on=on, place=place)
                 flight.patient |= patient
-                flight.timed = not (patient or self._for_others)
+                flight.timed, flight.on_deferred = not (patient or self._for_others), on_deferred
                 result = await answer
         except TimeoutError:
             raise self.timed_out(space, flight) from None
         finally:
             self.abandon(flight)
+        if waits:
+            flight.line.turn_at = flight.line.heard_at
         if not isinstance(request, Query):
             self.on_acknowledged(space, request.address)
-        if isinstance(result, RunwireError):
-            raise result
+        if isinstance(result, Failure):
+            raise result.exception()
         reply: R = result
         return reply
+
+    @asynccontextmanager
+    async def timeout(self, space: str, *, patient: bool = False) -> AsyncIterator[None]:
+        """Raise `TimeoutError` after `timeout_s`, which starts again while the node's queues are moving."""
+        if patient:
+            yield
+            return
+        async with asyncio.timeout(self.timeout_s) as timeout:
+            self._timeouts[timeout] = space
+            try:
+                yield
+            finally:
+                del self._timeouts[timeout]
+
+    def take_place(self) -> int:
+        """A place in the queue for a series of requests, which then go before any that were begun later.
+
+        So of many who read page after page, only a few hold half of their pages at a time.
+        """
+        return next(self._numbers)
 
     def timed_out(self, space: str, flight: Flight | None = None) -> RunwireError:
         if not (flight and flight.refusal):
@@ -128,7 +161,13 @@ class Connection:
         return flight.refusal.exception()
 
     def submit(
-        self, space: str, request: Request[Any], done: Callable[[Any], Any], *, on: Line | None = None
+        self,
+        space: str,
+        request: Request[Any],
+        done: Callable[[Any], Any],
+        *,
+        on: Line | None = None,
+        place: int = 0,
     ) -> Flight:
         """Send to whichever node serves `space`, or else `on` one line and no other."""
         if self.closed:
@@ -140,14 +179,15 @@ class Connection:
             next(self._numbers),
             (COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",
         )
-        data = wire.pack(wire.Envelope(number, space or "default", id, msgspec.Raw(body)))
-        flight = Flight(number, None if on else space, data, type(request), done)
+        envelope = wire.Envelope(number, space or "default", id, msgspec.Raw(body))
+        flight = Flight(envelope, None if on else space, request, done)
+        flight.place = place or number
         (on or self.line_to(space)).add(flight)
         return flight
 
     def abandon(self, flight: Flight | None) -> None:
         if flight:
-            flight.line.remove(flight)
+            flight.line.abandon(flight)
 
     # Following the map
 
@@ -168,6 +208,10 @@ class Connection:
         troubled = [line for line in self.lines.values() if line.resend()]
         if troubled or self._ask_at <= self.loop.time():
             self._ask_for_map()
+        for timeout, space in self._timeouts.items():
+            deadline = self.line_to(space).turn_at + self.timeout_s
+            if not timeout.expired() and deadline > (timeout.when() or 0):
+                timeout.reschedule(deadline)
 
     def _ask_for_map(self) -> None:
         self._asking = self._asking or self.submit(ANY_NODE, GetMap(), self._take_map)
@@ -182,7 +226,7 @@ class Connection:
     def _open(self, *urls: str) -> None:
         for url in urls:
             if url not in self.lines:
-                self.lines[url] = Line(url, self._access, lambda push: self.on_push(push))
+                self.lines[url] = Line(url, self._access, lambda push: self.on_push(push), self.paused)
 
     def _reroute(self) -> None:
         wanted = {*self._given, *self.map.nodes, self._contact.url}
@@ -194,6 +238,12 @@ class Connection:
             if url not in wanted:
                 self.lines.pop(url).close()
         self.on_rerouted()
+
+
+def _settle(answer: asyncio.Future[Any], result: Any) -> None:
+    """An error is kept as data. Raised while a frame holds it, it would keep every frame in a cycle."""
+    if not answer.done():
+        answer.set_result(Failure.of(result) if isinstance(result, RunwireError) else result)
 
 
 def _urls_and_access(url: str | DataFolder) -> tuple[list[str], Keys | DataFolder]:

@@ -9,14 +9,17 @@ import msgspec
 
 from runwire_protocol import wire
 from runwire_protocol.commands import Sync, Synced
-from runwire_protocol.errors import RunwireError
+from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.events import PendingAdded, PendingRemoved, Resynced, RunDeleted, Step
+from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log, log_entries
 from runwire_protocol.replicas import Replica
 from runwire_protocol.state import Position, RunState
 from runwire_protocol.topics import KINDS, kind_of, name_of
 
 EARLY_STEPS = 256
+EARLY_BYTES = 4 * MIB
+"""The steps that are kept while a gap is repaired. Any others are asked for again."""
 
 _decode_step = wire.decoder(Step).decode
 
@@ -38,14 +41,14 @@ class Follower:
         self.listeners: list[Listener] = []
         self.stats = ViewStats()
         self.epoch, self.seq = "", 0
-        self.error: RunwireError | None = None
-        """Why it will follow no further."""
+        self._failure: Failure | None = None
         self.started = False
         self.quiet = True
         self.replica: Replica | None = None
         self._state: Any = None
         self._needs_snapshot = True
-        self._early: deque[tuple[Step, int]] = deque(maxlen=EARLY_STEPS)
+        self._early: deque[tuple[Step, int]] = deque()
+        self._early_bytes = 0
         self._asking = False
         self._doubts = self._doubts_asked = self._doubts_cleared = 0
 
@@ -54,6 +57,11 @@ class Follower:
         if self._state is None and self.replica:
             self._state = self.replica.freeze(Position(self.epoch, self.seq))
         return self._state
+
+    @property
+    def error(self) -> RunwireError | None:
+        """Why it will follow no further. Each is new, as one that was raised would hold frames in a cycle."""
+        return self._failure.exception() if self._failure else None
 
     @property
     def sure(self) -> bool:
@@ -75,11 +83,11 @@ class Follower:
         return not self._needs_snapshot and doubt <= self._doubts_cleared
 
     def receive(self, data: bytes) -> None:
-        if self.error:
+        if self._failure:
             return
         step = _decode_step(data)
         if self._needs_snapshot or step.epoch != self.epoch or step.seq > self.seq + 1:
-            self._early.append((step, len(data)))
+            self._keep_early(step, len(data))
             self._notice_gap()
         elif step.seq == self.seq + 1:
             self.quiet = False
@@ -99,7 +107,7 @@ class Follower:
         if reply.snapshot:
             self._take_snapshot(reply.snapshot)
         missed = [(_decode_step(data), len(data)) for data in reply.steps]
-        early, self._early = self._early, deque(maxlen=EARLY_STEPS)
+        early, self._early, self._early_bytes = self._early, deque(), 0
         ahead = False
         for step, size in sorted([*missed, *early], key=lambda known: known[0].seq):
             if step.epoch == self.epoch and step.seq == self.seq + 1 and not self._needs_snapshot:
@@ -112,7 +120,7 @@ class Follower:
         self.tell(None, 0)
 
     def end(self, error: RunwireError) -> None:
-        self.error = self.error or error
+        self._failure = self._failure or Failure.of(error)
         self.tell(None, 0)
 
     def tell(self, step: Step | None, size: int) -> None:
@@ -122,19 +130,25 @@ class Follower:
             except Exception:
                 log.exception("listener_failed", topic=self.topic)
 
+    def _keep_early(self, step: Step, size: int) -> None:
+        while self._early_bytes > EARLY_BYTES or len(self._early) >= EARLY_STEPS:
+            self._early_bytes -= self._early.popleft()[1]
+        self._early.append((step, size))
+        self._early_bytes += size
+
     def _notice_gap(self) -> None:
         gap = self.replica is not None and not self._asking
         self.stats.gaps += gap
         self._sync(gap=gap)
 
     def _sync(self, *, gap: bool = False) -> None:
-        if self.started and not self._asking and not self.error:
+        if self.started and not self._asking and not self._failure:
             self._asking, self._doubts_asked = True, self._doubts
             self._ask(Sync(self.topic, None if self._needs_snapshot else Position(self.epoch, self.seq), gap))
 
     def _apply(self, step: Step, size: int) -> None:
         assert self.replica
-        if self.error:
+        if self._failure:
             return
         for event in step.events:
             self.replica.apply(event)
@@ -156,7 +170,7 @@ class Follower:
         self.epoch, self.seq = epoch, seq
         if isinstance(state, RunState):
             _log_difference(old, state)
-        self.tell(Step(epoch, seq, (Resynced(state),)), 0)
+        self.tell(Step(epoch, seq, (Resynced(state),)), len(data))
 
 
 def _log_difference(old: RunState | None, new: RunState) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from weakref import ref
 
 from runwire.connection import ANY_NODE, Connection
 from runwire.following import Follower
@@ -82,19 +83,20 @@ class Receiver:
 
     def _ask_for_heads(self, asked: list[tuple[str, Follower]]) -> None:
         request = GetHeads(tuple((space, follower.topic) for space, follower in asked))
-        hear = partial(self._hear, time.time(), asked)
+        hear = partial(self._hear, time.time(), [ref(follower) for _, follower in asked])
         self._checks.append(self._connection.submit(ANY_NODE, request, hear, on=self._line))
         if len(self._checks) > 3:
             self._connection.abandon(self._checks.popleft())
 
-    def _hear(self, asked_at: float, asked: list[tuple[str, Follower]], heads: Heads | Exception) -> None:
+    def _hear(self, asked_at: float, asked: list[ref[Follower]], heads: Heads | Exception) -> None:
         if isinstance(heads, Exception):
             return
         if time.time() - asked_at < HEAD_CHECK_S:
             self._on_clock(asked_at, heads.now)
         self._line.link.listen(heads.events_port, self._on_piece)
-        for (_, follower), head in zip(asked, heads.positions, strict=True):
-            follower.hear_head(head)
+        for reference, head in zip(asked, heads.positions, strict=True):
+            if follower := reference():
+                follower.hear_head(head)
         self._set_live(True)
 
     def _set_live(self, live: bool) -> None:

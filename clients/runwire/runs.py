@@ -195,8 +195,11 @@ class Run(Handle):
         """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
         limit = checked("limit", limit, c.PageSize)
         messages: list[Message] = []
+        connection = self._subscriptions.connection
+        place = connection.take_place()
         while True:
-            page = await self._ask(c.GetHistory(self.id, as_id(before), limit - len(messages)))
+            request = c.GetHistory(self.id, as_id(before), limit - len(messages))
+            page = await connection.request(self._space, request, place=place)
             messages[:0] = page.messages
             if not page.more or len(messages) == limit:
                 return messages

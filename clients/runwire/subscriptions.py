@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from runwire.connection import ANY_NODE, Connection, closed_error
 from runwire.following import Follower, Listener
-from runwire.line import Line
+from runwire.line import Flight, Line
 from runwire.receiver import Receiver
 from runwire_protocol import wire
-from runwire_protocol.commands import GetHeads
+from runwire_protocol.commands import GetHeads, Sync
 from runwire_protocol.ids import root_of
 from runwire_protocol.topics import kind_of
 from runwire_protocol.work import Push, ResultReady
@@ -32,6 +32,7 @@ class Subscriptions:
         self.awaited: dict[ResultReady, list[asyncio.Event]] = {}
         self._waiting: dict[tuple[str, str], dict[Callable[[], None], None]] = {}
         self._followed: dict[bytes, Followed] = {}
+        self._syncs: dict[bytes, Flight] = {}
         self._receivers: dict[Line, Receiver] = {}
         connection.on_acknowledged, connection.on_push = self._on_acknowledged, self._on_push
         connection.on_rerouted = self._on_rerouted
@@ -63,7 +64,7 @@ class Subscriptions:
         if prefix in self._followed and self._followed[prefix].follower.error:
             self._forget(prefix)
         if prefix not in self._followed:
-            new: Follower = Follower(topic, lambda sync: self.connection.submit(space, sync, new.synced))
+            new = Follower(topic, partial(self._sync, prefix))
             self._place(space, new, heard_at=self.connection.loop.time())
         follower = self._followed[prefix].follower
         follower.listeners.append(listener)
@@ -93,7 +94,12 @@ class Subscriptions:
         self._followed[wire.prefix(space, follower.topic)] = Followed(space, follower, self._receivers[line])
         self._receivers[line].add(space, follower, heard_at)
 
+    def _sync(self, prefix: bytes, sync: Sync) -> None:
+        space, follower, _ = self._followed[prefix]
+        self._syncs[prefix] = self.connection.submit(space, sync, follower.synced)
+
     def _forget(self, prefix: bytes) -> None:
+        self.connection.abandon(self._syncs.pop(prefix, None))
         _, follower, receiver = self._followed.pop(prefix)
         receiver.remove(prefix)
         follower.end(closed_error())

@@ -67,7 +67,7 @@ class View(Generic[S]):
         with self._subscriptions.after_commands(self._space, self._topic, self._doubt):
             while True:
                 if error := self._error():
-                    raise error
+                    raise RunwireError(error.code, error.message)  # a copy, or this frame would be in a cycle
                 if self._sure() and predicate(state := self.state):
                     return state
                 await self._next_change()
@@ -92,7 +92,7 @@ class View(Generic[S]):
         self._opened = True
         try:
             self._attach()
-            async with asyncio.timeout(connection.timeout_s):
+            async with connection.timeout(self._space):
                 await self.until(lambda state: True)
         except BaseException as error:
             await self.__aexit__()

@@ -45,6 +45,8 @@ class Envelope(Struct, frozen=True, array_like=True):
     space: str
     id: str
     request: Raw
+    max_reply_bytes: int = 0
+    """A larger result is not sent: the failure is `too_large`, with the size as the result. 0 allows any."""
 
 
 class Reply(Struct, frozen=True, array_like=True):

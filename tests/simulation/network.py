@@ -45,6 +45,7 @@ class Network:
     def to_client(self, identity, frame):
         if link := self._links.get(identity):
             self._carry(link, link.process, self.trouble, link.hear, frame)
+        return link is not None
 
     def broadcast(self, frame):
         prefix = frame[: frame.index(0) + 1]

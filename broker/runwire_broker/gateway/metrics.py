@@ -20,7 +20,7 @@ COUNTS = {
     "bad_requests": "Requests that were malformed.",
     "overloaded": "Requests refused because their connection had too many unanswered.",
     "dropped_frames": "Frames dropped unread, from a connection that was flooding.",
-    "dropped_replies": "Replies dropped because too many waited for one connection.",
+    "dropped_replies": "Replies dropped because their connection had gone, or read too little.",
 }
 
 

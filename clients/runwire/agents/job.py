@@ -24,6 +24,8 @@ class Job:
         self.connection, self.offer = connection, offer
         self.claimed = self.cancelled = self.resumable = self.draining = False
         self._began = self._handed_back = self._failed = False
+        self.held = False
+        """Whether the broker has granted its claim. A large assignment may still be waiting its turn."""
         self.in_line = False
         """Whether it waits for a slot, before its claim."""
         self.slot: Slot | None = None
@@ -37,7 +39,10 @@ class Job:
 
     async def claim(self, worker: str, traits: w.Traits) -> None:
         offer = self.offer
-        self.assignment = await self.ask(w.Claim(offer.run, offer.job, offer.attempt, worker, traits))
+        self.assignment = await self.ask(
+            w.Claim(offer.run, offer.job, offer.attempt, worker, traits), on_deferred=self._hold
+        )
+        self._hold()
         self.operations = Operations(self.connection, offer, self.assignment.generation, self.cancel)
         self.claimed, self.resumable = True, traits.resumable
         if self._handed_back:
@@ -45,15 +50,20 @@ class Job:
             raise TurnEnded("superseded", "worker_lost")
         self.hear_settled(self.assignment.settled)
 
+    def _hold(self) -> None:
+        self.held = True
+
     @property
     def failed(self) -> bool:
         """Whether the broker has failed it, as the watchdog does."""
         refusal = self.operations.refusal
         return self._failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
 
-    async def ask(self, request: Request[R]) -> R:
+    async def ask(self, request: Request[R], *, on_deferred: Callable[[], None] | None = None) -> R:
         try:
-            return await self.connection.request(self.offer.space, request, patient=True)
+            return await self.connection.request(
+                self.offer.space, request, patient=True, on_deferred=on_deferred
+            )
         except RunwireError as error:
             if error.code not in ("not_found", "unreachable"):
                 raise

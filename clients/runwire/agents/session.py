@@ -147,7 +147,7 @@ class Session:
     def _holds(self) -> dict[Line, list[w.Hold]]:
         holds: dict[Line, list[w.Hold]] = {node: [] for node in self._connection.nodes}
         for id, job in self._jobs.items():
-            if job.claimed and (node := self._connection.line_to(job.offer.space)) in holds:
+            if job.held and (node := self._connection.line_to(job.offer.space)) in holds:
                 holds[node].append(w.Hold(id, job.offer.attempt, job.collected, job.offer.space))
         return holds
 

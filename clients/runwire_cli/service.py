@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import sys
 from collections.abc import Coroutine
@@ -11,13 +12,27 @@ from typing import Any
 
 from runwire import local_key
 
+MAX_OPEN_FILES = 65_536
+
 
 def tune_process() -> None:
-    # Both are the whole process's, so an embedded broker leaves them alone. A full collection stops every
+    # These are the whole process's, so an embedded broker leaves them alone. A full collection stops every
     # run for as long as it takes, and the thread that commits needs the GIL between statements.
     gc.freeze()
     gc.set_threshold(10_000, 10, 100)
     sys.setswitchinterval(0.001)
+    _allow_more_files()
+
+
+def _allow_more_files() -> None:
+    """Raise the soft limit on open files, which is often 1,024. macOS allows less than its hard limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
+    while 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return
+        wanted //= 2
 
 
 def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) -> None:

@@ -25,8 +25,10 @@ from runwire_broker.gateway.routing import Endpoint
 from runwire_broker.gateway.websocket import SocketEndpoint
 from runwire_broker.settings import load
 from runwire_protocol.errors import Code
+from runwire_protocol.limits import KIB
 
 ROUTES = [*runs.route, *sse.route, *tabs.route, *ai_sdk.route, *ag_ui.route]
+ADDRESS_BYTES = 8 * KIB
 
 
 class Gateway:
@@ -65,6 +67,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
             try:
+                _check_address(scope)
                 check_origin(HTTPConnection(scope), self._settings)
                 if not self._backend:
                     raise RunwireError("unreachable", "The gateway is not open. Use `async with gateway`.")
@@ -84,6 +87,11 @@ class Gateway:
             Route("/openapi.json", describe),
             *self._probes.routes(),
         ]
+
+
+def _check_address(scope: Scope) -> None:
+    if len(scope["path"]) + len(scope["query_string"]) > ADDRESS_BYTES:
+        raise RunwireError("too_large", f"A request's path and query may be {ADDRESS_BYTES:,} bytes.")
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

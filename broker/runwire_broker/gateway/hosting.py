@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -13,15 +14,24 @@ from runwire import RunwireError
 from runwire.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
-from runwire_protocol.limits import KIB
+from runwire_broker.gateway.connections import ACCEPTS_AT_ONCE, Anonymous, Connection
+from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
 
 STALLED_MS = 60_000
 """The kernel drops a connection whose reader has taken nothing for this long."""
+KEEP_ALIVE_S = 5
+BACKLOG = 2048
+"""How many connections the kernel keeps until they are accepted."""
 
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # signals are the program's
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():  # asyncio has one number for this and for how many it accepts at once
+            listener.listen(BACKLOG)
 
 
 @asynccontextmanager
@@ -39,13 +49,16 @@ async def hosting(gateway: Gateway, address: str) -> AsyncIterator[str]:
 async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
     config = uvicorn.Config(
         app,
+        http=partial(Connection, Anonymous()),  # type: ignore[arg-type]
+        backlog=ACCEPTS_AT_ONCE,
+        timeout_keep_alive=KEEP_ALIVE_S,
         lifespan="off",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=TIMEOUT_S + 2,  # so that a command which was accepted gets its answer
-        ws_max_size=64 * KIB,
+        ws_max_size=SOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )
     where = Address.parse_http(address)

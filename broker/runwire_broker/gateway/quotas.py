@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from starlette.types import Scope
+
 from runwire import RunwireError
+from runwire_broker.gateway.connections import identified, most_callers
+from runwire_broker.gateway.shares import Shares, counted
 from runwire_broker.settings import Settings
 
 
@@ -16,6 +20,14 @@ class Quotas:
         self._held: Counter[tuple[str, str]] = Counter()
         self._second = 0
         self._requests: Counter[str] = Counter()
+        self._connections = Shares(
+            most_callers(),
+            "This space has its part of the gateway's open files. Close some streams, or raise `ulimit -n`.",
+        )
+        self.memory = Shares(
+            settings.max_body_bytes_in_flight,
+            "This space has its part of max_body_bytes_in_flight. Send fewer large requests at once.",
+        )
 
     def has_room(self, space: str) -> bool:
         """Count a request, and say whether it is within this second's share."""
@@ -25,11 +37,11 @@ class Quotas:
         return self._requests[space] <= self._settings.requests_per_s
 
     @contextmanager
-    def admit(self, space: str) -> Iterator[None]:
+    def admit(self, space: str, scope: Scope) -> Iterator[None]:
         """Let a request or a WebSocket in, for as long as it lasts."""
         if not self.has_room(space):
             raise self._reached("requests_per_s")
-        with self.hold(space, "max_connections"):
+        with self.hold(space, "max_connections"), self._connections.hold(space, 1), identified(scope):
             yield
 
     @contextmanager
@@ -37,13 +49,8 @@ class Quotas:
         key = space, setting
         if self._held[key] >= getattr(self._settings, setting):
             raise self._reached(setting)
-        self._held[key] += 1
-        try:
+        with counted(self._held, key, 1):
             yield
-        finally:
-            self._held[key] -= 1
-            if not self._held[key]:
-                del self._held[key]
 
     def _reached(self, setting: str) -> RunwireError:
         most = getattr(self._settings, setting)

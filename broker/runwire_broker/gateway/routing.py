@@ -11,8 +11,9 @@ from starlette.types import Receive, Scope, Send
 from runwire.connection import COMMAND_ID
 from runwire.runs import checked
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.parsing import convert
-from runwire_broker.gateway.replies import reply
+from runwire_broker.gateway.bodies import Intake, Stalled
+from runwire_broker.gateway.parsing import bulk_of, convert, fit, load_body
+from runwire_broker.gateway.replies import refusal, reply
 from runwire_broker.gateway.tokens import bearer_of
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol.ids import AnyId, Id
@@ -55,14 +56,18 @@ class Endpoint:
         request = Request(scope, receive)
         backend: Backend = scope["runwire"]
         identity = await backend.verifier.identify(bearer_of(request))
-        with backend.quotas.admit(identity.space):
+        with backend.quotas.admit(identity.space, scope):
             try:
-                response = await self._answer(Visit(request, backend, identity))
+                with Intake(backend.quotas.memory, identity.space, backend.limits) as intake:
+                    response = await self._answer(Visit(request, backend, identity), intake)
             except ClientDisconnect:
                 return
+            except Stalled as error:
+                response = refusal(error)
+                response.status_code, response.headers["connection"] = 408, "close"
             await response(scope, receive, send)
 
-    async def _answer(self, visit: Visit) -> Response:
+    async def _answer(self, visit: Visit, intake: Intake) -> Response:
         request = visit.request
         route = self._routes["GET" if request.method == "HEAD" else request.method]
         for name, value in visit.path.items():
@@ -72,8 +77,15 @@ class Endpoint:
         if route.takes and route.method == "GET":
             arguments.append(convert(dict(request.query_params), route.takes, strict=False))
         elif route.takes:
-            arguments.append(await visit.body(route.takes))
+            arguments.append(await _read_body(visit, intake, route.takes))
         if route.method != "GET" and "run" in visit.path:
             await visit.check_run(visit.run)
         result = await route.handler(visit, *arguments)
         return result if isinstance(result, Response) else reply(result)
+
+
+async def _read_body(visit: Visit, intake: Intake, kind: Any) -> Any:
+    """Each form of a large field is let go as soon as the next has been made."""
+    fields = load_body(await intake.receive(visit.request, kind) or b"{}", kind, visit.backend.limits)
+    visit.fields = {name: value for name, value in fields.items() if name not in bulk_of(kind)}
+    return fit(fields, kind)

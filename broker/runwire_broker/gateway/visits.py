@@ -10,10 +10,8 @@ from starlette.requests import Request
 from runwire import Run, RunwireError, Sent, Tab, Workspace
 from runwire.pieces import fetch
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.parsing import fit, load
 from runwire_broker.gateway.tokens import Identity
 from runwire_protocol.commands import SendMessage
-from runwire_protocol.limits import MIB
 
 T = TypeVar("T")
 
@@ -25,7 +23,7 @@ class Visit:
         self.path: dict[str, str] = request.path_params
         self.key = request.headers.get("idempotency-key")
         self.fields: dict[str, Any] = {}
-        """The body as it came, with the fields that its type does not name."""
+        """The body's small fields as they came, with those that its type does not name."""
 
     @property
     def caller(self) -> dict[str, Any]:
@@ -43,20 +41,6 @@ class Visit:
     @property
     def tab(self) -> Tab:
         return self.workspace.tab(self.path["tab"])
-
-    async def body(self, kind: Any) -> Any:
-        body = bytearray()
-        self._check_size(int(self.request.headers.get("content-length", 0)))
-        async for chunk in self.request.stream():
-            body += chunk
-            self._check_size(len(body))
-        self.fields = load(body or b"{}")
-        return fit(self.fields, kind)
-
-    def _check_size(self, size: int) -> None:
-        limits = self.backend.limits
-        if size > limits.max_message_bytes * 4 // 3 + MIB:  # files come in base64
-            limits.check_size("The body", size)
 
     def may_call(self, agent: str) -> bool:
         return self.identity.agents is None or agent in self.identity.agents

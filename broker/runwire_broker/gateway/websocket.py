@@ -59,7 +59,7 @@ class SocketEndpoint:
 class Socket:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._backend: Backend = scope["runwire"]
-        self._receive, self._send = receive, send
+        self._scope, self._receive, self._send = scope, receive, send
 
     async def serve(self) -> None:
         with suppress(OSError):  # what ASGI servers raise when the other side has gone
@@ -77,7 +77,7 @@ class Socket:
         if not isinstance(first, Auth):
             raise RunwireError("unauthorized", 'The first message must be {"type": "auth"}.')
         identity = await backend.verifier.identify(first.token)
-        with backend.quotas.admit(identity.space), closing(Stream(backend, identity)) as stream:
+        with backend.quotas.admit(identity.space, self._scope), closing(Stream(backend, identity)) as stream:
             await self._greet(identity)
             await backend.race(self._read(stream), self._write(stream))
 

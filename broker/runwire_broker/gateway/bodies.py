@@ -1,0 +1,63 @@
+"""Receiving a request's body, within its size, its time and its space's part of the gateway's memory."""
+
+import asyncio
+from contextlib import ExitStack
+from typing import Any
+
+from starlette.requests import Request
+
+from runwire import RunwireError
+from runwire_broker.gateway.parsing import check_body_size, largest_body
+from runwire_broker.gateway.shares import Shares
+from runwire_protocol.limits import KIB, Limits
+
+SMALL_BYTES = 64 * KIB
+"""A body of this size never waits. The server has read as much before it asks."""
+COPIES = 4
+"""How many times its size a body takes, as it is parsed, sent to the broker, and decoded and stored there."""
+PROGRESS_BYTES, PROGRESS_S = 64 * KIB, 20
+"""A body must end, or grow by this much, in this time."""
+
+
+class Stalled(RunwireError):
+    def __init__(self) -> None:
+        pace = f"less than {PROGRESS_BYTES:,} bytes in {PROGRESS_S:g} s"
+        super().__init__("invalid", f"The body came too slowly: {pace}. Send it again.")
+
+
+class Intake(ExitStack):
+    """One request's body. The memory that it has taken is given back when the `with` ends."""
+
+    def __init__(self, memory: Shares, space: str, limits: Limits) -> None:
+        super().__init__()
+        self._memory, self._space, self._limits = memory, space, limits
+        self._room = SMALL_BYTES
+
+    async def receive(self, request: Request, kind: Any) -> bytearray:
+        await self._make_room(int(request.headers.get("content-length", 0)), kind)
+        body, chunks = bytearray(), request.stream()
+        while True:
+            before = len(body)
+            try:
+                async with asyncio.timeout(PROGRESS_S):
+                    async for chunk in chunks:
+                        body += chunk
+                        if len(body) >= before + PROGRESS_BYTES or len(body) > self._room:
+                            break
+                    else:
+                        return body
+            except TimeoutError:
+                raise Stalled from None
+            if len(body) > self._room:  # it has not said how long it is
+                check_body_size(len(body), kind, self._limits)
+                await self._make_room(min(2 * len(body), largest_body(kind, self._limits)), kind)
+
+    async def _make_room(self, size: int, kind: Any) -> None:
+        """Only a body that holds nothing yet waits, or several could wait for each other."""
+        check_body_size(size, kind, self._limits)
+        if size > self._room:
+            if self._room == SMALL_BYTES:
+                await self._memory.wait(self._space, COPIES * size)
+            self.close()
+            self.enter_context(self._memory.hold(self._space, COPIES * size))
+            self._room = size

@@ -1,0 +1,104 @@
+"""The gateway's connections, kept within the process's limit on open files.
+
+A connection is *anonymous* unless a caller with a valid token is being served on it. `Quotas` counts the
+others, and leaves room for these. Each has a deadline, and the oldest gives way when a new one needs room.
+"""
+
+import asyncio
+import resource
+import sys
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from starlette.types import Scope
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+HEADERS_S = 10
+"""From a connection's start, or its last reply, until the headers of its next request must be complete."""
+MAX_ANONYMOUS = 4096
+ACCEPTS_AT_ONCE = 16
+"""Room is made only after a connection has been accepted, so few may be accepted in one turn of the loop."""
+
+
+def most_connections() -> int:
+    """A quarter of the open files are left to the store, ZeroMQ and the rest of the process."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return (sys.maxsize if files == resource.RLIM_INFINITY else files) * 3 // 4
+
+
+def most_callers() -> int:
+    """How many connections may be served at once. The rest are for those that have yet to say who calls."""
+    return most_connections() * 7 // 8
+
+
+def identified(scope: Scope) -> AbstractContextManager[None]:
+    """Keep a request's connection from being dropped, for the length of a block."""
+    reference = scope.get("state", {}).get("runwire.connection")
+    connection: Connection | None = reference and reference()
+    return connection.identified() if connection else nullcontext()
+
+
+class Connection(H11Protocol):
+    """Uvicorn's, which by itself waits for headers for ever, and accepts until no file is left."""
+
+    def __init__(self, anonymous: "Anonymous", **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._anonymous = anonymous
+        self.app_state = {"runwire.connection": weakref.ref(self)}
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_deadline()
+        self._make_room()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._cancel_deadline()
+
+    def on_response_complete(self) -> None:
+        self._start_deadline()
+        super().on_response_complete()
+
+    @contextmanager
+    def identified(self) -> Iterator[None]:
+        self._cancel_deadline()
+        try:
+            yield
+        finally:
+            self._start_deadline()
+
+    def _make_room(self) -> None:
+        is_full = len(self.connections) > most_connections()
+        while len(self._anonymous) > (0 if is_full else MAX_ANONYMOUS):
+            oldest = next(iter(self._anonymous))
+            oldest._cancel_deadline()
+            if oldest._is_open:
+                oldest.transport.abort()
+                return
+
+    @property
+    def _is_open(self) -> bool:
+        """An upgrade to a WebSocket hands the transport on, and `connection_lost` then never comes."""
+        return self.transport.get_protocol() in self.connections
+
+    def _start_deadline(self) -> None:
+        self._cancel_deadline()
+        if self._is_open:
+            self._anonymous[self] = self.loop.call_later(HEADERS_S, self._on_deadline)
+
+    def _cancel_deadline(self) -> None:
+        if timer := self._anonymous.pop(self, None):
+            timer.cancel()
+
+    def _on_deadline(self) -> None:
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        if self.transport.get_protocol() is self and not is_answering:  # a WebSocket has its own deadline
+            self.transport.close()
+        self._start_deadline()
+
+
+Anonymous = OrderedDict[Connection, asyncio.TimerHandle]
+"""A server's anonymous connections, oldest first, with their deadlines."""

@@ -23,6 +23,7 @@ from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.partitions import Map
+from runwire_protocol.request_sizes import check_request
 from runwire_protocol.work import Push
 
 R = TypeVar("R")
@@ -175,6 +176,7 @@ class Connection:
         body = wire.encode(request)
         if len(body) > self.limits.frame_bytes - 4 * KIB:
             self.limits.check_size("The request", len(body))
+        check_request(body, self.limits)
         number, id = (
             next(self._numbers),
             (COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",

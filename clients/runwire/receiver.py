@@ -11,7 +11,7 @@ from runwire.connection import ANY_NODE, Connection
 from runwire.following import Follower
 from runwire.line import Flight, Line
 from runwire_protocol import wire
-from runwire_protocol.commands import GetHeads, Heads
+from runwire_protocol.commands import MAX_HEADS, GetHeads, Heads
 from runwire_protocol.ids import new_id
 
 HEAD_CHECK_S = 0.7
@@ -24,7 +24,7 @@ class Receiver:
         self.live = True
         self._followers: dict[bytes, tuple[str, Follower]] = {}
         self._probes: dict[bytes, Follower] = {}
-        self._checks: deque[Flight] = deque()
+        self._checks: deque[list[Flight]] = deque()
         self._assembler = wire.Assembler()
         self._trusted_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -82,11 +82,16 @@ class Receiver:
             self._set_live(False)
 
     def _ask_for_heads(self, asked: list[tuple[str, Follower]]) -> None:
+        starts = range(0, len(asked) or 1, MAX_HEADS)
+        self._checks.append([self._submit(asked[start : start + MAX_HEADS]) for start in starts])
+        if len(self._checks) > 3:
+            for flight in self._checks.popleft():
+                self._connection.abandon(flight)
+
+    def _submit(self, asked: list[tuple[str, Follower]]) -> Flight:
         request = GetHeads(tuple((space, follower.topic) for space, follower in asked))
         hear = partial(self._hear, time.time(), [ref(follower) for _, follower in asked])
-        self._checks.append(self._connection.submit(ANY_NODE, request, hear, on=self._line))
-        if len(self._checks) > 3:
-            self._connection.abandon(self._checks.popleft())
+        return self._connection.submit(ANY_NODE, request, hear, on=self._line)
 
     def _hear(self, asked_at: float, asked: list[ref[Follower]], heads: Heads | Exception) -> None:
         if isinstance(heads, Exception):

@@ -18,6 +18,7 @@ R = TypeVar("R")
 
 MAX_FILES = 100
 MAX_EARLIER = 100
+MAX_HEADS = 10_000
 
 Mode = Literal["supersede", "interrupt", "queue", "steer", "reject"]
 Order = Literal["parallel", "sequential"]
@@ -75,7 +76,7 @@ class Heads(Value, frozen=True):
 
 
 class GetHeads(Request[Heads], Query, frozen=True):
-    topics: tuple[tuple[Space, Topic], ...] = ()
+    topics: Annotated[tuple[tuple[Space, Topic], ...], Meta(max_length=MAX_HEADS)] = ()
 
 
 class GetLimits(Request[Limits], Query, frozen=True):

@@ -112,6 +112,7 @@ def _own_url(address: Address, key: str) -> str:
 
 
 def _bind(socket: Socket, address: Address, setting: str) -> Address:
+    address = address.resolved()
     try:
         socket.raw.ipv6 = address.is_ipv6
         socket.raw.bind(str(address))

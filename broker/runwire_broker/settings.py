@@ -5,12 +5,13 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
 
 from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
+from runwire.environment import is_service_link, usual_spelling
 from runwire.keys import KEY
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB, Count, Limits, Seconds
@@ -178,10 +179,11 @@ def describe() -> list[tuple[str, Any, str]]:
 
 def load(flags: Mapping[str, Any], environment: Mapping[str, str], file: Path | None = None) -> Settings:
     variables = {
-        name: value
+        key.removeprefix(PREFIX).lower(): value
         for key, value in environment.items()
-        if key.startswith(PREFIX) and value and (name := key.removeprefix(PREFIX).lower()) not in NOT_SETTINGS
+        if key.startswith(PREFIX) and value and not is_service_link(key, value)
     }
+    variables = {name: value for name, value in variables.items() if name not in NOT_SETTINGS}
     values = _check(_read(file), f"in {file}") if file else {}
     values |= _check(variables, f"in the environment ({PREFIX}*)") | _check(flags, "that was passed")
     try:
@@ -211,8 +213,9 @@ def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
             raise RunwireError("invalid", f"Unknown setting {name!r} {where}. Did you mean {nearest!r}?")
         if isinstance(value, str) and isinstance(getattr(Settings(), name), tuple):
             value = value.replace(",", " ").split()
+        spelled = usual_spelling(value) if isinstance(value, str) and _is_choice(name) else value
         try:
-            checked[name] = msgspec.convert(value, _TYPES[name], strict=not isinstance(value, str))
+            checked[name] = msgspec.convert(spelled, _TYPES[name], strict=not isinstance(value, str))
         except (msgspec.ValidationError, UnicodeError):
             shown = "that" if name in SECRETS else repr(value)
             raise RunwireError(
@@ -221,6 +224,11 @@ def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
     if origins := checked.get("allowed_origins"):  # as an address bar shows them
         checked["allowed_origins"] = tuple(origin.lower().removesuffix("/") for origin in origins)
     return checked
+
+
+def _is_choice(name: str) -> bool:
+    kind = get_args(_TYPES[name])[0]
+    return kind is bool or get_origin(kind) is Literal
 
 
 def _accepted(name: str) -> str:

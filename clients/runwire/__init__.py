@@ -3,6 +3,11 @@
 The names listed in `__all__` are public. The modules that they come from are not.
 """
 
+from runwire_protocol import platforms as _platforms
+
+if _platforms.REFUSAL:  # before an import that would fail obscurely
+    raise ImportError(_platforms.REFUSAL)
+
 from runwire.adapters.anthropic_messages import to_anthropic
 from runwire.adapters.openai_messages import to_openai
 from runwire.agents.turn import Call, Child, Turn

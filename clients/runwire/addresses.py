@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+import socket
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -11,6 +13,7 @@ DEFAULT_URL = "tcp://127.0.0.1:7420"
 DEFAULT_HTTP = "127.0.0.1:7480"
 
 _URL = re.compile(r"tcp://([A-Za-z0-9][A-Za-z0-9._-]*|\*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})/?")
+_NUMERIC = re.compile(r"[0-9.]+|\*|\[.*")
 
 
 class Address(NamedTuple):
@@ -22,7 +25,7 @@ class Address(NamedTuple):
         found = _URL.fullmatch(url.strip())
         if not found or int(found[2]) > 65535:
             raise RunwireError("invalid", f"{url!r} is not a broker's address. One looks like {DEFAULT_URL}.")
-        return cls("127.0.0.1" if found[1] == "localhost" else found[1], int(found[2]))
+        return cls(found[1], int(found[2]))
 
     @classmethod
     def parse_http(cls, address: str) -> "Address":
@@ -34,6 +37,33 @@ class Address(NamedTuple):
     @property
     def is_ipv6(self) -> bool:
         return self.host.startswith("[")
+
+    @property
+    def is_name(self) -> bool:
+        """Whether the host is a name, which may stand for IPv4, IPv6 or both."""
+        return not _NUMERIC.fullmatch(self.host)
+
+    def endpoint(self, *, ipv6: bool) -> str:
+        """For ZeroMQ to connect to. `localhost` counts as loopback, so no resolver is asked for it."""
+        host = {"localhost": "[::1]" if ipv6 else "127.0.0.1"}.get(self.host, self.host)
+        return f"tcp://{host}:{self.port}"
+
+    def resolved(self) -> "Address":
+        """For listening: the first of a name's addresses that is this machine's, IPv4 before IPv6.
+
+        A name that has none stays as it is, because ZeroMQ also takes an interface's.
+        """
+        if self.host == "localhost":
+            return self._replace(host="127.0.0.1")
+        try:
+            found = socket.getaddrinfo(self.host, 0, type=socket.SOCK_STREAM) if self.is_name else []
+        except (OSError, UnicodeError):
+            return self
+        for family, *_, place in sorted(found, key=lambda each: each[0] != socket.AF_INET):
+            with suppress(OSError), socket.socket(family) as trial:
+                trial.bind(place)
+                return self._replace(host=str(place[0]) if family == socket.AF_INET else f"[{place[0]}]")
+        return self
 
     @property
     def is_loopback(self) -> bool:

@@ -22,6 +22,7 @@ _EVENTS = (
     | zmq.Event.HANDSHAKE_FAILED_AUTH
     | zmq.Event.HANDSHAKE_FAILED_PROTOCOL
     | zmq.Event.HANDSHAKE_FAILED_NO_DETAIL
+    | zmq.Event.CONNECT_RETRIED
 )
 _numbers = count()
 
@@ -39,11 +40,20 @@ OTHER_SERVER = (
 
 
 class Handshakes:
-    """Calls `on_verdict` with what the broker has against `socket`, or with "" when it lets it in."""
+    """Calls `on_verdict` with what the broker has against `socket`, or with "" when it lets it in.
+
+    Calls `on_retry` when ZeroMQ has no connection, and will try again.
+    """
 
     def __init__(
-        self, socket: Socket, address: Address, keys: Keys, on_verdict: Callable[[str], None]
+        self,
+        socket: Socket,
+        address: Address,
+        keys: Keys,
+        on_verdict: Callable[[str], None],
+        on_retry: Callable[[], None],
     ) -> None:
+        self._on_retry = on_retry
         self._watched, self._address, self._on_verdict = socket.raw, address, on_verdict
         self._wrong_server = NOT_LOCAL if keys.is_local else OTHER_SERVER
         self._hang_ups = 0
@@ -65,6 +75,8 @@ class Handshakes:
         if len(frame) != _EVENT.size:  # the address, which follows each event
             return
         match _EVENT.unpack(frame):
+            case zmq.Event.CONNECT_RETRIED, _:
+                self._on_retry()
             case zmq.Event.HANDSHAKE_SUCCEEDED, _:
                 self._decide("")
             case zmq.Event.HANDSHAKE_FAILED_AUTH, _:

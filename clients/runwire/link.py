@@ -15,6 +15,10 @@ from runwire_protocol.errors import RunwireError
 UNSENT_FRAMES = 64
 UNREAD_PIECES = 4096
 REDIAL_S = 1.0
+OTHER_FAMILY_S = 0.1
+"""The pause between trying a name by IPv4 and by IPv6."""
+CONNECT_MS = 3000
+"""The longest that one try waits for a host that is silent."""
 
 
 class _Context(zmq.Context[zmq.Socket[bytes]]):
@@ -39,7 +43,9 @@ class Link:
         self._address, self._keys, self._on_refused = Address.parse(url), keys, on_refused
         self.refusal = ""
         """Why the broker has just turned it away. It lasts only until the next try."""
-        self._refused = False
+        self._ipv6 = self._address.is_ipv6
+        self._redialled = False
+        """Whether the subscriber must connect anew, once the broker has let the dealer in."""
         self._redialling: asyncio.TimerHandle | None = None
         self._context = _Context.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
@@ -49,10 +55,11 @@ class Link:
             on_frame,
             on_writable,
             immediate=1,
+            connect_timeout=CONNECT_MS,
             sndhwm=UNSENT_FRAMES,
             **keys.options,
         )
-        self._handshakes = Handshakes(self._dealer, self._address, keys, self._on_verdict)
+        self._handshakes = Handshakes(self._dealer, self._address, keys, self._on_verdict, self._on_retry)
         self._subscriber: Socket | None = None
         self._events_port = 0
         try:
@@ -93,26 +100,39 @@ class Link:
         """ZeroMQ never connects again after a refusal, but the key may yet be listed."""
         if self.refusal:
             return
-        was_refused, self._refused = self._refused, bool(refusal)
         if refusal:
-            self._disconnect(self._dealer, self._address.port)
-            self._redialling = asyncio.get_running_loop().call_later(REDIAL_S, self._redial)
+            self._hang_up(REDIAL_S)
             self.refusal = f"The broker at {self._address} {refusal}"
             self._on_refused(self.refusal)
-        elif was_refused and self._subscriber and self._events_port:
-            self._disconnect(self._subscriber, self._events_port)
-            self._connect(self._subscriber, self._events_port)
+        elif self._redialled:
+            self._redialled = False
+            if self._subscriber and self._events_port:
+                self._disconnect(self._subscriber, self._events_port)
+                self._connect(self._subscriber, self._events_port)
+
+    def _on_retry(self) -> None:
+        """ZeroMQ looks a name up in one family only, so IPv4 and IPv6 take turns until one connects."""
+        if self._address.is_name and not self._redialling:
+            self._hang_up(OTHER_FAMILY_S)
+            self._ipv6 = not self._ipv6
+
+    def _hang_up(self, pause_s: float) -> None:
+        if self._redialling:
+            self._redialling.cancel()
+        self._disconnect(self._dealer, self._address.port)
+        self._redialling = asyncio.get_running_loop().call_later(pause_s, self._redial)
 
     def _redial(self) -> None:
-        self._redialling, self.refusal = None, ""
+        self._redialling, self._redialled, self.refusal = None, True, ""
         self._connect(self._dealer, self._address.port)
 
     def _disconnect(self, socket: Socket, port: int) -> None:
-        with suppress(zmq.ZMQError):  # it never connected, or ZeroMQ has given up on it
-            socket.raw.disconnect(str(self._address._replace(port=port)))
+        for ipv6 in (False, True):
+            with suppress(zmq.ZMQError):  # it never connected, or ZeroMQ has given up on it
+                socket.raw.disconnect(self._address._replace(port=port).endpoint(ipv6=ipv6))
         socket.poke()
 
     def _connect(self, socket: Socket, port: int) -> None:
-        socket.raw.ipv6 = self._address.is_ipv6
-        socket.raw.connect(str(self._address._replace(port=port)))
+        socket.raw.ipv6 = self._ipv6
+        socket.raw.connect(self._address._replace(port=port).endpoint(ipv6=self._ipv6))
         socket.poke()

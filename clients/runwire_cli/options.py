@@ -3,7 +3,7 @@
 import difflib
 import os
 from contextlib import AbstractAsyncContextManager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ import runwire
 from runwire import Client, RunwireError
 from runwire.addresses import DEFAULT_URL
 from runwire.data_folder import url_or_folder
+from runwire.environment import is_service_link, usual_spelling
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Url = Annotated[
@@ -31,6 +32,17 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Timeout = Annotated[float, typer.Option(min=0.1, help="How long to wait for the broker to answer.")]
 
 TIMEOUT_S = 10
+
+
+def choice(*choices: str, **option: Any) -> Any:
+    """An option that takes one of `choices`, in the spellings that the broker's settings take."""
+
+    def parse(text: str) -> str:
+        if usual_spelling(text) not in choices:
+            raise typer.BadParameter(f"{text!r} is not one of {', '.join(choices)}.")
+        return usual_spelling(text)
+
+    return typer.Option(parser=parse, metavar="|".join(choices), **option)
 
 
 def chosen_url(url: str | None, data: str | None) -> str:
@@ -60,9 +72,9 @@ def find_broker(url: str | None, data: str | None) -> str:
 
 def check_variables() -> None:
     """With one of these misspelled, a command would act on the default broker or space without a word."""
-    known = ("CONFIG", "DATA", "LOCAL_KEY", "SPACE", "URL")
-    for variable in os.environ:
+    known = ("CONFIG", "LOCAL_KEY", "SPACE", "URL")
+    for variable, value in os.environ.items():
         prefix, _, name = variable.upper().partition("_")
         near = difflib.get_close_matches(name, known, cutoff=0.65) if prefix == "RUNWIRE" else []
-        if near and variable != f"RUNWIRE_{near[0]}":
+        if near and variable != f"RUNWIRE_{near[0]}" and not is_service_link(variable, value):
             raise RunwireError("invalid", f"Unknown variable {variable!r}. Did you mean RUNWIRE_{near[0]}?")

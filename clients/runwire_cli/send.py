@@ -27,7 +27,9 @@ async def send(
             help="The agent or sub-agent that answers. For a new run, by default the only agent on offer."
         ),
     ] = None,
-    mode: Annotated[Mode | None, typer.Option(help="What happens if the run is busy.")] = None,
+    mode: Annotated[
+        Mode | None, typer.Option(case_sensitive=False, help="What happens if the run is busy.")
+    ] = None,
     url: Url = None,
     data: DataFolder = None,
     space: Space = "default",

@@ -41,8 +41,8 @@ def environment(name):
 def service(name, folder, **changes):
     """A unit's command and environment, as systemd would make them."""
     env = environment(name) | changes
-    command = Template(unit(name)["ExecStart"]).substitute(env)
-    arguments = shlex.split(re.sub("%d|/etc/runwire", str(folder), command))[1:]
+    command = Template(unit(name)["ExecStart"]).substitute(env, CREDENTIALS_DIRECTORY=folder)
+    arguments = shlex.split(command.replace("/etc/runwire", str(folder)))[1:]
     return Process("-m", "runwire_cli", *arguments, env=env)
 
 

@@ -1,10 +1,12 @@
 """What runs is exactly what was approved."""
 
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
 import runwire
+from runwire_actors.rules.approvals import changed_arguments
 from tests.support.stage import refusal, until
 
 
@@ -63,6 +65,13 @@ async def test_arguments_that_do_not_fit_are_refused_and_the_question_stays(paid
     await run.answer(question, True, arguments={"amount": 1})
     await calling
     assert paid == [(1, 0)]
+
+
+def test_a_schema_cannot_make_the_broker_read_what_it_refers_to(tmp_path):
+    (anything := tmp_path / "schema.json").write_text("{}")
+    call = Mock(parameters={"$ref": anything.as_uri()}, round=0, **{"part.arguments": {}})
+    with pytest.raises(runwire.RunwireError, match="does not fit the tool"):
+        changed_arguments(Mock(rounds=[Mock(reported=False)]), call, Mock(value=True, arguments={"a": 1}))
 
 
 async def test_a_call_that_its_agent_runs_and_a_plain_question_take_no_arguments(run, puppet):

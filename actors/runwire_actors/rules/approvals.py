@@ -1,6 +1,6 @@
 """Approving a call with other arguments than the model wrote. Either those run, or the answer is refused."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import jsonschema_rs
 
@@ -26,13 +26,18 @@ def changed_arguments(run: Run, call: Call | None, answer: Answer) -> dict[str, 
         )
     run.limits.check_size("The arguments", len(pack(arguments)), "snapshot_bytes")
     try:
-        jsonschema_rs.validate(call.parameters, arguments, offline=True, mask="the value")
+        jsonschema_rs.validate(call.parameters, arguments, retriever=_refuse_to_fetch, mask="the value")
     except jsonschema_rs.ValidationError as error:
         where = ".".join(map(str, ["arguments", *error.instance_path]))
         raise RunwireError(
             "invalid", f"That does not fit the tool. At {where[:200]}: {error.message[:500]}."
         ) from None
     return arguments
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    """Left alone, the library would read any file or URL that a schema's `$ref` names."""
+    raise LookupError("only references within the schema are followed")
 
 
 def telling_of_change(arguments: dict[str, Any], output: Any) -> str:

@@ -1,6 +1,7 @@
 """The broker's two clocks."""
 
 import asyncio
+import math
 import time
 
 from runwire_actors.rules.decision import Now
@@ -12,18 +13,19 @@ class Clock:
     def __init__(self, period_s: float) -> None:
         self.period_s = period_s
         self._monotonic = asyncio.get_running_loop().time
-        self._ticked_at = self._monotonic()
-        self.up_at_tick = 0.0
+        self.ticked_at = self._monotonic()
+        self._up_at_tick, self._most_s = 0.0, 2 * period_s
         self._wall = 0.0
 
     def up(self) -> float:
-        elapsed = self._monotonic() - self._ticked_at
-        return self.up_at_tick + (elapsed if elapsed < 2 * self.period_s else 2 * self.period_s)
+        elapsed = self._monotonic() - self.ticked_at
+        return self._up_at_tick + (elapsed if elapsed < self._most_s else self._most_s)
 
-    def tick(self) -> None:
-        self.up_at_tick, self._ticked_at = self.up(), self._monotonic()
+    def tick(self, *, stand_still: bool = False) -> None:
+        self._up_at_tick, self.ticked_at = self.up(), self._monotonic()
+        self._most_s = 0 if stand_still else 2 * self.period_s
 
-    def now(self, live_children: int = 0) -> Now:
+    def now(self, live_children: int = 0, free_bytes: float = math.inf) -> Now:
         wall, least = time.time(), self._wall + 1e-6
         self._wall = wall if wall > least else least
-        return Now(self._wall, self.up(), live_children)
+        return Now(self._wall, self.up(), live_children, free_bytes)

@@ -1,9 +1,10 @@
 """The dispatcher: offers jobs to workers, keeps their leases, and repeats what they are owed.
 
-It stores nothing. Runs tell it of their jobs after each commit and whenever they wake, and workers tell
-it of themselves in every heartbeat.
+Only its timers are stored. Runs tell it of their jobs after each commit and whenever they wake, and workers
+tell it of themselves in every heartbeat.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from runwire_actors.rotation import Rotation
 from runwire_actors.rules.notices import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.why import NEEDS_WORKER
 from runwire_actors.scheduling import LoopActor
+from runwire_actors.timers import Timer, Timers
 from runwire_protocol import work as w
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import root_of
@@ -41,13 +43,13 @@ class Ticket:
 
     __slots__ = ("has_slot", "job", "member", "queued", "since", "unserved_since")
 
-    def __init__(self, job: JobChanged, up: float) -> None:
+    def __init__(self, job: JobChanged, up: float, timers: Timers) -> None:
         self.job = job
         self.member: Member | None = None
         self.queued = self.has_slot = False
-        self.since = up
+        self.since = up - timers.passed_s(job.space, _timer(job, "lease" if job.holder else "slot"))
         """When its lease was last renewed, or when it began to need a worker."""
-        self.unserved_since = up
+        self.unserved_since = up - timers.passed_s(job.space, _timer(job, "worker"))
 
 
 class Dispatcher(LoopActor):
@@ -64,6 +66,14 @@ class Dispatcher(LoopActor):
     def queued(self) -> int:
         """The jobs that wait for a worker or a slot."""
         return sum(ticket.queued for ticket in self._tickets.values())
+
+    def timers(self) -> Iterator[Timer]:
+        for ticket in self._tickets.values():
+            job = ticket.job
+            if job.holder or job.wanted:
+                yield job.space, _timer(job, "lease" if job.holder else "slot"), ticket.since
+            if job.wanted:
+                yield job.space, _timer(job, "worker"), ticket.unserved_since
 
     def on_receive(self, mail: Mail) -> None:
         reply: Any = None
@@ -100,7 +110,8 @@ class Dispatcher(LoopActor):
         self._runtime.fail(error)  # its tables are rebuilt only by waking every run
 
     def _change(self, job: JobChanged) -> None:
-        ticket = self._tickets.setdefault(job.id, Ticket(job, self._up()))
+        if (ticket := self._tickets.get(job.id)) is None:
+            ticket = self._tickets[job.id] = Ticket(job, self._up(), self._runtime.timers)
         old = ticket.job
         same = (old.attempt, old.holder, old.wanted) == (job.attempt, job.holder, job.wanted)
         if same and job.wanted and (ticket.member or ticket.queued):
@@ -243,6 +254,10 @@ class Dispatcher(LoopActor):
         else:
             waits_for, deadline = f"a worker that offers {job.name}", self._expiry(ticket)[0]
         return replace(wait, waits_for=waits_for, deadline=now.wall + deadline - now.up)
+
+
+def _timer(job: JobChanged, kind: str) -> str:
+    return f"{job.id}/{job.attempt}/{kind}"
 
 
 def _offered(job: JobChanged) -> w.Offered:

@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from runwire_actors.storage import Change, EraseRow, Put, PutRow, Store
+from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 from runwire_protocol.status import Histogram
 
 FULL_CHANGES = 512
+FULL_BYTES = 4 * MIB
 
 
 class Batch:
     def __init__(self) -> None:
         self.committed = False
-        self.changes = 0
+        self.changes = self.size = 0
         self.erases: list[EraseRow] = []
         self.puts: dict[tuple[str, str], dict[str, PutRow]] = {}
         self.outputs: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
@@ -24,6 +26,7 @@ class Batch:
         owned = self.puts.setdefault((space, change.owner), {})
         if isinstance(change, Put):
             owned[change.key] = (space, change.owner, change.key, change.value, change.expires_at)
+            self.size += len(change.key) + len(change.value)
             return
         first, last = change.first, change.last
         self.erases.append((space, change.owner, first, last))
@@ -55,6 +58,9 @@ class Journal:
         self._began_at: float | None = None
         self._open: Batch | None = None
         self._work = asyncio.Event()
+        self.committing_bytes = 0
+        self.on_write: Callable[[str, int], None] | None = None
+        """Told of each write's space and size."""
         self.latest = Batch()
         """The batch that holds the newest change."""
         self.latest.committed = True
@@ -65,6 +71,10 @@ class Journal:
         return 0.0 if self._began_at is None else self._now() - self._began_at
 
     @property
+    def unstored_bytes(self) -> int:
+        return self.committing_bytes + (self._open.size if self._open else 0)
+
+    @property
     def queued(self) -> int:
         """The changes that wait for the next commit."""
         return self._open.changes if self._open else 0
@@ -73,12 +83,15 @@ class Journal:
         if self._open is None:
             self.latest = self._open = Batch()
             self._work.set()
+        batch, size_before = self._open, self._open.size
         for change in changes:
-            self._open.add(space, change)
-        self._open.changes += len(changes)
-        if self._open.changes >= FULL_CHANGES:
+            batch.add(space, change)
+        batch.changes += len(changes)
+        if self.on_write:
+            self.on_write(space, batch.size - size_before)
+        if batch.changes >= FULL_CHANGES or batch.size >= FULL_BYTES:
             self._hold(True)
-        return self._open
+        return batch
 
     async def run(self) -> None:
         """Commit batch after batch, until a commit raises."""
@@ -88,12 +101,12 @@ class Journal:
             batch, self._open = self._open, None
             assert batch
             self._hold(False)
-            self._began_at = self._now()
+            self._began_at, self.committing_bytes = self._now(), batch.size
             await self._store.commit(
                 batch.erases, [row for rows in batch.puts.values() for row in rows.values()]
             )
             self._times.observe(self._now() - self._began_at)
-            self._began_at = None
+            self._began_at, self.committing_bytes = None, 0
             batch.erases, batch.puts = [], {}
             for output, arguments in batch.outputs:  # it may grow meanwhile, which keeps the order
                 try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from runwire_actors.mail import Cascade, Mail
 from runwire_actors.rules.notices import JobExpired, Notice, Tick
 from runwire_actors.run_actor import RunActor
-from runwire_actors.storage import OUTBOX, RESTORED_KEY, Erase
+from runwire_actors.storage import ERASING, OUTBOX, RESTORED_KEY, TIMERS, Erase
 from runwire_protocol import wire
 from runwire_protocol.commands import GetRefusedWrites
 from runwire_protocol.topics import run_topic
@@ -53,16 +53,21 @@ class Recovery:
         """Those that are not recovered. Nothing may be decided in them, or it would overtake the outbox."""
 
     async def run(self) -> None:
-        for space, owner, key, value in await self._runtime.store.left_over():
+        runtime = self._runtime
+        for space, owner, key, value in await runtime.store.left_over():
             remains = self.spaces.setdefault(space, Remains())
             if (owner, key) == (OUTBOX, RESTORED_KEY):
                 remains.restored = True
             elif owner == OUTBOX:
                 remains.outbox.append((key, value))
-                self._runtime.post.continue_after(key)
+                runtime.post.continue_after(key)
+            elif owner == TIMERS:
+                runtime.timers.load(space, key, value)
+            elif owner == ERASING:
+                runtime.eraser.mark(space, key)
             else:
                 remains.runs.append(key)
-        self._runtime.open.set()
+        runtime.open.set()
         room = asyncio.Semaphore(SPACES_AT_ONCE)
         for space in list(self.spaces):
             await room.acquire()

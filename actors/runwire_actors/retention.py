@@ -3,7 +3,6 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from runwire_actors.mail import Mail
 from runwire_actors.rules.lifecycle import listing_time
 from runwire_actors.rules.notices import Aged
 from runwire_protocol.ids import parent_of
@@ -33,10 +32,5 @@ async def _delete_runs(runtime: "Runtime", before: float) -> None:
     while rows := await runtime.store.listed(after, listing_time(before), limit=RUNS_AT_ONCE):
         after = rows[-1][1]
         runs = [(space, key.partition("/")[2]) for space, key in rows]
-        await asyncio.gather(*(_tell(runtime, *run, Aged(before)) for run in runs if not parent_of(run[1])))
-
-
-async def _tell(runtime: "Runtime", space: str, run: str, aged: Aged) -> None:
-    done = asyncio.Event()
-    runtime.deliver(space, run_topic(run), Mail(aged, lambda _: done.set()))
-    await done.wait()
+        roots = [(space, run_topic(run)) for space, run in runs if not parent_of(run)]
+        await asyncio.gather(*(runtime.ask(*root, Aged(before)) for root in roots))

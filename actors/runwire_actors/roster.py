@@ -63,10 +63,10 @@ class Roster:
     def inherit(self, earlier: "Roster") -> None:
         """Know an earlier runtime's workers, so that no offer is missing until they beat again."""
         self.partial = earlier.partial
-        self.homes = {home: (worker, 0.0) for home, (worker, _) in earlier.homes.items()}
+        self.homes = earlier.homes
         for member in earlier.members.values():
             if member.agents or member.tools:
-                self.member(member.id).hear(member.beat, member.peer, 0.0)
+                self.member(member.id).hear(member.beat, member.peer, member.heard_at)
 
     def offering(self, kind: Kind, name: str) -> Iterator[Member]:
         return (member for member in self.members.values() if member.offers(kind, name))

@@ -1,15 +1,20 @@
 """The run actor: the one owner of a run's buffer, generation and pending entries."""
 
+import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from runwire_actors.erasing import Chunks
+from runwire_actors.long_reads import failure_of
 from runwire_actors.mail import Mail
-from runwire_actors.reading import FindQueues, Reader
+from runwire_actors.queries import FindQueues, Queries
+from runwire_actors.reading import Reader
 from runwire_actors.rules import decide as rules
 from runwire_actors.rules.answering import AnswerFromAbove
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.notices import Addressed, Retracted, Spawned, Unsent
+from runwire_actors.rules.notices import Addressed, EraseChunk, Retracted, Spawned, Unsent
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.tabs import Resolve
 from runwire_actors.topic_actor import TopicActor
@@ -24,16 +29,18 @@ from runwire_protocol.topics import name_of
 if TYPE_CHECKING:
     from runwire_actors.runtime import Runtime
 
-_LOOKUPS = frozenset(
-    {c.GetMessage, c.GetOutline, c.GetFile, c.GetHistory, c.GetResult, w.Collect, FindQueues}
-)
+ERASED_WITHIN_S = 5
+"""How long the reply to a delete waits for the last chunk to be erased."""
+
+_LARGE_LOOKUPS = frozenset({c.GetMessage, c.GetOutline, c.GetFile})
+_LOOKUPS = _LARGE_LOOKUPS | {c.GetHistory, c.GetResult, w.Collect, FindQueues}
 _APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
 _TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer, c.EditPending, c.Recall)
 
 
 class RunActor(TopicActor):
     READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Warm, w.Claim}
-    READS |= {c.Answer, AnswerFromAbove, Addressed, Retracted, Unsent}
+    READS |= {c.Answer, AnswerFromAbove, Addressed, Retracted, Unsent, EraseChunk}
 
     def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
         super().__init__(runtime, space, topic)
@@ -41,6 +48,8 @@ class RunActor(TopicActor):
         self._tree = space, root_of(self.run.id)
         self._waiting: dict[str, dict[bytes, None]] = {}
         """The clients that wait for each send's result."""
+        self._histories = 0
+        """How many are being read beside this actor."""
 
     async def wake(self) -> None:
         runtime = self.runtime
@@ -48,6 +57,7 @@ class RunActor(TopicActor):
         stored = await Reader(runtime.store, run).state()
         for signal in rules.wake(run, runtime.clock.now(), *stored):
             runtime.dispatcher.tell(Mail(signal))
+        runtime.timers.resume(run)
         self.run = run
         self._count_self()
 
@@ -58,8 +68,51 @@ class RunActor(TopicActor):
         return bool(self.run.parent) and not _APPROVALS.isdisjoint(map(type, message.operations))
 
     async def read(self, mail: Mail) -> Any:
-        reader, message = Reader(self.runtime.store, self.run), mail.message
-        return await (reader.answer(message) if type(message) in _LOOKUPS else reader.facts(message))
+        store, message, kind = self.runtime.store, mail.message, type(mail.message)
+        if kind in _LARGE_LOOKUPS:
+            async with self.runtime.long_reads.turn(self.space) as long_reads:
+                return await Queries(long_reads, self.run).answer(message)
+        if kind in _LOOKUPS:
+            return await Queries(store, self.run).answer(message)
+        if kind is EraseChunk:
+            return await Chunks(store.long_reads, self.run).next()
+        return await Reader(store, self.run).facts(message)
+
+    def puts_off(self, mail: Mail) -> bool:
+        runtime, kind = self.runtime, type(mail.message)
+        if kind is c.GetHistory:
+            self._histories += 1
+            runtime.start(self._serve_history(mail))
+        elif kind is c.CreateRun and not self.run.exists and runtime.eraser.is_erasing(*self._tree):
+            runtime.start(self._create_when_erased(mail))
+        else:
+            return False
+        return True
+
+    async def _serve_history(self, mail: Mail) -> None:
+        """Read beside the actor, which goes on meanwhile. A page that an edit has crossed is read again."""
+        try:
+            async with self.runtime.long_reads.turn(self.space) as store:
+                run, removals = self.run, self.run.removals
+                await self.batch.wait()
+                reply = await Queries(store, run).answer(mail.message)
+        except Exception as error:
+            reply = failure_of(error)
+        self._histories -= 1
+        if self.awake and self.run is run and run.removals == removals:
+            self._finish(mail, reply, Decision())
+        else:
+            self.tell(mail)
+
+    async def _create_when_erased(self, mail: Mail) -> None:
+        await self.runtime.eraser.wait(*self._tree)
+        self.runtime.request(self.space, mail)
+
+    def adds(self, message: Any, facts: Any) -> bool:
+        if type(message) is c.CreateRun:
+            return not self.run.exists
+        adding = c.SendMessage | c.Regenerate | c.AddContext | c.EditPending
+        return isinstance(message, adding) and self.run.exists and not (facts and facts.sent)
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         run, message, kind = self.run, mail.message, type(mail.message)
@@ -67,6 +120,8 @@ class RunActor(TopicActor):
             if kind is c.GetResult and facts is None:
                 self._waiting.setdefault(message.id, {})[mail.peer] = None
             return facts, Decision()
+        if kind is EraseChunk:
+            return facts, rules.erase(run, facts)
         if kind is Resolve:
             resolution = Resolution(message.outcome, self.freeze()) if run.exists else Resolution("unbound")
             return resolution, Decision()
@@ -74,14 +129,15 @@ class RunActor(TopicActor):
             if not run.exists:
                 raise rules.not_found(run)
             return run.refused_writes, Decision()
-        now = self.runtime.clock.now(len(self.runtime.working.get(self._tree, ())))
+        runtime = self.runtime
+        now = runtime.clock.now(len(runtime.working.get(self._tree, ())), runtime.room.free_bytes())
         if mail.cascade and mail.cascade.restored:
             now = replace(now, restored=True)
         try:
             return rules.decide(run, message, now, facts or rules.NO_FACTS)
         except TurnEnded as ended:
             if kind is w.Operate:
-                self.runtime.counts["refused_writes"] += 1
+                runtime.counts["refused_writes"] += 1
                 log.debug("write_refused", run=run.id, job=message.job, reason=ended.reason)
             raise
 
@@ -106,6 +162,8 @@ class RunActor(TopicActor):
         for _, notice in out.notices:
             if type(notice) is Spawned:
                 runtime.count_child(self._tree, notice.child.run_id, working=True)
+        if out.erasing is not None:
+            (runtime.eraser.mark if out.erasing else runtime.eraser.unmark)(self.space, self.run.id)
         if out.row:
             runtime.tell_feed(self.space, out.row)
             self._count_self()
@@ -122,14 +180,26 @@ class RunActor(TopicActor):
         else:
             reaches_others = isinstance(message, _TREE_WIDE)
         assert mail.reply
-        if reaches_others:
+        if type(message) is EraseChunk:  # the eraser waits for the commit itself, once for many small chunks
+            mail.reply(reply)
+        elif reaches_others:
             journal, post, answer = self.runtime.journal, self.runtime.post, mail.reply
+            if type(message) is c.DeleteRun:
+                answer = lambda reply: self.runtime.start(self._reply_when_erased(mail, reply))  # noqa: E731
             post.when_fenced(self.space, self.topic, lambda: journal.latest.then(answer, reply))
         else:
             self.batch.then(mail.reply, reply)
+
+    async def _reply_when_erased(self, mail: Mail, reply: Any) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.runtime.eraser.wait(*self._tree), ERASED_WITHIN_S)
+        assert mail.reply
+        mail.reply(reply)
 
     def is_due(self, up: float) -> bool:
         return self.run.due <= up
 
     def is_spare(self, unused_since: float) -> bool:
+        if self._histories:
+            return False
         return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)

@@ -5,25 +5,31 @@ void, so the whole runtime is dropped and a new one wakes from the store.
 """
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine, Iterator
 from functools import partial
 from typing import Any
 
+from runwire_actors import listings
 from runwire_actors.clock import Clock
 from runwire_actors.dispatcher import Dispatcher, Explain
+from runwire_actors.erasing import Eraser
 from runwire_actors.figures import Figures
 from runwire_actors.journal import Journal
+from runwire_actors.long_reads import LongReads
 from runwire_actors.mail import Mail, Outlet
 from runwire_actors.post import Post
-from runwire_actors.reading import FindQueues
+from runwire_actors.queries import FindQueues
+from runwire_actors.quotas import Quotas
 from runwire_actors.recovery import Departures, Recovery
 from runwire_actors.retention import keep_sweeping
+from runwire_actors.room import FULL, Room
 from runwire_actors.rules.notices import Tick
 from runwire_actors.run_actor import RunActor
 from runwire_actors.scheduling import Scheduler
 from runwire_actors.status_actor import StatusActor
-from runwire_actors.storage import Store
+from runwire_actors.storage import Store, StoreFull
 from runwire_actors.tab_actor import TabActor
+from runwire_actors.timers import Timer, Timers, timers_of
 from runwire_actors.topic_actor import TopicActor
 from runwire_protocol import commands as c
 from runwire_protocol.errors import Failure
@@ -36,23 +42,38 @@ from runwire_protocol.topics import FEED, kind_of, run_topic
 
 ACTORS: dict[str, type[TopicActor]] = {"run": RunActor, "workspace": TabActor, FEED: StatusActor}
 LONGEST_TICK_S = 0.25
+_SERVED_WHEN_FULL = (c.Query, c.ResolveTab, c.DeleteRun, c.Stop, c.Recall, c.CloseTab)
 
 
 class Runtime:
     def __init__(
-        self, store: Store, limits: Limits, outlet: Outlet, figures: Figures, departures: Departures
+        self,
+        store: Store,
+        limits: Limits,
+        outlet: Outlet,
+        figures: Figures,
+        departures: Departures,
+        earlier: "Runtime | None" = None,
     ) -> None:
+        """`earlier` is the one that this takes the place of. What it knew without the store still holds."""
         self.store, self.limits, self.outlet = store, limits, outlet
         self.figures, self.counts = figures, figures.counts
         shortest = min(
             limits.lease_s, limits.silence_s, limits.no_worker_s, limits.tool_timeout_s, limits.idle_s
         )
-        self.clock = Clock(min(LONGEST_TICK_S, shortest / 5))
+        self.clock: Clock = earlier.clock if earlier else Clock(min(LONGEST_TICK_S, shortest / 5))
         self.scheduler = Scheduler()
         self.journal = Journal(store, self.scheduler.hold, figures.commit)
         self.committed = self.journal.latest
         self.post = Post(self)
-        self.dispatcher = Dispatcher(self)
+        self.room: Room = Room(store, self.journal, earlier.room if earlier else None)
+        self.long_reads = LongReads(store.long_reads)
+        self.quotas = Quotas(limits.max_space_bytes, self.journal, store)
+        self.timers = Timers(self.clock, self.journal)
+        self.eraser = Eraser(self)
+        self.dispatcher: Dispatcher = Dispatcher(self)
+        if earlier:
+            self.dispatcher.roster.inherit(earlier.dispatcher.roster)
         self.actors: dict[tuple[str, str], TopicActor] = {}
         self.working: dict[tuple[str, str], dict[str, None]] = {}
         """The children that are working in each tree, by space and root."""
@@ -60,6 +81,7 @@ class Runtime:
         self.open = asyncio.Event()
         """Set once it knows what there is to recover. Until then it takes only queries."""
         self._closed = False
+        self._tasks: set[asyncio.Task[None]] = set()
         self._failed: asyncio.Future[None] = self.scheduler.loop.create_future()
 
     async def run(self, guard: Awaitable[None]) -> None:
@@ -68,6 +90,9 @@ class Runtime:
         tasks = [asyncio.ensure_future(each) for each in work]
         try:
             await asyncio.gather(*tasks)
+        except StoreFull:
+            self.room.learn_from_failure()
+            raise
         finally:
             for task in tasks:
                 task.cancel()
@@ -86,6 +111,18 @@ class Runtime:
         for actor in (self.dispatcher, *self.actors.values()):
             actor.halt()
         self.actors.clear()
+        for task in self._tasks:
+            task.cancel()
+
+    def start(self, serving: Coroutine[Any, Any, None]) -> None:
+        """Serve a request beside the actors. Each connection's window of requests bounds how many wait."""
+        self._tasks.add(task := asyncio.create_task(serving))
+        task.add_done_callback(self._on_served)
+
+    def _on_served(self, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        if error := not task.cancelled() and task.exception():
+            self.fail(error)
 
     def request(self, space: str, mail: Mail) -> None:
         if self._closed:  # requests still arrive while the broker stops
@@ -95,6 +132,10 @@ class Runtime:
             self.dispatcher.tell(mail)
         elif space in self.recovery.spaces:
             self.recovery.after(space, partial(self.request, space, mail))
+        elif not isinstance(request, _SERVED_WHEN_FULL) and self.room.is_full and mail.reply:
+            mail.reply(FULL)
+        elif type(request) in (c.ListRuns, c.ListWorkspaces):
+            self.start(listings.serve(self.long_reads, space, mail))
         elif type(request) is c.Why:
             ask = partial(self._ask_why, space, request.run, mail)
             self.deliver(space, topic, Mail(FindQueues(request.run), ask))
@@ -108,11 +149,18 @@ class Runtime:
             actor = self.actors[space, topic] = ACTORS[kind_of(topic)](self, space, topic)
         actor.tell(mail)
 
+    async def ask(self, space: str, topic: str, message: Any) -> Any:
+        reply = self.scheduler.loop.create_future()
+        self.deliver(
+            space, topic, Mail(message, lambda result: None if reply.done() else reply.set_result(result))
+        )
+        return await reply
+
     def head(self, space: str, topic: str) -> Position | None:
         """The last published position of a topic that is in memory. Asking keeps it there."""
         if (actor := self.actors.get((space, topic))) is None or actor.published is None:
             return None
-        actor.used_at = self.clock.up()
+        actor.used_at = self.clock.ticked_at
         return Position(*actor.published)
 
     def load(self) -> Load:
@@ -169,18 +217,27 @@ class Runtime:
 
     async def _recover_and_tidy(self) -> None:
         await self.recovery.run()
+        self.start(self.eraser.run())
         await keep_sweeping(self)
 
     async def _keep_time(self) -> None:
         await self.open.wait()
         while True:
             await asyncio.sleep(self.clock.period_s)
-            self.clock.tick()
+            self.clock.tick(stand_still=self.room.is_full)  # workers cannot write, so they are not late
             self.dispatcher.tell(Mail(Tick()))
             self._sweep(self.clock.up())
+            if self.timers.is_due:
+                self.timers.save(self._running_timers(), self.recovery.spaces)
+
+    def _running_timers(self) -> Iterator[Timer]:
+        yield from self.dispatcher.timers()
+        for actor in self.actors.values():
+            if type(actor) is RunActor and actor.run.deadlines:
+                yield from timers_of(actor.run)
 
     def _sweep(self, up: float) -> None:
-        unused_since = up - self.limits.idle_s
+        unused_since = self.clock.ticked_at - self.limits.idle_s
         for actor in list(self.actors.values()):
             if actor.space in self.recovery.spaces:
                 continue

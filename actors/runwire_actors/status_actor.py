@@ -6,15 +6,12 @@ somebody looks.
 
 from typing import Any
 
-from msgspec.structs import replace
-
+from runwire_actors.listings import with_cursor
 from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.lifecycle import listing_key
 from runwire_actors.rules.notices import Tick
-from runwire_actors.storage import END, LISTING, UNFINISHED, WORKSPACES
+from runwire_actors.storage import END, LISTING, UNFINISHED
 from runwire_actors.topic_actor import TopicActor
-from runwire_protocol.commands import ListRuns, ListWorkspaces
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 from runwire_protocol.replicas import FeedReplica
 from runwire_protocol.state import FeedState, RunSummary
@@ -25,7 +22,7 @@ _ALL = 2**30
 
 
 class StatusActor(TopicActor):
-    READS = frozenset({ListRuns, ListWorkspaces, Tick})
+    READS = frozenset({Tick})
 
     _more = False
     """Whether the store may have idle rows that the feed had no room for."""
@@ -47,21 +44,11 @@ class StatusActor(TopicActor):
         return [decoder(RunSummary).decode(value) for _, value in rows]
 
     async def read(self, mail: Mail) -> Any:
-        query = mail.message
-        if isinstance(query, Tick):
-            return await self._rows() if len(self._idle) < IDLE_ROWS else []
-        if isinstance(query, ListWorkspaces):
-            names = await self.runtime.store.scan(self.space, WORKSPACES, "", END, limit=query.limit)
-            return tuple(name for name, _ in names)
-        rows = map(_with_cursor, await self._scan(LISTING, query.cursor or END, query.limit + 1))
-        return tuple(row for row in rows if row.cursor != query.cursor)[: query.limit]
+        return await self._rows() if len(self._idle) < IDLE_ROWS else []
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
-        match mail.message:
-            case ListRuns() | ListWorkspaces():
-                return facts, Decision()
-            case Tick():
-                return None, Decision(self._take(facts))
+        if isinstance(mail.message, Tick):
+            return None, Decision(self._take(facts))
         self.batch = self.runtime.journal.latest  # the row is news only once its run's commit is on disk
         if isinstance(mail.message, RunListed):
             return None, Decision(self._take([mail.message.run]))
@@ -81,7 +68,7 @@ class StatusActor(TopicActor):
                 self._idle[row.id] = row.updated_at
             else:
                 self._idle.pop(row.id, None)
-            events.append(RunListed(_with_cursor(row)))
+            events.append(RunListed(with_cursor(row)))
             self._feed.apply(events[-1])
         if len(self._idle) > IDLE_ROWS:
             self._more = True
@@ -100,8 +87,3 @@ class StatusActor(TopicActor):
 
 def _is_at_rest(row: RunSummary) -> bool:
     return row.activity == "idle" and not row.live_below
-
-
-def _with_cursor(row: RunSummary) -> RunSummary:
-    """A row's key, which only ever rises. So a run that changes leaves the pages that are still to come."""
-    return replace(row, cursor=listing_key(row))

@@ -8,7 +8,7 @@ from runwire_actors.rules.records import HEAD, Head
 from runwire_actors.rules.tabs import LAYOUT, Layout, Workspace, runs_named
 from runwire_actors.storage import END
 from runwire_actors.topic_actor import TopicActor
-from runwire_protocol.commands import BindTab, OpenTab, SaveLayout
+from runwire_protocol.commands import BindTab, OpenTab, SaveLayout, UseTab
 from runwire_protocol.ids import new_id
 from runwire_protocol.state import WorkspaceState
 from runwire_protocol.topics import name_of, run_topic
@@ -35,6 +35,10 @@ class TabActor(TopicActor):
                     limits.check_count(f"workspaces with a tab on {run!r}", count, "max_run_workspaces")
                 known[run] = head.last_answer
         return known
+
+    def adds(self, message: Any, facts: Any) -> bool:
+        """Tabs are not refused, because they are how a person gets to the runs to delete."""
+        return type(message) is UseTab and bool(message.agents)
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         return self._workspace.decide(mail.message, facts or {}, new_id())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Raw, Struct
 
+from runwire_actors.long_reads import failure_of
 from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision, Forward, digest
 from runwire_actors.scheduling import LoopActor
@@ -45,7 +46,7 @@ class TopicActor(LoopActor):
         self.runtime, self.topic = runtime, topic
         self.prefix = wire.prefix(space, topic)
         self.batch = runtime.committed
-        self.used_at = runtime.clock.up()
+        self.used_at = runtime.clock.ticked_at
         self.published: tuple[str, int] | None = None
         """The last position that is on disk."""
         self._forget()
@@ -68,6 +69,14 @@ class TopicActor(LoopActor):
 
     async def read(self, mail: Mail) -> Any:
         """Fetch what deciding `mail` needs."""
+
+    def puts_off(self, mail: Mail) -> bool:
+        """Take over a command or a read that is not to be handled here and now."""
+        return False
+
+    def adds(self, message: Any, facts: Any) -> bool:
+        """Whether a command is one that a space's quota refuses."""
+        return False
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         return None, Decision()
@@ -106,8 +115,12 @@ class TopicActor(LoopActor):
         ):
             self._finish(mail, _recall(wire.decoder(Receipt).decode(stored), mail), Decision())
             return
+        if self.puts_off(mail):
+            return
         try:
             facts = await self.read(mail) if self.reads(mail.message) else None
+            if self.adds(mail.message, facts):
+                await self.runtime.quotas.check(self.space)
         except RunwireError as error:
             self._finish(mail, Failure.of(error), Decision())
         else:
@@ -135,7 +148,7 @@ class TopicActor(LoopActor):
 
     def _finish(self, mail: Mail, reply: Any, out: Decision) -> None:
         runtime = self.runtime
-        self.used_at = runtime.clock.up_at_tick
+        self.used_at = runtime.clock.ticked_at
         if out.changes:
             self.batch = runtime.journal.write(self.space, out.changes)
         if out.events:
@@ -159,6 +172,9 @@ class TopicActor(LoopActor):
 
     def on_error(self, mail: Mail, error: BaseException) -> None:
         """The state may be half changed, and none of that was passed on. So wake again from the store."""
+        if isinstance(error, StoreError) and mail.peer:  # reading comes before deciding
+            self._finish(mail, failure_of(error), Decision())
+            return
         if isinstance(error, StoreError):
             self.runtime.fail(error)
             return

@@ -7,6 +7,7 @@ from functools import partial
 from runwire_actors.figures import Figures
 from runwire_actors.mail import Outlet
 from runwire_actors.recovery import Departures
+from runwire_actors.room import FULL
 from runwire_actors.runtime import Runtime
 from runwire_actors.storage import Store, StoreError
 from runwire_broker.cluster.tenure import Reassigned, Tenure
@@ -55,6 +56,8 @@ class Terms:
             return MOVED
         if not self.runtime.open.is_set():
             return _STARTING if self.excuse is MOVED else self.excuse
+        if self.runtime.room.is_full:
+            return FULL
         return _STALLED if self.runtime.journal.waited_s > STALLED_S else None
 
     async def run(self) -> None:
@@ -88,8 +91,7 @@ class Terms:
     def _start_afresh(self, excuse: Failure) -> None:
         earlier, self.excuse = self.runtime, excuse
         earlier.close()
-        self.runtime = self._new_runtime()
-        self.runtime.dispatcher.roster.inherit(earlier.dispatcher.roster)
+        self.runtime = self._new_runtime(earlier)
         self._refuse(excuse)
 
     async def _begin_term(self) -> None:

@@ -25,6 +25,7 @@ class Desk:
         self.clock = SimpleNamespace(up=lambda: self.seconds, now=lambda: Now(self.seconds, self.seconds))
         self.outlet = SimpleNamespace(push=lambda peer, push: self.pushes.append((peer.decode(), push)))
         self.recovery = SimpleNamespace(spaces=set())
+        self.timers = SimpleNamespace(passed_s=lambda space, name: 0)
         self._dispatcher = Dispatcher(self)
 
     def deliver(self, space, topic, mail):

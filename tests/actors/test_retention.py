@@ -37,7 +37,7 @@ async def test_an_idle_run_is_deleted_after_retain_days(broker, client):
     async with client.watch_runs() as feed:
         await client.create_run("old", agents=["helper"])
         await feed.until(lambda state: not state.runs)
-    assert owners(broker, "default") == set()
+    await eventually(lambda: owners(broker, "default") == set())
 
 
 async def test_no_run_is_deleted_unless_retain_days_is_set(broker, client, monkeypatch):

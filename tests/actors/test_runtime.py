@@ -98,7 +98,7 @@ async def test_a_notice_takes_effect_once_though_its_receiver_raises_and_then_le
 
 async def test_the_clock_of_deadlines_counts_running_time_and_not_a_pause():
     clock, seconds = Clock(period_s=1), 0
-    start = clock._ticked_at
+    start = clock.ticked_at
     clock._monotonic = lambda: start + seconds
     for seconds in (1, 2, 3):
         clock.tick()

@@ -82,7 +82,7 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
     (wait,) = [wait for wait in core.do(c.Why("run")) if wait.kind == "call"]
     assert (wait.waits_for, wait.deadline) == ("a person's answer below it", None)
     become(1, "working")
-    core.wait(9 if restarts else 3)
+    core.wait(3)
     assert core.state.calls
     core.wait(2)
     assert "timed out" in core.transcript[-1][1]

@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 import runwire
 from runwire_actors.rules.records import HEAD
+from runwire_actors.storage import LEFT_OVER_OWNERS
 from runwire_protocol.ids import is_within, parent_of
 from tests.simulation import checker as promise
 from tests.simulation.network import LONGEST_DELAY_S
@@ -121,9 +122,7 @@ def check_promised(checker, runs, promised):
 
 def check_nothing_is_left(checker, runtime, disk):
     kept = [
-        key
-        for key in disk.rows
-        if key[1] in ("outbox", "unfinished") or key[2].startswith(("delta/", "outcome/"))
+        key for key in disk.rows if key[1] in LEFT_OVER_OWNERS or key[2].startswith(("delta/", "outcome/"))
     ]
     checker.require(not kept, promise.BOUNDED, "the store still has", kept)
     held = [*runtime.actors, *runtime.working, *runtime.dispatcher._tickets]

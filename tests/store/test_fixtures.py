@@ -62,11 +62,7 @@ def kinds_of(owner, key, value):
 @pytest.mark.parametrize("format", [FORMAT])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_newest_fixtures_hold_every_kind_of_record(old):
-    owners = {
-        value
-        for name, value in vars(storage).items()
-        if name.isupper() and name not in ("END", "RESTORED_KEY")
-    }
+    owners = {value for name, value in vars(storage).items() if value == name.lower()}
     shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"`(\w+/<.*?)`", records.__doc__)}
     entries = {"user", "tool_result", "subagent", "context"}
     types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}

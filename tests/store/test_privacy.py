@@ -22,7 +22,7 @@ def test_files_that_were_left_open_to_others_are_closed(tmp_path):
     for file in left.iterdir():
         file.chmod(0o644)
     with closing(SqliteStore(left)):
-        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 5
+        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 6
 
 
 async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path, worker):
@@ -55,6 +55,7 @@ async def test_a_log_that_a_backup_was_reading_is_emptied_by_the_next_sweep(tmp_
         with closing(sqlite3.connect(tmp_path / "runwire.db")) as backup:
             backup.executescript("BEGIN; SELECT * FROM records")
             await store.commit([("space", "run/a", "", "\x7f")], [])
+            await store.compact()
             assert files_with("Secret", tmp_path)
         await store.expire(0)
         assert files_with("Secret", tmp_path) == []

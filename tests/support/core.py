@@ -4,12 +4,15 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from runwire_actors.erasing import Chunks
 from runwire_actors.journal import Batch
+from runwire_actors.queries import Queries
 from runwire_actors.reading import Reader
-from runwire_actors.rules.decide import decide, wake
+from runwire_actors.rules.decide import decide, erase, wake
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.notices import JobExpired, Tick
 from runwire_actors.rules.run import Run
+from runwire_actors.storage import ERASING
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 from runwire_protocol import work as w
@@ -35,7 +38,7 @@ class Core:
 
     def __init__(self, agents=("helper",), limits=None, **options):
         self.limits, self.store = limits or Limits(), MemoryStore()
-        self.seconds = 0.0
+        self.seconds, self.erases_at_once = 0.0, True
         self.steps, self.states, self.notices = [], [], []
         self._ids = count(1)
         self._wake()
@@ -56,12 +59,9 @@ class Core:
     def do(self, message):
         facts = now_or_never(Reader(self.store, self.run).facts(message))
         reply, out = decide(self.run, message, self.now, facts)
-        batch = Batch()
-        for change in out.changes:
-            batch.add("space", change)
-        now_or_never(
-            self.store.commit(batch.erases, [r for rows in batch.puts.values() for r in rows.values()])
-        )
+        self._commit(out)
+        if self.erases_at_once:
+            self.erase()
         self.notices += out.notices
         if out.events and self.run.exists:
             self.steps.append(wire.decode(wire.pack(Step("", 0, tuple(out.events))), Step).events)
@@ -71,8 +71,24 @@ class Core:
             assert self.states[-1] == self.state
         return reply
 
+    def _commit(self, out):
+        batch = Batch()
+        for change in out.changes:
+            batch.add("space", change)
+        now_or_never(
+            self.store.commit(batch.erases, [r for rows in batch.puts.values() for r in rows.values()])
+        )
+
+    def erase(self):
+        """Erase what is deleted or cut, as the eraser would, and give the chunks."""
+        chunks = []
+        while ("space", ERASING, "run") in self.store.rows:
+            chunks.append(now_or_never(Chunks(self.store, self.run).next()))
+            self._commit(erase(self.run, chunks[-1]))
+        return chunks
+
     def query(self, query):
-        return now_or_never(Reader(self.store, self.run).answer(query))
+        return now_or_never(Queries(self.store, self.run).answer(query))
 
     def send(self, text="Hello", *, id=None, **options) -> c.Accepted:
         return self.do(c.SendMessage("run", id or f"send-{next(self._ids)}", text, **options))

@@ -1,6 +1,7 @@
+import math
 from bisect import bisect_left, bisect_right, insort
 
-from runwire_actors.storage import LISTING, OUTBOX, UNFINISHED
+from runwire_actors.storage import ERASING, LEFT_OVER_OWNERS, LISTING, RECEIPTS
 
 
 class MemoryStore:
@@ -28,8 +29,26 @@ class MemoryStore:
         keys = self._keys[self._span(space, owner, first, last)]
         return [(key[2], self.rows[key][0]) for key in (keys[::-1] if backwards else keys)[:limit]]
 
+    async def sizes(self, *span, **options):
+        return [(key, len(value)) for key, value in await self.scan(*span, **options)]
+
+    async def space_bytes(self, space):
+        rows = {(owner, key): row[0] for (its, owner, key), row in self.rows.items() if its == space}
+        deleted = {f"run/{run}" for owner, run in rows if owner == ERASING and rows[owner, run]}
+        return sum(len(key) + len(v) for (owner, key), v in rows.items() if owner not in {RECEIPTS, *deleted})
+
+    @property
+    def long_reads(self):
+        return self
+
+    def free_bytes(self):
+        return math.inf
+
+    async def compact(self):
+        pass
+
     async def left_over(self):
-        keys = sorted((key for key in self._keys if key[1] in (OUTBOX, UNFINISHED)), key=lambda key: key[2])
+        keys = sorted((key for key in self._keys if key[1] in LEFT_OVER_OWNERS), key=lambda key: key[2])
         return [(*key, self.rows[key][0]) for key in keys]
 
     async def listed(self, after, before, *, limit):

@@ -49,8 +49,9 @@ def on_addressed(run: Run, notice: n.Addressed, facts: Facts) -> None:
 
 
 def on_retracted(run: Run, notice: n.Retracted, facts: Facts) -> None:
-    if facts.index:
-        transcript.remove(run, facts.cut[0], facts.index.ordinal, facts.file_keys)
+    if facts.index and facts.first_cut:
+        run.removals += 1
+        transcript.remove(run, facts.first_cut, facts.index.ordinal, facts.file_keys)
 
 
 def unsend(run: Run, aside: Message) -> None:

@@ -31,7 +31,7 @@ def spawn(run: Run, job: Job, asked: Spawn) -> str:
     limits, turn = run.limits, run.turn_of(job)
     limits.check_count("levels of sub-agents", depth_of(run.id) + 1, "max_depth")
     limits.check_count("working sub-agents in one tree", run.now.live_children + 1, "max_live_children")
-    limits.check_size("The sub-agent's message", size_of(Text(asked.text)))
+    run.check_size("The sub-agent's message", size_of(Text(asked.text)))
     limits.check_size("The metadata", len(pack(asked.metadata)), "inline_bytes")
     run.window.check_room("sub-agent")
     id = child_id(run.id, run.head.spawned + 1)

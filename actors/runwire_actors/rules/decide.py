@@ -101,6 +101,19 @@ def decide(run: Run, message: Any, now: Now, facts: r.Facts = NO_FACTS) -> tuple
     return reply, out
 
 
+def erase(run: Run, chunk: r.Chunk) -> Decision:
+    """Erase one chunk of a run that is deleted, or of what its edits have cut."""
+    run.out.changes += chunk.erases
+    if chunk.through is not None:
+        rest = run.head.cuts[0]._replace(first=chunk.through + 1)
+        run.head.cuts = (rest, *run.head.cuts[1:]) if rest.first <= rest.last else run.head.cuts[1:]
+        _store_head(run)
+    if not (run.head.cuts if run.exists else chunk.more):
+        run.mark_erasing(False)
+    out, run.out = run.out, Decision()
+    return out
+
+
 def not_found(run: Run) -> RunwireError:
     return RunwireError("not_found", f"There is no run {run.id!r} in this space. Create it first.")
 
@@ -125,9 +138,15 @@ def _conclude(run: Run, was_unfinished: bool) -> None:
             run.erase(r.numbered("state", number))
     run.touched.clear()
     if not run.exists:
-        run.erase_under("")
+        run.erase_under("state/")
+        run.mark_erasing()
         run.clear()
-    elif (head := pack(run.head)) != run.stored_head:
+    else:
+        _store_head(run)
+
+
+def _store_head(run: Run) -> None:
+    if (head := pack(run.head)) != run.stored_head:
         run.stored_head = head
         run.out.changes.append(Put(run.topic, r.HEAD, head))
 
@@ -167,7 +186,7 @@ def wake(
     live: list[r.Job] = [job for job in (*run.turns.values(), *run.calls.values()) if job.live]
     for job in live:
         if job.holder or (isinstance(job, r.Call) and run.rounds[job.round].reported and not job.question):
-            jobs.arm(run, job)
+            jobs.arm(run, job, job.used_s if isinstance(job, r.Call) else 0)
     run.out, run.stored_head = Decision(), pack(run.head)
     run.touched.clear()
     return [jobs.signal(run, job) for job in live]

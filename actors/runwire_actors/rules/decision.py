@@ -1,6 +1,7 @@
 """What goes into a decision besides the request, and what comes out of it."""
 
 import hashlib
+import math
 from typing import Any
 
 from msgspec import Struct, field, msgpack
@@ -21,6 +22,8 @@ class Now(Struct, frozen=True, gc=False):
     """Seconds that the broker has been running and not paused. Deadlines use this."""
     live_children: int = 0
     """How many sub-agents are working in the run's tree."""
+    free_bytes: float = math.inf
+    """How much more the store has room for."""
     restored: bool = False
     """Whether what is being decided was left over in a store that has been put back."""
 
@@ -36,6 +39,8 @@ class Decision(Struct):
     """For the dispatcher, or for clients that wait for a send's result."""
     row: RunListed | RunUnlisted | None = None
     """For the status feed."""
+    erasing: bool | None = None
+    """Whether the run has records left to erase, where that may have changed."""
     endings: tuple[str, ...] = ()
     """For the figures: the state of each turn that ended."""
     first_deltas: tuple[float, ...] = ()

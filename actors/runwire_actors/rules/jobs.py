@@ -35,16 +35,22 @@ def ended(job: Job | None) -> TurnEnded:
     return TurnEnded("superseded", "superseded")
 
 
-def arm(run: Run, job: Job) -> None:
-    """Start a job's deadline afresh."""
+def allowed_s(run: Run, job: Job) -> float:
+    """How long a call may take, or a turn may be silent."""
     limits = run.limits
-    if type(job) is Turn:
-        seconds = job.traits.timeout_s or limits.silence_s
-        if job.state != "running":
-            seconds = max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)
-        _set_deadline(run, job, seconds)
-    elif type(job) is Call:
-        _set_deadline(run, job, job.traits.timeout_s or limits.tool_timeout_s)
+    if type(job) is not Turn:
+        return job.traits.timeout_s or limits.tool_timeout_s
+    seconds = job.traits.timeout_s or limits.silence_s
+    if job.state == "running":
+        return seconds
+    return max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)
+
+
+def arm(run: Run, job: Job, passed_s: float = 0) -> None:
+    """Start a job's deadline afresh, or with some of its time gone."""
+    _set_deadline(run, job, allowed_s(run, job) - passed_s)
+    if type(job) is Call:
+        job.used_s = passed_s
         _pause_or_resume(run, job)
 
 
@@ -74,16 +80,18 @@ def _pause_or_resume(run: Run, call: Call) -> None:
     """
     if (call.turn if run.rounds[call.round].reported else call.id) in run.asking:
         if call.id in run.deadlines:
-            run.paused[call.id] = run.deadlines.pop(call.id) - run.now.up
+            run.paused.add(call.id)
+            run.save(call).used_s = allowed_s(run, call) - (run.deadlines.pop(call.id) - run.now.up)
     elif call.id in run.paused:
-        _set_deadline(run, call, run.paused.pop(call.id))
+        run.paused.remove(call.id)
+        _set_deadline(run, call, allowed_s(run, call) - call.used_s)
 
 
 def release(run: Run, job: Job) -> None:
     """Take a job from its worker."""
     job.holder = None
     run.deadlines.pop(job.id, None)
-    run.paused.pop(job.id, None)
+    run.paused.discard(job.id)
     run.save(job)
 
 

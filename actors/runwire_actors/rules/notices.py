@@ -174,5 +174,9 @@ class Aged(Struct, frozen=True):
     before: float
 
 
+class EraseChunk(Struct, frozen=True):
+    """Erase some more of what has been deleted or cut."""
+
+
 class Tick(Struct, frozen=True):
     """One of an actor's own deadlines may have passed."""

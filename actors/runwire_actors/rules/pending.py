@@ -93,7 +93,7 @@ def set_result(run: Run, send: str, result: c.Result) -> None:
 
 def add_context(run: Run, command: c.AddContext, facts: Facts) -> str:
     text = Text(command.text)
-    run.limits.check_size("The context", transcript.size_of(text))
+    run.check_size("The context", transcript.size_of(text))
     check_room(run)
     note = Message(run.mint("x"), "context", (text,), author=command.author)
     return add(run, "context", note, source=command.author).id
@@ -106,7 +106,7 @@ def edit(run: Run, command: c.EditPending, facts: Facts) -> Message:
         Text(command.text),
         *(part for part in facts.message.parts if isinstance(part, File)),
     )
-    run.limits.check_size("The message", sum(map(transcript.size_of, parts)))
+    run.check_size("The message", sum(map(transcript.size_of, parts)))
     editor = acting.origin_of(run, command)
     if editor != Origin():
         entry.source = editor.author

@@ -15,11 +15,12 @@
 | `answered/<question>` | who answered it, or None |
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
 from runwire_actors.rules.notices import Reported
+from runwire_actors.storage import Erase
 from runwire_protocol.commands import Accepted, Mode, Order
 from runwire_protocol.errors import Ending
 from runwire_protocol.events import snake_case
@@ -39,6 +40,10 @@ from runwire_protocol.work import AddPart, Done, Origin, Traits, Write
 
 def numbered(prefix: str, number: int) -> str:
     return f"{prefix}/{number:012}"
+
+
+def number_in(key: str) -> int:
+    return int(key.rpartition("/")[2])
 
 
 HEAD = numbered("state", 0)
@@ -86,6 +91,25 @@ class Sent(Struct, frozen=True, array_like=True):
     reply: Accepted
 
 
+class Cut(NamedTuple):
+    """The ordinals of places and checkpoints that an edit has cut, and that are still to be erased."""
+
+    first: int
+    last: int
+
+
+class Chunk(Struct, frozen=True):
+    """What to erase in one step, of a deleted run or of a run's first cut."""
+
+    erases: tuple[Erase, ...] = ()
+    size: int = 0
+    of_deleted_run: bool = False
+    more: bool = False
+    """For a deleted run: whether it has other records."""
+    through: int | None = None
+    """For a cut: the ordinal up to which nothing of it is then left."""
+
+
 class Facts(Struct, frozen=True):
     """What was read from the store for one request."""
 
@@ -98,12 +122,12 @@ class Facts(Struct, frozen=True):
     index: Index | None = None
     kept: tuple[Message, ...] = ()
     """The recent messages that an edit leaves."""
-    cut: tuple[str, ...] = ()
-    """The ids of those that it removes."""
+    first_cut: str | None = None
+    """The id of the first that it removes."""
     file_keys: tuple[str, ...] = ()
-    """What only the messages that go need of the stored files."""
+    """What only the message that is replaced or removed needs of the stored files."""
     cut_sends: tuple[Message, ...] = ()
-    """The users' messages among those that go, without their parts."""
+    """In a tree, the users' messages among those that go, without their parts."""
     cut_reports: tuple[tuple[Message, Prompt], ...] = ()
     """The reports among them, whole, whose children were spawned before the cut."""
     above: tuple["Head", ...] = ()
@@ -139,6 +163,7 @@ class Head(Record, kw_only=True):
     last_answer: str | None = None
     spawned: int = 0
     checkpointed: tuple[str, ...] = ()
+    cuts: tuple[Cut, ...] = ()
     workspaces: tuple[str, ...] = ()
     summary: RunSummary | None = None
     reported: Reported | None = None
@@ -238,6 +263,8 @@ class Call(Job, kw_only=True):
     """What it was approved with, if that is not what the model wrote."""
     result: str | None = None
     """The id of its pending entry."""
+    used_s: float = 0
+    """How much of its timeout had passed when a question below it last opened."""
 
 
 class Entry(Record, kw_only=True):

@@ -26,7 +26,7 @@ def seal(run: Run, turn: Turn, asked: tuple[ToolCall, ...], *, reported: bool = 
     run.limits.check_count("tool calls", out + len(asked), "max_round_calls")
     parts = tuple(replace(part, id=run.mint("c"), dropped_chars=0) for part in asked)
     written = run.buffers[turn.id].size if turn.draft else 0
-    run.limits.check_size("The answer with its calls", written + sum(map(transcript.size_of, parts)))
+    run.check_size("The answer with its calls", written + sum(map(transcript.size_of, parts)))
     message = transcript.close(run, turn, calls=parts)
     assert message
     round = Round(id=run.mint("r"), turn=turn.id, calls=tuple(str(p.id) for p in parts), reported=reported)
@@ -64,7 +64,7 @@ def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
         output = approvals.telling_of_change(call.changed_arguments, output)
     part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id, edited)
     try:
-        run.limits.check_size("The tool's result", transcript.size_of(part))
+        run.check_size("The tool's result", transcript.size_of(part))
     except RunwireError as error:
         part = replace(part, output=error.message, is_error=True)
     message = Message(run.mint("m"), "tool", (part,), agent=run.turn_of(call).agent, turn_id=call.turn)

@@ -22,7 +22,8 @@ from runwire_actors.rules.records import (
     Turn,
 )
 from runwire_actors.rules.window import Window
-from runwire_actors.storage import Erase, Put
+from runwire_actors.storage import DELETED, ERASING, SMALL_BYTES, Erase, Put
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import AnyEvent, TextAppended
 from runwire_protocol.ids import parent_of
 from runwire_protocol.limits import Limits
@@ -48,11 +49,14 @@ class Run:
         self.touched: dict[int, tuple[Record, bool]] = {}
         """The records that this decision changed, and whether each still exists."""
         self.refused_writes = 0
+        self.removals = 0
+        """How often finished messages have gone. A read beside the actor starts again if this changes."""
         self._minted = 0
         self.clear()
 
     def clear(self) -> None:
         self.exists = False
+        self.removals += 1
         self.replica = RunReplica(RunState(self.id, Position(self.epoch, 0), "idle", 0))
         self.window = Window(self.limits)
         self.turns: dict[str, Turn] = {}
@@ -85,8 +89,8 @@ class Run:
         """The latest child with each name, in lower case."""
         self.asking: dict[str, set[str]] = {}
         """For each job, its questions and its children that wait for a person."""
-        self.paused: dict[str, float] = {}
-        """The seconds that are left to each call whose timeout stands still."""
+        self.paused: set[str] = set()
+        """The calls whose timeout stands still."""
         self.deadlines: dict[str, float] = {}
         self.due = math.inf
         """No deadline is earlier than this."""
@@ -151,6 +155,20 @@ class Run:
 
     def erase_under(self, prefix: str) -> None:
         self.out.changes.append(Erase.under(self.topic, prefix))
+
+    def mark_erasing(self, marked: bool = True) -> None:
+        """Keep the record by which the eraser knows that this run has more to erase."""
+        self.out.erasing = marked
+        mark = Put(ERASING, self.id, b"" if self.exists else DELETED)
+        self.out.changes.append(mark if marked else Erase.one(ERASING, self.id))
+
+    def check_size(self, what: str, size: int) -> None:
+        """Refuse a value that is over `max_message_bytes`, or that the store has no room for."""
+        self.limits.check_size(what, size)
+        if size > max(self.now.free_bytes, SMALL_BYTES):
+            raise RunwireError(
+                "store_unavailable", f"{what} is {size:,} bytes, and the broker's store has no room for that."
+            )
 
     def notify(self, topic: str, notice: Notice) -> None:
         self.out.notices.append((topic, notice))

@@ -53,7 +53,7 @@ def _messages(run: Run, sends: list[c.SendMessage], to: str | None) -> list[Mess
     ]
     for message in messages:
         what = "The message" if message is messages[-1] else f"The earlier message {message.id!r}"
-        run.limits.check_size(f"{what} with its files", sum(map(transcript.size_of, message.parts)))
+        run.check_size(f"{what} with its files", sum(map(transcript.size_of, message.parts)))
     return messages
 
 

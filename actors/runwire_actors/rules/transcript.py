@@ -5,10 +5,10 @@ import hashlib
 from msgspec.structs import replace
 
 from runwire_actors.rules.buffer import Buffer
-from runwire_actors.rules.records import Delta, Facts, Index, Place, Prompt, Said, Turn, Whole, numbered
+from runwire_actors.rules.records import Cut, Delta, Facts, Index, Place, Prompt, Said, Turn, Whole, numbered
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.window import cut
-from runwire_actors.storage import END
+from runwire_actors.storage import SMALL_BYTES
 from runwire_protocol import events as e
 from runwire_protocol.parts import File, Part, Reasoning, Text
 from runwire_protocol.state import Message
@@ -68,11 +68,13 @@ def append(run: Run, turn: Turn, addition: Write | AddPart) -> None:
     """Add a delta or a whole part to the turn's streaming message, opening one if there is none."""
     limits, buffer, size = run.limits, run.buffers.get(turn.id), size_added(addition)
     if buffer is None:
-        limits.check_size("The answer", size)
+        run.check_size("The answer", size)
         buffer = _open(run, turn)
     elif buffer.size + size > limits.max_message_bytes or len(buffer.joined) >= limits.max_message_parts:
         limits.check_size("The answer", buffer.size + size)
         limits.check_count("parts in one answer", len(buffer.joined) + 1, "max_message_parts")
+    elif size > SMALL_BYTES:
+        run.check_size("The answer", buffer.size + size)
     run.put(numbered(f"delta/{turn.id}", buffer.deltas), Delta(turn.batch, addition))
     take(run, turn, addition, size)
 
@@ -156,10 +158,14 @@ def discard(run: Run, turn: Turn) -> None:
 
 
 def remove(run: Run, id: str, ordinal: int, file_keys: tuple[str, ...] = ()) -> None:
-    for key in (numbered("place", ordinal), f"index/{id}", f"whole/{id}", *file_keys):
-        run.erase(key)
+    _erase(run, id, ordinal, file_keys)
     if id in run.replica.messages:
         run.emit(e.MessageRemoved(id))
+
+
+def _erase(run: Run, id: str, ordinal: int, file_keys: tuple[str, ...]) -> None:
+    for key in (numbered("place", ordinal), f"index/{id}", f"whole/{id}", *file_keys):
+        run.erase(key)
 
 
 def _release(run: Run, turn: Turn) -> None:
@@ -170,18 +176,19 @@ def _release(run: Run, turn: Turn) -> None:
 
 
 def cut_back(run: Run, facts: Facts, *, keep_target: bool) -> None:
-    """Remove what follows an edited message, and roll checkpoints back to before it was answered."""
+    """Remove what follows an edited message, and roll checkpoints back to before it was answered.
+
+    Those are only hidden here, so that the step is small however many they are. They are erased later.
+    """
     assert facts.index
-    ordinal = facts.index.ordinal
-    kept = tuple(message for message in facts.kept if message.status != "streaming")
-    just_placed = [event.message.id for event in run.out.events if isinstance(event, e.MessageAdded)]
-    for key in facts.file_keys:
-        run.erase(key)
-    for id in (*facts.cut, *just_placed):
-        run.erase(f"index/{id}")
-        run.erase(f"whole/{id}")
-    run.erase(numbered("place", ordinal + keep_target), f"place/{END}")
-    for agent in run.head.checkpointed:
-        run.erase(numbered(f"checkpoint/{agent}", ordinal + 1), f"checkpoint/{agent}/{END}")
-    if facts.cut:
-        run.emit(e.TranscriptCut(facts.cut[0], kept))
+    assert facts.message
+    head, ordinal = run.head, facts.index.ordinal
+    if not keep_target:
+        _erase(run, facts.message.id, ordinal, facts.file_keys)
+    head.cuts = (*(cut for cut in head.cuts if cut.last < ordinal), Cut(ordinal + 1, head.next_ordinal))
+    head.next_ordinal += 1  # a checkpoint may have that ordinal
+    run.removals += 1
+    run.mark_erasing()
+    if facts.first_cut:
+        kept = tuple(message for message in facts.kept if message.status != "streaming")
+        run.emit(e.TranscriptCut(facts.first_cut, kept))

@@ -163,7 +163,7 @@ def _perform_for_turn(run: Run, turn: Turn, operation: w.Operation) -> tuple[str
         case w.SaveCheckpoint() if turn.silent:
             pass  # it has no place in the transcript, so no edit could roll it back
         case w.SaveCheckpoint(value):
-            run.limits.check_size("The checkpoint", len(pack(value)))
+            run.check_size("The checkpoint", len(pack(value)))
             run.put(numbered(f"checkpoint/{turn.agent}", run.head.next_ordinal), value)
             run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))
         case w.SetTitle(title):
@@ -264,7 +264,7 @@ def on_tick(run: Run, tick: Tick, facts: Facts) -> None:
             continue
         job = run.job(id)
         if isinstance(job, Call):
-            seconds = job.traits.timeout_s or run.limits.tool_timeout_s
+            seconds = jobs.allowed_s(run, job)
             rounds.finish(run, job, f"The tool timed out after {seconds:g} s.", is_error=True)
         elif job and turns.is_blocked(run, job):
             jobs.arm(run, job)

@@ -2,10 +2,12 @@
 
 Commits run on a thread of their own. Reads run on the event loop: they are small and indexed, and in WAL
 mode they never wait for the writer. On a thread, each row would wait its turn for the interpreter's lock.
-For that same reason a commit is a few statements of many rows, and not one statement for each row.
+For that same reason a commit is a few statements of many rows, and not one statement for each row. And a long
+read is many small ones, between which the loop turns.
 """
 
 import asyncio
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,8 +20,9 @@ from typing import Any
 
 from runwire.data_folder import FolderLock, Holder, live_holder
 from runwire_actors import migrations
-from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored
+from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError, StoreFull
+from runwire_broker.store.disk import Disk
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored, measuring_space
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
@@ -27,6 +30,7 @@ from runwire_protocol.logs import log
 OLDEST_SQLITE = (3, 32)
 """Older ones allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
+COMPACTED_PAGES_PER_COMMIT = 512
 KEPT_LOG_BYTES = 64 * MIB
 """The log grows for as long as a backup reads, and is cut back to this afterwards."""
 
@@ -36,11 +40,11 @@ CREATE TABLE records (
     space TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires_at REAL,
     PRIMARY KEY (space, owner, key)
 );
-CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
+CREATE INDEX left_over ON records (key) WHERE owner IN ('outbox', 'unfinished');
 CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """,
-    "",
+    f"DROP INDEX left_over; CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER}",
 ]
 """The changes to the tables, one for each format. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)
@@ -56,6 +60,12 @@ INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
 _MARK_RESTORED = marking_restored("records", "x''")
+_MEASURE = measuring_space("records", ":space")
+_COMPACT = f"PRAGMA incremental_vacuum({COMPACTED_PAGES_PER_COMMIT})"
+_NO_ROOM = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR_WRITE,
+)  # the second comes of a quota or a size limit
 _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 
 
@@ -84,17 +94,24 @@ class SqliteStore:
         self._writer = self._connect(folder, opening)
         format = _format_of(folder, self._writer)
         self._writer.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}; PRAGMA secure_delete = ON"
         )
         if format < FORMAT:
             self._migrate(format)
         self._reader = self._connect(folder, opening)
+        self._page_bytes: int = self._reader.execute("PRAGMA page_size").fetchone()[0]
+        self._disk = opening.enter_context(closing(Disk(folder)))
+        self._measurer = self._connect(folder, opening)
+        self._measuring = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-measure"))
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
 
     def _migrate(self, format: int) -> None:
         if format:
             log.info("store_migrating", old_format=format, new_format=FORMAT)
+            with suppress(sqlite3.OperationalError):  # with no room for a copy, the file just never shrinks
+                self._writer.execute("VACUUM")
         self._writer.create_function("migrated", 4, migrations.migrated)
         self._writer.executescript(f"""
             BEGIN; {";".join(MIGRATIONS[format:])};
@@ -132,23 +149,38 @@ class SqliteStore:
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
-        if any(first == "" for _, _, first, _ in erases):  # all of an owner's records: a run is deleted
-            await self._empty_log()
 
     async def expire(self, now: float) -> None:
         while self._read("SELECT 1 FROM records WHERE expires_at <= ? LIMIT 1", now):
             await self._write([(_EXPIRE, [now, EXPIRED_PER_COMMIT])])
-        await self._empty_log()
+        await self.compact()
 
-    async def _empty_log(self) -> None:
-        """`secure_delete` clears the database, but the log has old copies of its pages.
+    async def compact(self) -> None:
+        """It gives way to a backup that reads, and to a full disk. The next `expire` makes up for that."""
+        with suppress(StoreError):
+            for _ in range(0, self._pages("freelist_count"), COMPACTED_PAGES_PER_COMMIT):
+                await self._on_thread(self._with_room, self._writer.executescript, _COMPACT)
+        await self._on_thread(self._empty_log)
 
-        It gives way to a backup that is reading, and to a full disk. The next `expire` makes up for that.
-        """
+    def _empty_log(self) -> None:
+        """`secure_delete` clears the database, but the log has old copies of its pages."""
         with suppress(sqlite3.Error):
-            await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._writer.executescript, _EMPTY_LOG
-            )
+            self._writer.executescript(_EMPTY_LOG)
+
+    def free_bytes(self) -> float:
+        try:
+            used = self._pages("page_count") - self._pages("freelist_count")
+            return self._disk.free_bytes(used * self._page_bytes)
+        except (OSError, StoreError):  # the next commit shows what is wrong
+            return math.inf
+
+    def _pages(self, count: str) -> int:
+        pages: int = self._read(f"PRAGMA {count}")[0][0]
+        return pages
+
+    @property
+    def long_reads(self) -> "SqliteStore":
+        return self
 
     async def get(self, space: str, owner: str, key: str) -> bytes | None:
         rows = self._read(
@@ -159,9 +191,22 @@ class SqliteStore:
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
-        query = "SELECT key, value FROM records WHERE space = ? AND owner = ? AND key BETWEEN ? AND ?"
-        order = "DESC" if backwards else "ASC"
-        return self._read(f"{query} ORDER BY key {order} LIMIT ?", space, owner, first, last, limit)
+        return self._read(_scanning("value", backwards), space, owner, first, last, limit)
+
+    async def sizes(
+        self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
+    ) -> list[tuple[str, int]]:
+        await asyncio.sleep(0)  # each page of a long read begins with this
+        return self._read(_scanning("length(value)", backwards), space, owner, first, last, limit)
+
+    async def space_bytes(self, space: str) -> int:
+        def measure() -> int:
+            return int(self._measurer.execute(_MEASURE, {"space": space}).fetchone()[0])
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._measuring, measure)
+        except sqlite3.Error as error:
+            raise StoreError(error) from error
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         return self._read(f"SELECT space, owner, key, value FROM records WHERE {LEFT_OVER} ORDER BY key")
@@ -177,17 +222,39 @@ class SqliteStore:
             raise StoreError(error) from error
 
     async def _write(self, statements: list[tuple[str, list[Any]]]) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, statements)
+        await self._on_thread(self._with_room, self._transact, statements)
+
+    def _on_thread(self, work: Callable[..., None], *arguments: Any) -> asyncio.Future[None]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    def _with_room(self, write: Callable[[Any], object], what: Any) -> None:
+        """Write, and if there is no room, try once more with all the room that can be had."""
+        try:
+            self._attempt(write, what)
+        except StoreFull:
+            self._disk.give_up_reserve()
+            self._empty_log()
+            self._writer.execute("PRAGMA secure_delete = FAST")  # zeros would take room; `compact` follows
+            try:
+                self._attempt(write, what)
+            finally:
+                self._writer.execute("PRAGMA secure_delete = ON")
+                self._empty_log()
+
+    @staticmethod
+    def _attempt(write: Callable[[Any], object], what: Any) -> None:
+        try:
+            write(what)
+        except sqlite3.Error as error:
+            is_full = getattr(error, "sqlite_errorcode", None) in _NO_ROOM
+            raise (StoreFull if is_full else StoreError)(error) from error
 
     def _transact(self, statements: list[tuple[str, list[Any]]]) -> None:
-        try:
-            with self._writer:
-                if len(statements) > 1:
-                    self._writer.execute("BEGIN IMMEDIATE")
-                for statement in statements:
-                    self._writer.execute(*statement)
-        except sqlite3.Error as error:
-            raise StoreError(error) from error
+        with self._writer:
+            if len(statements) > 1:
+                self._writer.execute("BEGIN IMMEDIATE")
+            for statement in statements:
+                self._writer.execute(*statement)
 
 
 def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
@@ -225,7 +292,7 @@ def _make_private(folder: Path) -> None:
     """The folder may be open to others. SQLite gives the files that it adds the mode of the database."""
     with suppress(FileExistsError):
         (folder / "runwire.db").touch(0o600, exist_ok=False)
-    for name in ("runwire.db", "runwire.db-wal", "runwire.db-shm"):
+    for name in ("runwire.db", "runwire.db-wal", "runwire.db-shm", "runwire.reserve"):
         with suppress(FileNotFoundError):
             (folder / name).chmod(0o600)
 
@@ -243,6 +310,12 @@ def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tupl
         chunk = rows[start : start + ROWS_PER_STATEMENT]
         width, count = len(chunk[0]), 1 << (len(chunk) - 1).bit_length()
         yield _query(template, width, count), [*chain(*chunk), *[""] * (width * (count - len(chunk)))]
+
+
+@cache
+def _scanning(column: str, backwards: bool) -> str:
+    query = f"SELECT key, {column} FROM records WHERE space = ? AND owner = ? AND key BETWEEN ? AND ?"
+    return f"{query} ORDER BY key {'DESC' if backwards else 'ASC'} LIMIT ?"
 
 
 @cache

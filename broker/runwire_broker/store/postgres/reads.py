@@ -20,6 +20,9 @@ LATERAL (
     ({_RANGE} AND NOT backwards ORDER BY key LIMIT most)
     UNION ALL ({_RANGE} AND backwards ORDER BY key DESC LIMIT most)
 ) AS found"""
+_SIZES = """
+SELECT key, length(value) FROM runwire.records WHERE space = %s AND owner = %s AND key BETWEEN %s AND %s
+ORDER BY key {} LIMIT %s::bigint"""
 
 
 class Span(NamedTuple):
@@ -34,7 +37,7 @@ class Span(NamedTuple):
 Read = tuple[Span, asyncio.Future[Rows]]
 
 
-class Reads:
+class GroupedReads:
     """Spaces take turns, so one that wakes thousands of runs does not make the others queue behind it."""
 
     def __init__(self, session: Session) -> None:
@@ -43,13 +46,32 @@ class Reads:
         self._asked: list[Read] = []
         self._task: asyncio.Task[None] | None = None
 
-    def add(self, span: Span) -> asyncio.Future[Rows]:
+    async def get(self, space: str, owner: str, key: str) -> bytes | None:
+        rows = await self._add(Span(space, owner, key, key, 1, False))
+        return rows[0][1] if rows else None
+
+    async def scan(
+        self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
+    ) -> Rows:
+        return await self._add(Span(space, owner, first, last, limit, backwards))
+
+    async def sizes(
+        self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
+    ) -> list[tuple[str, int]]:
+        query = _SIZES.format("DESC" if backwards else "ASC")
+        return await self._session.run(query, [space, owner, first, last, limit])
+
+    def close(self) -> None:
+        self._abandon(StoreError("its connection was closed"))
+        self._session.disconnect()
+
+    def _add(self, span: Span) -> asyncio.Future[Rows]:
         rows: asyncio.Future[Rows] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(span.space, deque()).append((span, rows))
         self._task = self._task or asyncio.create_task(self._run())
         return rows
 
-    def abandon(self, error: Exception) -> None:
+    def _abandon(self, error: Exception) -> None:
         """Fail every read that has no answer yet."""
         for reads in (self._asked, *self._waiting.values()):
             for _, rows in reads:
@@ -66,7 +88,7 @@ class Reads:
                 await self._answer(self._asked)
             self._asked, self._task = [], None
         except Exception as error:  # whatever it is, or every later read would wait for this task
-            self.abandon(StoreError(str(error)))
+            self._abandon(StoreError(str(error)))
 
     def _take_turns(self) -> list[Read]:
         reads: list[Read] = []

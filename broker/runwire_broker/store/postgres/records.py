@@ -2,13 +2,14 @@
 waits for a node that is paused. The next batch gathers while one is on its way.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError
-from runwire_broker.store.postgres.reads import Reads, Span
+from runwire_actors.storage import LISTING, EraseRow, PutRow
+from runwire_broker.store.postgres.reads import GroupedReads
 from runwire_broker.store.postgres.sessions import Session, array
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, measuring_space
 from runwire_protocol.partitions import partition_of
 
 TIMEOUT_S = 60
@@ -23,14 +24,16 @@ DELETE FROM runwire.records WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM runwire.records WHERE expires_at <= %s AND partition = ANY (%s::integer[])
     LIMIT {EXPIRED_PER_COMMIT}
 )) RETURNING 1"""
+_MEASURE = measuring_space("runwire.records", "%(space)s")
 
 
-class PostgresStore:
+class PostgresStore(GroupedReads):
     def __init__(self, url: str, name: str, partitions: int) -> None:
         self._partitions = partitions
         self._epoch, self._held = "", list[int]()
-        self._writer, self._reader = Session(url, name, TIMEOUT_S), Session(url, name, TIMEOUT_S)
-        self._reads = Reads(self._reader)
+        self._writer, self._reader, self._measurer, apart = (Session(url, name, TIMEOUT_S) for _ in range(4))
+        super().__init__(self._reader)
+        self.long_reads = GroupedReads(apart)
 
     def lease(self, epoch: str, partitions: Iterable[int]) -> None:
         """Write under this epoch from now on, on new connections: the server may have restarted."""
@@ -38,9 +41,10 @@ class PostgresStore:
         self.close()
 
     def close(self) -> None:
-        self._reads.abandon(StoreError("its connection was closed"))
+        super().close()
+        self.long_reads.close()
         self._writer.disconnect()
-        self._reader.disconnect()
+        self._measurer.disconnect()
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         spaces = {row[0] for row in erases} | {row[0] for row in puts}
@@ -54,14 +58,15 @@ class PostgresStore:
         while len(await self._writer.run(_EXPIRE, [now, self._held])) == EXPIRED_PER_COMMIT:
             pass
 
-    async def get(self, space: str, owner: str, key: str) -> bytes | None:
-        rows = await self._reads.add(Span(space, owner, key, key, 1, False))
-        return rows[0][1] if rows else None
+    def free_bytes(self) -> float:
+        return math.inf
 
-    async def scan(
-        self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
-    ) -> list[tuple[str, bytes]]:
-        return await self._reads.add(Span(space, owner, first, last, limit, backwards))
+    async def compact(self) -> None:
+        """That is left to autovacuum."""
+
+    async def space_bytes(self, space: str) -> int:
+        ((size,),) = await self._measurer.run(_MEASURE, {"space": space})
+        return int(size)
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         query = (

@@ -29,7 +29,7 @@ CREATE TABLE runwire.records (
     value bytea NOT NULL, expires_at double precision, partition integer NOT NULL,
     PRIMARY KEY (space, owner, key)
 );
-CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
+CREATE INDEX left_over ON runwire.records (partition) WHERE owner IN ('outbox', 'unfinished');
 CREATE INDEX listed ON runwire.records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON runwire.records (expires_at) WHERE expires_at IS NOT NULL;
 
@@ -59,8 +59,12 @@ BEGIN
     ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at;
 END $$;
 """,
-    # A table that is published for logical replication cannot be updated without a key.
-    "ALTER TABLE runwire.meta ADD PRIMARY KEY (partitions);",
+    f"""
+ALTER TABLE runwire.meta ADD PRIMARY KEY (partitions);  -- or it cannot be updated once it is published
+
+DROP INDEX runwire.left_over;
+CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
+""",
 ]
 """The changes to the tables, one for each format. Add to them, and never change one that is released."""
 FORMAT = len(MIGRATIONS)

@@ -15,7 +15,7 @@ import psycopg
 from msgspec import json
 from psycopg.conninfo import conninfo_to_dict
 
-from runwire_actors.storage import StoreError
+from runwire_actors.storage import StoreError, StoreFull
 from runwire_protocol.errors import RunwireError
 
 CONNECT_S = 10
@@ -125,6 +125,8 @@ class Session:
                     return await self._fetch(await self._live_connection(), statement, values)
             except TimeoutError:
                 raise StoreError(f"PostgreSQL did not answer within {self._timeout_s:g} s") from None
+            except psycopg.errors.DiskFull as error:
+                raise StoreFull(cause_of(error)) from None
             except psycopg.Error as error:
                 raise StoreError(cause_of(error)) from None
 

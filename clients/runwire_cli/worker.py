@@ -5,6 +5,7 @@ import importlib
 import os
 import signal
 import sys
+import threading
 from types import ModuleType
 from typing import Annotated, Literal
 
@@ -14,6 +15,10 @@ import runwire
 from runwire import RunwireError
 from runwire_cli import logs
 from runwire_cli.options import DataFolder, Url, chosen_url
+from runwire_protocol.logs import log
+
+EXIT_S = 3
+"""Once it has stopped serving, the process waits this long for tasks and threads that agents left behind."""
 
 
 def worker(
@@ -83,7 +88,27 @@ def worker(
                     "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
                     "or --acp COMMAND.",
                 )
-        asyncio.run(_serve(served, chosen_url(url, data), data))
+        _run(served, chosen_url(url, data), data)
+
+
+def _run(served: runwire.Worker, url: str, data: str | None) -> None:
+    """`asyncio.run` alone waits for ever for an `asyncio.to_thread` that hangs, or a task that never ends."""
+    status = 1
+
+    def give_up() -> None:
+        log.warning("exit_forced", waited_s=EXIT_S)
+        os._exit(status)
+
+    deadline = threading.Timer(EXIT_S, give_up)
+    try:
+        with asyncio.Runner() as runner:
+            try:
+                runner.run(_serve(served, url, data))
+                status = 0
+            finally:
+                deadline.start()
+    finally:
+        deadline.cancel()
 
 
 def _import(target: str) -> runwire.Worker:

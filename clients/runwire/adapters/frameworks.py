@@ -9,6 +9,7 @@ from runwire.agents.turn import Call, Turn, sendable
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
 from runwire_protocol.parts import ToolCall
+from runwire_protocol.values import decode_value
 
 PerTurn = Callable[[Turn], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
 
@@ -40,7 +41,8 @@ class ReportedCalls:
         if self._turn.silent:
             raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")
         id, plain = str(call.provider_id), sendable(call, self._turn._job)
-        if (shown := self.out.get(id)) and (shown.name, shown.arguments) != (plain.name, plain.arguments):
+        shown = self.out.get(id)
+        if shown and (shown.name, shown.arguments) != (plain.name, decode_value(plain.arguments)):
             await self.finish(id, CHANGED, is_error=True)
         if id not in self.out:
             self.out[id] = await self._turn.report_call(call)

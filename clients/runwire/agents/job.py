@@ -5,13 +5,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from msgspec import Raw
+
+from runwire.agents.memory import HistoryBudget
 from runwire.agents.operations import Operations
 from runwire.agents.slots import Slot
 from runwire.connection import Connection
+from runwire_protocol import wire
 from runwire_protocol import work as w
-from runwire_protocol.commands import GetMessage, Request
+from runwire_protocol.commands import GetHistory, GetMessage, Request
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.state import Message
+from runwire_protocol.values import encode_value
 
 R = TypeVar("R")
 
@@ -20,8 +25,8 @@ class Job:
     assignment: w.Assignment
     operations: Operations
 
-    def __init__(self, connection: Connection, offer: w.Offered) -> None:
-        self.connection, self.offer = connection, offer
+    def __init__(self, connection: Connection, offer: w.Offered, budget: HistoryBudget) -> None:
+        self.connection, self.offer, self._budget = connection, offer, budget
         self.claimed = self.cancelled = self.resumable = self.draining = False
         self._began = self._handed_back = self._failed = False
         self.held = False
@@ -56,8 +61,12 @@ class Job:
     @property
     def failed(self) -> bool:
         """Whether the broker has failed it, as the watchdog does."""
-        refusal = self.operations.refusal
+        refusal = self.operations.refusal and self.operations.refusal.exception()
         return self._failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
+
+    def encode(self, value: Any, what: str) -> Raw | None:
+        """A user's value, ready to be a field of an operation."""
+        return encode_value(value, what, self.connection.limits.max_json_depth)
 
     async def ask(self, request: Request[R], *, on_deferred: Callable[[], None] | None = None) -> R:
         try:
@@ -75,13 +84,38 @@ class Job:
             await self.ask(GetMessage(self.offer.run, message.id, True)) if message.dropped_chars else message
         )
 
+    async def transcript(self) -> list[Message]:
+        """The run's messages, whole. They count against the budget until it ends, waits or reads again."""
+        offer, budget = self.offer, self._budget
+        budget.release(offer)
+        pages: list[tuple[Message, ...]] = []
+        more, before = True, None
+        try:
+            async with budget.reading(offer.space):
+                while more:
+                    await budget.wait_for_room(offer)
+                    page = await self.ask(GetHistory(offer.run, before, 100_000, True))
+                    budget.add(offer, len(wire.pack(page)))
+                    pages.append(page.messages)
+                    if more := page.more:
+                        before = page.messages[0].id
+        finally:
+            if self._waits or self.cancelled:
+                budget.release(offer)
+        return [message for messages in reversed(pages) for message in messages]
+
     def cancel(self, *, failed: bool = False) -> None:
         """Cancelling only saves money. If the code goes on, the broker's fence refuses what it writes."""
         if not self.cancelled:
             self.cancelled, self._failed = True, failed
+            self._budget.release(self.offer)
             if self.slot:
                 self.slot.give_back()
-            for callback in self.on_cancel:
+            # Nothing may refer back to it, or its files and history would stay until a garbage collection.
+            callbacks, self.on_cancel = self.on_cancel, []
+            if self.claimed:
+                self.operations.on_refused = lambda: None
+            for callback in callbacks:
                 callback()
             for event in self._expected.values():  # the agent may wait in tasks that nobody cancels
                 event.set()
@@ -119,11 +153,15 @@ class Job:
             self.hand_back()
 
     async def start(self) -> None:
+        await self.take_slot()
+        await self._run_in_slot()
+
+    async def take_slot(self) -> None:
         """A turn that finds the worker full says so, or the watchdog would take it for a silent one."""
         assert self.slot
         if not self.slot.free:
             self.operations.tell(w.SetState("waiting"))
-        await self._run_in_slot()
+        await self.slot.take()
 
     async def _run_in_slot(self) -> None:
         assert self.slot
@@ -139,6 +177,7 @@ class Job:
         if self.slot and not self._waits:
             self.operations.tell(w.SetState("waiting"))
             self.slot.give_back()
+            self._budget.release(self.offer)
         self._waits += 1
         try:
             yield
@@ -168,7 +207,8 @@ class Job:
                 self.drain()
             await arrived.wait()
         if id not in self._outcomes:
-            raise self.operations.refusal or TurnEnded("superseded", "superseded")
+            refusal = self.operations.refusal
+            raise refusal.exception() if refusal else TurnEnded("superseded", "superseded")
         return self._outcomes[id]
 
     def hear_settled(self, count: int) -> None:

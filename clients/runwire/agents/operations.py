@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import Raw, Struct, structs
+
 from runwire.connection import Connection
 from runwire_protocol import wire
 from runwire_protocol import work as w
@@ -18,7 +20,7 @@ WRITE_CHARS = 64 * KIB
 UNSENT_CHARS = 256 * KIB
 BREATH_S = 0.002
 
-_Item = tuple[w.Operation, int, asyncio.Future[tuple[str, ...]] | None]
+_Item = tuple[w.Write | Raw, int, asyncio.Future[w.Done] | None]
 
 
 class Operations:
@@ -28,9 +30,10 @@ class Operations:
         self, connection: Connection, offer: w.Offered, generation: int, on_refused: Callable[[], None]
     ) -> None:
         self._connection, self._offer, self._generation = connection, offer, generation
-        self._on_refused = on_refused
+        self.on_refused = on_refused
         self._loop = connection.loop
-        self.refusal: RunwireError | None = None
+        self.refusal: Failure | None = None
+        """Errors are kept as data. One that is raised would keep the agent's frames, in a cycle."""
         self._queue: deque[_Item] = deque()
         self._batch: list[_Item] = []
         self._number = 0
@@ -45,7 +48,7 @@ class Operations:
     def write(self, text: str, kind: str) -> bool:
         """Queue a delta. If this returns true, the caller must `await breathe()`."""
         if self.refusal:
-            raise self.refusal.with_traceback(None)
+            raise self.refusal.exception()
         if kind != self._kind:
             self._join()
             self._kind = wire.checked(w.Write("x", kind)).kind  # type: ignore[arg-type]
@@ -77,25 +80,26 @@ class Operations:
             self._sent.clear()
             await self._sent.wait()
 
-    def tell(self, operation: w.Operation, done: asyncio.Future[tuple[str, ...]] | None = None) -> None:
+    def tell(self, operation: w.Operation, done: asyncio.Future[w.Done] | None = None) -> None:
         if self.refusal:
-            raise self.refusal.with_traceback(None)
+            raise self.refusal.exception()
         data = wire.encode(operation)
         if len(data) > self._connection.limits.frame_bytes - 2 * BATCH_BYTES:
             self._connection.limits.check_size("The value", len(data))
         # Checked here too, because an operation that the broker cannot decode costs its whole batch.
-        operation = wire.decode(data, type(operation))
-        check_json(operation, self._connection.limits.max_json_depth)
+        check_json(wire.checked(_without_encoded(operation)), self._connection.limits.max_json_depth)
         self._join()
-        self._queue.append((operation, len(data), done))
+        self._queue.append((Raw(data), len(data), done))
         if not self._busy:
             self._start()
 
     async def do(self, operation: w.Operation) -> tuple[str, ...]:
         """Perform an operation, and give the ids of what it made once that is on disk."""
-        done: asyncio.Future[tuple[str, ...]] = self._loop.create_future()
+        done: asyncio.Future[w.Done] = self._loop.create_future()
         self.tell(operation, done)
-        return await done
+        if isinstance(result := await done, Failure):
+            raise result.exception()
+        return result
 
     def _start(self) -> None:
         self._busy = True
@@ -127,7 +131,7 @@ class Operations:
         self._batch, self._busy = batch, bool(batch)
         if batch:
             offer, self._number = self._offer, self._number + 1
-            operations = tuple([item[0] for item in batch])
+            operations: Any = tuple([item[0] for item in batch])
             request = w.Operate(
                 offer.run, offer.job, self._generation, offer.attempt, self._number, operations
             )
@@ -142,10 +146,10 @@ class Operations:
                 if not self._connection.closed:
                     log.error("batch_refused", job=self._offer.job, code=reply.code, reason=reply.message)
                 reply = TurnEnded("superseded", "worker_lost")
-            self.refusal = reply
-            self._on_refused()
+            self.refusal = Failure.of(reply)
+            self.on_refused()
             for _, _, done in (*self._batch, *self._queue):
-                _resolve(done, Failure.of(reply))
+                _resolve(done, self.refusal)
             self._sent.set()
             return
         if reply:
@@ -158,9 +162,15 @@ class Operations:
             self._busy = False
 
 
-def _resolve(done: asyncio.Future[tuple[str, ...]] | None, result: w.Done) -> None:
+def _without_encoded(value: Any) -> Any:
+    """A copy with None for each value that `encode_value` has checked already."""
+    if isinstance(value, Struct):
+        return type(value)(**{name: _without_encoded(field) for name, field in structs.asdict(value).items()})
+    if isinstance(value, tuple):
+        return tuple(map(_without_encoded, value))
+    return None if isinstance(value, Raw) else value
+
+
+def _resolve(done: asyncio.Future[w.Done] | None, result: w.Done) -> None:
     if done and not done.done():
-        if isinstance(result, Failure):
-            done.set_exception(result.exception())
-        else:
-            done.set_result(result)
+        done.set_result(result)

@@ -1,12 +1,17 @@
 """Things that are slow to start, kept open between a run's turns and used by one turn at a time."""
 
 import asyncio
+import math
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import Any
 
 from runwire.agents.job import Job
-from runwire_protocol.errors import TurnFailed
+from runwire.connection import Connection
+from runwire_protocol.commands import GetHistory
+from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo
 from runwire_protocol.work import AwaitResource
@@ -17,21 +22,30 @@ Opener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 class Resource:
     """It opens and closes in a task of its own, so a turn that is cancelled does not interrupt either."""
 
-    def __init__(self, opener: Opener, run: RunInfo, release_s: float) -> None:
-        self.run = run
+    def __init__(
+        self, opener: Opener, run: RunInfo, agent: str, release_s: float, replaces: list["Resource"]
+    ) -> None:
+        """It opens once those that it `replaces` have closed."""
+        self.run, self.agent = run, agent
         self.value: Any = None
         self.opened = self.in_use = False
+        self.waiters = 0
         self.refusal = "The agent could not start. Its worker's log says why."
         """What a turn fails with if this never opens."""
         self.changed = asyncio.Event()
         self.closing = asyncio.Event()
         self._release_s = release_s
         self._loop = asyncio.get_running_loop()
+        self.used_at = self.checked_at = self._loop.time()
         self._timer: asyncio.TimerHandle | None = None
-        self.task = self._loop.create_task(self._hold(opener))
+        self.task: asyncio.Task[None] = self._loop.create_task(
+            self._hold(opener, [each.task for each in replaces])
+        )
 
-    async def _hold(self, opener: Opener) -> None:
+    async def _hold(self, opener: Opener, earlier: list[asyncio.Task[None]]) -> None:
         try:
+            if earlier:
+                await asyncio.wait(earlier, timeout=2 * self._release_s)
             async with opener(self.run) as self.value:
                 self.opened = True
                 self.changed.set()
@@ -40,19 +54,31 @@ class Resource:
             self.refusal = error.message
         except Exception:
             log.exception("resource_failed", run=self.run.id)
+        finally:
+            self.value = None
 
     @property
     def is_free(self) -> bool:
         return self.opened and not (self.in_use or self.closing.is_set())
 
+    @property
+    def is_idle(self) -> bool:
+        return self.is_free and not self.waiters
+
     async def next_change(self) -> None:
+        self.waiters += 1
         self.changed.clear()
-        await self.changed.wait()
+        try:
+            await self.changed.wait()
+        finally:
+            self.waiters -= 1
 
     def close_in(self, seconds: float | None) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = None if seconds is None else self._loop.call_later(seconds, self.close)
+        self.used_at = self._loop.time()
+        never = seconds is None or self.closing.is_set() or self.task.done()
+        self._timer = None if never else self._loop.call_later(seconds or 0, self.close)
 
     def close(self) -> None:
         self.close_in(None)
@@ -61,29 +87,53 @@ class Resource:
 
 
 class Resources:
-    def __init__(self, idle_s: float, release_s: float) -> None:
-        self._idle_s, self._release_s = idle_s, release_s
+    """Past `limit`, a new resource replaces the idlest one of the space that has the most.
+
+    If none can go, a warm is ignored, but a turn still gets its resource: those in use may be waiting for it.
+    """
+
+    def __init__(self, limit: int, idle_s: float, release_s: float) -> None:
+        self._limit, self._idle_s, self._release_s = limit, idle_s, release_s
         self.open: dict[tuple[str, str], Resource] = {}
         """By the run's key and the agent."""
 
     @property
     def homes(self) -> tuple[tuple[str, str, str], ...]:
-        return tuple((each.run.space, each.run.id, agent) for (_, agent), each in self.open.items())
+        return tuple((each.run.space, each.run.id, each.agent) for each in self.open.values())
 
-    def warm(self, run: RunInfo, agent: str, opener: Opener) -> Resource:
-        if (home := (run.key, agent)) not in self.open:
-            resource = self.open[home] = Resource(opener, run, self._release_s)
-            resource.task.add_done_callback(lambda _: self.open.pop(home).changed.set())
-            resource.close_in(self._idle_s)
-        return self.open[home]
+    def warm(self, run: RunInfo, agent: str, opener: Opener) -> None:
+        if resource := self.open.get((run.key, agent)):
+            if resource.is_idle:
+                resource.close_in(self._idle_s)
+            return
+        replaced = self._make_room(run)
+        if len(self._staying()) < self._limit:
+            self._open(run, agent, opener, replaced)
+
+    def _open(self, run: RunInfo, agent: str, opener: Opener, replaces: list[Resource]) -> Resource:
+        resource = self.open[run.key, agent] = Resource(opener, run, agent, self._release_s, replaces)
+        resource.task.add_done_callback(lambda _: self.open.pop((run.key, agent)).changed.set())
+        resource.close_in(self._idle_s)
+        return resource
+
+    def _staying(self) -> list[Resource]:
+        return [each for each in self.open.values() if not each.closing.is_set()]
+
+    def _make_room(self, run: RunInfo) -> list[Resource]:
+        """Close what must go so that `run` can open one, and give those that went for the limit."""
+        for each in self._staying():
+            if (each.run.space, each.run.id) == (run.space, run.id) and each.run.key != run.key:
+                each.close()  # its run was deleted, and made again
+        closed = []
+        while len(staying := self._staying()) >= self._limit and (idlest := _idlest(staying, run.space)):
+            idlest.close()
+            closed.append(idlest)
+        return closed
 
     @asynccontextmanager
     async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
         """A turn that fails may have done so because its resource is broken, so the next gets a new one."""
-        run, agent = job.assignment.run, job.offer.name
-        if not self.warm(run, agent, opener).is_free:
-            job.operations.tell(AwaitResource())
-        resource = await self._free(run, agent, opener)
+        resource = await self._free(job, opener)
         resource.in_use = True
         resource.close_in(None)
         job.on_cancel.append(overdue := lambda: resource.close_in(self._release_s))
@@ -96,13 +146,20 @@ class Resources:
         finally:
             if job.failed:
                 resource.close()
-            job.on_cancel.remove(overdue)
+            if not job.cancelled:
+                job.on_cancel.remove(overdue)
             resource.in_use = False
             resource.close_in(self._idle_s)
             resource.changed.set()
 
-    async def _free(self, run: RunInfo, agent: str, opener: Opener) -> Resource:
-        while not (resource := self.warm(run, agent, opener)).is_free:
+    async def _free(self, job: Job, opener: Opener) -> Resource:
+        run, agent = job.assignment.run, job.offer.name
+        resource = self.open.get((run.key, agent))
+        if not (resource and resource.is_free):
+            job.operations.tell(AwaitResource())
+        while not (resource := await self._find_or_open(job, opener)).is_free:
+            if job.slot and (resource.in_use or resource.waiters):  # the turn ahead may need it
+                job.slot.give_back()
             if not resource.opened:  # it is not idle while a turn waits for it, however slowly it starts
                 resource.close_in(None)
             try:
@@ -114,10 +171,29 @@ class Resources:
                 raise TurnFailed(resource.refusal)
         return resource
 
+    async def _find_or_open(self, job: Job, opener: Opener) -> Resource:
+        """Only a turn with a slot opens one, or all that wait for a slot would have theirs open."""
+        run, agent = job.assignment.run, job.offer.name
+        if (run.key, agent) not in self.open:
+            await job.take_slot()
+        if resource := self.open.get((run.key, agent)):
+            return resource
+        own = [each for each in self._make_room(run) if each.run.space == run.space]
+        return self._open(run, agent, opener, own)
+
     def cool_down(self, run: RunInfo) -> None:
         for resource in self.open.values():
             if resource.run.key == run.key:
                 resource.close()
+
+    def check_runs(self, connection: Connection) -> None:
+        """Ask, once in a lease, whether each unused resource's run is there. Word of a delete can be lost."""
+        now = connection.loop.time()
+        for resource in self._staying():
+            if not resource.in_use and now - resource.checked_at > connection.limits.lease_s:
+                resource.checked_at = math.inf
+                run = resource.run
+                connection.submit(run.space, GetHistory(run.id, limit=1), partial(_on_checked, resource))
 
     async def close(self) -> None:
         for resource in self.open.values():
@@ -126,3 +202,23 @@ class Resources:
             await asyncio.wait(
                 [resource.task for resource in self.open.values()], timeout=2 * self._release_s
             )
+
+
+def _idlest(resources: list[Resource], space: str) -> Resource | None:
+    """The one to close for `space`: its own, or one of a space that has more."""
+    counts = Counter(each.run.space for each in resources)
+    return max(
+        (
+            each
+            for each in resources
+            if each.is_idle and (each.run.space == space or counts[each.run.space] > counts[space])
+        ),
+        key=lambda each: (counts[each.run.space], -each.used_at),
+        default=None,
+    )
+
+
+def _on_checked(resource: Resource, reply: object) -> None:
+    resource.checked_at = resource.task.get_loop().time()
+    if isinstance(reply, RunwireError) and reply.code == "not_found":
+        resource.close()

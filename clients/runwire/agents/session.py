@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,10 +9,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire.agents.agent import Agent
+from runwire.agents.blockage import BlockageWatch
 from runwire.agents.job import Job
+from runwire.agents.memory import Headroom, HistoryBudget, noticing_memory_errors
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot, Slots
+from runwire.agents.threads import ToolThreads
 from runwire.agents.tools import Tool
 from runwire.connection import ANY_NODE, Connection
 from runwire.data_folder import DataFolder
@@ -24,7 +26,6 @@ from runwire_protocol.logs import log
 
 LONGEST_BEAT_S = 1.0
 GOODBYE_S = 1.0
-TOOL_THREADS = 64
 
 
 class Session:
@@ -35,6 +36,7 @@ class Session:
         tools: Mapping[str, Tool],
         slots: Slots,
         resources: Resources,
+        budget: HistoryBudget,
     ) -> None:
         self.id = new_worker_id()
         self.accepted = asyncio.Event()
@@ -43,7 +45,11 @@ class Session:
         self._agents, self._tools, self._slots, self._resources = agents, tools, slots, resources
         self._connection = Connection(url, timeout_s=10)
         self._connection.on_push = self._on_push
-        self._threads = ThreadPoolExecutor(TOOL_THREADS, thread_name_prefix="runwire-tool")
+        self._threads = ToolThreads()
+        self._budget = budget
+        self._watch = BlockageWatch(url, self._connection, self._renew)
+        self._headroom = Headroom()
+        self._broken: BaseException | None = None
         self._jobs: dict[str, Job] = {}
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._no_jobs, self._drained = asyncio.Event(), asyncio.Event()
@@ -57,10 +63,13 @@ class Session:
 
     async def serve(self) -> None:
         beating = asyncio.create_task(self._keep_beating())
-        beating.add_done_callback(lambda _: self._drained.set())
+        beating.add_done_callback(lambda _: self._break(None if beating.cancelled() else beating.exception()))
         try:
-            with serving_as(self.id):
+            with serving_as(self.id), noticing_memory_errors(self._break):
                 await self._drained.wait()
+            if self._broken:
+                log.error("worker_broken", error=type(self._broken).__name__)
+                raise self._broken
             if beating.done():
                 beating.result()
         finally:
@@ -68,9 +77,13 @@ class Session:
                 await self._leave()
             finally:
                 beating.cancel()
+                self._watch.stop()
                 self._connection.close()
-                self._threads.shutdown(wait=False, cancel_futures=True)
                 self.ended.set()
+
+    def _break(self, error: BaseException | None) -> None:
+        self._broken = error
+        self._drained.set()
 
     async def drain(self, timeout_s: float) -> None:
         self._draining = True
@@ -92,8 +105,11 @@ class Session:
         """Hand back what is left, so that nobody has to wait for a lease to run out."""
         self._draining = self._leaving = True
         self._send_beat()
-        for job in self._jobs.values():
-            job.hand_back()
+        for job in list(self._jobs.values()):
+            if self._broken:  # it must cost an attempt, or the turn that broke this would break every worker
+                job.cancel()
+            else:
+                job.hand_back()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GOODBYE_S):
@@ -108,17 +124,17 @@ class Session:
         await self._resources.close()
 
     async def _keep_beating(self) -> None:
-        waiting = self._connection.loop.call_later(
-            2, lambda: log.warning("broker_not_answering", url=self._connection.url)
-        )
-        try:
-            await self._connection.greet(patient=True)
-        finally:
-            waiting.cancel()
+        await self._connection.greet(patient=True)
         self._lease_s, self._connection.on_rerouted = self._connection.limits.lease_s, self._send_beat
         while True:
+            self._headroom.check()
             self._send_beat()
-            await asyncio.sleep(min(self._lease_s / 4, LONGEST_BEAT_S))
+            self._resources.check_runs(self._connection)
+            await asyncio.sleep(self._beat_s)
+
+    @property
+    def _beat_s(self) -> float:
+        return min(self._lease_s / 4, LONGEST_BEAT_S)
 
     def _send_beat(self) -> None:
         self._beats += 1
@@ -137,19 +153,23 @@ class Session:
         for flight in self._unanswered.values():
             self._connection.abandon(flight)
         self._heard.clear()
+        held = [job for job in self._jobs.values() if job.held]
         self._unanswered = {
             node.url: self._connection.submit(
-                ANY_NODE, replace(beat, holds=tuple(holds)), partial(self._on_owed, node.url), on=node
+                ANY_NODE, replace(beat, holds=holds), partial(self._on_owed, node.url), on=node
             )
-            for node, holds in self._holds().items()
+            for node, holds in _holds(self._connection, held).items()
         }
+        self._watch.note(beat, self._beat_s)
 
-    def _holds(self) -> dict[Line, list[w.Hold]]:
-        holds: dict[Line, list[w.Hold]] = {node: [] for node in self._connection.nodes}
-        for id, job in self._jobs.items():
-            if job.held and (node := self._connection.line_to(job.offer.space)) in holds:
-                holds[node].append(w.Hold(id, job.offer.attempt, job.collected, job.offer.space))
-        return holds
+    def _renew(self, connection: Connection, beat: w.Heartbeat) -> None:
+        """Called on another thread. It lists unclaimed jobs too, as a claim's reply may be lying unread."""
+        for line in connection.lines.values():
+            for flight in line.flights:
+                if flight.kind is w.Heartbeat:
+                    connection.abandon(flight)
+        for node, holds in _holds(connection, list(self._jobs.values())).items():
+            connection.submit(ANY_NODE, replace(beat, holds=holds, blocked=True), lambda owed: None, on=node)
 
     def _on_owed(self, node: str, owed: Any) -> None:
         if isinstance(owed, w.Owed):
@@ -191,7 +211,7 @@ class Session:
             earlier.cancel()
         if self._leaving or (self._draining and offer.kind == "agent"):
             return
-        job = self._jobs[offer.job] = Job(self._connection, offer)
+        job = self._jobs[offer.job] = Job(self._connection, offer, self._budget)
         self._no_jobs.clear()
         task = asyncio.create_task(self._work(job))
         self._tasks[task] = None
@@ -235,3 +255,13 @@ class Session:
         tool = self._tools[job.offer.name]
         await job.claim(self.id, tool.traits)
         await tool.serve(job, self._threads)
+
+
+def _holds(connection: Connection, jobs: list[Job]) -> dict[Line, tuple[w.Hold, ...]]:
+    """What to list in the heartbeat to each node."""
+    holds: dict[Line, list[w.Hold]] = {node: [] for node in connection.nodes}
+    for job in jobs:
+        offer = job.offer
+        if (node := connection.line_to(offer.space)) in holds:
+            holds[node].append(w.Hold(offer.job, offer.attempt, job.collected, offer.space))
+    return {node: tuple(listed) for node, listed in holds.items()}

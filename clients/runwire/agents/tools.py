@@ -1,10 +1,8 @@
 """Running one call of a tool. Whatever the function does becomes a result."""
 
 import asyncio
-import contextvars
 import inspect
 from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -12,6 +10,7 @@ import msgspec
 
 from runwire.agents.job import Job
 from runwire.agents.schemas import Parameters
+from runwire.agents.threads import ToolThreads
 from runwire.agents.turn import Call
 from runwire_protocol import wire
 from runwire_protocol import work as w
@@ -31,7 +30,7 @@ class Tool:
         self._parameters = Parameters(function, name)
         self.spec = wire.checked(w.ToolSpec(name, inspect.getdoc(function) or "", self._parameters.schema))
 
-    async def serve(self, job: Job, threads: Executor) -> None:
+    async def serve(self, job: Job, threads: ToolThreads) -> None:
         (part,) = job.assignment.message.parts
         assert isinstance(part, ToolCall)
         call = Call(job, job.offer.job, part)
@@ -50,7 +49,7 @@ class Tool:
             )
             await call.finish(shown, is_error=True)
 
-    async def _answer(self, job: Job, call: Call, threads: Executor) -> None:
+    async def _answer(self, job: Job, call: Call, threads: ToolThreads) -> None:
         try:
             arguments = self._parameters.bind(call)
         except msgspec.ValidationError as error:
@@ -59,22 +58,14 @@ class Tool:
             await job.operations.do(w.RequestApproval(self.spec.parameters, not callable(self._approval)))
         else:
             job.begin()
-            await call.finish(await self._run(arguments, threads))
+            await call.finish(await self._run(job, arguments, threads))
 
     async def _needs_approval(self, call: Call) -> bool:
         needed = self._approval(call) if callable(self._approval) else self._approval
         return bool(await needed if inspect.isawaitable(needed) else needed)
 
-    async def _run(self, arguments: dict[str, Any], threads: Executor) -> Any:
+    async def _run(self, job: Job, arguments: dict[str, Any], threads: ToolThreads) -> Any:
         if inspect.iscoroutinefunction(self.function):
             return await self.function(**arguments)
-        in_context = partial(contextvars.copy_context().run, self.function, **arguments)
-        output = await asyncio.get_running_loop().run_in_executor(threads, _guard, in_context)
+        output = await threads.run(job.offer, partial(self.function, **arguments))
         return await output if inspect.isawaitable(output) else output
-
-
-def _guard(function: Callable[[], Any]) -> Any:
-    try:
-        return function()
-    except StopIteration as error:  # a future cannot carry it, and would never finish
-        raise RuntimeError("The tool raised StopIteration") from error

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -12,12 +13,12 @@ from runwire.agents.job import Job
 from runwire.connection import TICK_S
 from runwire_protocol import history
 from runwire_protocol import work as w
-from runwire_protocol.commands import GetHistory, GetMessage
+from runwire_protocol.commands import GetMessage
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
 from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
-from runwire_protocol.values import check_value, to_json
+from runwire_protocol.values import decode_value, to_json
 
 NAME_CHARS = 256
 
@@ -70,7 +71,8 @@ class Work:
         A foreground child ends with this turn or call. A `background` one outlives it, and its answer wakes
         this run as a `context` message. A later attempt that uses the same `key` gets the same child.
         """
-        operation = w.Spawn(agent, text, name, background, to_json(metadata, "metadata"), key, self._call_id)
+        encoded = self._job.encode(metadata, "metadata")
+        operation = w.Spawn(agent, text, name, background, encoded, key, self._call_id)
         return Child(self._job, *await self._job.operations.do(operation))
 
 
@@ -97,7 +99,7 @@ class Call(Work):
         `data` is for the UI. Nobody is asked about a tool that is allowed. Afterwards `remembered` says
         whether this answer was the one that allowed it.
         """
-        outcome = await self._job.perform(w.AskApproval(self.id, to_json(data, "data")))
+        outcome = await self._job.perform(w.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered
         return bool(outcome.value)
 
@@ -105,7 +107,9 @@ class Call(Work):
         """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
         operations = self._job.operations
         try:
-            await operations.do(w.FinishCall(self.id, _output(output), is_error))
+            await operations.do(
+                w.FinishCall(self.id, self._job.encode(_output(output), "The tool's result"), is_error)
+            )
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
@@ -114,7 +118,7 @@ class Call(Work):
 
 def _output(output: Any) -> Any:
     if not isinstance(output, bytes):
-        return to_json(output, "The tool's result")
+        return output
     try:
         return output.decode()
     except UnicodeDecodeError:
@@ -139,10 +143,16 @@ class Turn(Work):
         self.allowed_tools = assignment.allowed_tools
         self.silent = assignment.silent
         self.agent, self.generation, self.attempt = offer.name, assignment.generation, offer.attempt
-        self.checkpoint: Any = assignment.checkpoint
+        self._saved: msgspec.Raw | None = None
+        self.checkpoint = assignment.checkpoint
         self.resource = resource
         self._steered_before = assignment.steering
         self._tools = {} if self.silent else tools
+
+    @cached_property
+    def checkpoint(self) -> Any:
+        """What this agent last saved in this run."""
+        return decode_value(self._saved)
 
     async def history(self) -> list[Message]:
         """The conversation up to now, whole, in a form that any model accepts.
@@ -151,10 +161,7 @@ class Turn(Work):
         """
         job = self._job
         await job.operations.do(w.TakeSteering())
-        pages = [await job.ask(GetHistory(self.run_id, None, 100_000, True))]
-        while pages[-1].more:
-            pages.append(await job.ask(GetHistory(self.run_id, pages[-1].messages[0].id, 100_000, True)))
-        transcript = [message for page in reversed(pages) for message in page.messages]
+        transcript = await job.transcript()
         return history.project(
             [*transcript, job.assignment.message] if self.silent else transcript, self.agent
         )
@@ -186,8 +193,10 @@ class Turn(Work):
                 f"An answer takes text, reasoning, files, sources and data, not {type(part).__name__}"
             )
         if isinstance(part, Data):
-            part = replace(part, value=to_json(part.value, "The data"))
-        part = replace(part, provider_data=to_json(part.provider_data, "provider_data"), dropped_chars=0)
+            part = replace(part, value=self._job.encode(part.value, "The data"))
+        part = replace(
+            part, provider_data=self._job.encode(part.provider_data, "provider_data"), dropped_chars=0
+        )
         await self._job.operations.do(w.AddPart(part))
 
     async def retract(self) -> None:
@@ -223,7 +232,7 @@ class Turn(Work):
         """Show a call that the agent runs itself. End it with `await finish(output)`."""
         call = sendable(call, self._job)
         (id,) = await self._job.operations.do(w.ReportCall(call))
-        return Call(self._job, id, call)
+        return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
         self, prompt: str, *, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
@@ -233,16 +242,17 @@ class Turn(Work):
         A later attempt that uses the same `key` finds the same question, or its answer.
         """
         plain = None if choices is None else tuple(to_json(list(choices), "choices"))
-        return (await self._job.perform(w.Ask(prompt, plain, to_json(data, "data"), key))).value
+        return (await self._job.perform(w.Ask(prompt, plain, self._job.encode(data, "data"), key))).value
 
     async def save_checkpoint(self, value: Any) -> None:
         """Store this agent's own JSON state in this run. An edit rolls it back with the transcript.
 
         A silent turn's is not stored.
         """
-        value = to_json(value, "The checkpoint")
-        await self._job.operations.do(w.SaveCheckpoint(value))
-        self.checkpoint = value
+        encoded = self._job.encode(value, "The checkpoint")
+        await self._job.operations.do(w.SaveCheckpoint(encoded))
+        self._saved = encoded
+        vars(self).pop("checkpoint", None)  # it is decoded only if it is read
 
     async def add_usage(
         self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
@@ -263,13 +273,12 @@ def sendable(call: ToolCall, job: Job) -> ToolCall:
         with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
             arguments = msgspec.json.decode(arguments.strip() or "{}")
     try:
-        arguments = to_json(arguments, "The arguments")
-        check_value(arguments, job.connection.limits.max_json_depth)
+        arguments = job.encode(arguments, "The arguments")
     except RunwireError as error:
-        arguments = error.message
+        arguments = job.encode(error.message, "The arguments")
     return ToolCall(
         str(call.name or "")[:NAME_CHARS],
         arguments,
         None if call.provider_id is None else str(call.provider_id)[:NAME_CHARS],
-        provider_data=to_json(call.provider_data, "provider_data"),
+        provider_data=job.encode(call.provider_data, "provider_data"),
     )

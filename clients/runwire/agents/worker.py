@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 from runwire.addresses import DEFAULT_URL
 from runwire.agents.agent import Agent
+from runwire.agents.memory import HistoryBudget
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.session import Session
 from runwire.agents.slots import Slots
@@ -16,6 +17,7 @@ from runwire.data_folder import url_or_folder
 from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.limits import MIB
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,9 +26,10 @@ class Worker:
     """Offers agents and tools to every space of a broker.
 
     At most `slots` turns run at once; one that waits for tools, a person or a child takes none. Beyond
-    those, `spare_slots` (a tenth of `slots`) go one each to spaces that have no turn running here. A
-    `resource=` is closed after `resource_idle_s` without a turn, or when a cancelled turn has not let go of
-    it within `resource_release_s`.
+    those, `spare_slots` (a tenth of `slots`) go one each to spaces that have no turn running here.
+    `history()` waits while running turns hold `max_history_bytes`, of which one space gets half. A
+    `resource=` is closed after `resource_idle_s` without a turn, when it is the idlest of `max_resources`,
+    or when a cancelled turn has not let go of it within `resource_release_s`.
     """
 
     def __init__(
@@ -34,13 +37,15 @@ class Worker:
         *,
         slots: int = 100,
         spare_slots: int | None = None,
+        max_history_bytes: int = 512 * MIB,
+        max_resources: int = 100,
         resource_idle_s: float = 300,
         resource_release_s: float = 5,
     ) -> None:
         self._slots = wire.checked(w.AgentOffer("worker", slots)).slots
-        spares = self._slots // 10 if spare_slots is None else spare_slots
-        self._spares = wire.checked(w.Heartbeat("worker", 0, 1, spare_slots=spares)).spare_slots
-        self._resource_times = resource_idle_s, resource_release_s
+        self._spares = _count("spare_slots", slots // 10 if spare_slots is None else spare_slots, least=0)
+        self._history_bytes = _count("max_history_bytes", max_history_bytes)
+        self._resource_limits = _count("max_resources", max_resources), resource_idle_s, resource_release_s
         self._agents: dict[str, Agent] = {}
         self._tools: dict[str, Tool] = {}
         self._sessions: list[Session] = []
@@ -149,10 +154,14 @@ class Worker:
         return register(function) if function else register
 
     async def serve(self, url: str = DEFAULT_URL, *, data: str | os.PathLike[str] | None = None) -> None:
-        """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes."""
+        """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes.
+
+        It raises `MemoryError` if the process has run out of memory. Let that end the process.
+        """
         broker = url_or_folder(url, data)
         slots = Slots(self._slots, self._spares, lambda agent: self._agents[agent].offer.slots)
-        session = Session(broker, self._agents, self._tools, slots, Resources(*self._resource_times))
+        resources, budget = Resources(*self._resource_limits), HistoryBudget(self._history_bytes)
+        session = Session(broker, self._agents, self._tools, slots, resources, budget)
         self._sessions.append(session)
         try:
             await session.serve()
@@ -165,6 +174,12 @@ class Worker:
         Resumable turns that are waiting go to another worker at once. After `timeout_s`, so does the rest.
         """
         await asyncio.gather(*(session.drain(timeout_s) for session in self._sessions))
+
+
+def _count(name: str, value: int, *, least: int = 1) -> int:
+    if type(value) is not int or value < least:
+        raise RunwireError("invalid", f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return value
 
 
 def _add(offers: dict[str, Any], name: str, offer: Any) -> None:

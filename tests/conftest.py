@@ -11,6 +11,7 @@ from runwire_broker import Gateway
 from runwire_broker.faults import FaultyBroker
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
+from runwire_protocol.log_repeats import repeats
 
 # A shell's `&` has SIGINT ignored, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -37,6 +38,7 @@ def unconfigured_log():
     """`capture_logs` leaves structlog configured, which would keep later tests' lines from `caplog`."""
     yield
     structlog.reset_defaults()
+    repeats.reset()
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import structlog
 import typer
 
 from runwire import RunwireError
+from runwire_protocol.log_repeats import repeats
 from runwire_protocol.logs import log
 
 _STAMPS: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
@@ -24,8 +25,9 @@ def configure(level: str) -> None:
 
 
 def _configure(level: str, *rendering: Any) -> None:
+    logging.getLogger("asyncio").addFilter(repeats)
     structlog.configure(
-        processors=[*_STAMPS, *rendering],
+        processors=[repeats.process, *_STAMPS, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

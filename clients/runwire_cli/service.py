@@ -1,8 +1,10 @@
 """The process of a command that keeps running: how it is tuned, and how signals end it."""
 
 import asyncio
+import ctypes
 import gc
 import os
+import platform
 import resource
 import signal
 import sys
@@ -11,8 +13,11 @@ from contextlib import suppress
 from typing import Any
 
 from runwire import local_key
+from runwire_protocol.limits import MIB
 
 MAX_OPEN_FILES = 65_536
+LARGE_BLOCK_BYTES = 4 * MIB
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
@@ -22,6 +27,7 @@ def tune_process() -> None:
     gc.set_threshold(10_000, 10, 100)
     sys.setswitchinterval(0.001)
     _allow_more_files()
+    _give_back_large_blocks()
 
 
 def _allow_more_files() -> None:
@@ -33,6 +39,14 @@ def _allow_more_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
             return
         wanted //= 2
+
+
+def _give_back_large_blocks() -> None:
+    """glibc keeps freed blocks of up to 32 MiB in each thread's heap, which doubles what an upload costs."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * LARGE_BLOCK_BYTES)  # as glibc itself would set it
 
 
 def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) -> None:

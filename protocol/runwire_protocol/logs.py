@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 
 from runwire_protocol.events import Event, PendingAdded, PendingRemoved
+from runwire_protocol.log_repeats import repeats
 
 _structured = structlog.get_logger("runwire")
 _logger = logging.getLogger("runwire")
@@ -14,6 +15,7 @@ _standard = structlog.stdlib.BoundLogger(
     _logger,
     [
         structlog.stdlib.filter_by_level,
+        repeats.process,
         structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
     ],
     {},

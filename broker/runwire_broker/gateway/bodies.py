@@ -1,6 +1,7 @@
 """Receiving a request's body, within its size, its time and its space's part of the gateway's memory."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +14,7 @@ from runwire_protocol.limits import KIB, Limits
 
 SMALL_BYTES = 64 * KIB
 """A body of this size never waits. The server has read as much before it asks."""
-COPIES = 4
+COPIES = 3
 """How many times its size a body takes, as it is parsed, sent to the broker, and decoded and stored there."""
 PROGRESS_BYTES, PROGRESS_S = 64 * KIB, 20
 """A body must end, or grow by this much, in this time."""
@@ -34,30 +35,39 @@ class Intake(ExitStack):
         self._room = SMALL_BYTES
 
     async def receive(self, request: Request, kind: Any) -> bytearray:
-        await self._make_room(int(request.headers.get("content-length", 0)), kind)
+        declared = int(request.headers.get("content-length", 0))
+        check_body_size(declared, kind, self._limits)
+        await self._make_room(declared)
         body, chunks = bytearray(), request.stream()
-        while True:
-            before = len(body)
-            try:
-                async with asyncio.timeout(PROGRESS_S):
-                    async for chunk in chunks:
-                        body += chunk
-                        if len(body) >= before + PROGRESS_BYTES or len(body) > self._room:
-                            break
-                    else:
-                        return body
-            except TimeoutError:
-                raise Stalled from None
+        while await _extend(body, chunks):
             if len(body) > self._room:  # it has not said how long it is
                 check_body_size(len(body), kind, self._limits)
-                await self._make_room(min(2 * len(body), largest_body(kind, self._limits)), kind)
+                await self._make_room(min(2 * len(body), largest_body(kind, self._limits)))
+        return body
 
-    async def _make_room(self, size: int, kind: Any) -> None:
+    async def reserve(self, size: int) -> None:
+        """Count more bytes as part of the body, such as a stored file that it names."""
+        await self._make_room(self._room + size)
+
+    async def _make_room(self, size: int) -> None:
         """Only a body that holds nothing yet waits, or several could wait for each other."""
-        check_body_size(size, kind, self._limits)
         if size > self._room:
             if self._room == SMALL_BYTES:
                 await self._memory.wait(self._space, COPIES * size)
             self.close()
             self.enter_context(self._memory.hold(self._space, COPIES * size))
             self._room = size
+
+
+async def _extend(body: bytearray, chunks: AsyncIterator[bytes]) -> bool:
+    """Add `PROGRESS_BYTES` or more to a body in time, and say whether it goes on."""
+    goal = len(body) + PROGRESS_BYTES
+    try:
+        async with asyncio.timeout(PROGRESS_S):
+            async for chunk in chunks:
+                body += chunk
+                if len(body) >= goal:
+                    return True
+    except TimeoutError:
+        raise Stalled from None
+    return False

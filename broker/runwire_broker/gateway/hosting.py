@@ -1,6 +1,7 @@
 """Serving a gateway with uvicorn, on the running event loop."""
 
 import asyncio
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator
@@ -16,6 +17,7 @@ from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_broker.gateway.connections import ACCEPTS_AT_ONCE, Anonymous, Connection
 from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
+from runwire_protocol.log_repeats import repeats
 
 STALLED_MS = 60_000
 """The kernel drops a connection whose reader has taken nothing for this long."""
@@ -61,6 +63,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         ws_max_size=SOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )
+    logging.getLogger("uvicorn.error").addFilter(repeats)  # it logs each request that is not HTTP
     where = Address.parse_http(address)
     with listen(where) as listener:
         server = _Server(config)

@@ -45,6 +45,7 @@ def parse(data: bytes | str, kind: Any) -> Any:
 
 def load_body(data: Data, kind: Any, limits: Limits) -> dict[str, Any]:
     """The fields of a body, for `fit`."""
+    check_body_size(len(data), kind, limits)
     if (encoding := json.detect_encoding(data)) != "utf-8":
         data = data.decode(encoding, "replace").encode()
     return _load(data, bulk_of(kind), _room_beside_bulk(kind, limits))

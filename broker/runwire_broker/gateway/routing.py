@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from runwire.connection import COMMAND_ID
 from runwire.runs import checked
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.bodies import Intake, Stalled
+from runwire_broker.gateway.bodies import Stalled
 from runwire_broker.gateway.parsing import bulk_of, convert, fit, load_body
 from runwire_broker.gateway.replies import refusal, reply
 from runwire_broker.gateway.tokens import bearer_of
@@ -57,9 +57,10 @@ class Endpoint:
         backend: Backend = scope["runwire"]
         identity = await backend.verifier.identify(bearer_of(request))
         with backend.quotas.admit(identity.space, scope):
+            visit = Visit(request, backend, identity)
             try:
-                with Intake(backend.quotas.memory, identity.space, backend.limits) as intake:
-                    response = await self._answer(Visit(request, backend, identity), intake)
+                with visit.intake:
+                    response = await self._answer(visit)
             except ClientDisconnect:
                 return
             except Stalled as error:
@@ -67,7 +68,7 @@ class Endpoint:
                 response.status_code, response.headers["connection"] = 408, "close"
             await response(scope, receive, send)
 
-    async def _answer(self, visit: Visit, intake: Intake) -> Response:
+    async def _answer(self, visit: Visit) -> Response:
         request = visit.request
         route = self._routes["GET" if request.method == "HEAD" else request.method]
         for name, value in visit.path.items():
@@ -77,15 +78,15 @@ class Endpoint:
         if route.takes and route.method == "GET":
             arguments.append(convert(dict(request.query_params), route.takes, strict=False))
         elif route.takes:
-            arguments.append(await _read_body(visit, intake, route.takes))
+            arguments.append(await _read_body(visit, route.takes))
         if route.method != "GET" and "run" in visit.path:
             await visit.check_run(visit.run)
         result = await route.handler(visit, *arguments)
         return result if isinstance(result, Response) else reply(result)
 
 
-async def _read_body(visit: Visit, intake: Intake, kind: Any) -> Any:
+async def _read_body(visit: Visit, kind: Any) -> Any:
     """Each form of a large field is let go as soon as the next has been made."""
-    fields = load_body(await intake.receive(visit.request, kind) or b"{}", kind, visit.backend.limits)
+    fields = load_body(await visit.intake.receive(visit.request, kind) or b"{}", kind, visit.backend.limits)
     visit.fields = {name: value for name, value in fields.items() if name not in bulk_of(kind)}
     return fit(fields, kind)

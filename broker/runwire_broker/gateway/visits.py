@@ -10,6 +10,7 @@ from starlette.requests import Request
 from runwire import Run, RunwireError, Sent, Tab, Workspace
 from runwire.pieces import fetch
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.bodies import Intake
 from runwire_broker.gateway.tokens import Identity
 from runwire_protocol.commands import SendMessage
 
@@ -22,6 +23,7 @@ class Visit:
         self.client = backend.client.space(identity.space)
         self.path: dict[str, str] = request.path_params
         self.key = request.headers.get("idempotency-key")
+        self.intake = Intake(backend.quotas.memory, identity.space, backend.limits)
         self.fields: dict[str, Any] = {}
         """The body's small fields as they came, with those that its type does not name."""
 

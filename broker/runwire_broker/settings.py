@@ -86,7 +86,7 @@ class Settings(Limits, frozen=True, kw_only=True):
     ] = 1000
     max_body_bytes_in_flight: Annotated[
         Count, Meta(description="What one gateway holds of request bodies. One space gets a part of it.")
-    ] = 256 * MIB
+    ] = 512 * MIB
     max_watches: Annotated[Count, Meta(description="The most topics that all of those follow.")] = 10_000
 
     def __post_init__(self) -> None:

@@ -4,13 +4,14 @@ import logging
 import sys
 import time
 from collections import Counter
-from collections.abc import Hashable
 from typing import Any
 
 import structlog
 
 LINES_PER_PERIOD = 20
 PERIOD_S = 60
+
+Kind = tuple[object, ...]
 
 
 class Repeats:
@@ -24,8 +25,8 @@ class Repeats:
 
     def reset(self) -> None:
         self._period_ends = 0.0
-        self._lines: Counter[Hashable] = Counter()
-        self._left_out: Counter[Hashable] = Counter()
+        self._lines: Counter[Kind] = Counter()
+        self._left_out: Counter[Kind] = Counter()
 
     def process(self, logger: Any, level: str, fields: Any) -> Any:
         if level == "debug":
@@ -46,7 +47,7 @@ class Repeats:
             record.msg = f"{record.msg} left_out={left_out}"
         return True
 
-    def _admit(self, kind: Hashable) -> bool:
+    def _admit(self, kind: Kind) -> bool:
         if (now := time.monotonic()) >= self._period_ends:
             self._period_ends, self._lines = now + PERIOD_S, Counter()
         self._lines[kind] += 1

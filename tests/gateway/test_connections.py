@@ -106,12 +106,14 @@ async def test_under_a_low_hard_limit_no_crowd_locks_others_out_or_fills_the_log
     async with serving_with_open_files(tmp_path, 256, 256) as server:
         with Connections(server.http_url) as connections:
             assert set(await open_streams(server, connections, 100)) == {200, 429}
-            starts = [b"", b"GET /", head("GET", "/v1/ws", UPGRADE), b"\x00\r\n\r\n"] * 130
+            starts = [b"", b"GET /", head("GET", "/v1/ws", UPGRADE)] * 170
             await asyncio.gather(*map(connections.open, starts))
             reader, _ = await connections.open(head("GET", "/v1/runs", bearer(token("bo"))))
             assert await status(reader) == 200
-        assert "Too many open files" not in server.log
-        assert server.log.count("Invalid HTTP request") == log_repeats.LINES_PER_PERIOD
+            for _ in range(2 * log_repeats.LINES_PER_PERIOD):
+                assert await status((await connections.open(b"\x00\r\n\r\n"))[0]) == 400
+    assert "Too many open files" not in server.log
+    assert server.log.count("Invalid HTTP request") == log_repeats.LINES_PER_PERIOD
 
 
 def test_a_line_that_repeats_is_left_out_and_counted_and_hides_no_other(caplog, monkeypatch):

@@ -19,19 +19,26 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 HEADERS_S = 10
 """From a connection's start, or its last reply, until the headers of its next request must be complete."""
 MAX_ANONYMOUS = 4096
-ACCEPTS_AT_ONCE = 16
-"""Room is made only after a connection has been accepted, so few may be accepted in one turn of the loop."""
+SPARE_FILES = 128
+FEWEST_CONNECTIONS = 16
 
 
 def most_connections() -> int:
-    """A quarter of the open files are left to the store, ZeroMQ and the rest of the process."""
+    """A quarter of the open files, or at least `SPARE_FILES`, are left to the store, ZeroMQ and the rest."""
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return (sys.maxsize if files == resource.RLIM_INFINITY else files) * 3 // 4
+    if files == resource.RLIM_INFINITY:
+        return sys.maxsize
+    return max(files - max(files // 4, SPARE_FILES), FEWEST_CONNECTIONS)
 
 
 def most_callers() -> int:
     """How many connections may be served at once. The rest are for those that have yet to say who calls."""
     return most_connections() * 7 // 8
+
+
+def most_accepts() -> int:
+    """How many may be accepted in one turn of the loop. Room is made for them only a few turns later."""
+    return min(most_connections(), MAX_ANONYMOUS) // 64 or 1
 
 
 def identified(scope: Scope) -> AbstractContextManager[None]:

@@ -15,7 +15,7 @@ from runwire import RunwireError
 from runwire.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
-from runwire_broker.gateway.connections import ACCEPTS_AT_ONCE, Anonymous, Connection
+from runwire_broker.gateway.connections import Anonymous, Connection, most_accepts
 from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
 from runwire_protocol.log_repeats import repeats
 
@@ -52,7 +52,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
     config = uvicorn.Config(
         app,
         http=partial(Connection, Anonymous()),  # type: ignore[arg-type]
-        backlog=ACCEPTS_AT_ONCE,
+        backlog=most_accepts(),
         timeout_keep_alive=KEEP_ALIVE_S,
         lifespan="off",
         log_config=None,

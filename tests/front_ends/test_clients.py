@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from runwire import Data, File, Source, ToolCall, TurnFailed
-from runwire_broker.gateway.front_ends import ai_sdk, relay
+from runwire_broker.gateway import file_links
+from runwire_broker.gateway.front_ends import ai_sdk, following, relay, transcript
 from tests.support.stage import until
 
 pytestmark = pytest.mark.needs("node")
@@ -45,6 +46,7 @@ async def test_an_edit_and_a_regenerate_replace_what_followed(node, stage, front
 
 async def test_every_kind_of_part_is_stored_as_it_was_streamed(node, stage, front, monkeypatch):
     monkeypatch.setattr(ai_sdk, "JUST_ENDED_S", 0)
+    monkeypatch.setattr(file_links, "LINK_S", 2**40)
     monkeypatch.setattr(relay, "KEEP_ALIVE_S", 0.001)
     await node("""
         const file = { type: "file", mediaType: "image/png", url: "data:image/png;base64,AAEC" };
@@ -75,7 +77,7 @@ async def test_every_kind_of_part_is_stored_as_it_was_streamed(node, stage, fron
     else:
         assert await node("return [page.agent.state, second.agent.state]") == [{"n": [1, 2]}] * 2
     assert streamed == stored
-    assert all(text in str(stored) for text in ("Hmm", "/" * 120_000, "a.example", "chart", "AAEC"))
+    assert all(text in str(stored) for text in ("Hmm", "/v1/files?", "a.example", "chart", "AAEC"))
 
 
 async def test_one_round_can_have_a_result_an_approval_and_a_denial(node, worker, serve):
@@ -138,7 +140,9 @@ async def test_a_failed_turn_shows_its_reason(node, worker, serve):
 
 
 @pytest.mark.settings(buffer_chars=100, snapshot_messages=2)
-async def test_a_late_client_gets_what_views_no_longer_hold(node, stage):
+async def test_a_late_client_gets_what_views_no_longer_hold(node, stage, monkeypatch):
+    monkeypatch.setattr(transcript, "BATCH_BYTES", 200)
+    monkeypatch.setattr(following, "BATCH_BYTES", 200)
     played, text = await ask(node, stage, "Go"), "".join(f"{n}😀" for n in range(500))
     for name in "ab":
         await (await played.turn.report_call(ToolCall(name, {}))).finish(name)

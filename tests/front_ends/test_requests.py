@@ -77,7 +77,7 @@ async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
             played = await stage.turn("After" if then == "edit" else "Hi")
         await played.finish("After")
         rest = str([line async for line in lines])
-    assert ("After" in rest, "has expired" in rest) == (then == "nothing", then != "nothing")
+    assert ("After" in rest) == (then == "nothing") and "error" not in rest.lower()
 
 
 @keyed

@@ -22,7 +22,7 @@ from tests.support.keys import Keyring
 from tests.support.processes import BrokerProcess
 
 FOR_ANYONE = {"/", "/console", "/client", "/healthz", "/readyz", "/openapi.json"}
-OUTSIDE_THE_DOCUMENT = {"/metrics", "/v1/ws"}
+OUTSIDE_THE_DOCUMENT = {"/metrics", "/v1/files", "/v1/ws"}
 CREATE = wire.frame([envelope(1, commands.CreateRun("intruder", ("helper",)), "id")])
 PROXIED = {"x-forwarded-for": "203.0.113.7"}
 

@@ -15,8 +15,9 @@ from starlette.websockets import WebSocketClose
 from runwire import RunwireError
 from runwire.addresses import DEFAULT_URL
 from runwire.data_folder import DataFolder
-from runwire_broker.gateway import openapi, pages, runs, sse, tabs
+from runwire_broker.gateway import file_links, openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.downloads import Downloads
 from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
 from runwire_broker.gateway.origins import check_origin, cors
 from runwire_broker.gateway.probes import Probes
@@ -83,6 +84,7 @@ class Gateway:
         by_path = {route.path: [other for other in ROUTES if other.path == route.path] for route in ROUTES}
         return [
             *(Route(path, Endpoint(all), methods=[r.method for r in all]) for path, all in by_path.items()),
+            Route(file_links.PATH, Downloads(), methods=["GET"]),
             WebSocketRoute("/v1/ws", SocketEndpoint()),
             Route("/openapi.json", describe),
             *self._probes.routes(),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from urllib.parse import quote
 
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -43,6 +44,25 @@ def check_origin(request: HTTPConnection, settings: Settings) -> None:
         raise RunwireError(
             "forbidden", "no_auth is for this machine alone. Behind a proxy, set jwt_secret or jwks_url."
         )
+
+
+def public_base(request: HTTPConnection) -> str:
+    """What the URLs of this gateway start with, for whoever made this request.
+
+    A caller can forge these headers, but only the reply to that caller is made from them.
+    """
+    headers = {name: value.partition(",")[0].strip() for name, value in reversed(request.headers.items())}
+    prefix = headers.get("x-forwarded-prefix", "").rstrip("/")
+    if not (root := quote(request.scope.get("root_path", "").rstrip("/"))).startswith(prefix):
+        root = prefix + root
+    if headers.get("sec-fetch-site") == "same-origin":
+        return root  # which is right whatever a proxy has done to the scheme and the host
+    forwarded = dict(re.findall(r'(\w+)="?([^";]*)', headers.get("forwarded", "").lower()))
+    host = headers.get("x-forwarded-host") or forwarded.get("host") or headers.get("host", "")
+    # A page on HTTPS can have called nothing else, unless it was on loopback.
+    is_secure = headers.get("origin", "").startswith("https:") and not _is_here(host)
+    own_scheme = "https" if is_secure else request.scope.get("scheme", "http")
+    return f"{headers.get('x-forwarded-proto') or forwarded.get('proto') or own_scheme}://{host}{root}"
 
 
 def _hosts_on_the_way(request: HTTPConnection) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The routes of AG-UI. Its thread is our run, and its run is our answer up to the next question."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal
@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire import File, Message, Question, Run, RunwireError
-from runwire.pieces import fetch
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ag_ui_events import Writer, error, state_events
-from runwire_broker.gateway.front_ends.following import Update, follow
+from runwire_broker.gateway.front_ends.following import SUPERSEDED, Update, follow
+from runwire_broker.gateway.front_ends.loading import Loader
 from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay, present
+from runwire_broker.gateway.front_ends.transcript import Transcript
 from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.sse import EventStream
@@ -158,32 +159,54 @@ async def _events(
     if not prompt_id:
         yield writer.end(Update([]))
         return
-    first = True
-    async with aclosing(follow(visit, run, prompt_id)) as updates:
+    needs_snapshot = True
+    loader = Loader(visit, run, patient=True)
+    async with aclosing(follow(visit, loader, prompt_id)) as updates:
         async for update in updates:
-            if first or update.retracted:
-                messages = await _so_far(run, update)
-                chunks = writer.snapshot(messages) + state_events(_unseen(messages, has if first else ()))
-            else:
-                chunks = writer.write(update.pieces)
-            first = False
+            needs_snapshot |= update.retracted
+            if not needs_snapshot:
+                yield writer.write(update.pieces)
+            # A snapshot would show an expired token what has replaced its answer.
+            elif update.state and not (update.ending is SUPERSEDED and visit.identity.has_expired):
+                async for chunks in _catch_up(loader, update, writer, has):
+                    yield chunks
+                needs_snapshot, has = False, ()
             if update.ending or update.blocked or update.questions:
-                yield chunks + writer.end(update)
+                yield writer.end(update)
                 return
-            yield chunks
 
 
-async def _so_far(run: Run, update: Update) -> list[Message]:
-    """The transcript up to the end of an update whose pieces each start a message."""
+async def _catch_up(loader: Loader, update: Update, writer: Writer, has: Sequence[str]) -> Chunks:
+    """The messages and the state up to the end of an update whose pieces each start a message."""
     assert update.state
-    earlier = await fetch(partial(transcript.whole_transcript, run, update.state, through=update.after))
-    if earlier is None:
-        raise RunwireError("not_found", f"Run {run.id!r} was edited or deleted meanwhile. Connect again.")
-    return earlier + [replace(piece.message, parts=piece.parts) for piece in update.pieces]
+    earlier = await loader.ask(partial(Transcript.through, loader, update.state, update.after))
+    latest = [replace(piece.message, parts=piece.parts, dropped_chars=0) for piece in update.pieces]
+
+    async def shown() -> AsyncIterator[Message]:
+        async for message in earlier:
+            yield message
+        for message in latest:
+            yield message
+
+    async for chunks in writer.snapshots(shown, loader.whole):
+        yield chunks
+    if changes := await _state_changes(shown(), set(has)):
+        async for message in shown():
+            if message.id in changes:
+                yield state_events(await loader.whole(message))
 
 
-def _unseen(messages: list[Message], has: Sequence[str]) -> list[Message]:
-    """A client's state already holds what came with its messages, and perhaps changes of its own."""
-    known = set(has)
-    places = [place for place, message in enumerate(messages) if transcript.their_id(message.id) in known]
-    return messages[places[-1] + 1 :] if places else messages
+async def _state_changes(messages: AsyncIterator[Message], has: set[str]) -> set[str]:
+    """The messages that bring a client's state up to date.
+
+    That already holds what came with the messages that it `has`, and perhaps changes of its own.
+    """
+    ids: set[str] = set()
+    async for message in messages:
+        if transcript.their_id(message.id) in has:
+            ids.clear()
+        elif events := state_events(message):
+            if "snapshot" in events[0]:
+                ids.clear()
+            ids.add(message.id)
+    return ids

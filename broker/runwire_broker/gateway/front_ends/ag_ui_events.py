@@ -1,17 +1,20 @@
-"""A transcript in AG-UI's terms, as a snapshot or as events. No I/O.
+"""A transcript in AG-UI's terms, as a snapshot or as events.
 
 One of our messages is up to one assistant message, one of reasoning, and an activity for each other part.
 """
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from itertools import takewhile
+from operator import eq
 from typing import Any
+
+from msgspec.json import encode
 
 from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire.pieces import Piece
 from runwire_broker.gateway.front_ends.following import Update, call_id
-from runwire_broker.gateway.front_ends.relay import Chunk, present, url_of, why_failed
+from runwire_broker.gateway.front_ends.relay import Chunk, Chunks, Fragments, present, url_of, why_failed
 from runwire_broker.gateway.front_ends.transcript import their_id
 from runwire_broker.gateway.replies import dumps
 from runwire_protocol.plain import plain
@@ -24,6 +27,10 @@ _APPROVAL = {
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
     "required": ["approved"],
 }
+
+Messages = Callable[[], AsyncIterator[Message]]
+"""Gives the same messages at each call, as views get them."""
+Load = Callable[[Message], Awaitable[Message]]
 
 
 def error(code: str, message: str) -> Chunk:
@@ -59,14 +66,13 @@ def stored(message: Message) -> list[Chunk]:
     return list(shown.values())
 
 
-def state_events(messages: Iterable[Message]) -> list[Chunk]:
-    """The last snapshot of the state in these messages, and the patches after it."""
+def state_events(message: Message) -> list[Chunk]:
+    """The message's last snapshot of the state, and its patches after that."""
     events: list[Chunk] = []
-    for message in messages:
-        for event in filter(None, map(_state_event, message.parts)):
-            if "snapshot" in event:
-                events.clear()
-            events.append(event)
+    for event in filter(None, map(_state_event, message.parts)):
+        if "snapshot" in event:
+            events.clear()
+        events.append(event)
     return events
 
 
@@ -135,23 +141,31 @@ class Writer:
     def start(self) -> list[Chunk]:
         return [{"type": "RUN_STARTED", **self._ids}]
 
-    def snapshot(self, messages: Sequence[Message]) -> list[Chunk]:
-        """Replace all that the client has. The last message may go on."""
-        shown = [entry for message in messages for entry in stored(message)]
-        chunks, ids = self._end_prose(), {entry["id"] for entry in shown}
-        if not any(entry["role"] == "reasoning" for entry in shown):
-            # The client keeps its reasoning unless a snapshot has some, so that can only be emptied.
-            stale = [id for id in (*self._has, *self._made) if id.endswith(REASONING)]
-            shown += [{"id": id, "role": "reasoning", "content": ""} for id in stale[:1]]
-        # It also adds what it lacks at the end, so it must first drop whatever comes after that.
-        kept = [id for id in self._has if id in ids]
-        same = sum(takewhile(bool, (id == entry["id"] for id, entry in zip(kept, shown, strict=False))))
+    async def snapshots(self, shown: Messages, load: Load) -> Chunks:
+        """Replace all that the client has. `load` makes a message whole. The last one may go on."""
+        yield self._end_prose()
+        had = [*self._has, *self._made]
+        # The client adds what it lacks at the end, so it must first drop whatever comes after that.
+        ids = [entry["id"] async for message in shown() for entry in stored(message)] if self._has else []
+        staying = set(ids)
+        kept = [id for id in self._has if id in staying]
+        same = sum(takewhile(bool, map(eq, kept, ids)))
         if same < len(kept):
-            chunks.append(_snapshot(shown[:same]))
-        goes_on = messages and messages[-1].status == "streaming"
-        self._has = [entry["id"] for entry in shown]
-        self._made = {entry["id"] for entry in stored(messages[-1])} if goes_on else set()
-        return [*chunks, _snapshot(shown)]
+            yield _snapshot(self._entries(shown, load, ()), limit=same)
+        yield _snapshot(self._entries(shown, load, [id for id in had if id.endswith(REASONING)]))
+
+    async def _entries(self, shown: Messages, load: Load, stale: Sequence[str]) -> AsyncIterator[Chunk]:
+        self._has, self._made = [], set()
+        async for message in shown():
+            entries = stored(await load(message))
+            self._has += [entry["id"] for entry in entries]
+            self._made = {entry["id"] for entry in entries} if message.status == "streaming" else set()
+            for entry in entries:
+                yield entry
+        # The client keeps its reasoning unless a snapshot has some, so that can only be emptied.
+        if stale and not any(id.endswith(REASONING) for id in self._has):
+            self._has.append(stale[0])
+            yield {"id": stale[0], "role": "reasoning", "content": ""}
 
     def write(self, pieces: Iterable[Piece]) -> list[Chunk]:
         chunks: list[Chunk] = []
@@ -218,7 +232,12 @@ class Writer:
         return [{"type": kind, "messageId": id} for kind in kinds if id]
 
 
-def _snapshot(messages: list[Chunk]) -> Chunk:
+async def _snapshot(entries: AsyncIterator[Chunk], limit: int | None = None) -> Fragments:
     """Without the metadata, the client would keep the activities of a message that was taken back."""
     owned = {"authoritativeActivityTypes": ["runwire.file", "runwire.source", "runwire.data"]}
-    return {"type": "MESSAGES_SNAPSHOT", "messages": messages, "metadata": {"@ag-ui/client": owned}}
+    yield b'{"type":"MESSAGES_SNAPSHOT","metadata":%b,"messages":[' % encode({"@ag-ui/client": owned})
+    count = 0
+    while count != limit and (entry := await anext(entries, None)):
+        yield (b"," if count else b"") + encode(entry)
+        count += 1
+    yield b"]}"

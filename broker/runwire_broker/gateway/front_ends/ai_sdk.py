@@ -1,18 +1,30 @@
 """The routes of the Vercel AI SDK's UI message stream."""
 
 import json
+from collections import deque
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from msgspec import Meta, Struct
 
-from runwire import Run, RunState, RunwireError, ToolCall
+from runwire import Message, Question, Run, RunState, RunwireError, ToolCall, ToolResult
 from runwire.pieces import fetch
 from runwire_broker.gateway.front_ends import sending, transcript
-from runwire_broker.gateway.front_ends.ai_sdk_messages import ANSWER, Writer, error, stored
-from runwire_broker.gateway.front_ends.following import follow, is_live, split_questions
-from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay
+from runwire_broker.gateway.front_ends.ai_sdk_messages import (
+    ANSWER,
+    Listing,
+    Writer,
+    error,
+    question_part,
+    stored_part,
+    stored_result,
+)
+from runwire_broker.gateway.front_ends.following import call_id, follow, is_live, split_questions
+from runwire_broker.gateway.front_ends.loading import Loader
+from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Fragments, JsonStream, Relay
+from runwire_broker.gateway.front_ends.transcript import Transcript
 from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.sse import EventStream
@@ -25,6 +37,8 @@ DIALECT = Dialect(error, {"x-vercel-ai-ui-message-stream": "v1"}, b"data: [DONE]
 JUST_ENDED_S = 30
 """A page loads its messages and then resumes. An answer that ends in between must still be replayed."""
 _OWN_FIELDS = ("id", "messages", "trigger", "messageId")
+
+_Steps = AsyncIterator[tuple[Message, dict[str, Message]]]
 
 
 class Chat(Struct, frozen=True, rename="camel"):
@@ -97,10 +111,51 @@ async def ai_sdk_messages(visit: Visit) -> list[Any]:
     run = visit.client.run(visit.path["id"])
     if not (state := await transcript.state_of(run)):
         return []
-    messages = await transcript.whole_transcript(run, state)
+    loader = Loader(visit, run, patient=False)
     approvals, questions = split_questions(state)
-    questions = [await run._whole(question) for question in questions]
-    return stored(messages + await transcript.early_results(run, state), approvals, questions)
+    messages = _with_results(await Transcript.through(loader, state), transcript.early_results(state))
+    return cast(list[Any], JsonStream(visit, _listing(loader, messages, approvals, questions)))
+
+
+async def _with_results(messages: Transcript, early: dict[str, Message]) -> _Steps:
+    """Each message with the results of its calls, by call. Those come later, so it reads ahead to them."""
+    held: deque[tuple[Message, list[str]]] = deque()
+    results = dict(early)
+
+    def take() -> tuple[Message, dict[str, Message]]:
+        message, calls = held.popleft()
+        return message, {id: results.pop(id) for id in calls if id in results}
+
+    async for message in messages:
+        results |= {str(part.call_id): message for part in message.parts if isinstance(part, ToolResult)}
+        if message.role in ("user", "assistant"):
+            held.append((message, [str(part.id) for part in message.parts if isinstance(part, ToolCall)]))
+        while held and all(id in results for id in held[0][1]):
+            yield take()
+    while held:
+        yield take()
+
+
+async def _listing(
+    loader: Loader, steps: _Steps, approvals: list[Question], questions: list[Question]
+) -> Fragments:
+    listing, asked = Listing(), {call_id(approval): approval.id for approval in approvals}
+    async for shown, results in steps:
+        message = await loader.whole(shown)
+        if message.role == "user":
+            yield listing.prompt(message)
+            continue
+        yield listing.answer_part({"type": "step-start"})
+        for part in message.parts:
+            chunk = stored_part(message, part)
+            if (id := chunk.get("toolCallId")) in results:
+                chunk |= stored_result(id, await loader.whole(results[id]))
+            elif id in asked:
+                chunk |= {"state": "approval-requested", "approval": {"id": asked[id]}}
+            yield listing.answer_part(chunk)
+    for question in questions:
+        yield listing.answer_part(question_part(await loader.run._whole(question), is_open=True))
+    yield listing.end()
 
 
 def _prompt(fields: Any) -> sending.Prompt:
@@ -152,15 +207,17 @@ async def _just_ended(visit: Visit, state: RunState) -> bool:
 
 async def _chunks(visit: Visit, run: Run, prompt_id: str, writer: Writer) -> Chunks:
     yield writer.start(prompt_id)
-    async with aclosing(follow(visit, run, prompt_id)) as updates:
+    loader = Loader(visit, run, patient=True)
+    async with aclosing(follow(visit, loader, prompt_id)) as updates:
         async for update in updates:
-            chunks = writer.write(update)
-            if update.state:
-                # The client sends approvals only once the other calls of their step have results.
-                early = await fetch(partial(transcript.early_results, run, update.state, writer.open_calls))
-                chunks += writer.results(part for message in early or () for part in message.parts)
-                chunks += writer.ask(update.approvals, update.questions)
+            yield writer.write(update)
+            if not update.state:
+                continue
+            # The client sends approvals only once the other calls of their step have results.
+            for call, result in transcript.early_results(update.state).items():
+                if call in writer.open_calls and (whole := await fetch(partial(loader.whole, result))):
+                    yield writer.results(whole.parts)
+            yield writer.ask(update.approvals, update.questions)
             if update.ending or update.blocked:
-                yield chunks + writer.end(update.ending)
+                yield writer.end(update.ending)
                 return
-            yield chunks

@@ -5,6 +5,8 @@ All that follows a user's message is one assistant message, and each of our mess
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.json import encode
+
 from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire.pieces import Piece
 from runwire_broker.gateway.front_ends.following import Update, call_id
@@ -22,31 +24,33 @@ def error(code: str, message: str) -> Chunk:
     return {"type": "error", "errorText": message}
 
 
-def stored(messages: Iterable[Message], approvals: list[Question], questions: list[Question]) -> list[Chunk]:
-    shown: list[Chunk] = []
-    calls: dict[str, Chunk] = {}
-    for message in messages:
-        if message.role == "user":
-            shown.append({"id": their_id(message.id), "role": "user", "parts": _user_parts(message)})
-        elif message.role == "assistant":
-            parts = [_stored_part(message, part) for part in message.parts]
-            calls |= {part["toolCallId"]: part for part in parts if "toolCallId" in part}
-            _answer_parts(shown).extend([{"type": "step-start"}, *parts])
-        for part in message.parts:
-            if isinstance(part, ToolResult) and part.call_id in calls:
-                calls[part.call_id] |= _stored_result(part)
-    for approval in approvals:
-        calls.get(call_id(approval), {}).update(state="approval-requested", approval={"id": approval.id})
-    if questions:
-        _answer_parts(shown).extend(_question(question, is_open=True) for question in questions)
-    return shown
+class Listing:
+    """Writes the JSON array of a transcript's `UIMessage`s in fragments, since an answer can be any size."""
 
+    def __init__(self) -> None:
+        self._prompt_id = ""
+        self._opening = b"["
+        self._is_in_answer = False
 
-def _answer_parts(shown: list[Chunk]) -> list[Chunk]:
-    if not shown or shown[-1]["role"] == "user":
-        shown.append({"id": (shown[-1]["id"] if shown else "") + ANSWER, "role": "assistant", "parts": []})
-    parts: list[Chunk] = shown[-1]["parts"]
-    return parts
+    def prompt(self, message: Message) -> bytes:
+        self._prompt_id = their_id(message.id)
+        return self._next() + encode({"id": self._prompt_id, "role": "user", "parts": _user_parts(message)})
+
+    def answer_part(self, part: Chunk) -> bytes:
+        if self._is_in_answer:
+            return b"," + encode(part)
+        start, self._is_in_answer = self._next(), True
+        id = encode(self._prompt_id + ANSWER)
+        return b'%b{"id":%b,"role":"assistant","parts":[%b' % (start, id, encode(part))
+
+    def end(self) -> bytes:
+        return self._next().removesuffix(b",") + b"]"
+
+    def _next(self) -> bytes:
+        """What comes between two messages, or before the first."""
+        between = b"]}," if self._is_in_answer else self._opening
+        self._opening, self._is_in_answer = b",", False
+        return between
 
 
 def _user_parts(message: Message) -> list[Chunk]:
@@ -56,7 +60,7 @@ def _user_parts(message: Message) -> list[Chunk]:
     return [*files, {"type": "text", "text": message.text}] if message.text or not files else files
 
 
-def _stored_part(message: Message, part: Part) -> Chunk:
+def stored_part(message: Message, part: Part) -> Chunk:
     if isinstance(part, Text | Reasoning):
         is_open = message.status == "streaming" and part is message.parts[-1]
         return {"type": part.type, "text": part.text, "state": "streaming" if is_open else "done"}
@@ -65,7 +69,8 @@ def _stored_part(message: Message, part: Part) -> Chunk:
     return _attachment(part)
 
 
-def _stored_result(result: ToolResult) -> Chunk:
+def stored_result(call: str, message: Message) -> Chunk:
+    result = next(part for part in message.parts if isinstance(part, ToolResult) and part.call_id == call)
     state, fields = _outcome(result)
     denial = {"approval": {"id": result.call_id, "approved": False}} if state == "output-denied" else {}
     return {"state": state, **fields, **denial}
@@ -94,7 +99,7 @@ def _attachment(part: Part) -> Chunk:
     return {"type": f"data-runwire.{part.type}", "data": plain(part)}
 
 
-def _question(question: Question, *, is_open: bool) -> Chunk:
+def question_part(question: Question, *, is_open: bool) -> Chunk:
     return {"type": "data-runwire.question", "id": question.id, "data": {**plain(question), "open": is_open}}
 
 
@@ -136,8 +141,8 @@ class Writer:
         self._approvals = {approval.id for approval in approvals}
         return [
             *({"type": "tool-approval-request", "approvalId": a.id, "toolCallId": call_id(a)} for a in new),
-            *(_question(q, is_open=False) for id, q in before.items() if id not in self._questions),
-            *(_question(q, is_open=True) for q in questions if q.id not in before),
+            *(question_part(q, is_open=False) for id, q in before.items() if id not in self._questions),
+            *(question_part(q, is_open=True) for q in questions if q.id not in before),
         ]
 
     def end(self, ending: Ending | None) -> list[Chunk]:

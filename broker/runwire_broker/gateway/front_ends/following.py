@@ -5,22 +5,35 @@ resync, a restart and a slow reader are all the usual case, and little is ever q
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import partial
-from itertools import groupby, takewhile
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from runwire import Message, Part, Question, Reasoning, Run, RunState, Step, Text, TextAppended, ToolCall
+from runwire import (
+    Message,
+    Part,
+    Question,
+    Reasoning,
+    RunState,
+    RunwireError,
+    Step,
+    Text,
+    TextAppended,
+    ToolCall,
+)
 from runwire.pieces import Piece, Progress, fetch, lacking_prose
-from runwire_broker.gateway.front_ends.transcript import backwards
-from runwire_broker.gateway.tokens import expired
+from runwire_broker.gateway.front_ends.loading import Loader
+from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, Transcript
+from runwire_broker.gateway.tokens import Identity
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 from runwire_protocol.parts import PROSE
 from runwire_protocol.state import TERMINAL, ending_of
 from runwire_protocol.topics import run_topic
+from runwire_protocol.wire import pack
 
 QUEUED_CHARS = 256 * KIB
 _DELTA_CHARS = 64
@@ -31,7 +44,7 @@ SUPERSEDED = Ending("superseded", "superseded")
 class Update(NamedTuple):
     pieces: list[Piece]
     state: RunState | None = None
-    """None where only prose was added."""
+    """None where only prose was added, or where more pieces follow at once."""
     after: str = ""
     """The last message that earlier updates gave in full."""
     retracted: bool = False
@@ -49,32 +62,26 @@ def is_live(state: RunState) -> bool:
     return any(turn.state not in TERMINAL for turn in state.turns)
 
 
-async def follow(visit: Visit, run: Run, prompt_id: str) -> AsyncGenerator[Update, None]:
+async def follow(visit: Visit, loader: Loader, prompt_id: str) -> AsyncGenerator[Update, None]:
     """Updates on all that follows a user's message, up to one with an `ending`."""
     subscriptions, space = visit.backend.subscriptions, visit.identity.space
-    inbox, cursor = _Inbox(), _Cursor(run, prompt_id)
-    follower = subscriptions.follow(space, run_topic(run.id), inbox.on_step)
+    inbox, cursor = _Inbox(), _Cursor(loader, visit.identity, prompt_id)
+    follower = subscriptions.follow(space, run_topic(loader.run.id), inbox.on_step)
     try:
         opening = follower.doubt()  # a shared view may not show the send yet
         inbox.on_step(None, 0)
-        generation = None
         while True:
             deltas = await inbox.take()
             if follower.error:
                 raise follower.error
             if deltas is not None:
-                update = cursor.extend(deltas)
-            else:
-                update = await cursor.compare(follower.state) if follower.has_cleared(opening) else None
-            if update and update.state and cursor.has_begun:
-                if generation is None or not visit.identity.has_expired:
-                    generation = update.state.generation
-                elif generation != update.state.generation and (update.retracted or not update.ending):
-                    raise expired()  # the answer that it was good for has been replaced
-            if update:
-                yield update
-                if update.ending:
-                    return
+                if update := cursor.extend(deltas):
+                    yield update
+            elif follower.has_cleared(opening):
+                async for update in cursor.compare(follower.state):
+                    yield update
+                    if update.ending:
+                        return
     finally:
         subscriptions.unfollow(space, follower, inbox.on_step)
 
@@ -109,16 +116,16 @@ class _Inbox:
 class _Cursor:
     """A place in the transcript: after one message, and some way into the next."""
 
-    def __init__(self, run: Run, prompt_id: str) -> None:
-        self._run, self._after = run, prompt_id
+    def __init__(self, loader: Loader, identity: Identity, prompt_id: str) -> None:
+        self._loader, self._identity, self._after = loader, identity, prompt_id
         self._open: Progress | None = None
         self._view_chars = 0
         """The view's length of the open message. What was fetched whole can be ahead of it."""
         self._rounds: dict[str, set[str]] = {}
         """For each call that is out, the calls of its round."""
         self._answered = False
-        self.has_begun = False
-        """Whether the user's message has left the queue."""
+        self._generation: int | None = None
+        """That of the latest turns which the token was good for."""
 
     def extend(self, deltas: list[TextAppended]) -> Update | None:
         if not (progress := self._open):
@@ -131,48 +138,61 @@ class _Cursor:
                 self._view_chars += len(text)
         return Update([Piece(progress.message, tuple(parts), "streaming")]) if parts else None
 
-    async def compare(self, state: RunState) -> Update | None:
+    async def compare(self, state: RunState) -> AsyncIterator[Update]:
+        """What `state` has that was not given yet, a batch at a time."""
         after = self._after
         if any(entry.id == after for entry in state.pending):
-            return Update([], state, after, ending=Ending("stopped", "held")) if state.held else None
-        self.has_begun = True
-        later = await fetch(partial(self._later, state))
-        if later is None:
-            return Update([], state, after, retracted=True, ending=SUPERSEDED)
-        retracted = bool(self._open and self._open.message.id not in [message.id for message in later[:1]])
+            if state.held:
+                yield Update([], state, after, ending=Ending("stopped", "held"))
+            return
+        outlived = self._has_outlived_token(state)
+        until = ("user", "context") if outlived else ("user",)
+        later = await fetch(partial(Transcript.after, self._loader, state, after, until))
+        if later is None or (outlived and not later.is_closed):
+            yield Update([], state, after, retracted=True, ending=SUPERSEDED)
+            return
+        retracted = bool(self._open and self._open.message.id != later.first_id)
         if retracted:
             self._open = None
-        own = list(takewhile(lambda message: message.role != "user", later))
-        pieces = await self._advance(own)
-        if len(own) < len(later) and not self._open:
-            ending = Ending("completed") if self._answered else SUPERSEDED
-            return Update(pieces, state, after, retracted, ending=ending)
-        return await self._situate(Update(pieces, state, after, retracted), state)
+        update, size = Update([], None, after, retracted), 0
+        try:
+            async for message in later:
+                update.pieces.append(await self._advance(message))
+                if message.status == "streaming":
+                    break
+                if (size := size + len(pack(message)) + message.dropped_chars) > BATCH_BYTES:
+                    yield update
+                    update, size = Update([], None, self._after), 0
+        except RunwireError as error:
+            if error.code != "not_found":
+                raise
+            yield update  # something was removed just now, which the next state shows
+            return
+        if later.is_closed and not self._open:
+            yield update._replace(state=state, ending=Ending("completed") if self._answered else SUPERSEDED)
+        else:
+            yield await self._situate(update._replace(state=state), state)
 
-    async def _later(self, state: RunState) -> list[Message] | None:
-        later: list[Message] = []
-        async for message in backwards(self._run, state):
-            if message.id == self._after:
-                return later[::-1]
-            later.append(message)
-        return None
+    def _has_outlived_token(self, state: RunState) -> bool:
+        """Whether turns have begun since the token expired. It was good for one answer, and not for those."""
+        generation = max((turn.generation for turn in state.turns), default=0)
+        if self._generation is None or not self._identity.has_expired:
+            self._generation = generation
+        return generation > self._generation
 
-    async def _advance(self, messages: list[Message]) -> list[Piece]:
-        pieces = []
-        for message in messages:
-            progress = self._open = self._open or Progress(message)
-            if (parts := await self._news(progress, message)) is None:
-                break  # it was removed just now, which the next state shows
-            pieces.append(Piece(message, parts, message.status))
-            calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
-            self._rounds |= dict.fromkeys(calls, calls)
-            if message.status == "streaming":
-                break
+    async def _advance(self, message: Message) -> Piece:
+        progress = self._open or Progress(message)
+        parts = await self._news(progress, message)
+        calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
+        self._rounds |= dict.fromkeys(calls, calls)
+        if message.status == "streaming":
+            self._open = progress
+        else:
             self._after, self._open = message.id, None
             self._answered = message.role == "assistant" and message.status == "complete" and not calls
-        return pieces
+        return Piece(message, parts, message.status)
 
-    async def _news(self, progress: Progress, message: Message) -> tuple[Part, ...] | None:
+    async def _news(self, progress: Progress, message: Message) -> tuple[Part, ...]:
         lacking = lacking_prose(message)
         prose = [part for part in message.parts if isinstance(part, Text | Reasoning)]
         others = [part for part in message.parts if not isinstance(part, Text | Reasoning)]
@@ -181,15 +201,14 @@ class _Cursor:
             p.dropped_chars for p in others[progress.other_parts :]
         ):
             return progress.take(message.parts, lacking)
-        whole = await fetch(partial(self._run.message, message.id))
-        return progress.take(whole.parts, 0) if whole else None
+        return progress.take((await self._loader.whole(message)).parts, 0)
 
     async def _situate(self, update: Update, state: RunState) -> Update:
         """Add what the answer waits for, or how it ended."""
         out = {call.id for call in state.calls}
         rounds = self._rounds = {id: calls for id, calls in self._rounds.items() if id in out}
         approvals, questions = split_questions(state)
-        questions = [await self._run._whole(question) for question in questions]
+        questions = [await self._loader.run._whole(question) for question in questions]
         approvals = [question for question in approvals if call_id(question) in rounds]
         asked = set(map(call_id, approvals))
         blocked = any(rounds[id] & out <= asked for id in asked)

@@ -9,6 +9,7 @@ from contextlib import aclosing, suppress
 from typing import Any, NamedTuple
 
 import msgspec
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import File, RunwireError
@@ -16,13 +17,18 @@ from runwire_broker.gateway.sse import EventStream
 from runwire_broker.gateway.tokens import expired
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol.errors import Ending
+from runwire_protocol.limits import KIB
 
 KEEP_ALIVE_S = 10.0
+WRITE_BYTES = 32 * KIB
+"""Small fragments are joined into writes of this size."""
 GRACE_S = 3600
 """How long an answer goes on after its token has expired. These clients cannot renew one in a stream."""
 
 Chunk = dict[str, Any]
-Chunks = AsyncGenerator[list[Chunk], None]
+Fragments = AsyncGenerator[bytes, None]
+"""One JSON value that is too large to hold, a fragment at a time."""
+Chunks = AsyncGenerator[list[Chunk] | Fragments, None]
 
 
 class Dialect(NamedTuple):
@@ -49,6 +55,7 @@ class Relay(EventStream):
     def __init__(self, visit: Visit, dialect: Dialect, chunks: Chunks) -> None:
         super().__init__(dialect.headers)
         self._visit, self._dialect, self._chunks = visit, dialect, chunks
+        self._is_in_event = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit = self._visit
@@ -62,18 +69,35 @@ class Relay(EventStream):
         """Send the chunks, and give the error that cut them short, if any."""
         visit = self._visit
         try:
-            if await visit.while_connected(self._pour(send), _keep_alive(send), self._expiry()):
+            if await visit.while_connected(self._pour(send), self._keep_alive(send), self._expiry()):
                 return b""
             raise RunwireError("unreachable", "The gateway is closing. Resume to get the rest.")
         except RunwireError as error:
-            return _events([self._dialect.error(error.code, error.message)])
+            end_of_event = b"\n\n" if self._is_in_event else b""
+            return end_of_event + _events([self._dialect.error(error.code, error.message)])
 
     async def _pour(self, send: Send) -> bool:
         async with aclosing(self._chunks):
             async for chunks in self._chunks:
-                if chunks:
+                if not isinstance(chunks, list):
+                    await self._send_event(send, chunks)
+                elif chunks:
                     await send({"type": "http.response.body", "body": _events(chunks), "more_body": True})
+                del chunks  # or a large value would stay until the next one comes
         return True
+
+    async def _send_event(self, send: Send, fragments: Fragments) -> None:
+        async with aclosing(_joined(fragments, b"data: ", b"\n\n")) as bodies:
+            async for body in bodies:
+                self._is_in_event = True
+                await send({"type": "http.response.body", "body": body, "more_body": True})
+        self._is_in_event = False
+
+    async def _keep_alive(self, send: Send) -> None:
+        while True:
+            await asyncio.sleep(KEEP_ALIVE_S)
+            if not self._is_in_event:
+                await send({"type": "http.response.body", "body": b": keep-alive\n\n", "more_body": True})
 
     async def _expiry(self) -> None:
         left_s = self._visit.identity.expires_at + GRACE_S - time.time()
@@ -81,10 +105,38 @@ class Relay(EventStream):
         raise expired()
 
 
-async def _keep_alive(send: Send) -> None:
-    while True:
-        await asyncio.sleep(KEEP_ALIVE_S)
-        await send({"type": "http.response.body", "body": b": keep-alive\n\n", "more_body": True})
+class JsonStream(Response):
+    """A JSON reply that is made as fast as it is read. An error after the first write cuts it short."""
+
+    media_type = "application/json"
+
+    def __init__(self, visit: Visit, fragments: Fragments) -> None:
+        self.init_headers({"cache-control": "no-store", "x-content-type-options": "nosniff"})
+        self._request, self._fragments = visit.request, fragments
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(_joined(self._fragments)) as bodies:
+            body = await anext(bodies)
+            with suppress(OSError):
+                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+                with suppress(RunwireError):
+                    while body and scope["method"] != "HEAD" and not await self._request.is_disconnected():
+                        await send({"type": "http.response.body", "body": body, "more_body": True})
+                        body = await anext(bodies, b"")
+                await send({"type": "http.response.body"})
+
+
+async def _joined(fragments: Fragments, start: bytes = b"", end: bytes = b"") -> Fragments:
+    held = bytearray(start)
+    async with aclosing(fragments):
+        async for fragment in fragments:
+            held += fragment
+            if len(held) >= WRITE_BYTES:
+                fragment, held = bytes(held), bytearray()
+                yield fragment
+                await asyncio.sleep(0)  # a fast reader never makes `send` wait, and others need the loop
+    if held or end:
+        yield bytes(held + end)
 
 
 def _events(chunks: list[Chunk]) -> bytes:

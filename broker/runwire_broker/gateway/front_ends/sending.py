@@ -9,10 +9,19 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runwire import File, Run, RunState, RunwireError
 from runwire.connection import COMMAND_ID
-from runwire_broker.gateway.front_ends.transcript import VERSION, backwards, find_prompt, state_of, their_id
+from runwire_broker.gateway.file_links import Link
+from runwire_broker.gateway.front_ends.transcript import (
+    VERSION,
+    backwards,
+    find_prompt,
+    is_prompt,
+    state_of,
+    their_id,
+)
 from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.visits import Visit
 from runwire_protocol.commands import Earlier
@@ -62,9 +71,11 @@ async def submit(
 
     It replaces its earlier version if the client asks for it `again`, or if anything in it has changed.
     """
-    prompt = read(messages[-1])
+    prompts = [read(messages[-1])]
     run, state = await open_run(visit, id, create=True)
-    earlier = tuple(Earlier(*read(message)) for message in await _never_sent(run, state, messages))
+    prompts[:0] = map(read, await _never_sent(run, state, messages))
+    *before, prompt = await _with_linked_files(visit, prompts)
+    earlier = tuple(Earlier(*each) for each in before)
 
     async def send(id: str, replaces: str | None = None) -> tuple[Run, str]:
         options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
@@ -84,6 +95,25 @@ async def submit(
     return (run, version) if replaced == version else await send(version, replaces=replaced)
 
 
+async def _with_linked_files(visit: Visit, prompts: list[Prompt]) -> list[Prompt]:
+    """A link of ours that is posted back means the stored file, also once it has expired."""
+    urls = [file.url for prompt in prompts for file in prompt.files if file.url]
+    links = {url: link for url in urls if (link := Link.find(url))}
+    if not links:
+        return prompts
+    size = sum(links[url].size for url in urls if url in links)
+    visit.backend.limits.check_size("What the links name", size)
+    stored: dict[str | None, bytes] = {}
+    for url, link in links.items():
+        await link.check(visit.client)
+        stored[url] = await link.read(visit.client)
+
+    def resolved(file: File) -> File:
+        return replace(file, data=stored[file.url], url=None) if file.url in stored else file
+
+    return [prompt._replace(files=tuple(map(resolved, prompt.files))) for prompt in prompts]
+
+
 class _Heading(Struct, frozen=True):
     role: str
     id: str = ""
@@ -101,7 +131,11 @@ async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> lis
     if len(trailing) == 1:
         return []
     ids = {id for id, _ in trailing}
-    placed = (their_id(each.id) async for each in backwards(run, state) if their_id(each.id) in ids)
+    placed = (
+        their_id(each.id)
+        async for each in backwards(run, state)
+        if is_prompt(each) and their_id(each.id) in ids
+    )
     known = {await anext(placed, None), *(their_id(entry.id) for entry in state.pending)}
     return [message for _, message in takewhile(lambda each: each[0] not in known, trailing)][:0:-1]
 

@@ -51,11 +51,10 @@ READS = {
 }
 
 
-@pytest.mark.parametrize("kind", READS)
-async def test_a_crowd_of_readers_waits_its_turn_and_another_space_goes_first(broker, client, large, kind):
+async def test_a_crowd_of_readers_waits_its_turn_and_another_space_goes_first(broker, client, large):
     other = await client.create_run(agents=["nobody"])
     await other.send("y" * 100_000)
-    crowd = [asyncio.create_task(READS[kind](large)) for _ in range(150)]
+    crowd = [asyncio.create_task(large.state()) for _ in range(150)]
     await crowd[0]
     await other.state()
     assert sum(reader.done() for reader in crowd) < 75
@@ -79,9 +78,10 @@ async def test_uploads_wait_in_the_client_and_another_spaces_upload_passes_them(
     assert not broker.counts["overloaded"]
 
 
-async def test_reads_that_are_given_up_keep_their_room_until_they_are_answered(client, large, held):
-    await large.state()
-    crowd = [asyncio.create_task(large.state()) for _ in range(50)]
+@pytest.mark.parametrize("kind", READS)
+async def test_few_large_reads_are_in_flight_even_if_they_are_given_up(client, large, held, kind):
+    await READS[kind](large)
+    crowd = [asyncio.create_task(READS[kind](large)) for _ in range(50)]
     async with held(*crowd) as taken:
         await client.list_runs()
         before = len(taken)

@@ -83,8 +83,8 @@ async def test_a_deleted_runs_id_can_be_watched_again(http, client, chat):
 
 
 async def test_many_readers_share_one_encoding_of_each_step(web, http, chat, monkeypatch):
-    encoded, dumps = [], channels.dumps
-    monkeypatch.setattr(channels, "dumps", lambda step: encoded.append(step) or dumps(step))
+    encoded, encode = [], channels.encode
+    monkeypatch.setattr(channels, "encode", lambda step: encoded.append(step) or encode(step))
     async with AsyncExitStack() as stack:
         readers = [await stack.enter_async_context(socket(http)) for _ in range(10)]
         for ws in readers:

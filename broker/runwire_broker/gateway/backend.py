@@ -11,6 +11,7 @@ from runwire.data_folder import DataFolder
 from runwire.local_key import keys_of
 from runwire.subscriptions import Subscriptions
 from runwire_broker.gateway.channels import Channels
+from runwire_broker.gateway.outgoing import Outgoing
 from runwire_broker.gateway.quotas import Quotas
 from runwire_broker.gateway.tokens import Verifier
 from runwire_broker.settings import Settings
@@ -35,6 +36,7 @@ class Backend:
         self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))
         self.client = Client(self.subscriptions, "default")
         self.channels = Channels(self.subscriptions)
+        self.outgoing = Outgoing(self.subscriptions.connection.paused)
         self.closing = asyncio.Event()
 
     @property
@@ -45,12 +47,10 @@ class Backend:
         """What the first of `work` to end gives, or None if the gateway closes first. Cancels the rest."""
         tasks = [asyncio.create_task(each) for each in (*work, self._closed())]
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            return next(task for task in tasks if task in done).result()
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(filter(asyncio.Task.done, tasks)).result()
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await _cancel(tasks)
 
     async def _closed(self) -> None:
         await self.closing.wait()
@@ -60,3 +60,13 @@ class Backend:
         self._greeting.cancel()
         self.verifier.close()
         self.subscriptions.close()
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    """It empties the list: a failed task's traceback holds the frame that has it, which would be a cycle."""
+    try:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    finally:
+        tasks.clear()

@@ -43,9 +43,20 @@ def most_accepts() -> int:
 
 def identified(scope: Scope) -> AbstractContextManager[None]:
     """Keep a request's connection from being dropped, for the length of a block."""
-    reference = scope.get("state", {}).get("runwire.connection")
-    connection: Connection | None = reference and reference()
+    connection = _connection_of(scope)
     return connection.identified() if connection else nullcontext()
+
+
+async def abort(scope: Scope) -> None:
+    """Drop a request's connection, with whatever is unsent. Another server does so when the app returns."""
+    if connection := _connection_of(scope):
+        connection.transport.abort()
+        await asyncio.sleep(0)  # so that uvicorn hears of it, and logs no unfinished response
+
+
+def _connection_of(scope: Scope) -> "Connection | None":
+    reference = scope.get("state", {}).get("runwire.connection")
+    return reference() if reference else None
 
 
 class Connection(H11Protocol):

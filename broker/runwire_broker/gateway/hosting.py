@@ -16,6 +16,8 @@ from runwire.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_broker.gateway.connections import Anonymous, Connection, most_accepts
+from runwire_broker.gateway.fragments import FragmentingProtocol
+from runwire_broker.gateway.outgoing import SLICE_BYTES
 from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
 from runwire_protocol.log_repeats import repeats
 
@@ -60,6 +62,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=TIMEOUT_S + 2,  # so that a command which was accepted gets its answer
+        ws=FragmentingProtocol,
         ws_max_size=SOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )
@@ -87,6 +90,8 @@ def listen(address: Address) -> socket.socket:
             "Stop what uses it, or choose another with --http.",
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # or the kernel would keep megabytes for each stalled reader
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, SLICE_BYTES)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_MS)
     return listener

@@ -66,7 +66,7 @@ class Endpoint:
             except Stalled as error:
                 response = refusal(error)
                 response.status_code, response.headers["connection"] = 408, "close"
-            await response(scope, receive, send)
+            await backend.outgoing.respond(identity.space, response, scope, receive, send)
 
     async def _answer(self, visit: Visit) -> Response:
         request = visit.request

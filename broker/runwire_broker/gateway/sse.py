@@ -2,12 +2,13 @@
 
 from contextlib import closing, suppress
 
+from msgspec.json import encode
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import Position
 from runwire_broker.gateway.channels import Encoded
-from runwire_broker.gateway.replies import dumps
+from runwire_broker.gateway.outgoing import HttpWriter
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.streams import Note, Stream
 from runwire_broker.gateway.visits import Visit
@@ -32,6 +33,7 @@ class _Steps(EventStream):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit = self._visit
+        assert isinstance(send, HttpWriter)
         # ASGI servers raise OSError when the reader has gone.
         with suppress(OSError), closing(Stream(visit.backend, visit.identity)) as stream:
             stream.watch(run_topic(visit.run.id), self._since)  # first, while a refusal can have a status
@@ -50,16 +52,16 @@ async def follow_run(visit: Visit) -> EventStream:
     return _Steps(visit, since)
 
 
-async def _pour(stream: Stream, send: Send) -> None:
-    while True:
-        batch = await stream.next()
-        body = "".join(map(_event, batch)).encode()
-        await send({"type": "http.response.body", "body": body, "more_body": True})
-        if any(isinstance(item, dict) and item["type"] == "error" for item in batch):
-            return
+async def _pour(stream: Stream, writer: HttpWriter) -> None:
+    while stream.watches and not stream.has_expired:
+        await writer.write([piece for item in await stream.next() for piece in _event(item)], more=True)
 
 
-def _event(item: Encoded | Note) -> str:
+def _event(item: Encoded | Note) -> tuple[bytes, bytes, bytes]:
     if isinstance(item, Encoded):
-        return f"id: {item.epoch}:{item.seq}\ndata: {item.json}\n\n"
-    return f"event: {'ended' if item['type'] == 'error' else item['type']}\ndata: {dumps(item)}\n\n"
+        return f"id: {item.epoch}:{item.seq}\ndata: ".encode(), item.json, b"\n\n"
+    return (
+        f"event: {'ended' if item['type'] == 'error' else item['type']}\ndata: ".encode(),
+        encode(item),
+        b"\n\n",
+    )

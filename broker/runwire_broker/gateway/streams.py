@@ -8,12 +8,13 @@ from typing import Any
 from runwire import Position, RunwireError
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.channels import Encoded
+from runwire_broker.gateway.outgoing import SLICE_BYTES
 from runwire_broker.gateway.replies import error_object
 from runwire_broker.gateway.tokens import Identity, expired
 from runwire_protocol.limits import KIB
 
 BEAT_S = 1.0
-BATCH_CHARS = 256 * KIB
+BATCH_BYTES = 256 * KIB
 
 Note = dict[str, Any]
 """Anything that is not a step."""
@@ -43,10 +44,19 @@ class Watch:
         self._stream.owed[self.topic] = None
         self._stream.wake()
 
-    def take(self) -> list[Encoded]:
-        if not self.channel.follower.has_cleared(self._opening):
+    def take(self) -> list[Encoded] | None:
+        """What the reader lacks. None if that is much, and has to wait because its space is full."""
+        channel = self.channel
+        if not channel.follower.has_cleared(self._opening):
             return []
-        if steps := self.channel.after(self.epoch, self.seq):
+        steps = channel.after(self.epoch, self.seq)
+        if channel.space in self._stream.backend.outgoing.full and (
+            steps is None or _size(steps) > SLICE_BYTES
+        ):
+            return None
+        if steps is None:
+            steps = [channel.snapshot()]
+        if steps:
             self.epoch, self.seq, _ = steps[-1]
         return steps
 
@@ -56,9 +66,13 @@ class Stream:
         self.backend, self.identity = backend, identity
         self.watches: dict[str, Watch] = {}
         self.owed: dict[str, None] = {}
+        self._postponed: dict[str, None] = {}
+        """The topics to try again at the next beat."""
         self._loop = asyncio.get_running_loop()
         self._woken: asyncio.Future[None] = self._loop.create_future()
-        self._beat_due = self._told_expired = False
+        self._beat_due = False
+        self.has_expired = False
+        """Whether the reader has been told that its token has."""
         self._timer = self._loop.call_later(BEAT_S, self._on_timer)
 
     def close(self) -> None:
@@ -72,6 +86,7 @@ class Stream:
 
     def unwatch(self, topic: str) -> None:
         self.owed.pop(topic, None)
+        self._postponed.pop(topic, None)
         if watch := self.watches.pop(topic, None):
             watch.close()
 
@@ -80,7 +95,7 @@ class Stream:
             watch.sync = watch.channel.follower.doubt(), id
 
     def renew(self, identity: Identity) -> None:
-        self.identity, self._told_expired = identity, False
+        self.identity, self.has_expired = identity, False
         self.wake()
 
     def wake(self) -> None:
@@ -102,11 +117,11 @@ class Stream:
             while self.owed:
                 del self.owed[topic := next(iter(self.owed))]
                 size += self._serve(self.watches[topic], batch)
-                if size >= BATCH_CHARS:
+                if size >= BATCH_BYTES:
                     self.wake()  # the rest goes in the next batch
                     break
-        elif not self._told_expired:
-            self._told_expired = True
+        elif not self.has_expired:
+            self.has_expired = True
             batch.append(error_note(None, expired()))
         if self._beat_due:
             self._beat_due = False
@@ -115,14 +130,16 @@ class Stream:
 
     def _serve(self, watch: Watch, batch: list[Encoded | Note]) -> int:
         follower, steps = watch.channel.follower, watch.take()
-        batch += steps
+        batch += steps or ()
         if follower.error:
             batch.append(error_note(watch.topic, follower.error))
             self.unwatch(watch.topic)
+        elif steps is None:
+            self._postponed[watch.topic] = None
         elif watch.sync and follower.has_cleared(watch.sync[0]):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync[1]})
             watch.sync = None
-        return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)
+        return _size(steps or [])
 
     def _beat(self) -> Note:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
@@ -131,4 +148,9 @@ class Stream:
 
     def _on_timer(self) -> None:
         self._timer, self._beat_due = self._loop.call_later(BEAT_S, self._on_timer), True
+        self.owed, self._postponed = self.owed | self._postponed, {}
         self.wake()
+
+
+def _size(steps: list[Encoded]) -> int:
+    return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)

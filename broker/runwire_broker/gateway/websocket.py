@@ -3,19 +3,23 @@
 import asyncio
 import math
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 
 from msgspec import Struct
+from msgspec.json import encode
 from starlette.types import Receive, Scope, Send
 
 from runwire import Position, RunwireError
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.channels import Encoded
+from runwire_broker.gateway.fragments import FRAGMENT
+from runwire_broker.gateway.outgoing import Writer
 from runwire_broker.gateway.parsing import parse
-from runwire_broker.gateway.replies import dumps
 from runwire_broker.gateway.streams import Note, Stream, error_note
 from runwire_broker.gateway.tokens import Identity
 from runwire_protocol import wire
+from runwire_protocol.errors import Failure
 from runwire_protocol.events import snake_case
 from runwire_protocol.ids import Id
 from runwire_protocol.topics import Topic
@@ -60,6 +64,7 @@ class Socket:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._backend: Backend = scope["runwire"]
         self._scope, self._receive, self._send = scope, receive, send
+        self._writer = Writer(self._backend.outgoing, "", _text_sender(scope, send))
 
     async def serve(self) -> None:
         with suppress(OSError):  # what ASGI servers raise when the other side has gone
@@ -77,6 +82,7 @@ class Socket:
         if not isinstance(first, Auth):
             raise RunwireError("unauthorized", 'The first message must be {"type": "auth"}.')
         identity = await backend.verifier.identify(first.token)
+        self._writer.space = identity.space
         with backend.quotas.admit(identity.space, self._scope), closing(Stream(backend, identity)) as stream:
             await self._greet(identity)
             await backend.race(self._read(stream), self._write(stream))
@@ -95,10 +101,10 @@ class Socket:
             except RunwireError as error:
                 await self._tell([error_note(getattr(message, "topic", None), error)])
 
-    async def _obey(self, stream: Stream, message: Said | RunwireError) -> None:
+    async def _obey(self, stream: Stream, message: Said | Failure) -> None:
         match message:
-            case RunwireError():
-                raise message
+            case Failure():
+                raise message.exception()
             case Watch(topic, since):
                 stream.watch(topic, since and wire.checked(since))  # a beat may have to encode it
             case Unwatch(topic):
@@ -117,7 +123,7 @@ class Socket:
         now = self._backend.client.now()
         await self._tell([{"type": "ready", "now": now, "space": identity.space, "expires_at": expires_at}])
 
-    async def _hear(self, within_s: float) -> Said | RunwireError:
+    async def _hear(self, within_s: float) -> Said | Failure:
         """The next message, or what is wrong with it."""
         try:
             async with asyncio.timeout(within_s if math.isfinite(within_s) else None):
@@ -129,9 +135,29 @@ class Socket:
         try:
             said: Said = parse(frame.get("text") or frame.get("bytes") or "", Auth | Watch | Unwatch | Sync)
         except RunwireError as error:
-            return error
+            return Failure.of(error)
         return said
 
     async def _tell(self, items: list[Encoded | Note]) -> None:
-        texts = [item.json if isinstance(item, Encoded) else dumps(item) for item in items]
-        await self._send({"type": "websocket.send", "text": f"[{','.join(texts)}]"})
+        pieces = [
+            piece
+            for item in items
+            for piece in (b",", item.json if isinstance(item, Encoded) else encode(item))
+        ]
+        await self._writer.write([b"[", *pieces[1:], b"]"], more=False)
+
+
+def _text_sender(scope: Scope, send: Send) -> Callable[[bytes, bool], Awaitable[None]]:
+    """Sends a fragment of a text message. Under a server that cannot, it gathers them."""
+    if FRAGMENT in (scope.get("extensions") or ()):
+        return lambda data, more: send({"type": FRAGMENT, "bytes": data, "more": more})
+    gathered = bytearray()
+
+    async def gather(data: bytes, more: bool) -> None:
+        gathered.extend(data)
+        if not more:
+            text = gathered.decode()
+            gathered.clear()
+            await send({"type": "websocket.send", "text": text})
+
+    return gather

@@ -1,0 +1,210 @@
+"""What readers cost a gateway: those that stall, and those that have left."""
+
+import asyncio
+import gc
+import socket as sockets
+import tracemalloc
+from contextlib import suppress
+
+import pytest
+
+import runwire
+from runwire.following import Follower
+from runwire_broker import Gateway
+from runwire_broker.gateway import channels, hosting, outgoing, streams
+from runwire_protocol.limits import KIB, MIB
+from tests.support.frames import eventually
+from tests.support.gateway import RUN, events, kinds, socket
+from tests.support.stalling import PATHS, stalling
+
+BODY_BYTES = 2_400_000
+"""Of the run `large` as JSON, in which a message has its text twice."""
+
+
+@pytest.fixture
+async def gateway(broker, monkeypatch):
+    """The kernel's buffers are made small, or they would take all of `large`."""
+    listen = hosting.listen
+
+    def listen_with_small_buffers(address):
+        listener = listen(address)
+        listener.setsockopt(sockets.SOL_SOCKET, sockets.SO_SNDBUF, 128 * KIB)
+        return listener
+
+    monkeypatch.setattr(hosting, "listen", listen_with_small_buffers)
+    monkeypatch.setattr(streams, "BEAT_S", 0.05)
+    return Gateway(broker.url, no_auth=True)
+
+
+@pytest.fixture
+async def http(gateway):
+    async with hosting.hosting(gateway, "127.0.0.1:0") as url:
+        yield url
+
+
+@pytest.fixture
+async def large(chat):
+    for id in ("first", "second", "third"):
+        await chat.send("x" * 400_000, id=id)
+    return chat
+
+
+@pytest.fixture
+def traced():
+    """Gives the bytes that Python has allocated since the test began, and holds with the collector off."""
+    gc.disable()
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.enable()
+
+
+@pytest.fixture
+def alive():
+    """With the collector off, gives what is left of any follower, view, channel or run's state."""
+    gc.collect()
+    gc.disable()
+    kinds = (Follower, runwire.View, channels.Channel, streams.Stream, streams.Watch)
+    before = [each for each in gc.get_objects() if isinstance(each, kinds)]
+    yield lambda: [type(each) for each in gc.get_objects() if isinstance(each, kinds) and each not in before]
+    gc.enable()
+
+
+@pytest.mark.parametrize("kind", PATHS)
+async def test_readers_that_stall_share_one_copy(http, large, kind, traced):
+    with stalling(http) as stall:
+        await stall(kind)
+        first = traced()
+        for _ in range(12):
+            await stall(kind)
+        assert (traced() - first) / 12 < 400 * KIB
+
+
+@pytest.mark.parametrize("kind", ["sse", "websocket", "snapshot"])
+async def test_readers_that_stall_at_different_positions_give_way_to_one_that_reads(
+    http, web, large, kind, traced, monkeypatch
+):
+    monkeypatch.setattr(outgoing, "SPACE_BYTES", 3 * BODY_BYTES)
+    monkeypatch.setattr(outgoing, "STALLED_S", 0.1)
+    with stalling(http) as stall:
+        first = await stall(kind)
+        before = traced()
+        for number in range(9):
+            await large.update(title=str(number))
+            await stall(kind)
+            assert traced() - before < 5 * BODY_BYTES
+        monkeypatch.setattr(outgoing, "SPACE_BYTES", 64 * MIB)
+        assert (await web.get(RUN)).json()["title"] == "8"
+        with suppress(ConnectionResetError):
+            while await asyncio.get_running_loop().sock_recv(first, MIB):
+                pass
+
+
+async def test_a_full_space_holds_up_no_other_and_no_small_step(
+    gateway, http, web, client, large, monkeypatch
+):
+    monkeypatch.setattr(outgoing, "STALLED_S", 3600)
+    other = await client.space("other").create_run(agents=["nobody"])
+    await other.send("y" * 400_000)
+    async with socket(http) as watching, socket(http) as late:
+        await watching.ask("watch", topic="run/chat")
+        monkeypatch.setattr(outgoing, "SPACE_BYTES", MIB)
+        with stalling(http) as stall:
+            await stall("sse")
+            loading = asyncio.create_task(web.get(RUN))
+            await late.say("watch", topic="run/chat")
+            await large.update(title="Small")
+            assert kinds(await watching.next()) == ["run_configured"]
+            assert await gateway._backend.client.space("other").run(other.id).state()
+            assert (await late.beat())["heads"] == {}
+            assert not loading.done()
+        assert kinds(await late.next()) == ["resynced"]
+        assert (await loading).status_code == 200
+
+
+@pytest.mark.skipif(not hasattr(sockets, "TCP_USER_TIMEOUT"), reason="Only Linux has it.")
+@pytest.mark.parametrize("kind", ["sse", "websocket"])
+async def test_a_reader_that_takes_nothing_is_disconnected(gateway, large, kind, monkeypatch):
+    monkeypatch.setattr(hosting, "STALLED_MS", 100)
+    async with hosting.hosting(gateway, "127.0.0.1:0") as http:
+        with stalling(http) as stall:
+            await stall(kind)
+            (channel,) = gateway._backend.channels.open.values()
+            await eventually(lambda: not channel.readers)
+
+
+async def test_a_server_that_cannot_send_fragments_sends_whole_messages(gateway, large, monkeypatch):
+    monkeypatch.setattr(hosting, "FragmentingProtocol", "auto")
+    async with hosting.hosting(gateway, "127.0.0.1:0") as http, socket(http) as ws:
+        assert len((await ws.ask("watch", topic="run/chat"))["events"][0]["state"]["messages"]) == 3
+
+
+async def test_channels_without_readers_close_early_when_they_hold_much(gateway, web, client, monkeypatch):
+    monkeypatch.setattr(channels, "LINGERING_BYTES", MIB)
+    for number in range(5):
+        run = await client.create_run(str(number), agents=["nobody"])
+        await run.send("x" * 400_000)
+        async with events(web, f"/v1/runs/{number}") as stream:
+            await stream.next()
+        await eventually(lambda: not any(each.readers for each in gateway._backend.channels.open.values()))
+    assert [topic for _, topic in gateway._backend.channels.open] == ["run/3", "run/4"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+async def test_viewers_that_have_left_are_freed_without_the_collector(
+    gateway, http, web, chat, stage, deleted, alive, monkeypatch
+):
+    monkeypatch.setattr(channels, "LINGER_S", 0)
+    await chat.send("Hi")
+    await (await stage.turn("Hi")).turn.write("Hello")
+    async with (
+        events(web) as stream,
+        socket(http) as ws,
+        web.stream("GET", "/ai-sdk/helper/chat/stream") as answer,
+    ):
+        await stream.next()
+        await ws.ask("watch", topic="run/chat")
+        await ws.ask("watch", topic="run/missing")
+        await ws.ask("nonsense")
+        lines = answer.aiter_lines()
+        while "Hello" not in await anext(lines):
+            pass
+        await web.get("/v1/workspaces/desk")
+        if deleted:
+            await chat.delete()
+            await stream.next()
+            async for _ in lines:
+                pass
+    await eventually(lambda: not gateway._backend.subscriptions._followed)
+    await web.get("/v1/agents")
+    assert alive() == []
+
+
+async def test_views_that_are_closed_refused_or_cancelled_are_freed_without_the_collector(
+    client, chat, alive
+):
+    async def watch(subject, predicate):
+        with suppress(runwire.RunwireError):
+            async with subject.watch() as view:
+                opened.append(None)
+                await view.until(predicate)
+
+    opened, tab = [], await client.workspace("desk").open_tab("one", run="chat")
+    for subject in (chat, tab, client.run("missing")):
+        await watch(subject, bool)
+    waiting = [asyncio.create_task(watch(chat, lambda state: False)) for _ in range(2)]
+    await eventually(lambda: len(opened) == 4)
+    waiting[0].cancel()
+    await chat.delete()
+    await asyncio.wait(waiting)
+    waiting.clear()
+    await client.list_runs()
+    assert alive() == []
+
+
+async def test_a_refused_upload_is_freed_without_the_collector(client, alive, traced):
+    for _ in range(10):
+        with suppress(runwire.RunwireError):
+            await client.run("missing").send("x" * MIB)
+    await client.list_runs()
+    assert traced() < 5 * MIB

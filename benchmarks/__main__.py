@@ -3,11 +3,12 @@
 import asyncio
 import re
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from benchmarks import alone, chart, cluster, console, tree, versus
 from benchmarks.gateway import trial as gateway
+from benchmarks.growth import trial as growth
+from benchmarks.growth.cases import CASES
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 REDIS = ("Redis, plain", "Redis, joined", "Redis, synced")
@@ -103,21 +104,15 @@ async def for_sizing() -> Rows:
 
 
 async def trees() -> Rows:
-    small, large = await tree.measure(1000), await tree.measure(10_000)
-    rows = [["", "1,000 sub-agents", "10,000", "Growth"]]
-    for title, field, target in [
-        ("Time to the root's answer, s", "seconds", 12),
-        ("The broker's memory at its peak, MiB added", "grown_mib", 12),
-        ("The root's snapshot with every child live, KiB", "snapshot_kib", None),
-        ("Time to stop the tree, s", "stop_s", None),
-        ("Another space's send, p99 without the tree, ms", "quiet_p99_ms", None),
-        ("The same while the tree runs, ms", "beside_p99_ms", None),
-    ]:
-        few, many = getattr(small, field), getattr(large, field)
-        rows.append(
-            [title, number(few), number(many), verdict(many / few, target, at_least=False) if target else ""]
-        )
-    return rows
+    figures = await tree.measure(10_000)
+    return [
+        ["10,000 sub-agents", "Figure"],
+        ["Time to the root's answer, s", number(figures.seconds)],
+        ["The root's snapshot with every child live, KiB", number(figures.snapshot_kib)],
+        ["Time to stop the tree, s", number(figures.stop_s)],
+        ["Another space's send, p99 without the tree, ms", number(figures.quiet_p99_ms)],
+        ["The same while the tree runs, ms", number(figures.beside_p99_ms)],
+    ]
 
 
 async def on_its_own() -> Rows:
@@ -135,20 +130,15 @@ async def on_its_own() -> Rows:
 
 
 async def at_ten_times() -> Rows:
-    costs: list[tuple[str, int, Callable[[int], Awaitable[float]]]] = [
-        ("Runs: for each run and its turn", 1000, alone.us_per_run),
-        (
-            "Views of one run: for each delta at each view",
-            100,
-            lambda n: alone.us_per_delta(50, n, pause_s=0.1),
-        ),
-        ("Messages in a run: for each message", 500, alone.us_per_message),
-        ("Characters in an answer: for each 100", 100_000, lambda n: alone.us_per_delta(n // 100)),
-    ]
-    rows = [["What grows, and the unit of work", "Size", "CPU, µs", "At ten times the size", "Growth"]]
-    for title, size, cost in costs:
-        few, many = await cost(size), await cost(10 * size)
-        rows.append([title, f"{size:,}", number(few), number(many), verdict(many / few, 1.5, at_least=False)])
+    rows = [["What grows", "Size", "Job", "CPU, ms", "At ten times", "Peak, MiB", "At ten times", "Growth"]]
+    for case in CASES:
+        label = [case.title, f"{case.usual_size:,}"]
+        for job, (few, many) in growth.measure(case).items():
+            figures = few.cpu_ms, many.cpu_ms, max(few.peak_mib, 1), max(many.peak_mib, 1)
+            ratio = max(figures[1] / figures[0], figures[3] / figures[2] if few.grows else 0)
+            judged = verdict(ratio, 15 if few.grows else 2, at_least=False)
+            rows.append([*label, job, *map(number, figures), judged])
+            label = ["", ""]
     return rows
 
 

@@ -19,6 +19,12 @@ async def brief(turn: runwire.Turn) -> AsyncIterator[str]:
 
 
 @worker.agent
+async def reader(turn: runwire.Turn) -> AsyncIterator[str]:
+    """Given "Read", counts the messages of its history."""
+    yield str(len(await turn.history())) if turn.text == "Read" else "Done."
+
+
+@worker.agent
 async def researcher(turn: runwire.Turn) -> AsyncIterator[str]:
     for _ in range(100):
         await asyncio.sleep(0)

@@ -1,17 +1,15 @@
-"""Figures that have no peer, and how costs grow at ten times the size."""
+"""Figures that have no peer."""
 
 import asyncio
-import resource
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import runwire
-from benchmarks.processes import broker_process, cpu_s, memory_kib, served
+from benchmarks.processes import broker_process, memory_kib, served
 from runwire_protocol.limits import Limits
 
 AT_ONCE = 50
@@ -95,44 +93,3 @@ async def start_s(runs: int) -> float:
         async with broker_process(Path(folder)) as (_, url), runwire.connect(url) as client:
             await client.run(0).state()
             return time.perf_counter() - began
-
-
-async def us_per_run(runs: int) -> float:
-    """The broker's CPU to create a run and answer once in it."""
-    async with served(workers=1) as (broker, url), runwire.connect(url) as client:
-        before = cpu_s(broker)
-        await for_each(runs, lambda id: one_turn(client, id))
-        return 1e6 * (cpu_s(broker) - before) / runs
-
-
-async def us_per_message(messages: int) -> float:
-    """The broker's CPU for each message of one long run."""
-    async with served(workers=1) as (broker, url), runwire.connect(url) as client:
-        run, before = await client.create_run(agents=["brief"]), cpu_s(broker)
-        for _ in range(messages // 2):
-            await (await run.send("Hello")).result()
-        return 1e6 * (cpu_s(broker) - before) / messages
-
-
-async def us_per_delta(deltas: int, views: int = 1, pause_s: float = 0.001) -> float:
-    """The CPU of the broker and the viewer together, for each delta of 100 characters at each view."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    async with served(workers=1) as (broker, url), AsyncExitStack() as stack:
-        clients = [await stack.enter_async_context(runwire.connect(url)) for _ in range(views)]
-        run = await clients[0].create_run("watched", agents=["counted"])
-        watching = [await stack.enter_async_context(client.run(run.id).watch()) for client in clients]
-
-        async def to_the_end(view: runwire.View[runwire.RunState]) -> None:
-            async for event in view:
-                state = event.state if isinstance(event, runwire.Resynced) else None
-                if isinstance(event, runwire.MessageEnded) or (
-                    state and state.turns and state.activity == "idle"
-                ):
-                    break
-
-        before = cpu_s(broker) + time.process_time()
-        await asyncio.gather(run.send(f"{deltas} {pause_s}"), *map(to_the_end, watching))
-        spent = cpu_s(broker) + time.process_time() - before
-        lengths = {len((m := view.state.messages[-1]).text) + m.dropped_chars for view in watching}
-        assert lengths == {100 * deltas}, "a view lacks text"
-        return 1e6 * spent / deltas / views

@@ -70,8 +70,9 @@ async def _is_open(port: int) -> bool:
     return False
 
 
-def memory_kib(process: Process, field: str = "VmRSS") -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
+def memory_kib(process: Process | None = None, field: str = "VmRSS") -> int:
+    """The memory of a process, by default this one."""
+    status = Path(f"/proc/{process.pid if process else 'self'}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0])
 
 

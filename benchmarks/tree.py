@@ -8,13 +8,12 @@ from statistics import quantiles
 import msgspec
 
 import runwire
-from benchmarks.processes import memory_kib, served
+from benchmarks.processes import served
 from runwire_protocol.limits import Limits
 
 
 class Figures(msgspec.Struct):
     seconds: float
-    grown_mib: float
     snapshot_kib: float
     stop_s: float
     quiet_p99_ms: float
@@ -41,14 +40,14 @@ async def nothing_is_left(client: runwire.Client, runs: int) -> None:
 
 
 async def measure(size: int) -> Figures:
-    async with served(workers=2) as (broker, url), runwire.connect(url, timeout_s=60) as client:
+    async with served(workers=2) as (_, url), runwire.connect(url, timeout_s=60) as client:
         other = await client.space("other").create_run(agents=["brief"])
         quiet_p99_ms = await send_p99_ms(other, asyncio.sleep(3))
         run = await client.create_run("tree", agents=["root"])
-        before_kib, began = memory_kib(broker), time.perf_counter()
+        began = time.perf_counter()
         answer = asyncio.ensure_future((await run.send(f"{size} researcher")).result())
         beside_p99_ms = await send_p99_ms(other, answer)
-        seconds, grown_kib = time.perf_counter() - began, memory_kib(broker, "VmHWM") - before_kib
+        seconds = time.perf_counter() - began
         assert answer.result()[0].text.split() == list(map(str, range(size))), "an outcome is wrong"
         await nothing_is_left(client, size + 1)
 
@@ -64,4 +63,4 @@ async def measure(size: int) -> Figures:
         await run.stop()
         stop_s = time.perf_counter() - began
         await nothing_is_left(client, size + 1)
-    return Figures(seconds, grown_kib / 1024, snapshot / 1024, stop_s, quiet_p99_ms, beside_p99_ms)
+    return Figures(seconds, snapshot / 1024, stop_s, quiet_p99_ms, beside_p99_ms)

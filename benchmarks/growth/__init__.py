@@ -1,0 +1,1 @@
+"""CPU time and memory at a usual size and at ten times it, for each thing that can grow."""

@@ -103,9 +103,7 @@ async def calls(trial: Trial) -> None:
             await call.finish("Done.")
 
     await watched(trial, "Run them", await trial.run_with(caller("echo", text="Hello"), agents.echo))
-    await watched(
-        trial, "Run them, each with a child", await trial.run_with(caller("delegate"), delegate)
-    )
+    await watched(trial, "Run them, each with a child", await trial.run_with(caller("delegate"), delegate))
     await watched(trial, "Report them all, then finish them", await trial.run_with(reporter))
 
 

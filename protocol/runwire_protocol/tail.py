@@ -2,6 +2,7 @@
 
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -37,14 +38,15 @@ def trim(message: Message, keep_chars: int) -> Message:
 
 
 class Tail:
-    """A streaming message. Deltas are joined only when it is read, so each costs its own length."""
+    """A streaming message. Deltas and parts are joined only when it is read, so each costs its own length."""
 
     __slots__ = ("_deltas", "_keep_chars", "_loose_chars", "_message")
 
     def __init__(self, message: Message, keep_chars: int) -> None:
         self._message = message
         self._keep_chars = keep_chars
-        self._deltas: list[tuple[str, str]] = []
+        self._deltas: list[tuple[str | None, Any]] = []
+        """Text with its kind, or a whole part with None."""
         self._loose_chars = 0
 
     def write(self, kind: str, text: str) -> None:
@@ -54,14 +56,17 @@ class Tail:
             self.read()
 
     def add(self, parts: tuple[Part, ...]) -> None:
-        message = self.read()
-        dropped = message.dropped_chars + sum(part.dropped_chars for part in parts)
-        self._message = replace(message, parts=message.parts + parts, dropped_chars=dropped)
+        self._deltas += [(None, part) for part in parts]
+        dropped = self._message.dropped_chars + sum(part.dropped_chars for part in parts)
+        self._message = replace(self._message, dropped_chars=dropped)
 
     def read(self) -> Message:
         if self._deltas:
             parts = list(self._message.parts)
             for kind, deltas in groupby(self._deltas, itemgetter(0)):
+                if kind is None:
+                    parts += map(itemgetter(1), deltas)
+                    continue
                 text = "".join(map(itemgetter(1), deltas))
                 if parts and isinstance(last := parts[-1], Text | Reasoning) and last.type == kind:
                     parts[-1] = type(last)(last.text + text)

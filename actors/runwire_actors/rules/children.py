@@ -120,10 +120,9 @@ def halt(run: Run, children: Iterable[Child], *, only_task: bool = False) -> Non
         admit(run, child)
 
 
-def end_foreground(run: Run, which: Callable[[Child], object]) -> None:
+def end_foreground(run: Run, awaited: Iterable[Child]) -> None:
     """End the unfinished tasks of a turn or a call that has ended."""
-    unfinished = (child for child in run.children.values() if child.awaited and not child.background)
-    halt(run, filter(which, unfinished), only_task=True)
+    halt(run, (child for child in awaited if not child.background), only_task=True)
 
 
 def disown(run: Run, came_of: Callable[[Prompt], bool], *, only_task: bool = False) -> None:

@@ -3,6 +3,7 @@
 from itertools import cycle, islice
 
 from runwire_actors.rules import acting, children, pending, turns
+from runwire_actors.rules.groups import ANSWERING_TURNS
 from runwire_actors.rules.notices import Answered
 from runwire_actors.rules.records import Entry, Exchange, Prompt
 from runwire_actors.rules.run import Run
@@ -26,8 +27,8 @@ def start(run: Run, cause: Prompt, entries: list[Entry], *, again: str | None = 
     if again:
         sends.append(again)
         prompts.append(cause)
-    for turn in [turn for turn in run.turns.values() if not turn.silent]:
-        run.drop(turn)
+    for id in run.replica.turns:  # those that are not silent
+        run.drop(run.turns[id])
     head.generation, head.ending = head.generation + 1, None
     run.emit(e.ExchangeStarted(head.generation))
     called_on = tuple(agent for agent in head.agents if any(prompt.to == agent for prompt in prompts))
@@ -75,7 +76,7 @@ def advance(run: Run) -> None:
 def invalidate(run: Run, ending: Ending, *, keep_text: bool) -> None:
     """End the exchange early. The agents still to come never start."""
     if exchange := run.exchange:
-        for turn in [turn for turn in run.turns.values() if turn.live and not turn.silent]:
+        for turn in list(run.find(ANSWERING_TURNS)):
             turns.end(run, turn, ending, keep_text=keep_text)
         _close(run, exchange)
 
@@ -101,7 +102,9 @@ def _close(run: Run, exchange: Exchange) -> None:
         text = said[-1].text if said and ending.state == "completed" else ""
         run.notify_parent(Answered(run.id, ending, text))
     run.head.owes_answer, run.head.ending = False, Ending(ending.state, ending.reason)
-    for record in (exchange, *said):
+    earlier = list(run.earlier_answers.values())
+    answers = tuple(id for record in earlier for id in record.answers) + tuple(exchange.answers)
+    for record in (exchange, *earlier, *said):
         run.drop(record)
     for send in exchange.sends:
-        pending.set_result(run, send, Result(ending, tuple(exchange.answers)))
+        pending.set_result(run, send, Result(ending, answers))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from runwire_actors.rules import transcript
+from runwire_actors.rules.groups import CALLS_OF_TURN, KEYS_OF_JOB, ROUNDS_OF_TURN
 from runwire_actors.rules.notices import JobChanged, JobEnded
 from runwire_actors.rules.records import Call, Job, Key, Turn, numbered
 from runwire_actors.rules.run import Run
@@ -69,7 +70,7 @@ def note_asking(run: Run, job: str | None, id: str, *, asks: bool) -> None:
         if asking:
             run.asking[job] = asking
         if any_asked != bool(asking):
-            for call in [run.calls[job]] if job in run.calls else run.calls.values():
+            for call in [run.calls[job]] if job in run.calls else run.find(CALLS_OF_TURN, job):
                 _pause_or_resume(run, call)
 
 
@@ -101,7 +102,7 @@ def end(run: Run, job: Job) -> None:
     if job.settled:
         run.erase_under(f"outcome/{job.id}/")
     if job.has_keys:
-        for key in [key for key in run.keys.values() if key.job == job.id]:
+        for key in list(run.find(KEYS_OF_JOB, job.id)):
             run.drop(key)
 
 
@@ -140,7 +141,7 @@ def once(run: Run, job: Job, kind: str, key: str | None, make: Callable[[], str]
 
 
 def has_round(run: Run, turn: Turn) -> bool:
-    return any(round.turn == turn.id for round in run.rounds.values())
+    return bool(run.find(ROUNDS_OF_TURN, turn.id))
 
 
 def signal(run: Run, job: Job) -> JobChanged | JobEnded:

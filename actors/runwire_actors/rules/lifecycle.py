@@ -122,7 +122,7 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts
     for entry in list(run.entries.values()):
         pending.remove(run, entry, promoted=False)
         pending.set_result(run, entry.id, c.Result(ending))
-    questions.withdraw(run, {None})
+    questions.withdraw(run, run.questions.values())
     if isinstance(cause, c.DeleteRun):
         run.notify_parent(n.Deleted(run.id))
     for number in range(1, head.spawned + 1):

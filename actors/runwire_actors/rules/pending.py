@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire_actors.rules import acting, transcript
+from runwire_actors.rules.groups import SENT_ENTRIES, WAKING_ENTRIES
 from runwire_actors.rules.records import Entry, Facts, Prompt
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
@@ -38,8 +39,7 @@ def _inline_chars(run: Run, message: Message) -> int:
 
 
 def check_room(run: Run, count: int = 1) -> None:
-    waiting = sum(entry.kind in ("user", "context") for entry in run.entries.values())
-    run.limits.check_count("pending entries", waiting + count, "max_pending")
+    run.limits.check_count("pending entries", len(run.find(SENT_ENTRIES)) + count, "max_pending")
     run.window.check_room("pending entry")
 
 
@@ -67,7 +67,7 @@ def discard(run: Run, entry: Entry, file_keys: Iterable[str] = (), result: Endin
 
 
 def first_in_queue(run: Run) -> Prompt | None:
-    return next((entry.prompt for entry in run.entries.values() if entry.prompt), None)
+    return next((entry.prompt for entry in run.find(WAKING_ENTRIES)), None)
 
 
 def set_held(run: Run, held: bool) -> None:

@@ -1,6 +1,6 @@
 """Open questions. Each is copied to every run above the one that asks, so the root shows them all."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from typing import Any
 
 from runwire_actors.rules.jobs import note_asking
@@ -54,10 +54,9 @@ def close(run: Run, closed: QuestionClosed) -> None:
         run.notify_parent(Withdrawn(closed))
 
 
-def withdraw(run: Run, jobs: Container[str | None], *, spare_keyed: bool = False) -> None:
-    for asking in list(run.questions.values()):
-        if asking.job in jobs and not (spare_keyed and asking.keyed):
-            close(run, QuestionClosed(asking.id))
+def withdraw(run: Run, askings: Iterable[Asking]) -> None:
+    for asking in list(askings):
+        close(run, QuestionClosed(asking.id))
 
 
 def on_asked(run: Run, notice: Asked, facts: Facts) -> None:

@@ -188,6 +188,13 @@ class Exchange(Record, kw_only=True):
     """Those that were addressed, and so answer even when muted."""
     sends: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
+    """The latest. Those before them are in `EarlierAnswers`."""
+
+
+class EarlierAnswers(Record, kw_only=True):
+    """Some of a long exchange's answers, set aside so that they are not stored again with each new one."""
+
+    answers: list[str]
 
 
 class Said(Record, kw_only=True):
@@ -315,4 +322,4 @@ class Key(Record, kw_only=True):
     """The latest that has asked for it."""
 
 
-AnyRecord = Head | Exchange | Said | Turn | Round | Call | Entry | Asking | Child | Key
+AnyRecord = Head | Exchange | EarlierAnswers | Said | Turn | Round | Call | Entry | Asking | Child | Key

@@ -1,10 +1,12 @@
 """Tool rounds. Whatever happens to a call is its result, and the last result promotes them all."""
 
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from runwire_actors.rules import approvals, children, jobs, pending, questions, transcript
+from runwire_actors.rules.groups import AWAITED_BY_CALL, CALLS_OF_TURN, LIVE_CALLS_OF_ROUND
 from runwire_actors.rules.records import Call, Round, Turn
 from runwire_actors.rules.run import Run
 from runwire_protocol import events as e
@@ -18,11 +20,12 @@ from runwire_protocol.work import Outcome
 
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
 NOT_APPROVED = "The call was not run: its turn ended before anyone approved it."
+LOGGED_CALLS = 10
 
 
 def seal(run: Run, turn: Turn, asked: tuple[ToolCall, ...], *, reported: bool = False) -> Round:
     """End the turn's message with its calls, and send them out."""
-    out = sum(len(round.calls) for round in run.rounds.values() if round.turn == turn.id)
+    out = len(run.find(CALLS_OF_TURN, turn.id))
     run.limits.check_count("tool calls", out + len(asked), "max_round_calls")
     parts = tuple(replace(part, id=run.mint("c"), dropped_chars=0) for part in asked)
     written = run.buffers[turn.id].size if turn.draft else 0
@@ -76,13 +79,13 @@ def finish(run: Run, call: Call, output: Any, *, is_error: bool) -> None:
     if call.part.dropped_chars:
         run.erase(f"whole/{call.id}")
     jobs.end(run, call)
-    children.end_foreground(run, lambda child: child.call == call.id)
+    children.end_foreground(run, run.find(AWAITED_BY_CALL, call.id))
     run.emit(e.CallEnded(call.id))
     _check(run, run.rounds[call.round])
 
 
 def _check(run: Run, round: Round) -> None:
-    out = [id for id in round.calls if run.calls[id].live]
+    out = [call.id for call in islice(run.find(LIVE_CALLS_OF_ROUND, round.id), LOGGED_CALLS)]
     log.debug("round_checked", run=run.id, round=round.id, out=out)
     if not out:
         promote(run, round)
@@ -103,7 +106,7 @@ def promote(run: Run, round: Round) -> None:
 
 def settle(run: Run, turn: Turn, output: str, *, only_reported: bool = False) -> None:
     """Give an error result to each call that the turn still has out."""
-    for call in [call for call in run.calls.values() if call.turn == turn.id and call.live]:
+    for call in [call for call in run.find(CALLS_OF_TURN, turn.id) if call.live]:
         if run.rounds[call.round].reported or not only_reported:
             finish(run, call, NOT_APPROVED if call.question else output, is_error=True)
 

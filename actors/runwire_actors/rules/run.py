@@ -5,11 +5,13 @@ from typing import Any, TypeVar
 
 from runwire_actors.rules.buffer import Buffer
 from runwire_actors.rules.decision import Decision, Now
+from runwire_actors.rules.groups import ANSWERING_TURNS, SILENT_TURNS, Groups
 from runwire_actors.rules.notices import Notice
 from runwire_actors.rules.records import (
     Asking,
     Call,
     Child,
+    EarlierAnswers,
     Entry,
     Exchange,
     Facts,
@@ -67,6 +69,7 @@ class Run:
         self.children: dict[str, Child] = {}
         self.keys: dict[str, Key] = {}
         self.said: dict[str, Said] = {}
+        self.earlier_answers: dict[str, EarlierAnswers] = {}
         self._exchanges: dict[str, Exchange] = {}
         self._tables: dict[type, dict[str, Any]] = {
             Turn: self.turns,
@@ -77,8 +80,11 @@ class Run:
             Child: self.children,
             Key: self.keys,
             Said: self.said,
+            EarlierAnswers: self.earlier_answers,
             Exchange: self._exchanges,
         }
+        self._groups = Groups()
+        self.find = self._groups.find
         self._numbered = 0
         self.buffers: dict[str, Buffer] = {}
         self.unheard: dict[str, float] = {}
@@ -106,7 +112,7 @@ class Run:
 
     @property
     def busy(self) -> bool:
-        return any(turn.live and not turn.silent for turn in self.turns.values())
+        return bool(self.find(ANSWERING_TURNS))
 
     @property
     def on_task(self) -> bool:
@@ -116,7 +122,7 @@ class Run:
     @property
     def unfinished(self) -> bool:
         waits = self._exchanges or self.questions or self.replica.live_below
-        return bool(waits) or any(turn.live for turn in self.turns.values())
+        return bool(waits or self.busy or self.find(SILENT_TURNS))
 
     def job(self, id: str) -> Turn | Call | None:
         return self.turns.get(id) or self.calls.get(id)
@@ -140,11 +146,13 @@ class Run:
         record.n = record.n or self._numbered + 1
         self._numbered = max(self._numbered, record.n)
         self._tables[type(record)][record.id] = record
+        self._groups.file(record)
         self.touched[record.n] = record, True
         return record
 
     def drop(self, record: Record) -> None:
         del self._tables[type(record)][record.id]
+        self._groups.remove(record)
         self.touched[record.n] = record, False
 
     def put(self, key: str, value: Any) -> None:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from runwire_actors.rules import acting, addressing, asides, children, exchanges, pending, transcript, turns
 from runwire_actors.rules.decision import Forward, digest, is_repeat
+from runwire_actors.rules.groups import SILENT_TURNS
 from runwire_actors.rules.records import Child, Entry, Facts, Prompt, Sent, Whole
 from runwire_actors.rules.run import Run
 from runwire_protocol import commands as c
@@ -109,7 +110,7 @@ def _queue(run: Run, message: Message, prompt: Prompt, *, steer: bool) -> Entry:
 
 
 def _start_silent(run: Run, message: Message, prompt: Prompt) -> None:
-    run.limits.check_count("silent turns", sum(turn.silent for turn in run.turns.values()) + 1, "max_pending")
+    run.limits.check_count("silent turns", len(run.find(SILENT_TURNS)) + 1, "max_pending")
     agents = [agent for agent in run.head.agents if agent not in run.head.muted] or run.head.agents
     run.put(f"whole/{message.id}", Whole(message, {}))  # its files stay inside, and so leave with it
     turns.start(run, prompt.to or agents[0], prompt, silent=True)

@@ -5,7 +5,19 @@ import hashlib
 from msgspec.structs import replace
 
 from runwire_actors.rules.buffer import Buffer
-from runwire_actors.rules.records import Cut, Delta, Facts, Index, Place, Prompt, Said, Turn, Whole, numbered
+from runwire_actors.rules.records import (
+    Cut,
+    Delta,
+    EarlierAnswers,
+    Facts,
+    Index,
+    Place,
+    Prompt,
+    Said,
+    Turn,
+    Whole,
+    numbered,
+)
 from runwire_actors.rules.run import Run
 from runwire_actors.rules.window import cut
 from runwire_actors.storage import SMALL_BYTES
@@ -15,6 +27,8 @@ from runwire_protocol.state import Message
 from runwire_protocol.tail import trim
 from runwire_protocol.wire import pack
 from runwire_protocol.work import AddPart, Write
+
+ANSWERS_PER_RECORD = 32
 
 
 def size_of(part: Part) -> int:
@@ -138,6 +152,9 @@ def close(run: Run, turn: Turn, status: str = "complete", calls: tuple[Part, ...
     run.put(numbered("place", ordinal), Place(shown, shown != whole))
     exchange = run.exchange
     assert exchange
+    if len(exchange.answers) >= ANSWERS_PER_RECORD:
+        run.save(EarlierAnswers(id=id, answers=exchange.answers))
+        exchange.answers = []
     exchange.answers.append(id)
     if run.on_task:
         for earlier in list(run.said.values()):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from runwire_actors.rules import children, jobs, pending, questions, rounds, transcript
+from runwire_actors.rules.groups import AWAITED_BY_JOB, AWAITED_BY_TURN, QUESTIONS_OF_JOB
 from runwire_actors.rules.notices import Replied
 from runwire_actors.rules.records import Prompt, Turn
 from runwire_actors.rules.run import Run
@@ -35,8 +36,8 @@ def end(run: Run, turn: Turn, ending: Ending, *, keep_text: bool = True) -> None
     last = transcript.close(run, turn, "complete" if completed else "partial")
     jobs.end(run, turn)
     rounds.settle(run, turn, f"The turn ended as {ending.state} before this call had a result.")
-    questions.withdraw(run, {turn.id})
-    children.end_foreground(run, lambda child: child.turn == turn.id)
+    questions.withdraw(run, run.find(QUESTIONS_OF_JOB, turn.id))
+    children.end_foreground(run, run.find(AWAITED_BY_TURN, turn.id))
     update(run, turn, state=ending.state, reason=ending.reason, error=ending.error)
     run.unheard.pop(turn.id, None)
     run.out.endings += (ending.state,)
@@ -62,8 +63,8 @@ def lose(run: Run, turn: Turn, *, handed_back: bool = False) -> None:
     if turn.losses >= run.limits.max_attempts or (turn.had_effects and not resumable):
         end(run, turn, Ending("failed", "worker_lost"))
         return
-    questions.withdraw(run, {turn.id}, spare_keyed=True)
-    children.end_foreground(run, lambda child: child.job == turn.id and not child.keyed)
+    questions.withdraw(run, (asking for asking in run.find(QUESTIONS_OF_JOB, turn.id) if not asking.keyed))
+    children.end_foreground(run, (child for child in run.find(AWAITED_BY_JOB, turn.id) if not child.keyed))
     update(run, turn, state="waiting" if jobs.has_round(run, turn) else "spawning", awaits_resource=False)
 
 
@@ -71,7 +72,6 @@ def is_blocked(run: Run, turn: Turn) -> bool:
     """Whether the turn waits for something that has a deadline of its own, or for a person."""
     if jobs.has_round(run, turn):
         return True
-    return turn.state == "waiting" and (
-        any(asking.job == turn.id for asking in run.questions.values())
-        or any(child.awaited and child.job == turn.id for child in run.children.values())
+    return turn.state == "waiting" and bool(
+        run.find(QUESTIONS_OF_JOB, turn.id) or run.find(AWAITED_BY_JOB, turn.id)
     )

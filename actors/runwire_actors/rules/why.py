@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from runwire_actors.rules import turns
+from runwire_actors.rules.groups import AWAITED_BY_JOB, QUESTIONS_OF_JOB, ROUNDS_OF_TURN
 from runwire_actors.rules.records import Call, Entry, Facts, Turn
 from runwire_actors.rules.run import Run
 from runwire_protocol.commands import Why
@@ -43,9 +44,9 @@ def _deadline(run: Run, job: str) -> float | None:
 
 def _turn(run: Run, turn: Turn) -> str:
     blockers = {
-        "tool results": any(round.turn == turn.id for round in run.rounds.values()),
-        "a person's answer": any(asking.job == turn.id for asking in run.questions.values()),
-        "sub-agents": any(child.awaited and child.job == turn.id for child in run.children.values()),
+        "tool results": run.find(ROUNDS_OF_TURN, turn.id),
+        "a person's answer": run.find(QUESTIONS_OF_JOB, turn.id),
+        "sub-agents": run.find(AWAITED_BY_JOB, turn.id),
     }
     if turns.is_blocked(run, turn):
         return " and ".join(name for name, blocks in blockers.items() if blocks)

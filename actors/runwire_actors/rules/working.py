@@ -15,6 +15,7 @@ from runwire_actors.rules import (
     transcript,
     turns,
 )
+from runwire_actors.rules.groups import STEERING_ENTRIES
 from runwire_actors.rules.lifecycle import suggest_title
 from runwire_actors.rules.notices import JobExpired, Tick
 from runwire_actors.rules.records import Call, Facts, Turn, numbered
@@ -222,8 +223,8 @@ def _take_steering(run: Run, turn: Turn) -> tuple[str, ...]:
     """
     entries = [
         entry
-        for entry in run.entries.values()
-        if entry.steer and entry.prompt and entry.prompt.to in (None, turn.agent)
+        for entry in run.find(STEERING_ENTRIES)
+        if entry.prompt and entry.prompt.to in (None, turn.agent)
         if acting.same_claims(entry.prompt, turn.prompt)
     ]
     if turn.silent or run.rounds or run.head.held or not entries:

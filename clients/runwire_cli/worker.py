@@ -7,14 +7,14 @@ import signal
 import sys
 import threading
 from types import ModuleType
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import runwire
 from runwire import RunwireError
 from runwire_cli import logs
-from runwire_cli.options import DataFolder, Url, chosen_url
+from runwire_cli.options import DataFolder, Url, choice, chosen_url
 from runwire_protocol.logs import log
 
 EXIT_S = 3
@@ -58,12 +58,19 @@ def worker(
     url: Url = None,
     data: DataFolder = None,
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error"],
-        typer.Option(envvar="RUNWIRE_LOG_LEVEL", help="The least that is logged."),
+        str,
+        choice(
+            "debug", "info", "warning", "error", envvar="RUNWIRE_LOG_LEVEL", help="The least that is logged."
+        ),
     ] = "info",
     log_format: Annotated[
-        Literal["text", "json"],
-        typer.Option(envvar="RUNWIRE_LOG_FORMAT", help="Lines for people, or one JSON object to a line."),
+        str,
+        choice(
+            "text",
+            "json",
+            envvar="RUNWIRE_LOG_FORMAT",
+            help="Lines for people, or one JSON object to a line.",
+        ),
     ] = "text",
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""

@@ -79,6 +79,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
 
 
 def listen(address: Address) -> socket.socket:
+    address = address.resolved()
     family = socket.AF_INET6 if address.is_ipv6 else socket.AF_INET
     try:
         listener = socket.create_server((address.host.strip("[]*"), address.port), family=family)

@@ -13,8 +13,10 @@ from runwire_protocol.errors import Failure
 from runwire_protocol.logs import log
 
 ASK_EVERY_S = 0.01
-WARY_S = 5
+WARY_S = 60
 """For this long after a commit has found no room, the store is taken to have room for half of it."""
+FULL_S = 5
+"""But if that makes it full, it is tried again after this long."""
 
 FULL = Failure(
     "store_unavailable",
@@ -46,7 +48,8 @@ class Room:
 
     def learn_from_failure(self) -> None:
         """The commit under way found no room. PostgreSQL gives no other sign of how much it has."""
-        self._ceiling = self._journal.committing_bytes // 2, self._now() + WARY_S
+        most = self._journal.committing_bytes // 2
+        self._ceiling = most, self._now() + (FULL_S if most < SMALL_BYTES else WARY_S)
 
     def _log_change(self, is_full: bool) -> None:
         if is_full and not self._was_full:

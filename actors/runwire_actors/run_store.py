@@ -1,6 +1,7 @@
 """Reading one run's records. What an edit has cut is skipped here, so no reader above this sees it."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
+from itertools import chain, repeat
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,8 +14,7 @@ from runwire_protocol.limits import MIB
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder
 
-FIRST_PAGE = 4
-LARGEST_UNMEASURED_PAGE = 16
+UNMEASURED_PAGES = (4, 16)
 LARGEST_PAGE = 128
 PAGE_BYTES = MIB
 LAST_NUMBER = 10**12 - 1
@@ -32,10 +32,11 @@ class RunStore:
         self, prefix: str, kind: Any, first: int = 0, last: int = LAST_NUMBER, *, backwards: bool = False
     ) -> AsyncIterator[Any]:
         """The values under `prefix` that have these numbers. Pages grow, so stopping early reads little."""
-        limit = FIRST_PAGE
-        while first <= last:
+        for limit in chain(UNMEASURED_PAGES, repeat(LARGEST_PAGE)):
+            if first > last:
+                return
             span = self._run.space, self._run.topic, r.numbered(prefix, first), r.numbered(prefix, last)
-            if limit > LARGEST_UNMEASURED_PAGE:
+            if limit == LARGEST_PAGE:
                 sizes = await self._store.sizes(*span, limit=limit, backwards=backwards)
                 if len(fitting := first_bytes(sizes, PAGE_BYTES)) < len(sizes):
                     limit = len(fitting)
@@ -46,7 +47,6 @@ class RunStore:
                 return
             reached = r.number_in(rows[-1][0])
             first, last = (first, reached - 1) if backwards else (reached + 1, last)
-            limit = min(4 * limit, LARGEST_PAGE)
 
     async def places(
         self, first: int = 0, last: int = LAST_NUMBER, *, backwards: bool = False

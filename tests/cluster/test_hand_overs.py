@@ -54,6 +54,25 @@ async def test_an_answer_goes_on_from_another_node_after_a_kill(start, counting)
         await answer.goes_on()
 
 
+async def test_a_deadline_passes_however_often_other_nodes_come_and_go(start):
+    """Each change of shares makes a node wake its runs afresh, or moves them."""
+    node = await start(no_worker_s=2)
+    async with runwire.connect(node.url) as client, AsyncExitStack() as stack:
+        runs = [await client.space(f"space-{number}").create_run(agents=["absent"]) for number in range(6)]
+        views = [await stack.enter_async_context(run.watch()) for run in runs]
+        for run in runs:
+            await run.send("Go")
+        ended = asyncio.gather(*(view.until(lambda state: state.turns[0].reason) for view in views))
+        lives = count()
+        while not ended.done():
+            assert next(lives) < 12
+            other = await start(no_worker_s=2)
+            await asyncio.wait([ended], timeout=0.5)
+            await other.__aexit__()
+            await asyncio.wait([ended], timeout=0.5)
+        assert {state.turns[0].reason for state in ended.result()} == {"no_worker"}
+
+
 @pytest.mark.timeout(180)
 async def test_a_rolling_restart_fails_no_turn_and_no_command(database, tmp_path, counting):
     async def keep_commanding(client, acknowledged):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from runwire_actors.storage import END, LISTING, OUTBOX, UNFINISHED, StoreError
+from runwire_actors.storage import DELETED, END, ERASING, LISTING, OUTBOX, RECEIPTS, UNFINISHED, StoreError
 from runwire_broker.store.sqlite import FORMAT, ROWS_PER_STATEMENT, SqliteStore
 from runwire_protocol.errors import RunwireError
 from tests.support.memory_store import MemoryStore
@@ -46,6 +46,21 @@ async def test_a_scan_is_ordered_bounded_and_includes_both_ends(store):
     assert await keys(store, "b", "d") == "bcd"
     assert await keys(store, limit=2) == "ab"
     assert await keys(store, "a", "d", limit=2, backwards=True) == "dc"
+
+
+async def test_sizes_are_a_scan_with_lengths_for_values(store):
+    await store.commit([], puts("a", b"") + puts("b", bytes(70_000)) + puts("cd"))
+    assert await store.long_reads.sizes("s", "o", "a", "c", limit=9) == [("a", 0), ("b", 70_000), ("c", 1)]
+    assert await store.sizes("s", "o", "", "c", limit=2, backwards=True) == [("c", 1), ("b", 70_000)]
+
+
+async def test_a_space_s_size_leaves_out_other_spaces_receipts_and_deleted_runs(store):
+    marks = puts(["gone"], DELETED, owner=ERASING) + puts(["edited"], b"", owner=ERASING)
+    await store.commit([], marks)
+    before = await store.space_bytes("s")
+    uncounted = puts("a", space="z") + puts("a", owner=RECEIPTS) + puts("a", owner="run/gone")
+    await store.commit([], puts(["key"], bytes(70_000), owner="run/edited") + uncounted)
+    assert (await store.space_bytes("s") - before, await store.space_bytes("empty")) == (70_003, 0)
 
 
 async def test_an_erase_comes_before_the_puts_and_keeps_to_its_space_and_owner(store):

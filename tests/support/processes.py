@@ -22,6 +22,8 @@ class Process:
 
     def __init__(self, *arguments, env=None):
         self.arguments = arguments
+        self.wrapper = ()
+        """A command that Python is run with."""
         self.log = ""
         """All that it has written to either stream, over all of its lives."""
         self._env = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
@@ -47,8 +49,7 @@ class Process:
     async def start(self):
         """Start it, or start it again, and return the line in which it says that it is ready."""
         self._process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            *map(str, self.arguments),
+            *map(str, (*self.wrapper, sys.executable, *self.arguments)),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

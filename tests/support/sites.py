@@ -47,8 +47,7 @@ class Alone(Site):
         return broker
 
     def query(self, query):
-        (path,) = [p for p in self._data.iterdir() if p.with_name(p.name + "-wal").exists()]
-        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(f"file:{self._data / 'runwire.db'}?mode=ro", uri=True)) as database:
             return database.execute(query).fetchall()
 
     @contextmanager

@@ -1,0 +1,42 @@
+"""Long reads take turns, and let the loop turn."""
+
+import asyncio
+from contextlib import AsyncExitStack, closing
+
+from runwire_actors import long_reads, run_store
+from runwire_actors.rules.records import numbered
+from runwire_actors.rules.run import Run
+from runwire_broker.store.sqlite import SqliteStore
+from runwire_protocol.limits import Limits
+from runwire_protocol.wire import pack
+
+
+async def test_one_space_s_many_reads_leave_room_for_another_s():
+    reads, reading = long_reads.LongReads(None), []
+
+    async def read(space):
+        async with reads.turn(space):
+            reading.append(space)
+            await asyncio.Event().wait()
+
+    async with AsyncExitStack() as stack:
+        for space in [*["greedy"] * 100, "quiet"]:
+            stack.callback(asyncio.create_task(read(space)).cancel)
+        await asyncio.sleep(0)
+        assert reading == [*["greedy"] * long_reads.AT_ONCE_IN_A_SPACE, "quiet"]
+
+
+async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and_in_bytes(tmp_path):
+    values = [*[b""] * 2000, *[bytes(run_store.PAGE_BYTES // 4)] * 40]
+    loop, pages = asyncio.get_running_loop(), [[]]
+    with closing(SqliteStore(tmp_path)) as store:
+        await store.commit(
+            [], [("s", "run/r", numbered("k", n), pack(v), None) for n, v in enumerate(values)]
+        )
+        async for value in run_store.RunStore(store, Run("s", "r", "", Limits())).scan("k", bytes):
+            if not pages[-1]:
+                loop.call_soon(pages.append, [])
+            pages[-1].append(value)
+    assert [value for page in pages for value in page] == values
+    assert max(map(len, pages)) <= run_store.LARGEST_PAGE
+    assert max(sum(map(len, page)) for page in pages) <= run_store.PAGE_BYTES * 1.25

@@ -1,0 +1,84 @@
+"""A store that is nearly full, and a space that has used its quota."""
+
+import os
+
+import pytest
+
+import runwire
+from runwire import File
+from runwire_broker.testing import serving
+from runwire_protocol.limits import MIB
+from tests.support.stage import refusal
+
+QUOTA_BYTES = 300_000
+quota = pytest.mark.settings(max_space_bytes=QUOTA_BYTES)
+
+
+def photo(size):
+    return [File("image/png", os.urandom(size))]
+
+
+async def test_a_result_that_the_disk_has_no_room_for_is_an_error_and_others_go_on(site, worker):
+    @worker.tool
+    async def export():
+        return "x" * 3 * MIB
+
+    @worker.agent
+    async def helper(turn):
+        (result,) = await turn.call_tools([runwire.ToolCall("export", {})])
+        yield result.output if result.is_error else "It fitted"
+
+    async with site.process() as broker, site.connect(broker) as client, serving(worker, broker.url):
+        other = await client.space(site.neighbour).create_run(agents=["absent"])
+        run = await client.create_run(agents=["helper"])
+        with site.room_for(2 * MIB, broker):
+            assert "has no room for that" in (await (await run.send("Export")).result())[-1].text
+            await other.send("Small")
+        # PostgreSQL tells how little room it has only by failing one commit.
+        assert broker.log.count("store_unavailable") == (0 if site.space == "default" else 1)
+
+
+@quota
+async def test_a_space_past_its_quota_can_add_nothing_until_it_deletes(site, client, run):
+    other = await client.create_run("other", agents=["helper"])
+    first = await run.send("Look", id="first", files=photo(QUOTA_BYTES))
+    additions = (
+        other.send("More"),
+        other.add_context("More"),
+        run.regenerate(),
+        client.create_run(agents=["a"]),
+    )
+    for adding in additions:
+        error = await refusal(adding)
+        assert (error.code, "max_space_bytes is 300,000" in error.message) == ("limit_reached", True)
+
+    await (await client.space(site.neighbour).create_run(agents=["helper"])).send("Another space")
+    assert (await client.create_run("chat", agents=["helper"])).id == "chat"
+    assert (await run.message(first.id)).text == "Look"
+    await run.delete()
+    await other.send("There is room")
+
+
+@quota
+async def test_a_running_turn_ends_past_the_quota_and_a_repeat_gets_its_first_reply(run, puppet):
+    sent = await run.send("Write", id="once")
+    await (await puppet.turn()).finish("x" * 2 * QUOTA_BYTES)
+    assert len((await sent.result())[0].text) == 2 * QUOTA_BYTES
+    assert (await refusal(run.send("More"))).code == "limit_reached"
+    assert (await run.send("Write", id="once")).id == sent.id
+
+
+@quota
+async def test_what_has_been_written_and_erased_again_does_not_count(client, run):
+    for _ in range(3):
+        scratch = await client.create_run(agents=["helper"])
+        await scratch.send("Look", files=photo(QUOTA_BYTES // 2))
+        await scratch.delete()
+    await run.send("There is room")
+
+
+async def test_the_quota_counts_what_was_stored_before_a_restart(site):
+    async with site.broker() as broker, site.connect(broker) as client:
+        await (await client.create_run("chat", agents=["helper"])).send("Look", files=photo(QUOTA_BYTES))
+    async with site.broker(max_space_bytes=QUOTA_BYTES) as broker, site.connect(broker) as client:
+        assert (await refusal(client.run("chat").send("More"))).code == "limit_reached"

@@ -1,0 +1,135 @@
+"""Deletes, edits and reads that grow with a run hold up no other space, and no inbox."""
+
+import asyncio
+from itertools import pairwise
+from unittest.mock import AsyncMock
+
+import pytest
+
+from runwire import File
+from runwire_actors import erasing, queries, run_actor
+from runwire_actors.storage import StoreError
+from runwire_protocol import commands as c
+from runwire_protocol import wire
+from tests.support.frames import dealer, envelope, eventually
+from tests.support.stage import refusal
+
+PHOTO_BYTES = 100_000
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(erasing, "CHUNK_BYTES", 2 * PHOTO_BYTES)
+
+
+async def send_photos(run, count):
+    for number in range(count):
+        await run.send("Look", id=f"photo-{number}", files=[File("image/png", bytes([number]) * PHOTO_BYTES)])
+
+
+def stored_bytes(site):
+    return site.query("SELECT coalesce(sum(length(value)), 0) FROM records WHERE owner = 'run/chat'")[0][0]
+
+
+def sizes_after_commits(site, broker):
+    sizes, store = [stored_bytes(site)], broker._server._store
+    commit = store.commit
+
+    async def measured(erases, puts):
+        await commit(erases, puts)
+        sizes.append(stored_bytes(site))
+
+    store.commit = measured
+    return sizes
+
+
+class Stall:
+    """Holds the first call of a reader's method, after it has read."""
+
+    def __init__(self, monkeypatch, reader, method):
+        self.reached, self.release = asyncio.Event(), asyncio.Event()
+        read = getattr(reader, method)
+
+        async def stalled(*arguments):
+            result = await read(*arguments)
+            if not self.reached.is_set():
+                self.reached.set()
+                await self.release.wait()
+            return result
+
+        monkeypatch.setattr(reader, method, stalled)
+
+
+@pytest.mark.parametrize("how", ["delete", "edit"])
+async def test_what_is_deleted_or_cut_goes_in_chunks(site, broker, run, how):
+    await send_photos(run, 12)
+    sizes = sizes_after_commits(site, broker)
+    await (run.delete() if how == "delete" else run.send("Other", replaces="photo-0"))
+    await eventually(lambda: sizes[-1] < PHOTO_BYTES)
+    assert max(before - after for before, after in pairwise(sizes)) < 4.5 * PHOTO_BYTES
+
+
+async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_nothing_of_it(site, monkeypatch):
+    monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 0)
+    async with site.broker() as broker, site.connect(broker) as client:
+        await send_photos(run := await client.create_run("chat", agents=["helper"]), 6)
+        with monkeypatch.context() as stalling:
+            stalling.setattr(erasing, "RETRY_S", 3600)
+            stalling.setattr(erasing.Chunks, "next", None)
+            await run.delete()
+            assert (await refusal(run.message("photo-1"))).code == "not_found"
+            assert await client.list_runs() == []
+            await eventually(lambda: broker.counts["actor_errors"])
+    assert stored_bytes(site) > 6 * PHOTO_BYTES
+
+    async with site.broker() as broker, site.connect(broker) as client:
+        run = await client.create_run("chat", agents=["helper"])
+        assert stored_bytes(site) < PHOTO_BYTES
+        await run.send("Not a repeat", id="photo-1")
+        assert [message.text for message in await run.history()] == ["Not a repeat"]
+
+
+async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(client, run, monkeypatch):
+    await send_photos(run, 6)
+    stall = Stall(monkeypatch, erasing.Chunks, "next")
+    deleting = asyncio.create_task(run.delete())
+    await stall.reached.wait()
+    creating = asyncio.create_task(client.create_run("chat", agents=["helper"]))
+    await client.agents()  # a round trip, after which the broker has that
+    stall.release.set()
+    await asyncio.gather(deleting, creating)
+    await run.send("Kept")
+    assert [message.text for message in await run.history()] == ["Kept"]
+
+
+async def test_a_run_goes_on_while_its_history_is_read_and_no_page_shows_what_was_cut(run, monkeypatch):
+    await send_photos(run, 3)
+    stall = Stall(monkeypatch, queries.Queries, "_history")
+    reading = asyncio.create_task(run.history())
+    await stall.reached.wait()
+    await run.send("Other", id="other", replaces="photo-1")
+    stall.release.set()
+    assert [message.id for message in await reading] == ["photo-0", "other"]
+
+
+@pytest.mark.parametrize("read", ["history", "message", "list_runs", "wake"])
+async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppet, monkeypatch, read):
+    sent = await run.send("Hello", id="hello")
+    played, runtime = await puppet.turn(), broker._server.runtime
+    await played.write("Half")
+    reads = {
+        "history": c.GetHistory("chat"),
+        "message": c.GetMessage("chat", "hello"),
+        "list_runs": c.ListRuns(),
+        "wake": c.GetHistory("asleep"),
+    }
+    with monkeypatch.context() as broken, dealer(broker._listeners.own_url) as caller:
+        for store in (runtime.store, runtime.store.long_reads):
+            broken.setattr(store, "scan", AsyncMock(side_effect=StoreError("a page is damaged")))
+            broken.setattr(store, "get", AsyncMock(side_effect=StoreError("a page is damaged")))
+        await caller.socket.send(wire.frame([envelope(1, reads[read], space=site.space)]))
+        failure = (await caller.reply()).failure
+    assert failure.code == "store_unavailable"
+    assert broker._server.runtime is runtime
+    await played.finish(" and half")
+    assert [message.text for message in await sent.result()] == ["Half and half"]

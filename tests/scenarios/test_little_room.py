@@ -1,13 +1,17 @@
 """A store that is nearly full, and a space that has used its quota."""
 
+import asyncio
 import os
 
 import pytest
 
 import runwire
 from runwire import File
+from runwire_actors.room import FULL
 from runwire_broker.testing import serving
+from runwire_protocol.commands import CheckReady
 from runwire_protocol.limits import MIB
+from tests.support.frames import dealer
 from tests.support.stage import refusal
 
 QUOTA_BYTES = 300_000
@@ -16,6 +20,12 @@ quota = pytest.mark.settings(max_space_bytes=QUOTA_BYTES)
 
 def photo(size):
     return [File("image/png", os.urandom(size))]
+
+
+async def until_readiness_is(broker, *wanted):
+    with dealer(broker.url) as asker:
+        while await asker.ask(CheckReady()) not in wanted:
+            await asyncio.sleep(0.02)
 
 
 async def test_a_result_that_the_disk_has_no_room_for_is_an_error_and_others_go_on(site, worker):
@@ -36,6 +46,19 @@ async def test_a_result_that_the_disk_has_no_room_for_is_an_error_and_others_go_
             await other.send("Small")
         # PostgreSQL tells how little room it has only by failing one commit.
         assert broker.log.count("store_unavailable") == (0 if site.space == "default" else 1)
+
+
+async def test_a_full_store_lets_a_run_be_deleted_and_then_has_room(site):
+    async with site.process() as broker, site.connect(broker) as client:
+        kept, large = [await client.create_run(agents=["absent"]) for _ in range(2)]
+        with site.room_for(MIB, broker):
+            with pytest.raises(runwire.RunwireError, match="cannot write to its store"):
+                for _ in range(100):
+                    await large.send("Look", files=photo(50_000))
+            await until_readiness_is(site.owner(broker), True, FULL)
+            await large.delete()
+            await until_readiness_is(site.owner(broker), True)
+            await kept.send("Look", files=photo(50_000))
 
 
 @quota

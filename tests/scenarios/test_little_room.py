@@ -9,7 +9,7 @@ import runwire
 from runwire import File
 from runwire_actors.room import FULL
 from runwire_broker.testing import serving
-from runwire_protocol.commands import CheckReady
+from runwire_protocol.commands import GetStatus
 from runwire_protocol.limits import MIB
 from tests.support.frames import dealer
 from tests.support.stage import refusal
@@ -22,9 +22,9 @@ def photo(size):
     return [File("image/png", os.urandom(size))]
 
 
-async def until_readiness_is(broker, *wanted):
+async def until_refusal_is(broker, *wanted):
     with dealer(broker.url) as asker:
-        while await asker.ask(CheckReady()) not in wanted:
+        while (await asker.ask(GetStatus())).refusal not in wanted:
             await asyncio.sleep(0.02)
 
 
@@ -55,9 +55,9 @@ async def test_a_full_store_lets_a_run_be_deleted_and_then_has_room(site):
             with pytest.raises(runwire.RunwireError, match="cannot write to its store"):
                 for _ in range(100):
                     await large.send("Look", files=photo(50_000))
-            await until_readiness_is(site.owner(broker), True, FULL)
+            await until_refusal_is(site.owner(broker), None, FULL)
             await large.delete()
-            await until_readiness_is(site.owner(broker), True)
+            await until_refusal_is(site.owner(broker), None)
             await kept.send("Look", files=photo(50_000))
 
 

@@ -87,7 +87,10 @@ class Settings(Limits, frozen=True, kw_only=True):
     max_body_bytes_in_flight: Annotated[
         Count, Meta(description="What one gateway holds of request bodies. One space gets a part of it.")
     ] = 512 * MIB
-    max_watches: Annotated[Count, Meta(description="The most topics that all of those follow.")] = 10_000
+    max_watched_bytes: Annotated[
+        Count, Meta(description="The most bytes in the snapshots of what one space follows at one gateway.")
+    ] = 256 * MIB
+    max_watches: Annotated[Count, Meta(description="The most topics that one space follows there.")] = 10_000
 
     def __post_init__(self) -> None:
         super().__post_init__()

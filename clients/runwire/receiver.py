@@ -16,6 +16,7 @@ from runwire_protocol.ids import new_id
 
 HEAD_CHECK_S = 0.7
 CUT_OFF_S = 2.0
+UNANSWERED_CHECKS = 3
 
 
 class Receiver:
@@ -84,7 +85,7 @@ class Receiver:
     def _ask_for_heads(self, asked: list[tuple[str, Follower]]) -> None:
         starts = range(0, len(asked) or 1, MAX_HEADS)
         self._checks.append([self._submit(asked[start : start + MAX_HEADS]) for start in starts])
-        if len(self._checks) > 3:
+        if len(self._checks) > UNANSWERED_CHECKS:
             for flight in self._checks.popleft():
                 self._connection.abandon(flight)
 

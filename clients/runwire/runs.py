@@ -1,6 +1,7 @@
 """A run, as a UI acts on it."""
 
 import asyncio
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -193,17 +194,7 @@ class Run(Handle):
 
     async def history(self, *, before: str | None = None, limit: int = 100) -> list[Message]:
         """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
-        limit = checked("limit", limit, c.PageSize)
-        messages: list[Message] = []
-        connection = self._subscriptions.connection
-        place = connection.take_place()
-        while True:
-            request = c.GetHistory(self.id, as_id(before), limit - len(messages))
-            page = await connection.request(self._space, request, place=place)
-            messages[:0] = page.messages
-            if not page.more or len(messages) == limit:
-                return messages
-            before = messages[0].id
+        return await self._history(before, checked("limit", limit, c.PageSize))
 
     async def message(self, id: str | int) -> Message:
         """A message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
@@ -279,6 +270,19 @@ class Run(Handle):
     async def delete(self) -> None:
         """End all work, and remove the run with its children and files. Its tabs become unbound."""
         await self._ask(c.DeleteRun(self.id))
+
+    async def _history(self, before: str | None, limit: int, enough_bytes: float = math.inf) -> list[Message]:
+        messages: list[Message] = []
+        connection = self._subscriptions.connection
+        place = connection.take_place()
+        while enough_bytes > 0:
+            request = c.GetHistory(self.id, as_id(before), limit - len(messages))
+            page = await connection.request(self._space, request, place=place)
+            messages[:0] = page.messages
+            if not page.more or len(messages) == limit:
+                break
+            before, enough_bytes = messages[0].id, enough_bytes - len(wire.pack(page))
+        return messages
 
     async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
         return Sent(self._subscriptions, self._space, await self._ask(command))

@@ -21,6 +21,8 @@ SMALL_BYTES = 64 * KIB
 """A request that is larger is an upload, and a reply that is larger is a download."""
 SPACE_BYTES = 4 * MIB
 """What one space may have in each window."""
+COMMAND_BYTES, READ_BYTES, UPLOAD_BYTES, DOWNLOAD_BYTES = 5 * MIB, 16 * MIB, 32 * MIB, 16 * MIB
+"""The size of each window."""
 
 _place = attrgetter("place", "number")
 
@@ -95,10 +97,10 @@ class Windows:
     """One node's windows. Full, they hold 1,792 requests, which leaves heartbeats room in `MAX_IN_FLIGHT`."""
 
     def __init__(self, paused: Container[str]) -> None:
-        self.commands = Window(5 * MIB, 4 * KIB)
-        self.reads = Window(16 * MIB, SMALL_BYTES)
-        self.uploads = Window(32 * MIB, 256 * KIB)
-        self.downloads = Window(16 * MIB, 128 * KIB, paused)
+        self.commands = Window(COMMAND_BYTES, least_bytes=4 * KIB)
+        self.reads = Window(READ_BYTES, least_bytes=SMALL_BYTES)
+        self.uploads = Window(UPLOAD_BYTES, least_bytes=256 * KIB)
+        self.downloads = Window(DOWNLOAD_BYTES, least_bytes=128 * KIB, paused=paused)
 
     def __iter__(self) -> Iterator[Window]:
         return iter((self.commands, self.reads, self.uploads, self.downloads))

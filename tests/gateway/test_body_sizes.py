@@ -98,6 +98,6 @@ def test_any_text_is_read_as_a_browser_meant_it(text, encoding):
 @given(st.lists(st.text(st.sampled_from('\\",[{a'), max_size=5), min_size=1, max_size=5), st.integers(1, 5))
 def test_values_are_counted_wherever_a_slice_ends(strings, slice_bytes):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parsing, "SLICE_BYTES", slice_bytes)
+        patch.setattr(parsing, "SCAN_BYTES", slice_bytes)
         patch.setattr(parsing, "MAX_VALUES", 3)
         assert parsing._has_too_many_values(memoryview(json.dumps(strings).encode())) == (len(strings) > 3)

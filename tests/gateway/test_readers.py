@@ -14,7 +14,7 @@ from runwire_broker import Gateway
 from runwire_broker.gateway import channels, hosting, outgoing, streams
 from runwire_protocol.limits import KIB, MIB
 from tests.support.frames import eventually
-from tests.support.gateway import RUN, events, kinds, socket
+from tests.support.gateway import RUN, SECRET, events, kinds, socket, token
 from tests.support.stalling import PATHS, stalling
 
 BODY_BYTES = 2_400_000
@@ -134,9 +134,52 @@ async def test_a_reader_that_takes_nothing_is_disconnected(gateway, large, kind,
 
 
 async def test_a_server_that_cannot_send_fragments_sends_whole_messages(gateway, large, monkeypatch):
-    monkeypatch.setattr(hosting, "FragmentingProtocol", "auto")
+    monkeypatch.setattr(hosting, "SocketProtocol", "auto")
     async with hosting.hosting(gateway, "127.0.0.1:0") as http, socket(http) as ws:
         assert len((await ws.ask("watch", topic="run/chat"))["events"][0]["state"]["messages"]) == 3
+
+
+async def test_a_channel_keeps_no_snapshot_that_has_been_sent(http, client, traced):
+    async with socket(http) as ws:
+        runs = [await client.create_run(str(number), agents=["nobody"]) for number in range(10)]
+        for run in runs:
+            await run.send("x" * 400_000)
+        before = traced()
+        for run in runs:
+            await ws.ask("watch", topic=f"run/{run.id}")
+        assert traced() - before < 10 * 1_500_000  # with a run's JSON, it is 1,900,000
+
+
+async def test_a_space_that_watches_too_many_bytes_is_refused_more_until_it_has_room(
+    broker, client, large, monkeypatch
+):
+    monkeypatch.setattr(channels, "LINGER_S", 0)
+    for space in ("default", "bo"):
+        await (await client.space(space).create_run("more", agents=["nobody"])).send("x" * MIB)
+    gateway = Gateway(broker.url, jwt_secret=SECRET, max_watched_bytes=1_500_000)
+    async with (
+        hosting.hosting(gateway, "127.0.0.1:0") as http,
+        socket(http, token(space="default")) as ws,
+        socket(http, token("bo")) as other,
+    ):
+        await ws.ask("watch", topic="run/chat")
+        assert (await ws.ask("watch", topic="run/more"))["error"]["code"] == "limit_reached"
+        assert kinds(await other.ask("watch", topic="run/more")) == ["resynced"]
+        await large.update(title="Still")
+        assert kinds(await ws.next()) == ["run_configured"]
+        await ws.say("unwatch", topic="run/chat")
+        await eventually(lambda: "default" not in gateway._backend.channels.watched_bytes)
+        assert kinds(await ws.ask("watch", topic="run/more")) == ["resynced"]
+
+
+@pytest.mark.settings(snapshot_bytes=128 * KIB, max_message_bytes=256 * KIB)
+async def test_a_reply_of_large_messages_ends_early_and_the_next_goes_on(gateway, web, chat):
+    await gateway._backend._greeting
+    ids = [(await chat.send("x" * 10_000)).id for _ in range(60)]
+    newest = (await web.get(f"{RUN}/messages")).json()
+    older = (await web.get(f"{RUN}/messages", params={"before": newest[0]["id"]})).json()
+    assert 256 * KIB < len(newest) * 10_000 < (256 + 128) * KIB
+    assert [message["id"] for message in older + newest] == ids
 
 
 async def test_channels_without_readers_close_early_when_they_hold_much(gateway, web, client, monkeypatch):

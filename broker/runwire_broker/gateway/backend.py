@@ -35,8 +35,8 @@ class Backend:
         self.subscriptions = Subscriptions(Connection(url, TIMEOUT_S, for_others=True))
         self._greeting = asyncio.create_task(self.subscriptions.greet(patient=True))
         self.client = Client(self.subscriptions, "default")
-        self.channels = Channels(self.subscriptions)
         self.outgoing = Outgoing(self.subscriptions.connection.paused)
+        self.channels = Channels(self.subscriptions, self.outgoing, settings.max_watched_bytes)
         self.closing = asyncio.Event()
 
     @property

@@ -8,12 +8,11 @@ from typing import Any
 from starlette.requests import Request
 
 from runwire import RunwireError
+from runwire.windows import SMALL_BYTES
 from runwire_broker.gateway.parsing import check_body_size, largest_body
 from runwire_broker.gateway.shares import Shares
 from runwire_protocol.limits import KIB, Limits
 
-SMALL_BYTES = 64 * KIB
-"""A body of this size never waits. The server has read as much before it asks."""
 COPIES = 3
 """How many times its size a body takes, as it is parsed, sent to the broker, and decoded and stored there."""
 PROGRESS_BYTES, PROGRESS_S = 64 * KIB, 20
@@ -32,7 +31,7 @@ class Intake(ExitStack):
     def __init__(self, memory: Shares, space: str, limits: Limits) -> None:
         super().__init__()
         self._memory, self._space, self._limits = memory, space, limits
-        self._room = SMALL_BYTES
+        self._room = SMALL_BYTES  # this much never waits: the server has read it already
 
     async def receive(self, request: Request, kind: Any) -> bytearray:
         declared = int(request.headers.get("content-length", 0))

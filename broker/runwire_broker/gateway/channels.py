@@ -4,15 +4,17 @@ Nothing is queued for a reader. It has a position, and takes what follows that f
 """
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.json import encode
 
-from runwire import Resynced, Step
+from runwire import Resynced, RunwireError, Step
 from runwire.subscriptions import Subscriptions
+from runwire_broker.gateway.outgoing import Outgoing
+from runwire_broker.gateway.shares import add
 from runwire_protocol.limits import KIB, MIB
 from runwire_protocol.plain import plain
 
@@ -31,23 +33,32 @@ class Encoded(NamedTuple):
 
 
 class Channel:
-    def __init__(self, subscriptions: Subscriptions, space: str, topic: str) -> None:
-        self._subscriptions, self.space, self.topic = subscriptions, space, topic
+    def __init__(self, channels: "Channels", space: str, topic: str) -> None:
+        self._channels, self.space, self.topic = channels, space, topic
         self.readers: dict[Callable[[], None], None] = {}
         self._recent: deque[Encoded] = deque()
-        self._recent_bytes = self._state_bytes = 0
-        self._snapshot: Encoded | None = None
-        self.follower = subscriptions.follow(space, topic, self._on_step)
+        self._recent_bytes = self._state_bytes = self._snapshot_bytes = 0
+        self.is_refused = False
+        self.follower = channels.subscriptions.follow(space, topic, self._on_step)
 
     def close(self) -> None:
-        self._subscriptions.unfollow(self.space, self.follower, self._on_step)
+        self._count_snapshot(0)
+        self._channels.subscriptions.unfollow(self.space, self.follower, self._on_step)
 
-    def rest(self) -> int:
-        """Drop what only a reader needs, and say about how many bytes are left."""
-        self._snapshot = None
-        return (
-            min(self._state_bytes, self._subscriptions.connection.limits.snapshot_bytes) + self._recent_bytes
-        )
+    @property
+    def error(self) -> RunwireError | None:
+        """Why it has ended, if it has."""
+        if self.is_refused:
+            return RunwireError(
+                "limit_reached", "This space is at max_watched_bytes. Watch fewer large runs, or raise it."
+            )
+        return self.follower.error
+
+    @property
+    def size(self) -> int:
+        """At most about how many bytes it holds."""
+        most = self._channels.subscriptions.connection.limits.snapshot_bytes
+        return min(self._state_bytes, most) + self._recent_bytes
 
     def after(self, epoch: str, seq: int) -> list[Encoded] | None:
         """The steps that follow a position, or None where those are gone."""
@@ -57,21 +68,25 @@ class Channel:
         return None
 
     def snapshot(self) -> Encoded:
-        if not self._snapshot:
-            follower = self.follower
-            self._snapshot = self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
-        return self._snapshot
+        follower = self.follower
+        return self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
 
     def _on_step(self, step: Step | None, size: int) -> None:
         if step:
-            self._snapshot = None
             self._state_bytes += size
             if type(step.events[0]) is Resynced:
                 self._recent, self._recent_bytes, self._state_bytes = deque(), 0, size
+                is_first = not self._snapshot_bytes  # readers who are being served are never turned away
+                self._count_snapshot(size)
+                self.is_refused |= is_first and self._channels.is_over_limit(self.space)
             else:
                 self._keep(self._encode(step))
         for wake in self.readers:
             wake()
+
+    def _count_snapshot(self, size: int) -> None:
+        add(self._channels.watched_bytes, self.space, size - self._snapshot_bytes)
+        self._snapshot_bytes = size
 
     def _keep(self, step: Encoded) -> None:
         recent = self._recent
@@ -86,16 +101,20 @@ class Channel:
 
 
 class Channels:
-    def __init__(self, subscriptions: Subscriptions) -> None:
-        self._subscriptions = subscriptions
+    def __init__(self, subscriptions: Subscriptions, outgoing: Outgoing, max_watched_bytes: int) -> None:
+        self.subscriptions, self._outgoing = subscriptions, outgoing
+        self._max_watched_bytes = max_watched_bytes
+        self.watched_bytes: Counter[str] = Counter()
+        """For each space, the size of its channels' latest snapshots."""
+        self._last_snapshot: tuple[tuple[str, str, str, int], Encoded] | None = None
         self.open: dict[tuple[str, str], Channel] = {}
         self._lingering: dict[Channel, tuple[asyncio.TimerHandle, int]] = {}
         self._lingering_bytes = 0
 
     def join(self, space: str, topic: str, wake: Callable[[], None]) -> Channel:
         channel = self.open.get((space, topic))
-        if not channel or channel.follower.error:
-            channel = self.open[space, topic] = Channel(self._subscriptions, space, topic)
+        if not channel or channel.error:
+            channel = self.open[space, topic] = Channel(self, space, topic)
         if channel in self._lingering:
             self._stop_lingering(channel)
         channel.readers[wake] = None
@@ -104,14 +123,23 @@ class Channels:
     def leave(self, channel: Channel, wake: Callable[[], None]) -> None:
         del channel.readers[wake]
         if not channel.readers:
-            timer, size = (
-                asyncio.get_running_loop().call_later(LINGER_S, self._close, channel),
-                channel.rest(),
-            )
-            self._lingering[channel] = timer, size
-            self._lingering_bytes += size
+            linger_s = 0 if channel.error else LINGER_S
+            timer = asyncio.get_running_loop().call_later(linger_s, self._close, channel)
+            self._lingering[channel] = timer, channel.size
+            self._lingering_bytes += channel.size
             while self._lingering_bytes > LINGERING_BYTES:
                 self._close(next(iter(self._lingering)))
+
+    def is_over_limit(self, space: str) -> bool:
+        return self.watched_bytes[space] > self._max_watched_bytes
+
+    def snapshot(self, channel: Channel) -> Encoded:
+        """A channel's readers come together, so one is kept. One for each would treble what they hold."""
+        key = channel.space, channel.topic, channel.follower.epoch, channel.follower.seq
+        if not self._last_snapshot or self._last_snapshot[0] != key:
+            new = channel.snapshot()
+            self._last_snapshot = key, new._replace(json=self._outgoing.shared(channel.space, new.json))
+        return self._last_snapshot[1]
 
     def _stop_lingering(self, channel: Channel) -> None:
         timer, size = self._lingering.pop(channel)

@@ -16,9 +16,9 @@ from runwire.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_broker.gateway.connections import Anonymous, Connection, most_accepts
-from runwire_broker.gateway.fragments import FragmentingProtocol
 from runwire_broker.gateway.outgoing import SLICE_BYTES
 from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
+from runwire_broker.gateway.socket_protocol import SocketProtocol
 from runwire_protocol.log_repeats import repeats
 
 STALLED_MS = 60_000
@@ -62,7 +62,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=TIMEOUT_S + 2,  # so that a command which was accepted gets its answer
-        ws=FragmentingProtocol,
+        ws=SocketProtocol,
         ws_max_size=SOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # it would encode each step again for each reader
     )

@@ -63,14 +63,15 @@ class Outgoing:
         self, space: str, response: Response, scope: Scope, receive: Receive, send: Send
     ) -> None:
         if hasattr(response, "body"):
-            response.body = self._shared(space, bytes(response.body))
+            response.body = self.shared(space, bytes(response.body))
         writer = HttpWriter(self, space, send)
         with suppress(ConnectionAbortedError):
             await response(scope, receive, writer)
         if writer.cut_short:
             await abort(scope)
 
-    def _shared(self, space: str, body: bytes) -> bytes:
+    def shared(self, space: str, body: bytes) -> bytes:
+        """The copy of `body` that is being written to another reader, if there is one."""
         return self._spaces[space].large.get(body, body) if space in self._spaces else body
 
     async def write(

@@ -24,7 +24,8 @@ MAX_VALUES = 500_000
 MAX_MESSAGES = 20_000
 """The most messages in a front end's request, which repeats its whole chat."""
 SOCKET_MESSAGE_BYTES = 64 * KIB
-SLICE_BYTES = 256 * KIB
+SCAN_BYTES = 256 * KIB
+"""How much of a field is copied at a time, to count its values."""
 
 Data = bytes | bytearray
 
@@ -151,8 +152,8 @@ def _load_value(raw: Raw | bytes, what: str) -> Any:
 def _has_too_many_values(data: memoryview) -> bool:
     """Count the commas and opening brackets that are outside strings."""
     count, in_string, backslash = 0, 0, b""
-    for start in range(0, len(data), SLICE_BYTES):
-        text = backslash + data[start : start + SLICE_BYTES]
+    for start in range(0, len(data), SCAN_BYTES):
+        text = backslash + data[start : start + SCAN_BYTES]
         if b"\\" in text:
             text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
         pieces = text.split(b'"')

@@ -165,8 +165,8 @@ async def send(visit: Visit, body: NewMessage) -> Sent:
 
 @route("GET", "/v1/runs/{run}/messages")
 async def history(visit: Visit, query: Page) -> list[Message]:
-    """The messages before the one with the id `before`, oldest first."""
-    return await visit.run.history(**asdict(query))
+    """The messages before the one with the id `before`, oldest first. Fewer than `limit` if large."""
+    return await visit.run._history(query.before, query.limit, visit.backend.limits.max_message_bytes)
 
 
 @route("GET", "/v1/runs/{run}/messages/{id}")

@@ -16,8 +16,8 @@ MAX_WAITING = 256
 
 
 class Shares:
-    """A space may hold no more than it leaves free. So one takes at most half, and however many are greedy,
-    there is room for one that asks for less. What is asked for while nothing is held always fits.
+    """A space may hold no more than it leaves free. So one takes at most half, and the next half of the
+    rest. What is asked for while nothing is held always fits.
     """
 
     def __init__(self, total: int, refusal: str) -> None:
@@ -53,11 +53,16 @@ class Shares:
 
 @contextmanager
 def counted(counts: Counter[Key], key: Key, amount: int) -> Iterator[None]:
-    """Add to a count for the length of a block, and keep no key whose count is 0."""
-    counts[key] += amount
+    """Add to a count for the length of a block."""
+    add(counts, key, amount)
     try:
         yield
     finally:
-        counts[key] -= amount
-        if not counts[key]:
-            del counts[key]
+        add(counts, key, -amount)
+
+
+def add(counts: Counter[Key], key: Key, amount: int) -> None:
+    """Add to a count, and keep no key whose count is 0."""
+    counts[key] += amount
+    if not counts[key]:
+        del counts[key]

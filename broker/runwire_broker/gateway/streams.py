@@ -55,7 +55,7 @@ class Watch:
         ):
             return None
         if steps is None:
-            steps = [channel.snapshot()]
+            steps = [self._stream.backend.channels.snapshot(channel)]
         if steps:
             self.epoch, self.seq, _ = steps[-1]
         return steps
@@ -129,14 +129,15 @@ class Stream:
         return batch
 
     def _serve(self, watch: Watch, batch: list[Encoded | Note]) -> int:
-        follower, steps = watch.channel.follower, watch.take()
+        channel = watch.channel
+        steps = [] if channel.is_refused else watch.take()
         batch += steps or ()
-        if follower.error:
-            batch.append(error_note(watch.topic, follower.error))
+        if error := channel.error:
+            batch.append(error_note(watch.topic, error))
             self.unwatch(watch.topic)
         elif steps is None:
             self._postponed[watch.topic] = None
-        elif watch.sync and follower.has_cleared(watch.sync[0]):
+        elif watch.sync and channel.follower.has_cleared(watch.sync[0]):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync[1]})
             watch.sync = None
         return _size(steps or [])

@@ -13,9 +13,9 @@ from starlette.types import Receive, Scope, Send
 from runwire import Position, RunwireError
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.channels import Encoded
-from runwire_broker.gateway.fragments import FRAGMENT
 from runwire_broker.gateway.outgoing import Writer
 from runwire_broker.gateway.parsing import parse
+from runwire_broker.gateway.socket_protocol import FRAGMENT
 from runwire_broker.gateway.streams import Note, Stream, error_note
 from runwire_broker.gateway.tokens import Identity
 from runwire_protocol import wire

@@ -98,7 +98,7 @@ export class Run {
   }
 
   /**
-   * The last `limit` messages before the one with the id `before`, oldest first.
+   * The last `limit` messages before the one with the id `before`, oldest first. Fewer, if they are very large.
    * @param {{before?: string | null, limit?: number}} [page]
    * @returns {Promise<Message[]>}
    */

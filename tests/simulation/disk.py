@@ -1,8 +1,9 @@
 """A disk that is slow, fills up, and sometimes stores a commit that it reports as failed."""
 
 import asyncio
+import math
 
-from runwire_actors.storage import OUTBOX, RESTORED_KEY, StoreError
+from runwire_actors.storage import OUTBOX, RESTORED_KEY
 from tests.support.memory_store import MemoryStore
 
 
@@ -10,7 +11,9 @@ class Disk(MemoryStore):
     def __init__(self, world, on_stored):
         super().__init__()
         self._world, self._on_stored = world, on_stored
-        self.failing = False
+        self.failing = None
+        """The class of error that commits raise, while they do."""
+        self.room = math.inf
         self._waiting = []
         self._commit_s = world.random.choice([0.001, 0.005, 0.04])
         self._slow_reads = world.random.choice([0, 0, 0.2])
@@ -30,7 +33,10 @@ class Disk(MemoryStore):
                 await asyncio.sleep(world.random.uniform(0, self._commit_s))
         if self.failing:
             world.say("a commit fails")
-            raise StoreError("the disk is full")
+            raise self.failing("the disk is full")
+
+    def free_bytes(self):
+        return self.room
 
     async def mark_restored(self):
         await super().commit(

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import math
 import random
 from contextlib import ExitStack, suppress
 from unittest.mock import patch
@@ -10,6 +11,8 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 import runwire
+from runwire_actors import erasing
+from runwire_actors.storage import StoreError, StoreFull
 from runwire_broker.server import Server
 from runwire_protocol.limits import Limits
 from tests.simulation import audit
@@ -64,6 +67,7 @@ class Simulation:
             patches.enter_context(patch("runwire.connection.keys_of"))
             patches.enter_context(patch("runwire.line.Link", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
+            patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)
             fate = world.start("fate", self._play())
@@ -76,7 +80,7 @@ class Simulation:
     def _logged(self, record):
         message = record.getMessage()
         self.world.say("logs", message)
-        if record.levelno >= logging.ERROR and "the disk is full" not in message:
+        if record.levelno >= logging.ERROR and " is full" not in message:
             self.world.fail("No error goes unhandled", message)
 
     async def _play(self):
@@ -171,9 +175,13 @@ class Simulation:
         await self._pause(self._broker)
 
     async def _fill_disk(self, _):
-        self.disk.failing = True
+        """The broker sees it coming, as on SQLite, or learns of it from a commit."""
+        if self.world.chance(0.3):
+            self.disk.room = 0
+        else:
+            self.disk.failing = self.world.random.choice([StoreError, StoreFull])
         await self._a_while()
-        self.disk.failing = False
+        self.disk.failing, self.disk.room = None, math.inf
 
     async def _kill_worker(self, index):
         self._workers[index][1].alive = False

@@ -82,11 +82,14 @@ def _gather_values(struct: msgspec.Struct, values: list[Any]) -> None:
     if isinstance(struct, File):
         struct = msgspec.structs.replace(struct, data=None)
     for field in msgspec.structs.astuple(struct):
-        for value in field if isinstance(field, tuple) else (field,):
-            if isinstance(value, msgspec.Struct):
-                _gather_values(value, values)
-            elif not isinstance(value, _ALWAYS_VALID):
-                values.append(value)
+        if isinstance(field, _ALWAYS_VALID):
+            continue
+        items = field if isinstance(field, tuple) else (field,)
+        if items and isinstance(items[0], msgspec.Struct):  # then all of them are
+            for item in items:
+                _gather_values(item, values)
+        else:
+            values.extend(items)
 
 
 def _check_levels(level: list[Any], max_depth: int) -> None:

@@ -76,7 +76,7 @@ def encode(value: Any) -> bytes:
         try:
             return pack(value)
         except UnicodeEncodeError:
-            return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes,))))
+            return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes, Raw))))
     except RecursionError:
         raise too_deep() from None
     except (TypeError, OverflowError) as error:

@@ -41,6 +41,8 @@ async def test_rows_go_through_every_kind_of_value_without_a_call_for_each(clien
         await turn.add_part(runwire.Data("rows", result.output))
         await turn.save_checkpoint(ROWS)
         runwire.to_openai(await turn.history())
+        with pytest.raises(runwire.RunwireError, match="inline_bytes"):
+            await turn.ask("Which?", choices=ROWS)
         return str(result.output == turn.checkpoint == ROWS)
 
     await serve(worker)
@@ -48,7 +50,7 @@ async def test_rows_go_through_every_kind_of_value_without_a_call_for_each(clien
     with counting_calls() as calls:
         messages = await (await run.send("Go")).result()
     assert messages[-1].text == "True"
-    assert calls[0] < 5 * len(ROWS)
+    assert calls[0] < 2 * len(ROWS)
 
 
 @pytest.mark.parametrize(
@@ -71,3 +73,14 @@ def test_a_value_that_holds_itself_is_refused():
     value += [value, value]
     with pytest.raises(runwire.RunwireError, match="max_json_depth"):
         to_json(value, "It")
+
+
+async def test_half_a_character_is_mended_beside_a_value_that_is_already_encoded(client, worker, serve):
+    @worker.agent
+    async def agent(turn):
+        yield runwire.Data("rows \ud83d", [1])
+
+    await serve(worker)
+    run = await client.create_run(agents=["agent"])
+    (message,) = await (await run.send("Go")).result()
+    assert message.parts == (runwire.Data("rows \ufffd", [1]),)

@@ -18,7 +18,7 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
 from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
-from runwire_protocol.values import decode_value, to_json
+from runwire_protocol.values import decode_value
 
 NAME_CHARS = 256
 
@@ -241,8 +241,10 @@ class Turn(Work):
 
         A later attempt that uses the same `key` finds the same question, or its answer.
         """
-        plain = None if choices is None else tuple(to_json(list(choices), "choices"))
-        return (await self._job.perform(w.Ask(prompt, plain, self._job.encode(data, "data"), key))).value
+        job = self._job
+        listed = None if choices is None else tuple(choices)
+        encoded: Any = listed and job.encode(listed, "choices")
+        return (await job.perform(w.Ask(prompt, encoded, job.encode(data, "data"), key))).value
 
     async def save_checkpoint(self, value: Any) -> None:
         """Store this agent's own JSON state in this run. An edit rolls it back with the transcript.

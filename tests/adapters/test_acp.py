@@ -9,7 +9,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from runwire import File, Message, Reasoning, RunwireError, Text, Worker
-from runwire.adapters import acp, acp_process
+from runwire.adapters import acp, acp_process, acp_relay
 from runwire.adapters.acp_prompts import Memory
 from runwire.folders import state_folder
 from tests.adapters import acp_program
@@ -106,6 +106,20 @@ async def test_files_go_both_ways(run, heard):
 
 async def test_a_line_far_past_64_kib_arrives_whole(run):
     assert (await answer(run, "long 1000000")).text == "Half" + "x" * 1_000_000
+
+
+async def test_a_program_is_read_no_faster_than_its_turn_shows_it(run, monkeypatch):
+    monkeypatch.setattr(acp_relay, "MAX_UNSHOWN_BYTES", 500)
+    queued, hear = [], acp_relay.Relay.hear
+
+    def counting(relay, update):
+        queued.append(relay._heard.qsize())
+        hear(relay, update)
+
+    monkeypatch.setattr(acp_relay.Relay, "hear", counting)
+    plans = [{"sessionUpdate": "plan", "entries": []}] * 50
+    assert len((await answer(run, f"tell {json.dumps(plans)}")).parts) == 51
+    assert max(queued) < 8
 
 
 async def test_a_stray_print_is_passed_over(run):

@@ -1,7 +1,7 @@
 import pytest
 
 from runwire import Data, File, Reasoning, Text
-from runwire.adapters import ag_ui
+from runwire.adapters import ag_ui, upstream
 from runwire_broker.ports import reserve_port
 from tests.adapters.conversation import answer, failure
 from tests.adapters.model_server import DROP, HOLD, event
@@ -124,6 +124,13 @@ async def test_a_servers_failure_says_what_to_do(server, run, response, advice):
     assert advice in (error := await failure(run)) and "memory" not in error
     assert ((await run.state()).messages[-1].parts == (Text("Half"),)) == (HALF in response)
     assert (await answer(run)).text == "Half"
+
+
+async def test_a_tool_call_that_never_ends_fails_the_turn(server, run, monkeypatch):
+    monkeypatch.setattr(upstream, "MAX_CALLS_CHARS", 5000)
+    piece = event(type="TOOL_CALL_CHUNK", toolCallId="c", toolCallName="pay", delta="1" * 1000)
+    server.play([*[piece] * 10, HOLD])
+    assert "too long" in await failure(run)
 
 
 async def test_a_server_that_is_down_is_not_named(worker, serve, client):

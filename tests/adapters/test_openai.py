@@ -6,7 +6,7 @@ import pytest
 from structlog.testing import capture_logs
 
 import runwire
-from runwire.adapters import openai
+from runwire.adapters import openai, upstream
 from tests.adapters.model_server import DONE, DROP, HOLD, delta, event, fragment, says
 
 KEY = "sk-very-secret"
@@ -192,6 +192,17 @@ async def test_a_failure_says_what_to_do_and_never_shows_the_key(model, run, res
     assert advice in error
     assert not re.search(r"127\.0|Overloaded|Too long|No such|Slow down", error)
     assert "sk-" not in error + str(logs)
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [[fragment(0, "a", "double", "1" * 1000)] * 10, [fragment(n, f"id{n}", "double") for n in range(10)]],
+    ids=["arguments", "calls"],
+)
+async def test_tool_calls_that_never_end_fail_the_turn(model, run, monkeypatch, endless):
+    monkeypatch.setattr(upstream, "MAX_CALLS_CHARS", 5000)
+    model.play([*endless, HOLD])
+    assert "too long" in await failure(run)
 
 
 async def test_the_servers_address_and_its_own_words_go_to_the_log(model, run):

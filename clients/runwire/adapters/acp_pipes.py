@@ -92,6 +92,8 @@ class Pipes:
                 if message.get("method") != "session/update":
                     return message
                 self._relay(message["params"])
+                if relay := self._relays.get(message["params"]["sessionId"]):
+                    await relay.wait_for_room(len(line))
         except (ValueError, LookupError, TypeError, RecursionError):
             self.malformed = True
         self._on_end()

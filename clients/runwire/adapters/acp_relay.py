@@ -14,6 +14,7 @@ from runwire.adapters.acp_tools import Tool
 from runwire.adapters.content import Json
 from runwire.agents.turn import Call, Turn
 from runwire_protocol.errors import TurnFailed
+from runwire_protocol.limits import MIB
 from runwire_protocol.parts import Data, File, Source, ToolCall
 
 UPDATES: dict[str, type[BaseModel]] = {
@@ -27,6 +28,9 @@ UPDATES: dict[str, type[BaseModel]] = {
 
 HOLD_S = 0.25
 """How long a new call is not shown. A request for permission tends to follow at once, with more to show."""
+
+MAX_UNSHOWN_BYTES = MIB
+"""Once this much has been read ahead of the turn, the program is not read until the turn has caught up."""
 
 _SHOWN_AGAIN = "The call was not run as it is shown here. It is shown again, as the agent asks to run it."
 _PROGRESS_CHARS = 2000
@@ -57,6 +61,8 @@ class Relay:
         self._turn, self._grants = turn, grants
         self._deltas: list[str] = []
         self._heard: asyncio.Queue[object] = asyncio.Queue()
+        self._unshown_bytes = 0
+        self._caught_up = asyncio.Event()
         self._tools: defaultdict[str, Tool] = defaultdict(Tool)
         self._held: list[str] = []
         self._asking: list[asyncio.Task[None]] = []
@@ -67,7 +73,15 @@ class Relay:
         return "".join(self._deltas)
 
     def hear(self, update: object) -> None:
-        self._heard.put_nowait(update)
+        if not self._over.done():
+            self._heard.put_nowait(update)
+
+    async def wait_for_room(self, size: int) -> None:
+        """Count `size` bytes as read from the program, and wait if that is too far ahead of the turn."""
+        self._unshown_bytes += size
+        if self._unshown_bytes > MAX_UNSHOWN_BYTES and not (self._heard.empty() or self._over.done()):
+            self._caught_up.clear()
+            await self._caught_up.wait()
 
     async def permit(
         self, about: schema.ToolCallUpdate, options: Options
@@ -88,10 +102,14 @@ class Relay:
         try:
             while (heard := await self._heard.get()) is not reply:
                 await self._take(heard)
+                if self._heard.empty():
+                    self._unshown_bytes = 0
+                    self._caught_up.set()
             await self._show_held()
             return reply.result()
         finally:
             self._over.set_result(None)
+            self._caught_up.set()
             for task in self._asking:
                 task.cancel()
 

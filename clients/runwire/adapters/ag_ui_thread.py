@@ -14,6 +14,7 @@ from runwire.adapters.ag_ui_messages import SIGNATURE, result
 from runwire.adapters.ag_ui_stream import Malformed
 from runwire.adapters.content import Json
 from runwire.adapters.frameworks import ReportedCalls
+from runwire.adapters.upstream import CALL_CHARS, CallsSize
 from runwire.agents.turn import NAME_CHARS, Turn
 from runwire_protocol.parts import Data, Reasoning, ToolCall
 
@@ -31,6 +32,7 @@ class Thread:
         self._chunked: str | None = None  # a call in chunks has no end but the next event
         self._reported = ReportedCalls(turn)
         self._ours: list[ToolCall] = []
+        self._calls_size = CallsSize()
 
     async def take(self, event: core.Event) -> None:
         if self._chunked and not _continues(event, self._chunked):
@@ -51,10 +53,10 @@ class Thread:
             case core.ToolCallStartEvent():
                 self._start_call(event)
             case core.ToolCallArgsEvent():
-                self._call(event.tool_call_id)["function"]["arguments"] += event.delta
+                self._add_arguments(event.tool_call_id, event.delta)
             case core.ToolCallChunkEvent():
                 self._chunked = self._chunked or self._start_call(event)
-                self._call(self._chunked)["function"]["arguments"] += event.delta or ""
+                self._add_arguments(self._chunked, event.delta or "")
             case core.ToolCallEndEvent():
                 await self._end_call(event.tool_call_id)
             case core.ToolCallResultEvent():
@@ -117,9 +119,7 @@ class Thread:
     async def _write(self, message: Json, delta: str | None) -> None:
         if not delta or message["role"] not in ("assistant", "reasoning"):
             return
-        content = message.pop("content", "")  # with no other reference, Python appends in place
-        content += delta
-        message["content"] = content
+        _append(message, "content", delta)
         kind: Literal["text", "reasoning"] = "text" if message["role"] == "assistant" else "reasoning"
         if kind == "text":
             if self._speaking not in (None, message["id"]):
@@ -136,12 +136,17 @@ class Thread:
     def _start_call(self, event: core.ToolCallStartEvent | core.ToolCallChunkEvent) -> str:
         if not (event.tool_call_id and event.tool_call_name):
             raise Malformed("a tool call with an id and a name")
+        self._calls_size.add(CALL_CHARS)
         id, function = event.tool_call_id, {"name": event.tool_call_name, "arguments": ""}
         self._arriving[id] = {"id": id, "type": "function", "function": function}
         if id not in self._reported.out:  # after an interrupt, a server may tell of the same call again
             parent = self._message(event.parent_message_id, "assistant")
             parent.setdefault("toolCalls", []).append(self._arriving[id])
         return id
+
+    def _add_arguments(self, id: str, delta: str) -> None:
+        self._calls_size.add(len(delta))
+        _append(self._call(id)["function"], "arguments", delta)
 
     def _call(self, id: str) -> Json:
         if id not in self._arriving:
@@ -203,6 +208,12 @@ class Thread:
                 output_tokens=usage.output_tokens or 0,
                 model=usage.model,
             )
+
+
+def _append(fields: Json, key: str, delta: str) -> None:
+    text = fields.pop(key, "")  # with no other reference, Python appends in place
+    text += delta
+    fields[key] = text
 
 
 def _continues(event: core.Event, call: str) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from io import StringIO
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from runwire.adapters.content import CUT_SHORT
 from runwire.adapters.openai_messages import REASONING_FIELDS
+from runwire.adapters.upstream import CALL_CHARS, CallsSize
 from runwire_protocol.limits import MIB
 from runwire_protocol.parts import ToolCall
 from runwire_protocol.values import as_text
@@ -59,7 +61,7 @@ class _Chunk(Struct):
 class _Call:
     id: str | None = None
     name: str = ""
-    arguments: str = ""
+    arguments: StringIO = field(default_factory=StringIO)
     extra_content: Any = None
 
 
@@ -79,6 +81,7 @@ class Completion:
         self._reasoning_field: str | None = None
         self._calls: list[_Call] = []
         self._at_index: dict[int | None, _Call] = {}
+        self._calls_size = CallsSize()
 
     def feed(self, data: bytes) -> Iterator[Prose]:
         """The prose that `data` completes. Raises `ValueError` for what is not a chunk."""
@@ -89,8 +92,8 @@ class Completion:
             return
         *lines, self._rest = self._rest.split(b"\n")
         for line in lines:
-            field, _, value = line.partition(b":")
-            if field != b"data" or self.done or not (value := value.strip()):
+            name, _, value = line.partition(b":")
+            if name != b"data" or self.done or not (value := value.strip()):
                 continue
             if value == b"[DONE]":
                 self.done = True
@@ -106,14 +109,14 @@ class Completion:
         for call in self._calls:
             data = {"extra_content": call.extra_content, "reasoning_field": self._reasoning_field}
             kept = {key: value for key, value in data.items() if value} or None
-            arguments = None if self._was_cut_before_its_arguments(call) else call.arguments
+            arguments = None if self._was_cut_before_its_arguments(call) else call.arguments.getvalue()
             calls.append(ToolCall(call.name or "unnamed", arguments, call.id, provider_data=kept))
         return calls
 
     def _was_cut_before_its_arguments(self, call: _Call) -> bool:
         """It would pass for a call that takes its defaults. Some servers write `{}` where none had begun."""
         nothing = ("", "{}") if call is self._calls[-1] else ("",)
-        return str(self.finish_reason).lower() in CUT_SHORT and call.arguments.strip() in nothing
+        return str(self.finish_reason).lower() in CUT_SHORT and call.arguments.getvalue().strip() in nothing
 
     def _take(self, chunk: _Chunk) -> Iterator[Prose]:
         self.usage = chunk.usage or self.usage  # where it comes more than once, it is a running total
@@ -122,9 +125,9 @@ class Completion:
         for choice in chunk.choices or ():
             self.finish_reason = choice.finish_reason or self.finish_reason
             delta = choice.delta or _Delta()
-            if field := next((name for name in REASONING_FIELDS if getattr(delta, name)), None):
-                self._reasoning_field = field
-                yield getattr(delta, field), "reasoning"
+            if used := next((name for name in REASONING_FIELDS if getattr(delta, name)), None):
+                self._reasoning_field = used
+                yield getattr(delta, used), "reasoning"
             if text := delta.content or delta.refusal:
                 yield text, "text"
             for fragment in delta.tool_calls or ():
@@ -135,8 +138,10 @@ class Completion:
         if call is None or (fragment.id and call.id and fragment.id != call.id):
             call = self._at_index[fragment.index] = _Call()
             self._calls.append(call)
+            self._calls_size.add(CALL_CHARS)
         function = fragment.function or _Function()
         call.id = call.id or fragment.id or None
         call.name = call.name or function.name or ""
-        call.arguments += "" if function.arguments is None else as_text(function.arguments)
+        if function.arguments is not None:
+            self._calls_size.add(call.arguments.write(as_text(function.arguments)))
         call.extra_content = fragment.extra_content or call.extra_content

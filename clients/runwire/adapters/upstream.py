@@ -5,8 +5,13 @@ import re
 from typing import Any
 
 from runwire_protocol.errors import RunwireError, TurnFailed
+from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 from runwire_protocol.values import as_text
+
+MAX_CALLS_CHARS = 64 * MIB
+CALL_CHARS = 1024
+"""What a call counts as, besides its arguments."""
 
 _LOGGED_CHARS = 1000
 _URL = re.compile(r"https?://(?:[^/\s]*@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(?:/\S*)?")
@@ -17,6 +22,18 @@ def log_failure(failure: str, address: str, said: str) -> None:
     log.warning(
         "upstream_failed", failure=failure, address=address, said=" ".join(said.split())[:_LOGGED_CHARS]
     )
+
+
+class CallsSize:
+    """Counts the tool calls that a server streams. The broker's limits see a call only once it has ended."""
+
+    def __init__(self) -> None:
+        self._chars = 0
+
+    def add(self, chars: int) -> None:
+        self._chars += chars
+        if self._chars > MAX_CALLS_CHARS:
+            raise TurnFailed("The model's tool calls went on for too long, and were not run. Send again.")
 
 
 class Failures:

@@ -149,7 +149,9 @@ async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
 
     async def announce() -> None:
-        await served._sessions[-1].accepted.wait()
+        session = served._sessions[-1]
+        session.watch.on_given_up = lambda: os._exit(1)  # or it would stay, and serve nobody
+        await session.accepted.wait()
         where = f"url={url}" if data is None else f"data={data}"
         print(f"ready {where} agents={','.join(served._agents)}", flush=True)
 

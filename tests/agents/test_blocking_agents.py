@@ -45,7 +45,7 @@ async def test_a_blocked_worker_loses_nothing_and_logs_the_line(broker, client, 
     assert (process.log.count("blocking\n"), process.log.count(culprit)) == (1, 1)
 
 
-async def test_a_blocked_worker_gets_no_turns_and_is_lost_past_the_limit(broker, client, worker, serve):
+async def test_a_blocked_worker_gets_no_turns_and_exits_past_the_limit(broker, client, worker, serve):
     @worker.agent
     async def where(turn):
         return "elsewhere"
@@ -63,6 +63,7 @@ async def test_a_blocked_worker_gets_no_turns_and_is_lost_past_the_limit(broker,
         assert "agent=sleeper" in await process.logged("worker_blocked")
         assert await answer(blocker) == "attempt 2"
         await process.logged("worker_blocked_too_long")
+        assert await process._process.wait() == 1
 
 
 @pytest.mark.needs("postgres")

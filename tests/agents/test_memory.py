@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+import tracemalloc
 import weakref
 from contextlib import asynccontextmanager
 
@@ -11,9 +12,12 @@ import pytest
 import runwire
 from runwire.agents import memory
 from runwire.agents.resources import Resources
-from runwire_protocol.limits import KIB
+from runwire_protocol import wire
+from runwire_protocol.limits import KIB, MIB
+from runwire_protocol.work import Offered
 from tests.agents.test_blocking_agents import answer, send, unruly
 from tests.support.frames import eventually
+from tests.support.stage import until
 
 small_pages = pytest.mark.settings(snapshot_bytes=64 * KIB, inline_bytes=KIB)
 
@@ -77,6 +81,50 @@ async def test_a_history_that_is_larger_than_the_budget_fails_its_turn(client, s
         await answer(await (await album(client, 41)).send("count"))
 
 
+async def test_a_turn_that_goes_over_the_budget_takes_no_room_from_other_spaces():
+    budget = memory.HistoryBudget(100 * MIB)
+    first, over, quiet = (Offered(job[0], "run", job, 1, "agent", "reader") for job in ("a1", "a2", "b1"))
+    for turn, size in [(first, 50), (over, 90), (quiet, 10), (quiet, 10)]:
+        async with asyncio.timeout(0):  # it expires only if this waits
+            await budget.wait_for_room(turn)
+        budget.add(turn, size * MIB)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(budget.wait_for_room(first), 0.01)
+
+
+@pytest.mark.parametrize("value", [[{"id": n, "name": f"row {n}"} for n in range(9000)], {"a": "x" * MIB}])
+def test_a_history_counts_as_about_the_memory_that_it_takes(value):
+    encoded = wire.pack([runwire.Message("m", "assistant", (runwire.Data("rows", value),))])
+    tracemalloc.start()
+    messages = wire.decode(encoded, list[runwire.Message])
+    taken, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 0.6 < memory.size_of_messages(messages) / taken < 1.5
+
+
+async def test_a_runs_silent_turns_hold_only_so_much_of_its_checkpoint(client, worker, serve, monkeypatch):
+    monkeypatch.setattr(memory, "SILENT_CHECKPOINT_BYTES", 15 * KIB)
+    started, may_end = [], asyncio.Event()
+
+    @worker.agent
+    async def agent(turn):
+        if turn.silent:
+            started.append(turn.text)
+            await may_end.wait()
+        await turn.save_checkpoint("x" * 10 * KIB)
+        return "Done"
+
+    await serve(worker)
+    run = await client.create_run(agents=["agent"])
+    await answer(await run.send("Save"))
+    sends = [await run.send("Title", silent=True, to="agent") for _ in range(6)]
+    await eventually(lambda: len(started) >= 2)
+    assert await answer(await send(client, "agent")) == "Done"
+    assert len(started) == 2
+    may_end.set()
+    assert [await answer(sent) for sent in sends] == ["Done"] * 6
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits its address space.")
 @pytest.mark.settings(lease_s=1)
 @pytest.mark.parametrize("agent", ["hoarder", "deafener"])
@@ -133,6 +181,9 @@ class Kitchen:
     async def cook(self, turn):
         if turn.text == "long":
             await self.may_end.wait()
+        if turn.text == "ask":
+            await turn.ask("Go on?")
+            return await (await turn.spawn("cook", "short")).result()
         return "Done"
 
     async def warm(self, client, id):
@@ -166,6 +217,21 @@ async def test_resources_in_use_stay_and_keep_no_turn_waiting(client, serve):
     kitchen.may_end.set()
     assert [await answer(sent) for sent in sends] == ["Done"] * 8
     assert kitchen.most <= 5
+
+
+async def test_turns_that_wait_for_people_hold_only_so_many_resources_in_a_space(client, serve):
+    kitchen = Kitchen(slots=3)
+    await serve(kitchen.worker)
+    runs = [await client.create_run(f"chat-{number}", agents=["cook"]) for number in range(6)]
+    sends = []
+    for run in runs:
+        sends.append(await run.send("ask"))
+        await until(run, lambda state: state.turns[0].state == "waiting")
+    assert await answer(await send(client.space("quiet"), "cook")) == "Done"
+    assert [id for id in kitchen.opened if id.startswith("chat")] == ["chat-0", "chat-1", "chat-2"]
+    for run, sent in zip(runs, sends, strict=True):
+        await run.answer((await until(run, lambda state: state.questions)).questions[0].id, True)
+        assert await answer(sent) == "Done"
 
 
 @pytest.mark.settings(lease_s=0.5)

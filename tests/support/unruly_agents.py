@@ -14,7 +14,7 @@ from runwire_cli import worker as command
 
 BLOCK_S = float(os.environ.get("BLOCK_S", "2"))
 blockage.MAX_BLOCKED_S = float(os.environ.get("MAX_BLOCKED_S", blockage.MAX_BLOCKED_S))
-threads.TOOL_THREADS, threads.SPARE_THREADS, threads.MAX_ABANDONED_THREADS = 4, 1, 16
+threads.TOOL_THREADS, threads.SPARE_THREADS, threads.MAX_THREADS = 4, 1, 16
 memory.SHORT_BEATS = 2
 command.EXIT_S = 0.2
 
@@ -42,8 +42,9 @@ async def blocking_tool() -> str:
     return "blocked"
 
 
-@worker.tool(timeout_s=0.05)
+@worker.tool(timeout_s=0.2)
 def hang() -> None:
+    print("hanging", flush=True)
     threading.Event().wait()
 
 

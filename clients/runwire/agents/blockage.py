@@ -45,6 +45,8 @@ class BlockageWatch:
         self, url: str | DataFolder, connection: Connection, renew: Callable[[Connection, Heartbeat], object]
     ) -> None:
         self._url, self._connection, self._renew = url, connection, renew
+        self.on_given_up: Callable[[], object] = lambda: None
+        """Called on the thread, after `MAX_BLOCKED_S`."""
         self._loop_thread = threading.get_ident()
         self._last: LastBeat | None = None
         self._stopped = threading.Event()
@@ -81,6 +83,7 @@ class BlockageWatch:
             while self._is_blocked(last):
                 if time.monotonic() - last.at > MAX_BLOCKED_S:
                     log.error("worker_blocked_too_long", limit_s=MAX_BLOCKED_S)
+                    self.on_given_up()
                     return
                 self._renew(connection, last.beat)
                 await asyncio.sleep(last.interval_s / 2)

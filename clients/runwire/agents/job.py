@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 from msgspec import Raw
 
-from runwire.agents.memory import HistoryBudget
+from runwire.agents.memory import HistoryBudget, size_of_messages
 from runwire.agents.operations import Operations
 from runwire.agents.slots import Slot
 from runwire.connection import Connection
-from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
 from runwire_protocol.errors import RunwireError, TurnEnded
@@ -95,7 +94,7 @@ class Job:
                 while more:
                     await budget.wait_for_room(offer)
                     page = await self.ask(GetHistory(offer.run, before, 100_000, True))
-                    budget.add(offer, len(wire.pack(page)))
+                    budget.add(offer, size_of_messages(page.messages))
                     pages.append(page.messages)
                     if more := page.more:
                         before = page.messages[0].id

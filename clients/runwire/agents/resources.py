@@ -7,14 +7,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from runwire.agents.job import Job
 from runwire.connection import Connection
 from runwire_protocol.commands import GetHistory
 from runwire_protocol.errors import RunwireError, TurnFailed
+from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo
-from runwire_protocol.work import AwaitResource
+from runwire_protocol.work import AwaitResource, SetState
 
 Opener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 
@@ -90,10 +92,14 @@ class Resources:
     """Past `limit`, a new resource replaces the idlest one of the space that has the most.
 
     If none can go, a warm is ignored, but a turn still gets its resource: those in use may be waiting for it.
+    A turn that waits for a tool or a person keeps its resource without a slot, so slots do not bound these.
+    Instead, only `turns_per_space` of a space's turns may have one at once.
     """
 
-    def __init__(self, limit: int, idle_s: float, release_s: float) -> None:
+    def __init__(self, limit: int, turns_per_space: int, idle_s: float, release_s: float) -> None:
         self._limit, self._idle_s, self._release_s = limit, idle_s, release_s
+        self._turns_per_space = turns_per_space
+        self._permits: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self.open: dict[tuple[str, str], Resource] = {}
         """By the run's key and the agent."""
 
@@ -133,6 +139,7 @@ class Resources:
     @asynccontextmanager
     async def lend(self, job: Job, opener: Opener) -> AsyncIterator[Any]:
         """A turn that fails may have done so because its resource is broken, so the next gets a new one."""
+        await self._take_permit(job)
         resource = await self._free(job, opener)
         resource.in_use = True
         resource.close_in(None)
@@ -151,6 +158,15 @@ class Resources:
             resource.in_use = False
             resource.close_in(self._idle_s)
             resource.changed.set()
+
+    async def _take_permit(self, job: Job) -> None:
+        """A sub-agent needs none, as the turns that have them may be waiting for it."""
+        if root_of(job.offer.run) == job.offer.run:
+            permits = self._permits.setdefault(job.offer.space, asyncio.Semaphore(self._turns_per_space))
+            if permits.locked():
+                job.operations.tell(SetState("waiting"))
+            await permits.acquire()
+            job.on_cancel.append(permits.release)
 
     async def _free(self, job: Job, opener: Opener) -> Resource:
         run, agent = job.assignment.run, job.offer.name

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
 from runwire.agents.agent import Agent
 from runwire.agents.blockage import BlockageWatch
 from runwire.agents.job import Job
-from runwire.agents.memory import Headroom, HistoryBudget, noticing_memory_errors
+from runwire.agents.memory import Checkpoints, Headroom, HistoryBudget, noticing_memory_errors
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
 from runwire.agents.slots import Slot, Slots
@@ -47,7 +48,9 @@ class Session:
         self._connection.on_push = self._on_push
         self._threads = ToolThreads()
         self._budget = budget
-        self._watch = BlockageWatch(url, self._connection, self._renew)
+        self._checkpoints: WeakValueDictionary[tuple[str, str], Checkpoints] = WeakValueDictionary()
+        """By space and run."""
+        self.watch = BlockageWatch(url, self._connection, self._renew)
         self._headroom = Headroom()
         self._broken: BaseException | None = None
         self._jobs: dict[str, Job] = {}
@@ -77,7 +80,7 @@ class Session:
                 await self._leave()
             finally:
                 beating.cancel()
-                self._watch.stop()
+                self.watch.stop()
                 self._connection.close()
                 self.ended.set()
 
@@ -160,7 +163,7 @@ class Session:
             )
             for node, holds in _holds(self._connection, held).items()
         }
-        self._watch.note(beat, self._beat_s)
+        self.watch.note(beat, self._beat_s)
 
     def _renew(self, connection: Connection, beat: w.Heartbeat) -> None:
         """Called on another thread. It lists unclaimed jobs too, as a claim's reply may be lying unread."""
@@ -248,8 +251,16 @@ class Session:
             job.in_line = False
             if self._draining:
                 return
-        await job.claim(self.id, replace(agent.traits, tools=tuple(tools)))
+        await self._claim_turn(job, replace(agent.traits, tools=tuple(tools)))
         await agent.serve(job, tools, self._resources)
+
+    async def _claim_turn(self, job: Job, traits: w.Traits) -> None:
+        checkpoints = self._checkpoints.setdefault((job.offer.space, job.offer.run), Checkpoints())
+        async with checkpoints.claiming:
+            await checkpoints.wait_for_room()
+            await job.claim(self.id, traits)
+            if job.assignment.silent:
+                job.on_cancel.append(checkpoints.hold(job.assignment.checkpoint))
 
     async def _do_call(self, job: Job) -> None:
         tool = self._tools[job.offer.name]

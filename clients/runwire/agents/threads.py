@@ -16,8 +16,8 @@ from runwire_protocol.work import Offered
 TOOL_THREADS = 64
 SPARE_THREADS = 16
 """One each for spaces that have no thread running."""
-MAX_ABANDONED_THREADS = 512
-"""A space may abandon only as many as are left, so one space gets half, and the next a quarter."""
+MAX_THREADS = 512
+"""With the abandoned ones. A space may have only as many as are left: one gets half, the next a quarter."""
 
 
 class ToolThreads:
@@ -25,20 +25,19 @@ class ToolThreads:
 
     def __init__(self) -> None:
         self._slots = Slots(TOOL_THREADS, SPARE_THREADS, lambda tool: TOOL_THREADS + SPARE_THREADS)
-        self._abandoned: Counter[str] = Counter()
-        """By space."""
+        self._alive: Counter[str] = Counter()
+        """By space, with the abandoned ones."""
 
     async def run(self, call: Offered, function: Callable[[], Any]) -> Any:
         slot = Slot(self._slots, call.name, call.space)
         try:
             await slot.take()
-            self._check_room(call)
-            ended = _start_thread(function)
+            ended = self._start(call, function)
             try:
                 output, error = await asyncio.shield(ended)
             finally:
                 if not ended.done():
-                    self._abandon(call, ended)
+                    log.warning("tool_thread_abandoned", run=call.run, tool=call.name, call=call.job)
         finally:
             slot.give_back()
         if isinstance(error, StopIteration):  # a coroutine cannot raise it
@@ -47,19 +46,17 @@ class ToolThreads:
             raise error
         return output
 
-    def _check_room(self, call: Offered) -> None:
-        if self._abandoned[call.space] >= MAX_ABANDONED_THREADS - self._abandoned.total():
-            log.error("too_many_abandoned_threads", space=call.space, tool=call.name, call=call.job)
-            raise TurnFailed("The tool was not run, because too many earlier calls have never returned.")
-
-    def _abandon(self, call: Offered, ended: asyncio.Future[Any]) -> None:
+    def _start(self, call: Offered, function: Callable[[], Any]) -> asyncio.Future[Any]:
         def forget(_: object) -> None:
-            self._abandoned -= Counter([call.space])
+            self._alive -= Counter([call.space])
 
-        self._abandoned[call.space] += 1
+        if self._alive[call.space] >= MAX_THREADS - self._alive.total():
+            log.error("too_many_tool_threads", space=call.space, tool=call.name, call=call.job)
+            raise TurnFailed("The tool was not run, because too many earlier calls have never returned.")
+        ended = _start_thread(function)
+        self._alive[call.space] += 1
         ended.add_done_callback(forget)
-        count = self._abandoned.total()
-        log.warning("tool_thread_abandoned", run=call.run, tool=call.name, call=call.job, abandoned=count)
+        return ended
 
 
 def _start_thread(function: Callable[[], Any]) -> asyncio.Future[tuple[Any, BaseException | None]]:

@@ -45,7 +45,8 @@ class Worker:
         self._slots = wire.checked(w.AgentOffer("worker", slots)).slots
         self._spares = _count("spare_slots", slots // 10 if spare_slots is None else spare_slots, least=0)
         self._history_bytes = _count("max_history_bytes", max_history_bytes)
-        self._resource_limits = _count("max_resources", max_resources), resource_idle_s, resource_release_s
+        kept = _count("max_resources", max_resources)
+        self._resource_limits = kept, max(kept, slots), resource_idle_s, resource_release_s
         self._agents: dict[str, Agent] = {}
         self._tools: dict[str, Tool] = {}
         self._sessions: list[Session] = []

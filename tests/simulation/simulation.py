@@ -65,6 +65,7 @@ class Simulation:
             patches.enter_context(patch("time.time", world.wall))
             patches.enter_context(patch("secrets.token_hex", lambda size: self._ids.randbytes(size).hex()))
             patches.enter_context(patch("runwire.connection.keys_of"))
+            patches.enter_context(patch("runwire_actors.rules.lifecycle.CHILDREN_DELETED_AT_ONCE", 2))
             patches.enter_context(patch("runwire.line.Link", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
             patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))

@@ -63,7 +63,7 @@ RULES: dict[type, Callable[[Run, Any, r.Facts], Any]] = {
     n.Addressed: asides.on_addressed,
     n.Retracted: asides.on_retracted,
     n.Remembered: allowances.remember,
-    n.ParentDeleted: lifecycle.delete,
+    n.ParentDeleted: lifecycle.on_parent_deleted,
     n.Aged: lifecycle.on_aged,
     n.Followed: lifecycle.on_followed,
     n.Unfollowed: lifecycle.on_unfollowed,
@@ -80,7 +80,7 @@ NO_FACTS = r.Facts()
 
 def decide(run: Run, message: Any, now: Now, facts: r.Facts = NO_FACTS) -> tuple[Any, Decision]:
     """Apply one request, notice or signal to a run. A refusal is raised, and has changed nothing."""
-    if not run.exists and not isinstance(message, c.CreateRun | n.Spawned | n.Followed):
+    if not run.exists and not isinstance(message, c.CreateRun | n.Spawned | n.Followed | n.ParentDeleted):
         if isinstance(message, w.Operate | w.Claim):
             raise TurnEnded("stopped", "deleted")
         if isinstance(message, c.Request):

@@ -15,7 +15,7 @@ from runwire_actors.storage import LISTING, QUEUES, UNFINISHED, Erase, Put
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
 from runwire_protocol.errors import Ending, RunwireError
-from runwire_protocol.ids import child_id
+from runwire_protocol.ids import child_id, number_of
 from runwire_protocol.logs import log
 from runwire_protocol.state import TERMINAL, RunSummary, Usage
 from runwire_protocol.topics import run_topic, workspace_topic
@@ -23,6 +23,7 @@ from runwire_protocol.wire import pack
 from runwire_protocol.work import AddUsage, CoolDown, WarmUp
 
 ROW_TITLE_CHARS = 200
+CHILDREN_DELETED_AT_ONCE = 32
 
 
 def create(run: Run, command: c.CreateRun, facts: Facts) -> None:
@@ -125,13 +126,25 @@ def delete(run: Run, cause: c.DeleteRun | n.ParentDeleted | n.Aged, facts: Facts
     questions.withdraw(run, run.questions.values())
     if isinstance(cause, c.DeleteRun):
         run.notify_parent(n.Deleted(run.id))
-    for number in range(1, head.spawned + 1):
-        run.notify(run_topic(child_id(run.id, number)), n.ParentDeleted())
+    for number in range(1, min(head.spawned, CHILDREN_DELETED_AT_ONCE) + 1):
+        run.notify(run_topic(child_id(run.id, number)), n.ParentDeleted(head.spawned))
     for workspace in head.workspaces:
         run.notify(workspace_topic(workspace), n.Deleted(run.id))
     run.out.signals.append(CoolDown(run.info(facts)))
     run.emit(e.RunDeleted())
     run.exists = False
+
+
+def on_parent_deleted(run: Run, notice: n.ParentDeleted, facts: Facts) -> None:
+    """A run may have had any number of children, so they go a few at a time, in a relay.
+
+    A child that was deleted earlier passes the notice on too.
+    """
+    assert run.parent
+    if (number := number_of(run.id) + CHILDREN_DELETED_AT_ONCE) <= notice.spawned:
+        run.notify(run_topic(child_id(run.parent, number)), notice)
+    if run.exists:
+        delete(run, notice, facts)
 
 
 def on_aged(run: Run, signal: n.Aged, facts: Facts) -> None:

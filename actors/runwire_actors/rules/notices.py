@@ -40,7 +40,10 @@ class Unsent(BaseNotice, frozen=True):
 
 
 class ParentDeleted(BaseNotice, frozen=True):
-    pass
+    """The parent tells its first children, and each of those a later one."""
+
+    spawned: int = 0
+    """How many children the parent had."""
 
 
 # From a child to its parent

@@ -4,11 +4,14 @@ Each run stores its own row in its own commit, so this actor stores nothing, and
 somebody looks.
 """
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
 
-from runwire_actors.listings import with_cursor
+from runwire_actors.listings import ROWS_AT_ONCE, with_cursor
 from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision
+from runwire_actors.rules.lifecycle import listing_key
 from runwire_actors.rules.notices import Tick
 from runwire_actors.storage import END, LISTING, UNFINISHED
 from runwire_actors.topic_actor import TopicActor
@@ -18,7 +21,6 @@ from runwire_protocol.state import FeedState, RunSummary
 from runwire_protocol.wire import decoder
 
 IDLE_ROWS = 200
-_ALL = 2**30
 
 
 class StatusActor(TopicActor):
@@ -30,21 +32,40 @@ class StatusActor(TopicActor):
     async def wake(self) -> None:
         self._feed = FeedReplica(FeedState(self.position))
         self._idle: dict[str, float] = {}
-        self._take(await self._rows())
-
-    async def _rows(self) -> list[RunSummary]:
-        await self.runtime.journal.latest.wait()
-        busy = [row for row in await self._scan(UNFINISHED, END, _ALL) if not _is_at_rest(row)]
-        latest = await self._scan(LISTING, END, len(busy) + IDLE_ROWS)
-        self._more = len(latest) == len(busy) + IDLE_ROWS
-        return busy + latest
-
-    async def _scan(self, owner: str, last: str, limit: int) -> list[RunSummary]:
-        rows = await self.runtime.store.scan(self.space, owner, "", last, limit=limit, backwards=True)
-        return [decoder(RunSummary).decode(value) for _, value in rows]
+        async for row in self._rows(UNFINISHED, END):
+            if not _is_at_rest(row):
+                self._take([row])
+        self._take(await self._older_rows())
 
     async def read(self, mail: Mail) -> Any:
-        return await self._rows() if len(self._idle) < IDLE_ROWS else []
+        return await self._older_rows()
+
+    async def _older_rows(self) -> list[RunSummary]:
+        """Those that fill the feed up. It has all that are newer than its oldest idle row."""
+        oldest = min((listing_key(self._feed.runs[id]) for id in self._idle), default=END)
+        rows, missing = [], IDLE_ROWS - len(self._idle)
+        async for row in self._rows(LISTING, oldest):
+            if not missing:
+                break
+            rows.append(row)
+            missing -= _is_at_rest(row)
+        self._more = not missing
+        return rows
+
+    async def _rows(self, owner: str, before: str) -> AsyncIterator[RunSummary]:
+        """Last first, a page at a time. A row that changes meanwhile also comes to the inbox."""
+        await self.runtime.journal.latest.wait()
+        while True:
+            page = await self.runtime.store.scan(
+                self.space, owner, "", before, limit=ROWS_AT_ONCE, backwards=True
+            )
+            for key, value in page:
+                if key != before:
+                    yield decoder(RunSummary).decode(value)
+            if len(page) < ROWS_AT_ONCE:
+                return
+            before = page[-1][0]
+            await asyncio.sleep(0)
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:
         if isinstance(mail.message, Tick):

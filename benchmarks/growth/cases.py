@@ -10,6 +10,7 @@ import runwire
 from benchmarks import agents
 from benchmarks.alone import for_each, one_question, one_turn
 from benchmarks.growth.trial import Case, Trial
+from runwire_actors.status_actor import IDLE_ROWS
 from runwire_broker.testing import serving
 
 Play = Callable[[Trial], Awaitable[None]]
@@ -139,9 +140,22 @@ async def children(trial: Trial) -> None:
         await view.until(lambda state: len(state.questions) == trial.size)
     async with trial.job("Stop them"):
         await run.stop()
+    async with trial.job("Delete the tree"):
+        await run.delete()
 
 
 # In one run
+
+
+@case("Agents in a run", 6)
+async def council(trial: Trial) -> None:
+    worker, names = runwire.Worker(), [f"member-{number}" for number in range(trial.size)]
+    for name in names:
+        worker.agent(agents.brief, name=name)
+    await trial.keep(serving(worker, trial.url))
+    run = await trial.client.create_run(agents=names)
+    for _ in range(10):
+        await watched(trial, "Ten sends, which each answers", run)
 
 
 @case("Messages in a run", 200, idle_s=IDLE_S)
@@ -167,6 +181,17 @@ async def messages(trial: Trial) -> None:
         await answered(run)
     async with trial.job("Delete the run"):
         await run.delete()
+
+
+@case("Messages in a sub-agent", 100)
+async def cut_in_a_tree(trial: Trial) -> None:
+    root = await trial.client.create_run(agents=["root"])
+    await answered(root, "1 brief")
+    child = trial.client.run((await root.state()).children[0].run_id)
+    for number in range(trial.size // 2):
+        await answered(child, id=number)
+    async with trial.job("An edit near the start, which its parent shows too"):
+        await answered(child, replaces="0")
 
 
 @case("Files in a run", 20)
@@ -259,6 +284,14 @@ async def runs(trial: Trial) -> None:
                 pass
     async with trial.job("Delete the space"):
         await client.delete_space()
+
+
+@case("Live runs in a space", 200)
+async def live_runs(trial: Trial) -> None:
+    client = trial.client
+    await for_each(IDLE_ROWS + 1, lambda id: client.create_run(f"idle-{id}", agents=["brief"]))
+    async with client.watch_runs(), trial.job("Leave each waiting for a person, with the feed open"):
+        await for_each(trial.size, partial(one_question, client))
 
 
 @case("Spaces", 200)

@@ -4,8 +4,10 @@ from typing import Any
 
 from runwire_actors.mail import Mail
 from runwire_actors.rules.decision import Decision
+from runwire_actors.rules.notices import Followed
 from runwire_actors.rules.records import HEAD, Head
 from runwire_actors.rules.tabs import LAYOUT, Layout, Workspace, runs_named
+from runwire_actors.run_actor import RunActor
 from runwire_actors.storage import END
 from runwire_actors.topic_actor import TopicActor
 from runwire_protocol.commands import BindTab, OpenTab, SaveLayout, UseTab
@@ -30,11 +32,20 @@ class TabActor(TopicActor):
         for run in runs_named(mail.message)[: limits.max_tabs]:
             if stored := await self.runtime.store.get(self.space, run_topic(run), HEAD):
                 head = decoder(Head).decode(stored)
-                if self._workspace.name not in head.workspaces:
-                    count = len(head.workspaces) + 1
-                    limits.check_count(f"workspaces with a tab on {run!r}", count, "max_run_workspaces")
+                if self._workspace.name not in (followers := self._followers(head)):
+                    what = f"workspaces with a tab on {run!r}"
+                    limits.check_count(what, len(followers) + 1, "max_run_workspaces")
                 known[run] = head.last_answer
         return known
+
+    def _followers(self, stored: Head) -> set[str]:
+        """The workspaces with a tab on a run. In a flood of binds, what is stored is far behind."""
+        actor = self.runtime.actors.get((self.space, run_topic(stored.id)))
+        if not isinstance(actor, RunActor):
+            return set(stored.workspaces)
+        head = actor.run.head if actor.awake and actor.run.exists else stored
+        unread = (envelope.message.message for envelope in actor.actor_inbox.envelopes)
+        return {*head.workspaces, *(notice.workspace for notice in unread if type(notice) is Followed)}
 
     def adds(self, message: Any, facts: Any) -> bool:
         """Tabs are not refused, because they are how a person gets to the runs to delete."""

@@ -69,3 +69,12 @@ async def test_a_bind_past_the_limit_of_workspaces_is_refused_and_changes_nothin
     await tab.bind(shared)
     async with first.watch() as view:
         await view.until(lambda state: all(tab.unread for tab in state.tabs))
+
+
+@pytest.mark.settings(max_run_workspaces=10)
+async def test_binds_that_come_all_at_once_do_not_pass_the_limit_of_workspaces(client):
+    run = await client.create_run("shared", agents=["helper"])
+    binds = [client.workspace(name).open_tab(run=run) for name in range(100)]
+    async with run.watch():  # keeps it awake
+        replies = await asyncio.gather(*binds, return_exceptions=True)
+    assert [reply.code for reply in replies if isinstance(reply, Exception)] == ["limit_reached"] * 90

@@ -80,6 +80,33 @@ async def test_every_kind_of_part_is_stored_as_it_was_streamed(node, stage, fron
     assert all(text in str(stored) for text in ("Hmm", "/v1/files?", "a.example", "chart", "AAEC"))
 
 
+async def test_a_page_gets_a_link_for_a_photo_and_can_edit_and_regenerate_with_it(node, stage, client, front):
+    photo = File("image/png", b"p" * 70_000, name="a.png")
+    await (await client.create_run("chat", agents=["helper"])).send("Look", files=[photo])
+    await (await stage.turn("Look")).finish("Seen")
+    fetched = await node("""
+        await (page = await load()).settled();
+        [first] = (page.chat ?? page.agent).messages;
+        const link = first.parts?.[0].url ?? first.content[1].source.value;
+        return [link.includes("/v1/files?"), await (await fetch(link)).text()];
+    """)
+    assert fetched == [True, photo.data.decode()]
+    again = "(page.agent.setMessages([first]), page.agent.runAgent())"
+    edit, regenerate = {
+        "ai_sdk": (
+            "page.chat.sendMessage({ text: 'New', files: [first.parts[0]], messageId: first.id })",
+            "page.chat.regenerate()",
+        ),
+        "ag_ui": (f"(first = structuredClone(first), first.content[0].text = 'New', {again})", again),
+    }[front]
+    for code in (edit, regenerate):
+        await node(f"page.start({code})")
+        played = await stage.turn("New")
+        assert list(played.turn.files) == [photo]
+        await played.finish("Again")
+        assert (await shown(node))[1:] == ["assistant: Again"]
+
+
 async def test_one_round_can_have_a_result_an_approval_and_a_denial(node, worker, serve):
     worker.tool(name="free")(lambda: "free")
     worker.tool(name="risky", approval=True)(lambda: "done")

@@ -1,5 +1,6 @@
 """Large files go by a signed link."""
 
+import asyncio
 import json
 import re
 import time
@@ -12,8 +13,9 @@ from starlette.routing import Mount
 
 from runwire import File
 from runwire_broker import Gateway
-from runwire_broker.gateway import downloads, file_links
+from runwire_broker.gateway import downloads, file_links, shares
 from runwire_broker.gateway.hosting import serving
+from tests.support.frames import eventually
 from tests.support.gateway import SECRET, bearer, keyed, refused, token
 
 pytestmark = keyed
@@ -107,7 +109,8 @@ async def test_a_link_does_not_open_a_run_that_is_made_again(web, client, chat, 
 
 
 async def test_a_file_cannot_be_a_script_or_add_a_header_and_a_player_gets_its_range(web, client, anyone):
-    files = [File(kind, bytes(range(256)) * 300) for kind in ("text/javascript", "a/b\r\nx: y", "é/é")]
+    kinds = ("text/javascript", "Text/CSS", "multipart/x-mixed-replace; boundary=b", "a/b\r\nx: y", "é/é")
+    files = [File(kind, bytes(range(256)) * 300) for kind in kinds]
     await (await client.create_run("chat", agents=["helper"])).send("Hi", files=files)
     for link in links_in((await web.get(MESSAGES)).text):
         part = await anyone.get(link, headers={"range": "bytes=1-2"})
@@ -138,6 +141,58 @@ async def test_links_cannot_make_a_message_larger_than_any_other(web, link):
     request = post("ai_sdk", "Many", link)
     request["json"]["messages"][0]["parts"] *= 3
     assert "What the links name" in (await web.request(**request)).text
+
+
+@pytest.mark.settings(jwt_secret=SECRET, max_body_bytes_in_flight=500_000)
+async def test_the_files_that_links_name_count_as_bodies_in_flight(web, link, front, monkeypatch):
+    monkeypatch.setattr(shares, "WAIT_S", 0)
+    reading, go_on, read = asyncio.Event(), asyncio.Event(), file_links.Link.read
+
+    async def held_up(link, client):
+        if not reading.is_set():
+            reading.set()
+            await go_on.wait()
+        return await read(link, client)
+
+    async def status(chat):
+        async with web.stream(**post(front, "Hi", link, chat=chat)) as response:
+            return response.status_code
+
+    monkeypatch.setattr(file_links.Link, "read", held_up)
+    first = asyncio.create_task(status("first"))
+    await reading.wait()
+    second = await status("second")
+    go_on.set()
+    assert (await first, second) == (200, 429)
+
+
+async def test_links_to_a_space_that_does_not_answer_hold_up_no_others_and_leave_with_their_callers(
+    link, anyone, monkeypatch
+):
+    waiting, check = set(), downloads.Downloads._check
+    check_link = file_links.Link.check
+
+    async def counted(self, link, client):
+        waiting.add(link)
+        try:
+            return await check(self, link, client)
+        finally:
+            waiting.remove(link)
+
+    monkeypatch.setattr(downloads.Downloads, "_check", counted)
+    monkeypatch.setattr(
+        file_links.Link,
+        "check",
+        lambda link, client: asyncio.Future() if link.space == "away" else check_link(link, client),
+    )
+    away = [httpx.URL(link).copy_merge_params({"space": "away", "size": n}) for n in range(20)]
+    callers = [asyncio.create_task(anyone.get(each)) for each in away]
+    async with asyncio.timeout(10):
+        await eventually(lambda: len(waiting) == len(away) > downloads.MAX_CHECKS)
+        assert (await anyone.get(link)).content == PHOTO.data
+        for caller in callers:
+            caller.cancel()
+        await eventually(lambda: not waiting)
 
 
 async def test_a_link_works_on_another_gateway_under_a_prefix(broker, link, anyone):

@@ -3,30 +3,29 @@
 import asyncio
 import gc
 import json
-import socket
 import tracemalloc
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
-import httpx
 import pytest
 
 from runwire import Data, File, ToolCall
 from runwire.following import Follower
-from runwire_broker.gateway import reservations
+from runwire_broker.gateway import outgoing
+from runwire_broker.gateway.front_ends.transcript import backwards, brief_state
 from runwire_protocol.limits import MIB
 from tests.front_ends.test_file_links import MESSAGES, links_in, post
 from tests.support.frames import eventually
+from tests.support.stalling import PATHS, stalling
 
 AG_UI, AI_SDK = "/ag-ui/helper/chat/stream", "/ai-sdk/helper/chat/stream"
 
 
 @contextmanager
-def peak_below(most_bytes):
-    """The broker is in this process too, so what it takes counts."""
+def traced():
+    """Gives the bytes that are held. The broker and the worker are in this process, so theirs count."""
     tracemalloc.start()
     try:
-        yield
-        assert tracemalloc.get_traced_memory()[1] < most_bytes
+        yield lambda: tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
 
@@ -45,8 +44,9 @@ async def test_a_chat_of_photos_is_listed_without_loading_one(web, chat):
     for n in range(4):
         await chat.send("Look", files=[File("image/png", bytes([n]) * 4 * MIB)])
     await chat.stop()
-    with peak_below(2 * MIB):
+    with traced():
         assert max([await size_of(web, path) for path in (MESSAGES, AG_UI)]) < 4000
+        assert tracemalloc.get_traced_memory()[1] < 2 * MIB
 
 
 @pytest.mark.settings(snapshot_bytes=MIB // 2)
@@ -57,8 +57,10 @@ async def test_a_long_answer_with_large_results_is_passed_on_a_little_at_a_time(
         await (await played.turn.report_call(ToolCall("read", {}))).finish(f"{n:04}" * 100_000)
     await played.finish("Done")
     for path in (MESSAGES, AG_UI, AI_SDK):
-        with peak_below(12 * MIB):
-            assert await size_of(web, path) > 60 * 400_000
+        with traced() as held:  # not the peak, for a worker tries now and then whether it can get memory
+            async with web.stream("GET", path) as response:
+                assert max([held() async for _ in response.aiter_raw()]) < 12 * MIB
+        assert response.num_bytes_downloaded > 60 * 400_000
     parts = (await web.get(MESSAGES)).json()[1]["parts"]
     assert [part["output"] for part in parts if "output" in part] == [f"{n:04}" * 100_000 for n in range(60)]
     snapshot = json.loads((await web.get(AG_UI)).text.split("\n\n")[1].removeprefix("data: "))
@@ -69,30 +71,51 @@ async def test_a_long_answer_with_large_results_is_passed_on_a_little_at_a_time(
 async def test_readers_that_stop_hold_their_spaces_budget_and_no_more(
     web, http, chat, stage, path, monkeypatch
 ):
-    monkeypatch.setattr(reservations, "SPACE_BYTES", MIB)
-    await chat.send("Go", files=[File("a/b", b"f" * 8 * MIB)])
+    """The answer has many parts, and is loaded whole."""
+    monkeypatch.setattr(outgoing, "SPACE_BYTES", MIB)
+    monkeypatch.setattr(outgoing, "STALLED_S", 0.1)
+    await chat.send("Go", files=[File("a/b", b"x" * 4 * MIB)])
     played = await stage.turn("Go")
-    await played.turn.add_part(Data("table", "t" * 8 * MIB))
+    for _ in range(25):
+        await played.turn.add_part(Data("row", "x" * 160_000))
     await played.finish("Done")
-    url = httpx.URL(links_in((await web.get(MESSAGES)).text)[0] if path == "a link" else http + path)
-    asked, holding, take = [], [], reservations.Reservation.take
+    if path == "a link":
+        path = links_in((await web.get(MESSAGES)).text)[0].removeprefix(http)
+    monkeypatch.setitem(PATHS, "path", path)
+    with stalling(http) as stall, traced() as held:
+        for _ in range(6):
+            await stall("path")
+        assert held() < 14 * MIB
+    monkeypatch.setattr(outgoing, "SPACE_BYTES", 64 * MIB)
+    assert await size_of(web, path) >= 4_000_000
 
-    async def counted(reservation, size):
-        asked.append(size)
-        await take(reservation, size)
-        holding.append(size)
 
-    monkeypatch.setattr(reservations.Reservation, "take", counted)
-    with ExitStack() as readers:
-        for _ in range(5):
-            reader = readers.enter_context(socket.socket())
-            reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-            reader.connect((url.host, url.port))
-            reader.sendall(b"GET %b HTTP/1.1\r\nhost: localhost\r\n\r\n" % url.raw_path)
-        await eventually(lambda: len(asked) == 5)
-        await chat.message((await chat.state()).messages[-1].id)
-        assert len(holding) == 1
-    assert await size_of(web, url) >= 8 * MIB
+@pytest.mark.parametrize("path", [AG_UI, AI_SDK])
+async def test_a_reader_does_not_keep_a_large_result_that_it_has_passed_on(web, chat, stage, path):
+    await chat.send("Go")
+    played = await stage.turn("Go")
+    await played.write("Before")
+    async with AsyncExitStack() as stack:
+        readers = [(await stack.enter_async_context(web.stream("GET", path))).aiter_raw() for _ in range(4)]
+
+        async def read_past(text):
+            for reader in readers:
+                await anext(True async for piece in reader if text in piece)
+
+        await read_past(b"Before")
+        with traced() as held:
+            await (await played.turn.report_call(ToolCall("read", {}))).finish("x" * 4 * MIB + "End")
+            await read_past(b"End")
+            async with asyncio.timeout(10):
+                await eventually(lambda: held() < 8 * MIB)
+
+
+async def test_a_request_that_waits_keeps_little_of_its_snapshot(chat):
+    for n in range(10):
+        await chat.send("x" * 100_000, id=str(n))
+    state = await brief_state(chat)
+    assert [message.id for message in state.messages] == ["8", "9"]
+    assert [message.id async for message in backwards(chat, state)] == list("9876543210")
 
 
 @pytest.mark.parametrize("end", ["it leaves", "the answer ends", "the run is deleted"])

@@ -89,6 +89,17 @@ async def test_a_post_that_is_repeated_with_other_claims_starts_no_second_turn(w
         assert "Once" in await anext(line async for line in again.aiter_lines() if "Once" in line)
 
 
+@keyed
+async def test_ids_that_are_used_again_by_another_person_or_for_other_text_are_no_repeat(web, stage, post):
+    for sub, text in [("ann", "One"), ("ann", "Two"), ("ann", "Three"), ("bo", "Three")]:
+        headers = {**bearer(token(sub, space="default")), "idempotency-key": "same"}
+        async with asyncio.timeout(10), web.stream(**post(text), headers=headers) as response:
+            played = await stage.turn(text)
+            assert (played.turn.author, played.turn.claims["sub"]) == (sub, sub)
+            await played.finish(f"For {sub}")
+            assert f"For {sub}" in (await response.aread()).decode()
+
+
 def conversation(post, *ids):
     """Each user's message says its id. `-` is an answer, and `system` a system message."""
     others = {"-": "assistant", "system": "system"}

@@ -34,6 +34,16 @@ async def test_a_retry_in_which_a_claim_differs_is_a_repeat(web, world, method, 
     assert refused(await web.request(method, url, json=body, headers=headers("bo", sid=1)))[0] == 409
 
 
+async def test_a_repeat_leaves_a_queued_message_the_claims_that_it_came_with(web, chat, stage):
+    await chat.send("First")
+    played = await stage.turn("First")
+    for plan in ("free", "pro"):
+        body = {"text": "Hi", "mode": "queue"}
+        assert (await web.post(f"{RUN}/messages", json=body, headers=headers(plan=plan))).is_success
+    await played.finish("Done")
+    assert (await stage.turn("Hi")).turn.claims["plan"] == "free"
+
+
 def test_a_send_whose_stored_digest_covers_its_claims_is_still_known():
     send = SendMessage("chat", "m", "Hi", claims={"plan": "pro"})
     stored = hashlib.sha256(msgpack.encode(send, order="deterministic")).digest()[:16]

@@ -75,7 +75,7 @@ async def test_an_issuers_clock_may_be_a_minute_ahead(web):
 async def test_a_preflight_may_name_tracing_headers_and_allowed_headers(web):
     asking = {"origin": "https://app.test", "access-control-request-method": "POST"}
     for names, status in [
-        ("sentry-trace,baggage,traceparent,tracestate", 200),
+        ("sentry-trace,baggage,traceparent,tracestate,user-agent", 200),
         ("x-tenant", 200),
         ("x", 400),
     ]:

@@ -3,17 +3,21 @@
 import asyncio
 import re
 import time
+from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from runwire import RunwireError
+from runwire import Client, RunwireError
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.file_links import Link
 
 MAX_CHECKS = 16
-"""How many links are checked with the broker at once. Anyone can make one up, so the others wait."""
+"""How many links are checked with the broker at once. Anyone can make one up, so the others wait, each for
+as long as its connection lasts."""
+MAX_CHECKS_IN_A_SPACE = 4
+"""A space whose node is away must not take up all of them."""
 
 _HEADERS = {
     "accept-ranges": "bytes",
@@ -23,14 +27,18 @@ _HEADERS = {
     "vary": "origin",
     "x-content-type-options": "nosniff",
 }
-_INERT_TYPE = re.compile(r"(?!.*script)[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII | re.IGNORECASE)
-"""A type that is safe in a header, and that no page can load as a script of this origin."""
+_INERT_TYPE = re.compile(
+    r"(?!.*script|text/css|multipart/)[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII | re.IGNORECASE
+)
+"""A type that is safe in a header, that no page can load as a script or a style of this origin, and whose
+content brings no headers of its own."""
 _RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})")
 
 
 class Downloads:
     def __init__(self) -> None:
         self._checks = asyncio.Semaphore(MAX_CHECKS)
+        self._checks_in: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -39,12 +47,23 @@ class Downloads:
         if link.expires <= time.time():
             raise RunwireError("forbidden", "The link has expired. Load the messages again for a new one.")
         client = backend.client.space(link.space)
-        async with self._checks:
-            await link.check(client)
-        # Counted apart, so that whoever has been given a link cannot use up its space's connections.
-        with backend.quotas.hold(f"{link.space}\x1ffiles", "max_connections"):
+        if not await backend.race(self._check(link, client), _departure(receive)):
+            raise RunwireError("unreachable", "The gateway is closing. Ask again.")
+        # Counted apart, so that whoever has been given a link cannot use up its space's requests.
+        with backend.quotas.admit(f"{link.space}\x1ffiles", scope):
             response = _response(request, link, await link.read(client))
-            await response(scope, receive, send)
+            await backend.outgoing.respond(link.space, response, scope, receive, send)
+
+    async def _check(self, link: Link, client: Client) -> bool:
+        in_space = self._checks_in.setdefault(link.space, asyncio.Semaphore(MAX_CHECKS_IN_A_SPACE))
+        async with in_space, self._checks:
+            await link.check(client)
+        return True
+
+
+async def _departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 def _response(request: Request, link: Link, data: bytes) -> Response:

@@ -12,7 +12,8 @@ from runwire import RunwireError
 from runwire.addresses import host_of, is_loopback
 from runwire_broker.settings import Settings
 
-OWN_HEADERS = ("authorization", "content-type", "idempotency-key", "last-event-id")
+OWN_HEADERS = ("authorization", "content-type", "idempotency-key", "last-event-id", "user-agent")
+"""What the routes read, and the one that some versions of the AI SDK set."""
 TRACING_HEADERS = ("baggage", "sentry-trace", "traceparent", "tracestate")
 """Monitoring libraries add these to every request of a page."""
 

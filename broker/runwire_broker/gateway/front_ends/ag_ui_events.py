@@ -4,6 +4,7 @@ One of our messages is up to one assistant message, one of reasoning, and an act
 """
 
 import base64
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from itertools import takewhile
 from operator import eq
@@ -154,18 +155,17 @@ class Writer:
             yield _snapshot(self._entries(shown, load, ()), limit=same)
         yield _snapshot(self._entries(shown, load, [id for id in had if id.endswith(REASONING)]))
 
-    async def _entries(self, shown: Messages, load: Load, stale: Sequence[str]) -> AsyncIterator[Chunk]:
+    async def _entries(self, shown: Messages, load: Load, stale: Sequence[str]) -> AsyncIterator[list[Chunk]]:
         self._has, self._made = [], set()
         async for message in shown():
             entries = stored(await load(message))
             self._has += [entry["id"] for entry in entries]
             self._made = {entry["id"] for entry in entries} if message.status == "streaming" else set()
-            for entry in entries:
-                yield entry
+            yield entries
         # The client keeps its reasoning unless a snapshot has some, so that can only be emptied.
         if stale and not any(id.endswith(REASONING) for id in self._has):
             self._has.append(stale[0])
-            yield {"id": stale[0], "role": "reasoning", "content": ""}
+            yield [{"id": stale[0], "role": "reasoning", "content": ""}]
 
     def write(self, pieces: Iterable[Piece]) -> list[Chunk]:
         chunks: list[Chunk] = []
@@ -232,12 +232,14 @@ class Writer:
         return [{"type": kind, "messageId": id} for kind in kinds if id]
 
 
-async def _snapshot(entries: AsyncIterator[Chunk], limit: int | None = None) -> Fragments:
+async def _snapshot(messages: AsyncIterator[list[Chunk]], limit: int = sys.maxsize) -> Fragments:
     """Without the metadata, the client would keep the activities of a message that was taken back."""
     owned = {"authoritativeActivityTypes": ["runwire.file", "runwire.source", "runwire.data"]}
     yield b'{"type":"MESSAGES_SNAPSHOT","metadata":%b,"messages":[' % encode({"@ag-ui/client": owned})
     count = 0
-    while count != limit and (entry := await anext(entries, None)):
-        yield (b"," if count else b"") + encode(entry)
-        count += 1
+    while count < limit and (entries := await anext(messages, None)) is not None:
+        if entries:
+            yield (b"," if count else b"") + encode(entries[: limit - count])[1:-1]
+        count += len(entries)
+        entries.clear()
     yield b"]}"

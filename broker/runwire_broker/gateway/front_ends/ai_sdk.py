@@ -18,12 +18,12 @@ from runwire_broker.gateway.front_ends.ai_sdk_messages import (
     Writer,
     error,
     question_part,
-    stored_part,
     stored_result,
+    stored_step,
 )
 from runwire_broker.gateway.front_ends.following import call_id, follow, is_live, split_questions
 from runwire_broker.gateway.front_ends.loading import Loader
-from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Fragments, JsonStream, Relay
+from runwire_broker.gateway.front_ends.relay import Chunk, Chunks, Dialect, Fragments, JsonStream, Relay
 from runwire_broker.gateway.front_ends.transcript import Transcript
 from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.routing import Routes
@@ -140,19 +140,25 @@ async def _listing(
     loader: Loader, steps: _Steps, approvals: list[Question], questions: list[Question]
 ) -> Fragments:
     listing, asked = Listing(), {call_id(approval): approval.id for approval in approvals}
-    async for shown, results in steps:
-        message = await loader.whole(shown)
-        if message.role == "user":
-            yield listing.prompt(message)
-            continue
-        yield listing.answer_part({"type": "step-start"})
-        for part in message.parts:
-            chunk = stored_part(message, part)
-            if (id := chunk.get("toolCallId")) in results:
-                chunk |= stored_result(id, await loader.whole(results[id]))
+
+    async def through_next_result(parts: deque[Chunk], results: dict[str, Message]) -> bytes:
+        fragment, id = bytearray(), None
+        while parts and id not in results:
+            part = parts.popleft()
+            if (id := part.get("toolCallId")) in results:
+                part |= stored_result(id, await loader.whole(results[id]))
             elif id in asked:
-                chunk |= {"state": "approval-requested", "approval": {"id": asked[id]}}
-            yield listing.answer_part(chunk)
+                part |= {"state": "approval-requested", "approval": {"id": asked[id]}}
+            fragment += listing.answer_part(part)
+        return bytes(fragment)
+
+    async for message, results in steps:
+        if message.role == "user":
+            yield listing.prompt(await loader.whole(message))
+            continue
+        parts = deque(stored_step(await loader.whole(message)))
+        while parts:
+            yield await through_next_result(parts, results)
     for question in questions:
         yield listing.answer_part(question_part(await loader.run._whole(question), is_open=True))
     yield listing.end()
@@ -215,8 +221,8 @@ async def _chunks(visit: Visit, run: Run, prompt_id: str, writer: Writer) -> Chu
                 continue
             # The client sends approvals only once the other calls of their step have results.
             for call, result in transcript.early_results(update.state).items():
-                if call in writer.open_calls and (whole := await fetch(partial(loader.whole, result))):
-                    yield writer.results(whole.parts)
+                if call in writer.open_calls:
+                    yield writer.results((await fetch(partial(loader.whole, result)) or result).parts)
             yield writer.ask(update.approvals, update.questions)
             if update.ending or update.blocked:
                 yield writer.end(update.ending)

@@ -60,7 +60,11 @@ def _user_parts(message: Message) -> list[Chunk]:
     return [*files, {"type": "text", "text": message.text}] if message.text or not files else files
 
 
-def stored_part(message: Message, part: Part) -> Chunk:
+def stored_step(message: Message) -> list[Chunk]:
+    return [{"type": "step-start"}, *(_stored_part(message, part) for part in message.parts)]
+
+
+def _stored_part(message: Message, part: Part) -> Chunk:
     if isinstance(part, Text | Reasoning):
         is_open = message.status == "streaming" and part is message.parts[-1]
         return {"type": part.type, "text": part.text, "state": "streaming" if is_open else "done"}

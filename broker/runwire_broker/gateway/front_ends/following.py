@@ -63,7 +63,7 @@ def is_live(state: RunState) -> bool:
 
 
 async def follow(visit: Visit, loader: Loader, prompt_id: str) -> AsyncGenerator[Update, None]:
-    """Updates on all that follows a user's message, up to one with an `ending`."""
+    """Updates on all that follows a user's message, up to one with an `ending`. Each lasts until the next."""
     subscriptions, space = visit.backend.subscriptions, visit.identity.space
     inbox, cursor = _Inbox(), _Cursor(loader, visit.identity, prompt_id)
     follower = subscriptions.follow(space, run_topic(loader.run.id), inbox.on_step)
@@ -80,6 +80,7 @@ async def follow(visit: Visit, loader: Loader, prompt_id: str) -> AsyncGenerator
             elif follower.has_cleared(opening):
                 async for update in cursor.compare(follower.state):
                     yield update
+                    update.pieces.clear()  # or every reader would keep a large value until the next update
                     if update.ending:
                         return
     finally:

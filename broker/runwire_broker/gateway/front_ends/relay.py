@@ -27,7 +27,11 @@ GRACE_S = 3600
 
 Chunk = dict[str, Any]
 Fragments = AsyncGenerator[bytes, None]
-"""One JSON value that is too large to hold, a fragment at a time."""
+"""One JSON value that is too large to hold, a fragment at a time.
+
+A space's budget in `Outgoing` counts only what is being written. So a fragment has all that was loaded for
+it, and nothing holds it while the next one waits its turn.
+"""
 Chunks = AsyncGenerator[list[Chunk] | Fragments, None]
 
 
@@ -91,6 +95,7 @@ class Relay(EventStream):
             async for body in bodies:
                 self._is_in_event = True
                 await send({"type": "http.response.body", "body": body, "more_body": True})
+                del body
         self._is_in_event = False
 
     async def _keep_alive(self, send: Send) -> None:
@@ -122,21 +127,23 @@ class JsonStream(Response):
                 with suppress(RunwireError):
                     while body and scope["method"] != "HEAD" and not await self._request.is_disconnected():
                         await send({"type": "http.response.body", "body": body, "more_body": True})
+                        del body
                         body = await anext(bodies, b"")
                 await send({"type": "http.response.body"})
 
 
 async def _joined(fragments: Fragments, start: bytes = b"", end: bytes = b"") -> Fragments:
-    held = bytearray(start)
+    held = start
     async with aclosing(fragments):
         async for fragment in fragments:
             held += fragment
+            del fragment
             if len(held) >= WRITE_BYTES:
-                fragment, held = bytes(held), bytearray()
-                yield fragment
+                yield held
+                held = b""
                 await asyncio.sleep(0)  # a fast reader never makes `send` wait, and others need the loop
     if held or end:
-        yield bytes(held + end)
+        yield held + end
 
 
 def _events(chunks: list[Chunk]) -> bytes:

@@ -17,6 +17,7 @@ from runwire_broker.gateway.file_links import Link
 from runwire_broker.gateway.front_ends.transcript import (
     VERSION,
     backwards,
+    brief_state,
     find_prompt,
     is_prompt,
     state_of,
@@ -24,7 +25,8 @@ from runwire_broker.gateway.front_ends.transcript import (
 )
 from runwire_broker.gateway.parsing import convert
 from runwire_broker.gateway.visits import Visit
-from runwire_protocol.commands import Earlier
+from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Earlier
+from runwire_protocol.wire import pack
 
 
 class Prompt(NamedTuple):
@@ -46,10 +48,10 @@ async def open_run(visit: Visit, id: str, *, create: bool) -> tuple[Run, RunStat
     COMMAND_ID.set(None)  # one request is several commands here, and each is safe to repeat by itself
     agent, run = visit.path["agent"], visit.client.run(id)
     visit.check_agents([agent])
-    state = await state_of(run) if create else await run.state()
+    state = await state_of(run) if create else await brief_state(run)
     if not state:
         await visit.client.create_run(id, agents=[agent])
-        state = await run.state()
+        state = await brief_state(run)
     visit.check_agents(state.agents)
     if agent not in state.agents:
         agents = ", ".join(state.agents)
@@ -90,19 +92,24 @@ async def submit(
         except RunwireError as error:
             if error.code != "id_conflict":
                 raise
-    version = prompt.id + VERSION + hashlib.sha256(request_id.encode()).hexdigest()[:16]
+    # Only the same request by the same person is a repeat, whatever ids a client uses again.
+    request = hashlib.sha256(pack((request_id, visit.identity.author, prompt)))
+    version = prompt.id + VERSION + request.hexdigest()[:16]
     replaced = await find_prompt(run, state, prompt.id)
     return (run, version) if replaced == version else await send(version, replaces=replaced)
 
 
 async def _with_linked_files(visit: Visit, prompts: list[Prompt]) -> list[Prompt]:
     """A link of ours that is posted back means the stored file, also once it has expired."""
+    if len(prompts) > MAX_EARLIER + 1 or any(len(prompt.files) > MAX_FILES for prompt in prompts):
+        return prompts  # the send will be refused, and reading so many URLs would take seconds
     urls = [file.url for prompt in prompts for file in prompt.files if file.url]
     links = {url: link for url in urls if (link := Link.find(url))}
     if not links:
         return prompts
     size = sum(links[url].size for url in urls if url in links)
     visit.backend.limits.check_size("What the links name", size)
+    await visit.intake.reserve(size)
     stored: dict[str | None, bytes] = {}
     for url, link in links.items():
         await link.check(visit.client)

@@ -3,16 +3,20 @@
 import re
 from collections.abc import AsyncIterator, Container
 from functools import partial
-from itertools import dropwhile
+from itertools import accumulate, dropwhile, takewhile
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from runwire import Message, Run, RunState, RunwireError
 from runwire_broker.gateway.front_ends.loading import Loader
+from runwire_protocol.commands import GetHistory
 from runwire_protocol.limits import KIB
 from runwire_protocol.wire import pack
 
 BATCH_BYTES = 256 * KIB
 """About how much of a transcript a request holds at a time, or one message if that is more."""
+PAGE_MESSAGES = 100
 
 VERSION = ":v:"
 """Front ends keep a message's id through an edit. Ours is then theirs, this, and 16 hex digits."""
@@ -23,10 +27,19 @@ def their_id(id: str) -> str:
     return _VERSION.sub("", id)
 
 
+async def brief_state(run: Run) -> RunState:
+    """A snapshot with only its newest batch and what streams, since each request holds its own copy."""
+    state = await run.state()
+    sizes = accumulate(len(pack(message)) for message in reversed(state.messages))
+    first = len(state.messages) - max(1, sum(1 for _ in takewhile(lambda size: size <= BATCH_BYTES, sizes)))
+    streaming = [message for message in state.messages[:first] if message.status == "streaming"]
+    return replace(state, messages=(*streaming, *state.messages[first:]))
+
+
 async def state_of(run: Run) -> RunState | None:
     """A front end opens a chat before its first message, so a missing run is no error."""
     try:
-        return await run.state()
+        return await brief_state(run)
     except RunwireError as error:
         if error.code != "not_found":
             raise
@@ -39,9 +52,10 @@ async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
     # A view keeps a streaming message even when it has paged out later ones.
     page = [*dropwhile(lambda message: message.id in streaming, state.messages[:-1]), *state.messages[-1:]]
     while page:
-        for message in reversed(page):
-            yield streaming.get(message.id, message)
-        page = await run.history(before=page[0].id)
+        message = page.pop()  # so that no page is held while the next waits its turn
+        yield streaming.get(message.id, message)
+        if not page:
+            page = list((await run._ask(GetHistory(run.id, message.id, PAGE_MESSAGES))).messages)
 
 
 def is_prompt(message: Message) -> bool:

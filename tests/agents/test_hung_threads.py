@@ -23,7 +23,8 @@ async def test_one_space_cannot_take_every_thread(broker, client):
 
 
 async def test_spaces_whose_tools_hang_leave_threads_for_the_next(broker, client):
-    async with unruly(broker.url):
+    async with unruly(broker.url) as process:
         for space, calls in [("a", 3), ("a", 4), ("a", 4), ("b", 2), ("b", 4), ("c", 4)]:
             await answer(await send(client.space(space), "caller", "hang " * calls))
         assert await answer(await send(client.space("other"), "caller", "quick")) == "quick"
+        assert await process.terminate() == 0

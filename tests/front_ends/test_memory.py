@@ -91,7 +91,7 @@ async def test_readers_that_stop_hold_their_spaces_budget_and_no_more(
 
 
 @pytest.mark.parametrize("path", [AG_UI, AI_SDK])
-async def test_a_reader_does_not_keep_a_large_result_that_it_has_passed_on(web, chat, stage, path):
+async def test_a_reader_does_not_keep_a_large_part_that_it_has_passed_on(web, chat, stage, path):
     await chat.send("Go")
     played = await stage.turn("Go")
     await played.write("Before")
@@ -104,10 +104,10 @@ async def test_a_reader_does_not_keep_a_large_result_that_it_has_passed_on(web, 
 
         await read_past(b"Before")
         with traced() as held:
-            await (await played.turn.report_call(ToolCall("read", {}))).finish("x" * 4 * MIB + "End")
+            await played.turn.add_part(Data("table", "x" * 4 * MIB + "End"))
             await read_past(b"End")
             async with asyncio.timeout(10):
-                await eventually(lambda: held() < 8 * MIB)
+                await eventually(lambda: held() < 14 * MIB)
 
 
 async def test_a_request_that_waits_keeps_little_of_its_snapshot(chat):

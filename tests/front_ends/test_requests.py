@@ -64,11 +64,13 @@ async def test_a_send_keeps_to_its_tokens_space_agents_and_time(web, client, pos
 async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
     web, client, stage, post, then, monkeypatch
 ):
+    after_exp = SimpleNamespace(time=lambda: time.time() + 700)
+    monkeypatch.setattr(relay, "time", after_exp)  # it sets its timer at the start
     async with web.stream(**post()) as response:
         played, lines = await stage.turn("Hi"), response.aiter_lines()
         await played.write("Before")
         await anext(line async for line in lines if "Before" in line)
-        monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: time.time() + 700))
+        monkeypatch.setattr(tokens, "time", after_exp)
         if then == "regenerate":
             await client.run("chat").regenerate()
         elif then == "edit":

@@ -85,12 +85,13 @@ class Greedy:
         file = {"media_type": "image/png", "data": b64encode(random.randbytes(20 * MB)).decode()}
         body = msgspec.json.encode({"text": "A photo.", "files": [file]})
 
-        async def upload(_: int) -> None:
+        async def upload(_: int) -> int:
             run = await self.run("mute")
-            if await self.expect((200, 429, CUT_OFF), "POST", f"/v1/runs/{run.id}/messages", body) == 200:
-                self.judge.require(await run.history(), STORED, run.id, "lacks its upload")
+            status = await self.expect((200, 429, CUT_OFF), "POST", f"/v1/runs/{run.id}/messages", body)
+            self.judge.require(status != 200 or await run.history(), STORED, run.id, "lacks its upload")
+            return status
 
-        await times(25, upload)
+        self.judge.require(200 in await times(25, upload), BOUNDED, "no upload was taken")
 
     async def stall_requests(self) -> None:
         """It ends when the gateway has dropped them all."""

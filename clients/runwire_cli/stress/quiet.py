@@ -84,7 +84,7 @@ class QuietConversation:
             return
         wait = Wait(ended - began, what, stage.timeline.faults(began, ended))
         stage.quiet_latencies_ms[what][bucket(wait.seconds * 1000)] += 1
-        stage.quiet_worst = max(wait, stage.quiet_worst or wait)
+        stage.quiet_worst[wait.faults] = max(wait, stage.quiet_worst.get(wait.faults, wait))
         self.judge.waited(wait, stage.options.max_wait_s)
 
     async def request(self, method: str, path: str, **fields: Any) -> bytes:

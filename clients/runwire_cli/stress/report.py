@@ -36,7 +36,7 @@ class Report(Struct):
     counts: dict[str, int]
     latency_ms: dict[str, dict[str, float]]
     quiet_latency_ms: dict[str, dict[str, float]]
-    quiet_worst: dict[str, object] | None
+    quiet_worst: list[dict[str, object]]
     peak_mib: dict[str, int]
     broker_lives: dict[str, dict[str, float]]
     broker_memory: dict[str, list[figures.Sample]]
@@ -69,7 +69,7 @@ def report(stage: Stage, store_bytes: int | None) -> Report:
         dict(sorted(stage.counts.items())),
         {name: figures.percentiles(buckets) for name, buckets in stage.latencies_ms.items()},
         {name: figures.percentiles(buckets) for name, buckets in stage.quiet_latencies_ms.items()},
-        stage.quiet_worst._asdict() if stage.quiet_worst else None,
+        [wait._asdict() for wait in sorted(stage.quiet_worst.values(), reverse=True)],
         dict(sorted(stage.peaks_mib.items())),
         lives,
         dict(stage.memory),
@@ -92,10 +92,10 @@ def show(report: Report) -> None:
         ["Quiet space in ms, no outages", "count", "p50", "p90", "p99", "max"],
         ([name, *row.values()] for name, row in report.quiet_latency_ms.items()),
     )
-    if report.quiet_worst:
-        print(
-            "Its longest was {seconds:.2f} s, for {what!r}, during {faults}.\n".format_map(report.quiet_worst)
-        )
+    _table(
+        ["Quiet space's longest wait during", "seconds", "for"],
+        ([wait["faults"], f"{wait['seconds']:.2f}", wait["what"]] for wait in report.quiet_worst),
+    )
     _table(["Process", "peak MiB"], report.peak_mib.items())
     longest = sorted(report.broker_lives.items(), key=lambda life: -life[1]["seconds"])[:5]
     _table(

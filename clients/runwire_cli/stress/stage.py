@@ -45,7 +45,8 @@ class Stage:
         self.peaks_mib: dict[str, int] = {}
         self.timeline = Timeline(options)
         self.quiet_latencies_ms: defaultdict[str, Counter[float]] = defaultdict(Counter)
-        self.quiet_worst: Wait | None = None
+        self.quiet_worst: dict[str, Wait] = {}
+        """The quiet space's longest wait, by the faults that were in effect."""
         self._began = time.monotonic()
         self._calm_s = 0.0
         self._fault_ends: dict[object, float] = {}

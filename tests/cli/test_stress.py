@@ -57,6 +57,7 @@ async def test_the_promises_hold_under_every_fault(start, tmp_path):
     assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())
     assert found["counts"]["quiet conversations judged"]
     assert found["quiet_latency_ms"]["send to first delta"]["count"]
+    assert "no fault" in [wait["faults"] for wait in found["quiet_worst"]]
     assert sorted(found["peak_mib"]) == ["broker", "viewer 1", "worker 1", "worker 2"]
     assert not list(tmp_path.iterdir())
 

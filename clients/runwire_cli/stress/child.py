@@ -41,6 +41,11 @@ _COUNTED = {
     "tab_repaired": "bindings repaired",
     "node_lost": "nodes evicted by the others",
 }
+_OF_A_LOST_DATABASE = {
+    "store_unavailable": "terms ended by a lost lease or database",
+    "read_failed": "reads failed by a lost database",
+}
+"""Errors that a node is right to log. What its callers get meanwhile is judged."""
 
 
 class Child:
@@ -101,8 +106,8 @@ class Child:
 
     def _on_log(self, logger: object, level: str, line: Any) -> Any:
         event = line["event"]
-        if event == "store_unavailable" and "store" in self.setup.settings and not line.get("exc_info"):
-            self.counts["terms ended by a lost lease or database"] += 1
+        if event in _OF_A_LOST_DATABASE and "store" in self.setup.settings and not line.get("exc_info"):
+            self.counts[_OF_A_LOST_DATABASE[event]] += 1
         elif level in ("error", "exception"):
             self.counts["errors logged"] += 1
             return line

@@ -114,7 +114,10 @@ class Greedy:
         async def look(number: int) -> None:
             async with self.http.open("GET", f"/v1/runs/{runs[number].id}/events") as (status, (events, _)):
                 self.judge.require(status == 200, BOUNDED, "a viewer got the status", status)
-                await events.readuntil(b"\n\n")
+                async for line in events:
+                    if len(line) > 3 * MB:
+                        return
+                self.judge.require(False, BOUNDED, "a viewer got no snapshot")
 
         for _ in range(3):
             await times(len(runs), look)
@@ -131,7 +134,7 @@ class Greedy:
         await times(200, reload)
 
     async def stall_readers(self) -> None:
-        await self.hold_streams(await self.chat_with_big_snapshot(), 150)
+        await self.hold_streams(await self.chat_with_big_snapshot(), 300)
 
     async def many_streams(self) -> None:
         await self.hold_streams(await self.run("mute"), 1000)
@@ -162,7 +165,8 @@ class Greedy:
         run, noise = await self.run("mute"), random.randbytes(size)
         for number in range(files):
             file = runwire.File("image/png", data=b"%d %b" % (number, noise))
-            await (await run.send("A photo.", files=[file])).result()
+            sent = await run.send("A photo.", files=[file])
+        await sent.result()
         await run.set_agents([f"{self.name}-{agent}"])
         return run
 

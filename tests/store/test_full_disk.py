@@ -64,6 +64,7 @@ async def test_a_disk_that_something_else_has_filled_gets_room_by_deleting_a_run
     kept, large = [await client.create_run(agents=["absent"]) for _ in range(2)]
     for _ in range(12):
         await send_photo(large, MIB)
+    await (await client.create_run(agents=["absent"])).delete()  # which empties the log, and its room too
     with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
         (disk / "other").write_bytes(bytes(32 * MIB))
     assert (await refusal(send_photo(kept, 8 * MIB))).code == "store_unavailable"

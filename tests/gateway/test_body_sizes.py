@@ -57,6 +57,12 @@ async def test_a_huge_value_is_refused_before_it_is_parsed(web, sent, peak_bytes
     assert peak_bytes() < 12 * len(ROWS)  # parsed, it takes 21 times its size
 
 
+async def test_metadata_of_too_many_bytes_is_not_parsed_though_its_values_are_few_enough(web, peak_bytes):
+    content = b'{"text": "Hi", "metadata": [%b{}]}' % (b"{}," * (parsing.MAX_VALUES // 3))
+    assert refused(await web.post(f"{RUN}/messages", content=content)) == (413, "too_large")
+    assert peak_bytes() < 12 * len(content)
+
+
 async def test_a_chat_with_a_huge_result_in_its_past_goes_on(web, chat, peak_bytes):
     answer = {"id": "old", "role": "assistant", "parts": [{"type": "tool-query", "output": "ROWS"}]}
     content = with_rows({"id": "chat", "messages": [answer, USER]})

@@ -7,8 +7,12 @@ import tracemalloc
 from contextlib import suppress
 
 import pytest
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 import runwire
+from runwire.addresses import Address
 from runwire.following import Follower
 from runwire_broker import Gateway
 from runwire_broker.gateway import channels, hosting, outgoing, streams
@@ -137,6 +141,23 @@ async def test_a_server_that_cannot_send_fragments_sends_whole_messages(gateway,
     monkeypatch.setattr(hosting, "SocketProtocol", "auto")
     async with hosting.hosting(gateway, "127.0.0.1:0") as http, socket(http) as ws:
         assert len((await ws.ask("watch", topic="run/chat"))["events"][0]["state"]["messages"]) == 3
+
+
+async def test_mounted_under_another_server_stalled_readers_still_share_one_copy(gateway, large, traced):
+    app = Starlette(routes=[Mount("", gateway)])
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
+    with hosting.listen(Address.parse_http("127.0.0.1:0")) as listener:
+        async with gateway, asyncio.TaskGroup() as group:
+            group.create_task(server._serve([listener]))  # `serve` would take the signals
+            with stalling(f"http://127.0.0.1:{listener.getsockname()[1]}") as stall:
+                await stall("sse")
+                await stall("snapshot")
+                first = traced()
+                for kind in ["sse", "snapshot"] * 4:
+                    await stall(kind)
+                each = (traced() - first) / 8
+            server.should_exit = True
+    assert each < 400 * KIB
 
 
 async def test_a_channel_keeps_no_snapshot_that_has_been_sent(http, client, traced):

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 HEADERS_S = 10
@@ -52,6 +52,12 @@ async def abort(scope: Scope) -> None:
     if connection := _connection_of(scope):
         connection.transport.abort()
         await asyncio.sleep(0)  # so that uvicorn hears of it, and logs no unfinished response
+
+
+async def departure(receive: Receive) -> None:
+    """Wait until an HTTP request's caller has gone."""
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 def _connection_of(scope: Scope) -> "Connection | None":

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from runwire import Client, RunwireError
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.connections import departure
 from runwire_broker.gateway.file_links import Link
 
 MAX_CHECKS = 16
@@ -47,7 +48,7 @@ class Downloads:
         if link.expires <= time.time():
             raise RunwireError("forbidden", "The link has expired. Load the messages again for a new one.")
         client = backend.client.space(link.space)
-        if not await backend.race(self._check(link, client), _departure(receive)):
+        if not await backend.race(self._check(link, client), departure(receive)):
             raise RunwireError("unreachable", "The gateway is closing. Ask again.")
         # Counted apart, so that whoever has been given a link cannot use up its space's requests.
         with backend.quotas.admit(f"{link.space}\x1ffiles", scope):
@@ -59,11 +60,6 @@ class Downloads:
         async with in_space, self._checks:
             await link.check(client)
         return True
-
-
-async def _departure(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
 
 
 def _response(request: Request, link: Link, data: bytes) -> Response:

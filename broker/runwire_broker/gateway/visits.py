@@ -11,6 +11,7 @@ from runwire import Run, RunwireError, Sent, Tab, Workspace
 from runwire.pieces import fetch
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.bodies import Intake
+from runwire_broker.gateway.connections import departure
 from runwire_broker.gateway.tokens import Identity
 from runwire_protocol.commands import SendMessage
 
@@ -85,8 +86,4 @@ class Visit:
 
     async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """Do something long, unless the caller leaves or the gateway closes."""
-        return await self.backend.race(*work, self._departure())
-
-    async def _departure(self) -> None:
-        while (await self.request.receive())["type"] != "http.disconnect":
-            pass
+        return await self.backend.race(*work, departure(self.request.receive))

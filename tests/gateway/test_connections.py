@@ -10,8 +10,9 @@ import httpx
 import pytest
 
 from runwire import File
+from runwire_broker.gateway.connections import Connection
 from runwire_protocol import log_repeats
-from runwire_protocol.limits import MIB
+from runwire_protocol.limits import KIB, MIB
 from runwire_protocol.logs import log
 from tests.support import gateway
 from tests.support.gateway import RUN, SECRET, bearer, events, token
@@ -42,6 +43,20 @@ async def test_a_connection_without_a_request_is_dropped_even_if_it_trickles(htt
             writer.write(b"x")
             await asyncio.wait([ending], timeout=0.02)
         assert b" 400 " not in await ending
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+async def test_a_body_of_tiny_chunks_is_parsed_a_little_at_a_time(http, monkeypatch, chunked):
+    reads, receive = [], Connection.data_received
+    monkeypatch.setattr(
+        Connection, "data_received", lambda self, data: (reads.append(len(data)), receive(self, data))
+    )
+    body = b"1\r\n \r\n" * 10_000 + b"0\r\n\r\n"
+    framing = {"transfer-encoding": "chunked"} if chunked else {"content-length": len(body)}
+    with Connections(http) as connections:
+        reader, _ = await connections.open(head("POST", "/v1/runs", framing) + body)
+        assert await status(reader) == 400
+    assert (max(reads) <= 4 * KIB) == chunked
 
 
 async def test_streams_outlive_the_deadline_for_headers(web, http, chat, impatient):

@@ -10,17 +10,24 @@ import sys
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from starlette.types import Receive, Scope
 from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from runwire_protocol.limits import KIB
 
 HEADERS_S = 10
 """From a connection's start, or its last reply, until the headers of its next request must be complete."""
 MAX_ANONYMOUS = 4096
 SPARE_FILES = 128
 FEWEST_CONNECTIONS = 16
+READ_BYTES = 4 * KIB
+"""What is read in one turn of the loop, also after an upgrade to a WebSocket. Each chunk or frame is parsed
+in Python and may be queued, so asyncio's 256 KiB of tiny ones would hold up everyone else."""
+BODY_READ_BYTES = 64 * KIB
+"""The same for a body of a declared length, which has no chunks."""
 
 
 def most_connections() -> int:
@@ -75,8 +82,15 @@ class Connection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._limit_reads(READ_BYTES)
         self._start_deadline()
         self._make_room()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        is_in_body = self.cycle and self.cycle.more_body and self.transport.get_protocol() is self
+        is_plain = is_in_body and all(name != b"transfer-encoding" for name, _ in self.headers)
+        self._limit_reads(BODY_READ_BYTES if is_plain else READ_BYTES)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -93,6 +107,10 @@ class Connection(H11Protocol):
             yield
         finally:
             self._start_deadline()
+
+    def _limit_reads(self, size: int) -> None:
+        with suppress(AttributeError):  # uvloop's transports lack it
+            self.transport.max_size = size  # type: ignore[attr-defined]
 
     def _make_room(self) -> None:
         is_full = len(self.connections) > most_connections()

@@ -4,8 +4,6 @@ It also sends a message in fragments, for which ASGI has no event. Without that 
 snapshot for each reader, and keeps it for one that does not read.
 """
 
-import asyncio
-from contextlib import suppress
 from typing import Any
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -16,18 +14,11 @@ from runwire_protocol.limits import KIB
 
 FRAGMENT = "runwire.websocket.fragment"
 """The name of the ASGI extension, and the type of its event, which has UTF-8 `bytes` and `more`."""
-READ_BYTES = 4 * KIB
-"""All the messages of one read are queued, and tiny ones take forty times their size there."""
 UNSENT_BYTES = 512 * KIB
 """Pings go unanswered while more than this is unsent. Only unread pongs can pile up so high."""
 
 
 class SocketProtocol(WebSocketsSansIOProtocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        with suppress(AttributeError):  # uvloop's transports lack it
-            transport.max_size = READ_BYTES  # type: ignore[attr-defined]
-
     def handle_ping(self) -> None:
         pongs = self.conn.data_to_send()
         if self.transport.get_write_buffer_size() <= UNSENT_BYTES:

@@ -89,15 +89,16 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
         assert [message.text for message in await run.history()] == ["Not a repeat"]
 
 
-async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, client, run, monkeypatch):
+async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, broker, run, monkeypatch):
     await send_photos(run, 6)
     stall = Stall(monkeypatch, erasing.Chunks, "next")
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
-    creating = asyncio.create_task(client.create_run("chat", agents=["helper"]))
-    await client.agents()  # a round trip, after which the broker has that
-    stall.release.set()
-    await asyncio.gather(deleting, creating)
+    async with site.connect(broker) as other:
+        creating = asyncio.create_task(other.create_run("chat", agents=["helper"]))
+        await eventually(lambda: broker._server.runtime.actors[site.space, "run/chat"].actor_inbox.envelopes)
+        stall.release.set()
+        await asyncio.gather(deleting, creating)
     assert stored_bytes(site) < PHOTO_BYTES
     await run.send("Kept")
     assert [message.text for message in await run.history()] == ["Kept"]

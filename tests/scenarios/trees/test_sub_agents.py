@@ -3,9 +3,8 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.reading import Reader
+from runwire_actors.queries import FindQueues, Queries
 from runwire_actors.storage import RECEIPTS
-from runwire_protocol.commands import GetHistory
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -13,18 +12,18 @@ from tests.support.stage import refusal, until
 @pytest.fixture
 def held_up_by(site, broker, monkeypatch):
     """Run commands while one run's actor is stuck in a read. None may be acknowledged until it is freed."""
-    stuck, freed, answer = asyncio.Event(), asyncio.Event(), Reader.answer
+    stuck, freed, answer = asyncio.Event(), asyncio.Event(), Queries.answer
 
     async def slowly(reader, query):
-        if isinstance(query, GetHistory):
+        if isinstance(query, FindQueues):
             stuck.set()
             await freed.wait()
         return await answer(reader, query)
 
     async def held_up_by(id, *commands):
-        monkeypatch.setattr(Reader, "answer", slowly)
+        monkeypatch.setattr(Queries, "answer", slowly)
         async with site.connect(broker) as client:
-            reading = asyncio.create_task(client.run(id).history())
+            reading = asyncio.create_task(client.run(id).why())
             await stuck.wait()
             tasks = [asyncio.create_task(command) for command in commands]
             for _ in range(8):  # more commits than any of the commands needs

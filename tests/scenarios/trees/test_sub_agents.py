@@ -30,7 +30,7 @@ def held_up_by(site, broker, monkeypatch):
                 await client.create_run(agents=["helper"])
             early = [task for task in tasks if task.done()]
             freed.set()
-            await reading
+            await asyncio.gather(reading, return_exceptions=True)  # its run may have been deleted
         assert not early
         return await asyncio.gather(*tasks, return_exceptions=True)
 

@@ -1,7 +1,9 @@
 """A huge field gets 413 on every route, and nothing is built of it."""
 
+import asyncio
 import json
 import tracemalloc
+import urllib.request
 
 import msgspec
 import pytest
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 from runwire_broker.gateway import parsing
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.runs import NewMessage
-from runwire_protocol.limits import KIB, Limits
+from runwire_protocol.limits import KIB, MIB, Limits
 from tests.support.gateway import RUN, example, has_body, name_of, refused
 from tests.support.puppet import texts
 
@@ -86,6 +88,13 @@ async def test_metadata_at_its_limit_is_taken_however_long_its_json_is(web):
 async def test_a_layout_at_its_limit_is_taken_with_the_longest_ids(web):
     tabs = [{"id": f"{n:0128}", "run_id": "r" * 128 + "~" + "1" * 200} for n in range(Limits().max_tabs)]
     assert (await web.put("/v1/workspaces/desk", json={"tabs": tabs})).is_success
+
+
+async def test_a_caller_that_sends_all_before_it_reads_and_then_closes_gets_its_413(http):
+    request = urllib.request.Request(f"{http}/v1/workspaces/desk", bytes(30 * MIB), method="PUT")
+    with pytest.raises(urllib.error.HTTPError, match="413") as raised:
+        await asyncio.to_thread(urllib.request.build_opener(urllib.request.ProxyHandler({})).open, request)
+    raised.value.close()
 
 
 async def test_a_huge_query_gets_413(web):

@@ -17,6 +17,7 @@ from runwire.addresses import DEFAULT_URL
 from runwire.data_folder import DataFolder
 from runwire_broker.gateway import file_links, openapi, pages, runs, sse, tabs
 from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.bodies import discarding_the_rest
 from runwire_broker.gateway.downloads import Downloads
 from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
 from runwire_broker.gateway.origins import check_origin, cors
@@ -67,6 +68,7 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
+            receive, send = discarding_the_rest(scope, receive, send)
             try:
                 _check_address(scope)
                 check_origin(HTTPConnection(scope), self._settings)

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
+from starlette.datastructures import Headers
 from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
 
 from runwire import RunwireError
 from runwire.windows import SMALL_BYTES
@@ -17,6 +19,8 @@ COPIES = 3
 """How many times its size a body takes, as it is parsed, sent to the broker, and decoded and stored there."""
 PROGRESS_BYTES, PROGRESS_S = 64 * KIB, 20
 """A body must end, or grow by this much, in this time."""
+DISCARD_S = 10
+"""How long the rest of a refused body is read, before its connection is closed."""
 
 
 class Stalled(RunwireError):
@@ -56,6 +60,38 @@ class Intake(ExitStack):
             self.close()
             self.enter_context(self._memory.hold(self._space, COPIES * size))
             self._room = size
+
+
+def discarding_the_rest(scope: Scope, receive: Receive, send: Send) -> tuple[Receive, Send]:
+    """Keep a connection that closes after its reply open until its body has come.
+
+    Closed with bytes unread it is reset, and a caller that is still sending, such as urllib or nginx, would
+    get that in place of the refusal.
+    """
+    closes = (
+        scope.get("http_version") == "1.0" or Headers(scope=scope).get("connection", "").lower() == "close"
+    )
+    if not closes or scope["type"] != "http":
+        return receive, send
+    is_unread = True
+
+    async def receive_body() -> Message:
+        nonlocal is_unread
+        message = await receive()
+        is_unread = message.get("more_body", False)
+        return message
+
+    async def send_reply(message: Message) -> None:
+        if is_unread and message["type"] == "http.response.body" and not message.get("more_body"):
+            await send({**message, "more_body": True})
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DISCARD_S):
+                    while is_unread:
+                        await receive_body()
+            message = {"type": "http.response.body"}
+        await send(message)
+
+    return receive_body, send_reply
 
 
 async def _extend(body: bytearray, chunks: AsyncIterator[bytes]) -> bool:

@@ -3,7 +3,7 @@ BIN := .venv/bin
 SEEDS ?= 1000
 FIRST ?= 0
 
-.PHONY: setup tools run cluster test latest lint simulate bench
+.PHONY: setup tools run cluster test latest lowest lint simulate bench
 
 setup: .venv/with-dev
 
@@ -34,6 +34,18 @@ latest:
 	test -d .venv-latest || $(PYTHON) -m venv .venv-latest
 	.venv-latest/bin/pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager --editable '.[dev]'
 	.venv-latest/bin/pytest --quiet --numprocesses 3 --dist worksteal tests/adapters tests/interop $(ARGS)
+
+# And some get the oldest that pyproject.toml allows. Its bounds become pins, ahead of those of constraints.txt.
+# Schemathesis needs newer releases than those.
+lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/gateway/test_openapi.py $(ARGS)
+
+.venv-lowest/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed '1,/^dependencies/d' pyproject.toml | grep -o '"[^"]*>=[0-9.]*' | sed 's/"//; s/\[.*\]//; s/>=/==/' \
+		| awk -F== '!seen[$$1]++' - constraints.txt >.venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint .venv-lowest/pins.txt --editable '.[test]'
+	@touch $@
 
 lint: setup
 	$(BIN)/ruff check .

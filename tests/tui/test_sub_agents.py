@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
+
 from runwire import TurnFailed
 from runwire_cli.tui.conversation import UNTITLED
 from runwire_cli.tui.tabs import SPINNER
@@ -81,13 +83,23 @@ async def test_a_mention_waits_for_the_childs_task_and_shows_amid_the_parents_an
     assert max(frame.count("how goes it?") for frame in terminal.frames) == 1
 
 
-async def test_a_mistyped_name_stops_nothing_and_its_text_stays(ui, run, stage, played):
+async def test_a_name_before_a_full_width_comma_is_a_mention_as_in_the_rules(ui, run, stage, played):
+    await stage.spawn(played, "scout")
+    async with ui("chat") as terminal:
+        await terminal.shows("@scout working")
+        await terminal.send("@scout\uff0chello")
+        state = await until(run, lambda state: len(state.messages) > 1)
+    assert (state.messages[-1].to, state.live_below) == ("scout", 1)
+
+
+@pytest.mark.parametrize("text", ["@scuot hello", "@scuot", "@scout's turn"])
+async def test_a_mistyped_name_stops_nothing_and_its_text_stays(ui, run, stage, played, text):
     await run.update(title=UNTITLED)
     await stage.spawn(played, "scout")
     async with ui("chat") as terminal:
         await terminal.shows("@scout working")
-        await terminal.send("@scuot hello")
-        await terminal.shows("Not sent.", "│ @scuot hello", "helper running", without=["sending"])
+        await terminal.send(text)
+        await terminal.shows("Not sent.", "is none of", f"│ {text}", "helper running", without=["sending"])
     state = await run.state()
     assert (state.live_below, state.title) == (1, UNTITLED)
 

@@ -1,6 +1,5 @@
 """Whom a message is for: one of the run's agents, one of its children, or all. Names ignore letter case."""
 
-import re
 from itertools import islice
 
 from runwire_actors.rules import children
@@ -8,11 +7,9 @@ from runwire_actors.rules.records import Child, Facts
 from runwire_actors.rules.run import Run
 from runwire_protocol.commands import SendMessage
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.mentions import mention_like_word, mentioned_names
 
 NAMES_LISTED = 20
-
-_MENTION = re.compile(r"\s{0,100}@([\w.:-]{1,131})(?=[\s,;!?\uff0c\uff1a\uff1b\uff01\uff1f\u3001]|\Z)")
-_LOOKS_LIKE_ONE = re.compile(r"\s{0,100}@(\S{1,200}?)(?:[\s,;!?]|\Z)")
 
 
 def recipient(run: Run, send: SendMessage, facts: Facts) -> str | Child | None:
@@ -38,12 +35,13 @@ def _addressee(run: Run, send: SendMessage) -> str | Child | None:
         raise _nobody(run, send.to, "")
     if not run.head.mentions:
         return None
-    mention = _MENTION.match(send.text)
-    found = (_named(run, mention[1]) or _named(run, mention[1].rstrip(".:-"))) if mention else None
-    may_be_a_slip = not (found or send.mode or send.silent or send.replaces) and children.any_live(run)
-    if may_be_a_slip and (word := _LOOKS_LIKE_ONE.match(send.text)):
-        raise _nobody(run, word[1], " Nothing was sent. If it is no name, start with another word.")
-    return found
+    for name in mentioned_names(send.text):
+        if found := _named(run, name):
+            return found
+    may_be_a_slip = not (send.mode or send.silent or send.replaces) and children.any_live(run)
+    if may_be_a_slip and (word := mention_like_word(send.text)):
+        raise _nobody(run, word, " Nothing was sent. If it is no name, start with another word.")
+    return None
 
 
 def _named(run: Run, name: str) -> str | Child | None:

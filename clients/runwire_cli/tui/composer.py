@@ -1,32 +1,32 @@
 """Where the user types."""
 
-import re
 from collections.abc import Callable
 from typing import ClassVar, get_args
 
 from textual.binding import Binding
 
-from runwire import RunState
-from runwire_cli.terminal import inert
+from runwire import RunState, RunwireError
+from runwire_cli.terminal import inert, one_line
 from runwire_cli.tui.editor import Editor
 from runwire_protocol.commands import Mode
+from runwire_protocol.mentions import mention_like_word, mentioned_names
 
 _MODES: tuple[Mode | None, ...] = (None, *get_args(Mode))
-_MENTION = re.compile(r"\s*@([\w.:-]+)(?=[\s,;!?]|\Z)([,;!?]*\s)?")
 
 
 def mentioned(text: str, state: RunState, mode: Mode | None) -> str | None:
     """Whom a leading `@name` means, also in a run that was made without `mentions`.
 
-    A mistyped name must not pass for a re-send and stop the sub-agents. It is given as it is, to be refused.
+    A mistyped name must not pass for a re-send and stop the sub-agents. So it is refused.
     """
-    if not (found := _MENTION.match(text)):
-        return None
     names = {name.lower() for name in (*state.agents, *(child.name for child in state.children))}
-    for word in (found[1], found[1].rstrip(".:-")):
+    for word in mentioned_names(text):
         if word.lower() in names:
             return word
-    return found[1] if found[2] and state.live_below and not mode else None
+    if state.live_below and not mode and (slip := mention_like_word(text)):
+        known = one_line(", ".join(sorted(names)), 100)
+        raise RunwireError("not_found", f"{slip!r} is none of {known}. Correct it, or start without the @.")
+    return None
 
 
 class Composer(Editor):

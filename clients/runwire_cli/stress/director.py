@@ -151,8 +151,10 @@ class Director:
 
     async def draw(self) -> None:
         stage, console = self.stage, Console(stderr=True)
+        if not console.is_terminal:
+            return
         columns = BarColumn(), TimeElapsedColumn(), "{task.description}"
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        with Progress(*columns, console=console, transient=True) as progress:
             bar = progress.add_task("starting", total=self.options.seconds)
             while True:
                 await asyncio.sleep(TICK_S)

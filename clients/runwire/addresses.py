@@ -43,10 +43,9 @@ class Address(NamedTuple):
         """Whether the host is a name, which may stand for IPv4, IPv6 or both."""
         return not _NUMERIC.fullmatch(self.host)
 
-    def endpoint(self, *, ipv6: bool) -> str:
-        """For ZeroMQ to connect to. `localhost` counts as loopback, so no resolver is asked for it."""
-        host = {"localhost": "[::1]" if ipv6 else "127.0.0.1"}.get(self.host, self.host)
-        return f"tcp://{host}:{self.port}"
+    def in_family(self, *, ipv6: bool) -> "Address":
+        """`localhost` counts as loopback, so no resolver is asked for it. Other hosts stay as they are."""
+        return self._replace(host="[::1]" if ipv6 else "127.0.0.1") if self.host == "localhost" else self
 
     def resolved(self) -> "Address":
         """For listening: the first of a name's addresses that is this machine's, IPv4 before IPv6.
@@ -54,7 +53,7 @@ class Address(NamedTuple):
         A name that has none stays as it is, because ZeroMQ also takes an interface's.
         """
         if self.host == "localhost":
-            return self._replace(host="127.0.0.1")
+            return self.in_family(ipv6=False)
         try:
             found = socket.getaddrinfo(self.host, 0, type=socket.SOCK_STREAM) if self.is_name else []
         except (OSError, UnicodeError):

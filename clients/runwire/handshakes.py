@@ -48,13 +48,13 @@ class Handshakes:
     def __init__(
         self,
         socket: Socket,
-        address: Address,
+        dialled: Callable[[], Address],
         keys: Keys,
         on_verdict: Callable[[str], None],
         on_retry: Callable[[], None],
     ) -> None:
         self._on_retry = on_retry
-        self._watched, self._address, self._on_verdict = socket.raw, address, on_verdict
+        self._watched, self._dialled, self._on_verdict = socket.raw, dialled, on_verdict
         self._wrong_server = NOT_LOCAL if keys.is_local else OTHER_SERVER
         self._hang_ups = 0
         self._asking: asyncio.Task[None] | None = None
@@ -84,13 +84,13 @@ class Handshakes:
             case zmq.Event.HANDSHAKE_FAILED_PROTOCOL, zmq.Event.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
                 self._decide(KEYLESS)
             case _ if not self._asking:
-                self._asking = asyncio.create_task(self._explain_hang_up())
+                self._asking = asyncio.create_task(self._explain_hang_up(self._dialled()))
 
-    async def _explain_hang_up(self) -> None:
+    async def _explain_hang_up(self, address: Address) -> None:
         """A broker hangs up without a word on another server's key, and often if it uses none.
         So does one that is dying, and a proxy whose broker is away, but those greet no new connection.
         """
-        theirs = await _mechanism_at(self._address)
+        theirs = await _mechanism_at(address)
         self._asking = None
         self._hang_ups = self._hang_ups + 1 if theirs == b"CURVE" else 0
         if theirs == b"NULL":

@@ -59,7 +59,7 @@ class Link:
             sndhwm=UNSENT_FRAMES,
             **keys.options,
         )
-        self._handshakes = Handshakes(self._dealer, self._address, keys, self._on_verdict, self._on_retry)
+        self._handshakes = Handshakes(self._dealer, self._dialled, keys, self._on_verdict, self._on_retry)
         self._subscriber: Socket | None = None
         self._events_port = 0
         try:
@@ -116,6 +116,9 @@ class Link:
             self._hang_up(OTHER_FAMILY_S)
             self._ipv6 = not self._ipv6
 
+    def _dialled(self) -> Address:
+        return self._address.in_family(ipv6=self._ipv6)
+
     def _hang_up(self, pause_s: float) -> None:
         if self._redialling:
             self._redialling.cancel()
@@ -129,10 +132,10 @@ class Link:
     def _disconnect(self, socket: Socket, port: int) -> None:
         for ipv6 in (False, True):
             with suppress(zmq.ZMQError):  # it never connected, or ZeroMQ has given up on it
-                socket.raw.disconnect(self._address._replace(port=port).endpoint(ipv6=ipv6))
+                socket.raw.disconnect(str(self._address._replace(port=port).in_family(ipv6=ipv6)))
         socket.poke()
 
     def _connect(self, socket: Socket, port: int) -> None:
         socket.raw.ipv6 = self._ipv6
-        socket.raw.connect(self._address._replace(port=port).endpoint(ipv6=self._ipv6))
+        socket.raw.connect(str(self._dialled()._replace(port=port)))
         socket.poke()

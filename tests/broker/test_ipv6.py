@@ -9,6 +9,7 @@ import pytest
 import runwire
 from runwire_broker import Broker
 from runwire_broker.ports import reserve_port
+from tests.support.keys import Keyring
 from tests.support.needs import ROOT
 
 HOSTS = "::1 six.test both.test\n127.0.0.1 four.test both.test\n"
@@ -46,6 +47,14 @@ async def test_a_node_is_reached_by_the_name_that_it_advertises(database):
         async with node, runwire.connect(node.url) as client:
             await client.create_run("chat", agents=["helper"])
             assert [run.id for run in await client.list_runs()] == ["chat"]
+
+
+async def test_a_wrong_key_is_explained_whichever_family_the_name_is_reached_by(tmp_path):
+    keys = Keyring(tmp_path)
+    async with Broker(data=tmp_path / "data", listen="tcp://[::1]:0", **keys.settings()) as broker:
+        with pytest.raises(runwire.RunwireError, match="made for another server"):
+            async with runwire.connect(keys.url(broker.url.replace("[::1]", "localhost"), "foreign")):
+                pass
 
 
 async def test_a_view_follows_a_name_whose_broker_comes_back_on_the_other_family(tmp_path):

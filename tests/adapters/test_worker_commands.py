@@ -50,7 +50,7 @@ async def test_the_acp_how_to_gets_an_answer(follow, tmp_path):
 @pytest.mark.parametrize(
     ("how_to", "module", "packages"),
     [
-        (AG_UI, "ag_ui", r"'ag-ui-protocol>=[\d.]+' httpx jsonpatch"),
+        (AG_UI, "ag_ui", r"'ag-ui-protocol>=[\d.]+' 'httpx>=[\d.]+' 'jsonpatch>=[\d.]+'"),
         (ACP, "acp", r"'agent-client-protocol>=[\d.]+'"),
     ],
     ids=["ag-ui", "acp"],

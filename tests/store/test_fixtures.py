@@ -89,7 +89,7 @@ async def test_an_old_store_ends_up_with_the_tables_of_a_new_one(old, new_place)
     new, tables = new_place("sqlite" if is_folder else "postgres"), []
     for place in (old, new):
         await place.put([])
-        query = "SELECT name, sql FROM sqlite_schema ORDER BY name"
+        query = "SELECT name, sql FROM sqlite_master ORDER BY name"
         tables.append(place.sql(query) if is_folder else dump(place.url, "--schema-only"))
     assert tables[0] == tables[1]
 

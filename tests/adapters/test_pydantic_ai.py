@@ -1,12 +1,11 @@
 import asyncio
 
+import openai
 import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, CallDeferred, ModelRetry, UsageLimits
 from pydantic_ai.capabilities import ProcessEventStream
 from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, FunctionModel
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
 import runwire
 from runwire.adapters.pydantic_ai import offer
@@ -127,15 +126,23 @@ async def test_a_deferred_tool_and_a_usage_limit_fail_the_turn_with_a_reason(sta
     assert "usage_limits" in await failure(run, "0")
 
 
+def openai_model(url, **options):
+    if openai.__version__.startswith("2."):
+        pytest.skip("needs openai 3, as pydantic-ai's own OpenAI model does")
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    return OpenAIChatModel("tiny", provider=OpenAIProvider(base_url=url, api_key=KEY), **options)
+
+
 @pytest.fixture
 async def remote(start):
     model = ModelServer()
     async with await asyncio.start_server(model.handle, "127.0.0.1", 0) as model.server:
         url = f"http://127.0.0.1:{model.server.sockets[0].getsockname()[1]}/v1"
-        provider = OpenAIProvider(base_url=url, api_key=KEY)
-        provider.client.max_retries = 0
-        profile = {"openai_chat_streaming_requires_finish_reason": True}
-        yield model, await start(Agent(OpenAIChatModel("tiny", provider=provider, profile=profile)))
+        chat = openai_model(url, profile={"openai_chat_streaming_requires_finish_reason": True})
+        chat.client.max_retries = 0
+        yield model, await start(Agent(chat))
 
 
 async def test_a_bad_upstream_fails_the_turn_with_a_reason_and_the_next_send_works(remote):
@@ -173,7 +180,7 @@ async def test_a_resend_hangs_up_on_the_model_and_usage_is_counted(remote):
 
 
 async def test_a_call_that_the_token_limit_cut_is_not_run(start, model):
-    agent, paid = Agent(OpenAIChatModel("tiny", provider=OpenAIProvider(base_url=model.url, api_key=KEY))), []
+    agent, paid = Agent(openai_model(model.url)), []
 
     @agent.tool_plain
     def pay(amount: int = 1000) -> None:

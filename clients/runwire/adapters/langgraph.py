@@ -103,7 +103,7 @@ async def _resume(state: StateSnapshot, turn: Turn, relay: Relay) -> Command[Any
                     return id
         return None
 
-    async def answer(interrupt: Interrupt[Any]) -> Any:
+    async def answer(interrupt: "Interrupt[Any]") -> Any:
         value = interrupt.value
         if id := claim(value):
             return await relay.calls.approve(id)

@@ -30,7 +30,8 @@ FIELDS = {
 
 
 def token(sub="ann", key=SECRET, **claims):
-    return jwt.encode({"sub": sub, "exp": time.time() + 600, **claims}, key)
+    """It lasts a day, because some are made when the tests are collected."""
+    return jwt.encode({"sub": sub, "exp": time.time() + 86_400, **claims}, key)
 
 
 def local_token(space="default"):

@@ -28,7 +28,8 @@ PING_S = 1.0
 Values = Sequence[Any] | Mapping[str, Any]
 
 # With a bare @, / or ? in a password, libpq would take a part of it for the host, and quote that.
-_UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/?]*@)?[^@]*")
+# Only some of its releases take a bare space.
+_UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/? ]*@)?[^@ ]* *")
 # Where the @host is left out, it would take the password for the port.
 _PORTS = re.compile(r"[0-9]{0,5}(?:,[0-9]{0,5})*")
 _SET_UP = """

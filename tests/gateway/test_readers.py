@@ -160,6 +160,17 @@ async def test_mounted_under_another_server_stalled_readers_still_share_one_copy
     assert each < 400 * KIB
 
 
+async def test_a_reader_that_never_makes_a_write_wait_does_not_hold_the_loop():
+    happened = []
+
+    async def send(data):
+        happened.append("slice")
+        asyncio.get_running_loop().call_soon(happened.append, "turn")
+
+    assert await outgoing.Outgoing(set()).write("space", [bytes(3 * outgoing.SLICE_BYTES)], send)
+    assert happened == ["slice", "turn"] * 3
+
+
 async def test_a_channel_keeps_no_snapshot_that_has_been_sent(http, client, traced):
     async with socket(http) as ws:
         runs = [await client.create_run(str(number), agents=["nobody"]) for number in range(10)]

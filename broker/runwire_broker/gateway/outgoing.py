@@ -88,6 +88,7 @@ class Outgoing:
                 for data in _slices(pieces):
                     await send(data)
                     held.idle_checks[patience] = 0
+                    await asyncio.sleep(0)  # `send` never waits for a reader that is fast, or has just left
             return True
         except TimeoutError:
             return False

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 import runwire
+from runwire_protocol import wire
 from runwire_protocol.commands import UpdateRun
 from runwire_protocol.values import check_json, to_json
 
@@ -84,3 +85,23 @@ async def test_half_a_character_is_mended_beside_a_value_that_is_already_encoded
     run = await client.create_run(agents=["agent"])
     (message,) = await (await run.send("Go")).result()
     assert message.parts == (runwire.Data("rows \ufffd", [1]),)
+
+
+@pytest.mark.parametrize(
+    "act",
+    [lambda turn: turn.ask("Which?", data=ROWS), lambda turn: turn.spawn("agent", "Go", metadata=ROWS)],
+    ids=["question", "metadata"],
+)
+async def test_what_is_too_large_to_be_shown_never_reaches_the_broker(
+    client, worker, serve, monkeypatch, act
+):
+    sizes, unframe = [], wire.unframe
+    monkeypatch.setattr(
+        wire, "unframe", lambda frame, *rest: sizes.append(len(frame)) or unframe(frame, *rest)
+    )
+    worker.agent(act, name="agent")
+    await serve(worker)
+    run = await client.create_run(agents=["agent"])
+    with pytest.raises(runwire.TurnEnded, match="inline_bytes"):
+        await (await run.send("Go")).result()
+    assert max(sizes) < 64 * 1024

@@ -204,6 +204,14 @@ async def test_the_idlest_resource_of_the_space_with_the_most_goes_first(client,
     assert (set(kitchen.alive), kitchen.most) == ({"quiet", "used", "flood-4"}, 3)
 
 
+async def test_warms_get_one_space_only_half_of_the_resources(client, serve):
+    kitchen = Kitchen()
+    await serve(kitchen.worker)
+    for number in range(5):
+        await kitchen.warm(client, f"flood-{number}")
+    assert (set(kitchen.alive), kitchen.most) == ({"flood-3", "flood-4"}, 2)
+
+
 async def test_resources_in_use_stay_and_keep_no_turn_waiting(client, serve):
     kitchen = Kitchen(slots=3, spare_slots=1)
     await serve(kitchen.worker)

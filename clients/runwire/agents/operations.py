@@ -11,7 +11,7 @@ from runwire.connection import Connection
 from runwire_protocol import wire
 from runwire_protocol import work as w
 from runwire_protocol.errors import Failure, RunwireError, TurnEnded
-from runwire_protocol.limits import KIB
+from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.logs import log
 from runwire_protocol.values import check_json, mend
 
@@ -84,8 +84,7 @@ class Operations:
         if self.refusal:
             raise self.refusal.exception()
         data = wire.encode(operation)
-        if len(data) > self._connection.limits.frame_bytes - 2 * BATCH_BYTES:
-            self._connection.limits.check_size("The value", len(data))
+        _check_size(operation, len(data), self._connection.limits)
         # Checked here too, because an operation that the broker cannot decode costs its whole batch.
         check_json(wire.checked(_without_encoded(operation)), self._connection.limits.max_json_depth)
         self._join()
@@ -160,6 +159,16 @@ class Operations:
             self._send()
         else:
             self._busy = False
+
+
+def _check_size(operation: w.Operation, size: int, limits: Limits) -> None:
+    """The broker would refuse these too, but only after it had spent seconds on decoding them."""
+    if isinstance(operation, w.Ask | w.AskApproval):
+        limits.check_size("The question, with its choices and data,", size, "inline_bytes")
+    elif isinstance(operation, w.Spawn):
+        limits.check_size("The metadata", len(operation.metadata or b""), "inline_bytes")
+    if size > limits.frame_bytes - 2 * BATCH_BYTES:
+        limits.check_size("The value", size)
 
 
 def _without_encoded(value: Any) -> Any:

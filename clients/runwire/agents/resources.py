@@ -112,7 +112,14 @@ class Resources:
             if resource.is_idle:
                 resource.close_in(self._idle_s)
             return
-        replaced = self._make_room(run)
+        replaced = []
+        own = [each for each in self._staying() if each.run.space == run.space]
+        if 2 * len(own) >= self._limit:  # a warm is only a guess, so it gets a space no more than half
+            if not (idlest := _idlest(own, run.space)):
+                return
+            idlest.close()
+            replaced.append(idlest)
+        replaced += self._make_room(run)
         if len(self._staying()) < self._limit:
             self._open(run, agent, opener, replaced)
 

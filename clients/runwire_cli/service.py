@@ -27,7 +27,7 @@ def tune_process() -> None:
     gc.set_threshold(10_000, 10, 100)
     sys.setswitchinterval(0.001)
     _allow_more_files()
-    _give_back_large_blocks()
+    give_back_large_blocks()
 
 
 def _allow_more_files() -> None:
@@ -41,7 +41,7 @@ def _allow_more_files() -> None:
         wanted //= 2
 
 
-def _give_back_large_blocks() -> None:
+def give_back_large_blocks() -> None:
     """glibc keeps freed blocks of up to 32 MiB in each thread's heap, which doubles what an upload costs."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -15,6 +15,7 @@ import runwire
 from runwire import RunwireError
 from runwire_cli import logs
 from runwire_cli.options import DataFolder, Url, choice, chosen_url
+from runwire_cli.service import give_back_large_blocks
 from runwire_protocol.logs import log
 
 EXIT_S = 3
@@ -95,6 +96,7 @@ def worker(
                     "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
                     "or --acp COMMAND.",
                 )
+        give_back_large_blocks()
         _run(served, chosen_url(url, data), data)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from runwire_actors.rules import records as r
 from runwire_actors.rules.notices import EraseChunk
-from runwire_actors.run_store import RunStore
+from runwire_actors.run_store import RunStore, WholeAsStored
 from runwire_actors.storage import END, Erase, first_bytes
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import root_of
@@ -62,7 +62,7 @@ class Chunks(RunStore):
             id = place.message.id
             keys += [key, f"index/{id}", f"whole/{id}"]
             size += place_size
-            if place.has_whole and (whole := await self.get(f"whole/{id}", r.Whole)):
+            if place.has_whole and (whole := await self.get(f"whole/{id}", WholeAsStored)):
                 digests[id] = whole.files.values()
                 for large in (f"whole/{id}", *(f"file/{digest}" for digest in digests[id])):
                     size += sum(size for _, size in await self._sizes(large, large))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from runwire_actors.rules import transcript
 from runwire_actors.rules.decide import not_found
-from runwire_actors.run_store import LAST_NUMBER, RunStore
+from runwire_actors.run_store import LAST_NUMBER, RunStore, WholeAsStored
 from runwire_actors.storage import END, QUEUES
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
@@ -24,6 +24,8 @@ class FindQueues(c.ToRun[tuple[str, ...]], frozen=True):
 
 
 class Queries(RunStore):
+    WHOLE = WholeAsStored
+
     async def answer(self, query: Any) -> Any:
         if not self._run.exists:
             raise not_found(self._run)

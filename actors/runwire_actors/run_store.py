@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from runwire_actors.rules import records as r
@@ -11,6 +12,7 @@ from runwire_actors.rules import transcript
 from runwire_actors.rules.run import Run
 from runwire_actors.storage import END, Reads, first_bytes
 from runwire_protocol.limits import MIB
+from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder
 
@@ -20,7 +22,27 @@ PAGE_BYTES = MIB
 LAST_NUMBER = 10**12 - 1
 
 
+class _Result(ToolResult, frozen=True, tag="tool_result"):
+    output: Raw
+
+
+class _Data(Data, frozen=True, tag="data"):
+    value: Raw
+
+
+class _Message(Message, frozen=True):
+    parts: tuple[Text | Reasoning | File | Source | _Data | ToolCall | _Result, ...] = ()
+
+
+class WholeAsStored(r.Whole, frozen=True):
+    """Its results and data stay encoded. The broker only passes them on, and decoding can take a second."""
+
+    message: _Message
+
+
 class RunStore:
+    WHOLE: type[r.Whole] = r.Whole
+
     def __init__(self, store: Reads, run: Run) -> None:
         self._store, self._run = store, run
 
@@ -84,7 +106,7 @@ class RunStore:
     async def stored_whole(self, id: str) -> r.Whole | None:
         if self._run.head.cuts and (index := await self.get(f"index/{id}", r.Index)) and self._is_cut(index):
             return None
-        whole: r.Whole | None = await self.get(f"whole/{id}", r.Whole)
+        whole: r.Whole | None = await self.get(f"whole/{id}", self.WHOLE)
         return whole
 
     async def whole(self, id: str) -> Message | None:
@@ -109,7 +131,7 @@ class RunStore:
 
     async def file_keys(self, id: str) -> tuple[str, ...]:
         """A message's references to files, and the files that no other message has."""
-        whole = await self.get(f"whole/{id}", r.Whole)
+        whole = await self.get(f"whole/{id}", WholeAsStored)
         return tuple(await self.unshared({id: whole.files.values()} if whole else {}))
 
     async def unshared(self, digests: dict[str, Iterable[str]]) -> list[str]:

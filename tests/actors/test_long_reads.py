@@ -3,12 +3,19 @@
 import asyncio
 from contextlib import AsyncExitStack, closing
 
+from msgspec import Raw
+
 from runwire_actors import long_reads, run_store
+from runwire_actors.queries import Queries
 from runwire_actors.rules.records import numbered
 from runwire_actors.rules.run import Run
 from runwire_broker.store.sqlite import SqliteStore
+from runwire_protocol import commands as c
+from runwire_protocol import work as w
 from runwire_protocol.limits import Limits
+from runwire_protocol.parts import Data
 from runwire_protocol.wire import pack
+from tests.support.core import Core, now_or_never
 
 
 async def test_one_space_s_many_reads_leave_room_for_another_s():
@@ -40,3 +47,12 @@ async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and
     assert [value for page in pages for value in page] == values
     assert max(map(len, pages)) <= run_store.LARGEST_PAGE
     assert max(sum(map(len, page)) for page in pages) <= run_store.PAGE_BYTES * 1.25
+
+
+def test_a_large_result_is_passed_on_as_it_was_stored():
+    core, rows = Core(), [{"id": number} for number in range(20_000)]
+    core.send()
+    core.claim().do(w.AddPart(Data("rows", rows)), w.FinishTurn())
+    query = c.GetMessage("run", core.query(c.GetHistory("run")).messages[-1].id)
+    assert type(now_or_never(Queries(core.store, core.run).answer(query)).parts[0].value) is Raw
+    assert core.query(query).parts == (Data("rows", rows),)

@@ -88,7 +88,8 @@ class Core:
         return chunks
 
     def query(self, query):
-        return now_or_never(Queries(self.store, self.run).answer(query))
+        reply = now_or_never(Queries(self.store, self.run).answer(query))
+        return wire.decode(wire.pack(reply), wire.reply_type(type(query)))
 
     def send(self, text="Hello", *, id=None, **options) -> c.Accepted:
         return self.do(c.SendMessage("run", id or f"send-{next(self._ids)}", text, **options))

@@ -9,7 +9,7 @@ from typing import Any
 import runwire
 from benchmarks import agents
 from benchmarks.alone import for_each, one_question, one_turn
-from benchmarks.growth.trial import Case, Trial
+from benchmarks.growth.trial import LONGEST_TRIAL_S, Case, Trial
 from runwire_actors.status_actor import IDLE_ROWS
 from runwire_broker.testing import serving
 
@@ -130,7 +130,7 @@ async def questions(trial: Trial) -> None:
         await sent.result()
 
 
-@case("Sub-agents", 200)
+@case("Sub-agents", 200, idle_s=LONGEST_TRIAL_S)  # or only the larger tree would have time to fall asleep
 async def children(trial: Trial) -> None:
     run = await trial.client.create_run(agents=["root"])
     async with trial.job("Spawn them and take their answers"):

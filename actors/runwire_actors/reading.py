@@ -22,7 +22,7 @@ class Reader(RunStore):
         records = [record async for record in self.scan("state", r.AnyRecord)]
         if not records:
             return [], [], {}
-        self._run.head = records[0]  # it says which places are cut
+        self._cuts = records[0].cuts
         drafting = [record.id for record in records if isinstance(record, r.Turn) and record.draft]
         deltas = {id: [delta async for delta in self.scan(f"delta/{id}", r.Delta)] for id in drafting}
         return records, await self._recent(LAST_NUMBER, self._run.limits.snapshot_bytes), deltas

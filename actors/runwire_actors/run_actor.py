@@ -94,8 +94,9 @@ class RunActor(TopicActor):
         try:
             async with self.runtime.long_reads.turn(self.space) as store:
                 run, removals = self.run, self.run.removals
+                queries = Queries(store, run)
                 await self.batch.wait()
-                reply = await Queries(store, run).answer(mail.message)
+                reply = await queries.answer(mail.message)
         except Exception as error:
             reply = failure_of(error)
         self._histories -= 1

@@ -45,6 +45,8 @@ class RunStore:
 
     def __init__(self, store: Reads, run: Run) -> None:
         self._store, self._run = store, run
+        self._cuts = run.head.cuts if run.exists else ()
+        """As they are now. The head forgets a cut before the commit that erases it is on disk."""
 
     async def get(self, key: str, kind: Any) -> Any:
         value = await self._store.get(self._run.space, self._run.topic, key)
@@ -80,13 +82,13 @@ class RunStore:
                 yield place
 
     def _uncut(self, first: int = 0, last: int = LAST_NUMBER) -> Iterator[tuple[int, int]]:
-        for cut in self._run.head.cuts:
+        for cut in self._cuts:
             yield first, min(last, cut.first - 1)
             first = max(first, cut.last + 1)
         yield first, last
 
     def _is_cut(self, index: r.Index) -> bool:
-        return any(cut.first <= index.ordinal <= cut.last for cut in self._run.head.cuts)
+        return any(cut.first <= index.ordinal <= cut.last for cut in self._cuts)
 
     async def index(self, id: str) -> r.Index | None:
         index: r.Index | None = await self.get(f"index/{id}", r.Index)
@@ -104,7 +106,7 @@ class RunStore:
         return None
 
     async def stored_whole(self, id: str) -> r.Whole | None:
-        if self._run.head.cuts and (index := await self.get(f"index/{id}", r.Index)) and self._is_cut(index):
+        if self._cuts and (index := await self.get(f"index/{id}", r.Index)) and self._is_cut(index):
             return None
         whole: r.Whole | None = await self.get(f"whole/{id}", self.WHOLE)
         return whole

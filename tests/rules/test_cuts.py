@@ -4,6 +4,8 @@ import pytest
 
 from runwire import File, RunwireError
 from runwire_actors.erasing import CHUNK_MESSAGES
+from runwire_actors.rules.decide import erase
+from runwire_actors.rules.records import Chunk
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
 from tests.support.core import Core
@@ -60,6 +62,21 @@ def test_what_is_cut_is_gone_for_every_reader_before_it_is_erased(erased):
                 core.query(query)
         with pytest.raises(RunwireError, match="no message"):
             core.send(replaces=gone)
+
+
+def test_a_page_shows_nothing_of_a_cut_whose_erasing_is_decided_meanwhile_and_not_yet_stored():
+    core = chat(2)
+    core.send("Edited", id="edited", replaces="q1")
+    get = core.store.get
+
+    async def get_while_the_actor_goes_on(*key):
+        core.store.get = get
+        erase(core.run, Chunk(through=core.run.head.cuts[0].last))
+        return await get(*key)
+
+    core.store.get = get_while_the_actor_goes_on
+    page = core.query(c.GetHistory("run", "edited"))
+    assert [message.text for message in page.messages] == ["Question 0", "Answer 0"]
 
 
 def test_a_checkpoint_and_a_file_that_come_after_a_cut_outlive_its_erasing():

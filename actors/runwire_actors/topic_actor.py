@@ -172,8 +172,8 @@ class TopicActor(LoopActor):
 
     def on_error(self, mail: Mail, error: BaseException) -> None:
         """The state may be half changed, and none of that was passed on. So wake again from the store."""
-        if isinstance(error, StoreError) and mail.peer:  # reading comes before deciding
-            self._finish(mail, failure_of(error), Decision())
+        if isinstance(error, StoreError) and mail.reply and self.space not in self.runtime.recovery.spaces:
+            self._finish(mail, failure_of(error), Decision())  # reading comes before deciding
             return
         if isinstance(error, StoreError):
             self.runtime.fail(error)

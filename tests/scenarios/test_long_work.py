@@ -114,7 +114,7 @@ async def test_a_run_goes_on_while_its_history_is_read_and_no_page_shows_what_wa
     assert [message.id for message in await reading] == ["photo-0", "other"]
 
 
-@pytest.mark.parametrize("read", ["history", "message", "list_runs", "wake"])
+@pytest.mark.parametrize("read", ["history", "message", "list_runs", "why", "wake"])
 async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppet, monkeypatch, read):
     sent = await run.send("Hello", id="hello")
     played, runtime = await puppet.turn(), broker._server.runtime
@@ -123,6 +123,7 @@ async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppe
         "history": c.GetHistory("chat"),
         "message": c.GetMessage("chat", "hello"),
         "list_runs": c.ListRuns(),
+        "why": c.Why("chat"),
         "wake": c.GetHistory("asleep"),
     }
     with monkeypatch.context() as broken, dealer(broker._listeners.own_url) as caller:
@@ -135,3 +136,19 @@ async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppe
     assert broker._server.runtime is runtime
     await played.finish(" and half")
     assert [message.text for message in await sent.result()] == ["Half and half"]
+
+
+async def test_a_chunk_that_cannot_be_read_is_tried_again_and_no_run_notices(site, broker, run, monkeypatch):
+    await send_photos(run, 2)
+    runtime, read, errors = broker._server.runtime, erasing.Chunks.next, [StoreError("a page is damaged")]
+
+    async def failing_once(chunks):
+        if errors:
+            raise errors.pop()
+        return await read(chunks)
+
+    monkeypatch.setattr(erasing, "RETRY_S", 0)
+    monkeypatch.setattr(erasing.Chunks, "next", failing_once)
+    await run.delete()
+    await eventually(lambda: not stored_bytes(site))
+    assert broker._server.runtime is runtime

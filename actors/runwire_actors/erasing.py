@@ -6,7 +6,7 @@ chunk after another, until the last takes the mark with it. After a restart it g
 """
 
 import asyncio
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -60,8 +60,11 @@ class Chunks(RunStore):
         for key, place_size in places:
             place, through = await self.get(key, r.Place), r.number_in(key)
             id = place.message.id
-            keys += [key, f"index/{id}", f"whole/{id}"]
+            keys.append(key)
             size += place_size
+            if await self.index(id):  # an aside whose edit crossed the cut has a place again
+                continue
+            keys += [f"index/{id}", f"whole/{id}"]
             if place.has_whole and (whole := await self.get(f"whole/{id}", WholeAsStored)):
                 digests[id] = whole.files.values()
                 for large in (f"whole/{id}", *(f"file/{digest}" for digest in digests[id])):
@@ -74,9 +77,11 @@ class Chunks(RunStore):
         return r.Chunk(tuple(Erase.one(self._run.topic, key) for key in keys), size, through=through)
 
 
-class Tree(NamedTuple):
-    runs: set[str]
-    erased: asyncio.Event
+class Tree:
+    def __init__(self) -> None:
+        self.runs: set[str] = set()
+        self.erased = asyncio.Event()
+        self.had_delete = False
 
 
 class Eraser:
@@ -91,7 +96,7 @@ class Eraser:
 
     def mark(self, space: str, run: str) -> None:
         self._marked.setdefault(space, {})[run] = None
-        self._trees.setdefault((space, root_of(run)), Tree(set(), asyncio.Event())).runs.add(run)
+        self._trees.setdefault((space, root_of(run)), Tree()).runs.add(run)
         self._work.set()
 
     def unmark(self, space: str, run: str) -> None:
@@ -121,10 +126,11 @@ class Eraser:
                 continue
             size += erased.size
             tree = self._trees[space, root_of(run)]
+            tree.had_delete |= erased.of_deleted_run
             if size >= CHUNK_BYTES or not tree.runs:
                 await runtime.journal.latest.wait()
                 size = 0
-            if not tree.runs and erased.of_deleted_run:
+            if not tree.runs and tree.had_delete:
                 await runtime.store.compact()
             if not tree.runs:
                 self._trees.pop((space, root_of(run))).erased.set()

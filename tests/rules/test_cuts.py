@@ -2,9 +2,10 @@
 
 import pytest
 
-from runwire import File, RunwireError
+from runwire import File, Message, RunwireError, Text
 from runwire_actors.erasing import CHUNK_MESSAGES
 from runwire_actors.rules.decide import erase
+from runwire_actors.rules.notices import Addressed
 from runwire_actors.rules.records import Chunk
 from runwire_protocol import commands as c
 from runwire_protocol import work as w
@@ -90,6 +91,18 @@ def test_a_checkpoint_and_a_file_that_come_after_a_cut_outlive_its_erasing():
     again = core.send(files=(FILE,), replaces="q1")
     core.erase()
     assert core.query(c.GetMessage("run", again.id)).parts[1] == FILE
+
+
+def test_an_aside_whose_edit_crossed_the_cut_of_it_stays_whole():
+    core = chat(1)
+    core.send(id="last")
+    (child, _) = core.claim().do(w.Spawn("helper", "Look", background=True))
+    aside = Message("aside", "user", (Text("Also"), FILE), to_run_id=child)
+    core.do(Addressed(aside))
+    core.do(c.Regenerate("run"))
+    core.do(Addressed(aside))
+    core.erase()
+    assert core.query(c.GetMessage("run", "aside~1")).parts == aside.parts
 
 
 def test_a_long_cut_is_erased_in_chunks_until_nothing_of_it_is_left():

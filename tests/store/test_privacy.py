@@ -6,6 +6,8 @@ import stat
 from contextlib import closing
 
 import runwire
+from runwire_actors.erasing import Chunks
+from runwire_actors.rules.records import Chunk
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_broker.testing import serving
@@ -46,6 +48,34 @@ async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path,
         await sent.result()
         assert files_with("Secret", tmp_path)
         await run.delete()
+        assert files_with("Secret", tmp_path) == []
+
+
+async def test_a_deleted_child_leaves_no_text_if_its_parent_s_cut_outlasts_it(tmp_path, worker, monkeypatch):
+    @worker.agent
+    async def helper(turn):
+        if turn.text == "Go":
+            await (await turn.spawn("helper", "Secret")).result()
+        yield "Done"
+
+    next_chunk, child_is_erased = Chunks.next, False
+
+    async def the_child_first(chunks):
+        nonlocal child_is_erased
+        child_is_erased |= not chunks._run.exists
+        return await next_chunk(chunks) if child_is_erased else Chunk()
+
+    monkeypatch.setattr(Chunks, "next", the_child_first)
+    async with (
+        Broker(data=tmp_path) as broker,
+        serving(worker, broker.url),
+        runwire.connect(broker.url) as client,
+    ):
+        run = await client.create_run("chat", agents=["helper"])
+        await (await run.send("Go")).result()
+        await run.send("Other", replaces=(await run.send("Hello")).id)
+        assert files_with("Secret", tmp_path)
+        await client.run("chat~1").delete()
         assert files_with("Secret", tmp_path) == []
 
 

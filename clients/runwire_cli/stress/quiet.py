@@ -52,11 +52,11 @@ class QuietConversation:
     async def hold(self) -> None:
         stage = self.stage
         evidence = stage.conversations[self.id] = j.Evidence(self.id)
-        with self.timed("other commands"):
+        with self.timed("create"):
             await self.request("POST", "/v1/runs", id=self.id, agents=[f"{stage.name}-quiet"])
         state = await self.chat()
         self.judge.answered(evidence, state, self.faults, excused=self.excused)
-        with self.timed("other commands"):
+        with self.timed("delete"):
             await self.request("DELETE", self.path)
         del stage.conversations[self.id]
         stage.counts[f"quiet conversations {'in an outage' if self.excused else 'judged'}"] += 1
@@ -69,7 +69,7 @@ class QuietConversation:
         with self.timed("first delta to question", needs_worker=True):
             state = await self.until(lambda state: state.questions)
         for question in state.questions:
-            with self.timed("other commands"):
+            with self.timed("approve"):
                 await self.request("POST", f"{self.path}/questions/{question.id}", value=True)
         with self.timed("approval to end", needs_worker=True):
             return await self.until(lambda _: False)

@@ -56,7 +56,7 @@ class Connection:
         self._given, self._access = _urls_and_access(url)
         self.paused: set[str] = set()
         """The spaces whose large replies wait, because those that came before have not been passed on."""
-        self._timeouts: dict[asyncio.Timeout, str] = {}
+        self._timeouts: dict[asyncio.Timeout, tuple[str, Callable[[], bool]]] = {}
         self.lines: dict[str, Line] = {}
         self._open(*self._given)
         self._contact = self.lines[self._given[0]]
@@ -95,15 +95,16 @@ class Connection:
         on_deferred: Callable[[], None] | None = None,
     ) -> R:
         """Ask and wait. A `patient` request has no timeout. Commands to one topic keep their order."""
-        flight = None
+        flight: Flight | None = None
         answer: asyncio.Future[Any] = self.loop.create_future()
         is_command = isinstance(request, Command)
         order = (
             self._order.setdefault((space, request.address), asyncio.Lock()) if is_command else asyncio.Lock()
         )
         waits = order.locked()
+        timeout = self.timeout(space, lambda: bool(flight and flight.is_unserved), patient=patient)
         try:
-            async with self.timeout(space, patient=patient), order:
+            async with timeout, order:
                 flight = self.submit(space, request, partial(_settle, answer), on=on, place=place)
                 flight.patient |= patient
                 flight.timed, flight.on_deferred = not (patient or self._for_others), on_deferred
@@ -122,13 +123,18 @@ class Connection:
         return reply
 
     @asynccontextmanager
-    async def timeout(self, space: str, *, patient: bool = False) -> AsyncIterator[None]:
-        """Raise `TimeoutError` after `timeout_s`, which starts again while the node's queues are moving."""
+    async def timeout(
+        self, space: str, is_unserved: Callable[[], bool] = lambda: False, *, patient: bool = False
+    ) -> AsyncIterator[None]:
+        """Raise `TimeoutError` after `timeout_s`, which starts again while queues move or `space` is paused.
+
+        It does not while the request `is_unserved`, as that waits for no queue.
+        """
         if patient:
             yield
             return
         async with asyncio.timeout(self.timeout_s) as timeout:
-            self._timeouts[timeout] = space
+            self._timeouts[timeout] = space, is_unserved
             try:
                 yield
             finally:
@@ -210,9 +216,10 @@ class Connection:
         troubled = [line for line in self.lines.values() if line.resend()]
         if troubled or self._ask_at <= self.loop.time():
             self._ask_for_map()
-        for timeout, space in self._timeouts.items():
-            deadline = self.line_to(space).turn_at + self.timeout_s
-            if not timeout.expired() and deadline > (timeout.when() or 0):
+        for timeout, (space, is_unserved) in self._timeouts.items():
+            line = self.line_to(space)
+            deadline = (line.heard_at if space in self.paused else line.turn_at) + self.timeout_s
+            if not timeout.expired() and deadline > (timeout.when() or 0) and not is_unserved():
                 timeout.reschedule(deadline)
 
     def _ask_for_map(self) -> None:

@@ -63,6 +63,11 @@ class Flight:
         self.timed = False
         """Whether its caller would give up in the end, and so should hear at once of a refused key."""
 
+    @property
+    def is_unserved(self) -> bool:
+        """Whether it has had its turn, and found no node or no store."""
+        return bool(self.due and self.refusal and self.refusal.code != "overloaded")
+
     def allow(self, reply_bytes: int) -> None:
         self.max_reply_bytes = reply_bytes
         envelope = wire.decoder(wire.Envelope).decode(self.data)
@@ -79,7 +84,7 @@ class Line:
         self.heard_at = -math.inf
         """When the node last said anything but `moved`."""
         self.turn_at = -math.inf
-        """When an answer last let a waiting request go. While that happens, no call times out."""
+        """When an answer last let a waiting request go. While that happens, waiting is no timeout."""
         callbacks = self._receive, self._flush, self._on_refused
         self.link = (
             FolderLink(access, *callbacks)
@@ -135,7 +140,7 @@ class Line:
     def resend(self) -> bool:
         """Send again what is unsent, unanswered or refused for now, and say whether there was any."""
         self._turn_away()
-        if self._admit(self._windows.downloads) or self._windows.downloads.is_paused:
+        if self._admit(self._windows.downloads):
             self.turn_at = self.heard_at
         for flight in self._overdue(self._abandoned):
             self.remove(flight)

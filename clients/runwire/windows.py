@@ -44,11 +44,6 @@ class Window:
     def waiting(self) -> list["Flight"]:
         return [flight for queue in self._queues.values() for flight in queue]
 
-    @property
-    def is_paused(self) -> bool:
-        """Whether a request waits because its space is paused."""
-        return any(space in self._paused for space in self._queues)
-
     def add(self, flight: "Flight") -> bool:
         """Say whether it may go now. If not, `admit` gives it when its turn comes."""
         space = flight.space or ""

@@ -113,6 +113,32 @@ async def test_waiting_for_a_turn_is_no_timeout(broker, large, monkeypatch):
     assert {state.id for state in states} == {"large"}
 
 
+async def test_a_paused_space_waits_and_other_spaces_still_time_out(broker, large, held, monkeypatch):
+    monkeypatch.setattr(runwire.connection, "MAP_S", 0)  # the node is heard at every tick
+    async with runwire.connect(broker.url, space="paused", timeout_s=1) as client:
+        run, paused = await client.create_run(agents=["nobody"]), client._subscriptions.connection.paused
+        await run.send("x" * 400_000)
+        paused.add("paused")
+        waiting = asyncio.create_task(run.state())
+        unanswered = asyncio.create_task(client.space("greedy").run("large").stop())
+        async with held(unanswered):
+            assert (await asyncio.wait([unanswered], timeout=10))[0]
+        assert unanswered.exception().code == "unreachable"
+        paused.clear()
+        assert (await waiting).id == run.id
+
+
+async def test_a_call_that_no_node_serves_times_out_while_other_queues_move(broker, monkeypatch):
+    monkeypatch.setattr(broker._server._tenure, "owns", lambda space: space != "homeless")
+    async with runwire.connect(broker.url, timeout_s=1) as client:
+        busy = await client.create_run(agents=["nobody"])
+        refused = asyncio.create_task(client.space("homeless").list_runs())
+        async with asyncio.timeout(10):
+            while not refused.done():
+                await asyncio.gather(busy.stop(), busy.stop())
+        assert refused.exception().code == "store_unavailable"
+
+
 @pytest.mark.settings(snapshot_bytes=128 * KIB)
 async def test_those_who_read_many_pages_finish_one_after_another(broker, client, monkeypatch):
     run = await client.create_run(agents=["nobody"])

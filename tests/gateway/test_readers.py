@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
+from websockets.frames import Frame, Opcode
 
 import runwire
 from runwire.addresses import Address
@@ -126,6 +127,19 @@ async def test_a_full_space_holds_up_no_other_and_no_small_step(
         assert (await loading).status_code == 200
 
 
+async def test_a_view_that_is_held_back_in_a_full_space_is_not_called_live(http, large, monkeypatch):
+    monkeypatch.setattr(outgoing, "STALLED_S", 3600)
+    async with socket(http) as ws:
+        await ws.ask("watch", topic="run/chat")
+        monkeypatch.setattr(outgoing, "SPACE_BYTES", MIB)
+        with stalling(http) as stall:
+            await stall("sse")
+            await large.send("y" * 100_000)
+            await asyncio.wait_for(ws.beat(live=False), 5)
+        assert "message_added" in kinds(*await ws.sync("run/chat"))
+        await ws.beat(live=True)
+
+
 @pytest.mark.skipif(not hasattr(sockets, "TCP_USER_TIMEOUT"), reason="Only Linux has it.")
 @pytest.mark.parametrize("kind", ["sse", "websocket"])
 async def test_a_reader_that_takes_nothing_is_disconnected(gateway, large, kind, monkeypatch):
@@ -202,6 +216,23 @@ async def test_a_space_that_watches_too_many_bytes_is_refused_more_until_it_has_
         await ws.say("unwatch", topic="run/chat")
         await eventually(lambda: "default" not in gateway._backend.channels.watched_bytes)
         assert kinds(await ws.ask("watch", topic="run/more")) == ["resynced"]
+
+
+async def test_a_refused_watch_is_not_kept_for_a_reader_that_has_stalled(broker, client, large, gateway):
+    """It needs the fixture `gateway` only for its small buffers."""
+    await (await client.create_run("more", agents=["nobody"])).send("x" * MIB)
+    gateway = Gateway(broker.url, no_auth=True, max_watched_bytes=1_500_000)
+    async with hosting.hosting(gateway, "127.0.0.1:0") as http:
+        backend = gateway._backend
+        with stalling(http) as stall:
+            watch = Frame(Opcode.TEXT, b'{"type": "watch", "topic": "run/more"}').serialize(mask=True)
+            (await stall("websocket")).send(watch)
+            await eventually(lambda: ("default", "run/more") in backend.channels.open)
+            more = backend.channels.open["default", "run/more"]
+            await eventually(lambda: more.follower.state or more.follower.error)
+            assert (more.follower.state is None, len(more.readers)) == (True, 1)
+            assert [each.follower.topic for each in backend.subscriptions._followed.values()] == ["run/chat"]
+            assert not backend.channels.is_over_limit("default")
 
 
 @pytest.mark.settings(snapshot_bytes=128 * KIB, max_message_bytes=256 * KIB)

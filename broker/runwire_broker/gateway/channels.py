@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.json import encode
 
 from runwire import Resynced, RunwireError, Step
+from runwire.following import Follower
 from runwire.subscriptions import Subscriptions
 from runwire_broker.gateway.outgoing import Outgoing
 from runwire_broker.gateway.shares import add
@@ -38,21 +39,11 @@ class Channel:
         self.readers: dict[Callable[[], None], None] = {}
         self._recent: deque[Encoded] = deque()
         self._recent_bytes = self._state_bytes = self._snapshot_bytes = 0
-        self.is_refused = False
         self.follower = channels.subscriptions.follow(space, topic, self._on_step)
 
     def close(self) -> None:
         self._count_snapshot(0)
         self._channels.subscriptions.unfollow(self.space, self.follower, self._on_step)
-
-    @property
-    def error(self) -> RunwireError | None:
-        """Why it has ended, if it has."""
-        if self.is_refused:
-            return RunwireError(
-                "limit_reached", "This space is at max_watched_bytes. Watch fewer large runs, or raise it."
-            )
-        return self.follower.error
 
     @property
     def size(self) -> int:
@@ -78,11 +69,20 @@ class Channel:
                 self._recent, self._recent_bytes, self._state_bytes = deque(), 0, size
                 is_first = not self._snapshot_bytes  # readers who are being served are never turned away
                 self._count_snapshot(size)
-                self.is_refused |= is_first and self._channels.is_over_limit(self.space)
+                if is_first and self._channels.is_over_limit(self.space):
+                    self._refuse()
             else:
                 self._keep(self._encode(step))
         for wake in self.readers:
             wake()
+
+    def _refuse(self) -> None:
+        """Let go of the snapshot now, as a reader that has stalled may take long to leave."""
+        self.close()
+        self.follower, self._state_bytes = Follower(self.topic, lambda sync: None), 0
+        self.follower.listeners.append(self._on_step)
+        advice = "This space is at max_watched_bytes. Watch fewer large runs, or raise it."
+        self.follower.end(RunwireError("limit_reached", advice))
 
     def _count_snapshot(self, size: int) -> None:
         add(self._channels.watched_bytes, self.space, size - self._snapshot_bytes)
@@ -113,7 +113,7 @@ class Channels:
 
     def join(self, space: str, topic: str, wake: Callable[[], None]) -> Channel:
         channel = self.open.get((space, topic))
-        if not channel or channel.error:
+        if not channel or channel.follower.error:
             channel = self.open[space, topic] = Channel(self, space, topic)
         if channel in self._lingering:
             self._stop_lingering(channel)
@@ -123,7 +123,7 @@ class Channels:
     def leave(self, channel: Channel, wake: Callable[[], None]) -> None:
         del channel.readers[wake]
         if not channel.readers:
-            linger_s = 0 if channel.error else LINGER_S
+            linger_s = 0 if channel.follower.error else LINGER_S
             timer = asyncio.get_running_loop().call_later(linger_s, self._close, channel)
             self._lingering[channel] = timer, channel.size
             self._lingering_bytes += channel.size

@@ -130,9 +130,9 @@ class Stream:
 
     def _serve(self, watch: Watch, batch: list[Encoded | Note]) -> int:
         channel = watch.channel
-        steps = [] if channel.is_refused else watch.take()
+        steps = watch.take()
         batch += steps or ()
-        if error := channel.error:
+        if error := channel.follower.error:
             batch.append(error_note(watch.topic, error))
             self.unwatch(watch.topic)
         elif steps is None:
@@ -144,7 +144,8 @@ class Stream:
 
     def _beat(self) -> Note:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
-        live = self.backend.subscriptions.is_live(self.identity.space)
+        is_held_back = any(topic in heads for topic in self._postponed)
+        live = self.backend.subscriptions.is_live(self.identity.space) and not is_held_back
         return {"type": "beat", "now": self.backend.client.now(), "live": live, "heads": heads}
 
     def _on_timer(self) -> None:

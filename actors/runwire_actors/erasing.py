@@ -114,8 +114,10 @@ class Eraser:
             await tree.erased.wait()
 
     async def run(self) -> None:
-        runtime, size = self._runtime, 0
+        runtime, size, can_shrink = self._runtime, 0, False
         while True:
+            while can_shrink and not self._marked:
+                can_shrink = await runtime.store.compact()
             if not self._marked:
                 self._work.clear()
                 await self._work.wait()
@@ -131,7 +133,7 @@ class Eraser:
                 await runtime.journal.latest.wait()
                 size = 0
             if not tree.runs and tree.had_delete:
-                await runtime.store.compact()
+                can_shrink = await runtime.store.compact()
             if not tree.runs:
                 self._trees.pop((space, root_of(run))).erased.set()
 

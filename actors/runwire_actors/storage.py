@@ -97,8 +97,8 @@ class Store(Reads, Protocol):
     def free_bytes(self) -> float:
         """About how much more may be put, with room left for deleting. Infinite if it cannot tell."""
 
-    async def compact(self) -> None:
-        """Give up the room that erased records took, and any copies of them."""
+    async def compact(self) -> bool:
+        """Drop any copies of erased records, and give up some of the room that they took. Is there more?"""
 
     async def space_bytes(self, space: str) -> int:
         """The length of a space's keys and values, but for receipts and deleted runs."""

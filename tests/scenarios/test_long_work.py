@@ -9,6 +9,7 @@ import pytest
 from runwire import File
 from runwire_actors import erasing, queries, run_actor
 from runwire_actors.storage import StoreError
+from runwire_broker.store import sqlite
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 from tests.support.frames import dealer, envelope, eventually
@@ -67,6 +68,18 @@ async def test_what_is_deleted_or_cut_goes_in_chunks(site, broker, run, how):
     await (run.delete() if how == "delete" else run.send("Other", replaces="photo-0"))
     await eventually(lambda: sizes[-1] < PHOTO_BYTES)
     assert max(before - after for before, after in pairwise(sizes)) < 4.5 * PHOTO_BYTES
+
+
+@pytest.mark.parametrize("site", ["alone"], indirect=True)
+async def test_a_delete_does_not_wait_for_the_file_to_shrink_after_another(site, client, run, monkeypatch):
+    monkeypatch.setattr(sqlite, "_COMPACT", "PRAGMA incremental_vacuum(1)")
+    monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 3600)
+    other = await client.space(site.neighbour).create_run(agents=["helper"])
+    await send_photos(run, 12)
+    await run.delete()
+    await other.delete()
+    assert site.query("PRAGMA freelist_count") != [(0,)]
+    await eventually(lambda: site.query("PRAGMA freelist_count") == [(0,)])
 
 
 async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_nothing_of_it(site, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 
 from runwire import File, RunwireError
 from runwire_protocol.limits import KIB, MIB
+from tests.support.frames import eventually
 from tests.support.processes import BrokerProcess
 from tests.support.stage import refusal
 
@@ -54,7 +55,7 @@ async def test_a_disk_that_runs_have_filled_gets_room_by_deleting_one(broker, cl
     assert "Delete runs" in refused.value.message
 
     await large.delete()
-    assert shutil.disk_usage(disk).free > 16 * MIB
+    await eventually(lambda: shutil.disk_usage(disk).free > 16 * MIB)
     await broker.logged("store_available")
     second = await send_photo(kept, MIB)
     assert [message.id for message in await kept.history()] == [first.id, second.id]
@@ -70,5 +71,5 @@ async def test_a_disk_that_something_else_has_filled_gets_room_by_deleting_a_run
     assert (await refusal(send_photo(kept, 8 * MIB))).code == "store_unavailable"
 
     await large.delete()
-    assert shutil.disk_usage(disk).free > 4 * MIB
+    await eventually(lambda: shutil.disk_usage(disk).free > 4 * MIB)
     await send_photo(kept, MIB)

@@ -45,7 +45,7 @@ class MemoryStore:
         return math.inf
 
     async def compact(self):
-        pass
+        return False
 
     async def left_over(self):
         keys = sorted((key for key in self._keys if key[1] in LEFT_OVER_OWNERS), key=lambda key: key[2])

@@ -30,7 +30,7 @@ from runwire_protocol.logs import log
 OLDEST_SQLITE = (3, 32)
 """Older ones allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
-COMPACTED_PAGES_PER_COMMIT = 512
+COMPACTED_PAGES_PER_COMMIT = 1024
 KEPT_LOG_BYTES = 64 * MIB
 """The log grows for as long as a backup reads, and is cut back to this afterwards."""
 
@@ -153,14 +153,18 @@ class SqliteStore:
     async def expire(self, now: float) -> None:
         while self._read("SELECT 1 FROM records WHERE expires_at <= ? LIMIT 1", now):
             await self._write([(_EXPIRE, [now, EXPIRED_PER_COMMIT])])
-        await self.compact()
+        while await self.compact():
+            pass
 
-    async def compact(self) -> None:
+    async def compact(self) -> bool:
         """It gives way to a backup that reads, and to a full disk. The next `expire` makes up for that."""
+        more = False
         with suppress(StoreError):
-            for _ in range(0, self._pages("freelist_count"), COMPACTED_PAGES_PER_COMMIT):
+            if free := self._pages("freelist_count"):
                 await self._on_thread(self._with_room, self._writer.executescript, _COMPACT)
+                more = 0 < self._pages("freelist_count") < free
         await self._on_thread(self._empty_log)
+        return more
 
     def _empty_log(self) -> None:
         """`secure_delete` clears the database, but the log has old copies of its pages."""

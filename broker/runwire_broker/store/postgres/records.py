@@ -61,8 +61,9 @@ class PostgresStore(GroupedReads):
     def free_bytes(self) -> float:
         return math.inf
 
-    async def compact(self) -> None:
+    async def compact(self) -> bool:
         """That is left to autovacuum."""
+        return False
 
     async def space_bytes(self, space: str) -> int:
         ((size,),) = await self._measurer.run(_MEASURE, {"space": space})

@@ -30,6 +30,7 @@ from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.request_sizes import check_request
+from runwire_protocol.state import Resolution
 from runwire_protocol.status import Status
 from runwire_protocol.values import check_json
 from runwire_protocol.work import Heartbeat, Operate, Push
@@ -242,6 +243,8 @@ class Server:
 def _encode(number: int, result: Any, max_bytes: int = 0) -> bytes:
     if type(result) is Failure:
         return wire.pack(wire.Reply(number, result, _NOTHING))
+    if type(result) is Resolution and result.outcome == "repaired":  # asked again, it would be `bound`
+        max_bytes = 0
     if type(result) is Synced and 0 < max_bytes < len(result.snapshot):  # a crowd's copies are not even made
         size = len(result.snapshot)
     else:

@@ -128,6 +128,13 @@ async def test_a_paused_space_waits_and_other_spaces_still_time_out(broker, larg
         assert (await waiting).id == run.id
 
 
+async def test_a_tab_on_a_large_run_is_told_that_it_was_repaired(client, large):
+    workspace = client.space("greedy").workspace("desk")
+    tab = await workspace.open_tab("one", run="large")
+    await workspace.save_layout({"one": None})
+    assert (await tab.resolve()).outcome == "repaired"
+
+
 async def test_a_call_that_no_node_serves_times_out_while_other_queues_move(broker, monkeypatch):
     monkeypatch.setattr(broker._server._tenure, "owns", lambda space: space != "homeless")
     async with runwire.connect(broker.url, timeout_s=1) as client:

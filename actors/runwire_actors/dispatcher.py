@@ -248,8 +248,11 @@ class Dispatcher(LoopActor):
         if wait.waits_for != NEEDS_WORKER or (ticket := self._tickets.get(wait.id)) is None:
             return wait
         job, now = ticket.job, self._runtime.clock.now()
-        if ticket.member or any(self.roster.offering(job.kind, job.name)):
+        offering = list(self.roster.offering(job.kind, job.name))
+        if ticket.member or offering:
             waits_for = "a worker to take it" if ticket.member else "a free slot"
+            if offering and all(member.beat.blocked for member in offering):
+                waits_for = "a worker whose event loop is blocked"
             deadline = ticket.since + self._limits.slot_wait_s
         else:
             waits_for, deadline = f"a worker that offers {job.name}", self._expiry(ticket)[0]

@@ -10,6 +10,7 @@ from collections import OrderedDict
 from runwire_actors.journal import Journal
 from runwire_actors.storage import Store
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.logs import log
 
 SPACES_KEPT = 10_000
 
@@ -38,21 +39,23 @@ class Quotas:
             usage.written += size
             usage.changed = True
 
-    async def check(self, space: str) -> None:
-        """Refuse to add to a space that is past its quota."""
-        if not self._most:
+    async def check(self, space: str, times: int = 1) -> None:
+        """Refuse to add to a space that is past its quota, or so many `times` its quota."""
+        if not (most := times * self._most):
             return
         usage = self._usages.setdefault(space, Usage())
         self._usages.move_to_end(space)
         if len(self._usages) > SPACES_KEPT:
             self._usages.popitem(last=False)
         async with usage.measuring:
-            if usage.measured is None or (usage.changed and usage.size >= self._most):
+            if usage.measured is None or (usage.changed and usage.size >= most):
                 await self._measure(space, usage)
-        if usage.size >= self._most:
+        if usage.size >= most:
+            log.warning("quota_reached", space=space, bytes=usage.size)
             raise RunwireError(
                 "limit_reached",
-                f"This space holds {usage.size:,} bytes, and max_space_bytes is {self._most:,}. Delete runs.",
+                f"This space holds {usage.size:,} bytes, and max_space_bytes is {self._most:,}. "
+                "Delete runs, or close tabs.",
             )
 
     async def _measure(self, space: str, usage: Usage) -> None:

@@ -112,6 +112,8 @@ class RunActor(TopicActor):
     def adds(self, message: Any, facts: Any) -> bool:
         if type(message) is c.CreateRun:
             return not self.run.exists
+        if type(message) is c.UpdateRun:
+            return self.run.exists and bool(message.metadata)
         adding = c.SendMessage | c.Regenerate | c.AddContext | c.EditPending
         return isinstance(message, adding) and self.run.exists and not (facts and facts.sent)
 

@@ -16,6 +16,9 @@ from runwire_protocol.state import WorkspaceState
 from runwire_protocol.topics import name_of, run_topic
 from runwire_protocol.wire import decoder
 
+QUOTAS_FOR_TABS = 2
+"""Tabs are how a person gets to the runs to delete, so they are refused only at this many times the quota."""
+
 _ALL = 2**30
 
 
@@ -29,6 +32,8 @@ class TabActor(TopicActor):
 
     async def read(self, mail: Mail) -> dict[str, str | None]:
         known, limits = {}, self.runtime.limits
+        if self._workspace.grows_by(mail.message):
+            await self.runtime.quotas.check(self.space, times=QUOTAS_FOR_TABS)
         for run in runs_named(mail.message)[: limits.max_tabs]:
             if stored := await self.runtime.store.get(self.space, run_topic(run), HEAD):
                 head = decoder(Head).decode(stored)
@@ -48,7 +53,6 @@ class TabActor(TopicActor):
         return {*head.workspaces, *(notice.workspace for notice in unread if type(notice) is Followed)}
 
     def adds(self, message: Any, facts: Any) -> bool:
-        """Tabs are not refused, because they are how a person gets to the runs to delete."""
         return type(message) is UseTab and bool(message.agents)
 
     def decide(self, mail: Mail, facts: Any) -> tuple[Any, Decision]:

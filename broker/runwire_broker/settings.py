@@ -131,6 +131,9 @@ class Settings(Limits, frozen=True, kw_only=True):
         for origin in self.allowed_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise ValueError(f"allowed_origins has {origin!r}, but one looks like https://app.example")
+        for header in self.allowed_headers:
+            if not re.fullmatch(r"[\w.-]+|\*", header, re.ASCII):
+                raise ValueError(f"allowed_headers has {header!r}, but one looks like x-request-id")
 
     def _check_tokens(self) -> None:
         ways = [name for name in ("jwt_secret", "jwks_url", "no_auth") if getattr(self, name)]

@@ -168,6 +168,7 @@ async def test_turns_wait_for_the_only_worker_while_it_is_blocked(desk):
         desk.wait(5)
         desk.beat(blocked=True)
     assert (desk.offers, desk.expired) == ([], [])
+    assert desk.why("1")[0] == "a worker whose event loop is blocked"
     desk.beat()
     assert desk.offers == [("w", "1")]
 

@@ -42,6 +42,7 @@ def test_a_file_saved_on_windows_reads_the_same(file):
         (b"[broker]\nlease_s = 1", r"Remove \[broker\]"),
         (b"lease_s = '10s'", "lease_s .* '10s'. It must be a number above 0 .* no unit"),
         (b"lease_s = nan", "lease_s .* nan"),
+        (b"allowed_headers = '[x-a]'", "allowed_headers has .* one looks like"),
         (b"lease_s = true", "lease_s .* True"),
         (b"max_tabs = 1.5", "max_tabs .* a whole number from 1"),
         (b"log_level = 'loud'", "one of debug, error, info, warning"),

@@ -66,7 +66,9 @@ async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
 ):
     after_exp = SimpleNamespace(time=lambda: time.time() + 700)
     monkeypatch.setattr(relay, "time", after_exp)  # it sets its timer at the start
-    async with web.stream(**post()) as response:
+    async with web.stream(
+        **post(), headers=bearer(token(space="default", exp=int(time.time()) + 600))
+    ) as response:
         played, lines = await stage.turn("Hi"), response.aiter_lines()
         await played.write("Before")
         await anext(line async for line in lines if "Before" in line)

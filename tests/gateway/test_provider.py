@@ -22,8 +22,13 @@ class Provider:
         self.reply = "HTTP/1.0 200 OK\r\n\r\n" + json.dumps({"keys": [{**public, "kid": "one"}]})
         self.answering = asyncio.Event()
         self.answering.set()
+        self._tasks = []
 
-    async def serve(self, reader, writer):
+    def serve(self, reader, writer):
+        """In a task of its own, because asyncio logs an error if one that it started is cancelled."""
+        self._tasks.append(asyncio.create_task(self._answer(reader, writer)))
+
+    async def _answer(self, reader, writer):
         await reader.readuntil(b"\r\n\r\n")
         self.fetches += 1
         await self.answering.wait()

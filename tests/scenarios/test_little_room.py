@@ -71,7 +71,7 @@ async def test_a_space_past_its_quota_can_add_nothing_until_it_deletes(site, cli
         run.regenerate(),
         client.create_run(agents=["a"]),
     )
-    for adding in additions:
+    for adding in (*additions, run.update(metadata={"more": 1})):
         error = await refusal(adding)
         assert (error.code, "max_space_bytes is 300,000" in error.message) == ("limit_reached", True)
 
@@ -80,6 +80,19 @@ async def test_a_space_past_its_quota_can_add_nothing_until_it_deletes(site, cli
     assert (await run.message(first.id)).text == "Look"
     await run.delete()
     await other.send("There is room")
+
+
+@quota
+async def test_tabs_can_be_opened_past_the_quota_but_not_past_twice_of_it(client, run):
+    await run.send("Look", files=photo(QUOTA_BYTES))
+    await client.workspace("desk").open_tab("one", run="chat")
+    layout = {f"{number:0100}": None for number in range(1000)}
+    with pytest.raises(runwire.RunwireError, match="max_space_bytes"):
+        for number in range(5):
+            await client.workspace(f"desk-{number}").save_layout(layout)
+    assert (await refusal(client.workspace("desk").open_tab("two"))).code == "limit_reached"
+    await client.workspace("desk-0").save_layout({})
+    await client.workspace("desk").open_tab("two")
 
 
 @quota

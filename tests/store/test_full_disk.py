@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,20 +18,24 @@ from tests.support.stage import refusal
 pytestmark = pytest.mark.needs("bwrap")
 
 
-@pytest.fixture
-async def broker(tmp_path):
-    broker = BrokerProcess(tmp_path / "data")
-    broker.wrapper = (
+def on_small_disk(folder):
+    return (
         "bwrap",
         "--dev-bind",
         "/",
         "/",
         "--die-with-parent",
         "--size",
-        32 * MIB,
+        str(32 * MIB),
         "--tmpfs",
-        tmp_path,
+        str(folder),
     )
+
+
+@pytest.fixture
+async def broker(tmp_path):
+    broker = BrokerProcess(tmp_path / "data")
+    broker.wrapper = on_small_disk(tmp_path)
     async with broker:
         yield broker
 
@@ -73,3 +79,16 @@ async def test_a_disk_that_something_else_has_filled_gets_room_by_deleting_a_run
     await large.delete()
     await eventually(lambda: shutil.disk_usage(disk).free > 4 * MIB)
     await send_photo(kept, MIB)
+
+
+def test_a_store_opens_on_a_disk_with_no_byte_left(tmp_path):
+    program = f"""
+import contextlib, pathlib
+from runwire_broker.store.sqlite import SqliteStore
+folder = pathlib.Path({str(tmp_path)!r})
+with contextlib.closing(SqliteStore(folder)) as store:
+    store.free_bytes()
+with contextlib.suppress(OSError):
+    (folder / "other").write_bytes(bytes({32 * MIB}))
+SqliteStore(folder).close()"""
+    subprocess.run([*on_small_disk(tmp_path), sys.executable, "-c", program], check=True)

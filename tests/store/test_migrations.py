@@ -1,6 +1,13 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
 from runwire_broker.cluster import node
+from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol.errors import RunwireError
 from tests.store.places import Database
 
@@ -58,3 +65,17 @@ async def test_a_database_is_not_migrated_under_older_nodes(database, upgrade):
         with pytest.raises(RunwireError, match="older nodes use it"):
             await place.put([])
         assert place.rows() == [ROW]
+
+
+def test_an_old_file_is_rewritten_at_the_first_start_that_has_room_for_it(tmp_path, monkeypatch, caplog):
+    def shrinks_after_a_start():
+        SqliteStore(tmp_path).close()
+        with closing(sqlite3.connect(tmp_path / "runwire.db")) as database:
+            return database.execute("PRAGMA auto_vacuum").fetchone() != (0,)
+
+    shutil.copy(Path(__file__).parent / "fixtures/format-1/data/runwire.db", tmp_path)
+    with monkeypatch.context() as short:
+        short.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=100_000))
+        assert not shrinks_after_a_start()
+    assert "store_not_rewritten" in caplog.text
+    assert shrinks_after_a_start()

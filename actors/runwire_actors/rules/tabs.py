@@ -98,6 +98,11 @@ class Workspace:
     def freeze(self, position: Position) -> WorkspaceState:
         return WorkspaceState(position, tuple(map(self._shown, self._tabs)))
 
+    def grows_by(self, command: c.OpenTab | c.BindTab | c.SaveLayout) -> bool:
+        if isinstance(command, c.SaveLayout):
+            return len(command.tabs) > len(self._tabs)
+        return command.tab not in self._tabs
+
     def decide(self, message: Any, known: Answers, fresh_id: str) -> tuple[Any, Decision]:
         """`known` has each run in `runs_named` that exists."""
         match message:

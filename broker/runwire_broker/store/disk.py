@@ -19,8 +19,10 @@ LARGEST_RESERVE_BYTES = 8 * MIB
 
 class Disk:
     def __init__(self, folder: Path) -> None:
+        """It starts with no reserve, because even opening the database takes room."""
         self._folder = folder
-        self._reserve = os.open(folder / "runwire.reserve", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
+        self._reserve = os.open(folder / "runwire.reserve", flags, 0o600)
 
     def close(self) -> None:
         os.close(self._reserve)

@@ -9,6 +9,7 @@ read is many small ones, between which the loop turns.
 import asyncio
 import math
 import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +92,7 @@ class SqliteStore:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.lock = opening.enter_context(closing(FolderLock(folder)))
         _make_private(folder)
+        self._disk = opening.enter_context(closing(Disk(folder)))
         self._writer = self._connect(folder, opening)
         format = _format_of(folder, self._writer)
         self._writer.executescript(
@@ -100,9 +102,10 @@ class SqliteStore:
         )
         if format < FORMAT:
             self._migrate(format)
+        if self._writer.execute("PRAGMA auto_vacuum").fetchone() == (0,):
+            self._make_shrinkable()
         self._reader = self._connect(folder, opening)
         self._page_bytes: int = self._reader.execute("PRAGMA page_size").fetchone()[0]
-        self._disk = opening.enter_context(closing(Disk(folder)))
         self._measurer = self._connect(folder, opening)
         self._measuring = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-measure"))
         self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
@@ -110,13 +113,22 @@ class SqliteStore:
     def _migrate(self, format: int) -> None:
         if format:
             log.info("store_migrating", old_format=format, new_format=FORMAT)
-            with suppress(sqlite3.OperationalError):  # with no room for a copy, the file just never shrinks
-                self._writer.execute("VACUUM")
         self._writer.create_function("migrated", 4, migrations.migrated)
         self._writer.executescript(f"""
             BEGIN; {";".join(MIGRATIONS[format:])};
             UPDATE records SET value = migrated({format}, owner, key, value) WHERE {migrations.MAY_CHANGE};
             PRAGMA user_version = {FORMAT}; COMMIT""")
+        self._empty_log()
+
+    def _make_shrinkable(self) -> None:
+        """A file of format 1 must be rewritten for that. If there is no room, a later start tries."""
+        needed = 2 * (self._folder / "runwire.db").stat().st_size
+        with suppress(sqlite3.OperationalError):
+            if shutil.disk_usage(self._folder).free > needed:
+                self._writer.execute("VACUUM")
+                self._empty_log()
+                return
+        log.warning("store_not_rewritten", needs_free_bytes=needed)
 
     @staticmethod
     def _connect(folder: Path, opening: ExitStack) -> sqlite3.Connection:

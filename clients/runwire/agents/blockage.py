@@ -111,8 +111,8 @@ def _owner(frames: list[tuple[FrameType, int]]) -> dict[str, Any]:
     for frame, _ in frames:
         for value in list(frame.f_locals.values()):
             if type(value) is Resource:
-                return {"agent": value.agent, "run": value.run.id}
+                return {"agent": value.agent, "space": value.run.space, "run": value.run.id}
             if issubclass(type(value), Job | Work):
                 offer = (value if type(value) is Job else value._job).offer
-                return {offer.kind: offer.name, "run": offer.run}
+                return {offer.kind: offer.name, "space": offer.space, "run": offer.run}
     return {}

@@ -37,7 +37,9 @@ class ToolThreads:
                 output, error = await asyncio.shield(ended)
             finally:
                 if not ended.done():
-                    log.warning("tool_thread_abandoned", run=call.run, tool=call.name, call=call.job)
+                    log.warning(
+                        "tool_thread_abandoned", space=call.space, run=call.run, tool=call.name, call=call.job
+                    )
         finally:
             slot.give_back()
         if isinstance(error, StopIteration):  # a coroutine cannot raise it

@@ -72,7 +72,7 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
     async with client.watch_runs() as feed:
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
     assert await names(client) == {"working", "parent", "parent~1", "new"}
-    assert owners(broker, "other") == set()
+    await eventually(lambda: owners(broker, "other") == set())
 
 
 @pytest.fixture

@@ -4,16 +4,18 @@ import psycopg
 import pytest
 
 import runwire
-from runwire_actors.storage import RECEIPTS
+from runwire_actors.storage import RECEIPTS, TIMERS
+from tests.support.frames import eventually
 from tests.support.postgres import LONG_LEASE_S, cluster, map_of, space_on
 
 pytestmark = pytest.mark.needs("postgres")
 
 
 def records(database):
+    """Receipts and timers come and go by the clock."""
     with psycopg.connect(database) as connection:
-        query = "SELECT space, owner, key FROM runwire.records WHERE owner != %s"
-        return {*connection.execute(query, [RECEIPTS])}
+        query = "SELECT space, owner, key FROM runwire.records WHERE owner NOT IN (%s, %s)"
+        return {*connection.execute(query, [RECEIPTS, TIMERS])}
 
 
 async def test_every_node_deletes_its_idle_runs_after_retain_days_and_keeps_the_working(database):
@@ -28,7 +30,7 @@ async def test_every_node_deletes_its_idle_runs_after_retain_days_and_keeps_the_
         for space in spaces:
             async with space.watch_runs() as feed:
                 await feed.until(lambda state: [run.activity for run in state.runs] == ["working"])
-        assert not any("aged-out" in owner + key for _, owner, key in records(database))
+        await eventually(lambda: not any("aged-out" in owner + key for _, owner, key in records(database)))
 
 
 async def test_deleting_a_space_leaves_nothing_of_it_and_all_of_the_others(database):

@@ -56,7 +56,7 @@ async def test_a_long_answer_with_large_results_is_passed_on_a_little_at_a_time(
     for n in range(60):
         await (await played.turn.report_call(ToolCall("read", {}))).finish(f"{n:04}" * 100_000)
     await played.finish("Done")
-    for path in (MESSAGES, AG_UI, AI_SDK):
+    for path in (AI_SDK, MESSAGES, AG_UI):  # the first replays only an answer that has just ended
         with traced() as held:  # not the peak, for a worker tries now and then whether it can get memory
             async with web.stream("GET", path) as response:
                 assert max([held() async for _ in response.aiter_raw()]) < 12 * MIB

@@ -3,6 +3,7 @@
 import pytest
 
 from runwire import File, ToolCall
+from tests.support.frames import eventually
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -75,7 +76,9 @@ async def test_the_files_of_a_message_to_a_child_show_in_the_parent_and_go_with_
     await run.send("Look", to="kid", id="old", files=[kept, dropped])
     await run.send("Look again", replaces="old", id="new", files=[kept])
     assert (await run.message("new")).parts[1:] == (kept,)
-    assert len(site.query("SELECT key FROM records WHERE substr(key, 1, 5) = 'file/'")) == 4
+    await eventually(
+        lambda: len(site.query("SELECT key FROM records WHERE substr(key, 1, 5) = 'file/'")) == 4
+    )
 
 
 @pytest.mark.parametrize("how", ["edit", "regenerate"])

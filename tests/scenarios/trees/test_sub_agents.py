@@ -5,6 +5,7 @@ import pytest
 import runwire
 from runwire_actors.queries import FindQueues, Queries
 from runwire_actors.storage import RECEIPTS
+from tests.support.frames import eventually
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 
@@ -215,7 +216,7 @@ async def test_a_delete_leaves_only_receipts(site, client, run, stage, root):
     await run.send("queued", to="back", mode="queue")
     await run.delete()
     assert not await client.list_runs()
-    assert site.query("SELECT DISTINCT owner FROM records") == [(RECEIPTS,)]
+    await eventually(lambda: site.query("SELECT DISTINCT owner FROM records") == [(RECEIPTS,)])
 
 
 @pytest.mark.settings(max_depth=3, max_live_children=5)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 2 * MIB
 CHUNK_RECORDS = 512
 CHUNK_MESSAGES = 64
+SPACES_AT_ONCE = 4
+"""A chunk waits in its run's inbox, which may be long. Other spaces' chunks do not wait for that."""
 RETRY_S = 1
 
 
@@ -85,14 +87,16 @@ class Tree:
 
 
 class Eraser:
-    """Spaces take turns, and one chunk's worth at a time is on its way to the disk."""
+    """Spaces take turns, and only a few chunks at a time are on their way to the disk."""
 
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
         self._marked: dict[str, dict[str, None]] = {}
         """The runs of each space that have a mark, in the order of their turns."""
         self._trees: dict[tuple[str, str], Tree] = {}
+        self._busy: set[str] = set()
         self._work = asyncio.Event()
+        self._unstored_bytes, self._can_shrink = 0, False
 
     def mark(self, space: str, run: str) -> None:
         self._marked.setdefault(space, {})[run] = None
@@ -114,32 +118,39 @@ class Eraser:
             await tree.erased.wait()
 
     async def run(self) -> None:
-        runtime, size, can_shrink = self._runtime, 0, False
+        await asyncio.gather(*(self._take_turns() for _ in range(SPACES_AT_ONCE)))
+
+    async def _take_turns(self) -> None:
         while True:
-            while can_shrink and not self._marked:
-                can_shrink = await runtime.store.compact()
-            if not self._marked:
+            if space := next((space for space in self._marked if space not in self._busy), None):
+                runs = self._marked[space] = self._marked.pop(space)  # each goes to the back
+                run = next(iter(runs))
+                runs[run] = runs.pop(run)
+                self._busy.add(space)
+                await self._erase_chunk(space, run)
+                self._busy.remove(space)
+            elif self._can_shrink and not self._marked:
+                self._can_shrink = False
+                await self._compact()
+            else:
                 self._work.clear()
                 await self._work.wait()
-            space, run = self._next()
-            erased = await runtime.ask(space, run_topic(run), EraseChunk())
-            if isinstance(erased, Failure):
-                await asyncio.sleep(RETRY_S)
-                continue
-            size += erased.size
-            tree = self._trees[space, root_of(run)]
-            tree.had_delete |= erased.of_deleted_run
-            if size >= CHUNK_BYTES or not tree.runs:
-                await runtime.journal.latest.wait()
-                size = 0
-            if not tree.runs and tree.had_delete:
-                can_shrink = await runtime.store.compact()
-            if not tree.runs:
-                self._trees.pop((space, root_of(run))).erased.set()
 
-    def _next(self) -> tuple[str, str]:
-        space = next(iter(self._marked))
-        runs = self._marked[space] = self._marked.pop(space)
-        run = next(iter(runs))
-        runs[run] = runs.pop(run)
-        return space, run
+    async def _erase_chunk(self, space: str, run: str) -> None:
+        erased = await self._runtime.ask(space, run_topic(run), EraseChunk())
+        if isinstance(erased, Failure):
+            await asyncio.sleep(RETRY_S)
+            return
+        tree = self._trees[space, root_of(run)]
+        tree.had_delete |= erased.of_deleted_run
+        self._unstored_bytes += erased.size
+        if self._unstored_bytes >= CHUNK_BYTES or not tree.runs:
+            await self._runtime.journal.latest.wait()
+            self._unstored_bytes = 0
+        if not tree.runs and tree.had_delete:
+            await self._compact()
+        if not tree.runs:
+            self._trees.pop((space, root_of(run))).erased.set()
+
+    async def _compact(self) -> None:
+        self._can_shrink = await self._runtime.store.compact()

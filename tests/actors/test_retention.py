@@ -134,4 +134,4 @@ async def test_deleting_a_space_ends_its_work_and_leaves_nothing_of_it(broker, c
         await client.delete_space()
         await view.until(lambda state: not state.tabs)
     assert (await refusal(sent.result())).reason == "deleted"
-    assert (owners(broker, "default"), owners(broker, "other")) == (set(), before)
+    await eventually(lambda: (owners(broker, "default"), owners(broker, "other")) == (set(), before))

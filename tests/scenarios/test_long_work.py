@@ -82,6 +82,17 @@ async def test_a_delete_does_not_wait_for_the_file_to_shrink_after_another(site,
     await eventually(lambda: site.query("PRAGMA freelist_count") == [(0,)])
 
 
+async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client, run, monkeypatch):
+    monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 3600)
+    other = await client.space(site.neighbour).create_run(agents=["helper"])
+    stall = Stall(monkeypatch, erasing.Chunks, "next")
+    deleting = asyncio.create_task(run.delete())
+    await stall.reached.wait()
+    await other.delete()
+    stall.release.set()
+    await deleting
+
+
 async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_nothing_of_it(site, monkeypatch):
     monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 0)
     async with site.broker() as broker, site.connect(broker) as client:

@@ -200,7 +200,8 @@ class RunActor(TopicActor):
         mail.reply(reply)
 
     def is_due(self, up: float) -> bool:
-        return self.run.due <= up
+        """`due` may be that of a job which has ended, and a tick for that would keep the run in memory."""
+        return self.run.due <= up and bool(self.run.deadlines)
 
     def is_spare(self, unused_since: float) -> bool:
         if self._histories:

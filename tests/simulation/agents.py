@@ -115,6 +115,7 @@ def make_worker(world, checker):
                         await pause(0.1)
             case "round":
                 names = [name for name in script.choices(CALLS, k=3) if name != "delegates" or not depth]
+                names = names or ["quick"]  # an empty round would not end the message before it
                 calls = [runwire.ToolCall(name, {"mark": work.mark()}, provider_id="same") for name in names]
                 checker.round_returned(calls, await turn.call_tools(calls, key=key))
             case "spawn" if depth < 2:

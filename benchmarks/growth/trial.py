@@ -5,10 +5,11 @@ import multiprocessing
 import resource
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +21,7 @@ from runwire_broker import Broker
 from runwire_broker.testing import serving
 from runwire_cli.service import tune_process
 
+ROUNDS = 3
 QUIET_S = 0.03
 LONGEST_TRIAL_S = 300
 
@@ -77,14 +79,16 @@ class Case(Struct, frozen=True):
 
 
 def measure(case: Case) -> dict[str, tuple[Cost, Cost]]:
-    """Each job at the usual size and at ten times it.
+    """Each job at the usual size and at ten times it. The sizes take turns, as a machine's speed drifts."""
+    rounds = [[_trial(case, times * case.usual_size) for times in (1, 10)] for _ in range(ROUNDS)]
+    usual, large = zip(*rounds, strict=True)
+    return {job: (_median(usual, job), _median(large, job)) for job in large[0]}
 
-    The usual size is run before and after, which evens out a machine whose speed drifts.
-    """
-    before, large, after = (_trial(case, times * case.usual_size) for times in (1, 10, 1))
-    for job, cost in before.items():
-        cost.cpu_ms = (cost.cpu_ms + after[job].cpu_ms) / 2
-    return {job: (before[job], large[job]) for job in large}
+
+def _median(trials: Sequence[dict[str, Cost]], job: str) -> Cost:
+    costs = [trial[job] for trial in trials]
+    cpu_ms, peak_mib = median(cost.cpu_ms for cost in costs), median(cost.peak_mib for cost in costs)
+    return Cost(costs[0].grows, cpu_ms, peak_mib)
 
 
 def _trial(case: Case, size: int) -> dict[str, Cost]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -99,7 +98,6 @@ def _trial(case: Case, size: int) -> dict[str, Cost]:
 
 
 def _in_own_process(case: Case, size: int) -> dict[str, Cost]:
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     tune_process()
     return asyncio.run(asyncio.wait_for(_play(case, size), LONGEST_TRIAL_S))
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from websockets.frames import Frame, Opcode
 
 from tests.support.gateway import RUN
+from tests.support.raw_http import UPGRADE, head
 
 PATHS = {
     "sse": f"{RUN}/events",
@@ -17,10 +18,6 @@ PATHS = {
     "history": f"{RUN}/messages",
     "message": f"{RUN}/messages/first",
 }
-_UPGRADE = (
-    "upgrade: websocket\r\nconnection: upgrade\r\n"
-    "sec-websocket-version: 13\r\nsec-websocket-key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
-)
 
 
 @contextmanager
@@ -33,10 +30,8 @@ def stalling(http):
         reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         reader.setblocking(False)
         await loop.sock_connect(reader, (where.hostname, where.port))
-        upgrade = _UPGRADE if kind == "websocket" else ""
-        await loop.sock_sendall(
-            reader, f"GET {PATHS[kind]} HTTP/1.1\r\nhost: {where.netloc}\r\n{upgrade}\r\n".encode()
-        )
+        upgrade = UPGRADE if kind == "websocket" else {}
+        await loop.sock_sendall(reader, head("GET", PATHS[kind], upgrade))
         if upgrade:
             await _read_until(reader, b"\r\n\r\n")
             for said in ({"type": "auth"}, {"type": "watch", "topic": "run/chat"}):

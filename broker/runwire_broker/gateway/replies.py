@@ -25,7 +25,7 @@ STATUSES = {
     "store_unavailable": 503,
     "unreachable": 503,
 }
-_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+JSON_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 _ADVICE = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 
@@ -36,7 +36,7 @@ def dumps(data: Any) -> str:
 def reply(value: Any) -> Response:
     if value is None:
         return Response(status_code=204)
-    return Response(msgspec.json.encode(plain(value)), headers=_HEADERS, media_type="application/json")
+    return Response(msgspec.json.encode(plain(value)), headers=JSON_HEADERS, media_type="application/json")
 
 
 def error_object(error: RunwireError) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import math
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import File, RunwireError
+from runwire_broker.gateway.replies import JSON_HEADERS
 from runwire_broker.gateway.sse import EventStream
 from runwire_broker.gateway.tokens import expired
 from runwire_broker.gateway.visits import Visit
@@ -86,7 +87,7 @@ class Relay(EventStream):
                 if not isinstance(chunks, list):
                     await self._send_event(send, chunks)
                 elif chunks:
-                    await send({"type": "http.response.body", "body": _events(chunks), "more_body": True})
+                    await _write(send, _events(chunks))
                 del chunks  # or a large value would stay until the next one comes
         return True
 
@@ -94,7 +95,7 @@ class Relay(EventStream):
         async with aclosing(_joined(fragments, b"data: ", b"\n\n")) as bodies:
             async for body in bodies:
                 self._is_in_event = True
-                await send({"type": "http.response.body", "body": body, "more_body": True})
+                await _write(send, body)
                 del body
         self._is_in_event = False
 
@@ -102,7 +103,7 @@ class Relay(EventStream):
         while True:
             await asyncio.sleep(KEEP_ALIVE_S)
             if not self._is_in_event:
-                await send({"type": "http.response.body", "body": b": keep-alive\n\n", "more_body": True})
+                await _write(send, b": keep-alive\n\n")
 
     async def _expiry(self) -> None:
         left_s = self._visit.identity.expires_at + GRACE_S - time.time()
@@ -116,7 +117,7 @@ class JsonStream(Response):
     media_type = "application/json"
 
     def __init__(self, visit: Visit, fragments: Fragments) -> None:
-        self.init_headers({"cache-control": "no-store", "x-content-type-options": "nosniff"})
+        self.init_headers(JSON_HEADERS)
         self._request, self._fragments = visit.request, fragments
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -126,10 +127,14 @@ class JsonStream(Response):
                 await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
                 with suppress(RunwireError):
                     while body and scope["method"] != "HEAD" and not await self._request.is_disconnected():
-                        await send({"type": "http.response.body", "body": body, "more_body": True})
+                        await _write(send, body)
                         del body
                         body = await anext(bodies, b"")
                 await send({"type": "http.response.body"})
+
+
+def _write(send: Send, body: bytes) -> Awaitable[None]:
+    return send({"type": "http.response.body", "body": body, "more_body": True})
 
 
 async def _joined(fragments: Fragments, start: bytes = b"", end: bytes = b"") -> Fragments:

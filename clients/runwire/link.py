@@ -14,6 +14,8 @@ from runwire_protocol.errors import RunwireError
 
 UNSENT_FRAMES = 64
 UNREAD_PIECES = 4096
+UNHEARD_UNSUBSCRIBES = 16_384
+"""After this many with no broadcast in between, the subscriber connects anew, which empties its queue."""
 REDIAL_S = 1.0
 OTHER_FAMILY_S = 0.1
 """The pause between trying a name by IPv4 and by IPv6."""
@@ -61,7 +63,7 @@ class Link:
         )
         self._handshakes = Handshakes(self._dealer, self._dialled, keys, self._on_verdict, self._on_retry)
         self._subscriber: Socket | None = None
-        self._events_port = 0
+        self._events_port = self._unheard_unsubscribes = 0
         try:
             self._connect(self._dealer, self._address.port)
         except zmq.ZMQError as error:
@@ -73,10 +75,15 @@ class Link:
 
     def listen(self, port: int, on_piece: Callable[[bytes], None]) -> None:
         """Take broadcasts from `port`. A broker that restarts may name another. 0 is not known yet."""
+
+        def hear(piece: bytes) -> None:
+            self._unheard_unsubscribes = 0
+            on_piece(piece)
+
         if self._subscriber is None:
             # With a send mark, ZeroMQ would drop subscriptions.
             self._subscriber = Socket(
-                self._context, zmq.SUB, on_piece, None, sndhwm=0, rcvhwm=UNREAD_PIECES, **self._keys.options
+                self._context, zmq.SUB, hear, None, sndhwm=0, rcvhwm=UNREAD_PIECES, **self._keys.options
             )
         if port != self._events_port:
             self._disconnect(self._subscriber, self._events_port)
@@ -87,6 +94,9 @@ class Link:
         if self._subscriber and not self._subscriber.raw.closed:
             self._subscriber.raw.set(zmq.SUBSCRIBE if on else zmq.UNSUBSCRIBE, prefix)
             self._subscriber.poke()
+            self._unheard_unsubscribes += not on
+            if self._unheard_unsubscribes >= UNHEARD_UNSUBSCRIBES:
+                self._subscribe_anew()
 
     def close(self) -> None:
         if self._redialling:
@@ -106,9 +116,14 @@ class Link:
             self._on_refused(self.refusal)
         elif self._redialled:
             self._redialled = False
-            if self._subscriber and self._events_port:
-                self._disconnect(self._subscriber, self._events_port)
-                self._connect(self._subscriber, self._events_port)
+            self._subscribe_anew()
+
+    def _subscribe_anew(self) -> None:
+        """A new connection is sent only the subscriptions that still hold."""
+        self._unheard_unsubscribes = 0
+        if self._subscriber and self._events_port:
+            self._disconnect(self._subscriber, self._events_port)
+            self._connect(self._subscriber, self._events_port)
 
     def _on_retry(self) -> None:
         """ZeroMQ looks a name up in one family only, so IPv4 and IPv6 take turns until one connects."""

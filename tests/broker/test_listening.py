@@ -1,5 +1,8 @@
 """The sockets, and what they rely on in ZeroMQ."""
 
+from contextlib import closing
+from itertools import product
+
 import pytest
 import zmq
 
@@ -8,6 +11,7 @@ from runwire.link import Link
 from runwire.local_key import keys_of
 from runwire_broker import Broker
 from runwire_broker.listeners import Listeners
+from runwire_broker.ports import reserve_port
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.limits import MIB
@@ -80,6 +84,46 @@ async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_
         assert heard == [wire.PROBE + b"probe", *prefixes[::30]]
     finally:
         link.close()
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """Every subscription, and every end of one, that reaches a broker."""
+    monkeypatch.setattr("runwire.link.UNHEARD_UNSUBSCRIBES", 10)
+    told, take = [], Listeners._on_subscription
+    monkeypatch.setattr(Listeners, "_on_subscription", lambda *both: (told.append(both[1]), take(*both)))
+    return told
+
+
+def link_to(url, events_port, heard):
+    link = Link(url, keys_of(None), heard.append, lambda: None, heard.append)
+    link.listen(events_port, heard.append)
+    return closing(link)
+
+
+async def test_subscriptions_that_have_ended_do_not_pile_up_for_a_broker_that_is_away(told):
+    heard, kept, probe = [], wire.prefix("space", "run/kept"), wire.PROBE + b"last"
+    with reserve_port() as requests, reserve_port() as events:
+        listen, events_url = (f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in (requests, events))
+        with link_to(listen, events.getsockname()[1], heard) as link:
+            link.subscribe(kept, True)
+            for number, on in product(range(105), (True, False)):
+                link.subscribe(wire.prefix("space", f"run/{number}"), on)
+            link.subscribe(probe, True)
+            with closing(Listeners(Settings(listen=listen, events=events_url), print)):
+                await eventually(lambda: heard)
+    assert (told[0], len(told)) == (b"\1" + kept, 1 + 2 * 5 + 1)
+
+
+async def test_a_subscriber_that_hears_its_broker_keeps_its_connection(told, listeners):
+    heard, kept = [], wire.prefix("space", "run/kept")
+    with link_to(str(listeners.address), listeners.events_address.port, heard) as link:
+        link.subscribe(kept, True)
+        for number in range(30):
+            link.subscribe(probe := wire.PROBE + b"%02d" % number, True)
+            await eventually(lambda probe=probe: probe in heard)
+            link.subscribe(probe, False)
+    assert [frame for frame in told if frame[1:] == kept] == [b"\1" + kept]
 
 
 async def test_a_command_that_timed_out_while_the_broker_was_away_is_never_sent(tmp_path):

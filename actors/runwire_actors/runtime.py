@@ -96,6 +96,9 @@ class Runtime:
         finally:
             for task in tasks:
                 task.cancel()
+            # `gather` gives an error that came in the same instant in place of the cancellation.
+            if (own := asyncio.current_task()) and own.cancelling():
+                raise asyncio.CancelledError
 
     @property
     def failed(self) -> bool:

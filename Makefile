@@ -23,7 +23,7 @@ run: .venv/with-base
 	$(BIN)/runwire demo
 
 cluster: .venv/with-postgres .venv/with-metrics
-	@$(BIN)/python -c 'from runwire_broker.store.postgres.local import find; exit(not find("initdb"))' || $(MAKE) tools
+	@$(BIN)/python -c 'from runwire_cli.harness.local_postgres import find; exit(not find("initdb"))' || $(MAKE) tools
 	@exec $(BIN)/python -m runwire_cli.demo.cluster
 
 test: setup
@@ -33,12 +33,12 @@ test: setup
 latest:
 	test -d .venv-latest || $(PYTHON) -m venv .venv-latest
 	.venv-latest/bin/pip install --quiet --disable-pip-version-check --upgrade --upgrade-strategy eager --editable '.[dev]'
-	.venv-latest/bin/pytest --quiet --numprocesses 3 --dist worksteal tests/adapters tests/interop $(ARGS)
+	.venv-latest/bin/pytest --quiet --numprocesses 3 --dist worksteal tests/client/adapters tests/interop $(ARGS)
 
 # And some get the oldest that pyproject.toml allows. Its bounds become pins, ahead of those of constraints.txt.
 # Schemathesis needs newer releases than those.
 lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/gateway/test_openapi.py $(ARGS)
+	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/broker/gateway/test_openapi.py $(ARGS)
 
 .venv-lowest/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear .venv-lowest

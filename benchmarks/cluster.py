@@ -17,7 +17,7 @@ from benchmarks.processes import QUIET, broker_process, cpu_s, family_cpu_s, mem
 from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
 from benchmarks.work import Work
-from runwire_broker.store.postgres.local import LocalPostgres
+from runwire_cli.harness.local_postgres import LocalPostgres
 from runwire_protocol.commands import GetStatus
 
 WORKS = {

@@ -8,10 +8,10 @@ import structlog
 
 import runwire
 from runwire_broker import Gateway
-from runwire_broker.faults import FaultyBroker
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
-from runwire_protocol.log_repeats import repeats
+from runwire_cli.harness.faulty_broker import FaultyBroker
+from runwire_protocol.logs.repeats import repeats
 
 # A shell's `&` has SIGINT ignored, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

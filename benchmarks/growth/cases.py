@@ -10,7 +10,7 @@ import runwire
 from benchmarks import agents
 from benchmarks.alone import for_each, one_question, one_turn
 from benchmarks.growth.trial import LONGEST_TRIAL_S, Case, Trial
-from runwire_actors.status_actor import IDLE_ROWS
+from runwire_actors.actors.feed import IDLE_ROWS
 from runwire_broker.testing import serving
 
 Play = Callable[[Trial], Awaitable[None]]

@@ -9,7 +9,7 @@ import runwire
 from benchmarks.processes import broker_process
 from benchmarks.systems import Job, Source
 from benchmarks.work import Screen, Work
-from runwire_broker.store.postgres.local import LocalPostgres
+from runwire_cli.harness.local_postgres import LocalPostgres
 
 
 def _spaces(client: runwire.Client, work: Work) -> list[tuple[int, runwire.Client]]:

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 from msgspec.structs import asdict, replace
 
-from runwire.addresses import Address
 from runwire.agents.presence import has_left, this_process
-from runwire.data_folder import Holder
-from runwire.extras import needs
-from runwire_actors.recovery import Departures
-from runwire_actors.storage import Store
-from runwire_broker.cluster.tenure import Alone, Tenure
+from runwire.config.addresses import Address
+from runwire.config.data_folder import Holder
+from runwire.config.extras import needs
+from runwire_actors.records.store import Store
+from runwire_actors.runtime.recovery import Departures
+from runwire_broker.cluster.ownership import Alone, Ownership
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.hosting import hosting, listen
 from runwire_broker.listeners import Listeners
@@ -76,7 +76,7 @@ class Broker:
 
     async def _start_as_node(self, stack: AsyncExitStack) -> None:
         with needs("postgres"):
-            from runwire_broker.cluster.node import Node
+            from runwire_broker.cluster.leases import Node
         settings = self._settings
         self._listen(stack)
         address = str(Address.parse(settings.advertise or self.url))
@@ -95,7 +95,7 @@ class Broker:
         stack.callback(listeners.close)
         self.url, self.events_url = str(listeners.address), str(listeners.events_address)
 
-    def _attach(self, store: Store, tenure: Tenure, departures: Departures | None = None) -> None:
+    def _attach(self, store: Store, tenure: Ownership, departures: Departures | None = None) -> None:
         self._server = Server(
             store, self._settings.limits, self._listeners.send, self._broadcast, tenure, departures
         )

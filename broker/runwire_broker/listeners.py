@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import zmq
 
-from runwire.addresses import Address
-from runwire.sockets import Socket
-from runwire.windows import SMALL_BYTES
-from runwire_broker.admission import Admission, server_keys
+from runwire.config.addresses import Address
+from runwire.transport.flow_control import SMALL_BYTES
+from runwire.transport.zmq_socket import Socket
+from runwire_broker.authorized_keys import Admission, server_keys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.errors import RunwireError

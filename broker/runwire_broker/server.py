@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw
 from msgspec.structs import replace
 
-from runwire_actors.mail import Mail
-from runwire_actors.recovery import Departures
-from runwire_actors.runtime import Runtime
-from runwire_actors.storage import Store
-from runwire_broker.cluster.tenure import Alone, Tenure
-from runwire_broker.terms import MOVED, Terms
+from runwire_actors.records.store import Store
+from runwire_actors.runtime.recovery import Departures
+from runwire_actors.runtime.runtime import Runtime
+from runwire_actors.services.envelope import Envelope
+from runwire_broker.cluster.ownership import Alone, Ownership
+from runwire_broker.supervisor import MOVED, Supervisor
 from runwire_protocol import wire
 from runwire_protocol.commands import (
     CheckReady,
@@ -26,19 +26,19 @@ from runwire_protocol.commands import (
     Query,
     Synced,
 )
+from runwire_protocol.content.values import check_json
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Id, Space
 from runwire_protocol.limits import KIB, Limits
+from runwire_protocol.nodes.status import Status
 from runwire_protocol.request_sizes import check_request
 from runwire_protocol.state import Resolution
-from runwire_protocol.status import Status
-from runwire_protocol.values import check_json
-from runwire_protocol.work import Heartbeat, Operate, Push
+from runwire_protocol.worker_commands import Heartbeat, Operate, Push
 
 BATCH_BYTES = 32 * KIB
 """Replies share a frame up to this size. A larger one goes alone, so that dropping it loses no others."""
 
-_ENVELOPES = Annotated[list[wire.Envelope], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
+_ENVELOPES = Annotated[list[wire.WireRequest], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
 """A frame of many more requests than are allowed is not even decoded."""
 _NOTHING = Raw(wire.pack(None))
 _OVERLOADED = Failure(
@@ -68,7 +68,7 @@ class Server:
         limits: Limits,
         send: Callable[[bytes, bytes], bool],
         broadcast: Callable[[bytes], object],
-        tenure: Tenure | None = None,
+        tenure: Ownership | None = None,
         departures: Departures | None = None,
     ) -> None:
         self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
@@ -77,7 +77,7 @@ class Server:
         self.events_port = 0
         self.address = ""
         """Its name in the map, if it is a node."""
-        self._terms = Terms(
+        self._terms = Supervisor(
             store, limits, self._tenure, self, self._refuse_unanswered, departures or Departures()
         )
         self.counts, self.started = self._terms.figures.counts, self._terms.started
@@ -144,7 +144,7 @@ class Server:
                 self.counts["bad_requests"] += 1
                 self._reply(identity, envelope.number, Failure.of(error))
 
-    def _take(self, identity: bytes, envelope: wire.Envelope) -> None:
+    def _take(self, identity: bytes, envelope: wire.WireRequest) -> None:
         peer, number = self._peer(identity), envelope.number
         if number in peer.requests:
             return  # sent again while its first copy is still being answered
@@ -170,7 +170,7 @@ class Server:
         peer.request_bytes += size
         self._terms.runtime.request(
             space,
-            Mail(
+            Envelope(
                 request,
                 partial(self._reply, identity, number, max_bytes=envelope.max_reply_bytes),
                 id,

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
-from runwire.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
-from runwire.environment import is_service_link, usual_spelling
-from runwire.keys import KEY
+from runwire.config.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
+from runwire.config.environment import is_service_link, usual_spelling
+from runwire.config.keys import KEY
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB, Count, Limits, Seconds
 

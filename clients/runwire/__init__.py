@@ -8,17 +8,18 @@ from runwire_protocol import platforms as _platforms
 if _platforms.REFUSAL:  # before an import that would fail obscurely
     raise ImportError(_platforms.REFUSAL)
 
-from runwire.adapters.anthropic_messages import to_anthropic
-from runwire.adapters.openai_messages import to_openai
+from runwire.adapters.chat_folders import folder_of
+from runwire.adapters.formats.anthropic import to_anthropic
+from runwire.adapters.formats.openai import to_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
 from runwire.blocking import connect_sync
-from runwire.chat_folders import folder_of
 from runwire.client import Client, connect
-from runwire.following import ViewStats
 from runwire.runs import Run, Sent
+from runwire.sync.follower import ViewStats
 from runwire.tabs import Tab, Workspace
 from runwire.views import View
+from runwire_protocol.content.parts import Data, File, Part, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.errors import Ending, RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.events import (
     CallChanged,
@@ -54,8 +55,7 @@ from runwire_protocol.events import (
     TurnChanged,
     UsageChanged,
 )
-from runwire_protocol.fences import visible_text
-from runwire_protocol.parts import Data, File, Part, Reasoning, Source, Text, ToolCall, ToolResult
+from runwire_protocol.messages.code_blocks import visible_text
 from runwire_protocol.state import (
     CallState,
     ChildState,
@@ -74,7 +74,7 @@ from runwire_protocol.state import (
     Wait,
     WorkspaceState,
 )
-from runwire_protocol.work import ToolSpec
+from runwire_protocol.worker_commands import ToolSpec
 
 __all__ = [
     "Call",

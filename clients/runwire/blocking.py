@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack
 from functools import wraps
 from typing import Any, Self
 
-from runwire.addresses import DEFAULT_URL
 from runwire.client import Client, connect
+from runwire.config.addresses import DEFAULT_URL
 from runwire.runs import Handle
 from runwire.views import View
 from runwire_protocol.errors import RunwireError

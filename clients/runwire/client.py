@@ -9,20 +9,20 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from runwire.addresses import DEFAULT_URL
-from runwire.connection import Connection
-from runwire.data_folder import DataFolder, url_or_folder
+from runwire.config.addresses import DEFAULT_URL
+from runwire.config.data_folder import DataFolder, url_or_folder
 from runwire.runs import Handle, Run, as_id, as_names, checked
-from runwire.subscriptions import Subscriptions
+from runwire.sync.subscriptions import Subscriptions
 from runwire.tabs import Workspace
+from runwire.transport.connection import Connection
 from runwire.views import View
 from runwire_protocol import commands as c
+from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import AnyId, Id, Space, new_id, root_of
 from runwire_protocol.state import FeedState, RunSummary
 from runwire_protocol.topics import FEED
-from runwire_protocol.values import to_json
-from runwire_protocol.work import ListOffers
+from runwire_protocol.worker_commands import ListOffers
 
 
 class Client(Handle):

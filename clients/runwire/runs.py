@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from runwire.pieces import fetch
-from runwire.subscriptions import Subscriptions
+from runwire.sync.message_diff import fetch
+from runwire.sync.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
 from runwire_protocol import wire
+from runwire_protocol.content.parts import File
+from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.ids import new_id
-from runwire_protocol.parts import File
 from runwire_protocol.state import Message, Question, RunState, Wait
 from runwire_protocol.topics import run_topic
-from runwire_protocol.values import to_json
-from runwire_protocol.work import ResultReady
+from runwire_protocol.worker_commands import ResultReady
 
 R = TypeVar("R")
 

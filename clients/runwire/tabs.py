@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire.runs import Handle, Run, Sent, as_id, as_names, checked, new_message
-from runwire.subscriptions import Subscriptions
+from runwire.sync.subscriptions import Subscriptions
 from runwire.views import TabView, View
 from runwire_protocol import commands as c
 from runwire_protocol.errors import RunwireError

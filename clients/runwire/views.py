@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Generic, Self, TypeVar, cast
 
-from runwire.following import Follower, ViewStats
-from runwire.subscriptions import Subscriptions
+from runwire.sync.follower import Follower, ViewStats
+from runwire.sync.subscriptions import Subscriptions
 from runwire_protocol.commands import ResolveTab
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import Event, Resynced, Step
 from runwire_protocol.limits import MIB
-from runwire_protocol.replicas import WorkspaceReplica
+from runwire_protocol.replicas.apply import WorkspaceReplica
 from runwire_protocol.state import Resolution, RunState
 from runwire_protocol.topics import name_of, run_topic
 

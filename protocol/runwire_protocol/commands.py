@@ -4,14 +4,14 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
+from runwire_protocol.content.parts import File
 from runwire_protocol.errors import Ending
 from runwire_protocol.events import snake_case
 from runwire_protocol.ids import AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
-from runwire_protocol.partitions import Map
-from runwire_protocol.parts import File
+from runwire_protocol.nodes.partitions import Map
+from runwire_protocol.nodes.status import Status
 from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
-from runwire_protocol.status import Status
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from runwire_protocol.parts import Part
+from runwire_protocol.content.parts import Part
 from runwire_protocol.state import (
     CallState,
     ChildState,

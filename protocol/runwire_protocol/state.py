@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_protocol.content.parts import Part, Text, ToolCall, ToolResult
+from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import Ending
-from runwire_protocol.parts import Part, Text, ToolCall, ToolResult
-from runwire_protocol.values import as_text
 
 TERMINAL = frozenset({"completed", "failed", "stopped", "superseded"})
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from runwire_protocol.replicas import FeedReplica, Replica, RunReplica, WorkspaceReplica
+from runwire_protocol.replicas.apply import FeedReplica, Replica, RunReplica, WorkspaceReplica
 from runwire_protocol.state import FeedState, RunState, WorkspaceState
 
 Topic = Annotated[str, Meta(pattern=r"^(?:feed|(?:run|workspace)/[A-Za-z0-9._:~-]{1,385})$(?!\n)")]

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Raw, Struct, msgpack
 
-from runwire_protocol import commands, work
+from runwire_protocol import commands, worker_commands
+from runwire_protocol.content.values import mend
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import ID_RULE, SPACE_RULE
 from runwire_protocol.limits import KIB
-from runwire_protocol.values import mend
 
 T = TypeVar("T")
 
@@ -33,14 +33,14 @@ _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
     kind
-    for module in (commands, work)
+    for module in (commands, worker_commands)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, commands.Request) and not vars(kind)["__parameters__"]
 )
 AnyRequest: Any = reduce(or_, REQUESTS)
 
 
-class Envelope(Struct, frozen=True, array_like=True):
+class WireRequest(Struct, frozen=True, array_like=True):
     number: int
     space: str
     id: str

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from runwire_actors.dispatcher import Dispatcher, Explain
-from runwire_actors.mail import Mail
+from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
+from runwire_actors.records.notices import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.decision import Now
-from runwire_actors.rules.notices import JobChanged, JobEnded, JobExpired, Tick
-from runwire_actors.rules.why import NEEDS_WORKER
-from runwire_actors.scheduling import Scheduler
-from runwire_protocol import work as w
+from runwire_actors.rules.run.why import NEEDS_WORKER
+from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.scheduler import Scheduler
+from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
 from runwire_protocol.state import Wait
 
@@ -33,7 +33,7 @@ class Desk:
 
     def tell(self, message, peer=""):
         replies = [None]
-        self._dispatcher.on_receive(Mail(message, replies.append, peer=peer.encode()))
+        self._dispatcher.on_receive(Envelope(message, replies.append, peer=peer.encode()))
         return replies[-1]
 
     def beat(self, worker="w", *, slots=1, own=9, holds=(), number=None, **fields):

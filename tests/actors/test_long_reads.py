@@ -5,15 +5,16 @@ from contextlib import AsyncExitStack, closing
 
 from msgspec import Raw
 
-from runwire_actors import long_reads, run_store
-from runwire_actors.queries import Queries
-from runwire_actors.rules.records import numbered
-from runwire_actors.rules.run import Run
+from runwire_actors.reads import run_store
+from runwire_actors.reads.queries import Queries
+from runwire_actors.records.types import numbered
+from runwire_actors.rules.run.state import LoadedRun
+from runwire_actors.services import long_reads
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol import commands as c
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.parts import Data
 from runwire_protocol.limits import Limits
-from runwire_protocol.parts import Data
 from runwire_protocol.wire import pack
 from tests.support.core import Core, now_or_never
 
@@ -40,7 +41,7 @@ async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and
         await store.commit(
             [], [("s", "run/r", numbered("k", n), pack(v), None) for n, v in enumerate(values)]
         )
-        async for value in run_store.RunStore(store, Run("s", "r", "", Limits())).scan("k", bytes):
+        async for value in run_store.RunStore(store, LoadedRun("s", "r", "", Limits())).scan("k", bytes):
             if not pages[-1]:
                 loop.call_soon(pages.append, [])
             pages[-1].append(value)

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from runwire_actors import status_actor
-from runwire_actors.post import Post
-from runwire_actors.rules import lifecycle
-from runwire_actors.rules.notices import ParentDeleted
+from runwire_actors.actors import feed as feed_actor
+from runwire_actors.records.notices import ParentDeleted
+from runwire_actors.rules.run import lifecycle
+from runwire_actors.services.outbox import Outbox
 from tests.support.work import counting
 
 
@@ -13,7 +13,7 @@ async def test_children_are_deleted_a_few_at_a_time_and_past_those_that_are_gone
     client, worker, serve, monkeypatch
 ):
     monkeypatch.setattr(lifecycle, "CHILDREN_DELETED_AT_ONCE", 3, raising=False)
-    told, send = [], Post.send
+    told, send = [], Outbox.send
 
     def counted(post, space, sender, notices, cause):
         told.append(sum(isinstance(notice, ParentDeleted) for _, notice in notices))
@@ -29,15 +29,15 @@ async def test_children_are_deleted_a_few_at_a_time_and_past_those_that_are_gone
     await (await run.send("Hello")).result()
     for gone in ("chat~1", "chat~4", "chat~5"):
         await client.run(gone).delete()
-    monkeypatch.setattr(Post, "send", counted)
+    monkeypatch.setattr(Outbox, "send", counted)
     await run.delete()
     assert not await client.list_runs()
     assert (max(told), sum(told)) == (3, 20)
 
 
 async def test_filling_the_feed_up_does_not_read_its_live_rows_again(client, monkeypatch):
-    monkeypatch.setattr(status_actor, "IDLE_ROWS", 2)
-    monkeypatch.setattr(status_actor, "ROWS_AT_ONCE", 4, raising=False)
+    monkeypatch.setattr(feed_actor, "IDLE_ROWS", 2)
+    monkeypatch.setattr(feed_actor, "ROWS_AT_ONCE", 4, raising=False)
 
     async def start(space, id):
         await (await space.create_run(id, agents=["absent"])).send("Hello")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.journal import Batch
+from runwire_actors.services.journal import Batch
 from tests.support.work import counting
 
 

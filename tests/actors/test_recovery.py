@@ -5,13 +5,13 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors import recovery
-from runwire_actors.rules.notices import Followed, Spent
-from runwire_actors.storage import OUTBOX, StoreError
+from runwire_actors.records.notices import Followed, Spent
+from runwire_actors.records.store import OUTBOX, StoreError
+from runwire_actors.runtime import recovery
 from runwire_broker.testing import serving
 from runwire_protocol.state import Usage
 from runwire_protocol.wire import pack
-from runwire_protocol.work import Heartbeat
+from runwire_protocol.worker_commands import Heartbeat
 from tests.support.frames import eventually
 from tests.support.stage import Stage
 
@@ -113,7 +113,7 @@ async def test_a_new_notice_does_not_take_the_place_of_one_that_is_still_to_be_d
 async def test_a_turn_is_told_of_a_tool_whose_worker_has_not_yet_found_a_new_broker(
     broker, client, serve, monkeypatch
 ):
-    monkeypatch.setattr("runwire_actors.dispatcher.INTRODUCTIONS_S", 60)
+    monkeypatch.setattr("runwire_actors.dispatch.dispatcher.INTRODUCTIONS_S", 60)
     agents, tools, asked = runwire.Worker(), runwire.Worker(), asyncio.Event()
     roster = broker._server.runtime.dispatcher.roster
     offers = roster.offers

@@ -6,10 +6,10 @@ from unittest.mock import AsyncMock
 import pytest
 
 import runwire
-from runwire_actors import retention
-from runwire_actors.mail import Mail
-from runwire_actors.rules.notices import Aged
-from runwire_actors.storage import RECEIPTS
+from runwire_actors.records.notices import Aged
+from runwire_actors.records.store import RECEIPTS
+from runwire_actors.runtime import retention
+from runwire_actors.services.envelope import Envelope
 from tests.support.frames import eventually
 from tests.support.stage import Stage, refusal, until
 
@@ -67,7 +67,7 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
 
     runtime, before = broker._server.runtime, (await client.list_runs())[0].updated_at
     await retention._delete_runs(runtime, before - 1e-5)
-    runtime.deliver("default", "run/new", Mail(Aged(before)))  # as if it was used since its row was read
+    runtime.deliver("default", "run/new", Envelope(Aged(before)))  # as if it was used since its row was read
     await new.state()
     async with client.watch_runs() as feed:
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
@@ -110,7 +110,7 @@ async def test_a_run_is_kept_while_news_of_its_sub_agent_is_on_the_way(broker, c
     runtime = broker._server.runtime
     parent, arrive = runtime.actors["default", "run/parent"], asyncio.Event()
     parent.pause_for(None, arrive.wait())
-    parent.tell(Mail(Aged(runtime.clock.now().wall)))
+    parent.tell(Envelope(Aged(runtime.clock.now().wall)))
     acting = asyncio.create_task(child.send("More") if news == "begun" else child.stop())
     await eventually(lambda: len(parent.actor_inbox.envelopes) > 1)
     arrive.set()

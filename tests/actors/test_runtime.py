@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 import runwire
-from runwire_actors.clock import Clock
-from runwire_actors.rules import notices
-from runwire_actors.rules.decide import RULES
-from runwire_actors.storage import END, OUTBOX
+from runwire_actors.records import notices
+from runwire_actors.records.store import END, OUTBOX
+from runwire_actors.rules.run.decide import RULES
+from runwire_actors.services.clock import Clock
 from runwire_protocol.commands import AddContext
 from tests.support.frames import eventually
 

@@ -6,7 +6,7 @@ import threading
 import pykka
 import pytest
 
-from runwire_actors.scheduling import MESSAGES_PER_SLICE, MESSAGES_PER_TURN, LoopActor, Scheduler
+from runwire_actors.services.scheduler import MESSAGES_PER_SLICE, MESSAGES_PER_TURN, LoopActor, Scheduler
 from tests.support.frames import eventually
 
 

@@ -10,7 +10,7 @@ from runwire import Data, File, ToolCall
 from runwire_broker.server import Server
 from runwire_protocol import commands as c
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
 from runwire_protocol.state import Position, RunState
 from tests.support.frames import envelope

@@ -104,7 +104,7 @@ async def test_commands_to_one_run_keep_their_order_and_happen_once_when_frames_
     broker, client, monkeypatch
 ):
     run = await client.create_run(agents=["helper"])
-    monkeypatch.setattr("runwire.line.RESEND_S", 0)
+    monkeypatch.setattr("runwire.transport.request_queue.RESEND_S", 0)
 
     def lose_the_first(name):
         works, losses = getattr(broker._server, name), iter([True])

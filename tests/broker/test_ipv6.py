@@ -8,7 +8,7 @@ import pytest
 
 import runwire
 from runwire_broker import Broker
-from runwire_broker.ports import reserve_port
+from runwire_cli.harness.ports import reserve_port
 from tests.support.keys import Keyring
 from tests.support.needs import ROOT
 

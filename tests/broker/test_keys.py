@@ -10,16 +10,16 @@ import zmq.asyncio
 from structlog.testing import capture_logs
 
 import runwire
-from runwire import handshakes
-from runwire.addresses import Address
-from runwire.keys import Keys
+from runwire.config.addresses import Address
+from runwire.config.keys import Keys
+from runwire.transport import handshakes
 from runwire_broker import Broker, Gateway
-from runwire_broker.admission import LOGGED_KEYS
+from runwire_broker.authorized_keys import LOGGED_KEYS
+from runwire_broker.gateway.auth.tokens import Issuer
 from runwire_broker.gateway.hosting import hosting
-from runwire_broker.gateway.tokens import Issuer
 from runwire_broker.listeners import Listeners, _own_url
-from runwire_broker.ports import reserve_port
 from runwire_broker.settings import load
+from runwire_cli.harness.ports import reserve_port
 from runwire_protocol import wire
 from tests.support.frames import eventually
 from tests.support.keys import Keyring

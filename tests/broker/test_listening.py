@@ -7,12 +7,12 @@ import pytest
 import zmq
 
 import runwire
-from runwire.link import Link
-from runwire.local_key import keys_of
+from runwire.config.local_key import keys_of
+from runwire.transport.node_sockets import NodeSockets
 from runwire_broker import Broker
 from runwire_broker.listeners import Listeners
-from runwire_broker.ports import reserve_port
 from runwire_broker.settings import Settings
+from runwire_cli.harness.ports import reserve_port
 from runwire_protocol import wire
 from runwire_protocol.limits import MIB
 from tests.support.frames import dealer, eventually
@@ -71,7 +71,7 @@ async def test_a_peer_that_does_not_read_gets_a_bounded_queue_and_never_blocks(l
 
 async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_effect(listeners):
     heard = []
-    link = Link(str(listeners.address), keys_of(None), heard.append, lambda: None, heard.append)
+    link = NodeSockets(str(listeners.address), keys_of(None), heard.append, lambda: None, heard.append)
     link.listen(listeners.events_address.port, heard.append)
     prefixes = [wire.prefix("space", f"run/{number}") for number in range(3000)]
     try:
@@ -89,14 +89,14 @@ async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_
 @pytest.fixture
 def told(monkeypatch):
     """Every subscription, and every end of one, that reaches a broker."""
-    monkeypatch.setattr("runwire.link.UNHEARD_UNSUBSCRIBES", 10)
+    monkeypatch.setattr("runwire.transport.node_sockets.UNHEARD_UNSUBSCRIBES", 10)
     told, take = [], Listeners._on_subscription
     monkeypatch.setattr(Listeners, "_on_subscription", lambda *both: (told.append(both[1]), take(*both)))
     return told
 
 
 def link_to(url, events_port, heard):
-    link = Link(url, keys_of(None), heard.append, lambda: None, heard.append)
+    link = NodeSockets(url, keys_of(None), heard.append, lambda: None, heard.append)
     link.listen(events_port, heard.append)
     return closing(link)
 

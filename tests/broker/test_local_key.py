@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import runwire
-from runwire import local_key
-from runwire.keys import Keys
-from runwire.local_key import keys_of
+from runwire.config import local_key
+from runwire.config.keys import Keys
+from runwire.config.local_key import keys_of
 from runwire_broker import Broker
 
 NOBODY = 65534
@@ -98,8 +98,8 @@ async def test_whoever_read_a_shared_key_stays_out(file, tmp_path):
 STRANGER = f"""
 import asyncio, os, sys, tempfile, urllib.request, encodings.idna, platformdirs.unix
 import runwire
-from runwire.local_key import keys_of
-from runwire_broker.gateway.tokens import Issuer
+from runwire.config.local_key import keys_of
+from runwire_broker.gateway.auth.tokens import Issuer
 
 url, http, *private = sys.argv[1:]
 

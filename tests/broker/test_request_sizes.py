@@ -9,7 +9,8 @@ from msgspec import Raw
 import runwire
 from runwire import File
 from runwire_protocol import commands as c
-from runwire_protocol import wire, work
+from runwire_protocol import wire
+from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import MIB
 from tests.support.frames import dealer, envelope, eventually
 
@@ -28,8 +29,8 @@ HUGE = {
     "an earlier file's": c.SendMessage("a", "m", "Hi", earlier=(c.Earlier("e", "Hi", FILES),)),
     "a layout": c.SaveLayout("desk", (("t", None),) * 1_000_000),
     "topics": c.GetHeads((("s", "feed"),) * 1_000_000),
-    "a worker's tools": work.Heartbeat("w", 1, 1, tools=(work.ToolSpec("t", "", {"enum": ROWS}),)),
-    "a worker's jobs": work.Heartbeat("w", 1, 1, holds=(work.Hold("j", 1, 0, "s"),) * 1_000_000),
+    "a worker's tools": w.Heartbeat("w", 1, 1, tools=(w.ToolSpec("t", "", {"enum": ROWS}),)),
+    "a worker's jobs": w.Heartbeat("w", 1, 1, holds=(w.Hold("j", 1, 0, "s"),) * 1_000_000),
 }
 
 
@@ -78,7 +79,7 @@ async def test_a_small_request_is_taken_while_large_ones_fill_the_connection(bro
 
 
 async def test_the_heads_of_more_topics_than_one_request_takes_are_all_checked(broker, client, monkeypatch):
-    monkeypatch.setattr("runwire.receiver.MAX_HEADS", 2)
+    monkeypatch.setattr("runwire.sync.receiver.MAX_HEADS", 2)
     asked, answer = [], broker._server._answer_at_once
     monkeypatch.setattr(
         broker._server,

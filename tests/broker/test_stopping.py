@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from runwire_broker import Broker
-from runwire_broker.cluster.tenure import Alone, Reassigned
+from runwire_broker.cluster.ownership import Alone, Reassigned
 
 
 @pytest.mark.parametrize("error", [Reassigned, StoreError])

@@ -1,12 +1,12 @@
 from unittest.mock import AsyncMock
 
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from tests.support.frames import eventually
 
 
 async def test_each_new_cause_of_an_outage_is_logged_once(broker, monkeypatch, caplog):
     server, causes = broker._server, ["shut down", "refused", "refused", "wrong password", "wrong password"]
-    monkeypatch.setattr("runwire_broker.terms.RETRY_S", 0)
+    monkeypatch.setattr("runwire_broker.supervisor.RETRY_S", 0)
     monkeypatch.setattr(
         server._tenure, "begin", begin := AsyncMock(side_effect=[*map(StoreError, causes), 0])
     )

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from runwire_protocol.parts import Part
+from runwire_protocol.content.parts import Part
 from tests.support.ui_fixtures import played, run, stage  # noqa: F401
 
 

@@ -4,11 +4,11 @@ import httpx
 import typer
 
 import runwire
-from runwire.addresses import DEFAULT_URL
+from runwire.config.addresses import DEFAULT_URL
 from runwire_broker import Broker
-from runwire_cli.gateway import gateway
+from runwire_cli.commands.options import find_broker
+from runwire_cli.commands.services.gateway import gateway
 from runwire_cli.main import app
-from runwire_cli.options import find_broker
 
 
 def test_every_command_that_takes_an_address_takes_a_folder():

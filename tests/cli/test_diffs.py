@@ -1,7 +1,7 @@
 import pytest
 
 from runwire import Question, ToolCall
-from runwire_cli.diffs import COMPARED_LINES, diff_lines
+from runwire_cli.output.diffs import COMPARED_LINES, diff_lines
 
 
 def lines(data):

@@ -4,8 +4,8 @@ import pytest
 
 from runwire import RunwireError
 from runwire_broker.settings import Settings, describe, load
-from runwire_cli.options import check_variables
-from tests.store.places import command
+from runwire_cli.commands.options import check_variables
+from tests.broker.store.places import command
 from tests.support.processes import Process
 
 LINK = {

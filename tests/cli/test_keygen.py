@@ -6,8 +6,8 @@ import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from runwire.addresses import DEFAULT_URL
-from runwire.keys import Keys
+from runwire.config.addresses import DEFAULT_URL
+from runwire.config.keys import Keys
 from tests.support.processes import ROOT
 
 

@@ -15,7 +15,8 @@ import pytest
 
 import runwire
 from runwire_broker import settings
-from runwire_cli import main, worker
+from runwire_cli import main
+from runwire_cli.commands.services import worker
 
 APP = """
 import runwire
@@ -189,7 +190,7 @@ def test_the_docs_list_every_command_and_only_flags_that_exist(run_here):
 
 async def test_only_serve_pays_for_importing_the_broker(start):
     _, _, imports = await (await start("ls", "--help", PYTHONPROFILEIMPORTTIME="1")).ends()
-    assert "runwire_cli.runs" in imports
+    assert "runwire_cli.commands.conversations.runs" in imports
     assert not re.search(r"\| +(runwire_broker|openai|runwire_cli\.demo)$", imports, re.MULTILINE)
 
 

@@ -5,7 +5,7 @@ import re
 from rich.console import Console
 
 from runwire import Wait
-from runwire_cli.why import tree
+from runwire_cli.commands.conversations.why import tree
 
 
 async def test_a_working_run_is_listed_shown_explained_stopped_and_removed(output, client, chat, bot):

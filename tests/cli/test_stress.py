@@ -23,7 +23,7 @@ from runwire import (
     ToolResult,
     TurnState,
 )
-from runwire.connection import COMMAND_ID, Connection
+from runwire.transport.connection import COMMAND_ID, Connection
 from runwire_cli.stress import figures
 from runwire_cli.stress import stage as stages
 from runwire_cli.stress.connection import Insistent

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from runwire import ToolCall
-from runwire_cli.reader import Reader
+from runwire_cli.output.reader import Reader
 
 
 async def streamed(run, text):

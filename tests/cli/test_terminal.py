@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from runwire import Message
-from runwire_cli.answer_text import Answer
-from runwire_cli.terminal import say
+from runwire_cli.output.answer_text import Answer
+from runwire_cli.output.terminal import say
 
 
 @pytest.mark.parametrize(("terminal", "printed"), [(True, "So \nfar\n"), (False, "So far\n")])

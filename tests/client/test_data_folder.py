@@ -10,8 +10,8 @@ from structlog.testing import capture_logs
 
 import runwire
 from runwire import RunwireError
-from runwire.data_folder import FolderLock, Holder, live_holder
-from runwire.keys import Keys
+from runwire.config.data_folder import FolderLock, Holder, live_holder
+from runwire.config.keys import Keys
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
 from tests.support.frames import eventually
@@ -166,7 +166,7 @@ async def test_a_view_gets_the_broadcasts_of_the_relaunched_broker(launched, tmp
 
 
 async def test_no_request_goes_to_a_broker_that_takes_the_port_between_ticks(launched, tmp_path, monkeypatch):
-    monkeypatch.setattr("runwire.connection.TICK_S", 3600)
+    monkeypatch.setattr("runwire.transport.connection.TICK_S", 3600)
     first = await launched.enter_async_context(Broker(data=tmp_path / "mine"))
     async with runwire.connect(data=tmp_path / "mine", timeout_s=2) as client:
         await launched.aclose()
@@ -217,12 +217,12 @@ async def test_a_client_takes_up_a_new_key_file_once_it_can_be_read(launched, tm
 
 ON_EVERY_ADDRESS = """
 import asyncio, pathlib, sys
-import runwire, runwire.data_folder, runwire_broker
+import runwire, runwire.config.data_folder, runwire_broker
 
 async def main():
     async with runwire_broker.Broker(data=".", listen=sys.argv[1], key="server.key", client_keys=["0" * 64]):
         async with runwire.connect(data=".") as client:
-            print(await client.list_runs(), runwire.data_folder.live_holder(pathlib.Path()).url)
+            print(await client.list_runs(), runwire.config.data_folder.live_holder(pathlib.Path()).url)
 
 asyncio.run(main())
 """

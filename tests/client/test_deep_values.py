@@ -1,7 +1,7 @@
 import pytest
 
+from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.values import to_json
 
 
 def test_a_value_deeper_than_any_broker_allows_never_reaches_a_frame():

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from msgspec import Raw
 from msgspec.structs import replace
 
-from runwire.following import Follower
+from runwire.sync.follower import Follower
 from runwire_protocol import commands as c
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import Step
-from runwire_protocol.parts import ToolCall
 from runwire_protocol.state import Position
 from tests.support.core import Core
 

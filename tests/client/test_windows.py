@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 import runwire
-from runwire import windows
+from runwire.transport import flow_control
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 from runwire_protocol.limits import KIB, MIB
@@ -74,7 +74,7 @@ async def test_uploads_wait_in_the_client_and_another_spaces_upload_passes_them(
     other = await client.create_run(agents=["nobody"])
     async with held(*(greedy.run(f"run-{number}").send("", files=[file]) for number in range(20))) as taken:
         await other.send("Mine", files=[file])
-        assert len(taken) == windows.SPACE_BYTES // len(file.data)
+        assert len(taken) == flow_control.SPACE_BYTES // len(file.data)
     assert not broker.counts["overloaded"]
 
 
@@ -95,7 +95,7 @@ async def test_few_large_reads_are_in_flight_even_if_they_are_given_up(client, l
 async def test_waiting_for_a_turn_is_no_timeout(broker, large, monkeypatch):
     """Each reply takes a twentieth of the timeout, and all of them one and a half times it."""
     send, loop = broker._server._send, asyncio.get_running_loop()
-    monkeypatch.setattr(windows, "SPACE_BYTES", 1)
+    monkeypatch.setattr(flow_control, "SPACE_BYTES", 1)
     monkeypatch.setattr(
         broker._server,
         "_send",
@@ -114,7 +114,7 @@ async def test_waiting_for_a_turn_is_no_timeout(broker, large, monkeypatch):
 
 
 async def test_a_paused_space_waits_and_other_spaces_still_time_out(broker, large, held, monkeypatch):
-    monkeypatch.setattr(runwire.connection, "MAP_S", 0)  # the node is heard at every tick
+    monkeypatch.setattr(runwire.transport.connection, "MAP_S", 0)  # the node is heard at every tick
     async with runwire.connect(broker.url, space="paused", timeout_s=1) as client:
         run, paused = await client.create_run(agents=["nobody"]), client._subscriptions.connection.paused
         await run.send("x" * 400_000)
@@ -152,7 +152,7 @@ async def test_those_who_read_many_pages_finish_one_after_another(broker, client
     for _ in range(6):
         await run.send("x" * 100_000)
     await run.history()
-    monkeypatch.setattr(windows, "SPACE_BYTES", 1)
+    monkeypatch.setattr(flow_control, "SPACE_BYTES", 1)
     pages, send = [], broker._server._send
     monkeypatch.setattr(
         broker._server, "_send", lambda peer, frame: pages.append(len(frame) > 90_000) or send(peer, frame)

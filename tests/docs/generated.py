@@ -10,9 +10,10 @@ import msgspec
 
 import runwire
 from runwire_broker.gateway.app import ROUTES
-from runwire_broker.gateway.replies import STATUSES
+from runwire_broker.gateway.http.replies import STATUSES
 from runwire_broker.settings import describe
-from runwire_protocol import commands, errors, partitions, status, wire, work
+from runwire_protocol import commands, errors, wire, worker_commands
+from runwire_protocol.nodes import partitions, status
 from tests.docs import reference
 
 ROOT = Path(__file__).parents[2]
@@ -70,7 +71,7 @@ def statuses():
 def values():
     structs = [
         value
-        for module in (errors, commands, work, partitions, status)
+        for module in (errors, commands, worker_commands, partitions, status)
         for name, value in vars(module).items()
         if inspect.isclass(value) and value.__module__ == module.__name__ and name not in runwire.__all__
         if issubclass(value, msgspec.Struct) and not value.__struct_config__.tag
@@ -97,8 +98,8 @@ SECTIONS = {
     "settings": settings,
     "statuses": statuses,
     "values": values,
-    "operations": lambda: tagged("Operation", work.Operation),
-    "pushes": lambda: tagged("Push", work.Push),
+    "operations": lambda: tagged("Operation", worker_commands.Operation),
+    "pushes": lambda: tagged("Push", worker_commands.Push),
     "codes": lambda: words(errors.Code),
     "reasons": lambda: words(errors.Reason),
     **reference.SECTIONS,

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 import runwire
-from tests.adapters.model_server import DONE, ModelServer, delta, fragment, says
+from tests.client.adapters.model_server import DONE, ModelServer, delta, fragment, says
 from tests.support.processes import ROOT
 
 

@@ -8,10 +8,10 @@ import pytest
 from playwright.async_api import expect
 
 from tests.interop.native_agent import offered
-from tests.javascript.conftest import js  # noqa: F401
-from tests.javascript.test_package import PACKAGE, run, vite
 from tests.support.gateway import local_token
 from tests.support.needs import ROOT
+from tests.web.client.conftest import js  # noqa: F401
+from tests.web.client.test_package import PACKAGE, run, vite
 
 EXAMPLE = ROOT / "examples/use-chat"
 AI_SDK, AG_UI = ((ROOT / f"docs/how-to/{name}.md").read_text() for name in ("ai-sdk", "ag-ui"))

@@ -7,8 +7,8 @@ from unittest.mock import ANY
 import httpx
 import pytest
 
-from tests.javascript.conftest import js  # noqa: F401
 from tests.support.stage import until
+from tests.web.client.conftest import js  # noqa: F401
 
 HELD = ["user: hold", "assistant: Before. "]
 WHOLE = ["user: hold", "assistant: Before. After."]

@@ -4,7 +4,7 @@ import pytest
 
 import runwire
 from runwire_broker import Broker
-from runwire_cli.cluster import cluster as show
+from runwire_cli.commands.admin.cluster import cluster as show
 from tests.support.frames import eventually
 from tests.support.postgres import cluster, map_of, space_on
 from tests.support.probes import relayed

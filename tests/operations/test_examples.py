@@ -15,12 +15,12 @@ from types import SimpleNamespace
 import pytest
 
 import runwire
-from runwire.addresses import parse_url
-from runwire.keys import Keys
+from runwire.config.addresses import parse_url
+from runwire.config.keys import Keys
 from runwire_broker.gateway.backend import TIMEOUT_S
 from runwire_broker.settings import load
-from runwire_cli.cluster import cluster as show
-from runwire_cli.token import token as token_command
+from runwire_cli.commands.admin.cluster import cluster as show
+from runwire_cli.commands.admin.token import token as token_command
 from tests.support.gateway import SECRET, bearer, token
 from tests.support.postgres import settled, space_on
 from tests.support.probes import becomes, scrape

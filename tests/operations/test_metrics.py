@@ -5,12 +5,12 @@ import sys
 import pytest
 
 import runwire
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from runwire_broker import Broker
-from runwire_broker.gateway.metrics import COUNTS
+from runwire_broker.gateway.routes.metrics import COUNTS
 from runwire_protocol import commands as c
-from runwire_protocol import work as w
-from runwire_protocol.status import Histogram
+from runwire_protocol import worker_commands as w
+from runwire_protocol.nodes.status import Histogram
 from tests.support.frames import dealer, eventually
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.probes import becomes, scrape
@@ -162,7 +162,7 @@ async def test_with_tokens_on_only_the_space_for_metrics_may_read_them(broker, w
 
 @pytest.mark.settings(no_auth=True)
 async def test_without_the_extra_the_answer_names_it(broker, web, monkeypatch):
-    monkeypatch.delitem(sys.modules, "runwire_broker.gateway.metrics")
+    monkeypatch.delitem(sys.modules, "runwire_broker.gateway.routes.metrics")
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     response = await web.get(f"{broker.http_url}/metrics")
     assert refused(response) == (404, "not_found")

@@ -8,7 +8,7 @@ import pytest
 from structlog.testing import capture_logs
 
 import runwire
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from runwire_broker import Broker, Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
@@ -19,7 +19,7 @@ EVENTS = {"broker_not_answering", "broker_without_store", "broker_available"}
 
 @pytest.fixture
 def logged(monkeypatch):
-    monkeypatch.setattr("runwire.outages.CHECK_S", 0.1)
+    monkeypatch.setattr("runwire.transport.outage_log.CHECK_S", 0.1)
     with capture_logs() as lines:
         yield lambda: [line["event"] for line in lines if line["event"] in EVENTS]
 

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 import runwire
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from runwire_broker import Broker, Gateway
 from runwire_broker.gateway.hosting import hosting
 from tests.support.frames import eventually
@@ -43,7 +43,7 @@ async def test_a_broker_is_not_ready_while_it_recovers(broker, web):
 
 
 async def test_a_broker_is_not_ready_while_a_commit_hangs(broker, client, web, monkeypatch):
-    monkeypatch.setattr("runwire_broker.terms.STALLED_S", 0.01)
+    monkeypatch.setattr("runwire_broker.supervisor.STALLED_S", 0.01)
     store, go_on = broker._server._store, asyncio.Event()
     commit = store.commit
 

@@ -6,11 +6,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from runwire import Message, RunwireError, Text, visible_text
-from runwire.addresses import Address
+from runwire.config.addresses import Address
 from runwire_broker.settings import Settings, load
 from runwire_protocol import wire
-from runwire_protocol.fences import LINE_CHARS, advance
-from runwire_protocol.tail import trim
+from runwire_protocol.messages.code_blocks import LINE_CHARS, advance
+from runwire_protocol.replicas.tail import trim
 
 any_text = st.text(st.characters(exclude_categories=()) | st.sampled_from("\udc80\x00019.e-"), max_size=8)
 names = st.sampled_from(Settings.__struct_fields__)
@@ -30,7 +30,7 @@ def test_junk_between_broadcasts_harms_no_later_step(junk, step):
 
 @given(st.lists(st.tuples(st.integers(0, 2**64 - 1), st.text(), st.text(), st.binary())))
 def test_a_frame_gives_back_its_envelopes(items):
-    found = wire.unframe(wire.frame(map(wire.pack, items)), list[wire.Envelope])
+    found = wire.unframe(wire.frame(map(wire.pack, items)), list[wire.WireRequest])
     assert [(e.number, e.space, e.id, wire.decode(e.request, bytes)) for e in found] == items
 
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runwire import Message, Reasoning, Text, visible_text
-from runwire_protocol.fences import advance
-from runwire_protocol.tail import trim
+from runwire_protocol.messages.code_blocks import advance
+from runwire_protocol.replicas.tail import trim
 
 LINES = [
     "```scratchpad",

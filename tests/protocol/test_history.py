@@ -1,7 +1,7 @@
 import pytest
 
-from runwire_protocol.history import project
-from runwire_protocol.parts import Reasoning, Text, ToolCall, ToolResult
+from runwire_protocol.content.parts import Reasoning, Text, ToolCall, ToolResult
+from runwire_protocol.messages.history import project
 from runwire_protocol.state import Message
 
 USER = Message("user", "user", (Text("Hello"),))

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runwire import Data, Message, Reasoning, Text
-from runwire_protocol.tail import Tail, trim
+from runwire_protocol.replicas.tail import Tail, trim
 
 PIECES = ["```", "`", "~~~", "scratchpad", "\n", "\n```\n", " ", "é😀", "x" * 210]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)

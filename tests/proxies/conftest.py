@@ -1,6 +1,6 @@
 import pytest
 
-from runwire_broker.ports import reserve_port
+from runwire_cli.harness.ports import reserve_port
 from runwire_cli.stress.relay import Relay
 from tests.support.nginx import EXAMPLE, nginx
 

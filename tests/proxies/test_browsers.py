@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 import runwire
-from runwire_broker.gateway.tokens import Issuer
+from runwire_broker.gateway.auth.tokens import Issuer
 from tests.support.gateway import local_token
 from tests.support.needs import ROOT
 from tests.support.nginx import BARE, EXAMPLE

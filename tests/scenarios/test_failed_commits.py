@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from tests.support.frames import eventually
 
 
@@ -77,7 +77,7 @@ async def test_an_answer_goes_on_through_a_failed_commit(server, run, worker, se
     assert (server.counts["store_failures"], (await run.state()).turns[0].attempt) == (1, 1)
 
 
-# A node does not wait for such a commit, but makes it fail: see tests/cluster/test_fencing.py.
+# A node does not wait for such a commit, but makes it fail: see tests/broker/cluster/test_fencing.py.
 @pytest.mark.parametrize("site", ["alone"], indirect=True)
 async def test_a_commit_that_lands_after_it_was_given_up_is_not_forgotten(server, run):
     commits = Commits(server._store)

@@ -7,7 +7,7 @@ import pytest
 
 import runwire
 from runwire import File
-from runwire_actors.room import FULL
+from runwire_actors.services.free_space import FULL
 from runwire_broker.testing import serving
 from runwire_protocol.commands import GetStatus
 from runwire_protocol.limits import MIB

@@ -7,8 +7,10 @@ from unittest.mock import AsyncMock
 import pytest
 
 from runwire import File
-from runwire_actors import erasing, queries, run_actor
-from runwire_actors.storage import StoreError
+from runwire_actors.actors import run as run_actor
+from runwire_actors.reads import chunks, queries
+from runwire_actors.records.store import StoreError
+from runwire_actors.runtime import eraser
 from runwire_broker.store import sqlite
 from runwire_protocol import commands as c
 from runwire_protocol import wire
@@ -20,7 +22,8 @@ PHOTO_BYTES = 100_000
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(erasing, "CHUNK_BYTES", 2 * PHOTO_BYTES)
+    monkeypatch.setattr(eraser, "CHUNK_BYTES", 2 * PHOTO_BYTES)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2 * PHOTO_BYTES)
 
 
 async def send_photos(run, count):
@@ -85,7 +88,7 @@ async def test_a_delete_does_not_wait_for_the_file_to_shrink_after_another(site,
 async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client, run, monkeypatch):
     monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 3600)
     other = await client.space(site.neighbour).create_run(agents=["helper"])
-    stall = Stall(monkeypatch, erasing.Chunks, "next")
+    stall = Stall(monkeypatch, chunks.Chunks, "next")
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     await other.delete()
@@ -98,8 +101,8 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
     async with site.broker() as broker, site.connect(broker) as client:
         await send_photos(run := await client.create_run("chat", agents=["helper"]), 6)
         with monkeypatch.context() as stalling:
-            stalling.setattr(erasing, "RETRY_S", 3600)
-            stalling.setattr(erasing.Chunks, "next", None)
+            stalling.setattr(eraser, "RETRY_S", 3600)
+            stalling.setattr(chunks.Chunks, "next", None)
             await run.delete()
             assert (await refusal(run.message("photo-1"))).code == "not_found"
             assert await client.list_runs() == []
@@ -115,7 +118,7 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
 
 async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, broker, run, monkeypatch):
     await send_photos(run, 6)
-    stall = Stall(monkeypatch, erasing.Chunks, "next")
+    stall = Stall(monkeypatch, chunks.Chunks, "next")
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     async with site.connect(broker) as other:
@@ -164,15 +167,15 @@ async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppe
 
 async def test_a_chunk_that_cannot_be_read_is_tried_again_and_no_run_notices(site, broker, run, monkeypatch):
     await send_photos(run, 2)
-    runtime, read, errors = broker._server.runtime, erasing.Chunks.next, [StoreError("a page is damaged")]
+    runtime, read, errors = broker._server.runtime, chunks.Chunks.next, [StoreError("a page is damaged")]
 
     async def failing_once(chunks):
         if errors:
             raise errors.pop()
         return await read(chunks)
 
-    monkeypatch.setattr(erasing, "RETRY_S", 0)
-    monkeypatch.setattr(erasing.Chunks, "next", failing_once)
+    monkeypatch.setattr(eraser, "RETRY_S", 0)
+    monkeypatch.setattr(chunks.Chunks, "next", failing_once)
     await run.delete()
     await eventually(lambda: not stored_bytes(site))
     assert broker._server.runtime is runtime

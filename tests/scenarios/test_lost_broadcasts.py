@@ -171,13 +171,13 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_little_and_catches_up(s
 
 async def test_a_view_that_opens_after_an_outage_is_live(broker, client, run, monkeypatch):
     subscriptions = client._subscriptions
-    monkeypatch.setattr("runwire.receiver.CUT_OFF_S", 0)
-    monkeypatch.setattr("runwire.receiver.HEAD_CHECK_S", 0.01)
+    monkeypatch.setattr("runwire.sync.receiver.CUT_OFF_S", 0)
+    monkeypatch.setattr("runwire.sync.receiver.HEAD_CHECK_S", 0.01)
     with monkeypatch.context() as outage:
         async with run.watch() as view:
             outage.setattr(broker._server, "_send", lambda *_: None)
             await eventually(lambda: not view.live)
         await eventually(lambda: not any(each._timer for each in subscriptions._receivers.values()))
-    monkeypatch.setattr("runwire.receiver.HEAD_CHECK_S", 60)
+    monkeypatch.setattr("runwire.sync.receiver.HEAD_CHECK_S", 60)
     async with run.watch() as view:
         assert view.live

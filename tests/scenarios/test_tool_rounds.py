@@ -9,7 +9,7 @@ import structlog
 
 import runwire
 from runwire import ToolCall
-from runwire_actors.clock import Clock
+from runwire_actors.services.clock import Clock
 from runwire_broker.testing import serving
 from tests.support.rounds import answer, calling
 

@@ -7,20 +7,20 @@ import runpy
 import sys
 from pathlib import Path
 
-from runwire_actors.post import Post
-from runwire_actors.rules.notices import Answered
+from runwire_actors.records.notices import Answered
+from runwire_actors.services.outbox import Outbox
 
-deliver = Post._deliver
+deliver = Outbox._deliver
 (failed,) = [Path(flag[7:]).with_name("post-failed") for flag in sys.argv if flag.startswith("--data=")]
 
 
 def deliver_until_an_answer(post, space, topic, mail):
     if isinstance(mail.message, Answered) and not failed.exists():
         failed.touch()
-        Post._deliver = lambda *_: None
+        Outbox._deliver = lambda *_: None
     else:
         deliver(post, space, topic, mail)
 
 
-Post._deliver = deliver_until_an_answer
+Outbox._deliver = deliver_until_an_answer
 runpy.run_module("runwire_cli", run_name="__main__")

@@ -4,23 +4,23 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from runwire_actors.erasing import Chunks
-from runwire_actors.journal import Batch
-from runwire_actors.queries import Queries
-from runwire_actors.reading import Reader
-from runwire_actors.rules.decide import decide, erase, wake
+from runwire_actors.reads.chunks import Chunks
+from runwire_actors.reads.facts import FactReader
+from runwire_actors.reads.queries import Queries
+from runwire_actors.records.notices import JobExpired, Tick
+from runwire_actors.records.store import ERASING
 from runwire_actors.rules.decision import Now
-from runwire_actors.rules.notices import JobExpired, Tick
-from runwire_actors.rules.run import Run
-from runwire_actors.storage import ERASING
+from runwire_actors.rules.run.decide import decide, erase, wake
+from runwire_actors.rules.run.state import LoadedRun
+from runwire_actors.services.journal import Batch
 from runwire_protocol import commands as c
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Failure
 from runwire_protocol.events import Step
-from runwire_protocol.history import project
 from runwire_protocol.limits import Limits
-from runwire_protocol.replicas import RunReplica
+from runwire_protocol.messages.history import project
+from runwire_protocol.replicas.apply import RunReplica
 from runwire_protocol.state import Position, RunState
 from tests.support.memory_store import MemoryStore
 
@@ -57,7 +57,7 @@ class Core:
         return [(message.role, message.text) for message in self.state.messages]
 
     def do(self, message):
-        facts = now_or_never(Reader(self.store, self.run).facts(message))
+        facts = now_or_never(FactReader(self.store, self.run).facts(message))
         reply, out = decide(self.run, message, self.now, facts)
         self._commit(out)
         if self.erases_at_once:
@@ -124,8 +124,8 @@ class Core:
         )
 
     def _wake(self):
-        self.run = Run("space", "run", f"epoch{next(self._ids)}", self.limits)
-        wake(self.run, self.now, *now_or_never(Reader(self.store, self.run).state()))
+        self.run = LoadedRun("space", "run", f"epoch{next(self._ids)}", self.limits)
+        wake(self.run, self.now, *now_or_never(FactReader(self.store, self.run).state()))
         self._view = RunReplica(wire.decode(wire.pack(self.state), RunState))
 
 

@@ -6,7 +6,7 @@ import time
 import zmq
 from msgspec import Raw
 
-from runwire.local_key import keys_of
+from runwire.config.local_key import keys_of
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 
@@ -27,7 +27,7 @@ if __name__ == "__main__":
     space, end, number = sys.argv[3], time.monotonic() + LONGEST_S, 0
     while time.monotonic() < end:
         numbers = range(number + 1, (number := number + 1000) + 1)
-        envelopes = (wire.Envelope(n, space, f"id-{n}", Raw(wire.pack(request(n)))) for n in numbers)
+        envelopes = (wire.WireRequest(n, space, f"id-{n}", Raw(wire.pack(request(n)))) for n in numbers)
         socket.send(wire.frame(map(wire.pack, envelopes)))
         if number == 10_000:
             print("ready")

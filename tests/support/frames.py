@@ -8,13 +8,13 @@ import msgspec
 import zmq
 import zmq.asyncio
 
-from runwire.local_key import keys_of
+from runwire.config.local_key import keys_of
 from runwire_protocol import wire
 
 
 def envelope(number, request, id="", space="default"):
     body = request if isinstance(request, bytes) else wire.pack(request)
-    return wire.pack(wire.Envelope(number, space, id, msgspec.Raw(body)))
+    return wire.pack(wire.WireRequest(number, space, id, msgspec.Raw(body)))
 
 
 async def eventually(condition):

@@ -10,9 +10,9 @@ import msgspec
 import pytest
 import websockets
 
-from runwire.local_key import keys_of
+from runwire.config.local_key import keys_of
 from runwire_broker.gateway.app import ROUTES
-from runwire_broker.gateway.tokens import Issuer
+from runwire_broker.gateway.auth.tokens import Issuer
 
 SECRET = "s" * 64
 keyed = pytest.mark.settings(jwt_secret=SECRET)

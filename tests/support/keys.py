@@ -1,6 +1,6 @@
 """Key files for tests."""
 
-from runwire.keys import Keys
+from runwire.config.keys import Keys
 
 
 class Keyring:

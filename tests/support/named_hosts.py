@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import runwire
-from runwire.addresses import Address
+from runwire.config.addresses import Address
 from runwire_broker import Broker
 from runwire_broker.testing import serving
 from tests.support.keys import Keyring

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from runwire_broker.store.postgres import local
+from runwire_cli.harness import local_postgres
 
 ROOT = Path(__file__).parents[2]
 LEFT_OUT = "needs "
@@ -23,7 +23,7 @@ def find(program):
     if program == "node" and not (ROOT / "node_modules").is_dir():
         return None
     if program == "postgres":
-        return local.find(program)
+        return local_postgres.find(program)
     names = [*LIGHTER.get(program, ()), program]
     return next(
         filter(None, (shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in names)), None

@@ -8,10 +8,10 @@ from unittest.mock import patch
 import psycopg
 import pytest
 
-from runwire_broker.faults import FaultyBroker
-from runwire_broker.store.postgres.local import LocalPostgres
+from runwire_cli.harness.faulty_broker import FaultyBroker
+from runwire_cli.harness.local_postgres import LocalPostgres
 from runwire_protocol.commands import GetMap
-from runwire_protocol.partitions import NOBODY, Map
+from runwire_protocol.nodes.partitions import NOBODY, Map
 from tests.support.frames import dealer, eventually
 from tests.support.processes import BrokerProcess
 
@@ -42,7 +42,7 @@ async def cluster(database, size=3, **settings):
     """Nodes in this process, once they agree on an even map."""
     async with AsyncExitStack() as stack:
         nodes = [FaultyBroker(store=database, **settings) for _ in range(size)]
-        with patch("runwire_broker.cluster.node.LONGEST_LOOK_S", 0.01):
+        with patch("runwire_broker.cluster.leases.LONGEST_LOOK_S", 0.01):
             await _start(stack, nodes)
             await eventually(lambda: is_settled(nodes))
         yield nodes

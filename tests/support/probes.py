@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from runwire_broker.gateway.tokens import METRICS_SPACE
-from runwire_broker.ports import reserve_port
+from runwire_broker.gateway.auth.tokens import METRICS_SPACE
+from runwire_cli.harness.ports import reserve_port
 from runwire_cli.stress.relay import Relay
 from tests.support.gateway import bearer, local_token
 

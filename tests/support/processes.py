@@ -12,7 +12,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from runwire_broker.ports import reserve_port
+from runwire_cli.harness.ports import reserve_port
 
 ROOT = Path(__file__).parents[2]
 

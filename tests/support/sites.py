@@ -9,9 +9,9 @@ from zlib import crc32
 import psycopg
 
 import runwire
-from runwire_broker.faults import FaultyBroker
 from runwire_broker.settings import Settings
-from runwire_protocol.partitions import partition_of
+from runwire_cli.harness.faulty_broker import FaultyBroker
+from runwire_protocol.nodes.partitions import partition_of
 from tests.support.postgres import LONG_LEASE_S, cluster, map_of, process_cluster, settled
 from tests.support.processes import BrokerProcess
 

@@ -8,12 +8,13 @@ import time
 from contextlib import asynccontextmanager
 
 import runwire
-from runwire.agents import blockage, memory, threads
-from runwire.line import Line
-from runwire_cli import worker as command
+from runwire.agents import blocked_loop
+from runwire.agents.capacity import memory, threads
+from runwire.transport.request_queue import RequestQueue
+from runwire_cli.commands.services import worker as command
 
 BLOCK_S = float(os.environ.get("BLOCK_S", "2"))
-blockage.MAX_BLOCKED_S = float(os.environ.get("MAX_BLOCKED_S", blockage.MAX_BLOCKED_S))
+blocked_loop.MAX_BLOCKED_S = float(os.environ.get("MAX_BLOCKED_S", blocked_loop.MAX_BLOCKED_S))
 threads.TOOL_THREADS, threads.SPARE_THREADS, threads.MAX_THREADS = 4, 1, 16
 memory.SHORT_BEATS = 2
 command.EXIT_S = 0.2
@@ -107,4 +108,4 @@ async def deafener(turn):
     def receive(*_):
         raise MemoryError
 
-    Line._answer = receive
+    RequestQueue._answer = receive

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
-from runwire_actors.rules.notices import Notice
-from runwire_actors.storage import Change
+from runwire_actors.records.notices import Notice
+from runwire_actors.records.store import Change
 from runwire_protocol.commands import EditPending, Regenerate, Request, SendMessage, UseTab
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 

@@ -13,18 +13,20 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from runwire import RunwireError
-from runwire.addresses import DEFAULT_URL
-from runwire.data_folder import DataFolder
-from runwire_broker.gateway import file_links, openapi, pages, runs, sse, tabs
+from runwire.config.addresses import DEFAULT_URL
+from runwire.config.data_folder import DataFolder
+from runwire_broker.gateway.auth import file_links
+from runwire_broker.gateway.auth.origins import check_origin, cors
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.bodies import discarding_the_rest
-from runwire_broker.gateway.downloads import Downloads
-from runwire_broker.gateway.front_ends import ag_ui, ai_sdk
-from runwire_broker.gateway.origins import check_origin, cors
-from runwire_broker.gateway.probes import Probes
-from runwire_broker.gateway.replies import refusal, reply
+from runwire_broker.gateway.front_ends.ag_ui import routes as ag_ui
+from runwire_broker.gateway.front_ends.ai_sdk import routes as ai_sdk
+from runwire_broker.gateway.http.replies import refusal, reply
+from runwire_broker.gateway.limits.bodies import discarding_the_rest
+from runwire_broker.gateway.routes import openapi, pages, runs, sse, tabs
+from runwire_broker.gateway.routes.downloads import Downloads
+from runwire_broker.gateway.routes.probes import Probes
+from runwire_broker.gateway.routes.websocket import SocketEndpoint
 from runwire_broker.gateway.routing import Endpoint
-from runwire_broker.gateway.websocket import SocketEndpoint
 from runwire_broker.settings import load
 from runwire_protocol.errors import Code
 from runwire_protocol.limits import KIB

@@ -5,15 +5,15 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from runwire import Client
-from runwire.addresses import parse_url
-from runwire.connection import Connection
-from runwire.data_folder import DataFolder
-from runwire.local_key import keys_of
-from runwire.subscriptions import Subscriptions
-from runwire_broker.gateway.channels import Channels
-from runwire_broker.gateway.outgoing import Outgoing
-from runwire_broker.gateway.quotas import Quotas
-from runwire_broker.gateway.tokens import Verifier
+from runwire.config.addresses import parse_url
+from runwire.config.data_folder import DataFolder
+from runwire.config.local_key import keys_of
+from runwire.sync.subscriptions import Subscriptions
+from runwire.transport.connection import Connection
+from runwire_broker.gateway.auth.tokens import Verifier
+from runwire_broker.gateway.http.outgoing import Outgoing
+from runwire_broker.gateway.limits.quotas import Quotas
+from runwire_broker.gateway.streaming.channels import Channels
 from runwire_broker.settings import Settings
 from runwire_protocol.limits import Limits
 from runwire_protocol.logs import log

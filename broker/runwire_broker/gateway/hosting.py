@@ -12,14 +12,14 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from runwire import RunwireError
-from runwire.addresses import Address
+from runwire.config.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
-from runwire_broker.gateway.connections import Anonymous, Connection, most_accepts
-from runwire_broker.gateway.outgoing import SLICE_BYTES
-from runwire_broker.gateway.parsing import SOCKET_MESSAGE_BYTES
-from runwire_broker.gateway.socket_protocol import SocketProtocol
-from runwire_protocol.log_repeats import repeats
+from runwire_broker.gateway.http.connections import Anonymous, Connection, most_accepts
+from runwire_broker.gateway.http.outgoing import SLICE_BYTES
+from runwire_broker.gateway.http.parsing import SOCKET_MESSAGE_BYTES
+from runwire_broker.gateway.http.socket_protocol import SocketProtocol
+from runwire_protocol.logs.repeats import repeats
 
 STALLED_MS = 60_000
 """The kernel drops a connection whose reader has taken nothing for this long."""

@@ -8,14 +8,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from runwire.connection import COMMAND_ID
 from runwire.runs import checked
+from runwire.transport.connection import COMMAND_ID
+from runwire_broker.gateway.auth.tokens import bearer_of
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.bodies import Stalled
-from runwire_broker.gateway.parsing import bulk_of, convert, fit, load_body
-from runwire_broker.gateway.replies import refusal, reply
-from runwire_broker.gateway.tokens import bearer_of
-from runwire_broker.gateway.visits import Visit
+from runwire_broker.gateway.http.parsing import bulk_of, convert, fit, load_body
+from runwire_broker.gateway.http.replies import refusal, reply
+from runwire_broker.gateway.limits.bodies import Stalled
+from runwire_broker.gateway.request_context import Visit
 from runwire_protocol.ids import AnyId, Id
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from runwire_actors.migrations import FORMAT, migrated
-from runwire_actors.storage import PutRow
+from runwire_actors.records.migrations import FORMAT, migrated
+from runwire_actors.records.store import PutRow
 from runwire_protocol.errors import RunwireError
 
 _HEADING = re.compile(rb"runwire backup ([1-9][0-9]*)\n")

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from runwire.extras import needs
+from runwire.config.extras import needs
 from runwire_broker.settings import Settings
 from runwire_broker.store import backup_file, sqlite
 from runwire_protocol.errors import RunwireError

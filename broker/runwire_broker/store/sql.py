@@ -1,6 +1,6 @@
 """What the SQL of both stores shares."""
 
-from runwire_actors.storage import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
+from runwire_actors.records.store import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
 
 LEFT_OVER = f"owner IN {LEFT_OVER_OWNERS}"
 """A partial index has this condition too, so it is part of the format."""

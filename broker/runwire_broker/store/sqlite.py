@@ -19,9 +19,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from runwire.data_folder import FolderLock, Holder, live_holder
-from runwire_actors import migrations
-from runwire_actors.storage import LISTING, EraseRow, PutRow, StoreError, StoreFull
+from runwire.config.data_folder import FolderLock, Holder, live_holder
+from runwire_actors.records import migrations
+from runwire_actors.records.store import LISTING, EraseRow, PutRow, StoreError, StoreFull
 from runwire_broker.store.disk import Disk
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored, measuring_space
 from runwire_protocol.errors import RunwireError

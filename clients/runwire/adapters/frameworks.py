@@ -6,10 +6,10 @@ from typing import Any
 
 from runwire.adapters.upstream import Failures
 from runwire.agents.turn import Call, Turn, sendable
+from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.content.values import decode_value
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.logs import log
-from runwire_protocol.parts import ToolCall
-from runwire_protocol.values import decode_value
 
 PerTurn = Callable[[Turn], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
 

@@ -4,10 +4,10 @@ import os
 import re
 from typing import Any
 
+from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
-from runwire_protocol.values import as_text
 
 MAX_CALLS_CHARS = 64 * MIB
 CALL_CHARS = 1024

@@ -10,7 +10,7 @@ from typing import Any, cast
 from runwire.agents.job import Job
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.turn import Turn
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.logs import log
 

@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 from msgspec import Raw
 
-from runwire.agents.memory import HistoryBudget, size_of_messages
+from runwire.agents.capacity.memory import HistoryBudget, size_of_messages
+from runwire.agents.capacity.slots import Slot
 from runwire.agents.operations import Operations
-from runwire.agents.slots import Slot
-from runwire.connection import Connection
-from runwire_protocol import work as w
+from runwire.transport.connection import Connection
+from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
+from runwire_protocol.content.values import encode_value
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.state import Message
-from runwire_protocol.values import encode_value
 
 R = TypeVar("R")
 

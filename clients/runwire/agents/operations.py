@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import Raw, Struct, structs
 
-from runwire.connection import Connection
+from runwire.transport.connection import Connection
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.values import check_json, mend
 from runwire_protocol.errors import Failure, RunwireError, TurnEnded
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.logs import log
-from runwire_protocol.values import check_json, mend
 
 BATCH_BYTES = 256 * KIB
 WRITE_CHARS = 64 * KIB

@@ -10,13 +10,13 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from runwire.agents.job import Job
-from runwire.connection import Connection
+from runwire.transport.connection import Connection
 from runwire_protocol.commands import GetHistory
 from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo
-from runwire_protocol.work import AwaitResource, SetState
+from runwire_protocol.worker_commands import AwaitResource, SetState
 
 Opener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 

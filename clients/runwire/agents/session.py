@@ -10,18 +10,18 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from runwire.agents.agent import Agent
-from runwire.agents.blockage import BlockageWatch
+from runwire.agents.blocked_loop import BlockageWatch
+from runwire.agents.capacity.memory import Checkpoints, Headroom, HistoryBudget, noticing_memory_errors
+from runwire.agents.capacity.slots import Slot, Slots
+from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
-from runwire.agents.memory import Checkpoints, Headroom, HistoryBudget, noticing_memory_errors
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
-from runwire.agents.slots import Slot, Slots
-from runwire.agents.threads import ToolThreads
 from runwire.agents.tools import Tool
-from runwire.connection import ANY_NODE, Connection
-from runwire.data_folder import DataFolder
-from runwire.line import Flight, Line
-from runwire_protocol import work as w
+from runwire.config.data_folder import DataFolder
+from runwire.transport.connection import ANY_NODE, Connection
+from runwire.transport.request_queue import PendingRequest, RequestQueue
+from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
@@ -59,7 +59,7 @@ class Session:
         self._no_jobs.set()
         self._draining = self._leaving = self._known = False
         self._beats = 0
-        self._unanswered: dict[str, Flight] = {}
+        self._unanswered: dict[str, PendingRequest] = {}
         self._heard = asyncio.Event()
         """Set while every node has answered the last heartbeat."""
         self._lease_s = 4 * LONGEST_BEAT_S
@@ -268,9 +268,9 @@ class Session:
         await tool.serve(job, self._threads)
 
 
-def _holds(connection: Connection, jobs: list[Job]) -> dict[Line, tuple[w.Hold, ...]]:
+def _holds(connection: Connection, jobs: list[Job]) -> dict[RequestQueue, tuple[w.Hold, ...]]:
     """What to list in the heartbeat to each node."""
-    holds: dict[Line, list[w.Hold]] = {node: [] for node in connection.nodes}
+    holds: dict[RequestQueue, list[w.Hold]] = {node: [] for node in connection.nodes}
     for job in jobs:
         offer = job.offer
         if (node := connection.line_to(offer.space)) in holds:

@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
+from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
 from runwire.agents.schemas import Parameters
-from runwire.agents.threads import ToolThreads
 from runwire.agents.turn import Call
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.logs import log
-from runwire_protocol.parts import ToolCall
 
 Approval = bool | Callable[[Call], Any]
 

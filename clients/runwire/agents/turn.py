@@ -10,15 +10,15 @@ import msgspec
 from msgspec.structs import replace
 
 from runwire.agents.job import Job
-from runwire.connection import TICK_S
-from runwire_protocol import history
-from runwire_protocol import work as w
+from runwire.transport.connection import TICK_S
+from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetMessage
+from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
+from runwire_protocol.content.values import decode_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
-from runwire_protocol.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
+from runwire_protocol.messages import history
 from runwire_protocol.state import Message
-from runwire_protocol.values import decode_value
 
 NAME_CHARS = 256
 

@@ -6,16 +6,16 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
-from runwire.addresses import DEFAULT_URL
 from runwire.agents.agent import Agent
-from runwire.agents.memory import HistoryBudget
+from runwire.agents.capacity.memory import HistoryBudget
+from runwire.agents.capacity.slots import Slots
 from runwire.agents.resources import Opener, Resources
 from runwire.agents.session import Session
-from runwire.agents.slots import Slots
 from runwire.agents.tools import Approval, Tool
-from runwire.data_folder import url_or_folder
+from runwire.config.addresses import DEFAULT_URL
+from runwire.config.data_folder import url_or_folder
 from runwire_protocol import wire
-from runwire_protocol import work as w
+from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.rules import allowances
+from runwire_actors.rules.run import remembered_approvals
 from tests.support.stage import Stage, refusal, until
 
 
@@ -101,7 +101,7 @@ async def test_what_cannot_be_remembered_is_refused_and_stays_open(run, root, mo
         assert await task
         assert (await refusal(run.answer(question.id, True, remember=True))).code == "already_answered"
     assert (await run.state()).allowed_tools == ()
-    monkeypatch.setattr(allowances, "MAX_REMEMBERED", 0)
+    monkeypatch.setattr(remembered_approvals, "MAX_REMEMBERED", 0)
     assert (await refusal(run.answer(question.id, True, remember=True))).code == "limit_reached"
 
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.queries import FindQueues, Queries
-from runwire_actors.storage import RECEIPTS
+from runwire_actors.reads.queries import FindQueues, Queries
+from runwire_actors.records.store import RECEIPTS
 from tests.support.frames import eventually
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until

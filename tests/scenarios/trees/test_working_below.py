@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 import runwire
-from runwire_actors import status_actor
+from runwire_actors.actors import feed as feed_actor
 from tests.support.puppet import idle
 from tests.support.stage import Stage, until
 
 
 @pytest.mark.parametrize("is_watched", [False, True])
 async def test_the_feed_keeps_a_run_with_work_below_it(client, run, stage, root, monkeypatch, is_watched):
-    monkeypatch.setattr(status_actor, "IDLE_ROWS", 1)
+    monkeypatch.setattr(feed_actor, "IDLE_ROWS", 1)
     await stage.spawn(root, "back", background=True)
     await root.finish()
     await until(run, idle)

@@ -23,14 +23,14 @@ from runwire import (
     TextAppended,
     ToolCall,
 )
-from runwire.pieces import Piece, Progress, fetch, lacking_prose
+from runwire.sync.message_diff import Piece, Progress, fetch, lacking_prose
+from runwire_broker.gateway.auth.tokens import Identity
 from runwire_broker.gateway.front_ends.loading import Loader
 from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, Transcript
-from runwire_broker.gateway.tokens import Identity
-from runwire_broker.gateway.visits import Visit
+from runwire_broker.gateway.request_context import Visit
+from runwire_protocol.content.parts import PROSE
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
-from runwire_protocol.parts import PROSE
 from runwire_protocol.state import TERMINAL, ending_of
 from runwire_protocol.topics import run_topic
 from runwire_protocol.wire import pack

@@ -7,10 +7,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from runwire import File, Message, Part, Run, RunwireError
-from runwire.pieces import fetch
-from runwire_broker.gateway.file_links import Link, secret_of
-from runwire_broker.gateway.origins import public_base
-from runwire_broker.gateway.visits import Visit
+from runwire.sync.message_diff import fetch
+from runwire_broker.gateway.auth.file_links import Link, secret_of
+from runwire_broker.gateway.auth.origins import public_base
+from runwire_broker.gateway.request_context import Visit
 from runwire_protocol.commands import GetOutline, Outline
 
 T = TypeVar("T")

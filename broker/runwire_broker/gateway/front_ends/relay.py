@@ -13,10 +13,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import File, RunwireError
-from runwire_broker.gateway.replies import JSON_HEADERS
-from runwire_broker.gateway.sse import EventStream
-from runwire_broker.gateway.tokens import expired
-from runwire_broker.gateway.visits import Visit
+from runwire_broker.gateway.auth.tokens import expired
+from runwire_broker.gateway.http.replies import JSON_HEADERS
+from runwire_broker.gateway.request_context import Visit
+from runwire_broker.gateway.routes.sse import EventStream
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 

@@ -12,8 +12,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire import File, Run, RunState, RunwireError
-from runwire.connection import COMMAND_ID
-from runwire_broker.gateway.file_links import Link
+from runwire.transport.connection import COMMAND_ID
+from runwire_broker.gateway.auth.file_links import Link
 from runwire_broker.gateway.front_ends.transcript import (
     VERSION,
     backwards,
@@ -23,8 +23,8 @@ from runwire_broker.gateway.front_ends.transcript import (
     state_of,
     their_id,
 )
-from runwire_broker.gateway.parsing import convert
-from runwire_broker.gateway.visits import Visit
+from runwire_broker.gateway.http.parsing import convert
+from runwire_broker.gateway.request_context import Visit
 from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Earlier
 from runwire_protocol.wire import pack
 

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import psycopg
 
-from runwire_actors.storage import PutRow
+from runwire_actors.records.store import PutRow
 from runwire_broker.store.postgres import schema
 from runwire_broker.store.postgres.schema import refusal
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import marking_restored
-from runwire_protocol.partitions import partition_of
+from runwire_protocol.nodes.partitions import partition_of
 
 _TYPES = ["text", "text", "text", "bytea", "float8"]
 _OUT = "COPY runwire.records (space, owner, key, value, expires_at) TO STDOUT (FORMAT binary)"

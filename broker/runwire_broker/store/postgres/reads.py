@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
-from runwire_actors.storage import StoreError
+from runwire_actors.records.store import StoreError
 from runwire_broker.store.postgres.sessions import Session, array
 
 AT_ONCE = 128

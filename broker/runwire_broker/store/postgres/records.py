@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runwire_actors.storage import LISTING, EraseRow, PutRow
+from runwire_actors.records.store import LISTING, EraseRow, PutRow
 from runwire_broker.store.postgres.reads import GroupedReads
 from runwire_broker.store.postgres.sessions import Session, array
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, measuring_space
-from runwire_protocol.partitions import partition_of
+from runwire_protocol.nodes.partitions import partition_of
 
 TIMEOUT_S = 60
 

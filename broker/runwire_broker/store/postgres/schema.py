@@ -7,8 +7,8 @@ from typing import Any
 
 import psycopg
 
-from runwire_actors import migrations
-from runwire_actors.storage import LISTING
+from runwire_actors.records import migrations
+from runwire_actors.records.store import LISTING
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import LEFT_OVER
 from runwire_protocol.errors import RunwireError

@@ -15,7 +15,7 @@ import psycopg
 from msgspec import json
 from psycopg.conninfo import conninfo_to_dict
 
-from runwire_actors.storage import StoreError, StoreFull
+from runwire_actors.records.store import StoreError, StoreFull
 from runwire_protocol.errors import RunwireError
 
 CONNECT_S = 10

@@ -1,0 +1,1 @@
+"""Handing turns and tool calls to workers."""

@@ -1,0 +1,1 @@
+"""What is stored: the keys, the types of the values, and the interface of a store."""

@@ -1,0 +1,1 @@
+"""Putting the actors together: routing, waking, evicting, recovery and clean-up."""

@@ -1,0 +1,1 @@
+"""What every actor is given to work with. Nothing here knows any actor."""

@@ -1,0 +1,1 @@
+"""The AG-UI protocol, for front ends such as CopilotKit."""

@@ -1,0 +1,1 @@
+"""HTTP and WebSocket plumbing: connections, parsing requests and writing replies."""

@@ -1,0 +1,146 @@
+"""The gateway's connections, kept within the process's limit on open files.
+
+A connection is *anonymous* unless a caller with a valid token is being served on it. `Quotas` counts the
+others, and leaves room for these. Each has a deadline, and the oldest gives way when a new one needs room.
+"""
+
+import asyncio
+import resource
+import sys
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+from starlette.types import Receive, Scope
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from runwire_protocol.limits import KIB
+
+HEADERS_S = 10
+"""From a connection's start, or its last reply, until the headers of its next request must be complete."""
+MAX_ANONYMOUS = 4096
+SPARE_FILES = 128
+FEWEST_CONNECTIONS = 16
+READ_BYTES = 4 * KIB
+"""What is read in one turn of the loop, also after an upgrade to a WebSocket. Each chunk or frame is parsed
+in Python and may be queued, so asyncio's 256 KiB of tiny ones would hold up everyone else."""
+BODY_READ_BYTES = 64 * KIB
+"""The same for a body of a declared length, which has no chunks."""
+
+
+def most_connections() -> int:
+    """A quarter of the open files, or at least `SPARE_FILES`, are left to the store, ZeroMQ and the rest."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if files == resource.RLIM_INFINITY:
+        return sys.maxsize
+    return max(files - max(files // 4, SPARE_FILES), FEWEST_CONNECTIONS)
+
+
+def most_callers() -> int:
+    """How many connections may be served at once. The rest are for those that have yet to say who calls."""
+    return most_connections() * 7 // 8
+
+
+def most_accepts() -> int:
+    """How many may be accepted in one turn of the loop. Room is made for them only a few turns later."""
+    return min(most_connections(), MAX_ANONYMOUS) // 64 or 1
+
+
+def identified(scope: Scope) -> AbstractContextManager[None]:
+    """Keep a request's connection from being dropped, for the length of a block."""
+    connection = _connection_of(scope)
+    return connection.identified() if connection else nullcontext()
+
+
+async def abort(scope: Scope) -> None:
+    """Drop a request's connection, with whatever is unsent. Another server does so when the app returns."""
+    if connection := _connection_of(scope):
+        connection.transport.abort()
+        await asyncio.sleep(0)  # so that uvicorn hears of it, and logs no unfinished response
+
+
+async def departure(receive: Receive) -> None:
+    """Wait until an HTTP request's caller has gone."""
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _connection_of(scope: Scope) -> "Connection | None":
+    reference = scope.get("state", {}).get("runwire.transport.connection")
+    return reference() if reference else None
+
+
+class Connection(H11Protocol):
+    """Uvicorn's, which by itself waits for headers for ever, and accepts until no file is left."""
+
+    def __init__(self, anonymous: "Anonymous", **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._anonymous = anonymous
+        self.app_state = {"runwire.transport.connection": weakref.ref(self)}
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._limit_reads(READ_BYTES)
+        self._start_deadline()
+        self._make_room()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        is_in_body = self.cycle and self.cycle.more_body and self.transport.get_protocol() is self
+        is_plain = is_in_body and all(name != b"transfer-encoding" for name, _ in self.headers)
+        self._limit_reads(BODY_READ_BYTES if is_plain else READ_BYTES)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._cancel_deadline()
+
+    def on_response_complete(self) -> None:
+        self._start_deadline()
+        super().on_response_complete()
+
+    @contextmanager
+    def identified(self) -> Iterator[None]:
+        self._cancel_deadline()
+        try:
+            yield
+        finally:
+            self._start_deadline()
+
+    def _limit_reads(self, size: int) -> None:
+        with suppress(AttributeError):  # uvloop's transports lack it
+            self.transport.max_size = size  # type: ignore[attr-defined]
+
+    def _make_room(self) -> None:
+        is_full = len(self.connections) > most_connections()
+        while len(self._anonymous) > (0 if is_full else MAX_ANONYMOUS):
+            oldest = next(iter(self._anonymous))
+            oldest._cancel_deadline()
+            if oldest._is_open:
+                oldest.transport.abort()
+                return
+
+    @property
+    def _is_open(self) -> bool:
+        """An upgrade to a WebSocket hands the transport on, and `connection_lost` then never comes."""
+        return self.transport.get_protocol() in self.connections
+
+    def _start_deadline(self) -> None:
+        self._cancel_deadline()
+        if self._is_open:
+            self._anonymous[self] = self.loop.call_later(HEADERS_S, self._on_deadline)
+
+    def _cancel_deadline(self) -> None:
+        if timer := self._anonymous.pop(self, None):
+            timer.cancel()
+
+    def _on_deadline(self) -> None:
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        if self.transport.get_protocol() is self and not is_answering:  # a WebSocket has its own deadline
+            self.transport.close()
+        self._start_deadline()
+
+
+Anonymous = OrderedDict[Connection, asyncio.TimerHandle]
+"""A server's anonymous connections, oldest first, with their deadlines."""

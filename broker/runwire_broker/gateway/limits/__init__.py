@@ -1,0 +1,1 @@
+"""What one space may take of a gateway."""

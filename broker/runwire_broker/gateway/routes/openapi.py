@@ -1,0 +1,96 @@
+"""The OpenAPI document, made from the table of routes."""
+
+import re
+from importlib import metadata
+from typing import Any
+
+import msgspec
+
+from runwire_broker.gateway.http.replies import STATUSES
+from runwire_broker.gateway.routes.sse import EventStream
+from runwire_broker.gateway.routing import PATH_TYPES, Route
+from runwire_protocol.ids import Id
+
+STREAMS = (EventStream, EventStream | None)
+BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+
+
+class Error(msgspec.Struct):
+    code: str
+    message: str
+
+
+class Refusal(msgspec.Struct):
+    error: Error
+
+
+def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
+    kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind not in STREAMS}]
+    found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(kinds, found, strict=True))
+    _add_what_types_cannot_say(components)
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "runwire", "version": metadata.version("runwire")},
+        "servers": [{"url": "."}],
+        "paths": paths,
+        "security": [{"bearer": []}] if needs_token else [],
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
+        },
+    }
+
+
+def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
+    text, null = {"type": "string"}, {"type": "null"}
+    components["Message"]["properties"]["text"] = text
+    components["Upload"]["anyOf"] = [
+        {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
+        {"required": ["url"], "properties": {"data": null, "url": text}},
+    ]
+    for name in ("NewRun", "Agents"):
+        components[name]["properties"]["agents"]["uniqueItems"] = True
+    for name in ("NewMessage", "TabMessage"):
+        components[name]["anyOf"] = [
+            {"properties": {"silent": {"const": False}}},
+            {"properties": {"replaces": null}},
+        ]
+
+
+def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
+    def content(kind: Any) -> dict[str, Any]:
+        if kind in STREAMS:
+            return {"content": {EventStream.media_type: {}}}
+        return {"content": {"application/json": {"schema": schemas[kind]}}}
+
+    parameters = [_parameter(name, "path", PATH_TYPES[name]) for name in re.findall(r"{(\w+)}", route.path)]
+    operation = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
+    fields = msgspec.structs.fields(route.takes) if route.takes else ()
+    if route.method == "GET":
+        parameters += [_parameter(field.name, "query", field.type) for field in fields]
+    else:
+        parameters.append(_parameter("Idempotency-Key", "header", Id))
+    body = {"required": any(field.required for field in fields), **content(route.takes)}
+    done = {"204": {}} if route.gives is type(None) else {"200": content(route.gives)}
+    if route.gives == EventStream | None:
+        done["204"] = {}
+    responses = {status: {"description": "Done.", **said} for status, said in done.items()}
+    for status in sorted(set(STATUSES.values())):
+        codes = ", ".join(code for code in STATUSES if STATUSES[code] == status)
+        responses[str(status)] = {"description": codes, **content(Refusal)}
+    takes = {"requestBody": body} if fields and route.method != "GET" else {}
+    return {**operation, "parameters": parameters, **takes, "responses": responses}
+
+
+def _parameter(name: str, where: str, kind: Any) -> dict[str, Any]:
+    schema = msgspec.json.schema(kind)
+    return {
+        "name": name,
+        "in": where,
+        "required": where == "path",
+        "schema": schema.get("anyOf", [schema])[0],
+    }

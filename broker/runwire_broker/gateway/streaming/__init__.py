@@ -1,0 +1,1 @@
+"""Passing a topic's steps on to the readers that follow it."""

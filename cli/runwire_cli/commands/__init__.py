@@ -1,0 +1,1 @@
+"""The subcommands of `runwire`, and the flags that they share."""

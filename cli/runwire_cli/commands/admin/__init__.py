@@ -1,0 +1,1 @@
+"""The commands of an operator: keys, tokens, backups and the state of a cluster."""

@@ -1,0 +1,26 @@
+"""`runwire token`: a bearer token for the gateway."""
+
+from typing import Annotated
+
+import typer
+
+from runwire.config.local_key import keys_of
+from runwire_broker.gateway.auth.tokens import LASTS_S, Issuer
+from runwire_broker.settings import Settings
+from runwire_cli.commands.configured import configured
+
+
+@configured("key", "jwt_secret", "jwt_audience", "jwt_issuer", "jwt_space_claim")
+def token(
+    settings: Settings,
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="Who it is for.")],
+    space: Annotated[str | None, typer.Option(help="All that it can see.", show_default="SUBJECT")] = None,
+    agents: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The only agents that it may call.")
+    ] = None,
+    expires_s: Annotated[int, typer.Option(min=1, max=10**9, help="How long it lasts.")] = LASTS_S,
+) -> None:
+    """Print a bearer token, made from the setting jwt_secret, else from key, else from your local key."""
+    issuer = Issuer.of_settings(settings) if settings.jwt_secret else Issuer.of_keys(keys_of(settings.key))
+    names = None if agents is None else agents.replace(",", " ").split()
+    print(issuer.issue(subject, space=space, agents=names, seconds=expires_s))

@@ -1,0 +1,1 @@
+"""The commands that keep running: a broker, a gateway or a worker."""

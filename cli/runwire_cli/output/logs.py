@@ -1,0 +1,67 @@
+"""The command's log, on stderr. Libraries never configure one."""
+
+import logging
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import structlog
+import typer
+
+from runwire import RunwireError
+from runwire_protocol.logs import log
+from runwire_protocol.logs.repeats import repeats
+
+_STAMPS: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
+# In both formats a traceback is the plain one. The richer ones show locals, which hold users' text and keys.
+_JSON: list[Any] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+
+
+def configure(level: str) -> None:
+    colors, plain = sys.stderr.isatty(), structlog.dev.plain_traceback
+    _configure(level, structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=plain))
+
+
+def _configure(level: str, *rendering: Any) -> None:
+    logging.getLogger("asyncio").addFilter(repeats)
+    structlog.configure(
+        processors=[repeats.process, *_STAMPS, *rendering],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+
+
+@contextmanager
+def of_service(level: str, format: str) -> Iterator[None]:
+    """The log of a command that keeps running. In JSON, so is all that Python itself would print."""
+    if format != "json":
+        configure(level)
+        yield
+        return
+    _configure(level, *_JSON)
+    _take_over_the_rest(level)
+    try:
+        yield
+    except RunwireError as error:
+        log.error("failed", code=error.code, cause=error.message)
+        raise typer.Exit(1) from None
+
+
+def _take_over_the_rest(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setLevel(level.upper())
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*_STAMPS, structlog.stdlib.add_logger_name],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *_JSON],
+        )
+    )
+    # Below warning, libraries log the frames and bodies that they carry.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda kind, error, traceback: log.error("crashed", exc_info=error)
+    threading.excepthook = lambda about: log.error("thread_crashed", exc_info=about.exc_value)
+    sys.unraisablehook = lambda about: log.error("exception_ignored", exc_info=about.exc_value)

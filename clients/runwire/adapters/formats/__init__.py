@@ -1,0 +1,1 @@
+"""A transcript in the request formats of model providers. These need no provider's package."""

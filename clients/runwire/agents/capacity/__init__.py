@@ -1,0 +1,1 @@
+"""How much a worker takes on at once: turns, threads and memory."""

@@ -1,0 +1,1 @@
+"""What a process takes from its machine: addresses, keys, folders, variables and extras."""

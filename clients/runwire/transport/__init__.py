@@ -1,0 +1,1 @@
+"""Getting requests to the right broker over ZeroMQ, and their replies back."""

@@ -1,0 +1,62 @@
+"""The log of the libraries. It holds ids and sizes, never a message's text."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import structlog
+
+from runwire_protocol.events import Event, PendingAdded, PendingRemoved
+from runwire_protocol.logs.repeats import repeats
+
+_structured = structlog.get_logger("runwire")
+_logger = logging.getLogger("runwire")
+_standard = structlog.stdlib.BoundLogger(
+    _logger,
+    [
+        structlog.stdlib.filter_by_level,
+        repeats.process,
+        structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
+    ],
+    {},
+)
+
+
+class _Log:
+    """Unconfigured structlog prints everything to stdout, so until it is configured we use `logging`."""
+
+    def debug(self, event: str, **fields: Any) -> None:
+        if structlog.is_configured():
+            _structured.debug(event, **fields)
+        elif _logger.isEnabledFor(logging.DEBUG):
+            _standard.debug(event, **fields)
+
+    def __getattr__(self, level: str) -> Any:
+        return getattr(_structured if structlog.is_configured() else _standard, level)
+
+
+log = _Log()
+
+
+def log_entries(side: str, run: str, seq: int, events: Iterable[Event]) -> None:
+    """Log pending entries in the same words on both sides, so that the two can be counted and compared."""
+    for event in events:
+        if type(event) is PendingAdded:
+            names = ["pending_created"]
+        elif type(event) is PendingRemoved:
+            names = ["pending_removed", "pending_promoted"] if event.promoted else ["pending_removed"]
+        else:
+            continue
+        entry = event.entry
+        for name in names:
+            log.debug(
+                name,
+                side=side,
+                run=run,
+                round=entry.round_id,
+                pending=entry.id,
+                kind=entry.kind,
+                source=entry.source,
+                call=entry.call_id,
+                seq=seq,
+            )

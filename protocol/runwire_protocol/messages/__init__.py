@@ -1,0 +1,1 @@
+"""Reading messages: the history that a model gets, and the text that a person sees."""

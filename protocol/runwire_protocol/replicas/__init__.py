@@ -1,0 +1,1 @@
+"""Copies of a topic's state, and how events change them."""

@@ -1,0 +1,149 @@
+"""`apply`: how events change state. The broker and every Python view run this same code.
+
+A replica is mutable, so that an event costs the same however large the state is. `freeze` makes the
+immutable value that users see.
+"""
+
+from operator import attrgetter
+from typing import Any, Protocol
+
+from msgspec.structs import asdict, replace
+
+from runwire_protocol import events as e
+from runwire_protocol.replicas.tail import Tail
+from runwire_protocol.state import (
+    ChildState,
+    FeedState,
+    Message,
+    Position,
+    RunState,
+    WorkspaceState,
+    activity,
+)
+
+
+class Replica(Protocol):
+    def apply(self, event: e.Event) -> None: ...
+    def freeze(self, position: Position) -> Any: ...
+
+
+class RunReplica:
+    def __init__(self, state: RunState) -> None:
+        self.fields = replace(state, turns=(), messages=(), pending=(), calls=(), questions=(), children=())
+        self.turns = {turn.id: turn for turn in state.turns}
+        self.pending = {entry.id: entry for entry in state.pending}
+        self.calls = {call.id: call for call in state.calls}
+        self.questions = {question.id: question for question in state.questions}
+        self.children = {child.run_id: child for child in state.children}
+        self.live_below = state.live_below
+        self.messages: dict[str, Message] = {}
+        self.tails: dict[str, Tail] = {}
+        for message in state.messages:
+            self._add(message)
+
+    @property
+    def activity(self) -> str:
+        return activity(self.turns.values(), asking=bool(self.questions))
+
+    def message(self, id: str) -> Message:
+        return self.tails[id].read() if id in self.tails else self.messages[id]
+
+    def freeze(self, position: Position) -> RunState:
+        return replace(
+            self.fields,
+            position=position,
+            activity=self.activity,
+            turns=tuple(self.turns.values()),
+            messages=tuple(map(self.message, self.messages)),
+            pending=tuple(self.pending.values()),
+            calls=tuple(self.calls.values()),
+            questions=tuple(self.questions.values()),
+            children=tuple(self.children.values()),
+            live_below=self.live_below,
+        )
+
+    def apply(self, event: e.Event) -> None:
+        if type(event) is e.TextAppended:  # nearly every event is, and `match` is slower
+            self.tails[event.message_id].write(event.kind, event.text)
+            return
+        match event:
+            case e.TurnChanged(turn):
+                self.turns[turn.id] = turn
+            case e.MessageAdded(message):
+                self._add(message)
+            case e.PartsAdded(id, parts):
+                self.tails[id].add(parts)
+            case e.MessageEnded(id, status):
+                self.messages[id] = replace(self.tails.pop(id).read(), status=status)
+            case e.MessageRemoved(id):
+                del self.messages[id]
+                self.tails.pop(id, None)
+            case e.MessagesPaged(ids):
+                for id in ids:
+                    del self.messages[id]
+            case e.TranscriptCut(_, messages):
+                self.messages = {message.id: message for message in messages}
+            case e.PendingAdded(entry) | e.PendingEdited(entry):
+                self.pending[entry.id] = entry
+            case e.PendingRemoved(entry):
+                del self.pending[entry.id]
+            case e.CallChanged(call):
+                self.calls[call.id] = call
+            case e.CallEnded(id):
+                del self.calls[id]
+            case e.QuestionOpened(question):
+                self.questions[question.id] = question
+            case e.QuestionClosed(id):
+                del self.questions[id]
+            case e.ChildChanged(child):
+                self.live_below += _live_runs(child) - _live_runs(self.children.get(child.run_id))
+                self.children[child.run_id] = child
+            case e.ChildRemoved(id):
+                self.live_below -= _live_runs(self.children.pop(id))
+            case e.ExchangeStarted(generation):
+                self.turns.clear()
+                self.fields = replace(self.fields, generation=generation)
+            case e.RunConfigured() | e.RunStopped() | e.QueueHeld() | e.UsageChanged() | e.ToolsAllowed():
+                self.fields = replace(self.fields, **asdict(event))
+
+    def _add(self, message: Message) -> None:
+        self.messages[message.id] = message
+        if message.status == "streaming":
+            self.tails[message.id] = Tail(message, self.fields.buffer_chars)
+
+
+def _live_runs(child: ChildState | None) -> int:
+    return (child.activity != "idle") + child.live_below if child else 0
+
+
+class WorkspaceReplica:
+    def __init__(self, state: WorkspaceState) -> None:
+        self.tabs = {tab.id: tab for tab in state.tabs}
+
+    def freeze(self, position: Position) -> WorkspaceState:
+        return WorkspaceState(position, tuple(self.tabs.values()))
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.TabChanged(tab):
+                self.tabs[tab.id] = tab
+            case e.TabClosed(id):
+                del self.tabs[id]
+            case e.TabsOrdered(ids):
+                self.tabs = {id: self.tabs[id] for id in ids}
+
+
+class FeedReplica:
+    def __init__(self, state: FeedState) -> None:
+        self.runs = {run.id: run for run in state.runs}
+
+    def freeze(self, position: Position) -> FeedState:
+        rows = sorted(self.runs.values(), key=attrgetter("updated_at", "id"), reverse=True)
+        return FeedState(position, tuple(rows))
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.RunListed(run):
+                self.runs[run.id] = run
+            case e.RunUnlisted(id):
+                del self.runs[id]

@@ -1,0 +1,24 @@
+import pytest
+
+from runwire_protocol import commands as c
+from runwire_protocol import worker_commands as w
+from tests.support.core import Core
+
+
+@pytest.mark.parametrize("given", ["at the start", "later"])
+def test_an_agent_replaces_its_own_title_and_never_a_persons(given):
+    core = Core(title="Mine" if given == "at the start" else None)
+    core.send(silent=True)
+    turn = core.claim()
+    if given == "later":
+        turn.do(w.SetTitle("First"))
+        core.do(c.UpdateRun("run", metadata=1))
+        turn.do(w.SetTitle("Second"))
+        assert core.state.title == "Second"
+        core.do(c.UpdateRun("run", "Mine"))
+    core.restart()
+    turn.do(w.SetTitle("Late"))
+    assert core.state.title == "Mine"
+    core.do(c.UpdateRun("run", ""))
+    turn.do(w.SetTitle("Wanted"))
+    assert core.state.title == "Wanted"

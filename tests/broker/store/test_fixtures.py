@@ -1,0 +1,204 @@
+"""What each format left on disk must open for ever. These tests work on copies."""
+
+import asyncio
+import gzip
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from msgspec import Raw, json, msgpack
+
+import runwire
+from runwire_actors.actors.topic import Receipt
+from runwire_actors.records import notices
+from runwire_actors.records import store as storage
+from runwire_actors.records import types as records
+from runwire_actors.records.migrations import migrated
+from runwire_broker.settings import load
+from runwire_broker.store.backups import mark_restored
+from runwire_broker.store.sqlite import FORMAT
+from runwire_broker.testing import serving
+from runwire_cli.harness.local_postgres import find
+from runwire_protocol import wire
+from runwire_protocol.commands import AddContext
+from runwire_protocol.topics import kind_of
+from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump
+from tests.broker.store.places import Folder
+from tests.support.frames import dealer
+
+FIXTURES = Path(__file__).with_name("fixtures")
+NEEDS_POSTGRES = pytest.mark.needs("postgres")
+FORMS = ["data", "backup.gz", pytest.param("postgres.sql", marks=NEEDS_POSTGRES)]
+every_format = pytest.mark.parametrize("format", range(1, FORMAT + 1))
+
+
+@pytest.fixture
+async def old(form, format, new_place):
+    source = FIXTURES / f"format-{format}" / form
+    place = new_place("postgres" if form == "postgres.sql" else "sqlite")
+    if form == "data":
+        shutil.copytree(source, place.path)
+    elif form == "backup.gz":
+        await place.restore(source, resume=True)
+    else:
+        subprocess.run([find("psql"), "-qX", "-vON_ERROR_STOP=1", "-f", source, place.url], check=True)
+    return place
+
+
+def kinds_of(owner, key, value):
+    if owner == storage.OUTBOX:
+        return [owner, type(wire.decoder(tuple[str, notices.Notice]).decode(value)[1])]
+    if kind_of(owner) != "run":
+        return [kind_of(owner)]
+    shape = re.sub("/[^/]+", "/*", key)
+    if shape == "state/*":
+        record = wire.decoder(records.AnyRecord).decode(value)
+        return [shape, type(record), *([record.kind] if type(record) is records.PendingRecord else [])]
+    return [shape]
+
+
+@pytest.mark.parametrize("format", [FORMAT])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_newest_fixtures_hold_every_kind_of_record(old):
+    owners = {value for name, value in vars(storage).items() if value == name.lower()}
+    shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"`(\w+/<.*?)`", records.__doc__)}
+    entries = {"user", "tool_result", "subagent", "context"}
+    types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}
+    found = {kind for _, owner, key, value, _ in old.rows() for kind in kinds_of(owner, key, value)}
+    assert found == {*owners, "workspace", *shapes, *entries, *types}
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_receipts_can_be_read(old):
+    """With no broker, which would remove them for their age."""
+    async with old.open() as store:
+        rows = await store.scan(SPACE, storage.RECEIPTS, "", storage.END, limit=999)
+    receipts = [wire.decoder(Receipt).decode(value) for _, value in rows]
+    assert [receipt.failure.code for receipt in receipts if receipt.failure] == ["not_found"]
+    assert {"run": "done", "id": "done-1", "generation": 1} in [msgpack.decode(r.result) for r in receipts]
+
+
+@every_format
+@pytest.mark.parametrize("form", ["data", FORMS[2]])
+async def test_an_old_store_ends_up_with_the_tables_of_a_new_one(old, new_place):
+    """So a released migration cannot change unnoticed."""
+    is_folder = isinstance(old, Folder)
+    new, tables = new_place("sqlite" if is_folder else "postgres"), []
+    for place in (old, new):
+        await place.put([])
+        query = "SELECT name, sql FROM sqlite_master ORDER BY name"
+        tables.append(place.sql(query) if is_folder else dump(place.url, "--schema-only"))
+    assert tables[0] == tables[1]
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_runs_are_as_they_were_and_their_work_can_be_finished(old, format):
+    async with old.broker(lease_s=2) as broker, runwire.connect(broker.url, space=SPACE) as client:
+        await check_what_is_stored(client)
+        async with serving(cast(lambda point: asyncio.sleep(0)), broker.url):
+            await finish(client, format)
+
+
+async def check_what_is_stored(client):
+    done = await client.run("done").state()
+    assert (done.title, done.metadata, done.usage.output_tokens) == ("Ünï 🦊", {"tags": ["a", 1]}, 5)
+    assert [(m.author, m.text) for m in done.messages] == [("zoë", "Hello\0"), (None, "Hello\0 #1")]
+    assert (await client.run("done").message("done-1")).parts[1].data == PICTURE
+    assert [run.title for run in await client.space("other").list_runs()] == ["Another's"]
+    pending = (await client.run("streaming").state()).pending
+    assert [(entry.kind, entry.text) for entry in pending] == [("user", "Again"), ("context", "A note")]
+    assert [wait.run_id for wait in await client.run("held").why()] == ["held~1"]
+
+    ids = {run.id for run in await client.list_runs()}
+    assert ("spawned~1" in ids, {"deleted", "deleted~1"} & ids) == (True, set())
+    assert (await client.run("stopped~1").state()).turns[0].state == "stopped"
+    assert (await client.run("spent").state()).usage.output_tokens == 7
+    async with client.workspace("desk").watch() as desk:
+        assert [(tab.id, tab.run_id, tab.unread) for tab in desk.state.tabs] == [
+            ("done", None, False),
+            ("replied", "replied", True),
+            ("deleted", None, False),
+            ("streaming", "streaming", False),
+        ]
+    assert (await client.workspace("desk").tab("done").resolve()).outcome == "repaired"
+
+
+async def finish(client, format):
+    async def ending(id, *, answer=None):
+        async with (run := client.run(id)).watch() as view:
+            if answer:
+                (question,) = view.state.questions
+                await run.answer(question.id, answer)
+            state = await view.until(lambda state: state.activity == "idle" and not state.pending)
+        assert await run.why() == []
+        return [message.text for message in state.messages]
+
+    picture = runwire.File("image/png", PICTURE, name="a.png")
+    await client.run("done").send("Hello\0", id="done-1", files=[picture], author="zoë")  # a repeat
+    await client.run("done").send("Again")
+    assert await ending("done") == ["Hello\0", "Hello\0 #1", "Again", "Again #2"]
+    assert await ending("streaming") == ["Write", "Half and half.", "Again", "A note", "Half and half."]
+    assert (await ending("tools", answer=True))[-1] == "blue: [3, 'published', 'error']"
+    assert (await ending("asked", answer="Here."))[-1] == "It said: Here."
+    assert (await ending("asking", answer="Go."))[-1].endswith("Go.")
+    assert (await ending("answered"))[-1] == "It said: " + ("Let me ask. Yes." if format == 1 else "Yes.")
+    assert (await ending("spent"))[-1] == "It said: Late."
+    assert (await ending("spawned"))[-1] == "It said: Work #1"
+    if format > 1:
+        assert (await client.run("remembered").state()).allowed_tools == ("publish",)
+        assert [m.text for m in await client.run("aside").history() if m.to] == ["New"]
+        assert [entry.text for entry in (await client.run("aside~1").state()).pending] == ["New"]
+    async with client.run("background").watch() as view:  # it had spawned, and is not resumable
+        await view.until(lambda state: state.held and state.turns[0].reason == "worker_lost")
+    await client.run("background").send("Go on")
+    assert await ending("background") == ["Start", "In the background #1", "Go on", "Noted."]
+
+
+@pytest.mark.parametrize("format", [1])
+@pytest.mark.parametrize("form", FORMS)
+async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_of_its_own(old):
+    await old.put([])
+    with gzip.open(FIXTURES / "format-1/backup.gz") as lines:
+        before = sorted(json.decode(line, type=storage.PutRow) for line in list(lines)[1:])
+    keys = []
+    for (*place, value, _), (*new_place, new_value, _) in zip(before, old.rows(), strict=True):
+        assert place == new_place
+        if place[1] == storage.RECEIPTS:
+            assert msgpack.decode(new_value) == [b"", *msgpack.decode(value)[1:]]
+        elif place[2] == records.HEAD:
+            keys.append((head := msgpack.decode(new_value)).pop("key"))
+            assert head == msgpack.decode(value)
+        elif new_value != value:
+            assert msgpack.decode(new_value) == msgpack.decode(value) | {"background": True}
+    assert len(set(keys)) == len(keys) > 10
+
+
+async def test_a_repeat_of_an_id_from_before_a_migration_gets_its_first_reply(tmp_path):
+    receipt = wire.pack(Receipt(b"a digest of old.", None, Raw(wire.pack("first"))))
+    row = "default", storage.RECEIPTS, "run/chat/id", migrated(1, storage.RECEIPTS, "", receipt), None
+    await Folder(tmp_path).put([row])
+    async with Folder(tmp_path).broker() as broker:
+        with dealer(broker.url) as peer:
+            assert await peer.ask(AddContext("chat", "Note", "ann"), "id") == "first"
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_marked_as_restored_none_of_that_work_goes_on(old):
+    await asyncio.to_thread(mark_restored, load(old.settings, {}))
+    async with old.broker() as broker, runwire.connect(broker.url, space=SPACE) as client:
+        states = {row.id: await client.run(row.id).state() for row in await client.list_runs()}
+    assert {state.activity for state in states.values()} == {"idle"}
+    assert not [id for id, state in states.items() if state.questions or state.calls]
+    held = {id for id, state in states.items() if state.held} - {"aside~1"}
+    assert held == {"streaming", "background", "held~1"}
+    assert [m.text for m in states["streaming"].messages] == ["Write", "Half "]
+    assert [(t.state, t.reason) for t in states["tools"].turns] == [("failed", "restored")]
+    assert ["may have run" in m.text for m in states["tools"].messages[-3:]] == [False, True, True]
+    assert states["spawned~1"].turns == ()
+    assert not [row for row in old.rows() if row[1] in (storage.OUTBOX, storage.UNFINISHED)]

@@ -1,0 +1,91 @@
+"""Who can read a data folder, and what a delete leaves in it."""
+
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import runwire
+from runwire_actors.reads.chunks import Chunks
+from runwire_actors.records.types import Chunk
+from runwire_broker import Broker
+from runwire_broker.store.sqlite import SqliteStore
+from runwire_broker.testing import serving
+from tests.support.stage import refusal, until
+
+
+def files_with(text, folder):
+    return [file.name for file in folder.iterdir() if text.encode() in file.read_bytes()]
+
+
+def test_files_that_were_left_open_to_others_are_closed(tmp_path):
+    with closing(SqliteStore(tmp_path / "live")):
+        left = shutil.copytree(tmp_path / "live", tmp_path / "left")  # as after a crash, with its log
+    for file in left.iterdir():
+        file.chmod(0o644)
+    with closing(SqliteStore(left)):
+        assert [stat.S_IMODE(file.stat().st_mode) for file in left.iterdir()] == [0o600] * 6
+
+
+async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path, worker):
+    @worker.agent
+    async def helper(turn):
+        if "~" not in turn.run_id:
+            await (await turn.spawn("helper", turn.text)).result()
+            await turn.ask(turn.text, choices=[turn.text])
+        yield turn.text * 1000
+
+    async with (
+        Broker(data=tmp_path) as broker,
+        serving(worker, broker.url),
+        runwire.connect(broker.url) as client,
+    ):
+        run = await client.create_run(agents=["helper"], title="Secret")
+        sent = await run.send("Secret", files=[runwire.File("text/plain", b"Secret" * 50_000)])
+        (question,) = (await until(run, lambda state: state.questions)).questions
+        assert "Secret" in (await refusal(run.answer(question.id, "Other"))).message
+        await run.answer(question.id, "Secret")
+        await sent.result()
+        assert files_with("Secret", tmp_path)
+        await run.delete()
+        assert files_with("Secret", tmp_path) == []
+
+
+async def test_a_deleted_child_leaves_no_text_if_its_parent_s_cut_outlasts_it(tmp_path, worker, monkeypatch):
+    @worker.agent
+    async def helper(turn):
+        if turn.text == "Go":
+            await (await turn.spawn("helper", "Secret")).result()
+        yield "Done"
+
+    next_chunk, child_is_erased = Chunks.next, False
+
+    async def the_child_first(chunks):
+        nonlocal child_is_erased
+        child_is_erased |= not chunks._run.exists
+        return await next_chunk(chunks) if child_is_erased else Chunk()
+
+    monkeypatch.setattr(Chunks, "next", the_child_first)
+    async with (
+        Broker(data=tmp_path) as broker,
+        serving(worker, broker.url),
+        runwire.connect(broker.url) as client,
+    ):
+        run = await client.create_run("chat", agents=["helper"])
+        await (await run.send("Go")).result()
+        await run.send("Other", replaces=(await run.send("Hello")).id)
+        assert files_with("Secret", tmp_path)
+        await client.run("chat~1").delete()
+        assert files_with("Secret", tmp_path) == []
+
+
+async def test_a_log_that_a_backup_was_reading_is_emptied_by_the_next_sweep(tmp_path):
+    with closing(SqliteStore(tmp_path)) as store:
+        await store.commit([], [("space", "run/a", "key", b"Secret", None)])
+        with closing(sqlite3.connect(tmp_path / "runwire.db")) as backup:
+            backup.executescript("BEGIN; SELECT * FROM records")
+            await store.commit([("space", "run/a", "", "\x7f")], [])
+            await store.compact()
+            assert files_with("Secret", tmp_path)
+        await store.expire(0)
+        assert files_with("Secret", tmp_path) == []

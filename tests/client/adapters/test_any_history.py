@@ -1,0 +1,208 @@
+"""Whatever has happened in a run, its history makes a request that each provider accepts."""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+import pytest
+from anthropic.types import MessageParam
+from openai.types.chat import ChatCompletionMessageParam
+from pydantic import TypeAdapter
+
+from runwire import (
+    Data,
+    File,
+    Message,
+    Reasoning,
+    RunwireError,
+    Source,
+    Text,
+    ToolCall,
+    to_anthropic,
+    to_openai,
+)
+from runwire_protocol import commands as c
+from runwire_protocol import worker_commands as w
+from tests.support.core import Core
+
+OPENAI, ANTHROPIC = TypeAdapter(list[ChatCompletionMessageParam]), TypeAdapter(list[MessageParam])
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+TEXTS = ["Hello", "a\n", " ", "\n\n", "é🙂\x00", "```py\n"]
+VALUES = ["", " ", "ok", None, 0, [1], {}, {"a": {"b": None}}, "x" * 70_000]
+FILES = [
+    *(
+        File(kind, b"\xff\x00")
+        for kind in ("IMAGE/PNG; a=b", "application/pdf", "audio/wav", "text/plain", "a/b")
+    ),
+    *(File(kind, url="https://example.com/a") for kind in ("image/png", "application/pdf", "text/html")),
+    File("image/png", b""),
+]
+PARTS = [
+    *FILES,
+    *(Reasoning(text, provider_data={"signature": "s"}) for text in ("", "Hmm", "So")),
+    Reasoning("", provider_data={"redacted": "r"}),
+    Reasoning("Hmm", provider_data={"signature": 1}),
+    Text(" ", provider_data=["odd"]),
+    Source("https://example.com"),
+    Data("chart", [1]),
+]
+
+
+class Conversation:
+    """Users, workers and faults, in a random order. Workers go on after they have been fenced."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.agents = ("a", "b")[: self.pick([1, 2])]
+        self.core = Core(
+            self.agents, order=self.pick(["parallel", "sequential"]), auto_turns=self.pick([0, 1])
+        )
+        self.turns, self.calls, self.reported = [], [], []
+
+    def call(self):
+        name = self.pick(["tool", "tool", "", "no such.tool" * 9])
+        return ToolCall(name, self.pick(VALUES), self.pick([None, "call_0"]))
+
+    def send(self, **options):
+        files = tuple(self.random.sample(FILES, self.pick([0, 0, 2])))
+        mode = self.pick(["supersede", "queue", "steer"])
+        self.core.send(self.pick(TEXTS), mode=mode, files=files, **options)
+
+    def claim(self):
+        with suppress(StopIteration):
+            held = self.core.claim(tools=("tool",), resumable=self.pick([True, False]))
+            (self.turns if held.id in self.core.run.turns else self.calls).append(held)
+
+    def step(self):
+        core, pick = self.core, self.pick
+        asked = [message.id for message in core.state.messages if message.role == "user"]
+        moves = {
+            self.send: 3,
+            self.claim: 10,
+            core.restart: 1,
+            lambda: core.do(c.Stop("run", None)): 1,
+            lambda: core.do(c.Regenerate("run")): 0.5,
+            lambda: core.do(c.AddContext("run", pick(TEXTS))): 1,
+            lambda: self.send(replaces=pick(asked)): 0.5 * bool(asked),
+            lambda: pick(self.turns[-2:] + self.calls[-1:]).lose(): bool(self.turns),
+            lambda: self.calls.pop().give(pick(VALUES), pick([True, False])): 5 * bool(self.calls),
+            lambda: self.reported.pop()(): 3 * bool(self.reported),
+            lambda: self.work(pick(self.turns[-2:])): 20 * bool(self.turns),
+        }
+        with suppress(RunwireError):
+            self.random.choices(list(moves), moves.values())[0]()
+
+    def work(self, turn):
+        pick = self.pick
+        operation = pick(
+            [
+                w.Write(pick(TEXTS), "text"),
+                w.Write(pick(TEXTS), pick(["text", "reasoning"])),
+                w.AddPart(pick(PARTS)),
+                w.AddPart(pick(PARTS)),
+                w.SealRound(tuple(self.call() for _ in range(pick([1, 3]))), None),
+                w.ReportCall(self.call()),
+                w.TakeSteering(),
+                w.FinishTurn(),
+            ]
+        )
+        made = turn.do(operation)
+        if isinstance(operation, w.ReportCall):
+            self.reported.append(lambda: turn.do(w.FinishCall(made[0], pick(VALUES), False)))
+
+
+def forced(value):
+    """Pydantic validates a field of type `Iterable` only as it is read."""
+    if isinstance(value, dict):
+        return {key: forced(item) for key, item in value.items()}
+    return [forced(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+def check_openai(request):
+    assert forced(OPENAI.validate_python(request)) == request
+    out, ids = [], []
+    for message in request:
+        if message["role"] == "tool":
+            assert message["tool_call_id"] == out.pop(0)
+            continue
+        assert not out
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        assert message["role"] == "user" or calls or message["content"].strip()
+        assert all(NAME.fullmatch(f["name"]) and isinstance(json.loads(f["arguments"]), dict) for f in calls)
+        out = [call["id"] for call in message.get("tool_calls", ())]
+        ids += out
+    assert not out
+    assert len(set(ids)) == len(ids)
+
+
+def check_anthropic(request):
+    assert forced(ANTHROPIC.validate_python(request)) == request
+    out, ids = [], []
+    for number, message in enumerate(request):
+        blocks = message["content"]
+        assert message["role"] == ("user", "assistant")[number % 2]
+        assert "thinking" not in blocks[-1]["type"]
+        assert [block.get("tool_use_id") for block in blocks[: len(out)]] == out
+        assert all(block["type"] != "tool_result" for block in blocks[len(out) :])
+        for block in [*blocks, *(inner for outer in blocks for inner in outer.get("content", ()))]:
+            assert block.get("text", "none").strip()
+            assert NAME.fullmatch(block.get("name", "none"))
+        out = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        ids += out
+    assert not out
+    assert len(set(ids)) == len(ids)
+
+
+def test_every_history_of_a_random_conversation_is_a_valid_request():
+    seen = Counter()
+    for seed in range(60):
+        conversation = Conversation(seed)
+        for number in range(120):
+            conversation.step()
+            for agent in conversation.agents if number % 8 == 7 else ():
+                history = conversation.core.history(agent)
+                check_openai(to_openai(history))
+                check_anthropic(request := to_anthropic(history))
+                seen.update(block["type"] for message in request for block in message["content"])
+    assert set(seen) == {
+        "text",
+        "image",
+        "document",
+        "thinking",
+        "redacted_thinking",
+        "tool_use",
+        "tool_result",
+    }
+
+
+@pytest.mark.parametrize(
+    ("parts", "blocks"),
+    [
+        (
+            [Text("One"), Source("https://example.com"), Text(" "), Text("two\n")],
+            [{"type": "text", "text": "One two"}],
+        ),
+        (
+            [
+                Reasoning("Unsigned"),
+                Reasoning("Hmm", provider_data={"signature": "s"}),
+                Reasoning("", provider_data={"redacted": "r"}),
+                Text("Yes"),
+            ],
+            [
+                {"type": "thinking", "thinking": "Hmm", "signature": "s"},
+                {"type": "redacted_thinking", "data": "r"},
+                {"type": "text", "text": "Yes"},
+            ],
+        ),
+    ],
+)
+def test_an_answer_that_stands_alone_follows_a_user_and_keeps_only_signed_thinking(parts, blocks):
+    assert to_anthropic([Message("m", "assistant", tuple(parts))]) == [
+        {"role": "user", "content": [{"type": "text", "text": "[No text]"}]},
+        {"role": "assistant", "content": blocks},
+    ]

@@ -89,12 +89,16 @@ class Connection:
         space: str,
         request: Request[R],
         *,
+        command_id: str | None = None,
         patient: bool = False,
         on: RequestQueue | None = None,
         place: int = 0,
         on_deferred: Callable[[], None] | None = None,
     ) -> R:
-        """Ask and wait. A `patient` request has no timeout. Commands to one topic keep their order."""
+        """Ask and wait. A `patient` request has no timeout. Commands to one topic keep their order.
+
+        The broker carries out a command once for each `command_id`. By default each call gets a new one.
+        """
         flight: PendingRequest | None = None
         answer: asyncio.Future[Any] = self.loop.create_future()
         is_command = isinstance(request, Command)
@@ -105,7 +109,9 @@ class Connection:
         timeout = self.timeout(space, lambda: bool(flight and flight.is_unserved), patient=patient)
         try:
             async with timeout, order:
-                flight = self.submit(space, request, partial(_settle, answer), on=on, place=place)
+                flight = self.submit(
+                    space, request, partial(_settle, answer), command_id=command_id, on=on, place=place
+                )
                 flight.patient |= patient
                 flight.timed, flight.on_deferred = not (patient or self._for_others), on_deferred
                 result = await answer
@@ -173,6 +179,7 @@ class Connection:
         request: Request[Any],
         done: Callable[[Any], Any],
         *,
+        command_id: str | None = None,
         on: RequestQueue | None = None,
         place: int = 0,
     ) -> PendingRequest:
@@ -185,7 +192,7 @@ class Connection:
         check_request(body, self.limits)
         number, id = (
             next(self._numbers),
-            (COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",
+            (command_id or COMMAND_ID.get() or new_id()) if isinstance(request, Command) else "",
         )
         envelope = wire.WireRequest(number, space or "default", id, msgspec.Raw(body))
         flight = PendingRequest(envelope, None if on else space, request, done)

@@ -66,7 +66,7 @@ class Simulation:
             patches.enter_context(patch("secrets.token_hex", lambda size: self._ids.randbytes(size).hex()))
             patches.enter_context(patch("runwire.transport.connection.keys_of"))
             patches.enter_context(patch("runwire_actors.rules.run.lifecycle.CHILDREN_DELETED_AT_ONCE", 2))
-            patches.enter_context(patch("runwire.transport.request_queue.Link", self.network.link))
+            patches.enter_context(patch("runwire.transport.request_queue.NodeSockets", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
             patches.enter_context(patch.multiple(chunks, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide

@@ -6,7 +6,6 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from runwire_protocol.content.parts import File
 from runwire_protocol.errors import Ending
-from runwire_protocol.events import snake_case
 from runwire_protocol.ids import AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
 from runwire_protocol.nodes.partitions import Map
@@ -30,7 +29,7 @@ Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
 
-class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag=snake_case):
+class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag="request"):
     @property
     def address(self) -> str:
         """The topic whose actor answers this, or nothing where the broker as a whole does."""
@@ -75,23 +74,23 @@ class Heads(Value, frozen=True):
     """One for each topic that was asked for. None where the broker does not have it in memory."""
 
 
-class GetHeads(Request[Heads], Query, frozen=True):
+class GetHeads(Request[Heads], Query, frozen=True, tag="get_heads"):
     topics: Annotated[tuple[tuple[Space, Topic], ...], Meta(max_length=MAX_HEADS)] = ()
 
 
-class GetLimits(Request[Limits], Query, frozen=True):
+class GetLimits(Request[Limits], Query, frozen=True, tag="get_limits"):
     pass
 
 
-class GetMap(Request[Map], Query, frozen=True):
+class GetMap(Request[Map], Query, frozen=True, tag="get_map"):
     pass
 
 
-class GetStatus(Request[Status], Query, frozen=True):
+class GetStatus(Request[Status], Query, frozen=True, tag="get_status"):
     """The figures of the one node that is asked. It answers even when it has lost its lease."""
 
 
-class CheckReady(Request[bool], Query, frozen=True):
+class CheckReady(Request[bool], Query, frozen=True, tag="check_ready"):
     """True, or the refusal that a command would get from the one node that is asked."""
 
 
@@ -102,7 +101,7 @@ class Synced(Value, frozen=True):
     snapshot: Raw = Raw()
 
 
-class Sync(Request[Synced], Query, frozen=True):
+class Sync(Request[Synced], Query, frozen=True, tag="sync"):
     topic: Topic
     since: Position | None = None
     gap: bool = False
@@ -113,7 +112,7 @@ class Sync(Request[Synced], Query, frozen=True):
         return self.topic
 
 
-class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True):
+class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True, tag="list_runs"):
     cursor: Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
@@ -122,7 +121,7 @@ class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True):
         return FEED
 
 
-class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True):
+class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True, tag="list_workspaces"):
     """The names of the first workspaces that have tabs."""
 
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
@@ -135,7 +134,7 @@ class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True):
 # Runs
 
 
-class CreateRun(ToRun[None], Command, frozen=True):
+class CreateRun(ToRun[None], Command, frozen=True, tag="create_run"):
     run: Id
     agents: Agents
     title: Title | None = None
@@ -161,7 +160,7 @@ class Earlier(Value, frozen=True):
     files: Files = ()
 
 
-class SendMessage(ToRun[Accepted], Command, frozen=True):
+class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
     id: Id
     text: str
     mode: Mode | None = None
@@ -176,33 +175,33 @@ class SendMessage(ToRun[Accepted], Command, frozen=True):
     """Those that the run has never had go before this one, in the same step."""
 
 
-class Regenerate(ToRun[Accepted], Command, frozen=True):
+class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
     author: Label | None = None
     claims: Any = None
     metadata: Any = None
 
 
-class Stop(ToRun[bool], Command, frozen=True):
+class Stop(ToRun[bool], Command, frozen=True, tag="stop"):
     generation: int | None = None
 
 
-class AddContext(ToRun[str], Command, frozen=True):
+class AddContext(ToRun[str], Command, frozen=True, tag="add_context"):
     text: str
     author: Label | None = None
 
 
-class EditPending(ToRun[None], Command, frozen=True):
+class EditPending(ToRun[None], Command, frozen=True, tag="edit_pending"):
     id: AnyId
     text: str
     author: Label | None = None
     claims: Any = None
 
 
-class Recall(ToRun[None], Command, frozen=True):
+class Recall(ToRun[None], Command, frozen=True, tag="recall"):
     id: AnyId
 
 
-class Answer(ToRun[None], Command, frozen=True):
+class Answer(ToRun[None], Command, frozen=True, tag="answer"):
     question_id: AnyId
     value: Any
     note: Title | None = None
@@ -211,29 +210,29 @@ class Answer(ToRun[None], Command, frozen=True):
     remember: bool = False
 
 
-class ForgetApproval(ToRun[None], Command, frozen=True):
+class ForgetApproval(ToRun[None], Command, frozen=True, tag="forget_approval"):
     tool: Label
 
 
-class UpdateRun(ToRun[None], Command, frozen=True):
+class UpdateRun(ToRun[None], Command, frozen=True, tag="update_run"):
     title: Title | UnsetType = UNSET
     metadata: Any = UNSET
 
 
-class SetAgents(ToRun[None], Command, frozen=True):
+class SetAgents(ToRun[None], Command, frozen=True, tag="set_agents"):
     agents: Agents
 
 
-class Mute(ToRun[None], Command, frozen=True):
+class Mute(ToRun[None], Command, frozen=True, tag="mute"):
     agent: Id
     muted: bool
 
 
-class Warm(ToRun[None], Query, frozen=True):
+class Warm(ToRun[None], Query, frozen=True, tag="warm"):
     pass
 
 
-class DeleteRun(ToRun[None], Command, frozen=True):
+class DeleteRun(ToRun[None], Command, frozen=True, tag="delete_run"):
     pass
 
 
@@ -244,14 +243,14 @@ class Page(Value, frozen=True):
     more: bool
 
 
-class GetHistory(ToRun[Page], Query, frozen=True):
+class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):
     before: AnyId | None = None
     limit: PageSize = 100
     for_agent: bool = False
     """Give the messages whole, and with their `provider_data`."""
 
 
-class GetMessage(ToRun[Message], Query, frozen=True):
+class GetMessage(ToRun[Message], Query, frozen=True, tag="get_message"):
     id: AnyId
     for_agent: bool = False
 
@@ -264,19 +263,19 @@ class Outline(Value, frozen=True):
     """For each file that has lost its bytes, in order, their SHA-256."""
 
 
-class GetOutline(ToRun[Outline], Query, frozen=True):
+class GetOutline(ToRun[Outline], Query, frozen=True, tag="get_outline"):
     id: AnyId
 
 
-class GetFile(ToRun[bytes], Query, frozen=True):
+class GetFile(ToRun[bytes], Query, frozen=True, tag="get_file"):
     digest: Digest
 
 
-class GetLinkSecret(ToRun[str], Query, frozen=True):
+class GetLinkSecret(ToRun[str], Query, frozen=True, tag="get_link_secret"):
     """What gateways sign the links to this run's files with. Empty until one of them has set it."""
 
 
-class SetLinkSecret(ToRun[str], Command, frozen=True):
+class SetLinkSecret(ToRun[str], Command, frozen=True, tag="set_link_secret"):
     """Give the run a secret if it has none. The reply is the one that it has then."""
 
     secret: Digest
@@ -287,38 +286,42 @@ class Result(Value, frozen=True):
     message_ids: tuple[str, ...] = ()
 
 
-class GetResult(ToRun[Result | None], Query, frozen=True):
+class GetResult(ToRun[Result | None], Query, frozen=True, tag="get_result"):
     """What came of a send. While that is None, the broker pushes `ResultReady` when it changes."""
 
     id: AnyId
 
 
-class Why(ToRun[tuple[Wait, ...]], Query, frozen=True):
+class Why(ToRun[tuple[Wait, ...]], Query, frozen=True, tag="why"):
     pass
 
 
-class GetRefusedWrites(ToRun[int], Query, frozen=True):
+class CheckRunExists(ToRun[None], Query, frozen=True, tag="check_run_exists"):
+    """Do nothing if the run exists, and fail with `not_found` if it does not."""
+
+
+class GetRefusedWrites(ToRun[int], Query, frozen=True, tag="get_refused_writes"):
     """How many writes the run's fence has refused since the run was last woken."""
 
 
 # Tabs
 
 
-class OpenTab(ToWorkspace[None], Command, frozen=True):
+class OpenTab(ToWorkspace[None], Command, frozen=True, tag="open_tab"):
     tab: Id
     run: AnyId | None = None
 
 
-class SaveLayout(ToWorkspace[None], Command, frozen=True):
+class SaveLayout(ToWorkspace[None], Command, frozen=True, tag="save_layout"):
     tabs: tuple[tuple[Id, AnyId | None], ...]
 
 
-class BindTab(ToWorkspace[None], Command, frozen=True):
+class BindTab(ToWorkspace[None], Command, frozen=True, tag="bind_tab"):
     tab: Id
     run: AnyId | None
 
 
-class UseTab(ToWorkspace[str], Command, frozen=True):
+class UseTab(ToWorkspace[str], Command, frozen=True, tag="use_tab"):
     """Get the run that a tab's send goes to. With `agents`, an unbound tab gets a new run."""
 
     tab: Id
@@ -327,15 +330,15 @@ class UseTab(ToWorkspace[str], Command, frozen=True):
     """The send that is to follow, with any `run`. No run is made that would refuse it."""
 
 
-class ResolveTab(ToWorkspace[Resolution], frozen=True):
+class ResolveTab(ToWorkspace[Resolution], frozen=True, tag="resolve_tab"):
     """Neither a query nor a command: it may repair the binding, and repeating that is harmless."""
 
     tab: Id
 
 
-class MarkRead(ToWorkspace[None], Command, frozen=True):
+class MarkRead(ToWorkspace[None], Command, frozen=True, tag="mark_read"):
     tab: Id
 
 
-class CloseTab(ToWorkspace[None], Command, frozen=True):
+class CloseTab(ToWorkspace[None], Command, frozen=True, tag="close_tab"):
     tab: Id

@@ -22,7 +22,7 @@ def snake_case(name: str) -> str:
     return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
 
 
-class Event(Struct, frozen=True, omit_defaults=True, tag=snake_case):
+class Event(Struct, frozen=True, omit_defaults=True, tag="event"):
     """Anything that a view yields. Skip the kinds that you don't know: later versions add more."""
 
     @property
@@ -31,13 +31,13 @@ class Event(Struct, frozen=True, omit_defaults=True, tag=snake_case):
         return str(self.__struct_config__.tag)
 
 
-class Resynced(Event, frozen=True):
+class Resynced(Event, frozen=True, tag="resynced"):
     """The view took a snapshot: draw `state` afresh. It is also the first event of every view."""
 
     state: Any
 
 
-class RunConfigured(Event, frozen=True):
+class RunConfigured(Event, frozen=True, tag="run_configured"):
     """The run's title, metadata or agents changed."""
 
     title: str | None
@@ -47,53 +47,53 @@ class RunConfigured(Event, frozen=True):
     buffer_chars: int
 
 
-class ExchangeStarted(Event, frozen=True):
+class ExchangeStarted(Event, frozen=True, tag="exchange_started"):
     """A new exchange began, and the turns of the last one left the state."""
 
     generation: int
 
 
-class RunStopped(Event, frozen=True):
+class RunStopped(Event, frozen=True, tag="run_stopped"):
     """A stop took effect."""
 
     generation: int
 
 
-class QueueHeld(Event, frozen=True):
+class QueueHeld(Event, frozen=True, tag="queue_held"):
     """The queue was held, or released."""
 
     held: bool
 
 
-class UsageChanged(Event, frozen=True):
+class UsageChanged(Event, frozen=True, tag="usage_changed"):
     """The total for the run and everything below it rose."""
 
     usage: Usage
 
 
-class ToolsAllowed(Event, frozen=True):
+class ToolsAllowed(Event, frozen=True, tag="tools_allowed"):
     """An approval was remembered, or forgotten."""
 
     allowed_tools: tuple[str, ...]
 
 
-class RunDeleted(Event, frozen=True):
+class RunDeleted(Event, frozen=True, tag="run_deleted"):
     """The run is gone. This is a view's last event."""
 
 
-class TurnChanged(Event, frozen=True):
+class TurnChanged(Event, frozen=True, tag="turn_changed"):
     """A turn began, changed or ended."""
 
     turn: TurnState
 
 
-class MessageAdded(Event, frozen=True):
+class MessageAdded(Event, frozen=True, tag="message_added"):
     """A message took its place at the end of the transcript."""
 
     message: Message
 
 
-class TextAppended(Event, frozen=True):
+class TextAppended(Event, frozen=True, tag="text_appended"):
     """A streaming message grew by one or more deltas. `kind` is `text` or `reasoning`."""
 
     message_id: str
@@ -101,21 +101,21 @@ class TextAppended(Event, frozen=True):
     kind: str = "text"
 
 
-class PartsAdded(Event, frozen=True):
+class PartsAdded(Event, frozen=True, tag="parts_added"):
     """A streaming message gained parts that are not prose."""
 
     message_id: str
     parts: tuple[Part, ...]
 
 
-class MessageEnded(Event, frozen=True):
+class MessageEnded(Event, frozen=True, tag="message_ended"):
     """A streaming message became `complete` or `partial`."""
 
     message_id: str
     status: str
 
 
-class MessageRemoved(Event, frozen=True):
+class MessageRemoved(Event, frozen=True, tag="message_removed"):
     """A streaming message was taken back, or a message to a child was edited, recalled or cut there.
 
     The first happens when its turn is superseded, loses its worker or retracts it.
@@ -124,57 +124,57 @@ class MessageRemoved(Event, frozen=True):
     message_id: str
 
 
-class MessagesPaged(Event, frozen=True):
+class MessagesPaged(Event, frozen=True, tag="messages_paged"):
     """Old messages left the state. They are still in `Run.history()`."""
 
     message_ids: tuple[str, ...]
 
 
-class TranscriptCut(Event, frozen=True):
+class TranscriptCut(Event, frozen=True, tag="transcript_cut"):
     """An edit removed `message_id` and all after it. `messages` are the recent ones that remain."""
 
     message_id: str
     messages: tuple[Message, ...]
 
 
-class PendingAdded(Event, frozen=True):
+class PendingAdded(Event, frozen=True, tag="pending_added"):
     """An entry was accepted."""
 
     entry: Pending
 
 
-class PendingEdited(Event, frozen=True):
+class PendingEdited(Event, frozen=True, tag="pending_edited"):
     """A queued entry's text changed, and perhaps its author."""
 
     entry: Pending
 
 
-class PendingRemoved(Event, frozen=True):
+class PendingRemoved(Event, frozen=True, tag="pending_removed"):
     """An entry left; its text is not repeated here. If `promoted`, the same step adds its message."""
 
     entry: Pending
     promoted: bool
 
 
-class CallChanged(Event, frozen=True):
+class CallChanged(Event, frozen=True, tag="call_changed"):
     """A tool call went out, or reported progress."""
 
     call: CallState
 
 
-class CallEnded(Event, frozen=True):
+class CallEnded(Event, frozen=True, tag="call_ended"):
     """A tool call got its result."""
 
     call_id: str
 
 
-class QuestionOpened(Event, frozen=True):
+class QuestionOpened(Event, frozen=True, tag="question_opened"):
     """The run, or one below it, asks something."""
 
     question: Question
 
 
-class QuestionClosed(Event, frozen=True):
+class QuestionClosed(Event, frozen=True, tag="question_closed"):
     """A question was answered with `value` by `author`, or its turn ended first."""
 
     question_id: str
@@ -184,43 +184,43 @@ class QuestionClosed(Event, frozen=True):
     author: str | None = None
 
 
-class ChildChanged(Event, frozen=True):
+class ChildChanged(Event, frozen=True, tag="child_changed"):
     """A sub-agent was spawned, or how it stands changed."""
 
     child: ChildState
 
 
-class ChildRemoved(Event, frozen=True):
+class ChildRemoved(Event, frozen=True, tag="child_removed"):
     """A sub-agent was deleted, or finished so long ago that it left the state."""
 
     run_id: str
 
 
-class TabChanged(Event, frozen=True):
+class TabChanged(Event, frozen=True, tag="tab_changed"):
     """A tab was opened or changed."""
 
     tab: TabState
 
 
-class TabClosed(Event, frozen=True):
+class TabClosed(Event, frozen=True, tag="tab_closed"):
     """A tab was closed."""
 
     tab_id: str
 
 
-class TabsOrdered(Event, frozen=True):
+class TabsOrdered(Event, frozen=True, tag="tabs_ordered"):
     """A layout put the tabs in a new order."""
 
     tab_ids: tuple[str, ...]
 
 
-class RunListed(Event, frozen=True):
+class RunListed(Event, frozen=True, tag="run_listed"):
     """A row of the status feed appeared or changed."""
 
     run: RunSummary
 
 
-class RunUnlisted(Event, frozen=True):
+class RunUnlisted(Event, frozen=True, tag="run_unlisted"):
     """A row left the status feed."""
 
     run_id: str

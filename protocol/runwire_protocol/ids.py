@@ -10,16 +10,17 @@ from typing import Annotated
 
 from msgspec import Meta
 
-_END = r"$(?!\n)"
+PATTERN_END = r"$(?!\n)"
+_SPACE = r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + PATTERN_END
 _OWN = r"^(?!\.+(?:~|$))[A-Za-z0-9._:-]{1,128}"
 
-Id = Annotated[str, Meta(pattern=_OWN + _END)]
+Id = Annotated[str, Meta(pattern=_OWN + PATTERN_END)]
 """An id or a name that a client makes."""
 
-AnyId = Annotated[str, Meta(pattern=_OWN + r"(?:~[A-Za-z0-9~]{1,256})?" + _END)]
+AnyId = Annotated[str, Meta(pattern=_OWN + r"(?:~[A-Za-z0-9~]{1,256})?" + PATTERN_END)]
 """An id that a client or the broker made."""
 
-Space = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + _END)]
+Space = Annotated[str, Meta(pattern=_SPACE)]
 Label = Annotated[str, Meta(max_length=256)]
 TITLE_CHARS = 1000
 Title = Annotated[str, Meta(max_length=TITLE_CHARS)]
@@ -29,6 +30,14 @@ PATH_CHARS = 220
 
 ID_RULE = "An id or name is 1 to 128 characters of A-Z a-z 0-9 . _ : - and not only dots."
 SPACE_RULE = "A space is 1 to 256 characters, without control characters."
+
+
+def broken_rule(problem: str) -> str | None:
+    """The rule to tell a user, if a msgspec error quotes the pattern of a space or of some id."""
+    if repr(_SPACE) in problem:
+        return SPACE_RULE
+    quoted_end = repr(PATTERN_END).removeprefix("'")
+    return ID_RULE if quoted_end in problem else None
 
 
 def new_id() -> str:

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw, Struct, msgpack
 
 from runwire_protocol import commands, worker_commands
-from runwire_protocol.content.values import mend
+from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import Failure, RunwireError
-from runwire_protocol.ids import ID_RULE, SPACE_RULE
+from runwire_protocol.ids import broken_rule
 from runwire_protocol.limits import KIB
 
 T = TypeVar("T")
@@ -76,19 +76,11 @@ def encode(value: Any) -> bytes:
         try:
             return pack(value)
         except UnicodeEncodeError:
-            return pack(_mended(msgspec.to_builtins(value, builtin_types=(bytes, Raw))))
+            return pack(mend_value(msgspec.to_builtins(value, builtin_types=(bytes, Raw))))
     except RecursionError:
         raise too_deep() from None
     except (TypeError, OverflowError) as error:
         raise RunwireError("invalid", f"A value cannot be sent: {error}.") from None
-
-
-def _mended(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_mended(key): _mended(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_mended(item) for item in value]
-    return mend(value) if isinstance(value, str) else value
 
 
 def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
@@ -106,11 +98,13 @@ def too_deep() -> RunwireError:
 
 
 def explain(problem: str) -> str:
-    expected, _, where = problem.partition(" - at `$.")
-    field = f"Bad `{where} " if where else ""
-    if "matching regex" in expected:
-        return field.replace("` ", "`. ") + (SPACE_RULE if "x1f" in expected else ID_RULE)
-    return f"{field.replace('` ', '`: ')}{expected[:200]}."
+    """Reword a msgspec error for a user: name the field, and give a rule in place of a pattern."""
+    expected, _, field = problem.partition(" - at `$.")
+    field = field.removesuffix("`")
+    if rule := broken_rule(expected):
+        return f"Bad `{field}`. {rule}" if field else rule
+    reason = f"{expected[:200]}."
+    return f"Bad `{field}`: {reason}" if field else reason
 
 
 def checked(value: T, kind: Any = None) -> T:

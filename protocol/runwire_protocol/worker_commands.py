@@ -11,7 +11,6 @@ from msgspec import Meta, Struct
 from runwire_protocol.commands import Command, Query, Request, ToRun
 from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall
 from runwire_protocol.errors import Ending, Failure
-from runwire_protocol.events import snake_case
 from runwire_protocol.ids import AnyId, Id, Label, Title
 from runwire_protocol.limits import Count, Seconds
 from runwire_protocol.state import Message, RunInfo, Value
@@ -55,11 +54,11 @@ class Origin(Value, frozen=True):
 # Pushes: what the broker sends unasked. One that is lost is repeated in the next heartbeat's reply.
 
 
-class BasePush(Struct, frozen=True, omit_defaults=True, tag=snake_case):
+class BasePush(Struct, frozen=True, omit_defaults=True, tag="push"):
     pass
 
 
-class Offered(BasePush, frozen=True):
+class Offered(BasePush, frozen=True, tag="offered"):
     space: str
     run: str
     job: str
@@ -68,29 +67,29 @@ class Offered(BasePush, frozen=True):
     name: str
 
 
-class Cancelled(BasePush, frozen=True):
+class Cancelled(BasePush, frozen=True, tag="cancelled"):
     job: str
     attempt: int
     failed: bool = False
 
 
-class Settled(BasePush, frozen=True):
+class Settled(BasePush, frozen=True, tag="settled"):
     """The job has `count` outcomes to collect."""
 
     job: str
     count: int
 
 
-class WarmUp(BasePush, frozen=True):
+class WarmUp(BasePush, frozen=True, tag="warm_up"):
     run: RunInfo
     agent: str
 
 
-class CoolDown(BasePush, frozen=True):
+class CoolDown(BasePush, frozen=True, tag="cool_down"):
     run: RunInfo
 
 
-class ResultReady(BasePush, frozen=True):
+class ResultReady(BasePush, frozen=True, tag="result_ready"):
     space: str
     run: str
     id: str
@@ -111,7 +110,7 @@ class Owed(Value, frozen=True):
     pushes: tuple[Push, ...] = ()
 
 
-class Heartbeat(Request[Owed], frozen=True):
+class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
     worker: Id
     number: int
     """Rises with each heartbeat, so that a late one cannot undo a newer one."""
@@ -137,7 +136,7 @@ class Offers(Value, frozen=True):
     """Whether the broker has only just started, so that some workers may not have found it."""
 
 
-class ListOffers(Request[Offers], Query, frozen=True):
+class ListOffers(Request[Offers], Query, frozen=True, tag="list_offers"):
     pass
 
 
@@ -157,7 +156,7 @@ class Assignment(Value, frozen=True):
     allowed_tools: tuple[str, ...] = ()
 
 
-class Claim(ToRun[Assignment], frozen=True):
+class Claim(ToRun[Assignment], frozen=True, tag="claim"):
     job: AnyId
     attempt: int
     worker: Id
@@ -167,72 +166,72 @@ class Claim(ToRun[Assignment], frozen=True):
 # Operations
 
 
-class BaseOperation(Struct, frozen=True, omit_defaults=True, tag=snake_case):
+class BaseOperation(Struct, frozen=True, omit_defaults=True, tag="operation"):
     pass
 
 
-class Write(BaseOperation, frozen=True):
+class Write(BaseOperation, frozen=True, tag="write"):
     text: Annotated[str, Meta(min_length=1)]
     kind: Literal["text", "reasoning"] = "text"
 
 
-class AddPart(BaseOperation, frozen=True):
+class AddPart(BaseOperation, frozen=True, tag="add_part"):
     part: Text | Reasoning | File | Source | Data
 
 
-class Retract(BaseOperation, frozen=True):
+class Retract(BaseOperation, frozen=True, tag="retract"):
     pass
 
 
-class SetState(BaseOperation, frozen=True):
+class SetState(BaseOperation, frozen=True, tag="set_state"):
     state: Literal["running", "waiting"]
 
 
-class AwaitResource(BaseOperation, frozen=True):
+class AwaitResource(BaseOperation, frozen=True, tag="await_resource"):
     pass
 
 
-class SealRound(BaseOperation, frozen=True):
+class SealRound(BaseOperation, frozen=True, tag="seal_round"):
     calls: Annotated[tuple[ToolCall, ...], Meta(min_length=1)]
     key: Label | None = None
 
 
-class ReportCall(BaseOperation, frozen=True):
+class ReportCall(BaseOperation, frozen=True, tag="report_call"):
     call: ToolCall
 
 
-class FinishCall(BaseOperation, frozen=True):
+class FinishCall(BaseOperation, frozen=True, tag="finish_call"):
     call_id: AnyId
     output: Any
     is_error: bool = False
 
 
-class ShowProgress(BaseOperation, frozen=True):
+class ShowProgress(BaseOperation, frozen=True, tag="show_progress"):
     call_id: AnyId
     text: str
 
 
-class RequestApproval(BaseOperation, frozen=True):
+class RequestApproval(BaseOperation, frozen=True, tag="request_approval"):
     parameters: dict[str, Any] = {}
     """The tool's JSON Schema, against which arguments that a person changes are checked."""
     rememberable: bool = False
 
 
-class AskApproval(BaseOperation, frozen=True):
+class AskApproval(BaseOperation, frozen=True, tag="ask_approval"):
     """For a call that the turn reported. `RequestApproval` is for a call that is a job."""
 
     call_id: AnyId
     data: Any = None
 
 
-class Ask(BaseOperation, frozen=True):
+class Ask(BaseOperation, frozen=True, tag="ask"):
     prompt: str
     choices: Annotated[tuple[Any, ...], Meta(min_length=1)] | None = None
     data: Any = None
     key: Label | None = None
 
 
-class Spawn(BaseOperation, frozen=True):
+class Spawn(BaseOperation, frozen=True, tag="spawn"):
     agent: Id
     text: str
     name: Id | None = None
@@ -243,28 +242,28 @@ class Spawn(BaseOperation, frozen=True):
     """The call that spawns it, if one does."""
 
 
-class StopChild(BaseOperation, frozen=True):
+class StopChild(BaseOperation, frozen=True, tag="stop_child"):
     run_id: AnyId
 
 
-class TakeSteering(BaseOperation, frozen=True):
+class TakeSteering(BaseOperation, frozen=True, tag="take_steering"):
     pass
 
 
-class SaveCheckpoint(BaseOperation, frozen=True):
+class SaveCheckpoint(BaseOperation, frozen=True, tag="save_checkpoint"):
     value: Any
 
 
-class SetTitle(BaseOperation, frozen=True):
+class SetTitle(BaseOperation, frozen=True, tag="set_title"):
     title: Title
 
 
-class FinishTurn(BaseOperation, frozen=True):
+class FinishTurn(BaseOperation, frozen=True, tag="finish_turn"):
     reason: Literal["agent_error", "agent_failed"] | None = None
     error: Annotated[str, Meta(max_length=ERROR_CHARS)] | None = None
 
 
-class HandBack(BaseOperation, frozen=True):
+class HandBack(BaseOperation, frozen=True, tag="hand_back"):
     """Give up a job without waiting for its lease to run out. It costs a turn no attempt."""
 
     not_started: bool = False
@@ -297,7 +296,7 @@ Done = tuple[str, ...] | Failure
 """The ids of what an operation made, and a child's name after its id, or why it was refused."""
 
 
-class Operate(ToRun[tuple[Done, ...]], frozen=True):
+class Operate(ToRun[tuple[Done, ...]], frozen=True, tag="operate"):
     """One batch. The reply has an item for each operation that is not a `Write`."""
 
     job: str
@@ -318,12 +317,12 @@ class Outcome(Value, frozen=True):
     """For an approval: whether the person has just had it remembered."""
 
 
-class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True):
+class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True, tag="collect"):
     job: AnyId
     after: Annotated[int, Meta(ge=0)]
 
 
-class AddUsage(ToRun[None], Command, frozen=True):
+class AddUsage(ToRun[None], Command, frozen=True, tag="add_usage"):
     """Not an operation, because it is not fenced: a replaced turn's tokens were paid for too."""
 
     run_key: Id

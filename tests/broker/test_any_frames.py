@@ -69,6 +69,7 @@ REQUESTS = [
     c.GetResult("run", "first"),
     c.Why("run"),
     c.GetRefusedWrites("run"),
+    c.CheckRunExists("run"),
     c.OpenTab("ui", "tab", "run"),
     c.SaveLayout("ui", (("tab", "run"), ("empty", None))),
     c.BindTab("ui", "tab", "run"),

@@ -1,0 +1,35 @@
+"""Mending text that holds half of a character.
+
+UTF-16 writes a character such as an emoji as a *surrogate pair*. A browser or a model that cuts text between
+the two halves leaves a *lone surrogate*, which a Python string can hold and UTF-8 cannot encode. So text is
+mended before it is sent or stored: a pair becomes its character, and a lone half becomes U+FFFD.
+"""
+
+import re
+from typing import Any
+
+_ESCAPED_LONE_HALF = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)", re.IGNORECASE)
+
+FIRST_HALF_MIN = "\ud800"
+FIRST_HALF_MAX = "\udbff"
+"""A stream whose last character is in this range has stopped in the middle of a pair."""
+
+
+def mend(text: str) -> str:
+    """Join the surrogate pairs in `text`, and replace each lone half with U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def mend_value(value: Any) -> Any:
+    """Copy nested dicts and lists with every string mended, the dicts' keys too."""
+    if isinstance(value, dict):
+        return {mend_value(name): mend_value(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mend_value(item) for item in value]
+    return mend(value) if isinstance(value, str) else value
+
+
+def mend_json(data: bytes | bytearray, max_halves: int) -> bytes:
+    """Replace up to `max_halves` escaped lone halves in encoded JSON, without decoding the JSON."""
+    hidden = data.replace(b"\\\\", b"\xff\xff")  # an escaped backslash starts no escape
+    return _ESCAPED_LONE_HALF.sub(rb"\\ufffd", hidden, count=max_halves).replace(b"\xff\xff", b"\\\\")

@@ -7,31 +7,24 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from runwire_actors.records.keys import END as END
+from runwire_actors.records.keys import ERASING as ERASING
+from runwire_actors.records.keys import LEFT_OVER_OWNERS as LEFT_OVER_OWNERS
+from runwire_actors.records.keys import LISTING as LISTING
+from runwire_actors.records.keys import OUTBOX as OUTBOX
+from runwire_actors.records.keys import QUEUES as QUEUES
+from runwire_actors.records.keys import RECEIPTS as RECEIPTS
+from runwire_actors.records.keys import RESTORED_KEY as RESTORED_KEY
+from runwire_actors.records.keys import TIMERS as TIMERS
+from runwire_actors.records.keys import UNFINISHED as UNFINISHED
+from runwire_actors.records.keys import WORKSPACES as WORKSPACES
 from runwire_protocol.limits import KIB
-
-END = "\x7f"
-"""Sorts after every key. Keys are ASCII."""
-
-OUTBOX = "outbox"
-ERASING = "erasing"
-TIMERS = "timers"
-UNFINISHED = "unfinished"
-LISTING = "listing"
-QUEUES = "queues"
-RECEIPTS = "receipts"
-WORKSPACES = "workspaces"
-
-LEFT_OVER_OWNERS = (OUTBOX, UNFINISHED, ERASING, TIMERS)
-"""What a broker reads of all its spaces when it starts."""
 
 SMALL_BYTES = 64 * KIB
 """A store that has room for less is full. Any other takes a value of this size."""
 
 DELETED = b"deleted"
 """The value of a run's mark in `ERASING`, if all of the run is to go. After an edit the mark is empty."""
-
-RESTORED_KEY = "0" * 16
-"""In a space's outbox, it says that what is left over there comes from a backup, and must not go on."""
 
 
 class Put(Struct, frozen=True, gc=False):

@@ -67,6 +67,7 @@ class ToolResult(BasePart, frozen=True, tag="tool_result"):
     """What came of the call `call_id`: the JSON value that the tool returned, or what went wrong.
 
     `edited` is true where a person approved the call with other arguments, which `output` then gives.
+    `denied` is true where a person refused to approve the call, so that it did not run. That is an error too.
     """
 
     name: Label
@@ -75,6 +76,7 @@ class ToolResult(BasePart, frozen=True, tag="tool_result"):
     is_error: bool = False
     call_id: Label | None = None
     edited: bool = False
+    denied: bool = False
 
 
 Part = Text | Reasoning | File | Source | Data | ToolCall | ToolResult

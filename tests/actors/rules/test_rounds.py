@@ -213,6 +213,16 @@ def test_the_wait_for_an_approval_does_not_count_toward_the_timeout():
     assert [result.output for result in results(core)] == ["ran"]
 
 
+def test_only_a_call_that_a_person_denied_is_marked_as_denied():
+    core, _ = sealed("a", "b")
+    core.claim("a").do(w.RequestApproval())
+    core.do(c.Answer("run", core.state.questions[0].id, False))
+    core.claim("b").give("The user denied this call.", is_error=True)
+    denial, lookalike = results(core)
+    assert (denial.output, denial.is_error) == (lookalike.output, lookalike.is_error)
+    assert (denial.denied, lookalike.denied) == (True, False)
+
+
 def test_a_round_past_max_round_calls_is_refused_whole():
     core, turn = sealed("a", "b", max_round_calls=3)
     before = core.state

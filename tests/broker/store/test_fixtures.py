@@ -5,6 +5,7 @@ import gzip
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +14,7 @@ from msgspec import Raw, json, msgpack
 
 import runwire
 from runwire_actors.actors.topic import Receipt
-from runwire_actors.records import notices
+from runwire_actors.records import keys, notices
 from runwire_actors.records import store as storage
 from runwire_actors.records import types as records
 from runwire_actors.records.migrations import migrated
@@ -25,6 +26,7 @@ from runwire_cli.harness.local_postgres import find
 from runwire_protocol import wire
 from runwire_protocol.commands import AddContext
 from runwire_protocol.topics import kind_of
+from runwire_protocol.worker_commands import Outcome
 from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump
 from tests.broker.store.places import Folder
 from tests.support.frames import dealer
@@ -49,7 +51,7 @@ async def old(form, format, new_place):
 
 
 def kinds_of(owner, key, value):
-    if owner == storage.OUTBOX:
+    if owner == keys.OUTBOX:
         return [owner, type(wire.decoder(tuple[str, notices.Notice]).decode(value)[1])]
     if kind_of(owner) != "run":
         return [kind_of(owner)]
@@ -63,8 +65,10 @@ def kinds_of(owner, key, value):
 @pytest.mark.parametrize("format", [FORMAT])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_newest_fixtures_hold_every_kind_of_record(old):
-    owners = {value for name, value in vars(storage).items() if value == name.lower()}
-    shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"`(\w+/<.*?)`", records.__doc__)}
+    _, run_table, _, space_table = keys.__doc__.split("\n## ")
+    owners = {value for name, value in vars(keys).items() if value == name.lower()} - {keys.LAYOUT}
+    assert owners == set(re.findall(r"^\| `(\w+)`", space_table, re.MULTILINE))
+    shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"\| `(\w+/<.*?)`", run_table)}
     entries = {"user", "tool_result", "subagent", "context"}
     types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}
     found = {kind for _, owner, key, value, _ in old.rows() for kind in kinds_of(owner, key, value)}
@@ -76,7 +80,7 @@ def test_the_newest_fixtures_hold_every_kind_of_record(old):
 async def test_old_receipts_can_be_read(old):
     """With no broker, which would remove them for their age."""
     async with old.open() as store:
-        rows = await store.scan(SPACE, storage.RECEIPTS, "", storage.END, limit=999)
+        rows = await store.scan(SPACE, keys.RECEIPTS, "", keys.END, limit=999)
     receipts = [wire.decoder(Receipt).decode(value) for _, value in rows]
     assert [receipt.failure.code for receipt in receipts if receipt.failure] == ["not_found"]
     assert {"run": "done", "id": "done-1", "generation": 1} in [msgpack.decode(r.result) for r in receipts]
@@ -159,28 +163,68 @@ async def finish(client, format):
     assert await ending("background") == ["Start", "In the background #1", "Go on", "Noted."]
 
 
+def rows_in(backup):
+    with gzip.open(FIXTURES / backup) as lines:
+        return sorted(json.decode(line, type=storage.PutRow) for line in list(lines)[1:])
+
+
 @pytest.mark.parametrize("format", [1])
 @pytest.mark.parametrize("form", FORMS)
 async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_of_its_own(old):
     await old.put([])
-    with gzip.open(FIXTURES / "format-1/backup.gz") as lines:
-        before = sorted(json.decode(line, type=storage.PutRow) for line in list(lines)[1:])
-    keys = []
+    before = rows_in("format-1/backup.gz")
+    run_keys = []
     for (*place, value, _), (*new_place, new_value, _) in zip(before, old.rows(), strict=True):
         assert place == new_place
-        if place[1] == storage.RECEIPTS:
+        if place[1] == keys.RECEIPTS:
             assert msgpack.decode(new_value) == [b"", *msgpack.decode(value)[1:]]
-        elif place[2] == records.HEAD:
-            keys.append((head := msgpack.decode(new_value)).pop("key"))
+        elif place[2] == keys.HEAD:
+            run_keys.append((head := msgpack.decode(new_value)).pop("key"))
             assert head == msgpack.decode(value)
         elif new_value != value:
             assert msgpack.decode(new_value) == msgpack.decode(value) | {"background": True}
-    assert len(set(keys)) == len(keys) > 10
+    assert len(set(run_keys)) == len(run_keys) > 10
+
+
+@pytest.mark.parametrize("format", [1])
+@pytest.mark.parametrize("form", FORMS)
+async def test_format_1s_denials_are_marked_wherever_they_are_stored(old, form, new_place):
+    """Release 1 wrote `denials.gz`. Its tools `lookalike` and `echo` only use the words of a denial."""
+    if form == "backup.gz":
+        old = new_place("sqlite")
+        await old.restore(FIXTURES / "format-1/denials.gz", resume=True)
+    else:
+        literal, partition = ("x'{}'", "") if form == "data" else ("'\\x{}'", ", 0")
+        for space, owner, key, value, _ in rows_in("format-1/denials.gz"):
+            row = f"'{space}', '{owner}', '{key}', {literal.format(value.hex())}, NULL{partition}"
+            old.sql(f"INSERT INTO {old.records} VALUES ({row})")
+        await old.put([])
+
+    def messages_in(kind, value):
+        if kind == "outcome":
+            return wire.decoder(Outcome).decode(value).messages
+        types = {"state": records.AnyRecord, "place": records.Place, "whole": records.Whole}
+        record = wire.decoder(types[kind]).decode(value) if kind in types else None
+        return [record.message] if hasattr(record, "message") else []
+
+    marks = defaultdict(dict)
+    for _, owner, key, value, _ in old.rows():
+        kind = key.partition("/")[0]
+        for message in messages_in(kind, value) if owner == "run/run" else []:
+            if message.role == "tool":
+                marks[kind][message.parts[0].name] = message.parts[0].denied
+    settled_round = {"denied": True, "denied_at_length": True, "lookalike": False, "echo": False}
+    assert marks == {
+        "place": settled_round,
+        "outcome": settled_round,
+        "whole": {"denied_at_length": True},
+        "state": {"denied_pending": True},
+    }
 
 
 async def test_a_repeat_of_an_id_from_before_a_migration_gets_its_first_reply(tmp_path):
     receipt = wire.pack(Receipt(b"a digest of old.", None, Raw(wire.pack("first"))))
-    row = "default", storage.RECEIPTS, "run/chat/id", migrated(1, storage.RECEIPTS, "", receipt), None
+    row = "default", keys.RECEIPTS, "run/chat/id", migrated(1, keys.RECEIPTS, "", receipt), None
     await Folder(tmp_path).put([row])
     async with Folder(tmp_path).broker() as broker:
         with dealer(broker.url) as peer:
@@ -201,4 +245,4 @@ async def test_marked_as_restored_none_of_that_work_goes_on(old):
     assert [(t.state, t.reason) for t in states["tools"].turns] == [("failed", "restored")]
     assert ["may have run" in m.text for m in states["tools"].messages[-3:]] == [False, True, True]
     assert states["spawned~1"].turns == ()
-    assert not [row for row in old.rows() if row[1] in (storage.OUTBOX, storage.UNFINISHED)]
+    assert not [row for row in old.rows() if row[1] in (keys.OUTBOX, keys.UNFINISHED)]

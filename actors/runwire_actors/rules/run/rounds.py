@@ -12,12 +12,12 @@ from runwire_actors.rules.run.state import LoadedRun
 from runwire_protocol import events as e
 from runwire_protocol.commands import Answer
 from runwire_protocol.content.parts import ToolCall, ToolResult
-from runwire_protocol.content.values import DENIED
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 from runwire_protocol.state import CallState, Message
 from runwire_protocol.worker_commands import Outcome
 
+DENIED = "The user denied this call."
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
 NOT_APPROVED = "The call was not run: its turn ended before anyone approved it."
 LOGGED_CALLS = 10
@@ -65,13 +65,13 @@ def _objection(turn: TurnRecord, call: ToolCall) -> str | None:
     return None
 
 
-def finish(run: LoadedRun, call: CallRecord, output: Any, *, is_error: bool) -> None:
+def finish(run: LoadedRun, call: CallRecord, output: Any, *, is_error: bool, denied: bool = False) -> None:
     """Give a call its one result."""
     assert call.live
     edited = call.changed_arguments is not None
     if call.changed_arguments is not None:
         output = changed_arguments.telling_of_change(call.changed_arguments, output)
-    part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id, edited)
+    part = ToolResult(call.part.name, call.part.provider_id, output, is_error, call.id, edited, denied)
     try:
         run.check_size("The tool's result", transcript.size_of(part))
     except RunwireError as error:
@@ -149,7 +149,13 @@ def decide_approval(
     call.approved, call.changed_arguments = answer.value, changed_arguments
     run.save(call)
     if not call.approved:
-        finish(run, call, DENIED + (f" They said: {answer.note}" if answer.note else ""), is_error=True)
+        finish(
+            run,
+            call,
+            DENIED + (f" They said: {answer.note}" if answer.note else ""),
+            is_error=True,
+            denied=True,
+        )
 
 
 def show_progress(run: LoadedRun, call: CallRecord, text: str) -> None:

@@ -17,6 +17,7 @@ from benchmarks.processes import QUIET, broker_process, cpu_s, family_cpu_s, mem
 from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
 from benchmarks.work import Work
+from runwire.internal import node_url_of, request
 from runwire_cli.harness.local_postgres import LocalPostgres
 from runwire_protocol.commands import GetStatus
 
@@ -63,7 +64,7 @@ async def takeover_s() -> float:
         view = await stack.enter_async_context(run.watch())
         await run.send("Go")
         before = await view.until(lambda state: len(state.messages) == 2)
-        nodes[client._subscriptions.connection.line_to("default").url].kill()
+        nodes[node_url_of(client)].kill()
         began = time.perf_counter()
         moved = await view.until(lambda state: state.position.epoch != before.position.epoch)
         after = await view.until(lambda state: state.messages != moved.messages)
@@ -93,7 +94,7 @@ async def costs() -> Costs:
         node, _ = await stack.enter_async_context(start("--store", postgres.url, "--listen", url))
         await space(RUNS - 1).run("live").add_context("Back")
         first_s = _node_age_s(postgres.url)
-        while (await client._ask(GetStatus())).load.runs < RUNS:
+        while (await request(client, GetStatus())).load.runs < RUNS:
             await asyncio.sleep(0.1)
         recovery_s = _node_age_s(postgres.url)
 

@@ -9,6 +9,7 @@ import runwire
 from benchmarks.processes import broker_process
 from benchmarks.systems import Job, Source
 from benchmarks.work import Screen, Work
+from runwire.internal import node_url_of
 from runwire_cli.harness.local_postgres import LocalPostgres
 
 
@@ -35,8 +36,7 @@ class Runwire:
         async with runwire.connect(address) as client:
             spaces = _spaces(client, work)
             await asyncio.gather(*(space.create_run(run, agents=["model"]) for run, space in spaces))
-            connection = client._subscriptions.connection
-            used = {connection.line_to(space._space) for _, space in spaces}
+            used = {node_url_of(space) for _, space in spaces}
             assert len(used) == (self._nodes or 1), "a node has no run"
 
     @asynccontextmanager

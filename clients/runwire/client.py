@@ -1,4 +1,4 @@
-"""Connecting to a broker."""
+"""`connect`, which opens a connection to a broker, and `Client`, which reaches the runs of one space."""
 
 import asyncio
 import os
@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from runwire.arguments import as_id, as_names, checked
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import DataFolder, url_or_folder
-from runwire.runs import Handle, Run, as_id, as_names, checked
+from runwire.runs import Handle, Run
 from runwire.sync.subscriptions import Subscriptions
 from runwire.tabs import Workspace
 from runwire.transport.connection import Connection
@@ -45,17 +46,18 @@ class Client(Handle):
         `mode` is what a send does while the run is busy. The agents answer in `order`, and then take
         `auto_turns` more turns in rotation. With `mentions`, a leading `@name` means `to=`.
         """
-        run, names = self.run(new_id() if id is None else id), as_names(agents)
-        plain = to_json(metadata, "metadata")
-        await self._ask(c.CreateRun(run.id, names, title, mode, order, auto_turns, mentions, plain))
+        run = self.run(new_id() if id is None else id)
+        names = as_names(agents)
+        metadata = to_json(metadata, "metadata")
+        await self._ask(c.CreateRun(run.id, names, title, mode, order, auto_turns, mentions, metadata))
         return run
 
     def run(self, id: str | int) -> Run:
-        """The run with this id. It asks the broker nothing."""
-        return Run(self._subscriptions, self._space, checked("run", as_id(id), AnyId))
+        """Return the run with this id, without asking the broker whether it exists."""
+        return Run(self, checked("run", as_id(id), AnyId))
 
     async def list_runs(self, *, cursor: str | None = None, limit: int = 100) -> list[RunSummary]:
-        """Runs, the most recently updated first. `cursor` is that of the last row that you have.
+        """List runs, the most recently updated first. For the next page, pass the last row's `cursor`.
 
         Whatever changes between pages, no run comes twice, and none that is unchanged is missed.
         """
@@ -70,8 +72,8 @@ class Client(Handle):
         return View(self._subscriptions, self._space, FEED)
 
     def workspace(self, name: str | int) -> Workspace:
-        """The workspace with this name. It asks the broker nothing."""
-        return Workspace(self._subscriptions, self._space, checked("workspace", as_id(name), Id))
+        """Return the workspace with this name, without asking the broker whether it exists."""
+        return Workspace(self, checked("workspace", as_id(name), Id))
 
     def space(self, name: str) -> "Client":
         """A client for another space, on the same connection."""
@@ -80,15 +82,15 @@ class Client(Handle):
     async def delete_space(self) -> None:
         """Delete every run of this space, with its files, and close every tab. Other spaces are untouched.
 
-        It goes run by run. If it raises, what is left is whole: call it again.
+        Runs are deleted one by one. If this raises, the runs that are left are intact: call it again.
         """
         while runs := await self.list_runs():
-            await asyncio.gather(*map(self._delete, {root_of(run.id) for run in runs}))
+            await asyncio.gather(*map(self._delete_if_present, {root_of(run.id) for run in runs}))
         while names := await self._ask(c.ListWorkspaces()):
             for name in names:
                 await self.workspace(name).save_layout({})
 
-    async def _delete(self, run: str) -> None:
+    async def _delete_if_present(self, run: str) -> None:
         try:
             await self.run(run).delete()
         except RunwireError as error:
@@ -97,7 +99,7 @@ class Client(Handle):
 
     def now(self) -> float:
         """Unix seconds by the broker's clock. A turn's true age is `client.now() - turn.started_at`."""
-        return time.time() + self._subscriptions.clock_offset
+        return time.time() + self._subscriptions.clock_offset_s
 
 
 @asynccontextmanager
@@ -114,7 +116,8 @@ async def connect(
     names the folder that a broker on this machine has open, and the client follows that folder to a new port.
     Calls retry through a reconnect, and raise `unreachable` after `timeout_s`. Views reconnect without end.
     """
-    url, space = checked("url", url, str), checked("space", space, Space)
+    url = checked("url", url, str)
+    space = checked("space", space, Space)
     timeout_s = checked("timeout_s", timeout_s, Annotated[float, Meta(gt=0)])
     broker = url_or_folder(url, data)
     if isinstance(broker, DataFolder):

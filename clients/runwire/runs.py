@@ -1,4 +1,4 @@
-"""A run, as a UI acts on it."""
+"""`Run`, whose methods send a UI's commands to one conversation, and `Sent`, which waits for an answer."""
 
 import asyncio
 import math
@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from runwire.sync.message_diff import fetch
+from runwire.arguments import as_id, as_names, as_tuple, checked
+from runwire.sync.patience import read_patiently as fetch
 from runwire.sync.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
@@ -25,29 +26,7 @@ from runwire_protocol.worker_commands import ResultReady
 R = TypeVar("R")
 
 RESULT_POLL_S = 2.0
-"""The broker says when a result is ready. Asking this often covers a lost push and a restart."""
-
-
-def as_id(id: Any) -> Any:
-    """An integer id means its decimal string. The broker judges the rest."""
-    return str(id) if type(id) is int else id
-
-
-def checked(name: str, value: Any, kind: Any) -> Any:
-    """An argument that is used before the broker can judge it, such as an id that names a topic."""
-    try:
-        return wire.checked(value, kind)
-    except RunwireError as error:
-        raise RunwireError("invalid", f"Bad `{name}`. {error.message}") from None
-
-
-def as_tuple(items: Any) -> Any:
-    """What cannot be iterated is left for the broker to refuse by name."""
-    return tuple(items) if isinstance(items, Iterable) else items
-
-
-def as_names(agents: Iterable[str]) -> Any:
-    return (agents,) if isinstance(agents, str) else as_tuple(agents)
+"""How often `Sent.result` asks for its result, in case the broker's push was lost or the broker restarted."""
 
 
 def new_message(
@@ -63,33 +42,42 @@ def new_message(
     claims: Any = None,
     metadata: Any = None,
 ) -> c.SendMessage:
-    own_id = new_id() if id is None else as_id(id)
-    plain = to_json(claims, "claims"), to_json(metadata, "metadata")
+    """Build the command for `Run.send` or `Tab.send` from its arguments."""
+    id = new_id() if id is None else as_id(id)
+    claims = to_json(claims, "claims")
+    metadata = to_json(metadata, "metadata")
     return c.SendMessage(
-        run, own_id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, *plain
+        run, id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, claims, metadata
     )
 
 
 class Handle:
-    """Something in one space that is reached over a connection."""
+    """The base of `Client`, `Run`, `Sent`, `Workspace` and `Tab`: it sends requests in one space."""
 
-    def __init__(self, subscriptions: Subscriptions, space: str) -> None:
-        self._subscriptions, self._space = subscriptions, space
+    def __init__(self, subscriptions: Subscriptions, space: str, command_id: str | None = None) -> None:
+        self._subscriptions = subscriptions
+        self._space = space
+        self._command_id = command_id
+        """The id of every command that it sends, or None for a new id each time."""
 
     async def _ask(self, request: c.Request[R], *, patient: bool = False) -> R:
-        return await self._subscriptions.connection.request(self._space, request, patient=patient)
+        """Send a request and return its reply. A `patient` request has no timeout."""
+        connection = self._subscriptions.connection
+        return await connection.request(self._space, request, patient=patient, command_id=self._command_id)
 
 
 class Sent(Handle):
     """A message that the broker has stored.
 
-    `generation` is that of the exchange that answers it, and None if it was queued. `run_id` is the run
-    that took it, which is a child's when it was sent `to=` one.
+    `generation` is the generation of the exchange that answers the message, or None if it was queued.
+    `run_id` is the id of the run that took the message, which is a child if it was sent `to=` one.
     """
 
-    def __init__(self, subscriptions: Subscriptions, space: str, accepted: c.Accepted) -> None:
-        super().__init__(subscriptions, space)
-        self.id, self.generation, self.run_id = accepted.id, accepted.generation, accepted.run
+    def __init__(self, run: Handle, accepted: c.Accepted) -> None:
+        super().__init__(run._subscriptions, run._space, run._command_id)
+        self.id = accepted.id
+        self.generation = accepted.generation
+        self.run_id = accepted.run
 
     def __repr__(self) -> str:
         return f"Sent(id={self.id!r}, generation={self.generation!r}, run_id={self.run_id!r})"
@@ -101,7 +89,7 @@ class Sent(Handle):
         message was recalled or is held.
         """
         try:
-            result = await self._result()
+            result = await self._wait_for_result()
         except RunwireError as error:
             raise TurnEnded("stopped", "deleted") if error.code == "not_found" else error from None
         if result.ending.state != "completed":
@@ -111,28 +99,21 @@ class Sent(Handle):
         except RunwireError as error:  # an edit has removed the answer since
             raise TurnEnded("superseded", "superseded") if error.code == "not_found" else error from None
 
-    async def _result(self) -> c.Result:
-        key, ready = ResultReady(self._space, self.run_id, self.id), asyncio.Event()
-        awaited = self._subscriptions.awaited
-        awaited.setdefault(key, []).append(ready)
-        try:
+    async def _wait_for_result(self) -> c.Result:
+        with self._subscriptions.on_result_ready(ResultReady(self._space, self.run_id, self.id)) as ready:
             while not (result := await self._ask(c.GetResult(self.run_id, self.id), patient=True)):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(RESULT_POLL_S):
                         await ready.wait()
                 ready.clear()
             return result
-        finally:
-            awaited[key].remove(ready)
-            if not awaited[key]:
-                del awaited[key]
 
 
 class Run(Handle):
     """One conversation. When a call returns, what it changed is on disk."""
 
-    def __init__(self, subscriptions: Subscriptions, space: str, id: str) -> None:
-        super().__init__(subscriptions, space)
+    def __init__(self, origin: Handle, id: str) -> None:
+        super().__init__(origin._subscriptions, origin._space, origin._command_id)
         self.id = id
 
     def __repr__(self) -> str:
@@ -173,21 +154,23 @@ class Run(Handle):
     ) -> Sent:
         """Remove everything after the last user message, and answer that again.
 
-        The turn is that of `author` and `claims`. If you give neither, it has the message's own. With no
-        `metadata` it has the message's, unless that is another author's.
+        The new turn runs under `author` and `claims`, or under the message's own if you give neither. Without
+        `metadata` it gets the message's metadata, unless another author sent the message.
         """
-        plain = to_json(claims, "claims"), to_json(metadata, "metadata")
-        return await self._send(c.Regenerate(self.id, author, *plain))
+        claims = to_json(claims, "claims")
+        metadata = to_json(metadata, "metadata")
+        return await self._send(c.Regenerate(self.id, author, claims, metadata))
 
     async def stop(self, *, generation: int | None = None) -> bool:
         """End the work of the run and all its children, keep the text so far, and hold the queue.
 
-        With `generation`, only if that is still the run's. Returns whether there was anything to stop.
+        With `generation`, nothing is stopped unless that is still the run's generation. Returns whether there
+        was anything to stop.
         """
         return await self._ask(c.Stop(self.id, generation))
 
     async def state(self) -> RunState:
-        """A fresh snapshot."""
+        """Fetch a snapshot of the run's state."""
         synced = await self._ask(c.Sync(run_topic(self.id)))
         state: RunState = wire.decoder(RunState).decode(synced.snapshot)
         return state
@@ -197,7 +180,7 @@ class Run(Handle):
         return await self._history(before, checked("limit", limit, c.PageSize))
 
     async def message(self, id: str | int) -> Message:
-        """A message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
+        """Fetch a message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
         return await self._ask(c.GetMessage(self.id, as_id(id)))
 
     async def add_context(self, text: str, *, author: str | None = None) -> str:
@@ -209,7 +192,7 @@ class Run(Handle):
     ) -> None:
         """Change a queued message. Raises `not_found` if it has been promoted or recalled.
 
-        The message becomes that of `author` and `claims`. If you give neither, it keeps its own.
+        `author` and `claims` replace the message's own. If you give neither, it keeps its own.
         """
         await self._ask(c.EditPending(self.id, as_id(id), text, author, to_json(claims, "claims")))
 
@@ -235,11 +218,12 @@ class Run(Handle):
         `remember` also approves the tool's later calls in this run and below it, for turns whose author is
         `author`. Raises `invalid` together with `arguments`, and where the tool's `approval=` is a function.
         """
-        plain, changed = to_json(value, "The answer"), to_json(arguments, "arguments")
-        await self._ask(c.Answer(self.id, question_id, plain, note, author, changed, remember))
+        value = to_json(value, "The answer")
+        arguments = to_json(arguments, "arguments")
+        await self._ask(c.Answer(self.id, question_id, value, note, author, arguments, remember))
 
     async def forget_approval(self, tool: str) -> None:
-        """Ask again before this tool's calls, whoever had this run remember it."""
+        """Undo `answer(remember=True)` for a tool, for every author: its calls need approval again."""
         await self._ask(c.ForgetApproval(self.id, tool))
 
     async def update(self, *, title: str | None = None, metadata: Any = None) -> None:
@@ -264,7 +248,7 @@ class Run(Handle):
         await self._ask(c.Warm(self.id))
 
     async def why(self) -> list[Wait]:
-        """Everything unfinished in this run and below it, and what each waits for."""
+        """List everything that is unfinished in this run and its children, with what each waits for."""
         return list(await self._ask(c.Why(self.id)))
 
     async def delete(self) -> None:
@@ -272,6 +256,7 @@ class Run(Handle):
         await self._ask(c.DeleteRun(self.id))
 
     async def _history(self, before: str | None, limit: int, enough_bytes: float = math.inf) -> list[Message]:
+        """Fetch pages of history, newest first, until `limit` messages or `enough_bytes` have come."""
         messages: list[Message] = []
         connection = self._subscriptions.connection
         place = connection.take_place()
@@ -281,16 +266,17 @@ class Run(Handle):
             messages[:0] = page.messages
             if not page.more or len(messages) == limit:
                 break
-            before, enough_bytes = messages[0].id, enough_bytes - len(wire.pack(page))
+            before = messages[0].id
+            enough_bytes -= len(wire.pack(page))
         return messages
 
     async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
-        return Sent(self._subscriptions, self._space, await self._ask(command))
+        return Sent(self, await self._ask(command))
 
     async def _sent(self, id: str) -> Sent:
         """The send with this id, whoever made it."""
         await self._ask(c.GetResult(self.id, id))
-        return Sent(self._subscriptions, self._space, c.Accepted(self.id, id))
+        return Sent(self, c.Accepted(self.id, id))
 
     async def _whole(self, question: Question) -> Question:
         """A question of this run or of one below it with all of its call's arguments, while it is open."""
@@ -298,6 +284,3 @@ class Run(Handle):
             message = await fetch(lambda: self._ask(c.GetMessage(question.run_id, str(call.id))))
             return replace(question, call=message.parts[0]) if message else question
         return question
-
-    async def _refused_writes(self) -> int:
-        return await self._ask(c.GetRefusedWrites(self.id))

@@ -1,12 +1,12 @@
-"""Workspaces and their tabs."""
+"""`Workspace` and `Tab`, whose methods send a UI's commands about which run each of its tabs shows."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from runwire.runs import Handle, Run, Sent, as_id, as_names, checked, new_message
-from runwire.sync.subscriptions import Subscriptions
+from runwire.arguments import as_id, as_names, checked
+from runwire.runs import Handle, Run, Sent, new_message
 from runwire.views import TabView, View
 from runwire_protocol import commands as c
 from runwire_protocol.errors import RunwireError
@@ -22,9 +22,10 @@ def _run_id(run: Run | str | int | None) -> Any:
 class Tab(Handle):
     """A place in a UI that shows at most one run."""
 
-    def __init__(self, subscriptions: Subscriptions, space: str, workspace: str, id: str) -> None:
-        super().__init__(subscriptions, space)
-        self._workspace, self.id = workspace, id
+    def __init__(self, workspace: "Workspace", id: str) -> None:
+        super().__init__(workspace._subscriptions, workspace._space, workspace._command_id)
+        self._workspace = workspace.name
+        self.id = id
 
     def __repr__(self) -> str:
         return f"Tab({self.id!r})"
@@ -42,23 +43,27 @@ class Tab(Handle):
         await self._ask(c.BindTab(self._workspace, self.id, _run_id(run_id)))
 
     async def unbind(self) -> None:
-        """Show no run, and forget the last one, so that nothing repairs it."""
+        """Show no run in the tab, and forget its last run, so that `resolve` does not bind that again."""
         await self._ask(c.BindTab(self._workspace, self.id, None))
 
     async def send(self, text: str, *, agents: Iterable[str] | None = None, **options: Any) -> Sent:
         """Send to the tab's run, with the options of `Run.send`. If it has none, `agents` creates one."""
         message = new_message(self.id, text, **options)
-        run = await self._use(agents, message)
+        run = await self._run_for_send(agents, message)
         return await run._send(replace(message, run=run.id))
 
-    async def _use(self, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
+    async def _run_for_send(self, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
+        """Return the tab's run, and record it as the tab's last. If there is none, `agents` creates one.
+
+        The broker first tries `message` on the new run, so that a send which would be refused creates none.
+        """
         command = c.UseTab(self._workspace, self.id)
         if agents is not None:
             command = replace(command, agents=as_names(agents), message=message)
-        return Run(self._subscriptions, self._space, await self._ask(command))
+        return Run(self, await self._ask(command))
 
     async def mark_read(self) -> None:
-        """Clear `unread` until the run next answers."""
+        """Clear the tab's `unread` flag until its run next answers."""
         await self._ask(c.MarkRead(self._workspace, self.id))
 
     async def close(self) -> None:
@@ -69,16 +74,16 @@ class Tab(Handle):
 class Workspace(Handle):
     """One UI's named set of tabs."""
 
-    def __init__(self, subscriptions: Subscriptions, space: str, name: str) -> None:
-        super().__init__(subscriptions, space)
+    def __init__(self, client: Handle, name: str) -> None:
+        super().__init__(client._subscriptions, client._space, client._command_id)
         self.name = name
 
     def __repr__(self) -> str:
         return f"Workspace({self.name!r})"
 
     def tab(self, id: str | int) -> Tab:
-        """The tab with this id. It asks the broker nothing."""
-        return Tab(self._subscriptions, self._space, self.name, checked("tab", as_id(id), Id))
+        """Return the tab with this id, without asking the broker whether it exists."""
+        return Tab(self, checked("tab", as_id(id), Id))
 
     def watch(self) -> View[WorkspaceState]:
         """A live view of the tabs."""

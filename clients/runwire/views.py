@@ -1,4 +1,8 @@
-"""Views: a live copy of a run, a workspace, the status feed, or whatever run a tab is bound to."""
+"""Views: a live copy of a run, a workspace, the status feed, or whatever run a tab is bound to.
+
+The copy itself is kept by a `Follower`, which all views of a topic share. A view adds what belongs to one
+reader: a bounded queue of the steps that it has not read, and waiting for a state that meets a condition.
+"""
 
 import asyncio
 from collections import deque
@@ -18,37 +22,46 @@ from runwire_protocol.topics import name_of, run_topic
 S = TypeVar("S")
 
 UNREAD_BYTES = 4 * MIB
+"""When a view's unread steps exceed this, they are dropped and its reader gets a snapshot in their place."""
 _STEP_OVERHEAD_BYTES = 256
+"""What a queued step is taken to cost beyond its encoded size."""
+_UNKNOWN = object()
+"""Stands for a tab's binding while it has yet to be read from the workspace."""
 
 
 class View(Generic[S]):
-    """A copy that repairs itself, whatever is lost on the way. Open it with `async with`.
+    """A live copy of a topic's state, which repairs itself if broadcasts are lost. Use `async with`.
 
     `async for event in view` gives `Resynced` first, and then each event. A reader that falls megabytes
     behind gets another `Resynced` in place of what it missed.
     """
 
     def __init__(self, subscriptions: Subscriptions, space: str, topic: str) -> None:
-        self._subscriptions, self._space, self._topic = subscriptions, space, topic
+        self._subscriptions = subscriptions
+        self._space = space
+        self._topic = topic
         self._follower: Follower | None = None
         self._unread: deque[tuple[Step, int]] = deque()
+        """The steps that the reader has not taken, each with the bytes that it counts for."""
         self._unread_bytes = 0
         self._overflowed = False
         self._events: deque[Event] = deque()
-        self._waiting: list[asyncio.Future[None]] = []
-        self._acknowledged = -1
-        self._opened = self._closed = False
+        """The rest of the step that `async for` is going through."""
+        self._waiters: list[asyncio.Future[None]] = []
+        self._commands_at_last_sync = -1
+        self._opened = False
+        self._closed = False
 
     @property
     def state(self) -> S:
-        """The state now. The value never changes: read this again for a newer one."""
+        """The current state. The returned object never changes, so read this again for a newer one."""
         if not self._opened:
             raise RunwireError("invalid", "This view is not open. Use `async with ....watch() as view`.")
         return cast(S, self._follower and self._follower.state)
 
     @property
     def live(self) -> bool:
-        """False while the broker cannot be reached, when `state` may be out of date."""
+        """Whether the view is open and the broker can be reached. If not, `state` may be out of date."""
         return self._subscriptions.is_live(self._space) and self._opened and not self._closed
 
     @property
@@ -59,21 +72,22 @@ class View(Generic[S]):
     async def until(self, predicate: Callable[[S], object]) -> S:
         """Wait for a state that satisfies `predicate`, and return it. There is no timeout.
 
-        No state is judged that is older than a command that this client has had acknowledged. So while the
-        view is cut off it may judge none: read `live` directly. Raises `not_found` if the run is deleted
-        first.
+        `predicate` sees only states that include every command of this client's that has been acknowledged.
+        So while the view is cut off it may not be called at all: read `live` directly. Raises `not_found` if
+        the run is deleted first.
         """
-        self._doubt()
-        with self._subscriptions.after_commands(self._space, self._topic, self._doubt):
+        self._sync_after_commands()
+        with self._subscriptions.after_commands(self._space, self._topic, self._sync_after_commands):
             while True:
                 if error := self._error():
-                    raise RunwireError(error.code, error.message)  # a copy, or this frame would be in a cycle
-                if self._sure() and predicate(state := self.state):
+                    # A copy is raised, or its traceback and this frame would form a reference cycle.
+                    raise RunwireError(error.code, error.message)
+                if self._is_synced() and predicate(state := self.state):
                     return state
                 await self._next_change()
 
     async def steps(self) -> AsyncIterator[Step]:
-        """The same events as iterating the view, in their steps and with their positions."""
+        """Yield the same events as iterating the view does, grouped into steps that have their positions."""
         while step := await self._next_step():
             yield step
 
@@ -99,36 +113,45 @@ class View(Generic[S]):
             if isinstance(error, TimeoutError):
                 raise connection.timed_out(self._space) from None
             raise
-        self._unread, self._unread_bytes, self._overflowed = deque([(self._afresh(), 0)]), 0, False
+        self._unread = deque([(self._snapshot_step(), 0)])
+        self._unread_bytes = 0
+        self._overflowed = False
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._closed = True
         self._detach()
-        self._wake()
+        self._wake_waiters()
 
     def _attach(self) -> None:
+        """Start following the topic."""
         self._follower = self._subscriptions.follow(self._space, self._topic, self._on_step)
 
     def _detach(self) -> None:
+        """Stop following the topic, unless that has been done already."""
         if self._follower and self._on_step in self._follower.listeners:
             self._subscriptions.unfollow(self._space, self._follower, self._on_step)
 
     def _followers(self) -> list[Follower]:
         return [self._follower] if self._follower else []
 
-    def _doubt(self) -> None:
-        """A command to one topic can change another, so check with the broker after any."""
-        if self._acknowledged != self._subscriptions.acknowledged:
-            self._acknowledged = self._subscriptions.acknowledged
+    def _sync_after_commands(self) -> None:
+        """Check the view with the broker, if any command has been acknowledged since the last check.
+
+        Commands to other topics count too, because a command to one topic can change another.
+        """
+        if self._commands_at_last_sync != self._subscriptions.acknowledged_commands:
+            self._commands_at_last_sync = self._subscriptions.acknowledged_commands
             for follower in self._followers():
                 if follower.started:
                     follower.doubt()
 
-    def _sure(self) -> bool:
+    def _is_synced(self) -> bool:
+        """Return whether every check with the broker has been answered."""
         return all(follower.sure for follower in self._followers())
 
     def _error(self) -> RunwireError | None:
+        """Return why the view will get no further step, or None while it may."""
         if self._closed:
             return RunwireError("invalid", "This view is closed. Use it inside its `async with`.")
         for follower in self._followers():
@@ -137,27 +160,32 @@ class View(Generic[S]):
         return None
 
     def _next_change(self) -> asyncio.Future[None]:
-        if self._waiting:
-            self._waiting = [change for change in self._waiting if not change.done()]
-        self._waiting.append(change := self._subscriptions.connection.loop.create_future())
+        """Return a future that is done when anything about the view next changes."""
+        if self._waiters:
+            self._waiters = [change for change in self._waiters if not change.done()]
+        change = self._subscriptions.connection.loop.create_future()
+        self._waiters.append(change)
         return change
 
-    def _wake(self) -> None:
-        while self._waiting:
-            if not (change := self._waiting.pop(0)).done():
+    def _wake_waiters(self) -> None:
+        while self._waiters:
+            change = self._waiters.pop(0)
+            if not change.done():
                 change.set_result(None)
 
-    def _afresh(self) -> Step:
+    def _snapshot_step(self) -> Step:
+        """Return a step at the current position whose one event, `Resynced`, holds the whole state."""
         follower = self._follower
         return Step(
             follower.epoch if follower else "", follower.seq if follower else 0, (Resynced(self.state),)
         )
 
     async def _next_step(self) -> Step | None:
+        """Wait for the reader's next step. Return None once the view has ended and all have been read."""
         while not self._unread:
             if self._overflowed:
                 self._overflowed = False
-                return self._afresh()
+                return self._snapshot_step()
             if self._error():
                 return None
             await self._next_change()
@@ -166,26 +194,30 @@ class View(Generic[S]):
         return step
 
     def _on_step(self, step: Step | None, size: int) -> None:
+        """Queue a step for the reader. None means that something else about the follower has changed."""
         if step and not self._overflowed:
             size = UNREAD_BYTES // 4 if type(step.events[0]) is Resynced else size + _STEP_OVERHEAD_BYTES
             if self._unread_bytes > UNREAD_BYTES:
-                self._unread, self._unread_bytes, self._overflowed = deque(), 0, True
+                self._unread = deque()
+                self._unread_bytes = 0
+                self._overflowed = True
             else:
                 self._unread.append((step, size))
                 self._unread_bytes += size
-        self._wake()
+        self._wake_waiters()
 
 
 class TabView(View[RunState | None]):
-    """Follows a workspace, and through it the run that one tab is bound to."""
+    """A view of whichever run a tab is bound to. It follows the workspace too, to see the binding change."""
 
     def __init__(self, subscriptions: Subscriptions, space: str, workspace_topic: str, tab: str) -> None:
         super().__init__(subscriptions, space, workspace_topic)
         self._tab = tab
         self._workspace: Follower | None = None
-        self._binding: object = ()
-        """The tab's run as the workspace last showed it: an id, None, or at first neither."""
+        self._binding: object = _UNKNOWN
+        """The id of the tab's run as the workspace last showed it, None for no run, or `_UNKNOWN`."""
         self._resolving: object = None
+        """Marks the `ResolveTab` whose reply is awaited, if any. Replies to earlier ones are ignored."""
 
     def _attach(self) -> None:
         self._workspace = self._subscriptions.follow(self._space, self._topic, self._on_workspace)
@@ -200,11 +232,12 @@ class TabView(View[RunState | None]):
     def _followers(self) -> list[Follower]:
         return [follower for follower in (self._workspace, self._follower) if follower]
 
-    def _sure(self) -> bool:
-        return not self._resolving and super()._sure()
+    def _is_synced(self) -> bool:
+        return not self._resolving and super()._is_synced()
 
     def _on_workspace(self, step: Step | None, size: int) -> None:
-        self._wake()
+        """Switch to another run if the workspace shows that the tab's binding has changed."""
+        self._wake_waiters()
         workspace = self._workspace
         if not workspace or workspace.error or workspace.replica is None:
             return
@@ -213,33 +246,36 @@ class TabView(View[RunState | None]):
         resynced = step and type(step.events[0]) is Resynced
         if binding == self._binding and not resynced:
             return
-        self._binding, self._resolving = binding, None
+        self._binding = binding
+        self._resolving = None
         if binding:
             self._show(binding)
-        else:  # unbound, or lost by a layout: only `resolve` can tell, and it repairs the second
-            token = self._resolving = object()
+        else:  # only `ResolveTab` can tell an unbound tab from one whose binding a layout has lost
+            marker = self._resolving = object()
             request = ResolveTab(name_of(self._topic), self._tab)
             self._subscriptions.connection.submit(
-                self._space, request, lambda reply: self._resolved(token, reply)
+                self._space, request, lambda reply: self._on_resolved(marker, reply)
             )
 
-    def _resolved(self, token: object, reply: Any) -> None:
-        if token is self._resolving:
+    def _on_resolved(self, marker: object, reply: Any) -> None:
+        if marker is self._resolving:
             self._resolving = None
-            self._wake()
+            self._wake_waiters()
             state = reply.state if isinstance(reply, Resolution) else None
             if state:
-                self._doubt_binding()
+                self._recheck_binding()
             self._show(state.id if state else None)
 
-    def _doubt_binding(self) -> None:
-        """Ask the workspace again, and act on what it shows even if that looks unchanged."""
-        self._binding = ()
+    def _recheck_binding(self) -> None:
+        """Check the workspace with the broker, and act on the tab's binding even if it looks unchanged."""
+        self._binding = _UNKNOWN
         if self._workspace:
             self._workspace.doubt()
 
     def _show(self, run: str | None) -> None:
-        if (self._follower and self._follower.topic) == (run and run_topic(run)):
+        """Follow the run with this id, or no run, and give the reader a snapshot if that is a change."""
+        shown_topic = self._follower and self._follower.topic
+        if shown_topic == (run and run_topic(run)):
             return
         super()._detach()
         self._follower = (
@@ -247,10 +283,10 @@ class TabView(View[RunState | None]):
         )
         if self._follower and self._follower.started:
             self._follower.doubt()
-        self._on_step(self._afresh(), 0)
+        self._on_step(self._snapshot_step(), 0)
 
     def _on_step(self, step: Step | None, size: int) -> None:
         super()._on_step(step, size)
         if self._follower and self._follower.error and self._follower.error.code == "not_found":
-            self._doubt_binding()  # the tab may be bound to a new run with the same id by now
+            self._recheck_binding()  # the tab may be bound to a new run with the same id by now
             self._show(None)

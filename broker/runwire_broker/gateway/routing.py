@@ -8,8 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from runwire.runs import checked
-from runwire.transport.connection import COMMAND_ID
+from runwire.internal import checked
 from runwire_broker.gateway.auth.tokens import bearer_of
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.parsing import bulk_of, convert, fit, load_body
@@ -73,7 +72,10 @@ class Endpoint:
         route = self._routes["GET" if request.method == "HEAD" else request.method]
         for name, value in visit.path.items():
             checked(name, value, PATH_TYPES[name])
-        COMMAND_ID.set(None if visit.key is None else checked("Idempotency-Key", visit.key, Id))
+        if visit.key is not None:
+            checked("Idempotency-Key", visit.key, Id)
+        if route.path.startswith("/v1/"):
+            visit.client._command_id = visit.key
         arguments: list[Any] = []
         if route.takes and route.method == "GET":
             arguments.append(convert(dict(request.query_params), route.takes, strict=False))

@@ -1,58 +1,177 @@
-"""Taking a message piece by piece, for readers that can only add to what they have passed on."""
+"""Finding what is new in a run's messages, for a reader that can only add to what it has passed on.
+
+A terminal cannot unprint text, and a stock front end's stream cannot take a chunk back, so each character
+must be passed on exactly once. Events cannot ensure that, because a snapshot may replace any number of them.
+So this module counts how much of each message has been passed on, and compares that count with the message
+as it is in the current state. A resync, a restart and a slow reader are then all the usual case.
+
+A view holds only the end of a long message's prose (its text and reasoning), and only the start of a large
+value in any other part. When the view no longer holds what the reader needs, the whole message is fetched.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, Protocol
 
-from runwire_protocol.content.parts import Part, Reasoning, Text
-from runwire_protocol.errors import RunwireError
+from runwire.sync.patience import read_patiently
+from runwire_protocol.content.parts import PROSE, Part, Reasoning, Text
+from runwire_protocol.events import TextAppended
 from runwire_protocol.state import Message
 
-T = TypeVar("T")
 
-
-class Piece(NamedTuple):
-    """What is new in a message. `status` is the message's own, or `removed`."""
+class MessageUpdate(NamedTuple):
+    """What is new in one message since the reader's last update on it."""
 
     message: Message
     parts: tuple[Part, ...]
+    """The new parts. A part of prose holds only its new characters."""
     status: str
+    """The message's status, or `removed` if the message no longer exists."""
 
 
-@dataclass
-class Progress:
-    message: Message
-    prose_chars: int = 0
-    other_parts: int = 0
+class MessageDiff:
+    """Counts how much of one message a reader has been given, and finds the rest.
 
-    def take(self, parts: Sequence[Part], chars: int) -> tuple[Part, ...]:
-        """Those of `parts` that are new, given that their prose starts `chars` into the message."""
+    `load_whole` fetches a message with nothing cut. With `needs_whole_values` it is also called for a new
+    part whose value the view has cut short, such as a tool call with large arguments.
+    """
+
+    def __init__(
+        self,
+        message: Message,
+        load_whole: Callable[[Message], Awaitable[Message]],
+        *,
+        needs_whole_values: bool,
+    ) -> None:
+        self.message = message
+        """The view's copy of the message at the last comparison."""
+        self._load_whole = load_whole
+        self._needs_whole_values = needs_whole_values
+        self._given_chars = 0
+        """How many characters of prose the reader has been given."""
+        self._given_other_parts = 0
+        """How many parts that are not prose the reader has been given."""
+        self._view_chars = 0
+        """How far into the prose the view has come. A message that was fetched whole can be further on."""
+
+    async def compare(self, message: Message) -> MessageUpdate:
+        """Return what a view's copy of the message has that the reader has not been given."""
+        self.message = message
+        prose = [part for part in message.parts if isinstance(part, Text | Reasoning)]
+        other_parts = [part for part in message.parts if not isinstance(part, Text | Reasoning)]
+        dropped_prose_chars = message.dropped_chars - sum(part.dropped_chars for part in other_parts)
+        self._view_chars = dropped_prose_chars + sum(len(part.text) for part in prose)
+
+        lacks_prose = dropped_prose_chars > self._given_chars
+        lacks_values = any(part.dropped_chars for part in other_parts[self._given_other_parts :])
+        if lacks_prose or (lacks_values and self._needs_whole_values):
+            whole = await self._load_whole(message)
+            new_parts = self._take_new(whole.parts, 0)
+        else:
+            new_parts = self._take_new(message.parts, dropped_prose_chars)
+        return MessageUpdate(message, new_parts, message.status)
+
+    def append(self, deltas: Sequence[TextAppended]) -> MessageUpdate | None:
+        """Return the new prose in `deltas`, if any. This is a short cut that needs no state.
+
+        `deltas` must be all that the view has applied since the last call of `compare` or `append`.
+        """
+        parts: list[Part] = []
+        for (id, kind), group in groupby(deltas, attrgetter("message_id", "kind")):
+            if id == self.message.id:
+                text = "".join([delta.text for delta in group])
+                parts += self._take_new([PROSE[kind](text)], self._view_chars)
+                self._view_chars += len(text)
+        return MessageUpdate(self.message, tuple(parts), "streaming") if parts else None
+
+    def _take_new(self, parts: Sequence[Part], offset_chars: int) -> tuple[Part, ...]:
+        """Return what is new in `parts`, whose prose starts at `offset_chars`, and count it as given."""
         new: list[Part] = []
-        others = 0
+        other_parts = 0
         for part in parts:
             if isinstance(part, Text | Reasoning):
-                if text := part.text[max(0, self.prose_chars - chars) :]:
+                if text := part.text[max(0, self._given_chars - offset_chars) :]:
                     new.append(type(part)(text))
-                chars += len(part.text)
-            elif (others := others + 1) > self.other_parts:
-                new.append(part)
-        self.prose_chars, self.other_parts = max(self.prose_chars, chars), max(self.other_parts, others)
+                offset_chars += len(part.text)
+            else:
+                other_parts += 1
+                if other_parts > self._given_other_parts:
+                    new.append(part)
+        self._given_chars = max(self._given_chars, offset_chars)
+        self._given_other_parts = max(self._given_other_parts, other_parts)
         return tuple(new)
 
 
-def lacking_prose(message: Message) -> int:
-    """How many characters were dropped from the start of this copy."""
-    cut = sum(part.dropped_chars for part in message.parts if not isinstance(part, Text | Reasoning))
-    return message.dropped_chars - cut
+class MessageSource(Protocol):
+    """The methods of `Run` that read messages which a view no longer holds."""
+
+    async def message(self, id: str) -> Message: ...
+
+    async def history(self, *, before: str | None = None) -> list[Message]: ...
 
 
-async def fetch(ask: Callable[[], Awaitable[T]]) -> T | None:
-    """Ask for as long as the broker is away. None means that the thing is gone."""
-    while True:
-        try:
-            return await ask()
-        except RunwireError as error:
-            if error.code == "not_found":
-                return None
-            if error.code != "unreachable":
-                raise
+class TranscriptDiff:
+    """Finds what is new in all the messages of a view, of which several may be streaming at once."""
+
+    def __init__(self, run: MessageSource) -> None:
+        self._run = run
+        self._diffs: dict[str, MessageDiff] = {}
+        """The messages that the view held at the last comparison, by id, oldest first."""
+
+    async def compare(self, messages: Sequence[Message]) -> list[MessageUpdate]:
+        """Return the removals and then the additions since the last call, given the view's `messages`.
+
+        Messages that passed through the view between two calls are fetched from the run's history.
+        """
+        places = {message.id: place for place, message in enumerate(messages)}
+        removals: list[MessageUpdate] = []
+        paged_out: list[Message] = []
+        newest_id = None  # of the known messages that still exist
+        for id, diff in reversed(self._diffs.items()):
+            if id not in places and (not newest_id or diff.message.status == "streaming"):
+                whole = await read_patiently(partial(self._run.message, id))
+                if not whole:
+                    removals.insert(0, MessageUpdate(diff.message, (), "removed"))
+                    continue
+                paged_out.insert(0, whole)
+            newest_id = newest_id or id
+        if newest_id and newest_id not in places and messages:
+            paged_out += await self._fetch_between(newest_id, messages[0].id)
+        for older in messages[: places.get(newest_id or "", 0)]:  # an edit brings these back into the view
+            self._diff_of(older)
+        additions = [await self._compare_one(message) for message in (*paged_out, *messages)]
+        self._diffs = {id: self._diffs[id] for id in places}
+        return [*removals, *filter(None, additions)]
+
+    async def _compare_one(self, message: Message) -> MessageUpdate | None:
+        """Return None if the message has ended before, has not grown, or has just been removed."""
+        known = self._diffs.get(message.id)
+        if known and known.message.status != "streaming":
+            return None
+        update = await read_patiently(partial(self._diff_of(message).compare, message))
+        return update if update and (update.parts or update.status != "streaming") else None
+
+    def _diff_of(self, message: Message) -> MessageDiff:
+        if message.id not in self._diffs:
+            run = self._run
+            self._diffs[message.id] = MessageDiff(
+                message, lambda cut: run.message(cut.id), needs_whole_values=False
+            )
+        return self._diffs[message.id]
+
+    async def _fetch_between(self, first_id: str, last_id: str) -> list[Message]:
+        """Fetch the messages that lie between two others, or none if the first has been removed."""
+        missed: list[Message] = []
+        while page := await read_patiently(partial(self._run.history, before=last_id)):
+            ids = [message.id for message in page]
+            if first_id in ids:
+                return page[ids.index(first_id) + 1 :] + missed
+            missed = page + missed
+            last_id = ids[0]
+        return []
+
+
+Piece = MessageUpdate
+fetch = read_patiently

@@ -1,4 +1,8 @@
-"""The topics that one connection follows, each at the node that serves its space."""
+"""The topics that one connection follows, each at the node that serves its space.
+
+Each followed topic has one `Follower`, which all views of that topic share. Each node has one `Receiver`,
+which hands that node's broadcasts to the followers. When a space moves, its followers change receivers.
+"""
 
 import asyncio
 import time
@@ -17,32 +21,48 @@ from runwire_protocol.ids import root_of
 from runwire_protocol.topics import kind_of
 from runwire_protocol.worker_commands import Push, ResultReady
 
+_WHOLE_SPACE = ""
+"""The scope of the feed and of workspaces, which any command in the space may change."""
 
-class Followed(NamedTuple):
+
+class FollowedTopic(NamedTuple):
+    """A topic's follower, with the receiver that hands it broadcasts."""
+
     space: str
     follower: Follower
     receiver: Receiver
 
 
 class Subscriptions:
+    """A connection, with all that its clients wait to hear of: steps, acknowledgements and results."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.clock_offset = 0.0
-        self.acknowledged = 0
-        self.awaited: dict[ResultReady, list[asyncio.Event]] = {}
-        self._waiting: dict[tuple[str, str], dict[Callable[[], None], None]] = {}
-        self._followed: dict[bytes, Followed] = {}
-        self._syncs: dict[bytes, PendingRequest] = {}
+        self.clock_offset_s = 0.0
+        """How far the broker's clock is ahead of this machine's."""
+        self.acknowledged_commands = 0
+        """How many commands of this connection the broker has acknowledged."""
+        self._result_waiters: dict[ResultReady, list[asyncio.Event]] = {}
+        self._command_callbacks: dict[tuple[str, str], dict[Callable[[], None], None]] = {}
+        """The callbacks of `after_commands`, by space and scope."""
+        self._followed: dict[bytes, FollowedTopic] = {}
+        """The followed topics, by the prefix of their broadcasts."""
+        self._sync_requests: dict[bytes, PendingRequest] = {}
+        """Each followed topic's latest `Sync`, kept so that it can be abandoned with the topic."""
         self._receivers: dict[RequestQueue, Receiver] = {}
-        connection.on_acknowledged, connection.on_push = self._on_acknowledged, self._on_push
+        connection.on_acknowledged = self._on_acknowledged
+        connection.on_push = self._on_push
         connection.on_rerouted = self._on_rerouted
 
     async def greet(self, *, patient: bool = False) -> None:
+        """Learn the broker's map, limits and clock. A `patient` caller waits for the broker without end."""
         await self.connection.greet(patient=patient)
         asked_at = time.time()
-        self._set_clock(asked_at, (await self.connection.request(ANY_NODE, GetHeads(), patient=patient)).now)
+        heads = await self.connection.request(ANY_NODE, GetHeads(), patient=patient)
+        self._set_clock(asked_at, heads.now)
 
     def close(self) -> None:
+        """Close the connection, and end every follower with an error that says so."""
         self.connection.close()
         for receiver in self._receivers.values():
             receiver.close()
@@ -50,87 +70,115 @@ class Subscriptions:
             followed.follower.end(closed_error())
 
     def is_live(self, space: str) -> bool:
+        """Return whether a node serves the space, and its broadcasts arrive if any are subscribed to."""
         connection = self.connection
-        if connection.closed or (connection.map.owners and not connection.map.owner_of(space)):
+        has_no_node = connection.map.owners and not connection.map.owner_of(space)
+        if connection.closed or has_no_node:
             return False
         receiver = self._receivers.get(connection.line_to(space))
         return receiver is None or receiver.live
 
     def follow(self, space: str, topic: str, listener: Listener) -> Follower:
-        """Views of one topic share a follower."""
+        """Add a listener to the topic's follower, which is made anew if there is none or it has failed."""
         if self.connection.closed:
             raise closed_error()
         prefix = wire.prefix(space, topic)
         if prefix in self._followed and self._followed[prefix].follower.error:
             self._forget(prefix)
         if prefix not in self._followed:
-            new = Follower(topic, partial(self._sync, prefix))
-            self._place(space, new, heard_at=self.connection.loop.time())
+            new = Follower(topic, partial(self._send_sync, prefix))
+            self._assign_receiver(space, new, heard_at=self.connection.loop.time())
         follower = self._followed[prefix].follower
         follower.listeners.append(listener)
         return follower
 
     def unfollow(self, space: str, follower: Follower, listener: Listener) -> None:
+        """Remove a listener, and stop following the topic if that was the last."""
         follower.listeners.remove(listener)
+        if follower.listeners:
+            return
         prefix = wire.prefix(space, follower.topic)
-        if not follower.listeners and (known := self._followed.get(prefix)) and known.follower is follower:
+        followed = self._followed.get(prefix)
+        if followed and followed.follower is follower:
             self._forget(prefix)
 
     @contextmanager
     def after_commands(self, space: str, topic: str, callback: Callable[[], None]) -> Iterator[None]:
-        """Call back whenever a command of this client's is acknowledged that may have changed `topic`."""
-        callbacks = self._waiting.setdefault(key := (space, _reach(topic)), {})
-        callbacks[own := partial(callback)] = None
+        """During a block, call back whenever a command is acknowledged that may have changed `topic`."""
+        scope = space, _scope_of(topic)
+        callbacks = self._command_callbacks.setdefault(scope, {})
+        entry = partial(callback)  # a new object, since one callback may be in several blocks at once
+        callbacks[entry] = None
         try:
             yield
         finally:
-            del callbacks[own]
+            del callbacks[entry]
             if not callbacks:
-                del self._waiting[key]
+                del self._command_callbacks[scope]
 
-    def _place(self, space: str, follower: Follower, heard_at: float) -> None:
-        if (line := self.connection.line_to(space)) not in self._receivers:
-            self._receivers[line] = Receiver(self.connection, line, self._set_clock)
-        self._followed[wire.prefix(space, follower.topic)] = Followed(space, follower, self._receivers[line])
-        self._receivers[line].add(space, follower, heard_at)
+    @contextmanager
+    def on_result_ready(self, push: ResultReady) -> Iterator[asyncio.Event]:
+        """Give an event that is set whenever the broker sends `push` during the block."""
+        ready = asyncio.Event()
+        waiters = self._result_waiters.setdefault(push, [])
+        waiters.append(ready)
+        try:
+            yield ready
+        finally:
+            waiters.remove(ready)
+            if not waiters:
+                del self._result_waiters[push]
 
-    def _sync(self, prefix: bytes, sync: Sync) -> None:
+    def _assign_receiver(self, space: str, follower: Follower, heard_at: float) -> None:
+        """Subscribe a follower at the node that serves its space."""
+        queue = self.connection.line_to(space)
+        if queue not in self._receivers:
+            self._receivers[queue] = Receiver(self.connection, queue, self._set_clock)
+        receiver = self._receivers[queue]
+        self._followed[wire.prefix(space, follower.topic)] = FollowedTopic(space, follower, receiver)
+        receiver.add(space, follower, heard_at)
+
+    def _send_sync(self, prefix: bytes, sync: Sync) -> None:
         space, follower, _ = self._followed[prefix]
-        self._syncs[prefix] = self.connection.submit(space, sync, follower.synced)
+        self._sync_requests[prefix] = self.connection.submit(space, sync, follower.synced)
 
     def _forget(self, prefix: bytes) -> None:
-        self.connection.abandon(self._syncs.pop(prefix, None))
+        """Stop following a topic."""
+        self.connection.abandon(self._sync_requests.pop(prefix, None))
         _, follower, receiver = self._followed.pop(prefix)
         receiver.remove(prefix)
         follower.end(closed_error())
 
     def _set_clock(self, asked_at: float, brokers_time: float) -> None:
-        self.clock_offset = brokers_time - (asked_at + time.time()) / 2
+        """Estimate the clock's offset, taking the broker to have read its clock halfway through a request."""
+        self.clock_offset_s = brokers_time - (asked_at + time.time()) / 2
 
     def _on_rerouted(self) -> None:
+        """Move each follower to the node that serves its space now, and close departed nodes' receivers."""
         for prefix, (space, follower, receiver) in list(self._followed.items()):
             if receiver is not self._receivers.get(self.connection.line_to(space)):
                 receiver.remove(prefix)
-                self._place(space, follower, receiver.heard_at)
-        for line in [line for line in self._receivers if line not in self.connection.lines.values()]:
-            self._receivers.pop(line).close()
+                self._assign_receiver(space, follower, receiver.heard_at)
+        for queue in [queue for queue in self._receivers if queue not in self.connection.lines.values()]:
+            self._receivers.pop(queue).close()
         for followed in list(self._followed.values()):
-            followed.follower.tell(None, 0)
+            followed.follower.tell(None, 0)  # `is_live` may have changed
 
     def _on_acknowledged(self, space: str, topic: str) -> None:
-        self.acknowledged += 1
-        if self._followed and (known := self._followed.get(wire.prefix(space, topic))):
-            known.follower.doubt()
-        for reach in dict.fromkeys(("", _reach(topic))):
-            for callback in self._waiting.get((space, reach), ()):
+        """Have the views that a command may have changed check with the broker."""
+        self.acknowledged_commands += 1
+        if self._followed and (followed := self._followed.get(wire.prefix(space, topic))):
+            followed.follower.doubt()
+        for scope in dict.fromkeys((_WHOLE_SPACE, _scope_of(topic))):
+            for callback in self._command_callbacks.get((space, scope), ()):
                 callback()
 
     def _on_push(self, push: Push) -> None:
         if isinstance(push, ResultReady):
-            for event in self.awaited.get(push, ()):
-                event.set()
+            for ready in self._result_waiters.get(push, ()):
+                ready.set()
 
 
-def _reach(topic: str) -> str:
-    """A run changes only by commands to its tree. The feed and a workspace may change by any."""
-    return root_of(topic) if kind_of(topic) == "run" else ""
+def _scope_of(topic: str) -> str:
+    """Return which commands can change a topic: for a run those to its tree, which the root's topic names."""
+    return root_of(topic) if kind_of(topic) == "run" else _WHOLE_SPACE

@@ -16,7 +16,6 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from runwire import Client, Run, RunwireError
-from runwire.transport.connection import COMMAND_ID
 from runwire_broker.gateway.http.parsing import convert
 from runwire_protocol import commands as c
 from runwire_protocol import wire
@@ -83,6 +82,5 @@ def _unknown() -> RunwireError:
 
 async def secret_of(run: Run) -> str:
     """The run's secret, which the first link to one of its files causes to be made."""
-    COMMAND_ID.set(None)
     stored = await run._ask(c.GetLinkSecret(run.id))
     return stored or await run._ask(c.SetLinkSecret(run.id, secrets.token_hex(32)))

@@ -7,28 +7,22 @@ resync, a restart and a slow reader are all the usual case, and little is ever q
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import partial
-from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple
 
 from runwire import (
     Message,
-    Part,
     Question,
-    Reasoning,
     RunState,
     RunwireError,
     Step,
-    Text,
     TextAppended,
     ToolCall,
 )
-from runwire.sync.message_diff import Piece, Progress, fetch, lacking_prose
+from runwire.sync.message_diff import MessageDiff, Piece, fetch
 from runwire_broker.gateway.auth.tokens import Identity
 from runwire_broker.gateway.front_ends.loading import Loader
 from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, Transcript
 from runwire_broker.gateway.request_context import Visit
-from runwire_protocol.content.parts import PROSE
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 from runwire_protocol.state import TERMINAL, ending_of
@@ -119,9 +113,7 @@ class _Cursor:
 
     def __init__(self, loader: Loader, identity: Identity, prompt_id: str) -> None:
         self._loader, self._identity, self._after = loader, identity, prompt_id
-        self._open: Progress | None = None
-        self._view_chars = 0
-        """The view's length of the open message. What was fetched whole can be ahead of it."""
+        self._open: MessageDiff | None = None
         self._rounds: dict[str, set[str]] = {}
         """For each call that is out, the calls of its round."""
         self._answered = False
@@ -129,15 +121,8 @@ class _Cursor:
         """That of the latest turns which the token was good for."""
 
     def extend(self, deltas: list[TextAppended]) -> Update | None:
-        if not (progress := self._open):
-            return None
-        parts: list[Part] = []
-        for (id, kind), group in groupby(deltas, attrgetter("message_id", "kind")):
-            if id == progress.message.id:
-                text = "".join([delta.text for delta in group])
-                parts += progress.take([PROSE[kind](text)], self._view_chars)
-                self._view_chars += len(text)
-        return Update([Piece(progress.message, tuple(parts), "streaming")]) if parts else None
+        update = self._open and self._open.append(deltas)
+        return Update([update]) if update else None
 
     async def compare(self, state: RunState) -> AsyncIterator[Update]:
         """What `state` has that was not given yet, a batch at a time."""
@@ -182,8 +167,8 @@ class _Cursor:
         return generation > self._generation
 
     async def _advance(self, message: Message) -> Piece:
-        progress = self._open or Progress(message)
-        parts = await self._news(progress, message)
+        progress = self._open or MessageDiff(message, self._loader.whole, needs_whole_values=True)
+        update = await progress.compare(message)
         calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
         self._rounds |= dict.fromkeys(calls, calls)
         if message.status == "streaming":
@@ -191,18 +176,7 @@ class _Cursor:
         else:
             self._after, self._open = message.id, None
             self._answered = message.role == "assistant" and message.status == "complete" and not calls
-        return Piece(message, parts, message.status)
-
-    async def _news(self, progress: Progress, message: Message) -> tuple[Part, ...]:
-        lacking = lacking_prose(message)
-        prose = [part for part in message.parts if isinstance(part, Text | Reasoning)]
-        others = [part for part in message.parts if not isinstance(part, Text | Reasoning)]
-        self._view_chars = lacking + sum(len(part.text) for part in prose)
-        if lacking <= progress.prose_chars and not any(
-            p.dropped_chars for p in others[progress.other_parts :]
-        ):
-            return progress.take(message.parts, lacking)
-        return progress.take((await self._loader.whole(message)).parts, 0)
+        return update
 
     async def _situate(self, update: Update, state: RunState) -> Update:
         """Add what the answer waits for, or how it ended."""

@@ -12,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire import File, Run, RunState, RunwireError
-from runwire.transport.connection import COMMAND_ID
 from runwire_broker.gateway.auth.file_links import Link
 from runwire_broker.gateway.front_ends.transcript import (
     VERSION,
@@ -45,7 +44,6 @@ class Reply(NamedTuple):
 
 async def open_run(visit: Visit, id: str, *, create: bool) -> tuple[Run, RunState]:
     """The run of a chat, which the caller may change and which has the route's agent."""
-    COMMAND_ID.set(None)  # one request is several commands here, and each is safe to repeat by itself
     agent, run = visit.path["agent"], visit.client.run(id)
     visit.check_agents([agent])
     state = await state_of(run) if create else await brief_state(run)

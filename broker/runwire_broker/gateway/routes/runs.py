@@ -262,7 +262,7 @@ async def why(visit: Visit) -> list[Wait]:
 async def stats(visit: Visit) -> Stats:
     """The writes that the fence refused since the run woke, and the repairs of this gateway's view."""
     run = visit.run
-    refused = await run._refused_writes()
+    refused = await run._ask(c.GetRefusedWrites(run.id))
     channel = visit.backend.channels.open.get((visit.identity.space, run_topic(run.id)))
     repairs = channel.follower.stats if channel else runwire.ViewStats()
     return Stats(refused, repairs.gaps, repairs.resyncs)

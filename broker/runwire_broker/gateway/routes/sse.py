@@ -12,6 +12,7 @@ from runwire_broker.gateway.request_context import Visit
 from runwire_broker.gateway.routing import Routes
 from runwire_broker.gateway.streaming.channels import Encoded
 from runwire_broker.gateway.streaming.streams import Note, Stream
+from runwire_protocol.commands import GetRefusedWrites
 from runwire_protocol.topics import run_topic
 
 route = Routes()
@@ -46,7 +47,7 @@ class _Steps(EventStream):
 @route("GET", "/v1/runs/{run}/events")
 async def follow_run(visit: Visit) -> EventStream:
     """A snapshot, then steps. It resumes from `Last-Event-ID`."""
-    await visit.run._refused_writes()  # an unknown run is a 404, which ends a browser's retries
+    await visit.run._ask(GetRefusedWrites(visit.run.id))
     epoch, _, seq = visit.request.headers.get("last-event-id", "").partition(":")
     since = Position(epoch, int(seq)) if seq.isdecimal() and len(seq) < 20 else None
     return _Steps(visit, since)

@@ -1,6 +1,7 @@
 """The routes of tabs: one for each call of `Workspace` and `Tab`."""
 
 from runwire import Resolution, WorkspaceState
+from runwire.internal import run_for_send
 from runwire_broker.gateway.request_context import Visit
 from runwire_broker.gateway.routes.runs import Made, NewMessage, Sent
 from runwire_broker.gateway.routing import Body, Routes
@@ -83,7 +84,7 @@ async def send_to_tab(visit: Visit, body: TabMessage) -> Sent:
     """Send to the tab's run. If it has none, `agents` creates one."""
     message = body.command(visit)
     visit.check_agents(body.agents or ())
-    return Sent.of(await visit.send(await visit.tab._use(body.agents, message), message))
+    return Sent.of(await visit.send(await run_for_send(visit.tab, body.agents, message), message))
 
 
 @route("POST", TAB + "/read")

@@ -226,7 +226,7 @@ class RunUnlisted(Event, frozen=True, tag="run_unlisted"):
     run_id: str
 
 
-AnyEvent = (
+RunEvent = (
     RunConfigured
     | ExchangeStarted
     | RunStopped
@@ -251,13 +251,12 @@ AnyEvent = (
     | QuestionClosed
     | ChildChanged
     | ChildRemoved
-    | TabChanged
-    | TabClosed
-    | TabsOrdered
-    | RunListed
-    | RunUnlisted
-    | Resynced
 )
+"""The events of a run. Each needs a case in `RunReplica.apply`, or the type check fails."""
+
+WorkspaceEvent = TabChanged | TabClosed | TabsOrdered
+FeedEvent = RunListed | RunUnlisted
+AnyEvent = RunEvent | WorkspaceEvent | FeedEvent | Resynced
 
 
 class Step(Struct, frozen=True, array_like=True):

@@ -1,11 +1,12 @@
-"""`apply`: how events change state. The broker and every Python view run this same code.
+"""Replicas: mutable copies of a topic's state, and the one place where each event changes that state.
 
-A replica is mutable, so that an event costs the same however large the state is. `freeze` makes the
-immutable value that users see.
+The broker and every Python view run this same code, so equal events give equal states. A replica is mutable,
+so that an event costs the same however large the state is. `freeze` makes the immutable value that users see.
+Each `match` covers all the events of its topic, so a new event without a case fails the type check.
 """
 
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, assert_never
 
 from msgspec.structs import asdict, replace
 
@@ -23,13 +24,21 @@ from runwire_protocol.state import (
 
 
 class Replica(Protocol):
-    def apply(self, event: e.Event) -> None: ...
-    def freeze(self, position: Position) -> Any: ...
+    """A copy of one topic's state, made from a snapshot and kept current by applying events."""
+
+    def apply(self, event: e.Event) -> None:
+        """Change the state as `event` says. An event that is not one of this topic's is skipped."""
+
+    def freeze(self, position: Position) -> Any:
+        """Return the present state as an immutable value, marked with `position`."""
 
 
 class RunReplica:
+    """A copy of a run's state. Each collection is a dict by id, oldest first."""
+
     def __init__(self, state: RunState) -> None:
         self.fields = replace(state, turns=(), messages=(), pending=(), calls=(), questions=(), children=())
+        """The run's settings and totals, such as its title and usage. The collections in it are empty."""
         self.turns = {turn.id: turn for turn in state.turns}
         self.pending = {entry.id: entry for entry in state.pending}
         self.calls = {call.id: call for call in state.calls}
@@ -38,6 +47,7 @@ class RunReplica:
         self.live_below = state.live_below
         self.messages: dict[str, Message] = {}
         self.tails: dict[str, Tail] = {}
+        """The content of each streaming message. `messages` holds only its place until it ends."""
         for message in state.messages:
             self._add(message)
 
@@ -46,6 +56,7 @@ class RunReplica:
         return activity(self.turns.values(), asking=bool(self.questions))
 
     def message(self, id: str) -> Message:
+        """Return a message with all the deltas that it has received so far."""
         return self.tails[id].read() if id in self.tails else self.messages[id]
 
     def freeze(self, position: Position) -> RunState:
@@ -63,8 +74,10 @@ class RunReplica:
         )
 
     def apply(self, event: e.Event) -> None:
-        if type(event) is e.TextAppended:  # nearly every event is, and `match` is slower
+        if type(event) is e.TextAppended:  # nearly every event is a delta, and `match` is slower
             self.tails[event.message_id].write(event.kind, event.text)
+            return
+        if not isinstance(event, e.RunEvent):
             return
         match event:
             case e.TurnChanged(turn):
@@ -105,6 +118,12 @@ class RunReplica:
                 self.fields = replace(self.fields, generation=generation)
             case e.RunConfigured() | e.RunStopped() | e.QueueHeld() | e.UsageChanged() | e.ToolsAllowed():
                 self.fields = replace(self.fields, **asdict(event))
+            case e.RunDeleted():
+                pass  # a view keeps showing the last state
+            case e.TextAppended():
+                pass  # applied above
+            case _:
+                assert_never(event)
 
     def _add(self, message: Message) -> None:
         self.messages[message.id] = message
@@ -113,10 +132,15 @@ class RunReplica:
 
 
 def _live_runs(child: ChildState | None) -> int:
-    return (child.activity != "idle") + child.live_below if child else 0
+    """Count the runs that are not idle, among a child and the runs below it."""
+    if child is None:
+        return 0
+    return child.live_below + (child.activity != "idle")
 
 
 class WorkspaceReplica:
+    """A copy of a workspace's tabs, in order."""
+
     def __init__(self, state: WorkspaceState) -> None:
         self.tabs = {tab.id: tab for tab in state.tabs}
 
@@ -124,6 +148,8 @@ class WorkspaceReplica:
         return WorkspaceState(position, tuple(self.tabs.values()))
 
     def apply(self, event: e.Event) -> None:
+        if not isinstance(event, e.WorkspaceEvent):
+            return
         match event:
             case e.TabChanged(tab):
                 self.tabs[tab.id] = tab
@@ -131,9 +157,13 @@ class WorkspaceReplica:
                 del self.tabs[id]
             case e.TabsOrdered(ids):
                 self.tabs = {id: self.tabs[id] for id in ids}
+            case _:
+                assert_never(event)
 
 
 class FeedReplica:
+    """A copy of the rows of a space's status feed."""
+
     def __init__(self, state: FeedState) -> None:
         self.runs = {run.id: run for run in state.runs}
 
@@ -142,8 +172,12 @@ class FeedReplica:
         return FeedState(position, tuple(rows))
 
     def apply(self, event: e.Event) -> None:
+        if not isinstance(event, e.FeedEvent):
+            return
         match event:
             case e.RunListed(run):
                 self.runs[run.id] = run
             case e.RunUnlisted(id):
                 del self.runs[id]
+            case _:
+                assert_never(event)

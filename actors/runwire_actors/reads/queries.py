@@ -19,7 +19,7 @@ from runwire_protocol.wire import pack
 PAGE_MESSAGES = 500
 
 
-class FindQueues(c.ToRun[tuple[str, ...]], frozen=True):
+class FindQueues(c.ToRun[tuple[str, ...]], frozen=True, tag="find_queues"):
     """The runs of this run's tree that have pending entries and no turn, and so may be out of memory."""
 
 

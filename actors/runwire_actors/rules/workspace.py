@@ -73,7 +73,7 @@ class LayoutRecord(Struct, omit_defaults=True):
         return tabs | dict.fromkeys(self.closed)
 
 
-class Resolve(c.ToRun[Resolution], frozen=True):
+class Resolve(c.ToRun[Resolution], frozen=True, tag="resolve"):
     """The rest of a `ResolveTab`, which the run answers with its snapshot."""
 
     outcome: str

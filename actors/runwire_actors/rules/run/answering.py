@@ -18,7 +18,7 @@ from runwire_protocol.wire import pack
 from runwire_protocol.worker_commands import Outcome
 
 
-class AnswerFromAbove(c.Answer, frozen=True):
+class AnswerFromAbove(c.Answer, frozen=True, tag="answer_from_above"):
     given_at: str = ""
     """The run that took it, which is the one to remember it."""
 

@@ -51,6 +51,7 @@ RULES: dict[type, Callable[[LoadedRun, Any, r.Facts], Any]] = {
     c.AddContext: pending.add_context,
     c.EditPending: sending.edit_pending,
     c.Recall: sending.recall,
+    c.CheckRunExists: lambda run, query, facts: None,
     c.Why: why.why,
     w.Claim: worker_operations.claim,
     w.Operate: worker_operations.operate,

@@ -177,6 +177,27 @@ class Worker:
         await asyncio.gather(*(session.drain(timeout_s) for session in self._sessions))
 
 
+# For runwire's own packages. These are functions because each method of `Worker` is a public name.
+
+
+def agent_names(worker: Worker) -> list[str]:
+    """The names of the agents that `worker` offers, in the order in which they were added."""
+    return list(worker._agents)
+
+
+async def wait_until_accepted(worker: Worker) -> None:
+    """Wait until every node has heard what `worker` offers. Its `serve` must have started."""
+    await worker._sessions[-1].accepted.wait()
+
+
+def on_blocked_too_long(worker: Worker, callback: Callable[[], object]) -> None:
+    """Have another thread call `callback` if the event loop of `worker` is blocked for `MAX_BLOCKED_S`.
+
+    The worker's `serve` must have started.
+    """
+    worker._sessions[-1].watch.on_given_up = callback
+
+
 def _count(name: str, value: int, *, least: int = 1) -> int:
     if type(value) is not int or value < least:
         raise RunwireError("invalid", f"{name} must be a whole number of at least {least}, not {value!r}.")

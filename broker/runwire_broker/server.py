@@ -1,4 +1,9 @@
-"""Frames in, frames out: everything of the broker but its sockets."""
+"""The server: it turns frames into requests for the runtime, and replies and steps back into frames.
+
+It is all of the broker but the sockets, which it reaches only through two functions. So the simulation can run
+it on a network of its own. It checks each request, bounds what one connection may have in flight, and itself
+answers the few requests that need no actor.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -7,11 +12,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw
 from msgspec.structs import replace
+from runwire_actors.services.sent import Envelope
 
 from runwire_actors.records.store import Store
 from runwire_actors.runtime.recovery import Departures
 from runwire_actors.runtime.runtime import Runtime
-from runwire_actors.services.envelope import Envelope
 from runwire_broker.cluster.ownership import Alone, Ownership
 from runwire_broker.supervisor import MOVED, Supervisor
 from runwire_protocol import wire
@@ -38,8 +43,8 @@ from runwire_protocol.worker_commands import Heartbeat, Operate, Push
 BATCH_BYTES = 32 * KIB
 """Replies share a frame up to this size. A larger one goes alone, so that dropping it loses no others."""
 
-_ENVELOPES = Annotated[list[wire.WireRequest], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
-"""A frame of many more requests than are allowed is not even decoded."""
+_REQUESTS = Annotated[list[wire.WireRequest], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
+"""The type of a frame's content. Its bound stops the decoding of a frame that has far too many requests."""
 _NOTHING = Raw(wire.pack(None))
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
@@ -55,13 +60,18 @@ class Peer:
 
     def __init__(self) -> None:
         self.requests: dict[int, int] = {}
-        self.request_bytes = self.reply_bytes = 0
+        """The size of each unanswered request, by its number."""
+        self.request_bytes = 0
         self.replies: list[bytes] = []
+        """Encoded replies that wait to be sent in one frame."""
+        self.reply_bytes = 0
         self.flooding = False
-        """It has sent past its window. Until all of that is answered, its frames are not even decoded."""
+        """Whether it has sent more requests than are allowed. Its frames are dropped until all are answered."""
 
 
 class Server:
+    """Serves the requests of all connections. `send` and `broadcast` write a frame to the two sockets."""
+
     def __init__(
         self,
         store: Store,
@@ -71,23 +81,27 @@ class Server:
         tenure: Ownership | None = None,
         departures: Departures | None = None,
     ) -> None:
-        self._store, self._limits, self._send, self._broadcast = store, limits, send, broadcast
+        self._store = store
+        self._limits = limits
+        self._send = send
+        self._broadcast = broadcast
         self._tenure = tenure or Alone(store)
         self._loop = asyncio.get_running_loop()
         self.events_port = 0
         self.address = ""
-        """Its name in the map, if it is a node."""
-        self._terms = Supervisor(
+        """This broker's address in the cluster's map, if it is a node."""
+        self._supervisor = Supervisor(
             store, limits, self._tenure, self, self._refuse_unanswered, departures or Departures()
         )
-        self.counts, self.started = self._terms.figures.counts, self._terms.started
+        self.counts = self._supervisor.metrics.counts
+        self.started = self._supervisor.started
         self._peers: dict[bytes, Peer] = {}
         self._to_flush: dict[bytes, Peer] = {}
 
     async def run(self) -> None:
         """Serve until cancelled."""
         try:
-            await self._terms.run()
+            await self._supervisor.run()
         finally:
             if self._tenure.map.nodes:  # so that clients look for the next owner at once
                 self._refuse_unanswered(MOVED)
@@ -96,32 +110,34 @@ class Server:
 
     @property
     def runtime(self) -> Runtime:
-        return self._terms.runtime
+        return self._supervisor.runtime
 
     @property
     def refusal(self) -> Failure | None:
-        return self._terms.refusal
+        return self._supervisor.refusal
 
     def status(self) -> Status:
-        figures, load = self._terms.figures, self.runtime.load()
+        metrics = self._supervisor.metrics
+        load = self.runtime.load()
         load.queues["requests"] = sum(len(peer.requests) for peer in self._peers.values())
         return Status(
             self.refusal,
             self._tenure.map,
             self._tenure.map.count(self.address) if self._tenure.holds else 0,
             load,
-            figures.counts,
-            figures.turns,
-            figures.first_delta,
-            figures.commit,
+            metrics.counts,
+            metrics.turns,
+            metrics.first_delta,
+            metrics.commit,
         )
 
-    def _refuse_unanswered(self, excuse: Failure) -> None:
+    def _refuse_unanswered(self, refusal: Failure) -> None:
         for identity, peer in list(self._peers.items()):
             for number in list(peer.requests):
-                self._reply(identity, number, excuse)
+                self._reply(identity, number, refusal)
 
     def receive(self, identity: bytes, *frames: bytes) -> None:
+        """Take one ZeroMQ message from the connection `identity`."""
         if identity in self._peers and self._peers[identity].flooding:
             self.counts["dropped_frames"] += 1
             return
@@ -130,34 +146,37 @@ class Server:
                 raise RunwireError("invalid", "A message is one frame.")
             if len(frames[0]) > self._limits.frame_bytes:
                 self._limits.check_size("The frame", len(frames[0]))
-            envelopes = wire.unframe(frames[0], _ENVELOPES)
-            if len(envelopes) > wire.MAX_IN_FLIGHT:
+            requests = wire.unframe(frames[0], _REQUESTS)
+            if len(requests) > wire.MAX_IN_FLIGHT:
                 raise RunwireError("too_large", f"A frame holds at most {wire.MAX_IN_FLIGHT} requests.")
         except RunwireError as error:
             self.counts["bad_frames"] += 1
             self._reply(identity, 0, Failure.of(error))
             return
-        for envelope in envelopes:
+        for request in requests:
             try:
-                self._take(identity, envelope)
+                self._take(identity, request)
             except RunwireError as error:
                 self.counts["bad_requests"] += 1
-                self._reply(identity, envelope.number, Failure.of(error))
+                self._reply(identity, request.number, Failure.of(error))
 
-    def _take(self, identity: bytes, envelope: wire.WireRequest) -> None:
-        peer, number = self._peer(identity), envelope.number
+    def _take(self, identity: bytes, sent: wire.WireRequest) -> None:
+        """Check and decode one request, and answer it or pass it to the runtime."""
+        peer = self._peer(identity)
+        number = sent.number
         if number in peer.requests:
             return  # sent again while its first copy is still being answered
-        is_large = len(envelope.request) > self._limits.inline_bytes  # a gateway's others go on meanwhile
-        if len(peer.requests) >= wire.MAX_IN_FLIGHT or (
-            is_large and peer.request_bytes > self._limits.frame_bytes
-        ):
-            peer.flooding = len(peer.requests) >= wire.MAX_IN_FLIGHT
+        too_many = len(peer.requests) >= wire.MAX_IN_FLIGHT
+        # Only large requests count against the bytes, so that a gateway's small ones pass its uploads.
+        is_large = len(sent.request) > self._limits.inline_bytes
+        if too_many or (is_large and peer.request_bytes > self._limits.frame_bytes):
+            peer.flooding = too_many
             self.counts["overloaded"] += 1
             self._reply(identity, number, _OVERLOADED)
             return
-        check_request(envelope.request, self._limits)
-        space, request = _space(envelope.space), wire.decode(envelope.request, wire.AnyRequest)
+        check_request(sent.request, self._limits)
+        space = _space(sent.space)
+        request = wire.decode(sent.request, wire.AnyRequest)
         if (answer := self._answer_at_once(space, request)) is not None:
             self._reply(identity, number, answer)
             return
@@ -165,22 +184,17 @@ class Server:
             check_json(request, self._limits.max_json_depth)
         if type(request) is Heartbeat:  # or the dispatcher would cancel the other nodes' jobs
             request = replace(request, holds=tuple(h for h in request.holds if self._tenure.owns(h.space)))
-        id = wire.checked(envelope.id, Id) if isinstance(request, Command) else ""
-        peer.requests[number] = size = len(envelope.request)
+        id = wire.checked(sent.id, Id) if isinstance(request, Command) else ""
+        peer.requests[number] = size = len(sent.request)
         peer.request_bytes += size
-        self._terms.runtime.request(
-            space,
-            Envelope(
-                request,
-                partial(self._reply, identity, number, max_bytes=envelope.max_reply_bytes),
-                id,
-                identity,
-            ),
-        )
+        reply = partial(self._reply, identity, number, max_bytes=sent.max_reply_bytes)
+        self._supervisor.runtime.request(space, Envelope(request, reply, id, identity))
 
     def _answer_at_once(self, space: str, request: Any) -> Any:
-        """The answer, if it needs no actor."""
-        runtime, tenure, kind = self._terms.runtime, self._tenure, type(request)
+        """The reply to a request that needs no actor or cannot be served now. None for any other."""
+        runtime = self._supervisor.runtime
+        tenure = self._tenure
+        kind = type(request)
         if kind is GetStatus:
             return self.status()
         if not tenure.holds:
@@ -188,7 +202,7 @@ class Server:
         if kind is CheckReady:
             return self.refusal or True
         if kind is GetHeads:
-            positions = tuple(runtime.head(*topic) for topic in request.topics)
+            positions = tuple(runtime.actors.head(*topic) for topic in request.topics)
             return Heads(runtime.clock.now().wall, self.events_port, positions)
         if kind is GetLimits:
             return self._limits
@@ -196,7 +210,11 @@ class Server:
             return tenure.map
         if kind is not Heartbeat and not tenure.owns(space):
             return MOVED
-        return None if runtime.open.is_set() or isinstance(request, Query) else self._terms.excuse
+        return (
+            None
+            if runtime.open.is_set() or isinstance(request, Query)
+            else self._supervisor.refusal_until_open
+        )
 
     def _peer(self, identity: bytes) -> Peer:
         if (peer := self._peers.get(identity)) is None:
@@ -204,6 +222,7 @@ class Server:
         return peer
 
     def _reply(self, identity: bytes, number: int, result: Any, max_bytes: int = 0) -> None:
+        """Queue a reply, to be sent with the others of this turn of the event loop. Number 0 is a push."""
         peer = self._peer(identity)
         peer.request_bytes -= peer.requests.pop(number, 0)
         if not self._to_flush:
@@ -241,11 +260,12 @@ class Server:
 
 
 def _encode(number: int, result: Any, max_bytes: int = 0) -> bytes:
+    """Encode a reply. If it is over the request's `max_bytes`, encode only `too_large` and its size."""
     if type(result) is Failure:
         return wire.pack(wire.Reply(number, result, _NOTHING))
     if type(result) is Resolution and result.outcome == "repaired":  # asked again, it would be `bound`
         max_bytes = 0
-    if type(result) is Synced and 0 < max_bytes < len(result.snapshot):  # a crowd's copies are not even made
+    if type(result) is Synced and 0 < max_bytes < len(result.snapshot):  # measured without a copy
         size = len(result.snapshot)
     else:
         data = wire.pack((number, None, result))

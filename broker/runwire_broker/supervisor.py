@@ -1,4 +1,8 @@
-"""Terms: one runtime after another, and what commands are told between two of them."""
+"""The supervisor: it replaces the runtime whenever that ends, and says why commands are refused meanwhile.
+
+A runtime ends when a commit fails, or when the node's partitions change. The time in which one serves is called
+a *term*. Between two terms a stand-in runtime answers queries, but takes no commands.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -17,6 +21,9 @@ from runwire_protocol.logs import log
 
 RETRY_S = 0.25
 STALLED_S = 10
+"""A broker whose commit has taken longer than this says that it is not ready."""
+STAND_IN_ACTORS = 10_000
+"""The runtime between two terms evicts no actors, so it is replaced when it has more than this."""
 
 MOVED = Failure("moved", "This node does not serve that now. Ask for the map, and try again.")
 _STARTING = Failure("overloaded", "The broker is starting. Try again in a moment.")
@@ -28,7 +35,7 @@ _STALLED = Failure("store_unavailable", f"A commit has waited over {STALLED_S} s
 
 
 class Supervisor:
-    """`refuse` answers every request that a runtime had taken when it was dropped."""
+    """Keeps one runtime running. It calls `refuse` to answer the requests that a dropped runtime had taken."""
 
     def __init__(
         self,
@@ -39,24 +46,25 @@ class Supervisor:
         refuse: Callable[[Failure], None],
         departures: Departures,
     ) -> None:
-        self._tenure, self._refuse = tenure, refuse
-        self.figures = Metrics()
-        self._new_runtime = partial(Runtime, store, limits, outlet, self.figures, departures)
+        self._tenure = tenure
+        self._refuse = refuse
+        self.metrics = Metrics()
+        self._new_runtime = partial(Runtime, store, limits, outlet, self.metrics, departures)
         self.runtime = self._new_runtime()
         self.started = self.runtime.open
         """Set when the first runtime has opened, or has failed."""
-        self.excuse = _STARTING
+        self.refusal_until_open = _STARTING
         """What commands are told until the runtime is open."""
         self._cause = ""
 
     @property
     def refusal(self) -> Failure | None:
-        """Why a command would not be served now, if it would not."""
+        """Why a command would be refused now, or None if the broker is ready."""
         if not self._tenure.holds:
             return MOVED
         if not self.runtime.open.is_set():
-            return _STARTING if self.excuse is MOVED else self.excuse
-        if self.runtime.room.is_full:
+            return _STARTING if self.refusal_until_open is MOVED else self.refusal_until_open
+        if self.runtime.free_space.is_full:
             return FULL
         return _STALLED if self.runtime.journal.waited_s > STALLED_S else None
 
@@ -67,7 +75,7 @@ class Supervisor:
                 try:
                     await self.runtime.run(self._tenure.keep())
                 except Reassigned:
-                    self.figures.counts["reassignments"] += 1
+                    self.metrics.counts["reassignments"] += 1
                     self._start_afresh(MOVED)
                 except Exception as error:
                     self._on_failure(error)
@@ -80,23 +88,27 @@ class Supervisor:
 
     def _on_failure(self, error: Exception) -> None:
         self._log(error)
-        self.figures.counts["store_failures"] += 1
+        self.metrics.counts["store_failures"] += 1
         self._start_afresh(_UNAVAILABLE if self._tenure.holds else MOVED)
-        self.excuse = _UNAVAILABLE
+        self.refusal_until_open = _UNAVAILABLE
 
     def _log(self, error: Exception) -> None:
         self._cause = str(error)
         log.error("store_unavailable", cause=self._cause, exc_info=not isinstance(error, StoreError))
 
-    def _start_afresh(self, excuse: Failure) -> None:
-        earlier, self.excuse = self.runtime, excuse
+    def _start_afresh(self, refusal: Failure) -> None:
+        """Drop the runtime, refuse what it had taken, and make a new one, which is not open yet."""
+        self.refusal_until_open = refusal
+        earlier = self.runtime
         earlier.close()
         self.runtime = self._new_runtime(earlier)
-        self._refuse(excuse)
+        self._refuse(refusal)
 
     async def _begin_term(self) -> None:
+        """Return once the store takes a trial write, and this broker knows which spaces it owns."""
         while True:
-            if failed := self.excuse is _UNAVAILABLE:
+            failed = self.refusal_until_open is _UNAVAILABLE
+            if failed:
                 await asyncio.sleep(RETRY_S)
             try:
                 await self._tenure.begin()
@@ -105,7 +117,7 @@ class Supervisor:
                     self._on_failure(error)
                 elif str(error) != self._cause:
                     self._log(error)
-                if self.runtime.failed or len(self.runtime.actors) > 10_000:  # it evicts none until it runs
+                if self.runtime.failed or len(self.runtime.actors) > STAND_IN_ACTORS:
                     self._start_afresh(_UNAVAILABLE)
             else:
                 if failed:

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from runwire_actors.actors.topic import RECEIPT_S
+from runwire_actors.actors.receipts import RECEIPT_S
 from runwire_broker import Broker
 from runwire_protocol import commands as c
 from tests.support.frames import dealer

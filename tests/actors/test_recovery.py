@@ -115,9 +115,9 @@ async def test_a_turn_is_told_of_a_tool_whose_worker_has_not_yet_found_a_new_bro
 ):
     monkeypatch.setattr("runwire_actors.dispatch.dispatcher.INTRODUCTIONS_S", 60)
     agents, tools, asked = runwire.Worker(), runwire.Worker(), asyncio.Event()
-    roster = broker._server.runtime.dispatcher.roster
-    offers = roster.offers
-    roster.offers = lambda: asked.set() or offers()
+    workers = broker._server.runtime.dispatcher.workers
+    offers = workers.offers
+    workers.offers = lambda: asked.set() or offers()
 
     @agents.agent(tools=["search"])
     async def helper(turn):

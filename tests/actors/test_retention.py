@@ -46,7 +46,7 @@ async def test_no_run_is_deleted_unless_retain_days_is_set(broker, client, monke
     monkeypatch.setattr(retention, "SWEEP_S", 0)
     monkeypatch.setattr(runtime.store, "expire", sweeps)
     with pytest.raises(StopAsyncIteration):
-        await retention.keep_sweeping(runtime)
+        await retention.keep_sweeping(runtime.ports)
     assert await names(client) == {"old"}
 
 
@@ -66,8 +66,10 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
     new = await client.create_run("new", agents=["helper"])
 
     runtime, before = broker._server.runtime, (await client.list_runs())[0].updated_at
-    await retention._delete_runs(runtime, before - 1e-5)
-    runtime.deliver("default", "run/new", Envelope(Aged(before)))  # as if it was used since its row was read
+    await retention.delete_unused_runs(runtime.ports, before - 1e-5)
+    runtime.actors.deliver(
+        "default", "run/new", Envelope(Aged(before))
+    )  # as if it was used since its row was read
     await new.state()
     async with client.watch_runs() as feed:
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
@@ -91,7 +93,7 @@ async def test_a_run_is_kept_while_its_sub_agent_is_talked_to(broker, client, st
     before, sent = runtime.clock.now().wall, await child.send("More")
     await (await stage.turn("More")).finish("Here")
     await sent.result()
-    await retention._delete_runs(runtime, before)
+    await retention.delete_unused_runs(runtime.ports, before)
     assert (await client.run("parent").state()).children
 
 
@@ -99,7 +101,7 @@ async def test_an_old_sub_agent_is_kept_as_long_as_its_run(broker, client, child
     runtime = broker._server.runtime
     before = runtime.clock.now().wall
     await client.run("parent").add_context("Still in use")
-    await retention._delete_runs(runtime, before)
+    await retention.delete_unused_runs(runtime.ports, before)
     assert await names(client) == {"parent", child.id}
 
 

@@ -6,7 +6,7 @@ import threading
 import pykka
 import pytest
 
-from runwire_actors.services.scheduler import MESSAGES_PER_SLICE, MESSAGES_PER_TURN, LoopActor, Scheduler
+from runwire_actors.services.scheduler import MESSAGES_PER_ACTOR, MESSAGES_PER_SLICE, LoopActor, Scheduler
 from tests.support.frames import eventually
 
 
@@ -76,8 +76,8 @@ async def test_a_busy_space_starves_neither_another_space_nor_the_loop(spawn, he
     quiet.tell("quiet")
     asyncio.get_running_loop().call_soon(heard.append, "loop")
     await eventually(lambda: len(heard) == 1002)
-    assert heard.index("quiet") <= MESSAGES_PER_TURN
-    assert heard.index("loop") < MESSAGES_PER_SLICE + MESSAGES_PER_TURN
+    assert heard.index("quiet") <= MESSAGES_PER_ACTOR
+    assert heard.index("loop") < MESSAGES_PER_SLICE + MESSAGES_PER_ACTOR
 
 
 async def test_a_halted_actor_drops_its_mail_and_takes_no_more(spawn, heard):

@@ -125,5 +125,5 @@ def check_nothing_is_left(checker, runtime, disk):
         key for key in disk.rows if key[1] in LEFT_OVER_OWNERS or key[2].startswith(("delta/", "outcome/"))
     ]
     checker.require(not kept, promise.BOUNDED, "the store still has", kept)
-    held = [*runtime.actors, *runtime.working, *runtime.dispatcher._tickets]
+    held = [*runtime.actors, *runtime.run_ports.working_children.by_tree, *runtime.dispatcher._tickets]
     checker.require(not held, promise.BOUNDED, "the broker still holds", held)

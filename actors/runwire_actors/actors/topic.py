@@ -1,63 +1,67 @@
-"""What the actors of all topics share: waking, receipts, numbered steps, and the commit gate."""
+"""`TopicActor`: what the actors of runs, workspaces and feeds have in common.
 
-from collections import deque
-from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar
+Each owns one topic, and takes every message through the same stages:
 
-from msgspec import Raw, Struct
+1. **Wake.** If its state is not in memory, it loads that from the store.
+2. **Recall.** If the message is a command that has a receipt, it gives the stored reply again, and stops here.
+3. **Read.** It fetches what the rule needs from the store. Its inbox is paused meanwhile.
+4. **Decide.** The rule changes the state in memory, and returns a reply and a `Decision`.
+5. **Finish.** The decision's changes go to the journal, and its events become the topic's next numbered step.
+   The reply, the broadcast and all other outputs are released once the changes are on disk.
 
-from runwire_actors.records.store import OUTBOX, RECEIPTS, Erase, Put, StoreError
-from runwire_actors.rules.decision import Decision, Forward, digest
-from runwire_actors.services.envelope import Envelope
+Most messages, and all deltas, need none of the first three, and are decided at once.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Raw
+
+from runwire_actors.actors import receipts
+from runwire_actors.records.store import OUTBOX, Erase, StoreError
+from runwire_actors.rules.decision import Decision, Forward
+from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.long_reads import failure_of
+from runwire_actors.services.ports import TopicPorts
 from runwire_actors.services.scheduler import LoopActor
 from runwire_protocol import wire
-from runwire_protocol.commands import DeleteRun, Sync, Synced
+from runwire_protocol.commands import Sync, Synced
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.events import Step
 from runwire_protocol.ids import new_id
 from runwire_protocol.limits import KIB
 from runwire_protocol.logs import log
+from runwire_protocol.replicas.replay import ReplayBuffer
 from runwire_protocol.state import Position
 
-if TYPE_CHECKING:
-    from runwire_actors.runtime.runtime import Runtime
-
-RECEIPT_S = 24 * 3600
 REPLAY_STEPS = 256
 REPLAY_BYTES = 128 * KIB
-
-
-class Receipt(Struct, frozen=True, array_like=True):
-    digest: bytes
-    """Empty after a migration, since a digest cannot be carried over. Any command with the id is a repeat."""
-    failure: Failure | None
-    result: Raw
+"""A view that has missed no more steps than fit in these two limits gets them again, and needs no snapshot."""
 
 
 class TopicActor(LoopActor):
-    """Owns one topic. Every output leaves through `after_commit`, and so in order and only once stored."""
+    """The one owner of a topic's state. Its outputs leave in order, and only once their cause is stored."""
 
-    READS: ClassVar[frozenset[type]] = frozenset()
-    """The messages that need something from the store before they are decided."""
-
-    def __init__(self, runtime: "Runtime", space: str, topic: str) -> None:
-        super().__init__(runtime.scheduler, space)
-        self.runtime, self.topic = runtime, topic
+    def __init__(self, ports: TopicPorts, space: str, topic: str) -> None:
+        super().__init__(ports.scheduler, space)
+        self.ports = ports
+        self.topic = topic
         self.prefix = wire.prefix(space, topic)
-        self.batch = runtime.committed
-        self.used_at = runtime.clock.ticked_at
+        self.batch = ports.journal.empty
+        """The batch that has this actor's newest change. Every output waits for it."""
+        self.used_at = ports.clock.ticked_at
         self.published: tuple[str, int] | None = None
-        """The last position that is on disk."""
+        """The epoch and number of the last step that has been broadcast."""
         self._forget()
 
     def _forget(self) -> None:
+        """Start a new epoch, whose state is still to be loaded. Every view will take a new snapshot."""
         self.awake = False
-        self.epoch, self.seq = new_id(), 0
-        self._replay: deque[bytes] = deque()
-        self._replay_bytes = 0
+        self.epoch = new_id()
+        self.seq = 0
+        self._replay: ReplayBuffer[bytes] = ReplayBuffer(REPLAY_STEPS, REPLAY_BYTES)
         self._snapshot: Synced | None = None
-        """Kept until the next step, so that a crowd of views, or a flood, shares one copy."""
+        """The encoded snapshot, kept until the next step so that a crowd of views shares one copy."""
 
     # For each kind of actor to fill in
 
@@ -65,170 +69,167 @@ class TopicActor(LoopActor):
         """Load the state from the store."""
 
     def reads(self, message: Any) -> bool:
-        return type(message) in self.READS
+        """Whether something must be read from the store before `message` can be decided."""
+        return False
 
-    async def read(self, mail: Envelope) -> Any:
-        """Fetch what deciding `mail` needs."""
+    async def read(self, envelope: Envelope) -> Any:
+        """Fetch the facts that deciding the message needs."""
 
-    def puts_off(self, mail: Envelope) -> bool:
-        """Take over a command or a read that is not to be handled here and now."""
+    def puts_off(self, envelope: Envelope) -> bool:
+        """Hand a message to a background task if it must not hold up the inbox, and return whether it was."""
         return False
 
     def adds(self, message: Any, facts: Any) -> bool:
-        """Whether a command is one that a space's quota refuses."""
+        """Whether the message adds to its space, and so is refused if the space is over its quota."""
         return False
 
-    def decide(self, mail: Envelope, facts: Any) -> tuple[Any, Decision]:
+    def decide(self, envelope: Envelope, facts: Any) -> tuple[Any, Decision]:
+        """Apply the message's rule, and return the reply and the decision. A refusal is raised."""
         return None, Decision()
 
     def freeze(self) -> Any:
-        """The state as a snapshot."""
+        """The present state as an immutable snapshot."""
 
-    def carry_out(self, mail: Envelope, out: Decision) -> None:
-        """Pass on the parts of a decision that only this kind of actor makes."""
+    def carry_out(self, envelope: Envelope, decision: Decision) -> None:
+        """Act on the parts of a decision that only this kind of actor makes."""
+
+    def reply(self, envelope: Envelope, reply: Any) -> None:
+        """Send the reply as soon as it may be sent."""
+        assert envelope.reply
+        self.after_commit(envelope.reply, reply)
 
     def is_due(self, up: float) -> bool:
+        """Whether the actor has something to do at this uptime, and so wants a `Tick`."""
         return False
 
-    def is_spare(self, unused_since: float) -> bool:
-        """Whether it may leave memory."""
+    def may_be_evicted(self, unused_since: float) -> bool:
+        """Whether the actor may leave memory, given the time since which it must have gone unused."""
         return self.used_at < unused_since
 
-    # The way of a message
+    # The stages of a message
 
-    def after_commit(self, output: Any, *arguments: Any) -> None:
+    def after_commit(self, output: Callable[..., None], *arguments: Any) -> None:
+        """Call `output` once all that this actor has decided so far is on disk."""
         self.batch.then(output, *arguments)
 
-    def on_receive(self, mail: Envelope) -> None:
-        if self.awake and not mail.id and not self.reads(mail.message):
-            self._handle(mail, None)
+    def on_receive(self, envelope: Envelope) -> None:
+        if self.awake and not envelope.id and not self.reads(envelope.message):
+            self._handle(envelope, None)
         else:
-            self.pause_for(mail, self._read_and_handle(mail))
+            self.pause_for(envelope, self._read_and_handle(envelope))
 
-    async def _read_and_handle(self, mail: Envelope) -> None:
+    async def _read_and_handle(self, envelope: Envelope) -> None:
         await self.batch.wait()  # so that the store has all that this actor has decided
         if not self.awake:
             await self.wake()
-            self.awake, self.published = True, (self.epoch, 0)
-        if mail.id and (
-            stored := await self.runtime.store.get(self.space, RECEIPTS, self._receipt_key(mail))
+            self.awake = True
+            self.published = self.epoch, 0
+        if envelope.id and (
+            receipt := await receipts.find(self.ports.store, self.space, self.topic, envelope)
         ):
-            self._finish(mail, _recall(wire.decoder(Receipt).decode(stored), mail), Decision())
+            self._finish(envelope, receipt.reply_to(envelope), Decision())
             return
-        if self.puts_off(mail):
+        if self.puts_off(envelope):
             return
         try:
-            facts = await self.read(mail) if self.reads(mail.message) else None
-            if self.adds(mail.message, facts):
-                await self.runtime.quotas.check(self.space)
+            facts = await self.read(envelope) if self.reads(envelope.message) else None
+            if self.adds(envelope.message, facts):
+                await self.ports.quotas.check(self.space)
         except RunwireError as error:
-            self._finish(mail, Failure.of(error), Decision())
+            self._finish(envelope, Failure.of(error), Decision())
         else:
-            self._handle(mail, facts)
+            self._handle(envelope, facts)
 
-    def _handle(self, mail: Envelope, facts: Any) -> None:
+    def _handle(self, envelope: Envelope, facts: Any) -> None:
         reply: Any
         try:
-            if type(mail.message) is Sync:
-                if mail.message.gap:
-                    self.runtime.counts["gaps"] += 1
-                reply, out = self._sync(mail.message.since), Decision()
+            if type(envelope.message) is Sync:
+                reply, decision = self._sync(envelope.message), Decision()
             else:
-                reply, out = self.decide(mail, facts)
+                reply, decision = self.decide(envelope, facts)
         except RunwireError as error:
-            reply, out = Failure.of(error), Decision()
-        if mail.id and _needs_receipt(mail.message, reply):
-            failure, result = (reply, None) if type(reply) is Failure else (None, reply)
-            receipt = wire.pack(Receipt(digest(mail.message), failure, Raw(wire.pack(result))))
-            expires_at = self.runtime.clock.now().wall + RECEIPT_S
-            out.changes.append(Put(RECEIPTS, self._receipt_key(mail), receipt, expires_at))
-        if mail.outbox_key:
-            out.changes.append(Erase.one(OUTBOX, mail.outbox_key))
-        self._finish(mail, reply, out)
+            reply, decision = Failure.of(error), Decision()
+        if envelope.id and receipts.is_needed(envelope.message, reply):
+            decision.changes.append(receipts.put(self.topic, envelope, reply, self.ports.clock.now().wall))
+        if envelope.outbox_key:
+            decision.changes.append(Erase.one(OUTBOX, envelope.outbox_key))
+        self._finish(envelope, reply, decision)
 
-    def _finish(self, mail: Envelope, reply: Any, out: Decision) -> None:
-        runtime = self.runtime
-        self.used_at = runtime.clock.ticked_at
-        if out.changes:
-            self.batch = runtime.journal.write(self.space, out.changes)
-        if out.events:
-            self._number(out)
-        self.carry_out(mail, out)
-        if out.notices:
-            self.batch = runtime.post.send(self.space, self.topic, out.notices, mail.cascade)
+    def _finish(self, envelope: Envelope, reply: Any, decision: Decision) -> None:
+        ports = self.ports
+        self.used_at = ports.clock.ticked_at
+        if decision.changes:
+            self.batch = ports.journal.write(self.space, decision.changes)
+        if decision.events:
+            self._add_step(decision)
+        self.carry_out(envelope, decision)
+        if decision.notices:
+            self.batch = ports.outbox.send(self.space, self.topic, decision.notices, envelope.cascade)
         if type(reply) is Forward:
-            forwarded = Envelope(reply.request, mail.reply, mail.id, mail.peer)
-            self.after_commit(runtime.deliver, self.space, reply.request.address, forwarded)
-        elif mail.reply:
-            self.reply(mail, reply)
-        if mail.cascade:
-            runtime.post.done(mail.cascade)
+            forwarded = Envelope(reply.request, envelope.reply, envelope.id, envelope.peer)
+            self.after_commit(ports.deliver, self.space, reply.request.address, forwarded)
+        elif envelope.reply:
+            self.reply(envelope, reply)
+        if envelope.cascade:
+            ports.outbox.handled(envelope.cascade)
 
-    def reply(self, mail: Envelope, reply: Any) -> None:
-        self.after_commit(mail.reply, reply)
+    # When a stage raises
 
-    def _receipt_key(self, mail: Envelope) -> str:
-        return f"{self.topic}/{mail.id}"
+    def on_error(self, envelope: Envelope, error: BaseException) -> None:
+        if not isinstance(error, StoreError):
+            self._start_over(envelope, error)
+        elif envelope.reply and self.space not in self.ports.unrecovered:
+            self._finish(envelope, failure_of(error), Decision())  # a read failed, so nothing has changed
+        else:
+            self.ports.background.fail(error)  # nobody would ask again, so only a new recovery can go on
 
-    def on_error(self, mail: Envelope, error: BaseException) -> None:
-        """The state may be half changed, and none of that was passed on. So wake again from the store."""
-        if isinstance(error, StoreError) and mail.reply and self.space not in self.runtime.recovery.spaces:
-            self._finish(mail, failure_of(error), Decision())  # reading comes before deciding
-            return
-        if isinstance(error, StoreError):
-            self.runtime.fail(error)
-            return
-        log.error("actor_failed", topic=self.topic, on=type(mail.message).__name__, exc_info=error)
-        self.runtime.counts["actor_errors"] += 1
+    def _start_over(self, envelope: Envelope, error: BaseException) -> None:
+        """Drop the state, which a rule may have left half changed, and load it from the store again.
+
+        Nothing of that half change was stored or broadcast. A notice is tried once more, and a request fails.
+        """
+        log.error("actor_failed", topic=self.topic, on=type(envelope.message).__name__, exc_info=error)
+        self.ports.metrics.counts["actor_errors"] += 1
         was_awake = self.awake
         self._forget()
-        if mail.outbox_key and not mail.retried:
-            mail.retried = True
-            self.tell(mail)
-            self.actor_inbox.envelopes.rotate(1)
+        if envelope.outbox_key and not envelope.retried:
+            envelope.retried = True
+            self.tell(envelope)
+            self.actor_inbox.envelopes.rotate(1)  # to the front, since notices keep their order
             return
-        self.runtime.post.done(mail.cascade)
-        if mail.reply:
-            self.after_commit(mail.reply, Failure("internal", "The broker failed at this. Its log says why."))
+        if envelope.cascade:
+            self.ports.outbox.handled(envelope.cascade)
+        if envelope.reply:
+            self.after_commit(envelope.reply, INTERNAL_FAILURE)
         if was_awake:
-            self.tell(Envelope(Sync(self.topic)))
+            self.tell(Envelope(Sync(self.topic)))  # any message wakes it
 
-    # Broadcasts
+    # Steps and snapshots
 
     @property
     def position(self) -> Position:
         return Position(self.epoch, self.seq)
 
-    def _number(self, out: Decision) -> None:
-        self.seq, self._snapshot = self.seq + 1, None
-        step = wire.pack(Step(self.epoch, self.seq, tuple(out.events)))
-        replay = self._replay
-        replay.append(step)
-        self._replay_bytes += len(step)
-        while self._replay_bytes > REPLAY_BYTES or len(replay) > REPLAY_STEPS:
-            self._replay_bytes -= len(replay.popleft())
+    def _add_step(self, decision: Decision) -> None:
+        """Number a decision's events as the topic's next step, and broadcast that after its commit."""
+        self.seq += 1
+        self._snapshot = None
+        step = wire.pack(Step(self.epoch, self.seq, tuple(decision.events)))
+        self._replay.append(step, len(step))
         self.batch.then(self._publish, self.epoch, self.seq, step)
 
     def _publish(self, epoch: str, seq: int, step: bytes) -> None:
         self.published = epoch, seq
-        self.runtime.outlet.publish(self.prefix, seq, step)
+        self.ports.outlet.publish(self.prefix, seq, step)
 
-    def _sync(self, since: Position | None) -> Synced:
-        if since and since.epoch == self.epoch and 0 <= (missed := self.seq - since.seq) <= len(self._replay):
-            return Synced(tuple(map(Raw, islice(self._replay, len(self._replay) - missed, None))))
-        self._snapshot = self._snapshot or Synced(snapshot=Raw(wire.pack(self.freeze())))
+    def _sync(self, request: Sync) -> Synced:
+        """Bring a view up to date: with the steps that it has missed if they are kept, else with a snapshot."""
+        if request.gap:
+            self.ports.metrics.counts["gaps"] += 1
+        if request.since and request.since.epoch == self.epoch:
+            missed = self._replay.latest(self.seq - request.since.seq)
+            if missed is not None:
+                return Synced(tuple(map(Raw, missed)))
+        if self._snapshot is None:
+            self._snapshot = Synced(snapshot=Raw(wire.pack(self.freeze())))
         return self._snapshot
-
-
-def _needs_receipt(command: Any, reply: Any) -> bool:
-    """A refusal has changed nothing, and time may cure it, so the same id may be tried again.
-
-    Not so a delete of a run that is not there: a late copy of that would take a run that was made since.
-    """
-    return type(command) is DeleteRun if type(reply) is Failure else type(reply) is not Forward
-
-
-def _recall(receipt: Receipt, mail: Envelope) -> Any:
-    if receipt.digest and receipt.digest != digest(mail.message):
-        return Failure("id_conflict", f"The id {mail.id!r} was used for another command. Use a new one.")
-    return receipt.failure or receipt.result

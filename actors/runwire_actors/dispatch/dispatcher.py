@@ -1,267 +1,301 @@
-"""The dispatcher: offers jobs to workers, keeps their leases, and repeats what they are owed.
+"""The dispatcher: the actor that offers jobs to workers, and notices when a worker has gone.
 
-Only its timers are stored. Runs tell it of their jobs after each commit and whenever they wake, and workers
-tell it of themselves in every heartbeat.
+A job is a turn or a tool call. Runs tell the dispatcher of their jobs after each commit, and whenever they
+wake. Workers tell it of themselves in every heartbeat. It queues each job that needs a worker, and offers it
+when one has room. The worker then claims the job from its run, and the run tells the dispatcher who holds it.
+
+From then on the worker has a *lease* on the job, which each heartbeat that lists the job renews. When a lease
+runs out, or no worker comes in time, the dispatcher tells the run, and the run decides what follows.
+
+Pushes to a worker can be lost, so the reply to each heartbeat repeats all that the worker is still owed. The
+dispatcher stores nothing but its timers, since the rest is told to it again after a restart.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire_actors.dispatch.rotation import Rotation
+from runwire_actors.dispatch.tickets import Ticket
 from runwire_actors.dispatch.workers import KnownWorker, Workers
 from runwire_actors.records.notices import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.run.why import NEEDS_WORKER
-from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
+from runwire_actors.services.ports import ActorPorts
 from runwire_actors.services.scheduler import LoopActor
 from runwire_actors.services.timers import Timer, Timers
 from runwire_protocol import worker_commands as w
-from runwire_protocol.errors import Failure
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo, Wait
 from runwire_protocol.topics import run_topic
 
-if TYPE_CHECKING:
-    from runwire_actors.runtime.runtime import Runtime
-
-
 INTRODUCTIONS_S = 2
-"""By then every worker has found a broker that has just started."""
+"""Within this time after a broker's start, every running worker has sent it a heartbeat."""
+
+QueueName = tuple[w.Kind, str]
+"""A queue holds the jobs of one agent or of one tool, and is named by that kind and name."""
 
 
 class Explain(Struct, frozen=True):
-    """Fill in what the waits for a worker wait for, and until when."""
+    """Asks the dispatcher to complete an answer to `why`: what each job without a worker lacks, and until when."""
 
     waits: list[Wait]
 
 
-class Ticket:
-    """A job is queued, offered to a worker, held by one, or parked while it waits for something else."""
-
-    __slots__ = ("has_slot", "job", "member", "queued", "since", "unserved_since")
-
-    def __init__(self, job: JobChanged, up: float, timers: Timers) -> None:
-        self.job = job
-        self.member: KnownWorker | None = None
-        self.queued = self.has_slot = False
-        self.since = up - timers.passed_s(job.space, _timer(job, "lease" if job.holder else "slot"))
-        """When its lease was last renewed, or when it began to need a worker."""
-        self.unserved_since = up - timers.passed_s(job.space, _timer(job, "worker"))
+class Barrier(Struct, frozen=True):
+    """Asks the dispatcher for a reply and nothing else. The reply shows that it has handled all before this."""
 
 
 class Dispatcher(LoopActor):
-    def __init__(self, runtime: "Runtime") -> None:
-        super().__init__(runtime.scheduler, space="")
-        self._runtime, self._limits, self._up = runtime, runtime.limits, runtime.clock.up
-        self.roster = Workers()
+    """Matches the jobs of all spaces with the workers that are connected to this broker."""
+
+    def __init__(self, ports: ActorPorts, timers: Timers) -> None:
+        super().__init__(ports.scheduler, space="")
+        self._ports = ports
+        self._timers = timers
+        self._limits = ports.limits
+        self._up = ports.clock.up
+        self.workers = Workers()
         self._tickets: dict[str, Ticket] = {}
-        self._queues: dict[tuple[w.Kind, str], Rotation] = {}
-        self._on_offer: dict[tuple[w.Kind, str], None] = {}
-        """The queues that some worker may serve. Anyone can make others, so those must cost nothing."""
+        self._queues: dict[QueueName, Rotation] = {}
+        self._served_queues: dict[QueueName, None] = {}
+        """The queues for which a worker may be connected, in the order in which they are served.
+
+        Clients can name any agent, so queues without a worker must not be scanned.
+        """
 
     @property
     def queued(self) -> int:
-        """The jobs that wait for a worker or a slot."""
+        """How many jobs wait for a worker or a slot."""
         return sum(ticket.queued for ticket in self._tickets.values())
 
     def timers(self) -> Iterator[Timer]:
         for ticket in self._tickets.values():
-            job = ticket.job
-            if job.holder or job.wanted:
-                yield job.space, _timer(job, "lease" if job.holder else "slot"), ticket.since
-            if job.wanted:
-                yield job.space, _timer(job, "worker"), ticket.unserved_since
+            yield from ticket.timers()
 
-    def on_receive(self, mail: Envelope) -> None:
+    def on_receive(self, envelope: Envelope) -> None:
         reply: Any = None
-        match message := mail.message:
+        match message := envelope.message:
             case JobChanged():
-                self._change(message)
+                self._on_job_changed(message)
             case JobEnded(id, failed) if id in self._tickets:
-                self._cancel(self._tickets[id], failed=failed)
-                self._unplace(self._tickets.pop(id))
+                ticket = self._tickets.pop(id)
+                self._cancel(ticket, failed=failed)
+                self._unassign(ticket)
             case w.Heartbeat():
-                reply = self._hear(message, mail.peer)
+                reply = self._on_heartbeat(message, envelope.peer)
             case w.ListOffers():
-                reply = self.roster.offers()
+                reply = self.workers.offers()
             case w.WarmUp(RunInfo(space, run), agent):
-                home = self.roster.home_of((space, run, agent))
-                member = home or self.roster.freest("agent", agent, space)
-                if member and self._make_home(member, space, run, agent):
-                    self._push(member, message)
+                worker = self.workers.home_of((space, run, agent)) or self.workers.freest(
+                    "agent", agent, space
+                )
+                if worker and self._make_home(worker, space, run, agent):
+                    self._push(worker, message)
             case w.CoolDown(RunInfo(space, run)):
-                for member in self.roster.members.values():
-                    if any((space, run, agent) in self.roster.homes for agent in member.agents):
-                        self._push(member, message)
+                for worker in self.workers.by_id.values():
+                    if any((space, run, agent) in self.workers.homes for agent in worker.agents):
+                        self._push(worker, message)
             case Explain(waits):
                 reply = tuple(map(self._explain, waits))
             case Tick():
-                self._sweep()
-        if mail.reply:
-            mail.reply(reply)
+                self._on_tick()
+        if envelope.reply:
+            send_reply, envelope.reply = envelope.reply, None  # so that `on_error` sends no second one
+            send_reply(reply)
         self._serve_queues()
 
-    def on_error(self, mail: Envelope, error: BaseException) -> None:
-        if mail.reply:
-            mail.reply(Failure("internal", "The broker failed at this. Its log says why."))
-        self._runtime.fail(error)  # its tables are rebuilt only by waking every run
+    # When handling a message raises
 
-    def _change(self, job: JobChanged) -> None:
-        if (ticket := self._tickets.get(job.id)) is None:
-            ticket = self._tickets[job.id] = Ticket(job, self._up(), self._runtime.timers)
+    def on_error(self, envelope: Envelope, error: BaseException) -> None:
+        """Fail the one request, and rebuild the queues and slots, which may have been left half changed.
+
+        They all follow from the tickets, so no run is disturbed and no deadline starts anew.
+        """
+        self._report(envelope.message, error)
+        if envelope.reply:
+            envelope.reply(INTERNAL_FAILURE)
+        self._queues.clear()
+        self.workers.forget_jobs()
+        for ticket in self._tickets.values():
+            ticket.worker = None
+            ticket.queued = False
+            try:
+                self._dispatch(ticket)
+            except Exception as again:  # this job then ends at its deadline
+                self._report(ticket.job, again)
+
+    def _report(self, message: object, error: BaseException) -> None:
+        log.error("actor_failed", topic="dispatcher", on=type(message).__name__, exc_info=error)
+        self._ports.metrics.counts["actor_errors"] += 1
+
+    # What runs say
+
+    def _on_job_changed(self, job: JobChanged) -> None:
+        ticket = self._tickets.get(job.id)
+        if ticket is None:
+            ticket = self._tickets[job.id] = Ticket(job, self._up(), self._timers)
         old = ticket.job
-        same = (old.attempt, old.holder, old.wanted) == (job.attempt, job.holder, job.wanted)
-        if same and job.wanted and (ticket.member or ticket.queued):
-            ticket.job = job
+        is_same_stage = (old.attempt, old.holder, old.wanted) == (job.attempt, job.holder, job.wanted)
+        ticket.job = job  # first, so that `on_error` rebuilds from the newest word
+        if is_same_stage and job.wanted and (ticket.worker or ticket.queued):
             return
-        if not same:
-            self._cancel(ticket)
-            ticket.since = ticket.unserved_since = self._up()
-        self._unplace(ticket)
-        ticket.job = job
-        if job.holder:
-            self._place(ticket, member := self.roster.member(job.holder), job.has_slot)
-            if same and job.settled > old.settled:
-                self._push(member, w.Settled(job.id, job.settled))
-        elif job.wanted:
-            self._seek(ticket)
+        if not is_same_stage:
+            ticket.restart_timers(self._up())
+            if ticket.worker and old.holder:
+                self._push(ticket.worker, w.Cancelled(old.id, old.attempt))
+        self._unassign(ticket)
+        self._dispatch(ticket)
+        if is_same_stage and job.holder and ticket.worker and job.settled > old.settled:
+            self._push(ticket.worker, w.Settled(job.id, job.settled))
 
-    def _seek(self, ticket: Ticket) -> None:
+    def _dispatch(self, ticket: Ticket) -> None:
+        """Put a job that is assigned to no worker and in no queue where it belongs."""
         job = ticket.job
-        if member := self.roster.preferred(job):
-            self._offer(ticket, member)
-        else:
-            self._queues.setdefault((job.kind, job.name), Rotation()).add(job.space, root_of(job.run), job.id)
-            self._on_offer[job.kind, job.name] = None
+        if job.holder:
+            self._assign(ticket, self.workers.get(job.holder), job.has_slot)
+        elif job.wanted and (worker := self.workers.preferred(job)):
+            self._offer(ticket, worker)
+        elif job.wanted:
+            name = job.kind, job.name
+            self._queues.setdefault(name, Rotation()).add(job.space, root_of(job.run), job.id)
+            self._served_queues[name] = None
             ticket.queued = True
 
+    # Offering jobs
+
     def _serve_queues(self) -> None:
-        """Offer jobs while there are free slots. The queue that was served goes to the back."""
-        served = True
-        while served:
-            served = False
-            for name in list(self._on_offer):
-                if name not in self._queues or not any(self.roster.offering(*name)):
-                    del self._on_offer[name]
-                elif found := self.roster.first_with_room(*name, self._queues[name].spaces()):
-                    space, member = found
-                    self._on_offer[name] = self._on_offer.pop(name)
+        """Offer jobs while there are free slots. A queue that has been served goes to the back."""
+        has_served = True
+        while has_served:
+            has_served = False
+            for name in list(self._served_queues):
+                if name not in self._queues or not any(self.workers.offering(*name)):
+                    del self._served_queues[name]
+                elif found := self.workers.first_with_room(*name, self._queues[name].spaces()):
+                    space, worker = found
+                    self._served_queues[name] = self._served_queues.pop(name)
                     ticket = self._tickets[self._queues[name].next(space)]
-                    self._offer(ticket, self.roster.preferred(ticket.job) or member)
-                    served = True
+                    self._offer(ticket, self.workers.preferred(ticket.job) or worker)
+                    has_served = True
 
-    def _offer(self, ticket: Ticket, member: KnownWorker) -> None:
+    def _offer(self, ticket: Ticket, worker: KnownWorker) -> None:
         job = ticket.job
-        self._unplace(ticket)
-        self._place(ticket, member, has_slot=job.kind == "agent")
+        self._unassign(ticket)
+        self._assign(ticket, worker, has_slot=job.kind == "agent")
         if job.kind == "agent":
-            self._make_home(member, job.space, job.run, job.name)
-        self._push(member, _offered(job))
+            self._make_home(worker, job.space, job.run, job.name)
+        self._push(worker, ticket.offer())
 
-    def _make_home(self, member: KnownWorker, space: str, run: str, agent: str) -> bool:
-        if has_resource := member.agents[agent].has_resource:
-            self.roster.homes[space, run, agent] = member.id, self._up()
+    def _make_home(self, worker: KnownWorker, space: str, run: str, agent: str) -> bool:
+        """If the agent has a resource, note that this worker opens it for the run. Returns whether it has."""
+        has_resource = worker.agents[agent].has_resource
+        if has_resource:
+            self.workers.homes[space, run, agent] = worker.id, self._up()
         return has_resource
 
-    def _place(self, ticket: Ticket, member: KnownWorker, has_slot: bool) -> None:
-        ticket.member, ticket.has_slot = member, has_slot
-        member.jobs[ticket.job.id] = None
-        member.count_slots(ticket.job, has_slot)
+    def _assign(self, ticket: Ticket, worker: KnownWorker, has_slot: bool) -> None:
+        ticket.worker = worker
+        ticket.has_slot = has_slot
+        worker.jobs[ticket.job.id] = None
+        worker.count_slots(ticket.job, has_slot)
 
-    def _unplace(self, ticket: Ticket) -> None:
+    def _unassign(self, ticket: Ticket) -> None:
+        """Take a job from its worker, or out of its queue."""
         job = ticket.job
-        if member := ticket.member:
-            del member.jobs[job.id]
-            member.count_slots(job, -ticket.has_slot)
+        if worker := ticket.worker:
+            del worker.jobs[job.id]
+            worker.count_slots(job, -ticket.has_slot)
         if ticket.queued:
             queue = self._queues[job.kind, job.name]
             queue.remove(job.space, root_of(job.run), job.id)
             if not queue:
                 del self._queues[job.kind, job.name]
-        ticket.member, ticket.queued = None, False
+        ticket.worker = None
+        ticket.queued = False
 
-    def _cancel(self, ticket: Ticket, *, failed: bool = False) -> None:
-        if ticket.member and ticket.job.holder:
-            self._push(ticket.member, w.Cancelled(ticket.job.id, ticket.job.attempt, failed))
+    def _cancel(self, ticket: Ticket, *, failed: bool) -> None:
+        if ticket.worker and ticket.job.holder:
+            self._push(ticket.worker, w.Cancelled(ticket.job.id, ticket.job.attempt, failed))
 
-    def _push(self, member: KnownWorker, push: w.Push) -> None:
-        if member.peer:
-            self._runtime.outlet.push(member.peer, push)
+    def _push(self, worker: KnownWorker, push: w.Push) -> None:
+        if worker.peer:
+            self._ports.outlet.push(worker.peer, push)
 
-    def _hear(self, beat: w.Heartbeat, peer: bytes) -> w.Owed:
-        """Renew what the worker says that it holds, and nothing else."""
-        member, up = self.roster.member(beat.worker), self._up()
-        if beat.number < member.beat.number:
+    # What workers say
+
+    def _on_heartbeat(self, beat: w.Heartbeat, peer: bytes) -> w.Owed:
+        """Renew the leases of the jobs that the worker lists, and no others, and return what it is owed."""
+        worker = self.workers.get(beat.worker)
+        if beat.number < worker.beat.number:  # overtaken by a later one
             return w.Owed(self._limits.lease_s)
-        member.hear(beat, peer, up)
-        self._on_offer.update({("agent", name): None for name in member.agents})
-        self._on_offer.update({("tool", name): None for name in member.tools})
-        self.roster.hear_homes(member, up)
+        up = self._up()
+        worker.update(beat, peer, up)
+        self._served_queues.update({("agent", name): None for name in worker.agents})
+        self._served_queues.update({("tool", name): None for name in worker.tools})
+        self.workers.update_homes(worker, up)
         owed: list[w.Push] = []
         for hold in beat.holds:
             ticket = self._tickets.get(hold.job)
-            if ticket and (ticket.job.holder, ticket.job.attempt) == (member.id, hold.attempt):
+            if ticket and (ticket.job.holder, ticket.job.attempt) == (worker.id, hold.attempt):
                 ticket.since = up
                 if ticket.job.settled > hold.collected:
                     owed.append(w.Settled(hold.job, ticket.job.settled))
-            elif hold.space not in self._runtime.recovery.spaces:
+            elif hold.space not in self._ports.unrecovered:
                 owed.append(w.Cancelled(hold.job, hold.attempt))
-        self._take_back_offers(member)
-        owed += [_offered(job) for id in member.jobs if (job := self._tickets[id].job).wanted]
+        self._take_back_offers(worker)
+        owed += [ticket.offer() for ticket in self._unclaimed(worker)]
         return w.Owed(self._limits.lease_s, tuple(owed))
 
-    def _take_back_offers(self, member: KnownWorker) -> None:
-        for ticket in [self._tickets[id] for id in member.jobs]:
-            if ticket.job.wanted and self.roster.has_better(member, ticket.job):
-                self._unplace(ticket)
-                self._seek(ticket)
+    def _unclaimed(self, worker: KnownWorker) -> list[Ticket]:
+        """The jobs that have been offered to a worker, and that it has not claimed yet."""
+        return [self._tickets[id] for id in worker.jobs if self._tickets[id].job.wanted]
 
-    def _sweep(self) -> None:
+    def _take_back_offers(self, worker: KnownWorker) -> None:
+        for ticket in self._unclaimed(worker):
+            if self.workers.should_offer_anew(worker, ticket.job):
+                self._unassign(ticket)
+                self._dispatch(ticket)
+
+    # Deadlines
+
+    def _on_tick(self) -> None:
         up = self._up()
-        self.roster.partial &= up < INTRODUCTIONS_S
-        for member in self.roster.forget(before=up - self._limits.lease_s):
-            self._take_back_offers(member)
-        served = {name for name in self._queues if any(self.roster.offering(*name))}
+        self.workers.partial &= up < INTRODUCTIONS_S
+        for worker in self.workers.forget_silent(before=up - self._limits.lease_s):
+            self._take_back_offers(worker)
+        on_offer = {name for name in self._queues if any(self.workers.offering(*name))}
         for ticket in self._tickets.values():
             job = ticket.job
-            if job.space in self._runtime.recovery.spaces:
+            if job.space in self._ports.unrecovered:
                 continue
-            if not job.holder and (ticket.member or (job.kind, job.name) in served):
+            if not job.holder and (ticket.worker or (job.kind, job.name) in on_offer):
                 ticket.unserved_since = up
-            if (job.holder or job.wanted) and (expiry := self._expiry(ticket))[0] <= up:
-                log.debug("job_overdue", run=job.run, job=job.id, reason=expiry[1])
-                self._runtime.deliver(
-                    job.space, run_topic(job.run), Envelope(JobExpired(job.id, job.attempt, expiry[1]))
-                )
-
-    def _expiry(self, ticket: Ticket) -> tuple[float, str]:
-        limits = self._limits
-        if ticket.job.holder:
-            return ticket.since + limits.lease_s, "worker_lost"
-        no_slot, no_worker = ticket.since + limits.slot_wait_s, ticket.unserved_since + limits.no_worker_s
-        return (no_slot, "no_slot") if no_slot < no_worker else (no_worker, "no_worker")
+            if job.holder or job.wanted:
+                deadline, reason = ticket.deadline(self._limits)
+                if deadline <= up:
+                    log.debug("job_overdue", run=job.run, job=job.id, reason=reason)
+                    expired = JobExpired(job.id, job.attempt, reason)
+                    self._ports.deliver(job.space, run_topic(job.run), Envelope(expired))
 
     def _explain(self, wait: Wait) -> Wait:
-        if wait.waits_for != NEEDS_WORKER or (ticket := self._tickets.get(wait.id)) is None:
+        ticket = self._tickets.get(wait.id)
+        if ticket is None or wait.waits_for != NEEDS_WORKER:
             return wait
-        job, now = ticket.job, self._runtime.clock.now()
-        offering = list(self.roster.offering(job.kind, job.name))
-        if ticket.member or offering:
-            waits_for = "a worker to take it" if ticket.member else "a free slot"
-            if offering and all(member.beat.blocked for member in offering):
-                waits_for = "a worker whose event loop is blocked"
-            deadline = ticket.since + self._limits.slot_wait_s
+        job = ticket.job
+        offering = list(self.workers.offering(job.kind, job.name))
+        deadline = ticket.since + self._limits.slot_wait_s
+        if offering and all(worker.beat.blocked for worker in offering):
+            waits_for = "a worker whose event loop is blocked"
+        elif ticket.worker:
+            waits_for = "a worker to take it"
+        elif offering:
+            waits_for = "a free slot"
         else:
-            waits_for, deadline = f"a worker that offers {job.name}", self._expiry(ticket)[0]
+            waits_for = f"a worker that offers {job.name}"
+            deadline, _ = ticket.deadline(self._limits)
+        now = self._ports.clock.now()
         return replace(wait, waits_for=waits_for, deadline=now.wall + deadline - now.up)
-
-
-def _timer(job: JobChanged, kind: str) -> str:
-    return f"{job.id}/{job.attempt}/{kind}"
-
-
-def _offered(job: JobChanged) -> w.Offered:
-    return w.Offered(job.space, job.run, job.id, job.attempt + 1, job.kind, job.name)

@@ -1,11 +1,11 @@
-"""A queue that serves spaces, then trees, in rotation."""
+"""A fair queue of jobs: spaces are served in rotation, and within a space its trees of runs."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
 
 
 class Rotation:
-    """Job ids, first in first out within a tree. Every operation takes constant time."""
+    """A queue of job ids. Within one tree it is first in, first out. Every operation takes constant time."""
 
     def __init__(self) -> None:
         self._spaces: OrderedDict[str, OrderedDict[str, OrderedDict[str, None]]] = OrderedDict()
@@ -25,11 +25,11 @@ class Rotation:
             del self._spaces[space]
 
     def spaces(self) -> Iterator[str]:
-        """The spaces that wait, in the order in which they are to be served."""
+        """The spaces that have jobs queued, in the order in which they are to be served."""
         return iter(self._spaces)
 
     def next(self, space: str) -> str:
-        """The id whose turn it is in `space`. It stays queued, and its tree and space go to the back."""
+        """Return the next job of `space`, without removing it, and move its tree and space to the back."""
         trees = self._spaces[space]
         tree, ids = next(iter(trees.items()))
         self._spaces.move_to_end(space)

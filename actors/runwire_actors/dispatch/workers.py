@@ -7,11 +7,15 @@ from runwire_actors.records.notices import JobChanged
 from runwire_protocol.worker_commands import AgentOffer, Heartbeat, Kind, Offers, ToolSpec
 
 Home = tuple[str, str, str]
-"""A space, a run and an agent."""
+"""Names one resource by its space, run and agent. The worker that has it open is the resource's *home*."""
 
 
 class KnownWorker:
-    """A worker. One that holds a job but has not been heard from since the broker started offers nothing."""
+    """A worker, as its last heartbeat described it.
+
+    After a restart, a run may name a worker as a job's holder before any heartbeat has come. Until one does,
+    that worker offers nothing.
+    """
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -21,14 +25,15 @@ class KnownWorker:
         self.agents: dict[str, AgentOffer] = {}
         self.tools: dict[str, ToolSpec] = {}
         self.jobs: dict[str, None] = {}
-        """Those that it holds, or has been offered."""
+        """The ids of the jobs that the worker holds, or has been offered."""
         self.slots_taken: Counter[str] = Counter()
-        """By agent."""
+        """How many of the worker's slots each agent's turns take."""
         self._slots_by_space: Counter[str] = Counter()
 
-    def hear(self, beat: Heartbeat, peer: bytes, up: float) -> None:
-        self.beat, self.heard_at = beat, up
-        if not beat.blocked:
+    def update(self, beat: Heartbeat, peer: bytes, up: float) -> None:
+        self.beat = beat
+        self.heard_at = up
+        if not beat.blocked:  # a blocked worker's heartbeat comes from a thread, on a connection of its own
             self.peer = peer
         self.agents = {agent.name: agent for agent in beat.agents}
         self.tools = {tool.name: tool for tool in beat.tools}
@@ -42,98 +47,122 @@ class KnownWorker:
             if not counts[key]:
                 del counts[key]
 
+    def forget_jobs(self) -> None:
+        self.jobs.clear()
+        self.slots_taken.clear()
+        self._slots_by_space.clear()
+
     def free_slots(self, agent: str, space: str | None = None) -> int:
-        """The spares count unless `space` has a turn running here."""
+        """How many more turns of `agent` fit. The spare slots count unless `space` has a turn running here."""
         slots = self.beat.slots + (0 if space in self._slots_by_space else self.beat.spare_slots)
         return min(slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent])
 
 
 class Workers:
-    def __init__(self) -> None:
-        self.members: dict[str, KnownWorker] = {}
-        self.homes: dict[Home, tuple[str, float]] = {}
-        """Which worker has each resource open, and when that was last known."""
-        self.partial = True
+    """All the workers that the dispatcher knows, and the choice of one for a job."""
 
-    def member(self, id: str) -> KnownWorker:
-        if id not in self.members:
-            self.members[id] = KnownWorker(id)
-        return self.members[id]
+    def __init__(self) -> None:
+        self.by_id: dict[str, KnownWorker] = {}
+        self.homes: dict[Home, tuple[str, float]] = {}
+        """The id of the worker that has each resource open, and the uptime at which that was last known."""
+        self.partial = True
+        """Whether the broker has only just started, so that some workers may not be known yet."""
+
+    def get(self, id: str) -> KnownWorker:
+        """The worker with this id, which is added if it is not known."""
+        if id not in self.by_id:
+            self.by_id[id] = KnownWorker(id)
+        return self.by_id[id]
 
     def inherit(self, earlier: "Workers") -> None:
-        """Know an earlier runtime's workers, so that no offer is missing until they beat again."""
+        """Take over an earlier runtime's workers, so that none is missing until its next heartbeat."""
         self.partial = earlier.partial
         self.homes = earlier.homes
-        for member in earlier.members.values():
-            if member.agents or member.tools:
-                self.member(member.id).hear(member.beat, member.peer, member.heard_at)
+        for worker in earlier.serving():
+            self.get(worker.id).update(worker.beat, worker.peer, worker.heard_at)
+
+    def serving(self) -> list[KnownWorker]:
+        """The workers that offer any agent or tool."""
+        return [worker for worker in self.by_id.values() if worker.agents or worker.tools]
+
+    def forget_jobs(self) -> None:
+        for worker in self.by_id.values():
+            worker.forget_jobs()
 
     def offering(self, kind: Kind, name: str) -> Iterator[KnownWorker]:
-        return (member for member in self.members.values() if member.offers(kind, name))
+        return (worker for worker in self.by_id.values() if worker.offers(kind, name))
 
     def freest(self, kind: Kind, name: str, space: str | None = None) -> KnownWorker | None:
-        """The worker with the most room for a job of `space`, or of a space that has nothing running.
+        """The worker with the most room for a job of `space`, or of a space with no turn running.
 
-        Calls take no slot, or a turn and the tool that it waits for could starve each other.
+        Tool calls take no slot. If they did, a turn and the tool that it waits for could starve each other.
         """
-        able = [member for member in self.offering(kind, name) if not member.beat.blocked]
+        able = [worker for worker in self.offering(kind, name) if not worker.beat.blocked]
         if kind == "tool":
-            return min(able, key=lambda member: len(member.jobs), default=None)
+            return min(able, key=lambda worker: len(worker.jobs), default=None)
         return max(
-            (member for member in able if member.free_slots(name, space) > 0),
+            (worker for worker in able if worker.free_slots(name, space) > 0),
             key=lambda each: (name not in each.beat.full, each.free_slots(name) - each.beat.spare_slots),
             default=None,
         )
 
     def first_with_room(self, kind: Kind, name: str, spaces: Iterable[str]) -> tuple[str, KnownWorker] | None:
-        """The first of `spaces` for which a worker has room. Each one passed over has a turn running."""
+        """The first of `spaces` for which some worker has room, with that worker.
+
+        A space is passed over only if it has a turn running, so the search is no longer than there are slots.
+        """
         if self.freest(kind, name):
             for space in spaces:
-                if member := self.freest(kind, name, space):
-                    return space, member
+                if worker := self.freest(kind, name, space):
+                    return space, worker
         return None
 
-    def has_better(self, member: KnownWorker, job: JobChanged) -> bool:
-        """Whether a job that was offered to `member` should be offered anew."""
-        if self.preferred(job) is member:
+    def should_offer_anew(self, worker: KnownWorker, job: JobChanged) -> bool:
+        """Whether an unclaimed job should be taken back from the worker that it was offered to."""
+        if self.preferred(job) is worker:
             return False
-        if job.kind == "agent" and job.name in member.beat.full:
+        if job.kind == "agent" and job.name in worker.beat.full:
             freest = self.freest(job.kind, job.name, job.space)
             if freest and job.name not in freest.beat.full:
                 return True
-        return member.beat.blocked or not member.offers(job.kind, job.name)
+        return worker.beat.blocked or not worker.offers(job.kind, job.name)
 
     def home_of(self, home: Home) -> KnownWorker | None:
-        member = self.members.get(self.homes[home][0]) if home in self.homes else None
-        return member if member and member.offers("agent", home[2]) and not member.beat.blocked else None
+        """The worker that has a resource open, if that worker can take turns."""
+        worker = self.by_id.get(self.homes[home][0]) if home in self.homes else None
+        return worker if worker and worker.offers("agent", home[2]) and not worker.beat.blocked else None
 
-    def hear_homes(self, member: KnownWorker, up: float) -> None:
-        """A run that has moved keeps its new home, even while its old worker still has a resource open."""
-        for home in member.beat.warm:
-            if self.home_of(home) in (None, member):
-                self.homes[home] = member.id, up
+    def update_homes(self, worker: KnownWorker, up: float) -> None:
+        """Note the resources that a worker has open. One that has since got another home keeps that."""
+        for home in worker.beat.warm:
+            if self.home_of(home) in (None, worker):
+                self.homes[home] = worker.id, up
 
     def preferred(self, job: JobChanged) -> KnownWorker | None:
-        """The worker that has a turn's resource open, or a call's turn, even if it is full or draining."""
+        """The worker that a job goes to without queueing, however full that worker is.
+
+        For a turn that is the one with its resource open. For a call it is the one that runs its turn.
+        """
         if job.kind == "agent":
             return self.home_of((job.space, job.run, job.name))
-        member = self.members.get(job.near or "")
-        if member is None or job.name not in member.tools:
+        worker = self.by_id.get(job.near or "")
+        if worker is None or job.name not in worker.tools:
             return None
-        return None if member.beat.blocked and self.freest("tool", job.name) else member
+        return None if worker.beat.blocked and self.freest("tool", job.name) else worker
 
     def offers(self) -> Offers:
-        members = self.members.values()
-        agents = {name for member in members if not member.beat.draining for name in member.agents}
-        tools = {name: spec for member in members for name, spec in member.tools.items()}
+        """All the agents and tools that some worker offers."""
+        workers = self.by_id.values()
+        agents = {name for worker in workers if not worker.beat.draining for name in worker.agents}
+        tools = {name: spec for worker in workers for name, spec in worker.tools.items()}
         return Offers(tuple(sorted(agents)), tuple(tools.values()), self.partial)
 
-    def forget(self, before: float) -> list[KnownWorker]:
-        """Drop the offers and resources last heard of `before`, and give the workers that lost theirs."""
+    def forget_silent(self, before: float) -> list[KnownWorker]:
+        """Forget the offers and resources last heard of before this uptime, and return those offers' workers."""
         self.homes = {home: known for home, known in self.homes.items() if known[1] >= before}
-        silent = [member for member in self.members.values() if member.heard_at < before]
-        for member in silent:
-            member.agents, member.tools = {}, {}
-            if not member.jobs:
-                del self.members[member.id]
+        silent = [worker for worker in self.by_id.values() if worker.heard_at < before]
+        for worker in silent:
+            worker.agents, worker.tools = {}, {}
+            if not worker.jobs:
+                del self.by_id[worker.id]
         return silent

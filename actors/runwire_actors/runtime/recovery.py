@@ -1,119 +1,134 @@
-"""Recovery: waking the runs that have unfinished work, and delivering the outbox, a space at a time.
+"""Recovery: taking up the work that the last runtime left unfinished.
 
-A space that is asked for goes first. So nobody waits for all of a broker's runs, only for their own.
+Most runs need none, and simply wake when they are next used. But a run with a live turn has deadlines and
+workers, and a notice in the outbox has not taken effect yet. So for each space that has either, recovery
+
+1. wakes the unfinished runs, which tell the dispatcher of their jobs;
+2. delivers the stored notices again, and takes back the jobs of workers that are known to be gone;
+3. lets the space's requests through.
+
+Until then nothing is decided in that space, or it would overtake the notices. A space that somebody asks for
+goes first, so nobody waits for all of a broker's runs, only for their own.
 """
 
 import asyncio
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-from runwire_actors.actors.run import RunActor
-from runwire_actors.records.notices import JobExpired, Notice, Tick
+from runwire_actors.actors.run import HeldJob, WakeUp
+from runwire_actors.dispatch.dispatcher import Barrier
+from runwire_actors.records.notices import JobExpired, Tick
 from runwire_actors.records.store import ERASING, OUTBOX, RESTORED_KEY, TIMERS, Erase
 from runwire_actors.services.envelope import Cascade, Envelope
-from runwire_protocol import wire
-from runwire_protocol.commands import GetRefusedWrites
+from runwire_actors.services.ports import RunPorts, TopicPorts
+from runwire_protocol.errors import Failure
 from runwire_protocol.topics import run_topic
-
-if TYPE_CHECKING:
-    from runwire_actors.runtime.runtime import Runtime
 
 SPACES_AT_ONCE = 8
 
 
 class Departures(NamedTuple):
-    """The workers that are known to have gone with the last broker, and whether they quit or crashed."""
+    """The workers that are known to have gone with the last broker, as those of a desktop app do."""
 
     includes: Callable[[str], bool] = lambda worker: False
+    """Whether the worker with this id is one of them."""
     quit: bool = False
+    """Whether they quit in good order, rather than crashed."""
 
 
-class Remains:
-    """What the last runtime left of one space, and what waits for that to be taken up."""
+class Leftovers:
+    """What the last runtime left unfinished in one space, and who waits for the space's recovery."""
 
     def __init__(self) -> None:
         self.runs: list[str] = []
         self.outbox: list[tuple[str, bytes]] = []
         self.restored = False
+        """Whether all this comes from a backup, so that the work must be halted and not resumed."""
+        self.held_jobs: dict[str, tuple[HeldJob, ...]] = {}
+        """For each run that has woken so far, its jobs that some worker held."""
         self.waiting: list[Callable[[], None]] = []
-
-    def mails(self) -> Iterator[tuple[str, Envelope]]:
-        """Each with its topic. After a restore every unfinished run must decide something, and so halt."""
-        for key, value in self.outbox:
-            topic, notice = wire.decoder(tuple[str, Notice]).decode(value)
-            yield topic, Envelope(notice, outbox_key=key)
-        if self.restored:
-            yield from ((run_topic(run), Envelope(Tick())) for run in self.runs)
 
 
 class Recovery:
-    def __init__(self, runtime: "Runtime", departures: Departures) -> None:
-        self._runtime, self._departures = runtime, departures
-        self.spaces: dict[str, Remains] = {}
-        """Those that are not recovered. Nothing may be decided in them, or it would overtake the outbox."""
+    """Recovers the spaces, a few at a time. A space leaves `spaces` when it is done."""
 
-    async def run(self) -> None:
-        runtime = self._runtime
-        for space, owner, key, value in await runtime.store.left_over():
-            remains = self.spaces.setdefault(space, Remains())
+    def __init__(
+        self, ports: TopicPorts, run_ports: RunPorts, spaces: dict[str, Leftovers], departures: Departures
+    ) -> None:
+        self._ports = ports
+        self._run_ports = run_ports
+        self._departures = departures
+        self.spaces = spaces
+
+    async def find_leftovers(self) -> None:
+        """Read what there is to recover, and hand the stored timers and erasing marks to their keepers."""
+        for space, owner, key, value in await self._ports.store.left_over():
+            leftovers = self.spaces.setdefault(space, Leftovers())
             if (owner, key) == (OUTBOX, RESTORED_KEY):
-                remains.restored = True
+                leftovers.restored = True
             elif owner == OUTBOX:
-                remains.outbox.append((key, value))
-                runtime.post.continue_after(key)
+                leftovers.outbox.append((key, value))
+                self._ports.outbox.continue_after(key)
             elif owner == TIMERS:
-                runtime.timers.load(space, key, value)
+                self._run_ports.timers.load(space, key, value)
             elif owner == ERASING:
-                runtime.eraser.mark(space, key)
+                self._run_ports.eraser.mark(space, key)
             else:
-                remains.runs.append(key)
-        runtime.open.set()
-        room = asyncio.Semaphore(SPACES_AT_ONCE)
+                leftovers.runs.append(key)
+
+    async def recover_all(self) -> None:
+        permits = asyncio.Semaphore(SPACES_AT_ONCE)
         for space in list(self.spaces):
-            await room.acquire()
-            self.after(space, room.release)
+            await permits.acquire()
+            self.after(space, permits.release)
         for _ in range(SPACES_AT_ONCE):
-            await room.acquire()
+            await permits.acquire()
 
     def after(self, space: str, then: Callable[[], None]) -> None:
-        """Call `then` once `space` is recovered, which begins now if it has not."""
-        if (remains := self.spaces.get(space)) is None:
+        """Call `then` once `space` is recovered. If its recovery has not begun, it begins now."""
+        leftovers = self.spaces.get(space)
+        if leftovers is None:
             then()
             return
-        remains.waiting.append(then)
-        if len(remains.waiting) == 1:
-            self._wake(space, remains)
+        leftovers.waiting.append(then)
+        if len(leftovers.waiting) == 1:
+            self._wake_runs(space, leftovers)
 
-    def _wake(self, space: str, remains: Remains) -> None:
-        asleep = len(remains.runs) + 1
+    def _wake_runs(self, space: str, leftovers: Leftovers) -> None:
+        def on_woken(run: str, held: tuple[HeldJob, ...] | Failure) -> None:
+            leftovers.held_jobs[run] = () if isinstance(held, Failure) else held
+            if len(leftovers.held_jobs) == len(leftovers.runs):
+                self._redeliver(space, leftovers)
 
-        def on_woken(_: object = None) -> None:
-            nonlocal asleep
-            if not (asleep := asleep - 1):
-                mails = [*remains.mails(), *self._losses(space, remains.runs)]
-                self._runtime.post.redeliver(space, mails, Cascade(restored=remains.restored), on_delivered)
+        for run in leftovers.runs:
+            self._ports.deliver(space, run_topic(run), Envelope(WakeUp(), partial(on_woken, run)))
+        if not leftovers.runs:
+            self._redeliver(space, leftovers)
 
-        def on_delivered() -> None:
-            """The dispatcher must know its jobs first, or a heartbeat that waits would cancel them."""
-            if remains.restored:
-                self._runtime.journal.write(space, [Erase.one(OUTBOX, RESTORED_KEY)])
-            self._runtime.dispatcher.tell(Envelope(None, lambda _: self._finish(space)))
+    def _redeliver(self, space: str, leftovers: Leftovers) -> None:
+        outbox = self._ports.outbox
+        envelopes = [outbox.reopen(key, value) for key, value in leftovers.outbox]
+        if leftovers.restored:  # a run halts in the first step that it decides, so each must decide one
+            envelopes += [(run_topic(run), Envelope(Tick())) for run in leftovers.runs]
+        envelopes += self._lost_jobs(leftovers)
+        on_delivered = partial(self._on_delivered, space, leftovers)
+        outbox.redeliver(space, envelopes, Cascade(restored=leftovers.restored), on_delivered)
 
-        for run in remains.runs:
-            self._runtime.deliver(space, run_topic(run), Envelope(GetRefusedWrites(run), on_woken))
-        on_woken()
+    def _lost_jobs(self, leftovers: Leftovers) -> Iterator[tuple[str, Envelope]]:
+        """Expire the jobs of workers that have gone, before anyone can approve a call of a turn that is over."""
+        for run in leftovers.runs:
+            for job in leftovers.held_jobs[run]:
+                if self._departures.includes(job.holder):
+                    expired = JobExpired(job.id, job.attempt, "worker_lost", self._departures.quit)
+                    yield run_topic(run), Envelope(expired)
 
-    def _losses(self, space: str, runs: list[str]) -> Iterator[tuple[str, Envelope]]:
-        """Take jobs from workers that have gone, before anyone can approve a call of a turn that is over."""
-        for topic in map(run_topic, runs):
-            actor = self._runtime.actors[space, topic]
-            assert isinstance(actor, RunActor)
-            for job in (*actor.run.calls.values(), *actor.run.turns.values()):
-                if job.holder and self._departures.includes(job.holder):
-                    yield (
-                        topic,
-                        Envelope(JobExpired(job.id, job.attempt, "worker_lost", self._departures.quit)),
-                    )
+    def _on_delivered(self, space: str, leftovers: Leftovers) -> None:
+        if leftovers.restored:
+            self._ports.journal.write(space, [Erase.one(OUTBOX, RESTORED_KEY)])
+        # The dispatcher must first have taken in the space's jobs, or a heartbeat that is ahead of them in
+        # its inbox would be told to cancel them.
+        self._run_ports.tell_dispatcher(Envelope(Barrier(), lambda _: self._finish(space)))
 
     def _finish(self, space: str) -> None:
         for then in self.spaces.pop(space).waiting:

@@ -1,7 +1,7 @@
 """How much room the store has left, so that what does not fit is refused before it fails a commit.
 
-A failed commit drops every actor. So a value that is too large for the disk gets an error of its own, and
-on a full disk only deleting goes on, in room that the store has kept for it.
+A failed commit drops every actor. So a value that is too large for the disk gets an error of its own. On a full
+disk only deleting goes on, in room that the store has reserved for it.
 """
 
 import asyncio
@@ -13,10 +13,11 @@ from runwire_protocol.errors import Failure
 from runwire_protocol.logs import log
 
 ASK_EVERY_S = 0.01
+"""The store is asked for its free space at most this often."""
 WARY_S = 60
-"""For this long after a commit has found no room, the store is taken to have room for half of it."""
+"""For this long after a commit has failed for lack of room, half its size is taken to be free."""
 FULL_S = 5
-"""But if that makes it full, it is tried again after this long."""
+"""The shorter time that replaces `WARY_S` when that half is so little that the store counts as full."""
 
 FULL = Failure(
     "store_unavailable",
@@ -25,35 +26,44 @@ FULL = Failure(
 
 
 class FreeSpace:
+    """An estimate of the store's free bytes. `earlier` is the last runtime's, whose knowledge is kept."""
+
     def __init__(self, store: Store, journal: Journal, earlier: "FreeSpace | None") -> None:
-        self._store, self._journal = store, journal
+        self._store = store
+        self._journal = journal
         self._now = asyncio.get_running_loop().time
-        self._free, self._asked_at = math.inf, -math.inf
-        self._ceiling: tuple[int, float] = earlier._ceiling if earlier else (0, -math.inf)
-        """The most that is taken to be free, and until when."""
-        self._was_full: bool = earlier._was_full if earlier else False
+        self._free_bytes = math.inf
+        self._asked_at = -math.inf
+        self._ceiling_bytes: int = earlier._ceiling_bytes if earlier else 0
+        """After a failed commit, the most that is taken to be free."""
+        self._ceiling_until: float = earlier._ceiling_until if earlier else -math.inf
+        self._is_full: bool = earlier._is_full if earlier else False
 
     def free_bytes(self) -> float:
-        if (now := self._now()) > self._asked_at + ASK_EVERY_S:
-            ceiling, until = self._ceiling
-            self._free, self._asked_at = self._store.free_bytes(), now
-            self._free = min(self._free, ceiling) if now < until else self._free
-            self._log_change(self._free < SMALL_BYTES)
-        return self._free - self._journal.unstored_bytes
+        """How many more bytes may be written, beyond those that are on their way to the disk."""
+        now = self._now()
+        if now > self._asked_at + ASK_EVERY_S:
+            self._ask_store(now)
+        return self._free_bytes - self._journal.unstored_bytes
 
     @property
     def is_full(self) -> bool:
         self.free_bytes()
-        return self._was_full
+        return self._is_full
 
     def learn_from_failure(self) -> None:
-        """The commit under way found no room. PostgreSQL gives no other sign of how much it has."""
-        most = self._journal.committing_bytes // 2
-        self._ceiling = most, self._now() + (FULL_S if most < SMALL_BYTES else WARY_S)
+        """Lower the estimate after a commit has failed for lack of room. PostgreSQL gives no other sign."""
+        self._ceiling_bytes = self._journal.committing_bytes // 2
+        self._ceiling_until = self._now() + (FULL_S if self._ceiling_bytes < SMALL_BYTES else WARY_S)
 
-    def _log_change(self, is_full: bool) -> None:
-        if is_full and not self._was_full:
+    def _ask_store(self, now: float) -> None:
+        self._asked_at = now
+        self._free_bytes = self._store.free_bytes()
+        if now < self._ceiling_until:
+            self._free_bytes = min(self._free_bytes, self._ceiling_bytes)
+        was_full = self._is_full
+        self._is_full = self._free_bytes < SMALL_BYTES
+        if self._is_full and not was_full:
             log.error("store_unavailable", cause="it is full, and takes only deletes")
-        elif self._was_full and not is_full:
+        elif was_full and not self._is_full:
             log.info("store_available")
-        self._was_full = is_full

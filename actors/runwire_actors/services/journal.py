@@ -1,4 +1,13 @@
-"""Group commit: one synced write covers every change that is ready, and outputs wait for it."""
+"""The journal: it gathers all actors' changes into commits, and holds back their outputs until then.
+
+A synced write takes about as long for a thousand changes as for one. So actors do not write to the store
+themselves. Each adds its changes to the open *batch* and goes on with its next message. The journal commits one
+batch at a time, and the next batch fills while it does. This is called group commit.
+
+An actor's memory is therefore ahead of the disk, and nobody may learn what a crash could still undo. So an
+actor hands every output (a reply, a broadcast, a job for a worker) to `Batch.then`, which releases it once
+the batch is on disk. If a commit fails, its outputs are never released, and all actors are dropped.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -11,18 +20,27 @@ from runwire_protocol.nodes.status import Histogram
 
 FULL_CHANGES = 512
 FULL_BYTES = 4 * MIB
+"""A batch is full when it has this many changes, or this many bytes."""
 
 
 class Batch:
+    """The changes that go into one commit, and the outputs that wait for that commit."""
+
     def __init__(self) -> None:
         self.committed = False
-        self.changes = self.size = 0
+        self.changes = 0
+        self.size = 0
         self.erases: list[EraseRow] = []
         self.puts: dict[tuple[str, str], dict[str, PutRow]] = {}
+        """By space and owner, and then by key, so that only the last value of a record is written."""
         self.outputs: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
 
     def add(self, space: str, change: Change) -> None:
-        """A store applies erases before puts, so an erase also takes out this batch's earlier puts."""
+        """Add a put or an erase to the batch.
+
+        A store applies a commit's erases before its puts. So an erase must also drop the puts in its range
+        that were added to the batch before it.
+        """
         owned = self.puts.setdefault((space, change.owner), {})
         if isinstance(change, Put):
             owned[change.key] = (space, change.owner, change.key, change.value, change.expires_at)
@@ -30,60 +48,83 @@ class Batch:
             return
         first, last = change.first, change.last
         self.erases.append((space, change.owner, first, last))
-        for key in [first] if first == last else [key for key in owned if first <= key <= last]:
+        erased = [first] if first == last else [key for key in owned if first <= key <= last]
+        for key in erased:
             owned.pop(key, None)
 
     def then(self, output: Callable[..., None], *arguments: Any) -> None:
-        """Call `output` once this batch is on disk. If its commit fails, that is never."""
+        """Call `output` once this batch is on disk. If the commit fails, `output` is never called."""
         if self.committed:
             output(*arguments)
         else:
             self.outputs.append((output, arguments))
 
     async def wait(self) -> None:
+        """Return once this batch is on disk."""
         if not self.committed:
             done = asyncio.Event()
             self.then(done.set)
             await done.wait()
 
+    def release(self) -> None:
+        """Call the outputs that waited for this batch, in order, now that it is on disk."""
+        self.erases, self.puts = [], {}
+        for output, arguments in self.outputs:  # an output may add others, which thus keep their order
+            try:
+                output(*arguments)
+            except Exception:
+                log.exception("output_failed")
+        self.committed = True
+        self.outputs = []
+
 
 class Journal:
-    """While a full batch waits for the disk, `hold` stops the actors. Otherwise one busy space could make
-    commits ever longer, and every other space would wait for them.
+    """Commits one batch after another, and releases each one's outputs.
+
+    While a full batch waits for the disk, the journal pauses the actors by calling `hold`. Otherwise one busy
+    space could make commits ever longer, and every other space would wait for them.
     """
 
-    def __init__(self, store: Store, hold: Callable[[bool], None], times: Histogram) -> None:
-        self._store, self._hold, self._times = store, hold, times
+    def __init__(self, store: Store, hold: Callable[[bool], None], durations: Histogram) -> None:
+        self._store = store
+        self._hold = hold
+        self._durations = durations
         self._now = asyncio.get_running_loop().time
         self._began_at: float | None = None
         self._open: Batch | None = None
-        self._work = asyncio.Event()
+        self._has_changes = asyncio.Event()
         self.committing_bytes = 0
+        """The size of the batch that is being committed."""
         self.on_write: Callable[[str, int], None] | None = None
-        """Told of each write's space and size."""
-        self.latest = Batch()
-        """The batch that holds the newest change."""
-        self.latest.committed = True
+        """A listener that is called with the space and the size in bytes of each write."""
+        self.empty = Batch()
+        """A batch that has nothing to store, so that whatever waits for it goes on at once."""
+        self.empty.committed = True
+        self.latest = self.empty
+        """The batch that holds the newest change. Once it is on disk, so is everything written so far."""
 
     @property
     def waited_s(self) -> float:
-        """How long the commit that is under way has taken."""
+        """How long the commit that is under way has taken so far, or 0 if there is none."""
         return 0.0 if self._began_at is None else self._now() - self._began_at
 
     @property
     def unstored_bytes(self) -> int:
+        """The size of all changes that are not on disk yet."""
         return self.committing_bytes + (self._open.size if self._open else 0)
 
     @property
     def queued(self) -> int:
-        """The changes that wait for the next commit."""
+        """How many changes wait for the next commit."""
         return self._open.changes if self._open else 0
 
     def write(self, space: str, changes: Sequence[Change]) -> Batch:
+        """Add changes to the next commit, and return its batch."""
         if self._open is None:
             self.latest = self._open = Batch()
-            self._work.set()
-        batch, size_before = self._open, self._open.size
+            self._has_changes.set()
+        batch = self._open
+        size_before = batch.size
         for change in changes:
             batch.add(space, change)
         batch.changes += len(changes)
@@ -96,21 +137,19 @@ class Journal:
     async def run(self) -> None:
         """Commit batch after batch, until a commit raises."""
         while True:
-            await self._work.wait()
-            self._work.clear()
+            await self._has_changes.wait()
+            self._has_changes.clear()
             batch, self._open = self._open, None
             assert batch
             self._hold(False)
-            self._began_at, self.committing_bytes = self._now(), batch.size
-            await self._store.commit(
-                batch.erases, [row for rows in batch.puts.values() for row in rows.values()]
-            )
-            self._times.observe(self._now() - self._began_at)
-            self._began_at, self.committing_bytes = None, 0
-            batch.erases, batch.puts = [], {}
-            for output, arguments in batch.outputs:  # it may grow meanwhile, which keeps the order
-                try:
-                    output(*arguments)
-                except Exception:
-                    log.exception("output_failed")
-            batch.committed, batch.outputs = True, []
+            await self._commit(batch)
+            batch.release()
+
+    async def _commit(self, batch: Batch) -> None:
+        self._began_at = self._now()
+        self.committing_bytes = batch.size
+        puts = [row for rows in batch.puts.values() for row in rows.values()]
+        await self._store.commit(batch.erases, puts)
+        self._durations.observe(self._now() - self._began_at)
+        self._began_at = None
+        self.committing_bytes = 0

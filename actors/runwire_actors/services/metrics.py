@@ -1,4 +1,4 @@
-"""What the actors count and time. It outlives a runtime, and a delta touches none of it."""
+"""The counters and histograms that the actors keep for `/metrics` and `runwire cluster`."""
 
 import time
 from collections import Counter
@@ -9,12 +9,20 @@ from runwire_protocol.state import TERMINAL
 
 
 class Metrics:
+    """One broker's totals since it started. They outlive each runtime, and a delta touches none of them."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        """How often each rare event, such as a refused write, has happened."""
         self.turns = dict.fromkeys(sorted(TERMINAL), 0)
-        self.first_delta, self.commit = Histogram(), Histogram()
+        """How many turns have ended in each state."""
+        self.first_delta = Histogram()
+        """Seconds from the start of a turn to its first output."""
+        self.commit = Histogram()
+        """Seconds that a commit took."""
 
     def count_turns(self, endings: Iterable[str], first_deltas: Iterable[float]) -> None:
+        """Count turns that have ended, by state, and time those that gave their first output, by start."""
         for state in endings:
             self.turns[state] += 1
         for started_at in first_deltas:

@@ -1,91 +1,104 @@
-"""The outbox: how a notice gets from one actor to another, exactly once."""
+"""The outbox: how a notice gets from one actor to another, exactly once.
+
+A notice is stored in the same commit as the sender's change that caused it, and erased in the same commit as
+the receiver's change that it causes. After a crash, whatever is still stored has not taken effect, and recovery
+delivers it again. So no receiver has to check for repeats.
+
+A notice is delivered at once, before the commit that stores it. That is safe, because the receiver's outputs
+wait for a commit that is no earlier, and a failed commit drops both actors.
+"""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from runwire_actors.records.notices import (
-    Addressed,
-    Halted,
-    Notice,
-    ParentDeleted,
-    Reported,
-    Retracted,
-    Unsent,
-    Withdrawn,
-)
+from runwire_actors.records import notices as n
 from runwire_actors.records.store import OUTBOX, Put
-from runwire_actors.services.envelope import Cascade, Envelope
-from runwire_actors.services.journal import Batch
+from runwire_actors.services.envelope import Cascade, Deliver, Envelope
+from runwire_actors.services.journal import Batch, Journal
 from runwire_protocol import wire
 from runwire_protocol.ids import root_of
 
-if TYPE_CHECKING:
-    from runwire_actors.runtime.runtime import Runtime
-
-
-def _is_awaited(notice: Notice) -> bool:
-    """Fences going down; and going up, closed questions, asides, and word of work, which a stop relies on."""
-    return isinstance(notice, Halted | Unsent | ParentDeleted | Withdrawn | Addressed | Retracted) or (
-        isinstance(notice, Reported) and notice.live
-    )
-
 
 class Outbox:
-    """A notice is delivered before its commit. That is safe, because the receiver's outputs wait for a
-    commit that is no earlier, and a failed commit discards both actors.
-    """
+    """Stores and delivers notices, and tells when those of a stop or the like have all taken effect."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._sent = 0
+    def __init__(self, journal: Journal, deliver: Deliver) -> None:
+        self._journal = journal
+        self._deliver_to_actor = deliver
+        self._last_number = 0
         self._cascades: dict[tuple[str, str], Cascade] = {}
+        """The cascade that is under way in each tree, by space and root."""
 
     def send(
-        self, space: str, sender: str, notices: list[tuple[str, Notice]], cause: Cascade | None
+        self, space: str, sender: str, notices: list[tuple[str, n.Notice]], cause: Cascade | None
     ) -> Batch:
+        """Store and deliver notices, each to its topic. They join the cascade of the notice that caused them."""
         if cause is None and any(_is_awaited(notice) for _, notice in notices):
-            cause = self._begin((space, root_of(sender)))
+            cause = self._cascade_in((space, root_of(sender)))
         puts = []
         for topic, notice in notices:
-            self._sent += 1
-            puts.append(Put(OUTBOX, f"{self._sent:016}", wire.pack((topic, notice))))
-            self._deliver(space, topic, Envelope(notice, outbox_key=puts[-1].key, cascade=cause))
-        return self._runtime.journal.write(space, puts)
+            self._last_number += 1
+            key = f"{self._last_number:016}"
+            puts.append(Put(OUTBOX, key, wire.pack((topic, notice))))
+            self._deliver(space, topic, Envelope(notice, outbox_key=key, cascade=cause))
+        return self._journal.write(space, puts)
+
+    def reopen(self, key: str, value: bytes) -> tuple[str, Envelope]:
+        """Turn a record that the last runtime left in the outbox into a topic and an envelope for it."""
+        topic, notice = wire.decoder(tuple[str, n.Notice]).decode(value)
+        return topic, Envelope(notice, outbox_key=key)
 
     def continue_after(self, key: str) -> None:
-        self._sent = max(self._sent, int(key))
+        """Number new notices after a stored one, so that none overwrites or overtakes it."""
+        self._last_number = max(self._last_number, int(key))
 
     def redeliver(
-        self, space: str, mails: Iterable[tuple[str, Envelope]], cascade: Cascade, then: Callable[[], None]
+        self,
+        space: str,
+        envelopes: Iterable[tuple[str, Envelope]],
+        cascade: Cascade,
+        then: Callable[[], None],
     ) -> None:
-        """Deliver what the last broker left, and call `then` when all that follows from it is on disk."""
-        cascade.outstanding, cascade.waiting = 1, [lambda: self._runtime.journal.latest.then(then)]
-        for topic, mail in mails:
-            mail.cascade = cascade
-            self._deliver(space, topic, mail)
-        self.done(cascade)
+        """Deliver what the last runtime left, and call `then` when all that follows from it is on disk."""
+        cascade.waiting.append(lambda: self._journal.latest.then(then))
+        cascade.outstanding = 1  # so that it also ends if there are no envelopes
+        for topic, envelope in envelopes:
+            envelope.cascade = cascade
+            self._deliver(space, topic, envelope)
+        self.handled(cascade)
 
-    def when_fenced(self, space: str, topic: str, then: Callable[[], None]) -> None:
-        """Call `then` once no awaited notice is on its way through the tree that `topic` is in."""
+    def when_tree_settles(self, space: str, topic: str, then: Callable[[], None]) -> None:
+        """Call `then` once no cascade is under way in the tree of the run `topic`, which may be at once."""
         if cascade := self._cascades.get((space, root_of(topic))):
             cascade.waiting.append(then)
         else:
             then()
 
-    def done(self, cascade: Cascade | None) -> None:
-        if cascade:
-            cascade.outstanding -= 1
-            if not cascade.outstanding:
-                for waiting in cascade.waiting:
-                    waiting()
+    def handled(self, cascade: Cascade) -> None:
+        """Note that one notice of a cascade has been handled. The last one ends the cascade."""
+        cascade.outstanding -= 1
+        if not cascade.outstanding:
+            for waiting in cascade.waiting:
+                waiting()
 
-    def _begin(self, tree: tuple[str, str]) -> Cascade:
+    def _cascade_in(self, tree: tuple[str, str]) -> Cascade:
         if tree not in self._cascades:
             self._cascades[tree] = Cascade()
             self._cascades[tree].waiting.append(lambda: self._cascades.__delitem__(tree))
         return self._cascades[tree]
 
-    def _deliver(self, space: str, topic: str, mail: Envelope) -> None:
-        if mail.cascade:
-            mail.cascade.outstanding += 1
-        self._runtime.deliver(space, topic, mail)
+    def _deliver(self, space: str, topic: str, envelope: Envelope) -> None:
+        if envelope.cascade:
+            envelope.cascade.outstanding += 1
+        self._deliver_to_actor(space, topic, envelope)
+
+
+def _is_awaited(notice: n.Notice) -> bool:
+    """Whether a command that reaches the tree is acknowledged only after this notice has taken effect.
+
+    That holds for what ends a child's work, and for what a child tells its parent of closed questions and of
+    people's messages. It also holds for a child's word that it has work, since a stop reaches only the children
+    that the parent knows to be working.
+    """
+    if isinstance(notice, n.Reported):
+        return notice.live
+    return isinstance(notice, n.Halted | n.Unsent | n.ParentDeleted | n.Withdrawn | n.Addressed | n.Retracted)

@@ -1,7 +1,8 @@
-"""`max_space_bytes`: how much each space has stored.
+"""The setting `max_space_bytes`: counting what each space has stored, and refusing to add more.
 
-Counting exactly would cost every commit a look at the rows that it replaces. So a space is measured once,
-and all that it writes afterwards is added. That errs upward, so it is measured again before a refusal.
+Counting exactly would cost every commit a look at the rows that it replaces. So a space is measured once, and
+the size of all that it writes afterwards is added. That sum can only be too high, so the space is measured
+again before anything is refused.
 """
 
 import asyncio
@@ -13,13 +14,17 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
 SPACES_KEPT = 10_000
+"""Sizes are remembered for this many of the spaces that were last checked."""
 
 
 class StoredBytes:
+    """An upper bound on one space's size: its last measurement, and what it has written since."""
+
     def __init__(self) -> None:
         self.measured: int | None = None
         self.written = 0
         self.changed = False
+        """Whether the space has been written to since it was measured, also if only to erase."""
         self.measuring = asyncio.Lock()
 
     @property
@@ -28,37 +33,44 @@ class StoredBytes:
 
 
 class StorageQuotas:
-    def __init__(self, most_bytes: int, journal: Journal, store: Store) -> None:
-        self._most, self._journal, self._store = most_bytes, journal, store
-        self._usages: OrderedDict[str, StoredBytes] = OrderedDict()
-        if most_bytes:
+    """Keeps every space within `max_space_bytes`. With a limit of 0 it does nothing."""
+
+    def __init__(self, max_bytes: int, journal: Journal, store: Store) -> None:
+        self._max_bytes = max_bytes
+        self._journal = journal
+        self._store = store
+        self._sizes: OrderedDict[str, StoredBytes] = OrderedDict()
+        if max_bytes:
             journal.on_write = self._count
 
     def _count(self, space: str, size: int) -> None:
-        if usage := self._usages.get(space):
-            usage.written += size
-            usage.changed = True
+        if stored := self._sizes.get(space):
+            stored.written += size
+            stored.changed = True
 
     async def check(self, space: str, times: int = 1) -> None:
-        """Refuse to add to a space that is past its quota, or so many `times` its quota."""
-        if not (most := times * self._most):
+        """Raise `limit_reached` if the space holds more than `times` its quota."""
+        limit = times * self._max_bytes
+        if not limit:
             return
-        usage = self._usages.setdefault(space, StoredBytes())
-        self._usages.move_to_end(space)
-        if len(self._usages) > SPACES_KEPT:
-            self._usages.popitem(last=False)
-        async with usage.measuring:
-            if usage.measured is None or (usage.changed and usage.size >= most):
-                await self._measure(space, usage)
-        if usage.size >= most:
-            log.warning("quota_reached", space=space, bytes=usage.size)
+        stored = self._sizes.setdefault(space, StoredBytes())
+        self._sizes.move_to_end(space)
+        if len(self._sizes) > SPACES_KEPT:
+            self._sizes.popitem(last=False)
+        async with stored.measuring:
+            if stored.measured is None or (stored.changed and stored.size >= limit):
+                await self._measure(space, stored)
+        if stored.size >= limit:
+            log.warning("quota_reached", space=space, bytes=stored.size)
             raise RunwireError(
                 "limit_reached",
-                f"This space holds {usage.size:,} bytes, and max_space_bytes is {self._most:,}. "
+                f"This space holds {stored.size:,} bytes, and max_space_bytes is {self._max_bytes:,}. "
                 "Delete runs, or close tabs.",
             )
 
-    async def _measure(self, space: str, usage: StoredBytes) -> None:
-        usage.measured, usage.written, usage.changed = None, 0, False
+    async def _measure(self, space: str, stored: StoredBytes) -> None:
+        stored.measured = None
+        stored.written = 0
+        stored.changed = False
         await self._journal.latest.wait()
-        usage.measured = await self._store.space_bytes(space)
+        stored.measured = await self._store.space_bytes(space)

@@ -1,8 +1,16 @@
-"""pykka actors that share the event loop's thread.
+"""The scheduler: it runs all pykka actors on the event loop's one thread.
 
-A thread for each run costs three times the CPU and twenty times the memory. So these actors take turns:
-an inbox raises when it has nothing more for now, which hands control back from pykka's loop. They stay
-out of pykka's registry, because an embedded broker shares its process with other people's actors.
+pykka gives us the actor: an inbox, `tell`, and a loop that hands over one message at a time. Normally that
+loop runs on a thread of its own and blocks while the inbox is empty. But a thread for each run costs three
+times the CPU and twenty times the memory. So our inbox raises `_Yield` where pykka's would block, which ends
+pykka's loop and returns to the `Scheduler`. The scheduler enters the loop again when the actor has messages and
+its space is next in the rotation.
+
+An actor that must read from the store does not block either. It pauses its own inbox until the read is done.
+
+This is the only module that uses pykka's private hooks, which is why pyproject.toml pins pykka's minor
+version. The actors stay out of pykka's registry, because an embedded broker shares its process with other
+people's actors.
 """
 
 import asyncio
@@ -12,23 +20,28 @@ from typing import Any
 
 import pykka
 
-MESSAGES_PER_TURN = 8
+MESSAGES_PER_ACTOR = 8
+"""How many messages one actor handles before the next actor runs."""
 MESSAGES_PER_SLICE = 32
+"""How many messages all actors handle before the event loop gets to do I/O."""
 
 
 class _Yield(Exception):
-    pass
+    """Raised by an inbox to leave pykka's loop and return to the scheduler."""
 
 
 class Scheduler:
-    """Runs the actors that have mail, a space at a time in rotation, in slices that leave room for I/O."""
+    """Runs the actors that have messages. Spaces go in rotation, so a busy one cannot starve the others."""
 
     def __init__(self) -> None:
         self._ready: dict[str, deque[LoopActor]] = {}
-        self._scheduled = self._held = False
+        """The actors that have messages, by space. The first space runs next."""
+        self._scheduled = False
+        self._held = False
         self.loop = asyncio.get_running_loop()
 
-    def wake(self, actor: "LoopActor") -> None:
+    def enqueue(self, actor: "LoopActor") -> None:
+        """Have an actor run when it is next in its space."""
         if actor.space not in self._ready:
             self._ready[actor.space] = deque()
         self._ready[actor.space].append(actor)
@@ -36,7 +49,7 @@ class Scheduler:
             self._schedule()
 
     def hold(self, held: bool) -> None:
-        """Run nobody for now, or go on."""
+        """Pause all actors, or with False, let them run again."""
         self._held = held
         if not self._scheduled:
             self._schedule()
@@ -44,25 +57,29 @@ class Scheduler:
     def _schedule(self) -> None:
         self._scheduled = bool(self._ready) and not self._held
         if self._scheduled:
-            self.loop.call_soon(self._run)
+            self.loop.call_soon(self._run_slice)
 
-    def _run(self) -> None:
-        ready, budget = self._ready, MESSAGES_PER_SLICE
+    def _run_slice(self) -> None:
+        ready = self._ready
+        budget = MESSAGES_PER_SLICE
         while ready and budget > 0 and not self._held:
             space = next(iter(ready))
             actors = ready.pop(space)
             actor = actors.popleft()
             if actors:
-                ready[space] = actors
-            budget -= actor.take_turn()
+                ready[space] = actors  # at the back
+            budget -= actor.handle_some()
         self._schedule()
 
 
 class Inbox:
+    """An actor's queue of messages, in the shape that pykka expects, but which never blocks."""
+
     def __init__(self) -> None:
         self.envelopes: deque[Any] = deque()
         self.actor: LoopActor | None = None
         self.allowance = 0
+        """How many more messages `get` gives out before it yields."""
 
     def put(self, envelope: Any, /) -> None:
         self.envelopes.append(envelope)
@@ -80,6 +97,8 @@ class Inbox:
 
 
 class LoopActor(pykka.Actor):
+    """A pykka actor that the scheduler runs on the event loop, with no thread of its own."""
+
     actor_inbox: Inbox
 
     def __init__(self, scheduler: Scheduler, space: str) -> None:
@@ -110,21 +129,23 @@ class LoopActor(pykka.Actor):
             self.on_error(message, error)
 
     def on_error(self, message: Any, error: BaseException) -> None:
-        """Called in place of pykka's handling when a message raises. The actor lives on."""
+        """Called when handling a message has raised. Unlike an ordinary pykka actor, this one lives on."""
 
     @property
     def at_rest(self) -> bool:
+        """Whether the actor has no message waiting, and none half handled."""
         return self.actor_inbox.empty() and not self._reading
 
     def schedule(self) -> None:
+        """Ask the scheduler to run this actor, if it has messages and is neither queued nor paused."""
         if self.actor_inbox.envelopes and not (self._queued or self._reading):
             self._queued = True
-            self._scheduler.wake(self)
+            self._scheduler.enqueue(self)
 
-    def take_turn(self) -> int:
-        """Handle a few messages, and say how many."""
+    def handle_some(self) -> int:
+        """Handle the first few messages of the inbox, and return how many."""
         inbox = self.actor_inbox
-        waiting = min(len(inbox.envelopes), MESSAGES_PER_TURN)
+        waiting = min(len(inbox.envelopes), MESSAGES_PER_ACTOR)
         inbox.allowance = waiting
         try:  # noqa: SIM105  # contextlib.suppress is too slow for the hottest loop
             self._actor_loop_running()
@@ -136,7 +157,7 @@ class LoopActor(pykka.Actor):
         return waiting
 
     def pause_for(self, message: Any, reading: Coroutine[Any, Any, None]) -> None:
-        """Leave the inbox alone until `reading`, which finishes the handling of `message`, is done."""
+        """Handle no further message until the coroutine `reading` has finished handling `message`."""
         self.actor_inbox.allowance = 0
         self._reading = self._scheduler.loop.create_task(reading)
         self._reading.add_done_callback(lambda task: self._resume(message, task))
@@ -150,7 +171,7 @@ class LoopActor(pykka.Actor):
             self.schedule()
 
     def halt(self) -> None:
-        """Stop at once, and drop the mail."""
+        """Stop the actor at once, and drop the messages in its inbox."""
         self.actor_inbox.envelopes.clear()
         self.actor_inbox.actor = None
         if self._reading:

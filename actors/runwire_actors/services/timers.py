@@ -1,61 +1,69 @@
-"""Timers that last through restarts, so that a deadline counts all the time in which its broker was up.
+"""Storing running timers, so that a deadline counts all the time that its run's broker was up.
 
-Each running timer is a name and the moment at which it began, on the clock of the broker's uptime. That
-moment is stored once, and the space's clock is stored twice a second while it has any. Their difference is
-what the next owner of the space counts as passed. Most timers begin anew with every delta or heartbeat, so
-only those that have run for a while are stored, and a broker whose workers are all well writes nothing.
+Without this, each restart would give every hung tool and lost worker its whole timeout anew. A running timer is
+a name and the moment at which it began, in the broker's uptime. That moment is stored once, and the uptime
+itself is stored twice a second for each space that has timers. The next owner of the space counts their
+difference as time that has passed.
+
+Most timers begin anew with every delta or heartbeat. So only those that have run for a while are stored, and a
+broker whose workers are all well writes nothing.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
+from typing import NamedTuple
 
 from runwire_actors.records.store import TIMERS, Change, Erase, Put
-from runwire_actors.records.types import CallRecord, TurnRecord
-from runwire_actors.rules.run import jobs, turns
-from runwire_actors.rules.run.state import LoadedRun
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.journal import Journal
 from runwire_protocol.wire import decoder, pack
 
 SAVE_EVERY_S = 0.5
 YOUNG_S = 1.5
-"""Longer than the time between two heartbeats."""
+"""A timer that has run for less than this is not stored. It is longer than the time between heartbeats."""
 
 _CLOCK = ""
+"""The name under which the uptime itself is stored, beside the timers."""
 
-Timer = tuple[str, str, float]
-"""A space, a name, and when it began."""
+
+class Timer(NamedTuple):
+    """A timer that is running, and the uptime at which it began."""
+
+    space: str
+    name: str
+    began: float
 
 
 class Timers:
+    """Stores the timers that are running, and knows those that the last runtime stored."""
+
     def __init__(self, clock: Clock, journal: Journal) -> None:
-        self._clock, self._journal = clock, journal
+        self._clock = clock
+        self._journal = journal
         self._opened_at = self._saved_at = clock.up()
         self._stored: dict[str, dict[str, float]] = {}
+        """What this runtime has stored: each timer's beginning, by space and name."""
         self._inherited: dict[str, dict[str, float]] = {}
-        """What the last owner stored, on its own clock, until each space has been recovered and saved."""
+        """What the last runtime stored, in its own uptime. It is kept until the space has been recovered."""
 
     def load(self, space: str, key: str, value: bytes) -> None:
+        """Take in a record that the last runtime stored."""
         self._inherited.setdefault(space, {})[key] = decoder(float).decode(value)
 
     def passed_s(self, space: str, name: str) -> float:
-        """How long a timer had run under earlier owners."""
+        """How long the named timer had already run before this runtime began."""
         moments = self._inherited.get(space, {})
         return moments[_CLOCK] - moments[name] if name in moments else 0
 
-    def resume(self, run: LoadedRun) -> None:
-        """Bring forward the deadlines of a run that has just woken."""
-        for job, name in list(_running(run)):
-            if passed_s := self.passed_s(run.space, name):
-                jobs.arm(run, job, max(passed_s, getattr(job, "used_s", 0)))
-
     @property
     def is_due(self) -> bool:
-        """With short deadlines in the settings, ticks are shorter, and so are the times between saves."""
+        """Whether it is time to call `save`. That is more often where short deadlines make ticks shorter."""
         return self._clock.up() - self._saved_at >= min(SAVE_EVERY_S, 2 * self._clock.period_s) * 0.99
 
     def save(self, running: Iterable[Timer], unrecovered: Container[str]) -> None:
+        """Make the stored timers equal to `running`. The `unrecovered` spaces keep what they have."""
         up = self._saved_at = self._clock.up()
-        young_s = min(YOUNG_S, (up - self._opened_at) / 2)  # or a broker that never lasts would count nothing
+        # A broker that crashes again within YOUNG_S of each start must still count its time.
+        young_s = min(YOUNG_S, (up - self._opened_at) / 2)
         spaces: dict[str, dict[str, float]] = {}
         for space, name, began in running:
             if up - began >= young_s and space not in unrecovered:
@@ -64,23 +72,12 @@ class Timers:
             del self._inherited[space]
             self._journal.write(space, [Erase.under(TIMERS, "")])
         for space in self._stored | spaces:
-            old, new = self._stored.get(space, {}), spaces.get(space, {})
-            changes: list[Change] = [Erase.one(TIMERS, name) for name in old if name not in new]
-            changes += [Put(TIMERS, name, pack(at)) for name, at in new.items() if old.get(name) != at]
-            self._journal.write(space, changes)
+            self._journal.write(space, _difference(self._stored.get(space, {}), spaces.get(space, {})))
         self._stored = spaces
 
 
-def timers_of(run: LoadedRun) -> Iterator[Timer]:
-    """The watchdogs and the tools' timeouts. The dispatcher has the leases and the waits for a worker."""
-    for job, name in _running(run):
-        yield run.space, name, run.deadlines[job.id] - jobs.allowed_s(run, job)
-
-
-def _running(run: LoadedRun) -> Iterator[tuple[TurnRecord | CallRecord, str]]:
-    """A name has all that starts its timer anew, so one that was stored just before that is not used."""
-    for job in map(run.job, run.deadlines):
-        if isinstance(job, CallRecord):
-            yield job, f"{job.id}/{job.attempt}/timeout/{job.approved:d}"
-        elif job and not turns.is_blocked(run, job):
-            yield job, f"{job.id}/{job.attempt}/silence/{job.batch}/{job.settled}"
+def _difference(old: dict[str, float], new: dict[str, float]) -> list[Change]:
+    """The changes that turn one space's stored timers from `old` into `new`."""
+    erases = [Erase.one(TIMERS, name) for name in old if name not in new]
+    puts = [Put(TIMERS, name, pack(began)) for name, began in new.items() if old.get(name) != began]
+    return [*erases, *puts]

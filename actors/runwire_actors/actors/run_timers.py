@@ -1,0 +1,36 @@
+"""A run's deadlines as timers that can be stored: its turns' watchdogs and its calls' timeouts.
+
+The dispatcher has the other timers, which are the leases and the waits for a worker.
+"""
+
+from collections.abc import Iterator
+
+from runwire_actors.records.types import CallRecord, TurnRecord
+from runwire_actors.rules.run import jobs, turns
+from runwire_actors.rules.run.state import LoadedRun
+from runwire_actors.services.timers import Timer, Timers
+
+
+def running_timers(run: LoadedRun) -> Iterator[Timer]:
+    for job, name in _timed_jobs(run):
+        yield Timer(run.space, name, run.deadlines[job.id] - jobs.allowed_s(run, job))
+
+
+def resume_timers(run: LoadedRun, timers: Timers) -> None:
+    """Shorten the deadlines of a run that has just woken by the time that passed under earlier runtimes."""
+    for job, name in list(_timed_jobs(run)):
+        if passed_s := timers.passed_s(run.space, name):
+            jobs.arm(run, job, max(passed_s, getattr(job, "used_s", 0)))
+
+
+def _timed_jobs(run: LoadedRun) -> Iterator[tuple[TurnRecord | CallRecord, str]]:
+    """Each job whose deadline is running, with the name of its timer.
+
+    The name includes every counter whose change restarts the timer. So a timer that was stored just before
+    such a change has another name, and is not resumed.
+    """
+    for job in map(run.job, run.deadlines):
+        if isinstance(job, CallRecord):
+            yield job, f"{job.id}/{job.attempt}/timeout/{job.approved:d}"
+        elif job and not turns.is_blocked(run, job):
+            yield job, f"{job.id}/{job.attempt}/silence/{job.batch}/{job.settled}"

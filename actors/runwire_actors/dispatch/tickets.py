@@ -1,0 +1,53 @@
+"""A ticket: what the dispatcher knows of one job, and the job's deadlines."""
+
+from collections.abc import Iterator
+
+from runwire_actors.dispatch.workers import KnownWorker
+from runwire_actors.records.notices import JobChanged
+from runwire_actors.services.timers import Timer, Timers
+from runwire_protocol.limits import Limits
+from runwire_protocol.worker_commands import Offered
+
+
+class Ticket:
+    """One live job. It is queued, offered to a worker, held by one, or parked while it waits for something else."""
+
+    __slots__ = ("has_slot", "job", "queued", "since", "unserved_since", "worker")
+
+    def __init__(self, job: JobChanged, up: float, timers: Timers) -> None:
+        self.job = job
+        """What its run last said of the job."""
+        self.worker: KnownWorker | None = None
+        """The worker that holds the job, or to which it has been offered."""
+        self.has_slot = False
+        self.queued = False
+        self.since = up - timers.passed_s(job.space, self._timer_name("lease" if job.holder else "slot"))
+        """The uptime at which the job's lease was last renewed, or at which it began to need a worker."""
+        self.unserved_since = up - timers.passed_s(job.space, self._timer_name("worker"))
+        """The uptime since which no connected worker has offered the job's agent or tool."""
+
+    def restart_timers(self, up: float) -> None:
+        self.since = self.unserved_since = up
+
+    def timers(self) -> Iterator[Timer]:
+        job = self.job
+        if job.holder or job.wanted:
+            yield Timer(job.space, self._timer_name("lease" if job.holder else "slot"), self.since)
+        if job.wanted:
+            yield Timer(job.space, self._timer_name("worker"), self.unserved_since)
+
+    def deadline(self, limits: Limits) -> tuple[float, str]:
+        """The uptime at which the job expires, and the reason that it then ends with."""
+        if self.job.holder:
+            return self.since + limits.lease_s, "worker_lost"
+        no_slot_at = self.since + limits.slot_wait_s
+        no_worker_at = self.unserved_since + limits.no_worker_s
+        return (no_slot_at, "no_slot") if no_slot_at < no_worker_at else (no_worker_at, "no_worker")
+
+    def offer(self) -> Offered:
+        """The push that offers a worker the job's next attempt."""
+        job = self.job
+        return Offered(job.space, job.run, job.id, job.attempt + 1, job.kind, job.name)
+
+    def _timer_name(self, kind: str) -> str:
+        return f"{self.job.id}/{self.job.attempt}/{kind}"

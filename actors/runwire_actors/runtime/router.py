@@ -1,0 +1,59 @@
+"""The router: it decides who answers each request that comes from outside."""
+
+from functools import partial
+
+from runwire_actors.runtime.recovery import Recovery
+from runwire_actors.runtime.why import answer_why
+from runwire_actors.services import listings
+from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.free_space import FULL
+from runwire_actors.services.long_reads import failure_of
+from runwire_actors.services.ports import RunPorts, TopicPorts
+from runwire_protocol import commands as c
+
+_SERVED_WHEN_FULL = (c.Query, c.ResolveTab, c.DeleteRun, c.Stop, c.Recall, c.CloseTab)
+
+
+class Router:
+    """Passes a request to its topic's actor or to the dispatcher, or has a background task answer it."""
+
+    def __init__(self, ports: TopicPorts, run_ports: RunPorts, recovery: Recovery) -> None:
+        self._ports = ports
+        self._run_ports = run_ports
+        self._recovery = recovery
+        self.closed = False
+        """Set when the runtime has ended. Requests still arrive while the broker stops, and are dropped."""
+
+    def route(self, space: str, envelope: Envelope) -> None:
+        if self.closed:
+            return
+        ports = self._ports
+        request = envelope.message
+        topic = request.address
+        if not topic:
+            self._run_ports.tell_dispatcher(envelope)
+        elif space in ports.unrecovered:
+            self._recovery.after(space, partial(self.route, space, envelope))
+        elif self._run_ports.free_space.is_full and not isinstance(request, _SERVED_WHEN_FULL):
+            assert envelope.reply
+            envelope.reply(FULL)
+        elif type(request) in (c.ListRuns, c.ListWorkspaces):
+            ports.background.start(self._list(space, envelope))
+        elif type(request) is c.Why:
+            ports.background.start(answer_why(ports.deliver, self._run_ports, space, envelope))
+        elif type(request) is c.CreateRun:  # a deleted run's children must be gone before its id is reused
+            ports.outbox.when_tree_settles(space, topic, partial(ports.deliver, space, topic, envelope))
+        else:
+            ports.deliver(space, topic, envelope)
+
+    async def _list(self, space: str, envelope: Envelope) -> None:
+        assert envelope.reply
+        query = envelope.message
+        try:
+            async with self._run_ports.long_reads.permit(space) as store:
+                if type(query) is c.ListRuns:
+                    envelope.reply(await listings.list_runs(store, space, query))
+                else:
+                    envelope.reply(await listings.list_workspaces(store, space, query))
+        except Exception as error:
+            envelope.reply(failure_of(error))

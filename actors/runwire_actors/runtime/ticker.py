@@ -1,0 +1,55 @@
+"""The ticker: all that the broker does because time has passed. pykka has no timers of its own."""
+
+import asyncio
+from collections.abc import Iterator
+
+from runwire_actors.actors.run_timers import running_timers
+from runwire_actors.dispatch.dispatcher import Dispatcher
+from runwire_actors.records.notices import Tick
+from runwire_actors.runtime.directory import Directory
+from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.free_space import FreeSpace
+from runwire_actors.services.ports import ActorPorts
+from runwire_actors.services.timers import Timer, Timers
+from runwire_protocol.limits import Limits
+
+LONGEST_TICK_S = 0.25
+
+
+def tick_period_s(limits: Limits) -> float:
+    """How often to tick: at least five times within the shortest deadline of the settings."""
+    shortest = min(limits.lease_s, limits.silence_s, limits.no_worker_s, limits.tool_timeout_s, limits.idle_s)
+    return min(LONGEST_TICK_S, shortest / 5)
+
+
+async def keep_ticking(
+    ports: ActorPorts, actors: Directory, dispatcher: Dispatcher, timers: Timers, free_space: FreeSpace
+) -> None:
+    """At each tick: advance the clock, wake whoever has a deadline, evict idle actors, and store the timers."""
+    clock = ports.clock
+    while True:
+        await asyncio.sleep(clock.period_s)
+        clock.tick(stand_still=free_space.is_full)  # workers cannot write to a full store, so none is late
+        dispatcher.tell(Envelope(Tick()))
+        _tick_or_evict(ports, actors)
+        if timers.is_due:
+            timers.save(_running_timers(actors, dispatcher), ports.unrecovered)
+
+
+def _tick_or_evict(ports: ActorPorts, actors: Directory) -> None:
+    up = ports.clock.up()
+    unused_since = ports.clock.ticked_at - ports.limits.idle_s
+    for actor in actors.everyone():
+        if actor.space in ports.unrecovered:
+            continue
+        if actor.is_due(up):
+            actor.tell(Envelope(Tick()))
+        elif actor.may_be_evicted(unused_since) and actor.at_rest and actor.batch.committed:
+            actors.evict(actor)
+
+
+def _running_timers(actors: Directory, dispatcher: Dispatcher) -> Iterator[Timer]:
+    yield from dispatcher.timers()
+    for actor in actors.runs():
+        if actor.run.deadlines:
+            yield from running_timers(actor.run)

@@ -1,8 +1,8 @@
 """The server: it turns frames into requests for the runtime, and replies and steps back into frames.
 
-It is all of the broker but the sockets, which it reaches only through two functions. So the simulation can run
-it on a network of its own. It checks each request, bounds what one connection may have in flight, and itself
-answers the few requests that need no actor.
+It is all of the broker but the sockets, which it reaches only through two functions. So the simulation can
+run it on a network of its own. It checks each request, bounds what one connection may have in flight, and
+itself answers the few requests that need no actor.
 """
 
 import asyncio
@@ -12,11 +12,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw
 from msgspec.structs import replace
-from runwire_actors.services.sent import Envelope
 
 from runwire_actors.records.store import Store
 from runwire_actors.runtime.recovery import Departures
 from runwire_actors.runtime.runtime import Runtime
+from runwire_actors.services.envelope import Envelope
 from runwire_broker.cluster.ownership import Alone, Ownership
 from runwire_broker.supervisor import MOVED, Supervisor
 from runwire_protocol import wire
@@ -66,7 +66,7 @@ class Peer:
         """Encoded replies that wait to be sent in one frame."""
         self.reply_bytes = 0
         self.flooding = False
-        """Whether it has sent more requests than are allowed. Its frames are dropped until all are answered."""
+        """Whether it has sent too many requests. Its frames are dropped until those are all answered."""
 
 
 class Server:

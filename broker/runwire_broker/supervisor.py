@@ -1,7 +1,7 @@
 """The supervisor: it replaces the runtime whenever that ends, and says why commands are refused meanwhile.
 
-A runtime ends when a commit fails, or when the node's partitions change. The time in which one serves is called
-a *term*. Between two terms a stand-in runtime answers queries, but takes no commands.
+A runtime ends when a commit fails, or when the node's partitions change. The time in which one serves is
+called a *term*. Between two terms a stand-in runtime answers queries, but takes no commands.
 """
 
 import asyncio
@@ -11,9 +11,9 @@ from functools import partial
 from runwire_actors.records.store import Store, StoreError
 from runwire_actors.runtime.recovery import Departures
 from runwire_actors.runtime.runtime import Runtime
-from runwire_actors.services.envelope import Outlet
 from runwire_actors.services.free_space import FULL
 from runwire_actors.services.metrics import Metrics
+from runwire_actors.services.ports import Outlet
 from runwire_broker.cluster.ownership import Ownership, Reassigned
 from runwire_protocol.errors import Failure
 from runwire_protocol.limits import Limits
@@ -35,7 +35,7 @@ _STALLED = Failure("store_unavailable", f"A commit has waited over {STALLED_S} s
 
 
 class Supervisor:
-    """Keeps one runtime running. It calls `refuse` to answer the requests that a dropped runtime had taken."""
+    """Keeps one runtime running. It calls `refuse` to answer the requests that a dropped one had taken."""
 
     def __init__(
         self,

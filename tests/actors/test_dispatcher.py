@@ -6,10 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
+from runwire_actors.dispatch.workers import KnownWorker
 from runwire_actors.records.notices import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.why import NEEDS_WORKER
 from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.scheduler import Scheduler
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
@@ -17,23 +19,26 @@ from runwire_protocol.state import Wait
 
 
 class Desk:
-    """Stands where the runtime would, and records what the dispatcher says to workers and runs."""
+    """Stands in for the dispatcher's ports, and records what it says to workers and runs."""
+
+    errors = 0
+    """How many exceptions the test has caused in the dispatcher."""
 
     def __init__(self):
         self.scheduler, self.limits = Scheduler(), Limits(lease_s=10, no_worker_s=30, slot_wait_s=100)
         self.seconds, self.pushes, self.expired, self._beats = 0, [], [], count(1)
         self.clock = SimpleNamespace(up=lambda: self.seconds, now=lambda: Now(self.seconds, self.seconds))
         self.outlet = SimpleNamespace(push=lambda peer, push: self.pushes.append((peer.decode(), push)))
-        self.recovery = SimpleNamespace(spaces=set())
-        self.timers = SimpleNamespace(passed_s=lambda space, name: 0)
-        self._dispatcher = Dispatcher(self)
+        self.unrecovered, self.metrics = set(), Metrics()
+        self._dispatcher = Dispatcher(self, SimpleNamespace(passed_s=lambda space, name: 0))
 
-    def deliver(self, space, topic, mail):
-        self.expired.append(mail.message)
+    def deliver(self, space, topic, envelope):
+        self.expired.append(envelope.message)
 
     def tell(self, message, peer=""):
         replies = [None]
-        self._dispatcher.on_receive(Envelope(message, replies.append, peer=peer.encode()))
+        self._dispatcher._handle_receive(Envelope(message, replies.append, peer=peer.encode()))
+        assert self.metrics.counts["actor_errors"] == self.errors
         return replies[-1]
 
     def beat(self, worker="w", *, slots=1, own=9, holds=(), number=None, **fields):
@@ -189,3 +194,27 @@ async def test_a_turn_that_finds_no_slot_expires_when_why_says(desk):
         assert (desk.why("2"), desk.expired) == (("a free slot", 100), [])
         desk.wait(5)
     assert desk.expired == [JobExpired("2", 0, "no_slot")]
+
+
+@pytest.mark.parametrize("change", ["ended", "waiting"])
+async def test_after_an_exception_in_mid_change_slots_queues_and_deadlines_are_right(
+    desk, monkeypatch, change
+):
+    desk.beat()
+    desk.job("1", holder="w")
+    desk.job("2")
+    desk.job("3")
+    desk.job("elsewhere", holder="gone")
+    desk.wait(9)
+    desk.beat(holds=["1"])
+
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise ValueError
+
+    desk.errors = 1
+    monkeypatch.setattr(KnownWorker, "count_slots", fail_once)
+    desk.tell(JobEnded("1")) if change == "ended" else desk.job("1", holder="w", waiting=True)
+    desk.wait(1)
+    assert desk.offers == [("w", "2")]
+    assert desk.expired == [JobExpired("elsewhere", 1, "worker_lost")]

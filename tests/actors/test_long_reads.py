@@ -23,7 +23,7 @@ async def test_one_space_s_many_reads_leave_room_for_another_s():
     reads, reading = long_reads.LongReads(None), []
 
     async def read(space):
-        async with reads.turn(space):
+        async with reads.permit(space):
             reading.append(space)
             await asyncio.Event().wait()
 

@@ -5,6 +5,7 @@ import asyncio
 from runwire_actors.actors import feed as feed_actor
 from runwire_actors.records.notices import ParentDeleted
 from runwire_actors.rules.run import lifecycle
+from runwire_actors.services import listings
 from runwire_actors.services.outbox import Outbox
 from tests.support.work import counting
 
@@ -12,7 +13,7 @@ from tests.support.work import counting
 async def test_children_are_deleted_a_few_at_a_time_and_past_those_that_are_gone(
     client, worker, serve, monkeypatch
 ):
-    monkeypatch.setattr(lifecycle, "CHILDREN_DELETED_AT_ONCE", 3, raising=False)
+    monkeypatch.setattr(lifecycle, "CHILDREN_DELETED_AT_ONCE", 3)
     told, send = [], Outbox.send
 
     def counted(post, space, sender, notices, cause):
@@ -37,7 +38,7 @@ async def test_children_are_deleted_a_few_at_a_time_and_past_those_that_are_gone
 
 async def test_filling_the_feed_up_does_not_read_its_live_rows_again(client, monkeypatch):
     monkeypatch.setattr(feed_actor, "IDLE_ROWS", 2)
-    monkeypatch.setattr(feed_actor, "ROWS_AT_ONCE", 4, raising=False)
+    monkeypatch.setattr(listings, "ROWS_AT_ONCE", 4)
 
     async def start(space, id):
         await (await space.create_run(id, agents=["absent"])).send("Hello")
@@ -49,7 +50,7 @@ async def test_filling_the_feed_up_does_not_read_its_live_rows_again(client, mon
         await asyncio.gather(*(start(space, id) for id in range(size)))
         async with space.watch_runs() as feed:
             assert {row.id for row in feed.state.runs} == {"c", "d", *map(str, range(size))}
-            with counting("status_actor.py") as work:
+            with counting("actors/feed.py", "services/listings.py") as work:
                 await space.run("d").delete()
                 await feed.until(lambda state: state.runs[-1].id == "b")
             assert len(feed.state.runs) == size + 2

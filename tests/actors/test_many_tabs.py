@@ -30,7 +30,7 @@ async def test_a_tab_costs_the_broker_and_a_view_the_same_in_a_large_workspace(c
         await desk.save_layout(dict.fromkeys(range(size), first))
         async with desk.tab(size - 1).watch(), desk.watch() as view:
             written.clear()
-            with counting("rules/tabs.py", "runwire/views.py") as work:
+            with counting("rules/workspace", "runwire/views.py") as work:
                 tab = await desk.open_tab("new", run=first)
                 await tab.bind(second)
                 await tab.mark_read()

@@ -67,9 +67,7 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
 
     runtime, before = broker._server.runtime, (await client.list_runs())[0].updated_at
     await retention.delete_unused_runs(runtime.ports, before - 1e-5)
-    runtime.actors.deliver(
-        "default", "run/new", Envelope(Aged(before))
-    )  # as if it was used since its row was read
+    runtime.actors.deliver("default", "run/new", Envelope(Aged(before)))  # as if used since its row was read
     await new.state()
     async with client.watch_runs() as feed:
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))

@@ -6,12 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 import runwire
+from runwire_actors.dispatch.dispatcher import Dispatcher
 from runwire_actors.records import notices
 from runwire_actors.records.store import END, OUTBOX
 from runwire_actors.rules.run.decide import RULES
 from runwire_actors.services.clock import Clock
 from runwire_protocol.commands import AddContext
 from tests.support.frames import eventually
+from tests.support.stage import Stage
 
 
 def in_memory(broker):
@@ -113,3 +115,23 @@ async def test_the_wall_clock_never_repeats_or_goes_back(monkeypatch):
     first = clock.now().wall
     monkeypatch.setattr("time.time", lambda: first - 100)
     assert first < clock.now().wall < clock.now().wall
+
+
+async def test_an_exception_in_the_dispatcher_drops_no_actor_and_blames_no_store(
+    broker, client, worker, serve, monkeypatch, caplog
+):
+    stage = Stage(worker)
+    await serve(worker)
+    run = await client.create_run(agents=["helper"])
+    sent = await run.send("Hi")
+    played = await stage.turn("Hi")
+    before = await run.state()
+
+    monkeypatch.setattr(Dispatcher, "_explain", None)
+    with pytest.raises(runwire.RunwireError) as refusal:
+        await run.why()
+    await played.finish("Done")
+    assert (await sent.result())[0].text == "Done"
+    assert (await run.state()).position.epoch == before.position.epoch
+    assert (refusal.value.code, broker.counts["actor_errors"]) == ("internal", 1)
+    assert "store_unavailable" not in caplog.text

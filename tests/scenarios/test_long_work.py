@@ -10,7 +10,7 @@ from runwire import File
 from runwire_actors.actors import run as run_actor
 from runwire_actors.reads import chunks, queries
 from runwire_actors.records.store import StoreError
-from runwire_actors.runtime import eraser
+from runwire_actors.services import eraser
 from runwire_broker.store import sqlite
 from runwire_protocol import commands as c
 from runwire_protocol import wire

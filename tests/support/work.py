@@ -27,3 +27,4 @@ def counting(*files):
         yield work
     finally:
         sys.settrace(earlier)
+    assert work.lines, f"Nothing ran in {files}. Have they moved?"

@@ -8,10 +8,9 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from runwire_actors.actors.topic import TopicActor
+from runwire_actors.records import keys
 from runwire_actors.records.notices import Tick
-from runwire_actors.records.store import END, LISTING, UNFINISHED
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.run.lifecycle import listing_key
 from runwire_actors.services import listings
 from runwire_actors.services.envelope import Envelope
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
@@ -31,7 +30,7 @@ class FeedActor(TopicActor):
         self._feed = FeedReplica(FeedState(self.position))
         self._idle: dict[str, float] = {}
         """When each idle run in the feed last changed."""
-        async for row in self._stored_rows(UNFINISHED, END):
+        async for row in self._stored_rows(keys.UNFINISHED, keys.END):
             if not _is_idle(row):
                 self._list([row])
         self._list(await self._older_rows())
@@ -43,11 +42,11 @@ class FeedActor(TopicActor):
         return await self._older_rows()
 
     async def _older_rows(self) -> list[RunSummary]:
-        """Read the rows that come after the feed's oldest idle row, until it would have `IDLE_ROWS` of those."""
-        oldest = min((listing_key(self._feed.runs[id]) for id in self._idle), default=END)
+        """Read rows older than the feed's oldest idle row, enough to bring its idle rows to `IDLE_ROWS`."""
+        oldest = min((keys.listing(self._feed.runs[id]) for id in self._idle), default=keys.END)
         rows = []
         missing = IDLE_ROWS - len(self._idle)
-        async for row in self._stored_rows(LISTING, oldest):
+        async for row in self._stored_rows(keys.LISTING, oldest):
             if not missing:
                 break
             rows.append(row)

@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from runwire_actors.records.store import RECEIPTS, Put, Reads
+from runwire_actors.records import keys
+from runwire_actors.records.store import Put, Reads
 from runwire_actors.rules.decision import Forward, digest
 from runwire_actors.services.envelope import Envelope
 from runwire_protocol import wire
@@ -28,7 +29,7 @@ class Receipt(Struct, frozen=True, array_like=True):
     result: Raw
 
     def reply_to(self, envelope: Envelope) -> Any:
-        """The stored reply if this is the same command again, and `id_conflict` if it only has the same id."""
+        """The stored reply for a repeat of the command, and `id_conflict` for another with its id."""
         if self.digest and self.digest != digest(envelope.message):
             message = f"The id {envelope.id!r} was used for another command. Use a new one."
             return Failure("id_conflict", message)
@@ -36,7 +37,7 @@ class Receipt(Struct, frozen=True, array_like=True):
 
 
 async def find(store: Reads, space: str, topic: str, envelope: Envelope) -> Receipt | None:
-    stored = await store.get(space, RECEIPTS, _key(topic, envelope))
+    stored = await store.get(space, keys.RECEIPTS, keys.receipt(topic, envelope.id))
     return wire.decoder(Receipt).decode(stored) if stored else None
 
 
@@ -56,8 +57,6 @@ def put(topic: str, envelope: Envelope, reply: Any, now: float) -> Put:
     """The change that stores a command's receipt. `now` is in Unix seconds."""
     failure, result = (reply, None) if type(reply) is Failure else (None, reply)
     receipt = Receipt(digest(envelope.message), failure, Raw(wire.pack(result)))
-    return Put(RECEIPTS, _key(topic, envelope), wire.pack(receipt), expires_at=now + RECEIPT_S)
-
-
-def _key(topic: str, envelope: Envelope) -> str:
-    return f"{topic}/{envelope.id}"
+    return Put(
+        keys.RECEIPTS, keys.receipt(topic, envelope.id), wire.pack(receipt), expires_at=now + RECEIPT_S
+    )

@@ -5,6 +5,7 @@ The dispatcher has the other timers, which are the leases and the waits for a wo
 
 from collections.abc import Iterator
 
+from runwire_actors.records import keys
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run import jobs, turns
 from runwire_actors.rules.run.state import LoadedRun
@@ -31,6 +32,6 @@ def _timed_jobs(run: LoadedRun) -> Iterator[tuple[TurnRecord | CallRecord, str]]
     """
     for job in map(run.job, run.deadlines):
         if isinstance(job, CallRecord):
-            yield job, f"{job.id}/{job.attempt}/timeout/{job.approved:d}"
+            yield job, keys.timeout_timer(job.id, job.attempt, job.approved)
         elif job and not turns.is_blocked(run, job):
-            yield job, f"{job.id}/{job.attempt}/silence/{job.batch}/{job.settled}"
+            yield job, keys.silence_timer(job.id, job.attempt, job.batch, job.settled)

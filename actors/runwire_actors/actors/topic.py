@@ -3,7 +3,7 @@
 Each owns one topic, and takes every message through the same stages:
 
 1. **Wake.** If its state is not in memory, it loads that from the store.
-2. **Recall.** If the message is a command that has a receipt, it gives the stored reply again, and stops here.
+2. **Recall.** If the message is a command that has a receipt, it gives the stored reply and stops here.
 3. **Read.** It fetches what the rule needs from the store. Its inbox is paused meanwhile.
 4. **Decide.** The rule changes the state in memory, and returns a reply and a `Decision`.
 5. **Finish.** The decision's changes go to the journal, and its events become the topic's next numbered step.
@@ -18,7 +18,8 @@ from typing import Any
 from msgspec import Raw
 
 from runwire_actors.actors import receipts
-from runwire_actors.records.store import OUTBOX, Erase, StoreError
+from runwire_actors.records import keys
+from runwire_actors.records.store import Erase, StoreError
 from runwire_actors.rules.decision import Decision, Forward
 from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.long_reads import failure_of
@@ -36,7 +37,7 @@ from runwire_protocol.state import Position
 
 REPLAY_STEPS = 256
 REPLAY_BYTES = 128 * KIB
-"""A view that has missed no more steps than fit in these two limits gets them again, and needs no snapshot."""
+"""A view whose missed steps fit in these two limits gets them again, and needs no snapshot."""
 
 
 class TopicActor(LoopActor):
@@ -152,7 +153,7 @@ class TopicActor(LoopActor):
         if envelope.id and receipts.is_needed(envelope.message, reply):
             decision.changes.append(receipts.put(self.topic, envelope, reply, self.ports.clock.now().wall))
         if envelope.outbox_key:
-            decision.changes.append(Erase.one(OUTBOX, envelope.outbox_key))
+            decision.changes.append(Erase.one(keys.OUTBOX, envelope.outbox_key))
         self._finish(envelope, reply, decision)
 
     def _finish(self, envelope: Envelope, reply: Any, decision: Decision) -> None:
@@ -223,7 +224,7 @@ class TopicActor(LoopActor):
         self.ports.outlet.publish(self.prefix, seq, step)
 
     def _sync(self, request: Sync) -> Synced:
-        """Bring a view up to date: with the steps that it has missed if they are kept, else with a snapshot."""
+        """Bring a view up to date: with the steps that it missed if they are kept, else with a snapshot."""
         if request.gap:
             self.ports.metrics.counts["gaps"] += 1
         if request.since and request.since.epoch == self.epoch:

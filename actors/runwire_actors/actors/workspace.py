@@ -3,9 +3,9 @@
 from typing import Any
 
 from runwire_actors.actors.topic import TopicActor
-from runwire_actors.records.store import END
+from runwire_actors.records import keys
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.workspace import LAYOUT, LayoutRecord, LoadedWorkspace, runs_named
+from runwire_actors.rules.workspace import LayoutRecord, LoadedWorkspace, runs_named
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.ports import LookUpRun, TopicPorts
 from runwire_protocol.commands import BindTab, OpenTab, SaveLayout, UseTab
@@ -15,7 +15,7 @@ from runwire_protocol.topics import name_of
 from runwire_protocol.wire import decoder
 
 QUOTAS_FOR_TABS = 2
-"""New tabs are refused only at this many times the space's quota, as people need tabs to find runs to delete."""
+"""New tabs are refused only at this many times the quota, as people need tabs to find runs to delete."""
 
 _ALL = 2**30
 
@@ -28,7 +28,9 @@ class WorkspaceActor(TopicActor):
         self._look_up_run = look_up_run
 
     async def wake(self) -> None:
-        rows = await self.ports.store.scan(self.space, self.topic, LAYOUT, LAYOUT + END, limit=_ALL)
+        rows = await self.ports.store.scan(
+            self.space, self.topic, keys.LAYOUT, keys.LAYOUT + keys.END, limit=_ALL
+        )
         stored = (decoder(LayoutRecord).decode(value) for _, value in rows)
         self._workspace = LoadedWorkspace(name_of(self.topic), self.ports.limits, stored)
 

@@ -40,13 +40,13 @@ QueueName = tuple[w.Kind, str]
 
 
 class Explain(Struct, frozen=True):
-    """Asks the dispatcher to complete an answer to `why`: what each job without a worker lacks, and until when."""
+    """Asks the dispatcher to add to an answer to `why` what each job with no worker lacks, and until when."""
 
     waits: list[Wait]
 
 
 class Barrier(Struct, frozen=True):
-    """Asks the dispatcher for a reply and nothing else. The reply shows that it has handled all before this."""
+    """Asks the dispatcher only for a reply, which shows that it has handled all earlier messages."""
 
 
 class Dispatcher(LoopActor):

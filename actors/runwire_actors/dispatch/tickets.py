@@ -1,8 +1,10 @@
 """A ticket: what the dispatcher knows of one job, and the job's deadlines."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from runwire_actors.dispatch.workers import KnownWorker
+from runwire_actors.records import keys
 from runwire_actors.records.notices import JobChanged
 from runwire_actors.services.timers import Timer, Timers
 from runwire_protocol.limits import Limits
@@ -10,7 +12,7 @@ from runwire_protocol.worker_commands import Offered
 
 
 class Ticket:
-    """One live job. It is queued, offered to a worker, held by one, or parked while it waits for something else."""
+    """One live job. It is queued, offered to a worker, held by one, or waiting for something else."""
 
     __slots__ = ("has_slot", "job", "queued", "since", "unserved_since", "worker")
 
@@ -49,5 +51,5 @@ class Ticket:
         job = self.job
         return Offered(job.space, job.run, job.id, job.attempt + 1, job.kind, job.name)
 
-    def _timer_name(self, kind: str) -> str:
-        return f"{self.job.id}/{self.job.attempt}/{kind}"
+    def _timer_name(self, kind: Literal["lease", "slot", "worker"]) -> str:
+        return keys.dispatch_timer(self.job.id, self.job.attempt, kind)

@@ -53,7 +53,7 @@ class KnownWorker:
         self._slots_by_space.clear()
 
     def free_slots(self, agent: str, space: str | None = None) -> int:
-        """How many more turns of `agent` fit. The spare slots count unless `space` has a turn running here."""
+        """How many more turns of `agent` fit. Spare slots count unless `space` has a turn running here."""
         slots = self.beat.slots + (0 if space in self._slots_by_space else self.beat.spare_slots)
         return min(slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent])
 
@@ -158,7 +158,7 @@ class Workers:
         return Offers(tuple(sorted(agents)), tuple(tools.values()), self.partial)
 
     def forget_silent(self, before: float) -> list[KnownWorker]:
-        """Forget the offers and resources last heard of before this uptime, and return those offers' workers."""
+        """Forget offers and resources last heard of before this uptime. Returns the silent workers."""
         self.homes = {home: known for home, known in self.homes.items() if known[1] >= before}
         silent = [worker for worker in self.by_id.values() if worker.heard_at < before]
         for worker in silent:

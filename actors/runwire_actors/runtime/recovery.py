@@ -18,8 +18,9 @@ from typing import NamedTuple
 
 from runwire_actors.actors.run import HeldJob, WakeUp
 from runwire_actors.dispatch.dispatcher import Barrier
+from runwire_actors.records import keys
 from runwire_actors.records.notices import JobExpired, Tick
-from runwire_actors.records.store import ERASING, OUTBOX, RESTORED_KEY, TIMERS, Erase
+from runwire_actors.records.store import Erase
 from runwire_actors.services.envelope import Cascade, Envelope
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol.errors import Failure
@@ -65,14 +66,14 @@ class Recovery:
         """Read what there is to recover, and hand the stored timers and erasing marks to their keepers."""
         for space, owner, key, value in await self._ports.store.left_over():
             leftovers = self.spaces.setdefault(space, Leftovers())
-            if (owner, key) == (OUTBOX, RESTORED_KEY):
+            if (owner, key) == (keys.OUTBOX, keys.RESTORED_KEY):
                 leftovers.restored = True
-            elif owner == OUTBOX:
+            elif owner == keys.OUTBOX:
                 leftovers.outbox.append((key, value))
                 self._ports.outbox.continue_after(key)
-            elif owner == TIMERS:
+            elif owner == keys.TIMERS:
                 self._run_ports.timers.load(space, key, value)
-            elif owner == ERASING:
+            elif owner == keys.ERASING:
                 self._run_ports.eraser.mark(space, key)
             else:
                 leftovers.runs.append(key)
@@ -116,7 +117,7 @@ class Recovery:
         outbox.redeliver(space, envelopes, Cascade(restored=leftovers.restored), on_delivered)
 
     def _lost_jobs(self, leftovers: Leftovers) -> Iterator[tuple[str, Envelope]]:
-        """Expire the jobs of workers that have gone, before anyone can approve a call of a turn that is over."""
+        """Expire the jobs of departed workers now, so that nobody can approve a call of a dead turn."""
         for run in leftovers.runs:
             for job in leftovers.held_jobs[run]:
                 if self._departures.includes(job.holder):
@@ -125,7 +126,7 @@ class Recovery:
 
     def _on_delivered(self, space: str, leftovers: Leftovers) -> None:
         if leftovers.restored:
-            self._ports.journal.write(space, [Erase.one(OUTBOX, RESTORED_KEY)])
+            self._ports.journal.write(space, [Erase.one(keys.OUTBOX, keys.RESTORED_KEY)])
         # The dispatcher must first have taken in the space's jobs, or a heartbeat that is ahead of them in
         # its inbox would be told to cancel them.
         self._run_ports.tell_dispatcher(Envelope(Barrier(), lambda _: self._finish(space)))

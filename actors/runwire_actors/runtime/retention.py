@@ -2,8 +2,8 @@
 
 import asyncio
 
+from runwire_actors.records import keys
 from runwire_actors.records.notices import Aged
-from runwire_actors.rules.run.lifecycle import listing_time
 from runwire_actors.services.envelope import ask
 from runwire_actors.services.ports import TopicPorts
 from runwire_protocol.ids import parent_of
@@ -30,8 +30,8 @@ async def delete_unused_runs(ports: TopicPorts, before: float) -> None:
     The run checks the time again, because it may have been used since its row was read.
     """
     after = ""
-    while rows := await ports.store.listed(after, listing_time(before), limit=RUNS_AT_ONCE):
+    while rows := await ports.store.listed(after, keys.listing_time(before), limit=RUNS_AT_ONCE):
         after = rows[-1][1]
-        runs = [(space, key.partition("/")[2]) for space, key in rows]
+        runs = [(space, keys.run_in_listing(key)) for space, key in rows]
         roots = [(space, run_topic(run)) for space, run in runs if not parent_of(run)]
         await asyncio.gather(*(ask(ports.deliver, space, topic, Aged(before)) for space, topic in roots))

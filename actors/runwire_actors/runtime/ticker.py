@@ -25,7 +25,7 @@ def tick_period_s(limits: Limits) -> float:
 async def keep_ticking(
     ports: ActorPorts, actors: Directory, dispatcher: Dispatcher, timers: Timers, free_space: FreeSpace
 ) -> None:
-    """At each tick: advance the clock, wake whoever has a deadline, evict idle actors, and store the timers."""
+    """At each tick: advance the clock, tell actors of their deadlines, evict idle ones, and store timers."""
     clock = ports.clock
     while True:
         await asyncio.sleep(clock.period_s)

@@ -15,7 +15,8 @@ INTERNAL_FAILURE = Failure("internal", "The broker failed at this. Its log says 
 class Cascade:
     """A count of the notices that are on their way through a tree because of one cause, such as a stop.
 
-    Each notice may cause further ones, which join the count. The `waiting` callbacks run when it reaches zero.
+    Each notice may cause further ones, which join the count. The `waiting` callbacks run when it reaches
+    zero.
     """
 
     def __init__(self, *, restored: bool = False) -> None:
@@ -44,7 +45,7 @@ class Envelope(Struct):
 
 
 Deliver = Callable[[str, str, Envelope], None]
-"""A function that puts an envelope into the inbox of a space's topic, and makes its actor if there is none."""
+"""A function that puts an envelope into the inbox of the actor of a space and topic."""
 
 
 async def ask(deliver: Deliver, space: str, topic: str, message: Any) -> Any:

@@ -1,7 +1,7 @@
 """How much room the store has left, so that what does not fit is refused before it fails a commit.
 
-A failed commit drops every actor. So a value that is too large for the disk gets an error of its own. On a full
-disk only deleting goes on, in room that the store has reserved for it.
+A failed commit drops every actor. So a value that is too large for the disk gets an error of its own. On a
+full disk only deleting goes on, in room that the store has reserved for it.
 """
 
 import asyncio

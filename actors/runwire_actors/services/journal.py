@@ -1,8 +1,8 @@
 """The journal: it gathers all actors' changes into commits, and holds back their outputs until then.
 
 A synced write takes about as long for a thousand changes as for one. So actors do not write to the store
-themselves. Each adds its changes to the open *batch* and goes on with its next message. The journal commits one
-batch at a time, and the next batch fills while it does. This is called group commit.
+themselves. Each adds its changes to the open *batch* and goes on with its next message. The journal commits
+one batch at a time, and the next batch fills while it does. This is called group commit.
 
 An actor's memory is therefore ahead of the disk, and nobody may learn what a crash could still undo. So an
 actor hands every output (a reply, a broadcast, a job for a worker) to `Batch.then`, which releases it once

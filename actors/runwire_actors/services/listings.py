@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from runwire_actors.records.store import END, LISTING, WORKSPACES, Reads
-from runwire_actors.rules.run.lifecycle import listing_key
+from runwire_actors.records import keys
+from runwire_actors.records.store import Reads
 from runwire_protocol.commands import ListRuns, ListWorkspaces
 from runwire_protocol.state import RunSummary
 from runwire_protocol.wire import decoder
@@ -19,13 +19,15 @@ ROWS_AT_ONCE = 256
 
 
 async def list_workspaces(store: Reads, space: str, query: ListWorkspaces) -> tuple[str, ...]:
-    rows = await store.scan(space, WORKSPACES, "", END, limit=query.limit)
+    rows = await store.scan(space, keys.WORKSPACES, "", keys.END, limit=query.limit)
     return tuple(name for name, _ in rows)
 
 
 async def list_runs(store: Reads, space: str, query: ListRuns) -> tuple[RunSummary, ...]:
-    """One page of runs, the last changed first. It is one scan, so a run that changes meanwhile comes once."""
-    rows = await store.scan(space, LISTING, "", query.cursor or END, limit=query.limit + 1, backwards=True)
+    """One page of runs, the last changed first. It is read in one scan, so no run can be in it twice."""
+    rows = await store.scan(
+        space, keys.LISTING, "", query.cursor or keys.END, limit=query.limit + 1, backwards=True
+    )
     values = [value for key, value in rows if key != query.cursor][: query.limit]
     decode = decoder(RunSummary).decode
     runs: list[RunSummary] = []
@@ -53,4 +55,4 @@ def with_cursor(row: RunSummary) -> RunSummary:
 
     That key only ever rises, and pages go downward. So a run that changes cannot come again on a later page.
     """
-    return replace(row, cursor=listing_key(row))
+    return replace(row, cursor=keys.listing(row))

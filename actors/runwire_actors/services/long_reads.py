@@ -1,7 +1,8 @@
 """A limit on how many long reads run at once.
 
 A long read is one that grows with a run or a space, or that brings much data: a page of history, a list, a
-file. These use the store's separate connection, so the reads that actors need for deciding never wait for them.
+file. These use the store's separate connection, so the reads that actors need for deciding never wait for
+them.
 """
 
 import asyncio

@@ -1,8 +1,8 @@
 """The outbox: how a notice gets from one actor to another, exactly once.
 
 A notice is stored in the same commit as the sender's change that caused it, and erased in the same commit as
-the receiver's change that it causes. After a crash, whatever is still stored has not taken effect, and recovery
-delivers it again. So no receiver has to check for repeats.
+the receiver's change that it causes. After a crash, whatever is still stored has not taken effect, and
+recovery delivers it again. So no receiver has to check for repeats.
 
 A notice is delivered at once, before the commit that stores it. That is safe, because the receiver's outputs
 wait for a commit that is no earlier, and a failed commit drops both actors.
@@ -10,8 +10,9 @@ wait for a commit that is no earlier, and a failed commit drops both actors.
 
 from collections.abc import Callable, Iterable
 
+from runwire_actors.records import keys
 from runwire_actors.records import notices as n
-from runwire_actors.records.store import OUTBOX, Put
+from runwire_actors.records.store import Put
 from runwire_actors.services.envelope import Cascade, Deliver, Envelope
 from runwire_actors.services.journal import Batch, Journal
 from runwire_protocol import wire
@@ -31,14 +32,14 @@ class Outbox:
     def send(
         self, space: str, sender: str, notices: list[tuple[str, n.Notice]], cause: Cascade | None
     ) -> Batch:
-        """Store and deliver notices, each to its topic. They join the cascade of the notice that caused them."""
+        """Store notices, and deliver each to its topic. They join the cascade `cause`, if there is one."""
         if cause is None and any(_is_awaited(notice) for _, notice in notices):
             cause = self._cascade_in((space, root_of(sender)))
         puts = []
         for topic, notice in notices:
             self._last_number += 1
-            key = f"{self._last_number:016}"
-            puts.append(Put(OUTBOX, key, wire.pack((topic, notice))))
+            key = keys.outbox(self._last_number)
+            puts.append(Put(keys.OUTBOX, key, wire.pack((topic, notice))))
             self._deliver(space, topic, Envelope(notice, outbox_key=key, cascade=cause))
         return self._journal.write(space, puts)
 
@@ -49,7 +50,7 @@ class Outbox:
 
     def continue_after(self, key: str) -> None:
         """Number new notices after a stored one, so that none overwrites or overtakes it."""
-        self._last_number = max(self._last_number, int(key))
+        self._last_number = max(self._last_number, keys.number_in(key))
 
     def redeliver(
         self,
@@ -96,8 +97,8 @@ def _is_awaited(notice: n.Notice) -> bool:
     """Whether a command that reaches the tree is acknowledged only after this notice has taken effect.
 
     That holds for what ends a child's work, and for what a child tells its parent of closed questions and of
-    people's messages. It also holds for a child's word that it has work, since a stop reaches only the children
-    that the parent knows to be working.
+    people's messages. It also holds for a child's word that it has work, since a stop reaches only the
+    children that the parent knows to be working.
     """
     if isinstance(notice, n.Reported):
         return notice.live

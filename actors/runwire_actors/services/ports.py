@@ -1,7 +1,7 @@
 """Ports: all that an actor may use of the world outside it.
 
-The runtime fills these in and hands them to each actor that it makes. So an actor never imports the runtime or
-another actor, and a test can run one with ports of its own.
+The runtime fills these in and hands them to each actor that it makes. So an actor never imports the runtime
+or another actor, and a test can run one with ports of its own.
 """
 
 from collections.abc import Awaitable, Callable, Container

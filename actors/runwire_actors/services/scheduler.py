@@ -3,8 +3,8 @@
 pykka gives us the actor: an inbox, `tell`, and a loop that hands over one message at a time. Normally that
 loop runs on a thread of its own and blocks while the inbox is empty. But a thread for each run costs three
 times the CPU and twenty times the memory. So our inbox raises `_Yield` where pykka's would block, which ends
-pykka's loop and returns to the `Scheduler`. The scheduler enters the loop again when the actor has messages and
-its space is next in the rotation.
+pykka's loop and returns to the `Scheduler`. The scheduler enters the loop again when the actor has messages
+and its space is next in the rotation.
 
 An actor that must read from the store does not block either. It pauses its own inbox until the read is done.
 

@@ -1,18 +1,19 @@
 """Storing running timers, so that a deadline counts all the time that its run's broker was up.
 
-Without this, each restart would give every hung tool and lost worker its whole timeout anew. A running timer is
-a name and the moment at which it began, in the broker's uptime. That moment is stored once, and the uptime
+Without this, each restart would give every hung tool and lost worker its whole timeout anew. A running timer
+is a name and the moment at which it began, in the broker's uptime. That moment is stored once, and the uptime
 itself is stored twice a second for each space that has timers. The next owner of the space counts their
 difference as time that has passed.
 
-Most timers begin anew with every delta or heartbeat. So only those that have run for a while are stored, and a
-broker whose workers are all well writes nothing.
+Most timers begin anew with every delta or heartbeat. So only those that have run for a while are stored, and
+a broker whose workers are all well writes nothing.
 """
 
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from runwire_actors.records.store import TIMERS, Change, Erase, Put
+from runwire_actors.records import keys
+from runwire_actors.records.store import Change, Erase, Put
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.journal import Journal
 from runwire_protocol.wire import decoder, pack
@@ -20,9 +21,6 @@ from runwire_protocol.wire import decoder, pack
 SAVE_EVERY_S = 0.5
 YOUNG_S = 1.5
 """A timer that has run for less than this is not stored. It is longer than the time between heartbeats."""
-
-_CLOCK = ""
-"""The name under which the uptime itself is stored, beside the timers."""
 
 
 class Timer(NamedTuple):
@@ -52,7 +50,7 @@ class Timers:
     def passed_s(self, space: str, name: str) -> float:
         """How long the named timer had already run before this runtime began."""
         moments = self._inherited.get(space, {})
-        return moments[_CLOCK] - moments[name] if name in moments else 0
+        return moments[keys.TIMER_CLOCK] - moments[name] if name in moments else 0
 
     @property
     def is_due(self) -> bool:
@@ -67,10 +65,10 @@ class Timers:
         spaces: dict[str, dict[str, float]] = {}
         for space, name, began in running:
             if up - began >= young_s and space not in unrecovered:
-                spaces.setdefault(space, {_CLOCK: up})[name] = began
+                spaces.setdefault(space, {keys.TIMER_CLOCK: up})[name] = began
         for space in [space for space in self._inherited if space not in unrecovered]:
             del self._inherited[space]
-            self._journal.write(space, [Erase.under(TIMERS, "")])
+            self._journal.write(space, [Erase.under(keys.TIMERS, "")])
         for space in self._stored | spaces:
             self._journal.write(space, _difference(self._stored.get(space, {}), spaces.get(space, {})))
         self._stored = spaces
@@ -78,6 +76,6 @@ class Timers:
 
 def _difference(old: dict[str, float], new: dict[str, float]) -> list[Change]:
     """The changes that turn one space's stored timers from `old` into `new`."""
-    erases = [Erase.one(TIMERS, name) for name in old if name not in new]
-    puts = [Put(TIMERS, name, pack(began)) for name, began in new.items() if old.get(name) != began]
+    erases = [Erase.one(keys.TIMERS, name) for name in old if name not in new]
+    puts = [Put(keys.TIMERS, name, pack(began)) for name, began in new.items() if old.get(name) != began]
     return [*erases, *puts]

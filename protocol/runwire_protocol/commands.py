@@ -1,4 +1,9 @@
-"""What a UI asks of the broker. Each request's type parameter is the type of its reply."""
+"""The requests that a client sends to the broker. Those that only a worker sends are in `worker_commands`.
+
+A request is a frozen struct. Its type parameter is the type of its reply, and its `tag` is its name on the
+wire. The tag also enters stored digests, so it must never change. A struct defined here is accepted by the
+broker with no further listing: see `wire.REQUESTS`.
+"""
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -6,7 +11,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from runwire_protocol.content.parts import File
 from runwire_protocol.errors import Ending
-from runwire_protocol.ids import AnyId, Id, Label, Space, Title
+from runwire_protocol.ids import PATTERN_END, AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
 from runwire_protocol.nodes.partitions import Map
 from runwire_protocol.nodes.status import Status
@@ -24,15 +29,17 @@ Order = Literal["parallel", "sequential"]
 Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
 AutoTurns = Annotated[int, Meta(ge=0, le=100)]
 PageSize = Annotated[int, Meta(ge=1, le=100_000)]
-Cursor = Annotated[str, Meta(pattern=r"^[0-9]{11}\.[0-9]{6}/[!-~]{1,400}$(?!\n)")]
-Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
+Cursor = Annotated[str, Meta(pattern=r"^[0-9]{11}\.[0-9]{6}/[!-~]{1,400}" + PATTERN_END)]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}" + PATTERN_END)]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
 
 class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag="request"):
+    """The base of every request. `R` is the type of the reply."""
+
     @property
     def address(self) -> str:
-        """The topic whose actor answers this, or nothing where the broker as a whole does."""
+        """The topic whose actor answers this request. Empty if the request is not for one topic."""
         return ""
 
 
@@ -43,12 +50,16 @@ class Query:
 
 
 class Command:
-    """Marks a request that changes something. It travels with an id, and a repeat gets the first reply."""
+    """Marks a request that changes something. It travels with an id, and a repeat of the id gets the first
+    reply.
+    """
 
     __slots__ = ()
 
 
 class ToRun(Request[R], frozen=True):
+    """The base of the requests that one run's actor answers."""
+
     run: AnyId
 
     @property
@@ -57,6 +68,8 @@ class ToRun(Request[R], frozen=True):
 
 
 class ToWorkspace(Request[R], frozen=True):
+    """The base of the requests that one workspace's actor answers."""
+
     workspace: Id
 
     @property
@@ -68,44 +81,52 @@ class ToWorkspace(Request[R], frozen=True):
 
 
 class Heads(Value, frozen=True):
+    """The reply to `GetHeads`. It also gives the broker's clock, and the port of its broadcasts."""
+
     now: float
     events_port: int
     positions: tuple[Position | None, ...]
-    """One for each topic that was asked for. None where the broker does not have it in memory."""
+    """The latest position of each topic that was asked for, or None for a topic that is not in memory."""
 
 
 class GetHeads(Request[Heads], Query, frozen=True, tag="get_heads"):
+    """Ask for the latest position of some topics. A view does this to find out that it lost the last step."""
+
     topics: Annotated[tuple[tuple[Space, Topic], ...], Meta(max_length=MAX_HEADS)] = ()
 
 
 class GetLimits(Request[Limits], Query, frozen=True, tag="get_limits"):
-    pass
+    """Ask for the broker's limits and deadlines."""
 
 
 class GetMap(Request[Map], Query, frozen=True, tag="get_map"):
-    pass
+    """Ask which node of the cluster serves each partition."""
 
 
 class GetStatus(Request[Status], Query, frozen=True, tag="get_status"):
-    """The figures of the one node that is asked. It answers even when it has lost its lease."""
+    """Ask one node for its metrics. A node answers this even when it has lost its lease."""
 
 
 class CheckReady(Request[bool], Query, frozen=True, tag="check_ready"):
-    """True, or the refusal that a command would get from the one node that is asked."""
+    """Ask one node whether it can serve commands. The reply is True, or the failure that a command would get."""
 
 
 class Synced(Value, frozen=True):
-    """The steps after a position, or a snapshot where those are gone."""
+    """The reply to `Sync`: the encoded steps that the view missed, or a snapshot if those are no longer kept."""
 
     steps: tuple[Raw, ...] = ()
     snapshot: Raw = Raw()
 
 
 class Sync(Request[Synced], Query, frozen=True, tag="sync"):
+    """Ask for what brings a view of `topic` up to date from the position `since`. Without one, for a
+    snapshot.
+    """
+
     topic: Topic
     since: Position | None = None
     gap: bool = False
-    """Whether the view asks because it has missed steps. The broker only counts it."""
+    """True if the view asks because it has missed steps. The broker uses this only for its metrics."""
 
     @property
     def address(self) -> str:
@@ -113,6 +134,8 @@ class Sync(Request[Synced], Query, frozen=True, tag="sync"):
 
 
 class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True, tag="list_runs"):
+    """Ask for a page of the space's runs, newest first, starting after `cursor`."""
+
     cursor: Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
@@ -122,7 +145,7 @@ class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True, tag="list_ru
 
 
 class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True, tag="list_workspaces"):
-    """The names of the first workspaces that have tabs."""
+    """Ask for the names of the space's workspaces that have tabs, up to `limit` of them."""
 
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
@@ -135,6 +158,8 @@ class ListWorkspaces(Request[tuple[str, ...]], Query, frozen=True, tag="list_wor
 
 
 class CreateRun(ToRun[None], Command, frozen=True, tag="create_run"):
+    """Create a run with these agents and settings."""
+
     run: Id
     agents: Agents
     title: Title | None = None
@@ -146,14 +171,16 @@ class CreateRun(ToRun[None], Command, frozen=True, tag="create_run"):
 
 
 class Accepted(Value, frozen=True):
+    """The reply to a send or a regenerate: where the message went, and its id."""
+
     run: str
-    """The run that took the message: a child, if it was sent to one."""
+    """The id of the run that took the message, which is a child if the message was addressed to one."""
     id: str
     generation: int | None = None
 
 
 class Earlier(Value, frozen=True):
-    """A message that its sender wrote before the one that is sent, and that may never have arrived."""
+    """A message that the sender wrote before the one being sent, and that may never have reached the broker."""
 
     id: Id
     text: str
@@ -161,6 +188,11 @@ class Earlier(Value, frozen=True):
 
 
 class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
+    """Send a user's message to a run. `mode` says what happens if the run is busy.
+
+    `to` names the one agent or child that is to answer. With `replaces`, the send is an edit of that message.
+    """
+
     id: Id
     text: str
     mode: Mode | None = None
@@ -172,25 +204,36 @@ class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
     claims: Any = None
     metadata: Any = None
     earlier: Annotated[tuple[Earlier, ...], Meta(max_length=MAX_EARLIER)] = ()
-    """Those that the run has never had go before this one, in the same step."""
+    """Messages that may have been lost. Any that the run never had go before this one, in one step."""
 
 
 class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
+    """Remove the answers to the last user message, and have the agents answer that message again."""
+
     author: Label | None = None
     claims: Any = None
     metadata: Any = None
 
 
 class Stop(ToRun[bool], Command, frozen=True, tag="stop"):
+    """Stop the run's work and its children. With `generation`, do so only if that is still the run's own.
+
+    The reply says whether the stop took effect.
+    """
+
     generation: int | None = None
 
 
 class AddContext(ToRun[str], Command, frozen=True, tag="add_context"):
+    """Add a note for the agents to read, without starting a turn. The reply is the note's id."""
+
     text: str
     author: Label | None = None
 
 
 class EditPending(ToRun[None], Command, frozen=True, tag="edit_pending"):
+    """Change the text of a message that is still queued."""
+
     id: AnyId
     text: str
     author: Label | None = None
@@ -198,10 +241,14 @@ class EditPending(ToRun[None], Command, frozen=True, tag="edit_pending"):
 
 
 class Recall(ToRun[None], Command, frozen=True, tag="recall"):
+    """Take back a message that is still queued."""
+
     id: AnyId
 
 
 class Answer(ToRun[None], Command, frozen=True, tag="answer"):
+    """Answer an open question. For an approval, `arguments` changes the call and `remember` allows the tool."""
+
     question_id: AnyId
     value: Any
     note: Title | None = None
@@ -211,89 +258,115 @@ class Answer(ToRun[None], Command, frozen=True, tag="answer"):
 
 
 class ForgetApproval(ToRun[None], Command, frozen=True, tag="forget_approval"):
+    """Drop the remembered approval of a tool, so that its next call needs approving again."""
+
     tool: Label
 
 
 class UpdateRun(ToRun[None], Command, frozen=True, tag="update_run"):
+    """Change a run's title, its metadata, or both. A field that is left unset keeps its value."""
+
     title: Title | UnsetType = UNSET
     metadata: Any = UNSET
 
 
 class SetAgents(ToRun[None], Command, frozen=True, tag="set_agents"):
+    """Replace a run's agents. This is refused while the run is busy."""
+
     agents: Agents
 
 
 class Mute(ToRun[None], Command, frozen=True, tag="mute"):
+    """Mute or unmute one of a run's agents. A muted agent answers only the messages that are addressed to it."""
+
     agent: Id
     muted: bool
 
 
 class Warm(ToRun[None], Query, frozen=True, tag="warm"):
-    pass
+    """Have workers open the resources of a run's agents now, so that the first turn need not wait for them."""
 
 
 class DeleteRun(ToRun[None], Command, frozen=True, tag="delete_run"):
-    pass
+    """Stop a run and delete it, with all the runs below it."""
 
 
 class Page(Value, frozen=True):
-    """Messages, oldest first. One page is at most `snapshot_bytes`, or a single message."""
+    """The reply to `GetHistory`: messages, oldest first, and whether there are older ones.
+
+    A page is at most `snapshot_bytes`, or else a single message.
+    """
 
     messages: tuple[Message, ...]
     more: bool
 
 
 class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):
+    """Ask for the page of a run's transcript that ends just before the message `before`, or for the last
+    page.
+    """
+
     before: AnyId | None = None
     limit: PageSize = 100
     for_agent: bool = False
-    """Give the messages whole, and with their `provider_data`."""
+    """If true, the messages come whole and with their `provider_data`, not shortened as for a view."""
 
 
 class GetMessage(ToRun[Message], Query, frozen=True, tag="get_message"):
+    """Ask for one message, with nothing shortened. With `for_agent`, its parts keep their `provider_data`."""
+
     id: AnyId
     for_agent: bool = False
 
 
 class Outline(Value, frozen=True):
-    """A message with nothing cut but the bytes of its files."""
+    """The reply to `GetOutline`: a whole message, except that its files may lack their bytes."""
 
     message: Message
     digests: tuple[str, ...] = ()
-    """For each file that has lost its bytes, in order, their SHA-256."""
+    """The SHA-256 of each file whose bytes were left out, in order. `GetFile` fetches the bytes by it."""
 
 
 class GetOutline(ToRun[Outline], Query, frozen=True, tag="get_outline"):
+    """Ask for one message with all its text and values, but without the bytes of its files."""
+
     id: AnyId
 
 
 class GetFile(ToRun[bytes], Query, frozen=True, tag="get_file"):
+    """Ask for the bytes of a file in one of the run's messages, by their SHA-256."""
+
     digest: Digest
 
 
 class GetLinkSecret(ToRun[str], Query, frozen=True, tag="get_link_secret"):
-    """What gateways sign the links to this run's files with. Empty until one of them has set it."""
+    """Ask for the secret with which gateways sign links to the run's files. It is empty until one sets it."""
 
 
 class SetLinkSecret(ToRun[str], Command, frozen=True, tag="set_link_secret"):
-    """Give the run a secret if it has none. The reply is the one that it has then."""
+    """Give the run a secret for signing file links, unless it has one. The reply is the secret now in use."""
 
     secret: Digest
 
 
 class Result(Value, frozen=True):
+    """How the exchange that answered a send ended, and the ids of its answers."""
+
     ending: Ending
     message_ids: tuple[str, ...] = ()
 
 
 class GetResult(ToRun[Result | None], Query, frozen=True, tag="get_result"):
-    """What came of a send. While that is None, the broker pushes `ResultReady` when it changes."""
+    """Ask for the result of the send `id`.
+
+    The reply is None while the send is unfinished. The broker then pushes `ResultReady` when that changes.
+    """
 
     id: AnyId
 
 
 class Why(ToRun[tuple[Wait, ...]], Query, frozen=True, tag="why"):
-    pass
+    """Ask what each unfinished thing in the run is waiting for."""
 
 
 class CheckRunExists(ToRun[None], Query, frozen=True, tag="check_run_exists"):
@@ -301,44 +374,57 @@ class CheckRunExists(ToRun[None], Query, frozen=True, tag="check_run_exists"):
 
 
 class GetRefusedWrites(ToRun[int], Query, frozen=True, tag="get_refused_writes"):
-    """How many writes the run's fence has refused since the run was last woken."""
+    """Ask how many of workers' writes the run's fence has refused since the run was last woken."""
 
 
 # Tabs
 
 
 class OpenTab(ToWorkspace[None], Command, frozen=True, tag="open_tab"):
+    """Open a tab in a workspace, bound to `run` if one is given."""
+
     tab: Id
     run: AnyId | None = None
 
 
 class SaveLayout(ToWorkspace[None], Command, frozen=True, tag="save_layout"):
+    """Store a workspace's tabs in order, each as its id and its run's id. Tabs that are left out are closed."""
+
     tabs: tuple[tuple[Id, AnyId | None], ...]
 
 
 class BindTab(ToWorkspace[None], Command, frozen=True, tag="bind_tab"):
+    """Bind a tab to a run, or unbind the tab if `run` is None."""
+
     tab: Id
     run: AnyId | None
 
 
 class UseTab(ToWorkspace[str], Command, frozen=True, tag="use_tab"):
-    """Get the run that a tab's send goes to. With `agents`, an unbound tab gets a new run."""
+    """Ask for the id of the run that a tab's send is to go to. With `agents`, an unbound tab gets a new run."""
 
     tab: Id
     agents: Agents | None = None
     message: SendMessage | None = None
-    """The send that is to follow, with any `run`. No run is made that would refuse it."""
+    """The send that will follow; its `run` is ignored. No new run is made if it would refuse this send."""
 
 
 class ResolveTab(ToWorkspace[Resolution], frozen=True, tag="resolve_tab"):
-    """Neither a query nor a command: it may repair the binding, and repeating that is harmless."""
+    """Ask for a tab's run and its snapshot, repairing the tab's binding if it was lost.
+
+    It is not a query, because it may write, and not a command, because repeating it is harmless.
+    """
 
     tab: Id
 
 
 class MarkRead(ToWorkspace[None], Command, frozen=True, tag="mark_read"):
+    """Record that the user has read everything that a tab's run has answered so far."""
+
     tab: Id
 
 
 class CloseTab(ToWorkspace[None], Command, frozen=True, tag="close_tab"):
+    """Close a tab. Its run goes on."""
+
     tab: Id

@@ -1,4 +1,4 @@
-"""Errors, and the form in which they cross the wire."""
+"""runwire's exceptions and error codes, and the structs in which errors cross the wire."""
 
 from typing import Literal
 
@@ -23,6 +23,7 @@ Code = Literal[
     "unreachable",
     "unsupported_version",
 ]
+"""The codes of errors. They are stable, so programs may compare them."""
 
 Reason = Literal[
     "agent_error",
@@ -40,10 +41,11 @@ Reason = Literal[
     "too_large",
     "worker_lost",
 ]
+"""The reasons for which a turn or a send can end without an answer."""
 
 
 class RunwireError(Exception):
-    """Every error of runwire. `code` is stable; `message` says what to do and may be reworded."""
+    """The base of every error of runwire. `code` is stable; `message` says what to do and may be reworded."""
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(code, message)
@@ -55,14 +57,15 @@ class RunwireError(Exception):
 
 
 class TurnEnded(RunwireError):
-    """A turn ended without an answer, or this attempt at it may no longer write.
+    """Raised when a turn ended without an answer, or when this attempt at the turn may no longer write.
 
-    `state` is how it ended and `reason` why. `error` is the message of the agent's `TurnFailed`.
+    `state` is how the turn ended and `reason` why. `error` is the message of the agent's `TurnFailed`.
     """
 
     def __init__(self, state: str, reason: str | None = None, error: str | None = None) -> None:
         why = f" ({reason})" if reason and reason != state else ""
-        super().__init__("turn_ended", f"The turn ended as {state}{why}" + (f": {error}" if error else "."))
+        detail = f": {error}" if error else "."
+        super().__init__("turn_ended", f"The turn ended as {state}{why}{detail}")
         self.args = (state, reason, error)
         self.state = state
         self.reason = reason
@@ -85,12 +88,12 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
 
     def exception(self) -> TurnEnded:
-        """The error that `result()` raises for it."""
+        """The error that `result()` raises for this ending."""
         return TurnEnded(self.state, self.reason, self.error)
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
-    """A refusal, as data."""
+    """A `RunwireError` as a struct, so that it can be sent in a reply or stored."""
 
     code: Code
     message: str
@@ -102,6 +105,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return cls(error.code, error.message, ending)
 
     def exception(self) -> RunwireError:
+        """Make the exception that this failure stands for."""
         if self.ending:
             return self.ending.exception()
         return RunwireError(self.code, self.message)

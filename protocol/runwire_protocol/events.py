@@ -1,4 +1,8 @@
-"""What can happen to a run, a workspace or the status feed."""
+"""Events: the changes that can happen to a run, a workspace or the status feed.
+
+An event is a frozen struct, named in the past tense. Its `tag` is its name on the wire. A new event goes into
+the union of its topic at the end of this module, and `replicas/apply.py` says what it does.
+"""
 
 from typing import Any
 
@@ -23,7 +27,7 @@ def snake_case(name: str) -> str:
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag="event"):
-    """Anything that a view yields. Skip the kinds that you don't know: later versions add more."""
+    """The base of everything that a view yields. Skip the kinds that you don't know: later versions add more."""
 
     @property
     def type(self) -> str:
@@ -32,7 +36,7 @@ class Event(Struct, frozen=True, omit_defaults=True, tag="event"):
 
 
 class Resynced(Event, frozen=True, tag="resynced"):
-    """The view took a snapshot: draw `state` afresh. It is also the first event of every view."""
+    """The view took a snapshot, so draw `state` afresh. This is also the first event of every view."""
 
     state: Any
 
@@ -48,37 +52,37 @@ class RunConfigured(Event, frozen=True, tag="run_configured"):
 
 
 class ExchangeStarted(Event, frozen=True, tag="exchange_started"):
-    """A new exchange began, and the turns of the last one left the state."""
+    """A new exchange began. The turns of the previous exchange left the state."""
 
     generation: int
 
 
 class RunStopped(Event, frozen=True, tag="run_stopped"):
-    """A stop took effect."""
+    """A stop took effect, and raised the run's generation to `generation`."""
 
     generation: int
 
 
 class QueueHeld(Event, frozen=True, tag="queue_held"):
-    """The queue was held, or released."""
+    """The queue of pending messages was held, so that none starts by itself, or was released."""
 
     held: bool
 
 
 class UsageChanged(Event, frozen=True, tag="usage_changed"):
-    """The total for the run and everything below it rose."""
+    """The tokens used by the run and by all the runs below it rose to `usage`."""
 
     usage: Usage
 
 
 class ToolsAllowed(Event, frozen=True, tag="tools_allowed"):
-    """An approval was remembered, or forgotten."""
+    """A tool's approval was remembered or forgotten. `allowed_tools` is the whole new list."""
 
     allowed_tools: tuple[str, ...]
 
 
 class RunDeleted(Event, frozen=True, tag="run_deleted"):
-    """The run is gone. This is a view's last event."""
+    """The run was deleted. This is a view's last event."""
 
 
 class TurnChanged(Event, frozen=True, tag="turn_changed"):
@@ -102,7 +106,7 @@ class TextAppended(Event, frozen=True, tag="text_appended"):
 
 
 class PartsAdded(Event, frozen=True, tag="parts_added"):
-    """A streaming message gained parts that are not prose."""
+    """A streaming message gained whole parts, such as files, sources or tool calls."""
 
     message_id: str
     parts: tuple[Part, ...]
@@ -116,48 +120,49 @@ class MessageEnded(Event, frozen=True, tag="message_ended"):
 
 
 class MessageRemoved(Event, frozen=True, tag="message_removed"):
-    """A streaming message was taken back, or a message to a child was edited, recalled or cut there.
+    """A message was taken out of the transcript.
 
-    The first happens when its turn is superseded, loses its worker or retracts it.
+    A streaming message is removed when its turn is superseded, loses its worker or retracts it. A message
+    that was sent to a child is removed when it is edited, recalled or cut in the child.
     """
 
     message_id: str
 
 
 class MessagesPaged(Event, frozen=True, tag="messages_paged"):
-    """Old messages left the state. They are still in `Run.history()`."""
+    """Old messages left the state, to keep snapshots small. They are still in `Run.history()`."""
 
     message_ids: tuple[str, ...]
 
 
 class TranscriptCut(Event, frozen=True, tag="transcript_cut"):
-    """An edit removed `message_id` and all after it. `messages` are the recent ones that remain."""
+    """An edit removed `message_id` and all later messages. `messages` are the recent ones that remain."""
 
     message_id: str
     messages: tuple[Message, ...]
 
 
 class PendingAdded(Event, frozen=True, tag="pending_added"):
-    """An entry was accepted."""
+    """A pending entry was accepted: it is visible, but has no place in the transcript yet."""
 
     entry: Pending
 
 
 class PendingEdited(Event, frozen=True, tag="pending_edited"):
-    """A queued entry's text changed, and perhaps its author."""
+    """The text of a queued message changed, and perhaps its author."""
 
     entry: Pending
 
 
 class PendingRemoved(Event, frozen=True, tag="pending_removed"):
-    """An entry left; its text is not repeated here. If `promoted`, the same step adds its message."""
+    """A pending entry was removed. If `promoted`, the same step adds its message. `entry` lacks its text."""
 
     entry: Pending
     promoted: bool
 
 
 class CallChanged(Event, frozen=True, tag="call_changed"):
-    """A tool call went out, or reported progress."""
+    """A tool call was made, or reported progress."""
 
     call: CallState
 
@@ -169,13 +174,13 @@ class CallEnded(Event, frozen=True, tag="call_ended"):
 
 
 class QuestionOpened(Event, frozen=True, tag="question_opened"):
-    """The run, or one below it, asks something."""
+    """The run, or a run below it, asked a question that a person must answer."""
 
     question: Question
 
 
 class QuestionClosed(Event, frozen=True, tag="question_closed"):
-    """A question was answered with `value` by `author`, or its turn ended first."""
+    """A question was answered with `value` by `author`, or its turn ended before anyone answered."""
 
     question_id: str
     answered: bool = False
@@ -185,7 +190,7 @@ class QuestionClosed(Event, frozen=True, tag="question_closed"):
 
 
 class ChildChanged(Event, frozen=True, tag="child_changed"):
-    """A sub-agent was spawned, or how it stands changed."""
+    """A sub-agent was spawned, or its state changed."""
 
     child: ChildState
 
@@ -209,7 +214,7 @@ class TabClosed(Event, frozen=True, tag="tab_closed"):
 
 
 class TabsOrdered(Event, frozen=True, tag="tabs_ordered"):
-    """A layout put the tabs in a new order."""
+    """A saved layout put the tabs in a new order."""
 
     tab_ids: tuple[str, ...]
 
@@ -260,7 +265,7 @@ AnyEvent = RunEvent | WorkspaceEvent | FeedEvent | Resynced
 
 
 class Step(Struct, frozen=True, array_like=True):
-    """All the events that one command caused, and the position that they lead to."""
+    """All the events that one command caused, and the position of the topic after them."""
 
     epoch: str
     seq: int

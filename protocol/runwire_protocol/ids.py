@@ -1,8 +1,8 @@
-"""What ids look like, and how a run's id gives its place in a tree.
+"""The patterns of ids and names, and the functions that read a run's place in its tree from its id.
 
-A child's id is `<root>~<n>`. The digits of `n` spell the path from the root: each level is the child's
-number written with the digits 1 to 9, and 0 parts the levels. So `a~3` is the third child of `a`, and
-`a~302` is the second child of that. No run has to ask another for an id, a parent or a depth.
+A child's id is `<root>~<n>`. The digits of `n` spell the path from the root: each level is the child's number
+written with the digits 1 to 9, and a 0 separates the levels. So `a~3` is the third child of `a`, and `a~302`
+is the second child of `a~3`. No run has to ask another for an id, a parent or a depth.
 """
 
 import secrets
@@ -11,13 +11,14 @@ from typing import Annotated
 from msgspec import Meta
 
 PATTERN_END = r"$(?!\n)"
+"""Ends every pattern of an id. `$` alone would also match before a final newline."""
 _SPACE = r"^[^\x00-\x1f\x7f-\x9f]{1,256}" + PATTERN_END
-_OWN = r"^(?!\.+(?:~|$))[A-Za-z0-9._:-]{1,128}"
+_CLIENT_ID = r"^(?!\.+(?:~|$))[A-Za-z0-9._:-]{1,128}"
 
-Id = Annotated[str, Meta(pattern=_OWN + PATTERN_END)]
-"""An id or a name that a client makes."""
+Id = Annotated[str, Meta(pattern=_CLIENT_ID + PATTERN_END)]
+"""An id or a name that a client chooses. It has no `~`, so it cannot equal an id that the broker makes."""
 
-AnyId = Annotated[str, Meta(pattern=_OWN + r"(?:~[A-Za-z0-9~]{1,256})?" + PATTERN_END)]
+AnyId = Annotated[str, Meta(pattern=_CLIENT_ID + r"(?:~[A-Za-z0-9~]{1,256})?" + PATTERN_END)]
 """An id that a client or the broker made."""
 
 Space = Annotated[str, Meta(pattern=_SPACE)]
@@ -26,7 +27,7 @@ TITLE_CHARS = 1000
 Title = Annotated[str, Meta(max_length=TITLE_CHARS)]
 
 PATH_CHARS = 220
-"""The longest path in a child's id that leaves its questions' ids room in an `AnyId`."""
+"""The most digits in a child's id. It leaves room in an `AnyId` for the ids of the child's questions."""
 
 ID_RULE = "An id or name is 1 to 128 characters of A-Z a-z 0-9 . _ : - and not only dots."
 SPACE_RULE = "A space is 1 to 256 characters, without control characters."
@@ -45,22 +46,24 @@ def new_id() -> str:
 
 
 def child_id(parent: str, number: int) -> str:
+    """The id of the child with this `number`, counting from 1, of the run `parent`."""
     digits = ""
     while number:
         number, digit = divmod(number - 1, 9)
         digits = f"{digit + 1}{digits}"
-    return _stem(parent) + digits
+    return _children_prefix(parent) + digits
 
 
 def number_of(child: str) -> int:
-    """Which of its parent's children it is."""
+    """The number of a child among its parent's children, counting from 1."""
     number = 0
     for digit in child.partition("~")[2].rpartition("0")[2]:
         number = 9 * number + int(digit)
     return number
 
 
-def _stem(run: str) -> str:
+def _children_prefix(run: str) -> str:
+    """The start that the ids of all the runs below `run` share."""
     return run + ("0" if "~" in run else "~")
 
 
@@ -69,6 +72,7 @@ def root_of(run: str) -> str:
 
 
 def depth_of(run: str) -> int:
+    """How many levels a run is below its root. A root has depth 0."""
     path = run.partition("~")[2]
     return path.count("0") + 1 if path else 0
 
@@ -79,4 +83,5 @@ def parent_of(run: str) -> str | None:
 
 
 def is_within(run: str, ancestor: str) -> bool:
-    return run == ancestor or run.startswith(_stem(ancestor))
+    """Whether `run` is `ancestor` itself or a run below it."""
+    return run == ancestor or run.startswith(_children_prefix(ancestor))

@@ -1,4 +1,4 @@
-"""Every deadline and limit, with its default."""
+"""The deadlines and limits that an operator can set, with their defaults."""
 
 from typing import Annotated
 
@@ -9,13 +9,15 @@ from runwire_protocol.errors import RunwireError
 KIB = 1024
 MIB = 1024 * KIB
 DEEPEST_JSON = 200
-"""Far enough below Python's recursion limit that a frame with such a value can always be decoded."""
+"""The highest allowed `max_json_depth`. A value this deep still decodes within Python's recursion limit."""
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=2**30)]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
+    """The settings that bound what a broker accepts and how long it waits. Clients fetch them by `GetLimits`."""
+
     lease_s: Annotated[Seconds, Meta(description="Without a heartbeat for this long, a worker is lost.")] = 10
     max_attempts: Annotated[Count, Meta(description="A turn fails when it has lost this many workers.")] = 2
     no_worker_s: Annotated[
@@ -84,17 +86,25 @@ class Limits(Struct, frozen=True, kw_only=True):
 
     @property
     def frame_bytes(self) -> int:
-        """The largest frame that a client may send: the largest message, and room for its envelope."""
+        """The largest frame that a client may send: the largest message, plus room for the request around it."""
         return self.max_message_bytes + 4 * self.inline_bytes + MIB
 
     def check_size(self, what: str, size: int, setting: str = "max_message_bytes") -> None:
-        if size > (most := getattr(self, setting)):
+        """Raise `too_large` if `size` bytes is over the limit named `setting`. `what` starts the error's
+        message.
+        """
+        most = getattr(self, setting)
+        if size > most:
             raise RunwireError(
                 "too_large", f"{what} is {size:,} bytes and {setting} is {most:,}. Send less, or raise it."
             )
 
     def check_count(self, what: str, count: int, setting: str) -> None:
-        if count > (most := getattr(self, setting)):
+        """Raise `limit_reached` if `count` is over the limit named `setting`. `what` names the things
+        counted.
+        """
+        most = getattr(self, setting)
+        if count > most:
             raise RunwireError(
                 "limit_reached", f"That would make {count:,} {what}, and {setting} is {most:,}."
             )

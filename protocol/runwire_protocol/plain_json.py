@@ -1,4 +1,7 @@
-"""State and events as people and HTTP clients read them. The wire leaves out defaults; this does not."""
+"""Converts state and events to the JSON that people and HTTP clients read.
+
+Unlike the wire format, this JSON includes the fields that have their default value.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from runwire_protocol.state import Message
 
 
 def plain(value: Any) -> Any:
-    """JSON data with the Python types' field names, each part's `type` and each message's `text`."""
+    """Convert a value to JSON data, adding the `type` of each part or event and the `text` of each message."""
     if type(value) is str:
         return value
     if isinstance(value, msgspec.Struct):

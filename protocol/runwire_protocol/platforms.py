@@ -1,4 +1,4 @@
-"""Where runwire runs."""
+"""The check that runwire supports this operating system."""
 
 import sys
 
@@ -7,4 +7,4 @@ REFUSAL = (
     if sys.platform == "win32"
     else ""
 )
-"""Why runwire cannot run here, if it cannot. It needs POSIX file locks, file modes and signals."""
+"""The error message for an unsupported system, or empty. runwire needs POSIX locks, modes and signals."""

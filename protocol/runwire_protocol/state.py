@@ -1,4 +1,7 @@
-"""What a view shows. Every value here is immutable, and every collection is oldest first."""
+"""The state that views show: runs, workspaces, the status feed, and the values inside them.
+
+Every value here is immutable, and a collection is oldest first unless it says otherwise.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,21 +13,22 @@ from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import Ending
 
 TERMINAL = frozenset({"completed", "failed", "stopped", "superseded"})
+"""The states of a turn that has ended."""
 
 
 class Value(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
-    pass
+    """The base of the immutable structs that cross the wire. Fields at their default are not sent."""
 
 
 class Position(Value, frozen=True):
-    """The number of a step in one topic. Numbers compare only within one `epoch`."""
+    """The number of a step in one topic. `epoch` is random, and `seq` compares only within one epoch."""
 
     epoch: str
     seq: int
 
 
 class Usage(Value, frozen=True):
-    """Tokens that were paid for."""
+    """A count of the tokens that models read and wrote."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -36,9 +40,9 @@ class Usage(Value, frozen=True):
 class Message(Value, frozen=True):
     """An entry of the transcript.
 
-    `role` is `user`, `assistant`, `tool` or `context`. `status` is `streaming`, then `complete`, or
-    `partial` where it was cut short and kept. `to` names the agent or child that a user's message was for.
-    One that went to a child has that run's id as `to_run_id`, and is answered there.
+    `role` is `user`, `assistant`, `tool` or `context`. `status` is `streaming`, then `complete`, or `partial`
+    if the message was cut short and kept. `to` names the agent or child that a user's message was for. A
+    message that went to a child has the child's id as `to_run_id`, and is answered in the child.
     """
 
     id: str
@@ -49,11 +53,13 @@ class Message(Value, frozen=True):
     author: str | None = None
     turn_id: str | None = None
     dropped_chars: int = 0
-    """How much this copy lacks: the start of long prose, and the ends of large values."""
+    """How many characters this copy lacks, from the start of long prose and the ends of large values."""
     open_fence: str | None = None
-    """The opening line of the code fence that is open where `text` starts."""
+    """If the start was dropped inside a Markdown code block, the line that opened that block."""
     cut_line: str = ""
-    """The start of the line in which `text` starts, which decides whether that line is a fence."""
+    """The dropped start of the line in which `text` begins. It tells if that line opens or closes a code
+    block.
+    """
     to: str | None = None
     to_run_id: str | None = None
 
@@ -89,7 +95,7 @@ class TurnState(Value, frozen=True):
 
 
 class Pending(Value, frozen=True):
-    """Something accepted that is not in the transcript yet. Its message will have the same `id`.
+    """A pending entry: something accepted that is not in the transcript yet. Its message will have this `id`.
 
     `kind` is `user`, `tool_result`, `subagent` or `context`. `source` is its author, tool or child.
     """
@@ -113,7 +119,7 @@ class CallState(Value, frozen=True):
 
 
 class Question(Value, frozen=True):
-    """Something that the run `run_id` needs a person to answer. One with a `call` is an approval.
+    """A question that the run `run_id` needs a person to answer. A question with a `call` is an approval.
 
     An approval's answer may have `remember` if it is `rememberable`, and `arguments` if it is `editable`.
     """
@@ -129,7 +135,11 @@ class Question(Value, frozen=True):
 
 
 class ChildState(Value, frozen=True):
-    """A sub-agent, as its parent sees it. `held` is that of its own state, and `ending` that of its row."""
+    """A sub-agent, as its parent sees it.
+
+    `held` says whether the child's queue is held. `ending` says how its last exchange ended, as in its
+    `RunSummary`.
+    """
 
     run_id: str
     name: str
@@ -142,10 +152,10 @@ class ChildState(Value, frozen=True):
 
 
 class RunState(Value, frozen=True):
-    """A run at one position. `activity` is `idle`, `working` or `waiting_for_user`.
+    """The state of a run at one position. `activity` is `idle`, `working` or `waiting_for_user`.
 
-    `live_below` counts the runs below it that are not idle: draw a run that has some as working, and offer
-    Stop. `allowed_tools` are those whose approval someone has had remembered here.
+    `live_below` counts the runs below this one that are not idle. While it is above 0, draw the run as
+    working, and offer Stop. `allowed_tools` are the tools whose approval is remembered in this run.
     """
 
     id: str
@@ -170,10 +180,10 @@ class RunState(Value, frozen=True):
 
 
 class RunSummary(Value, frozen=True):
-    """A run's row in a list: enough to draw its spinner and age. `started_at` is None when idle.
+    """A run's row in a list, with enough to draw its spinner and age. `started_at` is None when it is idle.
 
-    `ending` has the `state` and `reason` of its last exchange, once that has ended, or of a later stop of the
-    work below it. `cursor` is opaque. `list_runs` takes it, and gives the page after this row.
+    `ending` has the `state` and `reason` of the run's last exchange, once that has ended, or of a later stop
+    of the work below the run. `cursor` is opaque. `list_runs` takes it, and gives the page after this row.
     """
 
     id: str
@@ -189,10 +199,11 @@ class RunSummary(Value, frozen=True):
 
 
 class RunInfo(Value, frozen=True):
-    """Which run an agent works in. Name what you keep for a run by `key`, never by `id` alone.
+    """Identifies the run that an agent works in. Name what you keep for a run by `key`, never by `id` alone.
 
-    `key` is safe as a file name, and differs for every run of every space, also for one that is deleted and
-    made again. `metadata` is that of the root run, also in a sub-agent, and is a caller's word.
+    `key`, the run key, is safe as a file name. It differs for every run of every space, also for a run that
+    is deleted and made again. `metadata` is the root run's, also in a sub-agent. A caller set it, and nothing
+    has verified it.
     """
 
     space: str
@@ -209,7 +220,9 @@ class FeedState(Value, frozen=True):
 
 
 class TabState(Value, frozen=True):
-    """A tab. `unread` is true when its run has answered since `Tab.mark_read()`."""
+    """A tab and the run that it is bound to. `unread` is true if the run has answered since
+    `Tab.mark_read()`.
+    """
 
     id: str
     run_id: str | None = None
@@ -224,17 +237,20 @@ class WorkspaceState(Value, frozen=True):
 
 
 class Resolution(Value, frozen=True):
-    """A tab's run. `outcome` is `bound`, `repaired`, `unbound` or `gone`; the first two have a `state`."""
+    """The answer to which run a tab shows.
+
+    `outcome` is `bound`, `repaired`, `unbound` or `gone`. With the first two, `state` is the run's snapshot.
+    """
 
     outcome: str
     state: RunState | None = None
 
 
 class Wait(Value, frozen=True):
-    """Something unfinished: a `turn`, `round`, `call`, `question` or `pending` entry.
+    """An unfinished `turn`, `round`, `call`, `question` or `pending` entry, and what it waits for.
 
-    `holder` is the worker that has it. `deadline` is in Unix seconds, and None where it waits for a
-    person or for another thing in the list.
+    `holder` is the worker that has it. `deadline` is in Unix seconds. It is None for something that waits for
+    a person, or for another item in the same list.
     """
 
     run_id: str
@@ -250,16 +266,17 @@ class Wait(Value, frozen=True):
 
 
 def activity(turns: Iterable[TurnState], asking: bool) -> str:
-    """What a run looks like. Any state that is not terminal is work."""
+    """Whether a run is `waiting_for_user`, `working` or `idle`. Any turn that has not ended counts as work."""
     if asking:
         return "waiting_for_user"
     return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"
 
 
 def ending_of(turns: Iterable[TurnState]) -> Ending:
-    """How an exchange ended, from its turns. It failed only if they all did."""
+    """Work out how an exchange ended from its turns. The exchange failed only if all its turns did."""
     endings = [Ending(turn.state, turn.reason, turn.error) for turn in turns]
-    if cut_short := [ending for ending in endings if ending.state in ("stopped", "superseded")]:
-        return cut_short[0]
+    for ending in endings:
+        if ending.state in ("stopped", "superseded"):
+            return ending
     all_failed = endings and all(ending.state == "failed" for ending in endings)
     return endings[0] if all_failed else Ending("completed")

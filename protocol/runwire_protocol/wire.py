@@ -1,4 +1,8 @@
-"""Frames: how requests, replies and broadcasts become bytes, and back."""
+"""The wire format: how requests, replies and broadcasts become ZeroMQ frames, and back.
+
+A frame of requests or replies is a version byte and a MessagePack array. A broadcast is a topic's prefix, a
+header, and one fragment of an encoded step. docs/protocol.md describes both for other languages.
+"""
 
 import struct
 from collections.abc import Iterable
@@ -20,15 +24,18 @@ T = TypeVar("T")
 VERSION = b"\x02"
 
 PIECE_BYTES = 4 * KIB
-"""ZeroMQ bounds a queue in messages. Broadcasts travel in pieces of this size, so that bounds its bytes."""
+"""The largest fragment of a step. ZeroMQ bounds a queue in frames, so this bounds the queue's bytes."""
 
 MAX_IN_FLIGHT = 2048
 """How many unanswered requests one connection may have."""
 
 PROBE = b"\x00"
-"""The broker echoes a subscription that starts with this, which shows that earlier ones are in effect."""
+"""The broker echoes a subscription that starts with this byte. The echo shows that earlier ones are in
+effect.
+"""
 
-_PIECE = struct.Struct("!cIII")
+_FRAGMENT_HEADER = struct.Struct("!cIII")
+"""The version, the step's number, the fragment's index, and the count of the step's fragments."""
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
@@ -37,20 +44,25 @@ REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, commands.Request) and not vars(kind)["__parameters__"]
 )
+"""Every request that the broker accepts: all those in the two modules, except the generic bases."""
 AnyRequest: Any = reduce(or_, REQUESTS)
 
 
 class WireRequest(Struct, frozen=True, array_like=True):
+    """One request as it travels: still encoded, with its space, its command id, and a number for the reply."""
+
     number: int
     space: str
     id: str
     request: Raw
     max_reply_bytes: int = 0
-    """A larger result is not sent: the failure is `too_large`, with the size as the result. 0 allows any."""
+    """The largest result to send, or 0 for any. A larger one becomes `too_large`, with its size as the
+    result.
+    """
 
 
 class Reply(Struct, frozen=True, array_like=True):
-    """The answer to request `number`. Number 0 is a push, or the refusal of a whole frame."""
+    """The answer to the request with this `number`. Number 0 marks a push, or the refusal of a whole frame."""
 
     number: int
     failure: Failure | None
@@ -58,20 +70,25 @@ class Reply(Struct, frozen=True, array_like=True):
 
 
 pack = msgpack.Encoder().encode
+"""Encode a value that is known to be encodable. `encode` is for values that come from users."""
 
 
 @cache
 def decoder(kind: Any) -> msgpack.Decoder[Any]:
+    """The MessagePack decoder for a type, made once."""
     return msgpack.Decoder(kind)
 
 
 @cache
 def reply_type(request: type) -> Any:
+    """The type of the reply to a class of request, which is the type parameter of its base."""
     return get_args(vars(request)["__orig_bases__"][0])[0]
 
 
 def encode(value: Any) -> bytes:
-    """Encode something that holds a user's values."""
+    """Encode something that holds a user's values. Lone surrogates are mended; other faults raise
+    `RunwireError`.
+    """
     try:
         try:
             return pack(value)
@@ -84,7 +101,7 @@ def encode(value: Any) -> bytes:
 
 
 def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
-    """Decode what a client sent, strictly."""
+    """Decode untrusted bytes as `kind`. Raise `RunwireError` if they are malformed or do not fit the type."""
     try:
         return decoder(kind).decode(data)
     except RecursionError:
@@ -94,6 +111,7 @@ def decode(data: bytes | memoryview | Raw, kind: Any) -> Any:
 
 
 def too_deep() -> RunwireError:
+    """The error for a value that is nested too deeply to encode or decode."""
     return RunwireError("too_large", "A value is nested deeper than max_json_depth.")
 
 
@@ -108,18 +126,20 @@ def explain(problem: str) -> str:
 
 
 def checked(value: T, kind: Any = None) -> T:
-    """A copy of `value` as the broker would decode it, or the error that the broker would give."""
+    """Return a copy of `value` as the broker would decode it, or raise the error that the broker would give."""
     copy: T = decode(encode(value), kind or type(value))
     return copy
 
 
 def frame(items: Iterable[bytes]) -> bytes:
-    """A frame of envelopes, or of replies, that are already encoded."""
+    """Make one frame out of requests, or replies, that are already encoded."""
     return VERSION + pack(list(map(Raw, items)))
 
 
 def unframe(frame: bytes, kind: Any, sender: Literal["client", "broker"] = "client") -> Any:
-    if (version := frame[:1]) != VERSION:
+    """Decode a frame as `kind`. If its version is not ours, raise an error that says which side to upgrade."""
+    version = frame[:1]
+    if version != VERSION:
         receiver = "broker" if sender == "client" else "client"
         raise RunwireError(
             "unsupported_version",
@@ -130,42 +150,52 @@ def unframe(frame: bytes, kind: Any, sender: Literal["client", "broker"] = "clie
 
 
 def prefix(space: str, topic: str) -> bytes:
-    """What a subscriber subscribes to. The last byte keeps `a` from matching `ab`."""
+    """The bytes that start a topic's broadcasts, and that a view subscribes to.
+
+    The closing zero byte keeps a subscription to `a` from matching `ab`.
+    """
     return f"{space}\x1f{topic}\x00".encode()
 
 
 def pieces(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
+    """Split an encoded step into the frames that broadcast it, one for each fragment."""
     seq &= 0xFFFFFFFF
     if len(step) <= PIECE_BYTES:
-        return [prefix + _PIECE.pack(VERSION, seq, 0, 1) + step]
+        return [prefix + _FRAGMENT_HEADER.pack(VERSION, seq, 0, 1) + step]
     starts = range(0, len(step), PIECE_BYTES)
     return [
-        prefix + _PIECE.pack(VERSION, seq, index, len(starts)) + step[start : start + PIECE_BYTES]
+        prefix + _FRAGMENT_HEADER.pack(VERSION, seq, index, len(starts)) + step[start : start + PIECE_BYTES]
         for index, start in enumerate(starts)
     ]
 
 
 class Assembler:
-    """Joins the pieces of broadcasts. A step that lacks a piece is dropped, and so becomes a gap."""
+    """Joins the fragments of broadcasts into steps. A step that lacks one is dropped, and its view sees a
+    gap.
+    """
 
     def __init__(self) -> None:
-        self._step = (b"", 0, 0)
-        self._pieces: list[bytes] = []
+        self._joining = (b"", 0, 0)
+        """The prefix, number and fragment count of the step that is being joined."""
+        self._fragments: list[bytes] = []
 
     def add(self, frame: bytes) -> tuple[bytes, bytes] | None:
-        """The prefix and the step that `frame` completes, if it completes one."""
+        """Take one frame. If it completes a step, return the topic's prefix and the encoded step."""
         start = frame.find(0) + 1
-        if frame[start : start + 1] != VERSION or len(frame) < start + _PIECE.size:
+        if frame[start : start + 1] != VERSION or len(frame) < start + _FRAGMENT_HEADER.size:
             return None
-        _, seq, index, count = _PIECE.unpack_from(frame, start)
-        prefix, piece = frame[:start], frame[start + _PIECE.size :]
+        _, seq, index, count = _FRAGMENT_HEADER.unpack_from(frame, start)
+        prefix = frame[:start]
+        fragment = frame[start + _FRAGMENT_HEADER.size :]
         if count == 1:
-            return prefix, piece
+            return prefix, fragment
         if index == 0:
-            self._step, self._pieces = (prefix, seq, count), []
-        if self._step == (prefix, seq, count) and index == len(self._pieces):
-            self._pieces.append(piece)
+            self._joining = (prefix, seq, count)
+            self._fragments = []
+        if self._joining == (prefix, seq, count) and index == len(self._fragments):
+            self._fragments.append(fragment)
             if index + 1 == count:
-                step, self._pieces = b"".join(self._pieces), []
+                step = b"".join(self._fragments)
+                self._fragments = []
                 return prefix, step
         return None

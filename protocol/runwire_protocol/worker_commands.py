@@ -1,7 +1,8 @@
-"""What a worker and the broker say to each other.
+"""The requests that a worker sends to the broker, and the pushes that the broker sends unasked.
 
-A *job* is a turn or a tool call. The broker offers it, the worker claims it, and then the worker sends
-numbered batches of operations until one of them ends it.
+A *job* is a turn or a tool call. The broker offers a job, the worker claims it, and then the worker sends
+numbered batches of *operations* until one of them ends the job. What the job waits for (a round's results, an
+answer, a child's end) comes back as *outcomes*, which the worker collects.
 """
 
 from typing import Annotated, Any, Literal
@@ -23,7 +24,7 @@ BATCH_OPERATIONS = 64
 
 
 class ToolSpec(Value, frozen=True):
-    """A tool as a model is told of it. `parameters` is a JSON Schema."""
+    """The description of a tool that a model is given. `parameters` is a JSON Schema."""
 
     name: Id
     description: str
@@ -31,13 +32,15 @@ class ToolSpec(Value, frozen=True):
 
 
 class AgentOffer(Value, frozen=True):
+    """An agent that a worker can run, with how many turns at once, and whether it has a `resource=` to open."""
+
     name: Id
     slots: Count
     has_resource: bool = False
 
 
 class Traits(Value, frozen=True):
-    """How the worker that claims a job wants it treated."""
+    """The settings of a job's agent or tool, which a worker states when it claims the job."""
 
     timeout_s: Seconds | None = None
     resumable: bool = False
@@ -45,20 +48,25 @@ class Traits(Value, frozen=True):
 
 
 class Origin(Value, frozen=True):
-    """Who work is done for. Children inherit it."""
+    """The person whose act caused some work, with the claims that were verified. Children inherit both."""
 
     author: str | None = None
     claims: Any = None
 
 
-# Pushes: what the broker sends unasked. One that is lost is repeated in the next heartbeat's reply.
+# Pushes
 
 
 class BasePush(Struct, frozen=True, omit_defaults=True, tag="push"):
-    pass
+    """The base of every push: a message that the broker sends unasked.
+
+    If a worker's push is lost, the reply to the worker's next heartbeat repeats it.
+    """
 
 
 class Offered(BasePush, frozen=True, tag="offered"):
+    """Tells a worker that it may claim a job. `name` is the job's agent or tool."""
+
     space: str
     run: str
     job: str
@@ -68,28 +76,36 @@ class Offered(BasePush, frozen=True, tag="offered"):
 
 
 class Cancelled(BasePush, frozen=True, tag="cancelled"):
+    """Tells a worker to stop working on this attempt at a job."""
+
     job: str
     attempt: int
     failed: bool = False
 
 
 class Settled(BasePush, frozen=True, tag="settled"):
-    """The job has `count` outcomes to collect."""
+    """Tells a worker that a job has had `count` outcomes so far, so that it collects the ones it lacks."""
 
     job: str
     count: int
 
 
 class WarmUp(BasePush, frozen=True, tag="warm_up"):
+    """Tells a worker to open an agent's resource for a run, ahead of the run's next turn."""
+
     run: RunInfo
     agent: str
 
 
 class CoolDown(BasePush, frozen=True, tag="cool_down"):
+    """Tells a worker to close the resources that it has open for a run that was deleted."""
+
     run: RunInfo
 
 
 class ResultReady(BasePush, frozen=True, tag="result_ready"):
+    """Tells a client that the send `id`, whose result it asked for, has finished. It should ask again."""
+
     space: str
     run: str
     id: str
@@ -99,6 +115,8 @@ Push = Offered | Cancelled | Settled | WarmUp | CoolDown | ResultReady
 
 
 class Hold(Struct, frozen=True, array_like=True):
+    """A job that a worker says it is working on, with how many of the job's outcomes it has collected."""
+
     job: str
     attempt: int
     collected: int
@@ -106,14 +124,18 @@ class Hold(Struct, frozen=True, array_like=True):
 
 
 class Owed(Value, frozen=True):
+    """The reply to a heartbeat: the length of the lease, and every push that the worker has yet to act on."""
+
     lease_s: float
     pushes: tuple[Push, ...] = ()
 
 
 class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
+    """A worker's regular report of what it offers and which jobs it holds. It renews the lease of those jobs."""
+
     worker: Id
     number: int
-    """Rises with each heartbeat, so that a late one cannot undo a newer one."""
+    """Rises with each heartbeat, so that one that arrives late cannot undo a newer one."""
     slots: Count
     agents: tuple[AgentOffer, ...] = ()
     tools: tuple[ToolSpec, ...] = ()
@@ -122,41 +144,50 @@ class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
     """The space, run and agent of each resource that is open."""
     draining: bool = False
     full: tuple[Id, ...] = ()
-    """The agents that have no free slot. A node counts only the slots that its own jobs take."""
+    """The agents that have no free slot. A node cannot tell, as it counts only its own jobs' slots."""
     spare_slots: Annotated[int, Meta(ge=0, le=2**30)] = 0
-    """Beyond `slots`, one each for spaces that have no turn running on this worker."""
+    """Extra slots beyond `slots`. A space may take one only if it has no turn running on this worker."""
     blocked: bool = False
-    """Its event loop is blocked, so this comes on another connection, and it can start nothing."""
+    """True if the worker's event loop is blocked, so it can start nothing. Another connection sends this
+    beat.
+    """
 
 
 class Offers(Value, frozen=True):
+    """The reply to `ListOffers`: the agents and tools that the connected workers offer."""
+
     agents: tuple[str, ...]
     tools: tuple[ToolSpec, ...]
     partial: bool = False
-    """Whether the broker has only just started, so that some workers may not have found it."""
+    """True if the broker has only just started, so that some workers may not have connected yet."""
 
 
 class ListOffers(Request[Offers], Query, frozen=True, tag="list_offers"):
-    pass
+    """Ask which agents and tools the connected workers offer."""
 
 
 class Assignment(Value, frozen=True):
+    """The reply to `Claim`: everything that a worker needs to start a job."""
+
     run: RunInfo
     generation: int
     origin: Origin
     message: Message
-    """For a turn, the message to answer. For a call, its message with that call as the only part."""
+    """For a turn, the message to answer. For a tool call, a message whose only part is that call."""
     metadata: Any = None
     silent: bool = False
     checkpoint: Any = None
     approved: bool = False
     settled: int = 0
+    """How many outcomes the job has had already, in earlier attempts."""
     steering: tuple[str, ...] = ()
-    """The messages that earlier attempts took as steering."""
+    """The ids of the messages that earlier attempts took as steering."""
     allowed_tools: tuple[str, ...] = ()
 
 
 class Claim(ToRun[Assignment], frozen=True, tag="claim"):
+    """Take a job that was offered. A worker starts nothing before the reply, so that no call starts twice."""
+
     job: AnyId
     attempt: int
     worker: Id
@@ -167,64 +198,85 @@ class Claim(ToRun[Assignment], frozen=True, tag="claim"):
 
 
 class BaseOperation(Struct, frozen=True, omit_defaults=True, tag="operation"):
-    pass
+    """The base of every operation: one thing that a job does to its run. Operations travel in `Operate`."""
 
 
 class Write(BaseOperation, frozen=True, tag="write"):
+    """Append text or reasoning to the turn's streaming message."""
+
     text: Annotated[str, Meta(min_length=1)]
     kind: Literal["text", "reasoning"] = "text"
 
 
 class AddPart(BaseOperation, frozen=True, tag="add_part"):
+    """Append a whole part, such as a file or a source, to the turn's streaming message."""
+
     part: Text | Reasoning | File | Source | Data
 
 
 class Retract(BaseOperation, frozen=True, tag="retract"):
-    pass
+    """Remove the turn's streaming message. The next write opens a new one."""
 
 
 class SetState(BaseOperation, frozen=True, tag="set_state"):
+    """Say that the turn is running, or that it is waiting and so holds no worker slot."""
+
     state: Literal["running", "waiting"]
 
 
 class AwaitResource(BaseOperation, frozen=True, tag="await_resource"):
-    pass
+    """Say that the turn cannot start until its agent's `resource=` is open and free."""
 
 
 class SealRound(BaseOperation, frozen=True, tag="seal_round"):
+    """Hand over all the tool calls of one model response, for the broker to have them run as jobs.
+
+    `key` is an effect key: a later attempt that gives the same one gets the same round, not a second one.
+    """
+
     calls: Annotated[tuple[ToolCall, ...], Meta(min_length=1)]
     key: Label | None = None
 
 
 class ReportCall(BaseOperation, frozen=True, tag="report_call"):
+    """Record a tool call that the agent runs by itself, so that views show it."""
+
     call: ToolCall
 
 
 class FinishCall(BaseOperation, frozen=True, tag="finish_call"):
+    """Give a tool call its result."""
+
     call_id: AnyId
     output: Any
     is_error: bool = False
 
 
 class ShowProgress(BaseOperation, frozen=True, tag="show_progress"):
+    """Set the line of progress that views show for a tool call that is running."""
+
     call_id: AnyId
     text: str
 
 
 class RequestApproval(BaseOperation, frozen=True, tag="request_approval"):
+    """Ask a person to approve the tool call that is this job. The worker gives up the job meanwhile."""
+
     parameters: dict[str, Any] = {}
-    """The tool's JSON Schema, against which arguments that a person changes are checked."""
+    """The tool's JSON Schema. If the person changes the arguments, they are checked against it."""
     rememberable: bool = False
 
 
 class AskApproval(BaseOperation, frozen=True, tag="ask_approval"):
-    """For a call that the turn reported. `RequestApproval` is for a call that is a job."""
+    """Ask a person to approve a call that the turn reported. A call that is a job uses `RequestApproval`."""
 
     call_id: AnyId
     data: Any = None
 
 
 class Ask(BaseOperation, frozen=True, tag="ask"):
+    """Ask a person a question. With the same effect key, `key`, a later attempt finds the same question."""
+
     prompt: str
     choices: Annotated[tuple[Any, ...], Meta(min_length=1)] | None = None
     data: Any = None
@@ -232,6 +284,10 @@ class Ask(BaseOperation, frozen=True, tag="ask"):
 
 
 class Spawn(BaseOperation, frozen=True, tag="spawn"):
+    """Start a sub-agent on the task `text`. With the same effect key, `key`, a later attempt finds the same
+    child.
+    """
+
     agent: Id
     text: str
     name: Id | None = None
@@ -239,35 +295,43 @@ class Spawn(BaseOperation, frozen=True, tag="spawn"):
     metadata: Any = None
     key: Label | None = None
     call_id: AnyId | None = None
-    """The call that spawns it, if one does."""
+    """The id of the tool call that spawns the child, if a call does."""
 
 
 class StopChild(BaseOperation, frozen=True, tag="stop_child"):
+    """Stop one of the run's children."""
+
     run_id: AnyId
 
 
 class TakeSteering(BaseOperation, frozen=True, tag="take_steering"):
-    pass
+    """Move the pending `steer` messages into the transcript for this turn. The reply has their ids."""
 
 
 class SaveCheckpoint(BaseOperation, frozen=True, tag="save_checkpoint"):
+    """Store a JSON value for this agent's later turns and attempts in the run."""
+
     value: Any
 
 
 class SetTitle(BaseOperation, frozen=True, tag="set_title"):
+    """Set the run's title, unless a person has given it one."""
+
     title: Title
 
 
 class FinishTurn(BaseOperation, frozen=True, tag="finish_turn"):
+    """End the turn: as failed if there is a `reason`, and otherwise as completed."""
+
     reason: Literal["agent_error", "agent_failed"] | None = None
     error: Annotated[str, Meta(max_length=ERROR_CHARS)] | None = None
 
 
 class HandBack(BaseOperation, frozen=True, tag="hand_back"):
-    """Give up a job without waiting for its lease to run out. It costs a turn no attempt."""
+    """Give up a job without waiting for its lease to run out. This does not use up one of a turn's attempts."""
 
     not_started: bool = False
-    """For a call: its tool has not begun, so it may be offered again."""
+    """For a tool call: true if the tool has not begun, so that the call may be offered again."""
 
 
 Operation = (
@@ -293,11 +357,14 @@ Operation = (
 )
 
 Done = tuple[str, ...] | Failure
-"""The ids of what an operation made, and a child's name after its id, or why it was refused."""
+"""The result of one operation: the ids of what it made (for `Spawn`, an id and a name), or its refusal."""
 
 
 class Operate(ToRun[tuple[Done, ...]], frozen=True, tag="operate"):
-    """One batch. The reply has an item for each operation that is not a `Write`."""
+    """Send one batch of a job's operations. The fence checks `job`, `generation` and `attempt`.
+
+    Batches are numbered from 1 with no hole. The reply has an item for each operation that is not a `Write`.
+    """
 
     job: str
     generation: int
@@ -307,26 +374,35 @@ class Operate(ToRun[tuple[Done, ...]], frozen=True, tag="operate"):
 
 
 class Outcome(Value, frozen=True):
-    """What came of a round (`messages`), a question (`value`) or a child (`ending`, and `value`)."""
+    """The end of something that a job waits for, which `id` names.
+
+    For a round, `messages` holds the results. For a question, `value` is the answer. For a child, `ending`
+    says how it ended and `value` is its answer.
+    """
 
     id: str
     messages: tuple[Message, ...] = ()
     value: Any = None
     ending: Ending | None = None
     remembered: bool = False
-    """For an approval: whether the person has just had it remembered."""
+    """For an approval: true if the person asked, with this answer, that the approval be remembered."""
 
 
 class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True, tag="collect"):
+    """Ask for a job's outcomes, skipping the first `after` of them."""
+
     job: AnyId
     after: Annotated[int, Meta(ge=0)]
 
 
 class AddUsage(ToRun[None], Command, frozen=True, tag="add_usage"):
-    """Not an operation, because it is not fenced: a replaced turn's tokens were paid for too."""
+    """Add the tokens that a turn has used to its run's total.
+
+    This is not an operation, because it must not be fenced: a replaced turn's tokens were paid for too.
+    """
 
     run_key: Id
-    """So that a deleted run's turn is not counted to another run that has its id."""
+    """The run key. It keeps a deleted run's usage from being added to a new run with the same id."""
     turn: AnyId
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0

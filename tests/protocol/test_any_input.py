@@ -66,7 +66,7 @@ def test_any_file_gives_settings_or_is_refused(tmp_path_factory, name, value):
 
 
 @given(markdown, markdown)
-def test_the_open_fence_does_not_depend_on_where_the_text_was_split(first, second):
+def test_the_open_code_block_does_not_depend_on_where_the_text_was_split(first, second):
     assert advance(*advance(None, "", first), second) == advance(None, "", first + second)
 
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from runwire import Data, Message, Reasoning, Text
 from runwire_protocol.replicas.tail import Tail, trim
 
-PIECES = ["```", "`", "~~~", "scratchpad", "\n", "\n```\n", " ", "é😀", "x" * 210]
-texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
+SNIPPETS = ["```", "`", "~~~", "scratchpad", "\n", "\n```\n", " ", "é😀", "x" * 210]
+texts = st.lists(st.sampled_from(SNIPPETS), min_size=1, max_size=8).map("".join)
 parts = st.lists(texts.map(Text) | texts.map(Reasoning) | st.just(Data("n", 1)), max_size=6)
 sizes = st.integers(1, 30) | st.integers(1, 600)
 

@@ -36,12 +36,15 @@ def read_mention(
 
 
 def mentioned_names(text: str) -> tuple[str, ...]:
-    """The names that it may mean, best first. A last `.`, `:` or `-` may be the name's or the sentence's."""
+    """The names that a leading `@name` may mean, best first.
+
+    A final `.`, `:` or `-` may belong to the name or to the sentence, so both readings are given.
+    """
     found = _NAME.match(text)
     return (found[1], found[1].rstrip(".:-")) if found else ()
 
 
 def mention_like_word(text: str) -> str | None:
-    """The word after a leading `@`, whether or not it could be a name. It may be a slip for one."""
+    """The word after a leading `@`, even if no name could be spelled so. It may be a mistyped name."""
     found = _WORD.match(text)
     return found[1] if found else None

@@ -8,10 +8,14 @@ from runwire_protocol.ids import Label
 
 
 class BasePart(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
+    """The fields that every part of a message has."""
+
     provider_data: Any = None
-    """A provider's opaque JSON, such as a signature. It reaches `Turn.history()` and no view."""
+    """A model provider's opaque JSON, such as a signature. `Turn.history()` returns it, and views never get
+    it.
+    """
     dropped_chars: int = 0
-    """How much of a large value a view was spared. `Run.message()` fetches it whole."""
+    """How many characters of a large value were left out of this copy. `Run.message()` fetches the whole."""
 
     @property
     def type(self) -> str:
@@ -20,7 +24,7 @@ class BasePart(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_
 
 
 class Text(BasePart, frozen=True, tag="text"):
-    """Prose."""
+    """Text that a person or an agent wrote."""
 
     text: str
 
@@ -32,7 +36,7 @@ class Reasoning(BasePart, frozen=True, tag="reasoning"):
 
 
 class File(BasePart, frozen=True, tag="file"):
-    """A file, by its bytes or by its address. A view gets `data` only when the file is small."""
+    """A file, given by its bytes or by its URL. A view gets `data` only when the file is small."""
 
     media_type: Label
     data: bytes | None = None
@@ -41,7 +45,7 @@ class File(BasePart, frozen=True, tag="file"):
 
 
 class Source(BasePart, frozen=True, tag="source"):
-    """Something that an answer cites."""
+    """A web page or document that an answer cites."""
 
     url: str
     title: str | None = None
@@ -64,10 +68,10 @@ class ToolCall(BasePart, frozen=True, tag="tool_call"):
 
 
 class ToolResult(BasePart, frozen=True, tag="tool_result"):
-    """What came of the call `call_id`: the JSON value that the tool returned, or what went wrong.
+    """The result of the call `call_id`: the JSON value that the tool returned, or what went wrong.
 
-    `edited` is true where a person approved the call with other arguments, which `output` then gives.
-    `denied` is true where a person refused to approve the call, so that it did not run. That is an error too.
+    `edited` is true if a person approved the call with other arguments, which `output` then gives. `denied`
+    is true if a person refused to approve the call, so that it did not run. A denial is an error too.
     """
 
     name: Label
@@ -83,4 +87,4 @@ Part = Text | Reasoning | File | Source | Data | ToolCall | ToolResult
 """Any part of a message."""
 
 PROSE: dict[str, type[Text | Reasoning]] = {"text": Text, "reasoning": Reasoning}
-"""The parts that are written as deltas, by kind."""
+"""The two classes of part that are written as deltas, by the `kind` of the delta."""

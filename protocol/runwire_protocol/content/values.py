@@ -1,6 +1,5 @@
-"""Users' text and JSON values, made safe to store."""
+"""Checking and converting the free-form JSON values that users supply, such as metadata and tool results."""
 
-import json
 import math
 from contextlib import suppress
 from itertools import chain
@@ -9,6 +8,8 @@ from typing import Any
 import msgspec
 
 from runwire_protocol.content.parts import File
+from runwire_protocol.content.surrogates import mend as mend
+from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import DEEPEST_JSON
 
@@ -20,18 +21,16 @@ _SCALARS = {str, int, float, bool, type(None)}
 _ALWAYS_VALID = (str, int, msgspec.UnsetType, type(None))
 
 
-def mend(text: str) -> str:
-    """Join surrogate pairs and replace lone halves, which no encoding can carry."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def to_json(value: Any, what: str) -> Any:
-    """Copy a Python value, such as a dataclass or a pydantic model, as plain JSON."""
+    """Copy a Python value, such as a dataclass or a pydantic model, as plain JSON. `what` names it in errors."""
     return decode_value(encode_value(value, what, DEEPEST_JSON))
 
 
 def encode_value(value: Any, what: str, max_depth: int) -> msgspec.Raw | None:
-    """Check that a Python value can be JSON, and encode it for a frame, which then takes it as it is."""
+    """Check that a Python value can be JSON, and encode it as MessagePack. `what` names it in errors.
+
+    The result is `Raw`, so a request that holds it does not encode it again.
+    """
     if value is None:
         return None
     try:
@@ -40,7 +39,7 @@ def encode_value(value: Any, what: str, max_depth: int) -> msgspec.Raw | None:
         plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_dump_model)
         with suppress(UnicodeEncodeError):
             return _encode_plain(plain, max_depth)
-        return _encode_plain(json.loads(mend(json.dumps(plain, ensure_ascii=False))), max_depth)
+        return _encode_plain(mend_value(plain), max_depth)
     except RecursionError:
         raise RunwireError("too_large", f"{what} is nested deeper than max_json_depth.") from None
     except (TypeError, ValueError, OverflowError) as error:
@@ -48,23 +47,26 @@ def encode_value(value: Any, what: str, max_depth: int) -> msgspec.Raw | None:
 
 
 def decode_value(encoded: msgspec.Raw | None) -> Any:
+    """Decode what `encode_value` returned."""
     return None if encoded is None else msgspec.msgpack.decode(encoded)
 
 
 def _encode_plain(value: Any, max_depth: int) -> msgspec.Raw:
-    encoded = msgspec.msgpack.encode(value)  # first, because it finds cycles
+    """Encode a value that is made only of JSON's types, and raise if it is not."""
+    encoded = msgspec.msgpack.encode(value)  # first, because encoding detects a value that contains itself
     _check_levels([value], max_depth)
     return msgspec.Raw(encoded)
 
 
 def _dump_model(value: Any) -> Any:
+    """Convert a pydantic model to JSON data. msgspec calls this for the types that it does not know."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     raise TypeError(f"{type(value).__name__} is not a JSON type")
 
 
 def as_text(value: Any) -> str:
-    """A JSON value as a model or a person reads it."""
+    """A JSON value as text for a model or a person: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
@@ -79,13 +81,14 @@ def check_json(struct: msgspec.Struct, max_depth: int) -> None:
 
 
 def _gather_values(struct: msgspec.Struct, values: list[Any]) -> None:
+    """Add to `values` every field that needs checking, from a struct and the structs inside it."""
     if isinstance(struct, File):
         struct = msgspec.structs.replace(struct, data=None)
     for field in msgspec.structs.astuple(struct):
         if isinstance(field, _ALWAYS_VALID):
             continue
         items = field if isinstance(field, tuple) else (field,)
-        if items and isinstance(items[0], msgspec.Struct):  # then all of them are
+        if items and isinstance(items[0], msgspec.Struct):  # a tuple holds only structs, or none
             for item in items:
                 _gather_values(item, values)
         else:
@@ -93,16 +96,21 @@ def _gather_values(struct: msgspec.Struct, values: list[Any]) -> None:
 
 
 def _check_levels(level: list[Any], max_depth: int) -> None:
-    """Raise `ValueError` at what JSON lacks. It goes a level at a time, to make no call for each item."""
+    """Raise `ValueError` if these values hold anything that JSON lacks, and `RunwireError` if they are too
+    deep.
+
+    It checks one whole level of nesting at a time, which avoids a Python call for each item.
+    """
     depth = 0
     while level:
         kinds = set(map(type, level))
         if depth == max_depth and kinds & _CONTAINERS:
             raise RunwireError("too_large", f"A value is nested deeper than max_json_depth, {max_depth}.")
-        if others := kinds - _CONTAINERS - _SCALARS:
+        others = kinds - _CONTAINERS - _SCALARS
+        if others:
             raise ValueError(f"it holds a {min(kind.__name__ for kind in others)}")
         dicts, lists, tuples, floats = (
-            _only(kind, level) if kind in kinds else [] for kind in (dict, list, tuple, float)
+            _of_type(kind, level) if kind in kinds else [] for kind in (dict, list, tuple, float)
         )
         if not all(map(math.isfinite, floats)):
             raise ValueError("it holds a float that is not finite")
@@ -112,5 +120,5 @@ def _check_levels(level: list[Any], max_depth: int) -> None:
         depth += 1
 
 
-def _only(kind: type, values: list[Any]) -> list[Any]:
+def _of_type(kind: type, values: list[Any]) -> list[Any]:
     return [value for value in values if type(value) is kind]

@@ -1,4 +1,4 @@
-"""The log of the libraries. It holds ids and sizes, never a message's text."""
+"""`log`, the logger that all of runwire's packages use. Log ids and sizes, never a message's text."""
 
 import logging
 from collections.abc import Iterable
@@ -23,7 +23,10 @@ _standard = structlog.stdlib.BoundLogger(
 
 
 class _Log:
-    """Unconfigured structlog prints everything to stdout, so until it is configured we use `logging`."""
+    """Sends each line to structlog if the program has configured it, and otherwise to `logging`.
+
+    Left unconfigured, structlog would print every line to stdout.
+    """
 
     def debug(self, event: str, **fields: Any) -> None:
         if structlog.is_configured():
@@ -39,7 +42,10 @@ log = _Log()
 
 
 def log_entries(side: str, run: str, seq: int, events: Iterable[Event]) -> None:
-    """Log pending entries in the same words on both sides, so that the two can be counted and compared."""
+    """Log the pending entries that a step's events add, remove or promote.
+
+    The broker and the client both call this, each with its `side`, so that their logs can be compared.
+    """
     for event in events:
         if type(event) is PendingAdded:
             names = ["pending_created"]

@@ -1,4 +1,8 @@
-"""Markdown code fences: which one is open at a cut, and what a reader should see."""
+"""Tracks Markdown code blocks through a message's text, and hides the blocks that a reader should not see.
+
+A view may hold only the end of a long message, and that end may begin inside a code block. So a cut message
+carries the block's *opener*: the line, such as three backticks and a label, that opened it.
+"""
 
 import re
 from collections.abc import Iterable
@@ -6,62 +10,75 @@ from collections.abc import Iterable
 from runwire_protocol.state import Message
 
 LINE_CHARS = 200
-"""A line is judged by this much of its start, so that a cut never has to carry more."""
+"""Only this much of a line decides whether it opens or closes a block, so a cut message carries no more."""
 
-_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_FORMING = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})?")
+_DELIMITER = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
+_DELIMITER_START = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})?")
 
 
-def after_line(fence: str | None, line: str) -> str | None:
-    """The fence that is open after `line`, given the one that was open before it."""
-    if not (found := _FENCE.match(line[:LINE_CHARS])):
-        return fence
-    if fence is None:
+def after_line(opener: str | None, line: str) -> str | None:
+    """The opener of the code block that is open after `line`, given the one before it. None outside a block."""
+    found = _DELIMITER.match(line[:LINE_CHARS])
+    if not found:
+        return opener
+    if opener is None:
         return found[0].strip()
-    closes = not found[2].strip() and found[1].startswith(_split(fence)[0])
-    return None if closes else fence
+    marks, rest = found.groups()
+    closes = not rest.strip() and marks.startswith(_marks(opener))
+    return None if closes else opener
 
 
-def advance(fence: str | None, cut_line: str, text: str) -> tuple[str | None, str]:
-    """Move a cut past `text`: the fence that is open there, and the start of the line that it is in."""
+def advance(opener: str | None, cut_line: str, text: str) -> tuple[str | None, str]:
+    """Follow the code blocks through `text`, which is being dropped from the start of a message.
+
+    Return the opener of the block that is open at the new cut, and the start of the line that the cut is in.
+    """
     *lines, rest = (cut_line + text).split("\n")
     for line in lines:
-        fence = after_line(fence, line)
-    return fence, rest[:LINE_CHARS]
+        opener = after_line(opener, line)
+    return opener, rest[:LINE_CHARS]
 
 
-def _split(fence: str) -> tuple[str, str]:
-    """A fence's marks and its label."""
-    info = fence.lstrip(fence[0])
-    return fence[: len(fence) - len(info)], "".join(info.lower().split()[:1])
+def _marks(opener: str) -> str:
+    """The backticks or tildes that an opener starts with."""
+    return opener.removesuffix(opener.lstrip(opener[0]))
+
+
+def _label(opener: str) -> str:
+    """The first word after an opener's marks, in lower case. Empty if there is none."""
+    words = opener.lstrip(opener[0]).lower().split()
+    return words[0] if words else ""
 
 
 def visible_text(message: Message, *, hide: Iterable[str] = ("scratchpad",)) -> str:
-    """A message's text without the fenced blocks whose label is in `hide`, closed or still open.
+    """A message's text without the code blocks whose label is in `hide`, whether closed or still open.
 
-    Where the message's start was dropped inside an ordinary fence, the text opens that fence again.
-    While it streams, a last line that may yet become a hidden fence is held back.
+    If the message's start was dropped inside an ordinary code block, the text opens that block again. While
+    the message streams, a last line that may yet open a hidden block is held back.
     """
     labels = {label.lower() for label in ([hide] if isinstance(hide, str) else hide)}
 
-    def hidden(fence: str | None) -> bool:
-        return fence is not None and _split(fence)[1] in labels
+    def hidden(opener: str | None) -> bool:
+        return opener is not None and _label(opener) in labels
 
-    fence, start = message.open_fence, message.cut_line
-    shown = [f"{fence}\n"] if fence and not hidden(fence) else []
+    opener = message.open_fence
+    dropped_start = message.cut_line
+    shown = [f"{opener}\n"] if opener and not hidden(opener) else []
     for line in re.findall(r"[^\n]*\n|[^\n]+", message.text):
-        whole = start + line
-        before, fence = fence, after_line(fence, whole.removesuffix("\n"))
+        whole = dropped_start + line
+        before = opener
+        opener = after_line(opener, whole.removesuffix("\n"))
         unfinished = message.status == "streaming" and not line.endswith("\n")
-        if unfinished and before is None and _may_become(whole, fence, labels):
+        if unfinished and before is None and _may_open_hidden_block(whole, opener, labels):
             break
-        if not (hidden(before) or hidden(fence)):
-            shown.append(line if fence == before else whole)
-        start = ""
+        if not (hidden(before) or hidden(opener)):
+            shown.append(line if opener == before else whole)
+        dropped_start = ""
     return "".join(shown)
 
 
-def _may_become(line: str, fence: str | None, labels: set[str]) -> bool:
-    if fence is None:
-        return bool(labels and _FORMING.fullmatch(line))
-    return any(label.startswith(_split(fence)[1]) for label in labels)
+def _may_open_hidden_block(line: str, opener: str | None, labels: set[str]) -> bool:
+    """Whether an unfinished line could still grow into the opener of a block with one of these labels."""
+    if opener is None:
+        return bool(labels and _DELIMITER_START.fullmatch(line))
+    return any(label.startswith(_label(opener)) for label in labels)

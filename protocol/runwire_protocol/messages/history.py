@@ -1,6 +1,6 @@
-"""The transcript as one agent's model may read it."""
+"""Turns a run's transcript into the history that one agent gives to its model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -9,11 +9,11 @@ from runwire_protocol.state import Message
 
 
 def project(transcript: Sequence[Message], agent: str) -> list[Message]:
-    """Project a transcript for `agent`, so that any model accepts it.
+    """Return the transcript as `agent` should see it, in a form that any model accepts.
 
-    Each of the agent's calls is followed at once by its result, and one that has none yet is left out.
-    No answer is empty or reasoning alone. Other agents appear as `context`, with their finished text. So
-    does what a person sent to a child, or the agent would answer it.
+    Each of the agent's calls is followed at once by its result, and a call that has no result yet is left
+    out. No answer is empty or reasoning alone. Other agents' finished text appears as `context`. So does what
+    a person sent to a child, because the agent would otherwise answer it.
     """
     results = {
         part.call_id: message
@@ -31,20 +31,30 @@ def project(transcript: Sequence[Message], agent: str) -> list[Message]:
         elif message.role != "assistant":
             history.append(message)
         elif message.agent == agent:
-            parts = tuple(_valid(p) for p in message.parts if not isinstance(p, ToolCall) or p.id in results)
-            answers = [results[part.id] for part in parts if isinstance(part, ToolCall)]
-            if message.text.strip():
-                history += [replace(message, parts=parts), *answers]
-            elif answers or any(isinstance(part, File) for part in parts):
-                # Models put blank lines before their calls, and then refuse to read them.
-                parts = tuple(p for p in parts if not isinstance(p, Text) or p.provider_data is not None)
-                history += [replace(message, parts=parts), *answers]
+            history += _own_answer(message, results)
         elif message.text.strip():
             history.append(replace(message, role="context", parts=(Text(message.text),)))
     return history
 
 
-def _valid(part: Part) -> Part:
+def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list[Message]:
+    """One of the agent's own messages, followed by its calls' results. Nothing if a model would refuse it."""
+    parts = tuple(
+        _with_valid_arguments(part)
+        for part in message.parts
+        if not isinstance(part, ToolCall) or part.id in results
+    )
+    call_results = [results[part.id] for part in parts if isinstance(part, ToolCall)]
+    if not message.text.strip():
+        if not call_results and not any(isinstance(part, File) for part in parts):
+            return []
+        # Models put blank lines before their calls, and then refuse to read them.
+        parts = tuple(part for part in parts if not isinstance(part, Text) or part.provider_data is not None)
+    return [replace(message, parts=parts), *call_results]
+
+
+def _with_valid_arguments(part: Part) -> Part:
+    """Give a tool call empty arguments if its own are not an object, which is all that models accept."""
     if isinstance(part, ToolCall) and not isinstance(part.arguments, dict):
         return replace(part, arguments={})
     return part

@@ -1,1 +1,1 @@
-"""What a broker says of itself and of its cluster."""
+"""What a broker reports about itself and its cluster: its status, and the map of partitions."""

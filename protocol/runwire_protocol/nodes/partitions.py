@@ -1,10 +1,11 @@
-"""Partitions: which node of a cluster serves a space."""
+"""Finding the node of a cluster that serves a space. A space hashes to a partition, and a node leases that."""
 
 from zlib import crc32
 
 from runwire_protocol.state import Value
 
 NOBODY = -1
+"""Stands in `Map.owners` for a partition that no node holds."""
 
 
 def partition_of(space: str, partitions: int) -> int:
@@ -12,17 +13,20 @@ def partition_of(space: str, partitions: int) -> int:
 
 
 class Map(Value, frozen=True):
-    """A broker that is alone gives an empty map, and serves every space."""
+    """Says which node serves each partition. A broker that is alone gives an empty map, and serves every
+    space.
+    """
 
     nodes: tuple[str, ...] = ()
-    """Their addresses."""
+    """The address of each node."""
     owners: tuple[int, ...] = ()
-    """For each partition, its owner's place in `nodes`, or -1 while it has none."""
+    """For each partition, the index of its owner in `nodes`, or -1 while it has no owner."""
 
     def count(self, node: str) -> int:
         """How many partitions a node holds."""
         return self.owners.count(self.nodes.index(node)) if node in self.nodes else 0
 
     def owner_of(self, space: str) -> str | None:
+        """The address of the node that serves a space. None if no node does, or if the map is empty."""
         owner = self.owners[partition_of(space, len(self.owners))] if self.owners else NOBODY
         return None if owner == NOBODY else self.nodes[owner]

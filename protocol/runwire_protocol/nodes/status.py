@@ -1,4 +1,4 @@
-"""One broker's figures. Nothing in them grows with the number of users."""
+"""The metrics of one broker, as `GetStatus` returns them. Their size does not grow with the number of users."""
 
 from bisect import bisect_left
 
@@ -11,9 +11,11 @@ BOUNDS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0
 
 
 class Histogram(Struct):
+    """Counts durations in buckets, whose upper bounds are `bounds_s`."""
+
     bounds_s: tuple[float, ...] = BOUNDS_S
     counts: list[int] = field(default_factory=lambda: [0] * (len(BOUNDS_S) + 1))
-    """How many were above one bound and up to the next. The last is for those above all."""
+    """How many durations fell in each bucket. The extra last bucket is for those above every bound."""
     sum_s: float = 0.0
 
     def observe(self, seconds: float) -> None:
@@ -22,7 +24,7 @@ class Histogram(Struct):
 
 
 class Load(Struct, frozen=True):
-    """What a broker has in memory now."""
+    """How many runs, turns, entries and workers a broker has in memory now, and the lengths of its queues."""
 
     runs: int
     live_turns: int
@@ -32,16 +34,19 @@ class Load(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True):
-    """The counts and histograms run from the broker's start."""
+    """One broker's readiness, load and metrics. The counts and histograms run from the broker's start."""
 
     refusal: Failure | None
-    """Why it is not ready, if it is not."""
+    """The failure that a command would get now. None if the broker is ready."""
     map: Map
-    """The last that it saw."""
+    """The latest map of the cluster that this broker has read."""
     partitions: int
+    """How many partitions this broker holds."""
     load: Load
     counts: dict[str, int]
     turns: dict[str, int]
-    """By the state that they ended in."""
+    """How many turns have ended in each state."""
     first_delta: Histogram
+    """The times from a turn's start until its first output was stored."""
     commit: Histogram
+    """The times that group commits took."""

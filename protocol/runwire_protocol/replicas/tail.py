@@ -1,4 +1,4 @@
-"""The end of a message: all that a view keeps of a long one."""
+"""Keeps only the end of a long message's prose, which is all that a view holds of it."""
 
 from itertools import groupby
 from operator import itemgetter
@@ -11,56 +11,67 @@ from runwire_protocol.messages import code_blocks
 from runwire_protocol.state import Message
 
 PART_BYTES = 32
-"""What a part of prose costs beyond its text, at most."""
+"""The most bytes that an encoded part of prose takes beyond its text."""
 FEWEST_PARTS = 16
+"""A message may keep this many parts of prose, however few characters it may keep."""
 
 
 def trim(message: Message, keep_chars: int) -> Message:
-    """Drop prose from the start until `keep_chars` remain, in few enough parts. Stages change nothing."""
+    """Drop prose from the start of a message until at most `keep_chars` remain, in a bounded number of parts.
+
+    Trimming several times as a message grows gives the same result as trimming once at the end.
+    """
     sizes = [len(part.text) for part in message.parts if isinstance(part, Text | Reasoning)]
-    excess = max(sum(sizes) - keep_chars, sum(sizes[: -max(FEWEST_PARTS, keep_chars // PART_BYTES)]))
+    max_parts = max(FEWEST_PARTS, keep_chars // PART_BYTES)
+    excess = max(sum(sizes) - keep_chars, sum(sizes[:-max_parts]))
     if excess <= 0:
         return message
     dropped = message.dropped_chars + excess
-    fence, line = message.open_fence, message.cut_line
+    opener, line = message.open_fence, message.cut_line
     parts: list[Part] = []
     for part in message.parts:
         if excess and isinstance(part, Text | Reasoning):
             gone, kept = part.text[:excess], part.text[excess:]
             excess -= len(gone)
             if isinstance(part, Text):
-                fence, line = code_blocks.advance(fence, line, gone)
+                opener, line = code_blocks.advance(opener, line, gone)
             if kept:
                 parts.append(type(part)(kept))
         else:
             parts.append(part)
-    return replace(message, parts=tuple(parts), dropped_chars=dropped, open_fence=fence, cut_line=line)
+    return replace(message, parts=tuple(parts), dropped_chars=dropped, open_fence=opener, cut_line=line)
 
 
 class Tail:
-    """A streaming message. Deltas and parts are joined only when it is read, so each costs its own length."""
+    """The end of a streaming message.
 
-    __slots__ = ("_deltas", "_keep_chars", "_loose_chars", "_message")
+    Deltas and parts are joined to the message only when it is read, so adding one costs only its own length.
+    """
+
+    __slots__ = ("_deltas", "_keep_chars", "_message", "_unjoined_chars")
 
     def __init__(self, message: Message, keep_chars: int) -> None:
         self._message = message
         self._keep_chars = keep_chars
         self._deltas: list[tuple[str | None, Any]] = []
-        """Text with its kind, or a whole part with None."""
-        self._loose_chars = 0
+        """What is not joined to the message yet: `(kind, text)` for a delta, `(None, part)` for a part."""
+        self._unjoined_chars = 0
 
     def write(self, kind: str, text: str) -> None:
+        """Append a delta. `kind` is `text` or `reasoning`."""
         self._deltas.append((kind, text))
-        self._loose_chars += len(text) + 16  # a delta costs memory beyond its text
-        if self._loose_chars > self._keep_chars:
+        self._unjoined_chars += len(text) + 16  # a delta costs memory beyond its text
+        if self._unjoined_chars > self._keep_chars:
             self.read()
 
     def add(self, parts: tuple[Part, ...]) -> None:
+        """Append whole parts."""
         self._deltas += [(None, part) for part in parts]
         dropped = self._message.dropped_chars + sum(part.dropped_chars for part in parts)
         self._message = replace(self._message, dropped_chars=dropped)
 
     def read(self) -> Message:
+        """Return the message so far, trimmed to its end."""
         if self._deltas:
             parts = list(self._message.parts)
             for kind, deltas in groupby(self._deltas, itemgetter(0)):
@@ -68,10 +79,12 @@ class Tail:
                     parts += map(itemgetter(1), deltas)
                     continue
                 text = "".join(map(itemgetter(1), deltas))
-                if parts and isinstance(last := parts[-1], Text | Reasoning) and last.type == kind:
+                last = parts[-1] if parts else None
+                if isinstance(last, Text | Reasoning) and last.type == kind:
                     parts[-1] = type(last)(last.text + text)
                 else:
                     parts.append(PROSE[kind](text))
             self._message = trim(replace(self._message, parts=tuple(parts)), self._keep_chars)
-            self._deltas, self._loose_chars = [], 0
+            self._deltas = []
+            self._unjoined_chars = 0
         return self._message

@@ -26,7 +26,7 @@ def answer(text, status="complete"):
 
 
 @pytest.mark.parametrize(
-    ("text", "fence"),
+    ("text", "opener"),
     [
         ("prose\n", None),
         ("```python\ncode\n", "```python"),
@@ -41,8 +41,8 @@ def answer(text, status="complete"):
         ("  ~~~ sh\n", "~~~ sh"),
     ],
 )
-def test_a_fence_is_closed_only_by_a_bare_line_of_at_least_its_own_marks(text, fence):
-    assert advance(None, "", text) == (fence, "")
+def test_a_code_block_is_closed_only_by_a_bare_line_of_at_least_its_own_marks(text, opener):
+    assert advance(None, "", text) == (opener, "")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_the_caller_chooses_the_labels_to_hide(hide, shown):
     assert visible_text(answer("```plan\nx\n```\na"), hide=hide) == shown
 
 
-def test_reasoning_neither_shows_nor_opens_a_fence():
+def test_reasoning_neither_shows_nor_opens_a_code_block():
     message = Message("m", "assistant", (Reasoning("```scratchpad\nhm\n"), Text("Yes")))
     assert visible_text(message) == visible_text(trim(message, 4)) == "Yes"
 
@@ -85,5 +85,5 @@ def test_no_cut_reveals_a_hidden_block_or_hides_the_prose_after_it():
         assert visible_text(trim(answer(text), keep)) == "The answer"[-keep:]
 
 
-def test_a_cut_inside_ordinary_code_opens_its_fence_again():
+def test_a_cut_inside_ordinary_code_opens_its_block_again():
     assert visible_text(trim(answer("```python\nfirst\nsecond\n"), 7)) == "```python\nsecond\n"

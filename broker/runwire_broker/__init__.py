@@ -1,4 +1,4 @@
-"""The broker: sockets, the store and the gateway around the actors. Only `__all__` is public."""
+"""The broker: the sockets, the store and the gateway around the actors. Only `__all__` is public."""
 
 from runwire_broker import testing
 from runwire_broker.broker import Broker

@@ -1,4 +1,4 @@
-"""`Broker`: the store, the server and the sockets, started and stopped in one visible order."""
+"""`Broker`, which starts the sockets, the store, the server and the gateway, and stops them in reverse."""
 
 import asyncio
 import os
@@ -45,7 +45,7 @@ class Broker:
 
     @property
     def counts(self) -> Mapping[str, int]:
-        """How often things have happened since the start, such as `refused_writes` and `bad_frames`."""
+        """Counts of what has happened since the start, such as `refused_writes` and `bad_frames`."""
         return self._server.counts.copy()
 
     async def __aenter__(self) -> Self:
@@ -63,18 +63,20 @@ class Broker:
         await self._stack.aclose()
 
     async def _start_alone(self, stack: AsyncExitStack) -> None:
-        if self._settings.advertise:  # a node that has lost its `store` would serve an empty one in its place
+        """Start as the only broker, on the SQLite store in the data folder."""
+        if self._settings.advertise:  # a node whose `store` setting is missing must not serve an empty folder
             raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
         holder = Holder(self._listeners.own_url, this_process())
         store = stack.enter_context(closing(SqliteStore(self._settings.folder, holder)))
         stack.callback(store.lock.announce, replace(holder, closed=True))
-        last = store.lock.previous
-        departures = Departures(partial(has_left, last.process), last.closed) if last else None
-        self._attach(store, Alone(store), departures)
+        previous = store.lock.previous
+        departures = Departures(partial(has_left, previous.process), previous.closed) if previous else None
+        self._make_server(store, Alone(store), departures)
         await self._serve(stack)
 
     async def _start_as_node(self, stack: AsyncExitStack) -> None:
+        """Join the cluster in PostgreSQL, and wait until this node has its share of the partitions."""
         with needs("postgres"):
             from runwire_broker.cluster.leases import Node
         settings = self._settings
@@ -82,30 +84,40 @@ class Broker:
         address = str(Address.parse(settings.advertise or self.url))
         node = Node(settings.store, address, settings.partitions, settings.node_lease_s)
         stack.push_async_callback(node.leave)
-        self._attach(node.store, node)
+        self._make_server(node.store, node)
         self._server.address = address
         await node.join()
         await self._serve(stack)
         await node.settled.wait()
 
     def _listen(self, stack: AsyncExitStack) -> None:
-        if self._settings.http:  # a node that found its port taken only after joining would upset the others
+        """Bind the ZeroMQ sockets."""
+        if self._settings.http:
+            # Try the port now. A node that failed on it after joining would move partitions for nothing.
             listen(Address.parse_http(self._settings.http)).close()
         listeners = self._listeners = Listeners(self._settings, lambda *frames: self._server.receive(*frames))
         stack.callback(listeners.close)
-        self.url, self.events_url = str(listeners.address), str(listeners.events_address)
+        self.url = str(listeners.address)
+        self.events_url = str(listeners.events_address)
 
-    def _attach(self, store: Store, tenure: Ownership, departures: Departures | None = None) -> None:
+    def _make_server(self, store: Store, ownership: Ownership, departures: Departures | None = None) -> None:
         self._server = Server(
-            store, self._settings.limits, self._listeners.send, self._broadcast, tenure, departures
+            store, self._settings.limits, self._listeners.send, self._broadcast, ownership, departures
         )
         self._server.events_port = self._listeners.events_address.port
 
     async def _serve(self, stack: AsyncExitStack) -> None:
+        """Run the server in a task that `stack` cancels, and wait until the server has started."""
         serving = asyncio.create_task(self._server.run())
         stack.push_async_callback(asyncio.wait, [serving])
         stack.callback(serving.cancel)
         await self._server.started.wait()
 
     def _broadcast(self, frame: bytes) -> None:
+        """Send a frame to the subscribers. A test aid may replace `Listeners.broadcast` after the start."""
         self._listeners.broadcast(frame)
+
+
+def listeners_of(broker: Broker) -> Listeners:
+    """The sockets of a started broker, for runwire's own test aids. It is not part of the public `Broker`."""
+    return broker._listeners

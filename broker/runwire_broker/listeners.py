@@ -9,70 +9,82 @@ import zmq
 from runwire.config.addresses import Address
 from runwire.transport.flow_control import SMALL_BYTES
 from runwire.transport.zmq_socket import Socket
-from runwire_broker.authorized_keys import Admission, server_keys
+from runwire_broker.authorized_keys import KeyAuthenticator, server_keys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.errors import RunwireError
 
-UNREAD_FRAMES = 16
-LONGEST_SUBSCRIPTION = 2048
+MAX_UNREAD_FRAMES = 16
+MAX_SUBSCRIPTION_BYTES = 2048
 _SUBSCRIBED_TO_PROBE = b"\x01" + wire.PROBE
-_MORE, _NOBLOCK = int(zmq.SNDMORE | zmq.NOBLOCK), int(zmq.NOBLOCK)
+_MORE = int(zmq.SNDMORE | zmq.NOBLOCK)
+_NOBLOCK = int(zmq.NOBLOCK)
+
+_PeerQueue = tuple[bytes, bool]
+"""Names a count of unread bytes: a peer's identity, and whether the count is the one for its downloads."""
 
 
 class Listeners:
-    """ZeroMQ bounds a queue in frames. Small frames are left to it, and large ones are counted in bytes.
+    """Owns the broker's two sockets, and bounds what waits in them for each peer.
 
-    Downloads are counted apart from the other frames, so that a large reply never costs a small one its room.
+    ZeroMQ bounds a queue in frames, not in bytes. That is enough for small frames. The bytes of large frames
+    that a peer has not read are counted here. Downloads have a count of their own, so that a large reply
+    never takes the room of a smaller one.
     """
 
     def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
         self._queue_bytes = settings.connection_queue_bytes
-        self._large: dict[tuple[bytes, bool], deque[tuple[zmq.MessageTracker, int]]] = {}
+        self._large_frames: dict[_PeerQueue, deque[tuple[zmq.MessageTracker, int]]] = {}
+        """The large frames that may not have left yet, each as its tracker and its size."""
         keys = server_keys(settings)
         self._context = zmq.Context()
-        self._admission = Admission(self._context, keys, settings.client_keys)
-        mark = settings.connection_queue_bytes // wire.PIECE_BYTES
+        self._authenticator = KeyAuthenticator(self._context, keys, settings.client_keys)
+        max_queued_frames = settings.connection_queue_bytes // wire.PIECE_BYTES
         self._router = Socket(
             self._context,
             zmq.ROUTER,
             on_request,
             router_mandatory=1,
-            sndhwm=mark,
-            rcvhwm=UNREAD_FRAMES,
-            maxmsgsize=2 * settings.frame_bytes,  # up to here a frame gets an error; past it, a disconnect
+            sndhwm=max_queued_frames,
+            rcvhwm=MAX_UNREAD_FRAMES,
+            maxmsgsize=2 * settings.frame_bytes,  # a frame beyond even this gets no error, but a disconnect
         )
-        self._router.raw.copy_threshold = (
-            0  # or pyzmq would copy, and report as sent, what it is asked to track
-        )
+        # Otherwise pyzmq copies a frame that it was asked to track, and reports it as sent at once.
+        self._router.raw.copy_threshold = 0
         self._publisher = Socket(
-            self._context, zmq.XPUB, self._on_subscription, sndhwm=mark, maxmsgsize=LONGEST_SUBSCRIPTION
+            self._context,
+            zmq.XPUB,
+            self._on_subscription,
+            sndhwm=max_queued_frames,
+            maxmsgsize=MAX_SUBSCRIPTION_BYTES,
         )
         for socket in (self._router, self._publisher):
-            socket.raw.curve_secretkey, socket.raw.curve_server = keys.secret, True
-        self.broadcast = self._publisher.send
+            socket.raw.curve_secretkey = keys.secret
+            socket.raw.curve_server = True
+        self.broadcast: Callable[[bytes], object] = self._publisher.send
         try:
             self.address = _bind(self._router, Address.parse(settings.listen), "listen")
             self.events_address = self._bind_events(settings.events)
         except RunwireError:
             self.close()
             raise
-        self.own_url = _own_url(self.address, settings.key)
-        """How this process reaches its own broker."""
+        self.own_url = url_from_this_process(self.address, settings.key)
+        """The URL by which this process reaches its own broker."""
 
     def _bind_events(self, url: str) -> Address:
+        """Bind the broadcast socket at `url`, or else at the port after the request socket's, or any port."""
         if url:
             return _bind(self._publisher, Address.parse(url), "events")
+        next_port = (self.address.port + 1) % 65536
         try:
-            return _bind(
-                self._publisher, self.address._replace(port=(self.address.port + 1) % 65536), "events"
-            )
+            return _bind(self._publisher, self.address._replace(port=next_port), "events")
         except RunwireError:  # clients are told the port, so any will do
             return _bind(self._publisher, self.address._replace(port=0), "events")
 
     def send(self, peer: bytes, frame: bytes) -> bool:
-        """Send a frame, unless its peer has gone or is too far behind. The client will ask again."""
-        large, router = len(frame) > wire.PIECE_BYTES, self._router
+        """Send a frame. Return False if the peer has gone or is too far behind; it will ask again."""
+        router = self._router
+        large = len(frame) > wire.PIECE_BYTES
         queue = peer, len(frame) > SMALL_BYTES
         if large and self._unread_bytes(queue) > self._queue_bytes:
             return False
@@ -83,35 +95,39 @@ class Listeners:
         except zmq.ZMQError:
             return False
         if large and tracker:
-            self._large.setdefault(queue, deque()).append((tracker, len(frame)))
+            self._large_frames.setdefault(queue, deque()).append((tracker, len(frame)))
         return True
 
-    def _unread_bytes(self, queue: tuple[bytes, bool]) -> int:
-        for known, frames in list(self._large.items()):
+    def _unread_bytes(self, queue: _PeerQueue) -> int:
+        """The bytes of large frames that still wait in one queue. Frames that have left are forgotten."""
+        for known, frames in list(self._large_frames.items()):
             while frames and frames[0][0].done:
                 frames.popleft()
             if not frames:
-                del self._large[known]
-        return sum(size for _, size in self._large.get(queue, ()))
+                del self._large_frames[known]
+        return sum(size for _, size in self._large_frames.get(queue, ()))
 
     def _on_subscription(self, frame: bytes) -> None:
+        """Echo a probe subscription, which tells its sender that its earlier subscriptions are in effect."""
         if frame.startswith(_SUBSCRIBED_TO_PROBE):
             self._publisher.send(frame[1:])
 
     def close(self) -> None:
         self._router.close()
         self._publisher.close()
-        self._admission.stop()
+        self._authenticator.stop()
         self._context.term()
 
 
-def _own_url(address: Address, key: str) -> str:
+def url_from_this_process(address: Address, key: str) -> str:
+    """The URL for connecting to `address` from this process: loopback for a wildcard, with the key file."""
     if address.is_wildcard:
         address = address._replace(host="[::1]" if address.is_ipv6 else "127.0.0.1")
     return f"{address}?key={os.path.abspath(os.path.expanduser(key))}" if key else str(address)
 
 
 def _bind(socket: Socket, address: Address, setting: str) -> Address:
+    """Bind a socket and return the address that it got. `setting` is the flag that an error suggests."""
     address = address.resolved()
     try:
         socket.raw.ipv6 = address.is_ipv6

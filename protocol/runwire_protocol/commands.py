@@ -108,11 +108,11 @@ class GetStatus(Request[Status], Query, frozen=True, tag="get_status"):
 
 
 class CheckReady(Request[bool], Query, frozen=True, tag="check_ready"):
-    """Ask one node whether it can serve commands. The reply is True, or the failure that a command would get."""
+    """Ask one node whether it can serve commands. The reply is True, or the failure that they would get."""
 
 
 class Synced(Value, frozen=True):
-    """The reply to `Sync`: the encoded steps that the view missed, or a snapshot if those are no longer kept."""
+    """The reply to `Sync`: the encoded steps that the view missed, or a snapshot if those are gone."""
 
     steps: tuple[Raw, ...] = ()
     snapshot: Raw = Raw()
@@ -180,7 +180,7 @@ class Accepted(Value, frozen=True):
 
 
 class Earlier(Value, frozen=True):
-    """A message that the sender wrote before the one being sent, and that may never have reached the broker."""
+    """A message that the sender wrote before the one being sent, and that the broker may never have got."""
 
     id: Id
     text: str
@@ -247,7 +247,7 @@ class Recall(ToRun[None], Command, frozen=True, tag="recall"):
 
 
 class Answer(ToRun[None], Command, frozen=True, tag="answer"):
-    """Answer an open question. For an approval, `arguments` changes the call and `remember` allows the tool."""
+    """Answer an open question. For an approval, `arguments` edits the call; `remember` allows the tool."""
 
     question_id: AnyId
     value: Any
@@ -277,14 +277,14 @@ class SetAgents(ToRun[None], Command, frozen=True, tag="set_agents"):
 
 
 class Mute(ToRun[None], Command, frozen=True, tag="mute"):
-    """Mute or unmute one of a run's agents. A muted agent answers only the messages that are addressed to it."""
+    """Mute or unmute one of a run's agents. A muted agent answers only messages addressed to it."""
 
     agent: Id
     muted: bool
 
 
 class Warm(ToRun[None], Query, frozen=True, tag="warm"):
-    """Have workers open the resources of a run's agents now, so that the first turn need not wait for them."""
+    """Have workers open the resources of a run's agents now, so that the first turn need not wait."""
 
 
 class DeleteRun(ToRun[None], Command, frozen=True, tag="delete_run"):
@@ -388,7 +388,7 @@ class OpenTab(ToWorkspace[None], Command, frozen=True, tag="open_tab"):
 
 
 class SaveLayout(ToWorkspace[None], Command, frozen=True, tag="save_layout"):
-    """Store a workspace's tabs in order, each as its id and its run's id. Tabs that are left out are closed."""
+    """Store a workspace's tabs in order, each as its id and its run's id. Tabs left out are closed."""
 
     tabs: tuple[tuple[Id, AnyId | None], ...]
 
@@ -401,7 +401,7 @@ class BindTab(ToWorkspace[None], Command, frozen=True, tag="bind_tab"):
 
 
 class UseTab(ToWorkspace[str], Command, frozen=True, tag="use_tab"):
-    """Ask for the id of the run that a tab's send is to go to. With `agents`, an unbound tab gets a new run."""
+    """Ask for the id of the run that a tab's send goes to. With `agents`, an unbound tab gets a new run."""
 
     tab: Id
     agents: Agents | None = None

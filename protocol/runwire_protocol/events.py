@@ -27,7 +27,7 @@ def snake_case(name: str) -> str:
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag="event"):
-    """The base of everything that a view yields. Skip the kinds that you don't know: later versions add more."""
+    """The base of every event that a view yields. Skip kinds that you don't know: later versions add more."""
 
     @property
     def type(self) -> str:

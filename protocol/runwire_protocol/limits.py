@@ -16,7 +16,7 @@ Count = Annotated[int, Meta(ge=1, le=2**30)]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """The settings that bound what a broker accepts and how long it waits. Clients fetch them by `GetLimits`."""
+    """The settings that bound what a broker accepts and how long it waits. `GetLimits` fetches them."""
 
     lease_s: Annotated[Seconds, Meta(description="Without a heartbeat for this long, a worker is lost.")] = 10
     max_attempts: Annotated[Count, Meta(description="A turn fails when it has lost this many workers.")] = 2
@@ -86,7 +86,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 
     @property
     def frame_bytes(self) -> int:
-        """The largest frame that a client may send: the largest message, plus room for the request around it."""
+        """The largest frame that a client may send: the largest message, plus room for its request."""
         return self.max_message_bytes + 4 * self.inline_bytes + MIB
 
     def check_size(self, what: str, size: int, setting: str = "max_message_bytes") -> None:

@@ -11,7 +11,7 @@ from runwire_protocol.state import Message
 
 
 def plain(value: Any) -> Any:
-    """Convert a value to JSON data, adding the `type` of each part or event and the `text` of each message."""
+    """Convert a value to JSON data, with the `type` of each part or event and the `text` of each message."""
     if type(value) is str:
         return value
     if isinstance(value, msgspec.Struct):

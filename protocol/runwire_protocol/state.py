@@ -266,7 +266,7 @@ class Wait(Value, frozen=True):
 
 
 def activity(turns: Iterable[TurnState], asking: bool) -> str:
-    """Whether a run is `waiting_for_user`, `working` or `idle`. Any turn that has not ended counts as work."""
+    """Whether a run is `waiting_for_user`, `working` or `idle`. Any turn that has not ended is work."""
     if asking:
         return "waiting_for_user"
     return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"

@@ -49,7 +49,7 @@ AnyRequest: Any = reduce(or_, REQUESTS)
 
 
 class WireRequest(Struct, frozen=True, array_like=True):
-    """One request as it travels: still encoded, with its space, its command id, and a number for the reply."""
+    """One request as it travels: still encoded, with its space, its command id, and its reply's number."""
 
     number: int
     space: str
@@ -62,7 +62,7 @@ class WireRequest(Struct, frozen=True, array_like=True):
 
 
 class Reply(Struct, frozen=True, array_like=True):
-    """The answer to the request with this `number`. Number 0 marks a push, or the refusal of a whole frame."""
+    """The answer to the request `number`. Number 0 marks a push, or the refusal of a whole frame."""
 
     number: int
     failure: Failure | None
@@ -126,7 +126,7 @@ def explain(problem: str) -> str:
 
 
 def checked(value: T, kind: Any = None) -> T:
-    """Return a copy of `value` as the broker would decode it, or raise the error that the broker would give."""
+    """Return a copy of `value` as the broker would decode it, or raise the broker's error for it."""
     copy: T = decode(encode(value), kind or type(value))
     return copy
 
@@ -137,7 +137,7 @@ def frame(items: Iterable[bytes]) -> bytes:
 
 
 def unframe(frame: bytes, kind: Any, sender: Literal["client", "broker"] = "client") -> Any:
-    """Decode a frame as `kind`. If its version is not ours, raise an error that says which side to upgrade."""
+    """Decode a frame as `kind`. For another version, raise an error that says which side to upgrade."""
     version = frame[:1]
     if version != VERSION:
         receiver = "broker" if sender == "client" else "client"

@@ -32,7 +32,7 @@ class ToolSpec(Value, frozen=True):
 
 
 class AgentOffer(Value, frozen=True):
-    """An agent that a worker can run, with how many turns at once, and whether it has a `resource=` to open."""
+    """An agent that a worker can run, how many of its turns at once, and whether it has a `resource=`."""
 
     name: Id
     slots: Count
@@ -131,7 +131,7 @@ class Owed(Value, frozen=True):
 
 
 class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
-    """A worker's regular report of what it offers and which jobs it holds. It renews the lease of those jobs."""
+    """A worker's regular report of what it offers and which jobs it holds. It renews those jobs' leases."""
 
     worker: Id
     number: int
@@ -328,7 +328,7 @@ class FinishTurn(BaseOperation, frozen=True, tag="finish_turn"):
 
 
 class HandBack(BaseOperation, frozen=True, tag="hand_back"):
-    """Give up a job without waiting for its lease to run out. This does not use up one of a turn's attempts."""
+    """Give up a job without waiting for its lease to run out. This uses up none of a turn's attempts."""
 
     not_started: bool = False
     """For a tool call: true if the tool has not begun, so that the call may be offered again."""

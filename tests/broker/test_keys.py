@@ -17,7 +17,7 @@ from runwire_broker import Broker, Gateway
 from runwire_broker.authorized_keys import LOGGED_KEYS
 from runwire_broker.gateway.auth.tokens import Issuer
 from runwire_broker.gateway.hosting import hosting
-from runwire_broker.listeners import Listeners, _own_url
+from runwire_broker.listeners import Listeners, url_from_this_process
 from runwire_broker.settings import load
 from runwire_cli.harness.ports import reserve_port
 from runwire_protocol import wire
@@ -212,7 +212,10 @@ async def test_refused_keys_are_logged_once_each_and_only_a_few_of_them(ring, br
 )
 def test_with_keys_any_address_will_do_and_a_process_still_reaches_its_own_broker(settings, host, own):
     loaded = load({"listen": f"tcp://{host}:1", **settings}, {})
-    assert _own_url(Address.parse(loaded.listen), loaded.key) == f"tcp://{own}:1?key={settings['key']}"
+    assert (
+        url_from_this_process(Address.parse(loaded.listen), loaded.key)
+        == f"tcp://{own}:1?key={settings['key']}"
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Many nodes on one PostgreSQL, which decides who serves what."""
+"""Running several brokers as the nodes of a cluster, whose shared PostgreSQL records who serves what."""

@@ -1,7 +1,14 @@
-"""A node's leases. It renews its row, takes the rows of the dead away, and holds an even share.
+"""Leases: how the nodes of a cluster divide the partitions among themselves, without talking to each other.
 
-Safety does not rest on any of this, but on the epoch that every commit checks. Taking a partition changes
-its epoch, which waits for the commits that have checked the old one and fails those that have not.
+Each node keeps a row in `runwire.nodes`, and renews its expiry many times in each `lease_s`. At each renewal
+it reads all the rows and deletes the expired ones, which frees their partitions. From the rows that remain,
+every node works out the same even shares. A node that has too many partitions releases the surplus, and one
+that has too few claims free ones.
+
+The lease only decides when another node may take over. What keeps two nodes from both writing is the
+partition's *ownership number*, a random value in the column `epoch` of `runwire.leases`. A claim writes a new
+one, and each commit checks it under a lock. So a claim waits for the commits that have checked the old
+number, and every later commit of the old owner fails, however long that node was paused.
 """
 
 import asyncio
@@ -14,12 +21,13 @@ from runwire_actors.records.store import StoreError
 from runwire_broker.cluster.ownership import Reassigned
 from runwire_broker.store.postgres.records import PostgresStore
 from runwire_broker.store.postgres.schema import FORMAT, prepared, refusal
-from runwire_broker.store.postgres.sessions import Session, Values
+from runwire_broker.store.postgres.sessions import PostgresSession, Values
 from runwire_protocol.ids import new_id
 from runwire_protocol.logs import log
 from runwire_protocol.nodes.partitions import NOBODY, Map, partition_of
 
 LONGEST_LOOK_S = 0.25
+"""The longest time between two renewals, and so before a node notices that the cluster has changed."""
 
 _RENEW = """
 INSERT INTO runwire.nodes (id, url, expires_at)
@@ -30,45 +38,54 @@ _NODES = """
 SELECT id, url, expires_at < clock_timestamp(), coalesce(held, '{}') FROM runwire.nodes LEFT JOIN (
     SELECT node, array_agg(partition ORDER BY partition) AS held FROM runwire.leases GROUP BY node
 ) AS shares ON node = id ORDER BY url"""
-_INTERRUPT = """
+_END_BUSY_CONNECTIONS = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE application_name = ANY (%s) AND usename = current_user
     AND state <> 'idle' AND pid <> pg_backend_pid()"""
-_EVICT = "DELETE FROM runwire.nodes WHERE expires_at < clock_timestamp() RETURNING url"
-_REMOVE = "DELETE FROM runwire.nodes WHERE url = %s RETURNING 1"
+_REMOVE_EXPIRED = "DELETE FROM runwire.nodes WHERE expires_at < clock_timestamp() RETURNING url"
+_REMOVE_BY_URL = "DELETE FROM runwire.nodes WHERE url = %s RETURNING 1"
 _LEAVE = "DELETE FROM runwire.nodes WHERE id = %s RETURNING 1"
 _RELEASE = "UPDATE runwire.leases SET node = NULL WHERE node = %s AND partition = ANY (%s) RETURNING 1"
 _CLAIM = """
-UPDATE runwire.leases SET node = %(id)s, epoch = %(epoch)s WHERE node = %(id)s OR partition = ANY (ARRAY(
+UPDATE runwire.leases SET node = %(id)s, epoch = %(ownership_number)s
+WHERE node = %(id)s OR partition = ANY (ARRAY(
     SELECT partition FROM runwire.leases WHERE node IS NULL ORDER BY partition
     LIMIT %(more)s FOR UPDATE SKIP LOCKED
 )) RETURNING partition"""
 
 
-class Row(NamedTuple):
+class NodeRow(NamedTuple):
+    """A node's row in the database, with the partitions that the node holds."""
+
     id: str
     url: str
     expired: bool
     partitions: list[int]
 
 
-class Standing(NamedTuple):
-    """What the database says of this node, and until when that can be relied on."""
+class Renewal(NamedTuple):
+    """What a node learned by renewing its lease: which partitions it holds, and how many it should hold."""
 
     partitions: list[int]
     share: int
     valid_until: float
+    """The time, on this process's monotonic clock, until which the lease is sure to last."""
 
 
 class Node:
+    """This broker's membership of a cluster. It is the `Ownership` of a node, and has the node's store."""
+
     def __init__(self, database: str, url: str, partitions: int, lease_s: float) -> None:
-        self._database, self._url, self._partitions, self._lease_s = database, url, partitions, lease_s
+        self._database_url = database
+        self._url = url
+        self._partition_count = partitions
+        self._lease_s = lease_s
         self._id = f"runwire-{new_id()}"
-        self._session = Session(database, self._id, lease_s)
+        self._session = PostgresSession(database, self._id, lease_s)
         self.store = PostgresStore(database, self._id, partitions)
         self.map = Map()
         self.settled = asyncio.Event()
-        """Set when it first has its share."""
+        """Set when the node first holds its full share of the partitions."""
         self._held: set[int] = set()
         self._valid_until = -math.inf
 
@@ -77,44 +94,59 @@ class Node:
         return time.monotonic() < self._valid_until
 
     def owns(self, space: str) -> bool:
-        return partition_of(space, self._partitions) in self._held
+        return partition_of(space, self._partition_count) in self._held
 
     async def join(self) -> None:
-        async with prepared(self._database, self._partitions) as connection:
-            await connection.execute(_REMOVE, [self._url])  # whoever had this address cannot have it now
+        """Check and migrate the database, add this node to the cluster, and begin its first term."""
+        async with prepared(self._database_url, self._partition_count) as connection:
+            # This process has bound the address, so an earlier node that had the address is gone.
+            await connection.execute(_REMOVE_BY_URL, [self._url])
         try:
             await self.begin()
         except StoreError as error:
             raise refusal(f"cannot be written ({error})") from None
 
     async def leave(self) -> None:
-        """Let the others take over at once. If the database is away, they will when the lease runs out."""
-        joined, self._valid_until = bool(self.map.nodes), -math.inf
+        """Remove this node's row, so that other nodes take over at once, and close the connections.
+
+        If the database cannot be reached, the other nodes take over when the lease runs out.
+        """
+        joined = bool(self.map.nodes)
+        self._valid_until = -math.inf
         try:
             if joined:
                 with suppress(StoreError):
-                    await self._run(_INTERRUPT, [[self._id]])  # or it could deadlock with its last commit
+                    # Removing the row could deadlock with a commit that is still running.
+                    await self._run(_END_BUSY_CONNECTIONS, [[self._id]])
                     await self._run(_LEAVE, [self._id])
         finally:
             self._session.disconnect()
             self.store.close()
 
     async def begin(self) -> None:
-        partitions, share, valid_until = await self._look()
+        """Begin a term: release or claim partitions to reach an even share, under a new ownership number."""
+        partitions, share, valid_until = await self._renew()
         self._held &= {*partitions[:share]}
-        await self._run(_INTERRUPT, [[self._id]])
-        if surplus := partitions[share:]:
+        await self._run(_END_BUSY_CONNECTIONS, [[self._id]])
+        surplus = partitions[share:]
+        if surplus:
             await self._run(_RELEASE, [self._id, surplus])
-        claim = {"id": self._id, "epoch": (epoch := new_id()), "more": max(0, share - len(partitions))}
+        ownership_number = new_id()
+        missing = max(0, share - len(partitions))
+        claim = {"id": self._id, "ownership_number": ownership_number, "more": missing}
         held = {partition for (partition,) in await self._run(_CLAIM, claim)}
         await self._read_nodes()
-        self._held, self._valid_until = held, valid_until
-        self.store.lease(epoch, held)
+        self._held = held
+        self._valid_until = valid_until
+        self.store.lease(ownership_number, held)
         log.info("partitions_leased", partitions=len(held), nodes=len(self.map.nodes))
 
     async def keep(self) -> None:
+        """Renew the lease again and again. Raise when it is lost, or when the node's partitions should
+        change.
+        """
         while True:
-            partitions, share, valid_until = await self._look()
+            partitions, share, valid_until = await self._renew()
             if not self.holds:
                 raise StoreError("this node's lease ran out before it was renewed")
             wants_more = len(partitions) < share and NOBODY in self.map.owners
@@ -126,33 +158,41 @@ class Node:
             await asyncio.sleep(min(self._lease_s / 10, LONGEST_LOOK_S))
 
     async def _run(self, statement: str, values: Values = ()) -> list[Any]:
-        """Never given up halfway, or a renewal could land after the node has left, and bring it back."""
+        """Run a statement to its end, even if the caller is cancelled.
+
+        A renewal that was abandoned halfway could land after the node has left, and bring the node back.
+        """
         running = asyncio.create_task(self._session.run(statement, values))
         running.add_done_callback(lambda _: running.cancelled() or running.exception())
         return await asyncio.shield(running)
 
-    async def _look(self) -> Standing:
-        valid_until = time.monotonic() + self._lease_s  # the database starts its count later
-        renewal = [self._id, self._url, self._lease_s, FORMAT, self._partitions]
+    async def _renew(self) -> Renewal:
+        """Extend this node's lease, remove the nodes whose leases have expired, and work out this one's
+        share.
+        """
+        valid_until = time.monotonic() + self._lease_s  # errs early, as the database starts counting later
+        renewal = [self._id, self._url, self._lease_s, FORMAT, self._partition_count]
         if not await self._run(_RENEW, renewal):
             raise StoreError("the database's format or partition count has changed since this node started")
         nodes = await self._read_nodes()
-        if expired := [node.id for node in nodes if node.expired]:
-            await self._run(_INTERRUPT, [expired])  # in case one was cut off with a lock in hand
-            for (url,) in await self._run(_EVICT):
+        expired = [node.id for node in nodes if node.expired]
+        if expired:
+            await self._run(_END_BUSY_CONNECTIONS, [expired])  # a node that was cut off may hold a lock
+            for (url,) in await self._run(_REMOVE_EXPIRED):
                 log.warning("node_lost", url=url)
             nodes = await self._read_nodes()
-        for rank, node in enumerate(nodes):
+        for index, node in enumerate(nodes):
             if node.id == self._id:
-                share = len(range(rank, self._partitions, len(nodes)))
-                return Standing(node.partitions, share, valid_until)
+                share = len(range(index, self._partition_count, len(nodes)))
+                return Renewal(node.partitions, share, valid_until)
         raise StoreError("this node's lease was taken away")
 
-    async def _read_nodes(self) -> list[Row]:
-        nodes = [Row(*row) for row in await self._run(_NODES)]
-        owners = {partition: rank for rank, node in enumerate(nodes) for partition in node.partitions}
+    async def _read_nodes(self) -> list[NodeRow]:
+        """Read every node's row, and update `map` from the rows."""
+        nodes = [NodeRow(*row) for row in await self._run(_NODES)]
+        owners = {partition: index for index, node in enumerate(nodes) for partition in node.partitions}
         self.map = Map(
             tuple(node.url for node in nodes),
-            tuple(owners.get(partition, NOBODY) for partition in range(self._partitions)),
+            tuple(owners.get(partition, NOBODY) for partition in range(self._partition_count)),
         )
         return nodes

@@ -1,4 +1,4 @@
-"""Which spaces a broker serves: all of them if it is alone, and its partitions if it is a node."""
+"""Which spaces a broker serves: all of them if it is alone, and those of its partitions if it is a node."""
 
 from typing import Protocol
 
@@ -7,32 +7,40 @@ from runwire_protocol.limits import KIB
 from runwire_protocol.nodes.partitions import Map
 
 PROBE_BYTES = 64 * KIB
+"""The size of the trial write that shows whether the store works again."""
 
 
 class Reassigned(Exception):
-    """The node should serve other partitions than it does."""
+    """Raised to end a term because the node should now hold other partitions than it does."""
 
 
 class Ownership(Protocol):
-    """A *term* is a time in which the spaces stay the same and no commit fails. Each has one runtime."""
+    """Tells a broker which spaces it may serve, and for how long.
+
+    A *term* is a time in which those spaces stay the same and no commit fails. Each term has its own runtime.
+    """
 
     map: Map
 
     @property
     def holds(self) -> bool:
-        """False once a lease has run out."""
+        """Whether the broker may serve anything now. False once its lease has run out."""
 
-    def owns(self, space: str) -> bool: ...
+    def owns(self, space: str) -> bool:
+        """Whether this broker serves the space in the present term."""
 
     async def begin(self) -> None:
-        """Begin a term, or raise `StoreError`. No commit of an earlier term can land after this."""
+        """Begin a term, or raise `StoreError`. No commit of an earlier term can land after this returns."""
 
     async def keep(self) -> None:
-        """Keep the term going, and raise when it must end."""
+        """Do whatever keeps the term going, and raise `Reassigned` or `StoreError` when it must end."""
 
 
 class Alone:
-    map, holds = Map(), True
+    """The ownership of a broker that is not in a cluster. It serves every space, and needs no lease."""
+
+    map = Map()
+    holds = True
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -41,6 +49,7 @@ class Alone:
         return True
 
     async def begin(self) -> None:
+        """Check that the store can be written, with a record that has already expired."""
         await self._store.commit([], [("", "probe", "", bytes(PROBE_BYTES), 0.0)])
 
     async def keep(self) -> None:

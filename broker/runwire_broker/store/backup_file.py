@@ -1,4 +1,7 @@
-"""The backup file: gzip, whose checksum and length show any damage, around one line for each record."""
+"""Writes and reads a backup file: a heading with the format, then one line of JSON for each record.
+
+The file is gzipped, and gzip's checksum and length reveal any damage.
+"""
 
 import gzip
 import os
@@ -21,9 +24,12 @@ _ROW = msgspec.json.Decoder(PutRow)
 
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[PutRow], object]]:
-    """Give a function that adds a record. The file gets its name only once it is whole and on disk."""
+    """Create a backup file, and yield a function that adds a record to it.
+
+    The file gets its name only once it is whole and on disk.
+    """
     try:
-        _check_free(path)
+        _check_name_is_free(path)
         descriptor, partial = tempfile.mkstemp(".partial", ".runwire-", path.parent)  # with mode 0600
         try:
             with open(descriptor, "wb") as file:
@@ -32,22 +38,27 @@ def writing(path: Path) -> Iterator[Callable[[PutRow], object]]:
                     yield lambda row: lines.write(msgspec.json.encode(row) + b"\n")
                 file.flush()
                 os.fsync(file)
-            _check_free(path)
+            _check_name_is_free(path)
             os.rename(partial, path)
         finally:
             Path(partial).unlink(missing_ok=True)
-        _sync(path.parent)
+        _sync_folder(path.parent)
     except OSError as error:
         raise _refusal(path, f"cannot be written ({error.strerror})") from None
 
 
 def read(path: Path) -> Iterator[PutRow]:
-    """Records in the present format. The checksum comes last, so trust none until this has ended well."""
+    """Yield the records of a backup file, migrated to the present format.
+
+    The checksum comes last, so trust no record until the iteration has ended without an error.
+    """
     try:
         with gzip.open(path) as lines:
-            if not (heading := _HEADING.fullmatch(lines.readline(100))):
+            heading = _HEADING.fullmatch(lines.readline(100))
+            if not heading:
                 raise _refusal(path, "is damaged, or was not made by `runwire backup`")
-            if (format := int(heading[1])) > FORMAT:
+            format = int(heading[1])
+            if format > FORMAT:
                 raise _refusal(path, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
             for space, owner, key, value, expires_at in map(_ROW.decode, lines):
                 yield space, owner, key, migrated(format, owner, key, value), expires_at
@@ -59,12 +70,13 @@ def read(path: Path) -> Iterator[PutRow]:
         raise _refusal(path, f"cannot be read ({error.strerror})") from None
 
 
-def _check_free(path: Path) -> None:
+def _check_name_is_free(path: Path) -> None:
     if os.path.lexists(path):
         raise _refusal(path, "exists already. Choose another name")
 
 
-def _sync(folder: Path) -> None:
+def _sync_folder(folder: Path) -> None:
+    """Flush a folder's entries to disk, so that a rename in it survives a crash."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""From either store to a backup file, and back. These block, and return the number of records copied."""
+"""Backing up and restoring whichever store the settings name. These functions block."""
 
 import asyncio
 from contextlib import closing
@@ -11,6 +11,7 @@ from runwire_protocol.errors import RunwireError
 
 
 def back_up(settings: Settings, file: Path) -> int:
+    """Copy all the store's records to a new backup file, and return how many there were."""
     with backup_file.writing(file) as add:
         if not settings.store:
             return sqlite.copy_out(settings.folder, add)
@@ -20,9 +21,14 @@ def back_up(settings: Settings, file: Path) -> int:
 
 
 def restore_from(settings: Settings, file: Path, *, replace: bool = False, resume: bool = False) -> int:
+    """Fill the store from a backup file, and return the number of records.
+
+    The store must be empty, unless `replace` is true. Unless `resume` is true, the store is marked as
+    restored.
+    """
     if file.exists() and not file.is_file():
         raise RunwireError("invalid", f"{str(file)!r} is a folder or a pipe. Name a backup file.")
-    count = sum(1 for _ in backup_file.read(file))  # so that a bad file does not even create a store
+    count = sum(1 for _ in backup_file.read(file))  # check the whole file before creating any store
     rows = backup_file.read(file)
     if not settings.store:
         with closing(sqlite.SqliteStore(settings.folder)) as store:
@@ -37,7 +43,10 @@ def restore_from(settings: Settings, file: Path, *, replace: bool = False, resum
 
 
 def mark_restored(settings: Settings) -> None:
-    """Do to a store that was put back by other means what `restore_from` does to the one that it fills."""
+    """Mark a store as restored, so that the next broker halts its unfinished work and does not resume it.
+
+    This is for a store that was put back by other means than `restore_from`.
+    """
     if not settings.store:
         with closing(sqlite.SqliteStore(sqlite.existing(settings.folder))) as store:
             store.mark_restored()

@@ -1,7 +1,7 @@
-"""The room that SQLite has on its disk, and a reserve that is given up when the disk is full.
+"""Measures the room that SQLite has on its disk, and keeps a reserve file to give up when the disk is full.
 
 Even a delete is written to SQLite's log first, and the log is emptied into a database that may have to grow.
-So without the reserve, a disk that something else has filled could never be freed from here.
+Without the reserve, runwire could delete nothing on a disk that another program has filled.
 """
 
 import os
@@ -14,31 +14,35 @@ from runwire_protocol.limits import KIB, MIB
 
 SMALLEST_RESERVE_BYTES = 512 * KIB
 LARGEST_RESERVE_BYTES = 8 * MIB
-"""Between the two, the reserve grows with the database."""
+"""The reserve grows with the database, from `SMALLEST_RESERVE_BYTES` up to this size."""
 
 
 class Disk:
+    """The disk that holds a data folder, and the reserve file in that folder."""
+
     def __init__(self, folder: Path) -> None:
-        """It starts with no reserve, because even opening the database takes room."""
         self._folder = folder
+        # The reserve starts empty, because even opening the database takes room.
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
         self._reserve = os.open(folder / "runwire.reserve", flags, 0o600)
 
     def close(self) -> None:
         os.close(self._reserve)
 
-    def free_bytes(self, used: int) -> float:
-        """How much may be added to a database whose pages in use come to `used`. It tops up the reserve."""
-        free, reserved = shutil.disk_usage(self._folder).free, os.fstat(self._reserve).st_size
-        wanted = min(SMALLEST_RESERVE_BYTES + used, LARGEST_RESERVE_BYTES)
+    def free_bytes(self, used_bytes: int) -> float:
+        """How many bytes may be added to a database that uses `used_bytes`. Also tops up the reserve."""
+        free = shutil.disk_usage(self._folder).free
+        reserved = os.fstat(self._reserve).st_size
+        wanted = min(SMALLEST_RESERVE_BYTES + used_bytes, LARGEST_RESERVE_BYTES)
         files = [self._folder / name for name in ("runwire.db", "runwire.db-wal")]
-        reusable = sum(file.stat().st_size for file in files) - used
+        reusable = sum(file.stat().st_size for file in files) - used_bytes
         if SMALLEST_RESERVE_BYTES <= wanted - reserved < free - SMALLEST_RESERVE_BYTES:
             with suppress(OSError):
                 os.write(self._reserve, bytes(wanted - reserved))
         room = (free + reusable + reserved - wanted) / 2  # a value is in the log and in the database at once
         largest_file, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-        return room if largest_file == resource.RLIM_INFINITY else min(room, largest_file - used)
+        return room if largest_file == resource.RLIM_INFINITY else min(room, largest_file - used_bytes)
 
     def give_up_reserve(self) -> None:
+        """Empty the reserve file, so that SQLite can use its room."""
         os.ftruncate(self._reserve, 0)

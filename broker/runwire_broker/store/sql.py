@@ -1,15 +1,15 @@
-"""What the SQL of both stores shares."""
+"""The SQL that the SQLite store and the PostgreSQL store share."""
 
-from runwire_actors.records.store import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
+from runwire_actors.records.keys import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
 
 LEFT_OVER = f"owner IN {LEFT_OVER_OWNERS}"
-"""A partial index has this condition too, so it is part of the format."""
+"""Selects the records that a broker reads at its start. A partial index has it, so it is in the format."""
 
 EXPIRED_PER_COMMIT = 5000
 
 
-def measuring_space(table: str, space: str) -> str:
-    """A statement that gives `space_bytes`. `space` is its one parameter."""
+def space_bytes_query(table: str, space: str) -> str:
+    """The query behind `Store.space_bytes`. `space` is the driver's placeholder for the space."""
     return f"""
 SELECT coalesce(sum(length(key) + length(value)), 0) FROM {table}
 WHERE space = {space} AND owner <> '{RECEIPTS}' AND owner NOT IN (
@@ -17,10 +17,13 @@ WHERE space = {space} AND owner <> '{RECEIPTS}' AND owner NOT IN (
 )"""
 
 
-def marking_restored(table: str, no_bytes: str, *more_columns: str) -> str:
-    """A statement that tells the next broker not to go on with what is left over in any space."""
+def mark_restored_statement(table: str, empty_value: str, *more_columns: str) -> str:
+    """The statement that puts the mark of a restore in each space that has unfinished work.
+
+    The mark tells the next broker not to go on with that work. `empty_value` is the SQL for no bytes.
+    """
     more = "".join(f", {column}" for column in more_columns)
     return f"""
 INSERT INTO {table} (space, owner, key, value{more})
-SELECT DISTINCT space, '{OUTBOX}', '{RESTORED_KEY}', {no_bytes}{more} FROM {table} WHERE {LEFT_OVER}
+SELECT DISTINCT space, '{OUTBOX}', '{RESTORED_KEY}', {empty_value}{more} FROM {table} WHERE {LEFT_OVER}
 ON CONFLICT DO NOTHING"""

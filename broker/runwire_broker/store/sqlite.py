@@ -1,9 +1,9 @@
 """The default store: SQLite in WAL mode, with every commit synced.
 
-Commits run on a thread of their own. Reads run on the event loop: they are small and indexed, and in WAL
-mode they never wait for the writer. On a thread, each row would wait its turn for the interpreter's lock.
-For that same reason a commit is a few statements of many rows, and not one statement for each row. And a long
-read is many small ones, between which the loop turns.
+Commits run on a thread of their own. Reads run on the event loop: they are small and indexed, and in WAL mode
+they never wait for the writer. On a thread, each row would have to wait for the interpreter's lock. For the
+same reason a commit is a few statements of many rows, and not one statement for each row. A long read is made
+of many small reads, and the event loop runs between them.
 """
 
 import asyncio
@@ -21,19 +21,20 @@ from typing import Any
 
 from runwire.config.data_folder import FolderLock, Holder, live_holder
 from runwire_actors.records import migrations
-from runwire_actors.records.store import LISTING, EraseRow, PutRow, StoreError, StoreFull
+from runwire_actors.records.keys import LISTING
+from runwire_actors.records.store import EraseRow, PutRow, StoreError, StoreFull
 from runwire_broker.store.disk import Disk
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, marking_restored, measuring_space
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, mark_restored_statement, space_bytes_query
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 
 OLDEST_SQLITE = (3, 32)
-"""Older ones allow only 999 variables in a statement."""
+"""The oldest SQLite that works. Older versions allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
 COMPACTED_PAGES_PER_COMMIT = 1024
 KEPT_LOG_BYTES = 64 * MIB
-"""The log grows for as long as a backup reads, and is cut back to this afterwards."""
+"""The size that the write-ahead log is cut back to. It grows for as long as a backup is reading."""
 
 MIGRATIONS = [
     f"""
@@ -47,7 +48,7 @@ CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """,
     f"DROP INDEX left_over; CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER}",
 ]
-"""The changes to the tables, one for each format. Add to them, and never change one that is released."""
+"""The SQL that brings the tables to each format from the one before. Never change a released script."""
 FORMAT = len(MIGRATIONS)
 
 _COLUMNS = "space, owner, key, value, expires_at"
@@ -60,40 +61,43 @@ _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
-_MARK_RESTORED = marking_restored("records", "x''")
-_MEASURE = measuring_space("records", ":space")
+_MARK_RESTORED = mark_restored_statement("records", "x''")
+_MEASURE = space_bytes_query("records", ":space")
 _COMPACT = f"PRAGMA incremental_vacuum({COMPACTED_PAGES_PER_COMMIT})"
-_NO_ROOM = (
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR_WRITE,
-)  # the second comes of a quota or a size limit
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+"""The error codes for a lack of room. A disk quota or a limit on file size gives the second."""
 _EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 
 
 class SqliteStore:
+    """The `Store` in a data folder. It locks the folder for as long as it is open.
+
+    A broker passes `holder`, which goes in the lock file so that clients can find it. A restore passes none.
+    """
+
     def __init__(self, folder: Path, holder: Holder | None = None) -> None:
-        """A broker gives `holder`, by which clients find it. A restore has none."""
         _check_version()
         self._folder = folder
-        with ExitStack() as opening:
+        with ExitStack() as resources:
             try:
-                self._open(folder, opening)
+                self._open(folder, resources)
                 if holder:
                     self.lock.announce(holder)
             except BlockingIOError:
-                at = f", at {other.url}" if (other := live_holder(folder)) else ""
+                other = live_holder(folder)
+                at = f", at {other.url}" if other else ""
                 raise _refusal(folder, f"is in use by another broker{at}. Stop that one, or") from None
             except (OSError, sqlite3.Error) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise _refusal(folder, f"cannot be opened ({cause}). Mend that, or") from None
-            self._opened = opening.pop_all()
+            self._resources = resources.pop_all()
 
-    def _open(self, folder: Path, opening: ExitStack) -> None:
+    def _open(self, folder: Path, resources: ExitStack) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.lock = opening.enter_context(closing(FolderLock(folder)))
+        self.lock = resources.enter_context(closing(FolderLock(folder)))
         _make_private(folder)
-        self._disk = opening.enter_context(closing(Disk(folder)))
-        self._writer = self._connect(folder, opening)
+        self._disk = resources.enter_context(closing(Disk(folder)))
+        self._writer = self._connect(folder, resources)
         format = _format_of(folder, self._writer)
         self._writer.executescript(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
@@ -104,13 +108,18 @@ class SqliteStore:
             self._migrate(format)
         if self._writer.execute("PRAGMA auto_vacuum").fetchone() == (0,):
             self._make_shrinkable()
-        self._reader = self._connect(folder, opening)
+        self._reader = self._connect(folder, resources)
         self._page_bytes: int = self._reader.execute("PRAGMA page_size").fetchone()[0]
-        self._measurer = self._connect(folder, opening)
-        self._measuring = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-measure"))
-        self._thread = opening.enter_context(ThreadPoolExecutor(1, thread_name_prefix="runwire-store"))
+        self._measurer = self._connect(folder, resources)
+        self._measure_thread = resources.enter_context(
+            ThreadPoolExecutor(1, thread_name_prefix="runwire-measure")
+        )
+        self._write_thread = resources.enter_context(
+            ThreadPoolExecutor(1, thread_name_prefix="runwire-store")
+        )
 
     def _migrate(self, format: int) -> None:
+        """Bring the tables and the records from `format` to the present one, in one transaction."""
         if format:
             log.info("store_migrating", old_format=format, new_format=FORMAT)
         self._writer.create_function("migrated", 4, migrations.migrated)
@@ -121,7 +130,10 @@ class SqliteStore:
         self._empty_log()
 
     def _make_shrinkable(self) -> None:
-        """A file of format 1 must be rewritten for that. If there is no room, a later start tries."""
+        """Rewrite a database file of format 1, which cannot give free pages back to the disk until then.
+
+        If the disk has no room for the rewrite, a later start tries again.
+        """
         needed = 2 * (self._folder / "runwire.db").stat().st_size
         with suppress(sqlite3.OperationalError):
             if shutil.disk_usage(self._folder).free > needed:
@@ -131,15 +143,16 @@ class SqliteStore:
         log.warning("store_not_rewritten", needs_free_bytes=needed)
 
     @staticmethod
-    def _connect(folder: Path, opening: ExitStack) -> sqlite3.Connection:
+    def _connect(folder: Path, resources: ExitStack) -> sqlite3.Connection:
         connection = sqlite3.connect(folder / "runwire.db", isolation_level=None, check_same_thread=False)
-        opening.callback(connection.close)
+        resources.callback(connection.close)
         return connection
 
     def close(self) -> None:
-        self._opened.close()
+        self._resources.close()
 
     def copy_in(self, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
+        """Insert a backup's rows in one transaction. `backups.restore_from` explains the options."""
         try:
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -154,6 +167,7 @@ class SqliteStore:
             raise _refusal(self._folder, f"cannot be filled ({error}). Mend that, or") from None
 
     def mark_restored(self) -> None:
+        """Mark the store as restored, so that the next broker halts its unfinished work."""
         try:
             self._writer.execute(_MARK_RESTORED)
         except sqlite3.Error as error:
@@ -169,17 +183,21 @@ class SqliteStore:
             pass
 
     async def compact(self) -> bool:
-        """It gives way to a backup that reads, and to a full disk. The next `expire` makes up for that."""
+        """Give some free pages back to the disk and empty the log. Return whether more pages are free.
+
+        A backup that is reading, or a full disk, can prevent this. The next `expire` then tries again.
+        """
         more = False
         with suppress(StoreError):
-            if free := self._pages("freelist_count"):
-                await self._on_thread(self._with_room, self._writer.executescript, _COMPACT)
+            free = self._pages("freelist_count")
+            if free:
+                await self._on_write_thread(self._write_making_room, self._writer.executescript, _COMPACT)
                 more = 0 < self._pages("freelist_count") < free
-        await self._on_thread(self._empty_log)
+        await self._on_write_thread(self._empty_log)
         return more
 
     def _empty_log(self) -> None:
-        """`secure_delete` clears the database, but the log has old copies of its pages."""
+        """Try to empty the write-ahead log, whose old copies of pages `secure_delete` does not clear."""
         with suppress(sqlite3.Error):
             self._writer.executescript(_EMPTY_LOG)
 
@@ -190,8 +208,8 @@ class SqliteStore:
         except (OSError, StoreError):  # the next commit shows what is wrong
             return math.inf
 
-    def _pages(self, count: str) -> int:
-        pages: int = self._read(f"PRAGMA {count}")[0][0]
+    def _pages(self, pragma: str) -> int:
+        pages: int = self._read(f"PRAGMA {pragma}")[0][0]
         return pages
 
     @property
@@ -207,20 +225,20 @@ class SqliteStore:
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
-        return self._read(_scanning("value", backwards), space, owner, first, last, limit)
+        return self._read(_scan_query("value", backwards), space, owner, first, last, limit)
 
     async def sizes(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, int]]:
-        await asyncio.sleep(0)  # each page of a long read begins with this
-        return self._read(_scanning("length(value)", backwards), space, owner, first, last, limit)
+        await asyncio.sleep(0)  # each page of a long read starts here, so let the event loop run
+        return self._read(_scan_query("length(value)", backwards), space, owner, first, last, limit)
 
     async def space_bytes(self, space: str) -> int:
         def measure() -> int:
             return int(self._measurer.execute(_MEASURE, {"space": space}).fetchone()[0])
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._measuring, measure)
+            return await asyncio.get_running_loop().run_in_executor(self._measure_thread, measure)
         except sqlite3.Error as error:
             raise StoreError(error) from error
 
@@ -238,34 +256,37 @@ class SqliteStore:
             raise StoreError(error) from error
 
     async def _write(self, statements: list[tuple[str, list[Any]]]) -> None:
-        await self._on_thread(self._with_room, self._transact, statements)
+        await self._on_write_thread(self._write_making_room, self._transact, statements)
 
-    def _on_thread(self, work: Callable[..., None], *arguments: Any) -> asyncio.Future[None]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+    def _on_write_thread(self, work: Callable[..., None], *arguments: Any) -> asyncio.Future[None]:
+        return asyncio.get_running_loop().run_in_executor(self._write_thread, work, *arguments)
 
-    def _with_room(self, write: Callable[[Any], object], what: Any) -> None:
-        """Write, and if there is no room, try once more with all the room that can be had."""
+    def _write_making_room(self, write: Callable[[Any], object], argument: Any) -> None:
+        """Call `write`. If the disk is full, give up the reserve, empty the log, and call it once more."""
         try:
-            self._attempt(write, what)
+            self._try_write(write, argument)
         except StoreFull:
             self._disk.give_up_reserve()
             self._empty_log()
-            self._writer.execute("PRAGMA secure_delete = FAST")  # zeros would take room; `compact` follows
+            # Zeroing the deleted pages would take room in the log. `compact` removes those pages later.
+            self._writer.execute("PRAGMA secure_delete = FAST")
             try:
-                self._attempt(write, what)
+                self._try_write(write, argument)
             finally:
                 self._writer.execute("PRAGMA secure_delete = ON")
                 self._empty_log()
 
     @staticmethod
-    def _attempt(write: Callable[[Any], object], what: Any) -> None:
+    def _try_write(write: Callable[[Any], object], argument: Any) -> None:
+        """Call `write`, and turn SQLite's errors into `StoreFull` or `StoreError`."""
         try:
-            write(what)
+            write(argument)
         except sqlite3.Error as error:
             is_full = getattr(error, "sqlite_errorcode", None) in _NO_ROOM
             raise (StoreFull if is_full else StoreError)(error) from error
 
     def _transact(self, statements: list[tuple[str, list[Any]]]) -> None:
+        """Run the statements as one transaction. A single statement needs no `BEGIN`."""
         with self._writer:
             if len(statements) > 1:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -274,11 +295,16 @@ class SqliteStore:
 
 
 def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
-    """It is one statement, so it sees one moment. It only reads, and no commit waits for it."""
-    file, count = existing(folder).absolute() / "runwire.db", 0
+    """Pass every record of a data folder to `add`, and return how many there were.
+
+    One query reads them all, so they are from one moment. A running broker's commits do not wait for it.
+    """
+    file = existing(folder).absolute() / "runwire.db"
+    count = 0
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
-            if 0 < (format := _format_of(folder, connection)) < FORMAT:
+            format = _format_of(folder, connection)
+            if 0 < format < FORMAT:
                 raise _refusal(folder, f"has the older format {format}. Use the runwire that wrote it, or")
             for row in connection.execute(f"SELECT {_COLUMNS} FROM records"):
                 add(row)
@@ -289,6 +315,7 @@ def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
 
 
 def existing(folder: Path) -> Path:
+    """Return `folder` if it holds a database, and otherwise raise an error that says so."""
     if not os.path.exists(folder / "runwire.db"):
         raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
     return folder
@@ -305,7 +332,10 @@ def _check_version() -> None:
 
 
 def _make_private(folder: Path) -> None:
-    """The folder may be open to others. SQLite gives the files that it adds the mode of the database."""
+    """Make the store's files readable only by their owner, since the folder may be open to others.
+
+    The database file is created here, because SQLite gives its other files the mode of that one.
+    """
     with suppress(FileExistsError):
         (folder / "runwire.db").touch(0o600, exist_ok=False)
     for name in ("runwire.db", "runwire.db-wal", "runwire.db-shm", "runwire.reserve"):
@@ -314,6 +344,7 @@ def _make_private(folder: Path) -> None:
 
 
 def _format_of(folder: Path, connection: sqlite3.Connection) -> int:
+    """The format of a database, or 0 if it is new. A format newer than this code's is refused."""
     format: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if format > FORMAT:
         raise _refusal(folder, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire, or")
@@ -321,25 +352,34 @@ def _format_of(folder: Path, connection: sqlite3.Connection) -> int:
 
 
 def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:
-    """Rows with no owner pad each statement to a power of two, so that a few prepared ones serve them all."""
+    """Yield the statements, with their values, that apply a SQL template to all the rows.
+
+    Each is padded to a power of two of rows, so that a few prepared statements serve every commit. The
+    padding rows have an empty owner, and so change nothing.
+    """
     for start in range(0, len(rows), ROWS_PER_STATEMENT):
         chunk = rows[start : start + ROWS_PER_STATEMENT]
-        width, count = len(chunk[0]), 1 << (len(chunk) - 1).bit_length()
-        yield _query(template, width, count), [*chain(*chunk), *[""] * (width * (count - len(chunk)))]
+        width = len(chunk[0])
+        count = 1 << (len(chunk) - 1).bit_length()
+        padding = [""] * (width * (count - len(chunk)))
+        yield _with_placeholders(template, width, count), [*chain(*chunk), *padding]
 
 
 @cache
-def _scanning(column: str, backwards: bool) -> str:
+def _scan_query(column: str, backwards: bool) -> str:
     query = f"SELECT key, {column} FROM records WHERE space = ? AND owner = ? AND key BETWEEN ? AND ?"
     return f"{query} ORDER BY key {'DESC' if backwards else 'ASC'} LIMIT ?"
 
 
 @cache
-def _query(template: str, width: int, count: int) -> str:
-    return template.format(",".join([f"({','.join('?' * width)})"] * count))
+def _with_placeholders(template: str, width: int, count: int) -> str:
+    """Fill a SQL template with the placeholders for `count` rows of `width` values."""
+    row = f"({','.join('?' * width)})"
+    return template.format(",".join([row] * count))
 
 
 def _refusal(folder: Path, problem: str) -> RunwireError:
+    """The error for a data folder that cannot be used. `problem` must lead into "choose another"."""
     return RunwireError(
         "store_unavailable", f"The data folder {str(folder)!r} {problem} choose another with --data."
     )

@@ -1,8 +1,9 @@
 """A broker whose broadcasts can be made to go wrong, for showing that views repair themselves."""
 
 from collections.abc import Callable, Iterable
+from typing import Self
 
-from runwire_broker.broker import Broker
+from runwire_broker.broker import Broker, listeners_of
 
 
 class FaultyBroker(Broker):
@@ -10,6 +11,14 @@ class FaultyBroker(Broker):
 
     tamper: Callable[[bytes], Iterable[bytes]] | None = None
 
-    def _broadcast(self, frame: bytes) -> None:
-        for sent in self.tamper(frame) if self.tamper else (frame,):
-            super()._broadcast(sent)
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        listeners = listeners_of(self)
+        send = listeners.broadcast
+
+        def send_tampered(frame: bytes) -> None:
+            for sent in self.tamper(frame) if self.tamper else (frame,):
+                send(sent)
+
+        listeners.broadcast = send_tampered
+        return self

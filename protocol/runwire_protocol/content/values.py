@@ -22,7 +22,7 @@ _ALWAYS_VALID = (str, int, msgspec.UnsetType, type(None))
 
 
 def to_json(value: Any, what: str) -> Any:
-    """Copy a Python value, such as a dataclass or a pydantic model, as plain JSON. `what` names it in errors."""
+    """Copy a Python value, such as a dataclass or a model, as plain JSON. `what` names it in errors."""
     return decode_value(encode_value(value, what, DEEPEST_JSON))
 
 

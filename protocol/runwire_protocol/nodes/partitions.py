@@ -1,4 +1,4 @@
-"""Finding the node of a cluster that serves a space. A space hashes to a partition, and a node leases that."""
+"""Finds the node that serves a space. A space hashes to a partition, and one node leases each partition."""
 
 from zlib import crc32
 

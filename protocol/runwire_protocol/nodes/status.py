@@ -1,4 +1,4 @@
-"""The metrics of one broker, as `GetStatus` returns them. Their size does not grow with the number of users."""
+"""One broker's metrics, as `GetStatus` returns them. Their size does not grow with the number of users."""
 
 from bisect import bisect_left
 

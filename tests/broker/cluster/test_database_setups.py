@@ -13,7 +13,7 @@ from structlog.testing import capture_logs
 import runwire
 from runwire_actors.records.store import StoreError
 from runwire_broker.store.postgres import schema, sessions
-from runwire_broker.store.postgres.sessions import Session
+from runwire_broker.store.postgres.sessions import PostgresSession
 from runwire_cli.harness.local_postgres import LocalPostgres, find
 from tests.broker.store.places import Database
 from tests.support.frames import eventually
@@ -50,7 +50,7 @@ async def test_a_command_is_served_after_idle_connections_were_closed(start, dat
 async def test_a_connection_that_a_firewall_has_forgotten_is_replaced(relay, monkeypatch):
     monkeypatch.setattr(sessions, "TRUSTED_IDLE_S", 0)
     monkeypatch.setattr(sessions, "PING_S", 0.1)
-    session = Session(relay.url, "runwire", 30)
+    session = PostgresSession(relay.url, "runwire", 30)
     first = await session.run("SELECT pg_backend_pid()")
     relay.sleep()
     relay.wake()
@@ -75,7 +75,7 @@ def own_server():
 
 
 async def test_a_server_that_has_restarted_is_not_taken_for_a_closed_idle_connection(own_server):
-    session = Session(own_server.url, "runwire", 30)
+    session = PostgresSession(own_server.url, "runwire", 30)
     await session.run("SELECT 1")
     own_server._end(signal.SIGINT)
     own_server.start()
@@ -105,7 +105,9 @@ async def test_of_several_hosts_the_primary_is_taken_and_a_lone_standby_serves_a
 
 async def test_a_first_host_that_is_silent_leaves_time_for_the_second(database):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        session = Session(database.replace("@", f"@127.0.0.1:{silent.getsockname()[1]},"), "runwire", 6)
+        session = PostgresSession(
+            database.replace("@", f"@127.0.0.1:{silent.getsockname()[1]},"), "runwire", 6
+        )
         assert await session.run("SELECT 1") == [(1,)]
         session.disconnect()
 
@@ -126,7 +128,7 @@ async def test_a_publication_of_all_tables_fails_no_start(database, earlier):
 async def test_a_node_that_waits_for_a_restore_says_so_and_outwaits_a_lock_timeout(
     start, database, monkeypatch
 ):
-    monkeypatch.setattr(schema, "QUIET_WAIT_S", 0.2, raising=False)
+    monkeypatch.setattr(schema, "LOG_LOCK_WAIT_AFTER_S", 0.2)
     with capture_logs() as lines:
         async with schema.prepared(database, 256):
             lines.clear()

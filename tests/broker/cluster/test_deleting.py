@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 import runwire
-from runwire_actors.records.store import RECEIPTS, TIMERS
+from runwire_actors.records.keys import RECEIPTS, TIMERS
 from tests.support.frames import eventually
 from tests.support.postgres import LONG_LEASE_S, cluster, map_of, space_on
 

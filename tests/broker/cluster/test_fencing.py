@@ -78,7 +78,9 @@ async def test_a_commit_that_was_given_up_on_cannot_land_in_the_next_term(start,
         assert texts(await client.run("chat").state()) == ["Before"]
 
 
-async def test_partitions_are_not_taken_while_a_commit_that_has_checked_its_epoch_is_open(database):
+async def test_partitions_are_not_taken_while_a_commit_that_has_checked_its_ownership_number_is_open(
+    database,
+):
     old, new = (Node(database, "tcp://127.0.0.1:1", 4, LONG_LEASE_S) for _ in range(2))
     await old.join()
     connect = psycopg.AsyncConnection.connect

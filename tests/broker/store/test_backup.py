@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from runwire_actors.records.store import OUTBOX, StoreError
+from runwire_actors.records.keys import OUTBOX
+from runwire_actors.records.store import StoreError
 from runwire_broker.store import backup_file
 from runwire_protocol.errors import RunwireError
 from tests.broker.store.places import Database, Folder, command

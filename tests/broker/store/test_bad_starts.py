@@ -100,7 +100,7 @@ async def test_a_node_whose_http_port_is_taken_is_refused_before_it_takes_any_pa
 
 
 async def test_a_node_that_stalls_while_it_starts_does_not_keep_the_others_out(place, monkeypatch):
-    monkeypatch.setattr(schema, "IDLE_MS", 300)
+    monkeypatch.setattr(schema, "LOCK_IDLE_TIMEOUT_MS", 300)
     with pytest.raises(RunwireError, match="cannot be opened"):
         async with schema.prepared(place.url, 256):
             monkeypatch.undo()

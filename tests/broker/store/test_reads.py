@@ -19,7 +19,7 @@ def place(new_place):
 
 @pytest.fixture
 async def store(place, monkeypatch):
-    monkeypatch.setattr(reads, "AT_ONCE", 2)
+    monkeypatch.setattr(reads, "READS_PER_STATEMENT", 2)
     async with place.open() as store:
         await store.commit([], [(space, "o", "k", space.encode(), None) for space in ("busy", "quiet")])
         yield store

@@ -5,16 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from runwire_actors.records.store import (
-    DELETED,
-    END,
-    ERASING,
-    LISTING,
-    OUTBOX,
-    RECEIPTS,
-    UNFINISHED,
-    StoreError,
-)
+from runwire_actors.records.keys import END, ERASING, LISTING, OUTBOX, RECEIPTS, UNFINISHED
+from runwire_actors.records.store import DELETED, StoreError
 from runwire_broker.store.sqlite import FORMAT, ROWS_PER_STATEMENT, SqliteStore
 from runwire_protocol.errors import RunwireError
 from tests.support.memory_store import MemoryStore

@@ -1,1 +1,1 @@
-"""The store that a cluster shares. It needs the postgres extra."""
+"""The PostgreSQL store, which the nodes of a cluster share. It needs the `postgres` extra."""

@@ -1,13 +1,16 @@
-"""Group read: one statement answers every read that is ready, because a statement costs ten reads."""
+"""Grouped reads: one statement answers all the reads that are waiting.
+
+Sending a statement to PostgreSQL costs about as much as ten more reads within one.
+"""
 
 import asyncio
 from collections import deque
 from typing import NamedTuple
 
 from runwire_actors.records.store import StoreError
-from runwire_broker.store.postgres.sessions import Session, array
+from runwire_broker.store.postgres.sessions import PostgresSession, array
 
-AT_ONCE = 128
+READS_PER_STATEMENT = 128
 
 Rows = list[tuple[str, bytes]]
 
@@ -25,7 +28,9 @@ SELECT key, length(value) FROM runwire.records WHERE space = %s AND owner = %s A
 ORDER BY key {} LIMIT %s::bigint"""
 
 
-class Span(NamedTuple):
+class KeyRange(NamedTuple):
+    """What one read asks for: up to `limit` of an owner's records, from key `first` to key `last`."""
+
     space: str
     owner: str
     first: str
@@ -34,26 +39,29 @@ class Span(NamedTuple):
     backwards: bool
 
 
-Read = tuple[Span, asyncio.Future[Rows]]
+PendingRead = tuple[KeyRange, asyncio.Future[Rows]]
 
 
 class GroupedReads:
-    """Spaces take turns, so one that wakes thousands of runs does not make the others queue behind it."""
+    """Reads records on one connection, answering many waiting reads with each statement.
 
-    def __init__(self, session: Session) -> None:
+    Spaces take turns in each group, so a space that wakes thousands of runs does not delay the others.
+    """
+
+    def __init__(self, session: PostgresSession) -> None:
         self._session = session
-        self._waiting: dict[str, deque[Read]] = {}
-        self._asked: list[Read] = []
+        self._waiting: dict[str, deque[PendingRead]] = {}
+        self._in_flight: list[PendingRead] = []
         self._task: asyncio.Task[None] | None = None
 
     async def get(self, space: str, owner: str, key: str) -> bytes | None:
-        rows = await self._add(Span(space, owner, key, key, 1, False))
+        rows = await self._enqueue(KeyRange(space, owner, key, key, 1, False))
         return rows[0][1] if rows else None
 
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> Rows:
-        return await self._add(Span(space, owner, first, last, limit, backwards))
+        return await self._enqueue(KeyRange(space, owner, first, last, limit, backwards))
 
     async def sizes(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
@@ -65,45 +73,53 @@ class GroupedReads:
         self._abandon(StoreError("its connection was closed"))
         self._session.disconnect()
 
-    def _add(self, span: Span) -> asyncio.Future[Rows]:
+    def _enqueue(self, key_range: KeyRange) -> asyncio.Future[Rows]:
+        """Add a read to its space's queue, and return the future for its rows."""
         rows: asyncio.Future[Rows] = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(span.space, deque()).append((span, rows))
+        self._waiting.setdefault(key_range.space, deque()).append((key_range, rows))
         self._task = self._task or asyncio.create_task(self._run())
         return rows
 
     def _abandon(self, error: Exception) -> None:
         """Fail every read that has no answer yet."""
-        for reads in (self._asked, *self._waiting.values()):
+        for reads in (self._in_flight, *self._waiting.values()):
             for _, rows in reads:
                 if not rows.done():
                     rows.set_exception(error)
         if self._task:
             self._task.cancel()
-        self._waiting, self._asked, self._task = {}, [], None
+        self._waiting = {}
+        self._in_flight = []
+        self._task = None
 
     async def _run(self) -> None:
+        """Answer one group of reads after another, until none is waiting."""
         try:
             while self._waiting:
-                self._asked = self._take_turns()
-                await self._answer(self._asked)
-            self._asked, self._task = [], None
-        except Exception as error:  # whatever it is, or every later read would wait for this task
+                self._in_flight = self._next_group()
+                await self._answer(self._in_flight)
+            self._in_flight = []
+            self._task = None
+        except Exception as error:  # any error at all, or every later read would wait for this dead task
             self._abandon(StoreError(str(error)))
 
-    def _take_turns(self) -> list[Read]:
-        reads: list[Read] = []
-        while self._waiting and len(reads) < AT_ONCE:
-            queue = self._waiting.pop(space := next(iter(self._waiting)))
+    def _next_group(self) -> list[PendingRead]:
+        """Take the reads for the next statement, one from each waiting space in turn."""
+        reads: list[PendingRead] = []
+        while self._waiting and len(reads) < READS_PER_STATEMENT:
+            space = next(iter(self._waiting))
+            queue = self._waiting.pop(space)
             reads.append(queue.popleft())
             if queue:
                 self._waiting[space] = queue
         return reads
 
-    async def _answer(self, reads: list[Read]) -> None:
+    async def _answer(self, reads: list[PendingRead]) -> None:
+        """Run one statement for these reads, and give each read its rows."""
         found: list[Rows] = [[] for _ in reads]
-        columns = zip(*(span for span, _ in reads), strict=True)
+        columns = zip(*(key_range for key_range, _ in reads), strict=True)
         for number, key, value in await self._session.run(_READ, [*map(array, columns)]):
             found[number].append((key, value))
-        for (span, rows), answer in zip(reads, found, strict=True):
+        for (key_range, rows), answer in zip(reads, found, strict=True):
             if not rows.done():
-                rows.set_result(sorted(answer, reverse=span.backwards))
+                rows.set_result(sorted(answer, reverse=key_range.backwards))

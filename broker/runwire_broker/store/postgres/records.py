@@ -1,15 +1,18 @@
-"""The records in PostgreSQL. A commit is one statement, so it takes one round trip, and no transaction
-waits for a node that is paused. The next batch gathers while one is on its way.
+"""The store that keeps the records in PostgreSQL.
+
+A commit is one statement, a call of the function `runwire.commit`. So it takes one round trip, and no
+transaction stays open while a node is paused. The next batch gathers while a commit is on its way.
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runwire_actors.records.store import LISTING, EraseRow, PutRow
+from runwire_actors.records.keys import LISTING
+from runwire_actors.records.store import EraseRow, PutRow
 from runwire_broker.store.postgres.reads import GroupedReads
-from runwire_broker.store.postgres.sessions import Session, array
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, measuring_space
+from runwire_broker.store.postgres.sessions import PostgresSession, array
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
 from runwire_protocol.nodes.partitions import partition_of
 
 TIMEOUT_S = 60
@@ -24,20 +27,32 @@ DELETE FROM runwire.records WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM runwire.records WHERE expires_at <= %s AND partition = ANY (%s::integer[])
     LIMIT {EXPIRED_PER_COMMIT}
 )) RETURNING 1"""
-_MEASURE = measuring_space("runwire.records", "%(space)s")
+_MEASURE = space_bytes_query("runwire.records", "%(space)s")
 
 
 class PostgresStore(GroupedReads):
-    def __init__(self, url: str, name: str, partitions: int) -> None:
-        self._partitions = partitions
-        self._epoch, self._held = "", list[int]()
-        self._writer, self._reader, self._measurer, apart = (Session(url, name, TIMEOUT_S) for _ in range(4))
-        super().__init__(self._reader)
-        self.long_reads = GroupedReads(apart)
+    """One node's `Store`. Its commits succeed only for partitions that have its ownership number.
 
-    def lease(self, epoch: str, partitions: Iterable[int]) -> None:
-        """Write under this epoch from now on, on new connections: the server may have restarted."""
-        self._epoch, self._held = epoch, list(partitions)
+    Commits, reads, long reads and measuring each have a connection, so that none waits for another.
+    """
+
+    def __init__(self, url: str, name: str, partitions: int) -> None:
+        self._partition_count = partitions
+        self._ownership_number = ""
+        self._held: list[int] = []
+        self._writer = PostgresSession(url, name, TIMEOUT_S)
+        self._reader = PostgresSession(url, name, TIMEOUT_S)
+        self._measurer = PostgresSession(url, name, TIMEOUT_S)
+        super().__init__(self._reader)
+        self.long_reads = GroupedReads(PostgresSession(url, name, TIMEOUT_S))
+
+    def lease(self, ownership_number: str, partitions: Iterable[int]) -> None:
+        """Write to these partitions under this ownership number from now on.
+
+        The connections are dropped, because the server may have restarted since the last term.
+        """
+        self._ownership_number = ownership_number
+        self._held = list(partitions)
         self.close()
 
     def close(self) -> None:
@@ -48,11 +63,20 @@ class PostgresStore(GroupedReads):
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         spaces = {row[0] for row in erases} | {row[0] for row in puts}
-        partitions = {space: partition_of(space, self._partitions) for space in spaces}
-        *keys, values, expiries = _columns(puts, 5)
-        before = map(array, [{*partitions.values()}, *_columns(erases, 4), *keys])
-        after = map(array, [expiries, [partitions[row[0]] for row in puts]])
-        await self._writer.run(_COMMIT, [self._epoch, *before, list(values), *after])
+        partitions = {space: partition_of(space, self._partition_count) for space in spaces}
+        put_spaces, owners, keys, values, expiries = _columns(puts, 5)
+        arguments = [
+            self._ownership_number,
+            array(set(partitions.values())),
+            *map(array, _columns(erases, 4)),
+            array(put_spaces),
+            array(owners),
+            array(keys),
+            list(values),
+            array(expiries),
+            array([partitions[space] for space in put_spaces]),
+        ]
+        await self._writer.run(_COMMIT, arguments)
 
     async def expire(self, now: float) -> None:
         while len(await self._writer.run(_EXPIRE, [now, self._held])) == EXPIRED_PER_COMMIT:
@@ -62,7 +86,7 @@ class PostgresStore(GroupedReads):
         return math.inf
 
     async def compact(self) -> bool:
-        """That is left to autovacuum."""
+        """Do nothing, because PostgreSQL's autovacuum reclaims the room of erased records."""
         return False
 
     async def space_bytes(self, space: str) -> int:
@@ -85,4 +109,5 @@ class PostgresStore(GroupedReads):
 
 
 def _columns(rows: Sequence[tuple[Any, ...]], width: int) -> list[tuple[Any, ...]]:
+    """Turn rows into `width` columns, which are empty if there are no rows."""
     return list(zip(*rows, strict=True)) or [()] * width

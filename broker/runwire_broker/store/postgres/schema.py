@@ -1,4 +1,4 @@
-"""The tables, their format, and the way from one format to the next."""
+"""The PostgreSQL store's tables, the checks on a database, and the migration from one format to the next."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 
 from runwire_actors.records import migrations
-from runwire_actors.records.store import LISTING
+from runwire_actors.records.keys import LISTING
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import LEFT_OVER
 from runwire_protocol.errors import RunwireError
@@ -66,24 +66,32 @@ DROP INDEX runwire.left_over;
 CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
 """,
 ]
-"""The changes to the tables, one for each format. Add to them, and never change one that is released."""
+"""The SQL that brings the tables to each format from the one before. Never change a released script.
+
+In this SQL, `epoch` is a partition's ownership number.
+"""
 FORMAT = len(MIGRATIONS)
 
-RECORDS_AT_ONCE = 1000
+MIGRATED_PER_FETCH = 1000
 
-_LOCK = int.from_bytes(b"runwire")
-IDLE_MS = 10_000
-"""How long a process that is paused or cut off with that lock in hand keeps all nodes from starting."""
-QUIET_WAIT_S = 1.0
-"""A longer wait for that lock is logged. Nodes that start together wait less for one another."""
+_ADVISORY_LOCK = int.from_bytes(b"runwire")
+LOCK_IDLE_TIMEOUT_MS = 10_000
+"""How long a paused or cut-off process may hold the advisory lock, which keeps all nodes from starting."""
+LOG_LOCK_WAIT_AFTER_S = 1.0
+"""A longer wait for the advisory lock is logged. Nodes that start together wait less than this."""
 
 
 @asynccontextmanager
 async def prepared(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConnection[Any]]:
-    """A transaction in a database that is checked, and in this format. No node starts meanwhile."""
+    """Open a transaction in the database, after checking it and migrating it to the present format.
+
+    The transaction holds the advisory lock, so no node can start until it ends.
+    """
     try:
         async with await connect(url) as connection, connection.transaction():
-            await connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_MS}")
+            await connection.execute(
+                f"SET LOCAL idle_in_transaction_session_timeout = {LOCK_IDLE_TIMEOUT_MS}"
+            )
             await _lock(connection)
             await _migrate(connection, await _check(connection, partitions), partitions)
             yield connection
@@ -92,27 +100,30 @@ async def prepared(url: str, partitions: int) -> AsyncIterator[psycopg.AsyncConn
 
 
 async def _lock(connection: psycopg.AsyncConnection[Any]) -> None:
+    """Take the advisory lock until the transaction ends, and log a warning if the wait is long."""
     reason = "A restore or an upgrade holds the database's lock. This goes on when that has ended."
     notice = asyncio.get_running_loop().call_later(
-        QUIET_WAIT_S, lambda: log.warning("waiting_for_store_lock", reason=reason)
+        LOG_LOCK_WAIT_AFTER_S, lambda: log.warning("waiting_for_store_lock", reason=reason)
     )
     try:
-        await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
     finally:
         notice.cancel()
 
 
 async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> int:
-    """Give the format that the database has."""
-    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+    """Refuse a database that this node cannot use. Otherwise return its format, or 0 if it has no store."""
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding != "UTF8":
         raise refusal(f"has the encoding {encoding}. Create one with ENCODING 'UTF8'")
-    if not (format := await format_of(connection)):
+    format = await format_of(connection)
+    if not format:
         return 0
-    (theirs,) = await _row(connection, "SELECT partitions FROM runwire.meta")
-    if theirs != partitions:
+    (stored,) = await _fetch_row(connection, "SELECT partitions FROM runwire.meta")
+    if stored != partitions:
         raise refusal(
-            f"has {theirs} partitions, not {partitions}. "
-            f"Set partitions to {theirs}, or restore a backup into a new database"
+            f"has {stored} partitions, not {partitions}. "
+            f"Set partitions to {stored}, or restore a backup into a new database"
         )
     if format < FORMAT and await has_nodes(connection):
         raise refusal(f"must go from format {format} to {FORMAT}, but older nodes use it. Stop them first")
@@ -120,21 +131,22 @@ async def _check(connection: psycopg.AsyncConnection[Any], partitions: int) -> i
 
 
 async def format_of(connection: psycopg.AsyncConnection[Any]) -> int:
-    """0 where there is no store yet. A newer format is refused."""
-    if await _row(connection, "SELECT to_regclass('runwire.meta')") == (None,):
+    """The format of the database's store, or 0 if it has none. A format newer than this code's is refused."""
+    if await _fetch_row(connection, "SELECT to_regclass('runwire.meta')") == (None,):
         return 0
-    format: int = (await _row(connection, "SELECT format FROM runwire.meta"))[0]
+    format: int = (await _fetch_row(connection, "SELECT format FROM runwire.meta"))[0]
     if format > FORMAT:
         raise refusal(f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
     return format
 
 
 async def _migrate(connection: psycopg.AsyncConnection[Any], format: int, partitions: int) -> None:
+    """Bring the tables and the records from `format` to the present one. From 0, create the store."""
     if format == FORMAT:
         return
     if format:
         log.info("store_migrating", old_format=format, new_format=FORMAT)
-    if await _row(connection, "SELECT to_regnamespace('runwire')") == (None,):
+    if await _fetch_row(connection, "SELECT to_regnamespace('runwire')") == (None,):
         await connection.execute("CREATE SCHEMA runwire")  # IF NOT EXISTS would demand the right to create it
     for script in MIGRATIONS[format:]:
         await connection.execute(script)
@@ -146,24 +158,32 @@ async def _migrate(connection: psycopg.AsyncConnection[Any], format: int, partit
 
 
 async def _migrate_records(connection: psycopg.AsyncConnection[Any], format: int) -> None:
+    """Rewrite the records whose values differ between `format` and the present format."""
     update = "UPDATE runwire.records SET value = %s WHERE space = %s AND owner = %s AND key = %s"
     async with connection.cursor("migrating") as reading, connection.cursor() as writing:
         await reading.execute(
             f"SELECT space, owner, key, value FROM runwire.records WHERE {migrations.MAY_CHANGE}"
         )
-        while rows := await reading.fetchmany(RECORDS_AT_ONCE):
-            await writing.executemany(
-                update, [(migrations.migrated(format, *row[1:]), *row[:3]) for row in rows]
-            )
+        while rows := await reading.fetchmany(MIGRATED_PER_FETCH):
+            changed = []
+            for space, owner, key, value in rows:
+                new_value = migrations.migrated(format, owner, key, value)
+                if new_value != value:
+                    changed.append((new_value, space, owner, key))
+            await writing.executemany(update, changed)
 
 
 async def has_nodes(connection: psycopg.AsyncConnection[Any]) -> bool:
-    return bool(await _row(connection, "SELECT 1 FROM runwire.nodes WHERE expires_at > clock_timestamp()"))
+    """Whether any node has a lease that has not run out."""
+    return bool(
+        await _fetch_row(connection, "SELECT 1 FROM runwire.nodes WHERE expires_at > clock_timestamp()")
+    )
 
 
-async def _row(connection: psycopg.AsyncConnection[Any], query: str) -> Any:
+async def _fetch_row(connection: psycopg.AsyncConnection[Any], query: str) -> Any:
     return await (await connection.execute(query)).fetchone()
 
 
 def refusal(problem: str) -> RunwireError:
+    """The error for a database that cannot be used. `problem` completes "The PostgreSQL database ..."."""
     return RunwireError("store_unavailable", f"The PostgreSQL database {problem}.")

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL that cannot hang, and errors that cannot hold a password."""
+"""Connections to PostgreSQL. Every wait on one has a timeout, and no error's text can hold a password."""
 
 import asyncio
 import math
@@ -18,19 +18,19 @@ from psycopg.conninfo import conninfo_to_dict
 from runwire_actors.records.store import StoreError, StoreFull
 from runwire_protocol.errors import RunwireError
 
-CONNECT_S = 10
-"""The longest wait for one host of the URL."""
+CONNECT_TIMEOUT_S = 10
+"""The longest wait to connect to one of the URL's hosts."""
 TRUSTED_IDLE_S = 0.1
 """A connection that has been idle for longer is pinged before it is used."""
-PING_S = 1.0
+PING_TIMEOUT_S = 1.0
 """A connection that does not answer a ping in this time is replaced."""
 
 Values = Sequence[Any] | Mapping[str, Any]
 
 # With a bare @, / or ? in a password, libpq would take a part of it for the host, and quote that.
-# Only some of its releases take a bare space.
+# Only some releases of libpq accept a bare space.
 _UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/? ]*@)?[^@ ]* *")
-# Where the @host is left out, it would take the password for the port.
+# Where the @host is left out, libpq would take the password for the port.
 _PORTS = re.compile(r"[0-9]{0,5}(?:,[0-9]{0,5})*")
 _SET_UP = """
 SELECT set_config('statement_timeout', %(ms)s, false),
@@ -51,17 +51,17 @@ _STARTED_AT = "SELECT extract(epoch FROM pg_postmaster_start_time())"
 async def connect(
     url: str, *, name: str = "runwire", timeout_s: float = 0, writes: bool = True
 ) -> psycopg.AsyncConnection[Any]:
-    """A connection whose every commit is synced, and on which the server ends what outlasts `timeout_s`.
+    """Open a connection whose commits are synced, and whose statements the server ends after `timeout_s`.
 
-    Of several hosts it takes the primary. A lone standby serves a caller that never `writes`.
+    If the URL has several hosts, the primary is chosen. A lone standby is accepted only if `writes` is false.
     """
     given = _parse(url)
     hosts = str(given.get("host", "")).count(",") + 1
     options = {
         "target_session_attrs": "read-write" if writes or hosts > 1 else "any",
         # A host that is silent must leave time for the next.
-        "connect_timeout": min(CONNECT_S, math.ceil(timeout_s / (hosts + 1)) or CONNECT_S),
-        "keepalives_idle": CONNECT_S,  # these three end the wait for a machine that has gone
+        "connect_timeout": min(CONNECT_TIMEOUT_S, math.ceil(timeout_s / (hosts + 1)) or CONNECT_TIMEOUT_S),
+        "keepalives_idle": CONNECT_TIMEOUT_S,  # these three end the wait for a machine that has gone
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
         **given,
@@ -78,7 +78,8 @@ async def connect(
 
 
 def _parse(url: str) -> dict[str, Any]:
-    with suppress(psycopg.Error, ValueError):  # its message would quote the URL
+    """Split a PostgreSQL URL into options. Refuse one that libpq might misread, without quoting the URL."""
+    with suppress(psycopg.Error, ValueError):  # the error's message would quote the URL
         options = conninfo_to_dict(url)
         for host in str(options.get("host", "")).split(","):
             if not host.startswith("/"):
@@ -93,33 +94,39 @@ def _parse(url: str) -> dict[str, Any]:
 
 
 def cause_of(error: psycopg.Error) -> str:
-    """Without the detail, which can quote a row."""
+    """The main message of a database error, on one line. Its detail is left out, as that can quote a row."""
     return error.diag.message_primary or " ".join(str(error).partition("\nMultiple")[0].split())
 
 
 def array(items: Iterable[str | float | None]) -> str:
-    """psycopg spends Python on each item. Without control characters, JSON differs only in its brackets."""
+    """Write items as a PostgreSQL array literal. They must hold no control characters.
+
+    psycopg's own adapter runs Python code for each item. This uses JSON, which differs only in its brackets.
+    """
     return "{" + json.encode(items).decode()[1:-1] + "}"
 
 
-class Session:
-    """One connection, made when it is first needed. Each statement is a transaction of its own.
+class PostgresSession:
+    """One connection to PostgreSQL, opened when first needed. Each statement is a transaction of its own.
 
-    A statement that is given up on costs its connection. psycopg would ask the server to cancel it and
-    wait for the answer, which a broken network never brings.
+    When a statement times out or is cancelled, the connection is dropped. psycopg would instead ask the
+    server to cancel the statement and wait for the answer, which a broken network never brings.
 
     A statement is never sent twice, because the first copy may have landed or may yet land. So a connection
     that may have been closed while idle, by the server, a pooler or a firewall, is pinged first.
     """
 
     def __init__(self, url: str, name: str, timeout_s: float) -> None:
-        self._url, self._name, self._timeout_s = url, name, timeout_s
+        self._url = url
+        self._name = name
+        self._timeout_s = timeout_s
         self._connection: psycopg.AsyncConnection[Any] | None = None
         self._lock = asyncio.Lock()
         self._used_at = 0.0
         self._server_started_at: list[Any] = []
 
     async def run(self, statement: str, values: Values = ()) -> list[Any]:
+        """Run one statement and return its rows. Any failure, or a timeout, raises `StoreError`."""
         async with self._lock:
             try:
                 async with asyncio.timeout(self._timeout_s):
@@ -132,25 +139,28 @@ class Session:
                 raise StoreError(cause_of(error)) from None
 
     async def _live_connection(self) -> psycopg.AsyncConnection[Any]:
+        """Return the connection if it still works, or else a new one. Raise if the server has restarted."""
         idle = self._connection
         if idle and await self._is_alive(idle):
             return idle
         connection = self._connection = await self._connect()
-        earlier, self._server_started_at = self._server_started_at, await self._fetch(connection, _STARTED_AT)
-        if idle and earlier != self._server_started_at:  # it may not hold what the caller remembers
+        earlier = self._server_started_at
+        self._server_started_at = await self._fetch(connection, _STARTED_AT)
+        if idle and earlier != self._server_started_at:  # the server may have lost what the caller has seen
             raise StoreError("PostgreSQL has restarted or failed over")
         return connection
 
     async def _is_alive(self, connection: psycopg.AsyncConnection[Any]) -> bool:
+        """Whether a connection works. One that was used a moment ago is trusted; any other is pinged."""
         if time.monotonic() - self._used_at < TRUSTED_IDLE_S and not _has_input(connection):
             return True
         with suppress(TimeoutError, psycopg.Error):
-            async with asyncio.timeout(min(PING_S, self._timeout_s / 4)):
+            async with asyncio.timeout(min(PING_TIMEOUT_S, self._timeout_s / 4)):
                 return bool(await self._fetch(connection, "SELECT 1"))
         return False
 
     async def _connect(self) -> psycopg.AsyncConnection[Any]:
-        """In a task of its own, because psycopg can swallow a cancellation that comes with an answer."""
+        """Connect in a separate task, because psycopg can swallow a cancellation that meets an answer."""
         connecting = asyncio.create_task(connect(self._url, name=self._name, timeout_s=self._timeout_s))
         try:
             return await asyncio.shield(connecting)
@@ -162,6 +172,8 @@ class Session:
     async def _fetch(
         self, connection: psycopg.AsyncConnection[Any], statement: str, values: Values = ()
     ) -> list[Any]:
+        """Run a statement on `connection`. On any error or cancellation, drop the connection at once."""
+
         async def fetch() -> list[Any]:
             return await (await connection.execute(statement, values, prepare=True, binary=True)).fetchall()
 
@@ -170,37 +182,40 @@ class Session:
             rows = await asyncio.shield(fetching)
         except BaseException:
             self._connection = None
-            _sever(connection)
+            _shut_down_socket(connection)
             fetching.add_done_callback(lambda _: _discard(connection, fetching))
             raise
         self._used_at = time.monotonic()
         return rows
 
     def disconnect(self) -> None:
-        """Drop the connection, unless it is in use: then its statement decides whether it is any good."""
+        """Drop the connection if it is idle. One that is in use is dropped only if its statement fails."""
         if self._connection and not self._lock.locked():
             self._connection.pgconn.finish()
             self._connection = None
 
 
 def _close_unused(connecting: asyncio.Task[psycopg.AsyncConnection[Any]]) -> None:
+    """Close the connection that a task made, if it made one after its caller had been cancelled."""
     if not (connecting.cancelled() or connecting.exception()):
         connecting.result().pgconn.finish()
 
 
 def _has_input(connection: psycopg.AsyncConnection[Any]) -> bool:
-    """Between two statements, input is nearly always the server's goodbye."""
+    """Whether the server has sent something unasked. That nearly always means that it is disconnecting."""
     poll = select.poll()
     poll.register(connection.fileno(), select.POLLIN)
     return bool(poll.poll(0))
 
 
-def _sever(connection: psycopg.AsyncConnection[Any]) -> None:
+def _shut_down_socket(connection: psycopg.AsyncConnection[Any]) -> None:
+    """Shut down a connection's socket, so that a statement that is waiting on it fails at once."""
     with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as end:
         end.shutdown(socket.SHUT_RDWR)
 
 
 def _discard(connection: psycopg.AsyncConnection[Any], fetching: asyncio.Task[Any]) -> None:
+    """Free a dropped connection, once the task that was running its statement has ended."""
     connection.pgconn.finish()
     if not fetching.cancelled():
-        fetching.exception()  # or asyncio would log it
+        fetching.exception()  # retrieve the exception, or asyncio would log it

@@ -49,7 +49,7 @@ async def test_a_command_is_served_after_idle_connections_were_closed(start, dat
 
 async def test_a_connection_that_a_firewall_has_forgotten_is_replaced(relay, monkeypatch):
     monkeypatch.setattr(sessions, "TRUSTED_IDLE_S", 0)
-    monkeypatch.setattr(sessions, "PING_S", 0.1)
+    monkeypatch.setattr(sessions, "PING_TIMEOUT_S", 0.1)
     session = PostgresSession(relay.url, "runwire", 30)
     first = await session.run("SELECT pg_backend_pid()")
     relay.sleep()

@@ -125,7 +125,7 @@ SECTIONS = {
     "agents": entries("Worker", "Turn", "Call", "Child", "folder_of", "to_openai", "to_anthropic"),
     "embedding": entries("Broker", "Gateway", "testing.serve"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),
-    "state": structs("state work errors"),
+    "state": structs("state worker_commands errors"),
     "parts": structs("parts"),
     "events": structs("events"),
 }

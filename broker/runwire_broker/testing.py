@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import runwire
+from runwire.agents.worker import wait_until_accepted
 from runwire_broker.broker import Broker, listeners_of
 
 __all__ = ["serve"]
@@ -32,7 +33,7 @@ async def serving(worker: runwire.Worker, url: str) -> AsyncIterator[asyncio.Tas
         await asyncio.sleep(0)
         if task.done():
             task.result()
-        await worker._sessions[-1].accepted.wait()
+        await wait_until_accepted(worker)
         yield task
     finally:
         task.cancel()

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 import runwire
+from runwire.internal import find_sent
 from runwire_broker.testing import serving
 from tests.broker.store.places import command
 from tests.support.stage import refusal, until
@@ -44,7 +45,7 @@ async def test_a_turn_that_paid_after_the_backup_does_not_pay_again(place, targe
         state = await (run := client.run("chat")).state()
         assert [(turn.state, turn.reason) for turn in state.turns] == [("failed", "restored")]
         assert (state.held, [entry.kind for entry in state.pending]) == (True, ["user", "subagent"])
-        assert (await refusal((await run._sent("queued")).result())).reason == "held"
+        assert (await refusal((await find_sent(run, "queued")).result())).reason == "held"
         thought.clear()
         await run.send("Pay now")
         await until(run, lambda state: state.turns[0].state == "running")

@@ -48,7 +48,8 @@ def requests():
 def routes():
     def row(route):
         reply = reference.short(inspect.formatannotation(route.gives)).replace("NoneType", "")
-        if inspect.isclass(route.gives) and route.gives.__module__.endswith("gateway.runs"):
+        is_struct = hasattr(route.gives, "__struct_fields__")
+        if is_struct and route.gives.__module__.startswith("runwire_broker."):  # so not in the reference
             reply = fields(route.gives).strip("`")
         takes = fields(route.takes) if route.takes else ""
         return [

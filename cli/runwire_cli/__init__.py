@@ -1,4 +1,4 @@
-"""The `runwire` command. Its modules are private."""
+"""The `runwire` command. Its modules are private. Importing it on an unsupported platform exits."""
 
 from runwire_protocol import platforms
 

@@ -1,12 +1,13 @@
-"""The `runwire` command: its table of commands, and how it fails."""
+"""The entry point of `runwire`: the table of its commands, and how an error becomes one line of output."""
 
 import asyncio
 import functools
-import importlib
+import inspect
 import io
+import pkgutil
 import sys
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -19,12 +20,54 @@ from runwire_cli.commands.conversations.runs import ls, rm, rm_space, show, stop
 from runwire_cli.commands.conversations.send import send
 from runwire_cli.commands.conversations.tail import tail
 from runwire_cli.commands.conversations.why import why
+from runwire_cli.commands.demo import demo
 from runwire_cli.commands.options import check_variables
 from runwire_cli.commands.services.worker import worker
+from runwire_cli.commands.stress import stress
+from runwire_cli.commands.tui import tui
 from runwire_cli.output import logs
 from runwire_cli.output.terminal import say
-from runwire_cli.stress.command import stress
-from runwire_cli.tui.command import tui
+
+
+class LazyCommand(NamedTuple):
+    """A command that is imported only when it is run.
+
+    Its flags are made from the broker's settings, and no other command should wait for the broker's import.
+    """
+
+    target: str
+    """Where the command is, as `module:name` below `runwire_cli.commands`."""
+    summary: str
+    """The command's line in `runwire --help`."""
+
+
+COMMANDS: dict[str, Callable[..., Any] | LazyCommand] = {
+    "demo": demo,
+    "serve": LazyCommand("services.serve:serve", "Run the broker and its gateway."),
+    "gateway": LazyCommand("services.gateway:gateway", "Run the HTTP gateway alone."),
+    "token": LazyCommand("admin.token:token", "Print a bearer token for the gateway."),
+    "backup": LazyCommand("admin.backup:backup", "Copy a store, live or not, to one file."),
+    "restore": LazyCommand("admin.restore:restore", "Fill a store from a backup."),
+    "mark-restored": LazyCommand(
+        "admin.mark_restored:mark_restored", "Halt the unfinished work in a store that you have put back."
+    ),
+    "keygen": keygen,
+    "worker": worker,
+    "stress": stress,
+    "send": send,
+    "answer": answer,
+    "allowed": allowed,
+    "tail": tail,
+    "stop": stop,
+    "ls": ls,
+    "show": show,
+    "why": why,
+    "rm": rm,
+    "rm-space": rm_space,
+    "cluster": cluster,
+    "tui": tui,
+}
+"""Every command by name, in the order of `runwire --help`. Typer makes a function's parameters its flags."""
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -44,52 +87,37 @@ def _root(
         print(context.get_help(), flush=True)
 
 
-@app.command()
-def demo(
-    once: Annotated[bool, typer.Option("--once", help="Exit after the stories, with their verdict.")] = False,
-    listen: Annotated[str | None, typer.Option(metavar="URL", help="Where its broker listens.")] = None,
-    http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where its console is.")] = None,
-) -> None:
-    """Play five stories on a real broker, then keep serving."""
-    from runwire_cli.demo import run
-
-    logs.configure("error")
-    raise typer.Exit(0 if asyncio.run(run(once=once, listen=listen, http=http)) else 1)
-
-
-def _add_configured(folder: str, name: str, summary: str) -> None:
-    """Its flags come from the broker's settings, and no other command should wait for that import."""
+def _add_lazy(name: str, lazy: LazyCommand) -> None:
+    """Register a stand-in that imports the real command and hands it all the arguments, `--help` too."""
     unparsed = {"allow_extra_args": True, "ignore_unknown_options": True}
 
-    @app.command(name, help=summary, add_help_option=False, context_settings=unparsed)
+    @app.command(name, help=lazy.summary, add_help_option=False, context_settings=unparsed)
     def run(context: typer.Context) -> None:
-        module = name.replace("-", "_")
-        command = getattr(importlib.import_module(f"runwire_cli.commands.{folder}.{module}"), module)
+        command = pkgutil.resolve_name(f"runwire_cli.commands.{lazy.target}")
         raise typer.Exit(command(context.args, prog_name=f"runwire {name}", standalone_mode=False) or 0)
 
 
-def _add_client(command: Callable[..., Coroutine[Any, Any, None]]) -> None:
-    @app.command()
+def _add_async(name: str, command: Callable[..., Coroutine[Any, Any, None]]) -> None:
+    """Register an `async def` command, which gets an event loop and a log of warnings and errors."""
+
+    @app.command(name)
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         logs.configure("warning")
         asyncio.run(command(**arguments))
 
 
-_add_configured("services", "serve", "Run the broker and its gateway.")
-_add_configured("services", "gateway", "Run the HTTP gateway alone.")
-_add_configured("admin", "token", "Print a bearer token for the gateway.")
-_add_configured("admin", "backup", "Copy a store, live or not, to one file.")
-_add_configured("admin", "restore", "Fill a store from a backup.")
-_add_configured("admin", "mark-restored", "Halt the unfinished work in a store that you have put back.")
-app.command()(keygen)
-app.command()(worker)
-app.command()(stress)
-for _command in (send, answer, allowed, tail, stop, ls, show, why, rm, rm_space, cluster, tui):
-    _add_client(_command)
+for _name, _command in COMMANDS.items():
+    if isinstance(_command, LazyCommand):
+        _add_lazy(_name, _command)
+    elif inspect.iscoroutinefunction(_command):
+        _add_async(_name, _command)
+    else:
+        app.command(_name)(_command)
 
 
 def main() -> None:
+    """Run the command in `sys.argv` and exit. A usage error or a `RunwireError` is printed as one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

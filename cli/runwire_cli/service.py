@@ -1,9 +1,8 @@
-"""The process of a command that keeps running: how it is tuned, and how signals end it."""
+"""Tunes the process of a long-running command, such as `runwire serve`, and lets signals end it."""
 
 import asyncio
 import ctypes
 import gc
-import os
 import platform
 import resource
 import signal
@@ -12,17 +11,24 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
-from runwire.config import local_key
 from runwire_protocol.limits import MIB
 
 MAX_OPEN_FILES = 65_536
 LARGE_BLOCK_BYTES = 4 * MIB
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+"""From this size on, a block of memory goes back to the operating system as soon as it is freed."""
+
+# The numbers of two parameters of glibc's `mallopt`.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 def tune_process() -> None:
-    # These are the whole process's, so an embedded broker leaves them alone. A full collection stops every
-    # run for as long as it takes, and the thread that commits needs the GIL between statements.
+    """Set the garbage collector, the thread switch interval, the file limit and malloc for a server.
+
+    These belong to the whole process, so an embedded broker leaves them alone. Collections are made rare
+    because a full one stops every run for as long as it takes. Threads switch often because the thread that
+    commits needs the GIL between statements.
+    """
     gc.freeze()
     gc.set_threshold(10_000, 10, 100)
     sys.setswitchinterval(0.001)
@@ -42,7 +48,11 @@ def _allow_more_files() -> None:
 
 
 def give_back_large_blocks() -> None:
-    """glibc keeps freed blocks of up to 32 MiB in each thread's heap, which doubles what an upload costs."""
+    """Make glibc return large freed blocks of memory to the operating system.
+
+    By default it keeps freed blocks of up to 32 MiB in each thread's heap, which doubles what an upload
+    costs.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
@@ -50,24 +60,19 @@ def give_back_large_blocks() -> None:
 
 
 def until_signalled(work: Coroutine[Any, Any, None], *others: signal.Signals) -> None:
-    """Run `work` until a signal cancels it, even while it starts. A second signal spares its clean-up."""
+    """Run `work` until SIGINT, SIGTERM or one of `others` cancels it, even while it is starting.
+
+    Later signals are ignored, so they cannot interrupt its clean-up.
+    """
 
     async def run() -> None:
         signalled = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM, *others):
             asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-        ending, task = asyncio.create_task(signalled.wait()), asyncio.create_task(work)
+        ending = asyncio.create_task(signalled.wait())
+        task = asyncio.create_task(work)
         ending.add_done_callback(lambda _: task.cancel())
         with suppress(asyncio.CancelledError):
             await task
 
     asyncio.run(run())
-
-
-def without_settings() -> dict[str, str]:
-    """The environment for a process that must not take up the user's settings, but shares their local key."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name == local_key.VARIABLE or not name.startswith("RUNWIRE_")
-    }

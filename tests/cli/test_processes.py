@@ -145,7 +145,8 @@ def run_here(monkeypatch, capsys, tmp_path):
 def test_a_mistake_in_what_to_run_gets_one_line(run_here, monkeypatch, tmp_path, command, said):
     (tmp_path / "needy.py").write_text("import absent")
     monkeypatch.setitem(sys.modules, "openai", None)
-    monkeypatch.delitem(sys.modules, "runwire.adapters.openai", raising=False)
+    for name in [name for name in sys.modules if name.startswith("runwire.adapters.openai")]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setenv("RUNWIRE_LEASE", "1")
     code, out, err = run_here(command)
     assert (code > 0, out) == (True, "")

@@ -1,4 +1,4 @@
-"""The arguments that several commands share."""
+"""The flags that several commands share, and how those flags choose a broker."""
 
 import difflib
 import os
@@ -35,7 +35,7 @@ TIMEOUT_S = 10
 
 
 def choice(*choices: str, **option: Any) -> Any:
-    """An option that takes one of `choices`, in the spellings that the broker's settings take."""
+    """Make an option that takes one of `choices`, in any spelling that the broker's settings accept."""
 
     def parse(text: str) -> str:
         if usual_spelling(text) not in choices:
@@ -46,7 +46,7 @@ def choice(*choices: str, **option: Any) -> Any:
 
 
 def chosen_url(url: str | None, data: str | None) -> str:
-    """The `url` to pass along with `data=`. Either flag comes before RUNWIRE_URL.
+    """Return the `url` to pass to `runwire.connect` along with `data=`. Either flag overrides RUNWIRE_URL.
 
     RUNWIRE_DATA is not read: a broker and its workers may share one environment, but not one disk.
     """
@@ -60,18 +60,24 @@ def chosen_url(url: str | None, data: str | None) -> str:
 def connect(
     url: str | None, data: str | None, space: str, timeout_s: float
 ) -> AbstractAsyncContextManager[Client]:
-    """The client that these flags ask for."""
+    """Connect a client to the broker and the space that the shared flags name."""
     return runwire.connect(chosen_url(url, data), data=data, space=space, timeout_s=timeout_s)
 
 
 def find_broker(url: str | None, data: str | None) -> str:
-    """The broker's address at this moment, for a command that does not follow a folder."""
+    """Return the broker's address at this moment, from --url or from the data folder.
+
+    It is for commands that connect once, and do not follow a folder's broker to a new port.
+    """
     broker = url_or_folder(chosen_url(url, data), data)
     return broker if isinstance(broker, str) else broker.require_url()
 
 
 def check_variables() -> None:
-    """With one of these misspelled, a command would act on the default broker or space without a word."""
+    """Refuse an environment variable that looks like a misspelling of one that client commands read.
+
+    Otherwise a command would silently act on the default broker or space.
+    """
     known = ("CONFIG", "LOCAL_KEY", "SPACE", "URL")
     for variable, value in os.environ.items():
         prefix, _, name = variable.upper().partition("_")

@@ -1,5 +1,1 @@
-"""`runwire demo`: a real broker, and stories of the faults that it prevents."""
-
-from runwire_cli.demo.show import run
-
-__all__ = ["run"]
+"""What `runwire demo` runs: a real broker, and five short stories of the faults that it prevents."""

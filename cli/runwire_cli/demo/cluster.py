@@ -1,16 +1,19 @@
-"""`make cluster`: PostgreSQL, three nodes and a worker, on free ports of this machine, until Ctrl-C."""
+"""Runs `make cluster`: PostgreSQL, three nodes and a worker, on free local ports, until Ctrl-C."""
 
 import asyncio
+import os
 import shlex
 import signal
 import sys
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from runwire import RunwireError
+from runwire.config import local_key
 from runwire_cli.harness.local_postgres import LocalPostgres
+from runwire_cli.harness.processes import running_runwire
 from runwire_cli.output.terminal import say
-from runwire_cli.service import until_signalled, without_settings
+from runwire_cli.service import until_signalled
 
 NODES = 3
 INVITATION = """
@@ -28,26 +31,26 @@ which takes the token that `runwire token ann` prints.
 Ctrl-C stops everything and deletes the data."""
 
 
+def _environment_without_settings() -> dict[str, str]:
+    """This process's environment without the user's RUNWIRE_ variables, but for that of their local key."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == local_key.VARIABLE or not name.startswith("RUNWIRE_")
+    }
+
+
 async def _start(stack: AsyncExitStack, *arguments: str, **variables: str) -> dict[str, str]:
-    """Run a command for as long as `stack` is open, and give the fields of its `ready` line."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "runwire_cli", *arguments, "--log-level=warning"),
+    """Run a command for as long as `stack` is open. Return its pid and the fields of its `ready` line."""
+    command = running_runwire(
+        *arguments,
+        "--log-level=warning",
         stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        env=without_settings() | variables,
-        start_new_session=True,  # so that Ctrl-C reaches only this process, which knows the order
+        env=_environment_without_settings() | variables,
+        start_new_session=True,  # Ctrl-C then reaches only this process, which stops the others in order
     )
-
-    @stack.push_async_callback
-    async def end() -> None:
-        with suppress(ProcessLookupError):
-            process.kill()  # there is nothing to save, and this also ends one that was paused
-        await process.wait()
-
-    assert process.stdout
-    if not (line := (await process.stdout.readline()).decode()):
-        raise RunwireError("internal", f"`runwire {arguments[0]}` did not start. It says why above.")
-    return {"pid": str(process.pid), **dict(field.split("=", 1) for field in line.split()[1:])}
+    process, fields = await stack.enter_async_context(command)
+    return {"pid": str(process.pid), **fields}
 
 
 async def _run() -> None:
@@ -57,7 +60,8 @@ async def _run() -> None:
         nodes = []
         for _ in range(NODES):
             flags = "--listen=tcp://127.0.0.1:0", "--http=127.0.0.1:0"
-            nodes.append(node := await _start(stack, "serve", *flags, RUNWIRE_STORE=postgres.url))
+            node = await _start(stack, "serve", *flags, RUNWIRE_STORE=postgres.url)
+            nodes.append(node)
             print(f"node      pid={node['pid']} url={node['url']} http={node['http']}", flush=True)
         urls = ",".join(node["url"] for node in nodes)
         worker = await _start(stack, "worker", "runwire_cli.demo.cast:worker", f"--url={urls}")

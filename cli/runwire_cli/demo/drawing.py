@@ -1,4 +1,7 @@
-"""Stages as panels, or as plain lines. The conversation in each is drawn from its view's state alone."""
+"""Draws the stories, as animated panels or as plain lines.
+
+Each story's conversation is drawn from the state of its view alone, as any UI would draw it.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -12,49 +15,52 @@ from rich.table import Table
 from rich.text import Text
 
 import runwire
-from runwire_cli.demo.stage import Stage
+from runwire_cli.demo.story import StoryPlayer
 from runwire_cli.output.status import activity_of, run_status
 
-_NARROWEST_PANEL = 26
+_MIN_PANEL_COLUMNS = 26
 
 
-class _Steady:
-    """Takes at least `height` lines, so that a panel does not jump as it fills."""
+class _MinHeight:
+    """Pads what it holds to at least `height` lines, so that a panel does not jump as it fills."""
 
     def __init__(self, height: int, *items: RenderableType) -> None:
-        self._height, self._items = height, Group(*items)
+        self._height = height
+        self._items = Group(*items)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines = console.render_lines(self._items, options)
         yield SegmentLines(lines + [[]] * (self._height - len(lines)), new_lines=True)
 
 
-class Panels:
-    """The stages side by side, in as many rows as the terminal's width needs."""
+class StoryPanels:
+    """Draws a panel for each story, side by side, in as many rows as the terminal's width needs."""
 
-    def __init__(self, stages: Sequence[Stage]) -> None:
-        self._stages = stages
+    def __init__(self, players: Sequence[StoryPlayer]) -> None:
+        self._players = players
         self._spinner = Spinner("dots", style="yellow")
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        across = max(1, min(len(self._stages), options.max_width // _NARROWEST_PANEL))
-        grid, width = Table.grid(), options.max_width // across
-        for first in range(0, len(self._stages), across):
-            grid.add_row(*(self._panel(stage, width) for stage in self._stages[first : first + across]))
+        across = max(1, min(len(self._players), options.max_width // _MIN_PANEL_COLUMNS))
+        grid = Table.grid()
+        width = options.max_width // across
+        for first in range(0, len(self._players), across):
+            grid.add_row(*(self._panel(player, width) for player in self._players[first : first + across]))
         yield grid
 
-    def _panel(self, stage: Stage, width: int) -> Panel:
-        checks = [Text(f"✓ {c}", "green") if held else Text(f"✗ {c}", "red") for c, held in stage.checks]
+    def _panel(self, player: StoryPlayer, width: int) -> Panel:
+        checks = [Text(f"✓ {c}", "green") if held else Text(f"✗ {c}", "red") for c, held in player.checks]
         body = Group(
-            _Steady(9, self._status(stage.state), *_conversation(stage.state)),
+            _MinHeight(9, self._status(player.state), *_conversation(player.state)),
             Rule(style="dim"),
-            _Steady(3, Text("".join(stage.captions[-1:]), "italic")),
-            _Steady(3, *checks),
+            _MinHeight(3, Text("".join(player.captions[-1:]), "italic")),
+            _MinHeight(3, *checks),
         )
-        colour = "blue" if not stage.finished else "green" if stage.passed else "red"
-        return Panel(body, title=Text(stage.story.title, "bold"), width=width, border_style=colour)
+        colour = "blue" if not player.finished else "green" if player.passed else "red"
+        return Panel(body, title=Text(player.story.title, "bold"), width=width, border_style=colour)
 
     def _status(self, state: runwire.RunState | None) -> RenderableType:
+        """Draw a spinner with the turn's state and age, or a dim word if the run is not working."""
         if not state or activity_of(state) == "idle":
             return Text("idle" if state else "(not on screen)", "dim")
         turn = state.turns[-1]
@@ -63,22 +69,25 @@ class Panels:
         return self._spinner.render(time.monotonic())
 
 
-def plain(stage: Stage) -> Iterator[str]:
-    yield stage.story.title
-    yield from (f"  {caption}" for caption in stage.captions)
-    yield from (f"    | {line.plain}" for line in _conversation(stage.state))
-    yield from (f"  {'ok' if held else 'FAILED'}: {claim}" for claim, held in stage.checks)
+def plain_lines(player: StoryPlayer) -> Iterator[str]:
+    """Yield a finished story as plain text: its title, captions, conversation and checks."""
+    yield player.story.title
+    yield from (f"  {caption}" for caption in player.captions)
+    yield from (f"    | {line.plain}" for line in _conversation(player.state))
+    yield from (f"  {'ok' if held else 'FAILED'}: {claim}" for claim, held in player.checks)
     yield ""
 
 
 def _conversation(state: runwire.RunState | None) -> Iterator[Text]:
+    """Yield a line for each message, sub-agent, pending entry and running call of a run."""
     if not state:
         return
     for message in state.messages:
+        first_part = next(iter(message.parts), None)
         if message.role == "user":
             yield Text(f"> {message.text}", "bold cyan")
-        elif isinstance(result := next(iter(message.parts), None), runwire.ToolResult):
-            yield Text(f"{result.name}: {'error' if result.is_error else message.text}", "dim")
+        elif isinstance(first_part, runwire.ToolResult):
+            yield Text(f"{first_part.name}: {'error' if first_part.is_error else message.text}", "dim")
         elif message.text:
             yield Text.assemble((f"{message.agent}: " if len(state.agents) > 1 else "", "bold"), message.text)
     for child in state.children:

@@ -7,9 +7,11 @@ from runwire_broker.broker import Broker, listeners_of
 
 
 class FaultyBroker(Broker):
-    """Sends whatever `tamper` makes of each frame: nothing, itself twice, or one kept from earlier."""
+    """A broker that passes each broadcast frame through `tamper`, if that is set."""
 
     tamper: Callable[[bytes], Iterable[bytes]] | None = None
+    """Given a frame, returns the frames to send in its place: none, itself twice, or one kept from earlier.
+    """
 
     async def __aenter__(self) -> Self:
         await super().__aenter__()

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of this machine's, on loopback, for trying and testing a cluster."""
+"""Runs a temporary PostgreSQL server on loopback, for trying and testing a cluster."""
 
 import os
 import pwd
@@ -17,20 +17,25 @@ from runwire_protocol.errors import RunwireError
 
 
 def find(program: str) -> str | None:
-    """Debian keeps the server's programs off the PATH, in a folder for each version."""
+    """Return the path of one of PostgreSQL's programs, or None if it is not installed.
+
+    Debian keeps them off the PATH, in a folder for each version. The newest of those is tried first.
+    """
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda each: -float(each.parent.name))
     return shutil.which(program, path=os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")]))
 
 
 def require_server() -> None:
+    """Raise an error that says how to install PostgreSQL's server, if it is missing."""
     if not find("initdb"):
         raise RunwireError("invalid", "This needs PostgreSQL's server. On Debian, `make tools` installs it.")
 
 
 class LocalPostgres:
-    """It lives in a temporary folder for the length of a `with`. Every call blocks.
+    """A PostgreSQL server that runs in a temporary folder for the length of a `with` block.
 
-    `start` after `kill` brings it back at the same `url`. Keywords are the server's settings.
+    Keywords are the server's settings. Every method blocks. `start` after `kill` brings the server back at
+    the same `url`.
     """
 
     def __init__(self, **settings: object) -> None:
@@ -64,6 +69,7 @@ class LocalPostgres:
         return self._server.pid
 
     def start(self) -> None:
+        """Start the server, and wait until it accepts connections."""
         settings = [f"--{name}={value}" for name, value in {**self._settings, "port": self.port}.items()]
         self._server = self._spawn("postgres", "-D", "data", *settings)
         while self._spawn("pg_isready", "-q", "-h127.0.0.1", f"-p{self.port}", "-Urunwire").wait():
@@ -73,18 +79,19 @@ class LocalPostgres:
     def kill(self) -> None:
         """SIGKILL the server and all its processes, so that the next start is a crash recovery."""
         os.kill(self.pid, signal.SIGSTOP)
-        os.waitpid(self.pid, os.WUNTRACED)  # until then it may fork
+        os.waitpid(self.pid, os.WUNTRACED)  # it may fork until it has really stopped
         children = [int(pid) for pid in _output(["pgrep", "-P", str(self.pid)]).split()]
         for child in children:
             with suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL)
         states = ["ps", "-o", "stat=", "-p", ",".join(map(str, children))]
-        # A new server refuses to start while one of them still has the shared memory.
+        # A new server refuses to start while one of the old children still has the shared memory.
         while children and any(not state.startswith(b"Z") for state in _output(states).split()):
             time.sleep(0.01)
         self._end(signal.SIGKILL)
 
     def _create(self) -> None:
+        """Make the data folder with `initdb`, and a user with a random password."""
         password = secrets.token_hex(16)
         self.url = f"postgresql://runwire:{password}@127.0.0.1:{self.port}/postgres"
         (self.folder / "password").write_text(password)
@@ -94,6 +101,7 @@ class LocalPostgres:
         self._check(self._spawn("initdb", "--username=runwire", *options, "data").wait() == 0)
 
     def _spawn(self, program: str, *arguments: str) -> "subprocess.Popen[bytes]":
+        """Start one of PostgreSQL's programs in the temporary folder, with its output in the log."""
         with (self.folder / "log").open("ab") as log:
             return subprocess.Popen(
                 [find(program) or program, *arguments],
@@ -104,15 +112,17 @@ class LocalPostgres:
                 **_account(),
             )
 
-    def _check(self, well: bool) -> None:
-        if not well:
-            said = (self.folder / "log").read_text(errors="replace")[-1000:]
-            raise RunwireError("store_unavailable", f"PostgreSQL did not start. It said: {said}")
+    def _check(self, succeeded: bool) -> None:
+        """Raise an error that quotes the end of the log file, unless `succeeded`."""
+        if not succeeded:
+            log_tail = (self.folder / "log").read_text(errors="replace")[-1000:]
+            raise RunwireError("store_unavailable", f"PostgreSQL did not start. It said: {log_tail}")
 
     def _end(self, number: signal.Signals) -> None:
+        """Send the server a signal, and wait until it has exited."""
         if self._server:
             self._server.send_signal(number)
-            self._server.send_signal(signal.SIGCONT)  # in case it is paused
+            self._server.send_signal(signal.SIGCONT)  # a paused server would not act on the signal
             self._server.wait()
 
 
@@ -121,7 +131,7 @@ def _output(command: list[str]) -> bytes:
 
 
 def _account() -> dict[str, Any]:
-    """PostgreSQL refuses to run as root."""
+    """The `Popen` arguments that run a program as `nobody` if we are root, which PostgreSQL refuses."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")

@@ -1,12 +1,13 @@
-"""Ports for servers that are killed and started again."""
+"""Reserves loopback ports for servers that are killed and started again."""
 
 import socket
 
 
 def reserve_port() -> socket.socket:
-    """Bound but not listening, it keeps Linux from giving its port to anyone else while the server is down.
+    """Return a socket that holds a free port on 127.0.0.1 until it is closed.
 
-    With SO_REUSEADDR on both, the server may still listen there.
+    The socket is bound but does not listen, which keeps Linux from giving the port to anyone else while the
+    server is down. A server that also sets SO_REUSEADDR can still listen there.
     """
     reserved = socket.socket()
     reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -1,4 +1,4 @@
-"""The way into the console, as the commands that serve it print it."""
+"""The web console's address and token, as `runwire serve` and `runwire demo` print them."""
 
 import shlex
 import sys
@@ -8,11 +8,17 @@ from runwire_broker.gateway.auth.tokens import Issuer
 
 
 def with_token(http_url: str, key: str = "") -> str:
-    """The token is in the fragment, which a browser sends to no server. Print it only on a terminal."""
+    """Return the console's address with a token for the default space in it. Print it only on a terminal.
+
+    The token is in the URL's fragment, which a browser sends to no server.
+    """
     return f"{http_url}/#token={Issuer.of_keys(keys_of(key)).issue(None, space='default')}"
 
 
 def token_command(key: str = "") -> str:
-    """It names the program as it was started, since that may not be on the PATH."""
+    """Return the shell command that prints a token for the console.
+
+    The command names the program as it was started, since `runwire` may not be on the PATH.
+    """
     program = sys.argv[0] if sys.argv[0].endswith("runwire") else "runwire"
     return shlex.join([program, "token", "me", "--space", "default", *(["--key", key] if key else [])])

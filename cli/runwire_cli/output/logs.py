@@ -1,4 +1,4 @@
-"""The command's log, on stderr. Libraries never configure one."""
+"""Sets up the log of a `runwire` command, on standard error. Libraries never configure a log."""
 
 import logging
 import sys
@@ -14,20 +14,22 @@ from runwire import RunwireError
 from runwire_protocol.logs import log
 from runwire_protocol.logs.repeats import repeats
 
-_STAMPS: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
+_LEVEL_AND_TIME: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
 # In both formats a traceback is the plain one. The richer ones show locals, which hold users' text and keys.
 _JSON: list[Any] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
 
 
 def configure(level: str) -> None:
-    colors, plain = sys.stderr.isatty(), structlog.dev.plain_traceback
+    """Log events of `level` and above as lines for people, in colour on a terminal."""
+    colors = sys.stderr.isatty()
+    plain = structlog.dev.plain_traceback
     _configure(level, structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=plain))
 
 
 def _configure(level: str, *rendering: Any) -> None:
     logging.getLogger("asyncio").addFilter(repeats)
     structlog.configure(
-        processors=[repeats.process, *_STAMPS, *rendering],
+        processors=[repeats.process, *_LEVEL_AND_TIME, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -35,14 +37,18 @@ def _configure(level: str, *rendering: Any) -> None:
 
 
 @contextmanager
-def of_service(level: str, format: str) -> Iterator[None]:
-    """The log of a command that keeps running. In JSON, so is all that Python itself would print."""
+def service_logging(level: str, format: str) -> Iterator[None]:
+    """Configure the log of a long-running command, in the format `text` or `json`.
+
+    With `json`, all that Python itself would print is logged as JSON too, and so is a `RunwireError` that
+    ends the block.
+    """
     if format != "json":
         configure(level)
         yield
         return
     _configure(level, *_JSON)
-    _take_over_the_rest(level)
+    _log_python_output_as_json(level)
     try:
         yield
     except RunwireError as error:
@@ -50,12 +56,13 @@ def of_service(level: str, format: str) -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-def _take_over_the_rest(level: str) -> None:
+def _log_python_output_as_json(level: str) -> None:
+    """Send the standard `logging` module's records, warnings and uncaught exceptions to the JSON log."""
     handler = logging.StreamHandler()
     handler.setLevel(level.upper())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[*_STAMPS, structlog.stdlib.add_logger_name],
+            foreign_pre_chain=[*_LEVEL_AND_TIME, structlog.stdlib.add_logger_name],
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *_JSON],
         )
     )

@@ -1,4 +1,4 @@
-"""What the command line and the terminal UI both say of a run, a turn and a message's recipient."""
+"""The words for a run's status, a turn's status and a recipient, for the commands and the terminal UI."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,12 @@ from runwire import ChildState, Message, RunState, RunSummary, TurnState
 
 
 def activity_of(run: RunState | RunSummary | ChildState) -> str:
-    """A run counts as working while any run below it does."""
+    """Return the activity to show for a run. An idle run counts as working while any run below it works."""
     return "working" if run.activity == "idle" and run.live_below else run.activity
 
 
 def run_status(run: RunState | RunSummary | ChildState) -> str:
-    """Its activity in words, with how many runs work below it, or else how its last exchange ended."""
+    """Return a run's activity in words, with how many runs work below it or how its last exchange ended."""
     words = activity_of(run).replace("_", " ")
     if run.live_below:
         words += f" ({run.live_below:,} below)"
@@ -21,10 +21,14 @@ def run_status(run: RunState | RunSummary | ChildState) -> str:
 
 
 def turn_status(turn: TurnState) -> str:
+    """Return a turn's agent and state in words, such as "helper running"."""
     return f"{turn.agent} {'waiting for its resource' if turn.awaits_resource else turn.state}"
 
 
-def recipient(message: Message, agents: Sequence[str]) -> str:
-    """What follows the speaker's name. It is empty where the message could be for nobody else."""
-    says_something = message.to and (message.to_run_id or [*agents] != [message.to])
-    return f" → @{message.to}" if says_something else ""
+def recipient_suffix(message: Message, agents: Sequence[str]) -> str:
+    """Return " → @name" to put after the speaker of a directed message.
+
+    It is empty if the message is not directed, or could be for nobody else because the run has one agent.
+    """
+    is_informative = message.to and (message.to_run_id or [*agents] != [message.to])
+    return f" → @{message.to}" if is_informative else ""

@@ -1,1 +1,7 @@
-"""`runwire stress`: load and faults on real processes, and a verdict on each promise."""
+"""What `runwire stress` runs: load and faults on real processes, and a verdict on each promise.
+
+`runner.py` starts a broker, workers and viewers as child processes, which are in `programs/`, and talks to
+them through `control/`. In its own process it runs the simulated `users/` and injects `faults.py`. Every
+process checks what it sees with `judging/`. The findings gather in `state.py`, from which `report.py` makes
+the verdicts.
+"""

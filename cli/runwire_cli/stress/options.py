@@ -1,4 +1,4 @@
-"""What a stress run is asked to do."""
+"""The options of a stress run, and the names of the faults that it can inject."""
 
 from msgspec import Struct
 
@@ -8,9 +8,10 @@ STORE_FAULTS = ("cut-node", "silence-node", "delay-node", "kill-postgres")
 VIEWER_FAULTS = ("kill-viewer", "pause-viewer")
 CLIENT_FAULTS = ("kill-worker", "pause-worker", *VIEWER_FAULTS, "drop-broadcasts")
 
-FAULTS = BROKER_FAULTS + CLIENT_FAULTS
+SINGLE_BROKER_FAULTS = BROKER_FAULTS + CLIENT_FAULTS
 CLUSTER_FAULTS = NODE_FAULTS + STORE_FAULTS + CLIENT_FAULTS
 OUTAGES = BROKER_FAULTS + CLUSTER_FAULTS
+"""The faults in which a process or a connection fails."""
 OVERLOADS = (
     "block-loop",
     "big-result",
@@ -29,14 +30,17 @@ OVERLOADS = (
     "delete-files",
     "restart-often",
 )
+"""The faults in which the greedy space asks too much of a system that is otherwise healthy."""
 
 LONG_RUN_S = 100
-"""From this length on, a run has the default leases, and overloads unless it names its faults."""
+"""The length from which a stress run has the default leases, and has overloads by default."""
 MAX_WAIT_S = 4
 MAX_MEMORY_MIB = 1024
 
 
-class Options(Struct, frozen=True):
+class StressOptions(Struct, frozen=True):
+    """The flags of `runwire stress`, and the time limits that follow from them."""
+
     runs: int
     children: int
     workers: int
@@ -55,7 +59,7 @@ class Options(Struct, frozen=True):
 
     @property
     def store_may_fail(self) -> bool:
-        """No other fault is an excuse for refusing a command."""
+        """Whether a fault of the database is among the faults. Only those excuse a refused command."""
         return any(kind in STORE_FAULTS for kind in self.faults)
 
     @property
@@ -64,10 +68,14 @@ class Options(Struct, frozen=True):
 
     @property
     def lease_s(self) -> float:
-        """The default, but for a short run of outages, which cannot wait so long for a dead worker."""
+        """The length of a worker's lease.
+
+        It is the broker's default, but shorter in a short run of outages, which cannot wait so long for a
+        dead worker.
+        """
         return 10 if self.overloads else max(2, 10 * min(1, self.seconds / LONG_RUN_S))
 
     @property
-    def patience_s(self) -> float:
-        """How much time without faults anything may take. It is meant to tell stuck from slow."""
+    def stuck_after_s(self) -> float:
+        """How long anything may take, not counting faults, before it is judged stuck and not just slow."""
         return 120 + self.children / 5

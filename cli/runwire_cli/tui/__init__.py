@@ -1,1 +1,1 @@
-"""The terminal UI. Textual is an extra, so this file and `command.py` do not import it."""
+"""The terminal UI that `runwire tui` opens. It needs Textual, which is an optional extra."""

@@ -1,4 +1,4 @@
-"""The application: a workspace's tabs, and which of them is on screen."""
+"""The terminal UI's application, which follows a workspace's tabs and decides which one is on screen."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,27 +11,34 @@ from textual.widgets import Footer, Static
 
 from runwire import Client, FeedState, RunSummary, RunwireError, TabState, View, Workspace, WorkspaceState
 from runwire_cli.output.status import activity_of
-from runwire_cli.tui.conversation import UNTITLED, Conversation
-from runwire_cli.tui.kept_views import KEPT_TABS, KeptViews
-from runwire_cli.tui.panels import ChildPanel
+from runwire_cli.tui.basics.activity import FRAME_S
+from runwire_cli.tui.panels.lists import ChildPanel
 from runwire_cli.tui.pickers import AgentPicker, RunPicker
-from runwire_cli.tui.tabs import FRAME_S, TabBar
+from runwire_cli.tui.run.controls import UNTITLED, RunControls
+from runwire_cli.tui.tabs.kept_views import KEPT_TABS, KeptViews
+from runwire_cli.tui.tabs.tab_bar import TabBar
 
 LISTED_RUNS = 500
+"""The most runs that the dialog for opening a run lists."""
 
 
 @asynccontextmanager
 async def open_app(client: Client, workspace: str, run_id: str | None) -> AsyncIterator["TerminalUI"]:
-    """All that can fail at the start does so here, before the terminal is taken over."""
+    """Open the views that the app needs, and give the app, ready to run, with `run_id` in its first tab.
+
+    All that can fail at the start does so here, before the terminal is taken over.
+    """
     handle = client.workspace(workspace)
     async with handle.watch() as tabs, client.watch_runs() as feed:
         app = TerminalUI(client, handle, tabs, feed)
         if run_id:
-            app.wanted = await app.tab_for(client.run(run_id).id)
+            app.wanted_tab_id = await app.tab_for(client.run(run_id).id)
         yield app
 
 
 class TerminalUI(App[None]):
+    """The Textual app: a row of a workspace's tabs, above the run of the tab that is selected."""
+
     TITLE = "runwire"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = "Composer"
@@ -51,83 +58,110 @@ class TerminalUI(App[None]):
         self, client: Client, workspace: Workspace, tabs: View[WorkspaceState], feed: View[FeedState]
     ) -> None:
         super().__init__()
-        self.wanted: str | None = None
-        """The tab to show. If it is closed, its neighbour takes its place."""
-        self._client, self._workspace, self._tabs, self._feed = client, workspace, tabs, feed
-        self._shown: TabState | None = None
-        self._place = 0
-        self._listed: FeedState | None = None
-        self._rows: dict[str, RunSummary] = {}
-        self._marking = False
+        self.wanted_tab_id: str | None = None
+        """The tab to show. If that tab is closed, its neighbour takes its place."""
+        self._client = client
+        self._workspace = workspace
+        self._tabs = tabs
+        self._feed = feed
+        self._shown_tab: TabState | None = None
+        self._tab_index = 0
+        self._indexed_feed: FeedState | None = None
+        """The state of the status feed from which `_feed_rows` was made."""
+        self._feed_rows: dict[str, RunSummary] = {}
+        self._is_marking_read = False
         self._kept = KeptViews(self, workspace)
-        self._bar, self._conversation = TabBar(), Conversation(client)
+        self._bar = TabBar()
+        self._controls = RunControls(client)
         self._banner = Static("Cut off from the broker. This may be out of date. Reconnecting…", id="banner")
 
     def compose(self) -> ComposeResult:
         yield self._bar
         yield self._banner
-        yield self._conversation
+        yield self._controls
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._conversation.open(None, None, None)
+        self._controls.open(None, None, None)
         self._draw()
         self._bar.set_interval(FRAME_S, self._draw)
 
     async def tab_for(self, run_id: str) -> str:
-        """The tab that has this run. If none has, the empty one on screen takes it, or else a new one."""
+        """Return the id of the tab that has this run.
+
+        If none has, the run is opened in the tab on screen if that is empty, or else in a new tab.
+        """
         for tab in self._tabs.state.tabs:
             if tab.run_id == run_id:
                 return tab.id
-        empty = self._shown.id if self._shown and not self._shown.run_id else None
+        empty = self._shown_tab.id if self._shown_tab and not self._shown_tab.run_id else None
         opened = await self._workspace.open_tab(empty, run=run_id)
-        await self._tabs.until(lambda _: True)
+        await self._tabs.until(lambda _: True)  # waits until the view has the new tab
         return opened.id
 
     def _draw(self) -> None:
-        """Draw what the workspace and the status feed say, and what changes with time."""
+        """Draw the tabs, the banner and the status line. It runs for every frame of the spinner."""
         if not self.is_running:
             return
-        tabs, feed, live, now = self._tabs.state.tabs, self._feed.state, self._feed.live, self._client.now()
-        if feed is not self._listed:
-            self._listed, self._rows = feed, {row.id: row for row in feed.runs}
-        ids = [tab.id for tab in tabs]
-        self._place = ids.index(self.wanted) if self.wanted in ids else max(0, min(self._place, len(ids) - 1))
-        before, tab = self._shown, tabs[self._place] if tabs else None
-        self._shown, self.wanted = tab, tab.id if tab else None
-        if (before and (before.id, before.run_id)) != (tab and (tab.id, tab.run_id)):
-            self._show(tab)
-        self._kept.keep(self._likely_next(tabs))
-        if tab and tab.unread and not self._marking:
-            self._marking = True
+        tabs = self._tabs.state.tabs
+        feed = self._feed.state
+        live = self._feed.live
+        now = self._client.now()
+        if feed is not self._indexed_feed:
+            self._indexed_feed = feed
+            self._feed_rows = {row.id: row for row in feed.runs}
+        tab = self._show_wanted_tab(tabs)
+        self._kept.keep(self._tabs_to_keep(tabs))
+        if tab and tab.unread and not self._is_marking_read:
+            self._is_marking_read = True
             self.run_worker(self._mark_read(tab.id))
         self._banner.display = not live
-        self._bar.draw(tabs, self.wanted, self._rows, now, live)
-        self._conversation.pane.draw_status(self._rows.get(tab.run_id or "") if tab else None, now, live)
+        self._bar.draw(tabs, self.wanted_tab_id, self._feed_rows, now, live)
+        self._controls.pane.draw_status(self._feed_rows.get(tab.run_id or "") if tab else None, now, live)
+
+    def _show_wanted_tab(self, tabs: Sequence[TabState]) -> TabState | None:
+        """Put the wanted tab on screen, or its neighbour if it has been closed, and return that tab."""
+        ids = [tab.id for tab in tabs]
+        if self.wanted_tab_id in ids:
+            self._tab_index = ids.index(self.wanted_tab_id)
+        else:
+            self._tab_index = max(0, min(self._tab_index, len(ids) - 1))
+        before = self._shown_tab
+        tab = self._shown_tab = tabs[self._tab_index] if tabs else None
+        self.wanted_tab_id = tab.id if tab else None
+        if (before and (before.id, before.run_id)) != (tab and (tab.id, tab.run_id)):
+            self._show(tab)
+        return tab
 
     def _show(self, tab: TabState | None) -> None:
         if tab:
-            self._conversation.open(self._workspace.tab(tab.id), tab.run_id, self._kept.state_of(tab.id))
+            self._controls.open(self._workspace.tab(tab.id), tab.run_id, self._kept.state_of(tab.id))
         else:
-            self._conversation.open(None, None, None)
+            self._controls.open(None, None, None)
 
-    def _likely_next(self, tabs: Sequence[TabState]) -> set[str]:
-        """The tab on screen and its neighbours, then those that work or are unread, then the nearest."""
+    def _tabs_to_keep(self, tabs: Sequence[TabState]) -> set[str]:
+        """Return the ids of the tabs that the user is most likely to switch to, whose views are kept open.
 
-        def rank(place: int) -> tuple[bool, int]:
-            tab, steps = tabs[place], abs(place - self._place)
-            distance, row = min(steps, len(tabs) - steps), self._rows.get(tab.run_id or "")
-            return not (distance <= 1 or tab.unread or (row and activity_of(row) != "idle")), distance
+        First come the tab on screen, its neighbours, and those that work or are unread. Then the nearest.
+        """
 
-        return {tabs[place].id for place in sorted(range(len(tabs)), key=rank)[:KEPT_TABS]}
+        def rank(index: int) -> tuple[bool, int]:
+            tab = tabs[index]
+            steps = abs(index - self._tab_index)
+            distance = min(steps, len(tabs) - steps)  # switching wraps around
+            row = self._feed_rows.get(tab.run_id or "")
+            is_likely = distance <= 1 or tab.unread or (row and activity_of(row) != "idle")
+            return not is_likely, distance
+
+        return {tabs[index].id for index in sorted(range(len(tabs)), key=rank)[:KEPT_TABS]}
 
     async def _mark_read(self, tab_id: str) -> None:
         with suppress(RunwireError):  # the tab stays unread, so this is done again
             await self._workspace.tab(tab_id).mark_read()
-        self._marking = False
+        self._is_marking_read = False
 
     def _select(self, tab_id: str) -> None:
-        self.wanted = tab_id
+        self.wanted_tab_id = tab_id
         self._draw()
 
     async def _open(self, run_id: str) -> None:
@@ -140,13 +174,17 @@ class TerminalUI(App[None]):
             await self._open(run_id)
 
     async def _start_run(self, *, send: bool) -> None:
-        if not (offered := await self._client.agents()):
-            self._conversation.tell("No worker offers an agent. Start one with `runwire worker`.")
+        """Ask which agents a new run is to have, create it and open it. With `send`, submit the composer's
+        text.
+        """
+        offered = await self._client.agents()
+        if not offered:
+            self._controls.show_hint("No worker offers an agent. Start one with `runwire worker`.")
         elif agents := await self.push_screen_wait(AgentPicker(offered)):
             run = await self._client.create_run(agents=agents, title=UNTITLED, mentions=True)
             await self._open(run.id)
             if send:
-                self._conversation.submit()
+                self._controls.submit()
 
     @on(TabBar.Chosen)
     def _choose(self, event: TabBar.Chosen) -> None:
@@ -154,25 +192,25 @@ class TerminalUI(App[None]):
 
     @on(ChildPanel.OptionSelected, "ChildPanel")
     def _open_child(self, event: ChildPanel.OptionSelected) -> None:
-        self._conversation.attempt(self._open(str(event.option_id)))
+        self._controls.run_in_background(self._open(str(event.option_id)))
 
-    @on(Conversation.RunWanted)
+    @on(RunControls.RunWanted)
     def _start_and_send(self) -> None:
-        self._conversation.attempt(self._start_run(send=True))
+        self._controls.run_in_background(self._start_run(send=True))
 
     def action_new_run(self) -> None:
-        self._conversation.attempt(self._start_run(send=False))
+        self._controls.run_in_background(self._start_run(send=False))
 
     def action_open_run(self) -> None:
-        self._conversation.attempt(self._pick_run())
+        self._controls.run_in_background(self._pick_run())
 
     def action_switch(self, by: int) -> None:
         if tabs := self._tabs.state.tabs:
-            self._select(tabs[(self._place + by) % len(tabs)].id)
+            self._select(tabs[(self._tab_index + by) % len(tabs)].id)
 
     def action_close_tab(self) -> None:
-        if self._shown:
-            self._conversation.attempt(self._workspace.tab(self._shown.id).close())
+        if self._shown_tab:
+            self._controls.run_in_background(self._workspace.tab(self._shown_tab.id).close())
 
     def action_keys(self) -> None:
         if self.screen.query("HelpPanel"):

@@ -17,7 +17,9 @@ from runwire_cli.output.terminal import duration, one_line
 
 
 class RunPicker(ModalScreen[str]):
-    """Gives a listed run's id, or what was typed when no listed run matches it."""
+    """A dialog that filters a list of runs. It returns the chosen run's id, or the typed text if none
+    matches.
+    """
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar = [
@@ -32,7 +34,8 @@ class RunPicker(ModalScreen[str]):
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(classes="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = "Open a run", "enter opens, esc cancels"
+            dialog.border_title = "Open a run"
+            dialog.border_subtitle = "enter opens, esc cancels"
             yield Input(placeholder="Filter by title, or type any run's id", compact=True)
             yield OptionList(compact=True)
 
@@ -54,13 +57,15 @@ class RunPicker(ModalScreen[str]):
         runs.highlighted = (runs.highlighted or 0) + by
 
     def _list(self, wanted: str) -> None:
+        """List the runs whose row contains `wanted`, with a run of exactly that id first."""
         ids = [id for id, row in self._rows.items() if wanted.lower() in row.plain.lower()]
         ids.sort(key=lambda id: id != wanted)
         self.query_one(OptionList).set_options(Option(self._rows[id], id) for id in ids).action_first()
 
 
 def _row(run: RunSummary, now: float) -> Content:
-    idle, ended = activity_of(run) == "idle", run.ending.state if run.ending else "idle"
+    idle = activity_of(run) == "idle"
+    ended = run.ending.state if run.ending else "idle"
     when = f"{ended} {duration(now - run.updated_at)} ago" if idle else run_status(run)
     return Content.assemble(
         (f"{one_line(when):21} ", "$text-muted" if idle else "$text-accent"),
@@ -70,7 +75,9 @@ def _row(run: RunSummary, now: float) -> Content:
 
 
 class AgentPicker(ModalScreen[list[str]]):
-    """Gives the agents that are ticked, or else the one under the cursor."""
+    """A dialog for the agents of a new run. It returns those that are ticked, or else the one under the
+    cursor.
+    """
 
     AUTO_FOCUS = "SelectionList"
     BINDINGS: ClassVar = [

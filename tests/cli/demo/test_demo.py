@@ -11,17 +11,18 @@ import pytest
 
 import runwire
 from runwire.sync.follower import Follower
-from runwire_cli import demo
-from runwire_cli.demo import scripts, show, stage
-from runwire_cli.demo.stories import ACTS
+from runwire_cli.demo import agent_texts, runner
+from runwire_cli.demo.runner import run_demo
+from runwire_cli.demo.stories import STORY_GROUPS
+from runwire_cli.demo.story import StoryPlayer
 from runwire_protocol.replicas import apply as replicas
 from tests.support.gateway import bearer
 
-(STALE, PENDING, TAB), (SUB_AGENTS, COUNCIL) = ACTS.values()
+(STALE, PENDING, TAB), (SUB_AGENTS, COUNCIL) = STORY_GROUPS.values()
 
 
 async def test_every_story_comes_out_right_in_plain_text(capsys):
-    assert await demo.run(once=True)
+    assert await run_demo(once=True)
     output = capsys.readouterr().out
     assert output.count("  ok: ") == 15
     assert re.search(r"[1-9]\d* broadcasts dropped", output)
@@ -32,18 +33,18 @@ async def test_every_story_comes_out_right_in_plain_text(capsys):
 async def test_a_terminal_of_80_columns_has_the_stories_side_by_side(capsys, monkeypatch):
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(stage.Stage, "pause", lambda *_: asyncio.sleep(0))
-    assert await demo.run(once=True)
+    monkeypatch.setattr(StoryPlayer, "pause", lambda *_: asyncio.sleep(0))
+    assert await run_demo(once=True)
     lines = capsys.readouterr().out.splitlines()
-    for stories in ACTS.values():
+    for stories in STORY_GROUPS.values():
         assert any(all(story.title in line for story in stories) for line in lines)
 
 
 @pytest.fixture
 def verdict(capsys, monkeypatch):
     async def verdict(story):
-        monkeypatch.setattr(show, "ACTS", {"": [story]})
-        assert not await demo.run(once=True)
+        monkeypatch.setattr(runner, "STORY_GROUPS", {"": [story]})
+        assert not await run_demo(once=True)
         return capsys.readouterr().out
 
     return verdict
@@ -81,26 +82,26 @@ async def test_it_fails_if_spawning_is_not_work(verdict, monkeypatch):
 
 async def test_it_fails_and_does_not_hang_if_a_lost_ending_goes_unnoticed(verdict, monkeypatch):
     monkeypatch.setattr(Follower, "hear_head", lambda *_: None)
-    monkeypatch.setattr(stage, "DEADLINE_S", 2)
+    monkeypatch.setattr("runwire_cli.demo.story.DEADLINE_S", 2)
     assert "Wrong outcome: The stuck row" in await verdict(PENDING)
 
 
 async def test_an_address_that_was_asked_for_and_is_busy_is_an_error(broker, http):
     for busy in ({"listen": broker.url}, {"http": http.removeprefix("http://")}):
         with pytest.raises(runwire.RunwireError, match="Cannot listen"):
-            await demo.run(once=False, **{"listen": "tcp://127.0.0.1:0", "http": "127.0.0.1:0", **busy})
+            await run_demo(once=False, **{"listen": "tcp://127.0.0.1:0", "http": "127.0.0.1:0", **busy})
 
 
 async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, http, monkeypatch):
-    printed, invitation = asyncio.Queue(), show.invitation
-    monkeypatch.setattr(show, "DEFAULT_URL", broker.url)
-    monkeypatch.setattr(show, "DEFAULT_HTTP", http.removeprefix("http://"))
-    monkeypatch.setattr(show, "ACTS", {"": [STALE]})
-    monkeypatch.setattr(show, "invitation", lambda *urls: printed.put_nowait(invitation(*urls)))
-    monkeypatch.setattr(scripts, "GREETING", "Bye.")
+    printed, invitation = asyncio.Queue(), runner.invitation
+    monkeypatch.setattr(runner, "DEFAULT_URL", broker.url)
+    monkeypatch.setattr(runner, "DEFAULT_HTTP", http.removeprefix("http://"))
+    monkeypatch.setattr(runner, "STORY_GROUPS", {"": [STALE]})
+    monkeypatch.setattr(runner, "invitation", lambda *urls: printed.put_nowait(invitation(*urls)))
+    monkeypatch.setattr(agent_texts, "GREETING", "Bye.")
     monkeypatch.setattr(sys, "argv", [os.fspath(Path(sys.executable).with_name("runwire"))])
     async with asyncio.TaskGroup() as group:
-        serving = group.create_task(demo.run(once=False))
+        serving = group.create_task(run_demo(once=False))
         text = await printed.get()
         url, asking = re.search(r"(\w+://\S+)\nIt asks for a token: (.*)", text).groups()
         token = (await asyncio.to_thread(subprocess.check_output, shlex.split(asking), text=True)).strip()

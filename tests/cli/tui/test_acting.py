@@ -6,7 +6,7 @@ from textual.events import Key
 
 import runwire
 from runwire_broker import Broker
-from runwire_cli.tui.tabs import SPINNER
+from runwire_cli.tui.basics.activity import SPINNER
 from tests.support.terminal_ui import terminal_ui
 
 

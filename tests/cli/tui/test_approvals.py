@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from runwire import ToolCall
-from runwire_cli.tui import question_panel
+from runwire_cli.tui.panels import question_panel
 from tests.support.ui_fixtures import long_call, one_after_the_other
 
 GESTURES = {

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from runwire import TurnFailed
-from runwire_cli.tui.conversation import UNTITLED
-from runwire_cli.tui.tabs import SPINNER
+from runwire_cli.tui.basics.activity import SPINNER
+from runwire_cli.tui.run.controls import UNTITLED
 from tests.cli.tui.test_tabs import bar
 from tests.support.stage import until
 

@@ -3,7 +3,7 @@ import asyncio
 import runwire
 from runwire_broker import Broker
 from runwire_cli.tui import app
-from runwire_cli.tui.tabs import SPINNER
+from runwire_cli.tui.basics.activity import SPINNER
 from tests.support.terminal_ui import terminal_ui
 
 

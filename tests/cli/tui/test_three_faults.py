@@ -6,7 +6,7 @@ import time
 from types import SimpleNamespace
 
 import runwire
-from runwire_cli.tui.tabs import SPINNER
+from runwire_cli.tui.basics.activity import SPINNER
 from runwire_protocol import wire
 
 

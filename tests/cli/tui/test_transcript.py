@@ -7,7 +7,8 @@ from rich.cells import cell_len
 
 import runwire
 from runwire import Message, Text
-from runwire_cli.tui import panels, rows
+from runwire_cli.tui.panels import lists
+from runwire_cli.tui.transcript import rows
 
 
 async def test_every_kind_of_part_is_drawn_and_a_long_result_unfolds(ui, played):
@@ -107,7 +108,7 @@ async def test_a_renderer_that_raises_harms_only_its_item_which_still_leaves(ui,
         return lambda item: 1 / 0 if "bad" in str(item) else draw(item)
 
     monkeypatch.setattr(rows, "printable", touchy(rows.printable))
-    monkeypatch.setattr(panels, "pending_row", touchy(panels.pending_row))
+    monkeypatch.setattr(lists, "pending_row", touchy(lists.pending_row))
     async with ui("chat") as terminal:
         bad = await run.send("bad!", mode="queue", id="one")
         await run.send("good", mode="queue", id="two")
@@ -140,7 +141,7 @@ BITS = ["\n", " ", "word", "x" * 90, "```", "`", "scratchpad", "py", "# ", "æ¼¢å
 @given(st.lists(st.sampled_from(BITS), max_size=40), st.integers(10, 80))
 def test_deltas_give_the_rows_that_the_whole_text_gives(deltas, width):
     def block(text):
-        return rows.Block(Message("m", "assistant", (Text(text),), "streaming"), width)
+        return rows.MessageRows(Message("m", "assistant", (Text(text),), "streaming"), width)
 
     streamed = block("")
     for delta in deltas:

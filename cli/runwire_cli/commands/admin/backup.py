@@ -1,4 +1,4 @@
-"""`runwire backup`: a store, copied to one file."""
+"""`runwire backup`: copies a store to one file."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +7,11 @@ import typer
 
 from runwire_broker.settings import Settings
 from runwire_broker.store.backups import back_up
-from runwire_cli.commands.configured import configured
+from runwire_cli.commands.settings_flags import with_settings
 from runwire_cli.output.terminal import one_line
 
 
-@configured("data", "store")
+@with_settings("data", "store")
 def backup(
     settings: Settings, file: Annotated[Path, typer.Argument(metavar="FILE", help="It must not exist yet.")]
 ) -> None:

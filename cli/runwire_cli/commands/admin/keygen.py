@@ -1,4 +1,4 @@
-"""`runwire keygen`: the key file of a server or of a client."""
+"""`runwire keygen`: makes the key file of a server or of a client."""
 
 import json
 from pathlib import Path

@@ -1,14 +1,14 @@
-"""`runwire mark-restored`: for a store that was put back by other means than `runwire restore`."""
+"""`runwire mark-restored`: halts unfinished work in a store that was put back without `runwire restore`."""
 
 from runwire_broker.settings import Settings
 from runwire_broker.store import backups
-from runwire_cli.commands.configured import configured
+from runwire_cli.commands.settings_flags import with_settings
 
-HALTED = "When a broker next starts, unfinished turns will fail and queues will be held."
+RESTORE_NOTE = "When a broker next starts, unfinished turns will fail and queues will be held."
 
 
-@configured("data", "store", "partitions")
+@with_settings("data", "store", "partitions")
 def mark_restored(settings: Settings) -> None:
     """Keep unfinished work from going on in a store that you have put back. Run it before any broker."""
     backups.mark_restored(settings)
-    print(HALTED)
+    print(RESTORE_NOTE)

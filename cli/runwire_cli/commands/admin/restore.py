@@ -1,4 +1,4 @@
-"""`runwire restore`: a store, filled from a backup."""
+"""`runwire restore`: fills a store from a backup."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,12 +7,12 @@ import typer
 
 from runwire_broker.settings import Settings
 from runwire_broker.store.backups import restore_from
-from runwire_cli.commands.admin.mark_restored import HALTED
-from runwire_cli.commands.configured import configured
+from runwire_cli.commands.admin.mark_restored import RESTORE_NOTE
+from runwire_cli.commands.settings_flags import with_settings
 from runwire_cli.output.terminal import one_line
 
 
-@configured("data", "store", "partitions")
+@with_settings("data", "store", "partitions")
 def restore(
     settings: Settings,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup of either kind of store.")],
@@ -28,4 +28,4 @@ def restore(
     count = restore_from(settings, file, replace=replace, resume=resume)
     print(one_line(f"Restored {count} records to {'PostgreSQL' if settings.store else settings.data}."))
     if not resume:
-        print(HALTED)
+        print(RESTORE_NOTE)

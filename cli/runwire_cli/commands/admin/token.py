@@ -1,4 +1,4 @@
-"""`runwire token`: a bearer token for the gateway."""
+"""`runwire token`: prints a bearer token for the gateway."""
 
 from typing import Annotated
 
@@ -7,10 +7,10 @@ import typer
 from runwire.config.local_key import keys_of
 from runwire_broker.gateway.auth.tokens import LASTS_S, Issuer
 from runwire_broker.settings import Settings
-from runwire_cli.commands.configured import configured
+from runwire_cli.commands.settings_flags import with_settings
 
 
-@configured("key", "jwt_secret", "jwt_audience", "jwt_issuer", "jwt_space_claim")
+@with_settings("key", "jwt_secret", "jwt_audience", "jwt_issuer", "jwt_space_claim")
 def token(
     settings: Settings,
     subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="Who it is for.")],

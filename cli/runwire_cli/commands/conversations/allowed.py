@@ -1,4 +1,4 @@
-"""`runwire allowed`: the tools that a run approves without asking."""
+"""`runwire allowed`: lists the tools that a run approves without asking, or forgets one."""
 
 from typing import Annotated
 
@@ -27,7 +27,7 @@ async def allowed(
         if forget in tools:
             await run.forget_approval(forget)
             tools.remove(forget)
-        elif forget is not None:  # or a misspelled name would look forgotten
+        elif forget is not None:  # without an error, a misspelled name would look forgotten
             names = ", ".join(tools) or "no tool"
             raise RunwireError("not_found", f"Run {run_id!r} does not allow {forget!r}. It allows {names}.")
     if json:

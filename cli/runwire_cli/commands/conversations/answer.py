@@ -1,4 +1,4 @@
-"""`runwire answer`: answer a question, or decide an approval."""
+"""`runwire answer`: answers a question, or decides an approval."""
 
 import sys
 from typing import Annotated, Any
@@ -6,12 +6,20 @@ from typing import Annotated, Any
 import typer
 
 from runwire import Question, RunState, RunwireError
+from runwire.internal import whole_question
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
-from runwire_cli.output.questions import asking, diff_block, grant_of, parse_arguments, spelling, what_fits
+from runwire_cli.output.questions import (
+    always_allow_note,
+    describe_choices,
+    describe_question,
+    diff_block,
+    format_answer,
+    parse_arguments,
+)
 from runwire_cli.output.terminal import one_line, print_json
 
-_VERDICTS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
-_MOST_NAMED = 5
+_YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_MAX_LISTED_IDS = 5
 
 
 async def answer(
@@ -51,39 +59,46 @@ async def answer(
         if not named and typed in questions:
             raise typer.BadParameter(f"{typed} is a question. Put the answer after it.")
         id = named[0] if named else _only_question(state)
-        # Only the broker knows why a question is not open.
-        value = _value(questions[id], typed) if id in questions else typed
+        # An answer to a question that is not open is sent anyway: only the broker can say why it is not.
+        value = _parse_answer(questions[id], typed) if id in questions else typed
         if value is True and not named and questions[id].call and sys.stdin.isatty():
-            _confirm(await run._whole(questions[id]), remember=remember)
+            _confirm(await whole_question(run, questions[id]), remember=remember)
         await run.answer(id, value, note=note, arguments=changed, remember=remember)
     if json:
         print_json({"id": id, "value": value})
     else:
-        print(f"Answered {id}: {one_line(spelling(value))}{', always' if remember else ''}", flush=True)
+        print(f"Answered {id}: {one_line(format_answer(value))}{', always' if remember else ''}", flush=True)
 
 
 def _confirm(question: Question, *, remember: bool) -> None:
-    """An approval that was not named may not be the one that the person has read."""
-    print(f"{one_line(asking(question))}\n{diff_block(question)}", end="", file=sys.stderr)
-    later = f", and all its later calls{grant_of(question)}" if remember else ""
+    """Show an approval and ask the person to confirm it. Raise if they do not.
+
+    This is for an approval whose id was not given, which may not be the one that the person has read.
+    """
+    print(f"{one_line(describe_question(question))}\n{diff_block(question)}", end="", file=sys.stderr)
+    later = f", and all its later calls{always_allow_note(question)}" if remember else ""
     if not typer.confirm(one_line(f"Approve this{later}?"), err=True):
         raise RunwireError("invalid", "Not answered.")
 
 
 def _only_question(state: RunState) -> str:
+    """Return the id of the run's one open question. Raise if it has none, or several."""
     ids = [question.id for question in state.questions]
     if not ids:
         raise RunwireError("not_found", f"Run {state.id!r} has no open question.")
     if len(ids) > 1:
-        some = ", ".join(ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
+        some = ", ".join(ids[:_MAX_LISTED_IDS]) + ", …" * (len(ids) > _MAX_LISTED_IDS)
         raise RunwireError("invalid", f"Run {state.id!r} has {len(ids)} open questions. Name one: {some}")
     return ids[0]
 
 
-def _value(question: Question, typed: str) -> Any:
+def _parse_answer(question: Question, typed: str) -> Any:
+    """Return the question's choice that the typed text means, or the text itself if any text will do."""
     if not question.choices or typed in question.choices:
         return typed
     for choice in question.choices:
-        if typed == spelling(choice) or choice is _VERDICTS.get(typed.lower(), ...):
+        if typed == format_answer(choice) or choice is _YES_OR_NO.get(typed.lower(), ...):
             return choice
-    raise RunwireError("invalid", f"{typed!r} does not answer {question.id}. It takes {what_fits(question)}.")
+    raise RunwireError(
+        "invalid", f"{typed!r} does not answer {question.id}. It takes {describe_choices(question)}."
+    )

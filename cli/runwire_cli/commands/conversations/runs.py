@@ -1,4 +1,4 @@
-"""The commands that ask one thing about runs: `ls`, `show`, `stop`, `rm` and `rm-space`."""
+"""The short commands on runs, which print once and exit: `ls`, `show`, `stop`, `rm` and `rm-space`."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from runwire import RunSummary
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
-from runwire_cli.output.screen import Screen
+from runwire_cli.output.run_printer import RunPrinter
 from runwire_cli.output.status import run_status, turn_status
 from runwire_cli.output.terminal import duration, one_line, print_json, print_table, say
 from runwire_protocol.state import TERMINAL
@@ -28,12 +28,14 @@ async def ls(
     if json:
         print_json(runs)
         return
-    print_table(("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_row(run, now) for run in runs))
+    print_table(
+        ("RUN", "ACTIVITY", "FOR", "PENDING", "UPDATED", "TITLE"), *(_table_row(run, now) for run in runs)
+    )
     if len(runs) == limit:
         say(f"There may be more. List them with --cursor {runs[-1].cursor}")
 
 
-def _row(run: RunSummary, now: float) -> tuple[str, ...]:
+def _table_row(run: RunSummary, now: float) -> tuple[str, ...]:
     age = "-" if run.started_at is None else duration(now - run.started_at)
     updated = f"{duration(now - run.updated_at)} ago"
     return run.id, run_status(run), age, str(run.pending_count), updated, one_line(run.title or "", 60)
@@ -66,9 +68,9 @@ async def show(
             "tokens": f"{state.usage.input_tokens:,} in, {state.usage.output_tokens:,} out",
         }
         print(*(f"{name:10}{one_line(fact)}\n" for name, fact in facts.items() if fact), sep="", flush=True)
-        screen = Screen(run)
-        await screen.draw(state)
-        screen.close()
+        printer = RunPrinter(run)
+        await printer.draw(state)
+        printer.close()
 
 
 async def stop(

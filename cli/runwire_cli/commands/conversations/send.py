@@ -1,4 +1,4 @@
-"""`runwire send`: send a message, and print its answer as it comes."""
+"""`runwire send`: sends a message, and prints its answer as it comes."""
 
 import asyncio
 import sys
@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from runwire import Client, Message, Run, RunState, RunwireError, Sent, Text, TurnEnded, TurnState, View
-from runwire.sync.message_diff import fetch
+from runwire.internal import TranscriptDiff, read_patiently
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
-from runwire_cli.output.answer_text import Answer
-from runwire_cli.output.reader import Reader, next_state, watching
-from runwire_cli.output.screen import diff_under, in_full, waiting_rows
+from runwire_cli.output.answer_printer import AnswerPrinter
+from runwire_cli.output.rows import diff_under, printed_row, waiting_rows
 from runwire_cli.output.terminal import print_json, say
+from runwire_cli.output.watching import next_state, watching
 from runwire_protocol.commands import Mode
 
 
@@ -45,7 +45,7 @@ async def send(
             before = view.state
             sent = await run.send(text, mode=mode, to=agent)
             if sent.run_id == run.id:
-                _say_who_is_missing(view.state, agent, offered)
+                _warn_of_missing_agents(view.state, agent, offered)
             else:
                 say(f"It went to the sub-agent in {sent.run_id}.")
                 await views.aclose()
@@ -54,22 +54,26 @@ async def send(
                 before = view.state
             if sent.generation is None:
                 say("The run is busy, so the message is queued.")
-            exchange = _Exchange(run, before, sent, None if json else Answer(named=len(before.agents) > 1))
-            messages = await exchange.follow(view)
+            printer = None if json else AnswerPrinter(named=len(before.agents) > 1)
+            follower = _AnswerFollower(run, before, sent, printer)
+            messages = await follower.follow(view)
     if json:
         print_json(messages)
-    for turn in exchange.turns.values():
+    for turn in follower.turns.values():
         if turn.state == "failed":  # but another agent answered, or `follow` would have raised
             say(f"{turn.agent}: {TurnEnded(turn.state, turn.reason, turn.error)}")
 
 
-def _say_who_is_missing(state: RunState, agent: str | None, offered: list[str]) -> None:
+def _warn_of_missing_agents(state: RunState, agent: str | None, offered: list[str]) -> None:
+    """Tell the person about each agent that the message goes to and that no worker offers."""
     for name in state.agents:
-        if name not in offered and (name.lower() == agent.lower() if agent else name not in state.muted):
+        is_addressed = name.lower() == agent.lower() if agent else name not in state.muted
+        if is_addressed and name not in offered:
             say(f"No worker offers {name!r} yet. Waiting for one: start it with `runwire worker`.")
 
 
 async def _find_or_create(client: Client, id: str, agent: str | None, offered: list[str]) -> Run:
+    """Return the run with this id. If it is new, create it with `agent`, or with the only one on offer."""
     try:
         await client.run(id).history(limit=1)
     except RunwireError as error:
@@ -83,58 +87,73 @@ async def _find_or_create(client: Client, id: str, agent: str | None, offered: l
     return await client.create_run(id, agents=[agent] if agent else offered)
 
 
-class _Exchange:
-    """Picks the answer to one message out of a run in which others may be talking too."""
+class _AnswerFollower:
+    """Follows a run and prints the answer to one sent message, though others may be talking in it too."""
 
-    def __init__(self, run: Run, before: RunState, sent: Sent, answer: Answer | None) -> None:
+    def __init__(self, run: Run, before: RunState, sent: Sent, printer: AnswerPrinter | None) -> None:
         self.turns: dict[str, TurnState] = {}
-        self._run, self._sent, self._answer = run, sent, answer
-        self._reader = Reader(run)
+        """The turns that answer the message, by id."""
+        self._run = run
+        self._sent = sent
+        self._printer = printer
+        self._diff = TranscriptDiff(run)
         self._generation = sent.generation
-        self._earlier: set[str] = set()
-        """A steering message joins an exchange that may have said things already."""
-        self._rows = {id: row for id, row in waiting_rows(run, before).items() if id.startswith("child ")}
-        """What needs no saying. A question that was open before still does: it may hold this message up."""
+        """The generation of the exchange that answers the message, or None while the message is queued."""
+        self._earlier_ids: set[str] = set()
+        """The messages before the sent one, which are not printed.
+
+        A steering message joins an exchange that may have written some of its answer already.
+        """
+        self._known_rows = {key: row for key, row in waiting_rows(run, before).items() if key.kind == "child"}
+        """The rows that are not printed again unless they change.
+
+        It starts with the sub-agents from before the send. A question that was open then is still printed,
+        because it may hold this message up.
+        """
 
     async def follow(self, view: View[RunState]) -> list[Message]:
-        result, state = asyncio.create_task(self._sent.result()), None
+        """Print the answer as it streams, and return its messages when the exchange has ended."""
+        result = asyncio.create_task(self._sent.result())
+        state = None
         try:
             while not result.done():
                 changed = asyncio.create_task(next_state(view, state))
                 await asyncio.wait([result, changed], return_when=asyncio.FIRST_COMPLETED)
                 if not changed.cancel():
-                    await self._show(state := changed.result())
-            if state := await fetch(self._run.state):  # the result can overtake the last broadcasts
+                    state = changed.result()
+                    await self._show(state)
+            if state := await read_patiently(self._run.state):  # the result can overtake the last broadcasts
                 await self._show(state)
             for message in result.result():
-                if self._answer and message.id not in self._earlier:
-                    self._answer.finish(message)
+                if self._printer and message.id not in self._earlier_ids:
+                    self._printer.finish(message)
             return result.result()
         finally:
             result.cancel()
             with suppress(asyncio.CancelledError, RunwireError):
                 await result
-            if self._answer:
-                self._answer.close()
+            if self._printer:
+                self._printer.close()
 
     async def _show(self, state: RunState) -> None:
-        since = list(dropwhile(lambda message: message.id != self._sent.id, state.messages))
-        if since:
-            self._earlier = {message.id for message in state.messages[: -len(since)]}
-        if since and self._generation is None:
-            answers = dropwhile(lambda message: message.role != "assistant", since)
+        """Print the answer's new text on standard output, and new reasons for waiting on standard error."""
+        since_sent = list(dropwhile(lambda message: message.id != self._sent.id, state.messages))
+        if since_sent:
+            self._earlier_ids = {message.id for message in state.messages[: -len(since_sent)]}
+        if since_sent and self._generation is None:
+            answers = dropwhile(lambda message: message.role != "assistant", since_sent)
             # After another message of a user, unless that went to a child, a later exchange may have begun.
             if all(message.role != "user" or message.to_run_id for message in answers):
                 self._generation = max((turn.generation for turn in state.turns), default=None)
         self.turns |= {turn.id: turn for turn in state.turns if turn.generation == self._generation}
-        if self._answer and self.turns:
-            for message, parts, status in await self._reader.read(since or state.messages):
+        if self._printer and self.turns:
+            for message, parts, status in await self._diff.compare(since_sent or state.messages):
                 if message.role == "assistant" and message.turn_id in self.turns:
                     text = "".join(part.text for part in parts if isinstance(part, Text))
-                    self._answer.add(message, text, status)
+                    self._printer.add(message, text, status)
         rows = waiting_rows(self._run, state)
-        for id, row in rows.items():
-            if self._rows.get(id) != row:
-                say(await in_full(self._run, state, id, row))
-                print(diff_under(state, id), end="", file=sys.stderr, flush=True)
-        self._rows = rows
+        for key, row in rows.items():
+            if self._known_rows.get(key) != row:
+                say(await printed_row(self._run, state, key, row))
+                print(diff_under(state, key), end="", file=sys.stderr, flush=True)
+        self._known_rows = rows

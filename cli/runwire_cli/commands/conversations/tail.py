@@ -1,10 +1,10 @@
-"""`runwire tail`: a run's recent transcript, and then all that happens in it."""
+"""`runwire tail`: prints a run's recent transcript, and then all that happens in the run."""
 
 from runwire import RunwireError
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
-from runwire_cli.output.reader import next_state, watching
-from runwire_cli.output.screen import Screen
+from runwire_cli.output.run_printer import RunPrinter
 from runwire_cli.output.terminal import print_json, say
+from runwire_cli.output.watching import next_state, watching
 
 
 async def tail(
@@ -23,13 +23,15 @@ async def tail(
                 async for event in view:
                     print_json(event)
                 return
-            screen, state = Screen(run), None
+            printer = RunPrinter(run)
+            state = None
             try:
                 while True:
-                    await screen.draw(state := await next_state(view, state))
+                    state = await next_state(view, state)
+                    await printer.draw(state)
             except RunwireError as error:
                 if error.code != "not_found":
                     raise
             finally:
-                screen.close()
+                printer.close()
             say(f"Run {run_id!r} was deleted.")

@@ -1,4 +1,4 @@
-"""`runwire why`: what a run is waiting for, as a tree."""
+"""`runwire why`: prints what a run is waiting for, as a tree."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,12 +9,13 @@ from rich.tree import Tree
 
 from runwire import Wait
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
-from runwire_cli.output.questions import asking, diff_block, how_to_answer, other_ways
-from runwire_cli.output.screen import NOTE_CHARS
+from runwire_cli.output.questions import approval_flags_hint, describe_question, diff_block, how_to_answer
+from runwire_cli.output.rows import ROW_CHARS
 from runwire_cli.output.terminal import duration, one_line, print_json
 from runwire_protocol.ids import parent_of
 
-UNWRAPPED = 10_000
+UNWRAPPED_WIDTH = 10_000
+"""The width in columns to assume when the output is not a terminal, so that no line is wrapped."""
 
 
 async def why(
@@ -34,17 +35,19 @@ async def why(
         print_json(waits)
     elif waits:
         console = Console()
-        console.width = console.width if console.is_terminal else UNWRAPPED
+        console.width = console.width if console.is_terminal else UNWRAPPED_WIDTH
         console.print(tree(run_id, waits, now))
-        for question in state.questions:  # not in the tree, whose lines would get into a copied command
-            print(f"\n{one_line(asking(question), NOTE_CHARS)}\n{diff_block(question)}", end="")
-            for line in filter(None, (how_to_answer(run, question), other_ways(question))):
-                print(one_line(line, NOTE_CHARS), flush=True)
+        # Questions go below the tree, because its branch lines would get into a command that is copied.
+        for question in state.questions:
+            print(f"\n{one_line(describe_question(question), ROW_CHARS)}\n{diff_block(question)}", end="")
+            for line in filter(None, (how_to_answer(run, question), approval_flags_hint(question))):
+                print(one_line(line, ROW_CHARS), flush=True)
     else:
         print(f"Nothing is unfinished in {run_id}.", flush=True)
 
 
 def tree(run_id: str, waits: Sequence[Wait], now: float) -> Tree:
+    """Arrange the waits as a tree: each under the wait that it is part of, and each run under its parent."""
     runs = {run_id: Tree(Text(run_id, "bold"))}
 
     def branch(run: str) -> Tree:
@@ -54,8 +57,8 @@ def tree(run_id: str, waits: Sequence[Wait], now: float) -> Tree:
 
     nodes = {(wait.run_id, wait.id): Tree(Text(_line(wait, now))) for wait in waits}
     for wait in waits:
-        whole = nodes.get((wait.run_id, wait.part_of or "")) or branch(wait.run_id)
-        whole.children.append(nodes[wait.run_id, wait.id])
+        parent = nodes.get((wait.run_id, wait.part_of or "")) or branch(wait.run_id)
+        parent.children.append(nodes[wait.run_id, wait.id])
     return runs[run_id]
 
 

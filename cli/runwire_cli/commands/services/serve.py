@@ -1,4 +1,4 @@
-"""`runwire serve`: the broker, and its gateway."""
+"""`runwire serve`: runs the broker and its gateway."""
 
 import asyncio
 import sys
@@ -8,18 +8,19 @@ from msgspec.structs import asdict
 from runwire.config.local_key import keys_of
 from runwire_broker import Broker
 from runwire_broker.settings import Settings
-from runwire_cli.commands.configured import configured
+from runwire_cli.commands.settings_flags import with_settings
 from runwire_cli.output import logs
 from runwire_cli.output.console_address import token_command, with_token
 from runwire_cli.service import tune_process, until_signalled
 from runwire_protocol.logs import log
 
 
-@configured()
+@with_settings()
 def serve(settings: Settings) -> None:
     """Run the broker and its gateway. A setting comes from its flag, else RUNWIRE_<NAME>, else --config."""
-    with logs.of_service(settings.log_level, settings.log_format):
-        keys_of(settings.key)  # or the broker would make do with a key that no other process has
+    with logs.service_logging(settings.log_level, settings.log_format):
+        # Fail here if the key file is unusable. `Broker` would use a key pair that no other process has.
+        keys_of(settings.key)
         tune_process()
         until_signalled(_serve(settings))
 
@@ -34,6 +35,7 @@ async def _serve(settings: Settings) -> None:
 
 
 def _show_console(http_url: str, key: str) -> None:
+    """Print the console's address with a token on a terminal. Elsewhere, log only how to get a token."""
     if sys.stdout.isatty():
         print(f"Open the console: {with_token(http_url, key)}", flush=True)
     else:

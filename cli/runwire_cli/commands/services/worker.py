@@ -1,4 +1,4 @@
-"""`runwire worker`: serve a module's `Worker`, a model, an AG-UI server or an ACP agent."""
+"""`runwire worker`: serves a module's `Worker`, a model, an AG-UI server or an ACP agent."""
 
 import asyncio
 import importlib
@@ -13,13 +13,14 @@ import typer
 
 import runwire
 from runwire import RunwireError
+from runwire.agents.worker import agent_names, on_blocked_too_long, wait_until_accepted
 from runwire_cli.commands.options import DataFolder, Url, choice, chosen_url
 from runwire_cli.output import logs
 from runwire_cli.service import give_back_large_blocks
 from runwire_protocol.logs import log
 
 EXIT_S = 3
-"""Once it has stopped serving, the process waits this long for tasks and threads that agents left behind."""
+"""How long the process waits, once it has stopped serving, for tasks and threads that agents left behind."""
 
 
 def worker(
@@ -75,13 +76,14 @@ def worker(
     ] = "text",
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
-    with logs.of_service(log_level, log_format):
-        served, agent = runwire.Worker(), name or "assistant"
+    with logs.service_logging(log_level, log_format):
+        served = runwire.Worker()
+        agent = name or "assistant"
         if acp is None and (cwd is not None or allow_folder or env):
             raise RunwireError("invalid", "--cwd, --allow-folder and --env go only with --acp.")
         match [target, openai, ag_ui, acp], [model, system]:
             case [str(target), None, None, None], [None, None] if name is None:
-                served = _import(target)
+                served = _import_worker(target)
             case [None, str(address), None, None], [str(model), _] if model:
                 _adapter("openai").offer(served, address, model=model, system=system, name=agent)
             case [None, None, str(address), None], [None, None]:
@@ -101,7 +103,10 @@ def worker(
 
 
 def _run(served: runwire.Worker, url: str, data: str | None) -> None:
-    """`asyncio.run` alone waits for ever for an `asyncio.to_thread` that hangs, or a task that never ends."""
+    """Serve the worker, and force the process to exit if it has not done so `EXIT_S` after the serving ends.
+
+    `asyncio.run` alone waits for ever for an `asyncio.to_thread` that hangs, or a task that never ends.
+    """
     status = 1
 
     def give_up() -> None:
@@ -120,7 +125,10 @@ def _run(served: runwire.Worker, url: str, data: str | None) -> None:
         deadline.cancel()
 
 
-def _import(target: str) -> runwire.Worker:
+def _import_worker(target: str) -> runwire.Worker:
+    """Import the `Worker` that `MODULE:NAME` names, from the current folder. Each mistake gets its own
+    advice.
+    """
     module_name, _, name = target.partition(":")
     if not name or not all(module_name.split(".")) or "/" in module_name or module_name.endswith(".py"):
         raise RunwireError("invalid", f"{target!r} is not MODULE:NAME. For `worker` in app.py: app:worker.")
@@ -142,26 +150,26 @@ def _import(target: str) -> runwire.Worker:
 
 
 def _adapter(name: str) -> ModuleType:
-    """Each needs an extra of its own, so it is imported only when asked for."""
+    """Import an adapter's module. Each needs an extra of its own, so it is imported only when asked for."""
     return importlib.import_module(f"runwire.adapters.{name}")
 
 
 async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
+    """Serve the worker, print the `ready` line once the broker has accepted it, and drain it on SIGTERM."""
     terminated = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
 
     async def announce() -> None:
-        session = served._sessions[-1]
-        session.watch.on_given_up = lambda: os._exit(1)  # or it would stay, and serve nobody
-        await session.accepted.wait()
+        on_blocked_too_long(served, lambda: os._exit(1))  # or the process would stay, and serve nobody
+        await wait_until_accepted(served)
         where = f"url={url}" if data is None else f"data={data}"
-        print(f"ready {where} agents={','.join(served._agents)}", flush=True)
+        print(f"ready {where} agents={','.join(agent_names(served))}", flush=True)
 
     async def drain() -> None:
         await terminated.wait()
         await served.drain()
 
-    # These first run when `serve` first waits, by when its session exists.
+    # Both tasks need `serve` to have started, and they first run when it first waits.
     tasks = [asyncio.create_task(announce()), asyncio.create_task(drain())]
     try:
         await served.serve(url, data=data)

@@ -1,9 +1,9 @@
-"""The stories, by act and in the order of their panels. Each brings its own run, agents and checks."""
+"""The demo's stories. Each module has one, with its own run, agents and checks."""
 
-from runwire_cli.demo.stage import Story
 from runwire_cli.demo.stories import background_tab, council, pending_row, stale_answer, sub_agents
+from runwire_cli.demo.story import Story
 
-ACTS = {
+STORY_GROUPS = {
     "Faults that agent UIs have, tried on a real runwire broker.": (
         Story("The stale answer", stale_answer.play),
         Story("The stuck row", pending_row.play),
@@ -14,3 +14,4 @@ ACTS = {
         Story("A re-send into a council", council.play),
     ),
 }
+"""The stories by the heading of their group. Those of a group play at once, in panels in this order."""

@@ -1,18 +1,22 @@
-"""A lead has five sub-agents working at once. They end out of order, and one of them fails."""
+"""The story of five sub-agents, whose outcomes must each reach their lead once.
+
+They work at the same time, end out of order, and one of them fails.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
 
 import runwire
-from runwire_cli.demo.stage import Stage, answers
+from runwire_cli.demo.story import StoryPlayer, answers
 
 FARES = {"Lisbon": "80", "Oslo": "140", "Prague": "60", "Vienna": None, "Athens": "110"}
 ENDING_ORDER = ("Prague", "Athens", "Vienna", "Lisbon", "Oslo")
 REPORT = "Lisbon 80, Oslo 140, Prague 60, Vienna failed, Athens 110."
 
 
-async def play(stage: Stage) -> None:
-    worker, all_started = runwire.Worker(), asyncio.Barrier(len(FARES) + 1)
+async def play(player: StoryPlayer) -> None:
+    worker = runwire.Worker()
+    all_started = asyncio.Barrier(len(FARES) + 1)
     found = {city: asyncio.Event() for city in FARES}
 
     @worker.agent
@@ -20,7 +24,8 @@ async def play(stage: Stage) -> None:
         await turn.add_usage(output_tokens=10)
         await all_started.wait()
         await found[turn.text].wait()
-        if not (fare := FARES[turn.text]):
+        fare = FARES[turn.text]
+        if not fare:
             raise runwire.TurnFailed("No flights.")
         yield fare
 
@@ -34,26 +39,26 @@ async def play(stage: Stage) -> None:
     @worker.agent
     async def lead(turn: runwire.Turn) -> AsyncIterator[str]:
         fares = await asyncio.gather(*(ask_scout(turn, city) for city in FARES))
-        async for word in stage.words(", ".join(fares) + "."):
+        async for word in player.words(", ".join(fares) + "."):
             yield word
 
-    await stage.serve(worker)
-    run = await (await stage.connect()).create_run("sub-agents", agents=["lead"])
-    view = await stage.watch(run)
+    await player.serve(worker)
+    run = await (await player.connect()).create_run("sub-agents", agents=["lead"])
+    view = await player.watch(run)
 
     await run.send("What do five flights cost?")
     await all_started.wait()
     during = await view.until(lambda state: len(state.children) == len(FARES))
-    await stage.tell("The lead starts five scouts at once.")
+    await player.narrate("The lead starts five scouts at once.")
     for city in ENDING_ORDER:
         found[city].set()
-        await stage.tell(f"{city} reports." if FARES[city] else f"{city} fails. The others go on.")
+        await player.narrate(f"{city} reports." if FARES[city] else f"{city} fails. The others go on.")
     after = await view.until(lambda state: state.activity == "idle")
-    await stage.tell("The lead has all five outcomes.")
+    await player.narrate("The lead has all five outcomes.")
 
-    stage.check("Five worked at once", all(child.activity == "working" for child in during.children))
-    stage.check("Each outcome came once", answers(after) == [REPORT] and not after.pending)
-    stage.check(
+    player.check("Five worked at once", all(child.activity == "working" for child in during.children))
+    player.check("Each outcome came once", answers(after) == [REPORT] and not after.pending)
+    player.check(
         "All ended, all tokens counted",
         all(child.activity == "idle" for child in after.children) and after.usage.output_tokens == 50,
     )

@@ -1,0 +1,1 @@
+"""How the stress runner starts its child processes, gives them orders and hears their messages."""

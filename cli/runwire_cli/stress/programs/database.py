@@ -1,0 +1,73 @@
+"""The stress program that runs a cluster's PostgreSQL, and for each node a relay through which to reach it.
+
+The runner does not run PostgreSQL itself, so that the server and its folder are removed even if the runner is
+killed.
+"""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+
+from runwire_actors.records.keys import RECEIPTS
+from runwire_broker.store.postgres.sessions import connect
+from runwire_cli.harness.local_postgres import LocalPostgres
+from runwire_cli.stress.control.messages import StoreInspected
+from runwire_cli.stress.control.program_context import ProgramContext
+from runwire_cli.stress.relay import Relay
+from runwire_protocol.errors import RunwireError
+
+_SIZE_QUERY = "SELECT pg_total_relation_size('runwire.records')"
+_LEFTOVERS_QUERY = "SELECT concat_ws(' ', space, owner, key) FROM runwire.records WHERE owner <> %s LIMIT 10"
+
+
+async def main(context: ProgramContext, server: LocalPostgres) -> None:
+    """Serve the runner's orders to break and repair the database. It reports a URL for each node."""
+    busy = threading.Lock()
+
+    def remove() -> None:
+        busy.acquire()  # never released, so that nothing starts the server again
+        server.__exit__()
+
+    async def in_thread(action: Callable[[], None], _: str) -> None:
+        def act() -> None:
+            with busy:
+                action()
+
+        await asyncio.to_thread(act)
+
+    async def on_relay(action: Callable[[Relay], None], node: str) -> None:
+        action(relays[int(node)])
+
+    async def report(_: str) -> None:
+        async with await connect(server.url) as connection:
+            [(size,)] = await (await connection.execute(_SIZE_QUERY)).fetchall()
+            leftovers = await (await connection.execute(_LEFTOVERS_QUERY, [RECEIPTS])).fetchall()
+        context.send(StoreInspected(size, [record for (record,) in leftovers]))
+
+    context.at_end = remove
+    async with AsyncExitStack() as stack:
+        relays = [await stack.enter_async_context(Relay(0, server.port)) for _ in range(context.setup.nodes)]
+        await context.serve_orders(
+            ",".join(server.url.replace(f":{server.port}/", f":{relay.port}/") for relay in relays),
+            kill=partial(in_thread, server.kill),
+            start=partial(in_thread, server.start),
+            cut=partial(on_relay, Relay.refuse),
+            silence=partial(on_relay, Relay.sleep),
+            delay=partial(on_relay, Relay.delay_all),
+            deliver=lambda node: relays[int(node)].deliver(),
+            reconnect=partial(on_relay, Relay.wake),
+            report=report,
+        )
+
+
+if __name__ == "__main__":
+    context = ProgramContext()
+    try:
+        # Each silence leaves the server with a node's connections, which it takes for alive.
+        with LocalPostgres(max_connections=500) as server:
+            asyncio.run(main(context, server))
+    except RunwireError as error:
+        sys.exit(error.message)

@@ -1,0 +1,1 @@
+"""The simulated users of a stress run, who hold their conversations from the runner's own process."""

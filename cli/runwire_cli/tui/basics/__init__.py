@@ -1,0 +1,1 @@
+"""The small widgets and drawing functions that the other parts of the terminal UI share."""

@@ -38,7 +38,7 @@ latest:
 # And some get the oldest that pyproject.toml allows. Its bounds become pins, ahead of those of constraints.txt.
 # Schemathesis needs newer releases than those.
 lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/broker/gateway/test_openapi.py $(ARGS)
+	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/broker/gateway/routes/test_openapi.py $(ARGS)
 
 .venv-lowest/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear .venv-lowest

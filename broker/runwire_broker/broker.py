@@ -53,8 +53,8 @@ class Broker:
             await (self._start_as_node(stack) if self._settings.store else self._start_alone(stack))
             if self._settings.http:
                 gateway = Gateway(self._listeners.own_url, **asdict(self._settings))
-                gateway._probes.host = self._server
-                self.http_url = await stack.enter_async_context(hosting(gateway, self._settings.http))
+                hosted = hosting(gateway, self._settings.http, broker=self._server)
+                self.http_url = await stack.enter_async_context(hosted)
             log.info("broker_started", url=self.url, events=self.events_url)
             self._stack = stack.pop_all()
         return self

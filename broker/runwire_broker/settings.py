@@ -1,11 +1,15 @@
-"""The broker's settings. Each comes from a flag, else the environment, else the file, else its default."""
+"""The settings of the broker and the gateway: their declarations, their checks, and loading them.
+
+A setting's value comes from a flag, else the environment, else the TOML file, else its default. To add one,
+add a field to `Settings`: its flag, its variable and its row in the docs follow from that.
+"""
 
 import difflib
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -17,22 +21,32 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB, Count, Limits, Seconds
 
 PREFIX = "RUNWIRE_"
+"""What the name of each setting's environment variable starts with."""
 NOT_SETTINGS = {"config", "local_key", "space", "url"}
-"""Variables with our prefix that are read elsewhere."""
+"""Environment variables that start with `PREFIX` and are no settings, because other code reads them."""
 SECRETS = {"client_keys", "jwt_secret", "key", "store"}
+"""The settings whose values no error message may show."""
 SHORTEST_SECRET = 32
+"""The fewest characters that `jwt_secret` may have."""
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
 
 
+def _of_gateway(description: str) -> Meta:
+    """Describe a setting, and mark it as one that `runwire gateway` takes too."""
+    return Meta(description=description, extra={"gateway": True})
+
+
 class Settings(Limits, frozen=True, kw_only=True):
+    """All the settings, with the protocol's limits among them. Values that cannot work raise `ValueError`."""
+
     data: Annotated[str, Meta(min_length=1, description="The folder that holds the store.")] = "runwire-data"
     store: Annotated[
         str,
         Meta(description="A postgresql:// URL makes this a node of a cluster. If empty, SQLite in `data`."),
     ] = ""
     partitions: Annotated[
-        int, Meta(ge=1, le=16384, description="How many parts a cluster's spaces fall into, for good.")
+        int, Meta(ge=1, le=16384, description="How many partitions a cluster has. It can never be changed.")
     ] = 256
     node_lease_s: Annotated[
         Seconds, Meta(description="A node that cannot reach PostgreSQL for this long loses its partitions.")
@@ -55,42 +69,50 @@ class Settings(Limits, frozen=True, kw_only=True):
         tuple[str, ...], Meta(description="With `key`: the public keys of the clients that may connect.")
     ] = ()
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], Meta(description="The least that `runwire serve` logs.")
+        Literal["debug", "info", "warning", "error"], Meta(description="The lowest level that is logged.")
     ] = "info"
     log_format: Annotated[
         Literal["text", "json"], Meta(description="Log lines for people, or one JSON object to a line.")
     ] = "text"
-    http: Annotated[str, Meta(description="Where the gateway listens. If empty, there is none.")] = (
-        DEFAULT_HTTP
-    )
+    http: Annotated[str, _of_gateway("Where the gateway listens. If empty, there is none.")] = DEFAULT_HTTP
     allowed_origins: Annotated[
-        tuple[str, ...], Meta(description="The sites, such as https://app.example, whose pages may call it.")
+        tuple[str, ...],
+        _of_gateway("The sites, such as https://app.example, whose pages may call the gateway."),
     ] = ()
     allowed_headers: Annotated[
-        tuple[str, ...], Meta(description="More request headers that those pages may send.")
+        tuple[str, ...],
+        _of_gateway("Extra request headers that pages of `allowed_origins` may send."),
     ] = ()
-    jwt_secret: Annotated[str, Meta(description="The secret that signs tokens: 32 characters or more.")] = ""
-    jwks_url: Annotated[str, Meta(description="Or where an identity provider's public keys are.")] = ""
-    jwt_audience: Annotated[
-        str, Meta(description="The `aud` that those tokens must have. `jwks_url` needs it.")
+    jwt_secret: Annotated[str, _of_gateway("The secret that signs tokens: 32 characters or more.")] = ""
+    jwks_url: Annotated[
+        str,
+        _of_gateway("The URL of an identity provider's public keys. It replaces `jwt_secret`."),
     ] = ""
-    jwt_issuer: Annotated[str, Meta(description="The `iss` that they must have. `jwks_url` needs it.")] = ""
+    jwt_audience: Annotated[str, _of_gateway("The `aud` that tokens must have. `jwks_url` needs it.")] = ""
+    jwt_issuer: Annotated[str, _of_gateway("The `iss` that tokens must have. `jwks_url` needs it.")] = ""
     jwt_space_claim: Annotated[
         str,
-        Meta(description="The claim that names their space. If empty, `sub`, or `space` under `jwt_secret`."),
+        _of_gateway("The claim that names a token's space. If empty, `sub`, or `space` under `jwt_secret`."),
     ] = ""
-    no_auth: Annotated[bool, Meta(description="For development, on loopback only: ask for no token.")] = False
-    requests_per_s: Annotated[Count, Meta(description="The most requests of one space to one gateway.")] = 500
+    no_auth: Annotated[bool, _of_gateway("For development, on loopback only: ask for no token.")] = False
+    requests_per_s: Annotated[
+        Count, _of_gateway("The most requests a second of one space to one gateway.")
+    ] = 500
     max_connections: Annotated[
-        Count, Meta(description="The most open requests and WebSockets of one space at one gateway.")
+        Count,
+        _of_gateway("The most open requests and WebSockets of one space at one gateway."),
     ] = 1000
     max_body_bytes_in_flight: Annotated[
-        Count, Meta(description="What one gateway holds of request bodies. One space gets a part of it.")
+        Count,
+        _of_gateway("The most memory that one gateway uses for request bodies. One space gets a part."),
     ] = 512 * MIB
     max_watched_bytes: Annotated[
-        Count, Meta(description="The most bytes in the snapshots of what one space follows at one gateway.")
+        Count,
+        _of_gateway("The most bytes in the snapshots of what one space follows at one gateway."),
     ] = 256 * MIB
-    max_watches: Annotated[Count, Meta(description="The most topics that one space follows there.")] = 10_000
+    max_watches: Annotated[Count, _of_gateway("The most topics that one space follows at one gateway.")] = (
+        10_000
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,21 +127,23 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     def _check_keys(self) -> None:
         for place, key in enumerate(self.client_keys, 1):
-            if not KEY.fullmatch(key):  # not quoted, because it may be a secret in the wrong place
+            if not KEY.fullmatch(key):  # the message leaves the entry out: it may be a misplaced secret
                 raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
 
     def _check_addresses(self) -> None:
+        """Check that the ZeroMQ addresses parse, have a key pair off loopback, and are reachable."""
         for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
-            if not _address(name, url).is_loopback and not self.key:
+            if not _parse_address(name, url).is_loopback and not self.key:
                 raise ValueError(f"{name} is {url}, but off loopback the broker needs key and client_keys")
         if self.advertise:
-            advertised = _address("advertise", self.advertise)
+            advertised = _parse_address("advertise", self.advertise)
             if advertised.is_wildcard or not advertised.port:
                 raise ValueError(f"advertise is {self.advertise}, but no client can connect to that")
-        elif self.store and _address("listen", self.listen).is_wildcard:
+        elif self.store and _parse_address("listen", self.listen).is_wildcard:
             raise ValueError(f"listen is {self.listen}, so a node needs advertise: where clients reach it")
 
     def _check_gateway(self) -> None:
+        """Check the gateway's address, and the origins and headers that it allows."""
         try:
             exposed = self.http and not Address.parse_http(self.http).is_loopback
         except RunwireError:
@@ -136,6 +160,7 @@ class Settings(Limits, frozen=True, kw_only=True):
                 raise ValueError(f"allowed_headers has {header!r}, but one looks like x-request-id")
 
     def _check_tokens(self) -> None:
+        """Check that at most one way of verifying tokens is set, and that it is set safely."""
         ways = [name for name in ("jwt_secret", "jwks_url", "no_auth") if getattr(self, name)]
         if len(ways) > 1:
             raise ValueError(f"{ways[0]} and {ways[1]} are both set: keep one")
@@ -151,6 +176,7 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     @property
     def folder(self) -> Path:
+        """The data folder, with `~` expanded."""
         return Path(self.data).expanduser()
 
     @property
@@ -160,10 +186,12 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     @property
     def limits(self) -> Limits:
+        """The protocol's limits alone, which the broker tells its clients."""
         return Limits(**{name: getattr(self, name) for name in Limits.__struct_fields__})
 
 
-def _address(name: str, url: str) -> Address:
+def _parse_address(name: str, url: str) -> Address:
+    """Parse the address in the setting called `name`, or raise `ValueError`."""
     try:
         return Address.parse(url)
     except RunwireError:
@@ -171,34 +199,49 @@ def _address(name: str, url: str) -> Address:
 
 
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
-_NAMES = list(_TYPES)
-GATEWAY = _NAMES[_NAMES.index("http") : _NAMES.index("max_watches") + 1]
+_METAS: dict[str, Meta] = {name: kind.__metadata__[-1] for name, kind in _TYPES.items()}
+"""Each setting's description and marks, by its name."""
+GATEWAY = [name for name, meta in _METAS.items() if (meta.extra or {}).get("gateway")]
+"""The names of the settings that are marked as the gateway's."""
 
 
-def describe() -> list[tuple[str, Any, str]]:
-    """Each setting's name, default and description, with the broker's own before the limits."""
+class SettingDescription(NamedTuple):
+    """One setting as `--help` and the docs show it."""
+
+    name: str
+    default: Any
+    text: str
+
+
+def describe() -> list[SettingDescription]:
+    """List every setting, with the protocol's limits last."""
     fields = sorted(
         msgspec.structs.fields(Settings), key=lambda field: field.name in Limits.__struct_fields__
     )
-    return [(field.name, field.default, field.type.__metadata__[-1].description) for field in fields]
+    return [
+        SettingDescription(field.name, field.default, _METAS[field.name].description or "")
+        for field in fields
+    ]
 
 
 def load(flags: Mapping[str, Any], environment: Mapping[str, str], file: Path | None = None) -> Settings:
+    """Build the settings from flags, environment variables and a file, in that order of precedence."""
     variables = {
         key.removeprefix(PREFIX).lower(): value
         for key, value in environment.items()
         if key.startswith(PREFIX) and value and not is_service_link(key, value)
     }
     variables = {name: value for name, value in variables.items() if name not in NOT_SETTINGS}
-    values = _check(_read(file), f"in {file}") if file else {}
-    values |= _check(variables, f"in the environment ({PREFIX}*)") | _check(flags, "that was passed")
+    values = _convert(_read_toml(file), f"in {file}") if file else {}
+    values |= _convert(variables, f"in the environment ({PREFIX}*)")
+    values |= _convert(flags, "that was passed")
     try:
         return Settings(**values)
     except ValueError as error:
         raise RunwireError("invalid", f"The settings do not work: {error}.") from None
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -209,7 +252,8 @@ def _read(file: Path) -> dict[str, Any]:
         raise RunwireError("invalid", f"{file} is not valid TOML: {error}.") from None
 
 
-def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+def _convert(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Convert one source's values to their settings' types. `where` names that source in error messages."""
     checked = {}
     for name, value in values.items():
         if isinstance(value, dict):
@@ -225,19 +269,22 @@ def _check(values: Mapping[str, Any], where: str) -> dict[str, Any]:
         except (msgspec.ValidationError, UnicodeError):
             shown = "that" if name in SECRETS else repr(value)
             raise RunwireError(
-                "invalid", f"The setting {name} {where} cannot be {shown}. It must be {_accepted(name)}."
+                "invalid",
+                f"The setting {name} {where} cannot be {shown}. It must be {_accepted_values(name)}.",
             ) from None
-    if origins := checked.get("allowed_origins"):  # as an address bar shows them
+    if origins := checked.get("allowed_origins"):  # accept them as copied from an address bar
         checked["allowed_origins"] = tuple(origin.lower().removesuffix("/") for origin in origins)
     return checked
 
 
 def _is_choice(name: str) -> bool:
+    """Return whether a setting takes one of a few words, such as true or false."""
     kind = get_args(_TYPES[name])[0]
     return kind is bool or get_origin(kind) is Literal
 
 
-def _accepted(name: str) -> str:
+def _accepted_values(name: str) -> str:
+    """Say in words which values a setting takes, for an error message."""
     schema = msgspec.json.schema(_TYPES[name])
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"

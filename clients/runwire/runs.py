@@ -273,11 +273,6 @@ class Run(Handle):
     async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
         return Sent(self, await self._ask(command))
 
-    async def _sent(self, id: str) -> Sent:
-        """The send with this id, whoever made it."""
-        await self._ask(c.GetResult(self.id, id))
-        return Sent(self, c.Accepted(self.id, id))
-
     async def _whole(self, question: Question) -> Question:
         """A question of this run or of one below it with all of its call's arguments, while it is open."""
         if (call := question.call) and call.dropped_chars:

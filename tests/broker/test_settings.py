@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from runwire import RunwireError
-from runwire_broker.settings import Settings, describe, load
+from runwire_broker.settings import GATEWAY, Settings, describe, load
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,6 +21,12 @@ def test_a_flag_beats_the_environment_which_beats_the_file(file):
     file.write_text("lease_s = 1\nsilence_s = 1\nidle_s = 1")
     environment = {"RUNWIRE_LEASE_S": "2", "RUNWIRE_SILENCE_S": "2.5", "RUNWIRE_IDLE_S": ""}
     assert load({"lease_s": "3"}, environment, file) == Settings(lease_s=3, silence_s=2.5, idle_s=1)
+
+
+def test_every_setting_that_the_gateway_reads_is_marked_as_the_gateways():
+    source = "".join(path.read_text() for path in (ROOT / "broker/runwire_broker/gateway").rglob("*.py"))
+    read = set(re.findall(r"settings\.(\w+)", source)) & set(Settings.__struct_fields__)
+    assert read - {"key"} == set(GATEWAY) - {"http"}  # its URL names its key, and its host gives its address
 
 
 def test_the_clients_variables_are_not_settings():

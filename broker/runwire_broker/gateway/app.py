@@ -1,4 +1,4 @@
-"""`Gateway`: the ASGI app, with its checks in front and its routes behind."""
+"""`Gateway`, the ASGI app. It checks each request's size and origin, and hands the request to its route."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,18 +21,20 @@ from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends.ag_ui import routes as ag_ui
 from runwire_broker.gateway.front_ends.ai_sdk import routes as ai_sdk
 from runwire_broker.gateway.http.replies import refusal, reply
-from runwire_broker.gateway.limits.bodies import discarding_the_rest
-from runwire_broker.gateway.routes import openapi, pages, runs, sse, tabs
-from runwire_broker.gateway.routes.downloads import Downloads
+from runwire_broker.gateway.limits.bodies import draining_unread_body
+from runwire_broker.gateway.routes import events, openapi, pages, runs, tabs
+from runwire_broker.gateway.routes.downloads import DownloadEndpoint
 from runwire_broker.gateway.routes.probes import Probes
 from runwire_broker.gateway.routes.websocket import SocketEndpoint
-from runwire_broker.gateway.routing import Endpoint
+from runwire_broker.gateway.routing import PathEndpoint
 from runwire_broker.settings import load
 from runwire_protocol.errors import Code
 from runwire_protocol.limits import KIB
 
-ROUTES = [*runs.route, *sse.route, *tabs.route, *ai_sdk.route, *ag_ui.route]
-ADDRESS_BYTES = 8 * KIB
+ROUTES = [*runs.route, *events.route, *tabs.route, *ai_sdk.route, *ag_ui.route]
+"""Every route that takes a token in a header. OpenAPI and the docs are generated from this table."""
+MAX_TARGET_BYTES = 8 * KIB
+"""The most bytes in a request's path and query together."""
 
 
 class Gateway:
@@ -43,13 +45,18 @@ class Gateway:
     """
 
     def __init__(self, url: str | DataFolder = DEFAULT_URL, **settings: Any) -> None:
-        self._url, self._settings = url, load(settings, {})
+        self._url = url
+        self._settings = load(settings, {})
         self._backend: Backend | None = None
         self._probes = Probes()
         self._app = Starlette(
             routes=[*self._routes(), *pages.routes()],
             middleware=[cors(self._settings)] if self._settings.allowed_origins else [],
-            exception_handlers={RunwireError: _refuse, HTTPException: _refuse, Exception: _refuse},
+            exception_handlers={
+                RunwireError: _error_response,
+                HTTPException: _error_response,
+                Exception: _error_response,
+            },
             lifespan=self._lifespan,
         )
         self._app.router.redirect_slashes = False
@@ -70,37 +77,44 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            receive, send = discarding_the_rest(scope, receive, send)
+            receive, send = draining_unread_body(scope, receive, send)
             try:
-                _check_address(scope)
+                _check_target_size(scope)
                 check_origin(HTTPConnection(scope), self._settings)
                 if not self._backend:
                     raise RunwireError("unreachable", "The gateway is not open. Use `async with gateway`.")
             except RunwireError as error:
-                await (refusal(error) if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
+                response = refusal(error) if scope["type"] == "http" else WebSocketClose()
+                await response(scope, receive, send)
                 return
         await self._app({**scope, "runwire": self._backend}, receive, send)
 
     def _routes(self) -> list[BaseRoute]:
+        """Return Starlette's routes for everything but the static pages."""
+
         async def describe(request: Request) -> Response:
             return reply(openapi.document(ROUTES, needs_token=not self._settings.no_auth))
 
         by_path = {route.path: [other for other in ROUTES if other.path == route.path] for route in ROUTES}
         return [
-            *(Route(path, Endpoint(all), methods=[r.method for r in all]) for path, all in by_path.items()),
-            Route(file_links.PATH, Downloads(), methods=["GET"]),
+            *(
+                Route(path, PathEndpoint(routes), methods=[route.method for route in routes])
+                for path, routes in by_path.items()
+            ),
+            Route(file_links.PATH, DownloadEndpoint(), methods=["GET"]),
             WebSocketRoute("/v1/ws", SocketEndpoint()),
             Route("/openapi.json", describe),
             *self._probes.routes(),
         ]
 
 
-def _check_address(scope: Scope) -> None:
-    if len(scope["path"]) + len(scope["query_string"]) > ADDRESS_BYTES:
-        raise RunwireError("too_large", f"A request's path and query may be {ADDRESS_BYTES:,} bytes.")
+def _check_target_size(scope: Scope) -> None:
+    if len(scope["path"]) + len(scope["query_string"]) > MAX_TARGET_BYTES:
+        raise RunwireError("too_large", f"A request's path and query may be {MAX_TARGET_BYTES:,} bytes.")
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
+    """Turn any exception of a route, Starlette's own 404 and 405 too, into the JSON error object."""
     if isinstance(error, RunwireError):
         return refusal(error)
     if not isinstance(error, HTTPException):  # Starlette goes on to raise it, so the server logs it

@@ -15,32 +15,45 @@ from runwire import RunwireError
 from runwire.config.addresses import Address
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.backend import TIMEOUT_S
-from runwire_broker.gateway.http.connections import Anonymous, Connection, most_accepts
+from runwire_broker.gateway.http.connections import (
+    AnonymousConnections,
+    LimitedHttpProtocol,
+    max_accepts_at_once,
+)
 from runwire_broker.gateway.http.outgoing import SLICE_BYTES
 from runwire_broker.gateway.http.parsing import SOCKET_MESSAGE_BYTES
 from runwire_broker.gateway.http.socket_protocol import SocketProtocol
+from runwire_broker.gateway.routes.probes import LocalBroker
 from runwire_protocol.logs.repeats import repeats
 
 STALLED_MS = 60_000
 """The kernel drops a connection whose reader has taken nothing for this long."""
 KEEP_ALIVE_S = 5
+"""How long an idle connection stays open for another request."""
 BACKLOG = 2048
 """How many connections the kernel keeps until they are accepted."""
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
+    """Uvicorn's server, changed to leave signals alone and to keep a long backlog of connections."""
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # signals are the program's
+        return nullcontext()  # the program that runs the gateway handles signals
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        for listener in sockets or ():  # asyncio has one number for this and for how many it accepts at once
+        # asyncio uses one number both as the kernel's backlog and as how many it accepts at once.
+        for listener in sockets or ():
             listener.listen(BACKLOG)
 
 
 @asynccontextmanager
-async def hosting(gateway: Gateway, address: str) -> AsyncIterator[str]:
-    """Open and serve `gateway` for the length of the block, and give its URL."""
+async def hosting(gateway: Gateway, address: str, *, broker: LocalBroker | None = None) -> AsyncIterator[str]:
+    """Open and serve `gateway` for the length of the block, and give its URL.
+
+    `broker` is the broker in the same process, if any, whose state /readyz and /metrics then report.
+    """
+    gateway._probes.broker = broker
     async with gateway, serving(gateway, address) as url:
         try:
             yield url
@@ -51,10 +64,11 @@ async def hosting(gateway: Gateway, address: str) -> AsyncIterator[str]:
 
 @asynccontextmanager
 async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
+    """Serve any ASGI app with the gateway's limits on connections during the block, and give its URL."""
     config = uvicorn.Config(
         app,
-        http=partial(Connection, Anonymous()),  # type: ignore[arg-type]
-        backlog=most_accepts(),
+        http=partial(LimitedHttpProtocol, AnonymousConnections()),  # type: ignore[arg-type]
+        backlog=max_accepts_at_once(),
         timeout_keep_alive=KEEP_ALIVE_S,
         lifespan="off",
         log_config=None,
@@ -69,7 +83,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
     logging.getLogger("uvicorn.error").addFilter(repeats)  # it logs each request that is not HTTP
     where = Address.parse_http(address)
     with listen(where) as listener:
-        server = _Server(config)
+        server = _UvicornServer(config)
         task = asyncio.create_task(server.serve([listener]))
         try:
             yield f"http://{where.host}:{listener.getsockname()[1]}"
@@ -79,6 +93,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
 
 
 def listen(address: Address) -> socket.socket:
+    """Open a listening socket with the gateway's TCP options, or raise `invalid` with the cause."""
     address = address.resolved()
     family = socket.AF_INET6 if address.is_ipv6 else socket.AF_INET
     try:

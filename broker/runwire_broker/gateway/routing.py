@@ -1,4 +1,8 @@
-"""The table of routes. A handler's annotations say what it takes and gives, to the parser and to OpenAPI."""
+"""Declaring routes, and what is done for every request before and after its handler.
+
+A route is one function under `@route(method, path, action)`. The annotations of its `body` or `query` and of
+its result tell the parser and OpenAPI what it takes and gives, and its docstring is its summary there.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
@@ -9,86 +13,119 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire.internal import checked
-from runwire_broker.gateway.auth.tokens import bearer_of
+from runwire_broker.gateway.auth.access import Action, ActionName
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.http.parsing import bulk_of, convert, fit, load_body
+from runwire_broker.gateway.http.parsing import bulk_fields_of, convert, load_body, to_struct
 from runwire_broker.gateway.http.replies import refusal, reply
-from runwire_broker.gateway.limits.bodies import Stalled
-from runwire_broker.gateway.request_context import Visit
+from runwire_broker.gateway.limits.bodies import BodyTooSlow
+from runwire_broker.gateway.limits.quotas import Account
+from runwire_broker.gateway.request_context import RequestContext
 from runwire_protocol.ids import AnyId, Id
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+Class = TypeVar("Class", bound=type)
 
 PATH_TYPES = {"run": AnyId, "id": AnyId, "workspace": Id, "tab": Id, "agent": Id}
+"""The type of each parameter that a route's path may have."""
 
 
-class Body(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+class RequestBody(Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of the types of bodies and queries. A field that the type does not name is refused."""
 
 
-class Route(NamedTuple):
+def schema_name(name: str) -> Callable[[Class], Class]:
+    """Give a struct the name that it has in OpenAPI, where its class must have another to be unique."""
+
+    def rename(struct: Class) -> Class:
+        struct.__name__ = name
+        return struct
+
+    return rename
+
+
+class RouteSpec(NamedTuple):
+    """One row of the table of routes."""
+
     method: str
     path: str
+    action: ActionName
+    """What the caller must be authorized to do."""
     handler: Callable[..., Awaitable[Any]]
     takes: Any
-    """The type of its body, or of its query if it is a GET."""
+    """The type of the request's body, or of its query for a GET. None if it has neither."""
     gives: Any
+    """The type of the handler's result."""
 
 
-class Routes(list[Route]):
-    def __call__(self, method: str, path: str) -> Callable[[Handler], Handler]:
+class RouteTable(list[RouteSpec]):
+    """A list of routes, which is also the decorator that adds a handler to the list."""
+
+    def __call__(self, method: str, path: str, action: ActionName) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
-            self.append(Route(method, path, handler, hints.get("body", hints.get("query")), hints["return"]))
+            takes = hints.get("body", hints.get("query"))
+            self.append(RouteSpec(method, path, action, handler, takes, hints["return"]))
             return handler
 
         return add
 
 
-class Endpoint:
-    """The ASGI app of one path."""
+class PathEndpoint:
+    """The ASGI app for one path's routes. It identifies the caller, admits the request, and replies."""
 
-    def __init__(self, routes: list[Route]) -> None:
+    def __init__(self, routes: list[RouteSpec]) -> None:
         self._routes = {route.method: route for route in routes}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         backend: Backend = scope["runwire"]
-        identity = await backend.verifier.identify(bearer_of(request))
-        with backend.quotas.admit(identity.space, scope):
-            visit = Visit(request, backend, identity)
+        identity = await backend.access.identify(request)
+        with backend.quotas.admit(Account(identity.space), scope):
+            context = RequestContext(request, backend, identity)
             try:
-                with visit.intake:
-                    response = await self._answer(visit)
+                with context.body_reader:
+                    response = await self._answer(context)
             except ClientDisconnect:
                 return
-            except Stalled as error:
+            except BodyTooSlow as error:
                 response = refusal(error)
-                response.status_code, response.headers["connection"] = 408, "close"
+                response.status_code = 408
+                response.headers["connection"] = "close"
             await backend.outgoing.respond(identity.space, response, scope, receive, send)
 
-    async def _answer(self, visit: Visit) -> Response:
-        request = visit.request
+    async def _answer(self, context: RequestContext) -> Response:
+        """Parse the request, authorize its action, and call the route's handler."""
+        request = context.request
         route = self._routes["GET" if request.method == "HEAD" else request.method]
-        for name, value in visit.path.items():
+        for name, value in context.path.items():
             checked(name, value, PATH_TYPES[name])
-        if visit.key is not None:
-            checked("Idempotency-Key", visit.key, Id)
-        if route.path.startswith("/v1/"):
-            visit.client._command_id = visit.key
+        if context.idempotency_key is not None:
+            checked("Idempotency-Key", context.idempotency_key, Id)
         arguments: list[Any] = []
         if route.takes and route.method == "GET":
             arguments.append(convert(dict(request.query_params), route.takes, strict=False))
         elif route.takes:
-            arguments.append(await _read_body(visit, route.takes))
-        if route.method != "GET" and "run" in visit.path:
-            await visit.check_run(visit.run)
-        result = await route.handler(visit, *arguments)
+            arguments.append(await _read_body(context, route.takes))
+        await context.authorize(_action_of(route, context, *arguments))
+        result = await route.handler(context, *arguments)
         return result if isinstance(result, Response) else reply(result)
 
 
-async def _read_body(visit: Visit, kind: Any) -> Any:
-    """Each form of a large field is let go as soon as the next has been made."""
-    fields = load_body(await visit.intake.receive(visit.request, kind) or b"{}", kind, visit.backend.limits)
-    visit.fields = {name: value for name, value in fields.items() if name not in bulk_of(kind)}
-    return fit(fields, kind)
+def _action_of(route: RouteSpec, context: RequestContext, body: Any = None) -> Action:
+    """Describe what a request asks for: the route's action, on the path's run, with the body's agents."""
+    return Action(
+        route.action,
+        context.path.get("run"),
+        agents=getattr(body, "agents", None) or (),
+        may_repeat_delete=route.method == "DELETE" and bool(context.idempotency_key),
+    )
+
+
+async def _read_body(context: RequestContext, kind: Any) -> Any:
+    """Receive a request's JSON body and return it as a struct of type `kind`."""
+    # The bytes get no name, so that they are freed as soon as they have been parsed.
+    fields = load_body(
+        await context.body_reader.receive(context.request, kind) or b"{}", kind, context.backend.limits
+    )
+    context.fields = {name: value for name, value in fields.items() if name not in bulk_fields_of(kind)}
+    return to_struct(fields, kind)

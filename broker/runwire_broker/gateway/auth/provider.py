@@ -1,4 +1,4 @@
-"""An identity provider's public keys. A token whose key is known never waits for the provider."""
+"""Fetching and caching an identity provider's public keys, from `jwks_url`."""
 
 import asyncio
 import math
@@ -12,18 +12,23 @@ from runwire.config.extras import needs
 from runwire_protocol.logs import log
 
 FETCH_S = 5
+"""How long one fetch may take."""
 REFRESH_S = 300
-"""Keys are fetched this often, in the background, so that one which is withdrawn stops working."""
+"""How often the public keys are fetched in the background, so that a withdrawn one stops working."""
 COOLDOWN_S = 1
-"""Tokens with unknown keys wait for a fetch, and share it. Such fetches are at least this far apart."""
+"""The least time between two fetches that are caused by tokens with an unknown public key."""
 MAX_FETCHES = 4
 WINDOW_S = 8
-"""Anyone can make up a key, so they cause at most `MAX_FETCHES` in this time. Past that, none waits."""
+"""Tokens with unknown public keys cause at most `MAX_FETCHES` fetches in this time, since anyone can make
+such a token. Further ones are refused at once.
+"""
 KEPT_S = 24 * 3600
-"""How long keys stay good while the provider is away."""
+"""How long the fetched public keys stay valid while the provider cannot be reached."""
 
 
-class Provider:
+class ProviderKeys:
+    """An identity provider's public keys. A token whose public key is known never waits for the provider."""
+
     def __init__(self, url: str) -> None:
         with needs("jwks"):
             import cryptography  # noqa: F401
@@ -31,8 +36,9 @@ class Provider:
         self._keys: list[jwt.PyJWK] = []
         self._fetched_at = -math.inf
         self._is_away = False
+        """Whether the last fetch failed."""
         self._demanded_at = deque([-math.inf] * MAX_FETCHES, MAX_FETCHES)
-        """When the latest fetches began that unknown keys caused."""
+        """The start times of the latest fetches that unknown public keys caused."""
         self._fetching: asyncio.Task[None] | None = None
         self._refreshing = asyncio.create_task(self._keep_fresh())
 
@@ -42,22 +48,24 @@ class Provider:
             self._fetching.cancel()
 
     async def key_for(self, token: str) -> jwt.PyJWK:
+        """Return the public key that a token's header names, after a new fetch if it is not known."""
         id = jwt.get_unverified_header(token).get("kid", "")
-        if not self._known(id):
-            await self._demand()
-        if key := self._known(id):
+        if not self._find_key(id):
+            await self._fetch_for_unknown_key()
+        if key := self._find_key(id):
             return key
-        if self._is_away:  # it is not the token's fault, and a 401 would sign its user out
+        if self._is_away:  # the token may be good, and a 401 would sign its user out
             raise RunwireError("unreachable", "No keys can be fetched from jwks_url. Check it.")
         raise jwt.InvalidTokenError("The provider does not list its key")
 
-    def _known(self, id: str) -> jwt.PyJWK | None:
+    def _find_key(self, id: str) -> jwt.PyJWK | None:
+        """Return the fetched public key with this id, unless the last good fetch is too old."""
         return (
             self._client.match_kid(self._keys, id) if time.monotonic() - self._fetched_at < KEPT_S else None
         )
 
-    async def _demand(self) -> None:
-        """Wait for the next fetch, unless there have been too many."""
+    async def _fetch_for_unknown_key(self) -> None:
+        """Start or join a fetch and wait for it, unless unknown public keys have caused too many lately."""
         now = time.monotonic()
         if not self._fetching:
             if now - self._demanded_at[0] < WINDOW_S:
@@ -71,7 +79,7 @@ class Provider:
             await self._refresh(0)
 
     async def _refresh(self, delay_s: float) -> None:
-        """Fetch the keys, or join the fetch that is under way."""
+        """Fetch the public keys after a delay, or join the fetch that is under way."""
         self._fetching = self._fetching or asyncio.create_task(self._fetch(delay_s))
         await asyncio.shield(self._fetching)
 
@@ -79,8 +87,9 @@ class Provider:
         await asyncio.sleep(max(0, delay_s))
         try:
             self._keys = await asyncio.wait_for(asyncio.to_thread(self._client.get_signing_keys), FETCH_S)
-            self._fetched_at, self._is_away = time.monotonic(), False
-        except Exception as error:  # whatever the provider sends
+            self._fetched_at = time.monotonic()
+            self._is_away = False
+        except Exception as error:  # a provider's bad reply can raise anything
             log.warning("jwks_unavailable", cause=repr(error))
             self._is_away = True
         self._fetching = None

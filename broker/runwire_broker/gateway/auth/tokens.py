@@ -1,4 +1,4 @@
-"""Bearer tokens: who is calling, and for which space."""
+"""Making and verifying bearer tokens, which are JWTs that say who is calling and for which space."""
 
 import hmac
 import math
@@ -10,32 +10,47 @@ from typing import Any
 
 import jwt
 import msgspec
-from starlette.requests import Request
 
 from runwire import RunwireError
 from runwire.config.keys import Keys
-from runwire_broker.gateway.auth.provider import Provider
+from runwire_broker.gateway.auth.provider import ProviderKeys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
 from runwire_protocol.ids import Id, Label, Space
 
 LASTS_S = 24 * 3600
+"""How long a new token lasts by default."""
 LEEWAY_S = 60
 """How far an issuer's clock may be ahead of the gateway's."""
 LATEST_EXP_S = 10**11
-"""In seconds that is the year 5138, and in milliseconds 1973."""
+"""The latest `exp` that is accepted: the year 5138. A later one must be in milliseconds by mistake."""
 METRICS_SPACE = "runwire:metrics"
+"""The space that a token must name to read /metrics."""
 
-_SECRET = ["HS256", "HS384", "HS512"]
-_PUBLIC_KEY = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
-_PER_TOKEN = ("exp", "iat", "jti", "nbf")
+_SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"]
+_PUBLIC_KEY_ALGORITHMS = [
+    "RS256",
+    "RS384",
+    "RS512",
+    "PS256",
+    "PS384",
+    "PS512",
+    "ES256",
+    "ES384",
+    "ES512",
+    "EdDSA",
+]
+_PER_TOKEN_CLAIMS = ("exp", "iat", "jti", "nbf")
+"""The claims that differ between two tokens of the same person."""
 
 
 class Identity(msgspec.Struct, frozen=True):
+    """Who a caller is, as verified: its space, its name, its claims, and when its token expires."""
+
     space: Space = "default"
     author: Label | None = None
     agents: tuple[Id, ...] | None = None
-    """The only agents that it may call, or None for all."""
+    """The only agents that the caller may give work to, or None for all."""
     claims: Any = None
     expires_at: float = math.inf
 
@@ -44,36 +59,39 @@ class Identity(msgspec.Struct, frozen=True):
         return time.time() >= self.expires_at
 
     def check_expiry(self) -> None:
+        """Raise `unauthorized` if the caller's token has expired since it was verified."""
         if self.has_expired:
-            raise expired()
+            raise expired_error()
 
 
-def bearer_of(request: Request) -> str | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else None
-
-
-def expired() -> RunwireError:
+def expired_error() -> RunwireError:
     return RunwireError("unauthorized", "The token has expired. Get a new one.")
 
 
 @dataclass(frozen=True)
 class Issuer:
-    """A source of tokens, and what its tokens must say."""
+    """One source of tokens: the secret that signs them, and the audience and issuer that they must name."""
 
     secret: bytes = field(repr=False)
-    """Empty for an identity provider, which signs with keys of its own."""
+    """The HMAC secret. It is empty for an identity provider, which signs with key pairs of its own."""
     audience: str = ""
     name: str = ""
+    """The `iss` claim that tokens must have, if any."""
     space_claim: str = ""
+    """The claim that names a token's space. If empty, that is `space` where there is one, and else `sub`."""
 
     @classmethod
     def of_keys(cls, keys: Keys) -> "Issuer":
+        """Return the issuer whose secret is derived from a key pair. It is the default issuer."""
         return cls(hmac.digest(keys.secret, b"runwire gateway tokens", "sha512"))
 
     @classmethod
     def of_settings(cls, settings: Settings) -> "Issuer":
-        """A provider's own `space` claim may mean anything, and its users may be able to set it."""
+        """Return the issuer that `jwt_secret` or `jwks_url` configures.
+
+        With a provider, the space is the subject by default. A provider's own `space` claim may mean
+        anything, and its users may be able to set it.
+        """
         space_claim = settings.jwt_space_claim or ("sub" if settings.jwks_url else "")
         return cls(settings.jwt_secret.encode(), settings.jwt_audience, settings.jwt_issuer, space_claim)
 
@@ -85,6 +103,7 @@ class Issuer:
         agents: Sequence[str] | None = None,
         seconds: float = LASTS_S,
     ) -> str:
+        """Make a token for `subject` that lasts `seconds`. It may name its `space` and limit its `agents`."""
         if self.space_claim == "sub" and space not in (None, subject):
             raise RunwireError("invalid", "jwt_space_claim is `sub`, so a token's space is its subject.")
         claims = {
@@ -96,14 +115,15 @@ class Issuer:
             "iss": self.name or None,
         }
         given = {name: value for name, value in claims.items() if value is not None}
-        self._identity(given)
-        return jwt.encode(given, self.secret, _SECRET[0])
+        self._identity(given)  # refuses a token that the gateway would refuse
+        return jwt.encode(given, self.secret, _SECRET_ALGORITHMS[0])
 
     def verify(self, token: str, public_key: jwt.PyJWK | None = None) -> Identity:
+        """Check a token with the secret, or with a provider's `public_key`, and return whose it is."""
         claims = jwt.decode(
             token,
             public_key or self.secret,
-            _PUBLIC_KEY if public_key else _SECRET,
+            _PUBLIC_KEY_ALGORITHMS if public_key else _SECRET_ALGORITHMS,
             audience=self.audience or None,
             issuer=self.name or None,
             leeway=LEEWAY_S,
@@ -115,68 +135,61 @@ class Issuer:
         return identity
 
     def _identity(self, claims: dict[str, Any]) -> Identity:
-        """Its `claims` lack those that differ in every token, so that a renewed token has the same."""
+        """Turn a token's claims into an identity, or raise `invalid`.
+
+        The claims that differ in every token are left out, so that a renewed token gives the same `claims`.
+        """
         claim = self.space_claim or ("space" if "space" in claims else "sub")
         if claim not in claims:
             raise RunwireError("invalid", f"It has no `{claim}` claim to name its space.")
-        lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN}
-        space, author = claims[claim], claims.get("sub") or None
+        lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN_CLAIMS}
+        space = claims[claim]
+        author = claims.get("sub") or None
         identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
-        if identity.space != space:  # mending would make one space of several
+        if identity.space != space:  # mending its surrogates would give several names one space
             raise RunwireError("invalid", "The space is not valid Unicode.")
         if identity.expires_at > LATEST_EXP_S:
             raise RunwireError("invalid", "Its `exp` seems to be in milliseconds. It must be in seconds.")
-        # Users often choose their own names.
+        # Users often choose their own subjects, which must not give them a reserved space.
         if claim == "sub" and (space == "default" or space.startswith("runwire:")):
             raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")
         return identity
 
 
-class Verifier:
-    """Takes the tokens of `jwt_secret` or `jwks_url`, or with neither, those that are made from `keys`."""
+class TokenVerifier:
+    """Verifies the tokens of `jwt_secret` or `jwks_url`, or with neither set, those made from a key pair."""
 
     def __init__(self, settings: Settings, keys: Keys) -> None:
-        self._no_auth, self._own = settings.no_auth, Issuer.of_keys(keys)
-        self._issuer = Issuer.of_settings(settings) if settings.has_issuer else self._own
-        self._provider = Provider(settings.jwks_url) if settings.jwks_url else None
+        self._key_pair_issuer = Issuer.of_keys(keys)
+        self._issuer = Issuer.of_settings(settings) if settings.has_issuer else self._key_pair_issuer
+        self._provider = ProviderKeys(settings.jwks_url) if settings.jwks_url else None
 
     def close(self) -> None:
         if self._provider:
             self._provider.close()
 
-    async def identify(self, token: str | None) -> Identity:
-        if self._no_auth:
-            return Identity()
-        if not token:
-            raise _missing("default")
+    async def verify(self, token: str) -> Identity:
+        """Return whose token this is. Raise `unauthorized`, or `unreachable` if the provider is away."""
         with _as_refusal():
-            return self._issuer.verify(token, await self._provider.key_for(token) if self._provider else None)
+            public_key = await self._provider.key_for(token) if self._provider else None
+            return self._issuer.verify(token, public_key)
 
-    async def check_monitor(self, token: str | None) -> None:
-        """Tokens that are made from the keys always count here: a provider may issue none that fits."""
-        if self._no_auth:
-            return
-        if not token:
-            raise _missing(METRICS_SPACE)
+    async def verify_for_metrics(self, token: str) -> Identity:
+        """As `verify`, but also accept the key pair's tokens, as a provider may issue none for metrics."""
         try:
             with _as_refusal():
-                identity = self._own.verify(token)
+                return self._key_pair_issuer.verify(token)
         except RunwireError:
-            identity = await self.identify(token)
-        if identity.space != METRICS_SPACE:
-            raise RunwireError("forbidden", f"Metrics need a token for the space {METRICS_SPACE!r}.")
-
-
-def _missing(space: str) -> RunwireError:
-    return RunwireError("unauthorized", f"Send a bearer token. `runwire token me --space {space}` makes one.")
+            return await self.verify(token)
 
 
 @contextmanager
 def _as_refusal() -> Iterator[None]:
+    """Turn the errors of verifying a token into `unauthorized`, with words that say what to do."""
     try:
         yield
     except jwt.ExpiredSignatureError:
-        raise expired() from None
+        raise expired_error() from None
     except jwt.InvalidAudienceError:
         raise RunwireError("unauthorized", "The token's audience is not jwt_audience.") from None
     except jwt.InvalidSignatureError:

@@ -1,1 +1,5 @@
-"""Routes that speak other projects' protocols, so that their clients work unchanged."""
+"""Routes that speak other projects' protocols, so that those projects' clients work unchanged.
+
+`ai_sdk/` and `ag_ui/` each hold one protocol, and the modules here are what both use. A *prompt* is a user's
+message, and its *answer* is all that follows it in the transcript, up to the next prompt.
+"""

@@ -1,7 +1,8 @@
-"""Following the answer to one message: each character once, one message after another.
+"""Following the answer to one prompt as a series of updates: each character once, one message after another.
 
-Deltas pass straight through. Anything else makes it compare the state with what it has given, so a
-resync, a restart and a slow reader are all the usual case, and little is ever queued.
+While only deltas arrive, they pass straight through. After any other step, the run's state is compared with
+what has been passed on, by the client's `MessageDiff`. So a resync, a restart and a slow reader are all the
+usual case, and little is ever queued.
 """
 
 import asyncio
@@ -18,81 +19,93 @@ from runwire import (
     TextAppended,
     ToolCall,
 )
-from runwire.sync.message_diff import MessageDiff, Piece, fetch
+from runwire.internal import MessageDiff, MessageUpdate, read_patiently, whole_question
 from runwire_broker.gateway.auth.tokens import Identity
-from runwire_broker.gateway.front_ends.loading import Loader
-from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, Transcript
-from runwire_broker.gateway.request_context import Visit
+from runwire_broker.gateway.front_ends.loading import MessageLoader
+from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, TranscriptRange
+from runwire_broker.gateway.request_context import RequestContext
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 from runwire_protocol.state import TERMINAL, ending_of
 from runwire_protocol.topics import run_topic
-from runwire_protocol.wire import pack
 
-QUEUED_CHARS = 256 * KIB
-_DELTA_CHARS = 64
-"""What a queued delta costs beyond its text."""
+QUEUED_BYTES = 256 * KIB
+"""The most deltas, in bytes, that are queued for one reader. Past this it compares states instead."""
+_STEP_OVERHEAD_BYTES = 64
+"""What a queued step is taken to cost beyond its encoded size."""
 SUPERSEDED = Ending("superseded", "superseded")
+"""The ending of an answer that a later send or an edit has replaced."""
 
 
-class Update(NamedTuple):
-    pieces: list[Piece]
+class AnswerUpdate(NamedTuple):
+    """What is new in an answer since the last update, with what the answer now waits for or how it ended."""
+
+    messages: list[MessageUpdate]
     state: RunState | None = None
-    """None where only prose was added, or where more pieces follow at once."""
+    """The run's state. None if only prose was added, or if another update follows at once."""
     after: str = ""
-    """The last message that earlier updates gave in full."""
+    """The id of the last message that earlier updates gave in full."""
     retracted: bool = False
-    """Whether something that earlier updates gave is gone."""
+    """Whether something that earlier updates gave has been removed from the transcript."""
     approvals: Sequence[Question] = ()
-    """The open questions about calls that were given."""
+    """The open approvals of the tool calls that updates have given."""
     questions: Sequence[Question] = ()
-    """All other open questions."""
+    """The open questions that are not approvals of the run's own calls."""
     blocked: bool = False
     """Whether a round has nothing left to wait for but its approvals."""
     ending: Ending | None = None
+    """How the answer ended. Only the last update has one."""
 
 
 def is_live(state: RunState) -> bool:
+    """Return whether the run has a turn that has not ended."""
     return any(turn.state not in TERMINAL for turn in state.turns)
 
 
-async def follow(visit: Visit, loader: Loader, prompt_id: str) -> AsyncGenerator[Update, None]:
-    """Updates on all that follows a user's message, up to one with an `ending`. Each lasts until the next."""
-    subscriptions, space = visit.backend.subscriptions, visit.identity.space
-    inbox, cursor = _Inbox(), _Cursor(loader, visit.identity, prompt_id)
-    follower = subscriptions.follow(space, run_topic(loader.run.id), inbox.on_step)
+async def follow(
+    context: RequestContext, loader: MessageLoader, prompt_id: str
+) -> AsyncGenerator[AnswerUpdate, None]:
+    """Yield updates on the answer to a prompt, up to one that has an `ending`.
+
+    An update's `messages` are emptied when the next update is asked for.
+    """
+    connection = context.backend.connection
+    space = context.identity.space
+    queue = _DeltaQueue()
+    cursor = _AnswerCursor(loader, context.identity, prompt_id)
+    follower = connection.follow(space, run_topic(loader.run.id), queue.on_step)
     try:
-        opening = follower.doubt()  # a shared view may not show the send yet
-        inbox.on_step(None, 0)
+        first_check = follower.doubt()  # a shared follower may not show the send yet
+        queue.on_step(None, 0)
         while True:
-            deltas = await inbox.take()
+            deltas = await queue.take()
             if follower.error:
                 raise follower.error
             if deltas is not None:
                 if update := cursor.extend(deltas):
                     yield update
-            elif follower.has_cleared(opening):
+            elif follower.has_cleared(first_check):
                 async for update in cursor.compare(follower.state):
                     yield update
-                    update.pieces.clear()  # or every reader would keep a large value until the next update
+                    update.messages.clear()  # or every reader would keep a large value until the next update
                     if update.ending:
                         return
     finally:
-        subscriptions.unfollow(space, follower, inbox.on_step)
+        connection.unfollow(space, follower, queue.on_step)
 
 
-class _Inbox:
-    """The deltas since the last `take`, or None if they are too many or are not all that happened."""
+class _DeltaQueue:
+    """Collects a run's deltas for one reader, for as long as nothing but deltas happens."""
 
     def __init__(self) -> None:
         self._deltas: list[TextAppended] | None = None
-        self._chars = 0
+        self._size_bytes = 0
         self._filled = asyncio.Event()
 
     def on_step(self, step: Step | None, size: int) -> None:
         self._filled.set()
-        self._chars += size + _DELTA_CHARS
-        if not step or self._deltas is None or self._chars > QUEUED_CHARS:
+        self._size_bytes += size + _STEP_OVERHEAD_BYTES
+        if not step or self._deltas is None or self._size_bytes > QUEUED_BYTES:
             self._deltas = None
             return
         for event in step.events:
@@ -102,53 +115,68 @@ class _Inbox:
             self._deltas.append(event)
 
     async def take(self) -> list[TextAppended] | None:
+        """Wait for a change, and return the deltas since the last call.
+
+        Return None if they were too many or something else happened: the reader must then compare states.
+        """
         await self._filled.wait()
         self._filled.clear()
-        deltas, self._deltas, self._chars = self._deltas, [], 0
+        deltas = self._deltas
+        self._deltas = []
+        self._size_bytes = 0
         return deltas
 
 
-class _Cursor:
-    """A place in the transcript: after one message, and some way into the next."""
+class _AnswerCursor:
+    """How far a reader has come in an answer: past one message, and perhaps some way into the next."""
 
-    def __init__(self, loader: Loader, identity: Identity, prompt_id: str) -> None:
-        self._loader, self._identity, self._after = loader, identity, prompt_id
+    def __init__(self, loader: MessageLoader, identity: Identity, prompt_id: str) -> None:
+        self._loader = loader
+        self._identity = identity
+        self._after = prompt_id
+        """The id of the last message that the reader has been given in full."""
         self._open: MessageDiff | None = None
+        """The streaming message that the reader has been given a part of, if any."""
         self._rounds: dict[str, set[str]] = {}
-        """For each call that is out, the calls of its round."""
+        """For each tool call that has no result yet, by id, the ids of all calls in its round."""
         self._answered = False
+        """Whether the last message that was given is a finished answer: an agent's, with no tool calls."""
         self._generation: int | None = None
-        """That of the latest turns which the token was good for."""
+        """The latest generation whose turns began while the caller's token was valid."""
 
-    def extend(self, deltas: list[TextAppended]) -> Update | None:
+    def extend(self, deltas: list[TextAppended]) -> AnswerUpdate | None:
+        """Return an update with the text that `deltas` add to the open message, if they add any."""
         update = self._open and self._open.append(deltas)
-        return Update([update]) if update else None
+        return AnswerUpdate([update]) if update else None
 
-    async def compare(self, state: RunState) -> AsyncIterator[Update]:
-        """What `state` has that was not given yet, a batch at a time."""
+    async def compare(self, state: RunState) -> AsyncIterator[AnswerUpdate]:
+        """Yield updates with all that `state` has and the reader has not been given, a batch at a time."""
         after = self._after
         if any(entry.id == after for entry in state.pending):
             if state.held:
-                yield Update([], state, after, ending=Ending("stopped", "held"))
+                yield AnswerUpdate([], state, after, ending=Ending("stopped", "held"))
             return
         outlived = self._has_outlived_token(state)
         until = ("user", "context") if outlived else ("user",)
-        later = await fetch(partial(Transcript.after, self._loader, state, after, until))
+        later = await read_patiently(partial(TranscriptRange.after, self._loader, state, after, until))
         if later is None or (outlived and not later.is_closed):
-            yield Update([], state, after, retracted=True, ending=SUPERSEDED)
+            yield AnswerUpdate([], state, after, retracted=True, ending=SUPERSEDED)
             return
         retracted = bool(self._open and self._open.message.id != later.first_id)
         if retracted:
             self._open = None
-        update, size = Update([], None, after, retracted), 0
+        update = AnswerUpdate([], None, after, retracted)
+        batch_bytes = 0
         try:
             async for message in later:
-                update.pieces.append(await self._advance(message))
+                update.messages.append(await self._advance(message))
                 if message.status == "streaming":
                     break
-                if (size := size + len(pack(message)) + message.dropped_chars) > BATCH_BYTES:
+                batch_bytes += self._loader.sizes.of(message) + message.dropped_chars
+                if batch_bytes > BATCH_BYTES:
                     yield update
-                    update, size = Update([], None, self._after), 0
+                    update = AnswerUpdate([], None, self._after)
+                    batch_bytes = 0
         except RunwireError as error:
             if error.code != "not_found":
                 raise
@@ -157,46 +185,55 @@ class _Cursor:
         if later.is_closed and not self._open:
             yield update._replace(state=state, ending=Ending("completed") if self._answered else SUPERSEDED)
         else:
-            yield await self._situate(update._replace(state=state), state)
+            yield await self._with_waits_and_ending(update._replace(state=state), state)
 
     def _has_outlived_token(self, state: RunState) -> bool:
-        """Whether turns have begun since the token expired. It was good for one answer, and not for those."""
+        """Return whether turns have begun since the caller's token expired.
+
+        An expired token may see the rest of its own answer, and not those turns.
+        """
         generation = max((turn.generation for turn in state.turns), default=0)
         if self._generation is None or not self._identity.has_expired:
             self._generation = generation
         return generation > self._generation
 
-    async def _advance(self, message: Message) -> Piece:
-        progress = self._open or MessageDiff(message, self._loader.whole, needs_whole_values=True)
-        update = await progress.compare(message)
+    async def _advance(self, message: Message) -> MessageUpdate:
+        """Return what is new in the answer's next message, and move past that message if it has ended."""
+        diff = self._open or MessageDiff(message, self._loader.load_whole, needs_whole_values=True)
+        update = await diff.compare(message)
         calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
         self._rounds |= dict.fromkeys(calls, calls)
         if message.status == "streaming":
-            self._open = progress
+            self._open = diff
         else:
-            self._after, self._open = message.id, None
+            self._after = message.id
+            self._open = None
             self._answered = message.role == "assistant" and message.status == "complete" and not calls
         return update
 
-    async def _situate(self, update: Update, state: RunState) -> Update:
-        """Add what the answer waits for, or how it ended."""
-        out = {call.id for call in state.calls}
-        rounds = self._rounds = {id: calls for id, calls in self._rounds.items() if id in out}
+    async def _with_waits_and_ending(self, update: AnswerUpdate, state: RunState) -> AnswerUpdate:
+        """Return `update` with the approvals and questions that the answer waits for, or with its ending."""
+        open_calls = {call.id for call in state.calls}
+        self._rounds = {id: calls for id, calls in self._rounds.items() if id in open_calls}
         approvals, questions = split_questions(state)
-        questions = [await self._loader.run._whole(question) for question in questions]
-        approvals = [question for question in approvals if call_id(question) in rounds]
+        questions = [await whole_question(self._loader.run, question) for question in questions]
+        approvals = [question for question in approvals if call_id(question) in self._rounds]
         asked = set(map(call_id, approvals))
-        blocked = any(rounds[id] & out <= asked for id in asked)
+        blocked = any(self._rounds[id] & open_calls <= asked for id in asked)
         ending = None if self._open or is_live(state) else ending_of(state.turns)
         return update._replace(approvals=approvals, questions=questions, blocked=blocked, ending=ending)
 
 
 def call_id(approval: Question) -> str:
+    """Return the id of the tool call that an approval is about."""
     assert approval.call
     return str(approval.call.id)
 
 
 def split_questions(state: RunState) -> tuple[list[Question], list[Question]]:
-    """The approvals of the run's own calls, and the rest. A child's call is not in this transcript."""
+    """Split the open questions into the approvals of the run's own tool calls, and the rest.
+
+    The approval of a child's call is among the rest, because that call is not in this run's transcript.
+    """
     own = {question.id for question in state.questions if question.call and question.run_id == state.id}
     return [q for q in state.questions if q.id in own], [q for q in state.questions if q.id not in own]

@@ -1,4 +1,4 @@
-"""Reading a transcript beyond what a view holds."""
+"""Reading a run's whole transcript, beyond what a view holds, in bounded memory."""
 
 import re
 from collections.abc import AsyncIterator, Container
@@ -9,37 +9,46 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runwire import Message, Run, RunState, RunwireError
-from runwire_broker.gateway.front_ends.loading import Loader
+from runwire.internal import request
+from runwire_broker.gateway.front_ends.loading import MessageLoader, MessageSizes
 from runwire_protocol.commands import GetHistory
 from runwire_protocol.limits import KIB
-from runwire_protocol.wire import pack
 
 BATCH_BYTES = 256 * KIB
 """About how much of a transcript a request holds at a time, or one message if that is more."""
 PAGE_MESSAGES = 100
+"""How many messages of history are asked for at once."""
 
-VERSION = ":v:"
-"""Front ends keep a message's id through an edit. Ours is then theirs, this, and 16 hex digits."""
-_VERSION = re.compile(VERSION + "[0-9a-f]{16}$")
+VERSION_MARK = ":v:"
+"""Joins a front end's id for a message and 16 hex digits, to make the id of an edit of that message.
+
+Front ends keep a message's id through an edit, and runwire needs a new one.
+"""
+_VERSION_SUFFIX = re.compile(VERSION_MARK + "[0-9a-f]{16}$")
 
 
-def their_id(id: str) -> str:
-    return _VERSION.sub("", id)
+def front_end_id(id: str) -> str:
+    """Return the id by which a front end knows a message: runwire's id without any version suffix."""
+    return _VERSION_SUFFIX.sub("", id)
 
 
-async def brief_state(run: Run) -> RunState:
-    """A snapshot with only its newest batch and what streams, since each request holds its own copy."""
+async def brief_state(run: Run, sizes: MessageSizes) -> RunState:
+    """Fetch a run's state, and keep only its newest `BATCH_BYTES` of messages and those that are streaming.
+
+    Each request holds its own copy of the state, so the copy must be small.
+    """
     state = await run.state()
-    sizes = accumulate(len(pack(message)) for message in reversed(state.messages))
-    first = len(state.messages) - max(1, sum(1 for _ in takewhile(lambda size: size <= BATCH_BYTES, sizes)))
+    totals = accumulate(map(sizes.of, reversed(state.messages)))
+    fitting = sum(1 for _ in takewhile(lambda total: total <= BATCH_BYTES, totals))
+    first = len(state.messages) - max(1, fitting)
     streaming = [message for message in state.messages[:first] if message.status == "streaming"]
     return replace(state, messages=(*streaming, *state.messages[first:]))
 
 
-async def state_of(run: Run) -> RunState | None:
-    """A front end opens a chat before its first message, so a missing run is no error."""
+async def brief_state_or_none(run: Run, sizes: MessageSizes) -> RunState | None:
+    """As `brief_state`, but None for a missing run: a front end opens a chat before its first message."""
     try:
-        return await brief_state(run)
+        return await brief_state(run, sizes)
     except RunwireError as error:
         if error.code != "not_found":
             raise
@@ -47,7 +56,10 @@ async def state_of(run: Run) -> RunState | None:
 
 
 async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
-    """Every message, the newest first, as views get them. Those that stream are as `state` has them."""
+    """Yield all of a run's messages, newest first and cut as views get them.
+
+    A message that is streaming is yielded as `state` has it.
+    """
     streaming = {message.id: message for message in state.messages if message.status == "streaming"}
     # A view keeps a streaming message even when it has paged out later ones.
     page = [*dropwhile(lambda message: message.id in streaming, state.messages[:-1]), *state.messages[-1:]]
@@ -55,43 +67,49 @@ async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
         message = page.pop()  # so that no page is held while the next waits its turn
         yield streaming.get(message.id, message)
         if not page:
-            page = list((await run._ask(GetHistory(run.id, message.id, PAGE_MESSAGES))).messages)
+            page = list((await request(run, GetHistory(run.id, message.id, PAGE_MESSAGES))).messages)
 
 
 def is_prompt(message: Message) -> bool:
-    """Whether it is a user's message to this run. Front ends have no place for one to a child."""
+    """Return whether a message is a user's to this run. Front ends cannot show one that went to a child."""
     return message.role == "user" and not message.to_run_id
 
 
 async def find_prompt(run: Run, state: RunState, id: str | None = None) -> str | None:
-    """Our id for the user's message that a front end calls `id`, or for the last one."""
+    """Return runwire's id for the prompt that a front end calls `id`, or without `id` for the last prompt."""
     async for message in backwards(run, state):
-        if is_prompt(message) and id in (None, their_id(message.id)):
+        if is_prompt(message) and id in (None, front_end_id(message.id)):
             return message.id
     return None
 
 
 class _Batch(NamedTuple):
+    """The ids of consecutive messages, newest first, that are fetched together."""
+
     before: str
+    """The id of the message that follows them. It is empty for the newest batch, which is kept in memory."""
     ids: list[str]
 
 
-class Transcript:
-    """A stretch of a run's messages, as views get them, to be read oldest first and as often as needed.
+class TranscriptRange:
+    """Consecutive messages of a run, cut as views get them, to be iterated oldest first and repeatedly.
 
-    History is paged backwards. So it is first walked to its start, keeping the messages of the newest batch
-    and only the ids of the others. Those are fetched again when a reader gets to them.
+    History is paged backwards. So the range is first walked to its start, keeping the messages of the newest
+    batch and only the ids of the others. Those are fetched again when a reader gets to them. Messages that
+    were sent to a child are left out.
     """
 
-    def __init__(self, loader: Loader) -> None:
+    def __init__(self, loader: MessageLoader) -> None:
         self._loader = loader
         self.is_closed = False
-        """Whether it ends at a message of one of the roles that `after` was given."""
+        """Whether the range ends because a message with one of the roles in `until` follows it."""
         self._clear()
 
     @classmethod
-    async def through(cls, loader: Loader, state: RunState, last: str | None = None) -> "Transcript":
-        """From the first message to `last`, or to the newest if `last` does not exist."""
+    async def through(
+        cls, loader: MessageLoader, state: RunState, last: str | None = None
+    ) -> "TranscriptRange":
+        """Return the range from the first message to `last`, or to the newest if `last` does not exist."""
         transcript = cls(loader)
         async for message in backwards(loader.run, state):
             if message.id == last:
@@ -101,9 +119,12 @@ class Transcript:
 
     @classmethod
     async def after(
-        cls, loader: Loader, state: RunState, id: str, until: Container[str]
-    ) -> "Transcript | None":
-        """What follows a message, up to the first whose role is in `until`. None if that message is gone."""
+        cls, loader: MessageLoader, state: RunState, id: str, until: Container[str]
+    ) -> "TranscriptRange | None":
+        """Return the range that follows the message `id`, or None if that message is gone.
+
+        The range ends before the first message whose role is in `until`.
+        """
         transcript = cls(loader)
         async for message in backwards(loader.run, state):
             if message.id == id:
@@ -122,11 +143,12 @@ class Transcript:
         self.first_id: str | None = None
 
     def _prepend(self, message: Message) -> None:
+        """Add an older message at the start of the range."""
         if self._batch_bytes > BATCH_BYTES:
             self._batches.append(_Batch(self._batches[-1].ids[-1], []))
             self._batch_bytes = 0
         self._batches[-1].ids.append(message.id)
-        self._batch_bytes += len(pack(message))
+        self._batch_bytes += self._loader.sizes.of(message)
         if len(self._batches) == 1 or message.status == "streaming":
             self._kept[message.id] = message
         if not message.to_run_id:
@@ -136,18 +158,24 @@ class Transcript:
         loader = self._loader
         for before, ids in reversed(self._batches):
             page = (
-                await loader.ask(partial(loader.run.history, before=before, limit=len(ids))) if before else []
+                await loader.read(partial(loader.run.history, before=before, limit=len(ids)))
+                if before
+                else []
             )
             found = {message.id: message for message in page}
             for id in reversed(ids):
-                if not (message := self._kept.get(id) or found.get(id)):
-                    raise loader.changed()
+                message = self._kept.get(id) or found.get(id)
+                if not message:
+                    raise loader.changed_error()
                 if not message.to_run_id:
                     yield message
 
 
 def early_results(state: RunState) -> dict[str, Message]:
-    """The results that wait for the rest of their round, by call. They are empty until they are loaded."""
+    """Return the tool results that are pending until the rest of their round is in, by their calls' ids.
+
+    Each is an empty message that is marked as cut, so that `load_whole` fetches its content.
+    """
     return {
         entry.call_id: Message(entry.id, "tool", dropped_chars=1 + len(entry.text) + entry.dropped_chars)
         for entry in state.pending

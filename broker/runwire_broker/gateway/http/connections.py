@@ -1,7 +1,8 @@
-"""The gateway's connections, kept within the process's limit on open files.
+"""Keeping the gateway's connections within the process's limit on open files.
 
-A connection is *anonymous* unless a caller with a valid token is being served on it. `Quotas` counts the
-others, and leaves room for these. Each has a deadline, and the oldest gives way when a new one needs room.
+A connection is *identified* while a caller with a valid token is being served on it, and else *anonymous*.
+`Quotas` limits the identified ones, which leaves room for anonymous ones. Each anonymous connection has a
+deadline, and the oldest is dropped when a new connection needs room.
 """
 
 import asyncio
@@ -19,66 +20,84 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from runwire_protocol.limits import KIB
 
 HEADERS_S = 10
-"""From a connection's start, or its last reply, until the headers of its next request must be complete."""
+"""How long a connection has to send a request's headers, from its start or from its last reply."""
 MAX_ANONYMOUS = 4096
+"""The most anonymous connections that are kept."""
 SPARE_FILES = 128
+"""The fewest open files that are left for other uses than connections."""
 FEWEST_CONNECTIONS = 16
+"""How many connections are allowed however low the limit on open files is."""
 READ_BYTES = 4 * KIB
-"""What is read in one turn of the loop, also after an upgrade to a WebSocket. Each chunk or frame is parsed
-in Python and may be queued, so asyncio's 256 KiB of tiny ones would hold up everyone else."""
+"""How much is read from one connection in one turn of the loop, also after an upgrade to a WebSocket.
+
+Each chunk or frame is parsed in Python and may be queued, so asyncio's 256 KiB of tiny ones would hold up
+everyone else.
+"""
 BODY_READ_BYTES = 64 * KIB
-"""The same for a body of a declared length, which has no chunks."""
+"""How much is read in one turn of the loop of a body with a declared length, which has no chunks."""
 
 
-def most_connections() -> int:
-    """A quarter of the open files, or at least `SPARE_FILES`, are left to the store, ZeroMQ and the rest."""
+def max_open_connections() -> int:
+    """Return how many connections may be open.
+
+    A quarter of the open files, or at least `SPARE_FILES`, are left for the store, ZeroMQ and the rest.
+    """
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if files == resource.RLIM_INFINITY:
         return sys.maxsize
     return max(files - max(files // 4, SPARE_FILES), FEWEST_CONNECTIONS)
 
 
-def most_callers() -> int:
-    """How many connections may be served at once. The rest are for those that have yet to say who calls."""
-    return most_connections() * 7 // 8
+def max_identified_connections() -> int:
+    """Return how many connections may be identified at once. The rest are for anonymous ones."""
+    return max_open_connections() * 7 // 8
 
 
-def most_accepts() -> int:
-    """How many may be accepted in one turn of the loop. Room is made for them only a few turns later."""
-    return min(most_connections(), MAX_ANONYMOUS) // 64 or 1
+def max_accepts_at_once() -> int:
+    """Return how many connections may be accepted in one turn of the loop.
+
+    The number is small, because room is made for them only a few turns later.
+    """
+    return min(max_open_connections(), MAX_ANONYMOUS) // 64 or 1
 
 
 def identified(scope: Scope) -> AbstractContextManager[None]:
-    """Keep a request's connection from being dropped, for the length of a block."""
+    """Mark a request's connection as identified for the length of a block, so that it is not dropped."""
     connection = _connection_of(scope)
     return connection.identified() if connection else nullcontext()
 
 
 async def abort(scope: Scope) -> None:
-    """Drop a request's connection, with whatever is unsent. Another server does so when the app returns."""
+    """Drop a request's connection with whatever is unsent. Any other ASGI server does so when the app
+    returns.
+    """
     if connection := _connection_of(scope):
         connection.transport.abort()
         await asyncio.sleep(0)  # so that uvicorn hears of it, and logs no unfinished response
 
 
-async def departure(receive: Receive) -> None:
+async def until_disconnected(receive: Receive) -> None:
     """Wait until an HTTP request's caller has gone."""
     while (await receive())["type"] != "http.disconnect":
         pass
 
 
-def _connection_of(scope: Scope) -> "Connection | None":
-    reference = scope.get("state", {}).get("runwire.transport.connection")
+def _connection_of(scope: Scope) -> "LimitedHttpProtocol | None":
+    """Return a request's connection, or None if another ASGI server than ours serves the request."""
+    reference = scope.get("state", {}).get("runwire.connection")
     return reference() if reference else None
 
 
-class Connection(H11Protocol):
-    """Uvicorn's, which by itself waits for headers for ever, and accepts until no file is left."""
+class LimitedHttpProtocol(H11Protocol):
+    """Uvicorn's HTTP connection, with a deadline for headers, small reads, and a limit on connections.
 
-    def __init__(self, anonymous: "Anonymous", **arguments: Any) -> None:
+    Uvicorn's own waits for headers for ever, and accepts connections until no file is left.
+    """
+
+    def __init__(self, anonymous: "AnonymousConnections", **arguments: Any) -> None:
         super().__init__(**arguments)
         self._anonymous = anonymous
-        self.app_state = {"runwire.transport.connection": weakref.ref(self)}
+        self.app_state = {"runwire.connection": weakref.ref(self)}
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -102,6 +121,7 @@ class Connection(H11Protocol):
 
     @contextmanager
     def identified(self) -> Iterator[None]:
+        """Suspend the connection's deadline, and keep it from being dropped, for the length of a block."""
         self._cancel_deadline()
         try:
             yield
@@ -113,7 +133,8 @@ class Connection(H11Protocol):
             self.transport.max_size = size  # type: ignore[attr-defined]
 
     def _make_room(self) -> None:
-        is_full = len(self.connections) > most_connections()
+        """Drop the oldest anonymous connection, if there are too many of those or of all connections."""
+        is_full = len(self.connections) > max_open_connections()
         while len(self._anonymous) > (0 if is_full else MAX_ANONYMOUS):
             oldest = next(iter(self._anonymous))
             oldest._cancel_deadline()
@@ -123,7 +144,7 @@ class Connection(H11Protocol):
 
     @property
     def _is_open(self) -> bool:
-        """An upgrade to a WebSocket hands the transport on, and `connection_lost` then never comes."""
+        """Whether the transport is open. After an upgrade to a WebSocket, `connection_lost` never says so."""
         return self.transport.get_protocol() in self.connections
 
     def _start_deadline(self) -> None:
@@ -136,11 +157,12 @@ class Connection(H11Protocol):
             timer.cancel()
 
     def _on_deadline(self) -> None:
+        """Close the connection, unless it is sending a response or has become a WebSocket."""
         is_answering = self.cycle is not None and not self.cycle.response_complete
         if self.transport.get_protocol() is self and not is_answering:  # a WebSocket has its own deadline
             self.transport.close()
         self._start_deadline()
 
 
-Anonymous = OrderedDict[Connection, asyncio.TimerHandle]
+AnonymousConnections = OrderedDict[LimitedHttpProtocol, asyncio.TimerHandle]
 """A server's anonymous connections, oldest first, with their deadlines."""

@@ -1,12 +1,11 @@
-"""A caller's JSON as our types, or an error that says what is wrong with it.
+"""Parsing a caller's JSON into structs, at a bounded cost and with errors that say what is wrong.
 
 Parsing costs by the number of values and not by bytes: a file of 30 MB is one string, but 30 MB of rows would
 hold up every space for seconds. So a body is measured first, by skipping over it, which builds nothing. Only
-the fields in `BULK` may be large, and they may hold only so many values.
+the *bulk fields* may be large, and they may hold only so many values.
 """
 
 import json
-import re
 from functools import cache
 from typing import Any, TypedDict
 
@@ -15,63 +14,71 @@ from msgspec import Raw
 
 from runwire import RunwireError
 from runwire_protocol import wire
+from runwire_protocol.content.surrogates import mend_json
 from runwire_protocol.limits import KIB, MIB, Limits
 from runwire_protocol.request_sizes import TAB_BYTES
 
-BULK = ("text", "files", "messages", "arguments", "resume")
+BULK_FIELDS = ("text", "files", "messages", "arguments", "resume")
+"""The names of the fields of a body that may be large."""
 MAX_VALUES = 500_000
 """The most JSON values that are parsed of one field."""
 MAX_MESSAGES = 20_000
 """The most messages in a front end's request, which repeats its whole chat."""
 SOCKET_MESSAGE_BYTES = 64 * KIB
+"""The largest message that a WebSocket's caller may send."""
 SCAN_BYTES = 256 * KIB
 """How much of a field is copied at a time, to count its values."""
 
-Data = bytes | bytearray
-
-_LONE_HALF = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)", re.IGNORECASE)
+JsonBytes = bytes | bytearray
 
 
-class _Heading(TypedDict, total=False):
+class _MessageHeading(TypedDict, total=False):
+    """The only fields that are parsed of a message that a front end merely repeats."""
+
     id: str
     role: str
 
 
-def parse(data: bytes | str, kind: Any) -> Any:
-    """A WebSocket's message."""
+def parse_socket_message(data: bytes | str, kind: Any) -> Any:
+    """Parse a WebSocket's message into a struct of type `kind`."""
     if len(data) > SOCKET_MESSAGE_BYTES:
         raise RunwireError("too_large", f"A message may be {SOCKET_MESSAGE_BYTES:,} bytes. Send less.")
-    return fit(_load(data.encode() if isinstance(data, str) else data, (), SOCKET_MESSAGE_BYTES), kind)
+    return to_struct(_load(data.encode() if isinstance(data, str) else data, (), SOCKET_MESSAGE_BYTES), kind)
 
 
-def load_body(data: Data, kind: Any, limits: Limits) -> dict[str, Any]:
-    """The fields of a body, for `fit`."""
+def load_body(data: JsonBytes, kind: Any, limits: Limits) -> dict[str, Any]:
+    """Check the size of a body for the struct `kind`, and parse it into a dict of its fields."""
     check_body_size(len(data), kind, limits)
     if (encoding := json.detect_encoding(data)) != "utf-8":
         data = data.decode(encoding, "replace").encode()
-    return _load(data, bulk_of(kind), _room_beside_bulk(kind, limits))
+    return _load(data, bulk_fields_of(kind), _room_beside_bulk(kind, limits))
 
 
 def largest_body(kind: Any, limits: Limits) -> int:
+    """Return the most bytes that a body for the struct `kind` may have."""
     in_base64 = limits.max_message_bytes * 4 // 3 + MIB
-    return in_base64 if bulk_of(kind) else _room_beside_bulk(kind, limits)
+    return in_base64 if bulk_fields_of(kind) else _room_beside_bulk(kind, limits)
 
 
 def check_body_size(size: int, kind: Any, limits: Limits) -> None:
-    if size > (most := largest_body(kind, limits)):
-        if bulk_of(kind):
+    """Raise `too_large` if `size` bytes are too many for a body for the struct `kind`."""
+    most = largest_body(kind, limits)
+    if size > most:
+        if bulk_fields_of(kind):
             limits.check_size("The body", size)
         raise _too_large("The body", size, most)
 
 
-def bulk_of(kind: Any) -> tuple[str, ...]:
-    return tuple(name for name in BULK if name in kind.__struct_fields__)
+def bulk_fields_of(kind: Any) -> tuple[str, ...]:
+    """Return the names of the bulk fields that the struct `kind` has."""
+    return tuple(name for name in BULK_FIELDS if name in kind.__struct_fields__)
 
 
 def _room_beside_bulk(kind: Any, limits: Limits) -> int:
-    """`inline_bytes` counts MessagePack, of which a byte can be six in JSON."""
-    layout = limits.max_tabs * TAB_BYTES if "tabs" in kind.__struct_fields__ else 0
-    return max(6 * limits.inline_bytes + 64 * KIB, layout)
+    """Return the most bytes that a body for the struct `kind` may have outside its bulk fields."""
+    layout_bytes = limits.max_tabs * TAB_BYTES if "tabs" in kind.__struct_fields__ else 0
+    # `inline_bytes` counts MessagePack, of which one byte can be six in JSON.
+    return max(6 * limits.inline_bytes + 64 * KIB, layout_bytes)
 
 
 def _too_large(what: str, size: int, most: int) -> RunwireError:
@@ -82,12 +89,13 @@ def _too_large(what: str, size: int, most: int) -> RunwireError:
     )
 
 
-def _load(data: Data, bulk: tuple[str, ...], room: int) -> dict[str, Any]:
+def _load(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, Any]:
+    """Parse a JSON object into a dict, and raise `invalid` for whatever is wrong with it."""
     try:
         try:
-            return _load_fields(data, bulk, room)
-        except msgspec.DecodeError:
-            return _load_fields(_mended(data), bulk, room)
+            return _load_fields(data, bulk, room_bytes)
+        except msgspec.DecodeError:  # perhaps a browser has cut an emoji in two
+            return _load_fields(mend_json(data, MAX_VALUES), bulk, room_bytes)
     except RecursionError:
         raise wire.too_deep() from None
     except msgspec.ValidationError as error:
@@ -96,17 +104,12 @@ def _load(data: Data, bulk: tuple[str, ...], room: int) -> dict[str, Any]:
         raise RunwireError("invalid", f"That is not JSON: {error}.") from None
 
 
-def _mended(data: Data) -> Data:
-    """Replace the half of a surrogate pair that a browser sends when it has cut an emoji in two."""
-    hidden = data.replace(b"\\\\", b"\xff\xff")  # an escaped backslash starts no escape
-    return _LONE_HALF.sub(rb"\\ufffd", hidden, count=MAX_VALUES).replace(b"\xff\xff", b"\\\\")
-
-
-def _load_fields(data: Data, bulk: tuple[str, ...], room: int) -> dict[str, Any]:
-    if len(data) > room:
+def _load_fields(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, Any]:
+    """Parse a JSON object, unless it has more than `room_bytes` outside its `bulk` fields."""
+    if len(data) > room_bytes:
         rest = len(data) - sum(map(len, msgspec.structs.astuple(_object_with(bulk).decode(data))))
-        if rest > room:
-            raise _too_large(f"The body without its {' and '.join(bulk)}", rest, room)
+        if rest > room_bytes:
+            raise _too_large(f"The body without its {' and '.join(bulk)}", rest, room_bytes)
     fields = msgspec.json.decode(data, type=dict[str, Raw])
     return {
         name: _load_chat(raw) if name == "messages" and name in bulk else _load_value(raw, f"`{name[:100]}`")
@@ -115,14 +118,14 @@ def _load_fields(data: Data, bulk: tuple[str, ...], room: int) -> dict[str, Any]
 
 
 def _load_chat(raw: Raw) -> list[Any]:
-    """A front end's messages. Of those up to the last answer, only the ids and roles are read."""
+    """Parse a front end's list of messages. Of those up to the last answer, only ids and roles are read."""
     try:
         messages = list(filter(None, msgspec.structs.astuple(_array_of(MAX_MESSAGES).decode(raw))))
     except msgspec.ValidationError:
         if memoryview(raw)[0] != ord("["):
             raise RunwireError("invalid", "Bad `messages`: it must be an array.") from None
         raise RunwireError("too_large", f"A request holds at most {MAX_MESSAGES:,} messages.") from None
-    known = [msgspec.json.decode(message, type=_Heading) for message in messages[:-1]]
+    known = [msgspec.json.decode(message, type=_MessageHeading) for message in messages[:-1]]
     while known and known[-1].get("role") not in ("assistant", "tool"):
         known.pop()
     new = b"".join((b"[", b",".join(messages[len(known) :]), b"]"))
@@ -131,49 +134,58 @@ def _load_chat(raw: Raw) -> list[Any]:
 
 @cache
 def _object_with(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    """A decoder that finds these fields of an object, and skips the others."""
+    """Return a decoder that finds these fields of an object without parsing them, and skips the others."""
     return msgspec.json.Decoder(msgspec.defstruct("Fields", [(name, Raw, Raw()) for name in names]))
 
 
 @cache
 def _array_of(most: int) -> msgspec.json.Decoder[Any]:
-    """A decoder that stops at one item too many. With `max_length`, msgspec would build them all first."""
+    """Return a decoder that splits an array into at most `most` unparsed items, and fails at one more.
+
+    With `max_length`, msgspec would build all the items first.
+    """
     items = [(f"item_{place}", Raw, Raw()) for place in range(most)]
     kind = msgspec.defstruct("Items", items, array_like=True, forbid_unknown_fields=True)
     return msgspec.json.Decoder(kind)
 
 
 def _load_value(raw: Raw | bytes, what: str) -> Any:
+    """Parse one JSON value, unless it holds too many values. `what` names it in the error."""
     if len(raw) > MAX_VALUES and _has_too_many_values(memoryview(raw)):
         raise RunwireError("too_large", f"{what} holds more than {MAX_VALUES:,} JSON values. Send less.")
     return msgspec.json.decode(raw)
 
 
 def _has_too_many_values(data: memoryview) -> bool:
-    """Count the commas and opening brackets that are outside strings."""
-    count, in_string, backslash = 0, 0, b""
+    """Return whether JSON holds more than `MAX_VALUES`, by counting commas and brackets outside strings."""
+    count = 0
+    in_string = 0  # 1 if the slice starts inside a string
+    backslash = b""  # carried over from the end of the last slice, since it escapes what follows
     for start in range(0, len(data), SCAN_BYTES):
         text = backslash + data[start : start + SCAN_BYTES]
         if b"\\" in text:
             text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-        pieces = text.split(b'"')
-        count += sum(map(b"".join(pieces[in_string::2]).count, b",[{"))
+        between_quotes = text.split(b'"')
+        count += sum(map(b"".join(between_quotes[in_string::2]).count, b",[{"))
         if count > MAX_VALUES:
             return True
-        in_string = (in_string + len(pieces) - 1) % 2
+        in_string = (in_string + len(between_quotes) - 1) % 2
         backslash = b"\\" if text.endswith(b"\\") else b""
     return False
 
 
-def fit(value: Any, kind: Any) -> Any:
+def to_struct(value: Any, kind: Any) -> Any:
+    """Convert parsed JSON to the type `kind` as `convert` does, but take a field of 1.0 for the integer 1."""
     if isinstance(value, dict) and isinstance(kind, type):
         for field in msgspec.structs.fields(kind):  # to JSON Schema, 1.0 is an integer
-            if field.type is not Any and type(number := value.get(field.name)) is float:
+            number = value.get(field.name)
+            if field.type is not Any and type(number) is float:
                 value[field.name] = int(number) if number.is_integer() else number
     return convert(value, kind)
 
 
 def convert(value: Any, kind: Any, *, strict: bool = True) -> Any:
+    """Convert a value to the type `kind`, or raise `invalid`. Without `strict`, a string can be a number."""
     try:
         return msgspec.convert(value, kind, strict=strict)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -15,10 +15,12 @@ from runwire_protocol.limits import KIB
 FRAGMENT = "runwire.websocket.fragment"
 """The name of the ASGI extension, and the type of its event, which has UTF-8 `bytes` and `more`."""
 UNSENT_BYTES = 512 * KIB
-"""Pings go unanswered while more than this is unsent. Only unread pongs can pile up so high."""
+"""Pings go unanswered while more than this is unsent. Only pongs that nobody reads can pile up so high."""
 
 
 class SocketProtocol(WebSocketsSansIOProtocol):
+    """Uvicorn's WebSocket connection, with bounded buffers and an ASGI extension that sends fragments."""
+
     def handle_ping(self) -> None:
         pongs = self.conn.data_to_send()
         if self.transport.get_write_buffer_size() <= UNSENT_BYTES:

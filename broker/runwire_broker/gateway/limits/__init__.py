@@ -1,1 +1,1 @@
-"""What one space may take of a gateway."""
+"""The limits on what one space may take of a gateway: requests, connections, watches and memory."""

@@ -1,4 +1,4 @@
-"""The route that a link to a file opens. It takes no token: the link's signature stands in for one."""
+"""The route that serves a link to a file. It takes no token: the link's signature stands in for one."""
 
 import asyncio
 import re
@@ -10,15 +10,18 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import Client, RunwireError
-from runwire_broker.gateway.auth.file_links import Link
+from runwire_broker.gateway.auth.file_links import FileLink
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.http.connections import departure
+from runwire_broker.gateway.http.connections import until_disconnected
+from runwire_broker.gateway.limits.quotas import Account
 
 MAX_CHECKS = 16
-"""How many links are checked with the broker at once. Anyone can make one up, so the others wait, each for
-as long as its connection lasts."""
+"""How many links are checked with the broker at once, since anyone can make one up.
+
+The others wait, each for as long as its connection lasts.
+"""
 MAX_CHECKS_IN_A_SPACE = 4
-"""A space whose node is away must not take up all of them."""
+"""How many of those checks one space may have, so that a space whose node is away cannot take them all."""
 
 _HEADERS = {
     "accept-ranges": "bytes",
@@ -31,38 +34,46 @@ _HEADERS = {
 _INERT_TYPE = re.compile(
     r"(?!.*script|text/css|multipart/)[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII | re.IGNORECASE
 )
-"""A type that is safe in a header, that no page can load as a script or a style of this origin, and whose
-content brings no headers of its own."""
+"""Matches a media type that may be served as it is.
+
+Such a type is safe in a header, no page can load it as a script or a style of this origin, and its content
+brings no headers of its own.
+"""
 _RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})")
 
 
-class Downloads:
+class DownloadEndpoint:
+    """The ASGI app that checks a link to a file and replies with the file."""
+
     def __init__(self) -> None:
         self._checks = asyncio.Semaphore(MAX_CHECKS)
-        self._checks_in: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._checks_by_space: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         backend: Backend = scope["runwire"]
-        link = Link.parse(scope["query_string"].decode("latin-1"))
+        link = FileLink.parse(scope["query_string"].decode("latin-1"))
         if link.expires <= time.time():
             raise RunwireError("forbidden", "The link has expired. Load the messages again for a new one.")
-        client = backend.client.space(link.space)
-        if not await backend.race(self._check(link, client), departure(receive)):
+        client = backend.connection.client(link.space)
+        if not await backend.race(self._check(link, client), until_disconnected(receive)):
             raise RunwireError("unreachable", "The gateway is closing. Ask again.")
-        # Counted apart, so that whoever has been given a link cannot use up its space's requests.
-        with backend.quotas.admit(f"{link.space}\x1ffiles", scope):
+        with backend.quotas.admit(Account(link.space, by_link=True), scope):
             response = _response(request, link, await link.read(client))
             await backend.outgoing.respond(link.space, response, scope, receive, send)
 
-    async def _check(self, link: Link, client: Client) -> bool:
-        in_space = self._checks_in.setdefault(link.space, asyncio.Semaphore(MAX_CHECKS_IN_A_SPACE))
+    async def _check(self, link: FileLink, client: Client) -> bool:
+        """Wait for a turn, and check the link's signature. Return True, since `race` gives None for giving
+        up.
+        """
+        in_space = self._checks_by_space.setdefault(link.space, asyncio.Semaphore(MAX_CHECKS_IN_A_SPACE))
         async with in_space, self._checks:
             await link.check(client)
         return True
 
 
-def _response(request: Request, link: Link, data: bytes) -> Response:
+def _response(request: Request, link: FileLink, data: bytes) -> Response:
+    """Return the response with a file, or with the range of it that the request asks for."""
     headers = {
         **_HEADERS,
         "cache-control": f"private, immutable, max-age={max(0, int(link.expires - time.time()))}",
@@ -75,6 +86,9 @@ def _response(request: Request, link: Link, data: bytes) -> Response:
 
 
 def _range(request: Request, size: int) -> range | None:
-    """The bytes that a player asks for. Safari plays nothing without this. Other forms get the whole file."""
+    """Return the byte range that a request asks for, or None for the whole file.
+
+    Safari plays no media without ranges. Only the forms `N-` and `N-M` are understood.
+    """
     found = _RANGE.fullmatch(request.headers.get("range", ""))
     return range(int(found[1]), min(size, int(found[2] or size) + 1)) if found else None

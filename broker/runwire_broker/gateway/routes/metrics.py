@@ -1,4 +1,7 @@
-"""Figures in Prometheus's format. A gateway shows only those of its own process, so none is counted twice."""
+"""Rendering metrics in Prometheus's format.
+
+A gateway shows only the metrics of its own process, so that nothing is counted twice.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -22,9 +25,12 @@ COUNTS = {
     "dropped_frames": "Frames dropped unread, from a connection that was flooding.",
     "dropped_replies": "Replies dropped because their connection had gone, or read too little.",
 }
+"""The broker's counters, each with its help text."""
 
 
-class _Scrape(Collector):
+class _StatusCollector(Collector):
+    """Gives Prometheus's library the metrics of one scrape."""
+
     def __init__(self, status: Status | None, topics: int) -> None:
         self._status, self._topics = status, topics
 
@@ -35,13 +41,15 @@ class _Scrape(Collector):
 
 
 def render(status: Status | None, topics: int) -> bytes:
+    """Return the body of /metrics. `status` is that of the broker in this process, if there is one."""
     registry = CollectorRegistry()
-    registry.register(_Scrape(status, topics))
+    registry.register(_StatusCollector(status, topics))
     ProcessCollector(registry=registry)
     return generate_latest(registry)
 
 
 def _of_broker(status: Status) -> Iterator[Metric]:
+    """Yield the metrics in a broker's status."""
     load = status.load
     for name, value, about in (
         ("ready", not status.refusal, "1 while the broker can serve commands, else 0."),
@@ -69,6 +77,7 @@ def _labelled(
     label: str,
     values: Mapping[str, int],
 ) -> Metric:
+    """Return a metric that has one sample for each of `values`, told apart by one label."""
     family = kind(f"runwire_{name}", about, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

@@ -7,25 +7,33 @@ from typing import Any
 import msgspec
 
 from runwire_broker.gateway.http.replies import STATUSES
-from runwire_broker.gateway.routes.sse import EventStream
-from runwire_broker.gateway.routing import PATH_TYPES, Route
+from runwire_broker.gateway.http.sse import EventStream
+from runwire_broker.gateway.routing import PATH_TYPES, RouteSpec
 from runwire_protocol.ids import Id
 
 STREAMS = (EventStream, EventStream | None)
+"""The result types of the handlers that reply with server-sent events."""
 BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+"""The pattern of a string in base64."""
 
 
 class Error(msgspec.Struct):
+    """What went wrong: a code for programs, and a message for people."""
+
     code: str
     message: str
 
 
 class Refusal(msgspec.Struct):
+    """The body of every reply that reports an error."""
+
     error: Error
 
 
-def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
-    kinds = [Refusal, *{kind: None for r in routes for kind in (r.takes, r.gives) if kind not in STREAMS}]
+def document(routes: list[RouteSpec], *, needs_token: bool) -> dict[str, Any]:
+    """Return the OpenAPI document that describes these routes."""
+    used = dict.fromkeys(kind for route in routes for kind in (route.takes, route.gives))
+    kinds = [Refusal, *(kind for kind in used if kind not in STREAMS)]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     _add_what_types_cannot_say(components)
@@ -46,7 +54,9 @@ def document(routes: list[Route], *, needs_token: bool) -> dict[str, Any]:
 
 
 def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
-    text, null = {"type": "string"}, {"type": "null"}
+    """Add to the generated schemas the constraints and computed fields that the structs do not show."""
+    text = {"type": "string"}
+    null = {"type": "null"}
     components["Message"]["properties"]["text"] = text
     components["Upload"]["anyOf"] = [
         {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
@@ -61,7 +71,9 @@ def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
         ]
 
 
-def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
+def _operation(route: RouteSpec, schemas: dict[Any, Any]) -> dict[str, Any]:
+    """Return OpenAPI's description of one route. `schemas` has the schema of each type."""
+
     def content(kind: Any) -> dict[str, Any]:
         if kind in STREAMS:
             return {"content": {EventStream.media_type: {}}}
@@ -78,7 +90,7 @@ def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
     done = {"204": {}} if route.gives is type(None) else {"200": content(route.gives)}
     if route.gives == EventStream | None:
         done["204"] = {}
-    responses = {status: {"description": "Done.", **said} for status, said in done.items()}
+    responses = {status: {"description": "Done.", **rest} for status, rest in done.items()}
     for status in sorted(set(STATUSES.values())):
         codes = ", ".join(code for code in STATUSES if STATUSES[code] == status)
         responses[str(status)] = {"description": codes, **content(Refusal)}
@@ -87,6 +99,7 @@ def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _parameter(name: str, where: str, kind: Any) -> dict[str, Any]:
+    """Return OpenAPI's description of a parameter. `where` is `path`, `query` or `header`."""
     schema = msgspec.json.schema(kind)
     return {
         "name": name,

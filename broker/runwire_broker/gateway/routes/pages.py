@@ -1,4 +1,4 @@
-"""The console and the JavaScript client, as static files."""
+"""The routes that serve the console and the JavaScript client as static files."""
 
 from importlib.resources import files
 from typing import Any
@@ -18,7 +18,9 @@ HEADERS = {
 }
 
 
-class Folder(StaticFiles):
+class StaticFolder(StaticFiles):
+    """Serves one folder of the package `runwire_web`, with the console's security headers."""
+
     def __init__(self, name: str) -> None:
         super().__init__(directory=str(files("runwire_web") / name), check_dir=False)
 
@@ -29,9 +31,9 @@ class Folder(StaticFiles):
 
 
 def routes() -> list[BaseRoute]:
-    console = Folder("console")
+    console = StaticFolder("console")
 
     async def index(request: Request) -> Response:
         return await console.get_response("index.html", request.scope)
 
-    return [Route("/", index), Mount("/console", console), Mount("/client", Folder("client"))]
+    return [Route("/", index), Mount("/console", console), Mount("/client", StaticFolder("client"))]

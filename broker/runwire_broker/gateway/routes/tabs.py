@@ -2,92 +2,103 @@
 
 from runwire import Resolution, WorkspaceState
 from runwire.internal import run_for_send
-from runwire_broker.gateway.request_context import Visit
-from runwire_broker.gateway.routes.runs import Made, NewMessage, Sent
-from runwire_broker.gateway.routing import Body, Routes
+from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routes.runs import Made, NewMessage, SentMessage
+from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.commands import Agents
 from runwire_protocol.ids import AnyId, Id
 
-route = Routes()
+route = RouteTable()
 
 WORKSPACE = "/v1/workspaces/{workspace}"
 TAB = WORKSPACE + "/tabs/{tab}"
 
 
-class LaidTab(Body, frozen=True):
+class LaidTab(RequestBody, frozen=True):
+    """One tab of a layout, with the run that it shows, if any."""
+
     id: Id
     run_id: AnyId | None = None
 
 
-class Layout(Body, frozen=True):
+class Layout(RequestBody, frozen=True):
+    """All the tabs of a workspace, in order."""
+
     tabs: tuple[LaidTab, ...]
 
 
-class NewTab(Body, frozen=True):
+class NewTab(RequestBody, frozen=True):
+    """A tab to open, with the run that it is to show, if any."""
+
     id: Id | None = None
     run_id: AnyId | None = None
 
 
-class Binding(Body, frozen=True):
+class Binding(RequestBody, frozen=True):
+    """The run that a tab is to show."""
+
     run_id: AnyId
 
 
 class TabMessage(NewMessage, frozen=True):
+    """A message to a tab's run. If the tab has no run, `agents` creates one."""
+
     agents: Agents | None = None
 
 
-@route("GET", WORKSPACE)
-async def get_workspace(visit: Visit) -> WorkspaceState:
-    """The tabs, in order."""
-    async with visit.workspace.watch() as view:
+@route("GET", WORKSPACE, "read")
+async def get_workspace(context: RequestContext) -> WorkspaceState:
+    """Get the workspace's tabs, in order."""
+    async with context.workspace.watch() as view:
         return view.state
 
 
-@route("PUT", WORKSPACE)
-async def save_layout(visit: Visit, body: Layout) -> None:
+@route("PUT", WORKSPACE, "read")
+async def save_layout(context: RequestContext, body: Layout) -> None:
     """Set the tabs, their order and their runs. Each is `{id, run_id?}`."""
-    await visit.workspace.save_layout({tab.id: tab.run_id for tab in body.tabs})
+    await context.workspace.save_layout({tab.id: tab.run_id for tab in body.tabs})
 
 
-@route("POST", WORKSPACE + "/tabs")
-async def open_tab(visit: Visit, body: NewTab) -> Made:
+@route("POST", WORKSPACE + "/tabs", "read")
+async def open_tab(context: RequestContext, body: NewTab) -> Made:
     """Open a tab."""
-    return Made((await visit.workspace.open_tab(body.id or visit.key, run=body.run_id)).id)
+    tab = await context.workspace.open_tab(body.id or context.idempotency_key, run=body.run_id)
+    return Made(tab.id)
 
 
-@route("DELETE", TAB)
-async def close_tab(visit: Visit) -> None:
+@route("DELETE", TAB, "read")
+async def close_tab(context: RequestContext) -> None:
     """Close a tab. Its run goes on."""
-    await visit.tab.close()
+    await context.tab.close()
 
 
-@route("POST", TAB + "/resolve")
-async def resolve_tab(visit: Visit) -> Resolution:
+@route("POST", TAB + "/resolve", "read")
+async def resolve_tab(context: RequestContext) -> Resolution:
     """Find the tab's run, and repair a binding that was lost."""
-    return await visit.tab.resolve()
+    return await context.tab.resolve()
 
 
-@route("PUT", TAB + "/run")
-async def bind_tab(visit: Visit, body: Binding) -> None:
+@route("PUT", TAB + "/run", "read")
+async def bind_tab(context: RequestContext, body: Binding) -> None:
     """Show a run in the tab."""
-    await visit.tab.bind(body.run_id)
+    await context.tab.bind(body.run_id)
 
 
-@route("DELETE", TAB + "/run")
-async def unbind_tab(visit: Visit) -> None:
+@route("DELETE", TAB + "/run", "read")
+async def unbind_tab(context: RequestContext) -> None:
     """Show no run in the tab."""
-    await visit.tab.unbind()
+    await context.tab.unbind()
 
 
-@route("POST", TAB + "/messages")
-async def send_to_tab(visit: Visit, body: TabMessage) -> Sent:
+@route("POST", TAB + "/messages", "send")
+async def send_to_tab(context: RequestContext, body: TabMessage) -> SentMessage:
     """Send to the tab's run. If it has none, `agents` creates one."""
-    message = body.command(visit)
-    visit.check_agents(body.agents or ())
-    return Sent.of(await visit.send(await run_for_send(visit.tab, body.agents, message), message))
+    message = body.to_command(context)
+    run = await run_for_send(context.tab, body.agents, message)
+    return SentMessage.of(await context.send(run, message))
 
 
-@route("POST", TAB + "/read")
-async def mark_read(visit: Visit) -> None:
-    """Clear `unread`."""
-    await visit.tab.mark_read()
+@route("POST", TAB + "/read", "read")
+async def mark_read(context: RequestContext) -> None:
+    """Clear the tab's `unread` flag."""
+    await context.tab.mark_read()

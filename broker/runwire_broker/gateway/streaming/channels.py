@@ -1,117 +1,146 @@
-"""Channels: one view of each watched topic, whose steps are encoded once for all its readers.
+"""Channels: the gateway's one copy of each watched topic, whose steps are encoded once for all readers.
 
-Nothing is queued for a reader. It has a position, and takes what follows that from the channel.
+Nothing is queued for a reader. A reader has a position, and takes the steps after it from the channel's
+replay buffer, or a snapshot if those are gone. So a first snapshot, a resume and a slow reader are one case.
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.json import encode
 
 from runwire import Resynced, RunwireError, Step
-from runwire.sync.follower import Follower
-from runwire.sync.subscriptions import Subscriptions
-from runwire_broker.gateway.http.outgoing import Outgoing
-from runwire_broker.gateway.limits.shares import add
+from runwire.internal import Follower, SharedConnection
+from runwire_broker.gateway.http.outgoing import OutgoingBodies
+from runwire_broker.gateway.limits.shares import add_count
 from runwire_protocol.limits import KIB, MIB
 from runwire_protocol.plain_json import plain
+from runwire_protocol.replicas.replay import ReplayBuffer
 
 RECENT_STEPS = 1024
 RECENT_BYTES = 512 * KIB
+"""A channel keeps its latest steps for replay: at most `RECENT_STEPS`, and about this many bytes."""
 LINGER_S = 10
 """A channel outlives its last reader by this long, so that a reconnect can resume."""
 LINGERING_BYTES = 32 * MIB
 """When the channels that have no reader hold more than this, the oldest close early."""
 
 
-class Encoded(NamedTuple):
+class EncodedStep(NamedTuple):
+    """A step as the JSON that readers are sent, with its position."""
+
     epoch: str
     seq: int
     json: bytes
 
 
 class Channel:
+    """One topic that the gateway follows, with its latest steps and the readers that watch it."""
+
     def __init__(self, channels: "Channels", space: str, topic: str) -> None:
-        self._channels, self.space, self.topic = channels, space, topic
+        self._channels = channels
+        self.space = space
+        self.topic = topic
         self.readers: dict[Callable[[], None], None] = {}
-        self._recent: deque[Encoded] = deque()
-        self._recent_bytes = self._state_bytes = self._snapshot_bytes = 0
-        self.follower = channels.subscriptions.follow(space, topic, self._on_step)
+        """For each reader, the function that wakes it when the topic changes."""
+        self._recent = ReplayBuffer[EncodedStep](RECENT_STEPS, RECENT_BYTES, count_newest=False)
+        self._state_bytes = 0
+        """An upper bound on the state's size: the last snapshot and all steps since."""
+        self._snapshot_bytes = 0
+        """The size of the last snapshot, which counts towards the space's `max_watched_bytes`."""
+        self.follower = channels.connection.follow(space, topic, self._on_step)
 
     def close(self) -> None:
         self._count_snapshot(0)
-        self._channels.subscriptions.unfollow(self.space, self.follower, self._on_step)
+        self._channels.connection.unfollow(self.space, self.follower, self._on_step)
 
     @property
-    def size(self) -> int:
-        """At most about how many bytes it holds."""
-        most = self._channels.subscriptions.connection.limits.snapshot_bytes
-        return min(self._state_bytes, most) + self._recent_bytes
+    def size_bytes(self) -> int:
+        """Roughly the most memory that the channel's state and recent steps take."""
+        most = self._channels.connection.limits.snapshot_bytes
+        return min(self._state_bytes, most) + self._recent.size_bytes
 
-    def after(self, epoch: str, seq: int) -> list[Encoded] | None:
-        """The steps that follow a position, or None where those are gone."""
+    def steps_after(self, epoch: str, seq: int) -> list[EncodedStep] | None:
+        """Return the steps that follow a position, or None if they are no longer kept."""
         follower = self.follower
-        if epoch == follower.epoch and 0 <= (missed := follower.seq - seq) <= len(self._recent):
-            return [self._recent[-1]] if missed == 1 else list(islice(reversed(self._recent), missed))[::-1]
-        return None
+        return self._recent.latest(follower.seq - seq) if epoch == follower.epoch else None
 
-    def snapshot(self) -> Encoded:
+    def snapshot(self) -> EncodedStep:
+        """Encode the whole current state as one step."""
         follower = self.follower
         return self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
 
     def _on_step(self, step: Step | None, size: int) -> None:
+        """Keep a step that the follower has applied, and wake every reader."""
         if step:
             self._state_bytes += size
             if type(step.events[0]) is Resynced:
-                self._recent, self._recent_bytes, self._state_bytes = deque(), 0, size
+                self._recent.clear()
+                self._state_bytes = size
                 is_first = not self._snapshot_bytes  # readers who are being served are never turned away
                 self._count_snapshot(size)
                 if is_first and self._channels.is_over_limit(self.space):
                     self._refuse()
             else:
-                self._keep(self._encode(step))
+                encoded = self._encode(step)
+                self._recent.append(encoded, len(encoded.json))
         for wake in self.readers:
             wake()
 
     def _refuse(self) -> None:
-        """Let go of the snapshot now, as a reader that has stalled may take long to leave."""
+        """End the channel with `limit_reached`, because its first snapshot took its space over the limit.
+
+        An empty follower replaces the real one, so that the snapshot is freed at once. A stalled reader may
+        take long to leave.
+        """
         self.close()
-        self.follower, self._state_bytes = Follower(self.topic, lambda sync: None), 0
+        self._state_bytes = 0
+        self.follower = Follower(self.topic, lambda sync: None)
         self.follower.listeners.append(self._on_step)
         advice = "This space is at max_watched_bytes. Watch fewer large runs, or raise it."
         self.follower.end(RunwireError("limit_reached", advice))
 
     def _count_snapshot(self, size: int) -> None:
-        add(self._channels.watched_bytes, self.space, size - self._snapshot_bytes)
+        """Count a snapshot of this size against the channel's space, in place of the last one."""
+        add_count(self._channels.watched_bytes, self.space, size - self._snapshot_bytes)
         self._snapshot_bytes = size
 
-    def _keep(self, step: Encoded) -> None:
-        recent = self._recent
-        while self._recent_bytes > RECENT_BYTES or len(recent) >= RECENT_STEPS:
-            self._recent_bytes -= len(recent.popleft().json)
-        recent.append(step)
-        self._recent_bytes += len(step.json)
-
-    def _encode(self, step: Step) -> Encoded:
+    def _encode(self, step: Step) -> EncodedStep:
         where = {"type": "step", "topic": self.topic, "epoch": step.epoch, "seq": step.seq}
-        return Encoded(step.epoch, step.seq, encode({**where, "events": plain(step.events)}))
+        return EncodedStep(step.epoch, step.seq, encode({**where, "events": plain(step.events)}))
+
+
+class _Lingering(NamedTuple):
+    """The timer that will close a channel that has no reader, and the size that the channel counts for."""
+
+    timer: asyncio.TimerHandle
+    size_bytes: int
 
 
 class Channels:
-    def __init__(self, subscriptions: Subscriptions, outgoing: Outgoing, max_watched_bytes: int) -> None:
-        self.subscriptions, self._outgoing = subscriptions, outgoing
+    """All of a gateway's channels. Each opens for its first reader, and closes a while after its last."""
+
+    def __init__(
+        self, connection: SharedConnection, outgoing: OutgoingBodies, max_watched_bytes: int
+    ) -> None:
+        self.connection = connection
+        self.outgoing = outgoing
         self._max_watched_bytes = max_watched_bytes
         self.watched_bytes: Counter[str] = Counter()
-        """For each space, the size of its channels' latest snapshots."""
-        self._last_snapshot: tuple[tuple[str, str, str, int], Encoded] | None = None
+        """For each space, the total size of its channels' latest snapshots."""
+        self._last_snapshot: EncodedStep | None = None
+        self._last_snapshot_of: tuple[str, str, str, int] | None = None
+        """The space, topic, epoch and sequence number of `_last_snapshot`."""
         self.open: dict[tuple[str, str], Channel] = {}
-        self._lingering: dict[Channel, tuple[asyncio.TimerHandle, int]] = {}
+        """The open channels, by space and topic."""
+        self._lingering: dict[Channel, _Lingering] = {}
+        """The open channels that have no reader, oldest first."""
         self._lingering_bytes = 0
 
     def join(self, space: str, topic: str, wake: Callable[[], None]) -> Channel:
+        """Add a reader to a topic's channel, and open that if need be. `wake` is called at each change."""
         channel = self.open.get((space, topic))
         if not channel or channel.follower.error:
             channel = self.open[space, topic] = Channel(self, space, topic)
@@ -121,25 +150,30 @@ class Channels:
         return channel
 
     def leave(self, channel: Channel, wake: Callable[[], None]) -> None:
+        """Remove a reader from a channel. If it was the last, the channel lingers and then closes."""
         del channel.readers[wake]
         if not channel.readers:
             linger_s = 0 if channel.follower.error else LINGER_S
             timer = asyncio.get_running_loop().call_later(linger_s, self._close, channel)
-            self._lingering[channel] = timer, channel.size
-            self._lingering_bytes += channel.size
+            self._lingering[channel] = _Lingering(timer, channel.size_bytes)
+            self._lingering_bytes += channel.size_bytes
             while self._lingering_bytes > LINGERING_BYTES:
                 self._close(next(iter(self._lingering)))
 
     def is_over_limit(self, space: str) -> bool:
         return self.watched_bytes[space] > self._max_watched_bytes
 
-    def snapshot(self, channel: Channel) -> Encoded:
-        """A channel's readers come together, so one is kept. One for each would treble what they hold."""
-        key = channel.space, channel.topic, channel.follower.epoch, channel.follower.seq
-        if not self._last_snapshot or self._last_snapshot[0] != key:
+    def snapshot(self, channel: Channel) -> EncodedStep:
+        """Return a channel's encoded snapshot. The gateway's most recent one is cached.
+
+        One is enough, as a channel's readers ask together. One for each channel would treble their memory.
+        """
+        wanted = channel.space, channel.topic, channel.follower.epoch, channel.follower.seq
+        if not self._last_snapshot or self._last_snapshot_of != wanted:
             new = channel.snapshot()
-            self._last_snapshot = key, new._replace(json=self._outgoing.shared(channel.space, new.json))
-        return self._last_snapshot[1]
+            self._last_snapshot = new._replace(json=self.outgoing.shared(channel.space, new.json))
+            self._last_snapshot_of = wanted
+        return self._last_snapshot
 
     def _stop_lingering(self, channel: Channel) -> None:
         timer, size = self._lingering.pop(channel)

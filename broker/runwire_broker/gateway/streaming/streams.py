@@ -1,78 +1,104 @@
-"""A stream: what one SSE or WebSocket connection follows, and what it is owed next."""
+"""A reader's stream: the topics that one SSE or WebSocket connection watches, and what to send it next.
+
+Channels only mark a topic as due. When the connection can take more, `next_batch` collects what its reader
+lacks of each due topic. Once a second it adds a *beat*: the broker's time, whether the stream is live, and
+the reader's position in each topic.
+"""
 
 import asyncio
 import time
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 from runwire import Position, RunwireError
-from runwire_broker.gateway.auth.tokens import Identity, expired
-from runwire_broker.gateway.backend import Backend
+from runwire_broker.gateway.auth.tokens import Identity, expired_error
 from runwire_broker.gateway.http.outgoing import SLICE_BYTES
 from runwire_broker.gateway.http.replies import error_object
-from runwire_broker.gateway.streaming.channels import Encoded
+from runwire_broker.gateway.limits.quotas import Quotas
+from runwire_broker.gateway.streaming.channels import Channels, EncodedStep
 from runwire_protocol.limits import KIB
 
 BEAT_S = 1.0
+"""The time between two beats."""
 BATCH_BYTES = 256 * KIB
+"""A batch takes no further topic once it has this many bytes."""
 
-Note = dict[str, Any]
-"""Anything that is not a step."""
+ControlMessage = dict[str, Any]
+"""Anything that a reader is sent and that is no step: `ready`, `beat`, `synced` or `error`."""
 
 
-def error_note(topic: str | None, error: RunwireError) -> Note:
+def error_message(topic: str | None, error: RunwireError) -> ControlMessage:
+    """Return the control message for an error of one topic, or with None, of the whole stream."""
     return {"type": "error", "topic": topic, **error_object(error)}
 
 
-class Watch:
-    """A reader's position in one channel."""
+class _PendingSync(NamedTuple):
+    """A reader's `sync` that has not been answered, with the `id` that the answer must have."""
 
-    def __init__(self, stream: "Stream", topic: str, since: Position | None) -> None:
-        self._stream, self.topic = stream, topic
+    check: int
+    """The number of the follower's check with the broker that must be answered first."""
+    id: int | str
+
+
+class TopicWatch:
+    """One reader's position in one topic's channel. It counts towards `max_watches` until it is closed."""
+
+    def __init__(self, stream: "ReaderStream", topic: str, since: Position | None) -> None:
+        self._stream = stream
+        self.topic = topic
         self.epoch, self.seq = (since.epoch, since.seq) if since else ("", 0)
-        self.sync: tuple[int, int | str] | None = None
-        """The doubt that has to be cleared first, and the id to answer with."""
-        backend, space = stream.backend, stream.identity.space
+        self.sync: _PendingSync | None = None
+        """The reader's latest `sync` of this topic, until it has been answered."""
+        space = stream.identity.space
         with ExitStack() as held:
-            held.enter_context(backend.quotas.hold(space, "max_watches"))
-            self.channel = backend.channels.join(space, topic, self.wake)
-            held.callback(backend.channels.leave, self.channel, self.wake)
+            held.enter_context(stream.quotas.hold_watch(space))
+            self.channel = stream.channels.join(space, topic, self.wake)
+            held.callback(stream.channels.leave, self.channel, self.wake)
             self.close = held.pop_all().close
-        self._opening = self.channel.follower.doubt()  # a shared view may be behind what the reader has seen
+        self._first_check = self.channel.follower.doubt()
+        """The check with the broker that comes before any step: the channel may be behind the reader."""
 
     def wake(self) -> None:
-        self._stream.owed[self.topic] = None
+        """Mark the topic as due in the reader's stream."""
+        self._stream.due_topics[self.topic] = None
         self._stream.wake()
 
-    def take(self) -> list[Encoded] | None:
-        """What the reader lacks. None if that is much, and has to wait because its space is full."""
+    def take(self) -> list[EncodedStep] | None:
+        """Return the steps or the snapshot that the reader lacks, and advance its position.
+
+        Return None, and advance nothing, if that is large and must wait because the reader's space is full.
+        """
         channel = self.channel
-        if not channel.follower.has_cleared(self._opening):
+        if not channel.follower.has_cleared(self._first_check):
             return []
-        steps = channel.after(self.epoch, self.seq)
-        if channel.space in self._stream.backend.outgoing.full and (
-            steps is None or _size(steps) > SLICE_BYTES
-        ):
+        steps = channel.steps_after(self.epoch, self.seq)
+        is_space_full = channel.space in self._stream.channels.outgoing.full_spaces
+        if is_space_full and (steps is None or _size(steps) > SLICE_BYTES):
             return None
         if steps is None:
-            steps = [self._stream.backend.channels.snapshot(channel)]
+            steps = [self._stream.channels.snapshot(channel)]
         if steps:
             self.epoch, self.seq, _ = steps[-1]
         return steps
 
 
-class Stream:
-    def __init__(self, backend: Backend, identity: Identity) -> None:
-        self.backend, self.identity = backend, identity
-        self.watches: dict[str, Watch] = {}
-        self.owed: dict[str, None] = {}
+class ReaderStream:
+    """The topics that one SSE or WebSocket connection watches, as a series of batches to send."""
+
+    def __init__(self, channels: Channels, quotas: Quotas, identity: Identity) -> None:
+        self.channels = channels
+        self.quotas = quotas
+        self.identity = identity
+        self.watches: dict[str, TopicWatch] = {}
+        self.due_topics: dict[str, None] = {}
+        """The topics that may have something new for the reader, in the order in which to serve them."""
         self._postponed: dict[str, None] = {}
-        """The topics to try again at the next beat."""
+        """The topics that were held back because the space is full. They are due again at the next beat."""
         self._loop = asyncio.get_running_loop()
         self._woken: asyncio.Future[None] = self._loop.create_future()
         self._beat_due = False
         self.has_expired = False
-        """Whether the reader has been told that its token has."""
+        """Whether the reader has been told that its token has expired."""
         self._timer = self._loop.call_later(BEAT_S, self._on_timer)
 
     def close(self) -> None:
@@ -81,78 +107,89 @@ class Stream:
             self.unwatch(topic)
 
     def watch(self, topic: str, since: Position | None) -> None:
+        """Start watching a topic from a position or a snapshot. This replaces any earlier watch of it."""
         self.unwatch(topic)
-        self.watches[topic] = Watch(self, topic, since)
+        self.watches[topic] = TopicWatch(self, topic, since)
 
     def unwatch(self, topic: str) -> None:
-        self.owed.pop(topic, None)
+        self.due_topics.pop(topic, None)
         self._postponed.pop(topic, None)
         if watch := self.watches.pop(topic, None):
             watch.close()
 
     def sync(self, topic: str, id: int | str) -> None:
+        """Have the reader sent `synced` with this `id`, once it has every step that the broker has now."""
         if watch := self.watches.get(topic):
-            watch.sync = watch.channel.follower.doubt(), id
+            watch.sync = _PendingSync(watch.channel.follower.doubt(), id)
 
     def renew(self, identity: Identity) -> None:
-        self.identity, self.has_expired = identity, False
+        """Go on under a new token's identity, also if the last token has expired."""
+        self.identity = identity
+        self.has_expired = False
         self.wake()
 
     def wake(self) -> None:
+        """Have `next_batch` look again for something to send."""
         if not self._woken.done():
             self._woken.set_result(None)
 
-    async def next(self) -> list[Encoded | Note]:
-        """All that has piled up since the last call, once there is anything."""
+    async def next_batch(self) -> list[EncodedStep | ControlMessage]:
+        """Wait until there is something to send, and return what has piled up since the last call."""
         while True:
             await self._woken
             self._woken = self._loop.create_future()
             if batch := self._collect():
                 return batch
 
-    def _collect(self) -> list[Encoded | Note]:
-        batch: list[Encoded | Note] = []
+    def _collect(self) -> list[EncodedStep | ControlMessage]:
+        """Return what can be sent now, which may be nothing. An expired token gets no steps."""
+        batch: list[EncodedStep | ControlMessage] = []
         if time.time() < self.identity.expires_at:
             size = 0
-            while self.owed:
-                del self.owed[topic := next(iter(self.owed))]
+            while self.due_topics:
+                topic = next(iter(self.due_topics))
+                del self.due_topics[topic]
                 size += self._serve(self.watches[topic], batch)
                 if size >= BATCH_BYTES:
                     self.wake()  # the rest goes in the next batch
                     break
         elif not self.has_expired:
             self.has_expired = True
-            batch.append(error_note(None, expired()))
+            batch.append(error_message(None, expired_error()))
         if self._beat_due:
             self._beat_due = False
             batch.append(self._beat())
         return batch
 
-    def _serve(self, watch: Watch, batch: list[Encoded | Note]) -> int:
+    def _serve(self, watch: TopicWatch, batch: list[EncodedStep | ControlMessage]) -> int:
+        """Add to `batch` what the reader lacks of one topic, and return the size of those steps in bytes."""
         channel = watch.channel
         steps = watch.take()
         batch += steps or ()
         if error := channel.follower.error:
-            batch.append(error_note(watch.topic, error))
+            batch.append(error_message(watch.topic, error))
             self.unwatch(watch.topic)
         elif steps is None:
             self._postponed[watch.topic] = None
-        elif watch.sync and channel.follower.has_cleared(watch.sync[0]):
-            batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync[1]})
+        elif watch.sync and channel.follower.has_cleared(watch.sync.check):
+            batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync.id})
             watch.sync = None
         return _size(steps or [])
 
-    def _beat(self) -> Note:
+    def _beat(self) -> ControlMessage:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
         is_held_back = any(topic in heads for topic in self._postponed)
-        live = self.backend.subscriptions.is_live(self.identity.space) and not is_held_back
-        return {"type": "beat", "now": self.backend.client.now(), "live": live, "heads": heads}
+        connection = self.channels.connection
+        live = connection.is_live(self.identity.space) and not is_held_back
+        return {"type": "beat", "now": connection.now(), "live": live, "heads": heads}
 
     def _on_timer(self) -> None:
-        self._timer, self._beat_due = self._loop.call_later(BEAT_S, self._on_timer), True
-        self.owed, self._postponed = self.owed | self._postponed, {}
+        self._timer = self._loop.call_later(BEAT_S, self._on_timer)
+        self._beat_due = True
+        self.due_topics |= self._postponed
+        self._postponed = {}
         self.wake()
 
 
-def _size(steps: list[Encoded]) -> int:
+def _size(steps: list[EncodedStep]) -> int:
     return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)

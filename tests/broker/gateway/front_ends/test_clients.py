@@ -6,7 +6,7 @@ import pytest
 
 from runwire import Data, File, Source, ToolCall, TurnFailed
 from runwire_broker.gateway.auth import file_links
-from runwire_broker.gateway.front_ends import following, relay, transcript
+from runwire_broker.gateway.front_ends import following, responses, transcript
 from runwire_broker.gateway.front_ends.ai_sdk import routes
 from tests.support.stage import until
 
@@ -48,7 +48,7 @@ async def test_an_edit_and_a_regenerate_replace_what_followed(node, stage, front
 async def test_every_kind_of_part_is_stored_as_it_was_streamed(node, stage, front, monkeypatch):
     monkeypatch.setattr(routes, "JUST_ENDED_S", 0)
     monkeypatch.setattr(file_links, "LINK_S", 2**40)
-    monkeypatch.setattr(relay, "KEEP_ALIVE_S", 0.001)
+    monkeypatch.setattr(responses, "KEEP_ALIVE_S", 0.001)
     await node("""
         const file = { type: "file", mediaType: "image/png", url: "data:image/png;base64,AAEC" };
         const image = { type: "image", source: { type: "data", value: "AAEC", mimeType: "image/png" } };

@@ -1,8 +1,6 @@
 """Large files go by a signed link."""
 
 import asyncio
-import json
-import re
 import time
 from types import SimpleNamespace
 
@@ -17,28 +15,12 @@ from runwire_broker.gateway.auth import file_links
 from runwire_broker.gateway.hosting import serving
 from runwire_broker.gateway.limits import shares
 from runwire_broker.gateway.routes import downloads
+from tests.support.file_links import MESSAGES, links_in, post
 from tests.support.frames import eventually
-from tests.support.gateway import SECRET, bearer, keyed, refused, token
+from tests.support.gateway import SECRET, bearer, events, keyed, refused, token
 
 pytestmark = keyed
 PHOTO, OTHER = File("image/png", b"p" * 70_000, name="a.png"), File("image/png", b"o" * 70_000)
-MESSAGES = "/ai-sdk/helper/chat/messages"
-
-
-def links_in(text):
-    return [json.loads(found) for found in re.findall(r'"[^"]*/v1/files\?[^"]*"', text)]
-
-
-def post(front, text, url, *, id="m", chat="chat"):
-    source = {"type": "url", "value": url, "mimeType": "image/png"}
-    message = {
-        "id": id,
-        "role": "user",
-        "parts": [{"type": "text", "text": text}, {"type": "file", "url": url, "mediaType": "image/png"}],
-        "content": [{"type": "text", "text": text}, {"type": "image", "source": source}],
-    }
-    body = {"id": chat, "threadId": chat, "runId": text, "messages": [message]}
-    return {"method": "POST", "url": f"/{front.replace('_', '-')}/helper", "json": body}
 
 
 @pytest.fixture
@@ -148,7 +130,7 @@ async def test_links_cannot_make_a_message_larger_than_any_other(web, link):
 @pytest.mark.settings(jwt_secret=SECRET, max_body_bytes_in_flight=500_000)
 async def test_the_files_that_links_name_count_as_bodies_in_flight(web, link, front, monkeypatch):
     monkeypatch.setattr(shares, "WAIT_S", 0)
-    reading, go_on, read = asyncio.Event(), asyncio.Event(), file_links.Link.read
+    reading, go_on, read = asyncio.Event(), asyncio.Event(), file_links.FileLink.read
 
     async def held_up(link, client):
         if not reading.is_set():
@@ -160,7 +142,7 @@ async def test_the_files_that_links_name_count_as_bodies_in_flight(web, link, fr
         async with web.stream(**post(front, "Hi", link, chat=chat)) as response:
             return response.status_code
 
-    monkeypatch.setattr(file_links.Link, "read", held_up)
+    monkeypatch.setattr(file_links.FileLink, "read", held_up)
     first = asyncio.create_task(status("first"))
     await reading.wait()
     second = await status("second")
@@ -171,8 +153,8 @@ async def test_the_files_that_links_name_count_as_bodies_in_flight(web, link, fr
 async def test_links_to_a_space_that_does_not_answer_hold_up_no_others_and_leave_with_their_callers(
     link, anyone, monkeypatch
 ):
-    waiting, check = set(), downloads.Downloads._check
-    check_link = file_links.Link.check
+    waiting, check = set(), downloads.DownloadEndpoint._check
+    check_link = file_links.FileLink.check
 
     async def counted(self, link, client):
         waiting.add(link)
@@ -181,9 +163,9 @@ async def test_links_to_a_space_that_does_not_answer_hold_up_no_others_and_leave
         finally:
             waiting.remove(link)
 
-    monkeypatch.setattr(downloads.Downloads, "_check", counted)
+    monkeypatch.setattr(downloads.DownloadEndpoint, "_check", counted)
     monkeypatch.setattr(
-        file_links.Link,
+        file_links.FileLink,
         "check",
         lambda link, client: asyncio.Future() if link.space == "away" else check_link(link, client),
     )
@@ -217,3 +199,10 @@ async def test_a_link_starts_as_the_request_did_before_any_proxy(web, chat):
         ({"forwarded": 'for=x;host="api.test:8443";proto=https, for=y'}, "https://api.test:8443"),
     ]:
         assert links_in((await web.get(MESSAGES, headers=headers)).text)[0].startswith(f"{base}/v1/files?")
+
+
+@pytest.mark.settings(jwt_secret=SECRET, max_connections=1)
+async def test_links_are_counted_apart_from_their_spaces_own_requests(web, link, anyone):
+    async with events(web):
+        assert refused(await web.get(MESSAGES)) == (429, "limit_reached")
+        assert (await anyone.get(link)).content == PHOTO.data

@@ -9,11 +9,12 @@ from contextlib import AsyncExitStack, contextmanager
 import pytest
 
 from runwire import Data, File, ToolCall
-from runwire.sync.follower import Follower
+from runwire.internal import Follower
+from runwire_broker.gateway.front_ends import loading
 from runwire_broker.gateway.front_ends.transcript import backwards, brief_state
 from runwire_broker.gateway.http import outgoing
 from runwire_protocol.limits import MIB
-from tests.broker.gateway.front_ends.test_file_links import MESSAGES, links_in, post
+from tests.support.file_links import MESSAGES, links_in, post
 from tests.support.frames import eventually
 from tests.support.stalling import PATHS, stalling
 
@@ -113,9 +114,20 @@ async def test_a_reader_does_not_keep_a_large_part_that_it_has_passed_on(web, ch
 async def test_a_request_that_waits_keeps_little_of_its_snapshot(chat):
     for n in range(10):
         await chat.send("x" * 100_000, id=str(n))
-    state = await brief_state(chat)
+    state = await brief_state(chat, loading.MessageSizes())
     assert [message.id for message in state.messages] == ["8", "9"]
     assert [message.id async for message in backwards(chat, state)] == list("9876543210")
+
+
+@pytest.mark.parametrize("path", [MESSAGES, AG_UI, AI_SDK])
+async def test_a_request_packs_each_message_once_to_learn_its_size(web, chat, stage, path, monkeypatch):
+    sent = await chat.send("Go")
+    await (await stage.turn("Go")).finish("Done")
+    await sent.result()
+    packed, pack = [], loading.pack
+    monkeypatch.setattr(loading, "pack", lambda message: packed.append(message.text) or pack(message))
+    assert "Done" in (await web.get(path)).text
+    assert sorted(packed) == ["Done", "Go"]
 
 
 @pytest.mark.parametrize("end", ["it leaves", "the answer ends", "the run is deleted"])

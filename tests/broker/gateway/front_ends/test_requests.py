@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 import runwire
+from runwire.internal import send_message
 from runwire_broker.gateway.auth import tokens
-from runwire_broker.gateway.front_ends import relay
+from runwire_broker.gateway.front_ends import responses
 from runwire_protocol.commands import Earlier, SendMessage
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.puppet import texts
@@ -50,7 +51,7 @@ async def test_bad_input_is_refused_and_makes_no_run(web, client, post):
 
 @keyed
 async def test_a_send_keeps_to_its_tokens_space_agents_and_time(web, client, post, monkeypatch):
-    monkeypatch.setattr(relay, "GRACE_S", 0)
+    monkeypatch.setattr(responses, "GRACE_S", 0)
     chat = await client.create_run("chat", agents=["helper"])
     assert refused(await web.request(**post(agent="other"))) == (404, "not_found")
     assert refused(await web.request(**post(), headers=bearer(token("eve", agents=["other"]))))[0] == 403
@@ -65,7 +66,7 @@ async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
     web, client, stage, post, then, monkeypatch
 ):
     after_exp = SimpleNamespace(time=lambda: time.time() + 700)
-    monkeypatch.setattr(relay, "time", after_exp)  # it sets its timer at the start
+    monkeypatch.setattr(responses, "time", after_exp)  # it sets its timer at the start
     async with web.stream(
         **post(), headers=bearer(token(space="default", exp=int(time.time()) + 600))
     ) as response:
@@ -133,7 +134,7 @@ async def test_the_new_messages_after_the_last_known_one_or_answer_all_enter_and
 async def test_two_requests_that_bring_the_same_earlier_message_add_it_once(client):
     run = await client.create_run(agents=["helper"])
     for id in "bc":
-        await run._send(SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
+        await send_message(run, SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
     assert [message.text for message in await run.history()] == ["a", "b", "c"]
 
 
@@ -254,3 +255,11 @@ async def test_an_exchange_fails_only_if_all_its_turns_do(web, client, worker, s
     async with web.stream("GET", f"/{front.replace('_', '-')}/helper/chat/stream") as response:
         go_on.set()
         assert (b"On purpose" in await response.aread()) == fails
+
+
+async def test_a_tools_error_in_the_words_of_a_denial_is_no_denial(web, chat, stage):
+    await chat.send("Go")
+    call = await (await stage.turn("Go")).turn.report_call(runwire.ToolCall("read", {}))
+    await call.finish("The user denied this call.", is_error=True)
+    parts = (await web.get("/ai-sdk/helper/chat/messages")).json()[-1]["parts"]
+    assert parts[-1]["state"] == "output-error"

@@ -1,6 +1,7 @@
-"""A transcript in AG-UI's terms, as a snapshot or as events.
+"""Translating a run's messages into AG-UI's: as a snapshot of messages, or as events.
 
-One of our messages is up to one assistant message, one of reasoning, and an activity for each other part.
+One runwire message becomes several AG-UI messages: at most one of the assistant's, at most one of reasoning,
+and an *activity* for each other part.
 """
 
 import base64
@@ -13,44 +14,64 @@ from typing import Any
 from msgspec.json import encode
 
 from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
-from runwire.sync.message_diff import Piece
-from runwire_broker.gateway.front_ends.following import Update, call_id
-from runwire_broker.gateway.front_ends.relay import Chunk, Chunks, Fragments, present, url_of, why_failed
-from runwire_broker.gateway.front_ends.transcript import their_id
+from runwire.internal import MessageUpdate
+from runwire_broker.gateway.front_ends.chunks import (
+    Chunk,
+    Chunks,
+    Fragments,
+    failure_message,
+    url_of,
+    without_nulls,
+)
+from runwire_broker.gateway.front_ends.following import AnswerUpdate, call_id
+from runwire_broker.gateway.front_ends.transcript import front_end_id
 from runwire_broker.gateway.http.replies import dumps
 from runwire_protocol.content.values import as_text
 from runwire_protocol.plain_json import plain
 
-STATE, STATE_DELTA = "ag-ui.state", "ag-ui.state-delta"
-REASONING = "~reasoning"
+STATE = "ag-ui.state"
+"""The name of a data part that sets AG-UI's shared state."""
+STATE_DELTA = "ag-ui.state-delta"
+"""The name of a data part that patches AG-UI's shared state."""
+REASONING_SUFFIX = "~reasoning"
+"""Appended to a message's id to make the id of the AG-UI message that holds its reasoning."""
 _APPROVAL = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
     "required": ["approved"],
 }
+"""The JSON Schema of the response to an interrupt that asks for an approval."""
 
 Messages = Callable[[], AsyncIterator[Message]]
-"""Gives the same messages at each call, as views get them."""
+"""A function that yields the same messages each time that it is called, cut as views get them."""
 Load = Callable[[Message], Awaitable[Message]]
+"""A function that returns a message with nothing cut."""
 
 
 def error(code: str, message: str) -> Chunk:
+    """Return the event that ends an AG-UI run with an error."""
     return {"type": "RUN_ERROR", "code": code, "message": message}
 
 
-def stored(message: Message) -> list[Chunk]:
+def snapshot_entries(message: Message) -> list[Chunk]:
+    """Return the AG-UI messages that one runwire message becomes in a `MESSAGES_SNAPSHOT`."""
     if message.role == "user":
         files = [_input_file(part) for part in message.parts if isinstance(part, File)]
         text = [{"type": "text", "text": message.text}] if message.text else []
         return [
-            {"id": their_id(message.id), "role": "user", "content": text + files if files else message.text}
+            {
+                "id": front_end_id(message.id),
+                "role": "user",
+                "content": text + files if files else message.text,
+            }
         ]
     if message.role == "context":
         return []
     shown: dict[str, Chunk] = {}
     for part in message.parts:
         if isinstance(part, Text | Reasoning):
-            id, role = _prose_id(message, part), "assistant" if isinstance(part, Text) else "reasoning"
+            id = _prose_id(message, part)
+            role = "assistant" if isinstance(part, Text) else "reasoning"
             entry = shown.setdefault(id, {"id": id, "role": role})
             entry["content"] = entry.get("content", "") + part.text
         elif isinstance(part, ToolCall):
@@ -68,7 +89,7 @@ def stored(message: Message) -> list[Chunk]:
 
 
 def state_events(message: Message) -> list[Chunk]:
-    """The message's last snapshot of the state, and its patches after that."""
+    """Return the events for a message's changes to AG-UI's shared state, from its last snapshot on."""
     events: list[Chunk] = []
     for event in filter(None, map(_state_event, message.parts)):
         if "snapshot" in event:
@@ -78,6 +99,7 @@ def state_events(message: Message) -> list[Chunk]:
 
 
 def _state_event(part: Part) -> Chunk | None:
+    """Return the event for a part that sets or patches AG-UI's shared state, or None for any other part."""
     if isinstance(part, Data) and part.name == STATE:
         return {"type": "STATE_SNAPSHOT", "snapshot": part.value}
     if isinstance(part, Data) and part.name == STATE_DELTA:
@@ -86,13 +108,15 @@ def _state_event(part: Part) -> Chunk | None:
 
 
 def _prose_id(message: Message, part: Text | Reasoning) -> str:
-    return message.id if isinstance(part, Text) else message.id + REASONING
+    """Return the id of the AG-UI message that a part of text or reasoning belongs to."""
+    return message.id if isinstance(part, Text) else message.id + REASONING_SUFFIX
 
 
 def _input_file(file: File) -> Chunk:
+    """Translate a file in a user's message into AG-UI's input content."""
     kind = file.media_type.partition("/")[0]
     value = file.url or base64.b64encode(file.data or b"").decode()
-    return present(
+    return without_nulls(
         type=kind if kind in ("image", "audio", "video") else "document",
         source={"type": "url" if file.url else "data", "value": value, "mimeType": file.media_type},
         metadata={"filename": file.name} if file.name else None,
@@ -100,16 +124,18 @@ def _input_file(file: File) -> Chunk:
 
 
 def _result(result: ToolResult) -> Chunk:
+    """Return the fields of the AG-UI tool message for a result."""
     failed = {"metadata": {"isError": True}} if result.is_error else {}
     return {"role": "tool", "toolCallId": result.call_id, "content": as_text(result.output), **failed}
 
 
 def _activity(part: Part) -> Chunk:
+    """Return the fields of the activity that shows a part for which AG-UI has no message of its own."""
     match part:
         case File():
-            content = present(mediaType=part.media_type, url=url_of(part), name=part.name)
+            content = without_nulls(mediaType=part.media_type, url=url_of(part), name=part.name)
         case Source():
-            content = present(url=part.url, title=part.title)
+            content = without_nulls(url=part.url, title=part.title)
         case Data():
             content = {"name": part.name, "value": part.value}
         case _:
@@ -118,8 +144,9 @@ def _activity(part: Part) -> Chunk:
 
 
 def _interrupt(question: Question, *, own_call: bool) -> Chunk:
+    """Translate an open question into an interrupt. `own_call` marks an approval of the run's own call."""
     choices = {"enum": question.choices} if question.choices else None
-    return present(
+    return without_nulls(
         id=question.id,
         reason="tool_call" if own_call else "confirmation" if question.call else "input_required",
         message=question.prompt,
@@ -129,56 +156,73 @@ def _interrupt(question: Question, *, own_call: bool) -> Chunk:
     )
 
 
-class Writer:
-    """Turns updates into the events of one AG-UI run. `has` are the ids of the client's messages."""
+class AgUiEventWriter:
+    """Turns the updates of one answer into the events of one AG-UI run.
 
-    def __init__(self, thread_id: str, run_id: str, has: Sequence[str]) -> None:
+    `client_ids` are the ids of the messages that the client has at the start.
+    """
+
+    def __init__(self, thread_id: str, run_id: str, client_ids: Sequence[str]) -> None:
         self._ids = {"threadId": thread_id, "runId": run_id}
-        self._has = list(has)
-        self._made: set[str] = set()
-        """The client's messages that the open message of ours has become so far."""
+        self._client_ids = list(client_ids)
+        self._open_ids: set[str] = set()
+        """The ids of the AG-UI messages that the streaming runwire message has become so far."""
         self._prose_id = ""
+        """The id of the AG-UI message of text or reasoning that has been started and not ended, if any."""
 
     def start(self) -> list[Chunk]:
         return [{"type": "RUN_STARTED", **self._ids}]
 
     async def snapshots(self, shown: Messages, load: Load) -> Chunks:
-        """Replace all that the client has. `load` makes a message whole. The last one may go on."""
+        """Yield the events that replace all the client's messages with `shown`, whose last may stream on."""
         yield self._end_prose()
-        had = [*self._has, *self._made]
-        # The client adds what it lacks at the end, so it must first drop whatever comes after that.
-        ids = [entry["id"] async for message in shown() for entry in stored(message)] if self._has else []
+        had = [*self._client_ids, *self._open_ids]
+        # The client appends the messages that it lacks. So if it lacks one in the middle, a first snapshot
+        # makes it drop all that it has after that place.
+        ids = (
+            [entry["id"] async for message in shown() for entry in snapshot_entries(message)]
+            if self._client_ids
+            else []
+        )
         staying = set(ids)
-        kept = [id for id in self._has if id in staying]
-        same = sum(takewhile(bool, map(eq, kept, ids)))
-        if same < len(kept):
-            yield _snapshot(self._entries(shown, load, ()), limit=same)
-        yield _snapshot(self._entries(shown, load, [id for id in had if id.endswith(REASONING)]))
+        kept = [id for id in self._client_ids if id in staying]
+        in_place = sum(takewhile(bool, map(eq, kept, ids)))
+        if in_place < len(kept):
+            yield _snapshot(self._entries(shown, load, ()), limit=in_place)
+        yield _snapshot(self._entries(shown, load, [id for id in had if id.endswith(REASONING_SUFFIX)]))
 
     async def _entries(self, shown: Messages, load: Load, stale: Sequence[str]) -> AsyncIterator[list[Chunk]]:
-        self._has, self._made = [], set()
+        """Yield the AG-UI messages for each of `shown`, and record that the client has them.
+
+        `stale` are the ids of the reasoning messages that the client had before.
+        """
+        self._client_ids = []
+        self._open_ids = set()
         async for message in shown():
-            entries = stored(await load(message))
-            self._has += [entry["id"] for entry in entries]
-            self._made = {entry["id"] for entry in entries} if message.status == "streaming" else set()
+            entries = snapshot_entries(await load(message))
+            self._client_ids += [entry["id"] for entry in entries]
+            self._open_ids = {entry["id"] for entry in entries} if message.status == "streaming" else set()
             yield entries
-        # The client keeps its reasoning unless a snapshot has some, so that can only be emptied.
-        if stale and not any(id.endswith(REASONING) for id in self._has):
-            self._has.append(stale[0])
+        # The client keeps its reasoning if a snapshot has none, so stale reasoning is sent again, empty.
+        if stale and not any(id.endswith(REASONING_SUFFIX) for id in self._client_ids):
+            self._client_ids.append(stale[0])
             yield [{"id": stale[0], "role": "reasoning", "content": ""}]
 
-    def write(self, pieces: Iterable[Piece]) -> list[Chunk]:
+    def write(self, updates: Iterable[MessageUpdate]) -> list[Chunk]:
+        """Return the events for what is new in some messages."""
         chunks: list[Chunk] = []
-        for message, parts, status in pieces:
+        for message, parts, status in updates:
             for part in parts if message.role != "context" else ():
                 chunks += self._part(message, part)
             if status != "streaming":
                 chunks += self._end_prose()
-                self._made = set()
+                self._open_ids = set()
         return chunks
 
-    def end(self, update: Update) -> list[Chunk]:
-        chunks, ending = self._end_prose(), update.ending
+    def end(self, update: AnswerUpdate) -> list[Chunk]:
+        """Return the events that end the AG-UI run: with interrupts, an error, a cancellation or success."""
+        chunks = self._end_prose()
+        ending = update.ending
         interrupts = [
             *(_interrupt(question, own_call=True) for question in update.approvals),
             *(_interrupt(question, own_call=False) for question in update.questions),
@@ -187,7 +231,7 @@ class Writer:
         if interrupts:
             outcome = {"type": "interrupt", "interrupts": interrupts}
         elif ending and ending.state == "failed":
-            return [*chunks, error(str(ending.reason), why_failed(ending))]
+            return [*chunks, error(str(ending.reason), failure_message(ending))]
         elif ending and ending.state != "completed":
             outcome = {"type": "cancelled"}
         return [*chunks, {"type": "RUN_FINISHED", **self._ids, "outcome": outcome}]
@@ -199,7 +243,7 @@ class Writer:
             kind = "TEXT_MESSAGE_CONTENT" if isinstance(part, Text) else "REASONING_MESSAGE_CONTENT"
             return [*chunks, {"type": kind, "messageId": id, "delta": part.text}]
         if isinstance(part, ToolCall):
-            self._made.add(message.id)
+            self._open_ids.add(message.id)
             call = {"toolCallId": part.id}
             return [
                 *self._end_prose(),
@@ -211,12 +255,13 @@ class Writer:
             return [{"type": "TOOL_CALL_RESULT", "messageId": message.id, **_result(part)}]
         if event := _state_event(part):
             return [event]
-        self._made.add(id := f"{message.id}~{len(self._made)}")
+        id = f"{message.id}~{len(self._open_ids)}"
+        self._open_ids.add(id)
         return [{"type": "ACTIVITY_SNAPSHOT", "messageId": id, **_activity(part)}]
 
     def _start_prose(self, id: str, part: Text | Reasoning) -> list[Chunk]:
         self._prose_id = id
-        self._made.add(id)
+        self._open_ids.add(id)
         if isinstance(part, Text):
             return [{"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant"}]
         return [
@@ -225,15 +270,21 @@ class Writer:
         ]
 
     def _end_prose(self) -> list[Chunk]:
-        id, self._prose_id = self._prose_id, ""
+        id = self._prose_id
+        self._prose_id = ""
         kinds = (
-            ("REASONING_MESSAGE_END", "REASONING_END") if id.endswith(REASONING) else ("TEXT_MESSAGE_END",)
+            ("REASONING_MESSAGE_END", "REASONING_END")
+            if id.endswith(REASONING_SUFFIX)
+            else ("TEXT_MESSAGE_END",)
         )
         return [{"type": kind, "messageId": id} for kind in kinds if id]
 
 
 async def _snapshot(messages: AsyncIterator[list[Chunk]], limit: int = sys.maxsize) -> Fragments:
-    """Without the metadata, the client would keep the activities of a message that was taken back."""
+    """Yield a `MESSAGES_SNAPSHOT` of at most `limit` messages, in fragments.
+
+    Without its metadata, the client would keep the activities of a message that has been removed.
+    """
     owned = {"authoritativeActivityTypes": ["runwire.file", "runwire.source", "runwire.data"]}
     yield b'{"type":"MESSAGES_SNAPSHOT","metadata":%b,"messages":[' % encode({"@ag-ui/client": owned})
     count = 0

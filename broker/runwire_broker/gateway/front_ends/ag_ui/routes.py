@@ -1,4 +1,4 @@
-"""The routes of AG-UI. Its thread is our run, and its run is our answer up to the next question."""
+"""The routes of AG-UI. Its *thread* is a runwire run, and its *run* is an answer up to the next question."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
@@ -8,28 +8,37 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runwire import File, Message, Question, Run, RunwireError
+from runwire import File, Message, Question, RunwireError
+from runwire_broker.gateway.auth.access import Action
 from runwire_broker.gateway.front_ends import sending, transcript
-from runwire_broker.gateway.front_ends.ag_ui.events import Writer, error, state_events
-from runwire_broker.gateway.front_ends.following import SUPERSEDED, Update, follow
-from runwire_broker.gateway.front_ends.loading import Loader
-from runwire_broker.gateway.front_ends.relay import Chunks, Dialect, Relay, present
-from runwire_broker.gateway.front_ends.transcript import Transcript
+from runwire_broker.gateway.front_ends.ag_ui.events import AgUiEventWriter, error, state_events
+from runwire_broker.gateway.front_ends.chunks import Chunks, without_nulls
+from runwire_broker.gateway.front_ends.following import SUPERSEDED, AnswerUpdate, follow
+from runwire_broker.gateway.front_ends.loading import MessageLoader
+from runwire_broker.gateway.front_ends.opening import open_to_change, open_to_read
+from runwire_broker.gateway.front_ends.responses import ChunkStream, StreamFormat
+from runwire_broker.gateway.front_ends.transcript import TranscriptRange
 from runwire_broker.gateway.http.parsing import convert
-from runwire_broker.gateway.request_context import Visit
-from runwire_broker.gateway.routes.sse import EventStream
-from runwire_broker.gateway.routing import Routes
+from runwire_broker.gateway.http.sse import EventStream
+from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routing import RouteTable
 from runwire_protocol.ids import AnyId, Id, Label, Title, new_id
 
-route = Routes()
+route = RouteTable()
 
-DIALECT = Dialect(error, {}, b"")
+FORMAT = StreamFormat(error, {}, b"")
 _METADATA = ("runId", "state", "context", "forwardedProps")
-"""With `runId` in it, a repeated request differs from running a message again."""
+"""The fields of a request that become its message's metadata.
+
+`runId` is among them so that asking for a new answer to a message differs from repeating a request.
+"""
 
 
 class RunAgentInput(Struct, frozen=True, rename="camel"):
-    """Only the user's new messages are sent. `state`, `context` and `forwardedProps` are their metadata."""
+    """The body that AG-UI posts.
+
+    Only the user's new messages are sent. `state`, `context` and `forwardedProps` are their metadata.
+    """
 
     thread_id: AnyId
     run_id: Id
@@ -37,30 +46,40 @@ class RunAgentInput(Struct, frozen=True, rename="camel"):
     resume: Any = None
 
 
-class _Known(Struct, frozen=True):
+class _ClientMessage(Struct, frozen=True):
+    """The id and the role of a message that the client has."""
+
     id: str
     role: str
 
 
-class _Source(Struct, frozen=True, rename="camel"):
+class _ContentSource(Struct, frozen=True, rename="camel"):
+    """Where a file in a user's message is: in `value` as base64, or at the URL in `value`."""
+
     type: Literal["data", "url"]
     value: str
     mime_type: Label = "application/octet-stream"
 
 
-class _Content(Struct, frozen=True):
+class _ContentPart(Struct, frozen=True):
+    """One part of a user's message: text or a file."""
+
     type: Literal["text", "image", "audio", "video", "document"]
     text: str = ""
-    source: _Source | None = None
+    source: _ContentSource | None = None
     metadata: Any = None
 
 
 class _UserMessage(Struct, frozen=True):
+    """A user's message as AG-UI posts it."""
+
     id: AnyId
-    content: str | list[_Content]
+    content: str | list[_ContentPart]
 
 
-class _Resume(Struct, frozen=True, rename="camel"):
+class _ResumeEntry(Struct, frozen=True, rename="camel"):
+    """The client's response to one interrupt, which is a runwire question."""
+
     interrupt_id: str
     status: Literal["resolved", "cancelled"]
     payload: Any = None
@@ -70,117 +89,144 @@ class _Resume(Struct, frozen=True, rename="camel"):
             raise ValueError("An interrupt that is `resolved` needs a `payload`")
 
 
-class _Approval(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """A field that is not understood may be a change to the call, so it is refused."""
+class _ApprovalPayload(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """A person's decision on a tool call. An unknown field might change the call, so it is refused."""
 
     approved: bool
     reason: Title | None = None
     edited_args: dict[str, Any] | None = None
 
 
-@route("POST", "/ag-ui/{agent}")
-async def ag_ui_run(visit: Visit, body: RunAgentInput) -> EventStream:
+@route("POST", "/ag-ui/{agent}", "send")
+async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream:
     """For AG-UI's `runAgent`: send, send again or resume, and stream the answer."""
-    known: list[_Known] = convert(body.messages, list[_Known])
-    resume: list[_Resume] = convert(body.resume or [], list[_Resume])
-    has = [message.id for message in known if message.id.isascii()]
+    known: list[_ClientMessage] = convert(body.messages, list[_ClientMessage])
+    resume: list[_ResumeEntry] = convert(body.resume or [], list[_ResumeEntry])
+    client_ids = [message.id for message in known if message.id.isascii()]
     id: str | None
     # An agent may ask before it has said anything, so a resume too can end with the user's message.
-    if (
-        known
-        and known[-1].role == "user"
-        and (not resume or await _is_new(visit, body.thread_id, known[-1].id))
-    ):
-        metadata = present(**{name: visit.fields.get(name) for name in _METADATA})
-        run, id = await sending.submit(
-            visit, body.thread_id, body.messages, _prompt, metadata, again=False, request_id=body.run_id
+    ends_with_user = known and known[-1].role == "user"
+    if ends_with_user and (not resume or await _is_new(context, body.thread_id, known[-1].id)):
+        metadata = without_nulls(**{name: context.fields.get(name) for name in _METADATA})
+        loader, id = await sending.submit(
+            context, body.thread_id, body.messages, _prompt, metadata, again=False, request_id=body.run_id
         )
     else:
-        run, id = await _resume(visit, body.thread_id, resume)
-    return Relay(visit, DIALECT, _events(visit, run, id, Writer(run.id, body.run_id, has), has))
+        loader, id = await _resume(context, body.thread_id, resume)
+    writer = AgUiEventWriter(loader.run.id, body.run_id, client_ids)
+    return ChunkStream(context, FORMAT, _events(context, loader, id, writer, client_ids))
 
 
-@route("GET", "/ag-ui/{agent}/{id}/stream")
-async def ag_ui_connect(visit: Visit) -> EventStream:
-    """For AG-UI's `connectAgent`: the messages and the state, then the answer that is under way."""
-    run = visit.client.run(visit.path["id"])
-    state = await transcript.state_of(run)
-    id = await transcript.find_prompt(run, state) if state else None
-    return Relay(visit, DIALECT, _events(visit, run, id, Writer(run.id, new_id(), ()), ()))
+@route("GET", "/ag-ui/{agent}/{id}/stream", "read")
+async def ag_ui_connect(context: RequestContext) -> EventStream:
+    """For AG-UI's `connectAgent`: stream the messages and the state, then the answer that is under way."""
+    loader, state = await open_to_read(context, context.path["id"], patient=True)
+    id = await transcript.find_prompt(loader.run, state) if state else None
+    writer = AgUiEventWriter(loader.run.id, new_id(), ())
+    return ChunkStream(context, FORMAT, _events(context, loader, id, writer, ()))
 
 
-def _prompt(fields: Any) -> sending.Prompt:
+def _prompt(fields: Any) -> sending.PostedMessage:
+    """Parse a user's message."""
     message: _UserMessage = convert(fields, _UserMessage)
-    content = [_Content("text", message.content)] if isinstance(message.content, str) else message.content
+    content = [_ContentPart("text", message.content)] if isinstance(message.content, str) else message.content
     text = "\n\n".join(part.text for part in content if part.type == "text")
-    return sending.Prompt(message.id, text, tuple(_file(part) for part in content if part.type != "text"))
+    return sending.PostedMessage(
+        message.id, text, tuple(_file(part) for part in content if part.type != "text")
+    )
 
 
-def _file(part: _Content) -> File:
-    if not (source := part.source):
+def _file(part: _ContentPart) -> File:
+    source = part.source
+    if not source:
         raise RunwireError("invalid", f"A part of type {part.type!r} needs a `source`.")
     name = part.metadata.get("filename") if isinstance(part.metadata, dict) else None
     if source.type == "url":
-        return sending.file_at(source.value, source.mime_type, name)
-    return File(source.mime_type, sending.decoded(source.value), name=name)
+        return sending.file_from_url(source.value, source.mime_type, name)
+    return File(source.mime_type, sending.decode_base64(source.value), name=name)
 
 
-async def _is_new(visit: Visit, thread: str, message: str) -> bool:
-    run = visit.client.run(thread)
-    state = await transcript.state_of(run)
-    return not (state and await transcript.find_prompt(run, state, message))
+async def _is_new(context: RequestContext, thread: str, message: str) -> bool:
+    """Return whether the thread's run does not have the user's message with this id yet."""
+    loader, state = await open_to_read(context, thread, patient=False)
+    return not (state and await transcript.find_prompt(loader.run, state, message))
 
 
-async def _resume(visit: Visit, thread: str, resume: list[_Resume]) -> tuple[Run, str | None]:
-    """A cancelled approval is a denial. No other question has a way to say no, so that stops the run."""
-    run, state = await sending.open_run(visit, thread, create=False)
+async def _resume(
+    context: RequestContext, thread: str, resume: list[_ResumeEntry]
+) -> tuple[MessageLoader, str | None]:
+    """Pass on the responses to interrupts. Return the run's loader and the id of its last prompt.
+
+    A cancelled approval is a denial. No other question has a way to say no, so cancelling one stops the run.
+    """
+    loader, state = await open_to_change(context, thread, "answer")
+    run = loader.run
     entries = {entry.interrupt_id: entry for entry in resume}
     asked = [(question, entries[question.id]) for question in state.questions if question.id in entries]
     if any(entry.status == "cancelled" and not question.call for question, entry in asked):
+        await context.authorize(Action("stop", run.id))
         await run.stop(generation=state.generation)
     else:
-        await sending.answer(visit, run, {question.id: _reply(question, entry) for question, entry in asked})
-    return run, await transcript.find_prompt(run, state)
+        await sending.answer(
+            context, run, {question.id: _reply(question, entry) for question, entry in asked}
+        )
+    return loader, await transcript.find_prompt(run, state)
 
 
-def _reply(question: Question, entry: _Resume) -> sending.Reply:
+def _reply(question: Question, entry: _ResumeEntry) -> sending.PostedAnswer:
+    """Translate the response to an interrupt into the answer to its question."""
     if entry.status == "cancelled":
-        return sending.Reply(False)
+        return sending.PostedAnswer(False)
     if not question.call or isinstance(entry.payload, bool):
-        return sending.Reply(entry.payload)
-    said: _Approval = convert(entry.payload, _Approval)
-    return sending.Reply(said.approved, said.reason, said.edited_args if said.approved else None)
+        return sending.PostedAnswer(entry.payload)
+    approval: _ApprovalPayload = convert(entry.payload, _ApprovalPayload)
+    return sending.PostedAnswer(
+        approval.approved, approval.reason, approval.edited_args if approval.approved else None
+    )
 
 
 async def _events(
-    visit: Visit, run: Run, prompt_id: str | None, writer: Writer, has: Sequence[str]
+    context: RequestContext,
+    loader: MessageLoader,
+    prompt_id: str | None,
+    writer: AgUiEventWriter,
+    client_ids: Sequence[str],
 ) -> Chunks:
+    """Yield the events of one AG-UI run: a snapshot, then the answer until it ends or asks a person."""
     yield writer.start()
     if not prompt_id:
-        yield writer.end(Update([]))
+        yield writer.end(AnswerUpdate([]))
         return
     needs_snapshot = True
-    loader = Loader(visit, run, patient=True)
-    async with aclosing(follow(visit, loader, prompt_id)) as updates:
+    async with aclosing(follow(context, loader, prompt_id)) as updates:
         async for update in updates:
             needs_snapshot |= update.retracted
             if not needs_snapshot:
-                yield writer.write(update.pieces)
+                yield writer.write(update.messages)
             # A snapshot would show an expired token what has replaced its answer.
-            elif update.state and not (update.ending is SUPERSEDED and visit.identity.has_expired):
-                async for chunks in _catch_up(loader, update, writer, has):
+            elif update.state and not (update.ending is SUPERSEDED and context.identity.has_expired):
+                async for chunks in _catch_up(loader, update, writer, client_ids):
                     yield chunks
-                needs_snapshot, has = False, ()
+                needs_snapshot = False
+                client_ids = ()
             if update.ending or update.blocked or update.questions:
                 yield writer.end(update)
                 return
 
 
-async def _catch_up(loader: Loader, update: Update, writer: Writer, has: Sequence[str]) -> Chunks:
-    """The messages and the state up to the end of an update whose pieces each start a message."""
+async def _catch_up(
+    loader: MessageLoader, update: AnswerUpdate, writer: AgUiEventWriter, client_ids: Sequence[str]
+) -> Chunks:
+    """Yield the events that bring a client's messages and shared state up to the end of `update`.
+
+    Each of the update's messages must be given from its start.
+    """
     assert update.state
-    earlier = await loader.ask(partial(Transcript.through, loader, update.state, update.after))
-    latest = [replace(piece.message, parts=piece.parts, dropped_chars=0) for piece in update.pieces]
+    earlier = await loader.read(partial(TranscriptRange.through, loader, update.state, update.after))
+    latest = [
+        replace(message_update.message, parts=message_update.parts, dropped_chars=0)
+        for message_update in update.messages
+    ]
 
     async def shown() -> AsyncIterator[Message]:
         async for message in earlier:
@@ -188,22 +234,22 @@ async def _catch_up(loader: Loader, update: Update, writer: Writer, has: Sequenc
         for message in latest:
             yield message
 
-    async for chunks in writer.snapshots(shown, loader.whole):
+    async for chunks in writer.snapshots(shown, loader.load_whole):
         yield chunks
-    if changes := await _state_changes(shown(), set(has)):
+    if changes := await _state_changes(shown(), set(client_ids)):
         async for message in shown():
             if message.id in changes:
-                yield state_events(await loader.whole(message))
+                yield state_events(await loader.load_whole(message))
 
 
-async def _state_changes(messages: AsyncIterator[Message], has: set[str]) -> set[str]:
-    """The messages that bring a client's state up to date.
+async def _state_changes(messages: AsyncIterator[Message], client_ids: set[str]) -> set[str]:
+    """Return the ids of the messages whose changes to the shared state a client must be sent.
 
-    That already holds what came with the messages that it `has`, and perhaps changes of its own.
+    The client's state already holds the changes of the messages that it has, and perhaps changes of its own.
     """
     ids: set[str] = set()
     async for message in messages:
-        if transcript.their_id(message.id) in has:
+        if transcript.front_end_id(message.id) in client_ids:
             ids.clear()
         elif events := state_events(message):
             if "snapshot" in events[0]:

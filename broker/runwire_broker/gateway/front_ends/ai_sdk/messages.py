@@ -1,30 +1,33 @@
-"""A transcript in the AI SDK's terms, stored or streamed. No I/O.
+"""Translating a run's messages into the AI SDK's: as a list of `UIMessage`s, or as stream chunks. No I/O.
 
-All that follows a user's message is one assistant message, and each of our messages is a step of that.
+To the AI SDK, all that follows a prompt is one assistant message. Each of an agent's messages in runwire is
+one *step* of that message, in the AI SDK's sense of the word, and a tool's result is a state of its call.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.json import encode
 
 from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
-from runwire.sync.message_diff import Piece
-from runwire_broker.gateway.front_ends.following import Update, call_id
-from runwire_broker.gateway.front_ends.relay import Chunk, present, url_of, why_failed
-from runwire_broker.gateway.front_ends.transcript import their_id
-from runwire_protocol.content.values import DENIED, as_text
+from runwire.internal import MessageUpdate
+from runwire_broker.gateway.front_ends.chunks import Chunk, failure_message, url_of, without_nulls
+from runwire_broker.gateway.front_ends.following import AnswerUpdate, call_id
+from runwire_broker.gateway.front_ends.transcript import front_end_id
+from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import Ending
 from runwire_protocol.plain_json import plain
 
-ANSWER = "~answer"
-"""An answer's id is that of the user's message, and this."""
+ANSWER_SUFFIX = "~answer"
+"""Appended to a prompt's id to make the id of the assistant message that answers it."""
 
 
 def error(code: str, message: str) -> Chunk:
+    """Return the chunk that reports an error. The protocol has no place for the code."""
     return {"type": "error", "errorText": message}
 
 
-class Listing:
+class UiMessageListing:
     """Writes the JSON array of a transcript's `UIMessage`s in fragments, since an answer can be any size."""
 
     def __init__(self) -> None:
@@ -33,38 +36,48 @@ class Listing:
         self._is_in_answer = False
 
     def prompt(self, message: Message) -> bytes:
-        self._prompt_id = their_id(message.id)
-        return self._next() + encode({"id": self._prompt_id, "role": "user", "parts": _user_parts(message)})
+        """Return the fragment for a user's message, after closing any assistant message before it."""
+        self._prompt_id = front_end_id(message.id)
+        return self._separator() + encode(
+            {"id": self._prompt_id, "role": "user", "parts": _user_parts(message)}
+        )
 
     def answer_part(self, part: Chunk) -> bytes:
+        """Return the fragment for one part of the last prompt's answer. The first opens that message."""
         if self._is_in_answer:
             return b"," + encode(part)
-        start, self._is_in_answer = self._next(), True
-        id = encode(self._prompt_id + ANSWER)
+        start = self._separator()
+        self._is_in_answer = True
+        id = encode(self._prompt_id + ANSWER_SUFFIX)
         return b'%b{"id":%b,"role":"assistant","parts":[%b' % (start, id, encode(part))
 
     def end(self) -> bytes:
-        return self._next().removesuffix(b",") + b"]"
+        """Return the fragment that closes the array."""
+        return self._separator().removesuffix(b",") + b"]"
 
-    def _next(self) -> bytes:
-        """What comes between two messages, or before the first."""
+    def _separator(self) -> bytes:
+        """Return the JSON that comes before a new message, which closes an open assistant message."""
         between = b"]}," if self._is_in_answer else self._opening
-        self._opening, self._is_in_answer = b",", False
+        self._opening = b","
+        self._is_in_answer = False
         return between
 
 
 def _user_parts(message: Message) -> list[Chunk]:
     files = [
-        _attachment(part) | present(filename=part.name) for part in message.parts if isinstance(part, File)
+        _attachment(part) | without_nulls(filename=part.name)
+        for part in message.parts
+        if isinstance(part, File)
     ]
     return [*files, {"type": "text", "text": message.text}] if message.text or not files else files
 
 
-def stored_step(message: Message) -> list[Chunk]:
-    return [{"type": "step-start"}, *(_stored_part(message, part) for part in message.parts)]
+def listed_step(message: Message) -> list[Chunk]:
+    """Return the `UIMessage` parts for one of an agent's messages. Its calls have no results yet."""
+    return [{"type": "step-start"}, *(_listed_part(message, part) for part in message.parts)]
 
 
-def _stored_part(message: Message, part: Part) -> Chunk:
+def _listed_part(message: Message, part: Part) -> Chunk:
     if isinstance(part, Text | Reasoning):
         is_open = message.status == "streaming" and part is message.parts[-1]
         return {"type": part.type, "text": part.text, "state": "streaming" if is_open else "done"}
@@ -73,7 +86,8 @@ def _stored_part(message: Message, part: Part) -> Chunk:
     return _attachment(part)
 
 
-def stored_result(call: str, message: Message) -> Chunk:
+def listed_result(call: str, message: Message) -> Chunk:
+    """Return the fields that a call's `UIMessage` part gets from its result, which is in `message`."""
     result = next(part for part in message.parts if isinstance(part, ToolResult) and part.call_id == call)
     state, fields = _outcome(result)
     denial = {"approval": {"id": result.call_id, "approved": False}} if state == "output-denied" else {}
@@ -81,56 +95,78 @@ def stored_result(call: str, message: Message) -> Chunk:
 
 
 def _outcome(result: ToolResult) -> tuple[str, Chunk]:
+    """Return the AI SDK's state for a call that has this result, and the fields that go with that state."""
     if not result.is_error:
         return "output-available", {"output": result.output}
-    text = as_text(result.output)
-    return ("output-denied", {}) if text.startswith(DENIED) else ("output-error", {"errorText": text})
+    if result.denied:
+        return "output-denied", {}
+    return "output-error", {"errorText": as_text(result.output)}
 
 
 def _call(call: ToolCall) -> Chunk:
-    """Without `providerExecuted`, the client would take the call as its own to run."""
+    """Return the fields of a tool call. Without `providerExecuted`, the client would run the call itself."""
     return {"toolCallId": call.id, "input": call.arguments, "providerExecuted": True}
 
 
 def _attachment(part: Part) -> Chunk:
+    """Translate a file, a source or a data part. Any other part becomes the data part `runwire.<type>`."""
     match part:
         case File():
             return {"type": "file", "mediaType": part.media_type, "url": url_of(part)}
         case Source():
-            return present(type="source-url", sourceId=part.url, url=part.url, title=part.title)
+            return without_nulls(type="source-url", sourceId=part.url, url=part.url, title=part.title)
         case Data():
             return {"type": f"data-{part.name}", "data": part.value}
     return {"type": f"data-runwire.{part.type}", "data": plain(part)}
 
 
 def question_part(question: Question, *, is_open: bool) -> Chunk:
+    """Return the data part that shows a question, for which the AI SDK has no part of its own."""
     return {"type": "data-runwire.question", "id": question.id, "data": {**plain(question), "open": is_open}}
 
 
-class Writer:
-    """Turns updates into chunks. After an approval, the client has some `steps` and open `calls` already."""
+class _OpenProse(NamedTuple):
+    """A block of text or reasoning that a stream has started and not ended."""
+
+    kind: str
+    id: str
+
+
+class UiChunkWriter:
+    """Turns the updates of one answer into the chunks of a UI message stream.
+
+    When a stream goes on after an approval, the client already has a number of `steps`, which are skipped,
+    and some `calls` without results. With `redo_last`, the last of those steps is emptied and sent again.
+    """
 
     def __init__(self, steps: int = 0, calls: Iterable[str] = (), *, redo_last: bool = False) -> None:
-        self._skip, self._redo_last = steps - redo_last, redo_last
+        self._steps_to_skip = steps - 1 if redo_last else steps
+        self._redo_last = redo_last
         self.open_calls = set(calls)
+        """The ids of the tool calls that the client has without a result."""
         self._step: str | None = None
-        """The message whose step is open, or "" for a step that was emptied."""
-        self._prose: tuple[str, str] | None = None
+        """The id of the message whose step is open, "" for an open step that was emptied, or None."""
+        self._prose: _OpenProse | None = None
         self._prose_parts = 0
         self._approvals: set[str] = set()
+        """The ids of the approvals that were open at the last call of `ask`."""
         self._questions: dict[str, Question] = {}
+        """The open questions that the client has been shown, by id."""
 
     def start(self, prompt_id: str) -> list[Chunk]:
-        start = {"type": "start", "messageId": their_id(prompt_id) + ANSWER}
+        """Return the chunks with which the answer to a prompt starts."""
+        start = {"type": "start", "messageId": front_end_id(prompt_id) + ANSWER_SUFFIX}
         return [start, *self._reset()] if self._redo_last else [start]
 
-    def write(self, update: Update) -> list[Chunk]:
+    def write(self, update: AnswerUpdate) -> list[Chunk]:
+        """Return the chunks for an update's messages, after emptying the open step if it was retracted."""
         chunks = self._reset() if update.retracted and self._step else []
-        for piece in update.pieces:
-            chunks += self._piece(piece)
+        for message_update in update.messages:
+            chunks += self._message_chunks(message_update)
         return chunks
 
     def results(self, parts: Iterable[Part]) -> list[Chunk]:
+        """Return the chunks for those of `parts` that are results of the client's open calls."""
         chunks = []
         for part in parts:
             if isinstance(part, ToolResult) and part.call_id in self.open_calls:
@@ -140,7 +176,9 @@ class Writer:
         return chunks
 
     def ask(self, approvals: Sequence[Question], questions: Sequence[Question]) -> list[Chunk]:
-        before, self._questions = self._questions, {question.id: question for question in questions}
+        """Return the chunks for new approvals, and for the questions that have opened or closed."""
+        before = self._questions
+        self._questions = {question.id: question for question in questions}
         new = [a for a in approvals if a.id not in self._approvals and call_id(a) in self.open_calls]
         self._approvals = {approval.id for approval in approvals}
         return [
@@ -150,7 +188,7 @@ class Writer:
         ]
 
     def end(self, ending: Ending | None) -> list[Chunk]:
-        """With no `ending`, the answer goes on after its approvals."""
+        """Return the chunks that end the stream. With no `ending`, the answer is waiting for approvals."""
         chunks = self._end_step()
         if not ending:
             return [*chunks, {"type": "finish", "finishReason": "tool-calls"}]
@@ -159,15 +197,16 @@ class Writer:
         if ending.state == "completed":
             return [*chunks, {"type": "finish", "finishReason": "stop"}]
         if ending.state == "failed":
-            return [*chunks, error(str(ending.reason), why_failed(ending))]
-        return [*chunks, present(type="abort", reason=ending.reason)]
+            return [*chunks, error(str(ending.reason), failure_message(ending))]
+        return [*chunks, without_nulls(type="abort", reason=ending.reason)]
 
-    def _piece(self, piece: Piece) -> list[Chunk]:
-        message, parts, status = piece
+    def _message_chunks(self, message_update: MessageUpdate) -> list[Chunk]:
+        message, parts, status = message_update
         if message.role != "assistant":
             return self.results(parts)
-        if self._skip:
-            self._skip -= status != "streaming"
+        if self._steps_to_skip:
+            if status != "streaming":
+                self._steps_to_skip -= 1
             return []
         chunks: list[Chunk] = [{"type": "start-step"}] if self._step is None else []
         self._step = message.id
@@ -177,13 +216,14 @@ class Writer:
 
     def _part(self, part: Part) -> list[Chunk]:
         if isinstance(part, Text | Reasoning):
-            kind, chunks = part.type, []
-            if not self._prose or self._prose[0] != kind:
+            kind = part.type
+            chunks = []
+            if not self._prose or self._prose.kind != kind:
                 chunks = self._end_prose()
                 self._prose_parts += 1
-                self._prose = kind, str(self._prose_parts)
-                chunks.append({"type": f"{kind}-start", "id": self._prose[1]})
-            return [*chunks, {"type": f"{kind}-delta", "id": self._prose[1], "delta": part.text}]
+                self._prose = _OpenProse(kind, str(self._prose_parts))
+                chunks.append({"type": f"{kind}-start", "id": self._prose.id})
+            return [*chunks, {"type": f"{kind}-delta", "id": self._prose.id, "delta": part.text}]
         if isinstance(part, ToolCall):
             self.open_calls.add(str(part.id))
             return [
@@ -194,12 +234,14 @@ class Writer:
 
     def _end_prose(self) -> list[Chunk]:
         prose, self._prose = self._prose, None
-        return [{"type": f"{prose[0]}-end", "id": prose[1]}] if prose else []
+        return [{"type": f"{prose.kind}-end", "id": prose.id}] if prose else []
 
     def _end_step(self) -> list[Chunk]:
         step, self._step = self._step, None
         return [] if step is None else [*self._end_prose(), {"type": "finish-step"}]
 
     def _reset(self) -> list[Chunk]:
-        self._step, self._prose = "", None
+        """Return the chunk that makes the client empty its last step."""
+        self._step = ""
+        self._prose = None
         return [{"type": "reset-step"}]

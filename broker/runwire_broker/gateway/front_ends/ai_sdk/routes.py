@@ -5,44 +5,51 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import partial
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 from msgspec import Meta, Struct
 
 from runwire import Message, Question, Run, RunState, RunwireError, ToolCall, ToolResult
-from runwire.sync.message_diff import fetch
+from runwire.internal import read_patiently, whole_question
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ai_sdk.messages import (
-    ANSWER,
-    Listing,
-    Writer,
+    ANSWER_SUFFIX,
+    UiChunkWriter,
+    UiMessageListing,
     error,
+    listed_result,
+    listed_step,
     question_part,
-    stored_result,
-    stored_step,
 )
+from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks, Fragments
 from runwire_broker.gateway.front_ends.following import call_id, follow, is_live, split_questions
-from runwire_broker.gateway.front_ends.loading import Loader
-from runwire_broker.gateway.front_ends.relay import Chunk, Chunks, Dialect, Fragments, JsonStream, Relay
-from runwire_broker.gateway.front_ends.transcript import Transcript
+from runwire_broker.gateway.front_ends.loading import MessageLoader
+from runwire_broker.gateway.front_ends.opening import open_to_change, open_to_read
+from runwire_broker.gateway.front_ends.responses import ChunkStream, JsonStream, StreamFormat
+from runwire_broker.gateway.front_ends.transcript import TranscriptRange
 from runwire_broker.gateway.http.parsing import convert
-from runwire_broker.gateway.request_context import Visit
-from runwire_broker.gateway.routes.sse import EventStream
-from runwire_broker.gateway.routing import Routes
+from runwire_broker.gateway.http.sse import EventStream
+from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routing import RouteTable
 from runwire_protocol.ids import AnyId, Label, Title, new_id
 
-route = Routes()
+route = RouteTable()
 
-DIALECT = Dialect(error, {"x-vercel-ai-ui-message-stream": "v1"}, b"data: [DONE]\n\n")
+FORMAT = StreamFormat(error, {"x-vercel-ai-ui-message-stream": "v1"}, b"data: [DONE]\n\n")
 JUST_ENDED_S = 30
-"""A page loads its messages and then resumes. An answer that ends in between must still be replayed."""
-_OWN_FIELDS = ("id", "messages", "trigger", "messageId")
+"""For how long after it ends an answer is still replayed to a page that resumes.
 
-_Steps = AsyncIterator[tuple[Message, dict[str, Message]]]
+A page loads its messages and then resumes, and must not miss an answer that ends in between.
+"""
+_OWN_FIELDS = ("id", "messages", "trigger", "messageId")
+"""The fields of a request that the AI SDK itself sends. All others become the message's metadata."""
+
+_MessagesWithResults = AsyncIterator[tuple[Message, dict[str, Message]]]
+"""Messages, each with the messages that hold the results of its tool calls, by the calls' ids."""
 
 
 class Chat(Struct, frozen=True, rename="camel"):
-    """Only the user's new messages are sent. Other fields are their metadata."""
+    """What `useChat` posts. Only the user's new messages are sent. Other fields are their metadata."""
 
     id: AnyId
     messages: Annotated[list[Any], Meta(min_length=1)]
@@ -50,13 +57,17 @@ class Chat(Struct, frozen=True, rename="camel"):
     message_id: str | None = None
 
 
-class _Approval(Struct, frozen=True):
+class _UiApproval(Struct, frozen=True):
+    """A tool call's approval in a `UIMessage`. `approved` is None until the person has decided."""
+
     id: str
     approved: bool | None = None
     reason: Title | None = None
 
 
-class _Part(Struct, frozen=True, rename="camel"):
+class _UiPart(Struct, frozen=True, rename="camel"):
+    """The fields that the gateway reads of a part of a `UIMessage`, whatever the part's type."""
+
     type: str
     text: str = ""
     url: str = ""
@@ -65,61 +76,71 @@ class _Part(Struct, frozen=True, rename="camel"):
     tool_call_id: AnyId | None = None
     state: str = ""
     input: Any = None
-    approval: _Approval | None = None
+    approval: _UiApproval | None = None
 
 
-class _Message(Struct, frozen=True):
+class _UiMessage(Struct, frozen=True):
+    """The fields that the gateway reads of a `UIMessage`."""
+
     id: AnyId
     role: Literal["user", "assistant"]
-    parts: list[_Part]
+    parts: list[_UiPart]
 
 
-@route("POST", "/ai-sdk/{agent}")
-async def ai_sdk_send(visit: Visit, body: Chat) -> EventStream:
+@route("POST", "/ai-sdk/{agent}", "send")
+async def ai_sdk_send(context: RequestContext, body: Chat) -> EventStream:
     """For `useChat`: send, edit, regenerate or approve, and stream the answer."""
-    last: _Message = convert(body.messages[-1], _Message)
+    last: _UiMessage = convert(body.messages[-1], _UiMessage)
     if last.role == "assistant":
-        return await _carry_on(visit, body.id, last)
-    metadata = {name: value for name, value in visit.fields.items() if name not in _OWN_FIELDS}
+        return await _continue_answer(context, body.id, last)
+    metadata = {name: value for name, value in context.fields.items() if name not in _OWN_FIELDS}
     again = body.trigger == "regenerate-message" or body.message_id == last.id
-    run, id = await sending.submit(
-        visit,
+    loader, id = await sending.submit(
+        context,
         body.id,
         body.messages,
         _prompt,
         metadata or None,
         again=again,
-        request_id=visit.key or new_id(),
+        request_id=context.idempotency_key or new_id(),
     )
-    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer()))
+    return ChunkStream(context, FORMAT, _chunks(context, loader, id, UiChunkWriter()))
 
 
-@route("GET", "/ai-sdk/{agent}/{id}/stream")
-async def ai_sdk_resume(visit: Visit) -> EventStream | None:
-    """For `useChat`: the answer that is under way, from its start."""
-    run = visit.client.run(visit.path["id"])
-    state = await transcript.state_of(run)
-    id = state and await transcript.find_prompt(run, state)
-    if not state or not id or not (is_live(state) or await _just_ended(visit, state)):
+@route("GET", "/ai-sdk/{agent}/{id}/stream", "read")
+async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
+    """For `useChat`: stream the answer that is under way, from its start."""
+    loader, state = await open_to_read(context, context.path["id"], patient=True)
+    id = state and await transcript.find_prompt(loader.run, state)
+    if not state or not id or not (is_live(state) or await _just_ended(context, state)):
         return None
-    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer()))
+    return ChunkStream(context, FORMAT, _chunks(context, loader, id, UiChunkWriter()))
 
 
-@route("GET", "/ai-sdk/{agent}/{id}/messages")
-async def ai_sdk_messages(visit: Visit) -> list[Any]:
-    """For `useChat`: the whole transcript, as `UIMessage`s."""
-    run = visit.client.run(visit.path["id"])
-    if not (state := await transcript.state_of(run)):
+@route("GET", "/ai-sdk/{agent}/{id}/messages", "read")
+async def ai_sdk_messages(context: RequestContext) -> list[Any]:
+    """For `useChat`: list the whole transcript, as `UIMessage`s."""
+    loader, state = await open_to_read(context, context.path["id"], patient=False)
+    if not state:
         return []
-    loader = Loader(visit, run, patient=False)
     approvals, questions = split_questions(state)
-    messages = _with_results(await Transcript.through(loader, state), transcript.early_results(state))
-    return cast(list[Any], JsonStream(visit, _listing(loader, messages, approvals, questions)))
+    messages = _with_results(await TranscriptRange.through(loader, state), transcript.early_results(state))
+    return cast(list[Any], JsonStream(context, _listing(loader, messages, approvals, questions)))
 
 
-async def _with_results(messages: Transcript, early: dict[str, Message]) -> _Steps:
-    """Each message with the results of its calls, by call. Those come later, so it reads ahead to them."""
-    held: deque[tuple[Message, list[str]]] = deque()
+class _HeldMessage(NamedTuple):
+    """A message that is held back until the results of its tool calls have been read."""
+
+    message: Message
+    call_ids: list[str]
+
+
+async def _with_results(messages: TranscriptRange, early: dict[str, Message]) -> _MessagesWithResults:
+    """Yield each user's or agent's message with the results of its calls, which it reads ahead to find.
+
+    `early` has the results that are not in the transcript yet.
+    """
+    held: deque[_HeldMessage] = deque()
     results = dict(early)
 
     def take() -> tuple[Message, dict[str, Message]]:
@@ -129,24 +150,30 @@ async def _with_results(messages: Transcript, early: dict[str, Message]) -> _Ste
     async for message in messages:
         results |= {str(part.call_id): message for part in message.parts if isinstance(part, ToolResult)}
         if message.role in ("user", "assistant"):
-            held.append((message, [str(part.id) for part in message.parts if isinstance(part, ToolCall)]))
-        while held and all(id in results for id in held[0][1]):
+            call_ids = [str(part.id) for part in message.parts if isinstance(part, ToolCall)]
+            held.append(_HeldMessage(message, call_ids))
+        while held and all(id in results for id in held[0].call_ids):
             yield take()
     while held:
         yield take()
 
 
 async def _listing(
-    loader: Loader, steps: _Steps, approvals: list[Question], questions: list[Question]
+    loader: MessageLoader, steps: _MessagesWithResults, approvals: list[Question], questions: list[Question]
 ) -> Fragments:
-    listing, asked = Listing(), {call_id(approval): approval.id for approval in approvals}
+    """Yield a transcript as the JSON array of `UIMessage`s, with its open approvals and questions."""
+    listing = UiMessageListing()
+    asked = {call_id(approval): approval.id for approval in approvals}
 
     async def through_next_result(parts: deque[Chunk], results: dict[str, Message]) -> bytes:
-        fragment, id = bytearray(), None
+        """Take parts up to the next call that has a result, so that only one result is held at a time."""
+        fragment = bytearray()
+        id = None
         while parts and id not in results:
             part = parts.popleft()
-            if (id := part.get("toolCallId")) in results:
-                part |= stored_result(id, await loader.whole(results[id]))
+            id = part.get("toolCallId")
+            if id in results:
+                part |= listed_result(id, await loader.load_whole(results[id]))
             elif id in asked:
                 part |= {"state": "approval-requested", "approval": {"id": asked[id]}}
             fragment += listing.answer_part(part)
@@ -154,50 +181,67 @@ async def _listing(
 
     async for message, results in steps:
         if message.role == "user":
-            yield listing.prompt(await loader.whole(message))
+            yield listing.prompt(await loader.load_whole(message))
             continue
-        parts = deque(stored_step(await loader.whole(message)))
+        parts = deque(listed_step(await loader.load_whole(message)))
         while parts:
             yield await through_next_result(parts, results)
     for question in questions:
-        yield listing.answer_part(question_part(await loader.run._whole(question), is_open=True))
+        yield listing.answer_part(question_part(await whole_question(loader.run, question), is_open=True))
     yield listing.end()
 
 
-def _prompt(fields: Any) -> sending.Prompt:
-    message: _Message = convert(fields, _Message)
+def _prompt(fields: Any) -> sending.PostedMessage:
+    """Parse a user's `UIMessage`, which may have only text and files."""
+    message: _UiMessage = convert(fields, _UiMessage)
     if other := next((part for part in message.parts if part.type not in ("text", "file")), None):
         raise RunwireError("invalid", f"A user's message takes text and files, not {other.type[:100]!r}.")
     text = "\n\n".join(part.text for part in message.parts if part.type == "text")
-    files = [sending.file_at(p.url, p.media_type, p.filename) for p in message.parts if p.type == "file"]
-    return sending.Prompt(message.id, text, tuple(files))
+    files = [
+        sending.file_from_url(p.url, p.media_type, p.filename) for p in message.parts if p.type == "file"
+    ]
+    return sending.PostedMessage(message.id, text, tuple(files))
 
 
-async def _carry_on(visit: Visit, chat: str, answer: _Message) -> EventStream:
-    """Pass on the approvals in an answer, and stream what the client lacks of it."""
-    run, state = await sending.open_run(visit, chat, create=False)
-    if not (id := await transcript.find_prompt(run, state, answer.id.removesuffix(ANSWER))):
+async def _continue_answer(context: RequestContext, chat: str, answer: _UiMessage) -> EventStream:
+    """Pass on the approvals in a posted assistant message, and stream the rest of that answer."""
+    loader, state = await open_to_change(context, chat, "answer")
+    run = loader.run
+    id = await transcript.find_prompt(run, state, answer.id.removesuffix(ANSWER_SUFFIX))
+    if not id:
         raise RunwireError("not_found", f"Run {chat!r} no longer has {answer.id!r}. Load its messages again.")
-    await sending.answer(visit, run, await _replies(run, state, answer))
+    await sending.answer(context, run, await _replies(run, state, answer))
     steps = [place for place, part in enumerate(answer.parts) if part.type == "step-start"]
     calls = [p.tool_call_id for p in answer.parts if p.tool_call_id and not p.state.startswith("output-")]
-    # Calls end a step. One without any may have grown since.
+    # Calls end a step. A last step without calls may have grown since the client got it.
     unsealed = bool(steps) and not any(part.tool_call_id for part in answer.parts[steps[-1] :])
-    return Relay(visit, DIALECT, _chunks(visit, run, id, Writer(len(steps), calls, redo_last=unsealed)))
+    return ChunkStream(
+        context, FORMAT, _chunks(context, loader, id, UiChunkWriter(len(steps), calls, redo_last=unsealed))
+    )
 
 
-async def _replies(run: Run, state: RunState, answer: _Message) -> dict[str, sending.Reply]:
-    """A page that has changed a call's `input` has approved that, and not what the model wrote."""
-    asked, replies = {question.id: question.call for question in state.questions}, {}
+async def _replies(run: Run, state: RunState, answer: _UiMessage) -> dict[str, sending.PostedAnswer]:
+    """Return the person's decisions in an assistant message on approvals that are still open, by id.
+
+    If the page has changed a call's `input`, the person has approved that input and not the model's.
+    """
+    asked = {question.id: question.call for question in state.questions}
+    replies = {}
     for part in answer.parts:
-        if (said := part.approval) and said.approved is not None and said.id in asked:
-            changed = said.approved and await _is_changed(run, asked[said.id], part.input)
-            replies[said.id] = sending.Reply(said.approved, said.reason, part.input if changed else None)
+        approval = part.approval
+        if approval and approval.approved is not None and approval.id in asked:
+            changed = approval.approved and await _is_changed(run, asked[approval.id], part.input)
+            replies[approval.id] = sending.PostedAnswer(
+                approval.approved, approval.reason, part.input if changed else None
+            )
     return replies
 
 
 async def _is_changed(run: Run, call: ToolCall | None, shown: Any) -> bool:
-    """Compared as JavaScript reads them, which is with every number as a float."""
+    """Return whether the arguments that a page has `shown` differ from the call's own.
+
+    They are compared as JavaScript reads them, with every number as a float.
+    """
     if not call or shown is None:
         return False
     whole: Any = (await run.message(str(call.id))).parts[0] if call.dropped_chars else call
@@ -205,16 +249,19 @@ async def _is_changed(run: Run, call: ToolCall | None, shown: Any) -> bool:
     return bool(ours != theirs)
 
 
-async def _just_ended(visit: Visit, state: RunState) -> bool:
-    since = visit.client.now() - JUST_ENDED_S
-    rows = [row for row in await visit.client.list_runs() if row.id == state.id]
+async def _just_ended(context: RequestContext, state: RunState) -> bool:
+    """Return whether the run is not idle, or was updated within the last `JUST_ENDED_S`."""
+    since = context.client.now() - JUST_ENDED_S
+    rows = [row for row in await context.client.list_runs() if row.id == state.id]
     return any(row.activity != "idle" or row.updated_at > since for row in rows)
 
 
-async def _chunks(visit: Visit, run: Run, prompt_id: str, writer: Writer) -> Chunks:
+async def _chunks(
+    context: RequestContext, loader: MessageLoader, prompt_id: str, writer: UiChunkWriter
+) -> Chunks:
+    """Yield the chunks of the answer to a prompt, until it ends or waits for nothing but approvals."""
     yield writer.start(prompt_id)
-    loader = Loader(visit, run, patient=True)
-    async with aclosing(follow(visit, loader, prompt_id)) as updates:
+    async with aclosing(follow(context, loader, prompt_id)) as updates:
         async for update in updates:
             yield writer.write(update)
             if not update.state:
@@ -222,7 +269,9 @@ async def _chunks(visit: Visit, run: Run, prompt_id: str, writer: Writer) -> Chu
             # The client sends approvals only once the other calls of their step have results.
             for call, result in transcript.early_results(update.state).items():
                 if call in writer.open_calls:
-                    yield writer.results((await fetch(partial(loader.whole, result)) or result).parts)
+                    yield writer.results(
+                        (await read_patiently(partial(loader.load_whole, result)) or result).parts
+                    )
             yield writer.ask(update.approvals, update.questions)
             if update.ending or update.blocked:
                 yield writer.end(update.ending)

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from runwire import File
-from runwire_broker.gateway.http.connections import Connection
+from runwire_broker.gateway.http.connections import LimitedHttpProtocol
 from runwire_protocol.limits import KIB, MIB
 from runwire_protocol.logs import log, repeats
 from tests.support import gateway
@@ -46,9 +46,11 @@ async def test_a_connection_without_a_request_is_dropped_even_if_it_trickles(htt
 
 @pytest.mark.parametrize("chunked", [True, False])
 async def test_a_body_of_tiny_chunks_is_parsed_a_little_at_a_time(http, monkeypatch, chunked):
-    reads, receive = [], Connection.data_received
+    reads, receive = [], LimitedHttpProtocol.data_received
     monkeypatch.setattr(
-        Connection, "data_received", lambda self, data: (reads.append(len(data)), receive(self, data))
+        LimitedHttpProtocol,
+        "data_received",
+        lambda self, data: (reads.append(len(data)), receive(self, data)),
     )
     body = b"1\r\n \r\n" * 10_000 + b"0\r\n\r\n"
     framing = {"transfer-encoding": "chunked"} if chunked else {"content-length": len(body)}

@@ -14,7 +14,7 @@ from websockets.frames import Frame, Opcode
 
 import runwire
 from runwire.config.addresses import Address
-from runwire.sync.follower import Follower
+from runwire.internal import Follower
 from runwire_broker import Gateway
 from runwire_broker.gateway import hosting
 from runwire_broker.gateway.http import outgoing
@@ -71,7 +71,7 @@ def alive():
     """With the collector off, gives what is left of any follower, view, channel or run's state."""
     gc.collect()
     gc.disable()
-    kinds = (Follower, runwire.View, channels.Channel, streams.Stream, streams.Watch)
+    kinds = (Follower, runwire.View, channels.Channel, streams.ReaderStream, streams.TopicWatch)
     before = [each for each in gc.get_objects() if isinstance(each, kinds)]
     yield lambda: [type(each) for each in gc.get_objects() if isinstance(each, kinds) and each not in before]
     gc.enable()
@@ -122,7 +122,7 @@ async def test_a_full_space_holds_up_no_other_and_no_small_step(
             await late.say("watch", topic="run/chat")
             await large.update(title="Small")
             assert kinds(await watching.next()) == ["run_configured"]
-            assert await gateway._backend.client.space("other").run(other.id).state()
+            assert await gateway._backend.connection.client("other").run(other.id).state()
             assert (await late.beat())["heads"] == {}
             assert not loading.done()
         assert kinds(await late.next()) == ["resynced"]
@@ -183,7 +183,7 @@ async def test_a_reader_that_never_makes_a_write_wait_does_not_hold_the_loop():
         happened.append("slice")
         asyncio.get_running_loop().call_soon(happened.append, "turn")
 
-    assert await outgoing.Outgoing(set()).write("space", [bytes(3 * outgoing.SLICE_BYTES)], send)
+    assert await outgoing.OutgoingBodies(set()).write("space", [bytes(3 * outgoing.SLICE_BYTES)], send)
     assert happened == ["slice", "turn"] * 3
 
 
@@ -233,7 +233,9 @@ async def test_a_refused_watch_is_not_kept_for_a_reader_that_has_stalled(broker,
             more = backend.channels.open["default", "run/more"]
             await eventually(lambda: more.follower.state or more.follower.error)
             assert (more.follower.state is None, len(more.readers)) == (True, 1)
-            assert [each.follower.topic for each in backend.subscriptions._followed.values()] == ["run/chat"]
+            assert [each.follower.topic for each in backend.connection._subscriptions._followed.values()] == [
+                "run/chat"
+            ]
             assert not backend.channels.is_over_limit("default")
 
 
@@ -283,7 +285,7 @@ async def test_viewers_that_have_left_are_freed_without_the_collector(
             await stream.next()
             async for _ in lines:
                 pass
-    await eventually(lambda: not gateway._backend.subscriptions._followed)
+    await eventually(lambda: not gateway._backend.connection._subscriptions._followed)
     await web.get("/v1/agents")
     assert alive() == []
 

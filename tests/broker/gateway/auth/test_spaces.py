@@ -7,7 +7,7 @@ from itertools import count, product
 import pytest
 
 from runwire_broker.gateway.app import ROUTES
-from runwire_broker.gateway.routes.websocket import Said
+from runwire_broker.gateway.routes.websocket import SocketMessage
 from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 from tests.support.stage import until
 
@@ -50,7 +50,7 @@ async def test_no_route_shows_or_changes_another_spaces_things(web, http, client
 async def test_no_socket_message_shows_or_changes_another_spaces_things(http, client, chat, world):
     async def hear_all(stranger, positions):
         heard = []
-        for (topic, since), kind in product(positions.items(), Said.__subclasses__()):
+        for (topic, since), kind in product(positions.items(), SocketMessage.__subclasses__()):
             given = {"topic": topic, "since": since, "id": 7, "token": token(space="default")}
             async with socket(http, token(stranger)) as ws:
                 heard.append(await ws.ask("watch", topic=topic))

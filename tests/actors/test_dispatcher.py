@@ -7,15 +7,14 @@ import pytest
 
 from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
 from runwire_actors.dispatch.workers import KnownWorker
-from runwire_actors.records.notices import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.records.signals import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.decision import Now
-from runwire_actors.rules.run.why import NEEDS_WORKER
+from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.scheduler import Scheduler
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
-from runwire_protocol.state import Wait
 
 
 class Desk:
@@ -59,7 +58,7 @@ class Desk:
         self.tell(Tick())
 
     def why(self, id):
-        (wait,) = self.tell(Explain([Wait(id, "turn", id, NEEDS_WORKER)]))
+        (wait,) = self.tell(Explain([WaitForWorker(id, "turn", id, "a worker")]))
         return wait.waits_for, wait.deadline
 
     @property

@@ -5,10 +5,9 @@ from contextlib import AsyncExitStack, closing
 
 from msgspec import Raw
 
-from runwire_actors.reads import run_store
-from runwire_actors.reads.queries import Queries
-from runwire_actors.records.types import numbered
-from runwire_actors.rules.run.state import LoadedRun
+from runwire_actors.records import keys
+from runwire_actors.rules.run.state import run_store
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.services import long_reads
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol import commands as c
@@ -16,7 +15,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Data
 from runwire_protocol.limits import Limits
 from runwire_protocol.wire import pack
-from tests.support.core import Core, now_or_never
+from tests.support.core import Core
 
 
 async def test_one_space_s_many_reads_leave_room_for_another_s():
@@ -38,10 +37,10 @@ async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and
     values = [*[b""] * 2000, *[bytes(run_store.PAGE_BYTES // 4)] * 40]
     loop, pages = asyncio.get_running_loop(), [[]]
     with closing(SqliteStore(tmp_path)) as store:
-        await store.commit(
-            [], [("s", "run/r", numbered("k", n), pack(v), None) for n, v in enumerate(values)]
-        )
-        async for value in run_store.RunStore(store, LoadedRun("s", "r", "", Limits())).scan("k", bytes):
+        await store.commit([], [("s", "run/r", keys.place(n), pack(v), None) for n, v in enumerate(values)])
+        async for value in run_store.RunStore(store, LoadedRun("s", "r", "", Limits())).scan(
+            keys.place, bytes
+        ):
             if not pages[-1]:
                 loop.call_soon(pages.append, [])
             pages[-1].append(value)
@@ -55,5 +54,5 @@ def test_a_large_result_is_passed_on_as_it_was_stored():
     core.send()
     core.claim().do(w.AddPart(Data("rows", rows)), w.FinishTurn())
     query = c.GetMessage("run", core.query(c.GetHistory("run")).messages[-1].id)
-    assert type(now_or_never(Queries(core.store, core.run).answer(query)).parts[0].value) is Raw
+    assert type(core.do(query).parts[0].value) is Raw
     assert core.query(query).parts == (Data("rows", rows),)

@@ -4,7 +4,7 @@ import asyncio
 
 from runwire_actors.actors import feed as feed_actor
 from runwire_actors.records.notices import ParentDeleted
-from runwire_actors.rules.run import lifecycle
+from runwire_actors.rules.run.lifecycle import deleting
 from runwire_actors.services import listings
 from runwire_actors.services.outbox import Outbox
 from tests.support.work import counting
@@ -13,7 +13,7 @@ from tests.support.work import counting
 async def test_children_are_deleted_a_few_at_a_time_and_past_those_that_are_gone(
     client, worker, serve, monkeypatch
 ):
-    monkeypatch.setattr(lifecycle, "CHILDREN_DELETED_AT_ONCE", 3)
+    monkeypatch.setattr(deleting, "CHILDREN_DELETED_AT_ONCE", 3)
     told, send = [], Outbox.send
 
     def counted(post, space, sender, notices, cause):

@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.records.notices import Followed, Spent
-from runwire_actors.records.store import OUTBOX, StoreError
+from runwire_actors.records.keys import OUTBOX
+from runwire_actors.records.notices import RunFollowed, UsageSpent
+from runwire_actors.records.store import StoreError
 from runwire_actors.runtime import recovery
 from runwire_broker.testing import serving
 from runwire_protocol.state import Usage
@@ -94,7 +95,10 @@ async def test_a_heartbeat_that_waits_while_a_space_is_recovered_cancels_none_of
 
 async def test_a_new_notice_does_not_take_the_place_of_one_that_is_still_to_be_delivered(broker, client):
     run = await client.create_run("late", agents=["helper"])
-    notices = [("run/late", Spent(Usage(1, 2))), ("run/gone", Followed("desk", ()))]  # which is answered
+    notices = [
+        ("run/late", UsageSpent(Usage(1, 2))),
+        ("run/gone", RunFollowed("desk", ())),
+    ]  # which is answered
     rows = [("default", OUTBOX, f"{n:016}", pack(each), None) for n, each in enumerate(notices, 1)]
     await broker._server._store.commit([], rows)
     slow = SlowReads(broker, lambda _, owner: owner == "run/late")

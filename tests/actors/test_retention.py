@@ -6,8 +6,8 @@ from unittest.mock import AsyncMock
 import pytest
 
 import runwire
-from runwire_actors.records.notices import Aged
-from runwire_actors.records.store import RECEIPTS
+from runwire_actors.records.keys import RECEIPTS
+from runwire_actors.records.signals import RetentionDue
 from runwire_actors.runtime import retention
 from runwire_actors.services.envelope import Envelope
 from tests.support.frames import eventually
@@ -67,7 +67,9 @@ async def test_only_runs_that_are_old_and_wholly_idle_are_deleted(broker, client
 
     runtime, before = broker._server.runtime, (await client.list_runs())[0].updated_at
     await retention.delete_unused_runs(runtime.ports, before - 1e-5)
-    runtime.actors.deliver("default", "run/new", Envelope(Aged(before)))  # as if used since its row was read
+    runtime.actors.deliver(
+        "default", "run/new", Envelope(RetentionDue(before))
+    )  # as if used since its row was read
     await new.state()
     async with client.watch_runs() as feed:
         await feed.until(lambda state: all(run.parent != "done" for run in state.runs))
@@ -110,7 +112,7 @@ async def test_a_run_is_kept_while_news_of_its_sub_agent_is_on_the_way(broker, c
     runtime = broker._server.runtime
     parent, arrive = runtime.actors["default", "run/parent"], asyncio.Event()
     parent.pause_for(None, arrive.wait())
-    parent.tell(Envelope(Aged(runtime.clock.now().wall)))
+    parent.tell(Envelope(RetentionDue(runtime.clock.now().wall)))
     acting = asyncio.create_task(child.send("More") if news == "begun" else child.stop())
     await eventually(lambda: len(parent.actor_inbox.envelopes) > 1)
     arrive.set()

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 import runwire
 from runwire_actors.dispatch.dispatcher import Dispatcher
 from runwire_actors.records import notices
-from runwire_actors.records.store import END, OUTBOX
-from runwire_actors.rules.run.decide import RULES
+from runwire_actors.records.keys import END, OUTBOX
+from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.services.clock import Clock
 from runwire_protocol.commands import AddContext
 from tests.support.frames import eventually
@@ -22,14 +22,14 @@ def in_memory(broker):
 
 def fail_once(monkeypatch, kind, error):
     """Have the rule for `kind` do its work and then raise."""
-    rule = RULES[kind]
+    rule = RUN_TABLE[kind].rule
 
     def failing(*arguments):
-        RULES[kind] = rule
+        RUN_TABLE[kind].rule = rule
         rule(*arguments)
         raise error
 
-    monkeypatch.setitem(RULES, kind, failing)
+    monkeypatch.setattr(RUN_TABLE[kind], "rule", failing)
 
 
 @pytest.mark.settings(idle_s=0.05)
@@ -78,7 +78,7 @@ async def test_an_actor_that_raises_is_reloaded_and_no_other_run_notices(broker,
     assert await other.state() == untouched
 
 
-@pytest.mark.parametrize("notice", [notices.Spawned, notices.Answered])
+@pytest.mark.parametrize("notice", [notices.ChildSpawned, notices.ChildAnswered])
 async def test_a_notice_takes_effect_once_though_its_receiver_raises_and_then_leaves_the_outbox(
     broker, client, worker, serve, monkeypatch, notice
 ):

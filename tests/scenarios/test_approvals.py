@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 import runwire
-from runwire_actors.rules.run.changed_arguments import changed_arguments
+from runwire_actors.rules.run.tools.changed_arguments import changed_arguments
 from tests.support.stage import refusal, until
 
 

@@ -8,12 +8,15 @@ import pytest
 
 from runwire import File
 from runwire_actors.actors import run as run_actor
-from runwire_actors.reads import chunks, queries
+from runwire_actors.records.signals import EraseChunk
 from runwire_actors.records.store import StoreError
+from runwire_actors.rules.run.lifecycle import erasing
+from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.services import eraser
 from runwire_broker.store import sqlite
 from runwire_protocol import commands as c
 from runwire_protocol import wire
+from runwire_protocol.commands import GetHistory
 from tests.support.frames import dealer, envelope, eventually
 from tests.support.stage import refusal
 
@@ -23,7 +26,7 @@ PHOTO_BYTES = 100_000
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr(eraser, "CHUNK_BYTES", 2 * PHOTO_BYTES)
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2 * PHOTO_BYTES)
+    monkeypatch.setattr(erasing, "CHUNK_BYTES", 2 * PHOTO_BYTES)
 
 
 async def send_photos(run, count):
@@ -48,11 +51,11 @@ def sizes_after_commits(site, broker):
 
 
 class Stall:
-    """Holds the first call of a reader's method, after it has read."""
+    """Holds the first message of a kind, after its facts have been read."""
 
-    def __init__(self, monkeypatch, reader, method):
+    def __init__(self, monkeypatch, kind):
         self.reached, self.release = asyncio.Event(), asyncio.Event()
-        read = getattr(reader, method)
+        read = RUN_TABLE[kind].reads
 
         async def stalled(*arguments):
             result = await read(*arguments)
@@ -61,7 +64,7 @@ class Stall:
                 await self.release.wait()
             return result
 
-        monkeypatch.setattr(reader, method, stalled)
+        monkeypatch.setattr(RUN_TABLE[kind], "reads", stalled)
 
 
 @pytest.mark.parametrize("how", ["delete", "edit"])
@@ -88,7 +91,7 @@ async def test_a_delete_does_not_wait_for_the_file_to_shrink_after_another(site,
 async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client, run, monkeypatch):
     monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 3600)
     other = await client.space(site.neighbour).create_run(agents=["helper"])
-    stall = Stall(monkeypatch, chunks.Chunks, "next")
+    stall = Stall(monkeypatch, EraseChunk)
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     await other.delete()
@@ -102,7 +105,7 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
         await send_photos(run := await client.create_run("chat", agents=["helper"]), 6)
         with monkeypatch.context() as stalling:
             stalling.setattr(eraser, "RETRY_S", 3600)
-            stalling.setattr(chunks.Chunks, "next", None)
+            stalling.setattr(RUN_TABLE[EraseChunk], "reads", None)
             await run.delete()
             assert (await refusal(run.message("photo-1"))).code == "not_found"
             assert await client.list_runs() == []
@@ -118,7 +121,7 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
 
 async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, broker, run, monkeypatch):
     await send_photos(run, 6)
-    stall = Stall(monkeypatch, chunks.Chunks, "next")
+    stall = Stall(monkeypatch, EraseChunk)
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     async with site.connect(broker) as other:
@@ -133,7 +136,7 @@ async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, brok
 
 async def test_a_run_goes_on_while_its_history_is_read_and_no_page_shows_what_was_cut(run, monkeypatch):
     await send_photos(run, 3)
-    stall = Stall(monkeypatch, queries.Queries, "_history")
+    stall = Stall(monkeypatch, GetHistory)
     reading = asyncio.create_task(run.history())
     await stall.reached.wait()
     await run.send("Other", id="other", replaces="photo-1")
@@ -167,15 +170,19 @@ async def test_a_read_that_fails_fails_only_its_request(site, broker, run, puppe
 
 async def test_a_chunk_that_cannot_be_read_is_tried_again_and_no_run_notices(site, broker, run, monkeypatch):
     await send_photos(run, 2)
-    runtime, read, errors = broker._server.runtime, chunks.Chunks.next, [StoreError("a page is damaged")]
+    runtime, read, errors = (
+        broker._server.runtime,
+        RUN_TABLE[EraseChunk].reads,
+        [StoreError("a page is damaged")],
+    )
 
-    async def failing_once(chunks):
+    async def failing_once(*arguments):
         if errors:
             raise errors.pop()
-        return await read(chunks)
+        return await read(*arguments)
 
     monkeypatch.setattr(eraser, "RETRY_S", 0)
-    monkeypatch.setattr(chunks.Chunks, "next", failing_once)
+    monkeypatch.setattr(RUN_TABLE[EraseChunk], "reads", failing_once)
     await run.delete()
     await eventually(lambda: not stored_bytes(site))
     assert broker._server.runtime is runtime

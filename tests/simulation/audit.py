@@ -6,8 +6,7 @@ from collections import Counter
 from msgspec import msgpack
 
 import runwire
-from runwire_actors.records.store import LEFT_OVER_OWNERS
-from runwire_actors.records.types import HEAD
+from runwire_actors.records.keys import HEAD, LEFT_OVER_OWNERS
 from runwire_protocol.ids import is_within, parent_of
 from tests.simulation import checker as promise
 from tests.simulation.network import LONGEST_DELAY_S

@@ -3,7 +3,7 @@
 import asyncio
 import math
 
-from runwire_actors.records.store import OUTBOX, RESTORED_KEY
+from runwire_actors.records.keys import OUTBOX, RESTORED_KEY
 from tests.support.memory_store import MemoryStore
 
 

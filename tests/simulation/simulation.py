@@ -11,8 +11,8 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 import runwire
-from runwire_actors.reads import chunks
 from runwire_actors.records.store import StoreError, StoreFull
+from runwire_actors.rules.run.lifecycle import deleting, erasing
 from runwire_broker.server import Server
 from runwire_protocol.limits import Limits
 from tests.simulation import audit
@@ -65,10 +65,10 @@ class Simulation:
             patches.enter_context(patch("time.time", world.wall))
             patches.enter_context(patch("secrets.token_hex", lambda size: self._ids.randbytes(size).hex()))
             patches.enter_context(patch("runwire.transport.connection.keys_of"))
-            patches.enter_context(patch("runwire_actors.rules.run.lifecycle.CHILDREN_DELETED_AT_ONCE", 2))
+            patches.enter_context(patch.object(deleting, "CHILDREN_DELETED_AT_ONCE", 2))
             patches.enter_context(patch("runwire.transport.request_queue.NodeSockets", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
-            patches.enter_context(patch.multiple(chunks, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
+            patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)
             fate = world.start("fate", self._play())

@@ -7,7 +7,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from runwire_actors.records.notices import Answered
+from runwire_actors.records.notices import ChildAnswered
 from runwire_actors.services.outbox import Outbox
 
 deliver = Outbox._deliver
@@ -15,7 +15,7 @@ deliver = Outbox._deliver
 
 
 def deliver_until_an_answer(post, space, topic, mail):
-    if isinstance(mail.message, Answered) and not failed.exists():
+    if isinstance(mail.message, ChildAnswered) and not failed.exists():
         failed.touch()
         Outbox._deliver = lambda *_: None
     else:

@@ -4,14 +4,13 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from runwire_actors.reads.chunks import Chunks
-from runwire_actors.reads.facts import FactReader
-from runwire_actors.reads.queries import Queries
-from runwire_actors.records.notices import JobExpired, Tick
-from runwire_actors.records.store import ERASING
+from runwire_actors.records.keys import ERASING
+from runwire_actors.records.signals import EraseChunk, JobExpired, Tick
 from runwire_actors.rules.decision import Now
-from runwire_actors.rules.run.decide import decide, erase, wake
-from runwire_actors.rules.run.state import LoadedRun
+from runwire_actors.rules.run.decide import decide, read_facts
+from runwire_actors.rules.run.lifecycle.waking import read_stored_run, wake
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.services.journal import Batch
 from runwire_protocol import commands as c
 from runwire_protocol import wire
@@ -57,9 +56,7 @@ class Core:
         return [(message.role, message.text) for message in self.state.messages]
 
     def do(self, message):
-        facts = now_or_never(FactReader(self.store, self.run).facts(message))
-        reply, out = decide(self.run, message, self.now, facts)
-        self._commit(out)
+        reply, out = self.step(message)
         if self.erases_at_once:
             self.erase()
         self.notices += out.notices
@@ -70,6 +67,13 @@ class Core:
             self.states.append(self._view.freeze(Position("", 0)))
             assert self.states[-1] == self.state
         return reply
+
+    def step(self, message):
+        """Read, decide and commit, through the same two functions as the run's actor."""
+        facts = now_or_never(read_facts(RunStore(self.store, self.run), message))
+        reply, out = decide(self.run, message, self.now, facts)
+        self._commit(out)
+        return reply, out
 
     def _commit(self, out):
         batch = Batch()
@@ -83,12 +87,12 @@ class Core:
         """Erase what is deleted or cut, as the eraser would, and give the chunks."""
         chunks = []
         while ("space", ERASING, "run") in self.store.rows:
-            chunks.append(now_or_never(Chunks(self.store, self.run).next()))
-            self._commit(erase(self.run, chunks[-1]))
+            chunk, _ = self.step(EraseChunk())
+            chunks.append(chunk)
         return chunks
 
     def query(self, query):
-        reply = now_or_never(Queries(self.store, self.run).answer(query))
+        reply, _ = self.step(query)
         return wire.decode(wire.pack(reply), wire.reply_type(type(query)))
 
     def send(self, text="Hello", *, id=None, **options) -> c.Accepted:
@@ -125,7 +129,7 @@ class Core:
 
     def _wake(self):
         self.run = LoadedRun("space", "run", f"epoch{next(self._ids)}", self.limits)
-        wake(self.run, self.now, *now_or_never(FactReader(self.store, self.run).state()))
+        wake(self.run, self.now, now_or_never(read_stored_run(RunStore(self.store, self.run))))
         self._view = RunReplica(wire.decode(wire.pack(self.state), RunState))
 
 

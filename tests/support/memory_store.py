@@ -1,7 +1,7 @@
 import math
 from bisect import bisect_left, bisect_right, insort
 
-from runwire_actors.records.store import ERASING, LEFT_OVER_OWNERS, LISTING, RECEIPTS
+from runwire_actors.records.keys import ERASING, LEFT_OVER_OWNERS, LISTING, RECEIPTS
 
 
 class MemoryStore:

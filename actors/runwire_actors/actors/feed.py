@@ -9,7 +9,7 @@ from typing import Any
 
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records import keys
-from runwire_actors.records.notices import Tick
+from runwire_actors.records.signals import Tick
 from runwire_actors.rules.decision import Decision
 from runwire_actors.services import listings
 from runwire_actors.services.envelope import Envelope

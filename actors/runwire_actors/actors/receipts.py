@@ -6,39 +6,32 @@ that id, in the same commit as the command's effects. A later copy gets the stor
 
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from runwire_actors.records import keys
+from runwire_actors.records.receipts import Receipt
 from runwire_actors.records.store import Put, Reads
-from runwire_actors.rules.decision import Forward, digest
+from runwire_actors.rules.decision import Forward
+from runwire_actors.rules.digests import digest
+from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.services.envelope import Envelope
 from runwire_protocol import wire
-from runwire_protocol.commands import DeleteRun
 from runwire_protocol.errors import Failure
 
 RECEIPT_S = 24 * 3600
 """How long a receipt is kept."""
 
 
-class Receipt(Struct, frozen=True, array_like=True):
-    """The stored reply to one command."""
-
-    digest: bytes
-    """A hash of the command. A migration empties it, and any command with the same id is then a repeat."""
-    failure: Failure | None
-    result: Raw
-
-    def reply_to(self, envelope: Envelope) -> Any:
-        """The stored reply for a repeat of the command, and `id_conflict` for another with its id."""
-        if self.digest and self.digest != digest(envelope.message):
-            message = f"The id {envelope.id!r} was used for another command. Use a new one."
-            return Failure("id_conflict", message)
-        return self.failure or self.result
-
-
 async def find(store: Reads, space: str, topic: str, envelope: Envelope) -> Receipt | None:
     stored = await store.get(space, keys.RECEIPTS, keys.receipt(topic, envelope.id))
     return wire.decoder(Receipt).decode(stored) if stored else None
+
+
+def reply_from(receipt: Receipt, envelope: Envelope) -> Any:
+    """Give the stored reply to a repeat of the command, and `id_conflict` to another command with its id."""
+    if receipt.digest and receipt.digest != digest(envelope.message):
+        return Failure("id_conflict", f"The id {envelope.id!r} was used for another command. Use a new one.")
+    return receipt.failure or receipt.result
 
 
 def is_needed(command: Any, reply: Any) -> bool:
@@ -49,7 +42,8 @@ def is_needed(command: Any, reply: Any) -> bool:
     A command that is forwarded leaves its receipt with the actor that answers it.
     """
     if type(reply) is Failure:
-        return type(command) is DeleteRun
+        row = RUN_TABLE.get(type(command))
+        return row is not None and row.deletes_run
     return type(reply) is not Forward
 
 

@@ -1,230 +1,222 @@
-"""The run actor: the one owner of a run's buffer, generation and pending entries."""
+"""The run actor: the one owner of a run's state. It does the I/O around the rules in `rules/run/`.
+
+It treats no command in its own way. How a message is read for, and when its reply may leave, is in the
+message's row of `rules/run/table.py`.
+"""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire_actors.actors.run_timers import resume_timers
 from runwire_actors.actors.topic import TopicActor
-from runwire_actors.reads.chunks import Chunks
-from runwire_actors.reads.facts import FactReader
-from runwire_actors.reads.queries import FindQueues, Queries
-from runwire_actors.records.notices import Addressed, EraseChunk, Retracted, Spawned, Unsent
+from runwire_actors.records.notices import ChildSpawned
+from runwire_actors.records.signals import ResultAwaited, SignalFromRun
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.run import decide as rules
-from runwire_actors.rules.run.answering import AnswerFromAbove
-from runwire_actors.rules.run.state import LoadedRun
-from runwire_actors.rules.workspace import Resolve
+from runwire_actors.rules.run.decide import decide, not_found, read_facts
+from runwire_actors.rules.run.lifecycle import waking
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.table import RUN_TABLE, Reading
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
-from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol.commands import Request
 from runwire_protocol.errors import TurnEnded
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log, log_entries
 from runwire_protocol.state import Resolution, RunState
 from runwire_protocol.topics import name_of
+from runwire_protocol.worker_commands import Operate, ResultReady
 
 ERASED_WITHIN_S = 5
-"""How long the reply to a delete waits for the last chunk to be erased."""
-
-_LARGE_LOOKUPS = frozenset({c.GetMessage, c.GetOutline, c.GetFile})
-_LOOKUPS = _LARGE_LOOKUPS | {c.GetHistory, c.GetResult, w.Collect, FindQueues}
-_APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
-_TREE_WIDE = (c.SendMessage, c.Regenerate, c.Stop, c.DeleteRun, c.Answer, c.EditPending, c.Recall)
-
-
-class WakeUp(Struct, frozen=True):
-    """Has a run load itself, after a restart. The reply is a `HeldJob` for each job that a worker holds."""
-
-
-class HeldJob(NamedTuple):
-    """An attempt at a turn or a call, and the id of the worker that has claimed it."""
-
-    id: str
-    attempt: int
-    holder: str
+"""The longest that the reply to a delete waits for the run's last chunk to be erased."""
 
 
 class RunActor(TopicActor):
-    READS = _LOOKUPS | {c.SendMessage, c.Regenerate, c.EditPending, c.Recall, c.Warm, w.Claim}
-    READS |= {c.Answer, AnswerFromAbove, Addressed, Retracted, Unsent, EraseChunk}
+    """Holds one run in memory, and decides its messages one at a time."""
 
     def __init__(self, ports: TopicPorts, run_ports: RunPorts, space: str, topic: str) -> None:
         super().__init__(ports, space, topic)
         self._run_ports = run_ports
         self.run = LoadedRun(space, name_of(topic), self.epoch, ports.limits)
         self._tree = space, root_of(self.run.id)
-        self._waiting: dict[str, dict[bytes, None]] = {}
-        """The clients that wait for each send's result."""
-        self._histories = 0
-        """How many are being read beside this actor."""
+        self._awaiting_result: dict[str, dict[bytes, None]] = {}
+        """The connections that wait for each send's result, by the send's id."""
+        self._reads_beside = 0
+        """How many reads are going on beside this actor. It is not evicted meanwhile."""
 
     async def wake(self) -> None:
         run = LoadedRun(self.space, self.run.id, self.epoch, self.ports.limits)
-        stored = await FactReader(self.ports.store, run).state()
-        for signal in rules.wake(run, self.ports.clock.now(), *stored):
+        stored = await waking.read_stored_run(RunStore(self.ports.store, run))
+        for signal in waking.wake(run, self.ports.clock.now(), stored):
             self._run_ports.tell_dispatcher(Envelope(signal))
         resume_timers(run, self._run_ports.timers)
         self.run = run
-        self._count_self()
+        self._update_working_children()
+
+    def freeze(self) -> RunState:
+        if not self.run.exists:
+            raise not_found(self.run)
+        return self.run.replica.freeze(self.position)
+
+    def is_due(self, up: float) -> bool:
+        # `next_deadline` may be that of a job which has ended, and a tick would keep the run in memory.
+        return self.run.next_deadline <= up and bool(self.run.deadlines)
+
+    def may_be_evicted(self, unused_since: float) -> bool:
+        if self._reads_beside:
+            return False
+        return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)
+
+    # Reading. A `Sync` comes through here too, and has no row because `TopicActor` answers it.
 
     def reads(self, message: Any) -> bool:
-        """In a child, an approval may have been remembered above."""
-        if type(message) is not w.Operate:
-            return type(message) in self.READS
-        return bool(self.run.parent) and not _APPROVALS.isdisjoint(map(type, message.operations))
+        row = RUN_TABLE.get(type(message))
+        return row is not None and row.reads is not None and row.reads_if(self.run, message)
 
     async def read(self, envelope: Envelope) -> Any:
-        store, message, kind = self.ports.store, envelope.message, type(envelope.message)
-        if kind in _LARGE_LOOKUPS:
-            async with self._run_ports.long_reads.permit(self.space) as long_reads:
-                return await Queries(long_reads, self.run).answer(message)
-        if kind in _LOOKUPS:
-            return await Queries(store, self.run).answer(message)
-        if kind is EraseChunk:
-            return await Chunks(store.long_reads, self.run).next()
-        return await FactReader(store, self.run).facts(message)
+        message = envelope.message
+        reading = RUN_TABLE[type(message)].reading
+        if reading is Reading.LONG:
+            async with self._run_ports.long_reads.permit(self.space) as reads:
+                return await read_facts(RunStore(reads, self.run), message)
+        reads = self.ports.store.long_reads if reading is Reading.BACKGROUND else self.ports.store
+        return await read_facts(RunStore(reads, self.run), message)
 
     def puts_off(self, envelope: Envelope) -> bool:
-        kind = type(envelope.message)
-        if kind is c.GetHistory:
-            self._histories += 1
-            self.ports.background.start(self._serve_history(envelope))
-        elif kind is c.CreateRun and not self.run.exists and self._run_ports.eraser.is_erasing(*self._tree):
+        row = RUN_TABLE.get(type(envelope.message))
+        if row and row.reading is Reading.BESIDE_ACTOR:
+            self._reads_beside += 1
+            self.ports.background.start(self._read_beside(envelope))
+            return True
+        # A notice that creates a run is never put off, since notices keep their order.
+        would_create = (
+            row and row.creates_run and not self.run.exists and isinstance(envelope.message, Request)
+        )
+        if would_create and self._run_ports.eraser.is_erasing(*self._tree):
             self.ports.background.start(self._create_when_erased(envelope))
-        else:
-            return False
-        return True
+            return True
+        return False
 
-    async def _serve_history(self, envelope: Envelope) -> None:
-        """Read beside the actor, which goes on meanwhile. A page that an edit has crossed is read again."""
+    async def _read_beside(self, envelope: Envelope) -> None:
+        """Answer a query from the store while the actor goes on. If an edit crosses the read, start again."""
         try:
-            async with self._run_ports.long_reads.permit(self.space) as store:
-                run, removals = self.run, self.run.removals
-                queries = Queries(store, run)
+            async with self._run_ports.long_reads.permit(self.space) as reads:
+                run = self.run
+                removals = run.removals
+                store = RunStore(reads, run)
                 await self.batch.wait()
-                reply = await queries.answer(envelope.message)
+                if not run.exists:
+                    raise not_found(run)
+                reply = await read_facts(store, envelope.message)
         except Exception as error:
             reply = failure_of(error)
-        self._histories -= 1
+        self._reads_beside -= 1
         if self.awake and self.run is run and run.removals == removals:
             self._finish(envelope, reply, Decision())
         else:
             self.tell(envelope)
 
     async def _create_when_erased(self, envelope: Envelope) -> None:
+        """Deliver a command again once nothing is left of the deleted run whose id it is to use."""
         await self._run_ports.eraser.wait(*self._tree)
-        self.ports.outbox.when_tree_settles(
-            self.space, self.topic, lambda: self.ports.deliver(self.space, self.topic, envelope)
-        )
+        deliver = partial(self.ports.deliver, self.space, self.topic, envelope)
+        self.ports.outbox.when_tree_settles(self.space, self.topic, deliver)
+
+    # Deciding
 
     def adds(self, message: Any, facts: Any) -> bool:
-        if type(message) is c.CreateRun:
-            return not self.run.exists
-        if type(message) is c.UpdateRun:
-            return self.run.exists and bool(message.metadata)
-        adding = c.SendMessage | c.Regenerate | c.AddContext | c.EditPending
-        return isinstance(message, adding) and self.run.exists and not (facts and facts.sent)
+        row = RUN_TABLE.get(type(message))
+        if row is None or row.creates_run == self.run.exists:
+            return False  # creating a run that exists, or sending to one that does not, stores nothing
+        return row.adds_to_quota(message, facts) if callable(row.adds_to_quota) else row.adds_to_quota
 
     def decide(self, envelope: Envelope, facts: Any) -> tuple[Any, Decision]:
-        run, message, kind = self.run, envelope.message, type(envelope.message)
-        if kind in _LOOKUPS:
-            if kind is c.GetResult and facts is None:
-                self._waiting.setdefault(message.id, {})[envelope.peer] = None
-            return facts, Decision()
-        if kind is EraseChunk:
-            return facts, rules.erase(run, facts)
-        if kind is Resolve:
-            resolution = Resolution(message.outcome, self.freeze()) if run.exists else Resolution("unbound")
-            return resolution, Decision()
-        if kind is WakeUp:
-            jobs = (*run.calls.values(), *run.turns.values())
-            return tuple(HeldJob(job.id, job.attempt, job.holder) for job in jobs if job.holder), Decision()
-        if kind is c.GetRefusedWrites:
-            if not run.exists:
-                raise rules.not_found(run)
-            return run.refused_writes, Decision()
-        now = self.ports.clock.now(
-            len(self._run_ports.working_children.of(self._tree)), self._run_ports.free_space.free_bytes()
-        )
+        run = self.run
+        message = envelope.message
+        live_children = len(self._run_ports.working_children.of(self._tree))
+        now = self.ports.clock.now(live_children, self._run_ports.free_space.free_bytes())
         if envelope.cascade and envelope.cascade.restored:
             now = replace(now, restored=True)
         try:
-            return rules.decide(run, message, now, facts or rules.NO_FACTS)
+            reply, decision = decide(run, message, now, facts)
         except TurnEnded as ended:
-            if kind is w.Operate:
+            if type(message) is Operate:
                 self.ports.metrics.counts["refused_writes"] += 1
                 log.debug("write_refused", run=run.id, job=message.job, reason=ended.reason)
             raise
+        if type(reply) is Resolution and run.exists:  # a snapshot has a position, which no rule knows
+            reply = replace(reply, state=self.freeze())
+        return reply, decision
 
-    def freeze(self) -> RunState:
-        if not self.run.exists:
-            raise rules.not_found(self.run)
-        return self.run.replica.freeze(self.position)
+    # Acting on a decision
 
-    def carry_out(self, envelope: Envelope, out: Decision) -> None:
-        if type(envelope.message) is w.Operate and not out.signals:
+    def carry_out(self, envelope: Envelope, decision: Decision) -> None:
+        if type(envelope.message) is Operate and not decision.signals:
             return  # deltas alone
-        self.after_commit(log_entries, "broker", self.run.id, self.seq, out.events)
-        if out.endings or out.first_deltas:
-            self.after_commit(self.ports.metrics.count_turns, out.endings, out.first_deltas)
-        for signal in out.signals:
-            if type(signal) is w.ResultReady:
-                for peer in self._waiting.pop(signal.id, ()):
-                    self.after_commit(self.ports.outlet.push, peer, signal)
-            else:
-                self.after_commit(self._run_ports.tell_dispatcher, Envelope(signal))
-        for _, notice in out.notices:
-            if type(notice) is Spawned:
-                self._run_ports.working_children.set(self._tree, notice.child.run_id, working=True)
-        if out.erasing is not None:
-            (self._run_ports.eraser.mark if out.erasing else self._run_ports.eraser.unmark)(
-                self.space, self.run.id
-            )
-        if out.row:
-            self._run_ports.tell_feed(self.space, Envelope(out.row))
-            self._count_self()
+        run_ports = self._run_ports
+        self.after_commit(log_entries, "broker", self.run.id, self.seq, decision.events)
+        if decision.endings or decision.first_deltas:
+            self.after_commit(self.ports.metrics.count_turns, decision.endings, decision.first_deltas)
+        for signal in decision.signals:
+            self._pass_on(signal, envelope.peer)
+        for _, notice in decision.notices:
+            if type(notice) is ChildSpawned:  # it counts toward `max_live_children` before it has woken
+                run_ports.working_children.set(self._tree, notice.child.run_id, working=True)
+        if decision.erasing:
+            run_ports.eraser.mark(self.space, self.run.id)
+        elif decision.erasing is not None:
+            run_ports.eraser.unmark(self.space, self.run.id)
+        if decision.row:
+            run_ports.tell_feed(self.space, Envelope(decision.row))
+            self._update_working_children()
 
-    def _count_self(self) -> None:
+    def _pass_on(self, signal: SignalFromRun, peer: bytes) -> None:
+        """Act on one signal of a decision. `peer` is the connection whose message was decided."""
+        if isinstance(signal, ResultAwaited):
+            self._awaiting_result.setdefault(signal.id, {})[peer] = None
+        elif isinstance(signal, ResultReady):
+            for waiting_peer in self._awaiting_result.pop(signal.id, ()):
+                self.after_commit(self.ports.outlet.push, waiting_peer, signal)
+        else:
+            self.after_commit(self._run_ports.tell_dispatcher, Envelope(signal))
+
+    def _update_working_children(self) -> None:
+        """If this run is a child, note in its tree's count whether it is working."""
         if self.run.parent and (self.run.exists or self.awake):
-            self._run_ports.working_children.set(
-                self._tree, self.run.id, working=self.run.exchange is not None
-            )
+            is_working = self.run.exchange is not None
+            self._run_ports.working_children.set(self._tree, self.run.id, working=is_working)
 
     def reply(self, envelope: Envelope, reply: Any) -> None:
-        """Whatever reaches other runs of the tree is acknowledged only once it has taken effect there too."""
-        message = envelope.message
-        if type(message) is w.Operate:
-            reaches_others = reply and any(type(operation) is w.StopChild for operation in message.operations)
+        """Send a reply after its commit. If the command reaches other runs, wait for their commits too."""
+        send = envelope.reply
+        assert send
+        row = RUN_TABLE.get(type(envelope.message))
+        if row is None:
+            self.batch.then(send, reply)
+        elif row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message, reply)):
+            if row.deletes_run:
+                send = partial(self._reply_when_erased, send)
+            journal = self.ports.journal
+            self.ports.outbox.when_tree_settles(
+                self.space, self.topic, lambda: journal.latest.then(send, reply)
+            )
+        elif row.reading is Reading.BACKGROUND:
+            send(reply)  # the eraser waits for the commit itself, once for many small chunks
         else:
-            reaches_others = isinstance(message, _TREE_WIDE)
-        assert envelope.reply
-        if type(message) is EraseChunk:  # the eraser waits for the commit itself, once for many small chunks
-            envelope.reply(reply)
-        elif reaches_others:
-            journal, outbox, answer = self.ports.journal, self.ports.outbox, envelope.reply
-            if type(message) is c.DeleteRun:
-                answer = lambda reply: self.ports.background.start(self._reply_when_erased(envelope, reply))  # noqa: E731
-            outbox.when_tree_settles(self.space, self.topic, lambda: journal.latest.then(answer, reply))
-        else:
-            self.batch.then(envelope.reply, reply)
+            self.batch.then(send, reply)
 
-    async def _reply_when_erased(self, envelope: Envelope, reply: Any) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._run_ports.eraser.wait(*self._tree), ERASED_WITHIN_S)
-        assert envelope.reply
-        envelope.reply(reply)
+    def _reply_when_erased(self, send: Callable[[Any], None], reply: Any) -> None:
+        """Send the reply to a delete once the tree's records are erased, or after `ERASED_WITHIN_S`."""
 
-    def is_due(self, up: float) -> bool:
-        """`due` may be that of a job which has ended, and a tick for that would keep the run in memory."""
-        return self.run.due <= up and bool(self.run.deadlines)
+        async def wait_and_send() -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._run_ports.eraser.wait(*self._tree), ERASED_WITHIN_S)
+            send(reply)
 
-    def may_be_evicted(self, unused_since: float) -> bool:
-        if self._histories:
-            return False
-        return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)
+        self.ports.background.start(wait_and_send())

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from runwire_actors.actors.run import RunActor
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records import keys
-from runwire_actors.records.notices import Followed
+from runwire_actors.records.notices import RunFollowed
 from runwire_actors.records.store import Reads
 from runwire_actors.records.types import RunHead
 from runwire_actors.services.ports import RunForTab
@@ -31,6 +31,6 @@ async def look_up_run(
         if actor.awake and actor.run.exists:
             workspaces = set(actor.run.head.workspaces)
         for queued in actor.actor_inbox.envelopes:
-            if type(notice := queued.message.message) is Followed:
+            if type(notice := queued.message.message) is RunFollowed:
                 workspaces.add(notice.workspace)
     return RunForTab(head.last_answer, workspaces)

@@ -20,7 +20,7 @@ from msgspec import Raw
 from runwire_actors.actors import receipts
 from runwire_actors.records import keys
 from runwire_actors.records.store import Erase, StoreError
-from runwire_actors.rules.decision import Decision, Forward
+from runwire_actors.rules.decision import Decision, Forward, LogLine
 from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import TopicPorts
@@ -128,7 +128,7 @@ class TopicActor(LoopActor):
         if envelope.id and (
             receipt := await receipts.find(self.ports.store, self.space, self.topic, envelope)
         ):
-            self._finish(envelope, receipt.reply_to(envelope), Decision())
+            self._finish(envelope, receipts.reply_from(receipt, envelope), Decision())
             return
         if self.puts_off(envelope):
             return
@@ -166,6 +166,8 @@ class TopicActor(LoopActor):
         self.carry_out(envelope, decision)
         if decision.notices:
             self.batch = ports.outbox.send(self.space, self.topic, decision.notices, envelope.cascade)
+        if decision.logs:
+            self.after_commit(_write_logs, decision.logs)
         if type(reply) is Forward:
             forwarded = Envelope(reply.request, envelope.reply, envelope.id, envelope.peer)
             self.after_commit(ports.deliver, self.space, reply.request.address, forwarded)
@@ -234,3 +236,8 @@ class TopicActor(LoopActor):
         if self._snapshot is None:
             self._snapshot = Synced(snapshot=Raw(wire.pack(self.freeze())))
         return self._snapshot
+
+
+def _write_logs(lines: list[LogLine]) -> None:
+    for level, event, fields in lines:
+        getattr(log, level)(event, **fields)

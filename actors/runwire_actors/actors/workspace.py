@@ -1,14 +1,16 @@
-"""The tab-binding actor: the one owner of a workspace's tabs. `rules/workspace.py` has its rules."""
+"""The tab-binding actor: the one owner of a workspace's tabs. `rules/workspace/` has its rules."""
 
 from typing import Any
 
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records import keys
+from runwire_actors.records.layouts import LastAnswers, LayoutRecord
 from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.workspace import LayoutRecord, LoadedWorkspace, runs_named
+from runwire_actors.rules.workspace.loaded_workspace import LoadedWorkspace
+from runwire_actors.rules.workspace.table import WORKSPACE_TABLE, decide
+from runwire_actors.rules.workspace.tabs import TabFacts
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.ports import LookUpRun, TopicPorts
-from runwire_protocol.commands import BindTab, OpenTab, SaveLayout, UseTab
 from runwire_protocol.ids import new_id
 from runwire_protocol.state import WorkspaceState
 from runwire_protocol.topics import name_of
@@ -34,16 +36,21 @@ class WorkspaceActor(TopicActor):
         stored = (decoder(LayoutRecord).decode(value) for _, value in rows)
         self._workspace = LoadedWorkspace(name_of(self.topic), self.ports.limits, stored)
 
-    def reads(self, message: Any) -> bool:
-        return isinstance(message, OpenTab | BindTab | SaveLayout)
+    # A `Sync` comes through `reads` and `adds` too, and has no row because `TopicActor` answers it.
 
-    async def read(self, envelope: Envelope) -> dict[str, str | None]:
+    def reads(self, message: Any) -> bool:
+        row = WORKSPACE_TABLE.get(type(message))
+        return row is not None and row.names_runs is not None
+
+    async def read(self, envelope: Envelope) -> LastAnswers:
         """Find the last answer of each run that the command names and that exists, and check the limits."""
         limits = self.ports.limits
-        if self._workspace.grows_by(envelope.message):
+        row = WORKSPACE_TABLE[type(envelope.message)]
+        assert row.names_runs
+        if row.adds_tabs(self._workspace, envelope.message):
             await self.ports.quotas.check(self.space, times=QUOTAS_FOR_TABS)
         last_answers = {}
-        for id in runs_named(envelope.message)[: limits.max_tabs]:
+        for id in row.names_runs(envelope.message)[: limits.max_tabs]:
             if run := await self._look_up_run(self.space, id):
                 if self._workspace.name not in run.workspaces:
                     what = f"workspaces with a tab on {id!r}"
@@ -52,10 +59,11 @@ class WorkspaceActor(TopicActor):
         return last_answers
 
     def adds(self, message: Any, facts: Any) -> bool:
-        return type(message) is UseTab and bool(message.agents)
+        row = WORKSPACE_TABLE.get(type(message))
+        return row is not None and row.adds_to_quota(message)
 
-    def decide(self, envelope: Envelope, facts: Any) -> tuple[Any, Decision]:
-        return self._workspace.decide(envelope.message, facts or {}, new_id())
+    def decide(self, envelope: Envelope, facts: LastAnswers | None) -> tuple[Any, Decision]:
+        return decide(self._workspace, envelope.message, TabFacts(facts or {}, new_id()))
 
     def freeze(self) -> WorkspaceState:
         return self._workspace.freeze(self.position)

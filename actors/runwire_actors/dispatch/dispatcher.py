@@ -20,8 +20,8 @@ from msgspec.structs import replace
 from runwire_actors.dispatch.rotation import Rotation
 from runwire_actors.dispatch.tickets import Ticket
 from runwire_actors.dispatch.workers import KnownWorker, Workers
-from runwire_actors.records.notices import JobChanged, JobEnded, JobExpired, Tick
-from runwire_actors.rules.run.why import NEEDS_WORKER
+from runwire_actors.records.signals import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.ports import ActorPorts
 from runwire_actors.services.scheduler import LoopActor
@@ -283,7 +283,7 @@ class Dispatcher(LoopActor):
 
     def _explain(self, wait: Wait) -> Wait:
         ticket = self._tickets.get(wait.id)
-        if ticket is None or wait.waits_for != NEEDS_WORKER:
+        if ticket is None or not isinstance(wait, WaitForWorker):
             return wait
         job = ticket.job
         offering = list(self.workers.offering(job.kind, job.name))

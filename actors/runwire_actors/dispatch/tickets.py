@@ -5,7 +5,7 @@ from typing import Literal
 
 from runwire_actors.dispatch.workers import KnownWorker
 from runwire_actors.records import keys
-from runwire_actors.records.notices import JobChanged
+from runwire_actors.records.signals import JobChanged
 from runwire_actors.services.timers import Timer, Timers
 from runwire_protocol.limits import Limits
 from runwire_protocol.worker_commands import Offered

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from runwire_actors.records.notices import JobChanged
+from runwire_actors.records.signals import JobChanged
 from runwire_protocol.worker_commands import AgentOffer, Heartbeat, Kind, Offers, ToolSpec
 
 Home = tuple[str, str, str]

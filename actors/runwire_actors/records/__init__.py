@@ -1,1 +1,1 @@
-"""What is stored: the keys, the types of the values, and the interface of a store."""
+"""What is stored, and what actors tell each other: keys, the types of values, and a store's interface."""

@@ -1,7 +1,7 @@
-"""What actors tell each other.
+"""Notices: what one actor tells another through the outbox.
 
 A notice is stored in its sender's commit and erased in its receiver's, so it takes effect exactly once,
-and notices from one actor to another keep their order. Signals need no storing: whoever wakes repeats them.
+and notices from one actor to another keep their order. Tags and field names are the stored format.
 """
 
 from typing import Any
@@ -11,36 +11,40 @@ from msgspec import Struct
 from runwire_protocol.errors import Ending
 from runwire_protocol.events import QuestionClosed
 from runwire_protocol.state import ChildState, Message, Question, Usage
-from runwire_protocol.worker_commands import Kind, Origin
+from runwire_protocol.worker_commands import Origin
 
 
 class BaseNotice(Struct, frozen=True, omit_defaults=True):
-    pass
+    """The base of all notices. Each one needs a tag of its own, and a place in `Notice`."""
 
 
 # From a parent to a child
 
 
-class Spawned(BaseNotice, frozen=True, tag="spawned"):
+class ChildSpawned(BaseNotice, frozen=True, tag="spawned"):
+    """Creates a child run, and gives it its task: to answer `text`."""
+
     child: ChildState
     text: str
     origin: Origin
     metadata: Any
 
 
-class Halted(BaseNotice, frozen=True, tag="halted"):
+class ChildHalted(BaseNotice, frozen=True, tag="halted"):
+    """Tells a child to stop its work, and that of the runs below it."""
+
     only_task: bool = False
-    """Whether to spare what people have sent to the child."""
+    """If true, only the parent's task stops. Work on what people have sent to the child goes on."""
 
 
-class Unsent(BaseNotice, frozen=True, tag="unsent"):
-    """An edit in the parent has cut the message `id`, which a person had sent to this child."""
+class AsideCut(BaseNotice, frozen=True, tag="unsent"):
+    """Tells a child that an edit in its parent has cut the message `id`, which a person sent to the child."""
 
     id: str
 
 
 class ParentDeleted(BaseNotice, frozen=True, tag="parent_deleted"):
-    """The parent tells its first children, and each of those a later one."""
+    """Tells a child to delete itself. The parent tells its first children, and each of them a later one."""
 
     spawned: int = 0
     """How many children the parent had."""
@@ -49,47 +53,55 @@ class ParentDeleted(BaseNotice, frozen=True, tag="parent_deleted"):
 # From a child to its parent
 
 
-class Reported(BaseNotice, frozen=True, tag="reported"):
+class ChildStatus(BaseNotice, frozen=True, tag="reported"):
+    """Tells a parent the new state of one of its children, for the parent's views to show."""
+
     child: ChildState
     live: bool
-    """Whether the child, or anything below it, still has work that a stop must reach."""
+    """Whether the child, or any run below it, still has work that a stop must reach."""
 
 
-class Answered(BaseNotice, frozen=True, tag="answered"):
-    """The first ends the child's task. A later one is what it made of a report from below."""
+class ChildAnswered(BaseNotice, frozen=True, tag="answered"):
+    """Gives a parent a child's answer: first to its task, and later to each report from further down."""
 
     run: str
     ending: Ending
     text: str = ""
 
 
-class Addressed(BaseNotice, frozen=True, tag="addressed"):
-    """A person has sent the child this message."""
+class AsideAccepted(BaseNotice, frozen=True, tag="addressed"):
+    """Tells a parent that a child has accepted a person's message, for the parent's transcript to show."""
 
     message: Message
 
 
-class Retracted(BaseNotice, frozen=True, tag="retracted"):
-    """A person's message has left the child: it was recalled, edited or cut."""
+class AsideRemoved(BaseNotice, frozen=True, tag="retracted"):
+    """Tells a parent that a person's message `id` to the child `run` was recalled, edited or cut there."""
 
     run: str
     id: str
 
 
-class Spent(BaseNotice, frozen=True, tag="spent"):
+class UsageSpent(BaseNotice, frozen=True, tag="spent"):
+    """Tells a parent of tokens that a run below it has used, to be added to the parent's total."""
+
     usage: Usage
 
 
-class Asked(BaseNotice, frozen=True, tag="asked"):
+class QuestionAsked(BaseNotice, frozen=True, tag="asked"):
+    """Tells a parent that a run below it has opened a question, which the parent then shows too."""
+
     question: Question
 
 
-class Withdrawn(BaseNotice, frozen=True, tag="withdrawn"):
+class QuestionEnded(BaseNotice, frozen=True, tag="withdrawn"):
+    """Tells a parent that a question of a run below it was answered or withdrawn."""
+
     closed: QuestionClosed
 
 
-class Remembered(BaseNotice, frozen=True, tag="remembered"):
-    """To the run at which an approval was answered, from the one below it that asked."""
+class ApprovalRemembered(BaseNotice, frozen=True, tag="remembered"):
+    """Tells the run at which a person approved a descendant's call to remember that approval."""
 
     tool: str
     author: str | None
@@ -98,88 +110,48 @@ class Remembered(BaseNotice, frozen=True, tag="remembered"):
 # Between a workspace and a run
 
 
-class Followed(BaseNotice, frozen=True, tag="followed"):
+class RunFollowed(BaseNotice, frozen=True, tag="followed"):
+    """Tells a run that a workspace has a tab on it, and so wants to hear of its answers and its deletion."""
+
     workspace: str
     agents: tuple[str, ...] = ()
-    """If any are given, the run is to be created with them."""
+    """If any agents are given and the run does not exist, it is created with them."""
 
 
-class Unfollowed(BaseNotice, frozen=True, tag="unfollowed"):
+class RunUnfollowed(BaseNotice, frozen=True, tag="unfollowed"):
+    """Tells a run that a workspace has no tab on it any more."""
+
     workspace: str
 
 
-class Replied(BaseNotice, frozen=True, tag="replied"):
+class LastAnswerChanged(BaseNotice, frozen=True, tag="replied"):
+    """Tells a workspace the id of a run's latest answer, so that the run's tabs can show as unread."""
+
     run: str
     message: str | None
 
 
-class Deleted(BaseNotice, frozen=True, tag="deleted"):
-    """To a run's parent, and to the workspaces that follow it."""
+class RunGone(BaseNotice, frozen=True, tag="deleted"):
+    """Tells a run's parent, or a workspace that follows the run, that the run does not exist any more."""
 
     run: str
 
 
 Notice = (
-    Spawned
-    | Halted
-    | Unsent
+    ChildSpawned
+    | ChildHalted
+    | AsideCut
     | ParentDeleted
-    | Reported
-    | Answered
-    | Addressed
-    | Retracted
-    | Spent
-    | Asked
-    | Withdrawn
-    | Remembered
-    | Followed
-    | Unfollowed
-    | Replied
-    | Deleted
+    | ChildStatus
+    | ChildAnswered
+    | AsideAccepted
+    | AsideRemoved
+    | UsageSpent
+    | QuestionAsked
+    | QuestionEnded
+    | ApprovalRemembered
+    | RunFollowed
+    | RunUnfollowed
+    | LastAnswerChanged
+    | RunGone
 )
-
-
-# Signals between a run and the dispatcher
-
-
-class JobChanged(Struct, frozen=True):
-    space: str
-    run: str
-    id: str
-    kind: Kind
-    name: str
-    attempt: int
-    holder: str | None
-    wanted: bool
-    """Whether it needs a worker now."""
-    has_slot: bool
-    settled: int
-    near: str | None = None
-    """The worker that has a call's turn."""
-
-
-class JobEnded(Struct, frozen=True):
-    id: str
-    failed: bool = False
-
-
-class JobExpired(Struct, frozen=True):
-    id: str
-    attempt: int
-    reason: str
-    handed_back: bool = False
-    """Whether its worker is known to have left in good order."""
-
-
-class Aged(Struct, frozen=True):
-    """A run that has been idle since `before` is to be deleted."""
-
-    before: float
-
-
-class EraseChunk(Struct, frozen=True):
-    """Erase some more of what has been deleted or cut."""
-
-
-class Tick(Struct, frozen=True):
-    """One of an actor's own deadlines may have passed."""

@@ -1,4 +1,4 @@
-"""What the actors need of a store: ordered records, grouped by space and owner, changed in one commit."""
+"""The interface of a store: records in order of key, grouped by space and owner, and changed in commits."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -7,27 +7,20 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from runwire_actors.records.keys import END as END
-from runwire_actors.records.keys import ERASING as ERASING
-from runwire_actors.records.keys import LEFT_OVER_OWNERS as LEFT_OVER_OWNERS
-from runwire_actors.records.keys import LISTING as LISTING
-from runwire_actors.records.keys import OUTBOX as OUTBOX
-from runwire_actors.records.keys import QUEUES as QUEUES
+from runwire_actors.records.keys import END
 from runwire_actors.records.keys import RECEIPTS as RECEIPTS
-from runwire_actors.records.keys import RESTORED_KEY as RESTORED_KEY
-from runwire_actors.records.keys import TIMERS as TIMERS
-from runwire_actors.records.keys import UNFINISHED as UNFINISHED
-from runwire_actors.records.keys import WORKSPACES as WORKSPACES
 from runwire_protocol.limits import KIB
 
 SMALL_BYTES = 64 * KIB
-"""A store that has room for less is full. Any other takes a value of this size."""
+"""A store with less room than this counts as full. Any other store takes a value of this size unchecked."""
 
 DELETED = b"deleted"
-"""The value of a run's mark in `ERASING`, if all of the run is to go. After an edit the mark is empty."""
+"""The value of a run's mark in `keys.ERASING` if the whole run is to go. After an edit the mark is empty."""
 
 
 class Put(Struct, frozen=True, gc=False):
+    """A change that writes one record. With `expires_at`, in Unix seconds, the record is removed then."""
+
     owner: str
     key: str
     value: bytes
@@ -35,7 +28,7 @@ class Put(Struct, frozen=True, gc=False):
 
 
 class Erase(Struct, frozen=True, gc=False):
-    """Remove an owner's records from `first` to `last`, both included."""
+    """A change that removes an owner's records from the key `first` to the key `last`, both included."""
 
     owner: str
     first: str
@@ -47,14 +40,15 @@ class Erase(Struct, frozen=True, gc=False):
 
     @classmethod
     def under(cls, owner: str, prefix: str) -> "Erase":
+        """The change that removes every record of the owner whose key starts with `prefix`."""
         return cls(owner, prefix, prefix + END)
 
 
 Change = Put | Erase
 EraseRow = tuple[str, str, str, str]
-"""Space, owner, first key, last key."""
+"""An `Erase` as a commit takes it: space, owner, first key, last key."""
 PutRow = tuple[str, str, str, bytes, float | None]
-"""Space, owner, key, value, expiry."""
+"""A `Put` as a commit takes it: space, owner, key, value, time of expiry."""
 
 
 class StoreError(Exception):
@@ -62,50 +56,55 @@ class StoreError(Exception):
 
 
 class StoreFull(StoreError):
-    """A commit failed because there was no room for it."""
+    """A commit failed because the store had no room for it."""
 
 
 class Reads(Protocol):
+    """The ways to read one owner's committed records."""
+
     async def get(self, space: str, owner: str, key: str) -> bytes | None: ...
 
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
-        """Up to `limit` keys and values from `first` to `last`, both included."""
+        """Read up to `limit` keys and values, from the key `first` to the key `last`, both included."""
 
     async def sizes(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, int]]:
-        """As `scan`, with each value's length in its place."""
+        """Read the same records as `scan`, but give each value's length in place of the value."""
 
 
 class Store(Reads, Protocol):
+    """All that the actors need of SQLite or PostgreSQL."""
+
     @property
     def long_reads(self) -> Reads:
-        """For reads that may take long, which the actors' own never wait for."""
+        """A second way to read, for reads that may take long. The actors' own reads never wait for it."""
 
     async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
         """Apply the erases and then the puts, all or nothing, and return once they are on disk."""
 
     def free_bytes(self) -> float:
-        """About how much more may be put, with room left for deleting. Infinite if it cannot tell."""
+        """Estimate how much more may be put, with room left for deleting. Infinite if that is unknown."""
 
     async def compact(self) -> bool:
-        """Drop any copies of erased records, and give up some of the room that they took. Is there more?"""
+        """Drop any copies of erased records, and free some of their room. True if more can be freed."""
 
     async def space_bytes(self, space: str) -> int:
-        """The length of a space's keys and values, but for receipts and deleted runs."""
+        """Add up the lengths of a space's keys and values, leaving out receipts and deleted runs."""
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
-        """The space, owner, key and value of every record of the `LEFT_OVER_OWNERS`, in order of key."""
+        """Read the space, owner, key and value of every record of `keys.LEFT_OVER_OWNERS`, in key order."""
 
     async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
-        """The space and key of the first listing records, from all spaces, whose keys lie between these."""
+        """Read the space and key of the first `keys.LISTING` records between two keys, from all spaces."""
 
     async def expire(self, now: float) -> None:
-        """Remove the records whose time is up."""
+        """Remove the records whose `expires_at` has passed."""
 
 
 def first_bytes(sizes: list[tuple[str, int]], most: int) -> list[tuple[str, int]]:
-    """The first of these records, up to and with the one that brings their size to `most`."""
-    return sizes[: bisect_left([*accumulate(size for _, size in sizes)], most) + 1]
+    """Take keys and sizes from the start of `sizes`, up to and with the one that brings the sum to `most`."""
+    running_totals = list(accumulate(size for _, size in sizes))
+    return sizes[: bisect_left(running_totals, most) + 1]

@@ -1,28 +1,17 @@
-"""What is stored for a run. Changing a name or a key here changes the format of users' data.
+"""The records that hold a run's settings and its unfinished work. Waking a run reads all of them.
 
-| Key | Value |
-|---|---|
-| `state/<n>` | a `Record`. These are what waking reads, with the deltas and the last places |
-| `delta/<turn>/<n>` | a `Delta` of a streaming message |
-| `place/<ordinal>` | a `Place`: a message of the transcript, as views get it |
-| `index/<message>` | its `Index` |
-| `whole/<message>` | a `Whole`, where that differs from what views get |
-| `file/<sha256>` | a file's bytes |
-| `file/<sha256>/<message>` | nothing: that message has the file |
-| `sent/<message>`, `result/<message>` | a send's `Sent` and `Result` |
-| `outcome/<job>/<n>` | an `Outcome`, until its job ends |
-| `checkpoint/<agent>/<ordinal>` | what an agent saved while that was the next ordinal |
-| `answered/<question>` | who answered it, or None |
+Tags, field names and defaults are the stored format. Where an attribute has a clearer name than its stored
+field, `field(name=...)` gives the stored one.
 """
 
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from runwire_actors.records.notices import Reported
-from runwire_actors.records.store import Erase
-from runwire_protocol.commands import Accepted, Mode, Order
-from runwire_protocol.content.parts import ToolCall
+from runwire_actors.records.messages import Prompt
+from runwire_actors.records.notices import ChildStatus
+from runwire_protocol.commands import Mode, Order
+from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.errors import Ending
 from runwire_protocol.state import (
     TERMINAL,
@@ -34,121 +23,43 @@ from runwire_protocol.state import (
     TurnState,
     Usage,
 )
-from runwire_protocol.worker_commands import AddPart, Done, Origin, Traits, Write
+from runwire_protocol.worker_commands import Done, Traits
 
 
-def numbered(prefix: str, number: int) -> str:
-    return f"{prefix}/{number:012}"
+class Record(Struct, kw_only=True, omit_defaults=True):
+    """The base of a run's state records. Each kind needs a tag of its own, and a place in `AnyRecord`."""
 
-
-def number_in(key: str) -> int:
-    return int(key.rpartition("/")[2])
-
-
-HEAD = numbered("state", 0)
-
-
-class Prompt(Struct, frozen=True, omit_defaults=True):
-    """What a turn is to answer."""
-
-    message: str
-    origin: Origin = Origin()
-    to: str | None = None
-    metadata: Any = None
-    spawned_at: int = 0
-    """For a child's report: the next ordinal when the child was spawned. 0 where that is unknown."""
-    for_parent: bool = False
-    """For a child's report: whether it came of this run's own task, so that the answer goes up in turn."""
-
-    def spawned_before(self, ordinal: int) -> bool:
-        return 0 < self.spawned_at <= ordinal
-
-
-class Place(Struct, frozen=True, array_like=True):
-    message: Message
-    has_whole: bool
-
-
-class Index(Struct, frozen=True, array_like=True):
-    ordinal: int
-    prompt: Prompt | None
-
-
-class Whole(Struct, frozen=True, array_like=True):
-    message: Message
-    files: dict[int, str]
-    """The digest of each part whose bytes are stored apart, by the part's position."""
-
-
-class Delta(Struct, frozen=True, array_like=True):
-    batch: int
-    addition: Write | AddPart
-
-
-class SendReceipt(Struct, frozen=True, array_like=True):
-    digest: bytes
-    reply: Accepted
+    id: str
+    number: int = field(default=0, name="n")
+    """The number in the record's key. Records are numbered as they are made, and loaded in that order."""
 
 
 class Cut(NamedTuple):
-    """The ordinals of places and checkpoints that an edit has cut, and that are still to be erased."""
+    """A range of ordinals whose messages and checkpoints an edit has hidden, and that is not erased yet."""
 
     first: int
     last: int
 
 
-class Chunk(Struct, frozen=True):
-    """What to erase in one step, of a deleted run or of a run's first cut."""
+class AllowedTool(NamedTuple):
+    """A remembered approval: calls of `tool` need no question in turns that `author` causes."""
 
-    erases: tuple[Erase, ...] = ()
-    size: int = 0
-    of_deleted_run: bool = False
-    more: bool = False
-    """For a deleted run: whether it has other records."""
-    through: int | None = None
-    """For a cut: the ordinal up to which nothing of it is then left."""
-
-
-class Facts(Struct, frozen=True):
-    """What was read from the store for one request."""
-
-    sent: SendReceipt | None = None
-    known: frozenset[str] = frozenset()
-    """Those of a send's earlier messages that the run has had."""
-    message: Message | None = None
-    checkpoint: Any = None
-    answered: bool = False
-    index: Index | None = None
-    kept: tuple[Message, ...] = ()
-    """The recent messages that an edit leaves."""
-    first_cut: str | None = None
-    """The id of the first that it removes."""
-    file_keys: tuple[str, ...] = ()
-    """What only the message that is replaced or removed needs of the stored files."""
-    cut_sends: tuple[Message, ...] = ()
-    """In a tree, the users' messages among those that go, without their parts."""
-    cut_reports: tuple[tuple[Message, Prompt], ...] = ()
-    """The reports among them, whole, whose children were spawned before the cut."""
-    above: tuple["RunHead", ...] = ()
-    """The heads of the runs above this one, the root's first."""
-
-
-class Record(Struct, kw_only=True, omit_defaults=True):
-    id: str
-    n: int = 0
-    """Records are numbered as they are made, and woken in that order."""
+    tool: str
+    author: str | None
 
 
 class RunHead(Record, kw_only=True, tag="head"):
-    created: bytes
-    """The digest of the command that made the run."""
-    key: str
-    """What tells it from every other run, also from one that had its id."""
+    """A run's settings and counters. A run exists exactly when its head is stored."""
+
+    create_digest: bytes = field(name="created")
+    """The digest of the command that created the run, by which a repeat of that command is known."""
+    run_key: str = field(name="key")
+    """A name that tells this run from every other, also from a deleted run that had the same id."""
     agents: tuple[str, ...]
     muted: tuple[str, ...] = ()
     title: str | None = None
     agent_titled: bool = False
-    """Whether the title is an agent's, and so an agent's to replace."""
+    """Whether an agent set the title, so that an agent may replace it."""
     metadata: Any = None
     mode: Mode = "supersede"
     order: Order = "parallel"
@@ -156,66 +67,92 @@ class RunHead(Record, kw_only=True, tag="head"):
     mentions: bool = False
     generation: int = 0
     held: bool = False
+    """Whether the queue waits for the next send, as it does after a stop or a failed turn."""
     usage: Usage = Usage()
     next_ordinal: int = 0
+    """The number of the transcript's next free place."""
     last_user_message: str | None = None
+    """The id of the message that a regenerate would answer again."""
     last_answer: str | None = None
+    """The id of the latest answer, which tabs compare with the last one that they have read."""
     spawned: int = 0
+    """How many children the run has ever had. They are numbered from 1."""
     checkpointed: tuple[str, ...] = ()
+    """The agents that have ever saved a checkpoint in this run."""
     cuts: tuple[Cut, ...] = ()
     workspaces: tuple[str, ...] = ()
+    """The workspaces that have a tab on this run."""
     summary: RunSummary | None = None
-    reported: Reported | None = None
-    """In a child: what its parent was last told."""
+    """The run's row in the list of runs, as it was last stored."""
+    last_status: ChildStatus | None = field(default=None, name="reported")
+    """In a child: the status that its parent was last told."""
     owes_answer: bool = False
     """In a child: whether the exchange that its parent started is still going on."""
     children_used_at: float = 0
-    """When a child last said how it stands."""
+    """The Unix time at which any child last sent its status. Retention counts that as use of the run."""
     ending: Ending | None = None
-    allowed: tuple[tuple[str, str | None], ...] = ()
-    """Each tool whose approval is remembered, with the author that it is remembered for."""
+    """How the last exchange ended, or a later stop. None while an exchange goes on."""
+    allowed: tuple[AllowedTool, ...] = ()
     link_secret: str = ""
-    """What the links to its files are signed with."""
+    """The secret with which gateways sign links to the run's files."""
 
 
-class Exchange(Record, kw_only=True, tag="exchange"):
+class ExchangeRecord(Record, kw_only=True, tag="exchange"):
+    """The exchange that is going on: what it answers, and which agents have yet to take their turns."""
+
     prompts: list[Prompt]
-    """The latest for each agent that was addressed and the latest for all, newest first."""
+    """The latest prompt for each agent that was addressed, and the latest for all agents, newest first."""
     waves: list[tuple[str, ...]]
-    """The agents still to come. Those of one wave answer at the same time."""
+    """The agents that have yet to start, in groups. The agents of one group answer at the same time."""
     called_on: tuple[str, ...] = ()
-    """Those that were addressed, and so answer even when muted."""
+    """The agents that were addressed by name, and so answer even when muted."""
     sends: list[str] = field(default_factory=list)
+    """The ids of the sends that get their result when the exchange ends."""
     answers: list[str] = field(default_factory=list)
-    """The latest. Those before them are in `EarlierAnswers`."""
+    """The ids of the exchange's latest answers. The ids before them are in `EarlierAnswers`."""
 
 
 class EarlierAnswers(Record, kw_only=True, tag="earlier_answers"):
-    """Some of a long exchange's answers, set aside so that they are not stored again with each new one."""
+    """Some ids of a long exchange's answers, set aside so that each new answer does not store them again."""
 
     answers: list[str]
 
 
 class LatestText(Record, kw_only=True, tag="said"):
-    """In a child that is on its task: the text of its latest message."""
+    """In a child that is on its task: the text of its latest message, which is its answer if none follows."""
 
     text: str
 
 
 class JobRecord(Record, kw_only=True):
+    """What turns and tool calls have in common: a worker claims each, and sends it numbered batches."""
+
     generation: int
     attempt: int = 0
     holder: str | None = None
+    """The worker that has claimed the present attempt, until it is lost or gives the job back."""
     traits: Traits = Traits()
     batch: int = 0
+    """The number of the last batch that was applied."""
     reply: tuple[Done, ...] = ()
-    """What the last batch was answered, for when it comes again."""
+    """The reply to the last batch, to be given again if the worker repeats that batch."""
     settled: int = 0
-    has_keys: bool = False
+    """How many outcomes of rounds, questions and children have been stored for the worker to collect."""
+    has_effect_keys: bool = field(default=False, name="has_keys")
     live: bool = True
+    """False once the turn has ended, or the call has its result."""
+
+
+class OpenMessage(NamedTuple):
+    """The id of a turn's streaming message, and its place in the transcript."""
+
+    id: str
+    ordinal: int
 
 
 class TurnRecord(JobRecord, kw_only=True, tag="turn"):
+    """One agent answering once. `turn_states.py` has its states and how they change."""
+
     agent: str
     prompt: Prompt
     started_at: float
@@ -226,14 +163,16 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     usage: Usage = Usage()
     model: str | None = None
     losses: int = 0
+    """How often the turn has lost its worker in a way that counts toward `max_attempts`."""
     had_effects: bool = False
+    """Whether the turn has made a call, a question or a child, which a fresh attempt would repeat."""
     awaits_resource: bool = False
     steering: tuple[str, ...] = ()
-    """The messages that it has taken as steering."""
-    draft: tuple[str, int] | None = None
-    """The id and ordinal of its streaming message."""
+    """The ids of the messages that the turn has taken as steering."""
+    open_message: OpenMessage | None = field(default=None, name="draft")
 
     def shown(self) -> TurnState:
+        """The turn as views see it."""
         assert self.live == (self.state not in TERMINAL)
         return TurnState(
             self.id,
@@ -249,81 +188,113 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
             self.awaits_resource and self.state == "spawning",
         )
 
+    def message_with(self, parts: tuple[Part, ...] = (), status: str = "streaming") -> Message:
+        """Build the turn's streaming message, with the given parts and status."""
+        assert self.open_message
+        return Message(self.open_message.id, "assistant", parts, status, self.agent, turn_id=self.id)
+
 
 class RoundRecord(Record, kw_only=True, tag="round"):
+    """The tool calls of one model response. The record lasts until all of them have results."""
+
     turn: str
     calls: tuple[str, ...]
     reported: bool = False
-    """Whether the agent runs the one call itself."""
+    """Whether the round is a single call that the agent runs itself, and only reports to the broker."""
 
 
 class CallRecord(JobRecord, kw_only=True, tag="call"):
+    """One tool call of an open round. `call_states.py` derives its state from these fields."""
+
     turn: str
     round: str
     part: ToolCall
+    """The call as views get it. If its arguments are shortened, the whole call is stored under its id."""
     question: str | None = None
+    """The id of the question that asks for the call's approval, until that is answered."""
     parameters: dict[str, Any] = {}
-    """The tool's schema, while the call waits for an approval."""
+    """The tool's JSON Schema, kept while the call waits for an approval."""
     approved: bool = False
     changed_arguments: dict[str, Any] | None = None
-    """What it was approved with, if that is not what the model wrote."""
+    """The arguments that the call was approved with, if they are not the ones that the model wrote."""
     result: str | None = None
-    """The id of its pending entry."""
+    """The id of the pending entry that holds the call's result."""
     used_s: float = 0
-    """How much of its timeout had passed when a question below it last opened."""
+    """How much of the call's timeout had passed when it was last paused for a question."""
 
 
 class PendingRecord(Record, kw_only=True, tag="entry"):
+    """A pending entry: a message that is accepted and visible, but has no place in the transcript yet."""
+
     kind: str
+    """`user`, `context`, `tool_result` or `subagent`."""
     message: Message
-    """As views will get it."""
+    """The message as views will get it, with large values shortened."""
     has_whole: bool
+    """Whether anything was shortened, so that a `WholeMessage` is stored too."""
     prompt: Prompt | None = None
-    """Entries that have one start an exchange when the run is free."""
+    """Set on the entries that need an answer. Such an entry starts an exchange when the run is free."""
     steer: bool = False
     source: str | None = None
+    """The entry's author, tool or child."""
     call: str | None = None
     round: str | None = None
     is_error: bool = False
 
     def shown(self, *, with_text: bool = True) -> Pending:
-        text, dropped = (self.message.text, self.message.dropped_chars) if with_text else ("", 0)
-        return Pending(self.id, self.kind, text, self.source, self.call, self.round, self.is_error, dropped)
+        """The entry as views see it."""
+        text = self.message.text if with_text else ""
+        dropped_chars = self.message.dropped_chars if with_text else 0
+        return Pending(
+            self.id, self.kind, text, self.source, self.call, self.round, self.is_error, dropped_chars
+        )
 
 
 class QuestionRecord(Record, kw_only=True, tag="asking"):
+    """An open question of this run, or of a run below it."""
+
     question: Question
     job: str | None = None
-    """None where a run below this one asks."""
-    keyed: bool = False
+    """The job that asks, or None if a run below this one asks."""
+    has_effect_key: bool = field(default=False, name="keyed")
+    """Whether a later attempt can find the question again, so that it stays open if the worker is lost."""
 
 
 class ChildRecord(Record, kw_only=True, tag="child"):
+    """What a run knows of one of its children."""
+
     shown: ChildState
+    """The child as the parent's views see it."""
     live: bool = True
+    """Whether the child's last status said that it, or a run below it, has work."""
     awaited: bool = False
-    """Whether the answer to its task is still wanted."""
+    """Whether the answer to the child's task has yet to come, and is still wanted."""
     job: str | None = None
+    """The turn or call whose worker spawned the child, and collects its answer."""
     turn: str | None = None
+    """The turn with which a foreground child ends."""
     call: str | None = None
-    keyed: bool = False
+    """The call with which a foreground child ends, if a tool spawned it."""
+    has_effect_key: bool = field(default=False, name="keyed")
+    """Whether a later attempt can find the child again, so that it goes on if the worker is lost."""
     background: bool = False
-    wakes: Prompt | None = None
-    """Whom its reports wake, until it is halted."""
+    report_prompt: Prompt | None = field(default=None, name="wakes")
+    """The prompt with which the child's reports wake this run. None once the child is halted."""
 
 
-class KeyRecord(Record, kw_only=True, tag="key"):
-    """Lets a later attempt find the round, question or child that an earlier one made."""
+class EffectKeyRecord(Record, kw_only=True, tag="key"):
+    """Lets a later attempt of a job find the round, question or child that an earlier attempt made."""
 
     job: str
     made: str
+    """The id of the round, question or child."""
     attempt: int = 0
-    """The latest that has asked for it."""
+    """The latest attempt that has used the effect key."""
 
 
 AnyRecord = (
     RunHead
-    | Exchange
+    | ExchangeRecord
     | EarlierAnswers
     | LatestText
     | TurnRecord
@@ -332,5 +303,5 @@ AnyRecord = (
     | PendingRecord
     | QuestionRecord
     | ChildRecord
-    | KeyRecord
+    | EffectKeyRecord
 )

@@ -1,1 +1,4 @@
-"""The rules of runs and tabs. No I/O: the time, and what was read from the store, come in as arguments."""
+"""The rules of runs and tabs: what each command changes, and when it is refused.
+
+A rule does no I/O. It is given the time and what was read from the store, and gives back a `Decision`.
+"""

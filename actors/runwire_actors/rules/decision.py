@@ -1,80 +1,70 @@
-"""What goes into a decision besides the request, and what comes out of it."""
+"""What a rule is told about the world (`Now`), and what it asks its actor to do (`Decision`)."""
 
-import hashlib
 import math
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct, field, msgpack
-from msgspec.structs import replace
+from msgspec import Struct, field
 
 from runwire_actors.records.notices import Notice
+from runwire_actors.records.signals import SignalFromRun
 from runwire_actors.records.store import Change
-from runwire_protocol.commands import EditPending, Regenerate, Request, SendMessage, UseTab
+from runwire_protocol.commands import Request
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 
-_canonical = msgpack.Encoder(order="deterministic").encode
+LogLevel = Literal["debug", "info", "warning"]
 
 
 class Now(Struct, frozen=True, gc=False):
+    """The time of a decision, and the few things outside its run that a rule may depend on."""
+
     wall: float
-    """Unix seconds. It never repeats, so it also orders the list of runs."""
+    """Unix seconds. No value comes twice, so this also orders the list of runs."""
     up: float
-    """Seconds that the broker has been running and not paused. Deadlines use this."""
+    """The seconds for which the broker has been running and not paused. Deadlines use this clock."""
     live_children: int = 0
     """How many sub-agents are working in the run's tree."""
     free_bytes: float = math.inf
     """How much more the store has room for."""
     restored: bool = False
-    """Whether what is being decided was left over in a store that has been put back."""
+    """Whether the message that is being decided comes of work left over in a restored backup."""
+
+
+class LogLine(NamedTuple):
+    """Something that a rule wants logged once its changes are on disk."""
+
+    level: LogLevel
+    event: str
+    fields: dict[str, Any]
 
 
 class Decision(Struct):
-    """What to store, and what to say once that is on disk."""
+    """All that one message causes. The actor stores `changes`, and does the rest once they are on disk."""
 
     events: list[AnyEvent] = field(default_factory=list)
+    """What views are told, as one step."""
     changes: list[Change] = field(default_factory=list)
     notices: list[tuple[str, Notice]] = field(default_factory=list)
-    """Each with the topic of the actor that it is for."""
-    signals: list[Any] = field(default_factory=list)
-    """For the dispatcher, or for clients that wait for a send's result."""
+    """The notices for other actors, each after its receiver's topic."""
+    signals: list[SignalFromRun] = field(default_factory=list)
     row: RunListed | RunUnlisted | None = None
-    """For the status feed."""
+    """The change to the run's row in the status feed, if there is one."""
     erasing: bool | None = None
-    """Whether the run has records left to erase, where that may have changed."""
+    """Whether the run has hidden records left to erase. None if that has not changed."""
     endings: tuple[str, ...] = ()
-    """For the figures: the state of each turn that ended."""
+    """For the metrics: the last state of each turn that ended."""
     first_deltas: tuple[float, ...] = ()
-    """For the figures: when each turn began that gave its first output."""
+    """For the metrics: the start time of each turn that gave its first output."""
+    logs: list[LogLine] | None = None
+    """What to log. It starts as None so that a delta's decision does not pay for another list."""
+
+    def log(self, level: LogLevel, event: str, **fields: Any) -> None:
+        """Have the actor log a line after the commit, so that the log never tells of a change that failed."""
+        if self.logs is None:
+            self.logs = []
+        self.logs.append(LogLine(level, event, fields))
 
 
 class Forward(Struct, frozen=True):
-    """A reply that says: another actor answers this."""
+    """A rule's reply that hands the command on: the actor that `request` is addressed to answers it."""
 
     request: Request[Any]
-
-
-def digest(request: Request[Any]) -> bytes:
-    """Tells a repeat of a command from another command with the same id.
-
-    Claims are left out, because a retry may come with a renewed token. The author is not.
-    """
-    return _hash(_without_claims(request))
-
-
-def is_repeat(request: Request[Any], stored: bytes) -> bool:
-    """Whether this is the command that has that digest. A send's is kept for good, and may cover claims."""
-    return stored == digest(request) or stored == _hash(request)
-
-
-def _without_claims(request: Any) -> Any:
-    if isinstance(request, UseTab):
-        return replace(request, message=_without_claims(request.message))
-    return (
-        replace(request, claims=None)
-        if isinstance(request, SendMessage | Regenerate | EditPending)
-        else request
-    )
-
-
-def _hash(request: Request[Any]) -> bytes:
-    return hashlib.sha256(_canonical(request)).digest()[:16]

@@ -16,11 +16,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from runwire_actors.actors.run import HeldJob, WakeUp
 from runwire_actors.dispatch.dispatcher import Barrier
 from runwire_actors.records import keys
-from runwire_actors.records.notices import JobExpired, Tick
+from runwire_actors.records.signals import JobExpired, Tick, WakeUp
 from runwire_actors.records.store import Erase
+from runwire_actors.rules.run.lifecycle.waking import HeldJob
 from runwire_actors.services.envelope import Cascade, Envelope
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol.errors import Failure

@@ -3,7 +3,7 @@
 import asyncio
 
 from runwire_actors.records import keys
-from runwire_actors.records.notices import Aged
+from runwire_actors.records.signals import RetentionDue
 from runwire_actors.services.envelope import ask
 from runwire_actors.services.ports import TopicPorts
 from runwire_protocol.ids import parent_of
@@ -34,4 +34,6 @@ async def delete_unused_runs(ports: TopicPorts, before: float) -> None:
         after = rows[-1][1]
         runs = [(space, keys.run_in_listing(key)) for space, key in rows]
         roots = [(space, run_topic(run)) for space, run in runs if not parent_of(run)]
-        await asyncio.gather(*(ask(ports.deliver, space, topic, Aged(before)) for space, topic in roots))
+        await asyncio.gather(
+            *(ask(ports.deliver, space, topic, RetentionDue(before)) for space, topic in roots)
+        )

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from runwire_actors.rules.run.table import RUN_TABLE
+from runwire_actors.rules.workspace.table import WORKSPACE_TABLE
 from runwire_actors.runtime.recovery import Recovery
 from runwire_actors.runtime.why import answer_why
 from runwire_actors.services import listings
@@ -11,7 +13,12 @@ from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol import commands as c
 
-_SERVED_WHEN_FULL = (c.Query, c.ResolveTab, c.DeleteRun, c.Stop, c.Recall, c.CloseTab)
+_SERVED_WHEN_FULL: tuple[type, ...] = (
+    c.Query,
+    *(row.message for row in RUN_TABLE.values() if row.served_when_full),
+    *(row.message for row in WORKSPACE_TABLE.values() if row.served_when_full),
+)
+_CREATING_RUNS = frozenset(row.message for row in RUN_TABLE.values() if row.creates_run)
 
 
 class Router:
@@ -41,7 +48,7 @@ class Router:
             ports.background.start(self._list(space, envelope))
         elif type(request) is c.Why:
             ports.background.start(answer_why(ports.deliver, self._run_ports, space, envelope))
-        elif type(request) is c.CreateRun:  # a deleted run's children must be gone before its id is reused
+        elif type(request) in _CREATING_RUNS:  # a deleted run's children must be gone before its id is reused
             ports.outbox.when_tree_settles(space, topic, partial(ports.deliver, space, topic, envelope))
         else:
             ports.deliver(space, topic, envelope)

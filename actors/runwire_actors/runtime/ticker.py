@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from runwire_actors.actors.run_timers import running_timers
 from runwire_actors.dispatch.dispatcher import Dispatcher
-from runwire_actors.records.notices import Tick
+from runwire_actors.records.signals import Tick
 from runwire_actors.runtime.directory import Directory
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FreeSpace

@@ -1,9 +1,9 @@
-"""Answering `why` for a run and all the runs below it. `rules/run/why.py` gives each single run's part."""
+"""Answering `why` for a run and all the runs below it. `rules/run/queries/why.py` gives each run's part."""
 
 import asyncio
 
 from runwire_actors.dispatch.dispatcher import Explain
-from runwire_actors.reads.queries import FindQueues
+from runwire_actors.rules.run.queries.why import FindQueues
 from runwire_actors.services.envelope import Deliver, Envelope, ask
 from runwire_actors.services.ports import RunPorts
 from runwire_protocol.commands import Why

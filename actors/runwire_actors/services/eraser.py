@@ -7,9 +7,9 @@ chunk after another, until the last takes the mark with it. After a restart it g
 
 import asyncio
 
-from runwire_actors.reads.chunks import CHUNK_BYTES
-from runwire_actors.records.notices import EraseChunk
+from runwire_actors.records.signals import EraseChunk
 from runwire_actors.records.store import Store
+from runwire_actors.rules.run.lifecycle.erasing import CHUNK_BYTES
 from runwire_actors.services.envelope import Deliver, ask
 from runwire_actors.services.journal import Journal
 from runwire_protocol.errors import Failure
@@ -101,7 +101,7 @@ class Eraser:
             return
         tree = self._trees[space, root_of(run)]
         tree.had_delete |= erased.of_deleted_run
-        self._unstored_bytes += erased.size
+        self._unstored_bytes += erased.size_bytes
         if self._unstored_bytes >= CHUNK_BYTES or not tree.runs:
             await self._journal.latest.wait()
             self._unstored_bytes = 0

@@ -100,6 +100,9 @@ def _is_awaited(notice: n.Notice) -> bool:
     people's messages. It also holds for a child's word that it has work, since a stop reaches only the
     children that the parent knows to be working.
     """
-    if isinstance(notice, n.Reported):
+    if isinstance(notice, n.ChildStatus):
         return notice.live
-    return isinstance(notice, n.Halted | n.Unsent | n.ParentDeleted | n.Withdrawn | n.Addressed | n.Retracted)
+    return isinstance(
+        notice,
+        n.ChildHalted | n.AsideCut | n.ParentDeleted | n.QuestionEnded | n.AsideAccepted | n.AsideRemoved,
+    )

@@ -10,17 +10,26 @@ from typing import get_args
 import pytest
 from msgspec import NODEFAULT, inspect, json
 
-from runwire_actors.actors.topic import Receipt
 from runwire_actors.records import notices, types
-from runwire_actors.records.types import Delta, Index, Place, SendReceipt, Whole
-from runwire_actors.rules.run.answering import AnswerFromAbove
-from runwire_actors.rules.workspace import LayoutRecord
+from runwire_actors.records.layouts import LayoutRecord
+from runwire_actors.records.messages import MessageIndex, PlacedMessage, StoredDelta, WholeMessage
+from runwire_actors.records.receipts import Receipt, SendReceipt
+from runwire_actors.rules.run.users.answering import AnswerFromAbove
 from runwire_protocol import wire
 from runwire_protocol.commands import Command, Result
 from runwire_protocol.state import RunSummary
 from runwire_protocol.worker_commands import Outcome
 
-STORED = [types.AnyRecord, notices.Notice, Delta, Place, Index, Whole, SendReceipt, LayoutRecord]
+STORED = [
+    types.AnyRecord,
+    notices.Notice,
+    StoredDelta,
+    PlacedMessage,
+    MessageIndex,
+    WholeMessage,
+    SendReceipt,
+    LayoutRecord,
+]
 STORED += [Receipt, Result, Outcome, RunSummary]
 COMMANDS = [kind for kind in (*wire.REQUESTS, AnswerFromAbove) if issubclass(kind, Command)]
 

@@ -5,13 +5,15 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from structlog.testing import capture_logs
 
 from runwire import RunwireError, TabState
 from runwire_actors.records import notices as n
+from runwire_actors.records.layouts import LayoutRecord
 from runwire_actors.records.store import Put
 from runwire_actors.rules.decision import Forward
-from runwire_actors.rules.workspace import LayoutRecord, LoadedWorkspace
+from runwire_actors.rules.workspace.loaded_workspace import LoadedWorkspace
+from runwire_actors.rules.workspace.table import decide
+from runwire_actors.rules.workspace.tabs import TabFacts
 from runwire_protocol import commands as c
 from runwire_protocol.limits import Limits
 from runwire_protocol.replicas.apply import WorkspaceReplica
@@ -26,6 +28,7 @@ class Desk:
 
     def __init__(self):
         self.stored, self.runs = {}, {"a": None, "b": None}
+        self.logs = []
         self.view = WorkspaceReplica(self._wake().freeze(START))
 
     def _wake(self):
@@ -37,7 +40,8 @@ class Desk:
         return self.view.freeze(START).tabs
 
     def do(self, message):
-        reply, self.out = self._wake().decide(message, self.runs, "fresh")
+        reply, self.out = decide(self._wake(), message, TabFacts(self.runs, "fresh"))
+        self.logs += self.out.logs or []
         for change in self.out.changes:
             if change.owner == "workspace/desk" and type(change) is Put:
                 self.stored[change.key] = change.value
@@ -65,9 +69,10 @@ def desk():
 
 def test_a_binding_that_a_layout_lost_is_repaired_with_one_warning(desk):
     desk.save(left=None)
-    with capture_logs() as logs:
-        assert [desk.resolve("left"), desk.resolve("left")] == [("repaired", "a"), ("bound", "a")]
-    assert [(log["log_level"], log["tab"], log["run"]) for log in logs] == [("warning", "left", "a")]
+    assert [desk.resolve("left"), desk.resolve("left")] == [("repaired", "a"), ("bound", "a")]
+    assert [(log.level, log.fields["tab"], log.fields["run"]) for log in desk.logs] == [
+        ("warning", "left", "a")
+    ]
 
 
 @pytest.mark.parametrize(("tab", "outcome"), [("closed", "gone"), ("unknown", "gone"), ("new", "unbound")])
@@ -75,9 +80,8 @@ def test_a_tab_without_a_run_neither_warns_nor_writes_nor_borrows(desk, tab, out
     desk.do(c.OpenTab("desk", "closed", "b"))
     desk.do(c.CloseTab("desk", "closed"))
     desk.do(c.OpenTab("desk", "new"))
-    with capture_logs() as logs:
-        assert desk.resolve(tab) == outcome
-    assert logs == desk.out.changes == desk.out.events == []
+    assert desk.resolve(tab) == outcome
+    assert desk.logs == desk.out.changes == desk.out.events == []
 
 
 def test_a_tab_is_repaired_to_the_run_that_it_was_bound_to_after_its_last_send(desk):
@@ -92,17 +96,17 @@ def test_a_send_from_a_tab_that_lost_its_run_goes_there_and_not_to_a_new_run(des
     assert desk.do(c.UseTab("desk", "left", ("helper",))) == "a"
 
 
-@pytest.mark.parametrize("clear", [c.BindTab("desk", "left", None), n.Deleted("a")])
+@pytest.mark.parametrize("clear", [c.BindTab("desk", "left", None), n.RunGone("a")])
 def test_an_unbind_or_a_delete_leaves_nothing_to_repair_from(desk, clear):
     desk.do(clear)
     assert desk.stored == {"layout": pack(LayoutRecord({"left": None}))}
-    assert desk.out.notices == [("run/a", n.Unfollowed("desk"))]
+    assert desk.out.notices == [("run/a", n.RunUnfollowed("desk"))]
     assert desk.resolve("left") == "unbound"
 
 
 def test_a_stale_layout_cannot_bind_a_deleted_run_again(desk):
     del desk.runs["a"]
-    desk.do(n.Deleted("a"))
+    desk.do(n.RunGone("a"))
     desk.save(left="a")
     assert desk.resolve("left") == "unbound"
 
@@ -123,7 +127,7 @@ def test_a_layout_orders_its_tabs_and_closes_those_that_it_omits(desk):
 
 def test_each_tab_keeps_its_own_unread_mark_through_a_saved_layout(desk):
     desk.do(c.OpenTab("desk", "right", "a"))
-    desk.do(n.Replied("a", "answer"))
+    desk.do(n.LastAnswerChanged("a", "answer"))
     desk.do(c.MarkRead("desk", "left"))
     desk.save(left="a", right="a")
     assert [tab.unread for tab in desk.tabs] == [False, True]
@@ -153,8 +157,8 @@ TAB, RUN = st.sampled_from("xyz"), st.sampled_from(["a", "b", None])
         | st.builds(c.BindTab, st.just("desk"), TAB, RUN)
         | st.builds(c.SaveLayout, st.just("desk"), st.lists(st.tuples(TAB, RUN), max_size=3).map(tuple))
         | st.one_of(st.builds(kind, st.just("desk"), TAB) for kind in (c.MarkRead, c.CloseTab, c.ResolveTab))
-        | st.builds(n.Replied, st.sampled_from("ab"), st.sampled_from("12"))
-        | st.builds(n.Deleted, st.sampled_from("ab")),
+        | st.builds(n.LastAnswerChanged, st.sampled_from("ab"), st.sampled_from("12"))
+        | st.builds(n.RunGone, st.sampled_from("ab")),
         min_size=20,
     )
 )

@@ -9,7 +9,7 @@ from runwire_protocol.errors import Ending
 from runwire_protocol.limits import Limits
 from tests.support.core import Core
 
-FOUND = n.Answered("run~1", Ending("completed"), "found")
+FOUND = n.ChildAnswered("run~1", Ending("completed"), "found")
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_waiting_answer_is_held_until_the_next_send(core, turn, end):
 
 def test_a_new_run_does_not_adopt_a_child_of_a_deleted_run_with_its_id(core, turn):
     new = Core()
-    new.do(n.Reported(replace(core.state.children[0], activity="idle"), live=False))
+    new.do(n.ChildStatus(replace(core.state.children[0], activity="idle"), live=False))
     assert not new.state.children
 
 
@@ -70,7 +70,7 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
     job.do(*[w.Spawn("payer", "Pay", call_id=id if is_reported else job.id)] * 2)
 
     def become(place, activity):
-        core.do(n.Reported(replace(core.state.children[place], activity=activity), live=True))
+        core.do(n.ChildStatus(replace(core.state.children[place], activity=activity), live=True))
 
     core.wait(6)
     become(0, "waiting_for_user")
@@ -86,7 +86,10 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
     assert core.state.calls
     core.wait(2)
     assert "timed out" in core.transcript[-1][1]
-    assert [topic for topic, notice in core.notices if type(notice) is n.Halted] == ["run/run~1", "run/run~2"]
+    assert [topic for topic, notice in core.notices if type(notice) is n.ChildHalted] == [
+        "run/run~1",
+        "run/run~2",
+    ]
 
 
 def test_a_reported_calls_timeout_stands_still_while_its_turn_asks():

@@ -3,10 +3,10 @@
 import pytest
 
 from runwire import File, Message, RunwireError, Text
-from runwire_actors.reads.chunks import CHUNK_MESSAGES
-from runwire_actors.records.notices import Addressed
-from runwire_actors.records.types import Chunk
-from runwire_actors.rules.run.decide import erase
+from runwire_actors.records.notices import AsideAccepted
+from runwire_actors.records.signals import EraseChunk
+from runwire_actors.rules.run.decide import decide
+from runwire_actors.rules.run.lifecycle.erasing import CHUNK_MESSAGES, ErasableChunk
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 from tests.support.core import Core
@@ -72,7 +72,7 @@ def test_a_page_shows_nothing_of_a_cut_whose_erasing_is_decided_meanwhile_and_no
 
     async def get_while_the_actor_goes_on(*key):
         core.store.get = get
-        erase(core.run, Chunk(through=core.run.head.cuts[0].last))
+        decide(core.run, EraseChunk(), core.now, ErasableChunk(through=core.run.head.cuts[0].last))
         return await get(*key)
 
     core.store.get = get_while_the_actor_goes_on
@@ -98,9 +98,9 @@ def test_an_aside_whose_edit_crossed_the_cut_of_it_stays_whole():
     core.send(id="last")
     (child, _) = core.claim().do(w.Spawn("helper", "Look", background=True))
     aside = Message("aside", "user", (Text("Also"), FILE), to_run_id=child)
-    core.do(Addressed(aside))
+    core.do(AsideAccepted(aside))
     core.do(c.Regenerate("run"))
-    core.do(Addressed(aside))
+    core.do(AsideAccepted(aside))
     core.erase()
     assert core.query(c.GetMessage("run", "aside~1")).parts == aside.parts
 

@@ -87,7 +87,7 @@ def test_the_rules_run_as_many_lines_at_ten_times_the_size(prepare):
 def test_adding_parts_to_an_answer_does_not_go_through_the_earlier_ones():
     def lines(size):
         _, turn, _ = started()
-        with counting("runwire_protocol/tail.py") as work:
+        with counting("runwire_protocol/replicas/tail.py") as work:
             turn.do(*(w.Write("word"), w.AddPart(Data("note", 1))) * size)
         return work.lines
 

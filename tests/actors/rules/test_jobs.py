@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from runwire_actors.records.notices import JobExpired
+from runwire_actors.records.signals import JobExpired
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from runwire_actors.records.notices import JobExpired
+from runwire_actors.records.signals import JobExpired
 from runwire_protocol import commands as c
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w

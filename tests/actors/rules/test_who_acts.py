@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire_actors.records.notices import Answered
+from runwire_actors.records.notices import ChildAnswered
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Ending
@@ -105,7 +105,7 @@ def test_a_send_promotes_what_another_left_as_history_that_causes_no_turn():
 def test_a_report_wakes_a_turn_of_the_spawners_and_not_of_whoever_queued_behind_it(core):
     turn = core.claim()
     child, _ = turn.do(w.Spawn("helper", "Look", background=True))
-    core.do(Answered(child, Ending("completed"), "Found"))
+    core.do(ChildAnswered(child, Ending("completed"), "Found"))
     core.send("Bo's", mode="queue", **BO)
     turn.finish("Started")
     assert [next_turn(core), next_turn(core)] == [("Found", ANN), ("Bo's", BO)]

@@ -13,11 +13,12 @@ import pytest
 from msgspec import Raw, json, msgpack
 
 import runwire
-from runwire_actors.actors.topic import Receipt
 from runwire_actors.records import keys, notices
 from runwire_actors.records import store as storage
 from runwire_actors.records import types as records
+from runwire_actors.records.messages import PlacedMessage, WholeMessage
 from runwire_actors.records.migrations import migrated
+from runwire_actors.records.receipts import Receipt
 from runwire_broker.settings import load
 from runwire_broker.store.backups import mark_restored
 from runwire_broker.store.sqlite import FORMAT
@@ -203,7 +204,7 @@ async def test_format_1s_denials_are_marked_wherever_they_are_stored(old, form, 
     def messages_in(kind, value):
         if kind == "outcome":
             return wire.decoder(Outcome).decode(value).messages
-        types = {"state": records.AnyRecord, "place": records.Place, "whole": records.Whole}
+        types = {"state": records.AnyRecord, "place": PlacedMessage, "whole": WholeMessage}
         record = wire.decoder(types[kind]).decode(value) if kind in types else None
         return [record.message] if hasattr(record, "message") else []
 

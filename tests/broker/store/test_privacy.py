@@ -5,8 +5,9 @@ import sqlite3
 import stat
 from contextlib import closing
 
-import runwire
 from runwire_actors.reads.chunks import Chunks
+
+import runwire
 from runwire_actors.records.types import Chunk
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.rules.run import remembered_approvals
+from runwire_actors.rules.run.tools import remembered_approvals
 from tests.support.stage import Stage, refusal, until
 
 

@@ -3,8 +3,9 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.reads.queries import FindQueues, Queries
-from runwire_actors.records.store import RECEIPTS
+from runwire_actors.records.keys import RECEIPTS
+from runwire_actors.rules.run.queries.why import FindQueues
+from runwire_actors.rules.run.table import RUN_TABLE
 from tests.support.frames import eventually
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
@@ -13,16 +14,15 @@ from tests.support.stage import refusal, until
 @pytest.fixture
 def held_up_by(site, broker, monkeypatch):
     """Run commands while one run's actor is stuck in a read. None may be acknowledged until it is freed."""
-    stuck, freed, answer = asyncio.Event(), asyncio.Event(), Queries.answer
+    stuck, freed, answer = asyncio.Event(), asyncio.Event(), RUN_TABLE[FindQueues].reads
 
     async def slowly(reader, query):
-        if isinstance(query, FindQueues):
-            stuck.set()
-            await freed.wait()
+        stuck.set()
+        await freed.wait()
         return await answer(reader, query)
 
     async def held_up_by(id, *commands):
-        monkeypatch.setattr(Queries, "answer", slowly)
+        monkeypatch.setattr(RUN_TABLE[FindQueues], "reads", slowly)
         async with site.connect(broker) as client:
             reading = asyncio.create_task(client.run(id).why())
             await stuck.wait()

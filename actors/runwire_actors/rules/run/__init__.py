@@ -1,1 +1,17 @@
-"""The rules of a run. Start at `table.py`, which lists every command and its rule."""
+"""The rules of a run. Start at `table.py`, which lists every command with its rule.
+
+Each folder imports only those above it in this list, and the last three do not import each other.
+
+| Folder | Holds |
+|---|---|
+| `state/` | A run in memory and in the store, and the tables of a turn's and a call's states |
+| `transcript/` | Messages, streaming, pending entries, and whose claims a turn runs under |
+| `jobs/` | What turns and calls share: the fence, deadlines, outcomes, questions, children |
+| `tools/` | Rounds of tool calls, and approvals |
+| `turns/` | Exchanges, the one way out of a turn, and lost workers |
+| `lifecycle/` | Creating, configuring, waking, listing, restoring, deleting and erasing a run |
+| `sub_agents/` | Spawning, a child's task, reports, and people's messages to a child |
+| `users/` | What people do: send, edit, regenerate, queue, stop and answer |
+| `workers/` | What workers do: claim, operate, take steering, report usage, and time out |
+| `queries/` | History, messages, results and `why` |
+"""

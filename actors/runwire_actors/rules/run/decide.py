@@ -1,220 +1,114 @@
-"""`decide`: everything that can happen to a run, and what follows each."""
+"""One step of a run: `read_facts`, then `decide`. The run's actor and the rules' tests both call these.
 
-from collections.abc import Callable, Iterable
+`decide` applies the message's rule from `table.py`. A rule does only its own part, such as ending a turn.
+What follows from any change is then done in one place, `_conclude`, in the same step: the next agent starts,
+the queue is promoted, the parent and the list of runs are told, and the changed records are stored.
+"""
+
 from typing import Any
 
-from runwire_actors.records import notices as n
-from runwire_actors.records import types as r
+from runwire_actors.records import keys
 from runwire_actors.records.store import Put
+from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.decision import Decision, Now
-from runwire_actors.rules.run import (
-    answering,
-    asides,
-    children,
-    exchanges,
-    jobs,
-    lifecycle,
-    pending,
-    questions,
-    remembered_approvals,
-    restoring,
-    sending,
-    tasks,
-    transcript,
-    why,
-    worker_operations,
-)
-from runwire_actors.rules.run.buffer import Buffer
-from runwire_actors.rules.run.state import LoadedRun
-from runwire_protocol import commands as c
-from runwire_protocol import events as e
-from runwire_protocol import worker_commands as w
-from runwire_protocol.errors import RunwireError, TurnEnded
-from runwire_protocol.state import CallState, Message
+from runwire_actors.rules.run.jobs import holding, questions
+from runwire_actors.rules.run.lifecycle import listing, restoring
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.sub_agents import status
+from runwire_actors.rules.run.table import RUN_TABLE, CommandRow
+from runwire_actors.rules.run.transcript import messages
+from runwire_actors.rules.run.turns import exchanges
+from runwire_protocol.commands import Query, Request
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.wire import pack
-
-RULES: dict[type, Callable[[LoadedRun, Any, r.Facts], Any]] = {
-    c.CreateRun: lifecycle.create,
-    c.UpdateRun: lifecycle.update,
-    c.SetAgents: lifecycle.set_agents,
-    c.Mute: lifecycle.mute,
-    c.Warm: lifecycle.warm,
-    c.GetLinkSecret: lifecycle.get_link_secret,
-    c.SetLinkSecret: lifecycle.set_link_secret,
-    c.DeleteRun: lifecycle.delete,
-    c.SendMessage: sending.send,
-    c.Regenerate: sending.regenerate,
-    c.Stop: sending.stop,
-    c.Answer: answering.answer,
-    answering.AnswerFromAbove: answering.answer,
-    c.ForgetApproval: remembered_approvals.forget,
-    c.AddContext: pending.add_context,
-    c.EditPending: sending.edit_pending,
-    c.Recall: sending.recall,
-    c.CheckRunExists: lambda run, query, facts: None,
-    c.Why: why.why,
-    w.Claim: worker_operations.claim,
-    w.Operate: worker_operations.operate,
-    w.AddUsage: lifecycle.add_usage,
-    n.JobExpired: worker_operations.on_expired,
-    n.Tick: worker_operations.on_tick,
-    n.Spawned: tasks.on_spawned,
-    n.Halted: tasks.on_halted,
-    n.Unsent: asides.on_unsent,
-    n.Addressed: asides.on_addressed,
-    n.Retracted: asides.on_retracted,
-    n.Remembered: remembered_approvals.remember,
-    n.ParentDeleted: lifecycle.on_parent_deleted,
-    n.Aged: lifecycle.on_aged,
-    n.Followed: lifecycle.on_followed,
-    n.Unfollowed: lifecycle.on_unfollowed,
-    n.Reported: children.on_reported,
-    n.Answered: children.on_answered,
-    n.Spent: children.on_spent,
-    n.Deleted: children.on_deleted,
-    n.Asked: questions.on_asked,
-    n.Withdrawn: questions.on_withdrawn,
-}
-
-NO_FACTS = r.Facts()
-
-
-def decide(run: LoadedRun, message: Any, now: Now, facts: r.Facts = NO_FACTS) -> tuple[Any, Decision]:
-    """Apply one request, notice or signal to a run. A refusal is raised, and has changed nothing."""
-    if not run.exists and not isinstance(message, c.CreateRun | n.Spawned | n.Followed | n.ParentDeleted):
-        if isinstance(message, w.Operate | w.Claim):
-            raise TurnEnded("stopped", "deleted")
-        if isinstance(message, c.Request):
-            raise not_found(run)
-        return None, Decision()
-    run.now, existed = now, run.exists
-    was_unfinished = existed and (type(message) is w.Operate or run.unfinished)
-    try:
-        reply = RULES[type(message)](run, message, facts)
-    except RunwireError as error:
-        if run.touched or run.out.events or run.out.changes:
-            raise AssertionError("A rule changed the run and then refused") from error
-        raise
-    only_deltas = type(message) is w.Operate and not run.touched
-    if (existed or run.exists) and not only_deltas:
-        _conclude(run, was_unfinished)
-    out, run.out = run.out, Decision()
-    return reply, out
-
-
-def erase(run: LoadedRun, chunk: r.Chunk) -> Decision:
-    """Erase one chunk of a run that is deleted, or of what its edits have cut."""
-    run.out.changes += chunk.erases
-    if chunk.through is not None:
-        rest = run.head.cuts[0]._replace(first=chunk.through + 1)
-        run.head.cuts = (rest, *run.head.cuts[1:]) if rest.first <= rest.last else run.head.cuts[1:]
-        _store_head(run)
-    if not (run.head.cuts if run.exists else chunk.more):
-        run.mark_erasing(False)
-    out, run.out = run.out, Decision()
-    return out
+from runwire_protocol.worker_commands import Operate
 
 
 def not_found(run: LoadedRun) -> RunwireError:
     return RunwireError("not_found", f"There is no run {run.id!r} in this space. Create it first.")
 
 
+def _lacks_run(run: LoadedRun, row: CommandRow[Any, Any]) -> bool:
+    """Whether a message is for a run that does not exist, and has a rule that needs one."""
+    return not (run.exists or row.creates_run or row.without_run)
+
+
+async def read_facts(store: RunStore, message: Any) -> Any:
+    """Read what the message's row says that it needs, or give None if it needs nothing."""
+    row = RUN_TABLE[type(message)]
+    if row.reads is None or not row.reads_if(store.run, message) or _lacks_run(store.run, row):
+        return None
+    return await row.reads(store, message)
+
+
+def decide(run: LoadedRun, message: Any, now: Now, facts: Any = None) -> tuple[Any, Decision]:
+    """Apply one request, notice or signal to a run, and give the reply and all that the message causes.
+
+    A refusal is raised as a `RunwireError`, and has changed nothing.
+    """
+    row = RUN_TABLE[type(message)]
+    rule: Any = row.rule
+    existed = run.exists
+    if not existed and _lacks_run(run, row):
+        if isinstance(message, Request):
+            raise not_found(run)
+        return None, Decision()
+    if rule is None:
+        return facts, Decision()
+
+    run.now = now
+    is_batch = type(message) is Operate
+    was_unfinished = existed and (is_batch or run.unfinished)  # a batch that passes the fence has a live job
+    try:
+        reply = rule(run, message, facts) if row.reads else rule(run, message)
+    except RunwireError as error:
+        if run.changed_records or run.decision.events or run.decision.changes:
+            raise AssertionError("A rule changed the run and then refused") from error
+        raise
+
+    only_deltas = is_batch and not run.changed_records  # nothing follows from these, and they must be fast
+    if not only_deltas and (existed or run.exists) and not isinstance(message, Query):
+        _conclude(run, was_unfinished)
+    decision = run.decision
+    run.decision = Decision()
+    return reply, decision
+
+
 def _conclude(run: LoadedRun, was_unfinished: bool) -> None:
-    """Whatever a rule did, bring all that follows from it up to date, in the same step."""
+    """Bring up to date all that follows from what a rule has done, and add the changes to the decision."""
     if run.exists:
         if run.now.restored:
             restoring.halt(run)
         exchanges.advance(run)
-        questions.reveal(run)
-        _page_out(run)
-        tasks.report(run)
-    lifecycle.relist(run)
-    lifecycle.mark_unfinished(run, was_unfinished)
-    for number, (record, exists) in run.touched.items():
-        if isinstance(record, r.JobRecord):
-            run.out.signals.append(jobs.signal(run, record))
-        if exists:
-            run.put(r.numbered("state", number), record)
-        else:
-            run.erase(r.numbered("state", number))
-    run.touched.clear()
-    if not run.exists:
-        run.erase_under("state/")
+        questions.show_waiting(run)
+        messages.page_out(run)
+        status.tell_parent(run)
+    listing.update_row(run)
+    listing.mark_unfinished(run, was_unfinished)
+    _store_changed_records(run)
+    if run.exists:
+        _store_head(run)
+    else:
+        run.erase_under(keys.STATE_PREFIX)
         run.mark_erasing()
         run.clear()
-    else:
-        _store_head(run)
+
+
+def _store_changed_records(run: LoadedRun) -> None:
+    """Store or erase each record that the step has saved or dropped, and signal each such job's new state."""
+    for number, (record, exists) in run.changed_records.items():
+        if isinstance(record, TurnRecord | CallRecord):
+            run.decision.signals.append(holding.dispatcher_signal(run, record))
+        if exists:
+            run.put(keys.state(number), record)
+        else:
+            run.erase(keys.state(number))
+    run.changed_records.clear()
 
 
 def _store_head(run: LoadedRun) -> None:
-    if (head := pack(run.head)) != run.stored_head:
+    head = pack(run.head)
+    if head != run.stored_head:
         run.stored_head = head
-        run.out.changes.append(Put(run.topic, r.HEAD, head))
-
-
-def _page_out(run: LoadedRun) -> None:
-    if ids := run.window.overflow(run.replica.tails):
-        run.emit(e.MessagesPaged(ids))
-
-
-def wake(
-    run: LoadedRun,
-    now: Now,
-    records: Iterable[r.Record],
-    messages: Iterable[Message],
-    deltas: dict[str, list[r.Delta]],
-) -> list[Any]:
-    """Rebuild a run from its records, the head first, and give the signals that the dispatcher needs."""
-    run.now = now
-    for record in records:
-        _restore(run, record)
-    if not run.exists:
-        return []
-    drafts = {turn.id: turn for turn in run.turns.values() if turn.draft}
-    recent = {message.id: message for message in messages}
-    for message in [transcript.draft_of(turn) for turn in drafts.values() if not turn.silent]:
-        if message.id not in recent:
-            run.emit(e.MessageAdded(message))
-    for message in recent.values():
-        run.emit(e.MessageAdded(message))
-    for turn in drafts.values():
-        run.buffers[turn.id] = Buffer()
-        for delta in deltas[turn.id]:
-            transcript.take(run, turn, delta.addition, transcript.size_added(delta.addition))
-            turn.batch = max(turn.batch, delta.batch)
-    questions.reveal(run)
-    _page_out(run)
-    live: list[r.JobRecord] = [job for job in (*run.turns.values(), *run.calls.values()) if job.live]
-    for job in live:
-        if job.holder or (
-            isinstance(job, r.CallRecord) and run.rounds[job.round].reported and not job.question
-        ):
-            jobs.arm(run, job, job.used_s if isinstance(job, r.CallRecord) else 0)
-    run.out, run.stored_head = Decision(), pack(run.head)
-    run.touched.clear()
-    return [jobs.signal(run, job) for job in live]
-
-
-def _restore(run: LoadedRun, record: r.Record) -> None:
-    if isinstance(record, r.RunHead):
-        lifecycle.begin(run, record)
-        for event in (
-            e.RunStopped(record.generation),
-            e.QueueHeld(record.held),
-            e.UsageChanged(record.usage),
-        ):
-            run.emit(event)
-        remembered_approvals.keep(run, record.allowed)
-        return
-    run.save(record)
-    match record:
-        case r.TurnRecord(silent=False):
-            run.emit(e.TurnChanged(record.shown()))
-        case r.CallRecord(live=True):
-            run.emit(e.CallChanged(CallState(record.id, record.part.name)))
-        case r.PendingRecord():
-            pending.announce(run, record)
-        case r.QuestionRecord():
-            questions.admit(run, record)
-        case r.ChildRecord():
-            children.admit(run, record)
+        run.decision.changes.append(Put(run.topic, keys.HEAD, head))

@@ -1,0 +1,58 @@
+"""The stored values that make up a run's transcript. `keys.py` says where each one is kept.
+
+Field names, and the order of fields in an `array_like` struct, are the stored format.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+from runwire_protocol.state import Message
+from runwire_protocol.worker_commands import AddPart, Origin, Write
+
+
+class Prompt(Struct, frozen=True, omit_defaults=True):
+    """What a turn is to answer: a message's id, who caused it, and which agent it is for, if only one."""
+
+    message: str
+    origin: Origin = Origin()
+    to: str | None = None
+    metadata: Any = None
+    spawned_at: int = 0
+    """For a child's report: the transcript's next ordinal when the child was spawned, or 0 if unknown."""
+    for_parent: bool = False
+    """For a child's report: whether this run's own task spawned the child, so that the answer goes up too."""
+
+    def spawned_before(self, ordinal: int) -> bool:
+        """Whether this is the report of a child that was spawned before the message at `ordinal` came."""
+        return 0 < self.spawned_at <= ordinal
+
+
+class PlacedMessage(Struct, frozen=True, array_like=True):
+    """A message at its place in the transcript, as views get it: with large values shortened."""
+
+    message: Message
+    has_whole: bool
+    """Whether anything was shortened, so that a `WholeMessage` is stored too."""
+
+
+class MessageIndex(Struct, frozen=True, array_like=True):
+    """Where a message is in the transcript and, if it starts turns, the prompt to answer it again with."""
+
+    ordinal: int
+    prompt: Prompt | None
+
+
+class WholeMessage(Struct, frozen=True, array_like=True):
+    """A message with nothing shortened. The bytes of its files may be stored apart."""
+
+    message: Message
+    files: dict[int, str]
+    """The SHA-256 of each file whose bytes are stored apart, by the position of its part."""
+
+
+class StoredDelta(Struct, frozen=True, array_like=True):
+    """One addition to a streaming message, with the number of the worker's batch that brought it."""
+
+    batch: int
+    addition: Write | AddPart

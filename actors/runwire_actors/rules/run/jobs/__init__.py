@@ -1,0 +1,1 @@
+"""What the two kinds of job, turns and tool calls, have in common."""

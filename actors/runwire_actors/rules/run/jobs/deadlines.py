@@ -1,0 +1,71 @@
+"""The deadlines of jobs that are under way: a turn's watchdog, and a call's timeout.
+
+Deadlines are on the clock `Now.up`, which stops while the broker is down. A call's timeout also stands still
+while a question is open below it. `workers/timeouts.py` has what happens when a deadline passes.
+"""
+
+from runwire_actors.records.types import CallRecord, JobRecord, TurnRecord
+from runwire_actors.rules.run.state.indexes import CALLS_OF_TURN
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+
+
+def allowed_s(run: LoadedRun, job: JobRecord) -> float:
+    """How many seconds a call may take, or a turn in its present state may go without a write."""
+    limits = run.limits
+    if type(job) is not TurnRecord:
+        return job.traits.timeout_s or limits.tool_timeout_s
+    seconds = job.traits.timeout_s or limits.silence_s
+    if job.state == "running":
+        return seconds
+    return max(seconds, limits.slot_wait_s if job.state == "waiting" else limits.silence_s)
+
+
+def start(run: LoadedRun, job: JobRecord, passed_s: float = 0) -> None:
+    """Start a job's deadline afresh, or with `passed_s` of its time already gone."""
+    deadline = run.now.up + (allowed_s(run, job) - passed_s)
+    run.deadlines[job.id] = deadline
+    if deadline < run.next_deadline:
+        run.next_deadline = deadline
+    if type(job) is CallRecord:
+        job.used_s = passed_s
+        _pause_or_resume(run, job)
+
+
+def cancel(run: LoadedRun, job: JobRecord) -> None:
+    run.deadlines.pop(job.id, None)
+    run.paused_calls.discard(job.id)
+
+
+def note_wait_for_person(run: LoadedRun, job_id: str | None, id: str, *, waits: bool) -> None:
+    """Note whether a job's question or child `id` waits for a person, and pause or resume timeouts."""
+    if not job_id:
+        return
+    waiting = run.waits_for_person.pop(job_id, set())
+    was_waiting = bool(waiting)
+    if waits:
+        waiting.add(id)
+    else:
+        waiting.discard(id)
+    if waiting:
+        run.waits_for_person[job_id] = waiting
+    if was_waiting != bool(waiting):
+        calls = [run.calls[job_id]] if job_id in run.calls else run.find(CALLS_OF_TURN, job_id)
+        for call in calls:
+            _pause_or_resume(run, call)
+
+
+def _pause_or_resume(run: LoadedRun, call: CallRecord) -> None:
+    """Pause a call's timeout if a question is open below the call, and let it go on if none is.
+
+    A call that the agent runs itself may be waiting for any question or child of its turn.
+    """
+    asker = call.turn if run.is_reported(call) else call.id
+    if asker in run.waits_for_person:
+        if call.id in run.deadlines:
+            left_s = run.deadlines.pop(call.id) - run.now.up
+            call.used_s = allowed_s(run, call) - left_s
+            run.paused_calls.add(call.id)
+            run.save(call)
+    elif call.id in run.paused_calls:
+        run.paused_calls.remove(call.id)
+        start(run, call, call.used_s)

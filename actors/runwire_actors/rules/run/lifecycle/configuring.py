@@ -1,0 +1,82 @@
+"""Changing a run's settings: its title, metadata and agents, muting, and the secret for its links."""
+
+from typing import Any
+
+from msgspec import UNSET
+
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_protocol import commands as c
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.events import RunConfigured
+from runwire_protocol.wire import pack
+
+
+def show_settings(run: LoadedRun) -> None:
+    head = run.head
+    buffer_chars = run.window.buffer_chars(len(head.agents))
+    run.emit(RunConfigured(head.title, head.metadata, head.agents, head.muted, buffer_chars))
+
+
+def check_agents(agents: tuple[str, ...]) -> None:
+    if len(set(agents)) < len(agents):
+        raise RunwireError("invalid", "An agent is named twice. Serve it under two names to have two of it.")
+
+
+def check_metadata(run: LoadedRun, metadata: Any) -> None:
+    run.limits.check_size("The metadata", len(pack(metadata)), "inline_bytes")
+
+
+def update(run: LoadedRun, command: c.UpdateRun) -> None:
+    """Set the run's title, its metadata, or both. No agent replaces a title that is set this way."""
+    if command.metadata is not UNSET:
+        check_metadata(run, command.metadata)
+        run.head.metadata = command.metadata
+    if command.title is not UNSET:
+        run.head.title = command.title
+        run.head.agent_titled = False
+    show_settings(run)
+
+
+def sets_metadata(command: c.UpdateRun, facts: None) -> bool:
+    """Whether an update counts against the quota. Renaming a run, or clearing its metadata, does not."""
+    return bool(command.metadata)
+
+
+def suggest_title(run: LoadedRun, title: str) -> None:
+    """Set the title that an agent suggests, unless a person has given the run one."""
+    if run.head.agent_titled or not run.head.title:
+        run.head.title = title
+        run.head.agent_titled = True
+        show_settings(run)
+
+
+def set_agents(run: LoadedRun, command: c.SetAgents) -> None:
+    """Replace the run's agents, unless the run is busy. Those that stay keep their muting."""
+    check_agents(command.agents)
+    if run.busy:
+        raise RunwireError(
+            "run_busy", f"Run {run.id!r} is answering. Stop it, or wait, to change its agents."
+        )
+    run.head.agents = command.agents
+    run.head.muted = tuple(agent for agent in run.head.muted if agent in command.agents)
+    show_settings(run)
+
+
+def mute(run: LoadedRun, command: c.Mute) -> None:
+    """Mute or unmute an agent. A muted agent answers only the messages that name it."""
+    head = run.head
+    if command.agent not in head.agents:
+        raise RunwireError("not_found", f"Run {run.id!r} has no agent {command.agent!r}.")
+    muted = {*head.muted, command.agent} if command.muted else {*head.muted} - {command.agent}
+    head.muted = tuple(agent for agent in head.agents if agent in muted)
+    show_settings(run)
+
+
+def get_link_secret(run: LoadedRun, query: c.GetLinkSecret) -> str:
+    return run.head.link_secret
+
+
+def set_link_secret(run: LoadedRun, command: c.SetLinkSecret) -> str:
+    """Give the run a secret for signing links, unless it has one, and reply with the one that it then has."""
+    run.head.link_secret = run.head.link_secret or command.secret
+    return run.head.link_secret

@@ -1,0 +1,39 @@
+"""Creating a run."""
+
+import hashlib
+from typing import Any
+
+from runwire_actors.records.types import RunHead
+from runwire_actors.rules.digests import digest
+from runwire_actors.rules.run.lifecycle import configuring
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_protocol.commands import CreateRun
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.wire import pack
+
+
+def create(run: LoadedRun, command: CreateRun) -> None:
+    """Create a run. If it exists, the same command again does nothing, and any other is refused."""
+    if run.exists:
+        if run.head.create_digest != digest(command):
+            raise RunwireError(
+                "id_conflict", f"Run {run.id!r} exists with other arguments. Use client.run(id)."
+            )
+        return
+    configuring.check_agents(command.agents)
+    configuring.check_metadata(run, command.metadata)
+    settings = ("agents", "title", "metadata", "mode", "order", "auto_turns", "mentions")
+    make_head(run, digest(command), **{name: getattr(command, name) for name in settings})
+
+
+def make_head(run: LoadedRun, create_digest: bytes = b"", **fields: Any) -> None:
+    """Make the run exist, with a new run key. `fields` are further fields of its `RunHead`."""
+    run_key = hashlib.sha256(pack((run.space, run.id, run.mint("k")))).hexdigest()[:32]
+    install_head(run, RunHead(id=run.id, create_digest=create_digest, run_key=run_key, **fields))
+
+
+def install_head(run: LoadedRun, head: RunHead) -> None:
+    """Give a run in memory its head, whether new or read from the store."""
+    run.head = head
+    run.exists = True
+    configuring.show_settings(run)

@@ -1,0 +1,119 @@
+"""Asides: the messages that a person sends to a child.
+
+The child takes the message, and only then tells its parent, whose transcript shows it and to whom it
+went. So a message that the child refuses is shown nowhere. Nothing in the parent comes of an aside, so an
+edit of one is the child's to make too: in the parent it replaces that message alone.
+
+An id is unique in one run only. So in the parent, an aside that was sent straight to the child has the
+child's path after its id.
+"""
+
+from msgspec.structs import replace
+
+from runwire_actors.records import keys
+from runwire_actors.records import notices as n
+from runwire_actors.records.receipts import SendReceipt
+from runwire_actors.records.types import PendingRecord
+from runwire_actors.rules.decision import Forward
+from runwire_actors.rules.run.jobs import children
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.transcript import messages, pending
+from runwire_actors.rules.run.transcript.messages import RemovalFacts
+from runwire_actors.rules.run.turns import exchanges
+from runwire_protocol.commands import SendMessage
+from runwire_protocol.state import Message
+from runwire_protocol.topics import run_topic
+
+
+async def _read_id_in_parent(store: RunStore, id: str, child: str) -> str:
+    """Find the id that a child's message has in the parent: its own if it was sent through the parent."""
+    receipt: SendReceipt | None = await store.get(keys.sent(id), SendReceipt)
+    came_through_parent = receipt is not None and receipt.reply.run == child
+    return id if came_through_parent else id + _path(child)
+
+
+def _id_in_child(id: str, child: str) -> str:
+    return id.removesuffix(_path(child))
+
+
+def _path(child: str) -> str:
+    """A child's id without the root's id at its start, such as `~2~1`."""
+    return child[child.index("~") :]
+
+
+# The parent's side
+
+
+def forward(send: SendMessage, child: str) -> Forward:
+    """Hand a send on to the run of the child that it is for."""
+    replaces = send.replaces and _id_in_child(send.replaces, child)
+    return Forward(replace(send, run=child, to=None, replaces=replaces))
+
+
+async def read_accepted_id(store: RunStore, notice: n.AsideAccepted) -> str:
+    """Find the id under which the parent is to show an aside."""
+    return await _read_id_in_parent(store, notice.message.id, str(notice.message.to_run_id))
+
+
+def on_accepted(run: LoadedRun, notice: n.AsideAccepted, id: str) -> None:
+    """Show in the parent's transcript a message that a child has accepted. It starts no exchange here."""
+    if children.is_own(run, str(notice.message.to_run_id)):
+        message = replace(notice.message, id=id)
+        shown = messages.shorten_for_views(run, message)
+        messages.place(run, shown, has_whole=shown != message)
+
+
+async def read_removed(store: RunStore, notice: n.AsideRemoved) -> RemovalFacts:
+    return await messages.read_for_removal(store, await _read_id_in_parent(store, notice.id, notice.run))
+
+
+def on_removed(run: LoadedRun, notice: n.AsideRemoved, aside: RemovalFacts) -> None:
+    """Take out of the parent's transcript a message that has left the child, unless it is cut already."""
+    if aside.index:
+        run.removals += 1
+        messages.remove(run, aside.id, aside.index.ordinal, aside.file_keys)
+
+
+def tell_child_of_cut(run: LoadedRun, aside: Message) -> None:
+    child = str(aside.to_run_id)
+    run.notify(run_topic(child), n.AsideCut(_id_in_child(aside.id, child)))
+
+
+# The child's side
+
+
+def tell_parent_of_send(run: LoadedRun, message: Message) -> None:
+    """In a child, have the parent show a person's message. In a root run this does nothing."""
+    if run.head.last_status:
+        name = run.head.last_status.child.name
+        run.notify_parent(n.AsideAccepted(replace(message, to=name, to_run_id=run.id)))
+
+
+def tell_parent_of_removal(run: LoadedRun, id: str) -> None:
+    """In a child, have the parent stop showing a person's message. In a root run this does nothing."""
+    run.notify_parent(n.AsideRemoved(run.id, id))
+
+
+def find_queued(run: LoadedRun, id: str | None) -> PendingRecord | None:
+    """Find an aside that is still pending here. The parent shows it as a message, so it can be edited."""
+    entry = run.entries.get(id or "")
+    return entry if run.parent and entry and entry.kind == "user" else None
+
+
+async def read_cut(store: RunStore, notice: n.AsideCut) -> RemovalFacts:
+    return await messages.read_for_removal(store, notice.id)
+
+
+def on_cut(run: LoadedRun, notice: n.AsideCut, aside: RemovalFacts) -> None:
+    """Discard an aside that the parent has cut, if it is pending, or else end the work that it caused.
+
+    Whatever the child has already answered stays in its transcript.
+    """
+    if entry := find_queued(run, notice.id):
+        pending.discard(run, entry, aside.file_keys, exchanges.SUPERSEDED)
+    elif aside.index:
+        ordinal = aside.index.ordinal
+        children.disown(run, lambda report: not (report.for_parent or report.spawned_before(ordinal)))
+        if run.exchange and notice.id in run.exchange.sends and not run.on_task:
+            exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)

@@ -1,0 +1,170 @@
+"""The table of everything that a run can be asked or told: each command, query, notice and signal, once.
+
+A message's row names its rule, what must be read from the store first, and the few ways in which the actor
+and the router treat it specially. Nothing outside this table lists messages.
+
+To add a command, define its struct, write its rule, and give it a row here. A rule is a plain function,
+`rule(run, command)`, that changes the `LoadedRun` and returns the reply, or raises a `RunwireError` before it
+has changed anything. If it needs something stored, write `async def read(store, command)` beside it: what
+that returns, the *facts*, is the rule's third argument.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from runwire_actors.records import notices as n
+from runwire_actors.records import signals as s
+from runwire_actors.rules.run.jobs import outcomes, questions
+from runwire_actors.rules.run.lifecycle import configuring, creating, deleting, erasing, tabs, waking
+from runwire_actors.rules.run.queries import history, probes, results, why
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
+from runwire_actors.rules.run.tools import remembered_approvals
+from runwire_actors.rules.run.users import answering, editing, queue, sending, stopping
+from runwire_actors.rules.run.workers import claiming, operations, timeouts, usage, warming
+from runwire_protocol import commands as c
+from runwire_protocol import worker_commands as w
+
+M = TypeVar("M")
+"""The type of a row's message."""
+F = TypeVar("F")
+"""The type of a row's facts. The type check holds the reader and the rule to the same one."""
+
+
+class Reading(Enum):
+    """How much a message may read, which decides where the actor does the reading."""
+
+    SHORT = auto()
+    """A few records. They are read on the actors' own connection, while the run's inbox waits."""
+    LONG = auto()
+    """Possibly many bytes. They are read in turn with the space's other long reads, while the inbox waits."""
+    BESIDE_ACTOR = auto()
+    """A long read during which the actor goes on. It is done again if an edit crosses it."""
+    BACKGROUND = auto()
+    """The broker's own housekeeping. It reads as a long read does but takes no turn, and its reply does not
+    wait for the commit."""
+
+
+@dataclass
+class CommandRow(Generic[M, F]):
+    """How a run handles one type of message."""
+
+    message: type[M]
+    rule: Callable[[LoadedRun, M], object] | Callable[[LoadedRun, M, F], object] | None = None
+    """Decides the message. A query that the store alone answers has no rule: its facts are its reply."""
+    _: KW_ONLY
+    reads: Callable[[RunStore, M], Awaitable[F]] | None = None
+    """Reads the facts. The rule takes a third argument exactly if this is set."""
+    reads_if: Callable[[LoadedRun, M], bool] = lambda run, message: True
+    """Says whether this one message needs its facts. If it does not, the rule gets None for them."""
+    reading: Reading = Reading.SHORT
+    creates_run: bool = False
+    """The rule may create the run. A command that does so waits until a deleted run of that id is erased."""
+    without_run: bool = False
+    """The rule also handles a missing run. Otherwise a request gets `not_found`, and a notice is dropped."""
+    reaches_tree: bool | Callable[[M, Any], bool] = False
+    """The reply waits until the other runs of the tree have acted on it. A function is given the reply."""
+    deletes_run: bool = False
+    """The reply also waits for the eraser, and even a refusal leaves a receipt."""
+    adds_to_quota: bool | Callable[[M, F], bool] = False
+    """The command is refused if its space is over `max_space_bytes`. A function is given the facts."""
+    served_when_full: bool = False
+    """The command is taken even on a full store, because it frees room or ends work. All queries are."""
+
+
+_ROWS: list[CommandRow[Any, Any]] = [
+    # The run itself
+    CommandRow(c.CreateRun, creating.create, creates_run=True, adds_to_quota=True),
+    CommandRow(c.UpdateRun, configuring.update, adds_to_quota=configuring.sets_metadata),
+    CommandRow(c.SetAgents, configuring.set_agents),
+    CommandRow(c.Mute, configuring.mute),
+    CommandRow(c.SetLinkSecret, configuring.set_link_secret),
+    CommandRow(c.DeleteRun, deleting.delete, reaches_tree=True, deletes_run=True, served_when_full=True),
+    # What people do
+    CommandRow(
+        c.SendMessage,
+        sending.send,
+        reads=sending.read_for_send,
+        reaches_tree=True,
+        adds_to_quota=sending.is_new,
+    ),
+    CommandRow(
+        c.Regenerate,
+        editing.regenerate,
+        reads=editing.read_for_regenerate,
+        reaches_tree=True,
+        adds_to_quota=True,
+    ),
+    CommandRow(c.Stop, stopping.stop, reaches_tree=True, served_when_full=True),
+    CommandRow(c.AddContext, queue.add_context, adds_to_quota=True),
+    CommandRow(
+        c.EditPending, queue.edit_pending, reads=queue.read_whole_entry, reaches_tree=True, adds_to_quota=True
+    ),
+    CommandRow(c.Recall, queue.recall, reads=queue.read_file_keys, reaches_tree=True, served_when_full=True),
+    CommandRow(c.Answer, answering.answer, reads=answering.read_was_answered, reaches_tree=True),
+    CommandRow(
+        answering.AnswerFromAbove, answering.answer, reads=answering.read_was_answered, reaches_tree=True
+    ),
+    CommandRow(c.ForgetApproval, remembered_approvals.forget),
+    # What workers do
+    CommandRow(w.Claim, claiming.claim, reads=claiming.read_for_claim, without_run=True),
+    CommandRow(
+        w.Operate,
+        operations.operate,
+        reads=operations.read_ancestors,
+        reads_if=operations.asks_approval_in_child,
+        without_run=True,
+        reaches_tree=operations.stops_child,
+    ),
+    CommandRow(w.AddUsage, usage.add_usage),
+    # Queries that the store alone answers
+    CommandRow(c.GetHistory, reads=history.get_history, reading=Reading.BESIDE_ACTOR),
+    CommandRow(c.GetMessage, reads=history.get_message, reading=Reading.LONG),
+    CommandRow(c.GetOutline, reads=history.get_outline, reading=Reading.LONG),
+    CommandRow(c.GetFile, reads=history.get_file, reading=Reading.LONG),
+    CommandRow(w.Collect, reads=outcomes.collect),
+    CommandRow(why.FindQueues, reads=why.find_queues),
+    # Other queries
+    CommandRow(c.GetResult, results.reply_or_await, reads=results.read_result),
+    CommandRow(c.Why, why.why),
+    CommandRow(c.Warm, warming.warm, reads=warming.read_ancestors),
+    CommandRow(c.GetLinkSecret, configuring.get_link_secret),
+    CommandRow(c.CheckRunExists, probes.check_exists),
+    CommandRow(c.GetRefusedWrites, probes.get_refused_writes),
+    # Notices from the run's parent
+    CommandRow(n.ChildSpawned, tasks.on_spawned, creates_run=True),
+    CommandRow(n.ChildHalted, tasks.on_halted),
+    CommandRow(n.AsideCut, asides.on_cut, reads=asides.read_cut),
+    CommandRow(n.ParentDeleted, deleting.on_parent_deleted, without_run=True),
+    # Notices from the runs below
+    CommandRow(n.ChildStatus, status.on_child_status),
+    CommandRow(n.ChildAnswered, reports.on_child_answered),
+    CommandRow(n.RunGone, status.on_child_gone),
+    CommandRow(n.AsideAccepted, asides.on_accepted, reads=asides.read_accepted_id),
+    CommandRow(n.AsideRemoved, asides.on_removed, reads=asides.read_removed),
+    CommandRow(n.QuestionAsked, questions.on_asked_below),
+    CommandRow(n.QuestionEnded, questions.on_ended_below),
+    CommandRow(n.ApprovalRemembered, remembered_approvals.remember),
+    CommandRow(n.UsageSpent, usage.add_to_total),
+    # From workspaces
+    CommandRow(n.RunFollowed, tabs.on_followed, creates_run=True),
+    CommandRow(n.RunUnfollowed, tabs.on_unfollowed),
+    CommandRow(tabs.Resolve, tabs.resolve, without_run=True),
+    # Signals from the runtime and the dispatcher
+    CommandRow(s.Tick, timeouts.on_tick),
+    CommandRow(s.JobExpired, timeouts.on_job_expired),
+    CommandRow(s.WakeUp, waking.list_held_jobs, without_run=True),
+    CommandRow(s.RetentionDue, deleting.on_retention_due),
+    CommandRow(
+        s.EraseChunk,
+        erasing.erase_chunk,
+        reads=erasing.read_next_chunk,
+        reading=Reading.BACKGROUND,
+        without_run=True,
+    ),
+]
+
+RUN_TABLE = {row.message: row for row in _ROWS}

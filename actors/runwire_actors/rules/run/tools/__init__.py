@@ -1,0 +1,1 @@
+"""Tool calls: rounds and their results, and approvals."""

@@ -1,0 +1,63 @@
+"""Who acts: a turn runs under the claims that came with the act that caused it, never an earlier act's.
+
+So one exchange answers only messages that have the same claims, and the queue promotes itself only as far as
+the place where the claims change.
+"""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from runwire_actors.records.messages import Prompt
+from runwire_actors.records.types import PendingRecord
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_protocol import commands as c
+from runwire_protocol.wire import pack
+from runwire_protocol.worker_commands import Origin
+
+
+def origin_of(run: LoadedRun, act: c.SendMessage | c.Regenerate | c.EditPending) -> Origin:
+    """Give the author and the claims that came with a command. Claims that are too large are refused."""
+    run.limits.check_size("The claims", len(pack(act.claims)), "inline_bytes")
+    return Origin(act.author, act.claims)
+
+
+def taken_over(prompt: Prompt, origin: Origin) -> Prompt:
+    """Give the prompt that a message has after `origin` has edited or regenerated it.
+
+    If `origin` names nobody, the prompt stays as it is. Metadata is its sender's own word, so it does not
+    pass from one person to another.
+    """
+    if origin == Origin():
+        return prompt
+    is_anothers = prompt.origin.author not in (None, origin.author)
+    return replace(prompt, origin=origin, metadata=None if is_anothers else prompt.metadata)
+
+
+def same_claims(one: Prompt, other: Prompt) -> bool:
+    return bool(one.origin.claims == other.origin.claims)
+
+
+def same_cause(one: Prompt, other: Prompt) -> bool:
+    """Whether one exchange may answer both prompts. An answer for a parent is never for a person too."""
+    return same_claims(one, other) and one.for_parent == other.for_parent
+
+
+def head_of_queue(entries: Iterable[PendingRecord], cause: Prompt) -> list[PendingRecord]:
+    """Choose the entries that the exchange for `cause` promotes: all before the first with another cause.
+
+    Another person's note is among them only if a message that is answered follows it, which makes it history.
+    """
+    taken = list(takewhile(lambda entry: not entry.prompt or same_cause(entry.prompt, cause), entries))
+    end = max((position + 1 for position, entry in enumerate(taken) if entry.prompt), default=0)
+    return [*taken[:end], *leading_notes(taken[end:], cause)]
+
+
+def leading_notes(entries: Iterable[PendingRecord], cause: Prompt) -> list[PendingRecord]:
+    """Take entries from the front while they need no answer, and are by the author of `cause` or nobody."""
+
+    def is_own_note(entry: PendingRecord) -> bool:
+        return not entry.prompt and entry.source in (None, cause.origin.author)
+
+    return list(takewhile(is_own_note, entries))

@@ -1,0 +1,1 @@
+"""Turns and exchanges: who answers when, and how a turn ends or is tried again."""

@@ -1,0 +1,1 @@
+"""What workers do to a run, and what happens when they are too late."""

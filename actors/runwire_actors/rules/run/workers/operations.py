@@ -1,0 +1,230 @@
+"""A worker's batches of operations on its job: deltas, tool calls, questions, sub-agents and endings.
+
+Each batch passes the fence, and is applied once and in the order of its number. A refused operation does not
+stop its batch: its refusal is its item in the reply.
+"""
+
+from runwire_actors.records import keys
+from runwire_actors.records.types import CallRecord, TurnRecord
+from runwire_actors.rules.run.jobs import children, deadlines, fence, holding, questions
+from runwire_actors.rules.run.jobs.effect_keys import make_once
+from runwire_actors.rules.run.lifecycle.configuring import suggest_title
+from runwire_actors.rules.run.state import call_states, turn_states
+from runwire_actors.rules.run.state.call_states import CallEvent
+from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.state.turn_states import TurnEvent
+from runwire_actors.rules.run.sub_agents import spawning
+from runwire_actors.rules.run.tools import approvals, remembered_approvals, rounds
+from runwire_actors.rules.run.transcript import streaming
+from runwire_actors.rules.run.turns.lost_workers import lose_worker
+from runwire_actors.rules.run.turns.start_and_end import end_turn, save_turn
+from runwire_actors.rules.run.workers.steering import take_steering
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.values import check_json
+from runwire_protocol.errors import Ending, Failure, RunwireError
+from runwire_protocol.wire import pack
+
+_NOT_WHEN_SILENT = (w.SealRound, w.ReportCall, w.Ask, w.Spawn)
+_APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
+
+
+def asks_approval_in_child(run: LoadedRun, batch: w.Operate) -> bool:
+    """Whether a batch needs the runs above, in which its approval may be remembered. No other batch reads."""
+    return run.parent is not None and not _APPROVALS.isdisjoint(map(type, batch.operations))
+
+
+async def read_ancestors(store: RunStore, batch: w.Operate) -> Ancestors | None:
+    return await store.ancestors()
+
+
+def stops_child(batch: w.Operate, reply: tuple[w.Done, ...]) -> bool:
+    """Whether a batch stops a child. One of deltas alone has an empty reply, and is not looked through."""
+    return reply != () and any(type(operation) is w.StopChild for operation in batch.operations)
+
+
+def operate(run: LoadedRun, batch: w.Operate, ancestors: Ancestors | None) -> tuple[w.Done, ...]:
+    """Apply a batch to its job. The reply has an item for each operation that is not a delta."""
+    job = fence.check(run, batch)
+    if batch.number <= job.batch:
+        return job.reply if batch.number == job.batch else ()
+    if batch.number != job.batch + 1:
+        raise RunwireError("invalid", f"Batch {batch.number} would leave a hole. Send {job.batch + 1} first.")
+    job.batch = batch.number
+
+    reply: list[w.Done] = []
+    for operation in batch.operations:
+        if type(operation) is not w.Write:
+            reply.append(_perform_or_refuse(run, job, operation, ancestors or ()))
+        elif isinstance(job, TurnRecord) and job.holder:
+            try:
+                streaming.append(run, job, operation)
+            except RunwireError as error:  # a delta has no item in the reply, so its refusal ends the turn
+                end_turn(run, job, Ending("failed", "too_large", error.message))
+
+    if job.holder:
+        if isinstance(job, TurnRecord):
+            deadlines.start(run, job)
+        if reply or job.reply:  # a batch of deltas alone is remembered by the deltas' own records
+            job.reply = tuple(reply)
+            run.save(job)
+    return tuple(reply)
+
+
+def _perform_or_refuse(
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, ancestors: Ancestors
+) -> w.Done:
+    try:
+        if not job.holder:  # an earlier operation of the batch has ended the job, or handed it back
+            raise fence.refusal(run, job)
+        return _perform(run, job, operation, ancestors)
+    except RunwireError as error:
+        return Failure.of(error)
+
+
+def _perform(
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, ancestors: Ancestors
+) -> tuple[str, ...]:
+    """Apply one operation that is not a delta, and give the ids of what it made."""
+    if isinstance(operation, w.FinishCall):
+        _finish_call(run, job, operation)
+        return ()
+    check_json(operation, run.limits.max_json_depth)
+    if isinstance(operation, _NOT_WHEN_SILENT) and run.turn_of(job).silent:
+        raise RunwireError("invalid", "A silent turn can use no tools, questions or sub-agents.")
+    match operation:
+        case w.Spawn():
+            return _spawn(run, job, operation)
+        case w.StopChild(id):
+            children.halt(run, [run.children[id]] if id in run.children else [])
+        case w.ShowProgress(id, text):
+            if call := _own_call(run, job, id):
+                rounds.show_progress(run, call, text)
+        case w.HandBack(not_started=True) if isinstance(job, CallRecord):
+            with call_states.transition(run, job, CallEvent.HANDED_BACK_UNSTARTED):
+                holding.release(run, job)
+        case w.HandBack():
+            lose_worker(run, job, handed_back=True)
+        case w.RequestApproval() if isinstance(job, CallRecord):
+            _request_approval(run, job, operation, ancestors)
+        case w.AskApproval() if isinstance(job, TurnRecord):
+            return (_ask_approval_of_reported(run, job, operation, ancestors),)
+        case _ if isinstance(job, TurnRecord):
+            return _perform_for_turn(run, job, operation)
+        case _:
+            raise RunwireError("invalid", "Only a turn can do that.")
+    return ()
+
+
+def _perform_for_turn(run: LoadedRun, turn: TurnRecord, operation: w.Operation) -> tuple[str, ...]:
+    """Apply one of the operations that only a turn has, and give the ids of what it made."""
+    match operation:
+        case w.SetState(state):
+            turn_states.move(turn, TurnEvent(state))
+            save_turn(run, turn)
+        case w.AwaitResource():
+            turn.awaits_resource = True
+            save_turn(run, turn)
+        case w.AddPart():
+            run.window.check_room("part")
+            streaming.append(run, turn, operation)
+        case w.Retract():
+            streaming.discard(run, turn)
+        case w.SealRound(calls, effect_key):
+            return (make_once(run, turn, "round", effect_key, lambda: rounds.seal(run, turn, calls).id),)
+        case w.ReportCall():
+            return (make_once(run, turn, "call", None, lambda: _report_call(run, turn, operation)),)
+        case w.Ask():
+            return (make_once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
+        case w.TakeSteering():
+            return take_steering(run, turn)
+        case w.SaveCheckpoint():
+            _save_checkpoint(run, turn, operation)
+        case w.SetTitle(title):
+            suggest_title(run, title)
+        case w.FinishTurn(reason, error):
+            end_turn(run, turn, Ending("failed" if reason else "completed", reason, error))
+        case _:
+            raise RunwireError("invalid", "Only a tool call can do that.")
+    return ()
+
+
+def _own_call(run: LoadedRun, job: TurnRecord | CallRecord, id: str) -> CallRecord | None:
+    """Find the unfinished call `id` if the job may speak for it: the job is that call, or reported it."""
+    call = run.calls.get(id)
+    if call is None or not call.live:
+        return None
+    reported_by_job = call.turn == job.id and run.is_reported(call)
+    return call if call is job or reported_by_job else None
+
+
+def _report_call(run: LoadedRun, turn: TurnRecord, report: w.ReportCall) -> str:
+    """Open a round for a call that the agent runs itself, and give the call's id."""
+    (id,) = rounds.seal(run, turn, (report.call,), reported=True).calls
+    return id
+
+
+def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: w.FinishCall) -> None:
+    """Give a call the result that its worker sends. An output that is not JSON becomes an error result."""
+    call = _own_call(run, job, result.call_id)
+    if call is None:
+        return
+    try:
+        check_json(result, run.limits.max_json_depth)
+    except RunwireError as error:
+        result = w.FinishCall(call.id, error.message, is_error=True)
+    rounds.finish(run, call, CallEvent.RAISED if result.is_error else CallEvent.RETURNED, result.output)
+
+
+def _request_approval(
+    run: LoadedRun, call: CallRecord, request: w.RequestApproval, ancestors: Ancestors
+) -> None:
+    """Get the approval for a call that a worker has claimed: from memory, or else from a person."""
+    if request.rememberable and call.part.name in remembered_approvals.allowed_for(run, call, ancestors):
+        approvals.approve_from_memory(run, call)
+    else:
+        call.parameters = request.parameters
+        approvals.ask(run, call, asker=call, rememberable=request.rememberable, editable=True)
+
+
+def _ask_approval_of_reported(
+    run: LoadedRun, turn: TurnRecord, asked: w.AskApproval, ancestors: Ancestors
+) -> str:
+    """Get the approval for a call that the agent runs itself, and give the id that its outcome will have."""
+    call = _own_call(run, turn, asked.call_id)
+    if call is None or call.question:
+        raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
+    questions.check_limits(run, asked)
+    if call.part.name in remembered_approvals.allowed_for(run, turn, ancestors):
+        return approvals.approve_from_memory(run, call)
+    return approvals.ask(run, call, asker=turn, data=asked.data, rememberable=True)
+
+
+def _ask(run: LoadedRun, turn: TurnRecord, asked: w.Ask) -> str:
+    """Close the turn's streaming message, open a question, and give the question's id."""
+    questions.check_limits(run, asked)
+    streaming.close(run, turn)
+    return questions.ask(
+        run, turn, asked.prompt, has_effect_key=asked.key is not None, choices=asked.choices, data=asked.data
+    )
+
+
+def _spawn(run: LoadedRun, job: TurnRecord | CallRecord, asked: w.Spawn) -> tuple[str, str]:
+    """Spawn a child, or find the one that has the same effect key, and give its id and its name."""
+    if asked.call_id and not _own_call(run, job, asked.call_id):
+        raise RunwireError("invalid", "That call has its result, so it can start no sub-agent.")
+    id = make_once(run, job, "child", asked.key, lambda: spawning.spawn(run, job, asked))
+    name = run.children[id].shown.name if id in run.children else asked.name or asked.agent
+    return id, name
+
+
+def _save_checkpoint(run: LoadedRun, turn: TurnRecord, checkpoint: w.SaveCheckpoint) -> None:
+    """Store an agent's checkpoint at the transcript's next ordinal, so that an edit can roll it back.
+
+    A silent turn has no place in the transcript, so its checkpoint is not stored.
+    """
+    if turn.silent:
+        return
+    run.check_size("The checkpoint", len(pack(checkpoint.value)))
+    run.put(keys.checkpoint(turn.agent, run.head.next_ordinal), checkpoint.value)
+    run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))

@@ -1,0 +1,31 @@
+"""Steering: how a running turn takes the messages that were sent in the mode `steer`."""
+
+from runwire_actors.records.types import TurnRecord
+from runwire_actors.rules.run.state.indexes import STEERING_ENTRIES
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.transcript import pending, streaming, who_acts
+
+
+def take_steering(run: LoadedRun, turn: TurnRecord) -> tuple[str, ...]:
+    """Promote the `steer` messages that are for this turn into its exchange, and give their ids.
+
+    None is taken while a round is open, since it would come between a call and its result. A message that
+    came with other claims than the turn's stays in the queue, for a turn of its own.
+    """
+    entries = [
+        entry
+        for entry in run.find(STEERING_ENTRIES)
+        if entry.prompt and entry.prompt.to in (None, turn.agent)
+        if who_acts.same_claims(entry.prompt, turn.prompt)
+    ]
+    if turn.silent or run.rounds or run.head.held or not entries:
+        return ()
+    streaming.close(run, turn)
+    pending.promote(run, entries)
+    ids = tuple(entry.id for entry in entries)
+    assert run.exchange
+    run.exchange.sends += ids
+    run.save(run.exchange)
+    turn.steering += ids
+    run.save(turn)
+    return ids

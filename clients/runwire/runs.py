@@ -7,10 +7,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from runwire.arguments import as_id, as_names, as_tuple, checked
-from runwire.sync.patience import read_patiently as fetch
 from runwire.sync.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
@@ -19,7 +17,7 @@ from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.ids import new_id
-from runwire_protocol.state import Message, Question, RunState, Wait
+from runwire_protocol.state import Message, RunState, Wait
 from runwire_protocol.topics import run_topic
 from runwire_protocol.worker_commands import ResultReady
 
@@ -272,10 +270,3 @@ class Run(Handle):
 
     async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
         return Sent(self, await self._ask(command))
-
-    async def _whole(self, question: Question) -> Question:
-        """A question of this run or of one below it with all of its call's arguments, while it is open."""
-        if (call := question.call) and call.dropped_chars:
-            message = await fetch(lambda: self._ask(c.GetMessage(question.run_id, str(call.id))))
-            return replace(question, call=message.parts[0]) if message else question
-        return question

@@ -31,9 +31,7 @@ class RequestContext:
         self.idempotency_key = request.headers.get("idempotency-key")
         self.body_reader = BodyReader(backend.quotas.memory, identity.space, backend.limits)
         self.fields: dict[str, Any] = {}
-        """The body's fields as they came, also those that its type does not name, but without the bulk
-        fields.
-        """
+        """The body's fields as they came, except the bulk fields, also any that its type does not name."""
 
     @property
     def caller(self) -> dict[str, Any]:

@@ -171,7 +171,3 @@ class TranscriptDiff:
             missed = page + missed
             last_id = ids[0]
         return []
-
-
-Piece = MessageUpdate
-fetch = read_patiently

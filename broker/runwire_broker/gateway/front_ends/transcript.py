@@ -61,7 +61,8 @@ async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
     A message that is streaming is yielded as `state` has it.
     """
     streaming = {message.id: message for message in state.messages if message.status == "streaming"}
-    # A view keeps a streaming message even when it has paged out later ones.
+    # A view keeps a streaming message even when it has paged out later ones, so those at its start may be
+    # followed by a gap. They are skipped here, and come in their places with the pages of history.
     page = [*dropwhile(lambda message: message.id in streaming, state.messages[:-1]), *state.messages[-1:]]
     while page:
         message = page.pop()  # so that no page is held while the next waits its turn

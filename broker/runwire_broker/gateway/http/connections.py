@@ -129,7 +129,7 @@ class LimitedHttpProtocol(H11Protocol):
             self._start_deadline()
 
     def _limit_reads(self, size: int) -> None:
-        with suppress(AttributeError):  # uvloop's transports lack it
+        with suppress(AttributeError):  # uvloop's transports have no `max_size`
             self.transport.max_size = size  # type: ignore[attr-defined]
 
     def _make_room(self) -> None:

@@ -79,7 +79,7 @@ class Channel:
             if type(step.events[0]) is Resynced:
                 self._recent.clear()
                 self._state_bytes = size
-                is_first = not self._snapshot_bytes  # readers who are being served are never turned away
+                is_first = not self._snapshot_bytes  # a later snapshot must not turn its readers away
                 self._count_snapshot(size)
                 if is_first and self._channels.is_over_limit(self.space):
                     self._refuse()

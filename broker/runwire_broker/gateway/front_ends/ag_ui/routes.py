@@ -203,7 +203,7 @@ async def _events(
             needs_snapshot |= update.retracted
             if not needs_snapshot:
                 yield writer.write(update.messages)
-            # A snapshot would show an expired token what has replaced its answer.
+            # No snapshot goes to an expired token whose answer was replaced: it would show the new one.
             elif update.state and not (update.ending is SUPERSEDED and context.identity.has_expired):
                 async for chunks in _catch_up(loader, update, writer, client_ids):
                     yield chunks

@@ -11,7 +11,7 @@ from tests.interop.native_agent import offered
 from tests.support.gateway import local_token
 from tests.support.needs import ROOT
 from tests.web.client.conftest import js  # noqa: F401
-from tests.web.client.test_package import PACKAGE, run, vite
+from tests.web.client.npm import PACKAGE, run, vite
 
 EXAMPLE = ROOT / "examples/use-chat"
 AI_SDK, AG_UI = ((ROOT / f"docs/how-to/{name}.md").read_text() for name in ("ai-sdk", "ag-ui"))

@@ -1,37 +1,43 @@
-/** @import { FeedState, Mode, RunSummary } from "./types.js" */
-import { RunwireError } from "./errors.js";
-import { checkedId, newId } from "./ids.js";
+// `connect`, and the `Client` that it returns, from which a user reaches runs, workspaces and the status feed.
+
+/** @import { FeedState, Mode, RunSummary } from "./protocol/types.js" */
+/** @import { View } from "./views.js" */
+import { badArgumentError, RunwireError } from "./protocol/errors.js";
+import { checkedId, newId } from "./protocol/ids.js";
+import { FEED_TOPIC, runTopic } from "./protocol/topics.js";
 import { Run } from "./runs.js";
-import { Session } from "./session.js";
-import { topicSource } from "./sources.js";
+import { Session } from "./sync/session.js";
 import { Workspace } from "./tabs.js";
-import { View } from "./views.js";
+import { watchTopic } from "./views.js";
 
 /**
+ * The options of `connect`.
  * @typedef {object} ConnectOptions
- * @property {string | URL} [url] The gateway, with any path prefix. By default the page's origin.
- * @property {string | (() => string | Promise<string>)} [token] A function is called again before its token
- *   expires, and when that is refused.
+ * @property {string | URL} [url] The gateway's address, with any path prefix. By default the page's origin.
+ * @property {string | (() => string | Promise<string>)} [token] A token, or a function that gives one. A function is
+ *   called again before its token expires, and when the gateway refuses the token.
  * @property {number} [timeoutMs] How long a call is retried before it rejects. By default 10,000.
- * @property {new (url: any) => unknown} [WebSocket] For where there is no global one, as in Node 20.
+ * @property {new (url: any) => unknown} [WebSocket] The WebSocket class, where there is no global one, as in Node 20.
  */
 
 /**
+ * The options of `Client.createRun`.
  * @typedef {object} RunOptions
  * @property {readonly string[]} agents
  * @property {string | number} [id]
  * @property {string} [title]
  * @property {Mode} [mode] What a send does while the run is busy.
- * @property {"parallel" | "sequential"} [order] How the agents answer.
- * @property {number} [auto_turns] How many more turns they then take in rotation.
- * @property {boolean} [mentions] Whether a leading `@name` means `to`.
+ * @property {"parallel" | "sequential"} [order] Whether the agents answer at once or one after another.
+ * @property {number} [auto_turns] How many more turns the agents take in rotation after they have answered.
+ * @property {boolean} [mentions] Whether a leading `@name` in a message acts as the send option `to`.
  * @property {unknown} [metadata]
  */
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** The longest delay that `setTimeout` takes. It treats a longer one as no delay. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
- * A client of a gateway. Nothing is sent until it is used, and views reconnect without end.
+ * Make a client of a gateway. Nothing is sent until the client is used, and its views reconnect without end.
  * @param {ConnectOptions} [options]
  */
 export function connect(options = {}) {
@@ -39,27 +45,26 @@ export function connect(options = {}) {
     throw new RunwireError("invalid", "`connect` takes an object: connect({ url }).");
   }
   const { url = "/", token, timeoutMs = 10_000, WebSocket = globalThis.WebSocket } = options;
-  if (!(timeoutMs > 0)) throw new RunwireError("invalid", "Bad `timeoutMs`. Give a number above 0.");
-  const implementation = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
-  return new Client(
-    new Session(routes(url), token, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), implementation),
-  );
+  if (!(timeoutMs > 0)) throw badArgumentError("timeoutMs", "Give a number above 0.");
+  const timerMs = Math.min(Math.ceil(timeoutMs), MAX_TIMER_MS);
+  const webSocketClass = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
+  return new Client(new Session(apiBaseUrl(url), token, timerMs, webSocketClass));
 }
 
-/** @param {string | URL} url */
-function routes(url) {
-  const page = globalThis.location?.href;
-  const gateway = URL.canParse(url, page) ? new URL(url, page) : null;
+/**
+ * The absolute URL of the gateway's `/v1/`, from the `url` option. In a browser, `url` may be relative to the page.
+ * @param {string | URL} url
+ */
+function apiBaseUrl(url) {
+  const pageUrl = globalThis.location?.href;
+  const gateway = URL.canParse(url, pageUrl) ? new URL(url, pageUrl) : null;
   if (gateway?.protocol !== "http:" && gateway?.protocol !== "https:") {
-    throw new RunwireError(
-      "invalid",
-      "Bad `url`. Give the gateway's HTTP address, such as http://127.0.0.1:7480.",
-    );
+    throw badArgumentError("url", "Give the gateway's HTTP address, such as http://127.0.0.1:7480.");
   }
   return new URL(`${gateway.origin}${gateway.pathname.replace(/\/$/, "")}/v1/`);
 }
 
-/** The runs and workspaces of one space. Get one from `connect`. */
+/** The way to the runs and workspaces of one space. Get a client from `connect`. */
 export class Client {
   #session;
 
@@ -69,18 +74,19 @@ export class Client {
   }
 
   /**
-   * Create a run. The same id and options again give the run; other options are `id_conflict`.
+   * Create a run. If the id is taken, give that run if it had the same options, and else reject with `id_conflict`.
    * @param {RunOptions} options
    */
   async createRun(options) {
     const run = this.run(options?.id ?? newId());
-    await this.#session.command(`run/${run.id}`, "POST", "runs", { ...options, id: run.id });
-    this.#session.created(`run/${run.id}`);
+    const topic = runTopic(run.id);
+    await this.#session.command(topic, "POST", "runs", { ...options, id: run.id });
+    this.#session.recordCreation(topic);
     return run;
   }
 
   /**
-   * The run with this id. It asks the broker nothing.
+   * Get a handle for the run with this id. No request is sent, so the run need not exist.
    * @param {string | number} id
    */
   run(id) {
@@ -88,7 +94,7 @@ export class Client {
   }
 
   /**
-   * Runs, the most recently updated first. `cursor` is that of the last row that you have.
+   * List a page of runs, the most recently updated first. For the next page, pass the last row's `cursor`.
    * @param {{cursor?: string | null, limit?: number}} [page]
    * @returns {Promise<RunSummary[]>}
    */
@@ -105,27 +111,30 @@ export class Client {
   }
 
   /**
-   * A live view of the status feed: every run that is not idle, and the latest 200 others.
+   * Open a live view of the status feed: every run that is not idle, and the latest 200 others.
    * @returns {View<FeedState>}
    */
   watchRuns() {
-    return new View(this.#session, (listener) => topicSource(this.#session, "feed", listener));
+    return watchTopic(this.#session, FEED_TOPIC);
   }
 
   /**
-   * The workspace with this name. It asks the broker nothing.
+   * Get a handle for the workspace with this name. No request is sent.
    * @param {string | number} name
    */
   workspace(name) {
     return new Workspace(this.#session, checkedId("workspace", name));
   }
 
-  /** Unix seconds by the broker's clock, once any view has a state. A turn's age is `now() - started_at`. */
+  /**
+   * The time in Unix seconds: by the broker's clock once any view has a state, and until then by the local clock.
+   * A turn's age is `now() - started_at`.
+   */
   now() {
     return this.#session.socket.now();
   }
 
-  /** Close the socket and every view, and reject the calls that are still out. */
+  /** Close the socket and every view, and reject the calls that are under way. */
   close() {
     this.#session.close();
   }

@@ -1,30 +1,33 @@
-/** @import { Client, RunState, View } from "./types.js" */
+// The entry point `runwire/react`: hooks that render a component whenever a view changes.
+
+/** @import { Client, RunState, View } from "./index.js" */
 import { useMemo, useSyncExternalStore } from "react";
 
 /**
+ * What the hooks return: the values that a view's fields had at one moment.
  * @template S
  * @typedef {Pick<View<S>, "state" | "live" | "error" | "sending" | "stats">} Viewed
  */
 
 /** @type {Viewed<never>} */
-const NOTHING = { state: undefined, live: false, error: null, sending: [], stats: { gaps: 0, resyncs: 0 } };
-const FIELDS = /** @type {(keyof typeof NOTHING)[]} */ (Object.keys(NOTHING));
+const NO_VIEW = { state: undefined, live: false, error: null, sending: [], stats: { gaps: 0, resyncs: 0 } };
+const FIELDS = /** @type {(keyof typeof NO_VIEW)[]} */ (Object.keys(NO_VIEW));
 
 /**
  * Keep a view open while the component is mounted, and render on its changes.
  * When `dependencies` change, the very next render has nothing of the former view.
  * @template S
- * @param {() => View<S> | null | undefined} watch Such as `() => tab.watch()`.
+ * @param {() => View<S> | null | undefined} watch Opens the view, such as `() => tab.watch()`.
  * @param {readonly unknown[]} dependencies
  * @returns {Viewed<S>}
  */
 export function useView(watch, dependencies) {
-  const { subscribe, read } = useMemo(() => store(watch), dependencies);
-  return useSyncExternalStore(subscribe, read, () => NOTHING);
+  const { subscribe, read } = useMemo(() => createViewStore(watch), dependencies);
+  return useSyncExternalStore(subscribe, read, () => NO_VIEW);
 }
 
 /**
- * Follow a run, or nothing while there is no `id`.
+ * Follow the run with this id while the component is mounted. While `id` is missing, nothing is followed.
  * @param {Client} client
  * @param {string | number | null | undefined} id
  * @returns {Viewed<RunState>}
@@ -34,13 +37,14 @@ export function useRun(client, id) {
 }
 
 /**
- * The view is opened by `subscribe`, because React may throw a render away and never clean up after it.
+ * Wrap a view as a store for `useSyncExternalStore`.
+ * The view is opened only in `subscribe`, because React may throw a render away and never clean up after it.
  * @template S
  * @param {() => View<S> | null | undefined} watch
  */
-function store(watch) {
+function createViewStore(watch) {
   /** @type {Viewed<S>} */
-  let viewed = NOTHING;
+  let viewed = NO_VIEW;
   return {
     read: () => viewed,
     subscribe(/** @type {() => void} */ render) {
@@ -48,13 +52,8 @@ function store(watch) {
       if (!view) return () => {};
       const update = () => {
         if (FIELDS.every((field) => view[field] === viewed[field])) return;
-        viewed = {
-          state: view.state,
-          live: view.live,
-          error: view.error,
-          sending: view.sending,
-          stats: view.stats,
-        };
+        const { state, live, error, sending, stats } = view;
+        viewed = { state, live, error, sending, stats };
         render();
       };
       const unsubscribe = view.subscribe(update);

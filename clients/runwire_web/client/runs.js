@@ -1,42 +1,52 @@
-/** @import { SendOptions } from "./sending.js" */
-/** @import { Session } from "./session.js" */
-/** @import { Message, RunState, Wait } from "./types.js" */
-import { checkedId } from "./ids.js";
-import { send } from "./sending.js";
-import { topicSource } from "./sources.js";
-import { View } from "./views.js";
+// `Run`, with one method for each command and query of a run, and `Sent`, which a send returns.
 
-/** A message that the broker has stored. */
+/** @import { Message, RunState, Wait } from "./protocol/types.js" */
+/** @import { SendOptions, SendReply } from "./sync/sending.js" */
+/** @import { Session } from "./sync/session.js" */
+/** @import { Reviver } from "./transport/http-requests.js" */
+/** @import { View } from "./views.js" */
+import { checkedId } from "./protocol/ids.js";
+import { runTopic } from "./protocol/topics.js";
+import { sendMessage } from "./sync/sending.js";
+import { watchTopic } from "./views.js";
+
+/** A message that was sent, and that the broker has stored. `result()` waits for its answer. */
 export class Sent {
   #session;
 
   /**
    * @param {Session} session
-   * @param {{id: string, generation: number | null, run_id: string}} reply
+   * @param {SendReply} reply
    */
   constructor(session, { id, generation, run_id }) {
     this.#session = session;
     /** @readonly */
     this.id = id;
-    /** @readonly That of the exchange that answers it, and null if it was queued. */
+    /**
+     * The generation of the exchange that answers the message, or null if the message was queued.
+     * @readonly
+     */
     this.generation = generation;
-    /** @readonly The run that took it, which is a child's when it was sent `to` one. */
+    /**
+     * The id of the run that took the message. For a message that was sent `to` a child, this is the child's id.
+     * @readonly
+     */
     this.run_id = run_id;
   }
 
   /**
    * Wait for the answer, and get the agents' messages whole. There is no timeout.
-   * Rejects with `turn_ended` if it was stopped, superseded or failed, or the message recalled or held.
+   * Rejects with `turn_ended` if the answer was stopped, superseded or failed, or the message was recalled or held.
    * @returns {Promise<Message[]>}
    */
   async result() {
-    const messages = await this.#session.requests.wait(`runs/${this.run_id}/messages/${this.id}/result`);
-    this.#session.acknowledge(`run/${this.run_id}`);
+    const messages = await this.#session.requests.longPoll(`runs/${this.run_id}/messages/${this.id}/result`);
+    this.#session.recordAcknowledgement(runTopic(this.run_id));
     return messages;
   }
 }
 
-/** One conversation. Its commands take effect in order, and are on disk when they resolve. */
+/** A handle for one conversation. Its commands take effect in order, and are on disk when they resolve. */
 export class Run {
   #session;
   #topic;
@@ -48,18 +58,18 @@ export class Run {
    */
   constructor(session, id) {
     this.#session = session;
-    this.#topic = `run/${id}`;
+    this.#topic = runTopic(id);
     this.#path = `runs/${id}`;
     /** @readonly */
     this.id = id;
   }
 
   /**
-   * A live view of the run. Close it when you are done.
+   * Open a live view of the run. Close the view when you are done.
    * @returns {View<RunState>}
    */
   watch() {
-    return new View(this.#session, (listener) => topicSource(this.#session, this.#topic, listener));
+    return watchTopic(this.#session, this.#topic);
   }
 
   /**
@@ -68,13 +78,13 @@ export class Run {
    * @param {SendOptions} [options]
    */
   async send(text, options = {}) {
-    const target = { topic: this.#topic, path: this.#path, run: this.id };
-    return new Sent(this.#session, await send(this.#session, target, text, options));
+    const target = { topic: this.#topic, path: this.#path, runId: this.id };
+    return new Sent(this.#session, await sendMessage(this.#session, target, text, options));
   }
 
   /**
-   * Remove everything after the last user message, and answer that again.
-   * @param {{metadata?: unknown}} [options] With no `metadata`, the turn has the message's, if that is yours.
+   * Remove everything after the last user message, and have that message answered again.
+   * @param {{metadata?: unknown}} [options] Without `metadata`, the turn gets that of the message, if you sent it.
    */
   async regenerate({ metadata } = {}) {
     return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
@@ -82,7 +92,7 @@ export class Run {
 
   /**
    * End the work of the run and its children, keep the text so far, and hold the queue.
-   * @param {{generation?: number | null}} [options] With `generation`, only if that is still the run's.
+   * @param {{generation?: number | null}} [options] With `generation`, stop only if the run is still at that one.
    * @returns {Promise<boolean>} Whether there was anything to stop.
    */
   async stop({ generation } = {}) {
@@ -90,7 +100,7 @@ export class Run {
   }
 
   /**
-   * A fresh snapshot.
+   * Fetch a snapshot of the run's state.
    * @returns {Promise<RunState>}
    */
   async state() {
@@ -98,7 +108,8 @@ export class Run {
   }
 
   /**
-   * The last `limit` messages before the one with the id `before`, oldest first. Fewer, if they are very large.
+   * Fetch the last `limit` messages before the one with the id `before`, oldest first.
+   * The page has fewer messages if they are very large.
    * @param {{before?: string | null, limit?: number}} [page]
    * @returns {Promise<Message[]>}
    */
@@ -107,19 +118,19 @@ export class Run {
   }
 
   /**
-   * A message, a pending entry or a tool call, with nothing cut.
+   * Fetch a message, a pending entry or a tool call by its id, as a message with nothing cut.
    * @param {string | number} id
-   * @param {{reviver?: import("./requests.js").Reviver}} [options] As `JSON.parse` takes: for numbers past 2^53.
+   * @param {{reviver?: Reviver}} [options] `reviver` goes to `JSON.parse`, and can keep numbers past 2^53 exact.
    * @returns {Promise<Message>}
    */
   async message(id, { reviver } = {}) {
-    return this.#session.requests.query(`${this.#path}/messages/${checkedId("id", id)}`, {}, reviver);
+    return this.#query(`/messages/${checkedId("id", id)}`, {}, reviver);
   }
 
   /**
-   * Add a note that enters the transcript with the next exchange, and starts none.
+   * Add a note that enters the transcript with the next exchange. The note starts no exchange itself.
    * @param {string} text
-   * @returns {Promise<string>} Its id.
+   * @returns {Promise<string>} The note's id.
    */
   async addContext(text) {
     return (await this.#command("POST", "/context", { text })).id;
@@ -146,15 +157,15 @@ export class Run {
    * Answer a question of this run or of one below it. An approval takes `true` or `false`.
    * @param {string} questionId
    * @param {unknown} value
-   * @param {{note?: string | null, arguments?: object | null, remember?: boolean}} [options] `arguments` approves
-   *   the call with others. `remember` also approves the tool's later calls in your turns, in this run and below it.
+   * @param {{note?: string | null, arguments?: object | null, remember?: boolean}} [options] `arguments` replaces
+   *   the arguments of the approved call. `remember` also approves the tool's later calls in your turns, in this run and below it.
    */
   async answer(questionId, value, options = {}) {
     await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { ...options, value });
   }
 
   /**
-   * Undo `remember`: the tool's next call asks again.
+   * Forget a tool's remembered approval, so that its next call asks again.
    * @param {string} tool
    */
   async forgetApproval(tool) {
@@ -178,7 +189,7 @@ export class Run {
   }
 
   /**
-   * Have an agent answer only what is sent `to` it.
+   * Mute an agent, so that it answers only what is sent `to` it.
    * @param {string} agent
    */
   async mute(agent) {
@@ -186,20 +197,20 @@ export class Run {
   }
 
   /**
-   * Undo `mute`.
+   * Let a muted agent answer every message again.
    * @param {string} agent
    */
   async unmute(agent) {
     await this.#command("DELETE", `/muted/${checkedId("agent", agent)}`);
   }
 
-  /** Ask the run's agents to open their resources now. It does not wait for that. */
+  /** Ask the run's agents to open their resources now. This resolves without waiting for them. */
   async warm() {
     await this.#command("POST", "/warm");
   }
 
   /**
-   * Everything unfinished in this run and below it, and what each waits for.
+   * List everything unfinished in this run and below it, and what each waits for.
    * @returns {Promise<Wait[]>}
    */
   async why() {
@@ -207,7 +218,7 @@ export class Run {
   }
 
   /**
-   * How many writes the run's fence has refused, and how often the gateway has had to repair its own view.
+   * Fetch how many stale writes of workers the run has refused, and how often the gateway has repaired its own view.
    * @returns {Promise<{refused_writes: number, gaps: number, resyncs: number}>}
    */
   async stats() {
@@ -220,19 +231,22 @@ export class Run {
   }
 
   /**
-   * @param {string} path
-   * @param {{before?: string | null, limit?: number}} [parameters]
+   * GET a route of this run.
+   * @param {string} subpath What follows the run's own path.
+   * @param {Record<string, string | number | null | undefined>} [parameters]
+   * @param {Reviver} [reviver]
    */
-  #query(path, parameters) {
-    return this.#session.requests.query(this.#path + path, parameters);
+  #query(subpath, parameters, reviver) {
+    return this.#session.requests.query(this.#path + subpath, parameters, reviver);
   }
 
   /**
+   * Send a command to a route of this run, after the run's earlier commands.
    * @param {string} method
-   * @param {string} path
+   * @param {string} subpath What follows the run's own path.
    * @param {object} [body]
    */
-  #command(method, path, body) {
-    return this.#session.command(this.#topic, method, this.#path + path, body);
+  #command(method, subpath, body) {
+    return this.#session.command(this.#topic, method, this.#path + subpath, body);
   }
 }

@@ -1,44 +1,62 @@
-/** @import { RunwireError } from "./errors.js" */
-/** @import { Listener } from "./following.js" */
-/** @import { Outgoing, Sending } from "./sending.js" */
-/** @import { Session } from "./session.js" */
-/** @import { Source } from "./sources.js" */
-import { closed } from "./errors.js";
-import { tell } from "./following.js";
+// `View`, which every `watch()` returns: a live copy of a run, a tab's run, a workspace or the status feed.
+
+/** @import { RunwireError } from "./protocol/errors.js" */
+/** @import { Event } from "./protocol/types.js" */
+/** @import { Listener } from "./sync/listeners.js" */
+/** @import { OutgoingSend, Sending, Session, ViewHandle } from "./sync/session.js" */
+/** @import { StateSource } from "./sync/state-source.js" */
+import { closedError } from "./protocol/errors.js";
+import { notifyAll } from "./sync/listeners.js";
+import { openTopicSource } from "./sync/state-source.js";
 
 /**
- * A live copy that repairs itself, whatever is lost on the way.
+ * A live copy of a run, a workspace or the status feed. It repairs itself, whatever is lost on the way.
  * @template S
  */
 export class View {
   #session;
-  /** @type {Source} */
+  /** @type {StateSource} */
   #source;
-  #handle = { offer: (/** @type {Outgoing} */ send) => this.#offer(send), close: () => this.close() };
+  /** @type {ViewHandle} */
+  #handle = { offerSend: (send) => this.#offerSend(send), close: () => this.close() };
   /** @type {Set<Listener>} */
   #listeners = new Set();
-  /** @type {WeakSet<Outgoing>} */
-  #offered = new WeakSet();
-  /** @type {Set<Outgoing>} */
-  #sends = new Set();
-  /** @type {readonly Sending[]} */
-  #sending = [];
-  /** @type {{error: RunwireError, state: S | undefined} | undefined} */
+  /**
+   * Every send that this view has ever shown. A send that has left `sending` must not come back.
+   * @type {WeakSet<OutgoingSend>}
+   */
+  #adoptedSends = new WeakSet();
+  /**
+   * The sends whose messages are in `sending` now.
+   * @type {Set<OutgoingSend>}
+   */
+  #shownSends = new Set();
+  /**
+   * The list that `sending` last returned. It is returned again while nothing changes, so `===` can compare it.
+   * @type {readonly Sending[]}
+   */
+  #lastSending = [];
+  /**
+   * Once the view is closed: the error with which `until` rejects, and the last state.
+   * @type {{error: RunwireError, state: S | undefined} | undefined}
+   */
   #closed;
 
   /**
    * @param {Session} session
-   * @param {(listener: Listener) => Source} open
+   * @param {(listener: Listener) => StateSource} openSource
    */
-  constructor(session, open) {
+  constructor(session, openSource) {
     this.#session = session;
-    this.#source = open((events) => this.#source && this.#changed(events));
+    this.#source = openSource((events) => {
+      if (this.#source) this.#onChange(events); // a source may call this before it is returned
+    });
     session.views.add(this.#handle);
-    this.#changed();
+    this.#onChange();
   }
 
   /**
-   * The state now, and undefined until the first snapshot. The value never changes: read this again.
+   * The current state, which is undefined until the first snapshot. A state never changes: read this again.
    * @returns {S | undefined}
    */
   get state() {
@@ -50,7 +68,7 @@ export class View {
     return !this.#closed && this.#session.socket.live && this.#source.followers.every(({ live }) => live);
   }
 
-  /** Why the view has stopped, such as `not_found`, or is held up, such as `unauthorized`. */
+  /** Why the view has stopped, such as `not_found`, or is held up, such as `unauthorized`. It is null otherwise. */
   get error() {
     return this.#source.followers.find(({ error }) => error)?.error ?? this.#session.socket.error;
   }
@@ -64,107 +82,154 @@ export class View {
     return followers[followers.length - 1].stats;
   }
 
-  /** This client's messages that `state` does not have yet. Draw them after the transcript. */
+  /** The messages that this client has sent and that `state` does not have yet. Draw them after the transcript. */
   get sending() {
-    for (const send of this.#sends) {
-      if (!this.#source.takes(send) || has(this.state, send.message.id)) this.#sends.delete(send);
-    }
-    const messages = [...new Map(Array.from(this.#sends, ({ message }) => [message.id, message])).values()];
-    const same =
-      messages.length === this.#sending.length && messages.every((each, i) => each === this.#sending[i]);
-    return same ? this.#sending : (this.#sending = messages);
+    this.#pruneShownSends();
+    const messagesById = new Map(Array.from(this.#shownSends, ({ message }) => [message.id, message]));
+    const messages = [...messagesById.values()];
+    const last = this.#lastSending;
+    const unchanged = messages.length === last.length && messages.every((message, i) => message === last[i]);
+    if (!unchanged) this.#lastSending = messages;
+    return this.#lastSending;
   }
 
   /**
    * Call `listener` on every change: with the events of a step, or with none when something else changed.
    * @param {Listener} listener
-   * @returns {() => void} Call this to stop.
+   * @returns {() => void} A function that ends the subscription.
    */
   subscribe(listener) {
     /** @type {Listener} */
-    const own = (events) => void (this.#listeners.has(own) && listener(events));
-    this.#listeners.add(own);
-    return () => void this.#listeners.delete(own);
+    const subscription = (events) => {
+      // An earlier listener of the same change may have ended this subscription.
+      if (this.#listeners.has(subscription)) listener(events);
+    };
+    this.#listeners.add(subscription);
+    return () => void this.#listeners.delete(subscription);
   }
 
   /**
    * Wait for a state that satisfies `predicate`. There is no timeout.
    *
-   * No state is judged that is older than a command that this client has had acknowledged.
+   * The predicate only gets states that show every command that this client has had acknowledged.
    * Rejects if the view is closed or can go no further.
    * @param {(state: S) => unknown} predicate
    * @returns {Promise<S>}
    */
   until(predicate) {
-    const number = this.#session.acknowledged;
-    let unsubscribe = () => {};
+    const commandNumber = this.#session.commandCount;
     return new Promise((resolve, reject) => {
-      const judge = () => {
+      const check = () => {
         try {
-          const state = this.#sure(number) ? this.state : undefined;
+          this.#throwIfEnded();
+          const state = this.#syncedState(commandNumber);
           if (state === undefined || !predicate(state)) return;
           resolve(state);
         } catch (error) {
           reject(error);
         }
         unsubscribe();
-        this.#session.waiting.delete(judge);
+        this.#session.commandListeners.delete(check);
       };
-      unsubscribe = this.subscribe(judge);
-      this.#session.waiting.add(judge);
-      judge();
+      const unsubscribe = this.subscribe(check);
+      this.#session.commandListeners.add(check);
+      check();
     });
   }
 
   /** Stop following. `state` stays as it is. */
   close() {
     if (this.#closed) return;
-    this.#closed = { error: closed("view"), state: this.state };
+    this.#closed = { error: closedError("view"), state: this.state };
     this.#source.close();
     this.#session.views.delete(this.#handle);
-    this.#sends.clear();
-    tell([...this.#listeners]);
+    this.#shownSends.clear();
+    notifyAll(this.#listeners);
     this.#listeners.clear();
   }
 
-  /** @param {number} number */
-  #sure(number) {
-    const { socket, tokens } = this.#session;
-    const { followers, settled } = this.#source;
-    const hopeless = socket.error?.code === "unauthorized" && !tokens.renewable;
+  /** Throw the reason if the state can never change again. */
+  #throwIfEnded() {
     if (this.#closed) throw this.#closed.error;
-    if (hopeless || followers.some(({ error }) => error)) throw this.error;
-    return followers.map((follower) => follower.shows(number)).every(Boolean) && settled;
+    const { socket, tokens } = this.#session;
+    const tokenRefusedForGood = socket.error?.code === "unauthorized" && !tokens.renewable;
+    if (tokenRefusedForGood || this.#source.followers.some(({ error }) => error)) throw this.error;
   }
 
-  /** @param {Parameters<Listener>[0]} [events] */
-  #changed(events) {
+  /**
+   * Return the state if it is known to show this client's commands up to `commandNumber`.
+   * Otherwise request a sync, whose answer will call the listeners, and return undefined.
+   * @param {number} commandNumber
+   */
+  #syncedState(commandNumber) {
+    const { followers, resolved } = this.#source;
+    for (const follower of followers) follower.requestSync(commandNumber);
+    const synced = resolved && followers.every((follower) => follower.isSynced(commandNumber));
+    return synced ? this.state : undefined;
+  }
+
+  /**
+   * Bring `sending` up to date, and call the listeners.
+   * @param {readonly Event[]} [events]
+   */
+  #onChange(events) {
     if (this.#closed) return;
-    for (const send of this.#session.outbox) this.#adopt(send);
-    if (this.#sends.size) void this.sending; // a later step may take the message out of the state again
-    tell([...this.#listeners], events);
+    for (const send of this.#session.outgoingSends) this.#adoptSend(send);
+    // This cannot wait until `sending` is read: a later step may take the message out of the state again.
+    if (this.#shownSends.size) this.#pruneShownSends();
+    notifyAll(this.#listeners, events);
   }
 
-  /** @param {Outgoing} send */
-  #offer(send) {
-    if (this.#source.takes(send)) this.#changed();
+  /**
+   * Show a new send at once, if it belongs in this view.
+   * @param {OutgoingSend} send
+   */
+  #offerSend(send) {
+    if (this.#source.showsSend(send)) this.#onChange();
   }
 
-  /** @param {Outgoing} send */
-  #adopt(send) {
-    if (this.#offered.has(send) || !this.#source.takes(send)) return;
-    this.#offered.add(send);
-    this.#sends.add(send);
-    // The state may never have it: an edit may remove it while we are cut off.
-    const leave = () => this.#sends.delete(send) && this.#changed();
-    send.reply.then(() => this.#sends.has(send) && this.until(() => true).then(leave, leave), leave);
+  /**
+   * Put a send in `sending`, if it belongs in this view and has not been there before.
+   * It leaves at the latest when it fails, or when the state has caught up with its reply. The state may never
+   * have the message, since an edit can remove it while this client is cut off.
+   * @param {OutgoingSend} send
+   */
+  #adoptSend(send) {
+    if (this.#adoptedSends.has(send) || !this.#source.showsSend(send)) return;
+    this.#adoptedSends.add(send);
+    this.#shownSends.add(send);
+    const remove = () => {
+      if (this.#shownSends.delete(send)) this.#onChange();
+    };
+    const removeOnceSynced = () => {
+      if (this.#shownSends.has(send)) this.until(() => true).then(remove, remove);
+    };
+    send.reply.then(removeOnceSynced, remove);
+  }
+
+  /** Take out of `sending` each send whose message the state has, or which does not belong in this view any more. */
+  #pruneShownSends() {
+    for (const send of this.#shownSends) {
+      if (!this.#source.showsSend(send) || hasMessage(this.state, send.message.id)) this.#shownSends.delete(send);
+    }
   }
 }
 
 /**
+ * Open a view of one topic.
+ * @param {Session} session
+ * @param {string} topic
+ * @returns {View<any>}
+ */
+export function watchTopic(session, topic) {
+  return new View(session, (listener) => openTopicSource(session, topic, listener));
+}
+
+/**
+ * Whether a run's state has the message with this id, in its transcript or as a pending entry.
  * @param {any} state
  * @param {string} id
  */
-function has(state, id) {
+function hasMessage(state, id) {
   return Boolean(state) && [...state.messages, ...state.pending].some((entry) => entry.id === id);
 }

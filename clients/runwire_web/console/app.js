@@ -1,68 +1,64 @@
-// The start: connect to the gateway that served this page, with the token that it was given.
-import { connect } from "../client/index.js";
-import { html, render, useEffect, useLayoutEffect, useMemo, useState } from "./preact.js";
-import { focus, Item } from "./widgets.js";
-import { Workspace } from "./workspace.js";
+// The console's entry point. It connects to the gateway that served the page, and draws the page.
+//
+// Each folder imports only those after it:
+//   shell/         the sidebar, the selected tab, signing in and the theme
+//   conversation/  one tab: its header, its composer, and the panels above the composer
+//   transcript/    messages, their parts and tool calls
+//   questions/     the cards of questions and approvals
+//   markdown/      draws an answer's text safely, and cheaply while it grows
+//   components/    buttons, icons and other small components
+//   base/          Preact, shared hooks, and the wording of codes and numbers
 
-const GATEWAY = new URL("..", import.meta.url).href;
-const TOKEN_KEY = `runwire.token ${GATEWAY}`;
+import { connect } from "../client/index.js";
+import { html, render, useEffect, useLayoutEffect, useMemo, useState } from "./base/preact.js";
+import { Isolated } from "./components/isolated.js";
+import { AppShell } from "./shell/app-shell.js";
+import { SignInForm } from "./shell/sign-in-form.js";
+import { restoreTheme } from "./shell/theme.js";
+
+const GATEWAY_URL = new URL("..", import.meta.url).href;
+const TOKEN_STORAGE_NAME = `runwire.token ${GATEWAY_URL}`;
 
 /**
- * Keep the token of an address that ends in `#token=...`, and take it out of the address and its history entry.
- * @param {string} fragment What to put in its place.
- * @returns {boolean} Whether there was one.
+ * If the page's address ends in `#token=...`, store that token and take it out of the address and the history.
+ * @param {string} newHash What the address ends in afterwards.
+ * @returns {boolean} Whether a token was stored.
  */
-function takeToken(fragment) {
+function takeTokenFromAddress(newHash) {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token === null) return false;
-  history.replaceState(null, "", Object.assign(new URL(location.href), { hash: fragment }));
-  if (token) sessionStorage.setItem(TOKEN_KEY, token);
+  const address = new URL(location.href);
+  address.hash = newHash;
+  history.replaceState(null, "", address);
+  if (token) sessionStorage.setItem(TOKEN_STORAGE_NAME, token);
   return Boolean(token);
 }
 
-/** A new object each time, so that even the same token makes a new client. */
-const storedLogin = () => ({ token: sessionStorage.getItem(TOKEN_KEY) ?? undefined });
-
-/** @param {{refusal: string | null, use: (token: string) => void}} props */
-function SignIn({ refusal, use }) {
-  /** @param {Event & {currentTarget: HTMLFormElement}} event */
-  const submit = (event) => {
-    event.preventDefault();
-    use(String(new FormData(event.currentTarget).get("token")).trim());
-  };
-  return html`<main class="gate">
-    <form method="post" onSubmit=${submit}>
-      <img src="console/logo.svg" alt="" />
-      <h1>Sign in to runwire</h1>
-      <p class="quiet">
-        Paste a token. <code>runwire token me --space default</code> makes one where the gateway runs.
-      </p>
-      ${refusal && html`<p class="failure" role="alert">${refusal}</p>`}
-      <input name="token" type="password" aria-label="Token" placeholder="Token"
-        autocomplete="off" required ref=${focus} />
-      <button class="primary">Sign in</button>
-    </form>
-  </main>`;
+/** Read the stored token into a new object, so that signing in again makes a new client even with the same token. */
+function storedLogin() {
+  return { token: sessionStorage.getItem(TOKEN_STORAGE_NAME) ?? undefined };
 }
 
+/** The whole page. It keeps one client for the current token, and starts afresh when the token changes. */
 function App() {
   const [login, setLogin] = useState(storedLogin);
-  const client = useMemo(() => connect({ url: GATEWAY, ...login }), [login]);
+  const client = useMemo(() => connect({ url: GATEWAY_URL, ...login }), [login]);
   useEffect(() => () => client.close(), [client]);
   useLayoutEffect(() => {
-    addEventListener("hashchange", ({ oldURL }) => takeToken(new URL(oldURL).hash) && setLogin(storedLogin()));
+    addEventListener("hashchange", ({ oldURL }) => {
+      if (takeTokenFromAddress(new URL(oldURL).hash)) setLogin(storedLogin());
+    });
   }, []);
   /** @param {string} token */
-  const use = (token) => {
-    sessionStorage.setItem(TOKEN_KEY, token);
+  const signIn = (token) => {
+    sessionStorage.setItem(TOKEN_STORAGE_NAME, token);
     setLogin(storedLogin());
   };
-  const signIn = (/** @type {string} */ reason) =>
-    html`<${SignIn} refusal=${login.token ? reason : null} use=${use} />`;
-  return html`<${Item} key=${client} as=${Workspace} client=${client} signIn=${signIn} />`;
+  /** @param {string} refusal */
+  const drawSignIn = (refusal) => html`<${SignInForm} refusal=${login.token ? refusal : null} signIn=${signIn} />`;
+  return html`<${Isolated} key=${client} as=${AppShell} client=${client} drawSignIn=${drawSignIn} />`;
 }
 
-const theme = localStorage.getItem("runwire.theme");
-if (theme) document.documentElement.dataset.theme = theme;
-takeToken("");
+restoreTheme();
+takeTokenFromAddress("");
 render(html`<${App} />`, document.body);

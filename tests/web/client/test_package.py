@@ -1,18 +1,16 @@
 """The package as its users get it: packed and bundled, or straight from the gateway."""
 
 import asyncio
-import os
 import re
 import shutil
-from contextlib import asynccontextmanager
 
 import pytest
 from playwright.async_api import expect
 
 from tests.support.gateway import local_token
 from tests.support.needs import ROOT
+from tests.web.client.npm import PACKAGE, run, vite
 
-PACKAGE = "clients/runwire_web/client"
 GUIDE = (ROOT / "docs/javascript.md").read_text()
 MISUSE = """
 import { connect, type RunState, type View } from "runwire";
@@ -29,30 +27,6 @@ useView(() => connect().workspace("a").tab("a").watch(), []).state!.messages[0].
 
 def example(language):
     return re.search(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)[1]
-
-
-async def run(folder, *command):
-    process = await asyncio.create_subprocess_exec(*command, cwd=folder, stdout=-1, stderr=-2)
-    output = (await process.communicate())[0].decode()
-    assert process.returncode == 0, output
-    return output
-
-
-@asynccontextmanager
-async def vite(project, command, gateway):
-    process = await asyncio.create_subprocess_exec(
-        *("node", "node_modules/vite/bin/vite.js", command, "--host", "127.0.0.1", "--port", "0"),
-        cwd=project,
-        env={**os.environ, "GATEWAY": gateway, "NO_COLOR": "1"},
-        stdin=-1,
-        stdout=-1,
-    )
-    try:
-        await process.stdout.readuntil(b"Local:")
-        yield (await process.stdout.readline()).decode().strip()
-    finally:
-        process.kill()
-        await process.wait()
 
 
 @pytest.mark.needs("node", "chromium")

@@ -1,0 +1,146 @@
+// The list of a run's messages and tool calls. It starts with the view's recent messages, and pages older ones in.
+
+/** @import { Message, Run, RunState } from "../../client/index.js" */
+import { useRedraw } from "../base/hooks.js";
+import { usePage } from "../base/page-context.js";
+import { html, useEffect, useRef, useState } from "../base/preact.js";
+import { Isolated } from "../components/isolated.js";
+import { AssistantMessage, ContextMessage, UserMessage } from "./messages.js";
+import { ToolCallCard, toolResultOf } from "./tool-call.js";
+
+/** How many earlier messages one click loads. */
+const PAGE_SIZE = 50;
+
+/**
+ * Join the messages that the page has kept to the view's recent ones, so that the list has no hole.
+ * The kept ones are given up if they do not reach the recent ones, or if one left the view before it had ended.
+ * @param {readonly Message[]} kept
+ * @param {readonly Message[]} recent
+ */
+function joinMessages(kept, recent) {
+  const overlapIndex = kept.findIndex(({ id }) => id === recent[0]?.id);
+  const older = kept.slice(0, Math.max(0, overlapIndex));
+  const hasUnfinished = older.some(({ status }) => status === "streaming");
+  return hasUnfinished ? recent : [...older, ...recent];
+}
+
+/**
+ * Return the messages to draw: the older ones that the reader has asked for, and then the view's recent ones.
+ * `loadEarlier` adds a page of older messages, and is null when there are none.
+ * @param {Run} run
+ * @param {readonly Message[]} recent
+ */
+function usePagedMessages(run, recent) {
+  const redraw = useRedraw();
+  const [hasEarlier, setHasEarlier] = useState(false);
+  // Once the reader has paged back, all shown messages are kept, also those that later leave the view's window.
+  const kept = useRef(/** @type {readonly Message[]} */ ([]));
+  const messages = joinMessages(kept.current, recent);
+  kept.current = messages.length > recent.length ? messages : [];
+  const shown = useRef(messages);
+  shown.current = messages;
+
+  const firstId = messages[0]?.id;
+  const firstIsUnchanged = () => firstId === shown.current[0]?.id;
+  useEffect(() => {
+    if (!firstId) return;
+    run.history({ before: firstId, limit: 1 }).then(
+      (page) => firstIsUnchanged() && setHasEarlier(page.length > 0),
+      () => setHasEarlier(true), // there may be some, so let the reader ask
+    );
+  }, [firstId]);
+
+  const loadEarlier = async () => {
+    const page = await run.history({ before: firstId, limit: PAGE_SIZE });
+    if (!firstIsUnchanged()) return;
+    kept.current = [...page, ...shown.current];
+    setHasEarlier(page.length > 0);
+    redraw();
+  };
+  return { messages, loadEarlier: hasEarlier && firstId ? loadEarlier : null };
+}
+
+/**
+ * The last message that belongs to the run's own conversation, which leaves out messages that went to a sub-agent.
+ * @param {readonly Message[]} messages
+ */
+export function lastOwnMessage(messages) {
+  return messages.findLast((message) => !message.to_run_id);
+}
+
+/**
+ * List what the transcript draws, as props for `Isolated`: one item for each message and one for each tool call.
+ * A tool's result is drawn with its call, and is an item of its own only if that call is not among the messages.
+ * @param {Run} run
+ * @param {RunState} state
+ * @param {readonly Message[]} messages
+ */
+function transcriptItems(run, state, messages) {
+  const toolMessages = messages.filter(({ role }) => role === "tool");
+  const undrawnResults = new Map(toolMessages.map((message) => [toolResultOf(message)?.call_id, message]));
+  const pendingResults = new Map(state.pending.map((entry) => [entry.call_id, entry]));
+  const progressByCall = new Map(state.calls.map((call) => [call.id, call.progress]));
+  const callsToApprove = new Set(state.questions.map(({ call }) => call?.id));
+  const lastMessage = state.activity === "idle" ? lastOwnMessage(messages) : null;
+  const items = [];
+  let previousAgent = null;
+  for (const message of messages) {
+    const common = { key: message.id, run, message };
+    if (message.role === "tool") {
+      const lacksCall = undrawnResults.has(toolResultOf(message)?.call_id);
+      if (lacksCall) items.push({ as: ToolCallCard, key: message.id, run, resultMessage: message });
+      continue;
+    }
+    if (message.role === "assistant") {
+      const continues = previousAgent === message.agent;
+      items.push({ as: AssistantMessage, ...common, continues, isLast: message === lastMessage });
+    } else if (message.role === "user") {
+      items.push({ as: UserMessage, ...common, severalAgents: state.agents.length > 1 });
+    } else {
+      items.push({ as: ContextMessage, ...common });
+    }
+    previousAgent = message.role === "assistant" ? message.agent : null;
+    for (const part of message.parts) {
+      if (part.type !== "tool_call" || !part.id) continue;
+      items.push({
+        as: ToolCallCard,
+        ...common,
+        key: `call ${part.id}`,
+        call: part,
+        resultMessage: undrawnResults.get(part.id),
+        pendingResult: pendingResults.get(part.id),
+        progress: progressByCall.get(part.id),
+        needsApproval: callsToApprove.has(part.id),
+      });
+      undrawnResults.delete(part.id);
+    }
+  }
+  return items;
+}
+
+/**
+ * A run's messages and tool calls, under a button that loads earlier ones if there are any.
+ * @param {{run: Run, state: RunState}} props
+ */
+export function Transcript({ run, state }) {
+  const { tryAction } = usePage();
+  const { messages, loadEarlier } = usePagedMessages(run, state.messages);
+  /**
+   * Load a page of earlier messages, and scroll so that the message which was first stays where it is on the screen.
+   * @param {{currentTarget: Element}} event
+   */
+  const showEarlier = async ({ currentTarget: button }) => {
+    const first = button.nextElementSibling;
+    const topBefore = first?.getBoundingClientRect().top ?? 0;
+    const loaded = loadEarlier && (await tryAction(loadEarlier()));
+    if (!loaded || !first) return;
+    requestAnimationFrame(() => {
+      const shiftPx = first.getBoundingClientRect().top - topBefore;
+      first.closest(".scroller")?.scrollBy(0, shiftPx);
+    });
+  };
+  return html`
+    ${loadEarlier && html`<button key="earlier" class="earlier" onClick=${showEarlier}>Show earlier messages</button>`}
+    ${transcriptItems(run, state, messages).map((item) => html`<${Isolated} ...${item} />`)}
+  `;
+}

@@ -8,7 +8,6 @@ from typing import Protocol
 from msgspec import Struct
 
 from runwire_actors.records.keys import END
-from runwire_actors.records.keys import RECEIPTS as RECEIPTS
 from runwire_protocol.limits import KIB
 
 SMALL_BYTES = 64 * KIB

@@ -1,3 +1,5 @@
+"""A command takes effect once, however often it is sent."""
+
 import time
 from contextlib import asynccontextmanager
 

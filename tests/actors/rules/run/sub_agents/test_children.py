@@ -1,3 +1,5 @@
+"""A parent and its children, on the pure core: reports, stops, and timeouts while a child asks."""
+
 import pytest
 from msgspec.structs import replace
 

@@ -1,3 +1,5 @@
+"""A run goes on from what is stored."""
+
 from tests.support.core import Core
 
 

@@ -1,3 +1,5 @@
+"""Whose title a run keeps."""
+
 import pytest
 
 from runwire_protocol import commands as c

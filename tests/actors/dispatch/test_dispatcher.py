@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
-from runwire_actors.dispatch.workers import KnownWorker
+from runwire_actors.dispatch.workers import KnownWorker, Workers
 from runwire_actors.records.signals import JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.queries.why import WaitForWorker
@@ -217,3 +217,13 @@ async def test_after_an_exception_in_mid_change_slots_queues_and_deadlines_are_r
     desk.wait(1)
     assert desk.offers == [("w", "2")]
     assert desk.expired == [JobExpired("elsewhere", 1, "worker_lost")]
+
+
+async def test_turns_that_nobody_offers_add_nothing_to_the_cost_of_dispatching_others(monkeypatch):
+    desk, searches, freest = Desk(), [], Workers.freest
+    desk.beat()
+    for number in range(50):
+        desk.job(f"stray{number}", f"misspelt{number}")
+    monkeypatch.setattr(Workers, "freest", lambda *given: searches.append(given[1:]) or freest(*given))
+    desk.job("wanted")
+    assert (desk.offers, searches) == ([("w", "wanted")], [("agent", "a"), ("agent", "a", "s")])

@@ -1,3 +1,5 @@
+"""Which of several agents answer, and in what order."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,14 +1,13 @@
-"""Long reads take turns, and let the loop turn."""
+"""Reading a run's records holds the loop only briefly, however many or large they are."""
 
 import asyncio
-from contextlib import AsyncExitStack, closing
+from contextlib import closing
 
 from msgspec import Raw
 
 from runwire_actors.records import keys
 from runwire_actors.rules.run.state import run_store
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.services import long_reads
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
@@ -16,21 +15,6 @@ from runwire_protocol.content.parts import Data
 from runwire_protocol.limits import Limits
 from runwire_protocol.wire import pack
 from tests.support.core import Core
-
-
-async def test_one_space_s_many_reads_leave_room_for_another_s():
-    reads, reading = long_reads.LongReads(None), []
-
-    async def read(space):
-        async with reads.permit(space):
-            reading.append(space)
-            await asyncio.Event().wait()
-
-    async with AsyncExitStack() as stack:
-        for space in [*["greedy"] * 100, "quiet"]:
-            stack.callback(asyncio.create_task(read(space)).cancel)
-        await asyncio.sleep(0)
-        assert reading == [*["greedy"] * long_reads.AT_ONCE_IN_A_SPACE, "quiet"]
 
 
 async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and_in_bytes(tmp_path):

@@ -1,4 +1,4 @@
-"""Child processes that end with their block."""
+"""Starts the brokers, workers and peers that a benchmark measures, and reads their CPU time and memory."""
 
 import asyncio
 import os
@@ -11,36 +11,21 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from runwire_cli.harness.processes import running, running_runwire
+
 QUIET = ("--listen", "tcp://127.0.0.1:0", "--http", "", "--log-level", "warning")
 
 
-@asynccontextmanager
-async def started(*command: object, quiet: bool = False) -> AsyncIterator[Process]:
-    output = DEVNULL if quiet else PIPE
-    process = await asyncio.create_subprocess_exec(
-        *map(str, command), stdin=PIPE, stdout=output, stderr=DEVNULL if quiet else None
-    )
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-
-
-async def line_from(process: Process) -> str:
-    assert process.stdout
-    if not (line := await process.stdout.readline()):
-        raise RuntimeError("A process of the benchmark ended early.")
-    return line.decode()
+def started(*command: object) -> AbstractAsyncContextManager[Process]:
+    """Run a command for the length of a block, with pipes to its standard input and output."""
+    return running(*command, stdin=PIPE, stdout=PIPE)
 
 
 @asynccontextmanager
 async def runwire_process(*arguments: object) -> AsyncIterator[tuple[Process, str]]:
     """Run the `runwire` command until it is ready, and give it with the address that it printed."""
-    async with started(sys.executable, "-m", "runwire_cli", *arguments) as process:
-        ready = await line_from(process)
-        yield process, ready.partition("url=")[2].partition(" ")[0].strip()
+    async with running_runwire(*arguments, stdin=DEVNULL) as (process, fields):
+        yield process, fields["url"]
 
 
 def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[tuple[Process, str]]:
@@ -56,7 +41,7 @@ async def peer_process(program: str, *arguments: object) -> AsyncIterator[tuple[
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     filled = (str(argument).format(port=port) for argument in arguments)
-    async with started(path, *filled, quiet=True) as process:
+    async with running(path, *filled, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as process:
         async with asyncio.timeout(10):
             while not await _is_open(port):
                 await asyncio.sleep(0.02)

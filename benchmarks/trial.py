@@ -11,12 +11,13 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.processes import cpu_s, family_cpu_s, line_from, started
+from benchmarks.processes import cpu_s, family_cpu_s, started
 from benchmarks.systems import System
 from benchmarks.systems.nats import Nats
 from benchmarks.systems.redis import Redis
 from benchmarks.systems.runwire import Runwire
 from benchmarks.work import Model, Screen, Work, fingerprint, latencies_ms
+from runwire_cli.harness.processes import read_line
 
 SYSTEMS: dict[str, System] = {
     "runwire": Runwire(),
@@ -66,7 +67,7 @@ async def trial(name: str, work: Work) -> Figures:
         )
         roles = ("producer", "viewer", "viewer")
         producer, *viewers = [await stack.enter_async_context(started(*command, role)) for role in roles]
-        await asyncio.gather(*map(line_from, (producer, *viewers)))
+        await asyncio.gather(*map(read_line, (producer, *viewers)))
         await asyncio.sleep(SETTLE_S)
         before = _servers_cpu_s(producer, *viewers)
         if work.late:
@@ -92,7 +93,7 @@ def _servers_cpu_s(*clients: Process) -> float:
 async def _go(process: Process) -> Report:
     assert process.stdin
     process.stdin.write(b"go\n")
-    return msgspec.json.decode(await line_from(process), type=Report)
+    return msgspec.json.decode(await read_line(process), type=Report)
 
 
 async def _play(name: str, address: str, work: Work, role: str) -> None:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 from benchmarks.gateway.audience import EventStream, Viewer, WebSocket
-from benchmarks.processes import broker_process, line_from, peer_process, started
+from benchmarks.processes import broker_process, peer_process, started
 from benchmarks.systems import System
 from benchmarks.systems.redis import Redis
 from benchmarks.systems.runwire import Runwire
+from runwire_cli.harness.processes import read_line, running_runwire
 
 JOINS_PER_S = 240
 """A join is two requests, and by default a space may make 500 in a second."""
@@ -50,8 +51,8 @@ class Gateway:
     async def serve(self, folder: Path) -> AsyncIterator[Servers]:
         async with broker_process(folder) as (broker, address):
             flags = ("--url", address, "--http", "127.0.0.1:0", "--no-auth", "--log-level", "warning")
-            async with started(sys.executable, "-m", "runwire_cli", "gateway", *flags) as asgi:
-                yield Servers(broker, address, asgi, (await line_from(asgi)).partition("http=")[2].strip())
+            async with running_runwire("gateway", *flags) as (asgi, fields):
+                yield Servers(broker, address, asgi, fields["http"])
 
     def join(self, url: str, run: int) -> Viewer:
         time.sleep(max(0, self._next_join - time.monotonic()))
@@ -113,7 +114,7 @@ class RedisRelay:
         async with peer_process("redis-server", *flags) as (redis, port):
             address = f"redis://127.0.0.1:{port}"
             async with started(sys.executable, "-m", "benchmarks.gateway.relay", address) as asgi:
-                yield Servers(redis, address, asgi, (await line_from(asgi)).strip())
+                yield Servers(redis, address, asgi, (await read_line(asgi)).strip())
 
     def join(self, url: str, run: int) -> Viewer:
         socket = WebSocket(url)

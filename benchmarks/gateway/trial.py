@@ -15,10 +15,11 @@ import msgspec
 
 from benchmarks.gateway.audience import END, record
 from benchmarks.gateway.backends import BACKENDS, ROUTES
-from benchmarks.processes import cpu_s, line_from, memory_kib, started
+from benchmarks.processes import cpu_s, memory_kib, started
 from benchmarks.trial import SETTLE_S
 from benchmarks.versus import alternate
 from benchmarks.work import Model, Work, fingerprint, latencies_ms
+from runwire_cli.harness.processes import read_line
 
 LONGEST_S = 60
 CONTENDERS = BACKENDS | ROUTES
@@ -72,14 +73,14 @@ async def trial(name: str, crowd: Crowd) -> Figures:
         await backend.system.prepare(address, crowd.work)
         producer = await stack.enter_async_context(started(*command, "producer", address))
         audience = await stack.enter_async_context(started(*command, "audience", url))
-        await asyncio.gather(line_from(producer), line_from(audience))
+        await asyncio.gather(read_line(producer), read_line(audience))
         empty_kib = memory_kib(asgi)
         await _next(audience)
         await asyncio.sleep(SETTLE_S)
 
         processes = (asgi, broker, producer, audience)
         began, before = time.monotonic(), [*map(cpu_s, processes)]
-        await asyncio.gather(_next(producer), line_from(audience))
+        await asyncio.gather(_next(producer), read_line(audience))
         seconds = time.monotonic() - began
         spent_s = [cpu_s(process) - earlier for process, earlier in zip(processes, before, strict=True)]
         grown_kib = memory_kib(asgi) - empty_kib
@@ -106,7 +107,7 @@ async def _next(process: Process) -> str:
     """Have a process take its next step, and give what it says then."""
     assert process.stdin
     process.stdin.write(b"\n")
-    return await line_from(process)
+    return await read_line(process)
 
 
 def _pause(saying: str) -> None:

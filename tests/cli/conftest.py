@@ -1,9 +1,11 @@
 import asyncio
 import os
-import sys
+import signal
+from contextlib import AsyncExitStack
 
 import pytest
 
+from runwire_cli.harness.processes import RUNWIRE, running, send_signal
 from runwire_protocol.content.parts import Part
 from tests.support.ui_fixtures import played, run, stage  # noqa: F401
 
@@ -38,25 +40,21 @@ class Command:
 @pytest.fixture
 async def start(tmp_path):
     """`await start("ls")` starts the command in an empty folder, with only the given RUNWIRE_ variables."""
-    commands = []
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RUNWIRE_")}
 
-    async def start(*arguments, **variables):
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "runwire_cli", *map(str, arguments)),
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            cwd=tmp_path,
-            env=inherited | variables,
-        )
-        commands.append(Command(process))
-        return commands[-1]
+    async def end(command):
+        send_signal(command.process, signal.SIGKILL)
+        print(await command.ends())  # pytest shows it if the test has failed
 
-    yield start
-    for command in commands:
-        if command.process.returncode is None:
-            command.process.kill()
-        print(await command.ends())
+    async def start(*arguments, **variables):
+        pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
+        process = running(*RUNWIRE, *arguments, cwd=tmp_path, env=inherited | variables, **pipes)
+        command = Command(await stack.enter_async_context(process))
+        stack.push_async_callback(end, command)
+        return command
+
+    async with AsyncExitStack() as stack:
+        yield start
 
 
 @pytest.fixture
@@ -120,3 +118,23 @@ async def bot(scripted, worker, serve):
 @pytest.fixture
 async def chat(client, bot):
     return await client.create_run("chat", agents=["bot"])
+
+
+APP = """
+import runwire
+
+worker = runwire.Worker()
+
+@worker.agent
+async def asker(turn):
+    key = turn.text.upper()
+    if turn.text == "secret":
+        raise ValueError
+    yield await turn.ask("Well?")
+"""
+
+
+@pytest.fixture
+def app_module(tmp_path):
+    """Puts app.py, which has a `worker`, in the folder that commands start in."""
+    (tmp_path / "app.py").write_text(APP)

@@ -7,13 +7,15 @@ import shutil
 import signal
 import sys
 from asyncio.subprocess import PIPE, STDOUT
+from contextlib import AsyncExitStack
 
 import pytest
 
 import runwire
+from runwire_cli.harness.processes import RUNWIRE, running
 from tests.support.processes import ROOT
 
-PROGRAMS = {"python": [sys.executable], "runwire": [sys.executable, "-m", "runwire_cli"]}
+PROGRAMS = {"python": [sys.executable], "runwire": RUNWIRE}
 APPROVAL = "Allow …? /yes /always /no"
 
 
@@ -56,21 +58,14 @@ def copy(tmp_path):
 
 @pytest.fixture
 async def start(copy):
-    processes = []
-
     async def start(command):
         program, *arguments = command.split()
         pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "limit": 2**20}
-        processes.append(
-            await asyncio.create_subprocess_exec(*PROGRAMS[program], *arguments, cwd=copy, **pipes)
-        )
-        return Terminal(processes[-1], copy / "desktop-data")
+        process = running(*PROGRAMS[program], *arguments, cwd=copy, **pipes)
+        return Terminal(await stack.enter_async_context(process), copy / "desktop-data")
 
-    yield start
-    for process in processes:
-        if process.returncode is None:
-            process.kill()
-        await process.communicate()
+    async with AsyncExitStack() as stack:
+        yield start
 
 
 @pytest.fixture

@@ -3,23 +3,19 @@ import os
 import runpy
 import signal
 import sys
-from asyncio.subprocess import PIPE
 from contextlib import asynccontextmanager
 
 import pytest
 
 import runwire
 from tests.client.adapters.model_server import DONE, ModelServer, delta, fragment, says
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, run_to_end
 
 
 async def output_of(*arguments, typed="", **env):
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, cwd=ROOT, env=os.environ | env, stdin=PIPE, stdout=PIPE, stderr=PIPE
-    )
-    out, err = await process.communicate(typed.encode())
-    assert process.returncode == 0, (out + err).decode()
-    return out.decode().splitlines()
+    code, out, err = await run_to_end(sys.executable, *arguments, typed=typed, cwd=ROOT, env=os.environ | env)
+    assert code == 0, out + err
+    return out.splitlines()
 
 
 async def test_research_reports_each_topic_though_one_fails():

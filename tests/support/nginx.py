@@ -1,8 +1,10 @@
 """Real nginx on loopback, with a folder of its own, for tests marked `needs("nginx")`."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
+import signal
+from contextlib import asynccontextmanager
 
+from runwire_cli.harness.processes import running, send_signal
 from tests.support.needs import ROOT, find
 
 MAIN = """
@@ -38,14 +40,12 @@ async def nginx(folder, site, port, gateway_url):
     folder.mkdir(exist_ok=True)
     (folder / "site.conf").write_text(site)
     (folder / "nginx.conf").write_text(MAIN)
-    process = await asyncio.create_subprocess_exec(
-        find("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr", stderr=asyncio.subprocess.PIPE
-    )
-    try:
-        # Its first notice comes once it listens.
-        assert b"[notice]" in (line := await process.stderr.readline()), line.decode()
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        print((await process.communicate())[1].decode())  # pytest shows it if the test has failed
+    command = find("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"
+    async with running(*command, stderr=asyncio.subprocess.PIPE) as process:
+        first_line = await process.stderr.readline()  # its first notice comes once it listens
+        assert b"[notice]" in first_line, first_line.decode()
+        try:
+            yield
+        finally:
+            send_signal(process, signal.SIGKILL)
+            print((await process.stderr.read()).decode())  # pytest shows it if the test has failed

@@ -9,12 +9,25 @@ import asyncio
 import os
 import signal
 import sys
-from contextlib import suppress
+from asyncio.subprocess import PIPE, STDOUT
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from runwire_cli.harness.ports import reserve_port
+from runwire_cli.harness.processes import running, send_signal
 
 ROOT = Path(__file__).parents[2]
+
+
+async def run_to_end(*command, typed=None, **options):
+    """Run a command, with `typed` as its input, and return its exit code, its output and its errors as text.
+
+    With `stderr=STDOUT` the errors are in the output. If the test is cancelled, the command is killed.
+    """
+    pipes = {"stdin": None if typed is None else PIPE, "stdout": PIPE, "stderr": PIPE}
+    async with running(*command, **pipes | options) as process:
+        out, err = await process.communicate(None if typed is None else typed.encode())
+    return process.returncode, (out or b"").decode(), (err or b"").decode()
 
 
 class Process:
@@ -28,6 +41,7 @@ class Process:
         """All that it has written to either stream, over all of its lives."""
         self._env = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
         self._process = None
+        self._life = AsyncExitStack()
         self._wrote = asyncio.Event()
 
     async def __aenter__(self):
@@ -48,15 +62,16 @@ class Process:
 
     async def start(self):
         """Start it, or start it again, and return the line in which it says that it is ready."""
-        self._process = await asyncio.create_subprocess_exec(
-            *map(str, (*self.wrapper, sys.executable, *self.arguments)),
+        process = running(
+            *(*self.wrapper, sys.executable, *self.arguments),
             stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
+            stdout=PIPE,
+            stderr=STDOUT,
             cwd=ROOT,
             env=self._env,
             limit=2**24,
         )
+        self._process = await self._life.enter_async_context(process)
         self._born_at = len(self.log)
         self._reader = asyncio.create_task(self._read())
         return await self._line(lambda line: line.startswith("ready"))
@@ -80,11 +95,11 @@ class Process:
         os.kill(self.pid, signal.SIGCONT)
 
     async def _end(self, number):
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, number)
+        send_signal(self._process, number)
         await self._reader
-        return await self._process.wait()
+        code = await self._process.wait()
+        await self._life.aclose()
+        return code
 
     async def _read(self):
         async for line in self._process.stdout:

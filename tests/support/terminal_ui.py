@@ -11,6 +11,11 @@ from runwire_cli.tui.app import open_app
 PATIENCE_S = 30
 
 
+def bar(frame):
+    """The row of tabs, which is a frame's first line."""
+    return frame.partition("\n")[0]
+
+
 class Terminal:
     def __init__(self, app):
         self.app, self.pilot = app, None

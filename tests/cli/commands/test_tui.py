@@ -1,15 +1,14 @@
-import asyncio
 import sys
+from asyncio.subprocess import STDOUT
+
+from tests.support.processes import run_to_end
 
 WITHOUT_TEXTUAL = "import sys; sys.modules['textual'] = None; from runwire_cli.main import main; main()"
 
 
 async def python(*arguments):
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.STDOUT
-    )
-    output, _ = await process.communicate()
-    return process.returncode, output.decode()
+    code, output, _ = await run_to_end(sys.executable, *arguments, stderr=STDOUT)
+    return code, output
 
 
 async def test_without_textual_only_the_tui_fails_and_it_names_the_install_command(broker):

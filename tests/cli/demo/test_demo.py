@@ -17,6 +17,7 @@ from runwire_cli.demo.stories import STORY_GROUPS
 from runwire_cli.demo.story import StoryPlayer
 from runwire_protocol.replicas import apply as replicas
 from tests.support.gateway import bearer
+from tests.support.processes import run_to_end
 
 (STALE, PENDING, TAB), (SUB_AGENTS, COUNCIL) = STORY_GROUPS.values()
 
@@ -111,10 +112,9 @@ async def test_it_serves_beside_busy_defaults_and_what_it_prints_works(broker, h
         command = shlex.split(re.search(r"^  (.* send .*)", text, re.MULTILINE)[1])
         assert command[-2] == "--url"
         assert command[-1] != broker.url
-        process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-        output, _ = await process.communicate()
+        code, output, _ = await run_to_end(*command)
         serving.cancel()
     assert tabs[0]["run_id"] == "welcome"
     assert {run["id"] for run in runs if not run["parent"]} == {tab["run_id"] for tab in tabs}
-    assert process.returncode == 0
-    assert b'You said "Hi there". Bye.' in output
+    assert code == 0
+    assert 'You said "Hi there". Bye.' in output

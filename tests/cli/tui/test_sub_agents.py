@@ -8,8 +8,8 @@ import pytest
 from runwire import TurnFailed
 from runwire_cli.tui.basics.activity import SPINNER
 from runwire_cli.tui.run.controls import UNTITLED
-from tests.cli.tui.test_tabs import bar
 from tests.support.stage import until
+from tests.support.terminal_ui import bar
 
 
 async def test_a_run_of_which_only_a_grandchild_works_spins_and_can_be_stopped(ui, run, stage, played):

@@ -4,11 +4,7 @@ import runwire
 from runwire_broker import Broker
 from runwire_cli.tui import app
 from runwire_cli.tui.basics.activity import SPINNER
-from tests.support.terminal_ui import terminal_ui
-
-
-def bar(frame):
-    return frame.partition("\n")[0]
+from tests.support.terminal_ui import bar, terminal_ui
 
 
 async def test_a_first_message_starts_a_run_with_the_chosen_agents_and_names_its_tab(ui, stage):

@@ -3,11 +3,12 @@ import json
 import os
 import re
 import shlex
-import sys
 
 import pytest
 
 import runwire
+from runwire_cli.harness.processes import RUNWIRE
+from tests.support.processes import run_to_end
 
 
 @pytest.fixture
@@ -146,15 +147,20 @@ async def test_an_approval_is_printed_whole_and_can_be_given_other_arguments(out
     assert "[pay (arguments edited) returned: " in await output("show", "chat")
 
 
+async def at_a_terminal(typed, *arguments):
+    """Run a command whose input is a terminal with `typed` in it. Return its exit code and its errors."""
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, typed)
+    code, _, err = await run_to_end(*RUNWIRE, *arguments, stdin=terminal)
+    os.close(keyboard), os.close(terminal)
+    return code, err
+
+
 async def test_at_a_terminal_an_approval_that_is_not_named_is_shown_and_confirmed(broker, paying):
     for typed, code in [(b"n\n", 1), (b"y\n", 0)]:
-        keyboard, terminal = os.openpty()
-        command = sys.executable, "-m", "runwire_cli", "answer", "chat", "yes", "--url", broker.url
-        process = await asyncio.create_subprocess_exec(*command, stdin=terminal, stdout=-1, stderr=-1)
-        os.write(keyboard, typed)
-        assert b'pay {"amount":9' in (await process.communicate())[1]
-        os.close(keyboard), os.close(terminal)
-        assert (process.returncode, len((await paying.state()).questions)) == (code, code)
+        ended_with, prompt = await at_a_terminal(typed, "answer", "chat", "yes", "--url", broker.url)
+        assert 'pay {"amount":9' in prompt
+        assert (ended_with, len((await paying.state()).questions)) == (code, code)
 
 
 async def test_an_approval_is_remembered_listed_and_forgotten(cli, output, paying):
@@ -177,12 +183,7 @@ async def test_every_command_that_shows_an_approval_shows_its_diff(cli, output, 
     bot.does(ask)
     send = await cli("send", "chat", "Hi")
     await send.prints('edits")\n', "err")
-    keyboard, terminal = os.openpty()
-    command = sys.executable, "-m", "runwire_cli", "answer", "chat", "yes", "--remember", "--url", broker.url
-    process = await asyncio.create_subprocess_exec(*command, stdin=terminal, stdout=-1, stderr=-1)
-    os.write(keyboard, b"n\n")
-    prompt = (await process.communicate())[1].decode()
-    os.close(keyboard), os.close(terminal)
+    _, prompt = await at_a_terminal(b"n\n", "answer", "chat", "yes", "--remember", "--url", broker.url)
     for text in (send.err, prompt, await output("show", "chat"), await output("why", "chat")):
         assert "\n  @@ a.py\n  @@ -1 +1 @@\n  -a\n  +  \\x1b[2J\n" in text
         assert r'(to the agent: "All\x1b edits")' in text

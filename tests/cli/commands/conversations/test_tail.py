@@ -1,12 +1,12 @@
-import asyncio
 import json
 import os
-import sys
 
 import pytest
 
 from runwire import ToolCall
 from runwire.internal import TranscriptDiff
+from runwire_cli.harness.processes import RUNWIRE
+from tests.support.processes import run_to_end
 
 
 async def streamed(run, text):
@@ -78,13 +78,10 @@ async def test_a_closed_pipe_is_quiet(broker, chat, bot, command):
     await (await chat.send("Hi")).result()
     reading, writing = os.pipe()
     os.close(reading)
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "runwire_cli", *command, "--url", broker.url, "--space", "default"),
-        stdout=writing,
-        stderr=asyncio.subprocess.PIPE,
-    )
+    flags = "--url", broker.url, "--space", "default"
+    ended = await run_to_end(*RUNWIRE, *command, *flags, stdout=writing)
     os.close(writing)
-    assert (await process.communicate(), process.returncode) == ((None, b""), 1)
+    assert ended == (1, "", "")
 
 
 @pytest.mark.settings(snapshot_messages=4)

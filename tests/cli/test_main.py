@@ -1,9 +1,6 @@
-"""`serve` and `worker`, and how any command fails."""
+"""The table of commands, and how any command fails."""
 
-import asyncio
-import json
 import re
-import signal
 import socket
 import sqlite3
 import sys
@@ -13,74 +10,11 @@ from pathlib import Path
 
 import pytest
 
-import runwire
 from runwire_broker import settings
 from runwire_cli import main
 from runwire_cli.commands.services import worker
 
-APP = """
-import runwire
-
-worker = runwire.Worker()
-
-@worker.agent
-async def asker(turn):
-    key = turn.text.upper()
-    if turn.text == "secret":
-        raise ValueError
-    yield await turn.ask("Well?")
-"""
-
-
-@pytest.fixture(autouse=True)
-def app(tmp_path):
-    (tmp_path / "app.py").write_text(APP)
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-async def test_serve_takes_settings_from_all_three_places_and_ends_cleanly(start, tmp_path, number):
-    (tmp_path / "f.toml").write_text("data = 'from-file'")
-    serve = await start(
-        "serve",
-        "--config",
-        "f.toml",
-        "--listen",
-        "tcp://127.0.0.1:0",
-        "--http",
-        "127.0.0.1:0",
-        RUNWIRE_MAX_TABS="1",
-    )
-    await serve.prints("\n")
-    async with runwire.connect(
-        re.fullmatch(r"ready url=(\S+) events=tcp://\S+ http=\S+\n", serve.out)[1]
-    ) as client:
-        await client.workspace("w").open_tab()
-        with pytest.raises(runwire.RunwireError, match="max_tabs"):
-            await client.workspace("w").open_tab()
-    serve.process.send_signal(number)
-    code, _, err = await serve.ends()
-    assert (code, "broker_started" in err, "Traceback" in err) == (0, True, False)
-    assert (tmp_path / "from-file").is_dir()
-
-
-@pytest.mark.settings(max_attempts=1)
-async def test_a_worker_logs_no_locals_and_finishes_its_turns_on_sigterm(cli, client):
-    served = await cli("worker", "app:worker")
-    await served.prints("ready")
-    assert await client.agents() == ["asker"]
-    run = await client.create_run(agents=["asker"])
-    await run.send("secret")
-    await served.prints("ValueError", "err")
-    sent = await run.send("Hi")
-    async with run.watch() as view:
-        (question,) = (await view.until(lambda state: state.questions)).questions
-    served.process.terminate()
-    while await client.agents():
-        pass
-    await run.answer(question.id, "Done")
-    assert (await sent.result())[0].text == "Done"
-    code, _, err = await served.ends()
-    assert (code, "SECRET" in err) == (0, False)
+pytestmark = pytest.mark.usefixtures("app_module")
 
 
 @pytest.mark.parametrize(
@@ -193,25 +127,3 @@ async def test_only_serve_pays_for_importing_the_broker(start):
     _, _, imports = await (await start("ls", "--help", PYTHONPROFILEIMPORTTIME="1")).ends()
     assert "runwire_cli.commands.conversations.runs" in imports
     assert not re.search(r"\| +(runwire_broker|openai|runwire_cli\.demo)$", imports, re.MULTILINE)
-
-
-async def test_a_model_is_served_as_assistant_with_its_system_prompt(cli, output):
-    requests = []
-
-    async def model(reader, writer):
-        head = await reader.readuntil(b"\r\n\r\n")
-        requests.append(json.loads(await reader.readexactly(int(re.search(rb"(?i)length: (\d+)", head)[1]))))
-        chunk = json.dumps({"choices": [{"index": 0, "delta": {"content": "Yes"}, "finish_reason": "stop"}]})
-        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
-        writer.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
-        writer.close()
-
-    async with await asyncio.start_server(model, "127.0.0.1", 0) as server:
-        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
-        served = await cli(
-            "worker", "--openai", url, "--model", "m", "--system", "Agree.", OPENAI_API_KEY="k"
-        )
-        await served.prints("agents=assistant\n")
-        assert await output("send", "chat", "Well?") == "Yes\n"
-    assert requests[0]["model"] == "m"
-    assert [message["content"] for message in requests[0]["messages"]] == ["Agree.", "Well?"]

@@ -1,4 +1,8 @@
-"""The client for code that is not async: the same objects, called on one background loop."""
+"""The blocking client, `connect_sync`, for code that is not async.
+
+The ordinary async client runs on an event loop in a background thread. The user holds proxies, which forward
+any public method to that loop and wait for its result. So a new method of a handle needs no code here.
+"""
 
 import asyncio
 import inspect
@@ -17,21 +21,26 @@ from runwire.views import View
 from runwire_protocol.errors import RunwireError
 
 _END = object()
+"""Returned in place of an item when an async iterator is exhausted."""
 
 
-def _closed() -> RunwireError:
+def _closed_error() -> RunwireError:
     return RunwireError("unreachable", "This client is closed. Call `connect_sync` again for a new one.")
 
 
-class Background:
-    """An event loop on a thread of its own, started by the first call. Any thread may call into it."""
+class LoopThread:
+    """An event loop on a thread of its own, started by the first call. Any thread may call into it.
+
+    anyio's blocking portal does the same, but gives a caller the means to cancel only once the loop has taken
+    the call. After a Ctrl-C while the loop is busy, the call would go on unseen.
+    """
 
     def __init__(self) -> None:
-        self.exits = AsyncExitStack()
-        """What to leave, on the loop, when it closes."""
+        self.exit_stack = AsyncExitStack()
+        """The async context managers to exit on the loop before the thread ends."""
         self._lock = threading.Lock()
-        """Nothing is handed to the loop after it has been told to stop, so no caller waits for ever."""
-        self._thread = threading.Thread(target=self._serve, name="runwire", daemon=True)
+        """Ensures that no call is given to a loop that was told to stop, where it would wait for ever."""
+        self._thread = threading.Thread(target=self._run_loop, name="runwire", daemon=True)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stop = asyncio.Event()
         self._pid: int | None = None
@@ -39,6 +48,7 @@ class Background:
 
     @property
     def forked(self) -> bool:
+        """Whether this process is a fork of the one that started the thread, and so lacks the thread."""
         return self._pid not in (None, os.getpid())
 
     def call(self, function: Callable[[], Any]) -> Any:
@@ -49,17 +59,18 @@ class Background:
                 "This client was first used before the process forked, and its thread stayed in the parent. "
                 "Use it only after the fork, or call `connect_sync` again here.",
             )
-        if threading.current_thread() is self._thread:
-            return self._from_a_predicate(function())
+        if threading.current_thread() is self._thread:  # as in the predicate of `until`
+            return _refuse_coroutine(function())
         future = self._submit(function)
         try:
             return future.result()
         except CancelledError:
-            raise _closed() from None
+            raise _closed_error() from None
         finally:
             future.cancel()  # after Ctrl-C, the call must not go on unseen
 
     def close(self) -> None:
+        """Stop the loop, which cancels the calls that still wait, and wait for the thread to end."""
         if self.forked:
             return
         with self._lock:
@@ -70,25 +81,22 @@ class Background:
             self._thread.join()
 
     def _submit(self, function: Callable[[], Any]) -> Future[Any]:
-        async def called() -> Any:
+        """Schedule `function` on the loop, after starting the thread if this is the first call."""
+
+        async def call_and_await() -> Any:
             result = function()
             return await result if inspect.isawaitable(result) else result
 
         with self._lock:
             if self.closed:
-                raise _closed()
+                raise _closed_error()
             if not self._loop:
-                self._pid, self._loop = os.getpid(), asyncio.new_event_loop()
+                self._pid = os.getpid()
+                self._loop = asyncio.new_event_loop()
                 self._thread.start()
-            return asyncio.run_coroutine_threadsafe(called(), self._loop)
+            return asyncio.run_coroutine_threadsafe(call_and_await(), self._loop)
 
-    def _from_a_predicate(self, result: Any) -> Any:
-        if inspect.iscoroutine(result):
-            result.close()
-            raise RunwireError("invalid", "A predicate cannot wait for the broker. Call this after `until`.")
-        return result
-
-    def _serve(self) -> None:
+    def _run_loop(self) -> None:
         loop = self._loop
         assert loop
         with asyncio.Runner(loop_factory=lambda: loop) as runner:  # leaving it cancels every waiting call
@@ -97,14 +105,23 @@ class Background:
             finally:
                 with self._lock:
                     self.closed = True
-                runner.run(self.exits.aclose())
+                runner.run(self.exit_stack.aclose())
 
 
-class Blocking:
-    """A `Client`, `Run`, `Sent`, `Workspace` or `Tab` whose calls block."""
+def _refuse_coroutine(result: Any) -> Any:
+    """Return the result of a call made on the loop's own thread. A coroutine would deadlock there."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise RunwireError("invalid", "A predicate cannot wait for the broker. Call this after `until`.")
+    return result
 
-    def __init__(self, background: Background, target: Any) -> None:
-        self._background, self._target = background, target
+
+class BlockingProxy:
+    """A proxy for a `Client`, `Run`, `Sent`, `Workspace` or `Tab`, with blocking forms of its methods."""
+
+    def __init__(self, loop_thread: LoopThread, target: Any) -> None:
+        self._loop_thread = loop_thread
+        self._target = target
 
     def __repr__(self) -> str:
         return repr(self._target)
@@ -117,41 +134,45 @@ class Blocking:
         member = getattr(type(self._target), name, None)
         if not inspect.isfunction(member):
             return self._call(lambda: getattr(self._target, name))
-        return self._method(member)
+        return self._blocking_method(member)
 
-    def _method(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _blocking_method(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a method of the target's class in a function that calls it on the loop, and waits."""
+
         @wraps(function)
         def method(*args: Any, **kwargs: Any) -> Any:
-            target, options = self._connected(), {name: _unwrapped(value) for name, value in kwargs.items()}
+            target = self._get_target()
+            options = {name: _unwrapped(value) for name, value in kwargs.items()}
             return self._call(lambda: function(target, *map(_unwrapped, args), **options))
 
         return method
 
-    def _connected(self) -> Any:
+    def _get_target(self) -> Any:
         return self._target
 
     def _call(self, function: Callable[[], Any]) -> Any:
-        result = self._background.call(function)
+        """Call `function` on the loop. A view, handle or async generator that it returns is made blocking."""
+        result = self._loop_thread.call(function)
         if isinstance(result, View):
-            return BlockingView(self._background, result)
+            return BlockingView(self._loop_thread, result)
         if isinstance(result, Handle):
-            return Blocking(self._background, result)
+            return BlockingProxy(self._loop_thread, result)
         return self._iterate(result) if inspect.isasyncgen(result) else result
 
     def _iterate(self, items: AsyncIterator[Any]) -> Iterator[Any]:
-        return iter(lambda: self._background.call(lambda: anext(items, _END)), _END)
+        return iter(lambda: self._loop_thread.call(lambda: anext(items, _END)), _END)
 
 
-class BlockingView(Blocking):
-    """A `View` for `with` and `for`."""
+class BlockingView(BlockingProxy):
+    """A proxy for a `View`, which is opened by `with` and iterated by `for`."""
 
     def __enter__(self) -> Self:
-        self._background.call(self._target.__aenter__)
+        self._loop_thread.call(self._target.__aenter__)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not (self._background.closed or self._background.forked):
-            self._background.call(self._target.__aexit__)
+        if not (self._loop_thread.closed or self._loop_thread.forked):
+            self._loop_thread.call(self._target.__aexit__)
 
     def __iter__(self) -> Self:
         return self
@@ -160,12 +181,15 @@ class BlockingView(Blocking):
         return next(self._iterate(self._target))
 
 
-class BlockingClient(Blocking):
-    """A `Client` that connects when it is first used."""
+class BlockingClient(BlockingProxy):
+    """A proxy for a `Client`, which connects when it is first used, and owns the background thread."""
 
     def __init__(self, url: str, data: str | os.PathLike[str] | None, space: str, timeout_s: float) -> None:
-        super().__init__(Background(), None)
-        self._url, self._data, self._space, self._timeout_s = url, data, space, timeout_s
+        super().__init__(LoopThread(), None)
+        self._url = url
+        self._data = data
+        self._space = space
+        self._timeout_s = timeout_s
         self._connecting: asyncio.Task[Client] | None = None
 
     def __repr__(self) -> str:
@@ -175,11 +199,11 @@ class BlockingClient(Blocking):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self._method(getattr(Client, name))
+        return self._blocking_method(getattr(Client, name))
 
     def __enter__(self) -> Self:
         try:
-            self._connected()
+            self._get_target()
         except BaseException:
             self.close()
             raise
@@ -190,25 +214,25 @@ class BlockingClient(Blocking):
 
     def close(self) -> None:
         """Close the connection and end its thread. Calls that still wait raise `unreachable`."""
-        self._background.close()
+        self._loop_thread.close()
 
-    def _connected(self) -> Any:
-        return self._target or self._background.call(self._connect)
+    def _get_target(self) -> Any:
+        return self._target or self._loop_thread.call(self._connect)
 
     async def _connect(self) -> Client:
-        """Threads share one attempt, and the call after a failed one makes another."""
+        """Connect to the broker. Threads share one attempt, and the call after a failed one tries again."""
         if not self._connecting or (self._connecting.done() and self._connecting.exception()):
             opening = connect(self._url, data=self._data, space=self._space, timeout_s=self._timeout_s)
-            self._connecting = asyncio.create_task(self._background.exits.enter_async_context(opening))
+            self._connecting = asyncio.create_task(self._loop_thread.exit_stack.enter_async_context(opening))
         self._target = client = await asyncio.shield(self._connecting)
         return client
 
 
 def _unwrapped(value: Any) -> Any:
-    """A run is passed alone, or as a value of a layout."""
-    if isinstance(value, Mapping) and any(isinstance(item, Blocking) for item in value.values()):
+    """Replace a proxy in an argument with its target: a run that is passed alone, or as a layout's value."""
+    if isinstance(value, Mapping) and any(isinstance(item, BlockingProxy) for item in value.values()):
         return {key: _unwrapped(item) for key, item in value.items()}
-    return value._target if isinstance(value, Blocking) else value
+    return value._target if isinstance(value, BlockingProxy) else value
 
 
 def connect_sync(

@@ -1,3 +1,5 @@
+"""The client refuses a bad argument as `invalid`, and names it."""
+
 import pytest
 
 import runwire

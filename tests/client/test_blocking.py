@@ -1,3 +1,5 @@
+"""The blocking client, with threads, Ctrl-C and forks."""
+
 import asyncio
 import signal
 import sys
@@ -117,6 +119,54 @@ async def test_ctrl_c_interrupts_a_call_and_leaves_the_client_usable(broker):
     process.send_signal(signal.SIGINT)
     assert (await process.communicate())[0].split()[-1] == b"chat"
     assert process.returncode == 0
+
+
+async def test_ctrl_c_cancels_a_call_that_a_busy_loop_has_not_taken_yet(broker):
+    process = await script(
+        broker.url,
+        """
+        import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        busy, interrupted = threading.Event(), threading.Event()
+        run = client.create_run("chat", agents=["nobody"])
+
+        def interrupt_once_a_call_is_queued(state):
+            loop = client._loop_thread._loop
+            queued, schedule = threading.Event(), loop.call_soon_threadsafe
+            loop.call_soon_threadsafe = lambda *args, **options: (schedule(*args, **options), queued.set())[0]
+            busy.set()
+            queued.wait()
+            del loop.call_soon_threadsafe
+            while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "wait":
+                os.sched_yield()
+            os.kill(os.getpid(), signal.SIGINT)
+            return interrupted.wait()
+
+        with run.watch() as view, run.watch() as other:
+            next(view)
+            threading.Thread(target=other.until, args=[interrupt_once_a_call_is_queued]).start()
+            busy.wait()
+            try:
+                next(view)
+            except KeyboardInterrupt:
+                interrupted.set()
+            run.delete()
+            print(*(type(event).__name__ for event in view))
+        """,
+    )
+    assert (await process.communicate())[0].split() == [b"RunDeleted"]
+
+
+async def test_a_new_async_method_has_a_blocking_form(blocking, monkeypatch):
+    async def open_chat(client):
+        return await client.create_run("chat", agents=["echo"])
+
+    async def shout(run, text):
+        return await run.send(text.upper())
+
+    monkeypatch.setattr(runwire.Client, "open_chat", open_chat, raising=False)
+    monkeypatch.setattr(runwire.Run, "shout", shout, raising=False)
+    assert await blocking(lambda client: client.open_chat().shout("hi").result()[0].text) == "HI"
 
 
 async def test_a_client_crosses_a_fork_only_if_it_is_unused(broker):

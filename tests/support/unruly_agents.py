@@ -108,4 +108,4 @@ async def deafener(turn):
     def receive(*_):
         raise MemoryError
 
-    RequestQueue._answer = receive
+    RequestQueue._on_reply = receive

@@ -1,1 +1,1 @@
-"""What a process takes from its machine: addresses, keys, folders, variables and extras."""
+"""What a process reads from its machine: addresses, key files, folders, environment variables and extras."""

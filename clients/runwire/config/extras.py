@@ -1,4 +1,4 @@
-"""Imports that only an extra provides."""
+"""A helpful error for importing a package that belongs to an optional extra and is not installed."""
 
 import shlex
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ from runwire_protocol.errors import RunwireError
 
 @contextmanager
 def needs(extra: str) -> Iterator[None]:
-    """Say what to install. An extra's own packages can be installed wherever runwire itself came from."""
+    """Turn a failed import in the block into an `invalid` error that says what to install for `extra`.
+
+    The error names the extra's own packages, since those can be installed wherever runwire itself came from.
+    """
     try:
         yield
     except ModuleNotFoundError as error:
@@ -22,8 +25,11 @@ def needs(extra: str) -> Iterator[None]:
 
 
 def _requirements(extra: str) -> list[str]:
-    """None are known where runwire runs without being installed, as in a frozen app."""
+    """List the packages that `extra` requires. None are found in a frozen app, which has no metadata."""
+    packages = []
     with suppress(PackageNotFoundError):
-        lines = (line.replace('"', "'").partition(";") for line in requires("runwire") or ())
-        return [package.strip() for package, _, marker in lines if f"extra == '{extra}'" in marker]
-    return []
+        for requirement in requires("runwire") or ():
+            package, _, marker = requirement.replace('"', "'").partition(";")
+            if f"extra == '{extra}'" in marker:
+                packages.append(package.strip())
+    return packages

@@ -1,4 +1,4 @@
-"""Key files: a CURVE key pair and, for a client, the public key of its server."""
+"""Reading and writing key files, which hold a CURVE key pair and the public key of the server to trust."""
 
 import os
 import re
@@ -13,30 +13,36 @@ from zmq.utils import z85
 from runwire_protocol.errors import RunwireError
 
 KEY = re.compile(r"[0-9a-fA-F]{64}")
-"""Hex, because ZeroMQ's own Z85 is full of what shells and unit files would expand."""
-LONGEST_FILE = 65536
+"""Matches a public or secret key in hex. ZeroMQ's own Z85 has characters that shells and systemd expand."""
+MAX_FILE_CHARS = 65536
 
 
 @dataclass(frozen=True)
 class Keys:
+    """The contents of a key file: a CURVE key pair, and the public key of the server that it connects to."""
+
     public: bytes
     secret: bytes = field(repr=False)
     server: bytes
-    """A server's own public key, so that its file also works as a client's."""
+    """The server's public key. A server's file holds its own, so that file also works for a client."""
     is_local: bool = field(default=False, compare=False)
+    """Whether this is the OS user's local key, which decides the advice given when a broker refuses it."""
 
     @classmethod
     def new(cls, server: bytes | None = None) -> "Keys":
+        """Generate a key pair for a client of the server with this public key, or else for a new server."""
         public, secret = (z85.decode(key) for key in zmq.curve_keypair())
         return cls(public, secret, server or public)
 
     @classmethod
     def read(cls, path: str) -> "Keys":
-        values = _read(path)
-        public, secret = _key(path, values, "public_key"), _key(path, values, "secret_key")
+        """Read a key file. One that is missing or damaged raises `invalid`, with the cause."""
+        values = _read_toml(path)
+        public = _decode_key(path, values, "public_key")
+        secret = _decode_key(path, values, "secret_key")
         if z85.decode(zmq.curve_public(z85.encode(secret))) != public:
-            raise _damaged(path, "its public_key does not belong to its secret_key")
-        return cls(public, secret, _key(path, values, "server_key"))
+            raise _damaged_file_error(path, "its public_key does not belong to its secret_key")
+        return cls(public, secret, _decode_key(path, values, "server_key"))
 
     @property
     def is_server(self) -> bool:
@@ -44,7 +50,7 @@ class Keys:
 
     @property
     def options(self) -> dict[str, bytes]:
-        """The options of a client's socket."""
+        """The ZeroMQ socket options with which a client connects using this key pair."""
         return {
             "curve_publickey": self.public,
             "curve_secretkey": self.secret,
@@ -52,7 +58,7 @@ class Keys:
         }
 
     def write(self, path: Path) -> None:
-        """Make the file, which only this user can read. It appears whole, and never in place of another."""
+        """Write a key file that only this user can read. It appears atomically, and never replaces a file."""
         try:
             with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
                 file.write(
@@ -68,29 +74,30 @@ class Keys:
             raise RunwireError("invalid", f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _read(path: str) -> dict[str, object]:
+def _read_toml(path: str) -> dict[str, object]:
     try:
         with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
-            return tomllib.loads(file.read(LONGEST_FILE))
+            return tomllib.loads(file.read(MAX_FILE_CHARS))
     except OSError as error:
         if KEY.search(path):
             raise RunwireError("invalid", "`key` takes the path of a key file, not a key.") from None
         raise RunwireError("invalid", f"Cannot read the key file {path}: {error.strerror}.") from None
     except UnicodeError:
-        raise _damaged(path, "it is not UTF-8") from None
-    except (ValueError, RecursionError):  # whose message may quote the file
-        raise _damaged(path, "it is not valid TOML") from None
+        raise _damaged_file_error(path, "it is not UTF-8") from None
+    except (ValueError, RecursionError):  # the parser's message could quote the secret key
+        raise _damaged_file_error(path, "it is not valid TOML") from None
 
 
-def _key(path: str, values: dict[str, object], name: str) -> bytes:
+def _decode_key(path: str, values: dict[str, object], name: str) -> bytes:
     if name not in values:
-        raise _damaged(path, f"it has no {name}" if values else "it is empty")
-    if not (isinstance(value := values[name], str) and KEY.fullmatch(value)):
-        raise _damaged(path, f"its {name} is not 64 hex digits")
+        raise _damaged_file_error(path, f"it has no {name}" if values else "it is empty")
+    value = values[name]
+    if not (isinstance(value, str) and KEY.fullmatch(value)):
+        raise _damaged_file_error(path, f"its {name} is not 64 hex digits")
     return bytes.fromhex(value)
 
 
-def _damaged(path: str, cause: str) -> RunwireError:
+def _damaged_file_error(path: str, cause: str) -> RunwireError:
     return RunwireError(
         "invalid", f"Cannot use the key file {path}: {cause}. Restore it, or make one with `runwire keygen`."
     )

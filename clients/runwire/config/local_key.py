@@ -1,6 +1,6 @@
-"""The local key: one key pair for each OS user, which that user's processes use where no other is named.
+"""The local key: one key pair for each OS user, which that user's processes use unless given a key file.
 
-A broker lets its own key in, so a user's brokers, workers and clients find each other with no set-up, while
+A broker accepts its own key pair, so a user's brokers, workers and clients connect with no set-up, while
 other users of the machine and web pages, which reach loopback too, stay out.
 """
 
@@ -14,12 +14,14 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
 VARIABLE = "RUNWIRE_LOCAL_KEY"
+"""The environment variable that gives the path of the local key's file."""
 
 _in_memory: Keys | None = None
+"""The key pair that stands in for the local key in this process, if the file could not be used."""
 
 
 def keys_of(file: str | None) -> Keys:
-    """The keys in `file`, or else the local key, which is made if there is none yet."""
+    """Read the key file `file`. Without a file, return the local key, which is made if there is none yet."""
     if file:
         return Keys.read(file)
     try:
@@ -35,7 +37,10 @@ def keys_of(file: str | None) -> Keys:
 
 
 def ensure_local_key() -> None:
-    """For an embedded broker. If the file cannot be used, this process gets a key that no other knows."""
+    """Make sure that this process has a local key, so that an embedded broker can always start.
+
+    If the file cannot be used, a key pair is kept in memory, and only this process can then connect.
+    """
     global _in_memory
     try:
         keys_of(None)
@@ -45,15 +50,17 @@ def ensure_local_key() -> None:
 
 
 def _read_or_make() -> Keys:
+    """Read the local key's file, after making it if it is missing. Refuse one that other users can access."""
     path = Path(os.environ.get(VARIABLE) or state_folder() / "local.key").expanduser()
     if not path.exists():
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         try:
             Keys.new().write(path)
         except RunwireError:
-            if not path.exists():  # else another process was first
+            if not path.exists():  # if it does, another process made it first
                 raise
-    keys, status = Keys.read(str(path)), path.stat()
+    keys = Keys.read(str(path))
+    status = path.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
         raise RunwireError(
             "invalid",

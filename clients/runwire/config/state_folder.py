@@ -1,4 +1,4 @@
-"""Where runwire keeps what belongs to the user who runs it."""
+"""The folder in which runwire keeps an OS user's own files, such as the local key."""
 
 from pathlib import Path
 
@@ -6,5 +6,8 @@ import platformdirs
 
 
 def state_folder() -> Path:
-    """On Linux, `runwire` in `$XDG_STATE_HOME` or in `~/.local/state`. It may not exist yet."""
+    """Return the user's state folder, which may not exist yet.
+
+    On Linux it is `runwire` in `$XDG_STATE_HOME`, or else in `~/.local/state`.
+    """
     return platformdirs.user_state_path("runwire", appauthor=False)

@@ -1,106 +1,141 @@
 """Flow control: how many bytes of requests and replies a connection has in flight, and whose turn is next.
 
-A gateway or a worker has one connection to a node for all its spaces. Each kind of traffic on it has a
-window of its own, so that nothing small waits for something large, and in each window the spaces take turns.
+A gateway or a worker has one connection to a node for all its spaces. If it sent every request at once, one
+space's large uploads or replies would fill the socket's queues, and every other space would wait behind
+them. So a request is sent only when a *flow window* has room for it. A flow window is a budget of bytes,
+which a request uses from when it is sent until it is answered. Commands, reads, uploads and downloads each
+have their own, so nothing small waits for something large. Within a flow window the spaces take turns, and
+no space may use all of it.
 
-Nobody knows how large a reply will be. So a read first allows only a small one. If the broker says that the
-reply is larger, the read waits its turn as a download, and is then sent again with room for that size.
+A read is charged for its reply, whose size nobody knows beforehand. So a read first allows only a small
+reply. If the broker says that the reply is larger, the read waits its turn as a download, and is then sent
+again with room for that size.
 """
 
 from bisect import bisect_left, insort
 from collections.abc import Container, Iterator
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import Generic, Protocol, TypeVar
 
 from runwire_protocol.limits import KIB, MIB
 
-if TYPE_CHECKING:
-    from runwire.transport.request_queue import PendingRequest
-
 SMALL_BYTES = 64 * KIB
-"""A request that is larger is an upload, and a reply that is larger is a download."""
+"""A request that is larger than this is an upload, and a reply that is larger is a download."""
 SPACE_BYTES = 4 * MIB
-"""What one space may have in each window."""
-COMMAND_BYTES, READ_BYTES, UPLOAD_BYTES, DOWNLOAD_BYTES = 5 * MIB, 16 * MIB, 32 * MIB, 16 * MIB
-"""The size of each window."""
+"""How much of each flow window one space may use."""
 
-_place = attrgetter("place", "number")
+COMMAND_WINDOW_BYTES = 5 * MIB
+READ_WINDOW_BYTES = 16 * MIB
+UPLOAD_WINDOW_BYTES = 32 * MIB
+DOWNLOAD_WINDOW_BYTES = 16 * MIB
+
+_sending_order = attrgetter("place", "number")
 
 
-class Window:
-    """Lets requests go while less than `total_bytes` are in flight, and less than `SPACE_BYTES` of their
-    space's. So one of any size gets its turn. Each counts as at least `least_bytes`.
+class MeteredRequest(Protocol):
+    """What flow control needs to know about a request. `PendingRequest` describes each attribute."""
+
+    space: str | None
+    number: int
+    place: int
+    data: bytes
+    max_reply_bytes: int
+
+
+R = TypeVar("R", bound=MeteredRequest)
+
+
+class FlowWindow(Generic[R]):
+    """A budget of bytes in flight for one kind of traffic, with the requests that wait for room in it.
+
+    A request is admitted while less than `total_bytes` is in use, and its space uses less than `SPACE_BYTES`.
+    The request's own size is not compared, so a request of any size gets its turn. Each request is charged
+    at least `min_charge_bytes`, which bounds their number. No request of `paused_spaces` is admitted.
     """
 
-    def __init__(self, total_bytes: int, least_bytes: int, paused: Container[str] = ()) -> None:
-        self._total_bytes, self._least_bytes, self._paused = total_bytes, least_bytes, paused
+    def __init__(self, total_bytes: int, min_charge_bytes: int, paused_spaces: Container[str] = ()) -> None:
+        self._total_bytes = total_bytes
+        self._min_charge_bytes = min_charge_bytes
+        self._paused_spaces = paused_spaces
         self.used_bytes = 0
-        self._space_bytes: dict[str, int] = {}
-        self._admitted: dict[PendingRequest, int] = {}
-        self._queues: dict[str, list[PendingRequest]] = {}
-        """The requests that wait, with the space whose turn is next first."""
+        self._used_bytes_by_space: dict[str, int] = {}
+        self._charged_bytes: dict[R, int] = {}
+        """The admitted requests, each with what it was charged."""
+        self._waiting_by_space: dict[str, list[R]] = {}
+        """The requests that wait for room. The space whose turn is next comes first."""
 
     @property
-    def waiting(self) -> list["PendingRequest"]:
-        return [flight for queue in self._queues.values() for flight in queue]
+    def waiting(self) -> list[R]:
+        return [request for requests in self._waiting_by_space.values() for request in requests]
 
-    def add(self, flight: "PendingRequest") -> bool:
-        """Say whether it may go now. If not, `admit` gives it when its turn comes."""
-        space = flight.space or ""
-        if space not in self._queues and self.used_bytes < self._total_bytes and self._has_room(space):
-            self._charge(space, flight)
+    def add(self, request: R) -> bool:
+        """Admit a request and return True, or else keep it waiting until `admit_waiting` yields it."""
+        space = request.space or ""
+        is_next = space not in self._waiting_by_space
+        if is_next and self.used_bytes < self._total_bytes and self._has_room(space):
+            self._charge(space, request)
             return True
-        insort(self._queues.setdefault(space, []), flight, key=_place)
+        insort(self._waiting_by_space.setdefault(space, []), request, key=_sending_order)
         return False
 
-    def remove(self, flight: "PendingRequest") -> None:
-        space = flight.space or ""
-        if size := self._admitted.pop(flight, 0):
-            self.used_bytes -= size
-            self._space_bytes[space] -= size
-            if not self._space_bytes[space]:
-                del self._space_bytes[space]
+    def remove(self, request: R) -> None:
+        """Give back the bytes of an admitted request, or take a waiting request out of its queue."""
+        space = request.space or ""
+        charged_bytes = self._charged_bytes.pop(request, 0)
+        if charged_bytes:
+            self.used_bytes -= charged_bytes
+            self._used_bytes_by_space[space] -= charged_bytes
+            if not self._used_bytes_by_space[space]:
+                del self._used_bytes_by_space[space]
         else:
-            queue = self._queues[space]
-            del queue[bisect_left(queue, _place(flight), key=_place)]
-            if not queue:
-                del self._queues[space]
+            waiting = self._waiting_by_space[space]
+            del waiting[bisect_left(waiting, _sending_order(request), key=_sending_order)]
+            if not waiting:
+                del self._waiting_by_space[space]
 
-    def admit(self) -> Iterator["PendingRequest"]:
-        """The waiting requests for which there is room now."""
-        while self._queues and self.used_bytes < self._total_bytes:
-            space = next(filter(self._has_room, self._queues), None)
+    def admit_waiting(self) -> Iterator[R]:
+        """Admit and yield the waiting requests for which there is room, one from each space in turn."""
+        while self._waiting_by_space and self.used_bytes < self._total_bytes:
+            space = next(filter(self._has_room, self._waiting_by_space), None)
             if space is None:
                 return
-            queue = self._queues.pop(space)
-            flight = queue.pop(0)
-            if queue:
-                self._queues[space] = queue
-            self._charge(space, flight)
-            yield flight
+            waiting = self._waiting_by_space.pop(space)
+            request = waiting.pop(0)
+            if waiting:
+                self._waiting_by_space[space] = waiting  # behind the other spaces
+            self._charge(space, request)
+            yield request
 
     def _has_room(self, space: str) -> bool:
-        return self._space_bytes.get(space, 0) < SPACE_BYTES and space not in self._paused
+        return self._used_bytes_by_space.get(space, 0) < SPACE_BYTES and space not in self._paused_spaces
 
-    def _charge(self, space: str, flight: "PendingRequest") -> None:
-        size = self._admitted[flight] = max(len(flight.data), flight.max_reply_bytes, self._least_bytes)
-        self.used_bytes += size
-        self._space_bytes[space] = self._space_bytes.get(space, 0) + size
+    def _charge(self, space: str, request: R) -> None:
+        charged_bytes = max(len(request.data), request.max_reply_bytes, self._min_charge_bytes)
+        self._charged_bytes[request] = charged_bytes
+        self.used_bytes += charged_bytes
+        self._used_bytes_by_space[space] = self._used_bytes_by_space.get(space, 0) + charged_bytes
 
 
-class Windows:
-    """One node's windows. Full, they hold 1,792 requests, which leaves heartbeats room in `MAX_IN_FLIGHT`."""
+class FlowWindows(Generic[R]):
+    """The four flow windows of the connection to one node.
 
-    def __init__(self, paused: Container[str]) -> None:
-        self.commands = Window(COMMAND_BYTES, least_bytes=4 * KIB)
-        self.reads = Window(READ_BYTES, least_bytes=SMALL_BYTES)
-        self.uploads = Window(UPLOAD_BYTES, least_bytes=256 * KIB)
-        self.downloads = Window(DOWNLOAD_BYTES, least_bytes=128 * KIB, paused=paused)
+    Together they admit at most 1,792 requests. That leaves room for heartbeats, which bypass flow control,
+    within the broker's limit of `wire.MAX_IN_FLIGHT` unanswered requests.
+    """
 
-    def __iter__(self) -> Iterator[Window]:
+    def __init__(self, paused_spaces: Container[str]) -> None:
+        self.commands: FlowWindow[R] = FlowWindow(COMMAND_WINDOW_BYTES, min_charge_bytes=4 * KIB)
+        self.reads: FlowWindow[R] = FlowWindow(READ_WINDOW_BYTES, min_charge_bytes=SMALL_BYTES)
+        self.uploads: FlowWindow[R] = FlowWindow(UPLOAD_WINDOW_BYTES, min_charge_bytes=256 * KIB)
+        self.downloads: FlowWindow[R] = FlowWindow(
+            DOWNLOAD_WINDOW_BYTES, min_charge_bytes=128 * KIB, paused_spaces=paused_spaces
+        )
+
+    def __iter__(self) -> Iterator[FlowWindow[R]]:
         return iter((self.commands, self.reads, self.uploads, self.downloads))
 
-    def of(self, flight: "PendingRequest") -> Window:
-        if flight.max_reply_bytes:
-            return self.downloads if flight.max_reply_bytes > SMALL_BYTES else self.reads
-        return self.uploads if len(flight.data) > SMALL_BYTES else self.commands
+    def window_for(self, request: R) -> FlowWindow[R]:
+        """Choose a read's flow window by the reply that it allows, and any other request's by its size."""
+        if request.max_reply_bytes:
+            return self.downloads if request.max_reply_bytes > SMALL_BYTES else self.reads
+        return self.uploads if len(request.data) > SMALL_BYTES else self.commands

@@ -1,4 +1,4 @@
-"""A client's two sockets: DEALER for requests, and SUB for broadcasts."""
+"""A client's two ZeroMQ sockets to one node: a DEALER for requests, and a SUB for broadcasts."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,25 +8,31 @@ import zmq
 
 from runwire.config.addresses import Address
 from runwire.config.keys import Keys
-from runwire.transport.handshakes import Handshakes
+from runwire.transport.handshakes import HandshakeMonitor
 from runwire.transport.zmq_socket import Socket
 from runwire_protocol.errors import RunwireError
 
-UNSENT_FRAMES = 64
-UNREAD_PIECES = 4096
+MAX_UNSENT_FRAMES = 64
+"""How many frames of requests ZeroMQ queues for a node. Further requests stay in the request queue."""
+MAX_UNREAD_FRAGMENTS = 4096
+"""How many fragments of broadcasts ZeroMQ queues for a client that is slow to read them."""
 UNHEARD_UNSUBSCRIBES = 16_384
-"""After this many with no broadcast in between, the subscriber connects anew, which empties its queue."""
-REDIAL_S = 1.0
-OTHER_FAMILY_S = 0.1
-"""The pause between trying a name by IPv4 and by IPv6."""
-CONNECT_MS = 3000
-"""The longest that one try waits for a host that is silent."""
+"""After this many unsubscribes with no broadcast in between, the SUB socket reconnects.
+
+ZeroMQ queues every change of subscription for a broker that is away, and reconnecting empties that queue.
+"""
+REFUSED_PAUSE_S = 1.0
+"""The pause before connecting again to a broker that has refused the handshake."""
+OTHER_FAMILY_PAUSE_S = 0.1
+"""The pause between trying a host name by IPv4 and by IPv6."""
+CONNECT_TIMEOUT_MS = 3000
+"""The longest that one attempt to connect waits for a host that does not answer."""
 
 
-class _Context(zmq.Context[zmq.Socket[bytes]]):
-    """One for all of a process's connections, with room for more than ZeroMQ's usual 1,023 sockets."""
+class _ClientContext(zmq.Context[zmq.Socket[bytes]]):
+    """The ZeroMQ context that all of a process's connections share, without the limit of 1,023 sockets."""
 
-    _instance = None
+    _instance = None  # or `instance()` could return the application's own context
 
     def __init__(self, io_threads: int = 1) -> None:
         super().__init__(io_threads)
@@ -34,6 +40,12 @@ class _Context(zmq.Context[zmq.Socket[bytes]]):
 
 
 class NodeSockets:
+    """The DEALER and SUB sockets to one node, which keep reconnecting until they are closed.
+
+    `on_frame` gets each frame of replies. `on_writable` is called when `send` may succeed again.
+    `on_refused` gets the reason whenever the broker refuses a handshake.
+    """
+
     def __init__(
         self,
         url: str,
@@ -42,14 +54,16 @@ class NodeSockets:
         on_writable: Callable[[], None],
         on_refused: Callable[[str], None],
     ) -> None:
-        self._address, self._keys, self._on_refused = Address.parse(url), keys, on_refused
+        self._address = Address.parse(url)
+        self._keys = keys
+        self._on_refused = on_refused
         self.refusal = ""
-        """Why the broker has just turned it away. It lasts only until the next try."""
+        """Why the broker refused the latest handshake. It is empty again once the next attempt begins."""
         self._ipv6 = self._address.is_ipv6
-        self._redialled = False
-        """Whether the subscriber must connect anew, once the broker has let the dealer in."""
-        self._redialling: asyncio.TimerHandle | None = None
-        self._context = _Context.instance()
+        self._subscriber_must_reconnect = False
+        """Whether the SUB socket has yet to follow the DEALER, which we have disconnected and connected."""
+        self._reconnect_timer: asyncio.TimerHandle | None = None
+        self._context = _ClientContext.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
         self._dealer = Socket(
             self._context,
@@ -57,13 +71,16 @@ class NodeSockets:
             on_frame,
             on_writable,
             immediate=1,
-            connect_timeout=CONNECT_MS,
-            sndhwm=UNSENT_FRAMES,
+            connect_timeout=CONNECT_TIMEOUT_MS,
+            sndhwm=MAX_UNSENT_FRAMES,
             **keys.options,
         )
-        self._handshakes = Handshakes(self._dealer, self._dialled, keys, self._on_verdict, self._on_retry)
+        self._handshakes = HandshakeMonitor(
+            self._dealer, self._current_address, keys, self._on_handshake, self._try_other_family
+        )
         self._subscriber: Socket | None = None
-        self._events_port = self._unheard_unsubscribes = 0
+        self._events_port = 0
+        self._unheard_unsubscribes = 0
         try:
             self._connect(self._dealer, self._address.port)
         except zmq.ZMQError as error:
@@ -71,19 +88,28 @@ class NodeSockets:
             raise RunwireError("invalid", f"Cannot connect to {url!r}: {error.strerror}.") from None
 
     def send(self, frame: bytes) -> bool:
+        """Queue a frame of requests. Return False if the node is not connected or the socket is full."""
         return self._dealer.send(frame)
 
-    def listen(self, port: int, on_piece: Callable[[bytes], None]) -> None:
-        """Take broadcasts from `port`. A broker that restarts may name another. 0 is not known yet."""
+    def listen(self, port: int, on_fragment: Callable[[bytes], None]) -> None:
+        """Receive the node's broadcasts from `port`, and pass each fragment to `on_fragment`.
 
-        def hear(piece: bytes) -> None:
+        Port 0 means that the port is not known yet. Call this again when a restarted broker names another.
+        """
+
+        def receive(fragment: bytes) -> None:
             self._unheard_unsubscribes = 0
-            on_piece(piece)
+            on_fragment(fragment)
 
         if self._subscriber is None:
-            # With a send mark, ZeroMQ would drop subscriptions.
             self._subscriber = Socket(
-                self._context, zmq.SUB, hear, None, sndhwm=0, rcvhwm=UNREAD_PIECES, **self._keys.options
+                self._context,
+                zmq.SUB,
+                receive,
+                None,
+                sndhwm=0,  # with a limit on what it sends, ZeroMQ would drop subscriptions
+                rcvhwm=MAX_UNREAD_FRAGMENTS,
+                **self._keys.options,
             )
         if port != self._events_port:
             self._disconnect(self._subscriber, self._events_port)
@@ -91,66 +117,79 @@ class NodeSockets:
             self._connect(self._subscriber, port)
 
     def subscribe(self, prefix: bytes, on: bool) -> None:
-        if self._subscriber and not self._subscriber.raw.closed:
-            self._subscriber.raw.set(zmq.SUBSCRIBE if on else zmq.UNSUBSCRIBE, prefix)
-            self._subscriber.poke()
-            self._unheard_unsubscribes += not on
-            if self._unheard_unsubscribes >= UNHEARD_UNSUBSCRIBES:
-                self._subscribe_anew()
+        """Turn the subscription to broadcasts that begin with `prefix` on or off. Call `listen` first."""
+        if not self._subscriber or self._subscriber.raw.closed:
+            return
+        self._subscriber.raw.set(zmq.SUBSCRIBE if on else zmq.UNSUBSCRIBE, prefix)
+        self._subscriber.poke()
+        if not on:
+            self._unheard_unsubscribes += 1
+        if self._unheard_unsubscribes >= UNHEARD_UNSUBSCRIBES:
+            self._reconnect_subscriber()
 
     def close(self) -> None:
-        if self._redialling:
-            self._redialling.cancel()
+        if self._reconnect_timer:
+            self._reconnect_timer.cancel()
         self._handshakes.close()
-        for socket in (self._dealer, self._subscriber):
-            if socket:
-                socket.close()
+        self._dealer.close()
+        if self._subscriber:
+            self._subscriber.close()
 
-    def _on_verdict(self, refusal: str) -> None:
-        """ZeroMQ never connects again after a refusal, but the key may yet be listed."""
+    def _on_handshake(self, refusal: str) -> None:
+        """After a refused handshake, connect again later. After an accepted one, bring the SUB socket along.
+
+        ZeroMQ itself never connects again after a refusal, but the operator may yet list our public key.
+        """
         if self.refusal:
             return
         if refusal:
-            self._hang_up(REDIAL_S)
+            self._reconnect_dealer_after(REFUSED_PAUSE_S)
             self.refusal = f"The broker at {self._address} {refusal}"
             self._on_refused(self.refusal)
-        elif self._redialled:
-            self._redialled = False
-            self._subscribe_anew()
+        elif self._subscriber_must_reconnect:
+            self._subscriber_must_reconnect = False
+            self._reconnect_subscriber()
 
-    def _subscribe_anew(self) -> None:
-        """A new connection is sent only the subscriptions that still hold."""
+    def _reconnect_subscriber(self) -> None:
+        """Give the SUB socket a new connection, to which ZeroMQ sends only the current subscriptions."""
         self._unheard_unsubscribes = 0
         if self._subscriber and self._events_port:
             self._disconnect(self._subscriber, self._events_port)
             self._connect(self._subscriber, self._events_port)
 
-    def _on_retry(self) -> None:
-        """ZeroMQ looks a name up in one family only, so IPv4 and IPv6 take turns until one connects."""
-        if self._address.is_name and not self._redialling:
-            self._hang_up(OTHER_FAMILY_S)
+    def _try_other_family(self) -> None:
+        """Switch between IPv4 and IPv6 after a failure to connect to a host name.
+
+        ZeroMQ looks a name up in one family only, so the two take turns until one connects.
+        """
+        if self._address.is_name and not self._reconnect_timer:
+            self._reconnect_dealer_after(OTHER_FAMILY_PAUSE_S)
             self._ipv6 = not self._ipv6
 
-    def _dialled(self) -> Address:
+    def _current_address(self) -> Address:
         return self._address.in_family(ipv6=self._ipv6)
 
-    def _hang_up(self, pause_s: float) -> None:
-        if self._redialling:
-            self._redialling.cancel()
+    def _reconnect_dealer_after(self, pause_s: float) -> None:
+        """Disconnect the DEALER socket at once, and connect it again after `pause_s`."""
+        if self._reconnect_timer:
+            self._reconnect_timer.cancel()
         self._disconnect(self._dealer, self._address.port)
-        self._redialling = asyncio.get_running_loop().call_later(pause_s, self._redial)
+        self._reconnect_timer = asyncio.get_running_loop().call_later(pause_s, self._reconnect_dealer)
 
-    def _redial(self) -> None:
-        self._redialling, self._redialled, self.refusal = None, True, ""
+    def _reconnect_dealer(self) -> None:
+        self._reconnect_timer = None
+        self._subscriber_must_reconnect = True
+        self.refusal = ""
         self._connect(self._dealer, self._address.port)
 
     def _disconnect(self, socket: Socket, port: int) -> None:
+        address = self._address._replace(port=port)
         for ipv6 in (False, True):
-            with suppress(zmq.ZMQError):  # it never connected, or ZeroMQ has given up on it
-                socket.raw.disconnect(str(self._address._replace(port=port).in_family(ipv6=ipv6)))
+            with suppress(zmq.ZMQError):  # the socket never connected there, or ZeroMQ has given up
+                socket.raw.disconnect(str(address.in_family(ipv6=ipv6)))
         socket.poke()
 
     def _connect(self, socket: Socket, port: int) -> None:
         socket.raw.ipv6 = self._ipv6
-        socket.raw.connect(str(self._dialled()._replace(port=port)))
+        socket.raw.connect(str(self._current_address()._replace(port=port)))
         socket.poke()

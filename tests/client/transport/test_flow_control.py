@@ -1,4 +1,4 @@
-"""Many spaces share one connection, as a gateway's or a worker's do."""
+"""Flow control, when many spaces share one connection, as a gateway's or a worker's do."""
 
 import asyncio
 from contextlib import asynccontextmanager

@@ -1,8 +1,9 @@
-"""A connection that cannot serve says why."""
+"""A connection's command ids, and the errors of a connection that cannot serve."""
 
 import pytest
 
 import runwire
+from runwire_protocol.commands import UpdateRun
 
 
 @pytest.mark.parametrize(("version", "older"), [(b"\x01", "broker"), (b"\x03", "client")])
@@ -21,3 +22,15 @@ async def test_a_closed_connection_says_so(broker):
         pass
     with pytest.raises(runwire.RunwireError, match="connection is closed"):
         await client.list_runs()
+
+
+async def test_a_command_is_carried_out_once_for_each_command_id(client):
+    run = await client.create_run("chat", agents=["nobody"])
+    command = UpdateRun("chat", title="First")
+    connection = client._subscriptions.connection
+    await connection.request("default", command, command_id="one")
+    await run.update(title="Second")
+    await connection.request("default", command, command_id="one")
+    assert (await run.state()).title == "Second"
+    await connection.request("default", command, command_id="two")
+    assert (await run.state()).title == "First"

@@ -1,3 +1,5 @@
+"""A data folder's locks, and clients that find their broker by its folder."""
+
 import asyncio
 import fcntl
 import subprocess

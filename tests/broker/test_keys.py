@@ -189,8 +189,8 @@ async def test_a_revoked_worker_and_view_say_so_and_go_on_once_they_are_listed_a
                 assert [message.text for message in state.messages] == ["Hi", "Back"]
                 # A view would also catch up by its head checks, so ask its other socket for an echo.
                 (receiver,), echoes = client._subscriptions._receivers.values(), []
-                receiver._line.link._subscriber._on_frame = echoes.append
-                receiver._line.link.subscribe(wire.PROBE + b"again", True)
+                receiver._request_queue.sockets._subscriber._on_frame = echoes.append
+                receiver._request_queue.sockets.subscribe(wire.PROBE + b"again", True)
                 await eventually(lambda: wire.PROBE + b"again" in echoes)
                 serving.cancel()
                 await asyncio.wait([serving])

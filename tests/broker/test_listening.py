@@ -130,7 +130,7 @@ async def test_a_command_that_timed_out_while_the_broker_was_away_is_never_sent(
     async with BrokerProcess(tmp_path) as broker, runwire.connect(broker.url) as client:
         connection = client._subscriptions.connection
         await broker.kill()
-        await eventually(lambda: not connection.nodes[0].link._dealer.raw.get(zmq.EVENTS) & zmq.POLLOUT)
+        await eventually(lambda: not connection.nodes[0].sockets._dealer.raw.get(zmq.EVENTS) & zmq.POLLOUT)
         connection.timeout_s = 0.05
         with pytest.raises(runwire.RunwireError, match="No broker answered"):
             await client.create_run(agents=["helper"])

@@ -48,7 +48,7 @@ class Receiver:
         self, connection: Connection, request_queue: RequestQueue, on_clock: Callable[[float, float], None]
     ) -> None:
         self._connection = connection
-        self._line = request_queue
+        self._request_queue = request_queue
         self._on_clock = on_clock
         self.live = True
         """Whether the node has been heard recently enough for its views to count as up to date."""
@@ -62,13 +62,13 @@ class Receiver:
         self._assumed_heard_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
         """The timer of the next head check. It is None while there are no followers."""
-        request_queue.link.listen(0, self._on_fragment)
+        request_queue.sockets.listen(0, self._on_fragment)
         self._ask_for_heads([])  # the reply names the broadcast port
 
     @property
     def heard_at(self) -> float:
         """The time from which the node's silence counts: its last reply, or else the start of head checks."""
-        return max(self._line.heard_at, self._assumed_heard_at)
+        return max(self._request_queue.heard_at, self._assumed_heard_at)
 
     def close(self) -> None:
         if self._timer:
@@ -84,8 +84,8 @@ class Receiver:
         probe = wire.PROBE + new_id().encode()
         self._followers[prefix] = _FollowerInSpace(space, follower)
         self._probes[probe] = follower
-        self._line.link.subscribe(prefix, True)
-        self._line.link.subscribe(probe, True)
+        self._request_queue.sockets.subscribe(prefix, True)
+        self._request_queue.sockets.subscribe(probe, True)
         if self._timer is None:
             loop = self._connection.loop
             self._assumed_heard_at = heard_at
@@ -95,7 +95,7 @@ class Receiver:
     def remove(self, prefix: bytes) -> None:
         """Unsubscribe from the topic whose broadcasts begin with `prefix`, and forget its follower."""
         del self._followers[prefix]
-        self._line.link.subscribe(prefix, False)
+        self._request_queue.sockets.subscribe(prefix, False)
 
     def _on_fragment(self, frame: bytes) -> None:
         """Take a frame from the SUB socket: a fragment of a broadcast step, or the echo of a probe."""
@@ -107,7 +107,7 @@ class Receiver:
             self._start_follower(frame)
 
     def _start_follower(self, probe: bytes) -> None:
-        self._line.link.subscribe(probe, False)
+        self._request_queue.sockets.subscribe(probe, False)
         self._probes.pop(probe).start()
 
     def _check_heads(self) -> None:
@@ -142,14 +142,14 @@ class Receiver:
         request = GetHeads(tuple((space, follower.topic) for space, follower in quiet))
         # The references are weak, so that a kept request does not hold the state of a view that has closed.
         on_heads = partial(self._on_heads, time.time(), [ref(follower) for _, follower in quiet])
-        return self._connection.submit(ANY_NODE, request, on_heads, on=self._line)
+        return self._connection.submit(ANY_NODE, request, on_heads, on=self._request_queue)
 
     def _on_heads(self, asked_at: float, followers: list[ref[Follower]], heads: Heads | Exception) -> None:
         if isinstance(heads, Exception):
             return
         if time.time() - asked_at < HEAD_CHECK_S:  # a slow reply says little about the node's clock
             self._on_clock(asked_at, heads.now)
-        self._line.link.listen(heads.events_port, self._on_fragment)
+        self._request_queue.sockets.listen(heads.events_port, self._on_fragment)
         for reference, head in zip(followers, heads.positions, strict=True):
             if follower := reference():
                 follower.hear_head(head)

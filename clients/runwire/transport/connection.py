@@ -8,7 +8,6 @@ an empty map, and gets every request.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
@@ -40,8 +39,6 @@ MAP_S = 1.0
 
 ANY_NODE = ""
 """Given in place of a space, for a request that every node can answer."""
-
-COMMAND_ID: ContextVar[str | None] = ContextVar("command_id", default=None)
 
 
 class _TimedWait(NamedTuple):
@@ -231,7 +228,7 @@ class Connection:
             self.limits.check_size("The request", len(body))
         check_request(body, self.limits)
         number = next(self._numbers)
-        id = (command_id or COMMAND_ID.get() or new_id()) if isinstance(request, Command) else ""
+        id = (command_id or new_id()) if isinstance(request, Command) else ""
         wire_request = wire.WireRequest(number, space or "default", id, msgspec.Raw(body))
         pending = PendingRequest(wire_request, None if on else space, request, on_result)
         pending.place = place or number

@@ -134,7 +134,7 @@ class RequestQueue:
         self.advanced_at = -math.inf
         """When a reply last made room for a waiting request. While the queue advances, no wait times out."""
         callbacks = self._on_frame, self._flush, self._on_handshake_refused
-        self.link = (
+        self.sockets = (
             FolderSockets(access, *callbacks)
             if isinstance(access, DataFolder)
             else NodeSockets(url, access, *callbacks)
@@ -161,7 +161,7 @@ class RequestQueue:
 
     def close(self) -> None:
         self._closed = True
-        self.link.close()
+        self.sockets.close()
 
     def add(self, pending: PendingRequest) -> None:
         """Take a request, and send it as soon as its flow window has room."""
@@ -259,7 +259,7 @@ class RequestQueue:
                 if batch and batch_bytes > BATCH_BYTES:
                     break
                 batch.append(pending)
-            if not self.link.send(wire.frame(pending.data for pending in batch)):
+            if not self.sockets.send(wire.frame(pending.data for pending in batch)):
                 return
             resend_at = self._loop.time() + RESEND_S
             large_bytes = self._windows.uploads.used_bytes + self._windows.downloads.used_bytes
@@ -279,7 +279,7 @@ class RequestQueue:
 
     def _fail_if_handshake_refused(self) -> None:
         """While the node refuses our key pair, fail the requests whose callers would otherwise time out."""
-        if reason := self.link.refusal:
+        if reason := self.sockets.refusal:
             for pending in self.flights:
                 if pending.timed:
                     self.fail(pending, RunwireError("unauthorized", reason))

@@ -41,7 +41,7 @@ LAST = len(CORE.steps)
 
 
 class Topic:
-    """Plays the broker for one follower. Every state that the follower shows is checked against the true one."""
+    """Plays the broker for one follower, and checks every state that it shows against the true one."""
 
     def __init__(self, *, replays=True):
         self.epoch, self.seq, self.replays, self.asked = "first", 1, replays, []

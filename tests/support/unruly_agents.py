@@ -9,14 +9,14 @@ from contextlib import asynccontextmanager
 
 import runwire
 from runwire.agents import blocked_loop
-from runwire.agents.capacity import memory, threads
+from runwire.agents.capacity import out_of_memory, threads
 from runwire.transport.request_queue import RequestQueue
 from runwire_cli.commands.services import worker as command
 
 BLOCK_S = float(os.environ.get("BLOCK_S", "2"))
 blocked_loop.MAX_BLOCKED_S = float(os.environ.get("MAX_BLOCKED_S", blocked_loop.MAX_BLOCKED_S))
 threads.TOOL_THREADS, threads.SPARE_THREADS, threads.MAX_THREADS = 4, 1, 16
-memory.SHORT_BEATS = 2
+out_of_memory.MAX_FAILED_CHECKS = 2
 command.EXIT_S = 0.2
 
 worker = runwire.Worker()

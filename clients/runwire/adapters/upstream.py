@@ -1,4 +1,4 @@
-"""A server that an adapter calls over HTTP: its key, and what a user is told when it fails."""
+"""Checks the URL and API key of a server that an adapter calls, limits it, and explains its failures."""
 
 import os
 import re
@@ -9,85 +9,125 @@ from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 
+MAX_ROUNDS = 100
+"""The most requests that one turn makes of a server.
+
+A server that calls tools for ever is never silent, so the broker's watchdog would not end its turn.
+"""
+
 MAX_CALLS_CHARS = 64 * MIB
-CALL_CHARS = 1024
-"""What a call counts as, besides its arguments."""
+"""The most characters of tool calls that a `CallSizeLimit` lets a server stream."""
+
+_CALL_OVERHEAD_CHARS = 1024
+"""How many characters each call counts for toward `MAX_CALLS_CHARS`, besides its arguments."""
 
 _LOGGED_CHARS = 1000
-_URL = re.compile(r"https?://(?:[^/\s]*@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(?:/\S*)?")
+_URL = re.compile(
+    r"https?://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?P<port>:[0-9]{1,5})?(?:/\S*)?"
+)
 
 
 def log_failure(failure: str, address: str, said: str) -> None:
-    """Another program's address and its own words are for the operator. A user gets neither."""
-    log.warning(
-        "upstream_failed", failure=failure, address=address, said=" ".join(said.split())[:_LOGGED_CHARS]
-    )
+    """Log that another program failed, with its address and what it said. A user is shown neither."""
+    one_line = " ".join(said.split())[:_LOGGED_CHARS]
+    log.warning("upstream_failed", failure=failure, address=address, said=one_line)
 
 
-class CallsSize:
-    """Counts the tool calls that a server streams. The broker's limits see a call only once it has ended."""
+class CallSizeLimit:
+    """Adds up the size of the tool calls that a server streams, and fails the turn past `MAX_CALLS_CHARS`.
+
+    The broker's limits cannot do this, because the broker sees a call only once it has been streamed whole.
+    """
 
     def __init__(self) -> None:
         self._chars = 0
 
-    def add(self, chars: int) -> None:
+    def count_call(self) -> None:
+        """Count the start of a call, so that endless calls without arguments reach the limit too."""
+        self.count_chars(_CALL_OVERHEAD_CHARS)
+
+    def count_chars(self, chars: int) -> None:
         self._chars += chars
         if self._chars > MAX_CALLS_CHARS:
             raise TurnFailed("The model's tool calls went on for too long, and were not run. Send again.")
 
 
-class Failures:
-    """What a user is told about the server called `name`, and what is logged. Its `key` is in neither."""
+class ServerFailures:
+    """Makes the errors that tell a user how the server called `name` failed, and what to do about it.
+
+    If the server's `address` is given, each failure is also logged, with what the server said. The `api_key`
+    appears in neither the error nor the log.
+    """
 
     def __init__(
-        self, name: str, *, key_variable: str, not_found: str, key: str = "", address: str = ""
+        self, name: str, *, api_key_variable: str, not_found_advice: str, api_key: str = "", address: str = ""
     ) -> None:
-        self.name, self.key, self._address = name, key, address
-        self._advice = {
-            401: f"Set {key_variable} to a valid key where the worker runs.",
-            403: f"Check what the key in {key_variable} may use.",
-            404: not_found,
+        self.name = name
+        self.api_key = api_key
+        self._address = address
+        self._advice_by_status = {
+            401: f"Set {api_key_variable} to a valid key where the worker runs.",
+            403: f"Check what the key in {api_key_variable} may use.",
+            404: not_found_advice,
             429: "Wait and send again, or check the account's rate limit and quota.",
         }
 
-    def down(self) -> TurnFailed:
+    def unreachable(self) -> TurnFailed:
+        """Make the error for a server to which no connection could be made."""
         return self._failure("does not answer. Start it, or check the URL.")
 
-    def refused(self, status: int, error: Any) -> TurnFailed:
-        otherwise = (
+    def refused(self, status: int, body: Any) -> TurnFailed:
+        """Make the error for a response whose HTTP status is not a success."""
+        general_advice = (
             "Send again later." if status >= 500 else "It refuses this request. The worker's log says why."
         )
-        said = None if status == 401 else error  # a 401 tends to quote part of the key
-        return self._failure(f"answered {status}. {self._advice.get(status, otherwise)}", said)
+        advice = self._advice_by_status.get(status, general_advice)
+        said = None if status == 401 else body  # a 401 tends to quote part of the API key
+        return self._failure(f"answered {status}. {advice}", said)
 
     def malformed(self, expected: str) -> TurnFailed:
+        """Make the error for a response that is not in the format that `expected` describes."""
         return self._failure(f"sent what is not {expected}. Check the URL.")
 
     def failed(self, error: Any) -> TurnFailed:
+        """Make the error for a server that reported `error` in the middle of its stream."""
         return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error)
 
     def cut_off(self) -> TurnFailed:
+        """Make the error for a stream that ended before the answer was complete."""
         return self._failure("cut the answer off. Send again, or look at that server's log.")
 
-    def _failure(self, words: str, error: Any = None) -> TurnFailed:
-        said = as_text(error.get("message", error) if isinstance(error, dict) else error or "")
-        if self._address:  # else a framework made the request, and its error is logged whole
-            log_failure(
-                f"{self.name} {words}", self._address, said.replace(self.key, "[key]") if self.key else said
+    def _failure(self, what_happened: str, error: Any = None) -> TurnFailed:
+        failure = f"{self.name} {what_happened}"
+        if self._address:  # without one, a framework made the request, and its exception is logged whole
+            said = as_text(error.get("message", error) if isinstance(error, dict) else error or "")
+            if self.api_key:
+                said = said.replace(self.api_key, "[key]")
+            log_failure(failure, self._address, said)
+        return TurnFailed(failure)
+
+
+class UpstreamServer(ServerFailures):
+    """A server that an adapter calls itself. This checks its URL, and reads its API key from the environment.
+
+    `kind` is what error messages call the server, such as "model server".
+    """
+
+    def __init__(
+        self, url: str, *, kind: str, example_url: str, api_key_variable: str, not_found_advice: str
+    ) -> None:
+        parts = _URL.fullmatch(url)
+        if not parts or int((parts["port"] or ":0")[1:]) > 65535:
+            raise RunwireError("invalid", f"{url!r} is not the {kind}'s URL. One looks like {example_url}.")
+        api_key = os.environ.get(api_key_variable, "").strip()
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise RunwireError(
+                "invalid", f"{api_key_variable} holds a character that no key has. Set it again."
             )
-        return TurnFailed(f"{self.name} {words}")
-
-
-class Upstream(Failures):
-    """A server whose URL and key the adapter knows, and checks."""
-
-    def __init__(self, url: str, *, kind: str, example: str, key_variable: str, not_found: str) -> None:
-        if not (parts := _URL.fullmatch(url)) or int((parts[2] or ":0")[1:]) > 65535:
-            raise RunwireError("invalid", f"{url!r} is not the {kind}'s URL. One looks like {example}.")
-        key = os.environ.get(key_variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise RunwireError("invalid", f"{key_variable} holds a character that no key has. Set it again.")
-        address = parts[1] + (parts[2] or "")  # the rest of a URL may hold a secret
         super().__init__(
-            f"The {kind}", key_variable=key_variable, not_found=not_found, key=key, address=address
+            f"The {kind}",
+            api_key_variable=api_key_variable,
+            not_found_advice=not_found_advice,
+            api_key=api_key,
+            address=parts["host"] + (parts["port"] or ""),  # the rest of a URL may hold a secret
         )

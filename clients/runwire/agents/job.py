@@ -1,4 +1,15 @@
-"""A turn or a tool call, while this worker holds it."""
+"""A job: one attempt at a turn or a tool call, from the broker's offer until the worker lets go of it.
+
+The worker first *claims* an offered job. The reply is its *assignment*, with all that it needs to run. The
+job then acts on its run by operations. Some of those start something slow: a round of tool calls, a question
+or a child. What comes of each is an *outcome*. The broker says only how many outcomes are ready, and the job
+collects those that it lacks, so a lost notice loses nothing. While a turn waits for an outcome, it gives back
+its slot and its share of the history budget.
+
+A job ends in one of three ways. It finishes, with an operation that says so. Or the broker cancels it. Or a
+worker that is leaving *hands it back*, so that another can take it without waiting for a lease to run out.
+In every case, `cancel` is what releases all that the job holds.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -9,7 +20,7 @@ from msgspec import Raw
 
 from runwire.agents.capacity.memory import HistoryBudget, size_of_messages
 from runwire.agents.capacity.slots import Slot
-from runwire.agents.operations import Operations
+from runwire.agents.operations import OperationQueue
 from runwire.transport.connection import Connection
 from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
@@ -19,190 +30,184 @@ from runwire_protocol.state import Message
 
 R = TypeVar("R")
 
+_PAGE_MESSAGES = 100_000
+"""How many messages a page of history asks for: so many that the broker's limit in bytes ends each page."""
+
 
 class Job:
-    assignment: w.Assignment
-    operations: Operations
+    """A worker's state for one attempt at a turn or a tool call.
 
-    def __init__(self, connection: Connection, offer: w.Offered, budget: HistoryBudget) -> None:
-        self.connection, self.offer, self._budget = connection, offer, budget
-        self.claimed = self.cancelled = self.resumable = self.draining = False
-        self._began = self._handed_back = self._failed = False
-        self.held = False
-        """Whether the broker has granted its claim. A large assignment may still be waiting its turn."""
-        self.in_line = False
-        """Whether it waits for a slot, before its claim."""
+    `assignment` and `operations` exist only once it has been claimed.
+    """
+
+    assignment: w.Assignment
+    operations: OperationQueue
+
+    def __init__(self, connection: Connection, offer: w.Offered, history_budget: HistoryBudget) -> None:
+        self.offer = offer
         self.slot: Slot | None = None
+        """A turn's handle for its slot. A tool call has none."""
+        self.queued_for_slot = False
+        """Whether the job is a turn that is waiting for a slot, and has not been claimed."""
+        self.claim_granted = False
+        """Whether the broker has granted the claim. A large assignment may not have arrived yet."""
+        self.cancelled = False
         self.on_cancel: list[Callable[[], object]] = []
-        self.collected = 0
-        self._settled = 0
+        """The functions to call when the job ends, however it ends."""
+        self.collected_count = 0
+        """How many outcomes have been fetched from the broker."""
+        self._connection = connection
+        self._history_budget = history_budget
+        self._has_assignment = False
+        self._resumable = False
+        self._tool_started = False
+        self._draining = False
+        self._handed_back = False
+        self._cancelled_as_failed = False
+        self._settled_count = 0
+        """How many outcomes the broker has said are ready, counting those already collected."""
         self._collecting = False
         self._outcomes: dict[str, w.Outcome] = {}
-        self._expected: dict[str, asyncio.Event] = {}
-        self._waits = 0
+        self._awaited_outcomes: dict[str, asyncio.Event] = {}
+        self._wait_count = 0
+        """How many of the job's tasks are waiting for an outcome."""
 
-    async def claim(self, worker: str, traits: w.Traits) -> None:
+    # Starting
+
+    async def claim(self, worker_id: str, traits: w.Traits) -> None:
+        """Ask the broker to give this job to the worker, and keep the assignment that it replies with."""
         offer = self.offer
-        self.assignment = await self.ask(
-            w.Claim(offer.run, offer.job, offer.attempt, worker, traits), on_deferred=self._hold
-        )
-        self._hold()
-        self.operations = Operations(self.connection, offer, self.assignment.generation, self.cancel)
-        self.claimed, self.resumable = True, traits.resumable
+        claim = w.Claim(offer.run, offer.job, offer.attempt, worker_id, traits)
+        self.assignment = await self.request(claim, on_deferred=self._mark_claim_granted)
+        self._mark_claim_granted()
+        self.operations = OperationQueue(self._connection, offer, self.assignment.generation, self.cancel)
+        self._has_assignment = True
+        self._resumable = traits.resumable
         if self._handed_back:
-            await self.operations.do(w.HandBack(not self._began))
+            await self.operations.execute(self._hand_back_operation())
             raise TurnEnded("superseded", "worker_lost")
-        self.hear_settled(self.assignment.settled)
+        self.collect_outcomes(self.assignment.settled)
 
-    def _hold(self) -> None:
-        self.held = True
+    def _mark_claim_granted(self) -> None:
+        self.claim_granted = True
 
-    @property
-    def failed(self) -> bool:
-        """Whether the broker has failed it, as the watchdog does."""
-        refusal = self.operations.refusal and self.operations.refusal.exception()
-        return self._failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
+    async def start_turn(self) -> None:
+        """Wait for the turn's slot, and tell the broker that the turn is running."""
+        await self.take_slot()
+        await self._run_in_slot()
+
+    async def take_slot(self) -> None:
+        """Wait for the turn's slot. If none is free, tell the broker, or its watchdog would fail the turn."""
+        assert self.slot
+        if not self.slot.is_available:
+            self.operations.enqueue(w.SetState("waiting"))
+        await self.slot.take()
+
+    async def _run_in_slot(self) -> None:
+        """Take the turn's slot and report the turn as running, unless it has ended or is waiting by then."""
+        assert self.slot
+        await self.slot.take()
+        if self._wait_count or self.cancelled:
+            self.slot.give_back()
+        else:
+            self.operations.enqueue(w.SetState("running"))
+
+    def mark_tool_started(self) -> None:
+        """Record that a call's tool is about to run. Raises `TurnEnded` if the call has been handed back."""
+        if self._handed_back:
+            raise TurnEnded("superseded", "worker_lost")
+        self._tool_started = True
+
+    # Requests
 
     def encode(self, value: Any, what: str) -> Raw | None:
-        """A user's value, ready to be a field of an operation."""
-        return encode_value(value, what, self.connection.limits.max_json_depth)
+        """Check that a user's value is JSON, and encode it for an operation. Errors call it `what`."""
+        return encode_value(value, what, self._connection.limits.max_json_depth)
 
-    async def ask(self, request: Request[R], *, on_deferred: Callable[[], None] | None = None) -> R:
+    async def request(self, request: Request[R], *, on_deferred: Callable[[], None] | None = None) -> R:
+        """Send a request that is not an operation, and wait for its reply without a timeout.
+
+        If the run or its messages are gone, or the worker has left, this ends the job and raises `TurnEnded`.
+        """
         try:
-            return await self.connection.request(
+            return await self._connection.request(
                 self.offer.space, request, patient=True, on_deferred=on_deferred
             )
         except RunwireError as error:
             if error.code not in ("not_found", "unreachable"):
                 raise
-            self.cancel()  # its run or its messages are gone, or this worker has left
-            raise TurnEnded("superseded", "worker_lost" if self.connection.closed else "superseded") from None
+            self.cancel()
+            raise TurnEnded(
+                "superseded", "worker_lost" if self._connection.closed else "superseded"
+            ) from None
 
-    async def whole(self, message: Message) -> Message:
-        return (
-            await self.ask(GetMessage(self.offer.run, message.id, True)) if message.dropped_chars else message
-        )
+    async def read_message(self, id: str) -> Message:
+        """Read one of the run's messages, with nothing cut from it."""
+        return await self.request(GetMessage(self.offer.run, id, True))
 
-    async def transcript(self) -> list[Message]:
-        """The run's messages, whole. They count against the budget until it ends, waits or reads again."""
-        offer, budget = self.offer, self._budget
+    async def read_transcript(self) -> list[Message]:
+        """Read all the run's messages, oldest first, with nothing cut from them.
+
+        They count against the worker's history budget until the job ends, waits or reads them again.
+        """
+        offer = self.offer
+        budget = self._history_budget
         budget.release(offer)
         pages: list[tuple[Message, ...]] = []
-        more, before = True, None
+        before = None
         try:
-            async with budget.reading(offer.space):
-                while more:
+            async with budget.reader_permit(offer.space):
+                while True:
                     await budget.wait_for_room(offer)
-                    page = await self.ask(GetHistory(offer.run, before, 100_000, True))
+                    page = await self.request(GetHistory(offer.run, before, _PAGE_MESSAGES, True))
                     budget.add(offer, size_of_messages(page.messages))
                     pages.append(page.messages)
-                    if more := page.more:
-                        before = page.messages[0].id
+                    if not page.more:
+                        break
+                    before = page.messages[0].id
         finally:
-            if self._waits or self.cancelled:
+            if self._wait_count or self.cancelled:
                 budget.release(offer)
         return [message for messages in reversed(pages) for message in messages]
 
-    def cancel(self, *, failed: bool = False) -> None:
-        """Cancelling only saves money. If the code goes on, the broker's fence refuses what it writes."""
-        if not self.cancelled:
-            self.cancelled, self._failed = True, failed
-            self._budget.release(self.offer)
-            if self.slot:
-                self.slot.give_back()
-            # Nothing may refer back to it, or its files and history would stay until a garbage collection.
-            callbacks, self.on_cancel = self.on_cancel, []
-            if self.claimed:
-                self.operations.on_refused = lambda: None
-            for callback in callbacks:
-                callback()
-            for event in self._expected.values():  # the agent may wait in tasks that nobody cancels
-                event.set()
+    # Waiting for outcomes
 
-    def hand_back(self) -> None:
-        """One whose claim is on its way is handed back when that arrives."""
-        self._handed_back = True
-        if self.claimed:
-            with suppress(RunwireError):
-                self.operations.tell(w.HandBack(not self._began))
-
-    def begin(self) -> None:
-        """Say that a call's tool is about to run. One that has been handed back must not."""
-        if self._handed_back:
-            raise TurnEnded("superseded", "worker_lost")
-        self._began = True
-
-    async def is_over(self) -> bool:
-        """Whether an exception is no fault of the job's own.
-
-        A program that ends cancels all its tasks at once. So give the worker's a moment to hand this back,
-        and then stay until the broker has heard that.
-        """
-        if not self.cancelled:
-            await asyncio.sleep(0)
-        if self._handed_back and not self.cancelled:
-            with suppress(RunwireError):
-                await self.operations.do(w.HandBack(not self._began))
-        return self.cancelled or self._handed_back
-
-    def drain(self) -> None:
-        """A resumable turn that only waits can go on with any worker, so it leaves at once."""
-        self.draining = True
-        if self.resumable and self._expected:
-            self.hand_back()
-
-    async def start(self) -> None:
-        await self.take_slot()
-        await self._run_in_slot()
-
-    async def take_slot(self) -> None:
-        """A turn that finds the worker full says so, or the watchdog would take it for a silent one."""
-        assert self.slot
-        if not self.slot.free:
-            self.operations.tell(w.SetState("waiting"))
-        await self.slot.take()
-
-    async def _run_in_slot(self) -> None:
-        assert self.slot
-        await self.slot.take()
-        if self._waits or self.cancelled:
-            self.slot.give_back()
-        else:
-            self.operations.tell(w.SetState("running"))
-
-    @asynccontextmanager
-    async def waiting(self) -> AsyncIterator[None]:
-        """While a turn waits for tools, a person or a child, another can use its slot."""
-        if self.slot and not self._waits:
-            self.operations.tell(w.SetState("waiting"))
-            self.slot.give_back()
-            self._budget.release(self.offer)
-        self._waits += 1
-        try:
-            yield
-        finally:
-            self._waits -= 1
-            if self.slot and not (self._waits or self.cancelled):
-                await self._run_in_slot()
-
-    async def perform(self, operation: w.SealRound | w.Ask | w.AskApproval) -> w.Outcome:
-        async with self.waiting():
-            (id,) = await self.operations.do(operation)
+    async def execute_and_wait(self, operation: w.SealRound | w.Ask | w.AskApproval) -> w.Outcome:
+        """Start a round of tool calls or a question, and wait for its outcome."""
+        async with self._waiting():
+            (id,) = await self.operations.execute(operation)
             outcome = await self._await_outcome(id)
-            if getattr(operation, "key", None) is None:  # nothing can ask for it again
+            if getattr(operation, "key", None) is None:  # with no effect key, nothing can ask for it again
                 del self._outcomes[id]
             return outcome
 
     async def outcome(self, id: str) -> w.Outcome:
+        """Return the outcome of something that the job has started, such as a child, waiting if need be."""
         if id in self._outcomes:
             return self._outcomes[id]
-        async with self.waiting():
+        async with self._waiting():
             return await self._await_outcome(id)
 
+    @asynccontextmanager
+    async def _waiting(self) -> AsyncIterator[None]:
+        """Give back a turn's slot and history budget during the block, and then take the slot again."""
+        if self.slot and not self._wait_count:
+            self.operations.enqueue(w.SetState("waiting"))
+            self.slot.give_back()
+            self._history_budget.release(self.offer)
+        self._wait_count += 1
+        try:
+            yield
+        finally:
+            self._wait_count -= 1
+            if self.slot and not (self._wait_count or self.cancelled):
+                await self._run_in_slot()
+
     async def _await_outcome(self, id: str) -> w.Outcome:
+        """Wait until an outcome has been collected. Raises `TurnEnded` if the job ends first."""
         if id not in self._outcomes and not self.cancelled:
-            arrived = self._expected.setdefault(id, asyncio.Event())
-            if self.draining and self.collected >= self._settled:
+            arrived = self._awaited_outcomes.setdefault(id, asyncio.Event())
+            if self._draining and self.collected_count >= self._settled_count:
                 self.drain()
             await arrived.wait()
         if id not in self._outcomes:
@@ -210,20 +215,84 @@ class Job:
             raise refusal.exception() if refusal else TurnEnded("superseded", "superseded")
         return self._outcomes[id]
 
-    def hear_settled(self, count: int) -> None:
-        self._settled = max(self._settled, count)
-        if self.collected < self._settled and not (self._collecting or self.cancelled):
+    def collect_outcomes(self, settled_count: int = 0) -> None:
+        """Note that the broker has `settled_count` outcomes for the job, and fetch any that are missing."""
+        self._settled_count = max(self._settled_count, settled_count)
+        if self.collected_count < self._settled_count and not (self._collecting or self.cancelled):
             self._collecting = True
-            request = w.Collect(self.offer.run, self.offer.job, self.collected)
-            self.connection.submit(self.offer.space, request, self._take_outcomes)
+            request = w.Collect(self.offer.run, self.offer.job, self.collected_count)
+            self._connection.submit(self.offer.space, request, self._on_collected)
 
-    def _take_outcomes(self, outcomes: Any) -> None:
+    def _on_collected(self, outcomes: tuple[w.Outcome, ...] | RunwireError) -> None:
         self._collecting = False
         if isinstance(outcomes, RunwireError) or not outcomes:
-            return  # the job has ended, or else the next heartbeat's reply asks for this again
-        self.collected += len(outcomes)
+            return  # the job has ended, or else the next heartbeat's reply starts another try
+        self.collected_count += len(outcomes)
         for outcome in outcomes:
             self._outcomes[outcome.id] = outcome
-            if arrived := self._expected.pop(outcome.id, None):
+            if arrived := self._awaited_outcomes.pop(outcome.id, None):
                 arrived.set()
-        self.hear_settled(0)
+        self.collect_outcomes()
+
+    # Ending
+
+    def cancel(self, *, failed: bool = False) -> None:
+        """End the job on this worker: release what it holds, and call the functions in `on_cancel`.
+
+        One of those cancels the job's task, but that only saves money. If the user's code goes on, the
+        broker's fence refuses what it writes. `failed` says that the broker has failed the job.
+        """
+        if self.cancelled:
+            return
+        self.cancelled = True
+        self._cancelled_as_failed = failed
+        self._history_budget.release(self.offer)
+        if self.slot:
+            self.slot.give_back()
+        # Drop each reference back to the job, or its files and history would stay until a garbage collection.
+        callbacks = self.on_cancel
+        self.on_cancel = []
+        if self._has_assignment:
+            self.operations.on_refused = lambda: None
+        for callback in callbacks:
+            callback()
+        for arrived in self._awaited_outcomes.values():  # the agent may wait in tasks that nobody cancels
+            arrived.set()
+
+    @property
+    def failed_by_broker(self) -> bool:
+        """Whether the broker has ended the job as failed, as its watchdog does with an agent that hangs."""
+        refusal = self.operations.refusal and self.operations.refusal.exception()
+        return self._cancelled_as_failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
+
+    def drain(self) -> None:
+        """Note that the worker is draining. A resumable turn is then handed back as soon as it is waiting.
+
+        Any other worker can go on with such a turn, so this one need not stay for it.
+        """
+        self._draining = True
+        if self._resumable and self._awaited_outcomes:
+            self.hand_back()
+
+    def hand_back(self) -> None:
+        """Give the job back to the broker. If its claim is still on the way, `claim` does so at the reply."""
+        self._handed_back = True
+        if self._has_assignment:
+            with suppress(RunwireError):
+                self.operations.enqueue(self._hand_back_operation())
+
+    def _hand_back_operation(self) -> w.HandBack:
+        return w.HandBack(not_started=not self._tool_started)
+
+    async def was_given_up(self) -> bool:
+        """Whether the job has been cancelled or handed back, so that an exception in it is not its own fault.
+
+        A program that exits cancels all its tasks at once. So this first gives the worker's task a moment to
+        hand the job back, and then waits until the broker has heard of that.
+        """
+        if not self.cancelled:
+            await asyncio.sleep(0)
+        if self._handed_back and not self.cancelled:
+            with suppress(RunwireError):
+                await self.operations.execute(self._hand_back_operation())
+        return self.cancelled or self._handed_back

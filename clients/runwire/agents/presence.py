@@ -1,7 +1,7 @@
-"""Which of this process's workers are serving.
+"""Makes workers' ids, and tracks which of this process's workers are serving.
 
-A worker's id names its process. So a broker that an app embeds need not wait for a lease to learn that the
-workers of the app's last launch are gone.
+A worker's id names its process. So a broker that an app embeds can tell at once that the workers of the app's
+last launch are gone, and need not wait for their leases to run out.
 """
 
 import os
@@ -10,13 +10,16 @@ from contextlib import contextmanager
 
 from runwire_protocol.ids import new_id
 
-_LAUNCH = new_id()[:8]
-_serving: set[str] = set()
+_LAUNCH_ID = new_id()[:8]
+_serving_ids: set[str] = set()
 
 
 def this_process() -> str:
-    """A pid alone comes again, and the random part alone is inherited by a fork."""
-    return f"{os.getpid()}.{_LAUNCH}"
+    """Return a name for this process that no other has: its pid and a random part.
+
+    Neither would do alone, because pids are reused and a fork inherits the random part.
+    """
+    return f"{os.getpid()}.{_LAUNCH_ID}"
 
 
 def new_worker_id() -> str:
@@ -24,14 +27,15 @@ def new_worker_id() -> str:
 
 
 @contextmanager
-def serving_as(worker: str) -> Iterator[None]:
-    _serving.add(worker)
+def serving_as(worker_id: str) -> Iterator[None]:
+    """Record that the worker with this id is serving, for the length of the block."""
+    _serving_ids.add(worker_id)
     try:
         yield
     finally:
-        _serving.remove(worker)
+        _serving_ids.remove(worker_id)
 
 
-def has_left(process: str, worker: str) -> bool:
-    """Whether `worker` ran in `process`, which is this one or has ended, and serves no more."""
-    return worker.startswith(f"worker-{process}-") and worker not in _serving
+def has_left(process: str, worker_id: str) -> bool:
+    """Whether a worker ran in `process` and has stopped serving. `process` must be this one or have ended."""
+    return worker_id.startswith(f"worker-{process}-") and worker_id not in _serving_ids

@@ -1,23 +1,33 @@
-"""A worker's time with one broker or cluster: heartbeats, and the jobs that it holds."""
+"""A worker session: one call of `Worker.serve`, with its connection, its heartbeats and the jobs it holds.
+
+Everything rests on the heartbeat. About once a second, the session tells each node what it offers and which
+of that node's jobs it holds, and that renews those jobs' leases. The broker *pushes* offers, cancels and
+notices of outcomes as they arise, but a push can be lost. So each heartbeat's reply repeats all the pushes
+that the broker still owes, and handling one twice does no harm. A lost push or a restarted broker then needs
+no code of its own: the next heartbeat puts it right.
+
+Each offered job runs in a task of its own. A session that is *draining* takes no new turns and lets the
+others finish. When it *leaves*, it hands back whatever is left.
+"""
 
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from runwire.agents.agent import Agent
-from runwire.agents.blocked_loop import BlockageWatch
-from runwire.agents.capacity.memory import Checkpoints, Headroom, HistoryBudget, noticing_memory_errors
+from runwire.agents.blocked_loop import BlockedLoopWatch
+from runwire.agents.capacity.memory import CheckpointBudget, HistoryBudget
+from runwire.agents.capacity.out_of_memory import HeadroomCheck, noticing_memory_errors
 from runwire.agents.capacity.slots import Slot, Slots
 from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
+from runwire.agents.offered_agent import OfferedAgent
+from runwire.agents.offered_tool import OfferedTool
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
-from runwire.agents.tools import Tool
 from runwire.config.data_folder import DataFolder
 from runwire.transport.connection import ANY_NODE, Connection
 from runwire.transport.request_queue import PendingRequest, RequestQueue
@@ -25,78 +35,101 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
-LONGEST_BEAT_S = 1.0
-GOODBYE_S = 1.0
+LONGEST_HEARTBEAT_INTERVAL_S = 1.0
+
+LEAVE_S = 1.0
+"""How long a worker that is leaving waits for the broker to hear of that, and then for its tasks to end."""
 
 
-class Session:
+class WorkerSession:
+    """Serves a worker's agents and tools to one broker or cluster, under one worker id, until it leaves."""
+
     def __init__(
         self,
         url: str | DataFolder,
-        agents: Mapping[str, Agent],
-        tools: Mapping[str, Tool],
+        agents: Mapping[str, OfferedAgent],
+        tools: Mapping[str, OfferedTool],
         slots: Slots,
         resources: Resources,
-        budget: HistoryBudget,
+        history_budget: HistoryBudget,
     ) -> None:
         self.id = new_worker_id()
         self.accepted = asyncio.Event()
         """Set once every node has heard what this worker offers."""
-        self.ended = asyncio.Event()
-        self._agents, self._tools, self._slots, self._resources = agents, tools, slots, resources
+        self._agents = agents
+        self._tools = tools
         self._connection = Connection(url, timeout_s=10)
         self._connection.on_push = self._on_push
+        self.blocked_loop_watch = BlockedLoopWatch(url, self._connection, self._send_blocked_heartbeat)
+
+        self._slots = slots
+        self._resources = resources
         self._threads = ToolThreads()
-        self._budget = budget
-        self._checkpoints: WeakValueDictionary[tuple[str, str], Checkpoints] = WeakValueDictionary()
-        """By space and run."""
-        self.watch = BlockageWatch(url, self._connection, self._renew)
-        self._headroom = Headroom()
-        self._broken: BaseException | None = None
+        self._history_budget = history_budget
+        self._checkpoint_budgets: WeakValueDictionary[tuple[str, str], CheckpointBudget] = (
+            WeakValueDictionary()
+        )
+        """The budget for each run's checkpoints, by space and run id."""
+        self._headroom = HeadroomCheck()
+
         self._jobs: dict[str, Job] = {}
-        self._tasks: dict[asyncio.Task[None], None] = {}
-        self._no_jobs, self._drained = asyncio.Event(), asyncio.Event()
+        self._job_tasks: dict[asyncio.Task[None], None] = {}
+        """The jobs' tasks, as an ordered set. A task outlives its job if the user's code ignores a cancel."""
+        self._no_jobs = asyncio.Event()
         self._no_jobs.set()
-        self._draining = self._leaving = self._known = False
-        self._beats = 0
-        self._unanswered: dict[str, PendingRequest] = {}
+
+        self._lease_s = 4 * LONGEST_HEARTBEAT_INTERVAL_S
+        self._heartbeat_number = 0
+        self._unanswered_heartbeats: dict[str, PendingRequest] = {}
+        """The latest heartbeat to each node that has not answered it, by the node's URL."""
         self._heard = asyncio.Event()
-        """Set while every node has answered the last heartbeat."""
-        self._lease_s = 4 * LONGEST_BEAT_S
+        """Set while every node has answered the latest heartbeat."""
+        self._known_to_broker = False
+
+        self._draining = False
+        self._leaving = False
+        self._fatal_error: BaseException | None = None
+        self._time_to_leave = asyncio.Event()
+        self._has_left = asyncio.Event()
+
+    # Serving and leaving
 
     async def serve(self) -> None:
-        beating = asyncio.create_task(self._keep_beating())
-        beating.add_done_callback(lambda _: self._break(None if beating.cancelled() else beating.exception()))
+        """Send heartbeats and run jobs until drained, cancelled or stopped by a fatal error. Then leave."""
+        heartbeats = asyncio.create_task(self._keep_sending_heartbeats())
+        heartbeats.add_done_callback(lambda task: self._stop(None if task.cancelled() else task.exception()))
         try:
-            with serving_as(self.id), noticing_memory_errors(self._break):
-                await self._drained.wait()
-            if self._broken:
-                log.error("worker_broken", error=type(self._broken).__name__)
-                raise self._broken
-            if beating.done():
-                beating.result()
+            with serving_as(self.id), noticing_memory_errors(self._stop):
+                await self._time_to_leave.wait()
+            if self._fatal_error:
+                log.error("worker_broken", error=type(self._fatal_error).__name__)
+                raise self._fatal_error
+            if heartbeats.done():
+                heartbeats.result()
         finally:
             try:
                 await self._leave()
             finally:
-                beating.cancel()
-                self.watch.stop()
+                heartbeats.cancel()
+                self.blocked_loop_watch.stop()
                 self._connection.close()
-                self.ended.set()
+                self._has_left.set()
 
-    def _break(self, error: BaseException | None) -> None:
-        self._broken = error
-        self._drained.set()
+    def _stop(self, fatal_error: BaseException | None) -> None:
+        """Make `serve` leave at once, and raise `fatal_error` if there is one."""
+        self._fatal_error = fatal_error
+        self._time_to_leave.set()
 
     async def drain(self, timeout_s: float) -> None:
+        """Take no new turns, give the jobs `timeout_s` to finish, and then wait for the session to leave."""
         self._draining = True
         if not self._connection.closed:
             self._send_beat()
         for job in self._jobs.values():
             job.drain()
         await self._wait_for_no_jobs(timeout_s)
-        self._drained.set()
-        await self.ended.wait()
+        self._time_to_leave.set()
+        await self._has_left.wait()
 
     async def _wait_for_no_jobs(self, timeout_s: float) -> None:
         with suppress(TimeoutError):
@@ -105,131 +138,158 @@ class Session:
                     await self._no_jobs.wait()
 
     async def _leave(self) -> None:
-        """Hand back what is left, so that nobody has to wait for a lease to run out."""
-        self._draining = self._leaving = True
+        """Hand back the jobs that are left, so none waits for a lease to run out, and close resources."""
+        self._draining = True
+        self._leaving = True
         self._send_beat()
         for job in list(self._jobs.values()):
-            if self._broken:  # it must cost an attempt, or the turn that broke this would break every worker
+            if self._fatal_error:
+                # Handing back costs no attempt, so a turn that broke this worker would break every other.
                 job.cancel()
             else:
                 job.hand_back()
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(GOODBYE_S):
-                    if self._known:  # closing drops what is unsent, and turns would wait for us
+                async with asyncio.timeout(LEAVE_S):
+                    # Closing the connection drops an unsent heartbeat, and turns would then be offered here.
+                    if self._known_to_broker:
                         await self._heard.wait()
-                    await self._wait_for_no_jobs(GOODBYE_S)
+                    await self._wait_for_no_jobs(LEAVE_S)
         finally:
             for job in list(self._jobs.values()):
                 job.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=GOODBYE_S)
+        if self._job_tasks:
+            await asyncio.wait(self._job_tasks, timeout=LEAVE_S)
         await self._resources.close()
 
-    async def _keep_beating(self) -> None:
+    # Heartbeats
+
+    async def _keep_sending_heartbeats(self) -> None:
+        """Wait for the broker, and then send heartbeats for ever, with the checks that go with each."""
         await self._connection.greet(patient=True)
-        self._lease_s, self._connection.on_rerouted = self._connection.limits.lease_s, self._send_beat
+        self._lease_s = self._connection.limits.lease_s
+        self._connection.on_rerouted = self._send_beat
         while True:
             self._headroom.check()
             self._send_beat()
-            self._resources.check_runs(self._connection)
-            await asyncio.sleep(self._beat_s)
+            self._resources.check_runs_exist(self._connection)
+            await asyncio.sleep(self._heartbeat_interval_s)
 
     @property
-    def _beat_s(self) -> float:
-        return min(self._lease_s / 4, LONGEST_BEAT_S)
+    def _heartbeat_interval_s(self) -> float:
+        return min(self._lease_s / 4, LONGEST_HEARTBEAT_INTERVAL_S)
 
     def _send_beat(self) -> None:
-        self._beats += 1
-        beat = w.Heartbeat(
-            self.id,
-            self._beats,
-            self._slots.slots,
-            tuple(agent.offer for agent in self._agents.values()),
-            () if self._leaving else tuple(tool.spec for tool in self._tools.values()),
-            (),
-            self._resources.homes,
-            self._draining,
-            tuple(name for name in self._agents if not self._slots.has_room(name)),
-            self._slots.spares,
+        """Send each node a heartbeat that lists its own jobs, in place of any that it has not answered."""
+        self._heartbeat_number += 1
+        heartbeat = w.Heartbeat(
+            worker=self.id,
+            number=self._heartbeat_number,
+            slots=self._slots.slots,
+            agents=tuple(agent.offer for agent in self._agents.values()),
+            tools=() if self._leaving else tuple(tool.spec for tool in self._tools.values()),
+            warm=self._resources.listing(),
+            draining=self._draining,
+            full=tuple(name for name in self._agents if not self._slots.has_room(name)),
+            spare_slots=self._slots.spares,
         )
-        for flight in self._unanswered.values():
-            self._connection.abandon(flight)
+        for unanswered in self._unanswered_heartbeats.values():
+            self._connection.abandon(unanswered)
         self._heard.clear()
-        held = [job for job in self._jobs.values() if job.held]
-        self._unanswered = {
+        claimed = [job for job in self._jobs.values() if job.claim_granted]
+        self._unanswered_heartbeats = {
             node.url: self._connection.submit(
-                ANY_NODE, replace(beat, holds=holds), partial(self._on_owed, node.url), on=node
+                ANY_NODE,
+                replace(heartbeat, holds=holds),
+                partial(self._on_heartbeat_reply, node.url),
+                on=node,
             )
-            for node, holds in _holds(self._connection, held).items()
+            for node, holds in _holds_by_node(self._connection, claimed).items()
         }
-        self.watch.note(beat, self._beat_s)
+        self.blocked_loop_watch.note_heartbeat(heartbeat, self._heartbeat_interval_s)
 
-    def _renew(self, connection: Connection, beat: w.Heartbeat) -> None:
-        """Called on another thread. It lists unclaimed jobs too, as a claim's reply may be lying unread."""
-        for line in connection.lines.values():
-            for flight in line.flights:
-                if flight.kind is w.Heartbeat:
-                    connection.abandon(flight)
-        for node, holds in _holds(connection, list(self._jobs.values())).items():
-            connection.submit(ANY_NODE, replace(beat, holds=holds, blocked=True), lambda owed: None, on=node)
+    def _send_blocked_heartbeat(self, connection: Connection, heartbeat: w.Heartbeat) -> None:
+        """Repeat `heartbeat` from the watching thread, on its own connection, while the loop is blocked.
 
-    def _on_owed(self, node: str, owed: Any) -> None:
-        if isinstance(owed, w.Owed):
-            self._lease_s, self._known = owed.lease_s, True
-            del self._unanswered[node]
-            if not self._unanswered:
-                self.accepted.set()
-                self._heard.set()
-            for push in owed.pushes:
-                self._on_push(push)
-            self._drop_withdrawn(node, {push.job for push in owed.pushes if isinstance(push, w.Offered)})
-        elif not self._connection.closed:
-            log.error("heartbeat_refused", code=owed.code, reason=owed.message)
+        It lists unclaimed jobs too, because the reply that grants a claim may be lying unread.
+        """
+        for node in connection.lines.values():
+            for pending in node.flights:
+                if pending.kind is w.Heartbeat:
+                    connection.abandon(pending)
+        for node, holds in _holds_by_node(connection, list(self._jobs.values())).items():
+            blocked = replace(heartbeat, holds=holds, blocked=True)
+            connection.submit(ANY_NODE, blocked, lambda reply: None, on=node)
 
-    def _drop_withdrawn(self, node: str, offered: set[str]) -> None:
-        """A node repeats every offer that stands. The others would pile up while this worker is full."""
+    def _on_heartbeat_reply(self, node_url: str, reply: w.Owed | RunwireError) -> None:
+        """Record that a node has answered the heartbeat, and handle the pushes that its reply repeats."""
+        if isinstance(reply, RunwireError):
+            if not self._connection.closed:
+                log.error("heartbeat_refused", code=reply.code, reason=reply.message)
+            return
+        self._lease_s = reply.lease_s
+        self._known_to_broker = True
+        del self._unanswered_heartbeats[node_url]
+        if not self._unanswered_heartbeats:
+            self.accepted.set()
+            self._heard.set()
+        for push in reply.pushes:
+            self._on_push(push)
+        offered_ids = {push.job for push in reply.pushes if isinstance(push, w.Offered)}
+        self._drop_withdrawn_offers(node_url, offered_ids)
+
+    def _drop_withdrawn_offers(self, node_url: str, offered_ids: set[str]) -> None:
+        """Cancel the unclaimed turns that a node no longer offers. They would pile up on a full worker."""
         for id, job in list(self._jobs.items()):
-            if job.in_line and id not in offered and self._connection.line_to(job.offer.space).url == node:
+            if not job.queued_for_slot or id in offered_ids:
+                continue
+            if self._connection.line_to(job.offer.space).url == node_url:
                 job.cancel()
 
+    # Jobs
+
     def _on_push(self, push: w.Push) -> None:
+        """Act on a push from the broker, which may be a repeat."""
         match push:
             case w.Offered():
-                self._take(push)
+                self._accept_offer(push)
             case w.Cancelled(id, attempt) if id in self._jobs and self._jobs[id].offer.attempt == attempt:
                 self._jobs[id].cancel(failed=push.failed)
             case w.Settled(id, count) if id in self._jobs:
-                self._jobs[id].hear_settled(count)
-            case w.WarmUp(run, name) if name in self._agents and not self._draining:
-                if opener := self._agents[name].resource:
-                    self._resources.warm(run, name, opener)
+                self._jobs[id].collect_outcomes(count)
+            case w.WarmUp(run, agent) if agent in self._agents and not self._draining:
+                if opener := self._agents[agent].open_resource:
+                    self._resources.warm(run, agent, opener)
             case w.CoolDown(run):
                 self._resources.cool_down(run)
 
-    def _take(self, offer: w.Offered) -> None:
+    def _accept_offer(self, offer: w.Offered) -> None:
+        """Start a task for an offered job, in place of any earlier attempt at it. A repeat is ignored.
+
+        A draining worker takes no turns, but still takes tool calls, which its last turns may need.
+        """
         if earlier := self._jobs.get(offer.job):
             if earlier.offer.attempt >= offer.attempt:
                 return
             earlier.cancel()
         if self._leaving or (self._draining and offer.kind == "agent"):
             return
-        job = self._jobs[offer.job] = Job(self._connection, offer, self._budget)
+        job = self._jobs[offer.job] = Job(self._connection, offer, self._history_budget)
         self._no_jobs.clear()
-        task = asyncio.create_task(self._work(job))
-        self._tasks[task] = None
-        job.on_cancel += [task.cancel, lambda: self._let_go(job)]
-        task.add_done_callback(self._tasks.pop)
+        task = asyncio.create_task(self._run_job(job))
+        self._job_tasks[task] = None
+        job.on_cancel += [task.cancel, lambda: self._forget_job(job)]
+        task.add_done_callback(self._job_tasks.pop)
 
-    def _let_go(self, job: Job) -> None:
+    def _forget_job(self, job: Job) -> None:
         if self._jobs.get(job.offer.job) is job:
             del self._jobs[job.offer.job]
             if not self._jobs:
                 self._no_jobs.set()
 
-    async def _work(self, job: Job) -> None:
+    async def _run_job(self, job: Job) -> None:
         try:
-            await (self._do_turn(job) if job.offer.kind == "agent" else self._do_call(job))
+            await (self._run_turn(job) if job.offer.kind == "agent" else self._run_call(job))
         except RunwireError as error:
             log.debug("job_refused", run=job.offer.run, job=job.offer.job, code=error.code)
         except Exception:
@@ -238,41 +298,47 @@ class Session:
         finally:
             job.cancel()
 
-    async def _do_turn(self, job: Job) -> None:
+    async def _run_turn(self, job: Job) -> None:
+        """Wait for a slot, claim the turn, and run its agent.
+
+        The slot comes first, because an unclaimed turn can still go to a freer worker. An agent with a
+        resource takes its slot later: it must not wait for the resource while it holds a slot, which the turn
+        that has the resource may need.
+        """
         agent = self._agents[job.offer.name]
-        names = self._tools if agent.tools is None else agent.tools
-        tools = {name: self._tools[name].spec if name in self._tools else None for name in names}
+        tool_names = self._tools if agent.tools is None else agent.tools
+        tools = {name: self._tools[name].spec if name in self._tools else None for name in tool_names}
         job.slot = Slot(self._slots, job.offer.name, job.offer.space)
-        # Until it is claimed, a turn can go to a freer worker. One with a resource must not wait for that
-        # with a slot in hand, which the turn that has the resource may need.
-        if not agent.resource:
-            job.in_line = True
+        if not agent.open_resource:
+            job.queued_for_slot = True
             await job.slot.take()
-            job.in_line = False
+            job.queued_for_slot = False
             if self._draining:
                 return
         await self._claim_turn(job, replace(agent.traits, tools=tuple(tools)))
-        await agent.serve(job, tools, self._resources)
+        await agent.run_turn(job, tools, self._resources)
 
     async def _claim_turn(self, job: Job, traits: w.Traits) -> None:
-        checkpoints = self._checkpoints.setdefault((job.offer.space, job.offer.run), Checkpoints())
-        async with checkpoints.claiming:
-            await checkpoints.wait_for_room()
+        """Claim a turn once its run has room for another checkpoint, and count that of a silent turn."""
+        budget = self._checkpoint_budgets.setdefault((job.offer.space, job.offer.run), CheckpointBudget())
+        async with budget.claiming:
+            await budget.wait_for_room()
             await job.claim(self.id, traits)
             if job.assignment.silent:
-                job.on_cancel.append(checkpoints.hold(job.assignment.checkpoint))
+                job.on_cancel.append(budget.hold(job.assignment.checkpoint))
 
-    async def _do_call(self, job: Job) -> None:
+    async def _run_call(self, job: Job) -> None:
         tool = self._tools[job.offer.name]
         await job.claim(self.id, tool.traits)
-        await tool.serve(job, self._threads)
+        await tool.run_call(job, self._threads)
 
 
-def _holds(connection: Connection, jobs: list[Job]) -> dict[RequestQueue, tuple[w.Hold, ...]]:
-    """What to list in the heartbeat to each node."""
+def _holds_by_node(connection: Connection, jobs: list[Job]) -> dict[RequestQueue, tuple[w.Hold, ...]]:
+    """Sort jobs by the node that serves their space, in the form in which a heartbeat lists them."""
     holds: dict[RequestQueue, list[w.Hold]] = {node: [] for node in connection.nodes}
     for job in jobs:
         offer = job.offer
-        if (node := connection.line_to(offer.space)) in holds:
-            holds[node].append(w.Hold(offer.job, offer.attempt, job.collected, offer.space))
+        node = connection.line_to(offer.space)
+        if node in holds:
+            holds[node].append(w.Hold(offer.job, offer.attempt, job.collected_count, offer.space))
     return {node: tuple(listed) for node, listed in holds.items()}

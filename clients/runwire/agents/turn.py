@@ -1,4 +1,4 @@
-"""What an agent and a tool are given: `Turn`, `Call` and `Child`."""
+"""The objects through which a user's code acts on a run: an agent's `Turn`, a tool's `Call`, and `Child`."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from runwire.agents.job import Job
 from runwire.transport.connection import TICK_S
 from runwire_protocol import worker_commands as w
-from runwire_protocol.commands import GetMessage
 from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import decode_value
 from runwire_protocol.errors import RunwireError
@@ -21,18 +20,22 @@ from runwire_protocol.messages import history
 from runwire_protocol.state import Message
 
 NAME_CHARS = 256
+"""The length to which the name and the id that a model gives a tool call are cut."""
 
 
 class Child:
-    """A sub-agent: a run of its own, with the id `run_id`. `name` is what `to=` and `@name` call it."""
+    """A sub-agent: a run of its own, with the id `run_id`. `name` addresses it in `to=` and `@name`."""
 
     def __init__(self, job: Job, run_id: str, name: str) -> None:
-        self._job, self.run_id, self.name = job, run_id, name
+        self._job = job
+        self.run_id = run_id
+        self.name = name
 
     async def result(self) -> str:
-        """Wait for the text of the last message of its task, which is empty if that ends in tool calls.
+        """Wait until the sub-agent has done its task, and return the text of the task's last message.
 
-        Raises `TurnEnded` if the task failed, or was stopped or replaced.
+        The text is empty if the task ends in tool calls. Raises `TurnEnded` if the task failed, or was
+        stopped or replaced.
         """
         outcome = await self._job.outcome(self.run_id)
         if outcome.ending and outcome.ending.state != "completed":
@@ -40,16 +43,18 @@ class Child:
         return str(outcome.value)
 
     async def stop(self) -> None:
-        """Stop it, and everything below it."""
-        await self._job.operations.do(w.StopChild(self.run_id))
+        """Stop the sub-agent, and all the sub-agents below it."""
+        await self._job.operations.execute(w.StopChild(self.run_id))
 
 
-class Work:
-    """Where a turn or a call is, and for whom."""
+class JobContext:
+    """What `Turn` and `Call` share: the run that they work in, whom they work for, and `spawn`."""
 
     def __init__(self, job: Job, call_id: str | None = None) -> None:
-        self._job, self._call_id = job, call_id
-        self.run_id, self.space = job.offer.run, job.offer.space
+        self._job = job
+        self._call_id = call_id
+        self.run_id = job.offer.run
+        self.space = job.offer.space
         self.run_info = job.assignment.run
         self.run_metadata: Any = self.run_info.metadata
         self.metadata: Any = job.assignment.metadata
@@ -73,10 +78,10 @@ class Work:
         """
         encoded = self._job.encode(metadata, "metadata")
         operation = w.Spawn(agent, text, name, background, encoded, key, self._call_id)
-        return Child(self._job, *await self._job.operations.do(operation))
+        return Child(self._job, *await self._job.operations.execute(operation))
 
 
-class Call(Work):
+class Call(JobContext):
     """A tool call in progress, with its `id`, `name` and `arguments`.
 
     A tool gets one by having a parameter of this type. `run_id`, `run_info`, `run_metadata`, `metadata`,
@@ -85,21 +90,23 @@ class Call(Work):
 
     def __init__(self, job: Job, id: str, call: ToolCall) -> None:
         super().__init__(job, id)
-        self.id, self.name = id, call.name
+        self.id = id
+        self.name = call.name
         self.remembered = False
         self.arguments: Any = call.arguments
 
     async def progress(self, text: str) -> None:
-        """Show how the call is going. The text is not kept."""
-        await self._job.operations.do(w.ShowProgress(self.id, text))
+        """Show `text` in views as the call's progress. It is not kept in the transcript."""
+        await self._job.operations.execute(w.ShowProgress(self.id, text))
 
     async def ask_approval(self, *, data: Any = None) -> bool:
-        """Ask a person whether a reported call may run. A denial is its result, so `finish` is not needed.
+        """Ask a person whether a reported call may run, and return whether they approved it.
 
-        `data` is for the UI. Nobody is asked about a tool that is allowed. Afterwards `remembered` says
-        whether this answer was the one that allowed it.
+        A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
+        asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
+        person has had this approval remembered.
         """
-        outcome = await self._job.perform(w.AskApproval(self.id, self._job.encode(data, "data")))
+        outcome = await self._job.execute_and_wait(w.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered
         return bool(outcome.value)
 
@@ -107,16 +114,15 @@ class Call(Work):
         """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
         operations = self._job.operations
         try:
-            await operations.do(
-                w.FinishCall(self.id, self._job.encode(_output(output), "The tool's result"), is_error)
-            )
+            encoded = self._job.encode(_decode_if_bytes(output), "The tool's result")
+            await operations.execute(w.FinishCall(self.id, encoded, is_error))
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
-            await operations.do(w.FinishCall(self.id, error.message, is_error=True))
+            await operations.execute(w.FinishCall(self.id, error.message, is_error=True))
 
 
-def _output(output: Any) -> Any:
+def _decode_if_bytes(output: Any) -> Any:
     if not isinstance(output, bytes):
         return output
     try:
@@ -125,62 +131,68 @@ def _output(output: Any) -> Any:
         raise RunwireError("invalid", "The tool's result is bytes that are not UTF-8.") from None
 
 
-class Turn(Work):
-    """One agent answering once.
+class Turn(JobContext):
+    """One agent answering once. An agent's function gets it, to read the conversation and write the answer.
 
-    `text`, `files`, `metadata` and `silent` are what was sent, and `run_metadata` is the root run's. Both
-    kinds of metadata are a caller's word, not to be trusted. `run_id`, `run_info`, `space`, `author`,
-    `claims`, `agent`, `generation` and `attempt` say where, and verified for whom. `allowed_tools` are those
-    whose approval was remembered for that author when the turn began. `checkpoint` is what this agent last
-    saved in this run, and `resource` is what its `resource=` yielded.
+    `text`, `files`, `metadata` and `silent` are what was sent, and `run_metadata` is the root run's metadata.
+    A caller can put anything in either kind of metadata, so do not trust it. `author` and `claims` are what
+    was verified about the sender. `run_id`, `run_info`, `space`, `agent`, `generation` and `attempt` say
+    which turn this is. `allowed_tools` are the tools whose approval was remembered for that author when the
+    turn began. `checkpoint` is what this agent last saved in this run, and `resource` is what its `resource=`
+    yielded.
     """
 
     def __init__(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resource: Any) -> None:
         super().__init__(job)
-        offer, assignment = job.offer, job.assignment
+        assignment = job.assignment
         self.text = assignment.message.text
         self.files = tuple(part for part in assignment.message.parts if isinstance(part, File))
         self.allowed_tools = assignment.allowed_tools
         self.silent = assignment.silent
-        self.agent, self.generation, self.attempt = offer.name, assignment.generation, offer.attempt
-        self._saved: msgspec.Raw | None = None
+        self.agent = job.offer.name
+        self.generation = assignment.generation
+        self.attempt = job.offer.attempt
+        self._encoded_checkpoint: msgspec.Raw | None = None
         self.checkpoint = assignment.checkpoint
         self.resource = resource
-        self._steered_before = assignment.steering
+        self._earlier_steering_ids = assignment.steering
         self._tools = {} if self.silent else tools
+        """The tools that the agent may call, by name. A tool on another worker has None for its spec."""
 
     @cached_property
     def checkpoint(self) -> Any:
-        """What this agent last saved in this run."""
-        return decode_value(self._saved)
+        """The value that this agent last gave to `save_checkpoint` in this run."""
+        return decode_value(self._encoded_checkpoint)
 
     async def history(self) -> list[Message]:
-        """The conversation up to now, whole, in a form that any model accepts.
+        """Return the whole conversation up to now, in a form that any model accepts.
 
-        It takes waiting `steer` messages first. Other agents' answers come with the role `context`.
+        Waiting `steer` messages are moved into the transcript first. Other agents' answers come with the
+        role `context`.
         """
         job = self._job
-        await job.operations.do(w.TakeSteering())
-        transcript = await job.transcript()
-        return history.project(
-            [*transcript, job.assignment.message] if self.silent else transcript, self.agent
-        )
+        await job.operations.execute(w.TakeSteering())
+        transcript = await job.read_transcript()
+        if self.silent:  # the message that it answers is not in the transcript
+            transcript.append(job.assignment.message)
+        return history.project(transcript, self.agent)
 
     async def take_steering(self) -> list[Message]:
         """Move the waiting `steer` messages into the transcript, and return them.
 
         The first call of a later attempt also returns what the earlier attempts took.
         """
-        taken = await self._job.operations.do(w.TakeSteering())
-        ids, self._steered_before = self._steered_before + taken, ()
-        return [await self._job.ask(GetMessage(self.run_id, id, True)) for id in ids]
+        taken = await self._job.operations.execute(w.TakeSteering())
+        ids = self._earlier_steering_ids + taken
+        self._earlier_steering_ids = ()
+        return [await self._job.read_message(id) for id in ids]
 
     async def write(self, text: str, *, kind: Literal["text", "reasoning"] = "text") -> None:
-        """Add a delta to the answer. It does not wait for the broker, unless it is far ahead of it."""
+        """Add a delta to the answer. This waits for the broker only if the agent is far ahead of it."""
         if not isinstance(text, str):
             raise TypeError(f"write takes a str, not {type(text).__name__}")
         if self._job.operations.write(text, kind):
-            await self._job.operations.breathe()
+            await self._job.operations.yield_to_loop()
 
     async def add_part(self, part: Text | Reasoning | File | Source | Data) -> None:
         """Add a whole part to the answer.
@@ -197,22 +209,22 @@ class Turn(Work):
         part = replace(
             part, provider_data=self._job.encode(part.provider_data, "provider_data"), dropped_chars=0
         )
-        await self._job.operations.do(w.AddPart(part))
+        await self._job.operations.execute(w.AddPart(part))
 
     async def retract(self) -> None:
-        """Take back the message that this turn is streaming. It may then write another."""
-        await self._job.operations.do(w.Retract())
+        """Take back the message that this turn is streaming. The turn may then write another."""
+        await self._job.operations.execute(w.Retract())
 
     async def tools(self) -> list[w.ToolSpec]:
-        """The tools that this agent is offered, each with `name`, `description` and `parameters`."""
+        """Return the tools that this agent may call, each with `name`, `description` and `parameters`."""
         specs = dict(self._tools)
         while None in specs.values():
-            offers = await self._job.ask(w.ListOffers())
+            offers = await self._job.request(w.ListOffers())
             offered = {spec.name: spec for spec in offers.tools}
             specs = {name: spec or offered.get(name) for name, spec in specs.items()}
             if not offers.partial:
                 break
-            if None in specs.values():
+            if None in specs.values():  # the broker has just started, and may yet hear of the tool
                 await asyncio.sleep(TICK_S)
         return [spec for spec in specs.values() if spec]
 
@@ -222,16 +234,21 @@ class Turn(Work):
         Whatever goes wrong with a call is its result, with `is_error`. Arguments may be the JSON text that
         the model wrote. A later attempt that uses the same `key` gets the same results, and runs nothing.
         """
-        if not (sealed := tuple(sendable(call, self._job) for call in calls)):
+        job = self._job
+        sendable = tuple(_make_sendable(call, job) for call in calls)
+        if not sendable:
             return []
-        outcome = await self._job.perform(w.SealRound(sealed, key))
-        messages = [await self._job.whole(message) for message in outcome.messages]
+        outcome = await job.execute_and_wait(w.SealRound(sendable, key))
+        messages = [
+            await job.read_message(message.id) if message.dropped_chars else message
+            for message in outcome.messages
+        ]
         return [part for message in messages for part in message.parts if isinstance(part, ToolResult)]
 
     async def report_call(self, call: ToolCall) -> Call:
-        """Show a call that the agent runs itself. End it with `await finish(output)`."""
-        call = sendable(call, self._job)
-        (id,) = await self._job.operations.do(w.ReportCall(call))
+        """Show a tool call that the agent runs itself. End it with `await call.finish(output)`."""
+        call = _make_sendable(call, self._job)
+        (id,) = await self._job.operations.execute(w.ReportCall(call))
         return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
@@ -244,32 +261,50 @@ class Turn(Work):
         job = self._job
         listed = None if choices is None else tuple(choices)
         encoded: Any = listed and job.encode(listed, "choices")
-        return (await job.perform(w.Ask(prompt, encoded, job.encode(data, "data"), key))).value
+        return (await job.execute_and_wait(w.Ask(prompt, encoded, job.encode(data, "data"), key))).value
 
     async def save_checkpoint(self, value: Any) -> None:
         """Store this agent's own JSON state in this run. An edit rolls it back with the transcript.
 
-        A silent turn's is not stored.
+        A silent turn's checkpoint is not stored.
         """
         encoded = self._job.encode(value, "The checkpoint")
-        await self._job.operations.do(w.SaveCheckpoint(encoded))
-        self._saved = encoded
-        vars(self).pop("checkpoint", None)  # it is decoded only if it is read
+        await self._job.operations.execute(w.SaveCheckpoint(encoded))
+        self._encoded_checkpoint = encoded
+        vars(self).pop("checkpoint", None)  # the cached property decodes the new value if it is read
 
     async def add_usage(
         self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
     ) -> None:
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
-        where = self.run_id, self.run_info.key, self._job.offer.job
-        await self._job.ask(w.AddUsage(*where, input_tokens, output_tokens, model))
+        turn_id = self._job.offer.job
+        usage = w.AddUsage(self.run_id, self.run_info.key, turn_id, input_tokens, output_tokens, model)
+        await self._job.request(usage)
 
     async def set_title(self, text: str) -> None:
         """Set the run's title, unless a person has given it one. Only its first 1,000 characters are kept."""
-        await self._job.operations.do(w.SetTitle(text[:TITLE_CHARS]))
+        await self._job.operations.execute(w.SetTitle(text[:TITLE_CHARS]))
 
 
-def sendable(call: ToolCall, job: Job) -> ToolCall:
-    """What a model wrote must never fail the turn. What cannot be a call's arguments gets an error result."""
+# For runwire's own modules. These are functions because each method of `Turn` and `Call` is a public name.
+
+
+def job_of(context: JobContext) -> Job:
+    return context._job
+
+
+def as_reported(call: ToolCall, turn: Turn) -> ToolCall:
+    """Return `call` with the name and arguments that it would have after `turn.report_call`."""
+    sendable = _make_sendable(call, turn._job)
+    return replace(sendable, arguments=decode_value(sendable.arguments))
+
+
+def _make_sendable(call: ToolCall, job: Job) -> ToolCall:
+    """Copy a model's tool call in a form that can always be sent, so that no model's output fails the turn.
+
+    Its name and id are cut to length, and arguments in JSON text are parsed. Arguments that cannot be
+    encoded are replaced by the error's text, for which the broker gives the call an error result.
+    """
     arguments = call.arguments
     if isinstance(arguments, str):
         with suppress(msgspec.DecodeError, RecursionError, UnicodeError):

@@ -1,4 +1,4 @@
-"""`Worker`: the agents and tools that one process offers."""
+"""`Worker`, with which a user registers agents and tools, and then serves them to a broker."""
 
 import asyncio
 import inspect
@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
-from runwire.agents.agent import Agent
 from runwire.agents.capacity.memory import HistoryBudget
 from runwire.agents.capacity.slots import Slots
-from runwire.agents.resources import Opener, Resources
-from runwire.agents.session import Session
-from runwire.agents.tools import Approval, Tool
+from runwire.agents.offered_agent import OfferedAgent
+from runwire.agents.offered_tool import NeedsApproval, OfferedTool
+from runwire.agents.resources import ResourceOpener, Resources
+from runwire.agents.session import WorkerSession
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import url_or_folder
 from runwire_protocol import wire
@@ -43,13 +43,16 @@ class Worker:
         resource_release_s: float = 5,
     ) -> None:
         self._slots = wire.checked(w.AgentOffer("worker", slots)).slots
-        self._spares = _count("spare_slots", slots // 10 if spare_slots is None else spare_slots, least=0)
-        self._history_bytes = _count("max_history_bytes", max_history_bytes)
-        kept = _count("max_resources", max_resources)
-        self._resource_limits = kept, max(kept, slots), resource_idle_s, resource_release_s
-        self._agents: dict[str, Agent] = {}
-        self._tools: dict[str, Tool] = {}
-        self._sessions: list[Session] = []
+        if spare_slots is None:
+            spare_slots = slots // 10
+        self._spare_slots = _checked_count("spare_slots", spare_slots, least=0)
+        self._max_history_bytes = _checked_count("max_history_bytes", max_history_bytes)
+        self._max_resources = _checked_count("max_resources", max_resources)
+        self._resource_idle_s = resource_idle_s
+        self._resource_release_s = resource_release_s
+        self._agents: dict[str, OfferedAgent] = {}
+        self._tools: dict[str, OfferedTool] = {}
+        self._sessions: list[WorkerSession] = []
 
     @overload
     def agent(
@@ -62,7 +65,7 @@ class Worker:
         slots: int | None = None,
         resumable: bool = False,
         silence_s: float | None = None,
-        resource: Opener | None = None,
+        resource: ResourceOpener | None = None,
     ) -> F: ...
     @overload
     def agent(
@@ -74,7 +77,7 @@ class Worker:
         slots: int | None = None,
         resumable: bool = False,
         silence_s: float | None = None,
-        resource: Opener | None = None,
+        resource: ResourceOpener | None = None,
     ) -> Callable[[F], F]: ...
     def agent(
         self,
@@ -86,7 +89,7 @@ class Worker:
         slots: int | None = None,
         resumable: bool = False,
         silence_s: float | None = None,
-        resource: Opener | None = None,
+        resource: ResourceOpener | None = None,
     ) -> Any:
         """Offer an agent: an async generator of text and parts, or a coroutine that calls `turn.write`.
 
@@ -99,21 +102,19 @@ class Worker:
         def register(function: F) -> F:
             if inspect.isfunction(function) and inspect.isgeneratorfunction(function):
                 raise TypeError(f"The agent {function.__name__} must be an `async def`")
-            own_slots = self._slots + self._spares if slots is None else slots
+            own_slots = self._slots + self._spare_slots if slots is None else slots
             offer = wire.checked(w.AgentOffer(name or function.__name__, own_slots, resource is not None))
             listed = [tools] if isinstance(tools, str) else tools or ()
-            names = tuple(tool if isinstance(tool, str) else self._name_of(tool) for tool in listed)
-            traits = wire.checked(w.Traits(silence_s, resumable, names))
-            _add(
-                self._agents,
-                offer.name,
-                Agent(function, offer, traits, None if tools is None else names, resource),
-            )
+            tool_names = tuple(tool if isinstance(tool, str) else self._tool_name(tool) for tool in listed)
+            traits = wire.checked(w.Traits(silence_s, resumable, tool_names))
+            agent = OfferedAgent(function, offer, traits, None if tools is None else tool_names, resource)
+            _add_offer(self._agents, offer.name, agent)
             return function
 
         return register(function) if function else register
 
-    def _name_of(self, function: Callable[..., Any]) -> str:
+    def _tool_name(self, function: Callable[..., Any]) -> str:
+        """Return the name under which this worker offers `function` as a tool, or else its own name."""
         names = [name for name, tool in self._tools.items() if tool.function == function]
         return names[0] if names else function.__name__
 
@@ -124,12 +125,12 @@ class Worker:
         /,
         *,
         name: str | None = None,
-        approval: Approval = False,
+        approval: NeedsApproval = False,
         timeout_s: float | None = None,
     ) -> F: ...
     @overload
     def tool(
-        self, /, *, name: str | None = None, approval: Approval = False, timeout_s: float | None = None
+        self, /, *, name: str | None = None, approval: NeedsApproval = False, timeout_s: float | None = None
     ) -> Callable[[F], F]: ...
     def tool(
         self,
@@ -137,7 +138,7 @@ class Worker:
         /,
         *,
         name: str | None = None,
-        approval: Approval = False,
+        approval: NeedsApproval = False,
         timeout_s: float | None = None,
     ) -> Any:
         """Offer a tool. Its signature is its schema and its docstring its description.
@@ -148,8 +149,8 @@ class Worker:
         """
 
         def register(function: F) -> F:
-            tool = Tool(function, name or function.__name__, approval, timeout_s)
-            _add(self._tools, tool.spec.name, tool)
+            tool = OfferedTool(function, name or function.__name__, approval, timeout_s)
+            _add_offer(self._tools, tool.spec.name, tool)
             return function
 
         return register(function) if function else register
@@ -160,9 +161,15 @@ class Worker:
         It raises `MemoryError` if the process has run out of memory. Let that end the process.
         """
         broker = url_or_folder(url, data)
-        slots = Slots(self._slots, self._spares, lambda agent: self._agents[agent].offer.slots)
-        resources, budget = Resources(*self._resource_limits), HistoryBudget(self._history_bytes)
-        session = Session(broker, self._agents, self._tools, slots, resources, budget)
+        slots = Slots(self._slots, self._spare_slots, lambda agent: self._agents[agent].offer.slots)
+        resources = Resources(
+            limit=self._max_resources,
+            turns_per_space=max(self._max_resources, self._slots),
+            idle_s=self._resource_idle_s,
+            release_s=self._resource_release_s,
+        )
+        history_budget = HistoryBudget(self._max_history_bytes)
+        session = WorkerSession(broker, self._agents, self._tools, slots, resources, history_budget)
         self._sessions.append(session)
         try:
             await session.serve()
@@ -170,9 +177,10 @@ class Worker:
             self._sessions.remove(session)
 
     async def drain(self, *, timeout_s: float = 30) -> None:
-        """Take no new turns, finish the others, and make `serve` return.
+        """Take no new turns, finish those that have begun, and make `serve` return.
 
-        Resumable turns that are waiting go to another worker at once. After `timeout_s`, so does the rest.
+        Resumable turns that are waiting are handed back at once, for another worker to take. Whatever is
+        unfinished after `timeout_s` is handed back too.
         """
         await asyncio.gather(*(session.drain(timeout_s) for session in self._sessions))
 
@@ -181,7 +189,7 @@ class Worker:
 
 
 def agent_names(worker: Worker) -> list[str]:
-    """The names of the agents that `worker` offers, in the order in which they were added."""
+    """Return the names of the agents that `worker` offers, in the order in which they were added."""
     return list(worker._agents)
 
 
@@ -195,16 +203,16 @@ def on_blocked_too_long(worker: Worker, callback: Callable[[], object]) -> None:
 
     The worker's `serve` must have started.
     """
-    worker._sessions[-1].watch.on_given_up = callback
+    worker._sessions[-1].blocked_loop_watch.on_given_up = callback
 
 
-def _count(name: str, value: int, *, least: int = 1) -> int:
+def _checked_count(name: str, value: int, *, least: int = 1) -> int:
     if type(value) is not int or value < least:
         raise RunwireError("invalid", f"{name} must be a whole number of at least {least}, not {value!r}.")
     return value
 
 
-def _add(offers: dict[str, Any], name: str, offer: Any) -> None:
+def _add_offer(offers: dict[str, Any], name: str, offer: Any) -> None:
     if name in offers:
         raise RunwireError("invalid", f"This worker already offers {name!r}. Give one of them another name=.")
     offers[name] = offer

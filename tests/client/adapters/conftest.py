@@ -1,3 +1,5 @@
+"""The `model` fixture: a scripted HTTP server on loopback, for an adapter to call."""
+
 import asyncio
 
 import pytest

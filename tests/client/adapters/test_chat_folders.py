@@ -1,3 +1,5 @@
+"""Which folders `folder_of` lets a chat work in."""
+
 import pytest
 
 from runwire import RunInfo, TurnFailed, folder_of

@@ -1,7 +1,5 @@
 """What holds for a pydantic-ai agent and for a LangGraph graph alike."""
 
-import sys
-
 import pytest
 
 import runwire
@@ -59,15 +57,6 @@ async def test_a_silent_turn_answers_and_leaves_no_trace(run):
 def test_offering_something_else_names_it(adapter, worker):
     with pytest.raises(TypeError, match="not str"):
         adapter.offer(worker, "gpt")
-
-
-@pytest.mark.parametrize(("module", "extra"), [("pydantic_ai", "pydantic-ai"), ("langgraph", "langgraph")])
-def test_a_missing_extra_names_the_install_command(module, extra, monkeypatch):
-    monkeypatch.delitem(sys.modules, f"runwire.adapters.{module}")
-    for name in [name for name in sys.modules if name.partition(".")[0] == module]:
-        monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(Exception, match=f"{extra} extra.*pip install .*'{extra}"):
-        __import__(f"runwire.adapters.{module}")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""What an adapted agent is told about a person's message to a sub-agent."""
+
 import asyncio
 from importlib import import_module
 

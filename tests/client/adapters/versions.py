@@ -1,3 +1,5 @@
+"""The versions of the adapted packages that the tests are pinned to."""
+
 from tests.support.needs import ROOT
 
 

@@ -1,3 +1,5 @@
+"""What a turn is told when it acts after its run or its worker has gone."""
+
 import pytest
 
 import runwire

@@ -1,3 +1,5 @@
+"""How an agent's function is run, and what its failures and waits do to its turn."""
+
 import asyncio
 from contextlib import suppress
 from itertools import count

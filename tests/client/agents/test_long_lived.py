@@ -7,14 +7,7 @@ import pytest
 import runwire
 import runwire_broker
 from runwire import ToolCall
-
-
-async def ask(run, text="Hello", **options):
-    return (await (await run.send(text, **options)).result())[-1].text
-
-
-async def forever():
-    await asyncio.Event().wait()
+from tests.client.agents.support import ask, forever
 
 
 async def test_a_reported_call_is_shown_while_it_runs_and_has_a_result_even_if_stopped(worker):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 import runwire
-from tests.client.agents.test_long_lived import ask, forever
+from tests.client.agents.support import ask, forever
 
 
 class Processes:

@@ -1,3 +1,5 @@
+"""How a tool's function is run, and what becomes of its output and its exceptions."""
+
 import asyncio
 import threading
 from dataclasses import dataclass

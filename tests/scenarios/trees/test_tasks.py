@@ -203,7 +203,7 @@ async def test_a_report_that_waits_behind_a_task_that_fails_still_goes_up(client
     kid, task = await stage.spawn(root, "kid")
     await (await stage.spawn(task, "below", background=True))[1].finish("Found")
     await until(client.run(kid.run_id), lambda state: state.pending)
-    await task.turn._job.operations.do(FinishTurn("agent_error"))
+    await task.turn._job.operations.execute(FinishTurn("agent_error"))
     assert (await refusal(kid.result())).state == "failed"
     assert not (await client.run(kid.run_id).state()).held
     await (await stage.turn("Found")).finish("It found it")

@@ -1,97 +1,57 @@
-"""Starting an ACP program, and the lines that go to and from it."""
+"""Carries JSON-RPC messages to and from an ACP program, one to a line, over its standard input and output."""
 
 import asyncio
 import json
-import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from acp import WIRE_VALIDATION_CONTEXT, schema
 from pydantic import ValidationError
 
-from runwire.adapters.acp.relay import UPDATES, Relay
+from runwire.adapters.acp.prompt_relay import SHOWN_UPDATES, PromptRelay
 from runwire.adapters.formats.content import Json
-from runwire_protocol.limits import MIB
-
-LONGEST_LINE_BYTES = 64 * MIB
-LAST_WORDS_S = 0.25
-"""To read what a program wrote just before it exited."""
-
-_PASSED_ON = re.compile(
-    r"PATH|HOME|LANG|LANGUAGE|LC_\w+|(?i:(https?|all|no)_proxy)"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-)
-"""Whoever talks to a program can have it print its environment, and the worker's holds keys."""
 
 
-class Program(NamedTuple):
-    arguments: list[str]
-    folder: Path
-    variables: frozenset[str]
-    """The names of those that it gets beyond the usual ones."""
+class PipeTransport:
+    """The transport through which the `acp` package talks to a program.
 
-
-async def spawn(program: Program) -> asyncio.subprocess.Process:
-    program.folder.mkdir(0o700, parents=True, exist_ok=True)
-    names = [name for name in os.environ if name in program.variables or _PASSED_ON.fullmatch(name)]
-    loop = asyncio.get_running_loop()
-    transport, streams = await loop.subprocess_exec(
-        lambda: _Streams(LONGEST_LINE_BYTES, loop),
-        *program.arguments,
-        stderr=None,
-        cwd=program.folder,
-        env={name: os.environ[name] for name in names},
-        start_new_session=True,  # so that whatever it starts can be ended with it
-    )
-    return asyncio.subprocess.Process(transport, streams, loop)
-
-
-class _Streams(asyncio.subprocess.SubprocessStreamProtocol):
-    """They end with the program, even if something that it started still holds their other ends."""
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self._hang_up = transport.close
-
-    def process_exited(self) -> None:
-        super().process_exited()
-        asyncio.get_running_loop().call_later(LAST_WORDS_S, self._hang_up)
-
-
-class Pipes:
-    """The package's own transport drops what it cannot read, which would leave a hole in an answer."""
+    The package's own transport drops a line that it cannot read, which would leave a hole in an answer. This
+    one ends the connection instead, and calls `on_end`, as it does when the program's output ends. It gives
+    session updates straight to the session's relay in `relays`, and all other messages to the package.
+    """
 
     def __init__(
-        self, child: asyncio.subprocess.Process, relays: dict[str, Relay], on_end: Callable[[], object]
+        self, child: asyncio.subprocess.Process, relays: dict[str, PromptRelay], on_end: Callable[[], object]
     ) -> None:
         assert child.stdin
         assert child.stdout
         self.malformed = False
+        """Whether the connection ended because the program sent something that is not ACP."""
+        self._stdin = child.stdin
+        self._stdout = child.stdout
+        self._relays = relays
         self._on_end = on_end
-        self._input, self._output, self._relays = child.stdin, child.stdout, relays
-        self._uncounted: dict[str, object] = {}
-        """By session, the id of a prompt whose tokens no update has told. Its reply may tell them."""
+        self._prompts_without_usage: dict[str, object] = {}
+        """By session, the request id of a prompt whose tokens no update has reported. Its reply may."""
 
     async def send(self, message: Json) -> None:
-        """It does not wait for room in the pipe, which a program that has died would never make."""
+        """Write a message to the program, without waiting for room in the pipe: a dead one makes none."""
         if message.get("method") == "session/prompt":
-            self._uncounted[message["params"]["sessionId"]] = message["id"]
-        self._input.write(json.dumps(message).encode() + b"\n")
+            self._prompts_without_usage[message["params"]["sessionId"]] = message["id"]
+        self._stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json | None:
+        """Return the program's next message that is not a session update, or None if there will be none."""
         try:
-            while (line := await self._output.readline()).endswith(b"\n"):
+            while (line := await self._stdout.readline()).endswith(b"\n"):
                 if not line.lstrip().startswith(b"{"):
                     continue  # a banner, or a stray print
                 message: Json = json.loads(line)
                 if "method" not in message:
-                    self._count_reply(message)
+                    self._relay_usage_in_reply(message)
                 if message.get("method") != "session/update":
                     return message
-                self._relay(message["params"])
+                self._relay_update(message["params"])
                 if relay := self._relays.get(message["params"]["sessionId"]):
                     await relay.wait_for_room(len(line))
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -99,24 +59,30 @@ class Pipes:
         self._on_end()
         return None
 
-    def _relay(self, params: Json) -> None:
-        session, update = params["sessionId"], params["update"]
+    def _relay_update(self, params: Json) -> None:
+        """Validate a session update and queue it in the session's relay, if it is one that a turn shows."""
+        session_id = params["sessionId"]
+        update = params["update"]
         if update["sessionUpdate"] == "token_usage":
-            self._count(session, update)
-        elif (kind := UPDATES.get(update["sessionUpdate"])) and (relay := self._relays.get(session)):
-            relay.hear(kind.model_validate(update, context=WIRE_VALIDATION_CONTEXT))
+            self._relay_usage(session_id, update)
+            return
+        update_type = SHOWN_UPDATES.get(update["sessionUpdate"])
+        if update_type and (relay := self._relays.get(session_id)):
+            relay.enqueue(update_type.model_validate(update, context=WIRE_VALIDATION_CONTEXT))
 
-    def _count_reply(self, reply: Json) -> None:
-        for session in [session for session, id in self._uncounted.items() if id == reply.get("id")]:
-            del self._uncounted[session]
-            self._count(session, reply.get("result"))
+    def _relay_usage_in_reply(self, reply: Json) -> None:
+        """Pass on the token counts in a prompt's reply, unless an update has reported them already."""
+        for session_id, request_id in list(self._prompts_without_usage.items()):
+            if request_id == reply.get("id"):
+                del self._prompts_without_usage[session_id]
+                self._relay_usage(session_id, reply.get("result"))
 
-    def _count(self, session: str, report: object) -> None:
-        """ACP has not settled how tokens are told, so a report in another shape fails no turn."""
-        if relay := self._relays.get(session):
+    def _relay_usage(self, session_id: str, usage: object) -> None:
+        """Queue token counts in a session's relay. ACP has not settled their shape, so others are ignored."""
+        if relay := self._relays.get(session_id):
             with suppress(ValidationError):
-                relay.hear(schema.TokenUsage.model_validate(report, context=WIRE_VALIDATION_CONTEXT))
-                self._uncounted.pop(session, None)
+                relay.enqueue(schema.TokenUsage.model_validate(usage, context=WIRE_VALIDATION_CONTEXT))
+                self._prompts_without_usage.pop(session_id, None)
 
     async def close(self) -> None:
-        self._input.close()
+        self._stdin.close()

@@ -1,4 +1,4 @@
-"""A child process that speaks ACP, and what a user is told when it fails."""
+"""Talks to a running ACP program: opens its sessions, prompts it, ends it, and explains its failures."""
 
 import asyncio
 import os
@@ -10,43 +10,57 @@ from typing import Any, TypeVar, cast
 import acp
 from acp import schema
 
-from runwire.adapters.acp.permissions import Grants
-from runwire.adapters.acp.pipes import Pipes, Program, spawn
-from runwire.adapters.acp.relay import Relay, withdrawn
+from runwire.adapters.acp.permissions import Grants, PermissionOptions, permission_response
+from runwire.adapters.acp.pipes import PipeTransport
+from runwire.adapters.acp.program import AcpProgram, spawn
+from runwire.adapters.acp.prompt_relay import PromptRelay
 from runwire.adapters.upstream import log_failure
 from runwire_protocol.errors import TurnFailed
 
 START_S = 60.0
-"""To answer `initialize` or open a session. A package runner may have to download the agent first."""
+"""How long a program has to answer `initialize` or open a session. It may have to be downloaded first."""
+
 CANCEL_S = 5.0
+"""How long a program has to cancel a prompt and close its session, before its process is ended."""
+
 EXIT_S = 2.0
+"""How long a program has to exit before it gets SIGKILL. It gets SIGTERM after half of that time."""
 
 _CAPABILITIES = schema.ClientCapabilities(
     session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
 )
-_AUTH_REQUIRED = -32000
+_AUTH_REQUIRED_CODE = -32000
 _NOT_ACP = "sent what is not ACP. Send again, or check that the command starts it in ACP mode."
 
 R = TypeVar("R")
 
 
-class Process:
-    """To the `acp` package it is the client. It offers no files and no terminal: the agent has its own."""
+class AcpProcess:
+    """A running ACP program, and the client's side of the connection to it.
+
+    The `acp` package passes the program's requests to this object. It offers the program no access to files
+    and no terminal, because the program has its own.
+    """
 
     name = "The agent's program"
+    """What error messages call the program."""
 
-    def __init__(self, child: asyncio.subprocess.Process, program: Program) -> None:
-        self.accepts = schema.PromptCapabilities()
+    def __init__(self, child: asyncio.subprocess.Process, program: AcpProgram) -> None:
+        self.program = program
+        self.prompt_capabilities = schema.PromptCapabilities()
+        """Which kinds of content, such as images, the program accepts in a prompt."""
         self.grants: Grants = set()
-        self._child, self.program = child, program
-        self._closes_sessions = False
-        self._relays: dict[str, Relay] = {}
+        self._child = child
+        self._can_close_sessions = False
+        self._relays: dict[str, PromptRelay] = {}
+        """The relay of each prompt that is being answered, by its session's id."""
         self._closing: asyncio.Task[None] | None = None
-        self._pipes = Pipes(child, self._relays, on_end=self._begin_closing)
-        self._agent = acp.connect_to_agent(cast(acp.Client, self), self._pipes)
+        self._transport = PipeTransport(child, self._relays, on_end=self._begin_closing)
+        self._agent = acp.connect_to_agent(cast(acp.Client, self), self._transport)
 
     @classmethod
-    async def start(cls, program: Program) -> "Process":
+    async def start(cls, program: AcpProgram) -> "AcpProcess":
+        """Start the program and complete ACP's handshake. Raises `TurnFailed` if either fails."""
         try:
             child = await spawn(program)
         except OSError as error:
@@ -60,102 +74,122 @@ class Process:
         return process
 
     async def _initialize(self) -> None:
-        hello = await self._ask(self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES), START_S)
-        if hello.protocol_version != acp.PROTOCOL_VERSION:
+        reply = await self._await_reply(self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES), START_S)
+        if reply.protocol_version != acp.PROTOCOL_VERSION:
             raise TurnFailed(
-                f"{self.name} speaks version {hello.protocol_version} of ACP. "
+                f"{self.name} speaks version {reply.protocol_version} of ACP. "
                 f"Use a release of it that speaks version {acp.PROTOCOL_VERSION}."
             )
-        if can := hello.agent_capabilities:
-            self.accepts = can.prompt_capabilities or self.accepts
-            self._closes_sessions = bool(can.session_capabilities and can.session_capabilities.close)
+        if capabilities := reply.agent_capabilities:
+            self.prompt_capabilities = capabilities.prompt_capabilities or self.prompt_capabilities
+            sessions = capabilities.session_capabilities
+            self._can_close_sessions = bool(sessions and sessions.close)
 
     @property
     def alive(self) -> bool:
+        """Whether the program is running and is not being ended."""
         return not self._closing and self._child.returncode is None
 
     async def new_session(self) -> str:
-        return (await self._ask(self._agent.new_session(str(self.program.folder)), START_S)).session_id
+        """Open an ACP session in the program's folder, and return its id."""
+        reply = await self._await_reply(self._agent.new_session(str(self.program.folder)), START_S)
+        return reply.session_id
 
-    def prompt(self, session: str, prompt: list[Any], relay: Relay) -> asyncio.Task[schema.PromptResponse]:
-        """A task of its own, because the reply must be waited for even after the turn is cancelled."""
-        self._relays[session] = relay
-        reply = asyncio.create_task(self._ask(self._agent.prompt(session, prompt), None))
-        reply.add_done_callback(lambda _: self._relays.pop(session, None))
+    def prompt(
+        self, session_id: str, prompt: list[Any], relay: PromptRelay
+    ) -> asyncio.Task[schema.PromptResponse]:
+        """Send a prompt, and pass the session's updates to `relay` until the program replies.
+
+        The reply is a task of its own, because it must be waited for even after the turn is cancelled.
+        """
+        self._relays[session_id] = relay
+        reply = asyncio.create_task(self._await_reply(self._agent.prompt(session_id, prompt), None))
+        reply.add_done_callback(lambda _: self._relays.pop(session_id, None))
         return reply
 
-    async def end_session(self, session: str, reply: asyncio.Task[Any] | None = None) -> None:
-        """Stop what it does in a session that nobody will use again. If it does not stop, it is ended."""
-        self._relays.pop(session, None)
+    async def end_session(self, session_id: str, reply: asyncio.Task[Any] | None = None) -> None:
+        """Close a session that no turn will use again, first cancelling the prompt that `reply` waits for.
+
+        If the program does not do so within `CANCEL_S`, its process is ended.
+        """
+        self._relays.pop(session_id, None)
         try:
             async with asyncio.timeout(CANCEL_S):
                 if reply and not reply.done():
-                    await self._agent.cancel(session)
+                    await self._agent.cancel(session_id)
                     await asyncio.wait([reply])
-                if self._closes_sessions:
+                if self._can_close_sessions:
                     with suppress(acp.RequestError, ValueError):
-                        await self._agent.close_session(session)
+                        await self._agent.close_session(session_id)
         except (TimeoutError, ConnectionError):
             await self.close()
         if reply:
             await asyncio.gather(reply, return_exceptions=True)
 
     async def request_permission(
-        self,
-        session_id: str,
-        tool_call: schema.ToolCallUpdate,
-        options: list[schema.PermissionOption],
-        **_: Any,
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: PermissionOptions, **_: Any
     ) -> schema.RequestPermissionResponse:
+        """Answer the program's request for permission to run a tool. The `acp` package calls this."""
         relay = self._relays.get(session_id)
-        return await relay.permit(tool_call, options) if relay else withdrawn()
+        return permission_response(await relay.ask_permission(tool_call, options) if relay else None)
 
     async def close(self) -> None:
+        """End the program and everything that it started. That goes on even if the caller is cancelled."""
         await asyncio.shield(self._begin_closing())
 
     def _begin_closing(self) -> asyncio.Task[None]:
-        """Also when it dies between turns: by the next one, its id may be another process group's."""
-        self._closing = self._closing or asyncio.create_task(self._end())
+        """Start the task that ends the program's process group, unless it has been started already.
+
+        This is also done at once if the program dies between turns: by the next turn, its process id may
+        belong to another process group.
+        """
+        self._closing = self._closing or asyncio.create_task(self._end_process_group())
         return self._closing
 
-    async def _end(self) -> None:
+    async def _end_process_group(self) -> None:
+        """Close the program's input, and then send its process group SIGTERM and SIGKILL."""
         try:
             await self._agent.close()
-            for last_word in (signal.SIGTERM, signal.SIGKILL):
+            for signal_number in (signal.SIGTERM, signal.SIGKILL):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._child.wait(), EXIT_S / 2)
-                self._signal(last_word)
+                self._signal_group(signal_number)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._child.wait(), EXIT_S)
         except asyncio.CancelledError:
-            self._signal(signal.SIGKILL)
+            self._signal_group(signal.SIGKILL)
             raise
 
-    def _signal(self, number: int) -> None:
+    def _signal_group(self, signal_number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, number)
+            os.killpg(self._child.pid, signal_number)
 
-    async def _ask(self, request: Awaitable[R], seconds: float | None) -> R:
+    async def _await_reply(self, request: Awaitable[R], timeout_s: float | None) -> R:
+        """Wait for the program's reply to a request, and raise any failure as a `TurnFailed` with advice.
+
+        An error reply leaves the program running. Any other failure ends it.
+        """
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(timeout_s):
                 return await request
         except acp.RequestError as error:
             advice = "Send again, or look at the worker's log."
-            if error.code == _AUTH_REQUIRED:
+            if error.code == _AUTH_REQUIRED_CODE:
                 advice = "Log in with that program, or set its key, where the worker runs."
-            path = self.program.arguments[0]  # the rest may hold a secret
+            path = self.program.arguments[0]  # the other arguments may hold a secret
             log_failure(f"{self.name} failed.", path, str(error))
             raise TurnFailed(f"{self.name} failed. {advice}") from None
         except TimeoutError:
-            trouble = f"did not answer in {seconds:g} s. Check that the command starts it in ACP mode."
+            failure = f"did not answer in {timeout_s:g} s. Check that the command starts it in ACP mode."
         except ValueError:
-            trouble = _NOT_ACP
+            failure = _NOT_ACP
         except ConnectionError:
             await self.close()
-            status = self._child.returncode or 0
-            how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-            trouble = (
-                _NOT_ACP if self._pipes.malformed else f"{how}. Send again, or look at the worker's log."
-            )
+            failure = _NOT_ACP if self._transport.malformed else self._describe_exit()
         await self.close()
-        raise TurnFailed(f"{self.name} {trouble}")
+        raise TurnFailed(f"{self.name} {failure}")
+
+    def _describe_exit(self) -> str:
+        status = self._child.returncode or 0
+        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        return f"{how}. Send again, or look at the worker's log."

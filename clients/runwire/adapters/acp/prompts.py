@@ -1,4 +1,4 @@
-"""What an ACP session remembers of a transcript, and the prompt that tells it the rest."""
+"""Converts a transcript's messages to the content blocks of an ACP prompt."""
 
 from typing import Any
 
@@ -6,81 +6,40 @@ import msgspec
 from acp import schema
 
 from runwire.adapters.formats.content import (
-    IMAGES,
+    IMAGE_TYPES,
     Json,
+    bare_media_type,
     file_as_text,
-    in_base64,
-    kind_of,
+    files_of,
     prompt_text,
-    public_link,
+    to_base64,
 )
+from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import File, ToolCall, ToolResult
 from runwire_protocol.state import Message
 
-RECAP = (
+_RECAP_INTRODUCTION = (
     "This conversation began in another session. Its messages so far follow, one JSON object each, with "
     "yours in the role assistant. Their tool calls have been made already. Answer what comes after them."
 )
 
 
-class Memory:
-    """The messages that a session was told, and what it answered last."""
+def to_prompt(past: list[Message], new: list[Message], capabilities: schema.PromptCapabilities) -> list[Any]:
+    """Build a prompt that recaps the `past` messages as JSON, and then gives the `new` ones to be answered.
 
-    def __init__(self, session: str) -> None:
-        self.session = session
-        self._told: set[str] = set()
-        self._answer: tuple[str, list[str]] = ("", [])
-
-    def learn(self, history: list[Message], text: str, calls: list[str]) -> None:
-        self._told, self._answer = {message.id for message in history}, (_ink(text), calls)
-
-    def matches(self, history: list[Message]) -> bool:
-        """Is all that it remembers still there, with something new to answer, and no answer that it lacks?"""
-        answers = [m for m in history if m.role == "assistant" and m.id not in self._told]
-        calls = [part.id for message in answers for part in message.parts if isinstance(part, ToolCall)]
-        return (
-            self._told <= {message.id for message in history}
-            and (_ink("".join(message.text for message in answers)), calls) == self._answer
-            and any(self.divide(history))
-        )
-
-    def divide(self, history: list[Message]) -> tuple[list[Message], list[Message]]:
-        """The messages that it must be told as the past, and those that it is to answer."""
-        if not self._told:
-            start = _start_of_question(history)
-            return history[:start], history[start:]
-        return [], [message for message in history if _is_prompt(message) and message.id not in self._told]
-
-
-def _start_of_question(history: list[Message]) -> int:
-    """Where the last user message that has no answer is. Context may follow it, or stand in its place."""
-    start = len(history)
-    while start and _is_prompt(history[start - 1]):
-        start -= 1
-        if history[start].role == "user":
-            break
-    return start
-
-
-def _is_prompt(message: Message) -> bool:
-    return message.role not in ("assistant", "tool")
-
-
-def _ink(text: str) -> str:
-    """`history()` leaves out text that is blank."""
-    return "".join(text.split())
-
-
-def to_prompt(past: list[Message], new: list[Message], accepts: schema.PromptCapabilities) -> list[Any]:
-    blocks: list[Any] = [_text(RECAP)] if past else []
+    An ACP prompt has no roles, so a recap is the only way to give a new session a history.
+    """
+    blocks: list[Any] = [_text_block(_RECAP_INTRODUCTION)] if past else []
     texts = [*map(_recap, past), *map(prompt_text, new)]
     for message, text in zip([*past, *new], texts, strict=True):
-        blocks += [_text(text)] if text else []
-        blocks += [_file(part, accepts) for part in message.parts if isinstance(part, File)]
+        if text:
+            blocks.append(_text_block(text))
+        blocks += [_file_block(file, capabilities) for file in files_of(message)]
     return blocks
 
 
 def _recap(message: Message) -> str:
+    """Describe a past message in JSON: its role, its text, and its tool calls or result."""
     entry: Json = {"role": message.role, "text": prompt_text(message)}
     for part in message.parts:
         if isinstance(part, ToolCall):
@@ -90,18 +49,19 @@ def _recap(message: Message) -> str:
     return msgspec.json.encode(entry).decode()
 
 
-def _file(file: File, accepts: schema.PromptCapabilities) -> Any:
-    kind = kind_of(file)
-    if file.data is None and (link := public_link(file)):
+def _file_block(file: File, capabilities: schema.PromptCapabilities) -> Any:
+    """Convert a file to a link, or to an image or audio if the program accepts that, or else to text."""
+    media_type = bare_media_type(file)
+    if file.data is None and (url := public_url(file)):
         return schema.ResourceContentBlock(
-            type="resource_link", name=file.name or link, uri=link, mime_type=kind
+            type="resource_link", name=file.name or url, uri=url, mime_type=media_type
         )
-    if file.data and kind in IMAGES and accepts.image:
-        return schema.ImageContentBlock(type="image", data=in_base64(file.data), mime_type=kind)
-    if file.data and kind.startswith("audio/") and accepts.audio:
-        return schema.AudioContentBlock(type="audio", data=in_base64(file.data), mime_type=kind)
-    return _text(file_as_text(file)[0]["text"])
+    if file.data and media_type in IMAGE_TYPES and capabilities.image:
+        return schema.ImageContentBlock(type="image", data=to_base64(file.data), mime_type=media_type)
+    if file.data and media_type.startswith("audio/") and capabilities.audio:
+        return schema.AudioContentBlock(type="audio", data=to_base64(file.data), mime_type=media_type)
+    return _text_block(file_as_text(file))
 
 
-def _text(text: str) -> schema.TextContentBlock:
+def _text_block(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(type="text", text=text)

@@ -1,81 +1,82 @@
-"""A transcript as the messages of a request to an AG-UI server."""
+"""Converts a transcript to the messages of a request to an AG-UI server."""
 
 from collections.abc import Iterable
 
-import msgspec
-
 from runwire.adapters.formats.content import (
     Json,
+    bare_media_type,
     call_id,
-    call_name,
-    fetchable,
-    in_base64,
-    kind_of,
-    note,
+    calls_of,
+    file_placeholder,
+    files_of,
+    function_call,
     prompt_text,
     provider_data,
+    results_of,
     text_blocks,
+    to_base64,
 )
-from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolCall, ToolResult
+from runwire.adapters.formats.links import fetchable_url
+from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolResult
 from runwire_protocol.content.values import as_text
 from runwire_protocol.state import Message
 
-SIGNATURE = "encryptedValue"
+SIGNATURE_FIELD = "encryptedValue"
 """The field of a message or a call that a server wants back unchanged. It is kept in `provider_data`."""
 
 
 def to_ag_ui(history: Iterable[Message]) -> list[Json]:
+    """Convert `await turn.history()` to AG-UI's messages. `context` messages go in the role `user`."""
     messages: list[Json] = []
     for message in history:
         if message.role == "assistant":
-            messages += _answer(message)
+            messages += _assistant_messages(message)
         elif message.role == "tool":
-            messages += [
-                result(message.id, call_id(p), p) for p in message.parts if isinstance(p, ToolResult)
-            ]
+            messages += [tool_message(message.id, call_id(result), result) for result in results_of(message)]
         else:
-            files = [block for part in message.parts if isinstance(part, File) for block in _file(part)]
-            text = prompt_text(message)
-            content = text_blocks(text) + files if files else text
-            messages.append({"id": message.id, "role": "user", "content": content})
+            messages.append(_user_message(message))
     return messages
 
 
-def result(id: str, call: str, part: ToolResult) -> Json:
-    text = as_text(part.output)
-    error = {"error": text} if part.is_error else {}
-    return {"id": id, "role": "tool", "toolCallId": call, "content": text, **error}
+def tool_message(message_id: str, tool_call_id: str, result: ToolResult) -> Json:
+    """Make the AG-UI message that gives a server the result of one tool call."""
+    text = as_text(result.output)
+    error = {"error": text} if result.is_error else {}
+    return {"id": message_id, "role": "tool", "toolCallId": tool_call_id, "content": text, **error}
 
 
-def _answer(message: Message) -> list[Json]:
-    thoughts = [
+def _user_message(message: Message) -> Json:
+    files = [block for file in files_of(message) for block in _file_blocks(file)]
+    text = prompt_text(message)
+    return {"id": message.id, "role": "user", "content": text_blocks(text) + files if files else text}
+
+
+def _assistant_messages(message: Message) -> list[Json]:
+    """Convert an answer to one AG-UI message for each reasoning part, and then one for its text and calls."""
+    reasoning = [
         {"id": f"{message.id}.{index}", "role": "reasoning", "content": part.text, **_signature(part)}
         for index, part in enumerate(message.parts)
         if isinstance(part, Reasoning)
     ]
-    notes = [block["text"] for part in message.parts if isinstance(part, File) for block in note(part)]
-    answer: Json = {"id": message.id, "role": "assistant", "content": "\n".join([message.text, *notes])}
-    if calls := [_call(part) for part in message.parts if isinstance(part, ToolCall)]:
-        answer["toolCalls"] = calls
-    return [*thoughts, answer]
-
-
-def _call(call: ToolCall) -> Json:
-    function = {"name": call_name(call), "arguments": msgspec.json.encode(call.arguments).decode()}
-    return {"id": call_id(call), "type": "function", "function": function, **_signature(call)}
+    text = "\n".join([message.text, *map(file_placeholder, files_of(message))])
+    answer: Json = {"id": message.id, "role": "assistant", "content": text}
+    if calls := calls_of(message):
+        answer["toolCalls"] = [function_call(call) | _signature(call) for call in calls]
+    return [*reasoning, answer]
 
 
 def _signature(part: BasePart) -> Json:
-    return {key: value for key, value in provider_data(part).items() if key == SIGNATURE}
+    """Return an object with the part's `SIGNATURE_FIELD` alone, or an empty one if it has no signature."""
+    return {name: value for name, value in provider_data(part).items() if name == SIGNATURE_FIELD}
 
 
-def _file(file: File) -> list[Json]:
-    kind = kind_of(file)
-    family = kind.partition("/")[0]
+def _file_blocks(file: File) -> list[Json]:
+    media_type = bare_media_type(file)
     if file.data is not None:
-        source = {"type": "data", "value": in_base64(file.data), "mimeType": kind}
-    elif url := fetchable(file):
-        source = {"type": "url", "value": url, "mimeType": kind}
+        source = {"type": "data", "value": to_base64(file.data), "mimeType": media_type}
+    elif url := fetchable_url(file):
+        source = {"type": "url", "value": url, "mimeType": media_type}
     else:
-        return note(file)
+        return text_blocks(file_placeholder(file))
+    family = media_type.partition("/")[0]
     return [{"type": family if family in ("image", "audio", "video") else "document", "source": source}]

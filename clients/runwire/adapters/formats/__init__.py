@@ -1,1 +1,1 @@
-"""A transcript in the request formats of model providers. These need no provider's package."""
+"""Converts a transcript to the request formats of model providers. No provider's package is needed."""

@@ -1,30 +1,34 @@
-"""A transcript as the messages of a request to Anthropic's API. It needs no `anthropic` package."""
+"""Converts a transcript to the messages of a request to Anthropic's API. It needs no `anthropic` package."""
 
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
 from runwire.adapters.formats.content import (
-    IMAGES,
-    PDF,
+    IMAGE_TYPES,
+    PDF_TYPE,
     Json,
+    bare_media_type,
     call_id,
     call_name,
     file_as_text,
-    in_base64,
-    kind_of,
-    note,
+    file_placeholder,
+    files_of,
     prompt_text,
     provider_data,
-    public_link,
+    results_of,
     text_blocks,
+    to_base64,
 )
+from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
 from runwire_protocol.state import Message
 
-_NOTHING = "[No text]"
-_THINKING = ("thinking", "redacted_thinking")
+_NO_TEXT = "[No text]"
+"""Stands in for the content of a message or a result that has none, which the API would refuse."""
+
+_THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 def to_anthropic(messages: Iterable[Message]) -> list[Any]:
@@ -39,62 +43,70 @@ def to_anthropic(messages: Iterable[Message]) -> list[Any]:
     request: list[Json] = []
     for message in messages:
         role = "assistant" if message.role == "assistant" else "user"
-        blocks = _answer(message) if role == "assistant" else _prompt(message)
+        blocks = _assistant_blocks(message) if role == "assistant" else _user_blocks(message)
         if request and request[-1]["role"] == role:
             request[-1]["content"] += blocks
         elif blocks:
             request.append({"role": role, "content": blocks})
     if request and request[0]["role"] != "user":
-        request.insert(0, {"role": "user", "content": _text(_NOTHING)})
-    if request and request[-1]["role"] == "assistant" and "text" in (last := request[-1]["content"][-1]):
-        last["text"] = last["text"].rstrip()  # the API refuses to continue from white space
+        request.insert(0, {"role": "user", "content": text_blocks(_NO_TEXT)})
+    if request and request[-1]["role"] == "assistant":
+        last_block = request[-1]["content"][-1]
+        if "text" in last_block:  # the API refuses to continue an answer that ends in white space
+            last_block["text"] = last_block["text"].rstrip()
     return request
 
 
-def _text(text: str) -> list[Json]:
+def _blocks_unless_blank(text: str) -> list[Json]:
     return text_blocks(text) if text.strip() else []
 
 
-def _prompt(message: Message) -> list[Json]:
+def _user_blocks(message: Message) -> list[Json]:
     if message.role == "tool":
-        return [_result(part) for part in message.parts if isinstance(part, ToolResult)]
-    files = [block for part in message.parts if isinstance(part, File) for block in _file(part)]
-    return files + _text(prompt_text(message)) or _text(_NOTHING)
+        return [_result_block(result) for result in results_of(message)]
+    blocks = [block for file in files_of(message) for block in _file_blocks(file)]
+    blocks += _blocks_unless_blank(prompt_text(message))
+    return blocks or text_blocks(_NO_TEXT)
 
 
-def _file(file: File) -> list[Json]:
-    kind = kind_of(file)
-    block = "image" if kind in IMAGES else "document" if kind == PDF else None
-    if block and file.data:
-        source = {"type": "base64", "media_type": kind, "data": in_base64(file.data)}
-        return [{"type": block, "source": source}]
-    if block and public_link(file):
-        return [{"type": block, "source": {"type": "url", "url": file.url}}]
-    return file_as_text(file)
+def _file_blocks(file: File) -> list[Json]:
+    media_type = bare_media_type(file)
+    if media_type in IMAGE_TYPES or media_type == PDF_TYPE:
+        block_type = "document" if media_type == PDF_TYPE else "image"
+        if file.data:
+            source = {"type": "base64", "media_type": media_type, "data": to_base64(file.data)}
+            return [{"type": block_type, "source": source}]
+        if public_url(file):
+            return [{"type": block_type, "source": {"type": "url", "url": file.url}}]
+    return text_blocks(file_as_text(file))
 
 
-def _answer(message: Message) -> list[Json]:
+def _assistant_blocks(message: Message) -> list[Json]:
+    """Convert an answer to content blocks, with neighbouring text blocks joined into one."""
     blocks: list[Json] = []
-    found = (block for part in message.parts for block in _blocks(part))
-    for kind, group in groupby(found, lambda block: block["type"]):
-        alike = list(group)
-        blocks += _text("".join(block["text"] for block in alike)) if kind == "text" else alike
-    while blocks and blocks[-1]["type"] in _THINKING:  # a stop can leave it last, which the API refuses
+    unjoined = (block for part in message.parts for block in _part_blocks(part))
+    for block_type, group in groupby(unjoined, lambda block: block["type"]):
+        if block_type == "text":
+            blocks += _blocks_unless_blank("".join(block["text"] for block in group))
+        else:
+            blocks += group
+    # An answer that was stopped can end in thinking, which the API refuses.
+    while blocks and blocks[-1]["type"] in _THINKING_TYPES:
         blocks.pop()
     return blocks
 
 
-def _blocks(part: Part) -> list[Json]:
-    kept = provider_data(part)
+def _part_blocks(part: Part) -> list[Json]:
+    data = provider_data(part)
     match part:
         case Text(text):
             return text_blocks(text)
-        case Reasoning(text) if isinstance(kept.get("signature"), str):
-            return [{"type": "thinking", "thinking": text, "signature": kept["signature"]}]
-        case Reasoning() if isinstance(kept.get("redacted"), str):
-            return [{"type": "redacted_thinking", "data": kept["redacted"]}]
+        case Reasoning(text) if isinstance(data.get("signature"), str):
+            return [{"type": "thinking", "thinking": text, "signature": data["signature"]}]
+        case Reasoning() if isinstance(data.get("redacted"), str):
+            return [{"type": "redacted_thinking", "data": data["redacted"]}]
         case File():
-            return note(part)
+            return text_blocks(file_placeholder(part))
         case ToolCall():
             return [
                 {"type": "tool_use", "id": call_id(part), "name": call_name(part), "input": part.arguments}
@@ -102,11 +114,10 @@ def _blocks(part: Part) -> list[Json]:
     return []
 
 
-def _result(result: ToolResult) -> Json:
-    content = _text(as_text(result.output)) or _text(_NOTHING)
+def _result_block(result: ToolResult) -> Json:
     return {
         "type": "tool_result",
         "tool_use_id": call_id(result),
-        "content": content,
+        "content": _blocks_unless_blank(as_text(result.output)) or text_blocks(_NO_TEXT),
         "is_error": result.is_error,
     }

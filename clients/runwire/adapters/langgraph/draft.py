@@ -1,4 +1,4 @@
-"""A turn's streaming message as a list of models' responses, which can be set right afterwards."""
+"""Keeps a turn's streaming message as a list of model responses, so that it can be corrected afterwards."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,13 @@ from langchain_core.messages import AIMessage
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File, Reasoning, Text
 
-Response = list[Text | Reasoning | File]
+ResponseParts = list[Text | Reasoning | File]
+"""What one response of a model shows in an answer. Its tool calls are reported separately."""
 
 
-def response_of(message: AIMessage) -> Response:
-    return _joined(list(_parts(message.content_blocks)))
+def response_parts(message: AIMessage) -> ResponseParts:
+    """Convert a model's message, or one chunk of it, to runwire's parts."""
+    return _join_neighbours(list(_parts(message.content_blocks)))
 
 
 def _parts(blocks: Sequence[Any]) -> Iterator[Text | Reasoning | File]:
@@ -28,32 +30,39 @@ def _parts(blocks: Sequence[Any]) -> Iterator[Text | Reasoning | File]:
             yield File(block.get("mime_type") or "application/octet-stream", data, block.get("url"))
 
 
-def _joined(parts: Sequence[Any]) -> Response:
-    joined: Response = []
-    for kind, group in groupby(parts, type):
+def _join_neighbours(parts: Sequence[Any]) -> ResponseParts:
+    """Join neighbouring parts of text, or of reasoning, so that responses can be compared."""
+    joined: ResponseParts = []
+    for part_type, group in groupby(parts, type):
         alike = list(group)
-        joined += alike if kind is File else [kind("".join(part.text for part in alike))]
+        joined += alike if part_type is File else [part_type("".join(part.text for part in alike))]
     return joined
 
 
-class Draft:
+class AnswerDraft:
+    """Writes model responses to a turn's streaming message, and remembers them so it can rewrite it."""
+
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        """Start another message, since a call or a question has sealed this one."""
-        self.responses: list[Response] = [[]]
-        """The last is the one that is being written."""
+    def reset(self) -> None:
+        """Forget what has been written, because the streaming message has been completed or retracted."""
+        self.responses: list[ResponseParts] = [[]]
+        """The responses in the streaming message. The last is still being written."""
         self._written: list[str] = []
-        self._gap = ""
+        self._separator = ""
+        """What to write before the next text: a blank line if that text starts another response."""
         self.all_retracted = False
+        """Whether the streaming message was retracted, and nothing has been written since."""
 
     @property
     def text(self) -> str:
+        """The text of the streaming message so far, without its reasoning."""
         return "".join(self._written)
 
-    async def write(self, parts: Response) -> None:
+    async def write(self, parts: ResponseParts) -> None:
+        """Add parts to the current response, and write them to the turn."""
         for part in parts:
             self.responses[-1].append(part)
             self.all_retracted = False
@@ -62,22 +71,28 @@ class Draft:
             elif isinstance(part, Reasoning):
                 await self._turn.write(part.text, kind="reasoning")
             else:
-                self._written.append(self._gap + part.text)
-                self._gap = ""
+                self._written.append(self._separator + part.text)
+                self._separator = ""
                 await self._turn.write(self._written[-1])
 
     def end_response(self) -> None:
+        """End the current response, so that the next text starts after a blank line."""
         self.responses.append([])
-        self._gap = "\n\n" if self._written else ""
+        self._separator = "\n\n" if self._written else ""
 
-    async def become(self, wanted: list[Response]) -> None:
-        """Add what is missing. If anything is there that should not be, take it all back and start again."""
-        wanted = [_joined(response) for response in wanted if response]
-        shown = [_joined(response) for response in self.responses if response]
+    async def correct_to(self, wanted: list[ResponseParts]) -> None:
+        """Make the streaming message show exactly the `wanted` responses.
+
+        Responses that are missing at its end are added. If it shows anything else, it is retracted and
+        written again.
+        """
+        wanted = [_join_neighbours(response) for response in wanted if response]
+        shown = [_join_neighbours(response) for response in self.responses if response]
         if shown != wanted[: len(shown)]:
             await self._turn.retract()
-            self.forget()
-            self.all_retracted, shown = True, []
+            self.reset()
+            self.all_retracted = True
+            shown = []
         for response in wanted[len(shown) :]:
             self.end_response()
             await self.write(response)

@@ -1,4 +1,4 @@
-"""A transcript as LangChain's messages."""
+"""Converts a transcript to LangChain's messages."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,57 +6,63 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.adapters.formats.content import (
-    IMAGES,
-    PDF,
+    IMAGE_TYPES,
+    PDF_TYPE,
     Json,
+    bare_media_type,
     call_id,
     call_name,
+    calls_of,
     file_as_text,
-    in_base64,
-    kind_of,
-    note,
+    file_placeholder,
+    files_of,
     prompt_text,
+    results_of,
     text_blocks,
+    to_base64,
 )
-from runwire_protocol.content.parts import File, ToolCall, ToolResult
+from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text
 from runwire_protocol.state import Message
 
 
 def to_langchain(messages: Iterable[Message]) -> list[BaseMessage]:
-    """Each message keeps its id, so that a graph's state can refer to it in a later turn."""
-    return [_CONVERT.get(message.role, _prompt)(message) for message in messages]
+    """Convert `await turn.history()` to LangChain's messages.
+
+    Each message keeps its id, so that a graph's state can refer to it in a later turn.
+    """
+    converters = {"assistant": _ai_message, "tool": _tool_message}
+    return [converters.get(message.role, _human_message)(message) for message in messages]
 
 
-def _prompt(message: Message) -> BaseMessage:
+def _human_message(message: Message) -> BaseMessage:
     text = prompt_text(message)
-    files = [block for part in message.parts if isinstance(part, File) for block in _file(part)]
+    files = [block for file in files_of(message) for block in _file_blocks(file)]
     blocks: list[Any] = text_blocks(text) + files
     return HumanMessage(blocks if files else text, id=message.id)
 
 
-def _file(file: File) -> list[Json]:
-    """A link is never passed on, because an integration may fetch it from the worker's own network."""
-    kind = kind_of(file)
-    if file.data is None or not (kind in IMAGES or kind == PDF):
-        return file_as_text(file)
-    block = {"type": "image", "base64": in_base64(file.data), "mime_type": kind}
-    return [{**block, "type": "file", "filename": file.name or "file.pdf"} if kind == PDF else block]
+def _file_blocks(file: File) -> list[Json]:
+    """Convert a user's file. No URL is passed on, as LangChain may fetch it from the worker's network."""
+    media_type = bare_media_type(file)
+    if file.data is None or not (media_type in IMAGE_TYPES or media_type == PDF_TYPE):
+        return text_blocks(file_as_text(file))
+    block = {"type": "image", "base64": to_base64(file.data), "mime_type": media_type}
+    if media_type == PDF_TYPE:
+        block |= {"type": "file", "filename": file.name or "file.pdf"}
+    return [block]
 
 
-def _answer(message: Message) -> BaseMessage:
-    notes = [block["text"] for part in message.parts if isinstance(part, File) for block in note(part)]
+def _ai_message(message: Message) -> BaseMessage:
+    paragraphs = filter(None, [message.text, *map(file_placeholder, files_of(message))])
     calls = [
-        {"name": call_name(part), "args": part.arguments, "id": call_id(part)}
-        for part in message.parts
-        if isinstance(part, ToolCall)
+        {"name": call_name(call), "args": call.arguments, "id": call_id(call)} for call in calls_of(message)
     ]
-    return AIMessage("\n\n".join(filter(None, [message.text, *notes])), tool_calls=calls, id=message.id)
+    return AIMessage("\n\n".join(paragraphs), tool_calls=calls, id=message.id)
 
 
-def _result(message: Message) -> BaseMessage:
-    (result,) = message.parts
-    assert isinstance(result, ToolResult)
+def _tool_message(message: Message) -> BaseMessage:
+    (result,) = results_of(message)
     return ToolMessage(
         as_text(result.output),
         tool_call_id=call_id(result),
@@ -64,6 +70,3 @@ def _result(message: Message) -> BaseMessage:
         status="error" if result.is_error else "success",
         id=message.id,
     )
-
-
-_CONVERT = {"assistant": _answer, "tool": _result}

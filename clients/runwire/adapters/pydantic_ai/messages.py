@@ -1,4 +1,4 @@
-"""A transcript as pydantic-ai's message history."""
+"""Converts a transcript to pydantic-ai's message history."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,89 +7,107 @@ from pydantic_ai import messages as m
 from pydantic_core import to_jsonable_python
 
 from runwire.adapters.formats.content import (
-    IMAGES,
-    PDF,
+    IMAGE_TYPES,
+    PDF_TYPE,
     Json,
+    bare_media_type,
     call_id,
     call_name,
+    calls_of,
     file_as_text,
-    kind_of,
-    note,
+    file_placeholder,
+    files_of,
     prompt_text,
     provider_data,
+    results_of,
 )
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_protocol.state import Message
 
-_KEY = "pydantic_ai"
-_SIGNED = ("id", "signature", "provider_name", "provider_details")
+_PROVIDER_DATA_FIELD = "pydantic_ai"
+"""The field of a part's `provider_data` under which this adapter keeps its own data."""
+
+_FIELDS_TO_SEND_BACK = ("id", "signature", "provider_name", "provider_details")
 
 
-def signature(part: Any) -> Json | None:
-    """What a provider wants back with a part of its response, as `provider_data`."""
+def to_provider_data(part: Any) -> Json | None:
+    """Collect the fields that a provider wants back with a part of its response, as `provider_data`.
+
+    A call of one of the provider's own tools is only marked as `native`.
+    """
     if isinstance(part, m.NativeToolCallPart):
-        return {_KEY: {"native": True}}
-    kept = {field: value for field in _SIGNED if (value := getattr(part, field, None))}
-    return {_KEY: to_jsonable_python(kept, bytes_mode="base64")} if "provider_name" in kept else None
+        return {_PROVIDER_DATA_FIELD: {"native": True}}
+    fields = {name: getattr(part, name) for name in _FIELDS_TO_SEND_BACK if getattr(part, name, None)}
+    if "provider_name" not in fields:
+        return None
+    return {_PROVIDER_DATA_FIELD: to_jsonable_python(fields, bytes_mode="base64")}
 
 
 def to_pydantic_ai(
     messages: Iterable[Message],
 ) -> tuple[list[m.ModelMessage], str | list[m.UserContent] | None]:
-    """The history, and apart from it the last message if that is a prompt."""
+    """Convert `await turn.history()` to the `message_history` and the prompt that `agent.run` takes.
+
+    The prompt is the last message, or None if that is an answer or a tool's result. Calls of a provider's own
+    tools are left out with their results, because the provider refuses them in the form of ordinary calls.
+    """
     history: list[m.ModelMessage] = []
     prompt = None
-    native: set[str | None] = set()  # a provider refuses its own tools' calls in the form of the agent's
+    native_call_ids: set[str | None] = set()
     for message in messages:
         if prompt is not None:
             history.append(m.ModelRequest([m.UserPromptPart(prompt)]))
             prompt = None
         if message.role == "assistant":
-            native |= {p.id for p in message.parts if isinstance(p, ToolCall) and "native" in _signed(p)}
-            if parts := [made for part in message.parts for made in _response(part)]:
+            native_call_ids |= {call.id for call in calls_of(message) if "native" in _kept_fields(call)}
+            parts = [converted for part in message.parts for converted in _response_parts(part)]
+            if parts:
                 providers = (getattr(part, "provider_name", None) for part in parts)
                 history.append(m.ModelResponse(parts, provider_name=next(filter(None, providers), None)))
-        elif message.role != "tool":
-            prompt = _prompt(message)
-        elif results := [p for p in message.parts if isinstance(p, ToolResult) and p.call_id not in native]:
-            history.append(m.ModelRequest([_result(part) for part in results]))
+        elif message.role == "tool":
+            results = [result for result in results_of(message) if result.call_id not in native_call_ids]
+            if results:
+                history.append(m.ModelRequest([_return_part(result) for result in results]))
+        else:
+            prompt = _user_prompt(message)
     return history, prompt
 
 
-def _prompt(message: Message) -> str | list[m.UserContent]:
+def _user_prompt(message: Message) -> str | list[m.UserContent]:
     text = prompt_text(message)
-    files = [_file(part) for part in message.parts if isinstance(part, File)]
-    return [*([text] if text else []), *files] if files else text
+    files = [_file_content(file) for file in files_of(message)]
+    return [text, *files] if text and files else files or text
 
 
-def _file(file: File) -> m.UserContent:
-    """A link is never passed on, because pydantic-ai may fetch it from the worker's own network."""
-    kind = kind_of(file)
-    if file.data is not None and (kind in IMAGES or kind == PDF):
-        return m.BinaryContent(file.data, media_type=kind)
-    return str(file_as_text(file)[0]["text"])
+def _file_content(file: File) -> m.UserContent:
+    """Convert a user's file. No URL is passed on, as pydantic-ai may fetch it from the worker's network."""
+    media_type = bare_media_type(file)
+    if file.data is not None and (media_type in IMAGE_TYPES or media_type == PDF_TYPE):
+        return m.BinaryContent(file.data, media_type=media_type)
+    return file_as_text(file)
 
 
-def _signed(part: Part) -> Json:
-    return dict(provider_data(part).get(_KEY, {}))
+def _kept_fields(part: Part) -> Json:
+    """Return the fields that `to_provider_data` stored with a part."""
+    return dict(provider_data(part).get(_PROVIDER_DATA_FIELD, {}))
 
 
-def _response(part: Part) -> Iterator[m.ModelResponsePart]:
-    signed = _signed(part)
+def _response_parts(part: Part) -> Iterator[m.ModelResponsePart]:
+    fields = _kept_fields(part)
     match part:
         case Text(text):
-            yield m.TextPart(text, **signed)
+            yield m.TextPart(text, **fields)
         case Reasoning(text):
-            yield m.ThinkingPart(text, **signed)
-        case ToolCall() if "native" not in signed:
-            yield m.ToolCallPart(call_name(part), part.arguments, call_id(part), **signed)
+            yield m.ThinkingPart(text, **fields)
+        case ToolCall() if "native" not in fields:
+            yield m.ToolCallPart(call_name(part), part.arguments, call_id(part), **fields)
         case File(media_type, bytes(data)):
-            yield m.FilePart(m.BinaryContent(data, media_type=media_type), **signed)
+            yield m.FilePart(m.BinaryContent(data, media_type=media_type), **fields)
         case File():
-            yield m.TextPart(note(part)[0]["text"])
+            yield m.TextPart(file_placeholder(part))
 
 
-def _result(result: ToolResult) -> m.ToolReturnPart:
+def _return_part(result: ToolResult) -> m.ToolReturnPart:
     return m.ToolReturnPart(
         result.name, result.output, call_id(result), outcome="failed" if result.is_error else "success"
     )

@@ -1,1 +1,1 @@
-"""How much a worker takes on at once: turns, threads and memory."""
+"""The limits on how much a worker takes on at once: its slots for turns, its threads and its memory."""

@@ -1,10 +1,9 @@
-"""A worker's memory: bounds on its turns' histories and checkpoints, and signs that it has run out."""
+"""Bounds the memory that a worker's turns hold in histories and checkpoints."""
 
 import asyncio
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,33 +14,32 @@ from runwire_protocol.state import Message
 from runwire_protocol.worker_commands import Offered
 
 READERS_PER_SPACE = 4
-SURE_BYTES = 4 * MIB
-"""A space may always hold this much, so that short histories never wait for other spaces."""
+"""How many of one space's turns may be reading their histories at once."""
+
+GUARANTEED_BYTES = 4 * MIB
+"""How much history a space may always hold, so that short histories never wait for other spaces."""
 
 SILENT_CHECKPOINT_BYTES = 64 * MIB
-"""A run's next turn waits while its silent turns hold this much in checkpoints."""
+"""How much a run's silent turns may hold in checkpoints, before the run's next turn has to wait."""
 
 ITEM_BYTES = 64
-"""About what Python needs for one item of a JSON value, beyond its encoded size."""
-
-HEADROOM_BYTES = 32 * MIB
-SHORT_BEATS = 5
-"""A worker that cannot allocate `HEADROOM_BYTES` at this many heartbeats in a row is broken."""
+"""About how much memory Python needs for one item of a JSON value, beyond its encoded size."""
 
 
 def size_of_value(value: Any) -> int:
-    """About how much memory a JSON value takes. For small rows that is ten times their encoded size."""
+    """Estimate the bytes of memory that a JSON value takes. Small rows take ten times their encoded size."""
     return len(wire.pack(value)) + ITEM_BYTES * _count_items([value])
 
 
 def size_of_messages(messages: Sequence[Message]) -> int:
+    """Estimate the bytes of memory that messages take, with the JSON values in their parts."""
     parts = [part for message in messages for part in message.parts]
     values = [getattr(part, field, None) for field in ("arguments", "output", "value") for part in parts]
     return len(wire.pack(messages)) + ITEM_BYTES * _count_items(values)
 
 
 def _count_items(values: list[Any]) -> int:
-    """The items in `values`, at any depth. It goes a level at a time, to make no call for each item."""
+    """Count the items inside `values`, at any depth. It goes a level at a time, to make no call for each."""
     count = 0
     while values := gc.get_referents(*values):
         count += len(values)
@@ -51,61 +49,74 @@ def _count_items(values: list[Any]) -> int:
 class HistoryBudget:
     """Counts the bytes of history that running turns have read, and makes the next page wait for room.
 
-    A space may hold only as much as is left, so one space gets half of the budget, and the next a quarter.
-    One turn at a time may go over, at no cost to other spaces, and a turn that waits for others is not
-    counted, so some turn can always go on. No history may be larger than the whole budget.
+    A space may hold only as much as it leaves free, so one space gets half of the budget, and the next a
+    quarter. Some turn can always go on: one turn at a time may overdraw the budget, which takes nothing from
+    other spaces, and a turn that waits for tools, a person or a child is not counted. No history may be
+    larger than the whole budget. A turn is identified by the broker's offer of it.
     """
 
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes, self._total = max_bytes, 0
-        self._by_turn: Counter[Offered] = Counter()
-        self._by_space: Counter[str] = Counter()
-        self._overdrawn: Offered | None = None
+        self._max_bytes = max_bytes
+        self._total_bytes = 0
+        self._bytes_by_turn: Counter[Offered] = Counter()
+        self._bytes_by_space: Counter[str] = Counter()
+        self._overdrawing: Offered | None = None
         self._released = asyncio.Event()
         self._readers: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    def reading(self, space: str) -> asyncio.Semaphore:
-        """To be held for a whole history, or the budget would fill up with parts of them."""
+    def reader_permit(self, space: str) -> asyncio.Semaphore:
+        """Return the semaphore that a turn of `space` holds while it reads all the pages of its history.
+
+        Without it, the budget would fill up with many histories, each only partly read.
+        """
         return self._readers.setdefault(space, asyncio.Semaphore(READERS_PER_SPACE))
 
     async def wait_for_room(self, turn: Offered) -> None:
-        while self._by_space[turn.space] >= max(SURE_BYTES, self._left()):
-            if self._overdrawn in (None, turn):
-                self._overdrawn = turn
+        """Wait until the turn's space is within its share, or the turn can be the one that overdraws."""
+        while self._bytes_by_space[turn.space] >= max(GUARANTEED_BYTES, self._free_bytes()):
+            if self._overdrawing in (None, turn):
+                self._overdrawing = turn
                 return
             self._released.clear()
             await self._released.wait()
 
-    def _left(self) -> int:
-        return self._max_bytes - self._total + (self._by_turn[self._overdrawn] if self._overdrawn else 0)
+    def _free_bytes(self) -> int:
+        """Return what is left of the budget, without counting the turn that overdraws it."""
+        overdrawn_bytes = self._bytes_by_turn[self._overdrawing] if self._overdrawing else 0
+        return self._max_bytes - self._total_bytes + overdrawn_bytes
 
-    def add(self, turn: Offered, size: int) -> None:
-        self._by_turn[turn] += size
-        self._by_space[turn.space] += size
-        self._total += size
-        if self._by_turn[turn] > self._max_bytes:
+    def add(self, turn: Offered, page_bytes: int) -> None:
+        """Count a page that a turn has read. Raises `too_large` if its history is over the whole budget."""
+        self._bytes_by_turn[turn] += page_bytes
+        self._bytes_by_space[turn.space] += page_bytes
+        self._total_bytes += page_bytes
+        if self._bytes_by_turn[turn] > self._max_bytes:
             self.release(turn)
             raise RunwireError(
                 "too_large", f"The history is over its worker's max_history_bytes, {self._max_bytes:,}."
             )
 
     def release(self, turn: Offered) -> None:
-        size = self._by_turn.pop(turn, 0)
-        self._total -= size
-        self._by_space[turn.space] -= size
-        if not self._by_space[turn.space]:
-            del self._by_space[turn.space]
-        if self._overdrawn == turn:
-            self._overdrawn = None
+        """Stop counting all that a turn has read, and wake the turns that wait for room."""
+        held_bytes = self._bytes_by_turn.pop(turn, 0)
+        self._total_bytes -= held_bytes
+        self._bytes_by_space[turn.space] -= held_bytes
+        if not self._bytes_by_space[turn.space]:
+            del self._bytes_by_space[turn.space]
+        if self._overdrawing == turn:
+            self._overdrawing = None
         self._released.set()
 
 
-class Checkpoints:
-    """Counts the checkpoints that one run's silent turns hold. Each gets a copy, however little was sent."""
+class CheckpointBudget:
+    """Counts the bytes of checkpoints that one run's silent turns hold, and makes its next turn wait.
+
+    Many silent turns can run at once, and each gets a copy of the checkpoint, however little its sender sent.
+    """
 
     def __init__(self) -> None:
         self.claiming = asyncio.Lock()
-        """To be held from `wait_for_room` until `hold`, as nobody knows the size before."""
+        """A turn holds this lock from `wait_for_room` to `hold`, as only its claim's reply shows the size."""
         self._held_bytes = 0
         self._released = asyncio.Event()
 
@@ -115,50 +126,12 @@ class Checkpoints:
             await self._released.wait()
 
     def hold(self, checkpoint: Any) -> Callable[[], None]:
-        """Count a checkpoint until the function that this returns is called."""
-        size = size_of_value(checkpoint)
-        self._held_bytes += size
+        """Count a checkpoint's size, and return the function that stops counting it."""
+        checkpoint_bytes = size_of_value(checkpoint)
+        self._held_bytes += checkpoint_bytes
 
         def release() -> None:
-            self._held_bytes -= size
+            self._held_bytes -= checkpoint_bytes
             self._released.set()
 
         return release
-
-
-class Headroom:
-    """An agent's own `MemoryError` fails only its turn. This tells when memory does not come back."""
-
-    def __init__(self) -> None:
-        self._short_beats = 0
-
-    def check(self) -> None:
-        try:
-            bytes(HEADROOM_BYTES)  # its pages are never touched, so it costs only an address range
-            self._short_beats = 0
-        except MemoryError:
-            self._short_beats += 1
-            if self._short_beats >= SHORT_BEATS:
-                raise
-
-
-@contextmanager
-def noticing_memory_errors(on_error: Callable[[MemoryError], object]) -> Iterator[None]:
-    """Report a `MemoryError` in a callback of the loop. asyncio only logs it, and that work is never done."""
-    loop = asyncio.get_running_loop()
-    earlier = loop.get_exception_handler()
-
-    def handle(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        if "handle" in context and isinstance(error := context.get("exception"), MemoryError):
-            on_error(error)
-        if earlier:
-            earlier(loop, context)
-        else:
-            loop.default_exception_handler(context)
-
-    loop.set_exception_handler(handle)
-    try:
-        yield
-    finally:
-        if loop.get_exception_handler() is handle:
-            loop.set_exception_handler(earlier)

@@ -1,0 +1,48 @@
+"""Shows in a turn the tool calls that an adapted framework or server runs by itself."""
+
+from typing import Any
+
+from runwire.agents.turn import Call, Turn, as_reported
+from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.errors import TurnFailed
+
+
+class ReportedCalls:
+    """Tracks the calls that a turn has reported for a framework, until the framework gives their results.
+
+    Every `id` here is the framework's own id for a call, not the one that the broker makes.
+    """
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self.open: dict[str, Call] = {}
+        """The calls that have no result yet, by id."""
+
+    async def report(self, call: ToolCall) -> None:
+        """Show a call in the turn, unless it is shown already. Frameworks announce it again once approved.
+
+        If its name or arguments have changed, the earlier call gets an error result and the new one is
+        shown, because a person must approve the arguments that will run.
+        """
+        if self._turn.silent:
+            raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")
+        id = str(call.provider_id)
+        if shown := self.open.get(id):
+            latest = as_reported(call, self._turn)
+            if (shown.name, shown.arguments) != (latest.name, latest.arguments):
+                await self.finish_as_changed(id)
+        if id not in self.open:
+            self.open[id] = await self._turn.report_call(call)
+
+    async def ask_approval(self, id: str) -> bool:
+        """Ask a person whether an open call may run."""
+        return await self.open[id].ask_approval()
+
+    async def finish(self, id: str, output: Any, *, is_error: bool) -> None:
+        """Give a call its result. An id that names no open call is ignored."""
+        if call := self.open.pop(id, None):
+            await call.finish(output, is_error=is_error)
+
+    async def finish_as_changed(self, id: str) -> None:
+        """Give a call an error result which says that the agent changed the call before it ran."""
+        await self.finish(id, "The call was not run: the agent changed it.", is_error=True)

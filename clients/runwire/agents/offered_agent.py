@@ -1,0 +1,68 @@
+"""An agent that a worker offers, and how its function is run for one turn."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass
+from typing import Any, cast
+
+from runwire.agents.job import Job
+from runwire.agents.resources import ResourceOpener, Resources
+from runwire.agents.turn import Turn
+from runwire_protocol import worker_commands as w
+from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
+from runwire_protocol.logs import log
+
+_LIMIT_CODES = ("too_large", "limit_reached")
+"""The codes of the errors whose text a view is shown, because it only names a limit that was passed."""
+
+
+@dataclass(frozen=True)
+class OfferedAgent:
+    """An agent's function, with the options that were given to `worker.agent`."""
+
+    function: Callable[[Turn], Any]
+    offer: w.AgentOffer
+    traits: w.Traits
+    tools: tuple[str, ...] | None
+    """The names of the tools that the agent may call. None means all of its own worker's tools."""
+    open_resource: ResourceOpener | None
+
+    async def run_turn(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resources: Resources) -> None:
+        """Run the agent's function for a claimed turn, and tell the broker whether it completed or failed.
+
+        A view is shown the text of a `TurnFailed` or of a limit's error. Any other exception is only logged.
+        """
+        finish = w.FinishTurn()
+        try:
+            lending = resources.lend(job, self.open_resource) if self.open_resource else nullcontext()
+            async with lending as resource:
+                await job.start_turn()
+                await self._answer(job, Turn(job, tools, resource))
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            if isinstance(error, asyncio.CancelledError | TurnEnded) and await job.was_given_up():
+                raise
+            passed_a_limit = isinstance(error, RunwireError) and error.code in _LIMIT_CODES
+            if isinstance(error, TurnFailed) or passed_a_limit:
+                finish = w.FinishTurn("agent_failed", str(error)[: w.ERROR_CHARS])
+            else:
+                log.exception("agent_failed", run=job.offer.run, agent=job.offer.name, turn=job.offer.job)
+                finish = w.FinishTurn("agent_error")
+        await job.operations.execute(finish)
+
+    async def _answer(self, job: Job, turn: Turn) -> None:
+        """Call the agent's function, and write what it yields or returns to the turn."""
+        answer = self.function(turn)
+        if not inspect.isasyncgen(answer):
+            returned = await answer
+            if isinstance(returned, str):
+                await turn.write(returned)
+            return
+        operations = job.operations  # written to directly, which saves a coroutine for each delta
+        async with aclosing(cast(AsyncGenerator[Any, None], answer)) as items:
+            async for item in items:
+                if not isinstance(item, str):
+                    await turn.add_part(item)
+                elif operations.write(item, "text"):
+                    await operations.yield_to_loop()

@@ -1,0 +1,79 @@
+"""A tool that a worker offers, and how its function is run for one call."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from runwire.agents.capacity.threads import ToolThreads
+from runwire.agents.job import Job
+from runwire.agents.tool_parameters import ToolParameters
+from runwire.agents.turn import Call
+from runwire_protocol import wire
+from runwire_protocol import worker_commands as w
+from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
+from runwire_protocol.logs import log
+
+NeedsApproval = bool | Callable[[Call], Any]
+"""Whether a person must approve a tool's calls: always, never, or as a function, plain or async, decides."""
+
+
+class OfferedTool:
+    """A tool's function, with the options that were given to `worker.tool` and the `spec` that models see."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str, approval: NeedsApproval, timeout_s: float | None
+    ) -> None:
+        self.function = function
+        self._approval = approval
+        self.traits = wire.checked(w.Traits(timeout_s))
+        self._parameters = ToolParameters(function, name)
+        self.spec = wire.checked(w.ToolSpec(name, inspect.getdoc(function) or "", self._parameters.schema))
+
+    async def run_call(self, job: Job, threads: ToolThreads) -> None:
+        """Run the tool's function for a claimed call. What it returns or raises becomes the call's result."""
+        (part,) = job.assignment.message.parts
+        assert isinstance(part, ToolCall)
+        call = Call(job, job.offer.job, part)
+        try:
+            await self._run_or_request_approval(job, call, threads)
+        except (TurnFailed, TurnEnded) as error:
+            await call.finish(error.message, is_error=True)
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            if await job.was_given_up():
+                raise
+            log.exception("tool_failed", run=call.run_id, tool=call.name, call=call.id)
+            shown = (
+                error.message
+                if isinstance(error, RunwireError)
+                else f"The tool raised {type(error).__name__}."
+            )
+            await call.finish(shown, is_error=True)
+
+    async def _run_or_request_approval(self, job: Job, call: Call, threads: ToolThreads) -> None:
+        """Run the call, unless it still needs approval. The broker offers it again once it is approved."""
+        try:
+            arguments = self._parameters.bind(call)
+        except msgspec.ValidationError as error:
+            raise TurnFailed(f"The arguments do not fit the tool: {error}.") from None
+        if not job.assignment.approved and await self._needs_approval(call):
+            rememberable = not callable(self._approval)
+            await job.operations.execute(w.RequestApproval(self.spec.parameters, rememberable))
+        else:
+            job.mark_tool_started()
+            await call.finish(await self._call_function(job, arguments, threads))
+
+    async def _needs_approval(self, call: Call) -> bool:
+        needed = self._approval(call) if callable(self._approval) else self._approval
+        return bool(await needed if inspect.isawaitable(needed) else needed)
+
+    async def _call_function(self, job: Job, arguments: dict[str, Any], threads: ToolThreads) -> Any:
+        """Call the tool's function: on the event loop if it is async, and otherwise on a thread."""
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**arguments)
+        output = await threads.run(job.offer, partial(self.function, **arguments))
+        return await output if inspect.isawaitable(output) else output

@@ -1,0 +1,253 @@
+"""A chat-completions server as an agent, with each response scripted."""
+
+import json
+import re
+import socket
+
+import pytest
+from structlog.testing import capture_logs
+
+import runwire
+from runwire.adapters import openai, upstream
+from tests.client.adapters.model_server import DONE, DROP, HOLD, delta, event, fragment, says
+
+KEY = "sk-very-secret"
+CALLED = [delta("tool_calls"), DONE]
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+
+@pytest.fixture
+def start(worker, serve, client):
+    async def start(url):
+        openai.offer(worker, url, model="tiny", system="Be brief.", name="model")
+        await serve(worker)
+        return await client.create_run(agents=["model"])
+
+    return start
+
+
+@pytest.fixture
+async def run(model, worker, start):
+    @worker.tool
+    async def double(n: int) -> int:
+        """Twice a number."""
+        return 2 * n
+
+    return await start(model.url)
+
+
+async def answer(run):
+    return (await (await run.send("Hi")).result())[-1]
+
+
+async def failure(run):
+    with pytest.raises(runwire.TurnEnded) as ended:
+        await answer(run)
+    assert ended.value.reason == "agent_failed"
+    return ended.value.error
+
+
+async def test_the_request_has_the_model_key_system_text_and_tools(model, run):
+    model.play(says("Hello"))
+    await answer(run)
+    (request,) = model.requests
+    assert request["model"] == "tiny"
+    assert request["messages"] == [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Hi"},
+    ]
+    assert request["stream_options"] == {"include_usage": True}
+    assert request["tools"][0]["function"]["description"] == "Twice a number."
+    assert f"Bearer {KEY}" in model.heads[0]
+
+
+async def test_a_local_server_needs_no_key_and_is_sent_no_empty_tools(model, start, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    model.play(says("Hello"))
+    assert (await answer(await start(model.url))).text == "Hello"
+    assert "tools" not in model.requests[0]
+
+
+TEXT = "é\u2028\x85🙂"
+STREAMS = {
+    "no choices": [event(choices=[]), event(), event(choices=None), *says(TEXT)],
+    "null content": [delta(role="assistant", content=None), event(choices=[{"delta": None}]), *says(TEXT)],
+    "no DONE": [delta("stop", content=TEXT)],
+    "no finish reason": [delta(content=TEXT), DONE],
+    "dropped after its finish reason": [delta("length", content=TEXT), DROP],
+    "held open after DONE": [*says(TEXT), HOLD],
+    "comments and CRLF": [b": ping\r\n\r\n", *(piece.replace(b"\n", b"\r\n") for piece in says(TEXT))],
+    "a byte at a time": [bytes([byte]) for byte in b"".join(says(TEXT))],
+    "a refusal": [delta("stop", refusal=TEXT)],
+}
+
+
+@pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
+async def test_a_quirky_stream_gives_the_whole_answer(model, run, stream):
+    model.play(stream)
+    assert (await answer(run)).text == TEXT
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+async def test_reasoning_and_signatures_go_back_with_their_calls(model, run, field):
+    signature = {"google": {"thought_signature": "abc"}}
+    call = fragment(0, "a", "double", '{"n":1}', extra_content=signature)
+    model.play([delta(**{field: "Hm."}), call, *CALLED], [delta(**{field: "So."}), *says("2")])
+    assert (await answer(run)).parts == (runwire.Reasoning("So."), runwire.Text("2"))
+    sent = model.requests[1]["messages"][2]
+    assert (sent[field], sent["tool_calls"][0]["extra_content"]) == ("Hm.", signature)
+
+
+ROUNDS = {
+    "interleaved": [
+        fragment(0, "a", "double", '{"n"'),
+        fragment(1, "b", "double", '{"n":'),
+        fragment(0, arguments=":1}"),
+        fragment(1, arguments="2}"),
+    ],
+    "id and name repeated": [
+        fragment(index, id, "double", text)
+        for index, id, text in [(0, "a", '{"n":'), (0, "a", "1}"), (1, "b", '{"n":'), (1, "b", "2}")]
+    ],
+    "all at index 0": [
+        fragment(0, "a", "double", '{"n":1}'),
+        fragment(0, "b", "double", '{"n":'),
+        fragment(0, "", arguments="2}"),
+    ],
+    "one id for both": [fragment(0, "a", "double", '{"n":1}'), fragment(1, "a", "double", '{"n":2}')],
+    "no ids, and objects": [fragment(0, None, "double", {"n": 1}), fragment(1, None, "double", {"n": 2})],
+}
+
+
+@pytest.mark.parametrize("fragments", ROUNDS.values(), ids=ROUNDS)
+async def test_each_call_of_two_like_rounds_is_paired_with_its_own_result(model, run, fragments):
+    model.play([*fragments, *CALLED], [*fragments, delta("stop")], says("Done"))
+    assert (await answer(run)).text == "Done"
+    messages = model.requests[2]["messages"]
+    results = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
+    calls = [call for m in messages for call in m.get("tool_calls", ())]
+    pairs = [(json.loads(call["function"]["arguments"])["n"], results[call["id"]]) for call in calls]
+    assert pairs == [(1, "2"), (2, "4")] * 2
+    assert len(results) == 4
+
+
+async def test_bad_calls_get_error_results_and_the_turn_goes_on(model, run):
+    bad = [("double", '{"n":'), ("double", "[1]"), ("absent", "{}"), (None, "{}")]
+    model.play([*(fragment(i, f"c{i}", *call) for i, call in enumerate(bad)), *CALLED], says("Sorry"))
+    assert (await answer(run)).text == "Sorry"
+    asked, *results = model.requests[1]["messages"][2:]
+    assert [call["function"]["arguments"] for call in asked["tool_calls"]] == ["{}"] * 4
+    assert [result["content"][:6] for result in results] == ["Error:"] * 4
+
+
+async def test_a_model_that_only_calls_tools_is_ended(model, run, monkeypatch):
+    monkeypatch.setattr("runwire.adapters.openai.agent.MAX_ROUNDS", 2)
+    model.play([fragment(0, "a", "double", '{"n":1}'), *CALLED])
+    assert "after 2 rounds" in await failure(run)
+    assert len(model.requests) == 2
+
+
+async def test_usage_is_the_sum_of_each_responses_last_total(model, run):
+    totals = [event(choices=[], usage={"prompt_tokens": 10, "completion_tokens": n}) for n in (1, 3)]
+    model.play([fragment(0, "a", "double", '{"n":1}'), *totals, DONE], [delta("stop", content="2"), *totals])
+    await answer(run)
+    state = await run.state()
+    assert (state.usage, state.turns[0].model) == (runwire.Usage(20, 6), "tiny")
+
+
+async def test_text_shows_as_it_comes_and_a_stop_closes_the_stream(model, run):
+    model.play([delta(content="Once upon"), HOLD])
+    async with run.watch() as view:
+        await run.send("Hi")
+        await view.until(lambda state: state.messages[-1].text == "Once upon")
+    assert not model.hung_up.is_set()
+    await run.stop()
+    await model.hung_up.wait()
+
+
+FAILURES = {
+    "ended early": ([delta(content="Half")], "cut the answer off"),
+    "dropped": ([delta(content="Half"), DROP], "cut the answer off"),
+    "dropped in a call": (
+        [fragment(0, "a", "double", '{"n":1}'), b'data: {"cho', DROP],
+        "cut the answer off",
+    ),
+    "error event": ([event(error={"message": f"Overloaded {KEY}"}), DONE], "failed in mid-answer"),
+    "not JSON": ([b"data: <html>\n\n"], "not a chat completion"),
+    "filtered": ([delta("content_filter"), DONE], "Reword"),
+    "400": ((400, f"Too long for {KEY}"), "log says why"),
+    "401": ((401, f"Wrong key {KEY[:-2]}**"), "Set OPENAI_API_KEY"),
+    "404": ((404, "No such model"), "Check the model's name"),
+    "429": ((429, "Slow down"), "Wait and send again"),
+}
+
+
+@pytest.mark.parametrize(("response", "advice"), FAILURES.values(), ids=FAILURES)
+async def test_a_failure_says_what_to_do_and_never_shows_the_key(model, run, response, advice):
+    model.play(response)
+    with capture_logs() as logs:
+        error = await failure(run)
+    assert advice in error
+    assert not re.search(r"127\.0|Overloaded|Too long|No such|Slow down", error)
+    assert "sk-" not in error + str(logs)
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [[fragment(0, "a", "double", "1" * 1000)] * 10, [fragment(n, f"id{n}", "double") for n in range(10)]],
+    ids=["arguments", "calls"],
+)
+async def test_tool_calls_that_never_end_fail_the_turn(model, run, monkeypatch, endless):
+    monkeypatch.setattr(upstream, "MAX_CALLS_CHARS", 5000)
+    model.play([*endless, HOLD])
+    assert "too long" in await failure(run)
+
+
+async def test_the_servers_address_and_its_own_words_go_to_the_log(model, run):
+    model.play((400, f"Too long for {KEY}"))
+    with capture_logs() as logs:
+        await failure(run)
+    (logged,) = [(log["address"], log["said"]) for log in logs if log["event"] == "upstream_failed"]
+    assert logged == (model.url.split("/")[2], "Too long for [key]")
+
+
+@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS"])
+@pytest.mark.parametrize("begun", [None, " ", "{}", '{"amount": 1'])
+async def test_a_call_that_the_token_limit_cut_is_not_run_and_a_whole_one_is(
+    model, worker, start, begun, reason
+):
+    paid = []
+
+    @worker.tool
+    async def pay(amount: int = 1000) -> None:
+        paid.append(amount)
+
+    calls = [fragment(0, "a", "pay", '{"amount": 5}'), fragment(1, "b", "pay", begun)]
+    model.play([*calls, delta(reason), DONE], says("Done"))
+    await answer(await start(model.url))
+    assert paid == [5]
+    assert "was not run" in model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_a_server_that_is_down_is_not_named(start):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        error = await failure(await start(f"http://me:password@{address}/v1"))
+    assert error == "The model server does not answer. Start it, or check the URL."
+
+
+@pytest.mark.parametrize("url", ["", "127.0.0.1:8000", "tcp://127.0.0.1:8000", "http://127.0.0.1:x/v1"])
+def test_a_bad_url_is_refused_at_once(url):
+    with pytest.raises(runwire.RunwireError, match="not the model server's URL"):
+        openai.offer(runwire.Worker(), url, model="tiny")
+
+
+def test_a_key_that_no_header_can_carry_is_refused_at_once(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-a\nb")
+    with pytest.raises(runwire.RunwireError, match="OPENAI_API_KEY holds"):
+        openai.offer(runwire.Worker(), model.url, model="tiny")

@@ -73,11 +73,11 @@ class RunActor(TopicActor):
             return False
         return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)
 
-    # Reading. A `Sync` comes through here too, and has no row because `TopicActor` answers it.
+    # Reading
 
     def reads(self, message: Any) -> bool:
-        row = RUN_TABLE.get(type(message))
-        return row is not None and row.reads is not None and row.reads_if(self.run, message)
+        row = RUN_TABLE[type(message)]
+        return row.reads is not None and row.reads_if(self.run, message)
 
     async def read(self, envelope: Envelope) -> Any:
         message = envelope.message
@@ -89,15 +89,13 @@ class RunActor(TopicActor):
         return await read_facts(RunStore(reads, self.run), message)
 
     def puts_off(self, envelope: Envelope) -> bool:
-        row = RUN_TABLE.get(type(envelope.message))
-        if row and row.reading is Reading.BESIDE_ACTOR:
+        row = RUN_TABLE[type(envelope.message)]
+        if row.reading is Reading.BESIDE_ACTOR:
             self._reads_beside += 1
             self.ports.background.start(self._read_beside(envelope))
             return True
         # A notice that creates a run is never put off, since notices keep their order.
-        would_create = (
-            row and row.creates_run and not self.run.exists and isinstance(envelope.message, Request)
-        )
+        would_create = row.creates_run and not self.run.exists and isinstance(envelope.message, Request)
         if would_create and self._run_ports.eraser.is_erasing(*self._tree):
             self.ports.background.start(self._create_when_erased(envelope))
             return True
@@ -131,8 +129,8 @@ class RunActor(TopicActor):
     # Deciding
 
     def adds(self, message: Any, facts: Any) -> bool:
-        row = RUN_TABLE.get(type(message))
-        if row is None or row.creates_run == self.run.exists:
+        row = RUN_TABLE[type(message)]
+        if row.creates_run == self.run.exists:
             return False  # creating a run that exists, or sending to one that does not, stores nothing
         return row.adds_to_quota(message, facts) if callable(row.adds_to_quota) else row.adds_to_quota
 
@@ -196,10 +194,8 @@ class RunActor(TopicActor):
         """Send a reply after its commit. If the command reaches other runs, wait for their commits too."""
         send = envelope.reply
         assert send
-        row = RUN_TABLE.get(type(envelope.message))
-        if row is None:
-            self.batch.then(send, reply)
-        elif row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message, reply)):
+        row = RUN_TABLE[type(envelope.message)]
+        if row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message, reply)):
             if row.deletes_run:
                 send = partial(self._reply_when_erased, send)
             journal = self.ports.journal

@@ -128,6 +128,7 @@ _ROWS: list[CommandRow[Any, Any]] = [
     CommandRow(w.Collect, reads=outcomes.collect),
     CommandRow(why.FindQueues, reads=why.find_queues),
     # Other queries
+    CommandRow(c.Sync),  # it needs no rule and no facts: the actor of every topic answers it in one way
     CommandRow(c.GetResult, results.reply_or_await, reads=results.read_result),
     CommandRow(c.Why, why.why),
     CommandRow(c.Warm, warming.warm, reads=warming.read_ancestors),

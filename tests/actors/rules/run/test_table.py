@@ -45,7 +45,7 @@ def test_a_rule_takes_facts_exactly_if_its_row_reads_them(row):
     if row.rule:
         assert len(signature(row.rule).parameters) == (3 if row.reads else 2)
     else:
-        assert row.reads
+        assert row.reads or row.message is c.Sync
         assert issubclass(row.message, c.Query)
 
 

@@ -12,7 +12,7 @@ that returns, the *facts*, is the rule's third argument.
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from runwire_actors.records import notices as n
 from runwire_actors.records import signals as s
@@ -75,7 +75,8 @@ class CommandRow(Generic[M, F]):
     """The command is taken even on a full store, because it frees room or ends work. All queries are."""
 
 
-_ROWS: list[CommandRow[Any, Any]] = [
+# Typed as `object`, since `Any` here would stop the type check from comparing the parts of each row.
+_ROWS: list[object] = [
     # The run itself
     CommandRow(c.CreateRun, creating.create, creates_run=True, adds_to_quota=True),
     CommandRow(c.UpdateRun, configuring.update, adds_to_quota=configuring.sets_metadata),
@@ -168,4 +169,4 @@ _ROWS: list[CommandRow[Any, Any]] = [
     ),
 ]
 
-RUN_TABLE = {row.message: row for row in _ROWS}
+RUN_TABLE = {row.message: row for row in cast(list[CommandRow[Any, Any]], _ROWS)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from runwire_actors.records import notices as n
 from runwire_actors.rules.decision import Decision
@@ -32,7 +32,8 @@ class WorkspaceRow(Generic[M]):
     """The command is taken even when the store is full."""
 
 
-_ROWS: list[WorkspaceRow[Any]] = [
+# Typed as `object`, since `Any` here would stop the type check from comparing the parts of each row.
+_ROWS: list[object] = [
     WorkspaceRow(c.OpenTab, tabs.open_tab, names_runs=tabs.run_to_bind, adds_tabs=tabs.is_new_tab),
     WorkspaceRow(c.BindTab, tabs.bind_tab, names_runs=tabs.run_to_bind, adds_tabs=tabs.is_new_tab),
     WorkspaceRow(
@@ -46,7 +47,7 @@ _ROWS: list[WorkspaceRow[Any]] = [
     WorkspaceRow(n.RunGone, tabs.on_run_gone),
 ]
 
-WORKSPACE_TABLE = {row.message: row for row in _ROWS}
+WORKSPACE_TABLE = {row.message: row for row in cast(list[WorkspaceRow[Any]], _ROWS)}
 
 
 def decide(workspace: LoadedWorkspace, message: Any, facts: TabFacts) -> tuple[Any, Decision]:

@@ -158,7 +158,8 @@ export class Run {
    * @param {string} questionId
    * @param {unknown} value
    * @param {{note?: string | null, arguments?: object | null, remember?: boolean}} [options] `arguments` replaces
-   *   the arguments of the approved call. `remember` also approves the tool's later calls in your turns, in this run and below it.
+   *   the arguments of the approved call. `remember` also approves the tool's later calls in your turns,
+   *   in this run and below it.
    */
   async answer(questionId, value, options = {}) {
     await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { ...options, value });

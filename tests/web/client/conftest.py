@@ -1,3 +1,5 @@
+"""Fixtures that run JavaScript in Node, against a real gateway."""
+
 import asyncio
 import json
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 async def js():
     """`await js(code, name=value)` runs an async function's body in Node, and gives what that returns.
 
-    The values, the package's exports and the tools of driver.js are globals. So is any name that it assigns.
+    The values, the package's exports and driver.js's helpers are globals, as is any name that the code sets.
     """
     driver = Path(__file__).with_name("driver.js")
     node = await asyncio.create_subprocess_exec("node", driver, stdin=-1, stdout=-1, limit=2**26)
@@ -30,7 +32,7 @@ async def js():
 
 @pytest.fixture
 async def chat(js, http):
-    """In Node: `client`, its `run` called chat, and a `view` of that."""
+    """Define in Node a `client`, its `run` with the id `chat`, and a loaded `view` of the run."""
     await js(
         """
         client = open({ url });

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { WebSocket } from "ws";
 import * as runwire from "../../../clients/runwire_web/client/index.js";
 
-/** A client whose socket's frames pass through `wire.tamper`, which gives those to deliver in their place. */
+/** Connect a client whose incoming frames each pass through `wire.tamper`, which returns the frames to deliver. */
 function open(options) {
   const wire = { tamper: (frame) => [frame], sent: [], sockets: [] };
   wire.deliver = (...frames) => wire.sockets.at(-1).listener({ data: JSON.stringify(frames) });
@@ -51,7 +51,7 @@ function intercept(handler) {
     handler(() => realFetch(url, request), `${request.method ?? "GET"} ${url.pathname}`, request);
 }
 
-/** Wait for anything about a view, where `until` is only about its state. */
+/** Wait until `condition(view)` holds. Unlike `until`, it can test `live`, `error` or `sending` too. */
 function seen(view, condition) {
   return new Promise((resolve) => {
     const check = () => condition(view) && resolve();
@@ -60,7 +60,7 @@ function seen(view, condition) {
   });
 }
 
-/** What `draw` gives, now and at every change, without repeats. */
+/** Return a list that records `draw(view)` now and after every change of the view, without repeats. */
 function film(view, draw) {
   const frames = [draw(view)];
   view.subscribe(
@@ -69,6 +69,7 @@ function film(view, draw) {
   return frames;
 }
 
+/** A promise that the test resolves by calling its `open` method. */
 function gate() {
   let open;
   return Object.assign(new Promise((resolve) => (open = resolve)), { open: (value) => open(value) });

@@ -1,4 +1,4 @@
-"""The JavaScript `apply` and `visibleText`, held to the Python ones."""
+"""The JavaScript `apply` and `visibleText` give the same results as the Python ones."""
 
 import asyncio
 import random
@@ -19,7 +19,7 @@ from tests.support.puppet import idle
 
 pytestmark = pytest.mark.needs("node")
 
-PIECES = [
+TEXT_SAMPLES = [
     *(
         "word ",
         "é",
@@ -56,6 +56,7 @@ for (const { step, expected, visible } of cases) {
 
 
 async def replay(js, steps, replica_type):
+    """Apply the steps in Python and in Node, and require equal states and visible texts after each step."""
     cases = []
     for step in steps:
         if isinstance(step.events[0], Resynced):
@@ -81,7 +82,7 @@ async def test_any_prose_is_kept_cut_and_hidden_as_in_python(js, buffer_chars):
                 kind = "text" if kind == "reasoning" else "reasoning"
             if dice.random() < 0.03:
                 turn.do(w.AddPart(runwire.Data("chart", "😀" * dice.choice([1, 500]))))
-            turn.write("".join(dice.choices(PIECES, k=dice.randint(1, 3))), kind)
+            turn.write("".join(dice.choices(TEXT_SAMPLES, k=dice.randint(1, 3))), kind)
         turn.finish()
         late = seed * 10  # a view may begin in the middle
         steps = [(Resynced(core.states[late]),), *core.steps[late + 1 :]]

@@ -1,3 +1,5 @@
+"""The npm client's commands reach the broker once and in order, and a send shows in views at once."""
+
 import pytest
 
 import runwire

@@ -1,3 +1,5 @@
+"""The npm client notices a dead connection, renews its token, and closes cleanly."""
+
 import pytest
 
 from runwire_broker.gateway.auth.tokens import Issuer

@@ -1,3 +1,5 @@
+"""A view of the npm client ends equal to the broker's state, whatever is lost, repeated or late."""
+
 import pytest
 
 import runwire

@@ -26,6 +26,7 @@ useView(() => connect().workspace("a").tab("a").watch(), []).state!.messages[0].
 
 
 def example(language):
+    """The first code block in this language in docs/javascript.md."""
     return re.search(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)[1]
 
 
@@ -82,5 +83,5 @@ async def test_the_guides_page_works_over_plain_http_from_another_origin(http, p
 
 @pytest.fixture
 def browser_arguments():
-    """A page that Playwright supplies counts as a public one, which Chromium keeps from loopback."""
+    """Let pages reach loopback. Chromium counts a page that Playwright supplies as public, and blocks it."""
     return ["--disable-features=LocalNetworkAccessChecks,BlockInsecurePrivateNetworkRequests"]

@@ -1,3 +1,5 @@
+"""A tab's view in the npm client shows the run that the tab is bound to, and never another."""
+
 import pytest
 
 pytestmark = pytest.mark.needs("node")
@@ -5,6 +7,7 @@ pytestmark = pytest.mark.needs("node")
 
 @pytest.fixture(autouse=True)
 async def desk(js, http):
+    """Define in Node a `client` with the runs `a` and `b`, a workspace `desk`, and its `tab` bound to `a`."""
     await js(
         """
         client = open({ url });

@@ -1,3 +1,5 @@
+"""Fixtures that open the console in Chromium and find its parts."""
+
 import pytest
 
 from tests.support.ui_fixtures import played, run, stage  # noqa: F401

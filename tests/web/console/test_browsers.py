@@ -1,3 +1,5 @@
+"""The console works in awkward conditions: plain HTTP, a path prefix, an IME, huge runs and no network."""
+
 import asyncio
 import socket
 

@@ -1,3 +1,5 @@
+"""Everything that a person can do to a conversation works from the console."""
+
 import asyncio
 import re
 from contextlib import suppress

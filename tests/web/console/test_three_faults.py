@@ -1,3 +1,5 @@
+"""The console never draws one of the three faults of docs/architecture.md."""
+
 import asyncio
 import re
 import time

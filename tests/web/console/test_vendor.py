@@ -1,3 +1,5 @@
+"""The libraries in the console's `vendor/` folder are exact copies of the pinned npm packages."""
+
 import json
 
 import pytest

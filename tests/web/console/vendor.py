@@ -1,4 +1,4 @@
-"""Copy the console's libraries at their pins: `npm install; python -m tests.web.console.vendor`."""
+"""Copies the console's pinned libraries into `vendor/`: `npm install; python -m tests.web.console.vendor`."""
 
 import shutil
 from pathlib import Path
@@ -25,10 +25,11 @@ TYPES = {
 export default hljs;
 """,
 }
-"""Beside each module, so that tsc reads these and not the library's code."""
+"""The type declarations that go beside each library, so that tsc reads them and not the library's code."""
 
 
 def wanted():
+    """The content that each file of `vendor/` should have, by its path there."""
     files = {name: text.encode() for name, text in TYPES.items()}
     for package, (folder, sources) in LIBRARIES.items():
         for name, source in (sources | {"LICENSE": "LICENSE"}).items():

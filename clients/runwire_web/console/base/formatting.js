@@ -50,7 +50,8 @@ export function asText(value, indent) {
  * @param {unknown} value
  */
 export function asEscapedText(value) {
-  return asText(value, 2).replace(INVISIBLE_CHARACTERS, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+  const spellOut = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  return asText(value, 2).replace(INVISIBLE_CHARACTERS, spellOut);
 }
 
 /**

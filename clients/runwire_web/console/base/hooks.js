@@ -8,8 +8,8 @@ const NOTICE_MS = 15_000;
 
 /** Get a function that has the component drawn again, for data that is kept outside Preact's state. */
 export function useRedraw() {
-  const [, setToken] = useState({});
-  return () => setToken({});
+  const [, setState] = useState({});
+  return () => setState({});
 }
 
 /**

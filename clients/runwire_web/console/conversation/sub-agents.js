@@ -54,7 +54,8 @@ function SubAgentRow({ child }) {
   `;
   return html`
     <${Collapsible} kind="branch" summary=${summary}><${Branch} runId=${child.run_id} /><//>
-    <${IconButton} icon="link" label="Open ${child.name}" title="Open in a tab" onClick=${() => showRun(child.run_id)} />
+    <${IconButton} icon="link" label="Open ${child.name}" title="Open in a tab"
+      onClick=${() => showRun(child.run_id)} />
   `;
 }
 

@@ -82,7 +82,10 @@ export function ApprovalForm({ question, steady, answer }) {
       html`<p class="cut">Loading its arguments… <button class="link" onClick=${retryFetch}>Try again</button></p>`
     }
     ${errorText && html`<p class="failure" role="alert">${errorText}</p>`}
-    ${alwaysAllowText && html`<p class="quiet">To the agent, Always allow means “${asEscapedText(alwaysAllowText)}”</p>`}
+    ${
+      alwaysAllowText &&
+      html`<p class="quiet">To the agent, Always allow means “${asEscapedText(alwaysAllowText)}”</p>`
+    }
     <div class="controls">
       ${
         question.rememberable &&
@@ -91,7 +94,9 @@ export function ApprovalForm({ question, steady, answer }) {
       }
       ${
         question.editable &&
-        html`<button disabled=${!wholeCall} onClick=${toggleEditor}>${edit ? "Discard edits" : "Edit arguments"}</button>`
+        html`<button disabled=${!wholeCall} onClick=${toggleEditor}>
+          ${edit ? "Discard edits" : "Edit arguments"}
+        </button>`
       }
       <input aria-label="Note (optional)" placeholder="Note (optional)" value=${note}
         onInput=${withFieldValue(setNote)} />

@@ -36,8 +36,8 @@ function requireUnrounded(value) {
 }
 
 /**
- * A reviver for display. It gives a number that JavaScript would round, such as an account's, as a string of its digits.
- * Where the browser does not pass the digits, the string says that the number is approximate.
+ * A reviver for display. It gives a number that JavaScript would round, such as an account's, as its digits.
+ * Where the browser does not pass the digits, it gives a string which says that the number is approximate.
  * @type {Reviver}
  */
 const reviveForDisplay = (_, value, context) => {

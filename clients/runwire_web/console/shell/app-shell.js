@@ -39,7 +39,8 @@ function Banners({ cutOff, errorText, dismissError }) {
     ${
       cutOff &&
       html`<p class="banner" role="alert">
-        <${Icon} name="warning" /><span><strong>Cut off.</strong> What you see may be out of date. Reconnecting…</span>
+        <${Icon} name="warning" />
+        <span><strong>Cut off.</strong> What you see may be out of date. Reconnecting…</span>
       </p>`
     }
     ${

@@ -88,7 +88,9 @@ export function UserMessage({ run, message, severalAgents }) {
  * @param {{text: string}} props
  */
 export function SendingMessage({ text }) {
-  return html`<article class="message user sending" aria-label="Sending"><p class="bubble">${text || "…"}</p></article>`;
+  return html`<article class="message user sending" aria-label="Sending">
+    <p class="bubble">${text || "…"}</p>
+  </article>`;
 }
 
 /**

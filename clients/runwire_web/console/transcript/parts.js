@@ -1,4 +1,5 @@
-// Draws a message's files, sources and data. A view has only the start of a large part, so the rest is fetched on demand.
+// Draws a message's files, sources and data.
+// A view has only the start of a large part, so the rest is fetched on demand.
 
 /** @import { Message, Part, Run } from "../../client/index.js" */
 import { asText, excerpt, formatCount } from "../base/formatting.js";
@@ -87,7 +88,10 @@ export function PartValue({ label, run, message, part, field }) {
  * @param {{url: string, label: string}} props
  */
 function LinkChip({ url, label }) {
-  if (!isSafeLink(url)) return html`<span class="chip"><span>${label === url ? url : `${label} (${url})`}</span></span>`;
+  if (!isSafeLink(url)) {
+    const text = label === url ? url : `${label} (${url})`;
+    return html`<span class="chip"><span>${text}</span></span>`;
+  }
   return html`<a class="chip" href=${url} title=${url} target="_blank" rel="noopener noreferrer">
     <${Icon} name="link" /><span>${label}</span>
   </a>`;

@@ -7,7 +7,8 @@ import { IconButton } from "../components/buttons.js";
 const NEAR_END_PX = 48;
 
 /**
- * A box that stays scrolled to the end of its content until the reader scrolls up. It then shows a button that goes back.
+ * A box that stays scrolled to the end of its content until the reader scrolls up.
+ * It then shows a button that goes back.
  * @param {{sendCount: number, children: unknown}} props Each change of `sendCount` scrolls to the end again.
  */
 export function Scroller({ sendCount, children }) {
@@ -52,6 +53,9 @@ export function Scroller({ sendCount, children }) {
       role="log" aria-live="off" aria-label="Transcript" tabindex="0">
       <div class="column" onClickCapture=${onClick}>${children}</div>
     </div>
-    ${showsEndButton && html`<${IconButton} icon="down" kind="to-end" label="Go to the latest" onClick=${scrollToEnd} />`}
+    ${
+      showsEndButton &&
+      html`<${IconButton} icon="down" kind="to-end" label="Go to the latest" onClick=${scrollToEnd} />`
+    }
   </div>`;
 }

@@ -1,3 +1,5 @@
+"""The diff on an approval's card leaves out no change."""
+
 import pytest
 
 pytestmark = pytest.mark.needs("chromium")

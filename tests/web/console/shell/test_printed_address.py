@@ -1,4 +1,4 @@
-"""The address that `serve` and `demo` print on a terminal."""
+"""The address that `serve` and `demo` print on a terminal opens the console, and stays out of logs."""
 
 import asyncio
 import os

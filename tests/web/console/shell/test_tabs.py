@@ -1,3 +1,5 @@
+"""The console's tabs and sidebar: on several devices, after a reload, at phone width and in both themes."""
+
 import pytest
 from playwright.async_api import expect
 

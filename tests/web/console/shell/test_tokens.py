@@ -1,4 +1,4 @@
-"""How the console comes by its token."""
+"""The console gets its token from a form or from its address, and keeps it out of URLs and the history."""
 
 import pytest
 from playwright.async_api import expect

@@ -1,3 +1,5 @@
+"""The console draws streaming Markdown whole, safely, and without redrawing what has not changed."""
+
 import pytest
 from playwright.async_api import expect
 
@@ -11,7 +13,7 @@ COPIED = """button => new Promise(resolve => {
 })"""
 
 
-async def test_reasoning_markdown_and_an_open_fence_are_drawn_as_they_stream(console, run, played):
+async def test_reasoning_markdown_and_an_open_code_block_are_drawn_as_they_stream(console, run, played):
     ui = await console(run)
     await played.write("Let me think", kind="reasoning")
     await expect(ui.texts).to_have_text(["Go", "Let me think"])

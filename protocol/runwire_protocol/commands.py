@@ -50,8 +50,9 @@ class Query:
 
 
 class Command:
-    """Marks a request that changes something. It travels with an id, and a repeat of the id gets the first
-    reply.
+    """Marks a request that changes something.
+
+    It travels with an id, and a repeat of the id gets the first reply.
     """
 
     __slots__ = ()
@@ -119,8 +120,9 @@ class Synced(Value, frozen=True):
 
 
 class Sync(Request[Synced], Query, frozen=True, tag="sync"):
-    """Ask for what brings a view of `topic` up to date from the position `since`. Without one, for a
-    snapshot.
+    """Ask for what brings a view of `topic` up to date from the position `since`.
+
+    Without one, for a snapshot.
     """
 
     topic: Topic
@@ -302,9 +304,7 @@ class Page(Value, frozen=True):
 
 
 class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):
-    """Ask for the page of a run's transcript that ends just before the message `before`, or for the last
-    page.
-    """
+    """Ask for the page of the transcript that ends just before the message `before`, or for the last page."""
 
     before: AnyId | None = None
     limit: PageSize = 100

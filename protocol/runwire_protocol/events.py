@@ -22,10 +22,6 @@ from runwire_protocol.state import (
 )
 
 
-def snake_case(name: str) -> str:
-    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
-
-
 class Event(Struct, frozen=True, omit_defaults=True, tag="event"):
     """The base of every event that a view yields. Skip kinds that you don't know: later versions add more."""
 

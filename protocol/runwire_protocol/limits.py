@@ -90,8 +90,9 @@ class Limits(Struct, frozen=True, kw_only=True):
         return self.max_message_bytes + 4 * self.inline_bytes + MIB
 
     def check_size(self, what: str, size: int, setting: str = "max_message_bytes") -> None:
-        """Raise `too_large` if `size` bytes is over the limit named `setting`. `what` starts the error's
-        message.
+        """Raise `too_large` if `size` bytes is over the limit named `setting`.
+
+        `what` starts the error's message.
         """
         most = getattr(self, setting)
         if size > most:
@@ -100,8 +101,9 @@ class Limits(Struct, frozen=True, kw_only=True):
             )
 
     def check_count(self, what: str, count: int, setting: str) -> None:
-        """Raise `limit_reached` if `count` is over the limit named `setting`. `what` names the things
-        counted.
+        """Raise `limit_reached` if `count` is over the limit named `setting`.
+
+        `what` names the things counted.
         """
         most = getattr(self, setting)
         if count > most:

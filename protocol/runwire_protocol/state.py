@@ -57,8 +57,9 @@ class Message(Value, frozen=True):
     open_fence: str | None = None
     """If the start was dropped inside a Markdown code block, the line that opened that block."""
     cut_line: str = ""
-    """The dropped start of the line in which `text` begins. It tells if that line opens or closes a code
-    block.
+    """The dropped start of the line in which `text` begins.
+
+    It tells if that line opens or closes a code block.
     """
     to: str | None = None
     to_run_id: str | None = None
@@ -220,8 +221,9 @@ class FeedState(Value, frozen=True):
 
 
 class TabState(Value, frozen=True):
-    """A tab and the run that it is bound to. `unread` is true if the run has answered since
-    `Tab.mark_read()`.
+    """A tab and the run that it is bound to.
+
+    `unread` is true if the run has answered since `Tab.mark_read()`.
     """
 
     id: str

@@ -30,8 +30,9 @@ MAX_IN_FLIGHT = 2048
 """How many unanswered requests one connection may have."""
 
 PROBE = b"\x00"
-"""The broker echoes a subscription that starts with this byte. The echo shows that earlier ones are in
-effect.
+"""The broker echoes a subscription that starts with this byte.
+
+The echo shows that earlier ones are in effect.
 """
 
 _FRAGMENT_HEADER = struct.Struct("!cIII")
@@ -56,8 +57,9 @@ class WireRequest(Struct, frozen=True, array_like=True):
     id: str
     request: Raw
     max_reply_bytes: int = 0
-    """The largest result to send, or 0 for any. A larger one becomes `too_large`, with its size as the
-    result.
+    """The largest result to send, or 0 for any.
+
+    A larger one becomes `too_large`, with its size as the result.
     """
 
 
@@ -86,8 +88,9 @@ def reply_type(request: type) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Encode something that holds a user's values. Lone surrogates are mended; other faults raise
-    `RunwireError`.
+    """Encode something that holds a user's values.
+
+    Lone surrogates are mended; other faults raise `RunwireError`.
     """
     try:
         try:
@@ -170,8 +173,9 @@ def pieces(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
 
 
 class Assembler:
-    """Joins the fragments of broadcasts into steps. A step that lacks one is dropped, and its view sees a
-    gap.
+    """Joins the fragments of broadcasts into steps.
+
+    A step that lacks one is dropped, and its view sees a gap.
     """
 
     def __init__(self) -> None:

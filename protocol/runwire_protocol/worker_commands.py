@@ -148,8 +148,9 @@ class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
     spare_slots: Annotated[int, Meta(ge=0, le=2**30)] = 0
     """Extra slots beyond `slots`. A space may take one only if it has no turn running on this worker."""
     blocked: bool = False
-    """True if the worker's event loop is blocked, so it can start nothing. Another connection sends this
-    beat.
+    """True if the worker's event loop is blocked, so it can start nothing.
+
+    Another connection sends this beat.
     """
 
 
@@ -284,8 +285,9 @@ class Ask(BaseOperation, frozen=True, tag="ask"):
 
 
 class Spawn(BaseOperation, frozen=True, tag="spawn"):
-    """Start a sub-agent on the task `text`. With the same effect key, `key`, a later attempt finds the same
-    child.
+    """Start a sub-agent on the task `text`.
+
+    With the same effect key, `key`, a later attempt finds the same child.
     """
 
     agent: Id

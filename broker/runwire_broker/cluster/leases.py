@@ -142,8 +142,9 @@ class Node:
         log.info("partitions_leased", partitions=len(held), nodes=len(self.map.nodes))
 
     async def keep(self) -> None:
-        """Renew the lease again and again. Raise when it is lost, or when the node's partitions should
-        change.
+        """Renew the lease again and again.
+
+        Raise when it is lost, or when the node's partitions should change.
         """
         while True:
             partitions, share, valid_until = await self._renew()
@@ -167,9 +168,7 @@ class Node:
         return await asyncio.shield(running)
 
     async def _renew(self) -> Renewal:
-        """Extend this node's lease, remove the nodes whose leases have expired, and work out this one's
-        share.
-        """
+        """Extend this node's lease, remove the expired nodes, and work out this node's share."""
         valid_until = time.monotonic() + self._lease_s  # errs early, as the database starts counting later
         renewal = [self._id, self._url, self._lease_s, FORMAT, self._partition_count]
         if not await self._run(_RENEW, renewal):

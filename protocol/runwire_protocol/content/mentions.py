@@ -25,17 +25,17 @@ def read_mention(
     nobody is ordinary text, unless children are live and the sender chose no `mode`. Then it is an unknown
     mention, because a mistyped name must not pass for a re-send and stop the children.
     """
-    for name in mentioned_names(text):
+    for name in _possible_names(text):
         lowered = name.lower()
         if lowered in children or any(agent.lower() == lowered for agent in agents):
             return Mention(name, is_known=True)
-    word = mention_like_word(text)
+    word = _leading_word(text)
     if word and has_live_children and not mode:
         return Mention(word, is_known=False)
     return None
 
 
-def mentioned_names(text: str) -> tuple[str, ...]:
+def _possible_names(text: str) -> tuple[str, ...]:
     """The names that a leading `@name` may mean, best first.
 
     A final `.`, `:` or `-` may belong to the name or to the sentence, so both readings are given.
@@ -44,7 +44,7 @@ def mentioned_names(text: str) -> tuple[str, ...]:
     return (found[1], found[1].rstrip(".:-")) if found else ()
 
 
-def mention_like_word(text: str) -> str | None:
+def _leading_word(text: str) -> str | None:
     """The word after a leading `@`, even if no name could be spelled so. It may be a mistyped name."""
     found = _WORD.match(text)
     return found[1] if found else None

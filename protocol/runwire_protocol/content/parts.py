@@ -11,8 +11,9 @@ class BasePart(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_
     """The fields that every part of a message has."""
 
     provider_data: Any = None
-    """A model provider's opaque JSON, such as a signature. `Turn.history()` returns it, and views never get
-    it.
+    """A model provider's opaque JSON, such as a signature.
+
+    `Turn.history()` returns it, and views never get it.
     """
     dropped_chars: int = 0
     """How many characters of a large value were left out of this copy. `Run.message()` fetches the whole."""

@@ -13,9 +13,6 @@ from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import DEEPEST_JSON
 
-DENIED = "The user denied this call."
-"""How the result of a denied call starts."""
-
 _CONTAINERS = {dict, list, tuple}
 _SCALARS = {str, int, float, bool, type(None)}
 _ALWAYS_VALID = (str, int, msgspec.UnsetType, type(None))

@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from runwire_protocol.events import Event, PendingAdded, PendingRemoved
-from runwire_protocol.logs.repeats import repeats
+from runwire_protocol.logs.repeats import repeats as _repeat_limiter  # `repeats` here is the module
 
 _structured = structlog.get_logger("runwire")
 _logger = logging.getLogger("runwire")
@@ -15,7 +15,7 @@ _standard = structlog.stdlib.BoundLogger(
     _logger,
     [
         structlog.stdlib.filter_by_level,
-        repeats.process,
+        _repeat_limiter.process,
         structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
     ],
     {},

@@ -13,8 +13,9 @@ def partition_of(space: str, partitions: int) -> int:
 
 
 class Map(Value, frozen=True):
-    """Says which node serves each partition. A broker that is alone gives an empty map, and serves every
-    space.
+    """Says which node serves each partition.
+
+    A broker that is alone gives an empty map, and serves every space.
     """
 
     nodes: tuple[str, ...] = ()

@@ -1,8 +1,8 @@
 """What runwire's own gateway, command line and benchmarks use of the client, beyond its public API.
 
 Nothing here is public: it may change in any release. These are functions and not methods, so that `Client`,
-`Run` and `Tab` have only their documented names. Outside the `runwire` package, code reaches `sync/`,
-`transport/` and the private members of those classes through this module alone.
+`Run` and `Tab` have only their documented names. Those three users reach `sync/`, `transport/` and the
+private members of the public classes through this module alone.
 """
 
 import asyncio

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 from msgspec import msgpack
 
-from runwire_actors.rules.decision import is_repeat
+from runwire_actors.rules.digests import is_repeat
 from runwire_protocol.commands import SendMessage
 from tests.support.gateway import RUN, TAB, bearer, keyed, refused, token
 

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from runwire_protocol.content.parts import File
-from runwire_protocol.content.surrogates import mend as mend
 from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import DEEPEST_JSON

@@ -5,10 +5,10 @@ import sqlite3
 import stat
 from contextlib import closing
 
-from runwire_actors.reads.chunks import Chunks
-
 import runwire
-from runwire_actors.records.types import Chunk
+from runwire_actors.records.signals import EraseChunk
+from runwire_actors.rules.run.lifecycle.erasing import ErasableChunk
+from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_broker.testing import serving
@@ -59,14 +59,14 @@ async def test_a_deleted_child_leaves_no_text_if_its_parent_s_cut_outlasts_it(tm
             await (await turn.spawn("helper", "Secret")).result()
         yield "Done"
 
-    next_chunk, child_is_erased = Chunks.next, False
+    next_chunk, child_is_erased = RUN_TABLE[EraseChunk].reads, False
 
-    async def the_child_first(chunks):
+    async def the_child_first(store, signal):
         nonlocal child_is_erased
-        child_is_erased |= not chunks._run.exists
-        return await next_chunk(chunks) if child_is_erased else Chunk()
+        child_is_erased |= not store.run.exists
+        return await next_chunk(store, signal) if child_is_erased else ErasableChunk()
 
-    monkeypatch.setattr(Chunks, "next", the_child_first)
+    monkeypatch.setattr(RUN_TABLE[EraseChunk], "reads", the_child_first)
     async with (
         Broker(data=tmp_path) as broker,
         serving(worker, broker.url),

@@ -46,7 +46,7 @@ def stress(
     max_memory_mib: Annotated[
         int, typer.Option(min=0, max=2**30, help="The most memory that a process may take. 0 is no cap.")
     ] = MAX_MEMORY_MIB,
-    # No variable: RUNWIRE_URL must not turn a self-contained run into load on a broker that is in use.
+    # RUNWIRE_URL is not read, because it must not turn a self-contained run into load on a broker in use.
     url: Annotated[
         str | None,
         typer.Option("--url", metavar="URL", help="Load this broker or cluster instead, without faults."),
@@ -80,7 +80,7 @@ def stress(
     logs.configure("error")
     try:
         report = asyncio.run(run_stress(options))
-    except asyncio.CancelledError:  # by SIGTERM
+    except asyncio.CancelledError:  # SIGTERM cancels the run
         raise typer.Exit(143) from None
     (print_json if json else print_report)(report)
     raise typer.Exit(0 if report.ok else 1)

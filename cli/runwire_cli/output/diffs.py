@@ -48,7 +48,7 @@ def _lines(diff: FileDiff) -> Iterator[str]:
     if max(len(old), len(new)) > COMPARED_LINES:
         lines = [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     else:
-        lines = list(difflib.unified_diff(old, new))[2:]  # without its two lines for the files' names
+        lines = list(difflib.unified_diff(old, new))[2:]  # its first two lines name the files
     for line in lines:
         yield escape_controls(
             line.removesuffix("\n").replace("\r", r"\r")

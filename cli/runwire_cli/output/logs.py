@@ -15,7 +15,7 @@ from runwire_protocol.logs import log
 from runwire_protocol.logs.repeats import repeats
 
 _LEVEL_AND_TIME: list[Any] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
-# In both formats a traceback is the plain one. The richer ones show locals, which hold users' text and keys.
+# Both formats use plain tracebacks. The richer ones show locals, which hold users' text and secrets.
 _JSON: list[Any] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
 
 
@@ -66,7 +66,7 @@ def _log_python_output_as_json(level: str) -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *_JSON],
         )
     )
-    # Below warning, libraries log the frames and bodies that they carry.
+    # Libraries are kept to warnings, because below that they log the frames and bodies that they carry.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, traceback: log.error("crashed", exc_info=error)

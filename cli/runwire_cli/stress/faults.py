@@ -94,7 +94,7 @@ class FaultLane:
             stress.faults[kind] += 1
 
     def killable_brokers(self, kind: str) -> list[ManagedProcess]:
-        """Return the brokers that this kind of fault may end: all, but for the first in `SPARED_PERIOD`."""
+        """Return the brokers that this kind of fault may end. In `SPARED_PERIOD` the first is left out."""
         start, end = SPARED_PERIOD
         progress = self.stress.elapsed_s / self.options.seconds
         spare_first = self.stress.faults[kind] and start < progress < end

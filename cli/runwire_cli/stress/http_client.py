@@ -52,7 +52,8 @@ class HttpClient:
         """Send a request. Give the reply's status, and the connection at the start of the reply's body."""
         async with self.connect() as (reader, writer):
             writer.write(self.head(method, path, len(body), idempotency_key))
-            upload = asyncio.create_task(send_in_chunks(writer, body))  # a refusal may come before its end
+            # The body is sent by a task, because a refusal may come before all of it is sent.
+            upload = asyncio.create_task(send_in_chunks(writer, body))
             try:
                 head = await reader.readuntil(b"\r\n\r\n")
             finally:
@@ -62,9 +63,7 @@ class HttpClient:
     async def request(
         self, method: str, path: str, body: bytes = b"", idempotency_key: str = ""
     ) -> tuple[int, bytes]:
-        """Send a request, and return the reply's status and body. The status is `CUT_OFF` if the connection
-        fails.
-        """
+        """Send a request, and return the reply's status and body, or `CUT_OFF` if the connection fails."""
         try:
             async with self.open(method, path, body, idempotency_key) as (status, (reader, _)):
                 return status, await reader.read()

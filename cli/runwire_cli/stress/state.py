@@ -74,7 +74,7 @@ class StressState:
         """How many pending entries each process has logged as created, removed and promoted."""
         self.latencies_ms: dict[str, Counter[float]] = {"send_to_ack": Counter(), "write_to_view": Counter()}
         self.memory: defaultdict[str, list[MemorySample]] = defaultdict(list)
-        """The memory samples of each life of a broker."""
+        """The memory samples of each broker, kept apart for each start of its process."""
         self.peaks_mib: dict[str, int] = {}
         self.timeline = Timeline(options)
         self.quiet_latencies_ms: defaultdict[str, Counter[float]] = defaultdict(Counter)

@@ -174,8 +174,9 @@ class TerminalUI(App[None]):
             await self._open(run_id)
 
     async def _start_run(self, *, send: bool) -> None:
-        """Ask which agents a new run is to have, create it and open it. With `send`, submit the composer's
-        text.
+        """Ask which agents a new run is to have, create it and open it.
+
+        With `send`, the composer's text is then sent to it.
         """
         offered = await self._client.agents()
         if not offered:

@@ -17,9 +17,7 @@ from runwire_cli.output.terminal import duration, one_line
 
 
 class RunPicker(ModalScreen[str]):
-    """A dialog that filters a list of runs. It returns the chosen run's id, or the typed text if none
-    matches.
-    """
+    """A dialog that filters a list of runs. It returns the chosen id, or the typed text if none matches."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar = [
@@ -75,9 +73,7 @@ def _row(run: RunSummary, now: float) -> Content:
 
 
 class AgentPicker(ModalScreen[list[str]]):
-    """A dialog for the agents of a new run. It returns those that are ticked, or else the one under the
-    cursor.
-    """
+    """A dialog for a new run's agents. It returns those that are ticked, or else the one under the cursor."""
 
     AUTO_FOCUS = "SelectionList"
     BINDINGS: ClassVar = [

@@ -16,7 +16,7 @@ STATE_BY_REFUSAL = {"moved": "no_lease", "overloaded": "recovering"}
 """The state to show for a node that refuses commands, by the error code that it refuses with."""
 
 
-class NodeRow(Struct, frozen=True):
+class NodeSummary(Struct, frozen=True):
     """One node, as the command prints it. The fields are those of the --json output."""
 
     url: str
@@ -67,14 +67,14 @@ async def _ask_status(url: str, timeout_s: float) -> Status | None:
         return None
 
 
-def _row(url: str, status: Status | None, partitions: int | None) -> NodeRow:
+def _row(url: str, status: Status | None, partitions: int | None) -> NodeSummary:
     if status is None:
-        return NodeRow(url, "no_answer", partitions, None)
+        return NodeSummary(url, "no_answer", partitions, None)
     state = STATE_BY_REFUSAL.get(status.refusal.code, status.refusal.code) if status.refusal else "ready"
-    return NodeRow(url, state, 0 if state == "no_lease" else partitions, status.load)
+    return NodeSummary(url, state, 0 if state == "no_lease" else partitions, status.load)
 
 
-def _cells(row: NodeRow) -> tuple[str, ...]:
+def _cells(row: NodeSummary) -> tuple[str, ...]:
     counts: list[int | None] = [None] * 5
     if load := row.load:
         counts = [load.runs, load.live_turns, load.queues["jobs"], load.pending_entries, load.workers]

@@ -60,7 +60,7 @@ async def send(
     if json:
         print_json(messages)
     for turn in follower.turns.values():
-        if turn.state == "failed":  # but another agent answered, or `follow` would have raised
+        if turn.state == "failed":  # another agent did answer, or `follow` would have raised
             say(f"{turn.agent}: {TurnEnded(turn.state, turn.reason, turn.error)}")
 
 
@@ -142,7 +142,8 @@ class _AnswerFollower:
             self._earlier_ids = {message.id for message in state.messages[: -len(since_sent)]}
         if since_sent and self._generation is None:
             answers = dropwhile(lambda message: message.role != "assistant", since_sent)
-            # After another message of a user, unless that went to a child, a later exchange may have begun.
+            # The queued message has been promoted. The latest exchange is the one that answers it, unless a
+            # user has sent to this run again since the answer began.
             if all(message.role != "user" or message.to_run_id for message in answers):
                 self._generation = max((turn.generation for turn in state.turns), default=None)
         self.turns |= {turn.id: turn for turn in state.turns if turn.generation == self._generation}

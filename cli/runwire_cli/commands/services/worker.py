@@ -126,9 +126,7 @@ def _run(served: runwire.Worker, url: str, data: str | None) -> None:
 
 
 def _import_worker(target: str) -> runwire.Worker:
-    """Import the `Worker` that `MODULE:NAME` names, from the current folder. Each mistake gets its own
-    advice.
-    """
+    """Import the `Worker` that `MODULE:NAME` names, from the current folder, or say what is wrong."""
     module_name, _, name = target.partition(":")
     if not name or not all(module_name.split(".")) or "/" in module_name or module_name.endswith(".py"):
         raise RunwireError("invalid", f"{target!r} is not MODULE:NAME. For `worker` in app.py: app:worker.")

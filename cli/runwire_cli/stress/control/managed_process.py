@@ -33,7 +33,7 @@ _DECODER: msgspec.json.Decoder[ProgramMessage] = msgspec.json.Decoder(AnyProgram
 
 
 class _OpenOrder(NamedTuple):
-    """An order that no life has finished yet, and the future for the name of the life that does."""
+    """An order that the child process has not finished yet, with the future that its giver awaits."""
 
     order: ProgramOrder
     done: asyncio.Future[str]
@@ -55,14 +55,14 @@ class ManagedProcess:
         self.lives = 0
         """How many times the process has been started."""
         self.terms = 0
-        """How many terms the process has begun as a node, over all its lives."""
+        """How many terms the process has begun as a node, over all its restarts."""
         self.in_fault = asyncio.Lock()
         """Held while a fault is applied to the process, so that two faults never hit it at once."""
         self.ready = asyncio.Event()
         self._on_message = on_message
         self._process: asyncio.subprocess.Process | None = None
         self._killed = False
-        """Whether a fault has ended the current life on purpose."""
+        """Whether a fault has ended the running process on purpose."""
         self._may_start = asyncio.Event()
         self._may_start.set()
         self._order_numbers = count()
@@ -71,7 +71,7 @@ class ManagedProcess:
 
     @property
     def life(self) -> str:
-        """The name of the current life, such as "worker 1 (life 2)"."""
+        """A name for the current start of the process, such as "worker 1 (life 2)"."""
         return f"{self.name} (life {self.lives})"
 
     async def keep_alive(self) -> int:
@@ -92,9 +92,9 @@ class ManagedProcess:
 
     @asynccontextmanager
     async def down(self, number: signal.Signals) -> AsyncIterator[None]:
-        """End the current life with a signal, and keep the process down for the length of the block.
+        """End the process with a signal, and keep it down for the length of the block.
 
-        Leaving the block starts the next life, and waits until it is ready.
+        Leaving the block starts the process again, and waits until it is ready.
         """
         self._killed = True
         self.ready.clear()
@@ -105,7 +105,7 @@ class ManagedProcess:
         await self.ready.wait()
 
     async def ask(self, verb: str, argument: str = "") -> str:
-        """Give an order to each life until one has carried it out, and return that life's name."""
+        """Give the process an order, again after each restart, and return the `life` that carried it out."""
         order = ProgramOrder(next(self._order_numbers), verb, argument)
         done: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._open_orders[order.number] = _OpenOrder(order, done)
@@ -116,7 +116,7 @@ class ManagedProcess:
             self._open_orders.pop(order.number, None)
 
     def add_standing_order(self, verb: str, argument: str) -> None:
-        """Give an order to this life and to every later one, until `remove_standing_order`."""
+        """Give the process an order now and after every restart, until `remove_standing_order`."""
         order = self._standing_orders[argument] = ProgramOrder(next(self._order_numbers), verb, argument)
         self._send(order)
 
@@ -152,7 +152,7 @@ class ManagedProcess:
                 self._process = None
 
     def _send(self, order: ProgramOrder) -> None:
-        """Write an order to the current life, if there is one that can still read it."""
+        """Write an order to the process, if it is running and can still read it."""
         pipe = self._process.stdin if self._process else None
         if pipe and not (self._killed or pipe.is_closing()):
             pipe.write(msgspec.json.encode(order) + b"\n")

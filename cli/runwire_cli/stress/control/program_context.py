@@ -1,4 +1,4 @@
-"""The child's side of a stress run: it takes the runner's orders, sends messages, and exits with it."""
+"""The child process's side of a stress run, which takes the runner's orders and sends it messages."""
 
 import asyncio
 import logging

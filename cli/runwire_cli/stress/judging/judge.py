@@ -51,7 +51,7 @@ class Evidence:
     ran: Counter[str] = field(default_factory=Counter)
     """How many times the workers have started each tool call, by the call's id."""
     logs: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
-    """The changes to pending entries that each life of a process has logged, as (entry's id, change)."""
+    """The changes to pending entries that each start of a process has logged, as (entry's id, change)."""
 
 
 class Judge:
@@ -68,9 +68,7 @@ class Judge:
             self.on_violation(promise, " ".join(map(str, details))[:1000])
 
     def check_state(self, state: RunState) -> None:
-        """Check what must hold in every state of a run: its activity, calls and messages agree with its
-        turns.
-        """
+        """Check that a run's activity, calls and messages agree with its turns, as they must at all times."""
         run = state.id
         live = any(turn.state not in _ENDED for turn in state.turns)
         looks = "working" if live else "idle"
@@ -102,9 +100,7 @@ class Judge:
         self.require(not stale, NO_STALE_WRITE, run, "in generation", generation, "got", stale)
 
     def check_task_result(self, run: str, task: Plan, text: str) -> None:
-        """Check that the result which a parent got is the answer to the task, with no narration or other
-        text.
-        """
+        """Check that a parent's `result()` is the answer to the task, with no narration or other text."""
         found = [(stamp.attempt.partition("_")[0], stamp.number) for stamp in stamps_in(text)]
         expected = [
             (str(task.seed), PARAGRAPH_DELTAS + number)
@@ -128,14 +124,15 @@ class Judge:
         """
         texts = [each.text for each in parent.messages if each.role == "context" and each.author == name]
         texts += [entry.text for entry in parent.pending if entry.source == name]
-        came = Counter(text for text in texts if stamps_in(text) or not text)  # the others tell of failures
+        came = Counter(text for text in texts if stamps_in(text) or not text)  # the others report failures
         due = Counter(_expected_reports(child, name == BACKGROUND_NAME))
         self.require(came <= due, NO_STALE_WRITE, parent.id, "has repeats, or what is no report:", came - due)
         self.require(excused or due <= came, NOT_STRANDED, child.id, "never reported", due - came)
 
     def check_halted_child(self, state: RunState, at_us: int) -> None:
-        """Check that a sub-agent stores nothing written after `at_us`, when a stop or an edit above it was
-        acknowledged.
+        """Check that a sub-agent stores nothing that was written after it was halted.
+
+        `at_us` is when the stop or the edit above it was acknowledged.
         """
         late = [
             stamp for each in state.messages for stamp in stamps_in(each.text) if stamp.written_us > at_us
@@ -170,9 +167,7 @@ class Judge:
         self.require(earliest <= started_at <= latest, LOOKS_WORKING, run, *details)
 
     def check_send(self, id: str, generation: int | None, state: RunState) -> None:
-        """Check that a state read after a send's acknowledgement has the message, and a turn unless it was
-        queued.
-        """
+        """Check that an acknowledged send is in the run's state, with a turn unless it was queued."""
         self.require(_has_message(state, id), STORED, state.id, "lacks the acknowledged message", id)
         if generation is not None:
             begun = any(turn.generation >= generation for turn in state.turns)
@@ -203,9 +198,7 @@ class Judge:
             self.require(kept or message.dropped_chars, STORED, run, "showed", message, "but stores", text)
 
     def check_final_state(self, evidence: Evidence, state: RunState) -> None:
-        """Check the last state of a conversation's run or sub-agent: idle, with nothing pending and nothing
-        stale.
-        """
+        """Check that a finished run or sub-agent is idle, with nothing pending and nothing stale."""
         self.check_state(state)
         self.check_idle(state)
         self.require(not state.pending, NOT_STRANDED, state.id, "is left with", state.pending)
@@ -252,8 +245,9 @@ class Judge:
     def check_entry_logs(self, evidence: Evidence, viewers: Collection[str], broker: str | None) -> None:
         """Check that the processes logged each pending entry as created once and removed once.
 
-        `viewers` are the lives that followed the run to its end. `broker` is the life that served all of it
-        in one term, if any did. The log of any other life may just stop, so it is only checked for repeats.
+        A life is one start of a process. `viewers` are the lives that followed the run to its end, and
+        `broker` is the life that served all of it in one term, if any did. The log of any other life may just
+        stop, so it is only checked for repeats.
         """
         run = evidence.run
         logs = evidence.logs
@@ -270,9 +264,7 @@ class Judge:
                 )
 
     def check_store_emptied(self, left: Sequence[str]) -> None:
-        """Check that the store has no records `left`, other than receipts, once all runs and tabs are
-        deleted.
-        """
+        """Check that only receipts are left in the store, once all runs and tabs are deleted."""
         self.require(not left, BOUNDED, "the store still holds", left)
 
     def check_quiet_request(
@@ -310,10 +302,9 @@ class Judge:
         self.require(not max_mib or mib <= max_mib, BOUNDED, process, "took", mib, "MiB during", faults)
 
     def check_dead_worker_turn(self, state: RunState, uptime_s: float) -> None:
-        """Check that a turn's first attempt has ended, now that its worker has been dead for well over a
-        lease.
+        """Check that a turn's first attempt has ended, well over a lease after its worker died.
 
-        `uptime_s` is how long the run has had a broker since the worker died.
+        `uptime_s` is how long the run has had a broker since then.
         """
         held = [turn for turn in state.turns if (turn.state, turn.attempt) == ("running", 1)]
         self.require(
@@ -321,7 +312,7 @@ class Judge:
         )
 
     def check_memory_growth(self, life: Mapping[str, float]) -> None:
-        """Check that a broker's memory did not keep growing in a long life. `life` is a `memory_summary`."""
+        """Check that a long-lived broker's memory did not keep growing. `life` is its `memory_summary`."""
         if life["seconds"] >= MEMORY_LEVELS_AFTER_S:
             level = life["second_half_mib"] <= life["first_half_mib"] * 1.25 + 16
             self.require(level, BOUNDED, "the broker's memory keeps growing:", life)

@@ -38,7 +38,7 @@ def percentiles(buckets: Counter[float]) -> dict[str, float]:
 
 
 def memory_summary(samples: Sequence[MemorySample]) -> dict[str, float]:
-    """Summarise the memory of one life of a broker: when it ran, the size in each half, and the peak.
+    """Summarise a broker's memory from one start to its end: when it ran, each half's size, and the peak.
 
     A half's size is its median, so that one large tree of sub-agents does not look like a trend.
     """

@@ -40,7 +40,7 @@ async def main(context: ProgramContext) -> None:
 
     async def report(_: str) -> None:
         """Send the runner this process's resident memory."""
-        with suppress(FileNotFoundError):  # only Linux has it
+        with suppress(FileNotFoundError):  # only Linux has /proc/self/statm
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             context.send(MemorySampled(pages * resource.getpagesize() / 2**20))
 

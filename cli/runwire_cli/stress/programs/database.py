@@ -66,7 +66,7 @@ async def main(context: ProgramContext, server: LocalPostgres) -> None:
 if __name__ == "__main__":
     context = ProgramContext()
     try:
-        # Each silence leaves the server with a node's connections, which it takes for alive.
+        # Each `silence-node` leaves connections open that the server takes for alive, so it needs many.
         with LocalPostgres(max_connections=500) as server:
             asyncio.run(main(context, server))
     except RunwireError as error:

@@ -29,9 +29,7 @@ DEFAULT_SLOTS = 100
 
 
 class GreedyUser:
-    """Causes the overloads. Each kind is the method of that name, which ends by itself and checks its
-    replies.
-    """
+    """Causes the overloads. Each is the method of its name, which checks its replies and ends by itself."""
 
     def __init__(self, context: ProgramContext, client: runwire.Client) -> None:
         setup = context.setup
@@ -117,9 +115,7 @@ class GreedyUser:
         self.judge.require(200 in await concurrently(25, upload), BOUNDED, "no upload was taken")
 
     async def stall_requests(self) -> None:
-        """Stop 200 requests half way through their body or headers, and wait until the gateway drops them
-        all.
-        """
+        """Stop 200 requests half way, and wait until the gateway has dropped them all."""
         head = self.http.head("POST", f"/v1/runs/{(await self.create_run('mute')).id}/messages", 20 * MB)
         half_a_body = head + b" " * (10 * MB)
         half_a_head = head[:-10]

@@ -60,7 +60,7 @@ class ViewChecker:
             self.judge.check_turn_start(state.id, turn.started_at, first, first)
         for message in state.messages:
             if message.id == EDIT_ID and EDIT_ID not in self.shown:
-                self.shown.clear()
+                self.shown.clear()  # the edit has cut all that was shown before it
             if self.shown.get(message.id) != message:
                 self.shown[message.id] = message
                 self.judge.check_answer(state.id, message)

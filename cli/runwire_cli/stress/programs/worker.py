@@ -64,7 +64,7 @@ class TurnAttempt:
 
     async def call_tools(self) -> None:
         """Call a round of tools, some of them unknown, and check that each call gets its result, in order."""
-        rng = random.Random(self.plan.seed)  # every attempt must choose the same
+        rng = random.Random(self.plan.seed)  # every attempt at the turn must choose the same tools
         names = rng.choices([f"{self.context.setup.name}-tool", UNKNOWN_TOOL], [3, 1], k=self.plan.tools)
         self.context.counts["unknown tools called"] += names.count(UNKNOWN_TOOL)
         calls = [

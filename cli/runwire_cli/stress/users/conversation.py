@@ -81,10 +81,10 @@ class UserConversation:
         stress.counts[CONVERSATIONS_AUDITED] += 1
 
     async def sole_broker(self, first_term: tuple[str, int] | None) -> str | None:
-        """Return the life of the broker that has served the run in one term since `first_term`, if one has.
+        """Return the name of the broker process that has served the run without a break, if one has.
 
-        Only such a broker's log is complete: like a kill, the end of a term can come between a commit and its
-        log lines.
+        `first_term` is that process's life and term when the run was created. Only such a broker's log is
+        complete: like a kill, the end of a term can come between a commit and its log lines.
         """
         server = self.stress.server_of(self.space)
         if not server:
@@ -130,7 +130,13 @@ class UserConversation:
         rng = self.rng
         tools = rng.choice([0, 1, 4])
         children = min(rng.choice([0, 0, 3]), self.stress.options.children)
-        return Plan(rng.getrandbits(30), rng.randint(1, 4), tools, children, rng.random() < 0.5)
+        return Plan(
+            seed=rng.getrandbits(30),
+            paragraphs=rng.randint(1, 4),
+            tools=tools,
+            children=children,
+            stubborn=rng.random() < 0.5,
+        )
 
     async def send(self, plan: Plan, mode: Mode, **options: Any) -> runwire.Sent:
         """Send a plan as a message, record the acknowledgement, and check the state that follows."""
@@ -175,9 +181,7 @@ class UserConversation:
             self.evidence.acknowledged[await self.run.add_context("A note.")] = "A note."
 
     async def switch_tab(self) -> None:
-        """Save a layout in which the run's tab has lost its binding, and check that the tab still finds the
-        run.
-        """
+        """Save a layout that has lost the tab's binding, and check that the tab still finds its run."""
         with self.stress.expecting(FINDS_ITS_RUN, f"the tab of {self.run.id} to resolve"):
             await self.workspace.save_layout({"other": None, "front": None})
             found = await self.workspace.tab("front").resolve()
@@ -228,7 +232,7 @@ class _ViewerWatches:
         return self
 
     async def end(self) -> list[str]:
-        """Have each viewer audit its view and stop watching. Return the names of the lives that did."""
+        """Have each viewer audit its view and stop watching. Return the `life` of each one that did."""
         for viewer in self._viewers:
             viewer.add_standing_order("end", self._run)
         return await asyncio.gather(*self._watches)

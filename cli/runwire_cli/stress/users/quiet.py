@@ -74,9 +74,7 @@ class QuietConversation:
         stress.counts["quiet conversations in an outage" if self.excused else QUIET_CONVERSATIONS_JUDGED] += 1
 
     async def chat(self) -> RunState:
-        """Send a message, approve the call that the agent asks for, and return the state once the run is
-        idle.
-        """
+        """Send a message, approve the agent's tool call, and return the run's state once it is idle."""
         with self.timed("send to first delta", needs_worker=True):
             with self.timed("send"):
                 await self.request("POST", f"{self.path}/messages", text="Hello")

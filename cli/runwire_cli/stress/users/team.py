@@ -43,9 +43,7 @@ class TeamConversation(UserConversation):
         self.stress.counts[f"teams {fate}"] += 1
 
     async def mention_sub_agent(self) -> None:
-        """Wait for the team to be spawned, send to one of them by `@name`, and check that the message
-        arrives.
-        """
+        """Wait for the team, send to one of its sub-agents by `@name`, and check that the message arrives."""
         with self.stress.expecting(NOT_STRANDED, f"{self.run.id} to spawn its team"):
             state = await self.run.state()
             while len(state.children) < 2 and state.activity != "idle":
@@ -108,9 +106,12 @@ class TeamConversation(UserConversation):
 
         A sub-agent that failed or was stopped holds its queue until the next send, as any run does.
         """
-        while held := [
-            state.id async for state in self.states_of_tree() if state.held and state.id != self.run.id
-        ]:
+        while True:
+            held = [
+                state.id async for state in self.states_of_tree() if state.held and state.id != self.run.id
+            ]
+            if not held:
+                return
             with self.stress.expecting(BOUNDED, f"a send to {held[0]} to be acknowledged"):
                 await self.client.run(held[0]).send(str(Plan(0, generation=LASTING_GENERATION)))
             await self.wait_until_settled()

@@ -32,7 +32,7 @@ class ArgumentsEditor(Editor):
         question_id: str
         text: str
 
-    class Cancelled(Message):
+    class EditingLeft(Message):
         """Posted when the user leaves the editor without approving."""
 
     def __init__(self) -> None:
@@ -57,4 +57,4 @@ class ArgumentsEditor(Editor):
         self.post_message(self.Submitted(self._question_id, self.text))
 
     def action_leave(self) -> None:
-        self.post_message(self.Cancelled())
+        self.post_message(self.EditingLeft())

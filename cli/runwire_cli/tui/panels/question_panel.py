@@ -162,7 +162,7 @@ class QuestionPanel(VerticalGroup):
             self.post_message(ShowHint("Not answered: its arguments are still loading."))
         elif event.option_id == "edit" and question.call:
             self.query_one(ArgumentsEditor).open(question.id, question.call.arguments)
-            event.option_list.display = False  # its "yes" would approve the call as it was
+            event.option_list.display = False  # its "yes" would approve the unedited call
             self.border_subtitle = "enter approves with these, ctrl+j starts a line, esc goes back"
         else:
             self.post_message(self.AnswerGiven(question, value, remember=event.option_id == "remember"))
@@ -177,7 +177,8 @@ class QuestionPanel(VerticalGroup):
         question = self._question
         if not (question and question.call and question.id == event.question_id):
             return
-        if event.text == editable_json(question.call.arguments):  # as after one enter too many
+        # Unchanged arguments may mean that enter was pressed once too often.
+        if event.text == editable_json(question.call.arguments):
             self.post_message(ShowHint("Not answered: nothing is changed. esc goes back."))
             return
         try:
@@ -185,7 +186,7 @@ class QuestionPanel(VerticalGroup):
         except RunwireError as error:
             self.post_message(ShowHint(f"Not answered. {error.message}"))
 
-    @on(ArgumentsEditor.Cancelled)
+    @on(ArgumentsEditor.EditingLeft)
     def _stop_editing(self) -> None:
         if self._question:
             self._draw(self._question)

@@ -128,7 +128,8 @@ class RunControls(Vertical):
             if sent.run_id != run.id:
                 verb = "Queued for" if sent.generation is None else "Sent to"
                 self.show_hint(f"{verb} the sub-agent {to or sent.run_id}. Open it to see the answer.")
-            with suppress(RunwireError):  # the tab was left meanwhile, or the next send gives the title
+            # A failure here is harmless: the user has left the tab, or the next send sets the title.
+            with suppress(RunwireError):
                 if state.title == UNTITLED:
                     await run.update(title=one_line(text, 60))
                 await self.pane.catch_up()
@@ -167,9 +168,7 @@ class RunControls(Vertical):
             raise
 
     def _end_edit(self) -> str:
-        """Stop editing a queued message and restore the draft. Return the edited text, or "" if there was
-        none.
-        """
+        """Stop editing a queued message and restore the draft. Return the edited text, if any."""
         if not self.composer.editing:
             return ""
         text = self.composer.take()
@@ -220,7 +219,8 @@ class RunControls(Vertical):
         elif self.composer.editing:
             self._end_edit()
         elif self._run:
-            state = self.pane.state  # stop what the user is looking at, and nothing that began since
+            # Naming the generation stops only what the user is looking at, and nothing that began since.
+            state = self.pane.state
             seen = state.generation if state and not self.pane.sending else None
             self.run_in_background(self._run.stop(generation=seen))
 

@@ -35,7 +35,7 @@ from runwire_cli.tui.basics.hints import ShowHint
 from runwire_cli.tui.basics.live_line import LiveLine
 from runwire_cli.tui.panels.lists import AllowedPanel, ChildPanel, PendingPanel
 from runwire_cli.tui.panels.question_panel import QuestionPanel
-from runwire_cli.tui.transcript.loaded_run import LoadedRun
+from runwire_cli.tui.transcript.displayed_run import DisplayedRun
 from runwire_cli.tui.transcript.widget import TranscriptWidget
 from runwire_protocol.content.parts import PROSE
 from runwire_protocol.state import TERMINAL
@@ -64,7 +64,7 @@ class RunPane(Vertical):
         self._tab: Tab | None = None
         self._bound = False
         self._view: View[RunState | None] | None = None
-        self._loaded: LoadedRun | None = None
+        self._displayed: DisplayedRun | None = None
         self._paging: Worker[None] | None = None
         """The Textual worker that is loading older messages, or that last did."""
         self._redraw_scheduled = False
@@ -89,11 +89,11 @@ class RunPane(Vertical):
         self._tab = tab
         self._bound = bound
         self._view = None
-        self._loaded = None
+        self._displayed = None
         self.redraw()
         self.transcript.follow()
         if kept:
-            self._loaded = LoadedRun(self._client.run(kept.id), kept)
+            self._displayed = DisplayedRun(self._client.run(kept.id), kept)
             self.redraw()
         if tab:
             self.run_worker(self._follow(tab))
@@ -105,27 +105,27 @@ class RunPane(Vertical):
 
     async def toggle_folds(self) -> None:
         """Unfold the messages that are on screen. If none of them is folded, fold all messages again."""
-        if loaded := self._loaded:
+        if displayed := self._displayed:
             folded = [layout.message for layout in self.transcript.in_sight if layout.can_unfold]
             if not folded:
-                loaded.unfolded.clear()
+                displayed.unfolded.clear()
             for message in folded:
-                await loaded.unfold(message)
+                await displayed.unfold(message)
             self.redraw()
 
     @on(TranscriptWidget.Stale)
     def redraw(self) -> None:
         """Draw the transcript and the panels, and load older messages if the top is in sight."""
         self._redraw_scheduled = False
-        loaded = self._loaded
-        if loaded and self.transcript.following:
-            loaded.trim()
-        state, messages = loaded.read() if loaded else (None, [])
+        displayed = self._displayed
+        if displayed and self.transcript.following:
+            displayed.trim()
+        state, messages = displayed.read() if displayed else (None, [])
         self.state = state
         known = {message.id for message in messages}
         known |= {entry.id for entry in (state.pending if state else ())}
         messages += [message for message in self._unconfirmed() if message.id not in known]
-        unfolded = loaded.unfolded if loaded else ()
+        unfolded = displayed.unfolded if displayed else ()
         agents = state.agents if state else ()
         self.transcript.show(messages, agents, unfolded, self._empty_hint())
         self.query_one(AllowedPanel).show(state.allowed_tools if state else ())
@@ -134,9 +134,9 @@ class RunPane(Vertical):
         self.query_one(QuestionPanel).show(
             self._client.run(state.id) if state else None, state.questions if state else ()
         )
-        wants_older = loaded and messages and not loaded.at_start and not self.transcript.scroll_y
-        if loaded and wants_older and (not self._paging or self._paging.is_finished):
-            self._paging = self.run_worker(partial(self._load_older, loaded))
+        wants_older = displayed and messages and not displayed.at_start and not self.transcript.scroll_y
+        if displayed and wants_older and (not self._paging or self._paging.is_finished):
+            self._paging = self.run_worker(partial(self._load_older, displayed))
 
     def draw_status(self, row: RunSummary | None, now: float, live: bool) -> None:
         """Draw the status line: a spinner and what the run is doing, or how its last exchange ended.
@@ -181,12 +181,12 @@ class RunPane(Vertical):
     def _apply(self, event: Event) -> None:
         """Apply one event of the tab's view. A delta is drawn at once; anything else schedules a redraw."""
         if isinstance(event, Resynced):
-            for message in self._loaded.read()[1] if self._loaded else ():
+            for message in self._displayed.read()[1] if self._displayed else ():
                 if message.status == "streaming":
                     self.transcript.forget(message.id)
-            self._loaded = event.state and LoadedRun(self._client.run(event.state.id), event.state)
-        elif self._loaded:
-            self._loaded.apply(event)
+            self._displayed = event.state and DisplayedRun(self._client.run(event.state.id), event.state)
+        elif self._displayed:
+            self._displayed.apply(event)
         if isinstance(event, QuestionClosed) and event.answered and event.question_id not in self.answered:
             by = f" by {event.author}" if event.author else ""
             self.post_message(
@@ -201,9 +201,9 @@ class RunPane(Vertical):
                 self._redraw_scheduled = True
                 self.call_later(self.redraw)
 
-    async def _load_older(self, loaded: LoadedRun) -> None:
+    async def _load_older(self, displayed: DisplayedRun) -> None:
         try:
-            await read_patiently(loaded.load_older)
+            await read_patiently(displayed.load_older)
         except RunwireError:
             return  # the next scroll to the top asks again
         self.call_later(self.redraw)

@@ -36,5 +36,5 @@ class KeptViews:
     async def _follow(self, tab_id: str) -> None:
         async with self._workspace.tab(tab_id).watch() as view:
             self._views[tab_id] = view
-            async for _ in view:  # unread events would pile up
+            async for _ in view:  # events must be read, or they would pile up
                 pass

@@ -32,9 +32,7 @@ class TranscriptRow(NamedTuple):
 
 
 def wrap(line: str, width: int) -> list[str]:
-    """Break a line into segments of at most `width` cells, after spaces where possible. They add up to the
-    line.
-    """
+    """Break a line into segments of at most `width` cells, after spaces where possible, losing nothing."""
     segments = []
     start = 0
     while start < len(line):
@@ -119,9 +117,7 @@ class MessageRows:
         self._unsettled_text = ""
 
     def _add_note(self, look: str, text: str, cut: int = 0) -> None:
-        """Add rows for something that is not prose, folded if need be. `cut` is how many characters it has
-        lost.
-        """
+        """Add rows for something that is not prose. `cut` is how many of its characters the state dropped."""
         shown = text[: FOLDED_ROWS * self.width] if self.folded else text
         segments = [segment for line in printable(shown).split("\n") for segment in wrap(line, self.width)]
         self.rows += [

@@ -9,7 +9,7 @@ KEPT_MESSAGES = 500
 """
 
 
-class LoadedRun:
+class DisplayedRun:
     """A run's state as of the last event that was drawn, with the older messages that have been loaded.
 
     A view's own state can be ahead of the events that have been drawn, so this applies them to a replica of
@@ -44,9 +44,7 @@ class LoadedRun:
         self._replica.apply(event)
 
     def trim(self) -> None:
-        """Drop all but the last `KEPT_MESSAGES` older messages. Call it only while the user is not reading
-        them.
-        """
+        """Drop all but the last `KEPT_MESSAGES` older messages. The user must not be reading them."""
         for message in self._older[:-KEPT_MESSAGES]:
             self.unfolded.pop(message.id, None)
             self.at_start = False

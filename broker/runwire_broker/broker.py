@@ -11,11 +11,11 @@ from msgspec.structs import asdict, replace
 
 from runwire.agents.presence import has_left, this_process
 from runwire.config.addresses import Address
-from runwire.config.data_folder import Holder
+from runwire.config.data_folder import FolderHolder
 from runwire.config.extras import needs
 from runwire_actors.records.store import Store
 from runwire_actors.runtime.recovery import Departures
-from runwire_broker.cluster.ownership import Alone, Ownership
+from runwire_broker.cluster.ownership import Ownership, SoleOwnership
 from runwire_broker.gateway.app import Gateway
 from runwire_broker.gateway.hosting import hosting, listen
 from runwire_broker.listeners import Listeners
@@ -67,12 +67,12 @@ class Broker:
         if self._settings.advertise:  # a node whose `store` setting is missing must not serve an empty folder
             raise RunwireError("invalid", "advertise is for a node of a cluster, but store is not set.")
         self._listen(stack)  # first, so that a bad key or address changes nothing in the folder
-        holder = Holder(self._listeners.own_url, this_process())
+        holder = FolderHolder(self._listeners.own_url, this_process())
         store = stack.enter_context(closing(SqliteStore(self._settings.folder, holder)))
         stack.callback(store.lock.announce, replace(holder, closed=True))
         previous = store.lock.previous
         departures = Departures(partial(has_left, previous.process), previous.closed) if previous else None
-        self._make_server(store, Alone(store), departures)
+        self._make_server(store, SoleOwnership(store), departures)
         await self._serve(stack)
 
     async def _start_as_node(self, stack: AsyncExitStack) -> None:

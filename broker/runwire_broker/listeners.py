@@ -8,7 +8,7 @@ import zmq
 
 from runwire.config.addresses import Address
 from runwire.transport.flow_control import SMALL_BYTES
-from runwire.transport.zmq_socket import Socket
+from runwire.transport.zmq_socket import LoopSocket
 from runwire_broker.authorized_keys import KeyAuthenticator, server_keys
 from runwire_broker.settings import Settings
 from runwire_protocol import wire
@@ -16,7 +16,7 @@ from runwire_protocol.errors import RunwireError
 
 MAX_UNREAD_FRAMES = 16
 MAX_SUBSCRIPTION_BYTES = 2048
-_SUBSCRIBED_TO_PROBE = b"\x01" + wire.PROBE
+_SUBSCRIBED_TO_PROBE = b"\x01" + wire.SUBSCRIPTION_PROBE
 _MORE = int(zmq.SNDMORE | zmq.NOBLOCK)
 _NOBLOCK = int(zmq.NOBLOCK)
 
@@ -39,8 +39,8 @@ class Listeners:
         keys = server_keys(settings)
         self._context = zmq.Context()
         self._authenticator = KeyAuthenticator(self._context, keys, settings.client_keys)
-        max_queued_frames = settings.connection_queue_bytes // wire.PIECE_BYTES
-        self._router = Socket(
+        max_queued_frames = settings.connection_queue_bytes // wire.FRAGMENT_BYTES
+        self._router = LoopSocket(
             self._context,
             zmq.ROUTER,
             on_request,
@@ -51,7 +51,7 @@ class Listeners:
         )
         # Otherwise pyzmq copies a frame that it was asked to track, and reports it as sent at once.
         self._router.raw.copy_threshold = 0
-        self._publisher = Socket(
+        self._publisher = LoopSocket(
             self._context,
             zmq.XPUB,
             self._on_subscription,
@@ -84,11 +84,11 @@ class Listeners:
     def send(self, peer: bytes, frame: bytes) -> bool:
         """Send a frame. Return False if the peer has gone or is too far behind; it will ask again."""
         router = self._router
-        large = len(frame) > wire.PIECE_BYTES
+        large = len(frame) > wire.FRAGMENT_BYTES
         queue = peer, len(frame) > SMALL_BYTES
         if large and self._unread_bytes(queue) > self._queue_bytes:
             return False
-        router.poke()
+        router.poll_soon()
         try:
             router.raw.send(peer, _MORE)
             tracker = router.raw.send(frame, _NOBLOCK, copy=not large, track=large)
@@ -126,7 +126,7 @@ def url_from_this_process(address: Address, key: str) -> str:
     return f"{address}?key={os.path.abspath(os.path.expanduser(key))}" if key else str(address)
 
 
-def _bind(socket: Socket, address: Address, setting: str) -> Address:
+def _bind(socket: LoopSocket, address: Address, setting: str) -> Address:
     """Bind a socket and return the address that it got. `setting` is the flag that an error suggests."""
     address = address.resolved()
     try:
@@ -138,5 +138,5 @@ def _bind(socket: Socket, address: Address, setting: str) -> Address:
             "invalid",
             f"Cannot listen on {address}: {cause}. Stop what uses it, or choose another with --{setting}.",
         ) from None
-    socket.poke()
+    socket.poll_soon()
     return Address.parse(socket.raw.get_string(zmq.LAST_ENDPOINT))

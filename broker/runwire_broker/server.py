@@ -17,7 +17,7 @@ from runwire_actors.records.store import Store
 from runwire_actors.runtime.recovery import Departures
 from runwire_actors.runtime.runtime import Runtime
 from runwire_actors.services.envelope import Envelope
-from runwire_broker.cluster.ownership import Alone, Ownership
+from runwire_broker.cluster.ownership import Ownership, SoleOwnership
 from runwire_broker.supervisor import MOVED, Supervisor
 from runwire_protocol import wire
 from runwire_protocol.commands import (
@@ -78,20 +78,20 @@ class Server:
         limits: Limits,
         send: Callable[[bytes, bytes], bool],
         broadcast: Callable[[bytes], object],
-        tenure: Ownership | None = None,
+        ownership: Ownership | None = None,
         departures: Departures | None = None,
     ) -> None:
         self._store = store
         self._limits = limits
         self._send = send
         self._broadcast = broadcast
-        self._tenure = tenure or Alone(store)
+        self._ownership = ownership or SoleOwnership(store)
         self._loop = asyncio.get_running_loop()
         self.events_port = 0
         self.address = ""
         """This broker's address in the cluster's map, if it is a node."""
         self._supervisor = Supervisor(
-            store, limits, self._tenure, self, self._refuse_unanswered, departures or Departures()
+            store, limits, self._ownership, self, self._refuse_unanswered, departures or Departures()
         )
         self.counts = self._supervisor.metrics.counts
         self.started = self._supervisor.started
@@ -103,7 +103,7 @@ class Server:
         try:
             await self._supervisor.run()
         finally:
-            if self._tenure.map.nodes:  # so that clients look for the next owner at once
+            if self._ownership.map.nodes:  # so that clients look for the next owner at once
                 self._refuse_unanswered(MOVED)
             else:
                 self._to_flush.clear()
@@ -122,8 +122,8 @@ class Server:
         load.queues["requests"] = sum(len(peer.requests) for peer in self._peers.values())
         return Status(
             self.refusal,
-            self._tenure.map,
-            self._tenure.map.count(self.address) if self._tenure.holds else 0,
+            self._ownership.map,
+            self._ownership.map.count(self.address) if self._ownership.has_lease else 0,
             load,
             metrics.counts,
             metrics.turns,
@@ -183,7 +183,7 @@ class Server:
         if type(request) is not Operate:  # its operations are checked, and refused, one by one
             check_json(request, self._limits.max_json_depth)
         if type(request) is Heartbeat:  # or the dispatcher would cancel the other nodes' jobs
-            request = replace(request, holds=tuple(h for h in request.holds if self._tenure.owns(h.space)))
+            request = replace(request, holds=tuple(h for h in request.holds if self._ownership.owns(h.space)))
         id = wire.checked(sent.id, Id) if isinstance(request, Command) else ""
         peer.requests[number] = size = len(sent.request)
         peer.request_bytes += size
@@ -193,11 +193,11 @@ class Server:
     def _answer_at_once(self, space: str, request: Any) -> Any:
         """The reply to a request that needs no actor or cannot be served now. None for any other."""
         runtime = self._supervisor.runtime
-        tenure = self._tenure
+        ownership = self._ownership
         kind = type(request)
         if kind is GetStatus:
             return self.status()
-        if not tenure.holds:
+        if not ownership.has_lease:
             return MOVED
         if kind is CheckReady:
             return self.refusal or True
@@ -207,8 +207,8 @@ class Server:
         if kind is GetLimits:
             return self._limits
         if kind is GetMap:
-            return tenure.map
-        if kind is not Heartbeat and not tenure.owns(space):
+            return ownership.map
+        if kind is not Heartbeat and not ownership.owns(space):
             return MOVED
         return (
             None
@@ -255,7 +255,7 @@ class Server:
         self._reply(peer, 0, push)
 
     def publish(self, prefix: bytes, seq: int, step: bytes) -> None:
-        for piece in wire.pieces(prefix, seq, step):
+        for piece in wire.fragments(prefix, seq, step):
             self._broadcast(piece)
 
 

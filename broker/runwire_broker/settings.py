@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from runwire.config.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
 from runwire.config.environment import is_service_link, usual_spelling
-from runwire.config.keys import KEY
+from runwire.config.keys import HEX_KEY
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB, Count, Limits, Seconds
 
@@ -127,7 +127,7 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     def _check_keys(self) -> None:
         for place, key in enumerate(self.client_keys, 1):
-            if not KEY.fullmatch(key):  # the message leaves the entry out: it may be a misplaced secret
+            if not HEX_KEY.fullmatch(key):  # the message leaves the entry out: it may be a misplaced secret
                 raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
 
     def _check_addresses(self) -> None:

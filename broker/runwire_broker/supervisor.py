@@ -41,12 +41,12 @@ class Supervisor:
         self,
         store: Store,
         limits: Limits,
-        tenure: Ownership,
+        ownership: Ownership,
         outlet: Outlet,
         refuse: Callable[[Failure], None],
         departures: Departures,
     ) -> None:
-        self._tenure = tenure
+        self._ownership = ownership
         self._refuse = refuse
         self.metrics = Metrics()
         self._new_runtime = partial(Runtime, store, limits, outlet, self.metrics, departures)
@@ -60,7 +60,7 @@ class Supervisor:
     @property
     def refusal(self) -> Failure | None:
         """Why a command would be refused now, or None if the broker is ready."""
-        if not self._tenure.holds:
+        if not self._ownership.has_lease:
             return MOVED
         if not self.runtime.open.is_set():
             return _STARTING if self.refusal_until_open is MOVED else self.refusal_until_open
@@ -73,7 +73,7 @@ class Supervisor:
         try:
             while True:
                 try:
-                    await self.runtime.run(self._tenure.keep())
+                    await self.runtime.run(self._ownership.keep_term())
                 except Reassigned:
                     self.metrics.counts["reassignments"] += 1
                     self._start_afresh(MOVED)
@@ -89,7 +89,7 @@ class Supervisor:
     def _on_failure(self, error: Exception) -> None:
         self._log(error)
         self.metrics.counts["store_failures"] += 1
-        self._start_afresh(_UNAVAILABLE if self._tenure.holds else MOVED)
+        self._start_afresh(_UNAVAILABLE if self._ownership.has_lease else MOVED)
         self.refusal_until_open = _UNAVAILABLE
 
     def _log(self, error: Exception) -> None:
@@ -111,7 +111,7 @@ class Supervisor:
             if failed:
                 await asyncio.sleep(RETRY_S)
             try:
-                await self._tenure.begin()
+                await self._ownership.begin_term()
             except Exception as error:  # whatever it is, giving up would leave a process that serves nothing
                 if not failed:
                     self._on_failure(error)

@@ -102,7 +102,7 @@ class SharedConnection:
     @property
     def paused_spaces(self) -> set[str]:
         """The spaces whose large replies are not fetched for now. The owner adds and removes them."""
-        return self._connection.paused
+        return self._connection.paused_spaces
 
     def now(self) -> float:
         """Return Unix seconds by the broker's clock."""
@@ -125,11 +125,11 @@ class SharedConnection:
         answers: asyncio.Queue[Any] = asyncio.Queue()
         requests = [
             connection.submit(ANY_NODE, c.CheckReady(), answers.put_nowait, on=queue)
-            for queue in connection.lines.values()
+            for queue in connection.request_queues.values()
         ]
         for pending in requests:
-            pending.patient = False
-            pending.timed = True
+            pending.waits_for_store = False
+            pending.fails_if_key_refused = True
         failures = []
         try:
             with suppress(TimeoutError):
@@ -156,9 +156,9 @@ class NodeStatus(NamedTuple):
 async def node_status(url: str | DataFolder, timeout_s: float, *, any_node: bool) -> NodeStatus:
     """Connect for one `GetStatus`. With `any_node`, another node answers if the first in `url` does not."""
     with closing(Connection(url, timeout_s)) as connection:
-        only_on = None if any_node else connection.line_to(ANY_NODE)
+        only_on = None if any_node else connection.request_queue_for(ANY_NODE)
         status = await connection.request(ANY_NODE, c.GetStatus(), on=only_on)
-        return NodeStatus(connection.line_to(ANY_NODE).url, status)
+        return NodeStatus(connection.request_queue_for(ANY_NODE).url, status)
 
 
 def space_of(handle: Handle) -> str:
@@ -168,7 +168,7 @@ def space_of(handle: Handle) -> str:
 
 def node_url_of(handle: Handle) -> str:
     """Return the address of the node that serves the space of a client, run, workspace or tab."""
-    return handle._subscriptions.connection.line_to(handle._space).url
+    return handle._subscriptions.connection.request_queue_for(handle._space).url
 
 
 async def request(handle: Handle, request: c.Request[R]) -> R:

@@ -111,7 +111,7 @@ class View(Generic[S]):
         except BaseException as error:
             await self.__aexit__()
             if isinstance(error, TimeoutError):
-                raise connection.timed_out(self._space) from None
+                raise connection.timeout_error(self._space) from None
             raise
         self._unread = deque([(self._snapshot_step(), 0)])
         self._unread_bytes = 0
@@ -144,11 +144,11 @@ class View(Generic[S]):
             self._commands_at_last_sync = self._subscriptions.acknowledged_commands
             for follower in self._followers():
                 if follower.started:
-                    follower.doubt()
+                    follower.request_sync()
 
     def _is_synced(self) -> bool:
         """Return whether every check with the broker has been answered."""
-        return all(follower.sure for follower in self._followers())
+        return all(follower.is_up_to_date for follower in self._followers())
 
     def _error(self) -> RunwireError | None:
         """Return why the view will get no further step, or None while it may."""
@@ -270,7 +270,7 @@ class TabView(View[RunState | None]):
         """Check the workspace with the broker, and act on the tab's binding even if it looks unchanged."""
         self._binding = _UNKNOWN
         if self._workspace:
-            self._workspace.doubt()
+            self._workspace.request_sync()
 
     def _show(self, run: str | None) -> None:
         """Follow the run with this id, or no run, and give the reader a snapshot if that is a change."""
@@ -282,7 +282,7 @@ class TabView(View[RunState | None]):
             self._subscriptions.follow(self._space, run_topic(run), self._on_step) if run else None
         )
         if self._follower and self._follower.started:
-            self._follower.doubt()
+            self._follower.request_sync()
         self._on_step(self._snapshot_step(), 0)
 
     def _on_step(self, step: Step | None, size: int) -> None:

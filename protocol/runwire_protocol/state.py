@@ -12,7 +12,7 @@ from runwire_protocol.content.parts import Part, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import Ending
 
-TERMINAL = frozenset({"completed", "failed", "stopped", "superseded"})
+TERMINAL_STATES = frozenset({"completed", "failed", "stopped", "superseded"})
 """The states of a turn that has ended."""
 
 
@@ -271,7 +271,7 @@ def activity(turns: Iterable[TurnState], asking: bool) -> str:
     """Whether a run is `waiting_for_user`, `working` or `idle`. Any turn that has not ended is work."""
     if asking:
         return "waiting_for_user"
-    return "working" if any(turn.state not in TERMINAL for turn in turns) else "idle"
+    return "working" if any(turn.state not in TERMINAL_STATES for turn in turns) else "idle"
 
 
 def ending_of(turns: Iterable[TurnState]) -> Ending:

@@ -16,7 +16,7 @@ Topic = Annotated[str, Meta(pattern=r"^(?:feed|(?:run|workspace)/[A-Za-z0-9._:~-
 
 FEED = "feed"
 
-KINDS: dict[str, tuple[type, Callable[[Any], Replica]]] = {
+TOPIC_KINDS: dict[str, tuple[type, Callable[[Any], Replica]]] = {
     "run": (RunState, RunReplica),
     "workspace": (WorkspaceState, WorkspaceReplica),
     FEED: (FeedState, FeedReplica),

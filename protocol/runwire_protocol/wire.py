@@ -23,13 +23,13 @@ T = TypeVar("T")
 
 VERSION = b"\x02"
 
-PIECE_BYTES = 4 * KIB
+FRAGMENT_BYTES = 4 * KIB
 """The largest fragment of a step. ZeroMQ bounds a queue in frames, so this bounds the queue's bytes."""
 
 MAX_IN_FLIGHT = 2048
 """How many unanswered requests one connection may have."""
 
-PROBE = b"\x00"
+SUBSCRIPTION_PROBE = b"\x00"
 """The broker echoes a subscription that starts with this byte.
 
 The echo shows that earlier ones are in effect.
@@ -160,14 +160,16 @@ def prefix(space: str, topic: str) -> bytes:
     return f"{space}\x1f{topic}\x00".encode()
 
 
-def pieces(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
+def fragments(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
     """Split an encoded step into the frames that broadcast it, one for each fragment."""
     seq &= 0xFFFFFFFF
-    if len(step) <= PIECE_BYTES:
+    if len(step) <= FRAGMENT_BYTES:
         return [prefix + _FRAGMENT_HEADER.pack(VERSION, seq, 0, 1) + step]
-    starts = range(0, len(step), PIECE_BYTES)
+    starts = range(0, len(step), FRAGMENT_BYTES)
     return [
-        prefix + _FRAGMENT_HEADER.pack(VERSION, seq, index, len(starts)) + step[start : start + PIECE_BYTES]
+        prefix
+        + _FRAGMENT_HEADER.pack(VERSION, seq, index, len(starts))
+        + step[start : start + FRAGMENT_BYTES]
         for index, start in enumerate(starts)
     ]
 

@@ -74,11 +74,11 @@ async def test_a_client_without_a_listed_key_gets_nothing_from_either_socket(rin
             dealer = await bare(zmq.DEALER, listeners.address, ring.options(name))
             subscriber = await bare(zmq.SUB, listeners.events_address, ring.options(name))
             subscriber.subscribe(b"")
-            subscriber.subscribe(wire.PROBE + str(name).encode())
+            subscriber.subscribe(wire.SUBSCRIPTION_PROBE + str(name).encode())
             return dealer, subscriber
 
         outsiders, (dealer, subscriber) = await connect(name), await connect("listed")
-        while await subscriber.recv() != wire.PROBE + b"listed":
+        while await subscriber.recv() != wire.SUBSCRIPTION_PROBE + b"listed":
             pass
         await eventually(lambda: peers)
         listeners.broadcast(b"news")
@@ -190,8 +190,8 @@ async def test_a_revoked_worker_and_view_say_so_and_go_on_once_they_are_listed_a
                 # A view would also catch up by its head checks, so ask its other socket for an echo.
                 (receiver,), echoes = client._subscriptions._receivers.values(), []
                 receiver._request_queue.sockets._subscriber._on_frame = echoes.append
-                receiver._request_queue.sockets.subscribe(wire.PROBE + b"again", True)
-                await eventually(lambda: wire.PROBE + b"again" in echoes)
+                receiver._request_queue.sockets.subscribe(wire.SUBSCRIPTION_PROBE + b"again", True)
+                await eventually(lambda: wire.SUBSCRIPTION_PROBE + b"again" in echoes)
                 serving.cancel()
                 await asyncio.wait([serving])
 

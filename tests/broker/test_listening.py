@@ -56,7 +56,7 @@ async def test_sending_to_a_peer_that_has_gone_says_so(listeners):
     assert not listeners.send(b"nobody", b"frame")
 
 
-@pytest.mark.parametrize("size", [wire.PIECE_BYTES, MIB])
+@pytest.mark.parametrize("size", [wire.FRAGMENT_BYTES, MIB])
 async def test_a_peer_that_does_not_read_gets_a_bounded_queue_and_never_blocks(listeners, requests, size):
     with dealer(str(listeners.address), rcvhwm=1, rcvbuf=4096) as peer:
         await peer.socket.send(b"hello")
@@ -75,13 +75,13 @@ async def test_the_echo_of_a_probe_shows_that_thousands_of_subscriptions_are_in_
     link.listen(listeners.events_address.port, heard.append)
     prefixes = [wire.prefix("space", f"run/{number}") for number in range(3000)]
     try:
-        for prefix in (*prefixes, wire.PROBE + b"probe"):
+        for prefix in (*prefixes, wire.SUBSCRIPTION_PROBE + b"probe"):
             link.subscribe(prefix, True)
         await eventually(lambda: heard)
         for prefix in prefixes[::30]:
             listeners.broadcast(prefix)
         await eventually(lambda: len(heard) > 100)
-        assert heard == [wire.PROBE + b"probe", *prefixes[::30]]
+        assert heard == [wire.SUBSCRIPTION_PROBE + b"probe", *prefixes[::30]]
     finally:
         link.close()
 
@@ -102,7 +102,7 @@ def link_to(url, events_port, heard):
 
 
 async def test_subscriptions_that_have_ended_do_not_pile_up_for_a_broker_that_is_away(told):
-    heard, kept, probe = [], wire.prefix("space", "run/kept"), wire.PROBE + b"last"
+    heard, kept, probe = [], wire.prefix("space", "run/kept"), wire.SUBSCRIPTION_PROBE + b"last"
     with reserve_port() as requests, reserve_port() as events:
         listen, events_url = (f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in (requests, events))
         with link_to(listen, events.getsockname()[1], heard) as link:
@@ -120,7 +120,7 @@ async def test_a_subscriber_that_hears_its_broker_keeps_its_connection(told, lis
     with link_to(str(listeners.address), listeners.events_address.port, heard) as link:
         link.subscribe(kept, True)
         for number in range(30):
-            link.subscribe(probe := wire.PROBE + b"%02d" % number, True)
+            link.subscribe(probe := wire.SUBSCRIPTION_PROBE + b"%02d" % number, True)
             await eventually(lambda probe=probe: probe in heard)
             link.subscribe(probe, False)
     assert [frame for frame in told if frame[1:] == kept] == [b"\1" + kept]

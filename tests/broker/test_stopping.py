@@ -6,7 +6,7 @@ import pytest
 
 from runwire_actors.records.store import StoreError
 from runwire_broker import Broker
-from runwire_broker.cluster.ownership import Alone, Reassigned
+from runwire_broker.cluster.ownership import Reassigned, SoleOwnership
 
 
 @pytest.mark.parametrize("error", [Reassigned, StoreError])
@@ -14,12 +14,12 @@ from runwire_broker.cluster.ownership import Alone, Reassigned
 async def test_a_broker_stops_though_its_term_ends_just_then(tmp_path, monkeypatch, error, turns_between):
     ends = []
 
-    async def keep(tenure):
+    async def keep(ownership):
         ends.append(end := asyncio.Event())
         await end.wait()
         raise error
 
-    monkeypatch.setattr(Alone, "keep", keep)
+    monkeypatch.setattr(SoleOwnership, "keep_term", keep)
     async with asyncio.timeout(10), Broker(data=tmp_path):
         ends[0].set()
         for _ in range(turns_between):

@@ -8,7 +8,7 @@ async def test_each_new_cause_of_an_outage_is_logged_once(broker, monkeypatch, c
     server, causes = broker._server, ["shut down", "refused", "refused", "wrong password", "wrong password"]
     monkeypatch.setattr("runwire_broker.supervisor.RETRY_S", 0)
     monkeypatch.setattr(
-        server._tenure, "begin", begin := AsyncMock(side_effect=[*map(StoreError, causes), 0])
+        server._ownership, "begin_term", begin := AsyncMock(side_effect=[*map(StoreError, causes), 0])
     )
     server.runtime.fail(StoreError("shut down"))
     await eventually(lambda: begin.call_count > len(causes))

@@ -84,7 +84,7 @@ async def test_the_units_commands_work_together_over_curve(database, etc, web, c
         url, own_http = re.search(r"url=(\S+) .* http=(\S+)", await node.logged("ready ")).groups()
         async with (
             service("gateway", etc, NODES=url, **here) as gateway,
-            service("worker", etc, NODES=url, WORKER="runwire_cli.demo.cast:worker"),
+            service("worker", etc, NODES=url, WORKER="runwire_cli.demo.scripted_agents:worker"),
         ):
             await becomes(web, (await gateway.logged("ready ")).partition("http=")[2], "ready")
             agents = await web.get(f"{own_http}/v1/agents", headers=bearer(token()))

@@ -85,7 +85,7 @@ async def test_a_node_without_its_database_is_not_ready_and_a_gateway_is_while_a
 
         async def cut_off(rank):
             relays[rank].sleep()
-            await eventually(lambda: not nodes[rank]._server._tenure.holds)
+            await eventually(lambda: not nodes[rank]._server._ownership.has_lease)
             assert await readiness(web, nodes[rank].http_url) == "store_unavailable"
             found = await scrape(web, nodes[rank].http_url)
             assert (found["ready"], found["partitions"]) == (0, 0)

@@ -24,8 +24,8 @@ def test_junk_between_broadcasts_harms_no_later_step(junk, step):
     for data in junk:
         assembler.add(data)
         assembler.add(prefix + wire.VERSION + data)
-    *_, last = map(assembler.add, wire.pieces(prefix, 1, step * wire.PIECE_BYTES))
-    assert last == (prefix, step * wire.PIECE_BYTES)
+    *_, last = map(assembler.add, wire.fragments(prefix, 1, step * wire.FRAGMENT_BYTES))
+    assert last == (prefix, step * wire.FRAGMENT_BYTES)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2**64 - 1), st.text(), st.text(), st.binary())))

@@ -1,7 +1,7 @@
 import pytest
 
 from runwire_protocol.content.parts import Reasoning, Text, ToolCall, ToolResult
-from runwire_protocol.messages.history import project
+from runwire_protocol.messages.history import history_for_agent
 from runwire_protocol.state import Message
 
 USER = Message("user", "user", (Text("Hello"),))
@@ -19,12 +19,14 @@ def result(call):
 
 def test_results_follow_their_calls_at_once_in_call_order_and_signatures_are_unchanged():
     asked = answer(Reasoning("Hmm", provider_data="signed"), Text("Looking"), CALL, OTHER_CALL)
-    history = project([asked, USER, result(OTHER_CALL), result(CALL)], "me")
+    history = history_for_agent([asked, USER, result(OTHER_CALL), result(CALL)], "me")
     assert history == [asked, result(CALL), result(OTHER_CALL), USER]
 
 
 def test_a_call_without_a_result_and_a_result_without_a_call_are_left_out():
-    assert project([answer(Text("Looking"), CALL), result(OTHER_CALL)], "me") == [answer(Text("Looking"))]
+    assert history_for_agent([answer(Text("Looking"), CALL), result(OTHER_CALL)], "me") == [
+        answer(Text("Looking"))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -40,20 +42,24 @@ def test_a_call_without_a_result_and_a_result_without_a_call_are_left_out():
     ],
 )
 def test_no_answer_is_empty_unfinished_or_reasoning_alone(unfit):
-    assert project([USER, unfit], "me") == [USER]
+    assert history_for_agent([USER, unfit], "me") == [USER]
 
 
 def test_blank_text_before_calls_is_left_out_unless_it_is_signed():
     signed = Text("", provider_data="signed")
-    assert project([answer(Text("\n\n"), signed, CALL), result(CALL)], "me")[0] == answer(signed, CALL)
+    assert history_for_agent([answer(Text("\n\n"), signed, CALL), result(CALL)], "me")[0] == answer(
+        signed, CALL
+    )
 
 
 @pytest.mark.parametrize("arguments", [[1], "{broken", None, 3])
 def test_arguments_are_always_an_object(arguments):
-    asked, _ = project([answer(ToolCall("look", arguments, id="c1")), result(CALL)], "me")
+    asked, _ = history_for_agent([answer(ToolCall("look", arguments, id="c1")), result(CALL)], "me")
     assert asked.parts[0].arguments == {}
 
 
 def test_another_agent_appears_as_its_text_alone():
-    (seen,) = project([answer(Reasoning("Hmm"), Text("Mine"), CALL, agent="other"), result(CALL)], "me")
+    (seen,) = history_for_agent(
+        [answer(Reasoning("Hmm"), Text("Mine"), CALL, agent="other"), result(CALL)], "me"
+    )
     assert (seen.role, seen.agent, seen.parts) == ("context", "other", (Text("Mine"),))

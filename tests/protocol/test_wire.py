@@ -16,16 +16,18 @@ def assemble(fragments):
     return list(filter(None, map(wire.Assembler().add, fragments)))
 
 
-@pytest.mark.parametrize("size", [1, wire.PIECE_BYTES, wire.PIECE_BYTES + 1, 5 * wire.PIECE_BYTES])
+@pytest.mark.parametrize("size", [1, wire.FRAGMENT_BYTES, wire.FRAGMENT_BYTES + 1, 5 * wire.FRAGMENT_BYTES])
 def test_a_step_of_any_size_is_put_together_from_its_fragments(size):
     step = bytes(number % 251 for number in range(size))
-    assert assemble(wire.pieces(PREFIX, 2**40, step)) == [(PREFIX, step)]
+    assert assemble(wire.fragments(PREFIX, 2**40, step)) == [(PREFIX, step)]
 
 
 @given(st.lists(st.integers(0, 5), max_size=12))
 def test_fragments_that_are_lost_repeated_or_mixed_never_make_a_wrong_step(order):
-    steps = [b"".join(bytes([seq, index]) * (wire.PIECE_BYTES // 2) for index in range(3)) for seq in (1, 2)]
-    fragments = [fragment for seq, step in enumerate(steps) for fragment in wire.pieces(PREFIX, seq, step)]
+    steps = [
+        b"".join(bytes([seq, index]) * (wire.FRAGMENT_BYTES // 2) for index in range(3)) for seq in (1, 2)
+    ]
+    fragments = [fragment for seq, step in enumerate(steps) for fragment in wire.fragments(PREFIX, seq, step)]
     whole = assemble([*(fragments[index] for index in order), *fragments[3:]])
     assert {step for _, step in whole} <= {*steps} and whole[-1] == (PREFIX, steps[1])
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runwire_cli.harness.ports import reserve_port
-from runwire_cli.stress.relay import Relay
+from runwire_cli.harness.relay import TcpRelay
 from tests.support.nginx import EXAMPLE, nginx
 
 
@@ -40,5 +40,5 @@ async def relay(tmp_path, site, front, http):
     """In place of `proxy`: the same nginx, with a relay between it and the browser."""
     with reserve_port() as reserved:
         port = reserved.getsockname()[1]
-        async with nginx(tmp_path / "nginx", site, port, http), Relay(front, port) as relay:
+        async with nginx(tmp_path / "nginx", site, port, http), TcpRelay(front, port) as relay:
             yield relay

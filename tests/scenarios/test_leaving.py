@@ -76,7 +76,7 @@ async def test_a_slow_list_of_runs_does_not_undo_a_newer_event(site, broker, cli
     async with client.watch_runs() as feed, site.connect(broker) as device:
         monkeypatch.setattr(connection, "submit", delay_the_reply)
         feed._follower._needs_snapshot = True
-        feed._follower.doubt()
+        feed._follower.request_sync()
         deliver = await slow.get()
         await device.run("chat").send("one")
         while not feed._follower._early:

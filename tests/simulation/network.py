@@ -84,7 +84,7 @@ class Link:
         self._on_piece = on_piece
 
     def subscribe(self, prefix, on):
-        if not prefix.startswith(wire.PROBE):
+        if not prefix.startswith(wire.SUBSCRIPTION_PROBE):
             (self.prefixes.add if on else self.prefixes.discard)(prefix)
         elif on:
             self._network.echo(self, prefix)

@@ -18,7 +18,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Failure
 from runwire_protocol.events import Step
 from runwire_protocol.limits import Limits
-from runwire_protocol.messages.history import project
+from runwire_protocol.messages.history import history_for_agent
 from runwire_protocol.replicas.apply import RunReplica
 from runwire_protocol.state import Position, RunState
 from tests.support.memory_store import MemoryStore
@@ -102,7 +102,9 @@ class Core:
         return self.query(c.GetResult("run", accepted.id))
 
     def history(self, agent="helper"):
-        return project(self.query(c.GetHistory("run", limit=100_000, for_agent=True)).messages, agent)
+        return history_for_agent(
+            self.query(c.GetHistory("run", limit=100_000, for_agent=True)).messages, agent
+        )
 
     def claim(self, name=None, *, worker="worker", **traits) -> "Held":
         """Claim the first free turn or call of that name. A turn is then set running."""

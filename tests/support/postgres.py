@@ -11,7 +11,7 @@ import pytest
 from runwire_cli.harness.faulty_broker import FaultyBroker
 from runwire_cli.harness.local_postgres import LocalPostgres
 from runwire_protocol.commands import GetMap
-from runwire_protocol.nodes.partitions import NOBODY, Map
+from runwire_protocol.nodes.partitions import NO_OWNER, Map
 from tests.support.frames import dealer, eventually
 from tests.support.processes import BrokerProcess
 
@@ -42,7 +42,7 @@ async def cluster(database, size=3, **settings):
     """Nodes in this process, once they agree on an even map."""
     async with AsyncExitStack() as stack:
         nodes = [FaultyBroker(store=database, **settings) for _ in range(size)]
-        with patch("runwire_broker.cluster.leases.LONGEST_LOOK_S", 0.01):
+        with patch("runwire_broker.cluster.leases.MAX_RENEWAL_INTERVAL_S", 0.01):
             await _start(stack, nodes)
             await eventually(lambda: is_settled(nodes))
         yield nodes
@@ -80,11 +80,11 @@ async def _ask_for_map(node):
 
 def _is_even(map, nodes):
     shares = [map.owners.count(rank) for rank in range(len(nodes))]
-    return len(map.nodes) == len(nodes) and NOBODY not in map.owners and max(shares) - min(shares) <= 1
+    return len(map.nodes) == len(nodes) and NO_OWNER not in map.owners and max(shares) - min(shares) <= 1
 
 
 def map_of(node):
-    return node._server._tenure.map
+    return node._server._ownership.map
 
 
 def is_settled(nodes):

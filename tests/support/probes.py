@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from runwire_broker.gateway.auth.tokens import METRICS_SPACE
 from runwire_cli.harness.ports import reserve_port
-from runwire_cli.stress.relay import Relay
+from runwire_cli.harness.relay import TcpRelay
 from tests.support.gateway import bearer, local_token
 
 
@@ -41,5 +41,5 @@ async def relayed(database):
     target = urlsplit(database).port
     with reserve_port() as reserved:
         port = reserved.getsockname()[1]
-        async with Relay(port, target) as relay:
+        async with TcpRelay(port, target) as relay:
             yield relay, database.replace(f":{target}/", f":{port}/") + "?connect_timeout=2"

@@ -14,7 +14,7 @@ from runwire_protocol.commands import Mode, Order
 from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.errors import Ending
 from runwire_protocol.state import (
-    TERMINAL,
+    TERMINAL_STATES,
     ChildState,
     Message,
     Pending,
@@ -173,7 +173,7 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
 
     def shown(self) -> TurnState:
         """The turn as views see it."""
-        assert self.live == (self.state not in TERMINAL)
+        assert self.live == (self.state not in TERMINAL_STATES)
         return TurnState(
             self.id,
             self.agent,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from runwire_protocol.nodes.status import Histogram
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL_STATES
 
 
 class Metrics:
@@ -14,7 +14,7 @@ class Metrics:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         """How often each rare event, such as a refused write, has happened."""
-        self.turns = dict.fromkeys(sorted(TERMINAL), 0)
+        self.turns = dict.fromkeys(sorted(TERMINAL_STATES), 0)
         """How many turns have ended in each state."""
         self.first_delta = Histogram()
         """Seconds from the start of a turn to its first output."""

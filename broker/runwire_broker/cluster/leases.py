@@ -24,9 +24,9 @@ from runwire_broker.store.postgres.schema import FORMAT, prepared, refusal
 from runwire_broker.store.postgres.sessions import PostgresSession, Values
 from runwire_protocol.ids import new_id
 from runwire_protocol.logs import log
-from runwire_protocol.nodes.partitions import NOBODY, Map, partition_of
+from runwire_protocol.nodes.partitions import NO_OWNER, Map, partition_of
 
-LONGEST_LOOK_S = 0.25
+MAX_RENEWAL_INTERVAL_S = 0.25
 """The longest time between two renewals, and so before a node notices that the cluster has changed."""
 
 _RENEW = """
@@ -90,7 +90,7 @@ class Node:
         self._valid_until = -math.inf
 
     @property
-    def holds(self) -> bool:
+    def has_lease(self) -> bool:
         return time.monotonic() < self._valid_until
 
     def owns(self, space: str) -> bool:
@@ -102,7 +102,7 @@ class Node:
             # This process has bound the address, so an earlier node that had the address is gone.
             await connection.execute(_REMOVE_BY_URL, [self._url])
         try:
-            await self.begin()
+            await self.begin_term()
         except StoreError as error:
             raise refusal(f"cannot be written ({error})") from None
 
@@ -123,7 +123,7 @@ class Node:
             self._session.disconnect()
             self.store.close()
 
-    async def begin(self) -> None:
+    async def begin_term(self) -> None:
         """Begin a term: release or claim partitions to reach an even share, under a new ownership number."""
         partitions, share, valid_until = await self._renew()
         self._held &= {*partitions[:share]}
@@ -141,22 +141,22 @@ class Node:
         self.store.lease(ownership_number, held)
         log.info("partitions_leased", partitions=len(held), nodes=len(self.map.nodes))
 
-    async def keep(self) -> None:
+    async def keep_term(self) -> None:
         """Renew the lease again and again.
 
         Raise when it is lost, or when the node's partitions should change.
         """
         while True:
             partitions, share, valid_until = await self._renew()
-            if not self.holds:
+            if not self.has_lease:
                 raise StoreError("this node's lease ran out before it was renewed")
-            wants_more = len(partitions) < share and NOBODY in self.map.owners
+            wants_more = len(partitions) < share and NO_OWNER in self.map.owners
             if {*partitions} != self._held or len(partitions) > share or wants_more:
                 raise Reassigned
             self._valid_until = valid_until
             if len(partitions) == share:
                 self.settled.set()
-            await asyncio.sleep(min(self._lease_s / 10, LONGEST_LOOK_S))
+            await asyncio.sleep(min(self._lease_s / 10, MAX_RENEWAL_INTERVAL_S))
 
     async def _run(self, statement: str, values: Values = ()) -> list[Any]:
         """Run a statement to its end, even if the caller is cancelled.
@@ -192,6 +192,6 @@ class Node:
         owners = {partition: index for index, node in enumerate(nodes) for partition in node.partitions}
         self.map = Map(
             tuple(node.url for node in nodes),
-            tuple(owners.get(partition, NOBODY) for partition in range(self._partition_count)),
+            tuple(owners.get(partition, NO_OWNER) for partition in range(self._partition_count)),
         )
         return nodes

@@ -23,24 +23,24 @@ class Ownership(Protocol):
     map: Map
 
     @property
-    def holds(self) -> bool:
+    def has_lease(self) -> bool:
         """Whether the broker may serve anything now. False once its lease has run out."""
 
     def owns(self, space: str) -> bool:
         """Whether this broker serves the space in the present term."""
 
-    async def begin(self) -> None:
+    async def begin_term(self) -> None:
         """Begin a term, or raise `StoreError`. No commit of an earlier term can land after this returns."""
 
-    async def keep(self) -> None:
+    async def keep_term(self) -> None:
         """Do whatever keeps the term going, and raise `Reassigned` or `StoreError` when it must end."""
 
 
-class Alone:
+class SoleOwnership:
     """The ownership of a broker that is not in a cluster. It serves every space, and needs no lease."""
 
     map = Map()
-    holds = True
+    has_lease = True
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -48,9 +48,9 @@ class Alone:
     def owns(self, space: str) -> bool:
         return True
 
-    async def begin(self) -> None:
+    async def begin_term(self) -> None:
         """Check that the store can be written, with a record that has already expired."""
         await self._store.commit([], [("", "probe", "", bytes(PROBE_BYTES), 0.0)])
 
-    async def keep(self) -> None:
+    async def keep_term(self) -> None:
         pass

@@ -19,7 +19,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from runwire.config.data_folder import FolderLock, Holder, live_holder
+from runwire.config.data_folder import FolderHolder, FolderLock, live_holder
 from runwire_actors.records import migrations
 from runwire_actors.records.keys import LISTING
 from runwire_actors.records.store import EraseRow, PutRow, StoreError, StoreFull
@@ -75,7 +75,7 @@ class SqliteStore:
     A broker passes `holder`, which goes in the lock file so that clients can find it. A restore passes none.
     """
 
-    def __init__(self, folder: Path, holder: Holder | None = None) -> None:
+    def __init__(self, folder: Path, holder: FolderHolder | None = None) -> None:
         _check_version()
         self._folder = folder
         with ExitStack() as resources:

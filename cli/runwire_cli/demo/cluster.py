@@ -64,7 +64,7 @@ async def _run() -> None:
             nodes.append(node)
             print(f"node      pid={node['pid']} url={node['url']} http={node['http']}", flush=True)
         urls = ",".join(node["url"] for node in nodes)
-        worker = await _start(stack, "worker", "runwire_cli.demo.cast:worker", f"--url={urls}")
+        worker = await _start(stack, "worker", "runwire_cli.demo.scripted_agents:worker", f"--url={urls}")
         print(f"worker    pid={worker['pid']}", flush=True)
         bin = shlex.quote(str(Path(sys.executable).parent))
         print(INVITATION.format(bin=bin, urls=urls, http=nodes[0]["http"]), flush=True)

@@ -12,7 +12,7 @@ import runwire
 from runwire.config.addresses import DEFAULT_HTTP, DEFAULT_URL
 from runwire.config.local_key import keys_of
 from runwire_broker.testing import serving
-from runwire_cli.demo import cast, drawing
+from runwire_cli.demo import drawing, scripted_agents
 from runwire_cli.demo.invitation import invitation, open_tabs
 from runwire_cli.demo.stories import STORY_GROUPS
 from runwire_cli.demo.story import LossyNetwork, StoryPlayer
@@ -39,7 +39,7 @@ async def run_demo(*, once: bool, listen: str | None = None, http: str | None = 
             broker = await _start_broker(stack, folder, listen, http)
         passed = await _play(console, LossyNetwork(broker))
         if passed and not once:
-            serving_task = await stack.enter_async_context(serving(cast.worker, broker.url))
+            serving_task = await stack.enter_async_context(serving(scripted_agents.worker, broker.url))
             async with runwire.connect(broker.url) as client:
                 await open_tabs(client)
             assert broker.http_url

@@ -59,7 +59,7 @@ class LocalPostgres:
         if self._server and self._server.poll() == -signal.SIGKILL:
             with suppress(RunwireError):
                 self.start()  # only a server frees the shared memory that a killed one has left
-        self._end(signal.SIGQUIT)
+        self.stop(signal.SIGQUIT)
         self._reserved.close()
         shutil.rmtree(self.folder)
 
@@ -88,7 +88,7 @@ class LocalPostgres:
         # A new server refuses to start while one of the old children still has the shared memory.
         while children and any(not state.startswith(b"Z") for state in _output(states).split()):
             time.sleep(0.01)
-        self._end(signal.SIGKILL)
+        self.stop(signal.SIGKILL)
 
     def _create(self) -> None:
         """Make the data folder with `initdb`, and a user with a random password."""
@@ -118,7 +118,7 @@ class LocalPostgres:
             log_tail = (self.folder / "log").read_text(errors="replace")[-1000:]
             raise RunwireError("store_unavailable", f"PostgreSQL did not start. It said: {log_tail}")
 
-    def _end(self, number: signal.Signals) -> None:
+    def stop(self, number: signal.Signals) -> None:
         """Send the server a signal, and wait until it has exited."""
         if self._server:
             self._server.send_signal(number)

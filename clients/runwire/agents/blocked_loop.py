@@ -95,7 +95,7 @@ class BlockedLoopWatch:
     async def _renew_while_blocked(self, last: _SentHeartbeat) -> None:
         """Repeat the last heartbeat on a new connection, until the loop sends another or time runs out."""
         connection = Connection(self._url, self._connection.timeout_s)
-        connection._take_map(self._connection.map)  # the nodes in the URL may be gone
+        connection.use_map(self._connection.map)  # the nodes in the URL may be gone
         connection.loop.call_soon(self._log_blocking_code)  # if that fails, the leases are still renewed
         try:
             while self._is_blocked_since(last):

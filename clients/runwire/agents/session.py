@@ -82,7 +82,7 @@ class WorkerSession:
         self._heartbeat_number = 0
         self._unanswered_heartbeats: dict[str, PendingRequest] = {}
         """The latest heartbeat to each node that has not answered it, by the node's URL."""
-        self._heard = asyncio.Event()
+        self._heartbeat_answered = asyncio.Event()
         """Set while every node has answered the latest heartbeat."""
         self._known_to_broker = False
 
@@ -124,7 +124,7 @@ class WorkerSession:
         """Take no new turns, give the jobs `timeout_s` to finish, and then wait for the session to leave."""
         self._draining = True
         if not self._connection.closed:
-            self._send_beat()
+            self._send_heartbeat()
         for job in self._jobs.values():
             job.drain()
         await self._wait_for_no_jobs(timeout_s)
@@ -141,7 +141,7 @@ class WorkerSession:
         """Hand back the jobs that are left, so none waits for a lease to run out, and close resources."""
         self._draining = True
         self._leaving = True
-        self._send_beat()
+        self._send_heartbeat()
         for job in list(self._jobs.values()):
             if self._fatal_error:
                 # Handing back costs no attempt, so a turn that broke this worker would break every other.
@@ -153,7 +153,7 @@ class WorkerSession:
                 async with asyncio.timeout(LEAVE_S):
                     # Closing the connection drops an unsent heartbeat, and turns would then be offered here.
                     if self._known_to_broker:
-                        await self._heard.wait()
+                        await self._heartbeat_answered.wait()
                     await self._wait_for_no_jobs(LEAVE_S)
         finally:
             for job in list(self._jobs.values()):
@@ -168,10 +168,10 @@ class WorkerSession:
         """Wait for the broker, and then send heartbeats for ever, with the checks that go with each."""
         await self._connection.greet(patient=True)
         self._lease_s = self._connection.limits.lease_s
-        self._connection.on_rerouted = self._send_beat
+        self._connection.on_rerouted = self._send_heartbeat
         while True:
             self._headroom.check()
-            self._send_beat()
+            self._send_heartbeat()
             self._resources.check_runs_exist(self._connection)
             await asyncio.sleep(self._heartbeat_interval_s)
 
@@ -179,7 +179,7 @@ class WorkerSession:
     def _heartbeat_interval_s(self) -> float:
         return min(self._lease_s / 4, LONGEST_HEARTBEAT_INTERVAL_S)
 
-    def _send_beat(self) -> None:
+    def _send_heartbeat(self) -> None:
         """Send each node a heartbeat that lists its own jobs, in place of any that it has not answered."""
         self._heartbeat_number += 1
         heartbeat = w.Heartbeat(
@@ -195,7 +195,7 @@ class WorkerSession:
         )
         for unanswered in self._unanswered_heartbeats.values():
             self._connection.abandon(unanswered)
-        self._heard.clear()
+        self._heartbeat_answered.clear()
         claimed = [job for job in self._jobs.values() if job.claim_granted]
         self._unanswered_heartbeats = {
             node.url: self._connection.submit(
@@ -213,8 +213,8 @@ class WorkerSession:
 
         It lists unclaimed jobs too, because the reply that grants a claim may be lying unread.
         """
-        for node in connection.lines.values():
-            for pending in node.flights:
+        for node in connection.request_queues.values():
+            for pending in node.pending_requests:
                 if pending.kind is w.Heartbeat:
                     connection.abandon(pending)
         for node, holds in _holds_by_node(connection, list(self._jobs.values())).items():
@@ -232,7 +232,7 @@ class WorkerSession:
         del self._unanswered_heartbeats[node_url]
         if not self._unanswered_heartbeats:
             self.accepted.set()
-            self._heard.set()
+            self._heartbeat_answered.set()
         for push in reply.pushes:
             self._on_push(push)
         offered_ids = {push.job for push in reply.pushes if isinstance(push, w.Offered)}
@@ -243,7 +243,7 @@ class WorkerSession:
         for id, job in list(self._jobs.items()):
             if not job.queued_for_slot or id in offered_ids:
                 continue
-            if self._connection.line_to(job.offer.space).url == node_url:
+            if self._connection.request_queue_for(job.offer.space).url == node_url:
                 job.cancel()
 
     # Jobs
@@ -338,7 +338,7 @@ def _holds_by_node(connection: Connection, jobs: list[Job]) -> dict[RequestQueue
     holds: dict[RequestQueue, list[w.Hold]] = {node: [] for node in connection.nodes}
     for job in jobs:
         offer = job.offer
-        node = connection.line_to(offer.space)
+        node = connection.request_queue_for(offer.space)
         if node in holds:
             holds[node].append(w.Hold(offer.job, offer.attempt, job.collected_count, offer.space))
     return {node: tuple(listed) for node, listed in holds.items()}

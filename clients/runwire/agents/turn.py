@@ -175,7 +175,7 @@ class Turn(JobContext):
         transcript = await job.read_transcript()
         if self.silent:  # the message that it answers is not in the transcript
             transcript.append(job.assignment.message)
-        return history.project(transcript, self.agent)
+        return history.history_for_agent(transcript, self.agent)
 
     async def take_steering(self) -> list[Message]:
         """Move the waiting `steer` messages into the transcript, and return them.

@@ -20,7 +20,7 @@ LOCK_FILE = "runwire.lock"
 SERVING_FILE = "runwire.serving"
 
 
-class Holder(msgspec.Struct, frozen=True):
+class FolderHolder(msgspec.Struct, frozen=True):
     """The contents of `runwire.lock`: the broker that has the data folder open, or had it open last."""
 
     url: str
@@ -46,7 +46,7 @@ class FolderLock:
             """The broker that had the folder open before, if any had."""
             self._open_files = opening.pop_all()
 
-    def announce(self, holder: Holder) -> None:
+    def announce(self, holder: FolderHolder) -> None:
         """Write the broker's address into the lock file and lock `runwire.serving`, so clients find it."""
         text = msgspec.json.encode(holder)
         os.pwrite(self._lock, text, 0)
@@ -57,7 +57,7 @@ class FolderLock:
         self._open_files.close()
 
 
-def live_holder(folder: Path) -> Holder | None:
+def live_holder(folder: Path) -> FolderHolder | None:
     """Return the broker that has `folder` open, or None if no broker is serving it."""
     try:
         with (folder / SERVING_FILE).open("rb") as serving:
@@ -113,9 +113,9 @@ def url_or_folder(url: str, data: str | os.PathLike[str] | None) -> str | DataFo
     return DataFolder(data)
 
 
-def _read_holder(folder: Path) -> Holder | None:
+def _read_holder(folder: Path) -> FolderHolder | None:
     with suppress(msgspec.DecodeError, UnicodeError):  # the file is new, or a crash cut the write short
-        return msgspec.json.decode((folder / LOCK_FILE).read_bytes(), type=Holder)
+        return msgspec.json.decode((folder / LOCK_FILE).read_bytes(), type=FolderHolder)
     return None
 
 

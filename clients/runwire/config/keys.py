@@ -12,7 +12,7 @@ from zmq.utils import z85
 
 from runwire_protocol.errors import RunwireError
 
-KEY = re.compile(r"[0-9a-fA-F]{64}")
+HEX_KEY = re.compile(r"[0-9a-fA-F]{64}")
 """Matches a public or secret key in hex. ZeroMQ's own Z85 has characters that shells and systemd expand."""
 MAX_FILE_CHARS = 65536
 
@@ -79,7 +79,7 @@ def _read_toml(path: str) -> dict[str, object]:
         with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
             return tomllib.loads(file.read(MAX_FILE_CHARS))
     except OSError as error:
-        if KEY.search(path):
+        if HEX_KEY.search(path):
             raise RunwireError("invalid", "`key` takes the path of a key file, not a key.") from None
         raise RunwireError("invalid", f"Cannot read the key file {path}: {error.strerror}.") from None
     except UnicodeError:
@@ -92,7 +92,7 @@ def _decode_key(path: str, values: dict[str, object], name: str) -> bytes:
     if name not in values:
         raise _damaged_file_error(path, f"it has no {name}" if values else "it is empty")
     value = values[name]
-    if not (isinstance(value, str) and KEY.fullmatch(value)):
+    if not (isinstance(value, str) and HEX_KEY.fullmatch(value)):
         raise _damaged_file_error(path, f"its {name} is not 64 hex digits")
     return bytes.fromhex(value)
 

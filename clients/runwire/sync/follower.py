@@ -27,7 +27,7 @@ from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log, log_entries
 from runwire_protocol.replicas.apply import Replica
 from runwire_protocol.state import Position, RunState
-from runwire_protocol.topics import KINDS, kind_of, name_of
+from runwire_protocol.topics import TOPIC_KINDS, kind_of, name_of
 
 MAX_EARLY_STEPS = 256
 MAX_EARLY_BYTES = 4 * MIB
@@ -105,22 +105,22 @@ class Follower:
         return self._failure.exception() if self._failure else None
 
     @property
-    def sure(self) -> bool:
+    def is_up_to_date(self) -> bool:
         """Whether the copy is at least as new as the broker's state was when a sync was last requested."""
-        return self.has_cleared(self._last_ticket)
+        return self.has_synced(self._last_ticket)
 
     def start(self) -> None:
         """Ask for the first snapshot. The subscription must be in effect, or steps could be missed."""
         self.started = True
         self._sync()
 
-    def doubt(self) -> int:
+    def request_sync(self) -> int:
         """Ask the broker whether the copy is behind, and return a ticket by which to await the answer."""
         self._last_ticket += 1
         self._sync()
         return self._last_ticket
 
-    def has_cleared(self, ticket: int) -> bool:
+    def has_synced(self, ticket: int) -> bool:
         """Whether the copy is at least as new as the broker's state was when `ticket` was given out."""
         return not self._needs_snapshot and ticket <= self._served_ticket
 
@@ -136,16 +136,16 @@ class Follower:
             self.quiet = False
             self._apply(step, len(data))
 
-    def hear_head(self, head: Position | None) -> None:
+    def check_head(self, head: Position | None) -> None:
         """Compare the copy with the broker's latest position, and sync if it is behind or a sync is owed.
 
         This finds a lost last step, which no later step reveals. `head` is None if the broker has none.
         """
         is_behind = head is None or head.epoch != self.epoch or head.seq > self.seq
-        if is_behind or not self.sure:
+        if is_behind or not self.is_up_to_date:
             self._repair_gap()
 
-    def synced(self, reply: Synced | RunwireError) -> None:
+    def on_sync_reply(self, reply: Synced | RunwireError) -> None:
         """Take the broker's reply to a `Sync`, and send another if the copy is still behind.
 
         An error ends the follower if it has no state yet or the run is gone. Otherwise the next head check
@@ -160,16 +160,16 @@ class Follower:
             self._take_snapshot(reply.snapshot)
         gap_remains = self._catch_up([_SizedStep(_decode_step(data), len(data)) for data in reply.steps])
         self._served_ticket = self._ticket_under_way
-        if gap_remains or not self.sure:
+        if gap_remains or not self.is_up_to_date:
             self._sync()
-        self.tell(None, 0)
+        self.notify_listeners(None, 0)
 
     def end(self, error: RunwireError) -> None:
         """Stop following for good, and tell the listeners. Of several errors, the first is kept."""
         self._failure = self._failure or Failure.of(error)
-        self.tell(None, 0)
+        self.notify_listeners(None, 0)
 
-    def tell(self, step: Step | None, size_bytes: int) -> None:
+    def notify_listeners(self, step: Step | None, size_bytes: int) -> None:
         """Call every listener. One that raises is logged, and does not keep the others from being called."""
         for listener in tuple(self.listeners):
             try:
@@ -223,13 +223,13 @@ class Follower:
         self.seq = step.seq
         self._frozen_state = None
         log_entries("client", self._name, step.seq, step.events)
-        self.tell(step, size_bytes)
+        self.notify_listeners(step, size_bytes)
         if type(step.events[-1]) is RunDeleted:
             self.end(RunwireError("not_found", f"Run {self._name!r} was deleted."))
 
     def _take_snapshot(self, data: msgspec.Raw) -> None:
         """Replace the copy with a snapshot, which the listeners get as a `Resynced` step."""
-        state_type, replica_type = KINDS[kind_of(self.topic)]
+        state_type, replica_type = TOPIC_KINDS[kind_of(self.topic)]
         state = wire.decoder(state_type).decode(data)
         position = state.position
         self._needs_snapshot = False
@@ -244,7 +244,7 @@ class Follower:
         self.seq = position.seq
         if isinstance(state, RunState):
             _log_skipped_entries(old_state, state)
-        self.tell(Step(self.epoch, self.seq, (Resynced(state),)), len(data))
+        self.notify_listeners(Step(self.epoch, self.seq, (Resynced(state),)), len(data))
 
 
 def _log_skipped_entries(old: RunState | None, new: RunState) -> None:

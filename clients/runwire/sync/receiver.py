@@ -81,7 +81,7 @@ class Receiver:
         that node was last heard, so that moving alone does not make a view look live.
         """
         prefix = wire.prefix(space, follower.topic)
-        probe = wire.PROBE + new_id().encode()
+        probe = wire.SUBSCRIPTION_PROBE + new_id().encode()
         self._followers[prefix] = _FollowerInSpace(space, follower)
         self._probes[probe] = follower
         self._request_queue.sockets.subscribe(prefix, True)
@@ -152,11 +152,11 @@ class Receiver:
         self._request_queue.sockets.listen(heads.events_port, self._on_fragment)
         for reference, head in zip(followers, heads.positions, strict=True):
             if follower := reference():
-                follower.hear_head(head)
+                follower.check_head(head)
         self._set_live(True)
 
     def _set_live(self, live: bool) -> None:
         if live != self.live:
             self.live = live
             for _, follower in list(self._followers.values()):
-                follower.tell(None, 0)
+                follower.notify_listeners(None, 0)

@@ -75,7 +75,7 @@ class Subscriptions:
         has_no_node = connection.map.owners and not connection.map.owner_of(space)
         if connection.closed or has_no_node:
             return False
-        receiver = self._receivers.get(connection.line_to(space))
+        receiver = self._receivers.get(connection.request_queue_for(space))
         return receiver is None or receiver.live
 
     def follow(self, space: str, topic: str, listener: Listener) -> Follower:
@@ -131,7 +131,7 @@ class Subscriptions:
 
     def _assign_receiver(self, space: str, follower: Follower, heard_at: float) -> None:
         """Subscribe a follower at the node that serves its space."""
-        queue = self.connection.line_to(space)
+        queue = self.connection.request_queue_for(space)
         if queue not in self._receivers:
             self._receivers[queue] = Receiver(self.connection, queue, self._set_clock)
         receiver = self._receivers[queue]
@@ -140,7 +140,7 @@ class Subscriptions:
 
     def _send_sync(self, prefix: bytes, sync: Sync) -> None:
         space, follower, _ = self._followed[prefix]
-        self._sync_requests[prefix] = self.connection.submit(space, sync, follower.synced)
+        self._sync_requests[prefix] = self.connection.submit(space, sync, follower.on_sync_reply)
 
     def _forget(self, prefix: bytes) -> None:
         """Stop following a topic."""
@@ -156,19 +156,21 @@ class Subscriptions:
     def _on_rerouted(self) -> None:
         """Move each follower to the node that serves its space now, and close departed nodes' receivers."""
         for prefix, (space, follower, receiver) in list(self._followed.items()):
-            if receiver is not self._receivers.get(self.connection.line_to(space)):
+            if receiver is not self._receivers.get(self.connection.request_queue_for(space)):
                 receiver.remove(prefix)
                 self._assign_receiver(space, follower, receiver.heard_at)
-        for queue in [queue for queue in self._receivers if queue not in self.connection.lines.values()]:
+        for queue in [
+            queue for queue in self._receivers if queue not in self.connection.request_queues.values()
+        ]:
             self._receivers.pop(queue).close()
         for followed in list(self._followed.values()):
-            followed.follower.tell(None, 0)  # `is_live` may have changed
+            followed.follower.notify_listeners(None, 0)  # `is_live` may have changed
 
     def _on_acknowledged(self, space: str, topic: str) -> None:
         """Have the views that a command may have changed check with the broker."""
         self.acknowledged_commands += 1
         if self._followed and (followed := self._followed.get(wire.prefix(space, topic))):
-            followed.follower.doubt()
+            followed.follower.request_sync()
         for scope in dict.fromkeys((_WHOLE_SPACE, _scope_of(topic))):
             for callback in self._command_callbacks.get((space, scope), ()):
                 callback()

@@ -73,13 +73,13 @@ class Connection:
         self.on_rerouted: Callable[[], None] = lambda: None
         """Called after the map or the contact has changed, when a space may have another request queue."""
         self._given_urls, self._access = _urls_and_access(url)
-        self.paused: set[str] = set()
+        self.paused_spaces: set[str] = set()
         """The spaces whose downloads are held back, because their earlier replies have not been passed on."""
         self._timed_waits: dict[asyncio.Timeout, _TimedWait] = {}
-        self.lines: dict[str, RequestQueue] = {}
+        self.request_queues: dict[str, RequestQueue] = {}
         """The request queue of every node that the URL or the map names, by the node's address."""
         self._open_queues(*self._given_urls)
-        self._contact = self.lines[self._given_urls[0]]
+        self._contact = self.request_queues[self._given_urls[0]]
         self._map_request: PendingRequest | None = None
         self._next_map_at = 0.0
         self._outage_log: asyncio.Task[None] | None = None
@@ -105,9 +105,9 @@ class Connection:
         self._timer.cancel()
         if self._outage_log:
             self._outage_log.cancel()
-        for queue in self.lines.values():
+        for queue in self.request_queues.values():
             queue.close()
-            for pending in queue.flights:
+            for pending in queue.pending_requests:
                 queue.fail(pending, closed_error())
 
     async def request(
@@ -137,12 +137,12 @@ class Connection:
             async with timeout, lock:
                 on_result = partial(_set_answer, answer)
                 pending = self.submit(space, request, on_result, command_id=command_id, on=on, place=place)
-                pending.patient |= patient
-                pending.timed = not (patient or self._for_others)
+                pending.waits_for_store |= patient
+                pending.fails_if_key_refused = not (patient or self._for_others)
                 pending.on_deferred = on_deferred
                 result = await answer
         except TimeoutError:
-            raise self.timed_out(space, pending) from None
+            raise self.timeout_error(space, pending) from None
         finally:
             self.abandon(pending)
         if waits_for_earlier_command:  # so the commands that wait behind this one do not time out
@@ -182,7 +182,7 @@ class Connection:
         """
         return next(self._numbers)
 
-    def timed_out(self, space: str, pending: PendingRequest | None = None) -> RunwireError:
+    def timeout_error(self, space: str, pending: PendingRequest | None = None) -> RunwireError:
         """Make the error for a timeout: the request's last refusal if it had one, or else `unreachable`."""
         if pending and pending.refusal:
             if pending.refusal.code != "moved":
@@ -232,7 +232,7 @@ class Connection:
         wire_request = wire.WireRequest(number, space or "default", id, msgspec.Raw(body))
         pending = PendingRequest(wire_request, None if on else space, request, on_result)
         pending.place = place or number
-        queue = on or self.line_to(space)
+        queue = on or self.request_queue_for(space)
         queue.add(pending)
         return pending
 
@@ -244,19 +244,19 @@ class Connection:
     @property
     def nodes(self) -> list[RequestQueue]:
         """The request queue of each node in the map, or only the contact's if the map is empty."""
-        return [self.lines[url] for url in self.map.nodes] or [self._contact]
+        return [self.request_queues[url] for url in self.map.nodes] or [self._contact]
 
-    def line_to(self, space: str) -> RequestQueue:
+    def request_queue_for(self, space: str) -> RequestQueue:
         """Return the request queue of the node that owns `space`, or the contact's if no node does."""
         owner = space and self.map.owner_of(space)
-        return self.lines[owner] if owner else self._contact
+        return self.request_queues[owner] if owner else self._contact
 
     def _tick(self) -> None:
         self._timer = self.loop.call_later(TICK_S, self._tick)
         map_is_overdue = self._map_request and self._map_request.resend_at <= self.loop.time()
-        if map_is_overdue and len(self.lines) > 1:
+        if map_is_overdue and len(self.request_queues) > 1:
             self._change_contact()
-        resent = [queue.tick() for queue in self.lines.values()]
+        resent = [queue.tick() for queue in self.request_queues.values()]
         if any(resent) or self._next_map_at <= self.loop.time():
             self._ask_for_map()
         self._extend_timeouts()
@@ -264,8 +264,8 @@ class Connection:
     def _extend_timeouts(self) -> None:
         """Move each running timeout to `timeout_s` after the last progress of its space's request queue."""
         for timeout, (space, is_unserved) in self._timed_waits.items():
-            queue = self.line_to(space)
-            progress_at = queue.heard_at if space in self.paused else queue.advanced_at
+            queue = self.request_queue_for(space)
+            progress_at = queue.heard_at if space in self.paused_spaces else queue.advanced_at
             deadline = progress_at + self.timeout_s
             if not timeout.expired() and deadline > (timeout.when() or 0) and not is_unserved():
                 timeout.reschedule(deadline)
@@ -274,15 +274,15 @@ class Connection:
 
     def _change_contact(self) -> None:
         """Make the next known node the contact."""
-        queues = list(self.lines.values())
+        queues = list(self.request_queues.values())
         self._contact = queues[(queues.index(self._contact) + 1) % len(queues)]
         self._reroute()
 
     def _ask_for_map(self) -> None:
         if not self._map_request:
-            self._map_request = self.submit(ANY_NODE, GetMap(), self._take_map)
+            self._map_request = self.submit(ANY_NODE, GetMap(), self.use_map)
 
-    def _take_map(self, map: Map | RunwireError) -> None:
+    def use_map(self, map: Map | RunwireError) -> None:
         """Route by `map` from here on, and ask for the next map after `MAP_S`. An error changes no route."""
         self._map_request = None
         self._next_map_at = self.loop.time() + MAP_S
@@ -293,23 +293,23 @@ class Connection:
 
     def _open_queues(self, *urls: str) -> None:
         for url in urls:
-            if url not in self.lines:
+            if url not in self.request_queues:
                 # `on_push` is looked up at each push, because it is set after the first queues are opened.
-                self.lines[url] = RequestQueue(
-                    url, self._access, lambda push: self.on_push(push), self.paused
+                self.request_queues[url] = RequestQueue(
+                    url, self._access, lambda push: self.on_push(push), self.paused_spaces
                 )
 
     def _reroute(self) -> None:
         """Move each request to the queue of its space's owner, and close the queues of departed nodes."""
         wanted_urls = {*self._given_urls, *self.map.nodes, self._contact.url}
-        for url, queue in list(self.lines.items()):
-            for pending in queue.flights:
-                owners_queue = queue if pending.space is None else self.line_to(pending.space)
+        for url, queue in list(self.request_queues.items()):
+            for pending in queue.pending_requests:
+                owners_queue = queue if pending.space is None else self.request_queue_for(pending.space)
                 if owners_queue is not queue:
                     queue.remove(pending)
                     owners_queue.add(pending)
             if url not in wanted_urls:
-                self.lines.pop(url).close()
+                self.request_queues.pop(url).close()
         self.on_rerouted()
 
 

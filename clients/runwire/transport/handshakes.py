@@ -17,7 +17,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from runwire.config.addresses import Address
 from runwire.config.keys import Keys
-from runwire.transport.zmq_socket import Socket
+from runwire.transport.zmq_socket import LoopSocket
 
 HANG_UPS = 3
 """After this many hang-ups in a row by a live broker that uses keys, our key for it is taken to be wrong."""
@@ -60,7 +60,7 @@ class HandshakeMonitor:
 
     def __init__(
         self,
-        socket: Socket,
+        socket: LoopSocket,
         current_address: Callable[[], Address],
         keys: Keys,
         on_outcome: Callable[[str], None],
@@ -76,9 +76,9 @@ class HandshakeMonitor:
         endpoint = f"inproc://handshakes-{next(_monitor_numbers)}"
         socket.raw.monitor(endpoint, _MONITORED_EVENTS)
         # The queue has no limit: a full monitor would block ZeroMQ's thread, and so every socket we have.
-        self._monitor = Socket(socket.raw.context, zmq.PAIR, self._on_event, rcvhwm=0)
+        self._monitor = LoopSocket(socket.raw.context, zmq.PAIR, self._on_event, rcvhwm=0)
         self._monitor.raw.connect(endpoint)
-        self._monitor.poke()
+        self._monitor.poll_soon()
 
     def close(self) -> None:
         self._reset_diagnosis()

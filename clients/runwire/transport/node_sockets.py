@@ -9,7 +9,7 @@ import zmq
 from runwire.config.addresses import Address
 from runwire.config.keys import Keys
 from runwire.transport.handshakes import HandshakeMonitor
-from runwire.transport.zmq_socket import Socket
+from runwire.transport.zmq_socket import LoopSocket
 from runwire_protocol.errors import RunwireError
 
 MAX_UNSENT_FRAMES = 64
@@ -65,7 +65,7 @@ class NodeSockets:
         self._reconnect_timer: asyncio.TimerHandle | None = None
         self._context = _ClientContext.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
-        self._dealer = Socket(
+        self._dealer = LoopSocket(
             self._context,
             zmq.DEALER,
             on_frame,
@@ -78,7 +78,7 @@ class NodeSockets:
         self._handshakes = HandshakeMonitor(
             self._dealer, self._current_address, keys, self._on_handshake, self._try_other_family
         )
-        self._subscriber: Socket | None = None
+        self._subscriber: LoopSocket | None = None
         self._events_port = 0
         self._unheard_unsubscribes = 0
         try:
@@ -102,7 +102,7 @@ class NodeSockets:
             on_fragment(fragment)
 
         if self._subscriber is None:
-            self._subscriber = Socket(
+            self._subscriber = LoopSocket(
                 self._context,
                 zmq.SUB,
                 receive,
@@ -121,7 +121,7 @@ class NodeSockets:
         if not self._subscriber or self._subscriber.raw.closed:
             return
         self._subscriber.raw.set(zmq.SUBSCRIBE if on else zmq.UNSUBSCRIBE, prefix)
-        self._subscriber.poke()
+        self._subscriber.poll_soon()
         if not on:
             self._unheard_unsubscribes += 1
         if self._unheard_unsubscribes >= UNHEARD_UNSUBSCRIBES:
@@ -182,14 +182,14 @@ class NodeSockets:
         self.refusal = ""
         self._connect(self._dealer, self._address.port)
 
-    def _disconnect(self, socket: Socket, port: int) -> None:
+    def _disconnect(self, socket: LoopSocket, port: int) -> None:
         address = self._address._replace(port=port)
         for ipv6 in (False, True):
             with suppress(zmq.ZMQError):  # the socket never connected there, or ZeroMQ has given up
                 socket.raw.disconnect(str(address.in_family(ipv6=ipv6)))
-        socket.poke()
+        socket.poll_soon()
 
-    def _connect(self, socket: Socket, port: int) -> None:
+    def _connect(self, socket: LoopSocket, port: int) -> None:
         socket.raw.ipv6 = self._ipv6
         socket.raw.connect(str(self._current_address()._replace(port=port)))
-        socket.poke()
+        socket.poll_soon()

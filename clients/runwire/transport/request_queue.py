@@ -90,11 +90,11 @@ class PendingRequest:
                 self.subject = (space, self.kind, request.address)
         self.on_deferred: Callable[[], None] | None = None
         """Called when the broker has served the request, but the reply must wait its turn as a download."""
-        self.patient = not issubclass(self.kind, Command)
+        self.waits_for_store = not issubclass(self.kind, Command)
         """Whether the request is sent again while the store is away. A user's command fails at once."""
         self.refusal: Failure | None = None
         """The latest temporary refusal: `moved`, `overloaded` or `store_unavailable`."""
-        self.timed = False
+        self.fails_if_key_refused = False
         """Whether the request fails at once if the broker refuses our key pair.
 
         That is for a caller who would time out in the end. Other requests wait for the key to be listed.
@@ -154,7 +154,7 @@ class RequestQueue:
         self._closed = False
 
     @property
-    def flights(self) -> list[PendingRequest]:
+    def pending_requests(self) -> list[PendingRequest]:
         """Every request whose caller still wants the reply, whether it is admitted or waits for room."""
         waiting = [pending for window in self._windows for pending in window.waiting]
         return [*self._admitted.values(), *waiting]
@@ -280,8 +280,8 @@ class RequestQueue:
     def _fail_if_handshake_refused(self) -> None:
         """While the node refuses our key pair, fail the requests whose callers would otherwise time out."""
         if reason := self.sockets.refusal:
-            for pending in self.flights:
-                if pending.timed:
+            for pending in self.pending_requests:
+                if pending.fails_if_key_refused:
                     self.fail(pending, RunwireError("unauthorized", reason))
 
     # Receiving
@@ -312,7 +312,7 @@ class RequestQueue:
             pending.on_result(result)
             return
         needed_bytes = wire.decoder(int | None).decode(reply.result) if failure.code == "too_large" else None
-        waits_for_store = failure.code == "store_unavailable" and pending.patient
+        waits_for_store = failure.code == "store_unavailable" and pending.waits_for_store
         if needed_bytes:
             self._defer(pending, needed_bytes)
         elif waits_for_store or failure.code in ("moved", "overloaded"):

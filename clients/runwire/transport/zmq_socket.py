@@ -22,14 +22,14 @@ _POLLOUT = int(zmq.POLLOUT)
 _NOBLOCK = int(zmq.NOBLOCK)
 
 
-class Socket:
+class LoopSocket:
     """A ZeroMQ socket that calls `on_frame` for each message it receives, and `on_writable` when it has room.
 
     `on_frame` gets one argument for each frame of the message. A ROUTER's message is the peer's identity and
     the frame, a monitor's (a PAIR) is the event and the address, and any other's is a single frame.
 
     ZeroMQ's file descriptor signals a change, not readiness, and any call on the socket can swallow that
-    signal. So whoever uses `raw`, the pyzmq socket, must call `poke` afterwards.
+    signal. So whoever uses `raw`, the pyzmq socket, must call `poll_soon` afterwards.
     """
 
     def __init__(
@@ -54,14 +54,14 @@ class Socket:
     def send(self, frame: bytes) -> bool:
         """Queue a frame to be sent. Return False if the socket is disconnected or full."""
         if not self._poll_scheduled:
-            self.poke()
+            self.poll_soon()
         try:
             self.raw.send(frame, _NOBLOCK)
         except zmq.Again:
             return False
         return True
 
-    def poke(self) -> None:
+    def poll_soon(self) -> None:
         """Have the event loop's next pass check whether the socket can be read or written."""
         if not self._poll_scheduled:
             self._poll_scheduled = True
@@ -83,7 +83,7 @@ class Socket:
             return
         events = int(raw.get(_EVENTS))
         if events & _POLLIN:
-            self.poke()  # to poll again afterwards, even if a callback raises or messages are left
+            self.poll_soon()  # to poll again afterwards, even if a callback raises or messages are left
             self._receive()
         if self._on_writable and events & _POLLOUT:
             self._on_writable()

@@ -16,7 +16,7 @@ _DELIMITER = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
 _DELIMITER_START = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})?")
 
 
-def after_line(opener: str | None, line: str) -> str | None:
+def opener_after_line(opener: str | None, line: str) -> str | None:
     """The opener of the code block that is open after `line`, given the one before. None if none is."""
     found = _DELIMITER.match(line[:LINE_CHARS])
     if not found:
@@ -35,7 +35,7 @@ def advance(opener: str | None, cut_line: str, text: str) -> tuple[str | None, s
     """
     *lines, rest = (cut_line + text).split("\n")
     for line in lines:
-        opener = after_line(opener, line)
+        opener = opener_after_line(opener, line)
     return opener, rest[:LINE_CHARS]
 
 
@@ -67,7 +67,7 @@ def visible_text(message: Message, *, hide: Iterable[str] = ("scratchpad",)) -> 
     for line in re.findall(r"[^\n]*\n|[^\n]+", message.text):
         whole = dropped_start + line
         before = opener
-        opener = after_line(opener, whole.removesuffix("\n"))
+        opener = opener_after_line(opener, whole.removesuffix("\n"))
         unfinished = message.status == "streaming" and not line.endswith("\n")
         if unfinished and before is None and _may_open_hidden_block(whole, opener, labels):
             break

@@ -8,7 +8,7 @@ from runwire_protocol.content.parts import File, Part, Text, ToolCall, ToolResul
 from runwire_protocol.state import Message
 
 
-def project(transcript: Sequence[Message], agent: str) -> list[Message]:
+def history_for_agent(transcript: Sequence[Message], agent: str) -> list[Message]:
     """Return the transcript as `agent` should see it, in a form that any model accepts.
 
     Each of the agent's calls is followed at once by its result, and a call that has no result yet is left

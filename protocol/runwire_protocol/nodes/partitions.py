@@ -4,7 +4,7 @@ from zlib import crc32
 
 from runwire_protocol.state import Value
 
-NOBODY = -1
+NO_OWNER = -1
 """Stands in `Map.owners` for a partition that no node holds."""
 
 
@@ -29,5 +29,5 @@ class Map(Value, frozen=True):
 
     def owner_of(self, space: str) -> str | None:
         """The address of the node that serves a space. None if no node does, or if the map is empty."""
-        owner = self.owners[partition_of(space, len(self.owners))] if self.owners else NOBODY
-        return None if owner == NOBODY else self.nodes[owner]
+        owner = self.owners[partition_of(space, len(self.owners))] if self.owners else NO_OWNER
+        return None if owner == NO_OWNER else self.nodes[owner]

@@ -80,14 +80,14 @@ async def test_a_heartbeat_that_waits_while_a_space_is_recovered_cancels_none_of
     await slow.held.wait()
     runtime, (session,) = slow.server.runtime, worker._sessions
     runtime.scheduler.hold(True)  # as a full commit does
-    session._send_beat()
+    session._send_heartbeat()
     mail = runtime.dispatcher.actor_inbox.envelopes
     await eventually(lambda: any(type(each.message.message) is Heartbeat for each in mail))
     slow.go.set()
     await eventually(lambda: all(actor.awake for actor in runtime.actors.values()))
 
     runtime.scheduler.hold(False)
-    await session._heard.wait()
+    await session._heartbeat_answered.wait()
     assert session._jobs
     await played.finish("Done")
     assert (await sent.result())[0].text == "Done"

@@ -8,7 +8,7 @@ import runwire
 from runwire_broker.testing import serving
 from runwire_cli.harness.faulty_broker import FaultyBroker
 from runwire_cli.harness.ports import reserve_port
-from runwire_cli.stress.relay import Relay
+from runwire_cli.harness.relay import TcpRelay
 from tests.support.postgres import LONG_LEASE_S
 from tests.support.processes import BrokerProcess
 from tests.support.puppet import idle
@@ -19,7 +19,7 @@ async def relay(postgres):
     """A way to the database that can fail. A node takes it with `store=relay.url`."""
     with reserve_port() as reserved:
         port = reserved.getsockname()[1]
-        async with Relay(port, postgres.port) as relay:
+        async with TcpRelay(port, postgres.port) as relay:
             relay.url = postgres.url.replace(f":{postgres.port}/", f":{port}/") + "?sslmode=disable"
             yield relay
 
@@ -27,7 +27,7 @@ async def relay(postgres):
 @pytest.fixture
 async def start(database, relay, tmp_path, monkeypatch):
     """`await start()` adds a node until the test ends. Give a short lease only to one that is to lose it."""
-    monkeypatch.setattr("runwire_broker.cluster.leases.LONGEST_LOOK_S", 0.05)
+    monkeypatch.setattr("runwire_broker.cluster.leases.MAX_RENEWAL_INTERVAL_S", 0.05)
 
     async def start(*, process=False, **settings):
         settings = {"store": database, "node_lease_s": LONG_LEASE_S, "http": "", **settings}

@@ -77,7 +77,7 @@ def own_server():
 async def test_a_server_that_has_restarted_is_not_taken_for_a_closed_idle_connection(own_server):
     session = PostgresSession(own_server.url, "runwire", 30)
     await session.run("SELECT 1")
-    own_server._end(signal.SIGINT)
+    own_server.stop(signal.SIGINT)
     own_server.start()
     with pytest.raises(StoreError, match="restarted"):
         await session.run("SELECT 1")
@@ -91,7 +91,7 @@ async def test_of_several_hosts_the_primary_is_taken_and_a_lone_standby_serves_a
     await Database(own_server.url).put([ROW])
     password = postgres.url.split(":")[2].partition("@")[0]
     Database(own_server.url).sql(f"ALTER ROLE runwire PASSWORD '{password}'")
-    own_server._end(signal.SIGINT)
+    own_server.stop(signal.SIGINT)
     (own_server.folder / "data/standby.signal").touch()
     shutil.chown(own_server.folder / "data/standby.signal", own_server.folder.stat().st_uid)
     own_server.start()

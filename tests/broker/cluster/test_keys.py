@@ -6,7 +6,7 @@ import runwire
 from runwire_broker.testing import serving
 from runwire_cli.harness.faulty_broker import FaultyBroker
 from runwire_cli.harness.ports import reserve_port
-from runwire_cli.stress.relay import Relay
+from runwire_cli.harness.relay import TcpRelay
 from tests.support.frames import eventually
 from tests.support.greeter import greeting, helper
 from tests.support.keys import Keyring
@@ -50,7 +50,7 @@ async def test_clients_go_where_a_node_advertises_and_not_where_it_listens(datab
             with pytest.raises(runwire.RunwireError, match=f"No broker answered at {advertised}.*advertise"):
                 await client.list_runs()
             connection.timeout_s = 30
-            async with Relay(port, int(node.url.rpartition(":")[2])):
+            async with TcpRelay(port, int(node.url.rpartition(":")[2])):
                 run = await client.create_run(agents=["helper"])
                 async with run.watch() as view:
                     assert view.state.id == run.id

@@ -41,7 +41,7 @@ async def test_while_the_database_is_dead_all_are_told_and_then_service_resumes(
             await asyncio.to_thread(postgres.kill)
             assert (await refusal(client.create_run(agents=["helper"]))).code == "store_unavailable"
             await eventually(lambda: not answer.view.live)
-            await eventually(lambda: not any(node._server._tenure.holds for node in nodes))
+            await eventually(lambda: not any(node._server._ownership.has_lease for node in nodes))
             with monkeypatch.context() as impatient:  # now it is told `moved`, until it gives up
                 impatient.setattr(client._subscriptions.connection, "timeout_s", 2)
                 assert (await refusal(client.create_run(agents=["helper"]))).code == "store_unavailable"

@@ -30,8 +30,8 @@ async def runs(nodes):
 async def beat(worker):
     """Return when every node has answered a new heartbeat."""
     (session,) = worker._sessions
-    session._send_beat()
-    await session._heard.wait()
+    session._send_heartbeat()
+    await session._heartbeat_answered.wait()
 
 
 def jobs(worker):

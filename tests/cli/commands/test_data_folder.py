@@ -51,7 +51,7 @@ def test_the_brokers_folder_variable_does_not_choose_a_commands_broker(monkeypat
 
 
 async def test_a_worker_and_a_gateway_wait_for_a_folders_broker_and_the_gateway_follows_it(start, tmp_path):
-    worker = await start("worker", "runwire_cli.demo.cast:worker", "--data", "mine")
+    worker = await start("worker", "runwire_cli.demo.scripted_agents:worker", "--data", "mine")
     gateway = await start("gateway", "--data", "mine", "--no-auth", "--http", "127.0.0.1:0")
     for command in (worker, gateway):
         await command.prints("broker_not_answering", "err")

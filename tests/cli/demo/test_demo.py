@@ -82,7 +82,7 @@ async def test_it_fails_if_spawning_is_not_work(verdict, monkeypatch):
 
 
 async def test_it_fails_and_does_not_hang_if_a_lost_ending_goes_unnoticed(verdict, monkeypatch):
-    monkeypatch.setattr(Follower, "hear_head", lambda *_: None)
+    monkeypatch.setattr(Follower, "check_head", lambda *_: None)
     monkeypatch.setattr("runwire_cli.demo.story.DEADLINE_S", 2)
     assert "Wrong outcome: The stuck row" in await verdict(PENDING)
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_cli.demo import agent_texts, cast
+from runwire_cli.demo import agent_texts, scripted_agents
 from runwire_cli.demo.invitation import NOTES, open_tabs
 from runwire_cli.demo.story import answers
 
@@ -27,8 +27,8 @@ async def tab(client, serve, monkeypatch, slow_agents_may_speak):
         async with client.workspace("console").tab(id).watch() as view:
             return await view.until(predicate)
 
-    monkeypatch.setattr(cast, "pause", pause)
-    await serve(cast.worker)
+    monkeypatch.setattr(scripted_agents, "pause", pause)
+    await serve(scripted_agents.worker)
     await open_tabs(client)
     return tab
 

@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 import runwire
 from runwire import RunwireError
-from runwire.config.data_folder import FolderLock, Holder, live_holder
+from runwire.config.data_folder import FolderHolder, FolderLock, live_holder
 from runwire.config.keys import Keys
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
@@ -81,7 +81,7 @@ def test_a_broker_gets_the_folder_in_the_middle_of_a_clients_look(tmp_path, monk
     assert live_holder(tmp_path) is None
     with closing(started[0]) as lock:
         for url in ("tcp://127.0.0.1:65000", "tcp://127.0.0.1:1"):
-            lock.announce(Holder(url, "process"))
+            lock.announce(FolderHolder(url, "process"))
             assert live_holder(tmp_path).url == url
 
 

@@ -65,16 +65,16 @@ class Topic:
 
     def answer(self):
         while self.asked:
-            self.follower.synced(self.reply())
+            self.follower.on_sync_reply(self.reply())
 
     def publish(self, seq):
         self.seq = max(self.seq, seq)
         self.follower.receive(self.step(seq))
 
     def check(self):
-        self.follower.hear_head(Position(self.epoch, self.seq))
+        self.follower.check_head(Position(self.epoch, self.seq))
         self.answer()
-        assert self.follower.sure and self.follower.state == self.state(self.seq)
+        assert self.follower.is_up_to_date and self.follower.state == self.state(self.seq)
         assert self.shown == [self.state(state.position.seq, state.position.epoch) for state in self.shown]
         numbers = [state.position.seq for state in self.shown if state.position.epoch == self.epoch]
         assert numbers == sorted(set(numbers))
@@ -104,7 +104,8 @@ def test_a_follower_converges_whichever_step_goes_wrong(fault):
 
 
 @given(
-    st.lists(st.integers(2, LAST) | st.sampled_from(["reply", "deliver", "restart", "doubt"])), st.booleans()
+    st.lists(st.integers(2, LAST) | st.sampled_from(["reply", "deliver", "restart", "request sync"])),
+    st.booleans(),
 )
 def test_a_follower_converges_through_any_disorder_with_late_replies_and_restarts(script, replays):
     topic, replies = Topic(replays=replays), []
@@ -112,11 +113,11 @@ def test_a_follower_converges_through_any_disorder_with_late_replies_and_restart
         if move == "reply" and topic.asked:
             replies.append(topic.reply())
         elif move == "deliver" and replies:
-            topic.follower.synced(replies.pop())
+            topic.follower.on_sync_reply(replies.pop())
         elif move == "restart":
             topic.epoch += "'"
-        elif move == "doubt":
-            topic.follower.doubt()
+        elif move == "request sync":
+            topic.follower.request_sync()
         elif isinstance(move, int):
             topic.publish(move)
     topic.answer()
@@ -128,15 +129,17 @@ def test_a_refused_repair_ends_the_follower_only_if_the_run_is_gone(code, ends):
     topic = Topic()
     topic.publish(3)
     topic.asked.clear()
-    topic.follower.synced(RunwireError(code, "No."))
-    topic.follower.hear_head(Position("first", 3))
+    topic.follower.on_sync_reply(RunwireError(code, "No."))
+    topic.follower.check_head(Position("first", 3))
     assert (bool(topic.follower.error), bool(topic.asked)) == (ends, not ends)
 
 
 def test_a_repeated_step_does_not_put_off_the_head_check():
     follower = Follower("run/run", lambda sync: None)
     follower.start()
-    follower.synced(c.Synced(snapshot=Raw(wire.pack(replace(CORE.states[0], position=Position("e", 1))))))
+    follower.on_sync_reply(
+        c.Synced(snapshot=Raw(wire.pack(replace(CORE.states[0], position=Position("e", 1)))))
+    )
     follower.receive(wire.pack(Step("e", 1, CORE.steps[0])))
     assert follower.quiet
     follower.receive(wire.pack(Step("e", 2, CORE.steps[1])))

@@ -116,7 +116,10 @@ async def test_waiting_for_a_turn_is_no_timeout(broker, large, monkeypatch):
 async def test_a_paused_space_waits_and_other_spaces_still_time_out(broker, large, held, monkeypatch):
     monkeypatch.setattr(runwire.transport.connection, "MAP_S", 0)  # the node is heard at every tick
     async with runwire.connect(broker.url, space="paused", timeout_s=1) as client:
-        run, paused = await client.create_run(agents=["nobody"]), client._subscriptions.connection.paused
+        run, paused = (
+            await client.create_run(agents=["nobody"]),
+            client._subscriptions.connection.paused_spaces,
+        )
         await run.send("x" * 400_000)
         paused.add("paused")
         waiting = asyncio.create_task(run.state())
@@ -136,7 +139,7 @@ async def test_a_tab_on_a_large_run_is_told_that_it_was_repaired(client, large):
 
 
 async def test_a_call_that_no_node_serves_times_out_while_other_queues_move(broker, monkeypatch):
-    monkeypatch.setattr(broker._server._tenure, "owns", lambda space: space != "homeless")
+    monkeypatch.setattr(broker._server._ownership, "owns", lambda space: space != "homeless")
     async with runwire.connect(broker.url, timeout_s=1) as client:
         busy = await client.create_run(agents=["nobody"])
         refused = asyncio.create_task(client.space("homeless").list_runs())

@@ -113,7 +113,7 @@ async def test_a_waiting_until_is_judged_again_after_a_command_to_another_topic(
         waiting = asyncio.create_task(view.until(judged.put_nowait))
         await judged.get()
         site.owner(broker).tamper = lambda frame: ()
-        view._follower.hear_head = lambda head: None  # which would repair it a second later
+        view._follower.check_head = lambda head: None  # which would repair it a second later
         await run.stop()
         while not all(map(idle, getattr(state := await judged.get(), "runs", [state]))):
             pass

@@ -4,7 +4,7 @@ import pytest
 
 from runwire_broker.gateway.auth.tokens import Issuer
 from runwire_cli.harness.ports import reserve_port
-from runwire_cli.stress.relay import Relay
+from runwire_cli.harness.relay import TcpRelay
 
 pytestmark = pytest.mark.needs("node")
 
@@ -20,7 +20,7 @@ def port():
 
 async def test_a_connection_that_goes_dead_is_noticed_and_resumed_from_its_position(js, http, client, port):
     run = await client.create_run("chat", agents=["helper"])
-    async with Relay(port, int(http.rpartition(":")[2])) as relay:
+    async with TcpRelay(port, int(http.rpartition(":")[2])) as relay:
         url = f"http://127.0.0.1:{port}"
         await js(
             'view = open({ url }).run("chat").watch(); await view.until(any); assert(view.live)', url=url

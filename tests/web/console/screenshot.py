@@ -10,7 +10,7 @@ import runwire
 from runwire_broker import Broker, Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
-from runwire_cli.demo import cast, invitation
+from runwire_cli.demo import invitation, scripted_agents
 from tests.support.needs import find
 
 
@@ -18,7 +18,7 @@ async def main():
     with TemporaryDirectory() as folder:
         async with (
             Broker(data=folder) as broker,
-            serving(cast.worker, broker.url),
+            serving(scripted_agents.worker, broker.url),
             hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as url,
             runwire.connect(broker.url) as client,
             async_playwright() as playwright,

@@ -26,7 +26,7 @@ from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, Transcript
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
-from runwire_protocol.state import TERMINAL, ending_of
+from runwire_protocol.state import TERMINAL_STATES, ending_of
 from runwire_protocol.topics import run_topic
 
 QUEUED_BYTES = 256 * KIB
@@ -59,7 +59,7 @@ class AnswerUpdate(NamedTuple):
 
 def is_live(state: RunState) -> bool:
     """Return whether the run has a turn that has not ended."""
-    return any(turn.state not in TERMINAL for turn in state.turns)
+    return any(turn.state not in TERMINAL_STATES for turn in state.turns)
 
 
 async def follow(
@@ -75,7 +75,7 @@ async def follow(
     cursor = _AnswerCursor(loader, context.identity, prompt_id)
     follower = connection.follow(space, run_topic(loader.run.id), queue.on_step)
     try:
-        first_check = follower.doubt()  # a shared follower may not show the send yet
+        first_check = follower.request_sync()  # a shared follower may not show the send yet
         queue.on_step(None, 0)
         while True:
             deltas = await queue.take()
@@ -84,7 +84,7 @@ async def follow(
             if deltas is not None:
                 if update := cursor.extend(deltas):
                     yield update
-            elif follower.has_cleared(first_check):
+            elif follower.has_synced(first_check):
                 async for update in cursor.compare(follower.state):
                     yield update
                     update.messages.clear()  # or every reader would keep a large value until the next update

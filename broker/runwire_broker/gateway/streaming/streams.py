@@ -55,7 +55,7 @@ class TopicWatch:
             self.channel = stream.channels.join(space, topic, self.wake)
             held.callback(stream.channels.leave, self.channel, self.wake)
             self.close = held.pop_all().close
-        self._first_check = self.channel.follower.doubt()
+        self._first_check = self.channel.follower.request_sync()
         """The check with the broker that comes before any step: the channel may be behind the reader."""
 
     def wake(self) -> None:
@@ -69,7 +69,7 @@ class TopicWatch:
         Return None, and advance nothing, if that is large and must wait because the reader's space is full.
         """
         channel = self.channel
-        if not channel.follower.has_cleared(self._first_check):
+        if not channel.follower.has_synced(self._first_check):
             return []
         steps = channel.steps_after(self.epoch, self.seq)
         is_space_full = channel.space in self._stream.channels.outgoing.full_spaces
@@ -120,7 +120,7 @@ class ReaderStream:
     def sync(self, topic: str, id: int | str) -> None:
         """Have the reader sent `synced` with this `id`, once it has every step that the broker has now."""
         if watch := self.watches.get(topic):
-            watch.sync = _PendingSync(watch.channel.follower.doubt(), id)
+            watch.sync = _PendingSync(watch.channel.follower.request_sync(), id)
 
     def renew(self, identity: Identity) -> None:
         """Go on under a new token's identity, also if the last token has expired."""
@@ -171,7 +171,7 @@ class ReaderStream:
             self.unwatch(watch.topic)
         elif steps is None:
             self._postponed[watch.topic] = None
-        elif watch.sync and channel.follower.has_cleared(watch.sync.check):
+        elif watch.sync and channel.follower.has_synced(watch.sync.check):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync.id})
             watch.sync = None
         return _size(steps or [])

@@ -9,7 +9,7 @@ from runwire.config.addresses import parse_url
 from runwire.internal import node_status
 from runwire_cli.commands.options import DataFolder, Json, Timeout, Url, find_broker
 from runwire_cli.output.terminal import one_line, print_json, print_table
-from runwire_protocol.nodes.partitions import NOBODY, Map
+from runwire_protocol.nodes.partitions import NO_OWNER, Map
 from runwire_protocol.nodes.status import Load, Status
 
 STATE_BY_REFUSAL = {"moved": "no_lease", "overloaded": "recovering"}
@@ -35,7 +35,7 @@ async def cluster(
     map, statuses = await _survey(first.map, parse_url(url)[1], timeout_s)
     rows = [_row(node, status, map.count(node)) for node, status in sorted(statuses.items())]
     rows = rows or [_row(contact, first, None)]
-    unowned = map.owners.count(NOBODY)
+    unowned = map.owners.count(NO_OWNER)
     if json:
         print_json({"nodes": rows, "partitions": len(map.owners), "unowned": unowned})
         return

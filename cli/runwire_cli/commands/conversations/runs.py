@@ -9,7 +9,7 @@ from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Spa
 from runwire_cli.output.run_printer import RunPrinter
 from runwire_cli.output.status import run_status, turn_status
 from runwire_cli.output.terminal import duration, one_line, print_json, print_table, say
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL_STATES
 
 
 async def ls(
@@ -56,7 +56,7 @@ async def show(
         if json:
             print_json(state)
             return
-        live = (turn for turn in state.turns if turn.state not in TERMINAL)
+        live = (turn for turn in state.turns if turn.state not in TERMINAL_STATES)
         allowed = ", ".join(state.allowed_tools)
         facts = {
             "run": state.id,

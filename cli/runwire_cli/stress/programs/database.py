@@ -14,9 +14,9 @@ from functools import partial
 from runwire_actors.records.keys import RECEIPTS
 from runwire_broker.store.postgres.sessions import connect
 from runwire_cli.harness.local_postgres import LocalPostgres
+from runwire_cli.harness.relay import TcpRelay
 from runwire_cli.stress.control.messages import StoreInspected
 from runwire_cli.stress.control.program_context import ProgramContext
-from runwire_cli.stress.relay import Relay
 from runwire_protocol.errors import RunwireError
 
 _SIZE_QUERY = "SELECT pg_total_relation_size('runwire.records')"
@@ -38,7 +38,7 @@ async def main(context: ProgramContext, server: LocalPostgres) -> None:
 
         await asyncio.to_thread(act)
 
-    async def on_relay(action: Callable[[Relay], None], node: str) -> None:
+    async def on_relay(action: Callable[[TcpRelay], None], node: str) -> None:
         action(relays[int(node)])
 
     async def report(_: str) -> None:
@@ -49,16 +49,18 @@ async def main(context: ProgramContext, server: LocalPostgres) -> None:
 
     context.at_end = remove
     async with AsyncExitStack() as stack:
-        relays = [await stack.enter_async_context(Relay(0, server.port)) for _ in range(context.setup.nodes)]
+        relays = [
+            await stack.enter_async_context(TcpRelay(0, server.port)) for _ in range(context.setup.nodes)
+        ]
         await context.serve_orders(
             ",".join(server.url.replace(f":{server.port}/", f":{relay.port}/") for relay in relays),
             kill=partial(in_thread, server.kill),
             start=partial(in_thread, server.start),
-            cut=partial(on_relay, Relay.refuse),
-            silence=partial(on_relay, Relay.sleep),
-            delay=partial(on_relay, Relay.delay_all),
+            cut=partial(on_relay, TcpRelay.refuse),
+            silence=partial(on_relay, TcpRelay.sleep),
+            delay=partial(on_relay, TcpRelay.delay_all),
             deliver=lambda node: relays[int(node)].deliver(),
-            reconnect=partial(on_relay, Relay.wake),
+            reconnect=partial(on_relay, TcpRelay.wake),
             report=report,
         )
 

@@ -38,7 +38,7 @@ from runwire_cli.tui.panels.question_panel import QuestionPanel
 from runwire_cli.tui.transcript.displayed_run import DisplayedRun
 from runwire_cli.tui.transcript.widget import TranscriptWidget
 from runwire_protocol.content.parts import PROSE
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL_STATES
 
 
 class UnconfirmedSend(NamedTuple):
@@ -144,7 +144,7 @@ class RunPane(Vertical):
         `row` is the run's row in the status feed, which stands in for the state until the snapshot has come.
         """
         if state := self.state:
-            turns = [turn for turn in state.turns if turn.state not in TERMINAL]
+            turns = [turn for turn in state.turns if turn.state not in TERMINAL_STATES]
             activity = activity_of(state)
             started_at = min((turn.started_at for turn in turns), default=None)
             doing = ", ".join(map(turn_status, turns)) or run_status(state)

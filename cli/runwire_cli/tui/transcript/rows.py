@@ -17,7 +17,7 @@ from runwire_cli.output.run_printer import describe_part, result_name
 from runwire_cli.output.terminal import one_line
 from runwire_cli.tui.basics.safe_drawing import BROKEN, printable
 from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.code_blocks import LINE_CHARS, after_line
+from runwire_protocol.messages.code_blocks import LINE_CHARS, opener_after_line
 
 FOLDED_ROWS = 3
 """How many rows of a call, a result or an attachment are shown until the user unfolds its message."""
@@ -149,7 +149,7 @@ class MessageRows:
             look = self._look_of_line(start, ends)
             is_look_final = len(start) == LINE_CHARS
             if ends:
-                self._open_code_block = after_line(self._open_code_block, start)
+                self._open_code_block = opener_after_line(self._open_code_block, start)
                 self._line_start = ""
         segments = wrap(self._unsettled_text + printable(text), self.width)
         self.rows[self._settled_rows :] = [
@@ -170,7 +170,7 @@ class MessageRows:
         )
         if self.message.role == "assistant" and not visible_text(line):
             return "hidden"
-        if (self._open_code_block is None) != (after_line(self._open_code_block, start) is None):
+        if (self._open_code_block is None) != (opener_after_line(self._open_code_block, start) is None):
             return "delimiter"
         return "code" if self._open_code_block else "heading" if _HEADING.match(start) else "text"
 

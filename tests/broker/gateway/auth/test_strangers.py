@@ -85,7 +85,7 @@ async def knock_with_zeromq(kind, url, options):
             setattr(socket, name, value)
         with socket.get_monitor_socket(zmq.Event.HANDSHAKE_SUCCEEDED | zmq.Event.DISCONNECTED) as monitor:
             socket.connect(url)
-            socket.subscribe(wire.PROBE) if kind == zmq.SUB else await socket.send(CREATE)
+            socket.subscribe(wire.SUBSCRIPTION_PROBE) if kind == zmq.SUB else await socket.send(CREATE)
             event, _ = await monitor.recv_multipart()
             socket.disable_monitor()
         assert int.from_bytes(event[:2], "little") == zmq.Event.DISCONNECTED

@@ -5,7 +5,6 @@ import resource
 import socket
 import sys
 from contextlib import asynccontextmanager
-from importlib import import_module
 
 import httpx
 import pytest
@@ -13,13 +12,11 @@ import pytest
 from runwire import File
 from runwire_broker.gateway.http.connections import LimitedHttpProtocol
 from runwire_protocol.limits import KIB, MIB
-from runwire_protocol.logs import log
+from runwire_protocol.logs import log, repeats
 from tests.support import gateway
 from tests.support.gateway import RUN, SECRET, bearer, events, token
 from tests.support.processes import BrokerProcess
 from tests.support.raw_http import UPGRADE, Connections, head, status, until_closed
-
-repeats = import_module("runwire_protocol.logs.repeats")  # in its package, that name is an object
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="It uses what only Linux has.")
 

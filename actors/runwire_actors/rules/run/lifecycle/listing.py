@@ -9,7 +9,7 @@ from runwire_actors.records import keys
 from runwire_actors.records.store import Erase, Put
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol.events import RunListed, RunUnlisted
-from runwire_protocol.state import TERMINAL, RunSummary
+from runwire_protocol.state import TERMINAL_STATES, RunSummary
 from runwire_protocol.wire import pack
 
 ROW_TITLE_CHARS = 200
@@ -40,7 +40,7 @@ def update_row(run: LoadedRun) -> None:
 
 def _row(run: LoadedRun, updated_at: float) -> RunSummary:
     replica = run.replica
-    live_turns = (turn for turn in replica.turns.values() if turn.state not in TERMINAL)
+    live_turns = (turn for turn in replica.turns.values() if turn.state not in TERMINAL_STATES)
     return RunSummary(
         run.id,
         replica.activity,

@@ -24,7 +24,7 @@ from runwire_actors.records.types import (
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.state.buffer import Buffer
 from runwire_actors.rules.run.state.indexes import ANSWERING_TURNS, SILENT_TURNS, Indexes
-from runwire_actors.rules.run.state.window import Window
+from runwire_actors.rules.run.state.window import SnapshotWindow
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import RunEvent, TextAppended
 from runwire_protocol.ids import parent_of
@@ -76,7 +76,7 @@ class LoadedRun:
         self.exists = False
         self.removals += 1
         self.replica = RunReplica(RunState(self.id, Position(self.epoch, 0), "idle", 0))
-        self.window = Window(self.limits)
+        self.window = SnapshotWindow(self.limits)
 
         self.turns: dict[str, TurnRecord] = {}
         self.rounds: dict[str, RoundRecord] = {}

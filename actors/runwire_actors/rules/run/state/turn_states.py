@@ -20,7 +20,7 @@ from typing import NamedTuple
 from runwire_actors.records.types import TurnRecord
 from runwire_actors.rules.run.state.indexes import CHILDREN_AWAITED_BY_JOB, QUESTIONS_OF_JOB, ROUNDS_OF_TURN
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL_STATES
 
 
 class TurnEvent(Enum):
@@ -69,7 +69,7 @@ def move(turn: TurnRecord, event: TurnEvent) -> None:
     sources, target = TRANSITIONS[event]
     assert turn.state in sources, f"{event.name} cannot happen to a turn that is {turn.state}"
     turn.state = target
-    turn.live = target not in TERMINAL
+    turn.live = target not in TERMINAL_STATES
 
 
 class Blocker(Enum):

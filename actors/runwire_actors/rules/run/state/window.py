@@ -40,7 +40,7 @@ class SizeTable:
         self.total -= self.sizes.pop(id, 0)
 
 
-class Window:
+class SnapshotWindow:
     """Counts the bytes that one run's snapshot would take, and says what else fits."""
 
     def __init__(self, limits: Limits) -> None:

@@ -9,7 +9,7 @@ import runwire_actors
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.types import TurnRecord
 from runwire_actors.rules.run.state.turn_states import LIVE, TRANSITIONS, TurnEvent, move
-from runwire_protocol.state import TERMINAL
+from runwire_protocol.state import TERMINAL_STATES
 
 
 def turn_in(state):
@@ -20,18 +20,18 @@ def turn_in(state):
 
 def test_every_event_has_a_row_and_every_state_can_be_reached():
     assert set(TRANSITIONS) == set(TurnEvent)
-    assert {transition.target for transition in TRANSITIONS.values()} == LIVE | TERMINAL
+    assert {transition.target for transition in TRANSITIONS.values()} == LIVE | TERMINAL_STATES
 
 
 @pytest.mark.parametrize("state", sorted(LIVE))
-@pytest.mark.parametrize("ending", sorted(TERMINAL))
+@pytest.mark.parametrize("ending", sorted(TERMINAL_STATES))
 def test_a_live_turn_can_end_in_every_way(state, ending):
     turn = turn_in(state)
     move(turn, TurnEvent(ending))
     assert (turn.state, turn.live) == (ending, False)
 
 
-@pytest.mark.parametrize("state", sorted(TERMINAL))
+@pytest.mark.parametrize("state", sorted(TERMINAL_STATES))
 def test_nothing_happens_to_a_turn_that_has_ended(state):
     for event in TurnEvent:
         with pytest.raises(AssertionError, match="cannot happen"):

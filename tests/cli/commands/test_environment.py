@@ -71,7 +71,7 @@ def test_a_choice_is_taken_in_its_usual_spellings(tmp_path, name, written, meant
 
 
 async def test_a_worker_takes_the_same_spellings_and_refuses_others(broker):
-    arguments = ["worker", "runwire_cli.demo.cast:worker", f"--url={broker.url}"]
+    arguments = ["worker", "runwire_cli.demo.scripted_agents:worker", f"--url={broker.url}"]
     async with Process(
         "-m", "runwire_cli", *arguments, "--log-format=JSON", env={"RUNWIRE_LOG_LEVEL": "WARN"}
     ):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Self
 
 
-class Relay:
+class TcpRelay:
     """Forwards TCP from `port` to `target`, both on loopback, for the length of an `async with`.
 
     A `port` of 0 picks a free one. The methods make the relay fail in different ways.

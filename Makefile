@@ -3,7 +3,7 @@ BIN := .venv/bin
 SEEDS ?= 1000
 FIRST ?= 0
 
-.PHONY: setup tools run cluster test latest lowest lint simulate bench
+.PHONY: setup tools run cluster test latest lowest lint simulate faults bench
 
 setup: .venv/with-dev
 
@@ -56,6 +56,9 @@ lint: setup
 
 simulate: setup
 	$(BIN)/python -m tests.simulation $(if $(SEED),--replay $(SEED),--seeds $(SEEDS) --first $(FIRST))
+
+faults: setup
+	$(BIN)/python -m tests.simulation.planted_faults
 
 bench: setup .venv/with-bench
 	$(BIN)/python -m benchmarks

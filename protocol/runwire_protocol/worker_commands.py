@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from runwire_protocol.commands import Command, Query, Request, ToRun
-from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall
+from runwire_protocol.content.parts import AddablePart, ToolCall
 from runwire_protocol.errors import Ending, Failure
 from runwire_protocol.ids import AnyId, Id, Label, Title
 from runwire_protocol.limits import Count, Seconds
@@ -212,7 +212,7 @@ class Write(BaseOperation, frozen=True, tag="write"):
 class AddPart(BaseOperation, frozen=True, tag="add_part"):
     """Append a whole part, such as a file or a source, to the turn's streaming message."""
 
-    part: Text | Reasoning | File | Source | Data
+    part: AddablePart
 
 
 class Retract(BaseOperation, frozen=True, tag="retract"):

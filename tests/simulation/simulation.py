@@ -21,7 +21,7 @@ from tests.simulation.agents import make_worker
 from tests.simulation.disk import Disk
 from tests.simulation.network import Network
 from tests.simulation.users import RUNS, Screen, answer, connect, create, users
-from tests.simulation.world import World
+from tests.simulation.world import UNHANDLED_ERROR, World
 
 STORM_S = 5
 CONVERGE_S = 2
@@ -82,7 +82,7 @@ class Simulation:
         message = record.getMessage()
         self.world.say("logs", message)
         if record.levelno >= logging.ERROR and " is full" not in message:
-            self.world.fail("No error goes unhandled", message)
+            self.world.fail(UNHANDLED_ERROR, message)
 
     async def _play(self):
         world, network = self.world, self.network

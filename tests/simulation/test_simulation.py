@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.simulation.planted_faults import FAULTS, planted
 from tests.simulation.simulation import Simulation
 from tests.support.processes import ROOT
 
@@ -15,6 +16,13 @@ def test_the_seven_promises_hold_through_a_storm(first):
     for seed in range(first, first + SEEDS_PER_TEST):
         violation = Simulation(seed).run()
         assert not violation, f"replay it: make simulate SEED={seed}"
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_each_planted_fault_still_fits_the_source(name):
+    for path, text in planted(FAULTS[name]).items():
+        assert text != (ROOT / path).read_text()
+        compile(text, path, "exec")
 
 
 def test_a_seed_replays_exactly_in_any_process():

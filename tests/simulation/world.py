@@ -5,6 +5,7 @@ import math
 import random
 
 EPOCH = 1_800_000_000
+UNHANDLED_ERROR = "No error goes unhandled"
 
 
 class _NoSelector:
@@ -100,7 +101,7 @@ class World:
             self.violation = f"{promise}: {' '.join(map(str, words))}"
 
     def crashed(self, process, context):
-        self.fail("No error goes unhandled", process.name, context["message"], repr(context.get("exception")))
+        self.fail(UNHANDLED_ERROR, process.name, context["message"], repr(context.get("exception")))
 
     def transcript(self):
         return "\n".join(f"{at:8.4f} {who:9} {' '.join(map(str, words))}" for at, who, words in self._lines)

@@ -12,7 +12,13 @@ from msgspec.structs import replace
 from runwire.agents.job import Job
 from runwire.transport.connection import TICK_S
 from runwire_protocol import worker_commands as w
-from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
+from runwire_protocol.content.parts import (
+    AddablePart,
+    Data,
+    File,
+    ToolCall,
+    ToolResult,
+)
 from runwire_protocol.content.values import decode_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
@@ -194,13 +200,13 @@ class Turn(JobContext):
         if self._job.operations.write(text, kind):
             await self._job.operations.yield_to_loop()
 
-    async def add_part(self, part: Text | Reasoning | File | Source | Data) -> None:
+    async def add_part(self, part: AddablePart) -> None:
         """Add a whole part to the answer.
 
         A `Reasoning` or `Text` with no text gives its `provider_data` to the deltas just before it, which
         is how to sign reasoning that has been streamed.
         """
-        if not isinstance(part, Text | Reasoning | File | Source | Data):
+        if not isinstance(part, AddablePart):
             raise TypeError(
                 f"An answer takes text, reasoning, files, sources and data, not {type(part).__name__}"
             )

@@ -84,7 +84,10 @@ class ToolResult(BasePart, frozen=True, tag="tool_result"):
     denied: bool = False
 
 
-Part = Text | Reasoning | File | Source | Data | ToolCall | ToolResult
+AddablePart = Text | Reasoning | File | Source | Data
+"""The parts that an agent may add to its answer. Calls and their results come only from rounds."""
+
+Part = AddablePart | ToolCall | ToolResult
 """Any part of a message."""
 
 PROSE: dict[str, type[Text | Reasoning]] = {"text": Text, "reasoning": Reasoning}

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from typing import get_args
 
 from msgspec import Raw
 
@@ -11,7 +12,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
-from runwire_protocol.content.parts import Data
+from runwire_protocol.content.parts import Data, Part
 from runwire_protocol.limits import Limits
 from runwire_protocol.wire import pack
 from tests.support.core import Core
@@ -40,3 +41,9 @@ def test_a_large_result_is_passed_on_as_it_was_stored():
     query = c.GetMessage("run", core.query(c.GetHistory("run")).messages[-1].id)
     assert type(core.do(query).parts[0].value) is Raw
     assert core.query(query).parts == (Data("rows", rows),)
+
+
+def test_a_message_that_is_passed_on_encoded_can_have_every_kind_of_part():
+    passed_on, _ = get_args(run_store._EncodedMessage.__annotations__["parts"])
+    tags = [{kind.__struct_config__.tag for kind in get_args(union)} for union in (passed_on, Part)]
+    assert tags[0] == tags[1]

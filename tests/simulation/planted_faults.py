@@ -26,9 +26,11 @@ FAULTS = {
             "return True",
         ),
         (
-            f"{RULES}/jobs/fence.py",
-            "return job.holder is not None and",
-            "return (job.holder or not job.live) and",
+            f"{RULES}/turns/start_and_end.py",
+            "    holding.release_for_good(run, turn)\n",
+            "    holder = turn.holder if ending.state in ('stopped', 'superseded') else None\n"
+            "    holding.release_for_good(run, turn)\n"
+            "    turn.holder = holder\n",
         ),
     ],
     "No attempt check": [(f"{RULES}/jobs/fence.py", " and attempt == job.attempt", "")],

@@ -8,9 +8,9 @@ and its space is next in the rotation.
 
 An actor that must read from the store does not block either. It pauses its own inbox until the read is done.
 
-This is the only module that uses pykka's private hooks, which is why pyproject.toml allows only the release of
-pykka that is tested. The actors stay out of pykka's registry, because an embedded broker shares its process
-with other people's actors.
+This is the only module that uses pykka's private hooks, which is why pyproject.toml allows only the release
+of pykka that is tested. The actors stay out of pykka's registry, because an embedded broker shares its
+process with other people's actors.
 """
 
 import asyncio

@@ -246,7 +246,7 @@ class Run(Handle):
         await self._ask(c.Warm(self.id))
 
     async def why(self) -> list[Wait]:
-        """List everything that is unfinished in this run and its children, with what each waits for."""
+        """List everything that is unfinished in this run and the runs below it, with what each waits for."""
         return list(await self._ask(c.Why(self.id)))
 
     async def delete(self) -> None:

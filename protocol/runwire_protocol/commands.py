@@ -320,7 +320,10 @@ class GetMessage(ToRun[Message], Query, frozen=True, tag="get_message"):
 
 
 class Outline(Value, frozen=True):
-    """The reply to `GetOutline`: a whole message, except that its files may lack their bytes."""
+    """The reply to `GetOutline`: a message with nothing shortened, but without its stored files' bytes.
+
+    Like a view's copy, it has no `provider_data`.
+    """
 
     message: Message
     digests: tuple[str, ...] = ()

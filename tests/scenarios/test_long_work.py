@@ -13,6 +13,8 @@ from runwire_actors.records.store import StoreError
 from runwire_actors.rules.run.lifecycle import erasing
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.services import eraser
+from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.free_space import FULL, FreeSpace
 from runwire_broker.store import sqlite
 from runwire_protocol import commands as c
 from runwire_protocol import wire
@@ -97,6 +99,28 @@ async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client,
     await other.delete()
     stall.release.set()
     await deleting
+
+
+@pytest.mark.parametrize("site", ["alone"], indirect=True)
+async def test_a_create_that_waited_for_the_eraser_is_refused_if_the_store_filled(
+    site, broker, run, monkeypatch
+):
+    monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 0)
+    erased, store = asyncio.Event(), broker._server._store
+
+    async def compact():
+        await erased.wait()
+
+    monkeypatch.setattr(store, "compact", compact)
+    await run.delete()
+    runtime, replies = broker._server.runtime, []
+    runtime.request(site.space, Envelope(c.CreateRun(run.id, ("helper",)), replies.append, id="again"))
+    await eventually(lambda: runtime.actors[site.space, "run/chat"].at_rest)
+
+    monkeypatch.setattr(FreeSpace, "is_full", True)
+    erased.set()
+    await eventually(lambda: replies)
+    assert replies == [FULL]
 
 
 async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_nothing_of_it(site, monkeypatch):

@@ -1,7 +1,8 @@
 """The run actor: the one owner of a run's state. It does the I/O around the rules in `rules/run/`.
 
-It treats no command in its own way. How a message is read for, and when its reply may leave, is in the
-message's row of `rules/run/table.py`.
+What is read for a message, and when its reply may leave, is in the message's row of `rules/run/table.py`.
+The actor itself singles out only a worker's batch, to keep deltas fast, and a tab's `Resolution`, to which it
+adds the snapshot.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.table import RUN_TABLE, Reading
 from runwire_actors.services.envelope import Envelope
+from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol.commands import Request
@@ -123,6 +125,9 @@ class RunActor(TopicActor):
     async def _create_when_erased(self, envelope: Envelope) -> None:
         """Deliver a command again once nothing is left of the deleted run whose id it is to use."""
         await self._run_ports.eraser.wait(*self._tree)
+        if self._run_ports.free_space.is_full and envelope.reply:  # it has filled since the router looked
+            envelope.reply(FULL)
+            return
         deliver = partial(self.ports.deliver, self.space, self.topic, envelope)
         self.ports.outbox.when_tree_settles(self.space, self.topic, deliver)
 

@@ -17,6 +17,19 @@ from runwire_protocol.worker_commands import Origin
 class BaseNotice(Struct, frozen=True, omit_defaults=True):
     """The base of all notices. Each one needs a tag of its own, and a place in `Notice`."""
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a command that reaches the tree is acknowledged only once this notice has taken effect."""
+        return False
+
+
+class AwaitedNotice(BaseNotice, frozen=True):
+    """The base of the notices that end a child's work, close a question, or move a person's message."""
+
+    @property
+    def is_awaited(self) -> bool:
+        return True
+
 
 # From a parent to a child
 
@@ -30,20 +43,20 @@ class ChildSpawned(BaseNotice, frozen=True, tag="spawned"):
     metadata: Any
 
 
-class ChildHalted(BaseNotice, frozen=True, tag="halted"):
+class ChildHalted(AwaitedNotice, frozen=True, tag="halted"):
     """Tells a child to stop its work, and that of the runs below it."""
 
     only_task: bool = False
     """If true, only the parent's task stops. Work on what people have sent to the child goes on."""
 
 
-class AsideCut(BaseNotice, frozen=True, tag="unsent"):
+class AsideCut(AwaitedNotice, frozen=True, tag="unsent"):
     """Tells a child that an edit in its parent has cut the message `id`, which a person sent to the child."""
 
     id: str
 
 
-class ParentDeleted(BaseNotice, frozen=True, tag="parent_deleted"):
+class ParentDeleted(AwaitedNotice, frozen=True, tag="parent_deleted"):
     """Tells a child to delete itself. The parent tells its first children, and each of them a later one."""
 
     spawned: int = 0
@@ -60,6 +73,10 @@ class ChildStatus(BaseNotice, frozen=True, tag="reported"):
     live: bool
     """Whether the child, or any run below it, still has work that a stop must reach."""
 
+    @property
+    def is_awaited(self) -> bool:
+        return self.live  # a stop reaches only the children that the parent knows to be working
+
 
 class ChildAnswered(BaseNotice, frozen=True, tag="answered"):
     """Gives a parent a child's answer: first to its task, and later to each report from further down."""
@@ -69,13 +86,13 @@ class ChildAnswered(BaseNotice, frozen=True, tag="answered"):
     text: str = ""
 
 
-class AsideAccepted(BaseNotice, frozen=True, tag="addressed"):
+class AsideAccepted(AwaitedNotice, frozen=True, tag="addressed"):
     """Tells a parent that a child has accepted a person's message, for the parent's transcript to show."""
 
     message: Message
 
 
-class AsideRemoved(BaseNotice, frozen=True, tag="retracted"):
+class AsideRemoved(AwaitedNotice, frozen=True, tag="retracted"):
     """Tells a parent that a person's message `id` to the child `run` was recalled, edited or cut there."""
 
     run: str
@@ -94,7 +111,7 @@ class QuestionAsked(BaseNotice, frozen=True, tag="asked"):
     question: Question
 
 
-class QuestionEnded(BaseNotice, frozen=True, tag="withdrawn"):
+class QuestionEnded(AwaitedNotice, frozen=True, tag="withdrawn"):
     """Tells a parent that a question of a run below it was answered or withdrawn."""
 
     closed: QuestionClosed

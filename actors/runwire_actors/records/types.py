@@ -211,7 +211,7 @@ class CallRecord(JobRecord, kw_only=True, tag="call"):
     part: ToolCall
     """The call as views get it. If its arguments are shortened, the whole call is stored under its id."""
     question: str | None = None
-    """The id of the question that asks for the call's approval, until that is answered."""
+    """The id of the question that asks for the call's approval. An approval clears it."""
     parameters: dict[str, Any] = {}
     """The tool's JSON Schema, kept while the call waits for an approval."""
     approved: bool = False

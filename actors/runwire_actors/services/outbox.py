@@ -33,7 +33,7 @@ class Outbox:
         self, space: str, sender: str, notices: list[tuple[str, n.Notice]], cause: Cascade | None
     ) -> Batch:
         """Store notices, and deliver each to its topic. They join the cascade `cause`, if there is one."""
-        if cause is None and any(_is_awaited(notice) for _, notice in notices):
+        if cause is None and any(notice.is_awaited for _, notice in notices):
             cause = self._cascade_in((space, root_of(sender)))
         puts = []
         for topic, notice in notices:
@@ -91,18 +91,3 @@ class Outbox:
         if envelope.cascade:
             envelope.cascade.outstanding += 1
         self._deliver_to_actor(space, topic, envelope)
-
-
-def _is_awaited(notice: n.Notice) -> bool:
-    """Whether a command that reaches the tree is acknowledged only after this notice has taken effect.
-
-    That holds for what ends a child's work, and for what a child tells its parent of closed questions and of
-    people's messages. It also holds for a child's word that it has work, since a stop reaches only the
-    children that the parent knows to be working.
-    """
-    if isinstance(notice, n.ChildStatus):
-        return notice.live
-    return isinstance(
-        notice,
-        n.ChildHalted | n.AsideCut | n.ParentDeleted | n.QuestionEnded | n.AsideAccepted | n.AsideRemoved,
-    )

@@ -41,7 +41,10 @@ class Timers:
         self._stored: dict[str, dict[str, float]] = {}
         """What this runtime has stored: each timer's beginning, by space and name."""
         self._inherited: dict[str, dict[str, float]] = {}
-        """What the last runtime stored, in its own uptime. It is kept until the space has been recovered."""
+        """When each of the last runtime's timers began, by space and name, on that runtime's clock.
+
+        That clock's last reading is under `TIMER_CLOCK`. A space's entry goes once the space is recovered.
+        """
 
     def load(self, space: str, key: str, value: bytes) -> None:
         """Take in a record that the last runtime stored."""

@@ -27,7 +27,7 @@ from runwire_protocol.logs import log
 from runwire_protocol.nodes.partitions import NO_OWNER, Map, partition_of
 
 MAX_RENEWAL_INTERVAL_S = 0.25
-"""The longest time between two renewals, and so before a node notices that the cluster has changed."""
+"""The longest pause between two renewals of a node's lease. A node learns of the others when it renews."""
 
 _RENEW = """
 INSERT INTO runwire.nodes (id, url, expires_at)

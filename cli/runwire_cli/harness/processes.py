@@ -33,7 +33,7 @@ async def running(
             send_signal(process, end_with)
         if process.stdin:
             process.stdin.close()
-        await process.wait()
+        await process.communicate()  # `wait` would never return while a pipe is full of unread output
 
 
 @asynccontextmanager

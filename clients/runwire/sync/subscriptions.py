@@ -48,7 +48,7 @@ class Subscriptions:
         self._followed: dict[bytes, FollowedTopic] = {}
         """The followed topics, by the prefix of their broadcasts."""
         self._sync_requests: dict[bytes, PendingRequest] = {}
-        """Each followed topic's latest `Sync`, kept so that it can be abandoned with the topic."""
+        """Each topic's latest `Sync` request, to be abandoned if the topic is no longer followed."""
         self._receivers: dict[RequestQueue, Receiver] = {}
         connection.on_acknowledged = self._on_acknowledged
         connection.on_push = self._on_push

@@ -101,7 +101,11 @@ class HandshakeMonitor:
                 self._diagnosis = asyncio.create_task(self._diagnose_hang_up(self._current_address()))
 
     async def _diagnose_hang_up(self, address: Address) -> None:
-        """Read the greeting of a peer that hung up, and report a refusal if the peer is a live broker."""
+        """Connect again to a peer that hung up, and read its greeting to see whether it is a broker.
+
+        A broker that uses no keys is reported at once. One that does is reported after `HANG_UPS` hang-ups in
+        a row, as having refused our key.
+        """
         mechanism = await _read_security_mechanism(address)
         self._diagnosis = None
         self._hang_ups = self._hang_ups + 1 if mechanism == b"CURVE" else 0

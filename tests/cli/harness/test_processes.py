@@ -1,3 +1,4 @@
+import asyncio
 import signal
 import sys
 from asyncio.subprocess import PIPE
@@ -28,3 +29,10 @@ async def test_a_command_that_never_gets_ready_is_an_error():
     with pytest.raises(RunwireError, match="`runwire worker` did not start"):
         async with running_runwire("worker", "--no-such-flag"):
             pass
+
+
+async def test_the_block_ends_although_much_output_is_unread():
+    talkative = sys.executable, "-c", "print('x' * 3_000_000)"
+    async with asyncio.timeout(20), running(*talkative, end_with=None, stdout=PIPE) as process:
+        pass
+    assert process.returncode == 0

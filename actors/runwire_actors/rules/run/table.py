@@ -1,7 +1,7 @@
 """The table of everything that a run can be asked or told: each command, query, notice and signal, once.
 
 A message's row names its rule, what must be read from the store first, and the few ways in which the actor
-and the router treat it specially. Nothing outside this table lists messages.
+and the router treat it specially.
 
 To add a command, define its struct, write its rule, and give it a row here. A rule is a plain function,
 `rule(run, command)`, that changes the `LoadedRun` and returns the reply, or raises a `RunwireError` before it
@@ -23,7 +23,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
 from runwire_actors.rules.run.tools import remembered_approvals
-from runwire_actors.rules.run.users import answering, editing, queue, sending, stopping
+from runwire_actors.rules.run.users import answering, editing, pending_entries, sending, stopping
 from runwire_actors.rules.run.workers import claiming, operations, timeouts, usage, warming
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
@@ -100,11 +100,21 @@ _ROWS: list[object] = [
         adds_to_quota=True,
     ),
     CommandRow(c.Stop, stopping.stop, reaches_tree=True, served_when_full=True),
-    CommandRow(c.AddContext, queue.add_context, adds_to_quota=True),
+    CommandRow(c.AddContext, pending_entries.add_context, adds_to_quota=True),
     CommandRow(
-        c.EditPending, queue.edit_pending, reads=queue.read_whole_entry, reaches_tree=True, adds_to_quota=True
+        c.EditPending,
+        pending_entries.edit_pending,
+        reads=pending_entries.read_whole_entry,
+        reaches_tree=True,
+        adds_to_quota=True,
     ),
-    CommandRow(c.Recall, queue.recall, reads=queue.read_file_keys, reaches_tree=True, served_when_full=True),
+    CommandRow(
+        c.Recall,
+        pending_entries.recall,
+        reads=pending_entries.read_file_keys,
+        reaches_tree=True,
+        served_when_full=True,
+    ),
     CommandRow(c.Answer, answering.answer, reads=answering.read_was_answered, reaches_tree=True),
     CommandRow(
         answering.AnswerFromAbove, answering.answer, reads=answering.read_was_answered, reaches_tree=True

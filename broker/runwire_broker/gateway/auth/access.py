@@ -3,8 +3,11 @@
 Every route of the table, the front ends' too, and every topic that a WebSocket watches goes through both.
 A caller's space needs no check of its own, because a request only gets a client for that one space.
 
-Two kinds of request have no caller. /metrics is for an operator, and `check_monitor` guards it. A link to a
-file is its own permission, which `file_links` checks.
+The list of agents is filtered by `may_call`, which is the test that `authorize` applies to each agent.
+
+Some requests have no caller. /metrics is for an operator, and `check_monitor` guards it. A link to a file is
+its own permission, which `file_links` checks. The probes, the OpenAPI document and the console's static files
+are open to anyone.
 """
 
 from collections.abc import Sequence
@@ -39,6 +42,8 @@ class Action(NamedTuple):
     """The message that is about to be sent to the run."""
     may_repeat_delete: bool = False
     """Whether this may repeat the request that deleted the run. The broker still has the first reply."""
+    state: RunState | None = None
+    """The run's state, if the route has just read it, so that it need not be read again."""
 
 
 class Access:
@@ -68,7 +73,8 @@ class Access:
         """Raise `forbidden` unless the caller may do `action`. `client` is for the caller's space.
 
         A caller may read all of its space. If its token names agents, it may only change a run that has no
-        others, and may reach no other agent through that run's children.
+        others, and may send no message to a child that has another. It may answer that child's questions,
+        since those are shown at the root.
         """
         if identity.agents is None or action.name == "read":
             return
@@ -96,7 +102,7 @@ class Access:
 async def _agents_reached(run: Run, action: Action) -> list[str]:
     """Return the run's own agents, and those of the children that the action's message could go to."""
     try:
-        state = await run.state()
+        state = action.state or await run.state()
     except RunwireError as error:
         if error.code == "not_found" and action.may_repeat_delete:
             return []

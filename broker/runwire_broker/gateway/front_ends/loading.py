@@ -16,7 +16,7 @@ from runwire_protocol.wire import pack
 
 T = TypeVar("T")
 
-KEPT_SIZES = 1000
+KEPT_SIZES = 200
 """How many messages' sizes one request remembers."""
 
 

@@ -34,7 +34,7 @@ async def open_to_change(
         await context.authorize(Action("create", agents=[agent]))
         await context.client.create_run(id, agents=[agent])
         state = await brief_state(run, loader.sizes)
-    await context.authorize(Action(action, id))
+    await context.authorize(Action(action, id, state=state))
     if agent not in state.agents:
         agents = ", ".join(state.agents)
         raise RunwireError("not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {agents}.")

@@ -294,7 +294,7 @@ async def warm(context: RequestContext) -> None:
 
 @route("GET", "/v1/runs/{run}/why", "read")
 async def why(context: RequestContext) -> list[Wait]:
-    """List what is unfinished in the run and its children, and what each waits for."""
+    """List what is unfinished in the run and the runs below it, and what each waits for."""
     return await context.run.why()
 
 

@@ -61,7 +61,7 @@ async def save_layout(context: RequestContext, body: Layout) -> None:
 
 @route("POST", WORKSPACE + "/tabs", "read")
 async def open_tab(context: RequestContext, body: NewTab) -> Made:
-    """Open a tab."""
+    """Open a tab, unless it is open already, and bind it to `run_id` if that is given."""
     tab = await context.workspace.open_tab(body.id or context.idempotency_key, run=body.run_id)
     return Made(tab.id)
 

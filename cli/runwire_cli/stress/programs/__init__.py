@@ -1,1 +1,1 @@
-"""The programs that a stress run starts as context processes. The name of a program's module is its role."""
+"""The programs that a stress run starts as child processes. The name of a program's module is its role."""

@@ -60,7 +60,7 @@ class MessageRows:
         self._open_code_block = message.open_fence
         """The line that opened the Markdown code block which the text is in, or None outside one."""
         self._line_start = message.cut_line
-        """The first characters of the current line, which decide its look."""
+        """The first characters of the current line, which say whether it is text, a heading or code."""
         self._prose_type = "text"
         self._settled_rows = 0
         """How many rows are final. Those after them show `_unsettled_text`, and may still change."""

@@ -265,7 +265,7 @@ def _append_text(fields: Json, name: str, delta: str) -> None:
 
 
 def _continues_call(event: core.Event, call_id: str) -> bool:
-    """Whether `event` leaves open the tool call that is arriving in chunk events."""
+    """Whether more chunks of the call may follow `event`. Such a call has no end event of its own."""
     if isinstance(event, core.ToolCallChunkEvent):
         return event.tool_call_id in (None, call_id)
     return isinstance(event, core.RawEvent | core.ReasoningEncryptedValueEvent)

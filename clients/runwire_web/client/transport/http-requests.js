@@ -247,7 +247,7 @@ export class HttpRequests {
 async function encodeBody(body) {
   const fields = await body;
   try {
-    return fields && JSON.stringify(fields, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
+    return fields && JSON.stringify(fields, (_, value) => (typeof value === "string" ? mend(value) : value));
   } catch (cause) {
     throw new RunwireError("invalid", `An argument is not JSON: ${cause}`, { cause });
   }
@@ -264,4 +264,12 @@ function parseReply(text, reviver) {
   } catch {
     return undefined;
   }
+}
+
+/**
+ * Replace each lone half of a surrogate pair. Some browsers that are still in use lack `toWellFormed`.
+ * @param {string} text
+ */
+function mend(text) {
+  return text.replace(/\p{Surrogate}/gu, "\ufffd");
 }

@@ -99,5 +99,5 @@ def _entry_waits_for(run: LoadedRun, entry: PendingRecord) -> str:
 
 
 def _deadline(run: LoadedRun, job: str) -> float | None:
-    """A job's deadline in Unix seconds, or None if it has none."""
+    """A job's deadline in Unix seconds, or None if it has none or its timeout is paused."""
     return run.now.wall + run.deadlines[job] - run.now.up if job in run.deadlines else None

@@ -38,7 +38,7 @@ def _id_in_child(id: str, child: str) -> str:
 
 
 def _path(child: str) -> str:
-    """A child's id without the root's id at its start, such as `~2~1`."""
+    """A child's id without the root's id at its start, such as `~201`."""
     return child[child.index("~") :]
 
 

@@ -1,7 +1,7 @@
 """Who acts: a turn runs under the claims that came with the act that caused it, never an earlier act's.
 
 So one exchange answers only messages that have the same claims, and the queue promotes itself only as far as
-the place where the claims change.
+the place where the claims change. `workers/steering.py` applies the same test to a steer.
 """
 
 from collections.abc import Iterable

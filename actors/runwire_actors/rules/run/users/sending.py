@@ -8,8 +8,8 @@
 | `steer` | goes on | goes on | is pending until the agent takes it, or else as `queue` |
 | `reject` | goes on | goes on | is refused with `run_busy` |
 
-On a run that is not busy, every mode just starts an exchange. A send that `replaces` a message is an edit,
-and always starts one: `editing.py` makes its cut.
+On a run that is not busy, every mode just starts an exchange. A send that `replaces` a message of the
+transcript is an edit, and always starts one: `editing.py` makes its cut.
 """
 
 from msgspec import Struct

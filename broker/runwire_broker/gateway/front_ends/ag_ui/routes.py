@@ -164,7 +164,7 @@ async def _resume(
     entries = {entry.interrupt_id: entry for entry in resume}
     asked = [(question, entries[question.id]) for question in state.questions if question.id in entries]
     if any(entry.status == "cancelled" and not question.call for question, entry in asked):
-        await context.authorize(Action("stop", run.id))
+        await context.authorize(Action("stop", run.id, state=state))
         await run.stop(generation=state.generation)
     else:
         await sending.answer(

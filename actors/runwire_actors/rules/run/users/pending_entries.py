@@ -63,7 +63,7 @@ def recall(run: LoadedRun, command: c.Recall, file_keys: tuple[str, ...]) -> Non
 
 
 def _sent_entry(run: LoadedRun, id: str) -> PendingRecord:
-    """Find a pending message or note. A tool's result or a child's report is refused."""
+    """Find a pending entry that a person made: a message or a note. Any other id is refused."""
     entry = run.entries.get(id)
     if entry is None:
         raise RunwireError("not_found", f"{id!r} is not pending: it was promoted or recalled, or never sent.")

@@ -42,7 +42,8 @@ class _UvicornServer(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # asyncio uses one number both as the kernel's backlog and as how many it accepts at once.
+        # asyncio uses `backlog` both as the kernel's backlog and as how many connections it accepts at once.
+        # The second must be small, so the first is raised here.
         for listener in sockets or ():
             listener.listen(BACKLOG)
 

@@ -31,7 +31,8 @@ class RequestContext:
         self.idempotency_key = request.headers.get("idempotency-key")
         self.body_reader = BodyReader(backend.quotas.memory, identity.space, backend.limits)
         self.fields: dict[str, Any] = {}
-        """The body's fields as they came, except the bulk fields, also any that its type does not name."""
+        """The JSON body as a dict, with any fields that its struct does not name. `BULK_FIELDS` are left out.
+        """
 
     @property
     def caller(self) -> dict[str, Any]:
@@ -42,7 +43,8 @@ class RequestContext:
     def idempotent_client(self) -> Client:
         """A client whose commands have the `Idempotency-Key` as their id, so that a retry repeats nothing.
 
-        A front end's request is several commands to one run, each safe to repeat, so it uses `client`.
+        The routes in `front_ends/` use `client` instead. One request of theirs sends several commands to a
+        run, which cannot share an id, and each of those is safe to repeat anyway.
         """
         return self.backend.connection.client(self.identity.space, command_id=self.idempotency_key)
 

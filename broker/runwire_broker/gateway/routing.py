@@ -34,7 +34,7 @@ class RequestBody(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def schema_name(name: str) -> Callable[[Class], Class]:
-    """Give a struct the name that it has in OpenAPI, where its class must have another to be unique."""
+    """Set a struct's name in OpenAPI, for a class that cannot have that name since another class has it."""
 
     def rename(struct: Class) -> Class:
         struct.__name__ = name

@@ -1,6 +1,6 @@
 """The two decisions about a caller: who it is, in `identify`, and what it may do, in `authorize`.
 
-Every route of the table, the front ends' too, and every topic that a WebSocket watches goes through both.
+Every route in `app.ROUTES`, the front ends' too, and every topic that a WebSocket watches goes through both.
 A caller's space needs no check of its own, because a request only gets a client for that one space.
 
 The list of agents is filtered by `may_call`, which is the test that `authorize` applies to each agent.
@@ -24,7 +24,7 @@ from runwire_broker.settings import Settings
 from runwire_protocol.commands import SendMessage
 
 ActionName = Literal["read", "create", "send", "answer", "stop", "manage", "delete"]
-"""The kinds of action. Listing runs, the status feed and all uses of a workspace count as `read`."""
+"""The kinds of action. Listing runs, watching the status feed and changing tabs all count as `read`."""
 
 _MENTION_CHARS = 200
 """How much of the start of a message is searched for the mention of a child."""
@@ -41,7 +41,10 @@ class Action(NamedTuple):
     message: SendMessage | None = None
     """The message that is about to be sent to the run."""
     may_repeat_delete: bool = False
-    """Whether this may repeat the request that deleted the run. The broker still has the first reply."""
+    """Whether this is a DELETE with an `Idempotency-Key`, which may be a retry.
+
+    A missing run is then no error here, so that the broker can give the first request's reply again.
+    """
     state: RunState | None = None
     """The run's state, if the route has just read it, so that it need not be read again."""
 
@@ -72,9 +75,9 @@ class Access:
     async def authorize(self, identity: Identity, action: Action, client: Client) -> None:
         """Raise `forbidden` unless the caller may do `action`. `client` is for the caller's space.
 
-        A caller may read all of its space. If its token names agents, it may only change a run that has no
-        others, and may send no message to a child that has another. It may answer that child's questions,
-        since those are shown at the root.
+        A caller may read all of its space. If its token lists agents, it may change a run only if all the
+        run's agents are listed, and send a message to a child only if the child's agent is. It may answer any
+        child's questions, since those are shown at the root.
         """
         if identity.agents is None or action.name == "read":
             return

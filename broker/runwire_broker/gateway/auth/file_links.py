@@ -65,7 +65,10 @@ class FileLink(Struct, frozen=True):
         return f"{base}{PATH}?{urlencode(asdict(link._signed(secret)))}"
 
     async def check(self, client: Client) -> None:
-        """Raise `not_found` unless the link's run, in the client's space, signed it. Expiry is ignored."""
+        """Raise `not_found` unless the link was signed with its run's secret. Its expiry is not checked.
+
+        The run is looked up in `client`'s space, so a link from another space fails.
+        """
         try:
             secret = await request(client, c.GetLinkSecret(self.run))
         except RunwireError as error:  # a stranger must not learn which runs exist

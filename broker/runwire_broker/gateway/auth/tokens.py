@@ -82,7 +82,7 @@ class Issuer:
 
     @classmethod
     def of_keys(cls, keys: Keys) -> "Issuer":
-        """Return the issuer whose secret is derived from a key pair. It is the default issuer."""
+        """Return the default issuer, whose secret is derived from the broker's key pair."""
         return cls(hmac.digest(keys.secret, b"runwire gateway tokens", "sha512"))
 
     @classmethod
@@ -146,7 +146,8 @@ class Issuer:
         space = claims[claim]
         author = claims.get("sub") or None
         identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
-        if identity.space != space:  # mending its surrogates would give several names one space
+        # `checked` replaces lone surrogates, which would give several different names the same space.
+        if identity.space != space:
             raise RunwireError("invalid", "The space is not valid Unicode.")
         if identity.expires_at > LATEST_EXP_S:
             raise RunwireError("invalid", "Its `exp` seems to be in milliseconds. It must be in seconds.")

@@ -12,8 +12,9 @@ Chunk = dict[str, Any]
 Fragments = AsyncGenerator[bytes, None]
 """One JSON value that is too large to hold, as a series of byte strings.
 
-A space's budget in `OutgoingBodies` counts only what is being written. So each fragment must contain all that
-was loaded for it, and nothing may hold it while the next one waits its turn.
+`OutgoingBodies` limits a space's memory, but counts only the bytes that are being written. So a generator
+must put all that it has loaded into the fragment that it yields, and nobody may keep a written fragment while
+the next is being loaded.
 """
 Chunks = AsyncGenerator[list[Chunk] | Fragments, None]
 """A stream's content. Each item is some small chunks, or one large chunk in fragments."""

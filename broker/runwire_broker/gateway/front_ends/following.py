@@ -1,8 +1,8 @@
 """Following the answer to one prompt as a series of updates: each character once, one message after another.
 
 While only deltas arrive, they pass straight through. After any other step, the run's state is compared with
-what has been passed on, by the client's `MessageDiff`. So a resync, a restart and a slow reader are all the
-usual case, and little is ever queued.
+what has been passed on, by the client's `MessageDiff`. So a resync, a restart and a slow reader need no code
+of their own, and little is ever queued.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from runwire_protocol.state import TERMINAL_STATES, ending_of
 from runwire_protocol.topics import run_topic
 
 QUEUED_BYTES = 256 * KIB
-"""The most deltas, in bytes, that are queued for one reader. Past this it compares states instead."""
+"""The most bytes of deltas that are queued for one reader. Past this it catches up from the run's state."""
 _STEP_OVERHEAD_BYTES = 64
 """What a queued step is taken to cost beyond its encoded size."""
 SUPERSEDED = Ending("superseded", "superseded")
@@ -52,7 +52,7 @@ class AnswerUpdate(NamedTuple):
     questions: Sequence[Question] = ()
     """The open questions that are not approvals of the run's own calls."""
     blocked: bool = False
-    """Whether a round has nothing left to wait for but its approvals."""
+    """Whether some round of tool calls cannot go on, because all its unfinished calls wait for approval."""
     ending: Ending | None = None
     """How the answer ended. Only the last update has one."""
 

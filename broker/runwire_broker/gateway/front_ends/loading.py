@@ -62,7 +62,10 @@ class MessageLoader:
         return RunwireError("not_found", f"Run {self.run.id!r} was edited or deleted meanwhile. Ask again.")
 
     async def load_whole(self, message: Message) -> Message:
-        """Return a view's copy of a message with nothing cut, and with a link in place of each large file."""
+        """Fetch the text and values that were cut from a view's copy of a message, and return it with them.
+
+        A file whose bytes were cut gets a link instead. Like the view's copy, it has no `provider_data`.
+        """
         if not message.dropped_chars:
             return message
         files = [part for part in message.parts if isinstance(part, File)]

@@ -24,7 +24,7 @@ KEEP_ALIVE_S = 10.0
 WRITE_BYTES = 32 * KIB
 """Small fragments are joined into writes of this size."""
 GRACE_S = 3600
-"""How long an answer goes on after its token has expired. These clients cannot renew one in a stream."""
+"""How long a stream stays open after its token has expired, since front ends cannot renew one in a stream."""
 
 
 class StreamFormat(NamedTuple):
@@ -63,7 +63,7 @@ class ChunkStream(EventStream):
             return end_of_event + error_event + self._format.trailer
 
     async def _write_chunks(self, send: Send) -> bool:
-        """Write all the chunks. Return True, since `while_connected` gives None for giving up."""
+        """Write all the chunks. Return True, since `while_connected` returns None if it was interrupted."""
         async with aclosing(self._chunks):
             async for chunks in self._chunks:
                 if not isinstance(chunks, list):

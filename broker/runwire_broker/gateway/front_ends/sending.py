@@ -55,10 +55,11 @@ async def submit(
     again: bool,
     request_id: str,
 ) -> tuple[MessageLoader, str]:
-    """Send the last of a request's messages, which is a user's. Return the run's loader and the sent id.
+    """Send the last of `messages`, a user's, to the run `id`. Return a loader and the message's runwire id.
 
-    `read` parses one of `messages`. If the run already has the message, it is replaced when anything in it
-    has changed, or when the client asks for a new answer with `again`.
+    `read` parses one of `messages`. If the transcript already has the message, it is replaced when anything
+    in it has changed, or when the client asks for a new answer with `again`. `request_id` tells a retry of
+    such a request from a new one.
     """
     prompts = [read(messages[-1])]
     loader, state = await open_to_change(context, id, "send")
@@ -79,7 +80,8 @@ async def submit(
         except RunwireError as error:
             if error.code != "id_conflict":
                 raise
-    # Only the same request by the same person is a repeat, whatever ids a client uses again.
+    # A retry gets the same new id, and so changes nothing. A client may reuse a request's id, so the author
+    # and the message are hashed too.
     request = hashlib.sha256(pack((request_id, context.identity.author, prompt)))
     version = prompt.id + VERSION_MARK + request.hexdigest()[:16]
     replaced = await find_prompt(run, state, prompt.id)
@@ -89,7 +91,7 @@ async def submit(
 async def _with_linked_files(context: RequestContext, prompts: list[PostedMessage]) -> list[PostedMessage]:
     """Replace each of the gateway's own links among the messages' files with the stored file's data.
 
-    A link counts here also after it has expired.
+    A link's signature is checked, but an expired link is still accepted.
     """
     if len(prompts) > MAX_EARLIER + 1 or any(len(prompt.files) > MAX_FILES for prompt in prompts):
         return prompts  # the send will be refused, and reading so many URLs would take seconds
@@ -128,8 +130,8 @@ class _Trailing(NamedTuple):
 async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> list[Any]:
     """Return the user's messages before the request's last one that the run lacks, oldest first.
 
-    A send that failed leaves its message in the client's list. Only messages since the last answer count, and
-    since the last message that the run has.
+    A send that failed leaves its message in the client's list. The search goes backwards, and stops at the
+    first answer or the first message that the run has.
     """
     trailing: list[_Trailing] = []  # newest first
     for message in reversed(messages):

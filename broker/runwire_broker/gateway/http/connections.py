@@ -30,11 +30,11 @@ FEWEST_CONNECTIONS = 16
 READ_BYTES = 4 * KIB
 """How much is read from one connection in one turn of the loop, also after an upgrade to a WebSocket.
 
-Each chunk or frame is parsed in Python and may be queued, so asyncio's 256 KiB of tiny ones would hold up
-everyone else.
+Each HTTP chunk or WebSocket frame is parsed in Python and may be queued. asyncio would read 256 KiB at once,
+and that many bytes of tiny chunks or frames would hold up everyone else.
 """
 BODY_READ_BYTES = 64 * KIB
-"""How much is read in one turn of the loop of a body with a declared length, which has no chunks."""
+"""Replaces `READ_BYTES` while a body with a `Content-Length` is read, as that has no chunks to parse."""
 
 
 def max_open_connections() -> int:
@@ -56,7 +56,8 @@ def max_identified_connections() -> int:
 def max_accepts_at_once() -> int:
     """Return how many connections may be accepted in one turn of the loop.
 
-    The number is small, because room is made for them only a few turns later.
+    The number is small, because each takes an open file at once, and an older connection is dropped to make
+    room for it only a few turns later.
     """
     return min(max_open_connections(), MAX_ANONYMOUS) // 64 or 1
 
@@ -68,8 +69,10 @@ def identified(scope: Scope) -> AbstractContextManager[None]:
 
 
 async def abort(scope: Scope) -> None:
-    """Drop a request's connection with whatever is unsent. Any other ASGI server does so when the app
-    returns.
+    """Close a request's connection at once, and discard whatever is unsent.
+
+    Under an ASGI server other than ours this does nothing. That server closes the connection itself when the
+    app returns with its response unfinished.
     """
     if connection := _connection_of(scope):
         connection.transport.abort()
@@ -144,7 +147,7 @@ class LimitedHttpProtocol(H11Protocol):
 
     @property
     def _is_open(self) -> bool:
-        """Whether the transport is open. After an upgrade to a WebSocket, `connection_lost` never says so."""
+        """Whether the connection is open. `connection_lost` is not called here once it is a WebSocket."""
         return self.transport.get_protocol() in self.connections
 
     def _start_deadline(self) -> None:

@@ -35,11 +35,9 @@ class _HeldBodies:
     def __init__(self) -> None:
         self.size = 0
         self.large: dict[bytes, bytes] = {}
-        """The bodies that exceed a slice, each under itself, so that an equal body finds the copy that is
-        held.
-        """
+        """The bodies larger than a slice. Each is its own key, so an equal body finds the copy held here."""
         self.idle_checks: dict[asyncio.Timeout, int] = {}
-        """For each write under way, by its deadline, how many checks have passed since its last slice."""
+        """For each write under way, by its timeout, how many stall checks it has had since its last slice."""
         self._readers: Counter[int] = Counter()
         """How many readers each body has, by the body's `id`."""
 

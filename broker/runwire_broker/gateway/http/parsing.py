@@ -94,7 +94,7 @@ def _load(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, 
     try:
         try:
             return _load_fields(data, bulk, room_bytes)
-        except msgspec.DecodeError:  # perhaps a browser has cut an emoji in two
+        except msgspec.DecodeError:  # perhaps a lone surrogate, from an emoji that a browser cut in two
             return _load_fields(mend_json(data, MAX_VALUES), bulk, room_bytes)
     except RecursionError:
         raise wire.too_deep() from None
@@ -118,7 +118,11 @@ def _load_fields(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dic
 
 
 def _load_chat(raw: Raw) -> list[Any]:
-    """Parse a front end's list of messages. Of those up to the last answer, only ids and roles are read."""
+    """Parse a front end's list of messages, in which it repeats its whole chat.
+
+    The last message is parsed in full, and so are those between it and the previous assistant or tool
+    message. Of all earlier ones, only the id and the role are read.
+    """
     try:
         messages = list(filter(None, msgspec.structs.astuple(_array_of(MAX_MESSAGES).decode(raw))))
     except msgspec.ValidationError:

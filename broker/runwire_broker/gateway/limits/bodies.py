@@ -41,7 +41,9 @@ class BodyReader(ExitStack):
         self._space = space
         self._limits = limits
         self._room_bytes = SMALL_BYTES
-        """How large the body may be with the memory that is held. A small one needs none: it is read already.
+        """How large the body may grow before more memory must be held for it.
+
+        Up to `SMALL_BYTES` none is held, since the server reads that much whether or not it is asked to.
         """
 
     async def receive(self, request: Request, kind: Any) -> bytearray:

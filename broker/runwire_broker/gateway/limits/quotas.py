@@ -25,7 +25,7 @@ class Account(NamedTuple):
 
 
 class Quotas:
-    """The counts of what each space has of a gateway. What would exceed a limit raises `limit_reached`."""
+    """Counts each space's requests, connections, watches and memory. A limit raises `limit_reached`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -63,8 +63,9 @@ class DownloadEndpoint:
             await backend.outgoing.respond(link.space, response, scope, receive, send)
 
     async def _check(self, link: FileLink, client: Client) -> bool:
-        """Wait for a turn, and check the link's signature. Return True, since `race` gives None for giving
-        up.
+        """Check the link's signature, once few enough other links are being checked.
+
+        Return True, because `race` returns None when the caller leaves or the gateway closes.
         """
         in_space = self._checks_by_space.setdefault(link.space, asyncio.Semaphore(MAX_CHECKS_IN_A_SPACE))
         async with in_space, self._checks:
@@ -88,7 +89,8 @@ def _response(request: Request, link: FileLink, data: bytes) -> Response:
 def _range(request: Request, size: int) -> range | None:
     """Return the byte range that a request asks for, or None for the whole file.
 
-    Safari plays no media without ranges. Only the forms `N-` and `N-M` are understood.
+    Safari plays no media without ranges. Only the forms `N-` and `N-M` are understood. A range that holds
+    none of the file's bytes is returned empty, and also gets the whole file.
     """
     found = _RANGE.fullmatch(request.headers.get("range", ""))
     return range(int(found[1]), min(size, int(found[2] or size) + 1)) if found else None

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 HEADERS = {
-    # The second line of defence: whatever a message holds, the page runs and fetches nothing foreign.
+    # Even if a message's text got into the page as HTML, it could run and fetch nothing from another origin.
     "content-security-policy": "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'self'",
     "cache-control": "no-cache",

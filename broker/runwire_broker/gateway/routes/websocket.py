@@ -134,7 +134,8 @@ class SocketSession:
                 raise message.exception()
             case WatchMessage(topic, since):
                 await self._authorize_watch(stream.identity, topic)
-                stream.watch(topic, since and wire.checked(since))  # a beat may have to encode `since`
+                # Beats send `since` back until the first step, so it must be a value that can be encoded.
+                stream.watch(topic, since and wire.checked(since))
             case UnwatchMessage(topic):
                 stream.unwatch(topic)
             case SyncMessage(topic, id):

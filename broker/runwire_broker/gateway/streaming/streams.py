@@ -36,7 +36,7 @@ class _PendingSync(NamedTuple):
     """A reader's `sync` that has not been answered, with the `id` that the answer must have."""
 
     check: int
-    """The number of the follower's check with the broker that must be answered first."""
+    """The ticket from the follower's `request_sync`. `synced` is sent once the follower has reached it."""
     id: int | str
 
 
@@ -56,7 +56,9 @@ class TopicWatch:
             held.callback(stream.channels.leave, self.channel, self.wake)
             self.close = held.pop_all().close
         self._first_check = self.channel.follower.request_sync()
-        """The check with the broker that comes before any step: the channel may be behind the reader."""
+        """A ticket from `request_sync`. No step is sent until the channel has caught up with the broker,
+        because the reader may already have seen a later position than the channel's.
+        """
 
     def wake(self) -> None:
         """Mark the topic as due in the reader's stream."""

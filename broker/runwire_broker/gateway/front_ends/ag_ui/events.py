@@ -174,7 +174,7 @@ class AgUiEventWriter:
         return [{"type": "RUN_STARTED", **self._ids}]
 
     async def snapshots(self, shown: Messages, load: Load) -> Chunks:
-        """Yield the events that replace all the client's messages with `shown`, whose last may stream on."""
+        """Yield the events that replace the client's messages with `shown`. The last may be streaming."""
         yield self._end_prose()
         had = [*self._client_ids, *self._open_ids]
         # The client appends the messages that it lacks. So if it lacks one in the middle, a first snapshot
@@ -283,7 +283,8 @@ class AgUiEventWriter:
 async def _snapshot(messages: AsyncIterator[list[Chunk]], limit: int = sys.maxsize) -> Fragments:
     """Yield a `MESSAGES_SNAPSHOT` of at most `limit` messages, in fragments.
 
-    Without its metadata, the client would keep the activities of a message that has been removed.
+    The event's `metadata` tells the client to drop any of runwire's activities that the snapshot lacks. It
+    would otherwise keep those of a message that has been removed.
     """
     owned = {"authoritativeActivityTypes": ["runwire.file", "runwire.source", "runwire.data"]}
     yield b'{"type":"MESSAGES_SNAPSHOT","metadata":%b,"messages":[' % encode({"@ag-ui/client": owned})

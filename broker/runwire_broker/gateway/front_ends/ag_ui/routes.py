@@ -30,14 +30,16 @@ FORMAT = StreamFormat(error, {}, b"")
 _METADATA = ("runId", "state", "context", "forwardedProps")
 """The fields of a request that become its message's metadata.
 
-`runId` is among them so that asking for a new answer to a message differs from repeating a request.
+`runId` is among them so that the same message under a new `runId` counts as changed, and gets a new answer.
+Under the same `runId` it is a retry.
 """
 
 
 class RunAgentInput(Struct, frozen=True, rename="camel"):
     """The body that AG-UI posts.
 
-    Only the user's new messages are sent. `state`, `context` and `forwardedProps` are their metadata.
+    Of `messages`, only the user's new ones go to the run, with `state`, `context` and `forwardedProps` as
+    metadata.
     """
 
     thread_id: AnyId
@@ -147,7 +149,7 @@ def _file(part: _ContentPart) -> File:
 
 
 async def _is_new(context: RequestContext, thread: str, message: str) -> bool:
-    """Return whether the thread's run does not have the user's message with this id yet."""
+    """Return whether the user's message with this id is not in the thread's transcript yet."""
     loader, state = await open_to_read(context, thread, patient=False)
     return not (state and await transcript.find_prompt(loader.run, state, message))
 
@@ -219,7 +221,7 @@ async def _catch_up(
 ) -> Chunks:
     """Yield the events that bring a client's messages and shared state up to the end of `update`.
 
-    Each of the update's messages must be given from its start.
+    `update` must hold each of its messages from the start, and not only what was added to one.
     """
     assert update.state
     earlier = await loader.read(partial(TranscriptRange.through, loader, update.state, update.after))

@@ -49,7 +49,7 @@ _MessagesWithResults = AsyncIterator[tuple[Message, dict[str, Message]]]
 
 
 class Chat(Struct, frozen=True, rename="camel"):
-    """What `useChat` posts. Only the user's new messages are sent. Other fields are their metadata."""
+    """What `useChat` posts. Only the user's new messages go to the run, with any extra fields as metadata."""
 
     id: AnyId
     messages: Annotated[list[Any], Meta(min_length=1)]
@@ -213,7 +213,7 @@ async def _continue_answer(context: RequestContext, chat: str, answer: _UiMessag
     await sending.answer(context, run, await _replies(run, state, answer))
     steps = [place for place, part in enumerate(answer.parts) if part.type == "step-start"]
     calls = [p.tool_call_id for p in answer.parts if p.tool_call_id and not p.state.startswith("output-")]
-    # Calls end a step. A last step without calls may have grown since the client got it.
+    # A step with tool calls is complete. A last step without any may have grown since the client got it.
     unsealed = bool(steps) and not any(part.tool_call_id for part in answer.parts[steps[-1] :])
     return ChunkStream(
         context, FORMAT, _chunks(context, loader, id, UiChunkWriter(len(steps), calls, redo_last=unsealed))

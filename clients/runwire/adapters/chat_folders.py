@@ -15,7 +15,7 @@ def folder_of(run: RunInfo, *, within: Iterable[str | os.PathLike[str]]) -> Path
     """Return the folder in the run's `metadata["folder"]`, with `~`, `..` and symbolic links resolved.
 
     A caller can put anything in metadata, so this raises `TurnFailed` unless the folder exists, and is one of
-    `within` or below one. It confines nothing: a tool must still check each path that it is given.
+    `within` or below one. It is not a sandbox: a tool must still check each path that it is given.
     """
     requested = requested_folder(run)
     if not isinstance(requested, str) or len(requested) > _LONGEST_PATH_CHARS:
@@ -49,7 +49,8 @@ def real_folder(path: str | os.PathLike[str]) -> Path | None:
     An empty path gives None too, although Python takes it for `.`.
     """
     with suppress(OSError, ValueError):
-        # The first pass treats `missing/..` and `present/..` alike, but leaves links unresolved after a loop.
+        # The lenient pass drops `x/..` whether or not `x` exists, so a caller cannot learn which paths exist.
+        # It can leave links unresolved after a loop of links, so a strict pass follows.
         real = os.path.realpath(os.path.realpath(os.path.expanduser(path)), strict=True)
         if path and os.path.isdir(real):
             return Path(real)

@@ -19,10 +19,11 @@ class ReportedCalls:
         """The calls that have no result yet, by id."""
 
     async def report(self, call: ToolCall) -> None:
-        """Show a call in the turn, unless it is shown already. Frameworks announce it again once approved.
+        """Show a call in the turn, unless it is shown already.
 
-        If its name or arguments have changed, the earlier call gets an error result and the new one is
-        shown, because a person must approve the arguments that will run.
+        Frameworks announce a call a second time once it is approved. If its name or arguments have changed
+        by then, the earlier call gets an error result and the new one is shown, because a person must
+        approve the arguments that will run.
         """
         if self._turn.silent:
             raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")

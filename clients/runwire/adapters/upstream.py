@@ -1,4 +1,4 @@
-"""Checks the URL and API key of a server that an adapter calls, limits it, and explains its failures."""
+"""For a server that an adapter calls: checks of its URL and API key, limits, and errors for its failures."""
 
 import os
 import re

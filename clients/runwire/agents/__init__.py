@@ -1,7 +1,7 @@
 """The worker library, which runs a user's agents and tools for a broker.
 
-A user fills a `Worker` (`worker`) with functions. Serving it starts a `WorkerSession` (`session`), which
-sends heartbeats and makes a `Job` (`job`) of each turn or tool call that the broker offers. `offered_agent`
-and `offered_tool` run the user's function for a job, and give it a `Turn` or a `Call` (`turn`). What the
-function does with that goes to the broker as `operations`.
+A user registers functions with a `Worker`. Serving it starts a `WorkerSession`, which sends heartbeats and
+makes a `Job` of each turn or tool call that the broker offers. An `OfferedAgent` or `OfferedTool` runs the
+user's function for a job, and gives it a `Turn` or a `Call`. What the function does with that object goes to
+the broker through the job's `OperationQueue`.
 """

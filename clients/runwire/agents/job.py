@@ -2,9 +2,9 @@
 
 The worker first *claims* an offered job. The reply is its *assignment*, with all that it needs to run. The
 job then acts on its run by operations. Some of those start something slow: a round of tool calls, a question
-or a child. What comes of each is an *outcome*. The broker says only how many outcomes are ready, and the job
-collects those that it lacks, so a lost notice loses nothing. While a turn waits for an outcome, it gives back
-its slot and its share of the history budget.
+or a child. What comes of each is an *outcome*. The broker pushes only the number of outcomes that are ready,
+and the job fetches those that it lacks, so a lost push loses no outcome. While a turn waits for an outcome,
+it gives back its slot and its share of the history budget.
 
 A job ends in one of three ways. It finishes, with an operation that says so. Or the broker cancels it. Or a
 worker that is leaving *hands it back*, so that another can take it without waiting for a lease to run out.
@@ -239,8 +239,9 @@ class Job:
     def cancel(self, *, failed: bool = False) -> None:
         """End the job on this worker: release what it holds, and call the functions in `on_cancel`.
 
-        One of those cancels the job's task, but that only saves money. If the user's code goes on, the
-        broker's fence refuses what it writes. `failed` says that the broker has failed the job.
+        One of those cancels the job's task, which only avoids wasted work, such as paid model calls. If the
+        user's code goes on, the broker's fence refuses what it writes. `failed` says that the broker has
+        failed the job.
         """
         if self.cancelled:
             return
@@ -275,7 +276,7 @@ class Job:
             self.hand_back()
 
     def hand_back(self) -> None:
-        """Give the job back to the broker. If its claim is still on the way, `claim` does so at the reply."""
+        """Give the job back to the broker. If it is not claimed yet, `claim` does so after its reply."""
         self._handed_back = True
         if self._has_assignment:
             with suppress(RunwireError):

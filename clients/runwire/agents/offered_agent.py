@@ -15,7 +15,7 @@ from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.logs import log
 
 _LIMIT_CODES = ("too_large", "limit_reached")
-"""The codes of the errors whose text a view is shown, because it only names a limit that was passed."""
+"""The codes of the errors whose text is safe to show a user, as it only says which limit was exceeded."""
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ its number lets the broker ignore a repeat. Whatever the job does in the meantim
 next batch, with neighbouring deltas joined into one write. So no timer is needed: a slow agent's delta leaves
 at once, and a fast agent's batches grow to match the broker's pace.
 
-If the broker's fence refuses a batch, the job has been replaced. Every operation that is waiting, and every
-later one, then raises `TurnEnded`.
+If the broker's fence refuses a batch, the job has ended or has been replaced. Every operation that is
+waiting, and every later one, then raises `TurnEnded`.
 """
 
 import asyncio
@@ -49,7 +49,7 @@ class _QueuedOperation(Struct):
 
 
 class OperationQueue:
-    """Queues the operations of one job and sends them in batches. It calls `on_refused` if one is refused."""
+    """Queues the operations of one job and sends them in batches. A refused batch calls `on_refused`."""
 
     def __init__(
         self, connection: Connection, offer: w.Offered, generation: int, on_refused: Callable[[], None]
@@ -76,7 +76,7 @@ class OperationQueue:
         self._all_sent = asyncio.Event()
         self._check_starvation_at = 0.0
         self._loop_probe: list[None] = []
-        """Holds an item from when a callback to clear it is scheduled, until the event loop runs that."""
+        """Not empty while the event loop has yet to run the callback that `_is_starving_loop` scheduled."""
 
     def write(self, text: str, kind: str) -> bool:
         """Queue a delta. If this returns true, the caller must `await yield_to_loop()`.
@@ -232,7 +232,7 @@ def _check_size(operation: w.Operation, encoded_bytes: int, limits: Limits) -> N
 
 
 def _without_encoded_values(value: Any) -> Any:
-    """Copy an operation with None for each value that `encode_value` made and so has checked."""
+    """Copy an operation with None in place of each `Raw` value, which `encode_value` has already checked."""
     if isinstance(value, Struct):
         fields = structs.asdict(value)
         return type(value)(**{name: _without_encoded_values(field) for name, field in fields.items()})

@@ -4,7 +4,7 @@ An agent's `resource=` gives an async context manager. The worker enters one for
 first turn or when a client warms the run, and lends what it yields to one turn at a time. The context manager
 runs in a task of its own, so a cancelled turn interrupts neither its opening nor its closing.
 
-A resource is closed when it has been idle for too long, when another needs its place, or when its run is
+A resource is closed when it has been idle for too long, to make room for another, or when its run is
 deleted. It is also closed when it may be broken: after a turn has failed, or when a cancelled turn does not
 let go of it in time. The next turn then opens a new one.
 """
@@ -126,9 +126,9 @@ class Resource:
 class Resources:
     """All the resources that a worker has open. It lends them to turns, and keeps their number near `limit`.
 
-    At the limit, a new resource replaces the idlest one of the space that has the most. If none can be
-    closed, a request to warm a run is ignored. A turn still gets its resource, because the turns that hold
-    the others may be waiting for this one.
+    At the limit, an idle resource is closed to make room for a new one: see `_pick_to_close`. If none can be
+    closed, a request to warm a run is ignored. A turn still gets its resource, over the limit, because the
+    turns that hold the others may be waiting for this turn.
 
     A turn that waits for a tool or a person keeps its resource but not its slot, so slots do not bound the
     resources in use. Instead, only `turns_per_space` of one space's turns may hold a resource at once.
@@ -152,7 +152,7 @@ class Resources:
     def warm(self, run: RunInfo, agent: str, opener: ResourceOpener) -> None:
         """Open a run's resource ahead of its next turn, if there is room, or restart its idle timer.
 
-        Warming is only a guess that a turn will come, so it gets one space no more than half of the limit.
+        Warming is only a guess that a turn will come, so it stops at half of the limit for each space.
         """
         if resource := self.open.get((run.key, agent)):
             if resource.is_idle:
@@ -228,7 +228,7 @@ class Resources:
     async def _take_permit(self, job: Job) -> None:
         """Wait until fewer than `turns_per_space` of the space's turns hold a resource, and count this one.
 
-        A sub-agent's turn is not counted, because the turns that are may all be waiting for it.
+        A sub-agent's turn is not counted, because all the counted turns may be waiting for it.
         """
         if root_of(job.offer.run) != job.offer.run:
             return
@@ -303,7 +303,8 @@ class Resources:
 def _pick_to_close(resources: list[Resource], space: str) -> Resource | None:
     """Pick an idle resource to close so that `space` can open one, or return None if there is none to pick.
 
-    It must belong to `space` or to a space that has more. The space with the most loses its longest unused.
+    It must belong to `space`, or to a space that has more resources than `space`. Of those spaces, the one
+    with the most resources gives up the one that has been unused for longest.
     """
     counts = Counter(each.run.space for each in resources)
     candidates = [

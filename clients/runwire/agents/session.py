@@ -2,9 +2,9 @@
 
 Everything rests on the heartbeat. About once a second, the session tells each node what it offers and which
 of that node's jobs it holds, and that renews those jobs' leases. The broker *pushes* offers, cancels and
-notices of outcomes as they arise, but a push can be lost. So each heartbeat's reply repeats all the pushes
-that the broker still owes, and handling one twice does no harm. A lost push or a restarted broker then needs
-no code of its own: the next heartbeat puts it right.
+counts of ready outcomes as they arise, but a push can be lost. So each heartbeat's reply repeats the pushes
+that the worker has yet to act on, and handling one twice does no harm. A lost push or a restarted broker then
+needs no code of its own: the next heartbeat puts it right.
 
 Each offered job runs in a task of its own. A session that is *draining* takes no new turns and lets the
 others finish. When it *leaves*, it hands back whatever is left.
@@ -144,14 +144,15 @@ class WorkerSession:
         self._send_heartbeat()
         for job in list(self._jobs.values()):
             if self._fatal_error:
-                # Handing back costs no attempt, so a turn that broke this worker would break every other.
+                # Let its lease run out, which uses up an attempt. Handing back does not, so a turn that broke
+                # this worker would go on to break every other.
                 job.cancel()
             else:
                 job.hand_back()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(LEAVE_S):
-                    # Closing the connection drops an unsent heartbeat, and turns would then be offered here.
+                    # Wait, or closing could drop the heartbeat that tells the broker to offer no more turns.
                     if self._known_to_broker:
                         await self._heartbeat_answered.wait()
                     await self._wait_for_no_jobs(LEAVE_S)
@@ -180,7 +181,7 @@ class WorkerSession:
         return min(self._lease_s / 4, LONGEST_HEARTBEAT_INTERVAL_S)
 
     def _send_heartbeat(self) -> None:
-        """Send each node a heartbeat that lists its own jobs, in place of any that it has not answered."""
+        """Send each node a heartbeat with the jobs claimed from it. This replaces any unanswered one."""
         self._heartbeat_number += 1
         heartbeat = w.Heartbeat(
             worker=self.id,
@@ -319,7 +320,10 @@ class WorkerSession:
         await agent.run_turn(job, tools, self._resources)
 
     async def _claim_turn(self, job: Job, traits: w.Traits) -> None:
-        """Claim a turn once its run has room for another checkpoint, and count that of a silent turn."""
+        """Wait for room in the run's checkpoint budget, and then claim the turn.
+
+        If the turn is silent, its copy of the checkpoint counts against that budget until the job ends.
+        """
         budget = self._checkpoint_budgets.setdefault((job.offer.space, job.offer.run), CheckpointBudget())
         async with budget.claiming:
             await budget.wait_for_room()

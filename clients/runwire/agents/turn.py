@@ -106,11 +106,11 @@ class Call(JobContext):
         await self._job.operations.execute(w.ShowProgress(self.id, text))
 
     async def ask_approval(self, *, data: Any = None) -> bool:
-        """Ask a person whether a reported call may run, and return whether they approved it.
+        """Ask a person whether a call from `turn.report_call` may run, and return whether they approved it.
 
         A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
         asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
-        person has had this approval remembered.
+        person asked, with this answer, that the approval be remembered.
         """
         outcome = await self._job.execute_and_wait(w.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered

@@ -27,9 +27,10 @@ class Worker:
 
     At most `slots` turns run at once; one that waits for tools, a person or a child takes none. Beyond
     those, `spare_slots` (a tenth of `slots`) go one each to spaces that have no turn running here.
-    `history()` waits while running turns hold `max_history_bytes`, of which one space gets half. A
-    `resource=` is closed after `resource_idle_s` without a turn, when it is the idlest of `max_resources`,
-    or when a cancelled turn has not let go of it within `resource_release_s`.
+    `max_history_bytes` bounds the histories that running turns have read: `history()` waits for room, and
+    one space gets at most half. An agent's `resource=` is closed after `resource_idle_s` without a turn, or
+    when a cancelled turn has not let go of it within `resource_release_s`. Once `max_resources` are open, an
+    idle one is closed to make room for the next.
     """
 
     def __init__(
@@ -95,8 +96,9 @@ class Worker:
 
         `tools` names the tools that it may call, on any worker; by default, this worker's own. A
         `resumable` agent continues from `history()`, so its turn is tried again even after it has had
-        effects. `silence_s` replaces the broker's watchdog time. `resource` takes a `RunInfo` and gives an
-        async context manager, which stays open between that run's turns as `turn.resource`.
+        effects. A running turn fails if it writes nothing for `silence_s`, which defaults to the broker's
+        setting. `resource` takes a `RunInfo` and gives an async context manager, which stays open between
+        that run's turns. What it yields is `turn.resource`.
         """
 
         def register(function: F) -> F:
@@ -143,9 +145,9 @@ class Worker:
     ) -> Any:
         """Offer a tool. Its signature is its schema and its docstring its description.
 
-        A plain `def` runs on a thread. With `approval`, true or a function of the `Call`, a person must
-        agree first. An exception gives an error result that names only its type: raise `TurnFailed` to
-        tell the model more.
+        A plain `def` runs on a thread. A person must approve a call first if `approval` is true, or is a
+        function that returns true for the `Call`. An exception, unless it is runwire's own, gives an error
+        result that names only its type: raise `TurnFailed` to tell the model more.
         """
 
         def register(function: F) -> F:

@@ -38,7 +38,8 @@ class AcpConversation:
         """Return the run's process, starting a new one if the present one cannot be used.
 
         A process is replaced if it has died, if the run's folder has changed, or if it was told always to
-        allow a tool that is not in `allowed_tools`. ACP has no way to move a process or make it forget that.
+        allow a tool that is not in `allowed_tools`. ACP has no way to change a process's folder, or to take
+        back an "always allow".
         """
         if self._ending_session:  # two prompts at once would work on the same files
             await asyncio.shield(self._ending_session)

@@ -20,9 +20,10 @@ from runwire_protocol.errors import RunwireError
 PermissionOptions = list[schema.PermissionOption]
 
 Grants = set[str | None]
-"""The names of the calls that a process was told always to allow.
+"""The names of the tools that a process was told always to allow.
 
-None stands for such an answer that the broker has not remembered, so that no later turn inherits it.
+None stands for an "always allow" that was chosen in a question, which the broker does not remember. It is in
+no turn's `allowed_tools`, so the next turn gets a new process and does not inherit the permission.
 """
 
 _CONTEXT_LINES = 3
@@ -66,8 +67,8 @@ class PermissionQuestion:
     async def _ask_approval(self, allow_once: schema.PermissionOption) -> schema.PermissionOption | None:
         """Ask for a yes or no, and return the option that matches the answer.
 
-        An approval that the person has had remembered becomes the program's `allow_always` option, if there
-        is exactly one. Among several, nobody knows which the person meant.
+        If the person approves and asks for that to be remembered, the option is the program's `allow_always`,
+        if it has exactly one. Among several, nobody knows which the person meant.
         """
         always_options = self._options_of_kind("allow_always")
         allow_always = always_options[0] if len(always_options) == 1 else None

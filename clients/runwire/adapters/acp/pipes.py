@@ -32,10 +32,10 @@ class PipeTransport:
         self._relays = relays
         self._on_end = on_end
         self._prompts_without_usage: dict[str, object] = {}
-        """By session, the request id of a prompt whose tokens no update has reported. Its reply may."""
+        """The request id of each session's prompt, until an update or the reply gives its token counts."""
 
     async def send(self, message: Json) -> None:
-        """Write a message to the program, without waiting for room in the pipe: a dead one makes none."""
+        """Write a message without waiting for the program to read it, which a dead program never does."""
         if message.get("method") == "session/prompt":
             self._prompts_without_usage[message["params"]["sessionId"]] = message["id"]
         self._stdin.write(json.dumps(message).encode() + b"\n")
@@ -78,7 +78,10 @@ class PipeTransport:
                 self._relay_usage(session_id, reply.get("result"))
 
     def _relay_usage(self, session_id: str, usage: object) -> None:
-        """Queue token counts in a session's relay. ACP has not settled their shape, so others are ignored."""
+        """Queue token counts in a session's relay.
+
+        ACP has not settled their format, so counts that do not fit `schema.TokenUsage` are ignored.
+        """
         if relay := self._relays.get(session_id):
             with suppress(ValidationError):
                 relay.enqueue(schema.TokenUsage.model_validate(usage, context=WIRE_VALIDATION_CONTEXT))

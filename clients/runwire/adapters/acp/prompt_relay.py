@@ -169,7 +169,10 @@ class PromptRelay:
         return tool_call
 
     async def _update_call(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
-        """Apply an update to its tool call. Show the call if it is reported or has ended, or else hold it."""
+        """Apply an update to its tool call, and show the call if it has been reported or has ended.
+
+        Any other call is held, once it has arguments or has started to run.
+        """
         id = update.tool_call_id
         tool_call = self._merge_fields(update)
         status = tool_call.fields.get("status", "pending")

@@ -45,9 +45,10 @@ class SessionMemory:
 
 
 def _start_of_unanswered(history: list[Message]) -> int:
-    """Return the index of the last user message, if only `context` messages follow it.
+    """Return the index in `history` of the first message that a new session has to answer.
 
-    If an answer follows it, return the index after the last answer or result.
+    That is the last user message, if only `context` messages follow it. Otherwise it is the index after the
+    last answer or tool result.
     """
     start = len(history)
     while start and _is_prompt(history[start - 1]):

@@ -58,7 +58,7 @@ class AcpToolCall:
     def for_approval(self) -> ToolCall:
         """Convert a call that a person must approve to a `ToolCall`.
 
-        Its diffs go among its arguments, because a UI can load those whole at any size.
+        Its diffs go among its arguments, which a UI can load whole even if they do not fit in a question.
         """
         arguments = self.arguments
         if self.diffs and "rawInput" in self.fields:
@@ -68,7 +68,7 @@ class AcpToolCall:
     def _name_for_approval(self) -> str:
         """Return a name for the call under which it is safe to remember a person's approval.
 
-        The broker remembers an approval by the call's name, so a name must not cover more than it says. A
+        The broker remembers an approval by the call's name, and then approves later calls of that name. A
         tool's name comes from the program, and is safe. A title is often the model's own words, which it
         could use again for any other call, so a digest of this call's details is added to it.
         """

@@ -41,11 +41,11 @@ class AgUiThread:
         self._messages_by_id = {message["id"]: message for message in messages}
         self._state_shown = False
         self._last_text_id: str | None = None
-        """The id of the AG-UI message whose text ends the turn's answer so far."""
+        """The id of the AG-UI message whose text was last written to the turn. None after a tool call."""
         self._arriving_calls: dict[str, Json] = {}
         """The calls whose arguments are still being streamed, by id."""
         self._chunked_call_id: str | None = None
-        """The id of the call that is arriving in chunk events. It ends at the next event of another kind."""
+        """The id of the call that is arriving in chunk events. `_continues_call` decides when it ends."""
         self._reported = ReportedCalls(turn)
         self._calls_for_workers: list[ToolCall] = []
         self._call_size_limit = CallSizeLimit()
@@ -115,7 +115,10 @@ class AgUiThread:
         ]
 
     async def _ask(self, interrupt: core.Interrupt) -> Any:
-        """Ask a person about an interrupt. A yes or no on a call is an approval, the rest a question."""
+        """Ask a person about an interrupt, and return the payload that answers it.
+
+        One that wants a yes or no for an open call is shown as an approval, and any other as a question.
+        """
         schema = interrupt.response_schema or {}
         call = self._reported.open.get(interrupt.tool_call_id or "")
         if call and (not schema or "approved" in (schema.get("properties") or ())):
@@ -129,7 +132,7 @@ class AgUiThread:
     # Text and reasoning
 
     def _message(self, id: str | None, role: str) -> Json:
-        """Find the thread's message with this id, or add it. An event with no id continues the last one."""
+        """Find or add the thread's message with this id. No id means the last message, if it has `role`."""
         if id is None and self.messages and self.messages[-1]["role"] == role:
             return self.messages[-1]
         id = id or str(uuid4())
@@ -186,7 +189,7 @@ class AgUiThread:
         return self._arriving_calls[id]
 
     async def _end_call(self, id: str) -> None:
-        """Take a call whose arguments are complete: keep it for a worker, or report it as the server's."""
+        """Handle a call that has arrived whole: queue it for `call_tools`, or report it as the server's."""
         fields = self._arriving_call(id)
         del self._arriving_calls[id]
         self._chunked_call_id = None
@@ -265,7 +268,7 @@ def _append_text(fields: Json, name: str, delta: str) -> None:
 
 
 def _continues_call(event: core.Event, call_id: str) -> bool:
-    """Whether more chunks of the call may follow `event`. Such a call has no end event of its own."""
+    """Whether more chunks of the call may follow `event`. A call that comes in chunks has no end event."""
     if isinstance(event, core.ToolCallChunkEvent):
         return event.tool_call_id in (None, call_id)
     return isinstance(event, core.RawEvent | core.ReasoningEncryptedValueEvent)

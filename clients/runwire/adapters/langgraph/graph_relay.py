@@ -38,7 +38,7 @@ class GraphRelay:
         self._responses: dict[MessageId, ResponseParts] = {}
         """The responses in the outermost graph's `messages` that the streaming message should show."""
         self._subgraph_responses: dict[MessageId, ResponseParts] = {}
-        """Subgraphs' responses. They are shown until the outer step ends, and has adopted them or not."""
+        """Subgraphs' responses. When the outer step ends, only those in the outer `messages` stay shown."""
         self._prompt_id = history[-1].id if history else None
         self._subgraph_inputs: dict[Namespace, set[MessageId]] = {}
         """The messages that each subgraph was started with."""
@@ -47,7 +47,7 @@ class GraphRelay:
         self._unwritten_chunks: dict[str, list[AIMessageChunk]] = {}
         """For each node whose model is streaming, the chunks that have not been written to the turn."""
         self._caller: Namespace = ()
-        """The graph that made the latest tool calls."""
+        """The namespace of the graph or subgraph that made the latest tool calls."""
 
     @property
     def mid_answer(self) -> bool:
@@ -124,7 +124,7 @@ class GraphRelay:
         inputs = self._subgraph_inputs.setdefault(namespace, set(messages)) if namespace else set()
         has_prompt = self._prompt_id in messages
         if has_prompt and not namespace:
-            # The graph has not cleared its messages, so a response that is gone has been taken back.
+            # The prompt is still there, so `messages` was not cleared: a missing response was taken back.
             self._responses = {id: parts for id, parts in self._responses.items() if id in messages}
         for id, message in messages.items():
             if id in self._reported_calls_of and isinstance(message, AIMessage):
@@ -170,7 +170,7 @@ class GraphRelay:
                 await self.calls.report(call)
 
     async def _watch_graph_in_tool(self, namespace: Namespace, messages: list[BaseMessage]) -> None:
-        """Note the next calls of a graph that runs inside a tool, and finish any that were reported."""
+        """Record the next calls of a graph that runs inside a tool, and give reported ones their results."""
         id_prefix = f"{namespace[-1]}/"  # its calls may have the same ids as the outer graph's
         last = messages[-1] if messages else None
         self.inner_calls[namespace] = _tool_calls(last, id_prefix) if isinstance(last, AIMessage) else []

@@ -1,9 +1,9 @@
 """Keeps a graph's state, apart from `messages`, as the agent's checkpoint, so that an edit rolls it back.
 
 A turn saves the state just before it ends. A new send can supersede the turn in between, which removes the
-answer but not the checkpoint. So the checkpoint holds the new `state` and the `earlier` one, with the
-`ending` of the answer's text and the id of the message that the answer comes `after`. The next turn uses the
-new state only if it finds that answer in the history.
+answer but not the checkpoint. So the checkpoint holds both the new `state` and the `earlier` one. To identify
+the answer, it also holds `ending`, the answer's last characters, and `after`, the id of the message before
+it. The next turn uses the new state only if it finds that answer in the history.
 """
 
 import base64
@@ -35,7 +35,7 @@ class GraphStateKeeper:
         self.config: RunnableConfig = {"configurable": {"thread_id": turn.run_info.key}}
 
     async def restore(self) -> Pregel[Any, Any, Any, Any]:
-        """Return a copy of the graph whose checkpointer holds the state that the last whole turn left.
+        """Return a copy of the graph whose checkpointer holds the state that this turn starts from.
 
         The state goes straight into the checkpointer. As input, it would go through the reducers again.
         """

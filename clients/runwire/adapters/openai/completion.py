@@ -126,8 +126,8 @@ class StreamedCompletion:
     def _was_cut_before_its_arguments(self, call: _PartialCall) -> bool:
         """Whether the response was cut off before the arguments of `call` had begun.
 
-        Such a call would pass for one that takes the tool's defaults. For the last call, some servers write
-        `{}` where no arguments had begun.
+        Such a call looks like one with no arguments, and would run with the tool's defaults. For the last
+        call, some servers write `{}` where no arguments had begun.
         """
         no_arguments = ("", "{}") if call is self._calls[-1] else ("",)
         was_cut = str(self.finish_reason).lower() in CUT_SHORT_REASONS

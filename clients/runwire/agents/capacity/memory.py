@@ -39,7 +39,7 @@ def size_of_messages(messages: Sequence[Message]) -> int:
 
 
 def _count_items(values: list[Any]) -> int:
-    """Count the items inside `values`, at any depth. It goes a level at a time, to make no call for each."""
+    """Count the items inside `values`, at any depth. One call for each level is faster than recursion."""
     count = 0
     while values := gc.get_referents(*values):
         count += len(values)
@@ -50,9 +50,10 @@ class HistoryBudget:
     """Counts the bytes of history that running turns have read, and makes the next page wait for room.
 
     A space may hold only as much as it leaves free, so one space gets half of the budget, and the next a
-    quarter. Some turn can always go on: one turn at a time may overdraw the budget, which takes nothing from
-    other spaces, and a turn that waits for tools, a person or a child is not counted. No history may be
-    larger than the whole budget. A turn is identified by the broker's offer of it.
+    quarter. Two rules prevent a deadlock. One turn at a time may *overdraw*, that is, read past its space's
+    share, and its bytes do not reduce what is free for other spaces. And a turn that waits for tools, a
+    person or a child is not counted. No history may be larger than the whole budget. A turn is identified by
+    the broker's offer of it.
     """
 
     def __init__(self, max_bytes: int) -> None:
@@ -109,7 +110,7 @@ class HistoryBudget:
 
 
 class CheckpointBudget:
-    """Counts the bytes of checkpoints that one run's silent turns hold, and makes its next turn wait.
+    """Makes a run's next turn wait while its silent turns hold `SILENT_CHECKPOINT_BYTES` in checkpoints.
 
     Many silent turns can run at once, and each gets a copy of the checkpoint, however little its sender sent.
     """

@@ -86,7 +86,7 @@ class ToolThreads:
 def _start_thread(function: Callable[[], Any]) -> asyncio.Future[_ThreadResult]:
     """Start `function` on a daemon thread, with the caller's context variables.
 
-    `asyncio.to_thread` would not do, because the process waits for its threads when it exits.
+    `asyncio.to_thread` would not do, because a tool that hangs there would keep the process from exiting.
     """
     loop = asyncio.get_running_loop()
     context = contextvars.copy_context()

@@ -59,7 +59,7 @@ class LoopThread:
                 "This client was first used before the process forked, and its thread stayed in the parent. "
                 "Use it only after the fork, or call `connect_sync` again here.",
             )
-        if threading.current_thread() is self._thread:  # as in the predicate of `until`
+        if threading.current_thread() is self._thread:  # called from the predicate of `until`, for example
             return _refuse_coroutine(function())
         future = self._submit(function)
         try:
@@ -109,7 +109,7 @@ class LoopThread:
 
 
 def _refuse_coroutine(result: Any) -> Any:
-    """Return the result of a call made on the loop's own thread. A coroutine would deadlock there."""
+    """Return `result`, or raise `invalid` if it is a coroutine: the loop's thread cannot wait for one."""
     if inspect.iscoroutine(result):
         result.close()
         raise RunwireError("invalid", "A predicate cannot wait for the broker. Call this after `until`.")
@@ -229,7 +229,7 @@ class BlockingClient(BlockingProxy):
 
 
 def _unwrapped(value: Any) -> Any:
-    """Replace a proxy in an argument with its target: a run that is passed alone, or as a layout's value."""
+    """Return an argument with each proxy replaced by its target, also among the values of a layout."""
     if isinstance(value, Mapping) and any(isinstance(item, BlockingProxy) for item in value.values()):
         return {key: _unwrapped(item) for key, item in value.items()}
     return value._target if isinstance(value, BlockingProxy) else value

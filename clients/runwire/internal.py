@@ -60,9 +60,10 @@ R = TypeVar("R")
 
 
 class SharedConnection:
-    """A connection to a broker that gives a `Client` for any space, and that its owner greets and closes.
+    """A connection to a broker, which gives a `Client` for any space.
 
-    Unlike `connect`, making one waits for nothing, and the owner may supply a subclass of `Connection`.
+    Unlike `connect`, making one does not wait for the broker: the owner calls `greet` and `close` itself.
+    The owner may also supply a subclass of `Connection`.
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -109,7 +110,7 @@ class SharedConnection:
         return time.time() + self._subscriptions.clock_offset_s
 
     def is_live(self, space: str) -> bool:
-        """Return whether broadcasts are arriving from the node that serves a space."""
+        """Return whether a space's views are live: it has a node, which no head check has found silent."""
         return self._subscriptions.is_live(space)
 
     def follow(self, space: str, topic: str, listener: Listener) -> Follower:
@@ -177,7 +178,7 @@ async def request(handle: Handle, request: c.Request[R]) -> R:
 
 
 async def send_message(run: Run, message: c.SendMessage) -> Sent:
-    """Send a command that the caller has built, to `run` and not to the run that the command names."""
+    """Send a `SendMessage` that the caller has built to `run`. The message's own `run` field is ignored."""
     return await run._send(replace(message, run=run.id))
 
 
@@ -198,7 +199,10 @@ async def history_within(run: Run, before: str | None, limit: int, enough_bytes:
 
 
 async def whole_question(run: Run, question: Question) -> Question:
-    """Return a question of the run or of a child with its call's arguments uncut, if it is still open."""
+    """Return `question` with its tool call's full arguments, which are fetched if the view has cut them.
+
+    The question may be a child's. It is returned unchanged if the broker no longer has the call.
+    """
     call = question.call
     if not (call and call.dropped_chars):
         return question

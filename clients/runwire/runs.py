@@ -81,7 +81,7 @@ class Sent(Handle):
         return f"Sent(id={self.id!r}, generation={self.generation!r}, run_id={self.run_id!r})"
 
     async def result(self) -> list[Message]:
-        """Wait for the answer, and return the agents' messages whole. There is no timeout.
+        """Wait for the answer, and return the agents' messages as `Run.message` does. There is no timeout.
 
         Raises `TurnEnded` if the exchange was stopped or superseded, if all its turns failed, or if the
         message was recalled or is held.
@@ -138,10 +138,10 @@ class Run(Handle):
         """Send a message.
 
         `mode` says what happens if the run is busy, and defaults to the run's own, or to `queue` in a child
-        that is on its task. `to` names one agent or child. `replaces` edits an earlier message: it and all
-        that came of it go. A `silent` message and its answer stay out of the transcript. Sending the same
-        `id` again changes nothing. The agent is told `author` and `claims` as verified, and `metadata` as
-        the sender's word.
+        that is on its task. `to` names one agent or child. `replaces` is the id of an earlier message to
+        edit: that message and all that followed from it are removed. A `silent` message and its answer stay
+        out of the transcript. Sending the same `id` again changes nothing. The agent takes `author` and
+        `claims` as verified by you, and `metadata` as unverified.
         """
         return await self._send(
             new_message(self.id, text, mode, to, files, replaces, silent, id, author, claims, metadata)
@@ -174,11 +174,17 @@ class Run(Handle):
         return state
 
     async def history(self, *, before: str | None = None, limit: int = 100) -> list[Message]:
-        """The last `limit` messages before the one with the id `before`, oldest first, as views get them."""
+        """Fetch the last `limit` messages before the one with the id `before`, oldest first.
+
+        Long messages are shortened, as in a view.
+        """
         return await self._history(before, checked("limit", limit, c.PageSize))
 
     async def message(self, id: str | int) -> Message:
-        """Fetch a message, a pending entry, or a tool call of `state.messages`, with nothing cut."""
+        """Fetch a message, a pending entry, or a tool call of `state.messages`, as an unshortened message.
+
+        As in a view, its parts have no `provider_data`.
+        """
         return await self._ask(c.GetMessage(self.id, as_id(id)))
 
     async def add_context(self, text: str, *, author: str | None = None) -> str:

@@ -98,7 +98,7 @@ class Workspace(Handle):
     async def save_layout(self, layout: Mapping[Any, Run | str | int | None]) -> None:
         """Set the tabs, their order and their runs. Tabs that it omits are closed.
 
-        A tab given None, or a run that is gone, gets back the run that it last had when it is resolved.
+        If a tab is given None, or a run that is gone, `resolve` later gives it back the run that it last had.
         """
         if not isinstance(layout, Mapping):
             raise RunwireError("invalid", "Bad `layout`. Give a mapping of each tab's id to its run or None.")

@@ -12,7 +12,7 @@ from runwire_protocol.errors import RunwireError
 def needs(extra: str) -> Iterator[None]:
     """Turn a failed import in the block into an `invalid` error that says what to install for `extra`.
 
-    The error names the extra's own packages, since those can be installed wherever runwire itself came from.
+    The error names the extra's packages, not `runwire[extra]`, so it works however runwire was installed.
     """
     try:
         yield

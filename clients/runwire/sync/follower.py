@@ -137,9 +137,10 @@ class Follower:
             self._apply(step, len(data))
 
     def check_head(self, head: Position | None) -> None:
-        """Compare the copy with the broker's latest position, and sync if it is behind or a sync is owed.
+        """Compare the copy with the broker's last position, and sync if it is behind or a ticket is unserved.
 
-        This finds a lost last step, which no later step reveals. `head` is None if the broker has none.
+        This finds a lost last step, which no later step reveals. `head` is None if the broker does not have
+        the topic in memory, which also causes a sync.
         """
         is_behind = head is None or head.epoch != self.epoch or head.seq > self.seq
         if is_behind or not self.is_up_to_date:

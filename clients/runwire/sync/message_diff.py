@@ -54,7 +54,7 @@ class MessageDiff:
         self._given_other_parts = 0
         """How many parts that are not prose the reader has been given."""
         self._view_chars = 0
-        """How far into the prose the view has come. A message that was fetched whole can be further on."""
+        """How many characters of prose the view has received. After a fetch, the reader may have more."""
 
     async def compare(self, message: Message) -> MessageUpdate:
         """Return what a view's copy of the message has that the reader has not been given."""
@@ -74,7 +74,7 @@ class MessageDiff:
         return MessageUpdate(message, new_parts, message.status)
 
     def append(self, deltas: Sequence[TextAppended]) -> MessageUpdate | None:
-        """Return the new prose in `deltas`, if any. This is a short cut that needs no state.
+        """Return the new prose in `deltas`, if any. Unlike `compare`, it does not need the view's state.
 
         `deltas` must be all that the view has applied since the last call of `compare` or `append`.
         """
@@ -146,7 +146,7 @@ class TranscriptDiff:
         return [*removals, *filter(None, additions)]
 
     async def _compare_one(self, message: Message) -> MessageUpdate | None:
-        """Return None if the message has ended before, has not grown, or has just been removed."""
+        """Return a message's update, or None if it had ended, is streaming but unchanged, or is gone."""
         known = self._diffs.get(message.id)
         if known and known.message.status != "streaming":
             return None

@@ -67,7 +67,7 @@ class Receiver:
 
     @property
     def heard_at(self) -> float:
-        """The time from which the node's silence counts: its last reply, or else the start of head checks."""
+        """When the node last replied, or the time given to `add` when head checks began, if that is later."""
         return max(self._request_queue.heard_at, self._assumed_heard_at)
 
     def close(self) -> None:

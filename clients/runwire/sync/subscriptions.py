@@ -22,7 +22,7 @@ from runwire_protocol.topics import kind_of
 from runwire_protocol.worker_commands import Push, ResultReady
 
 _WHOLE_SPACE = ""
-"""The scope of the feed and of workspaces, which any command in the space may change."""
+"""What `_scope_of` gives for the feed and for workspaces, which any command in the space may change."""
 
 
 class FollowedTopic(NamedTuple):
@@ -34,7 +34,7 @@ class FollowedTopic(NamedTuple):
 
 
 class Subscriptions:
-    """A connection, with all that its clients wait to hear of: steps, acknowledgements and results."""
+    """Wraps a connection, and hands its steps, acknowledgements and results to whoever waits for them."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -70,7 +70,7 @@ class Subscriptions:
             followed.follower.end(closed_error())
 
     def is_live(self, space: str) -> bool:
-        """Return whether a node serves the space, and its broadcasts arrive if any are subscribed to."""
+        """Return whether the connection is open and the space has a node that no head check found silent."""
         connection = self.connection
         has_no_node = connection.map.owners and not connection.map.owner_of(space)
         if connection.closed or has_no_node:
@@ -182,5 +182,8 @@ class Subscriptions:
 
 
 def _scope_of(topic: str) -> str:
-    """Return which commands can change a topic: for a run those to its tree, which the root's topic names."""
+    """Return a topic's *scope*: the key for the group of commands that can change the topic.
+
+    A run changes only by commands to its own tree, so its scope is the topic of its root run.
+    """
     return root_of(topic) if kind_of(topic) == "run" else _WHOLE_SPACE

@@ -69,7 +69,7 @@ class Connection:
         self.on_push: Callable[[Push], None] = lambda push: None
         """Called with whatever a node sends unasked, such as the offer of a job."""
         self.on_acknowledged: Callable[[str, str], None] = lambda space, topic: None
-        """Called when a `request` that may have changed a topic has been answered."""
+        """Called with the space and topic when `request` gets a reply or refusal to anything but a query."""
         self.on_rerouted: Callable[[], None] = lambda: None
         """Called after the map or the contact has changed, when a space may have another request queue."""
         self._given_urls, self._access = _urls_and_access(url)
@@ -145,7 +145,7 @@ class Connection:
             raise self.timeout_error(space, pending) from None
         finally:
             self.abandon(pending)
-        if waits_for_earlier_command:  # so the commands that wait behind this one do not time out
+        if waits_for_earlier_command:  # count this as progress, so the commands behind it do not time out
             pending.request_queue.advanced_at = pending.request_queue.heard_at
         if not isinstance(request, Query):
             self.on_acknowledged(space, request.address)
@@ -160,9 +160,9 @@ class Connection:
     ) -> AsyncIterator[None]:
         """Raise `TimeoutError` in the block after `timeout_s` without progress, unless it is `patient`.
 
-        Waiting for a turn is not a failure. So the time starts again whenever the request queue of `space`
-        advances, or, if the space is paused, whenever its node is heard. It does not start again while
-        `is_unserved()`, because a request that no node can serve is not waiting for a turn.
+        Waiting behind other requests is not a failure. So the time starts again whenever a reply makes room
+        in the request queue of `space`, or, if the space is paused, whenever its node replies at all. It does
+        not start again while `is_unserved()`, because a request that no node can serve is not just queued.
         """
         if patient:
             yield
@@ -175,7 +175,7 @@ class Connection:
                 del self._timed_waits[timeout]
 
     def take_place(self) -> int:
-        """Return a `place` for a series of requests, which then go before all requests that began later.
+        """Return a rank to pass as `place`: such requests wait ahead of their space's later requests.
 
         So when many callers read page after page, they finish one after another, and only a few hold half
         of their pages in memory at a time.

@@ -20,7 +20,7 @@ from runwire.config.keys import Keys
 from runwire.transport.zmq_socket import LoopSocket
 
 HANG_UPS = 3
-"""After this many hang-ups in a row by a live broker that uses keys, our key for it is taken to be wrong."""
+"""After a live broker that uses keys has hung up this many times in a row, we report a wrong key."""
 GREETING_TIMEOUT_S = 5
 
 _GREETING_START = b"\xff" + bytes(8) + b"\x7f\x03"

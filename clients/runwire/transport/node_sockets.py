@@ -61,7 +61,7 @@ class NodeSockets:
         """Why the broker refused the latest handshake. It is empty again once the next attempt begins."""
         self._ipv6 = self._address.is_ipv6
         self._subscriber_must_reconnect = False
-        """Whether the SUB socket has yet to follow the DEALER, which we have disconnected and connected."""
+        """Whether we have reconnected the DEALER, and must reconnect the SUB once a handshake succeeds."""
         self._reconnect_timer: asyncio.TimerHandle | None = None
         self._context = _ClientContext.instance()
         # `immediate` queues nothing while the broker is away, so a call that timed out stays unsent.
@@ -136,7 +136,7 @@ class NodeSockets:
             self._subscriber.close()
 
     def _on_handshake(self, refusal: str) -> None:
-        """After a refused handshake, connect again later. After an accepted one, bring the SUB socket along.
+        """After a refused handshake, connect again later. When such a retry succeeds, reconnect the SUB too.
 
         ZeroMQ itself never connects again after a refusal, but the operator may yet list our public key.
         """

@@ -97,7 +97,7 @@ class PendingRequest:
         self.fails_if_key_refused = False
         """Whether the request fails at once if the broker refuses our key pair.
 
-        That is for a caller who would time out in the end. Other requests wait for the key to be listed.
+        It is set for callers with a timeout, except a gateway. Other requests wait until the key is accepted.
         """
 
     @property
@@ -132,7 +132,7 @@ class RequestQueue:
         self.heard_at = -math.inf
         """When the node last sent any reply other than `moved`."""
         self.advanced_at = -math.inf
-        """When a reply last made room for a waiting request. While the queue advances, no wait times out."""
+        """When a reply last made room for a waiting request. `Connection.timeout` counts that as progress."""
         callbacks = self._on_frame, self._flush, self._on_handshake_refused
         self.sockets = (
             FolderSockets(access, *callbacks)
@@ -272,7 +272,8 @@ class RequestQueue:
 
     def _on_handshake_refused(self, reason: str) -> None:
         self._refused_handshakes += 1
-        # A call fails at the first refusal. Only a worker or a view sees a second, and it has only the log.
+        # A call raises the first refusal as an error. A worker or a view keeps trying and raises nothing, so
+        # the second refusal is logged for them.
         if self._refused_handshakes == 2:
             log.error("connection_refused", reason=reason)
         self._fail_if_handshake_refused()

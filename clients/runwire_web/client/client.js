@@ -64,7 +64,7 @@ function apiBaseUrl(url) {
   return new URL(`${gateway.origin}${gateway.pathname.replace(/\/$/, "")}/v1/`);
 }
 
-/** The way to the runs and workspaces of one space. Get a client from `connect`. */
+/** A client for the runs and workspaces of one space. Get a client from `connect`. */
 export class Client {
   #session;
 
@@ -111,7 +111,7 @@ export class Client {
   }
 
   /**
-   * Open a live view of the status feed: every run that is not idle, and the latest 200 others.
+   * Open a live view of the status feed: every run with work in or below it, and the latest 200 others.
    * @returns {View<FeedState>}
    */
   watchRuns() {

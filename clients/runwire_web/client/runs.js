@@ -35,7 +35,7 @@ export class Sent {
   }
 
   /**
-   * Wait for the answer, and get the agents' messages whole. There is no timeout.
+   * Wait for the answer, and get the agents' messages unshortened. There is no timeout.
    * Rejects with `turn_ended` if the answer was stopped, superseded or failed, or the message was recalled or held.
    * @returns {Promise<Message[]>}
    */
@@ -84,7 +84,8 @@ export class Run {
 
   /**
    * Remove everything after the last user message, and have that message answered again.
-   * @param {{metadata?: unknown}} [options] Without `metadata`, the turn gets that of the message, if you sent it.
+   * @param {{metadata?: unknown}} [options] Without `metadata`, the new turn gets the message's metadata,
+   *   if it was you who sent the message.
    */
   async regenerate({ metadata } = {}) {
     return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
@@ -118,7 +119,8 @@ export class Run {
   }
 
   /**
-   * Fetch a message, a pending entry or a tool call by its id, as a message with nothing cut.
+   * Fetch a message, a pending entry or a tool call by its id, as an unshortened message.
+   * As in a view, its parts have no `provider_data`.
    * @param {string | number} id
    * @param {{reviver?: Reviver}} [options] `reviver` goes to `JSON.parse`, and can keep numbers past 2^53 exact.
    * @returns {Promise<Message>}

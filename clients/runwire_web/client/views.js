@@ -112,7 +112,7 @@ export class View {
    * Wait for a state that satisfies `predicate`. There is no timeout.
    *
    * The predicate only gets states that show every command that this client has had acknowledged.
-   * Rejects if the view is closed or can go no further.
+   * Rejects if the view is closed or has stopped for good, as when its run is deleted.
    * @param {(state: S) => unknown} predicate
    * @returns {Promise<S>}
    */

@@ -17,7 +17,7 @@
  */
 
 /**
- * The model tokens that were paid for.
+ * A count of the tokens that models read and wrote.
  * @typedef {Readonly<{input_tokens: number, output_tokens: number}>} Usage
  */
 

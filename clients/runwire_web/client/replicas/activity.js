@@ -13,7 +13,7 @@ export function isLiveTurn(turn) {
 }
 
 /**
- * Compute a run's `activity`. An open question comes before a live turn.
+ * Compute a run's `activity`. With an open question it is `waiting_for_user`, even if a turn is live.
  * @param {RunState} state
  * @returns {Activity}
  */

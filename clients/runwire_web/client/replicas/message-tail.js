@@ -18,7 +18,7 @@ import { countCharacters, firstCharacters } from "./text.js";
  * @typedef {{front: string, back: string, chars: number}} TextQueue
  */
 
-/** A message keeps one prose part for each so many characters of its buffer, as the broker's copy does. */
+/** `buffer_chars` divided by this is the most prose parts that a message keeps, as in the broker's copy. */
 const BUFFER_CHARS_PER_PART = 32;
 /** The limit on a message's prose parts is never lower than this, however small its buffer is. */
 const MIN_PART_LIMIT = 16;

@@ -37,13 +37,16 @@ export class Follower {
   lastCommandNumber = 0;
   #sendFrame;
   #needsSnapshot = true;
-  /** Whether a `watch` is unanswered. A step that does not fit may have been sent before it, and needs no other. */
+  /**
+   * Whether a `watch` is unanswered. Steps that were sent before the gateway got it can still show the
+   * same gap, and must not each cause another `watch`.
+   */
   #awaitingWatch = false;
   /** Whether a gap has been found and is not repaired yet. */
   #repairingGap = false;
   /** Whether the gateway refused the watch for a reason that may pass. A later heartbeat repeats the watch. */
   #temporarilyRefused = false;
-  /** Whether the next refusal is answered with another `watch`, since the topic may have been created after it. */
+  /** Whether to answer the next refusal with another `watch`: it may date from before the run was created. */
   #retryNextRefusal = false;
   /** The highest command number for which a sync has been requested. */
   #syncRequested = 0;

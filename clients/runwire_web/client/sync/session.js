@@ -87,7 +87,7 @@ export class Session {
   }
 
   /**
-   * Send a command, and give its reply. From then on, `View.until` judges only states that show the command.
+   * Send a command, and give its reply. From then on, `View.until` tests only states that include its effect.
    * @param {string} topic The run or workspace that the command goes to.
    * @param {string} method
    * @param {string} path

@@ -68,8 +68,9 @@ export class TabSource {
   }
 
   /**
-   * Whether a send belongs in this view's `sending`. A send to the shown run does. A send to this tab is shown
-   * with the first run that the tab shows, and after a switch only with the run that the message went to.
+   * Whether a send belongs in this view's `sending`. A send to the shown run does. A send to this tab does
+   * until the tab has shown a run during the send. After that it does only while the tab shows that same run,
+   * or the run that the message went to.
    * @param {OutgoingSend} send
    */
   showsSend(send) {

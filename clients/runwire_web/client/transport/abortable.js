@@ -1,4 +1,4 @@
-// Waits that an `AbortSignal` can end early.
+// Functions that wait for a promise or a delay, and stop waiting when an `AbortSignal` aborts.
 
 /**
  * Settle as `promise` does, or reject with the signal's reason as soon as `signal` aborts.

@@ -37,7 +37,10 @@ def tune_process() -> None:
 
 
 def _allow_more_files() -> None:
-    """Raise the soft limit on open files, which is often 1,024. macOS allows less than its hard limit."""
+    """Raise the soft limit on open files, which is often 1,024.
+
+    macOS refuses some values that are within the hard limit, so the value is halved until it is accepted.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     while 0 <= soft < wanted:

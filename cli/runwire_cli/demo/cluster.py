@@ -32,7 +32,7 @@ Ctrl-C stops everything and deletes the data."""
 
 
 def _environment_without_settings() -> dict[str, str]:
-    """This process's environment without the user's RUNWIRE_ variables, but for that of their local key."""
+    """This process's environment without its RUNWIRE_ variables, except RUNWIRE_LOCAL_KEY."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -27,7 +27,8 @@ async def run_demo(*, once: bool, listen: str | None = None, http: str | None = 
 
     If they did, and `once` is false, go on to serve the console and the scripted agents until cancelled.
     """
-    # Fail here if the local key is unusable. `Broker` would use a key pair that no other process has.
+    # Fail here if the local key is unusable. `Broker` would start anyway, with a key pair that no other
+    # process has.
     keys_of(None)
     console = Console(markup=False, highlight=False, emoji=False)
     async with AsyncExitStack() as stack:

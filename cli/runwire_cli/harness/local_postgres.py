@@ -108,7 +108,7 @@ class LocalPostgres:
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # so that Ctrl-C reaches the nodes first
+                start_new_session=True,  # so that Ctrl-C does not stop the server before its nodes
                 **_account(),
             )
 
@@ -131,7 +131,7 @@ def _output(command: list[str]) -> bytes:
 
 
 def _account() -> dict[str, Any]:
-    """The `Popen` arguments that run a program as `nobody` if we are root, which PostgreSQL refuses."""
+    """The `Popen` arguments that run a program as `nobody` if we are root. PostgreSQL refuses to be root."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")

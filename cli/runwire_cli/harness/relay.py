@@ -40,12 +40,12 @@ class TcpRelay:
             writer.transport.abort()
 
     def refuse(self) -> None:
-        """Close every connection, and each one made before `wake`."""
+        """Close every connection, and close each new one at once until `wake` is called."""
         self._open = False
         self.cut()
 
     def sleep(self) -> None:
-        """Silence every connection, and each one made before `wake`: they stay open and carry nothing."""
+        """Silence every connection, and each new one until `wake`. They stay open and carry nothing."""
         self._awake = False
         self._silenced |= self._writers
 

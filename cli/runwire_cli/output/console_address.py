@@ -8,9 +8,10 @@ from runwire_broker.gateway.auth.tokens import Issuer
 
 
 def with_token(http_url: str, key: str = "") -> str:
-    """Return the console's address with a token for the default space in it. Print it only on a terminal.
+    """Return the console's address, with a token that gives access to the default space.
 
-    The token is in the URL's fragment, which a browser sends to no server.
+    The token is in the URL's fragment, which a browser sends to no server. Callers must print the address
+    only on a terminal, so that the token stays out of logs.
     """
     return f"{http_url}/#token={Issuer.of_keys(keys_of(key)).issue(None, space='default')}"
 

@@ -1,4 +1,4 @@
-"""Sets up the log of a `runwire` command, on standard error. Libraries never configure a log."""
+"""Sets up the log of a `runwire` command, on standard error. The other packages never set one up."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Words an open question or approval for a person, and parses the arguments that they type for a call."""
+"""Describes an open question or approval to a person, and parses the arguments that they type for a call."""
 
 import shlex
 from typing import Any
@@ -11,7 +11,10 @@ from runwire_cli.output.diffs import diff_lines
 from runwire_protocol.content.values import as_text
 
 LONG_CHARS = 200
-"""Above this length, an argument or a question counts as long, and is laid out so that it hides nothing."""
+"""The length above which an argument or a question could push other text out of sight.
+
+A longer argument is shown after the short ones. For a longer question, the terminal UI says how to scroll.
+"""
 
 
 def format_arguments(call: ToolCall) -> str:

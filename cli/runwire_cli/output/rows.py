@@ -49,7 +49,7 @@ def waiting_rows(run: Run, state: RunState) -> dict[RowKey, str]:
 
 
 def all_rows(run: Run, state: RunState) -> dict[RowKey, str]:
-    """The `waiting_rows`, with rows for pending entries, calls' progress, bad endings and a held queue."""
+    """The `waiting_rows`, plus pending entries, calls' progress, failed or stopped turns and a held queue."""
     rows = {}
     for entry in state.pending:
         key = RowKey("queued_message" if entry.kind == "user" else "other_entry", entry.id)

@@ -31,7 +31,7 @@ class Cursor:
 
 
 def say(text: str) -> None:
-    """Print a remark that is not the command's output on standard error, on a line of its own."""
+    """Print a remark on standard error, on a line of its own, to keep it out of the command's output."""
     if Cursor.mid_line and sys.stdout.isatty() and sys.stderr.isatty():
         print(flush=True)
         Cursor.mid_line = False

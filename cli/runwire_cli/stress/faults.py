@@ -25,7 +25,8 @@ from runwire_cli.stress.state import QUIET_CONVERSATIONS_JUDGED, StressState
 SPARED_PERIOD = (0.3, 0.75)
 """The part of the stress run, as shares of its length, in which the broker or the first node is not killed.
 
-That gives it one long life, in which a leak has time to show.
+That lets it run for long enough that a memory leak shows. The first fault of each kind, and `restart-often`,
+do not spare it.
 """
 RESTART_INTERVAL_LEASES = 0.6
 """In `restart-often`, the time between restarts of the broker, as a share of a worker's lease."""
@@ -94,7 +95,10 @@ class FaultLane:
             stress.faults[kind] += 1
 
     def killable_brokers(self, kind: str) -> list[ManagedProcess]:
-        """Return the brokers that this kind of fault may end. In `SPARED_PERIOD` the first is left out."""
+        """Return the brokers that this kind of fault may end.
+
+        In `SPARED_PERIOD` the first broker is left out, unless this kind of fault has not happened yet.
+        """
         start, end = SPARED_PERIOD
         progress = self.stress.elapsed_s / self.options.seconds
         spare_first = self.stress.faults[kind] and start < progress < end
@@ -105,7 +109,8 @@ class FaultLane:
         stress = self.stress
         rng = self.rng
         verb, _, role = kind.partition("-")
-        # Only some faults outlast a worker's or a node's lease. A node's first of each kind always does.
+        # Lengths are random, so only some faults outlast a worker's or a node's lease. The first time that
+        # a kind of fault hits a node, it always outlasts the node's lease.
         worker_s = self.options.lease_s * rng.uniform(0.1, 1.3)
         is_long = rng.random() < 0.7 or not stress.faults[kind]
         node_s = self.options.node_lease_s * (rng.uniform(1.3, 2) if is_long else rng.uniform(0.05, 1))
@@ -174,9 +179,10 @@ class FaultLane:
             victim.send_signal(signal.SIGCONT)
 
     async def restart_often(self) -> None:
-        """Kill a turn's worker, and then restart the broker, or another node, more often than a lease lasts.
+        """Start a long turn, kill every worker, and restart a broker at intervals shorter than a lease.
 
-        The turn's attempt must still end, which it does only if its lease is counted across the restarts.
+        The turn's attempt must still end, which it does only if its lease is counted across the restarts. In
+        a cluster, the restarted node is one that does not serve the turn's space.
         """
         stress = self.stress
         interval_s = RESTART_INTERVAL_LEASES * self.options.lease_s

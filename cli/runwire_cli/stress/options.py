@@ -30,7 +30,10 @@ OVERLOADS = (
     "delete-files",
     "restart-often",
 )
-"""The faults in which the greedy space asks too much of a system that is otherwise healthy."""
+"""The faults in which the greedy space asks too much of a system that is otherwise healthy.
+
+`restart-often` is the exception: it is scheduled with these, but it kills workers and restarts a broker.
+"""
 
 LONG_RUN_S = 100
 """The length from which a stress run has the default leases, and has overloads by default."""

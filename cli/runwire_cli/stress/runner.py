@@ -34,7 +34,7 @@ from runwire_cli.stress.users.quiet import run_quiet_user
 from runwire_cli.stress.users.user import run_user
 
 BROADCAST_LOSS = 0.03
-"""The share of broadcasts that are dropped, and also repeated, throughout a run with `drop-broadcasts`."""
+"""The share of broadcasts dropped throughout a run with `drop-broadcasts`. As many are sent twice."""
 CLEAN_UP_S = 30
 """How long a broker that was given by --url gets to delete the stress run's spaces."""
 
@@ -107,7 +107,7 @@ class StressRunner:
         stress.finished.set()
 
     async def connect(self, url: str) -> runwire.Client:
-        """Connect the users' client, wait for an even map, and choose spaces on every node."""
+        """Connect the users' client, wait until the nodes have even shares, and choose spaces on each."""
         stress = self.stress
         options = self.options
         connection = SharedConnection(

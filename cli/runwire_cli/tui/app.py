@@ -24,7 +24,7 @@ LISTED_RUNS = 500
 
 @asynccontextmanager
 async def open_app(client: Client, workspace: str, run_id: str | None) -> AsyncIterator["TerminalUI"]:
-    """Open the views that the app needs, and give the app, ready to run, with `run_id` in its first tab.
+    """Open the views that the app needs, and give the app, ready to run, with `run_id`'s tab selected.
 
     All that can fail at the start does so here, before the terminal is taken over.
     """

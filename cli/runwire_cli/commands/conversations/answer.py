@@ -73,7 +73,8 @@ async def answer(
 def _confirm(question: Question, *, remember: bool) -> None:
     """Show an approval and ask the person to confirm it. Raise if they do not.
 
-    This is for an approval whose id was not given, which may not be the one that the person has read.
+    It is used when the command named no question. The one that is open now may not be the one that the
+    person has read.
     """
     print(f"{one_line(describe_question(question))}\n{diff_block(question)}", end="", file=sys.stderr)
     later = f", and all its later calls{always_allow_note(question)}" if remember else ""

@@ -19,7 +19,8 @@ from runwire_protocol.logs import log
 def serve(settings: Settings) -> None:
     """Run the broker and its gateway. A setting comes from its flag, else RUNWIRE_<NAME>, else --config."""
     with logs.service_logging(settings.log_level, settings.log_format):
-        # Fail here if the key file is unusable. `Broker` would use a key pair that no other process has.
+        # Fail here if the key file is unusable. Without a usable local key, `Broker` would start anyway,
+        # with a key pair that no other process has.
         keys_of(settings.key)
         tune_process()
         until_signalled(_serve(settings))

@@ -158,7 +158,8 @@ async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
 
     async def announce() -> None:
-        on_blocked_too_long(served, lambda: os._exit(1))  # or the process would stay, and serve nobody
+        # Exit if an agent blocks the event loop for too long, or the process would live on and serve nobody.
+        on_blocked_too_long(served, lambda: os._exit(1))
         await wait_until_accepted(served)
         where = f"url={url}" if data is None else f"data={data}"
         print(f"ready {where} agents={','.join(agent_names(served))}", flush=True)

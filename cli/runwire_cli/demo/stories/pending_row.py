@@ -33,7 +33,10 @@ async def play(player: StoryPlayer) -> None:
             yield word
 
     def lose(step: runwire.Step) -> bool:
-        """Say whether to drop a step: the first, which leaves a gap, and the last ones, which leave none."""
+        """Return whether to drop a step. The first is dropped, and all of them once the train is found.
+
+        The view notices the first loss as a gap in the numbers. Only its head check can find the others.
+        """
         dropped = not lost or train_found.is_set()
         if dropped:
             lost.append(step)

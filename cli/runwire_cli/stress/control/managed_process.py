@@ -77,7 +77,8 @@ class ManagedProcess:
     async def keep_alive(self) -> int:
         """Run the process, and start it again after each `down`.
 
-        Returns only if the process ends by itself, or fails as it is stopped, and then with its exit code.
+        Returns the exit code if the process ends by itself, or fails while `down` stops it. A node that
+        exits with `NO_STORE_EXIT_CODE` is started again instead.
         """
         while True:
             await self._may_start.wait()

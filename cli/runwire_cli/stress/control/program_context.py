@@ -51,7 +51,7 @@ _LOST_DATABASE_EVENTS = {
 }
 """The errors that a node rightly logs when it loses its database, each with the name of its count.
 
-They are not counted as errors. What the node's callers get meanwhile is judged.
+They are not counted as errors. The replies that the node's clients get meanwhile are still checked.
 """
 
 
@@ -72,7 +72,8 @@ class ProgramContext:
             _lower_limit(resource.RLIMIT_DATA, (self.setup.max_memory_mib + RESERVED_MIB) * MIB)
         if "http" in self.setup.settings:
             _lower_limit(resource.RLIMIT_NOFILE, USUAL_OPEN_FILES)
-        # If the runner dies while this is paused, the kernel sends SIGHUP and then SIGCONT.
+        # If the runner dies while this process is paused, the kernel sends it SIGHUP and then SIGCONT. It
+        # must survive the SIGHUP to run `at_end`.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         logs.configure("debug")
         logging.getLogger("psycopg").setLevel(logging.ERROR)  # as in our own log, only errors are shown

@@ -157,7 +157,7 @@ class Judge:
         self.require(shown == (state.activity, state.live_below), LOOKS_WORKING, state.id, *details)
 
     def check_idle(self, state: RunState) -> None:
-        """Check that nothing works in a run or below it, after the root of its tree has said so."""
+        """Check that nothing works in a run or below it. Call it once the root shows the whole tree idle."""
         works = state.activity != "idle" or state.live_below
         self.require(not works, LOOKS_WORKING, state.id, "works on after its tree has ended")
 
@@ -246,8 +246,8 @@ class Judge:
         """Check that the processes logged each pending entry as created once and removed once.
 
         A life is one start of a process. `viewers` are the lives that followed the run to its end, and
-        `broker` is the life that served all of it in one term, if any did. The log of any other life may just
-        stop, so it is only checked for repeats.
+        `broker` is the life that served all of it in one term, if any did. The log of any other life may stop
+        early, so it may lack lines. No log may repeat a line, or have one that the log of `broker` lacks.
         """
         run = evidence.run
         logs = evidence.logs

@@ -1,4 +1,4 @@
-"""Summarises latencies and memory samples, in space that does not grow with the load."""
+"""Summarises latencies and memory samples, in memory that does not grow with the load."""
 
 from bisect import bisect_left
 from collections import Counter

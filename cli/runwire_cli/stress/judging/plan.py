@@ -1,5 +1,6 @@
-"""The plan that a stress user sends as a message's text. It tells the agent what to do, and so what to
-expect.
+"""The plan that a stress user sends as a message's text.
+
+It tells the agent what to do, and so it also tells the judge what answer to expect.
 """
 
 import msgspec

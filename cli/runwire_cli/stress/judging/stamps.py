@@ -23,7 +23,10 @@ class Stamp(NamedTuple):
     """The content of one delta. `str` gives the text that is written."""
 
     generation: int
-    """The generation of the root run's exchange, even if a sub-agent or a tool wrote the stamp."""
+    """The generation of the root run's exchange, even if a sub-agent or a tool wrote the stamp.
+
+    Work that outlives that exchange has `LASTING_GENERATION` instead.
+    """
     attempt: str
     """Identifies the attempt at a turn that wrote the stamp: its plan's seed, `_`, and a random token."""
     number: int

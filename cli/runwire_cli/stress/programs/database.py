@@ -24,7 +24,10 @@ _LEFTOVERS_QUERY = "SELECT concat_ws(' ', space, owner, key) FROM runwire.record
 
 
 async def main(context: ProgramContext, server: LocalPostgres) -> None:
-    """Serve the runner's orders to break and repair the database. It reports a URL for each node."""
+    """Serve the runner's orders to break and repair the database.
+
+    The `url` of its `ProgramReady` is a list with commas: for each node, the database's URL through a relay.
+    """
     busy = threading.Lock()
 
     def remove() -> None:
@@ -68,7 +71,7 @@ async def main(context: ProgramContext, server: LocalPostgres) -> None:
 if __name__ == "__main__":
     context = ProgramContext()
     try:
-        # Each `silence-node` leaves connections open that the server takes for alive, so it needs many.
+        # Each `silence-node` leaves dead connections that the server keeps open, so its limit must be high.
         with LocalPostgres(max_connections=500) as server:
             asyncio.run(main(context, server))
     except RunwireError as error:

@@ -29,7 +29,10 @@ DEFAULT_SLOTS = 100
 
 
 class GreedyUser:
-    """Causes the overloads. Each is the method of its name, which checks its replies and ends by itself."""
+    """Causes the overloads, with a method for each: `block-loop` is `block_loop`, and so on.
+
+    Each of these methods checks the replies that it gets, and ends by itself.
+    """
 
     def __init__(self, context: ProgramContext, client: runwire.Client) -> None:
         setup = context.setup
@@ -190,8 +193,7 @@ class GreedyUser:
         return await self.client.create_run(agents=[f"{self.name}-{agent}"])
 
     async def chat_with_files(self, agent: str, files: int, size_bytes: int) -> runwire.Run:
-        """Make a run with `files` messages that each have a file of `size_bytes`, and then give it to
-        `agent`.
+        """Make a run of `files` messages, each with a file of `size_bytes`, and then set its agent.
 
         The files differ, since a run stores equal ones only once. `agent` has answered none of the messages.
         """

@@ -1,4 +1,7 @@
-"""The stress program for a worker. Its agents write stamps, call tools, spawn trees, and may not stop."""
+"""The stress program for a worker.
+
+Its agents write stamps, call tools and spawn trees of sub-agents. Some ignore their cancellation.
+"""
 
 import asyncio
 import random

@@ -18,8 +18,7 @@ SPACES_PER_NODE = 4
 
 
 class RetryingConnection(Connection):
-    """A connection with no timeout, which sends a command again after `store_unavailable` if
-    `store_may_fail`.
+    """A connection with no timeout. With `store_may_fail`, it retries a command after `store_unavailable`.
 
     Such a command may have been stored or not. Sent again under the same id until it is acknowledged, it must
     have happened exactly once, so the judge need make no allowance for it.

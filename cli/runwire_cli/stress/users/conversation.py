@@ -81,7 +81,7 @@ class UserConversation:
         stress.counts[CONVERSATIONS_AUDITED] += 1
 
     async def sole_broker(self, first_term: tuple[str, int] | None) -> str | None:
-        """Return the name of the broker process that has served the run without a break, if one has.
+        """Return the `life` of the broker that has served the run in one unbroken term, or None.
 
         `first_term` is that process's life and term when the run was created. Only such a broker's log is
         complete: like a kill, the end of a term can come between a commit and its log lines.
@@ -221,7 +221,7 @@ class UserConversation:
 
 
 class _ViewerWatches:
-    """Has every viewer process watch a run for the length of a block. One that is killed starts again."""
+    """Has every viewer process watch a run for the length of a block, and again after it is restarted."""
 
     def __init__(self, stress: StressState, run: str) -> None:
         self._viewers = stress.processes["viewer"]

@@ -1,5 +1,6 @@
-"""The lists beside the transcript: pending entries, sub-agents and allowed tools. None takes the focus
-itself.
+"""The lists beside the transcript: pending entries, sub-agents and allowed tools.
+
+A list that appears does not take the focus: only the user moves the focus to it.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
 """The panel that shows a run's oldest open question and takes its answer.
 
 A question may be answered on another screen just as the user presses a key, and the next one takes its place.
-That key must not answer a question that nobody has read. So a question that closely follows another takes no
-choice for a moment, unless the user first moves among its choices.
+That key must not answer a question that nobody has read. So when a question closely follows another, the
+panel refuses any choice for a moment, unless the user first moves among the choices.
 """
 
 import math
@@ -42,7 +42,7 @@ from runwire_protocol.content.values import as_text
 ARGUMENTS_START_CHARS = 60
 """How much of a call's long arguments is shown above its diff. They are shown whole below it."""
 LOCKED_S = 0.9
-"""How long a question that closely follows another takes no choice."""
+"""How long the panel refuses any choice, after showing a question that closely follows another."""
 CLOSELY_FOLLOWS_S = 5
 """A question follows closely if it appears within this time of the last one leaving the screen."""
 _DIFF_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-accent"}
@@ -128,7 +128,7 @@ class QuestionPanel(VerticalGroup):
         text_input.value = ""
 
     async def _load_whole(self, run: Run, question: Question) -> None:
-        """Fetch the arguments that the state has cut from an approval, and draw it again."""
+        """If the run's state has only part of an approval's arguments, fetch them whole and draw them."""
         loaded = await whole_question(run, question)
         if loaded is not question and self._question is question:
             self._question = loaded

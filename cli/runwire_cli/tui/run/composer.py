@@ -17,7 +17,8 @@ _MODES: tuple[Mode | None, ...] = (None, *get_args(Mode))
 def mentioned(text: str, state: RunState, mode: Mode | None) -> str | None:
     """Return the agent or sub-agent that a leading `@name` means, even in a run made without `mentions`.
 
-    A mistyped name is refused, because the message would pass for a re-send and stop the sub-agents.
+    An unknown name is ordinary text, unless sub-agents are working and no `mode` was chosen. Then it raises
+    `not_found`, because a message with a mistyped name would pass for a re-send and stop the sub-agents.
     """
     children = {child.name.lower() for child in state.children}
     mention = read_mention(

@@ -27,7 +27,7 @@ UNTITLED = "New run"
 
 
 class RunControls(Vertical):
-    """The run's pane above the composer, with the keys and handlers that send the run commands."""
+    """The run's pane above the composer, with the keys and handlers that send commands to the run."""
 
     BINDINGS: ClassVar = [
         Binding("escape", "escape", "Stop"),
@@ -67,7 +67,10 @@ class RunControls(Vertical):
         yield self.composer
 
     def open(self, tab: Tab | None, run_id: str | None, kept: RunState | None) -> None:
-        """Switch to another tab, and swap the composer's draft. `kept` is drawn until the view is open."""
+        """Switch to another tab, and swap the composer's draft for that tab's.
+
+        `kept` is the run's state from `KeptViews`, if it has one. It is drawn until the tab's view is open.
+        """
         self._end_edit()
         if self._tab:
             self._drafts[self._tab.id] = self.composer.take()

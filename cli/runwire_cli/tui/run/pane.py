@@ -83,7 +83,8 @@ class RunPane(Vertical):
     def open(self, tab: Tab | None, kept: RunState | None, *, bound: bool) -> None:
         """Show another tab. Nothing of the last one is left when this returns.
 
-        `kept` is drawn until the tab's view is open. `bound` says whether the tab has a run.
+        `kept` is the run's state from `KeptViews`, if it has one. It is drawn until the tab's view is open.
+        `bound` says whether the tab has a run.
         """
         self.workers.cancel_node(self)
         self._tab = tab

@@ -24,7 +24,7 @@ def _sign(row: RunSummary, now: float, *, live: bool) -> Content:
 
 
 class TabBar(LiveLine):
-    """Draws as many tabs as fit around the active one, with a count of those left out on each side."""
+    """Draws the active tab and as many others as fit, with a count of those left out on each side."""
 
     class Chosen(Message):
         """Posted when the user clicks a tab."""
@@ -55,7 +55,8 @@ class TabBar(LiveLine):
             )
             return text.stylize_before("bold $text on $primary 45%" if tab.id == active else "$text-muted")
 
-        # Start at the active tab, and take its neighbours for as long as they fit.
+        # Start at the active tab. Add the tabs to its left and then those to its right, until one does not
+        # fit.
         first = next((index for index, tab in enumerate(tabs) if tab.id == active), 0)
         labels = [label(tab) for tab in tabs[first : first + 1]]
         room = self.app.size.width - len("«999  999»")

@@ -29,7 +29,7 @@ class DisplayedRun:
         self._older: list[Message] = []
 
     def read(self) -> tuple[RunState, list[Message]]:
-        """Return the run's state, and all the messages to draw, oldest oldest_id."""
+        """Return the run's state, and all the messages to draw, oldest first."""
         state = self._replica.freeze(Position("", 0))
         return state, [self.unfolded.get(m.id) or m for m in (*self._older, *state.messages)]
 
@@ -44,7 +44,7 @@ class DisplayedRun:
         self._replica.apply(event)
 
     def trim(self) -> None:
-        """Drop all but the last `KEPT_MESSAGES` older messages. The user must not be reading them."""
+        """Drop all but the last `KEPT_MESSAGES` older messages. Call it only while scrolled to the end."""
         for message in self._older[:-KEPT_MESSAGES]:
             self.unfolded.pop(message.id, None)
             self.at_start = False

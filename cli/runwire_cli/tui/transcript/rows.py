@@ -47,7 +47,8 @@ def wrap(line: str, width: int) -> list[str]:
 class MessageRows:
     """The rows of one message. If laying it out raises, it becomes one row that says so.
 
-    `to` follows the speaker's name. With `folded`, parts that are not prose are cut to `FOLDED_ROWS`.
+    `to` is the text to put after the speaker's name, such as " → @helper". With `folded`, parts that are not
+    prose are cut to `FOLDED_ROWS`.
     """
 
     def __init__(self, message: Message, width: int, *, to: str = "", folded: bool = True) -> None:
@@ -140,7 +141,8 @@ class MessageRows:
     def _add_to_line(self, text: str, *, ends: bool) -> None:
         """Append text to the current line and wrap it again. With `ends`, the line is complete.
 
-        A line's look depends on its start, so none of its rows is settled until enough of it has come.
+        A line's first `LINE_CHARS` characters decide its style, such as heading or code. So none of its rows
+        is settled until that many have come, or the line has ended.
         """
         look = self._prose_type
         is_look_final = True

@@ -55,7 +55,7 @@ class FeedActor(TopicActor):
         return rows
 
     async def _stored_rows(self, owner: str, before: str) -> AsyncIterator[RunSummary]:
-        """The stored rows, once all that is decided is on disk. One that changes later comes to the inbox."""
+        """Read the stored rows, once every change so far is on disk. Later changes come to the inbox."""
         await self.ports.journal.latest.wait()
         async for row in listings.rows_before(self.ports.store, self.space, owner, before):
             yield row
@@ -72,7 +72,7 @@ class FeedActor(TopicActor):
         return None, Decision()
 
     def _list(self, rows: list[RunSummary]) -> list[AnyEvent]:
-        """Put those of `rows` that are news into the feed, and drop the idle rows that no longer fit."""
+        """Put the rows that are new or newer into the feed, and drop the idle rows that no longer fit."""
         events: list[AnyEvent] = []
         for row in rows:
             known = self._feed.runs.get(row.id)

@@ -104,7 +104,10 @@ class RunActor(TopicActor):
         return False
 
     async def _read_beside(self, envelope: Envelope) -> None:
-        """Answer a query from the store while the actor goes on. If an edit crosses the read, start again."""
+        """Answer a query from the store while the actor goes on with other messages.
+
+        If messages were removed meanwhile, or the actor dropped its state, the query is queued again.
+        """
         try:
             async with self._run_ports.long_reads.permit(self.space) as reads:
                 run = self.run

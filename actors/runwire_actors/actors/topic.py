@@ -104,7 +104,7 @@ class TopicActor(LoopActor):
         return False
 
     def may_be_evicted(self, unused_since: float) -> bool:
-        """Whether the actor may leave memory, given the time since which it must have gone unused."""
+        """Whether the actor may leave memory. By default it may if it was last used before `unused_since`."""
         return self.used_at < unused_since
 
     # The stages of a message

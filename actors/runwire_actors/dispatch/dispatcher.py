@@ -40,7 +40,7 @@ QueueName = tuple[w.Kind, str]
 
 
 class Explain(Struct, frozen=True):
-    """Asks the dispatcher to add to an answer to `why` what each job with no worker lacks, and until when."""
+    """Asks the dispatcher to complete `why`'s waits for a worker, with the reason and the deadline."""
 
     waits: list[Wait]
 
@@ -153,7 +153,10 @@ class Dispatcher(LoopActor):
             self._push(ticket.worker, w.Settled(job.id, job.settled))
 
     def _dispatch(self, ticket: Ticket) -> None:
-        """Put a job that is assigned to no worker and in no queue where it belongs."""
+        """Assign a job to its holder, offer it to its preferred worker, or queue it if it needs a worker.
+
+        The ticket must have no worker and be in no queue.
+        """
         job = ticket.job
         if job.holder:
             self._assign(ticket, self.workers.get(job.holder), job.has_slot)
@@ -191,7 +194,7 @@ class Dispatcher(LoopActor):
         self._push(worker, ticket.offer())
 
     def _make_home(self, worker: KnownWorker, space: str, run: str, agent: str) -> bool:
-        """If the agent has a resource, note that this worker opens it for the run. Returns whether it has."""
+        """Note that this worker opens the agent's resource for the run. False if the agent has none."""
         has_resource = worker.agents[agent].has_resource
         if has_resource:
             self.workers.homes[space, run, agent] = worker.id, self._up()

@@ -53,7 +53,7 @@ class KnownWorker:
         self._slots_by_space.clear()
 
     def free_slots(self, agent: str, space: str | None = None) -> int:
-        """How many more turns of `agent` fit. Spare slots count unless `space` has a turn running here."""
+        """How many more turns of `agent` fit. Spare slots count only if `space` takes no slot here yet."""
         slots = self.beat.slots + (0 if space in self._slots_by_space else self.beat.spare_slots)
         return min(slots - self.slots_taken.total(), self.agents[agent].slots - self.slots_taken[agent])
 
@@ -93,7 +93,7 @@ class Workers:
         return (worker for worker in self.by_id.values() if worker.offers(kind, name))
 
     def freest(self, kind: Kind, name: str, space: str | None = None) -> KnownWorker | None:
-        """The worker with the most room for a job of `space`, or of a space with no turn running.
+        """The worker with the most room for a job of `space`. With no `space`, all spare slots count as room.
 
         Tool calls take no slot. If they did, a turn and the tool that it waits for could starve each other.
         """
@@ -109,7 +109,8 @@ class Workers:
     def first_with_room(self, kind: Kind, name: str, spaces: Iterable[str]) -> tuple[str, KnownWorker] | None:
         """The first of `spaces` for which some worker has room, with that worker.
 
-        A space is passed over only if it has a turn running, so the search is no longer than there are slots.
+        If any slot is free, only a space that already takes a slot can lack room. So the search tries at most
+        about as many spaces as there are slots.
         """
         if self.freest(kind, name):
             for space in spaces:
@@ -133,7 +134,7 @@ class Workers:
         return worker if worker and worker.offers("agent", home[2]) and not worker.beat.blocked else None
 
     def update_homes(self, worker: KnownWorker, up: float) -> None:
-        """Note the resources that a worker has open. One that has since got another home keeps that."""
+        """Make a worker the home of each resource that it has open, unless another usable worker is."""
         for home in worker.beat.warm:
             if self.home_of(home) in (None, worker):
                 self.homes[home] = worker.id, up
@@ -158,7 +159,11 @@ class Workers:
         return Offers(tuple(sorted(agents)), tuple(tools.values()), self.partial)
 
     def forget_silent(self, before: float) -> list[KnownWorker]:
-        """Forget offers and resources last heard of before this uptime. Returns the silent workers."""
+        """Forget the offers of the workers last heard from before this uptime, and return those workers.
+
+        Such a worker is itself forgotten once it has no jobs. Homes not confirmed since then are forgotten
+        too.
+        """
         self.homes = {home: known for home, known in self.homes.items() if known[1] >= before}
         silent = [worker for worker in self.by_id.values() if worker.heard_at < before]
         for worker in silent:

@@ -19,7 +19,7 @@ Their owner is the run's topic, `run/<id>`. An *ordinal* is the number of a plac
 | `sent/<message>` | the `SendReceipt` of a send |
 | `result/<message>` | the `Result` of a send |
 | `outcome/<job>/<n>` | an `Outcome` for the job's worker to collect, until the job ends |
-| `checkpoint/<agent>/<ordinal>` | what the agent saved while that was the next ordinal |
+| `checkpoint/<agent>/<ordinal>` | the agent's checkpoint, saved when the next free place was `<ordinal>` |
 | `answered/<question>` | who answered the question, or None |
 
 ## A workspace's records
@@ -35,7 +35,7 @@ Their owner is the workspace's topic, `workspace/<name>`.
 
 | Owner | Key | Value |
 |---|---|---|
-| `outbox` | `<n>` | a notice that has not taken effect yet, after its receiver's topic |
+| `outbox` | `<n>` | the receiver's topic, and a notice that has not taken effect yet |
 | `receipts` | `<topic>/<command id>` | the first reply to a command |
 | `listing` | `<updated_at>/<run>` | the run's row in the list of runs |
 | `unfinished` | `<run>` | the row of a run that a starting broker must wake |
@@ -186,12 +186,12 @@ def run_in_listing(key: str) -> str:
 
 
 def descendants_prefix(run: str) -> str:
-    """Where keys are the ids of runs: the prefix of all the children in the tree that `run` is in."""
+    """The prefix that the ids of all children in `run`'s tree share, for scanning keys that are run ids."""
     return f"{root_of(run)}~"
 
 
 TIMER_CLOCK = ""
-"""Among a space's timers, the key of the latest reading of the clock that they are measured on."""
+"""The key, among a space's timers, that holds the broker's uptime when the timers were last stored."""
 
 
 def dispatch_timer(job: str, attempt: int, kind: Literal["lease", "slot", "worker"]) -> str:

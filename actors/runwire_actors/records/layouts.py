@@ -15,7 +15,7 @@ class TabBinding(Struct, frozen=True, gc=False):
     run: str | None = None
     """The tab's run as the UI last gave it."""
     last_run: str | None = None
-    """The run that the tab last bound or sent to. A layout that forgets the run leaves this as it is."""
+    """The run that the tab was last bound to or sent to. It stays when a saved layout has lost `run`."""
     read: str | None = None
     """The id of the last answer that the tab has read."""
 

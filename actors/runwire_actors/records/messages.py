@@ -21,7 +21,10 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
     spawned_at: int = 0
     """For a child's report: the transcript's next ordinal when the child was spawned, or 0 if unknown."""
     for_parent: bool = False
-    """For a child's report: whether this run's own task spawned the child, so that the answer goes up too."""
+    """For a child's report: whether this run spawned that child while on a task for its own parent.
+
+    If so, this run's answer to the report is sent to its parent too.
+    """
 
     def spawned_before(self, ordinal: int) -> bool:
         """Whether this is the report of a child that was spawned before the message at `ordinal` came."""

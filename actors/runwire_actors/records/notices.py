@@ -19,12 +19,12 @@ class BaseNotice(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_awaited(self) -> bool:
-        """Whether a command that reaches the tree is acknowledged only once this notice has taken effect."""
+        """Whether the reply to a stop, a send or another `reaches_tree` command waits for this notice."""
         return False
 
 
 class AwaitedNotice(BaseNotice, frozen=True):
-    """The base of the notices that end a child's work, close a question, or move a person's message."""
+    """The base of the awaited notices: those that end a child's work or a question, or concern an aside."""
 
     @property
     def is_awaited(self) -> bool:
@@ -57,7 +57,10 @@ class AsideCut(AwaitedNotice, frozen=True, tag="unsent"):
 
 
 class ParentDeleted(AwaitedNotice, frozen=True, tag="parent_deleted"):
-    """Tells a child to delete itself. The parent tells its first children, and each of them a later one."""
+    """Tells a child to delete itself, because its parent is deleted.
+
+    The parent tells only its first few children, and each of those passes the notice on to a later sibling.
+    """
 
     spawned: int = 0
     """How many children the parent had."""
@@ -79,7 +82,7 @@ class ChildStatus(BaseNotice, frozen=True, tag="reported"):
 
 
 class ChildAnswered(BaseNotice, frozen=True, tag="answered"):
-    """Gives a parent a child's answer: first to its task, and later to each report from further down."""
+    """Gives a parent a child's answer to its task, or to a report of a child that the task spawned."""
 
     run: str
     ending: Ending

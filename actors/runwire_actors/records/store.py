@@ -11,7 +11,7 @@ from runwire_actors.records.keys import END
 from runwire_protocol.limits import KIB
 
 SMALL_BYTES = 64 * KIB
-"""A store with less room than this counts as full. Any other store takes a value of this size unchecked."""
+"""A store with less room than this counts as full. A value this small is not checked against the room."""
 
 DELETED = b"deleted"
 """The value of a run's mark in `keys.ERASING` if the whole run is to go. After an edit the mark is empty."""
@@ -88,7 +88,7 @@ class Store(Reads, Protocol):
         """Estimate how much more may be put, with room left for deleting. Infinite if that is unknown."""
 
     async def compact(self) -> bool:
-        """Drop any copies of erased records, and free some of their room. True if more can be freed."""
+        """Clear erased data from the store's files, and shrink them a little. True if more can be freed."""
 
     async def space_bytes(self, space: str) -> int:
         """Add up the lengths of a space's keys and values, leaving out receipts and deleted runs."""
@@ -104,6 +104,6 @@ class Store(Reads, Protocol):
 
 
 def first_bytes(sizes: list[tuple[str, int]], most: int) -> list[tuple[str, int]]:
-    """Take keys and sizes from the start of `sizes`, up to and with the one that brings the sum to `most`."""
+    """The first entries of `sizes`, up to and including the one at which their sum reaches `most` bytes."""
     running_totals = list(accumulate(size for _, size in sizes))
     return sizes[: bisect_left(running_totals, most) + 1]

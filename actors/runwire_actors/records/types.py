@@ -91,7 +91,7 @@ class RunHead(Record, kw_only=True, tag="head"):
     children_used_at: float = 0
     """The Unix time at which any child last sent its status. Retention counts that as use of the run."""
     ending: Ending | None = None
-    """How the last exchange ended, or a later stop. None while an exchange goes on."""
+    """How the last exchange ended, or `stopped` if a stop came after it. None while an exchange goes on."""
     allowed: tuple[AllowedTool, ...] = ()
     link_secret: str = ""
     """The secret with which gateways sign links to the run's files."""
@@ -119,7 +119,7 @@ class EarlierAnswers(Record, kw_only=True, tag="earlier_answers"):
 
 
 class LatestText(Record, kw_only=True, tag="said"):
-    """In a child that is on its task: the text of its latest message, which is its answer if none follows."""
+    """The text of a child's latest message on its task. When the exchange ends, the parent gets this text."""
 
     text: str
 

@@ -26,7 +26,7 @@ class Now(Struct, frozen=True, gc=False):
     free_bytes: float = math.inf
     """How much more the store has room for."""
     restored: bool = False
-    """Whether the message that is being decided comes of work left over in a restored backup."""
+    """Whether the message was caused by the recovery of a restored backup, so that the run must halt."""
 
 
 class LogLine(NamedTuple):
@@ -44,7 +44,7 @@ class Decision(Struct):
     """What views are told, as one step."""
     changes: list[Change] = field(default_factory=list)
     notices: list[tuple[str, Notice]] = field(default_factory=list)
-    """The notices for other actors, each after its receiver's topic."""
+    """The notices for other actors, as pairs of the receiver's topic and the notice."""
     signals: list[SignalFromRun] = field(default_factory=list)
     row: RunListed | RunUnlisted | None = None
     """The change to the run's row in the status feed, if there is one."""

@@ -30,7 +30,7 @@ SPACES_AT_ONCE = 8
 
 
 class Departures(NamedTuple):
-    """The workers that are known to have gone with the last broker, as those of a desktop app do."""
+    """The workers known to have ended together with the last broker, as when both ran in one desktop app."""
 
     includes: Callable[[str], bool] = lambda worker: False
     """Whether the worker with this id is one of them."""

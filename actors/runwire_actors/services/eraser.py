@@ -17,7 +17,7 @@ from runwire_protocol.ids import root_of
 from runwire_protocol.topics import run_topic
 
 SPACES_AT_ONCE = 4
-"""How many spaces are erased in at once. So a run with a long inbox does not hold up other spaces' chunks."""
+"""How many spaces the eraser serves at once, so that one run's long inbox does not hold up the others."""
 RETRY_S = 1
 
 
@@ -33,7 +33,10 @@ class ErasingTree:
 
 
 class Eraser:
-    """Asks each marked run in rotation to erase its next chunk, with only a few on their way to the disk."""
+    """Asks each marked run in rotation to erase its next chunk.
+
+    After about `CHUNK_BYTES` of erasing it waits for the commit, so that no commit grows large.
+    """
 
     def __init__(self, store: Store, journal: Journal, deliver: Deliver) -> None:
         self._store = store

@@ -1,7 +1,8 @@
 """How much room the store has left, so that what does not fit is refused before it fails a commit.
 
-A failed commit drops every actor. So a value that is too large for the disk gets an error of its own. On a
-full disk only deleting goes on, in room that the store has reserved for it.
+A failed commit drops every actor. So a value that is too large for the disk is refused beforehand, and only
+its own request fails. A full store takes only queries and the commands marked `served_when_full`, such as a
+delete or a stop, for which the store keeps room in reserve.
 """
 
 import asyncio
@@ -15,9 +16,9 @@ from runwire_protocol.logs import log
 ASK_EVERY_S = 0.01
 """The store is asked for its free space at most this often."""
 WARY_S = 60
-"""For this long after a commit has failed for lack of room, half its size is taken to be free."""
+"""For this long after a commit fails for lack of room, at most half that commit's size counts as free."""
 FULL_S = 5
-"""The shorter time that replaces `WARY_S` when that half is so little that the store counts as full."""
+"""Replaces `WARY_S` when half of the failed commit is under `SMALL_BYTES`, so the store counts as full."""
 
 FULL = Failure(
     "store_unavailable",
@@ -26,7 +27,10 @@ FULL = Failure(
 
 
 class FreeSpace:
-    """An estimate of the store's free bytes. `earlier` is the last runtime's, whose knowledge is kept."""
+    """An estimate of the store's free bytes.
+
+    `earlier` is the last runtime's estimate. What it learned from a failed commit carries over.
+    """
 
     def __init__(self, store: Store, journal: Journal, earlier: "FreeSpace | None") -> None:
         self._store = store

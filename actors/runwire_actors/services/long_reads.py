@@ -1,8 +1,8 @@
 """A limit on how many long reads run at once.
 
 A long read is one that grows with a run or a space, or that brings much data: a page of history, a list, a
-file. These use the store's separate connection, so the reads that actors need for deciding never wait for
-them.
+file. These go through `Store.long_reads`. On PostgreSQL that is a separate connection, so the reads that
+actors need for deciding never wait for them.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ AT_ONCE_IN_A_SPACE = 4
 
 
 class LongReads:
-    """Lends out the store's connection for long reads, to a few readers at a time."""
+    """Gives out permits to use `Store.long_reads`, to a few readers at a time."""
 
     def __init__(self, store: Reads) -> None:
         self._store = store

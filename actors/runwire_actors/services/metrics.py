@@ -22,7 +22,7 @@ class Metrics:
         """Seconds that a commit took."""
 
     def count_turns(self, endings: Iterable[str], first_deltas: Iterable[float]) -> None:
-        """Count turns that have ended, by state, and time those that gave their first output, by start."""
+        """Count a turn for each state in `endings`, and record the time since each of `first_deltas`."""
         for state in endings:
             self.turns[state] += 1
         for started_at in first_deltas:

@@ -20,7 +20,7 @@ from runwire_protocol.ids import root_of
 
 
 class Outbox:
-    """Stores and delivers notices, and tells when those of a stop or the like have all taken effect."""
+    """Stores and delivers notices, and keeps each tree's `Cascade`, for which the reply to a stop waits."""
 
     def __init__(self, journal: Journal, deliver: Deliver) -> None:
         self._journal = journal

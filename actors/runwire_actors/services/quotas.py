@@ -33,7 +33,7 @@ class StoredBytes:
 
 
 class StorageQuotas:
-    """Keeps every space within `max_space_bytes`. With a limit of 0 it does nothing."""
+    """Refuses additions to a space that has reached `max_space_bytes`. With a limit of 0 it does nothing."""
 
     def __init__(self, max_bytes: int, journal: Journal, store: Store) -> None:
         self._max_bytes = max_bytes
@@ -49,7 +49,7 @@ class StorageQuotas:
             stored.changed = True
 
     async def check(self, space: str, times: int = 1) -> None:
-        """Raise `limit_reached` if the space holds more than `times` its quota."""
+        """Raise `limit_reached` if the space holds at least `times` its quota."""
         limit = times * self._max_bytes
         if not limit:
             return

@@ -143,7 +143,7 @@ class LoopActor(pykka.Actor):
             self._scheduler.enqueue(self)
 
     def handle_some(self) -> int:
-        """Handle the first few messages of the inbox, and return how many."""
+        """Handle the inbox's first few messages. Returns how many it set out to, even if a read paused it."""
         inbox = self.actor_inbox
         waiting = min(len(inbox.envelopes), MESSAGES_PER_ACTOR)
         inbox.allowance = waiting

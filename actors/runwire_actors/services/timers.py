@@ -57,13 +57,13 @@ class Timers:
 
     @property
     def is_due(self) -> bool:
-        """Whether it is time to call `save`. That is more often where short deadlines make ticks shorter."""
+        """Whether it is time to call `save`: every `SAVE_EVERY_S`, or every two ticks if that is sooner."""
         return self._clock.up() - self._saved_at >= min(SAVE_EVERY_S, 2 * self._clock.period_s) * 0.99
 
     def save(self, running: Iterable[Timer], unrecovered: Container[str]) -> None:
         """Make the stored timers equal to `running`. The `unrecovered` spaces keep what they have."""
         up = self._saved_at = self._clock.up()
-        # A broker that crashes again within YOUNG_S of each start must still count its time.
+        # Younger timers are stored just after a start, or repeated early crashes would stop all deadlines.
         young_s = min(YOUNG_S, (up - self._opened_at) / 2)
         spaces: dict[str, dict[str, float]] = {}
         for space, name, began in running:

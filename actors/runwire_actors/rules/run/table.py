@@ -40,12 +40,17 @@ class Reading(Enum):
     SHORT = auto()
     """A few records. They are read on the actors' own connection, while the run's inbox waits."""
     LONG = auto()
-    """Possibly many bytes. They are read in turn with the space's other long reads, while the inbox waits."""
+    """Possibly many bytes. The read needs one of the space's permits for long reads, and the inbox waits."""
     BESIDE_ACTOR = auto()
-    """A long read during which the actor goes on. It is done again if an edit crosses it."""
+    """A long read during which the actor handles other messages.
+
+    The read starts again if messages were removed from the transcript meanwhile, as by an edit.
+    """
     BACKGROUND = auto()
-    """The broker's own housekeeping. It reads as a long read does but takes no turn, and its reply does not
-    wait for the commit."""
+    """The eraser's reads. They go through `Store.long_reads` without a permit, while the inbox waits.
+
+    The reply does not wait for the commit.
+    """
 
 
 @dataclass
@@ -66,11 +71,17 @@ class CommandRow(Generic[M, F]):
     without_run: bool = False
     """The rule also handles a missing run. Otherwise a request gets `not_found`, and a notice is dropped."""
     reaches_tree: bool | Callable[[M, Any], bool] = False
-    """The reply waits until the other runs of the tree have acted on it. A function is given the reply."""
+    """Whether the reply waits until the awaited notices in the run's tree have taken effect.
+
+    A function decides that for each message, given the message and its reply.
+    """
     deletes_run: bool = False
     """The reply also waits for the eraser, and even a refusal leaves a receipt."""
     adds_to_quota: bool | Callable[[M, F], bool] = False
-    """The command is refused if its space is over `max_space_bytes`. A function is given the facts."""
+    """Whether the command is refused if its space has reached `max_space_bytes`.
+
+    A function decides that for each command, given the command and its facts.
+    """
     served_when_full: bool = False
     """The command is taken even on a full store, because it frees room or ends work. All queries are."""
 

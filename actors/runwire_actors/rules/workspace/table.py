@@ -25,7 +25,7 @@ class WorkspaceRow(Generic[M]):
     names_runs: Callable[[M], list[str]] | None = None
     """Gives the runs that must be looked up for the rule's `TabFacts`."""
     adds_tabs: Callable[[LoadedWorkspace, M], bool] = lambda workspace, message: False
-    """Says whether the command makes the workspace larger, which a space far over its quota may not."""
+    """Says whether the command adds tabs, and so is refused at `QUOTAS_FOR_TABS` times the quota."""
     adds_to_quota: Callable[[M], bool] = lambda message: False
     """Says whether the command is refused if its space is over `max_space_bytes`."""
     served_when_full: bool = False

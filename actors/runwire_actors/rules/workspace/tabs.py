@@ -130,7 +130,7 @@ def _find_tab(workspace: LoadedWorkspace, id: str) -> TabBinding:
 
 
 def _bound(workspace: LoadedWorkspace, tab: TabBinding, run: str, facts: TabFacts) -> TabBinding:
-    """Give a tab's binding to `run`. A tab that comes to a run anew has read all that the run has so far."""
+    """Build the binding of a tab to `run`. If the run is new to the tab, its answers so far count as read."""
     if run not in facts.existing_runs:
         raise RunwireError("not_found", f"There is no run {run!r} in this space. Create it first.")
     read = tab.read if tab.last_run == run else workspace.last_answers.get(run, facts.existing_runs[run])

@@ -19,8 +19,9 @@ def make_once(
 ) -> str:
     """Call `make` and give the id of what it made, unless the job already has an effect with this key.
 
-    A round or a question closes the message before it. So what a later attempt has written on its way back to
-    one is in the transcript already, and the second copy is discarded.
+    When a later attempt first finds a round or a question again, the turn's streaming message is discarded.
+    It repeats what the earlier attempt wrote before that round or question, which is in the transcript
+    already.
     """
     record_id = f"{job.id} {kind} {effect_key}"
     turn = run.turn_of(job)

@@ -1,8 +1,8 @@
 """The fence: the one check that keeps replaced work from writing to a run.
 
-Every batch from a worker names its job, generation and attempt. A send or a stop raises the generation and
-ends the jobs, and a lost worker's job gets a new attempt. So a worker that ignores its cancellation is
-refused here. Cancelling only saves money; the fence is what makes it correct.
+Every batch from a worker names its job, generation and attempt. A new exchange or a stop raises the
+generation, and the jobs that it replaces are ended. A lost worker's turn gets a new attempt. So a worker that
+ignores its cancellation is refused here: cancelling saves tokens, but correctness does not depend on it.
 """
 
 from runwire_actors.records.types import CallRecord, JobRecord, TurnRecord
@@ -22,7 +22,7 @@ def check(run: LoadedRun, batch: Operate) -> TurnRecord | CallRecord:
 
 
 def is_current(run: LoadedRun, job: JobRecord, generation: int) -> bool:
-    """Whether a job is live and `generation` is the run's own. A silent turn outlives its generation."""
+    """Whether a job is live and `generation` is the run's present one. For a silent turn, any will do."""
     return job.live and (generation == run.head.generation or run.turn_of(job).silent)
 
 

@@ -21,7 +21,10 @@ CHILDREN_DELETED_AT_ONCE = 32
 
 
 def delete(run: LoadedRun, cause: DeleteRun | n.ParentDeleted | RetentionDue) -> None:
-    """End all of a run's work, tell its parent, its first children and its workspaces, and delete it."""
+    """End all of a run's work, tell its first children and its workspaces, and delete it.
+
+    Its parent is told only of a `DeleteRun`. With the other causes, the parent is gone or there is none.
+    """
     head = run.head
     ending = Ending("stopped", "deleted")
     exchanges.invalidate(run, ending, keep_text=False)

@@ -76,7 +76,7 @@ async def _chunk_of_messages(store: RunStore, cut: Cut) -> ErasableChunk:
         through = keys.number_in(key)
         going.append(key)
         size += place_size
-        if await store.index(id):  # an aside whose edit crossed the cut has a place again
+        if await store.index(id):  # the id was placed again: an aside, edited while it was being cut
             continue
         going += [keys.index(id), keys.whole(id)]
         if place.has_whole:

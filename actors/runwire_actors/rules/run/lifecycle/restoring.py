@@ -18,7 +18,8 @@ MAY_HAVE_RUN = "The store was restored from a backup in which this call had no r
 def halt(run: LoadedRun) -> None:
     """Fail the run's live calls and turns, and hold its queue.
 
-    A child that fails here reports that to its parent, which halts too, and so holds the report.
+    A child that fails here tells its parent. The parent halts in the step that takes that notice, so the
+    child's report waits in a held queue and starts no turn.
     """
     pending.hold(run)
     for call in [call for call in run.calls.values() if call.live]:

@@ -15,7 +15,10 @@ class Resolve(ToRun[Resolution], Query, frozen=True, tag="resolve"):
 
 
 def resolve(run: LoadedRun, query: Resolve) -> Resolution:
-    """Confirm a tab's outcome, or say `unbound` if its run is gone. The actor adds the run's snapshot."""
+    """Reply `bound` or `repaired`, as the workspace found the tab, or `unbound` if the run is gone.
+
+    The actor adds the run's snapshot.
+    """
     return Resolution(query.outcome if run.exists else "unbound")
 
 

@@ -57,7 +57,10 @@ class RunStore:
         self.reads = reads
         self.run = run
         self.cuts = run.head.cuts if run.exists else ()
-        """The hidden ranges as the read starts. The head forgets a cut before its erasure is on disk."""
+        """The ranges of ordinals that edits had hidden when the read started.
+
+        They are copied here because the head drops a cut before the erasure of its records is on disk.
+        """
 
     # Any record
 

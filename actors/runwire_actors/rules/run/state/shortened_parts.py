@@ -11,7 +11,8 @@ from runwire_protocol.content.values import as_text
 def shorten(part: Part, max_bytes: int) -> Part:
     """Return a part as views get it: without `provider_data`, and with each value cut to `max_bytes`.
 
-    A file that is too large loses all its bytes. Prose is left alone, because `trim` keeps the end of that.
+    A file that is too large loses all its bytes. Text and reasoning are not cut here: `trim` does that for
+    the message as a whole, and keeps its end.
     """
     if part.provider_data is not None or part.dropped_chars:
         part = replace(part, provider_data=None, dropped_chars=0)

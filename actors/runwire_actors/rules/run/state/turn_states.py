@@ -7,8 +7,8 @@ A turn is live in three states:
 - `waiting`: its agent waits for tools, a person, a child or a free slot. It takes up no slot meanwhile.
 
 The worker says when its agent runs and when it waits. The broker decides everything else. If the worker is
-lost and the turn may be tried again, the turn goes back to `spawning`, or to `waiting` until the round that
-it has out is settled, and then another worker claims it.
+lost and the turn may be tried again, the turn goes back to `spawning`, and another worker claims it. If the
+turn has an open round, it is `waiting` instead, and can be claimed once every call has its result.
 
 Each turn ends once, in one of four terminal states, and no transition leads out of those. `move` is the only
 code that sets a turn's state, and it asserts that `TRANSITIONS` allows the change.
@@ -24,7 +24,11 @@ from runwire_protocol.state import TERMINAL_STATES
 
 
 class TurnEvent(Enum):
-    """Something that happens to a turn. Where a worker or an `Ending` names a state, that is the value."""
+    """Something that happens to a turn.
+
+    An event that a worker or an `Ending` asks for has the new state as its value, so `TurnEvent(state)` finds
+    it.
+    """
 
     CLAIMED = "claimed"
     AGENT_RUNS = "running"
@@ -81,10 +85,11 @@ class Blocker(Enum):
 
 
 def blockers(run: LoadedRun, turn: TurnRecord) -> list[Blocker]:
-    """What a turn waits for that has a deadline of its own, or that a person must do.
+    """Which of these a turn is waiting for: a round's results, a person's answer, a child's answer.
 
-    A turn that has any blocker is not failed by the watchdog. An open round always blocks. A question or a
-    child does not block by itself while the agent is running, since the agent may go on with other work.
+    The watchdog does not fail a turn that has any blocker, since each has a deadline of its own or is up to a
+    person. An open round always blocks. Without one, a question or a child blocks only a `waiting` turn,
+    since a running agent may go on with other work.
     """
     found = {
         Blocker.ROUND: run.find(ROUNDS_OF_TURN, turn.id),

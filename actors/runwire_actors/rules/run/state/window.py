@@ -64,7 +64,8 @@ class SnapshotWindow:
     def room(self) -> int:
         """How many more bytes fit in the share for things that are not messages. It can be negative.
 
-        The newest message is never paged, so what it holds beyond its share for prose counts against this.
+        The newest message never leaves the window. So if it is larger than a streaming message's prose may
+        be, the excess is taken from this share.
         """
         newest = next(reversed(self._messages.sizes.values()), 0)
         beyond_prose = max(0, newest - self._prose_bytes)
@@ -88,9 +89,10 @@ class SnapshotWindow:
             )
 
     def reserve(self, pending: Message) -> None:
-        """Count a pending entry that has files at the size of its whole message.
+        """Count a pending entry that has files at the size that its message will have once it is promoted.
 
-        The entry shows no files, but the step that promotes the queue shows those of all its entries at once.
+        Views get no files with an entry. But one step can promote the whole queue, and the files of all its
+        messages must then fit.
         """
         if any(isinstance(part, File) for part in pending.parts):
             self._others.put(pending.id, len(pack(pending)))

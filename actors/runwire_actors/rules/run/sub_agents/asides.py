@@ -1,11 +1,11 @@
 """Asides: the messages that a person sends to a child.
 
-The child takes the message, and only then tells its parent, whose transcript shows it and to whom it
-went. So a message that the child refuses is shown nowhere. Nothing in the parent comes of an aside, so an
-edit of one is the child's to make too: in the parent it replaces that message alone.
+The child accepts the message first, and only then tells its parent, whose transcript shows the message and
+its recipient. So a message that the child refuses is shown nowhere. An aside starts no work in the parent. So
+an edit of one is forwarded to the child too, and in the parent it replaces that one message and cuts nothing.
 
-An id is unique in one run only. So in the parent, an aside that was sent straight to the child has the
-child's path after its id.
+A message's id is unique only within its run. So if an aside was sent straight to the child, its id in the
+parent has the child's path, such as `~201`, appended.
 """
 
 from msgspec.structs import replace
@@ -106,7 +106,7 @@ async def read_cut(store: RunStore, notice: n.AsideCut) -> RemovalFacts:
 
 
 def on_cut(run: LoadedRun, notice: n.AsideCut, aside: RemovalFacts) -> None:
-    """Discard an aside that the parent has cut, if it is pending, or else end the work that it caused.
+    """In a child, undo an aside that the parent has cut: discard it if pending, or else end its work.
 
     Whatever the child has already answered stays in its transcript.
     """

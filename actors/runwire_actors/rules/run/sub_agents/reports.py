@@ -2,7 +2,8 @@
 
 A child answers its task once, and that is its result, which the job that spawned it collects. A background
 child's result also comes as a *report*: a pending `subagent` entry that starts an exchange in the parent and
-becomes a `context` message. So does whatever any child answers to a report from further down.
+becomes a `context` message. After its result, any child may answer again, when a report of one of its own
+children wakes it. Such an answer comes as a report too.
 """
 
 from msgspec.structs import replace

@@ -23,7 +23,7 @@ NUMBERED_NAME_CHARS = 100
 
 
 def spawn(run: LoadedRun, job: JobRecord, asked: Spawn) -> str:
-    """Record a new child of a job, have its run created, and give its id. It has its turn's claims."""
+    """Record a job's new child, have its run created, and give its id. It inherits the turn's claims."""
     id = child_id(run.id, run.head.spawned + 1)
     _check_limits(run, id, asked)
     run.head.spawned += 1

@@ -1,8 +1,9 @@
 """A child's task, on the child's side: how it starts, and how the parent can end it early.
 
-A child is *on its task* in the exchange that its parent started, and in any that answers a report from a
-child which that exchange spawned. Only those exchanges are answered to the parent. Any other exchange is a
-person's: it outlives the parent's turn, and wakes nobody.
+A child is *on its task* in the exchange that its parent started. It is on its task again whenever it answers
+a report from a child that it spawned on its task. The answers of those exchanges are sent to the parent. Any
+other exchange was caused by a person: it outlives the parent's turn, and its answer is not sent to the
+parent.
 """
 
 from runwire_actors.records import notices as n

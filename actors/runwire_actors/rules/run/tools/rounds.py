@@ -150,7 +150,7 @@ def _promote(run: LoadedRun, round: RoundRecord) -> None:
 def fail_open_calls(
     run: LoadedRun, turn: TurnRecord, cause: CallEvent, output: str, *, only_reported: bool = False
 ) -> None:
-    """Give an error result to each of a turn's open calls. That of an unapproved call says it never ran."""
+    """Give each of a turn's open calls the error `output`, or `NOT_APPROVED` if it waits for approval."""
     for call in [call for call in run.find(CALLS_OF_TURN, turn.id) if call.live]:
         if run.is_reported(call) or not only_reported:
             finish(run, call, cause, NOT_APPROVED if call.question else output)

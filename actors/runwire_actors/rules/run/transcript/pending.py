@@ -93,7 +93,10 @@ def set_held(run: LoadedRun, held: bool) -> None:
 
 
 def hold(run: LoadedRun) -> None:
-    """Keep the queue from starting an exchange until the next send, and tell its senders not to wait."""
+    """Keep the queue from starting an exchange until the next send.
+
+    Clients that wait for a queued send's result are woken, and then read a result that says `held`.
+    """
     set_held(run, True)
     queue = (entry for entry in run.entries.values() if entry.prompt)
     run.decision.signals += [ResultReady(run.space, run.id, entry.id) for entry in queue]

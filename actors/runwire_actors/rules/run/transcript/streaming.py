@@ -125,7 +125,10 @@ def _count_as_answer(run: LoadedRun, id: str) -> None:
 
 
 def _keep_text_for_parent(run: LoadedRun, message: Message, *, is_narration: bool) -> None:
-    """Keep a child's latest message as its answer so far. A message that ends in calls is only narration."""
+    """Keep the text of a child's latest message as its answer so far.
+
+    A message that ends in tool calls is narration and no answer, so it only clears the earlier text.
+    """
     for earlier in list(run.latest_texts.values()):
         run.drop(earlier)
     if not is_narration:

@@ -1,7 +1,7 @@
-"""Who acts: a turn runs under the claims that came with the act that caused it, never an earlier act's.
+"""Whose claims a turn runs under: those of the send, edit or regenerate that caused it, never earlier ones.
 
-So one exchange answers only messages that have the same claims, and the queue promotes itself only as far as
-the place where the claims change. `workers/steering.py` applies the same test to a steer.
+So one exchange answers only messages that have the same claims, and the queue is promoted only up to the
+first message with other claims. `workers/steering.py` applies the same test to a steer.
 """
 
 from collections.abc import Iterable
@@ -26,8 +26,8 @@ def origin_of(run: LoadedRun, act: c.SendMessage | c.Regenerate | c.EditPending)
 def taken_over(prompt: Prompt, origin: Origin) -> Prompt:
     """Give the prompt that a message has after `origin` has edited or regenerated it.
 
-    If `origin` names nobody, the prompt stays as it is. Metadata is its sender's own word, so it does not
-    pass from one person to another.
+    If `origin` has neither an author nor claims, the prompt stays as it is. If the prompt had another author,
+    its metadata is dropped, so that one person's metadata is never taken for another's.
     """
     if origin == Origin():
         return prompt
@@ -40,14 +40,15 @@ def same_claims(one: Prompt, other: Prompt) -> bool:
 
 
 def same_cause(one: Prompt, other: Prompt) -> bool:
-    """Whether one exchange may answer both prompts. An answer for a parent is never for a person too."""
+    """Whether one exchange may answer both prompts: they have equal claims and equal `for_parent`."""
     return same_claims(one, other) and one.for_parent == other.for_parent
 
 
 def head_of_queue(entries: Iterable[PendingRecord], cause: Prompt) -> list[PendingRecord]:
-    """Choose the entries that the exchange for `cause` promotes: all before the first with another cause.
+    """Choose the entries that the exchange for `cause` promotes: at most those before another cause's prompt.
 
-    Another person's note is among them only if a message that is answered follows it, which makes it history.
+    A note by another person is promoted only if it comes before a message that the exchange answers, and so
+    is history to that message. Otherwise it stays pending, with all that follows it.
     """
     taken = list(takewhile(lambda entry: not entry.prompt or same_cause(entry.prompt, cause), entries))
     end = max((position + 1 for position, entry in enumerate(taken) if entry.prompt), default=0)

@@ -58,7 +58,10 @@ def start(
 
 
 def _plan_waves(run: LoadedRun, called_on: tuple[str, ...], *, to_all: bool) -> list[tuple[str, ...]]:
-    """Order the turns of an exchange. Only a message `to_all` reaches agents unnamed, or has auto turns."""
+    """Plan the waves of an exchange, for the agents that are `called_on` by name.
+
+    With `to_all`, the unmuted agents answer too, and the run's `auto_turns` follow.
+    """
     head = run.head
     unmuted = [agent for agent in head.agents if agent not in head.muted] if to_all else []
     first = tuple(agent for agent in head.agents if agent in called_on or agent in unmuted)

@@ -1,8 +1,8 @@
 """Editing a message and regenerating an answer, both of which cut the transcript back.
 
-A cut takes everything that came of what it cuts: later messages, checkpoints, background children and their
-reports, and asides. The records are only hidden here, so the step is small however many they are, and
-`lifecycle/erasing.py` erases them later.
+A cut undoes all that followed the target message: later messages and checkpoints, the children spawned since
+and their reports, and asides. The records are only hidden here, so the step is small however many they are,
+and `lifecycle/erasing.py` erases them later.
 """
 
 from msgspec import Struct
@@ -90,7 +90,9 @@ def checked_cut(run: LoadedRun, target_id: str, cut: CutFacts | None) -> CutFact
 def cut_back(run: LoadedRun, cut: CutFacts, *, keep_target: bool) -> None:
     """Supersede the run's work, and cut the transcript back to a user's message, with all that came of it.
 
-    A cut report of a child that stays is queued to be answered again, unless the parent has had its answer.
+    If the cut removes a report of a child that was spawned before the target, the report is queued again. The
+    exception is a report whose answer was for this run's parent, once the run is no longer on its task: the
+    parent has had that answer.
     """
     requeued = [
         (report, prompt) for report, prompt in cut.cut_reports if run.on_task or not prompt.for_parent
@@ -108,7 +110,7 @@ def cut_back(run: LoadedRun, cut: CutFacts, *, keep_target: bool) -> None:
 
 
 def _hide_after_target(run: LoadedRun, cut: CutFacts, *, keep_target: bool) -> None:
-    """Hide the messages and checkpoints that follow the target, and take them out of views."""
+    """Hide the messages and checkpoints after the target, erase the target unless kept, and tell views."""
     head = run.head
     ordinal = cut.index.ordinal
     if not keep_target:

@@ -30,7 +30,10 @@ async def read_whole_entry(store: RunStore, command: c.EditPending) -> Message |
 
 
 def edit_pending(run: LoadedRun, command: c.EditPending, old: Message | None) -> None:
-    """Replace a pending entry's text. It keeps its files and its place, and becomes its editor's."""
+    """Replace a pending entry's text, and keep its files and its position in the queue.
+
+    If the command has an author or claims, they replace the entry's own.
+    """
     entry = _sent_entry(run, command.id)
     assert old
     parts: tuple[Part, ...] = (Text(command.text), *(part for part in old.parts if isinstance(part, File)))

@@ -166,7 +166,7 @@ def _accept(
 
 
 def _is_promoted_by_a_send(entry: PendingRecord) -> bool:
-    """Whether a send promotes an entry. A report that is answered to the parent needs its own exchange."""
+    """Whether a send promotes an entry. A report whose answer goes to the parent needs its own exchange."""
     return not (entry.prompt and entry.prompt.for_parent)
 
 

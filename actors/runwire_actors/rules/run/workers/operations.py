@@ -30,7 +30,10 @@ _APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
 
 
 def asks_approval_in_child(run: LoadedRun, batch: w.Operate) -> bool:
-    """Whether a batch needs the runs above, in which its approval may be remembered. No other batch reads."""
+    """Whether a child's batch asks for an approval, which may be remembered in a run above it.
+
+    Only such a batch has the ancestors read for it.
+    """
     return run.parent is not None and not _APPROVALS.isdisjoint(map(type, batch.operations))
 
 
@@ -39,7 +42,7 @@ async def read_ancestors(store: RunStore, batch: w.Operate) -> Ancestors | None:
 
 
 def stops_child(batch: w.Operate, reply: tuple[w.Done, ...]) -> bool:
-    """Whether a batch stops a child. One of deltas alone has an empty reply, and is not looked through."""
+    """Whether a batch has a `StopChild`. An empty reply means only deltas, so the search is skipped."""
     return reply != () and any(type(operation) is w.StopChild for operation in batch.operations)
 
 

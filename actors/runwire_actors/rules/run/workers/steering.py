@@ -9,8 +9,9 @@ from runwire_actors.rules.run.transcript import pending, streaming, who_acts
 def take_steering(run: LoadedRun, turn: TurnRecord) -> tuple[str, ...]:
     """Promote the `steer` messages that are for this turn into its exchange, and give their ids.
 
-    None is taken while a round is open, since it would come between a call and its result. A message that
-    came with other claims than the turn's stays in the queue, for a turn of its own.
+    None is taken while any round of the run is open, since it would come between a call and its result. None
+    is taken by a silent turn, or from a held queue. A message that came with other claims than the turn's
+    stays in the queue, for a turn of its own.
     """
     entries = [
         entry

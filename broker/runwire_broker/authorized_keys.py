@@ -38,7 +38,7 @@ def server_keys(settings: Settings) -> Keys:
 class KeyAuthenticator(ThreadAuthenticator):
     """Admits only the broker's own public key and `client_keys`, on every socket of `context`.
 
-    Without an authenticator CURVE admits any key pair, so this must be stopped after the sockets are closed.
+    Without an authenticator CURVE admits any key pair, so stop this only after the sockets are closed.
     """
 
     def __init__(self, context: zmq.Context[Any], keys: Keys, client_keys: Iterable[str]) -> None:

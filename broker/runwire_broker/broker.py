@@ -114,7 +114,7 @@ class Broker:
         await self._server.started.wait()
 
     def _broadcast(self, frame: bytes) -> None:
-        """Send a frame to the subscribers. A test aid may replace `Listeners.broadcast` after the start."""
+        """Send a frame to the subscribers. It looks `broadcast` up each time, so a test can replace that."""
         self._listeners.broadcast(frame)
 
 

@@ -21,15 +21,15 @@ _MORE = int(zmq.SNDMORE | zmq.NOBLOCK)
 _NOBLOCK = int(zmq.NOBLOCK)
 
 _PeerQueue = tuple[bytes, bool]
-"""Names a count of unread bytes: a peer's identity, and whether the count is the one for its downloads."""
+"""The key under which unread bytes are counted: a peer's identity, and whether the frames are downloads."""
 
 
 class Listeners:
     """Owns the broker's two sockets, and bounds what waits in them for each peer.
 
     ZeroMQ bounds a queue in frames, not in bytes. That is enough for small frames. The bytes of large frames
-    that a peer has not read are counted here. Downloads have a count of their own, so that a large reply
-    never takes the room of a smaller one.
+    that a peer has not read are counted here. Downloads, which are frames over `SMALL_BYTES`, have a count of
+    their own, so that they never take the room of smaller replies.
     """
 
     def __init__(self, settings: Settings, on_request: Callable[..., None]) -> None:
@@ -82,7 +82,7 @@ class Listeners:
             return _bind(self._publisher, self.address._replace(port=0), "events")
 
     def send(self, peer: bytes, frame: bytes) -> bool:
-        """Send a frame. Return False if the peer has gone or is too far behind; it will ask again."""
+        """Send a frame. Drop it and return False if the peer has gone or has too much unread."""
         router = self._router
         large = len(frame) > wire.FRAGMENT_BYTES
         queue = peer, len(frame) > SMALL_BYTES

@@ -182,7 +182,7 @@ class Server:
             return
         if type(request) is not Operate:  # its operations are checked, and refused, one by one
             check_json(request, self._limits.max_json_depth)
-        if type(request) is Heartbeat:  # or the dispatcher would cancel the other nodes' jobs
+        if type(request) is Heartbeat:  # drop other nodes' jobs, which the dispatcher would cancel
             request = replace(request, holds=tuple(h for h in request.holds if self._ownership.owns(h.space)))
         id = wire.checked(sent.id, Id) if isinstance(request, Command) else ""
         peer.requests[number] = size = len(sent.request)
@@ -260,10 +260,13 @@ class Server:
 
 
 def _encode(number: int, result: Any, max_bytes: int = 0) -> bytes:
-    """Encode a reply. If it is over the request's `max_bytes`, encode only `too_large` and its size."""
+    """Encode a reply. If it is over the request's `max_bytes`, encode only `too_large` and its size.
+
+    A tab's `repaired` is sent whatever its size, because a client that asked again would be told `bound`.
+    """
     if type(result) is Failure:
         return wire.pack(wire.Reply(number, result, _NOTHING))
-    if type(result) is Resolution and result.outcome == "repaired":  # asked again, it would be `bound`
+    if type(result) is Resolution and result.outcome == "repaired":
         max_bytes = 0
     if type(result) is Synced and 0 < max_bytes < len(result.snapshot):  # measured without a copy
         size = len(result.snapshot)

@@ -131,7 +131,10 @@ class Settings(Limits, frozen=True, kw_only=True):
                 raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
 
     def _check_addresses(self) -> None:
-        """Check that the ZeroMQ addresses parse, have a key pair off loopback, and are reachable."""
+        """Check that the ZeroMQ addresses parse, and that `key` is set if a socket is off loopback.
+
+        The address that a node gives to clients must not be a wildcard, and `advertise` needs a port.
+        """
         for name, url in (("listen", self.listen), ("events", self.events or self.listen)):
             if not _parse_address(name, url).is_loopback and not self.key:
                 raise ValueError(f"{name} is {url}, but off loopback the broker needs key and client_keys")
@@ -181,7 +184,7 @@ class Settings(Limits, frozen=True, kw_only=True):
 
     @property
     def has_issuer(self) -> bool:
-        """Whether tokens come from a backend or an identity provider, and not from a key file."""
+        """Whether your backend or an identity provider signs tokens. If not, the broker's key pair does."""
         return bool(self.jwt_secret or self.jwks_url)
 
     @property

@@ -35,7 +35,7 @@ _STALLED = Failure("store_unavailable", f"A commit has waited over {STALLED_S} s
 
 
 class Supervisor:
-    """Keeps one runtime running. It calls `refuse` to answer the requests that a dropped one had taken."""
+    """Keeps one runtime running. On dropping a runtime, it calls `refuse` to fail the unanswered requests."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Supervisor:
                     self._on_failure(error)
                 self.started.set()
                 await self._begin_term()
-                # A commit that was given up on may have landed since actors woke to be read.
+                # Drop the stand-in too: an abandoned commit may have landed after its actors read the store.
                 self._start_afresh(_STARTING)
         finally:
             self.runtime.close()
@@ -97,7 +97,7 @@ class Supervisor:
         log.error("store_unavailable", cause=self._cause, exc_info=not isinstance(error, StoreError))
 
     def _start_afresh(self, refusal: Failure) -> None:
-        """Drop the runtime, refuse what it had taken, and make a new one, which is not open yet."""
+        """Replace the runtime with one that is not open yet, and fail unanswered requests with `refusal`."""
         self.refusal_until_open = refusal
         earlier = self.runtime
         earlier.close()

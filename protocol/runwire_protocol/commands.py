@@ -52,7 +52,7 @@ class Query:
 class Command:
     """Marks a request that changes something.
 
-    It travels with an id, and a repeat of the id gets the first reply.
+    It is sent with a command id. Sent again with the same id, it gets its first reply and is not redone.
     """
 
     __slots__ = ()
@@ -91,7 +91,10 @@ class Heads(Value, frozen=True):
 
 
 class GetHeads(Request[Heads], Query, frozen=True, tag="get_heads"):
-    """Ask for the latest position of some topics. A view does this to find out that it lost the last step."""
+    """Ask for the latest position of some topics: the head check.
+
+    A view asks regularly, to learn whether it has missed the last step. Asking keeps a topic in memory.
+    """
 
     topics: Annotated[tuple[tuple[Space, Topic], ...], Meta(max_length=MAX_HEADS)] = ()
 
@@ -109,7 +112,7 @@ class GetStatus(Request[Status], Query, frozen=True, tag="get_status"):
 
 
 class CheckReady(Request[bool], Query, frozen=True, tag="check_ready"):
-    """Ask one node whether it can serve commands. The reply is True, or the failure that they would get."""
+    """Ask one node whether it can serve commands. The reply is True, or the failure a command would get."""
 
 
 class Synced(Value, frozen=True):
@@ -120,10 +123,7 @@ class Synced(Value, frozen=True):
 
 
 class Sync(Request[Synced], Query, frozen=True, tag="sync"):
-    """Ask for what brings a view of `topic` up to date from the position `since`.
-
-    Without one, for a snapshot.
-    """
+    """Ask for the steps of `topic` after the position `since`. Without `since`, ask for a snapshot."""
 
     topic: Topic
     since: Position | None = None
@@ -173,12 +173,13 @@ class CreateRun(ToRun[None], Command, frozen=True, tag="create_run"):
 
 
 class Accepted(Value, frozen=True):
-    """The reply to a send or a regenerate: where the message went, and its id."""
+    """The reply to a send or a regenerate: the run that took it, and the id to ask `GetResult` for."""
 
     run: str
     """The id of the run that took the message, which is a child if the message was addressed to one."""
     id: str
     generation: int | None = None
+    """The run's generation, if the message is being answered at once. None if it is pending."""
 
 
 class Earlier(Value, frozen=True):
@@ -206,7 +207,7 @@ class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
     claims: Any = None
     metadata: Any = None
     earlier: Annotated[tuple[Earlier, ...], Meta(max_length=MAX_EARLIER)] = ()
-    """Messages that may have been lost. Any that the run never had go before this one, in one step."""
+    """Earlier sends that may have been lost. Those the run lacks are added before this one, in its step."""
 
 
 class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
@@ -218,9 +219,9 @@ class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
 
 
 class Stop(ToRun[bool], Command, frozen=True, tag="stop"):
-    """Stop the run's work and its children. With `generation`, do so only if that is still the run's own.
+    """Stop the run's work and its children. With `generation`, only if the run is still in that generation.
 
-    The reply says whether the stop took effect.
+    The reply is False if the generation differs, or if there was nothing to stop.
     """
 
     generation: int | None = None
@@ -249,7 +250,11 @@ class Recall(ToRun[None], Command, frozen=True, tag="recall"):
 
 
 class Answer(ToRun[None], Command, frozen=True, tag="answer"):
-    """Answer an open question. For an approval, `arguments` edits the call; `remember` allows the tool."""
+    """Answer an open question.
+
+    With an approval, `arguments` replaces the call's arguments, and `remember` approves the tool's later
+    calls too.
+    """
 
     question_id: AnyId
     value: Any
@@ -309,7 +314,7 @@ class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):
     before: AnyId | None = None
     limit: PageSize = 100
     for_agent: bool = False
-    """If true, the messages come whole and with their `provider_data`, not shortened as for a view."""
+    """If true, finished messages come whole and with their `provider_data`, not shortened as for a view."""
 
 
 class GetMessage(ToRun[Message], Query, frozen=True, tag="get_message"):
@@ -343,7 +348,7 @@ class GetFile(ToRun[bytes], Query, frozen=True, tag="get_file"):
 
 
 class GetLinkSecret(ToRun[str], Query, frozen=True, tag="get_link_secret"):
-    """Ask for the secret with which gateways sign links to the run's files. It is empty until one sets it."""
+    """Ask for the secret with which gateways sign links to the run's files. Empty if none is set yet."""
 
 
 class SetLinkSecret(ToRun[str], Command, frozen=True, tag="set_link_secret"):
@@ -409,7 +414,10 @@ class UseTab(ToWorkspace[str], Command, frozen=True, tag="use_tab"):
     tab: Id
     agents: Agents | None = None
     message: SendMessage | None = None
-    """The send that will follow; its `run` is ignored. No new run is made if it would refuse this send."""
+    """The send that will follow; its `run` is ignored.
+
+    If a new run would refuse this send, the request fails with that refusal and makes no run.
+    """
 
 
 class ResolveTab(ToWorkspace[Resolution], frozen=True, tag="resolve_tab"):

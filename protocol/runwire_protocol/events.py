@@ -261,7 +261,7 @@ AnyEvent = RunEvent | WorkspaceEvent | FeedEvent | Resynced
 
 
 class Step(Struct, frozen=True, array_like=True):
-    """All the events that one command caused, and the position of the topic after them."""
+    """All the events that one command, notice or timer caused, and the position of the topic after them."""
 
     epoch: str
     seq: int

@@ -27,14 +27,17 @@ TITLE_CHARS = 1000
 Title = Annotated[str, Meta(max_length=TITLE_CHARS)]
 
 PATH_CHARS = 220
-"""The most digits in a child's id. It leaves room in an `AnyId` for the ids of the child's questions."""
+"""The most digits after the `~` of a child's id. The ids of its questions, being longer, must fit `AnyId`."""
 
 ID_RULE = "An id or name is 1 to 128 characters of A-Z a-z 0-9 . _ : - and not only dots."
 SPACE_RULE = "A space is 1 to 256 characters, without control characters."
 
 
 def broken_rule(problem: str) -> str | None:
-    """The rule to tell a user, if a msgspec error quotes the pattern of a space or of some id."""
+    """The sentence to show a user in place of a msgspec error that quotes a pattern. None for other errors.
+
+    It is `SPACE_RULE` for a space's pattern, and `ID_RULE` for any other that ends in `PATTERN_END`.
+    """
     if repr(_SPACE) in problem:
         return SPACE_RULE
     quoted_end = repr(PATTERN_END).removeprefix("'")

@@ -30,9 +30,9 @@ MAX_IN_FLIGHT = 2048
 """How many unanswered requests one connection may have."""
 
 SUBSCRIPTION_PROBE = b"\x00"
-"""The broker echoes a subscription that starts with this byte.
+"""The broker broadcasts back any subscription that starts with this byte.
 
-The echo shows that earlier ones are in effect.
+When a client gets that echo, it knows that its earlier subscriptions are in effect.
 """
 
 _FRAGMENT_HEADER = struct.Struct("!cIII")
@@ -50,16 +50,19 @@ AnyRequest: Any = reduce(or_, REQUESTS)
 
 
 class WireRequest(Struct, frozen=True, array_like=True):
-    """One request as it travels: still encoded, with its space, its command id, and its reply's number."""
+    """One request as it travels: still encoded, with its space, its command id, and a number.
+
+    The reply carries the same `number`.
+    """
 
     number: int
     space: str
     id: str
     request: Raw
     max_reply_bytes: int = 0
-    """The largest result to send, or 0 for any.
+    """The largest reply that the client will take, or 0 for no limit.
 
-    A larger one becomes `too_large`, with its size as the result.
+    In place of a larger reply the broker sends the failure `too_large`, with the reply's size as the result.
     """
 
 
@@ -177,7 +180,7 @@ def fragments(prefix: bytes, seq: int, step: bytes) -> list[bytes]:
 class Assembler:
     """Joins the fragments of broadcasts into steps.
 
-    A step that lacks one is dropped, and its view sees a gap.
+    A step that lacks a fragment is dropped, and its view then sees a gap in the steps' numbers.
     """
 
     def __init__(self) -> None:

@@ -60,7 +60,8 @@ class Origin(Value, frozen=True):
 class BasePush(Struct, frozen=True, omit_defaults=True, tag="push"):
     """The base of every push: a message that the broker sends unasked.
 
-    If a worker's push is lost, the reply to the worker's next heartbeat repeats it.
+    A lost `Offered`, `Cancelled` or `Settled` is repeated in the reply to the worker's next heartbeat. The
+    other pushes are sent only once.
     """
 
 
@@ -124,7 +125,10 @@ class Hold(Struct, frozen=True, array_like=True):
 
 
 class Owed(Value, frozen=True):
-    """The reply to a heartbeat: the length of the lease, and every push that the worker has yet to act on."""
+    """The reply to a heartbeat: the length of the lease, and the pushes that the worker may have missed.
+
+    Those are its unclaimed offers, the jobs that it must stop, and the outcomes that it has yet to collect.
+    """
 
     lease_s: float
     pushes: tuple[Push, ...] = ()
@@ -150,7 +154,7 @@ class Heartbeat(Request[Owed], frozen=True, tag="heartbeat"):
     blocked: bool = False
     """True if the worker's event loop is blocked, so it can start nothing.
 
-    Another connection sends this beat.
+    A watchdog thread then repeats the last heartbeat on its own connection, so that the leases are kept.
     """
 
 
@@ -365,7 +369,7 @@ Done = tuple[str, ...] | Failure
 class Operate(ToRun[tuple[Done, ...]], frozen=True, tag="operate"):
     """Send one batch of a job's operations. The fence checks `job`, `generation` and `attempt`.
 
-    Batches are numbered from 1 with no hole. The reply has an item for each operation that is not a `Write`.
+    Batches are numbered 1, 2, 3 and so on. The reply has a `Done` for each operation that is not a `Write`.
     """
 
     job: str
@@ -404,7 +408,7 @@ class AddUsage(ToRun[None], Command, frozen=True, tag="add_usage"):
     """
 
     run_key: Id
-    """The run key. It keeps a deleted run's usage from being added to a new run with the same id."""
+    """The run's `RunInfo.key`. It keeps a deleted run's usage from going to a new run with the same id."""
     turn: AnyId
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0

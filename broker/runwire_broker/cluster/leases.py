@@ -142,9 +142,9 @@ class Node:
         log.info("partitions_leased", partitions=len(held), nodes=len(self.map.nodes))
 
     async def keep_term(self) -> None:
-        """Renew the lease again and again.
+        """Keep renewing the lease.
 
-        Raise when it is lost, or when the node's partitions should change.
+        Raise `StoreError` when the lease is lost, and `Reassigned` when the node's partitions should change.
         """
         while True:
             partitions, share, valid_until = await self._renew()

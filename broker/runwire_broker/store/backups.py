@@ -24,7 +24,7 @@ def restore_from(settings: Settings, file: Path, *, replace: bool = False, resum
     """Fill the store from a backup file, and return the number of records.
 
     The store must be empty, unless `replace` is true. Unless `resume` is true, the store is marked as
-    restored.
+    restored, so that the next broker halts the work that was unfinished at the time of the backup.
     """
     if file.exists() and not file.is_file():
         raise RunwireError("invalid", f"{str(file)!r} is a folder or a pipe. Name a backup file.")

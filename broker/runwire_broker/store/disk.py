@@ -1,7 +1,7 @@
 """Measures the room that SQLite has on its disk, and keeps a reserve file to give up when the disk is full.
 
-Even a delete is written to SQLite's log first, and the log is emptied into a database that may have to grow.
-Without the reserve, runwire could delete nothing on a disk that another program has filled.
+Even a delete needs room: it goes to SQLite's write-ahead log first, and from there into a database file that
+may have to grow. Without the reserve, runwire could delete nothing on a disk that another program has filled.
 """
 
 import os

@@ -3,7 +3,10 @@
 from runwire_actors.records.keys import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
 
 LEFT_OVER = f"owner IN {LEFT_OVER_OWNERS}"
-"""Selects the records that a broker reads at its start. A partial index has it, so it is in the format."""
+"""The SQL condition for the records that a broker reads at its start.
+
+The partial index `left_over` has the same condition, so changing it needs a new format and a migration.
+"""
 
 EXPIRED_PER_COMMIT = 5000
 

@@ -130,9 +130,9 @@ class SqliteStore:
         self._empty_log()
 
     def _make_shrinkable(self) -> None:
-        """Rewrite a database file of format 1, which cannot give free pages back to the disk until then.
+        """Turn on `auto_vacuum` in a file made by format 1, so that it can give free pages back to the disk.
 
-        If the disk has no room for the rewrite, a later start tries again.
+        That rewrites the whole file. If the disk has no room for the rewrite, a later start tries again.
         """
         needed = 2 * (self._folder / "runwire.db").stat().st_size
         with suppress(sqlite3.OperationalError):
@@ -197,7 +197,7 @@ class SqliteStore:
         return more
 
     def _empty_log(self) -> None:
-        """Try to empty the write-ahead log, whose old copies of pages `secure_delete` does not clear."""
+        """Try to empty the write-ahead log. It may hold deleted text, which `secure_delete` leaves there."""
         with suppress(sqlite3.Error):
             self._writer.executescript(_EMPTY_LOG)
 
@@ -379,7 +379,7 @@ def _with_placeholders(template: str, width: int, count: int) -> str:
 
 
 def _refusal(folder: Path, problem: str) -> RunwireError:
-    """The error for a data folder that cannot be used. `problem` must lead into "choose another"."""
+    """The error for a data folder that cannot be used. `problem` ends in "or": the message goes on."""
     return RunwireError(
         "store_unavailable", f"The data folder {str(folder)!r} {problem} choose another with --data."
     )

@@ -1,4 +1,4 @@
-"""Mentions: whom a message addresses by a leading `@name`. The rules and the terminal UI both ask here."""
+"""Mentions: whom a message addresses by a leading `@name`. The rules and the terminal UI both use this."""
 
 import re
 from collections.abc import Collection, Container
@@ -23,7 +23,8 @@ def read_mention(
 
     Names ignore letter case, and `children` holds the children's names in lower case. An `@word` that names
     nobody is ordinary text, unless children are live and the sender chose no `mode`. Then it is an unknown
-    mention, because a mistyped name must not pass for a re-send and stop the children.
+    mention, because a message with a mistyped name would otherwise supersede the run's work and stop the
+    children.
     """
     for name in _possible_names(text):
         lowered = name.lower()

@@ -84,7 +84,7 @@ def _gather_values(struct: msgspec.Struct, values: list[Any]) -> None:
         if isinstance(field, _ALWAYS_VALID):
             continue
         items = field if isinstance(field, tuple) else (field,)
-        if items and isinstance(items[0], msgspec.Struct):  # a tuple holds only structs, or none
+        if items and isinstance(items[0], msgspec.Struct):  # no tuple mixes structs with other values
             for item in items:
                 _gather_values(item, values)
         else:
@@ -92,8 +92,7 @@ def _gather_values(struct: msgspec.Struct, values: list[Any]) -> None:
 
 
 def _check_levels(level: list[Any], max_depth: int) -> None:
-    """Raise `ValueError` if these values hold anything that JSON lacks, and `RunwireError` if they are too
-    deep.
+    """Raise `ValueError` if these values are not JSON, and `RunwireError` if they are nested too deeply.
 
     It checks one whole level of nesting at a time, which avoids a Python call for each item.
     """

@@ -17,7 +17,7 @@ _DELIMITER_START = re.compile(r"[ \t]*(?:`{1,2}|~{1,2})?")
 
 
 def opener_after_line(opener: str | None, line: str) -> str | None:
-    """The opener of the code block that is open after `line`, given the one before. None if none is."""
+    """The opener of the block that is open after `line`, or None. `opener` is the one open before `line`."""
     found = _DELIMITER.match(line[:LINE_CHARS])
     if not found:
         return opener

@@ -12,8 +12,8 @@ def history_for_agent(transcript: Sequence[Message], agent: str) -> list[Message
     """Return the transcript as `agent` should see it, in a form that any model accepts.
 
     Each of the agent's calls is followed at once by its result, and a call that has no result yet is left
-    out. No answer is empty or reasoning alone. Other agents' finished text appears as `context`. So does what
-    a person sent to a child, because the agent would otherwise answer it.
+    out. So is a message that is still streaming, and an answer with no text, file or call. Other agents' text
+    appears as `context`. So does what a person sent to a child, because the agent would otherwise answer it.
     """
     results = {
         part.call_id: message
@@ -38,7 +38,10 @@ def history_for_agent(transcript: Sequence[Message], agent: str) -> list[Message
 
 
 def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list[Message]:
-    """One of the agent's own messages, followed by its calls' results. Nothing if a model would refuse it."""
+    """One of the agent's own messages, followed by its calls' results.
+
+    The list is empty if the message has no text, file or finished call, because a model would refuse it.
+    """
     parts = tuple(
         _with_valid_arguments(part)
         for part in message.parts
@@ -48,13 +51,13 @@ def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list
     if not message.text.strip():
         if not call_results and not any(isinstance(part, File) for part in parts):
             return []
-        # Models put blank lines before their calls, and then refuse to read them.
+        # Models write blank text before their calls, but refuse a history that has a blank text part.
         parts = tuple(part for part in parts if not isinstance(part, Text) or part.provider_data is not None)
     return [replace(message, parts=parts), *call_results]
 
 
 def _with_valid_arguments(part: Part) -> Part:
-    """Give a tool call empty arguments if its own are not an object, which is all that models accept."""
+    """Replace a tool call's arguments with `{}` if they are not a JSON object. Models accept nothing else."""
     if isinstance(part, ToolCall) and not isinstance(part.arguments, dict):
         return replace(part, arguments={})
     return part

@@ -11,7 +11,7 @@ class ReplayBuffer(Generic[S]):
     """The latest encoded steps of one topic, bounded in number and in bytes. The oldest are dropped first.
 
     With `count_newest=False` the newest step does not count towards `max_bytes`, so it is kept however
-    large it is. That suits an owner whose readers take even the newest step from the buffer.
+    large it is. The gateway needs that, because its readers take even the newest step from the buffer.
     """
 
     __slots__ = ("_count_newest", "_max_bytes", "_max_steps", "_sizes", "_steps", "size_bytes")

@@ -13,7 +13,7 @@ from runwire_protocol.state import Message
 PART_BYTES = 32
 """The most bytes that an encoded part of prose takes beyond its text."""
 FEWEST_PARTS = 16
-"""A message may keep this many parts of prose, however few characters it may keep."""
+"""The lowest that `trim` sets its limit on parts of prose. The limit is `keep_chars // PART_BYTES`."""
 
 
 def trim(message: Message, keep_chars: int) -> Message:

@@ -1,6 +1,6 @@
 """Grouped reads: one statement answers all the reads that are waiting.
 
-Sending a statement to PostgreSQL costs about as much as ten more reads within one.
+Sending one more statement to PostgreSQL costs about as much as adding ten reads to a statement.
 """
 
 import asyncio

@@ -27,7 +27,7 @@ PING_TIMEOUT_S = 1.0
 
 Values = Sequence[Any] | Mapping[str, Any]
 
-# With a bare @, / or ? in a password, libpq would take a part of it for the host, and quote that.
+# With a bare @, / or ? in a password, libpq would take part of it for the host and show it in errors.
 # Only some releases of libpq accept a bare space.
 _UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/? ]*@)?[^@ ]* *")
 # Where the @host is left out, libpq would take the password for the port.
@@ -160,7 +160,7 @@ class PostgresSession:
         return False
 
     async def _connect(self) -> psycopg.AsyncConnection[Any]:
-        """Connect in a separate task, because psycopg can swallow a cancellation that meets an answer."""
+        """Connect in a separate task, as psycopg can swallow a cancellation that comes just as data does."""
         connecting = asyncio.create_task(connect(self._url, name=self._name, timeout_s=self._timeout_s))
         try:
             return await asyncio.shield(connecting)

@@ -34,14 +34,13 @@ SPACE_RULE = "A space is 1 to 256 characters, without control characters."
 
 
 def broken_rule(problem: str) -> str | None:
-    """The sentence to show a user in place of a msgspec error that quotes a pattern. None for other errors.
-
-    It is `SPACE_RULE` for a space's pattern, and `ID_RULE` for any other that ends in `PATTERN_END`.
-    """
+    """The sentence to show a user in place of a msgspec error that quotes a pattern. None for others."""
     if repr(_SPACE) in problem:
         return SPACE_RULE
+    if repr(_CLIENT_ID).strip("'") in problem:
+        return ID_RULE
     quoted_end = repr(PATTERN_END).removeprefix("'")
-    return ID_RULE if quoted_end in problem else None
+    return "It is not well formed." if quoted_end in problem else None
 
 
 def new_id() -> str:

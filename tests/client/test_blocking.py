@@ -130,22 +130,19 @@ async def test_ctrl_c_cancels_a_call_that_a_busy_loop_has_not_taken_yet(broker):
         busy, interrupted = threading.Event(), threading.Event()
         run = client.create_run("chat", agents=["nobody"])
 
-        def interrupt_once_a_call_is_queued(state):
-            loop = client._loop_thread._loop
-            queued, schedule = threading.Event(), loop.call_soon_threadsafe
-            loop.call_soon_threadsafe = lambda *args, **options: (schedule(*args, **options), queued.set())[0]
+        def hold_the_loop(state):
             busy.set()
-            queued.wait()
-            del loop.call_soon_threadsafe
-            while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "wait":
-                os.sched_yield()
-            os.kill(os.getpid(), signal.SIGINT)
             return interrupted.wait()
+
+        def interrupt_the_first_wait(frame, event, argument):
+            if frame.f_code is threading.Condition.wait.__code__:
+                signal.raise_signal(signal.SIGINT)
 
         with run.watch() as view, run.watch() as other:
             next(view)
-            threading.Thread(target=other.until, args=[interrupt_once_a_call_is_queued]).start()
+            threading.Thread(target=other.until, args=[hold_the_loop]).start()
             busy.wait()
+            sys.setprofile(interrupt_the_first_wait)  # which the exception unsets
             try:
                 next(view)
             except KeyboardInterrupt:

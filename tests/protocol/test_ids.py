@@ -1,10 +1,14 @@
 from functools import reduce
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runwire_protocol.ids import AnyId, child_id, depth_of, is_within, number_of, parent_of, root_of
+from runwire_protocol import wire
+from runwire_protocol.commands import GetFile, ListRuns
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.ids import ID_RULE, AnyId, child_id, depth_of, is_within, number_of, parent_of, root_of
 
 places = st.tuples(
     st.sampled_from(["a", "a0", "10"]), st.lists(st.integers(1, 11) | st.integers(1, 10**6), max_size=8)
@@ -35,3 +39,17 @@ def test_siblings_have_their_own_ids_and_none_is_within_another():
     ids = {child_id("a", number) for number in range(1, 1000)}
     assert len(ids) == 999
     assert [id for id in ids if is_within(id, "a~1")] == ["a~1"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        (GetFile("a", "x"), "Bad `digest`. It is not well formed."),
+        (ListRuns(cursor="x"), "Bad `cursor`. It is not well formed."),
+        (GetFile("a b", "0" * 64), f"Bad `run`. {ID_RULE}"),
+    ],
+)
+def test_the_rule_for_ids_is_given_only_for_an_id(asked, message):
+    with pytest.raises(RunwireError) as refusal:
+        wire.checked(asked)
+    assert refusal.value.message == message

@@ -1,7 +1,8 @@
 """The tags, field names and defaults of stored structs are users' data, whatever the classes are called.
 
 `stored_format.txt` has a line for each struct: its tag, then its fields in `{}`, or in `[]` where they are
-stored by position. A line may gain a field that has a default. Any other change needs a migration.
+stored by position. A new struct gets a new line, and a line may gain a field that has a default. Any other
+change needs a migration.
 """
 
 from pathlib import Path
@@ -69,9 +70,8 @@ def test_every_stored_struct_is_as_pinned():
     assert shapes(STORED) == pinned("Stored")
 
 
-def test_no_command_whose_digest_may_be_stored_has_changed():
-    assert pinned("Commands, whose digests are stored")
-    assert pinned("Commands, whose digests are stored") - shapes(COMMANDS) == set()
+def test_every_command_is_as_pinned_since_its_digest_may_be_stored():
+    assert shapes(COMMANDS) - pinned("Stored") == pinned("Commands, whose digests are stored")
 
 
 @pytest.mark.parametrize(

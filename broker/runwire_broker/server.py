@@ -83,6 +83,7 @@ class Server:
     ) -> None:
         self._store = store
         self._limits = limits
+        self._frame_bytes = limits.frame_bytes
         self._send = send
         self._broadcast = broadcast
         self._ownership = ownership or SoleOwnership(store)
@@ -144,7 +145,7 @@ class Server:
         try:
             if len(frames) != 1:
                 raise RunwireError("invalid", "A message is one frame.")
-            if len(frames[0]) > self._limits.frame_bytes:
+            if len(frames[0]) > self._frame_bytes:
                 self._limits.check_size("The frame", len(frames[0]))
             requests = wire.unframe(frames[0], _REQUESTS)
             if len(requests) > wire.MAX_IN_FLIGHT:
@@ -169,7 +170,7 @@ class Server:
         too_many = len(peer.requests) >= wire.MAX_IN_FLIGHT
         # Only large requests count against the bytes, so that a gateway's small ones pass its uploads.
         is_large = len(sent.request) > self._limits.inline_bytes
-        if too_many or (is_large and peer.request_bytes > self._limits.frame_bytes):
+        if too_many or (is_large and peer.request_bytes > self._frame_bytes):
             peer.flooding = too_many
             self.counts["overloaded"] += 1
             self._reply(identity, number, _OVERLOADED)

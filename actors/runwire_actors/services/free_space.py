@@ -37,7 +37,7 @@ class FreeSpace:
         self._journal = journal
         self._now = asyncio.get_running_loop().time
         self._free_bytes = math.inf
-        self._asked_at = -math.inf
+        self._ask_again_at = -math.inf
         self._ceiling_bytes: int = earlier._ceiling_bytes if earlier else 0
         """After a failed commit, the most that is taken to be free."""
         self._ceiling_until: float = earlier._ceiling_until if earlier else -math.inf
@@ -45,14 +45,14 @@ class FreeSpace:
 
     def free_bytes(self) -> float:
         """How many more bytes may be written, beyond those that are on their way to the disk."""
-        now = self._now()
-        if now > self._asked_at + ASK_EVERY_S:
-            self._ask_store(now)
+        if self._now() > self._ask_again_at:
+            self._ask_store()
         return self._free_bytes - self._journal.unstored_bytes
 
     @property
     def is_full(self) -> bool:
-        self.free_bytes()
+        if self._now() > self._ask_again_at:
+            self._ask_store()
         return self._is_full
 
     def learn_from_failure(self) -> None:
@@ -60,8 +60,9 @@ class FreeSpace:
         self._ceiling_bytes = self._journal.committing_bytes // 2
         self._ceiling_until = self._now() + (FULL_S if self._ceiling_bytes < SMALL_BYTES else WARY_S)
 
-    def _ask_store(self, now: float) -> None:
-        self._asked_at = now
+    def _ask_store(self) -> None:
+        now = self._now()
+        self._ask_again_at = now + ASK_EVERY_S
         self._free_bytes = self._store.free_bytes()
         if now < self._ceiling_until:
             self._free_bytes = min(self._free_bytes, self._ceiling_bytes)

@@ -1,6 +1,5 @@
 """The key that each OS user has without asking."""
 
-import asyncio
 import os
 import stat
 import sys
@@ -15,6 +14,7 @@ from runwire.config import local_key
 from runwire.config.keys import Keys
 from runwire.config.local_key import keys_of
 from runwire_broker import Broker
+from tests.support.processes import run_to_end
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
@@ -41,9 +41,7 @@ def unusable(request, file):
 
 
 async def python(*arguments):
-    process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=-1, stderr=-1)
-    out, err = await process.communicate()
-    return process.returncode, out.decode(), err.decode()
+    return await run_to_end(sys.executable, *arguments)
 
 
 def test_all_who_need_it_at_once_get_the_same_private_key(file):

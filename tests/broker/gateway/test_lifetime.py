@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import sys
 
 import httpx
 import jwt
@@ -10,8 +9,9 @@ import pytest
 
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
+from runwire_cli.harness.processes import RUNWIRE
 from tests.support.gateway import RUN, SECRET, bearer, events, kinds, local_token, refused, socket
-from tests.support.processes import ROOT, BrokerProcess, Process
+from tests.support.processes import ROOT, BrokerProcess, Process, run_to_end
 
 MANUAL = (ROOT / "docs/http.md").read_text()
 
@@ -21,11 +21,8 @@ def calling(url, **options):
 
 
 async def runwire(*arguments):
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "runwire_cli", *arguments, stdout=-1, stderr=-1
-    )
-    out, err = await process.communicate()
-    return process.returncode, out.decode().strip(), err.decode()
+    code, out, err = await run_to_end(*RUNWIRE, *arguments)
+    return code, out.strip(), err
 
 
 async def test_a_gateway_starts_before_its_broker_and_outlives_it(tmp_path):

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import sys
 from contextlib import asynccontextmanager, closing
+from subprocess import STDOUT
 
 import psycopg
 
@@ -14,6 +15,7 @@ from runwire_broker.settings import load
 from runwire_broker.store import sqlite
 from runwire_broker.store.backups import back_up, restore_from
 from runwire_broker.store.postgres import schema
+from tests.support.processes import run_to_end
 
 
 class Place:
@@ -98,11 +100,6 @@ class Database(Place):
 
 async def command(*arguments, python=("-m", "runwire_cli")):
     """The exit code of `runwire`, and all that it printed."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, *python, *map(str, arguments)),
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        env={name: value for name, value in os.environ.items() if not name.startswith("RUNWIRE_")},
-    )
-    output, _ = await process.communicate()
-    return process.returncode, output.decode()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RUNWIRE_")}
+    code, output, _ = await run_to_end(sys.executable, *python, *arguments, stderr=STDOUT, env=env)
+    return code, output

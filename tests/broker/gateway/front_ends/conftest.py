@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.broker.gateway.conftest import nothing_is_raised, stage, web  # noqa: F401
 from tests.web.client.conftest import js  # noqa: F401
 
 

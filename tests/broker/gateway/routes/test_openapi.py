@@ -1,12 +1,12 @@
 """Schemathesis against the gateway's own document. SCHEMATHESIS_EXAMPLES=200 makes a long run of it."""
 
-import asyncio
 import os
 import sys
 
 import pytest
 
 from tests.support.gateway import SECRET, token
+from tests.support.processes import run_to_end
 
 EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "3")
 CONFIG = """
@@ -48,12 +48,10 @@ parameters = { "path.run" = "missing" }
 async def test_schemathesis_finds_no_fault(http, client, world, tmp_path):
     await client.workspace("spare").open_tab("one", run=await client.create_run("spare", agents=["helper"]))
     (tmp_path / "schemathesis.toml").write_text(CONFIG.replace("QUESTION", world.names["questions"]))
-    process = await asyncio.create_subprocess_exec(
+    code, *printed = await run_to_end(
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{http}/openapi.json", f"--url={http}"),
         *("--checks=all", "--seed=1", f"--max-examples={EXAMPLES}", "--generation-database=none"),
         f"--header=Authorization: Bearer {token(space='default')}",
         cwd=tmp_path,
-        stdout=asyncio.subprocess.PIPE,
     )
-    print((await process.communicate())[0].decode())
-    assert process.returncode == 0
+    assert code == 0, "".join(printed)

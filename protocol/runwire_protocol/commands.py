@@ -44,7 +44,7 @@ class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag="request"
 
 
 class Query:
-    """Marks a request that changes nothing."""
+    """Marks a request that changes nothing in the store."""
 
     __slots__ = ()
 

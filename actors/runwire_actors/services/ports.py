@@ -74,7 +74,7 @@ class RunPorts(Struct, frozen=True, kw_only=True):
 
 
 class RunForTab(NamedTuple):
-    """What a workspace needs to know of a run before it binds a tab to it."""
+    """A run's last answer and its workspaces, which a workspace looks up before it binds a tab to the run."""
 
     last_answer: str | None
     workspaces: set[str]

@@ -144,7 +144,7 @@ class TranscriptRange:
         self.first_id: str | None = None
 
     def _prepend(self, message: Message) -> None:
-        """Add an older message at the start of the range."""
+        """Add an older message at the start of the range. Of most messages only the id is kept."""
         if self._batch_bytes > BATCH_BYTES:
             self._batches.append(_Batch(self._batches[-1].ids[-1], []))
             self._batch_bytes = 0

@@ -19,7 +19,7 @@ from runwire_protocol.topics import run_topic
 from runwire_protocol.worker_commands import Outcome
 
 FINISHED_KEPT = 1000
-"""How many finished children a parent keeps records of, and shows to its views."""
+"""The most finished children that a parent keeps records of, and shows to its views."""
 
 
 def is_live(child: ChildRecord) -> bool:

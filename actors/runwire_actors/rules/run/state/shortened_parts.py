@@ -34,7 +34,7 @@ def shorten(part: Part, max_bytes: int) -> Part:
 
 
 def _shorten_fields(part: Any, max_bytes: int, *names: str) -> Part:
-    """Replace each named field that is too large by the start of its text, and count what is dropped."""
+    """Cut each named field to the first `max_bytes` of its text, and add what is cut to `dropped_chars`."""
     for name in names:
         text = as_text(getattr(part, name))
         start = text[:max_bytes].encode()[:max_bytes].decode(errors="ignore")

@@ -32,7 +32,7 @@ def test_every_request_to_a_workspace_has_a_row():
 
 
 def test_every_notice_has_a_row():
-    assert kinds_of(notices.BaseNotice) - set(RUN_TABLE) - set(WORKSPACE_TABLE) == set()
+    assert set(get_args(notices.Notice)) - set(RUN_TABLE) - set(WORKSPACE_TABLE) == set()
 
 
 def test_every_signal_is_from_a_run_or_has_a_row():

@@ -3,17 +3,21 @@
 import asyncio
 import os
 import shutil
+import signal
 import socket
 import sys
 import tempfile
+import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from runwire_cli.harness.processes import running, running_runwire
 
 QUIET = ("--listen", "tcp://127.0.0.1:0", "--http", "", "--log-level", "warning")
+START_S = 60
 
 
 def started(*command: object) -> AbstractAsyncContextManager[Process]:
@@ -33,7 +37,9 @@ def broker_process(folder: Path, *flags: object) -> AbstractAsyncContextManager[
 
 
 @asynccontextmanager
-async def peer_process(program: str, *arguments: object) -> AsyncIterator[tuple[Process, int]]:
+async def peer_process(
+    program: str | Path, *arguments: object, **options: Any
+) -> AsyncIterator[tuple[Process, int]]:
     """Run a server on a free port, which stands as `{port}` in its arguments, and give it with the port."""
     path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
     if path is None:
@@ -41,11 +47,20 @@ async def peer_process(program: str, *arguments: object) -> AsyncIterator[tuple[
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     filled = (str(argument).format(port=port) for argument in arguments)
-    async with running(path, *filled, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as process:
-        async with asyncio.timeout(10):
-            while not await _is_open(port):
-                await asyncio.sleep(0.02)
-        yield process, port
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
+        async with running(path, *filled, stdin=DEVNULL, stdout=log, stderr=log, **options) as process:
+            try:
+                deadline = time.monotonic() + START_S
+                while not await _is_open(port):
+                    if process.returncode is not None or time.monotonic() > deadline:
+                        log.seek(0)
+                        raise RuntimeError(f"{program} did not start. It said: {log.read()[-2000:]}")
+                    await asyncio.sleep(0.02)
+                yield process, port
+            finally:
+                for child in _children(process.pid):  # the server, if the program only launches it
+                    with suppress(ProcessLookupError):
+                        os.kill(child, signal.SIGKILL)
 
 
 async def _is_open(port: int) -> bool:
@@ -81,9 +96,18 @@ def cpu_s(process: Process) -> float:
 def family_cpu_s(pid: int) -> float:
     """The user and system time of a process and of all below it, living or ended."""
     try:
-        times = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-        listed = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+        # This is the id that clock_getcpuclockid(3) gives. /proc counts only in ticks of 10 ms.
+        own_s = time.clock_gettime(~pid << 3 | 2)
+        ended_ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
     except OSError:  # it has just ended
         return 0
-    own = sum(map(int, times)) / os.sysconf("SC_CLK_TCK")
-    return own + sum(family_cpu_s(int(child)) for children in listed for child in children.split())
+    ended_s = sum(map(int, ended_ticks)) / os.sysconf("SC_CLK_TCK")
+    return own_s + ended_s + sum(map(family_cpu_s, _children(pid)))
+
+
+def _children(pid: int) -> list[int]:
+    children: list[int] = []
+    for file in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # the thread has just ended
+            children += map(int, file.read_text().split())
+    return children

@@ -1,9 +1,9 @@
 """The same work on every system, in alternating rounds."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -21,7 +21,7 @@ WORKS = {
     "join": Work(runs=1, deltas=20_000, burst=10, late=True),
 }
 
-S = TypeVar("S", bound=Struct)
+S = TypeVar("S")
 Medians = dict[str, dict[str, Figures]]
 
 
@@ -32,10 +32,16 @@ async def alternate(names: list[str], attempt: Callable[[str], Awaitable[S]]) ->
         for name in names[:: -1 if number % 2 else 1]:
             rounds[name].append(await attempt(name))
             print(name, rounds[name][-1], flush=True)
-    return {
-        name: type(figures[0])(*map(median, zip(*map(astuple, figures), strict=True)))
-        for name, figures in rounds.items()
-    }
+    return {name: _medians(figures) for name, figures in rounds.items()}
+
+
+def _medians(samples: Sequence[Any]) -> Any:
+    """The median of numbers, or of each number in structs or lists that have the same shape."""
+    if isinstance(samples[0], Struct):
+        return type(samples[0])(*_medians([list(astuple(sample)) for sample in samples]))
+    if isinstance(samples[0], list):
+        return [_medians(column) for column in zip(*samples, strict=True)]
+    return median(samples)
 
 
 async def measure() -> Medians:

@@ -1,0 +1,1 @@
+"""The same answers through runwire and through the servers that one would use in its place."""

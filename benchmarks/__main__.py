@@ -5,10 +5,14 @@ import re
 import sys
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from benchmarks import alone, chart, cluster, console, tree, versus
 from benchmarks.gateway import trial as gateway
 from benchmarks.growth import trial as growth
 from benchmarks.growth.cases import CASES
+from benchmarks.rivals import trial as rivals
+from benchmarks.rivals.servers import WITH_GRAPH, WITHOUT_GRAPH
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 REDIS = ("Redis, plain", "Redis, joined", "Redis, synced")
@@ -21,75 +25,84 @@ def number(value: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 
-def verdict(ratio: float, target: float, *, at_least: bool) -> str:
-    met = ratio >= target if at_least else ratio <= target
-    return (
-        f"{ratio:.2f} ({'at least' if at_least else 'at most'} {target:g}: {'met' if met else '**missed**'})"
-    )
+def ratio(ours: float, theirs: float) -> str:
+    return f"{ours / theirs:.2f}"
+
+
+async def against_rivals() -> Rows:
+    medians = await rivals.measure()
+    first = "First token, ms"
+    rows = [["At once", "System", "CPU for a token, µs", first, "p50, ms", "p99, ms", "Last token, s"]]
+    rows[0] += ["runwire's CPU to this", "runwire's first token to this"]
+    for index, load in enumerate(rivals.LOADS):
+        label = str(load)
+        for setups in (WITH_GRAPH, WITHOUT_GRAPH):
+            ours = medians[next(iter(setups))][index]
+            for name in setups:
+                figures = medians[name][index]
+                ratios = [ratio(ours.servers_us, figures.servers_us), ratio(ours.first_ms, figures.first_ms)]
+                rows.append(
+                    [label, name, *map(number, astuple(figures)), *(["", ""] if figures is ours else ratios)]
+                )
+                label = ""
+    return rows
 
 
 async def against_peers() -> Rows:
     medians = await versus.measure()
-    rows, panels = [["Work", *medians["firehose"], "runwire's ratio, and its target"]], []
+    rows, panels = [["Work", *medians["firehose"], "runwire to synced Redis", "To the best Redis"]], []
 
-    def row(title: str, work: str, field: str, *targets: tuple[str, float], drawn: bool = False) -> None:
+    def row(title: str, work: str, field: str, *, drawn: bool = False) -> None:
         values = {name: getattr(figures, field) for name, figures in medians[work].items()}
         values = {name: 1000 * value if field == "seconds" else value for name, value in values.items()}
-        higher = field == "deltas_per_s"
-        peers = values | {"the best Redis": (max if higher else min)(values[name] for name in REDIS)}
-        ratios = [
-            f"to {peer}: {verdict(values['runwire'] / peers[peer], goal, at_least=higher)}"
-            for peer, goal in targets
-        ]
-        rows.append([title, *map(number, values.values()), "<br>".join(ratios)])
+        best = (max if field == "deltas_per_s" else min)(values[name] for name in REDIS)
+        ratios = (ratio(values["runwire"], theirs) for theirs in (values["Redis, synced"], best))
+        rows.append([title, *map(number, values.values()), *ratios])
         if drawn:
             panels.append((title, values))
 
-    flat_out = ("Redis, plain", 6), ("NATS", 6), ("Redis, joined", 1.2)
-    best = ("the best Redis", 1)
-    row(
-        "100 runs of 2,000 deltas, flat out: deltas a second",
-        "firehose",
-        "deltas_per_s",
-        *flat_out,
-        drawn=True,
-    )
+    row("100 runs of 2,000 deltas, flat out: deltas a second", "firehose", "deltas_per_s", drawn=True)
     row("The same, with an await before every delta", "trickle", "deltas_per_s")
     row("50 runs at 50 deltas a second: p99, ms", "few", "p99_ms")
-    row("200 runs at 50 deltas a second: p99, ms", "steady", "p99_ms", best, drawn=True)
-    row("1,000 runs at 50 a second: deltas a second", "crowd", "deltas_per_s", best)
-    row("1,000 runs at 50 a second: p99, ms", "crowd", "p99_ms", best, drawn=True)
-    row("Joining an answer of 20,000 deltas: ms", "join", "seconds", ("Redis, plain", 0.1), drawn=True)
+    row("200 runs at 50 deltas a second: p50, ms", "steady", "p50_ms")
+    row("200 runs at 50 deltas a second: p99, ms", "steady", "p99_ms", drawn=True)
+    row("1,000 runs at 50 a second: deltas a second", "crowd", "deltas_per_s")
+    row("1,000 runs at 50 a second: p99, ms", "crowd", "p99_ms", drawn=True)
+    row("Joining an answer of 20,000 deltas: ms", "join", "seconds", drawn=True)
     chart.draw(panels, PAGE.with_suffix(".svg"))
     return rows
 
 
 async def on_postgres() -> Rows:
     medians, servers = await cluster.measure(), "CPU for a delta, µs: brokers and PostgreSQL"
-    rows = [["Work", "Figure", *medians["firehose"], "Ratio, and its target"]]
+    rows = [["Work", "Figure", *medians["firehose"], "One node to SQLite", "Three nodes to one"]]
+
+    def add_on_nodes(label: str, title: str, one: float, three: float) -> None:
+        rows.append([label, title, "", number(one), number(three), "", ratio(three, one)])
+
     for work, label in [("firehose", "100 runs, flat out"), ("paced", "100 runs at 50 deltas a second")]:
-        sqlite, one, three = systems = medians[work].values()
-        rate = verdict(one.deltas_per_s / sqlite.deltas_per_s, 0.5, at_least=True)
-        cpu = verdict(three.servers_us / one.servers_us, 1.3, at_least=False)
-        for title, field, ratio in [
-            ("Deltas a second", "deltas_per_s", f"one node to SQLite: {rate}" if work == "firehose" else ""),
-            ("Write to view, p50, ms", "p50_ms", ""),
-            ("Write to view, p99, ms", "p99_ms", ""),
-            (servers, "servers_us", f"three nodes to one: {cpu}"),
-            ("The worker's and the two viewers'", "clients_us", ""),
+        for title, field in [
+            ("Deltas a second", "deltas_per_s"),
+            ("Write to view, p50, ms", "p50_ms"),
+            ("Write to view, p99, ms", "p99_ms"),
+            (servers, "servers_us"),
+            ("The worker's and the two viewers'", "clients_us"),
         ]:
-            rows.append([label, title, *(number(getattr(figures, field)) for figures in systems), ratio])
+            sqlite, one, three = values = [getattr(figures, field) for figures in medians[work].values()]
+            rows.append([label, title, *map(number, values), ratio(one, sqlite), ratio(three, one)])
             label = ""
+        written = [await cluster.rows_per_delta(nodes, cluster.WORKS[work]) for nodes in (1, 3)]
+        add_on_nodes("", "Rows written for a delta", *written)
     few, many = (figures.servers_us for figures in (await cluster.measure_growth()).values())
-    label = f"{cluster.RUNS_PER_NODE} such runs for each node"
-    return [*rows, [label, servers, "", number(few), number(many), ""]]
+    add_on_nodes(f"{cluster.RUNS_PER_NODE} such runs for each node", servers, few, many)
+    return rows
 
 
 async def for_sizing() -> Rows:
     costs, takeover_s = await cluster.costs(), max([await cluster.takeover_s() for _ in range(5)])
     return [
         ["", "Figure"],
-        ["From `kill -9` of a node until its answer goes on, s", verdict(takeover_s, 7, at_least=False)],
+        ["From `kill -9` of a node until its answer goes on, s", number(takeover_s)],
         ["A new run and one short turn: the node's CPU, µs", number(costs.node_us_per_turn)],
         ["The same: PostgreSQL's CPU, µs", number(costs.postgres_us_per_turn)],
         ["The same: stored with indexes and receipts, KiB", number(costs.stored_kib_per_run)],
@@ -122,44 +135,44 @@ async def on_its_own() -> Rows:
         ["Send to first delta at a view, median, ms", number(await alone.send_to_first_delta_ms())],
         ["Turns a second, in 50 runs at once", number(await alone.turns_per_s())],
         ["The broker's memory for a live run, KiB", number(await alone.kib_per_live_run())],
-        ["For an evicted run, over the first 10,000, KiB", verdict(first, 1, at_least=False)],
-        ["The same over the next 10,000, KiB", verdict(later, 1, at_least=False)],
+        ["For an evicted run, over the first 10,000, KiB", number(first)],
+        ["The same over the next 10,000, KiB", number(later)],
         ["Starting on one stored run, s", number(await alone.start_s(1))],
         ["Starting on 100,000 stored runs, s", number(await alone.start_s(100_000))],
     ]
 
 
 async def at_ten_times() -> Rows:
-    rows = [["What grows", "Size", "Job", "CPU, ms", "At ten times", "Peak, MiB", "At ten times", "Growth"]]
+    costs = ["CPU, ms", "At ten times", "Peak, MiB", "At ten times"]
+    rows = [["What grows", "Size", "Job", "Its work", *costs, "Growth"]]
     for case in CASES:
         label = [case.title, f"{case.usual_size:,}"]
         for job, (few, many) in growth.measure(case).items():
             figures = few.cpu_ms, many.cpu_ms, max(few.peak_mib, 1), max(many.peak_mib, 1)
-            ratio = max(figures[1] / figures[0], figures[3] / figures[2] if few.grows else 0)
-            judged = verdict(ratio, 15 if few.grows else 2, at_least=False)
-            rows.append([*label, job, *map(number, figures), judged])
+            factor = max(figures[1] / figures[0], figures[3] / figures[2] if few.grows else 0)
+            work = "tenfold" if few.grows else "the same"
+            rows.append([*label, job, work, *map(number, figures), f"{factor:.2f}"])
             label = ["", ""]
     return rows
 
 
 async def through_the_gateway() -> Rows:
-    rows = [["Viewers and runs", "Figure", "runwire", "Redis relay", "runwire's ratio, and its target"]]
+    rows = [["Viewers and runs", "Figure", "runwire", "Redis relay", "runwire to the relay"]]
     for crowd, medians in (await gateway.measure()).items():
         label = f"{crowd.viewers:,} over {crowd.work.runs}"
-        for title, field, target in [
-            ("Write to viewer, p50, ms", "p50_ms", None),
-            ("Write to viewer, p99, ms", "p99_ms", 1),
-            ("Deliveries a second", "deliveries_per_s", None),
-            ("Deliveries in a frame", "per_frame", None),
-            ("CPU for a delivery, µs: the ASGI process", "asgi_us", 1),
-            ("The same, with broker or Redis, and producer", "servers_us", 1),
-            ("The viewers' own", "viewers_us", None),
-            ("Cores busy, all processes", "cores", None),
-            ("Memory for a connection, KiB", "connection_kib", None),
+        for title, field in [
+            ("Write to viewer, p50, ms", "p50_ms"),
+            ("Write to viewer, p99, ms", "p99_ms"),
+            ("Deliveries a second", "deliveries_per_s"),
+            ("Deliveries in a frame", "per_frame"),
+            ("CPU for a delivery, µs: the ASGI process", "asgi_us"),
+            ("The same, with broker or Redis, and producer", "servers_us"),
+            ("The viewers' own", "viewers_us"),
+            ("Cores busy, all processes", "cores"),
+            ("Memory for a connection, KiB", "connection_kib"),
         ]:
             ours, theirs = (getattr(figures, field) for figures in medians.values())
-            ratio = verdict(ours / theirs, target, at_least=False) if target else ""
-            rows.append([label, title, number(ours), number(theirs), ratio])
+            rows.append([label, title, number(ours), number(theirs), ratio(ours, theirs)])
             label = ""
     return rows
 
@@ -169,20 +182,21 @@ async def to_front_ends() -> Rows:
     native = medians["Native SSE"]
     rows = [["Route", "Deltas a second", "In an event", "The gateway's CPU for one, µs", "Ratio to native"]]
     for name, figures in medians.items():
-        ratio = verdict(figures.deliveries_per_s / native.deliveries_per_s, 0.5, at_least=True)
+        to_native = ratio(figures.deliveries_per_s, native.deliveries_per_s)
         shown = map(number, (figures.deliveries_per_s, figures.per_frame, figures.asgi_us))
-        rows.append([name, *shown, "" if figures is native else ratio])
+        rows.append([name, *shown, "" if figures is native else to_native])
     return rows
 
 
 async def in_the_console() -> Rows:
     rows = [["The answer", "At 10,000 characters, ms", "Just under 400,000", "Just over", "Growth"]]
     for shape, (early, *late) in (await console.measure()).items():
-        rows.append([shape, *map(number, (early, *late)), verdict(max(late) / early, 1.5, at_least=False)])
+        rows.append([shape, *map(number, (early, *late)), ratio(max(late), early)])
     return rows
 
 
 PARTS = {
+    "rivals": against_rivals,
     "versus": against_peers,
     "gateway": through_the_gateway,
     "front_ends": to_front_ends,

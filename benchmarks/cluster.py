@@ -14,6 +14,7 @@ from msgspec.structs import replace
 import runwire
 from benchmarks.alone import for_each, one_question, one_turn
 from benchmarks.processes import QUIET, broker_process, cpu_s, family_cpu_s, memory_kib, runwire_process
+from benchmarks.systems.runwire import Runwire
 from benchmarks.trial import STORES, Figures, trial
 from benchmarks.versus import Medians, alternate
 from benchmarks.work import Work
@@ -49,6 +50,25 @@ async def measure_growth() -> dict[str, Figures]:
 
 async def measure() -> Medians:
     return {title: await alternate(list(STORES), partial(trial, work=work)) for title, work in WORKS.items()}
+
+
+async def rows_per_delta(nodes: int, work: Work) -> float:
+    """Rows inserted or updated, less those of starting, which a trial with almost no deltas gives."""
+    few, many = [await _rows_written(nodes, each) for each in (replace(work, deltas=work.burst), work)]
+    return (many - few) / (work.runs * (work.deltas - work.burst))
+
+
+async def _rows_written(nodes: int, work: Work) -> int:
+    connected = "SELECT FROM pg_stat_activity WHERE application_name LIKE 'runwire-%'"
+    written = "SELECT sum(n_tup_ins + n_tup_upd) FROM pg_stat_user_tables WHERE schemaname = 'runwire'"
+    with LocalPostgres() as postgres:
+        await trial("runwire", work, Runwire(nodes, postgres.url))
+        with psycopg.connect(postgres.url, autocommit=True) as connection:
+            # A session reports its counts up to 10 s late, or when it ends.
+            while connection.execute(connected).rowcount:
+                await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1)  # it leaves that list just before it reports
+            return int(connection.execute(written).fetchall()[0][0])
 
 
 async def takeover_s() -> float:

@@ -50,9 +50,12 @@ class Figures(msgspec.Struct):
     clients_us: float
 
 
-async def trial(name: str, work: Work) -> Figures:
-    """The figures are those of the slower viewer. It raises unless each got the text as written."""
-    system = (SYSTEMS | STORES)[name]
+async def trial(name: str, work: Work, system: System | None = None) -> Figures:
+    """The figures are those of the slower viewer. It raises unless each got the text as written.
+
+    `system` starts the servers, in place of the system that has this name.
+    """
+    system = system or (SYSTEMS | STORES)[name]
     async with asyncio.timeout(LONGEST_S), AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         address = await stack.enter_async_context(system.serve(folder))

@@ -20,15 +20,17 @@ def _spaces(client: runwire.Client, work: Work) -> list[tuple[int, runwire.Clien
 
 
 class Runwire:
-    """One broker on SQLite, or `nodes` on a new PostgreSQL with its default settings."""
+    """One broker on SQLite, or `nodes` on `database`, which is by default a new PostgreSQL."""
 
-    def __init__(self, nodes: int = 0) -> None:
-        self._nodes = nodes
+    def __init__(self, nodes: int = 0, database: str | None = None) -> None:
+        self._nodes, self._database = nodes, database
 
     @asynccontextmanager
     async def serve(self, folder: Path) -> AsyncIterator[str]:
         async with AsyncExitStack() as stack:
-            flags = ("--store", stack.enter_context(LocalPostgres()).url) if self._nodes else ()
+            flags = (
+                ("--store", self._database or stack.enter_context(LocalPostgres()).url) if self._nodes else ()
+            )
             brokers = [broker_process(folder, *flags) for _ in range(self._nodes or 1)]
             yield ",".join([(await stack.enter_async_context(broker))[1] for broker in brokers])
 

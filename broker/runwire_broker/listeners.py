@@ -61,7 +61,7 @@ class Listeners:
         for socket in (self._router, self._publisher):
             socket.raw.curve_secretkey = keys.secret
             socket.raw.curve_server = True
-        self.broadcast: Callable[[bytes], object] = self._publisher.send
+        self.broadcast: Callable[[bytes], object] = self._broadcast
         try:
             self.address = _bind(self._router, Address.parse(settings.listen), "listen")
             self.events_address = self._bind_events(settings.events)
@@ -88,15 +88,21 @@ class Listeners:
         queue = peer, len(frame) > SMALL_BYTES
         if large and self._unread_bytes(queue) > self._queue_bytes:
             return False
-        router.poll_soon()
         try:
             router.raw.send(peer, _MORE)
             tracker = router.raw.send(frame, _NOBLOCK, copy=not large, track=large)
         except zmq.ZMQError:
             return False
+        finally:
+            router.poll_if_ready()
         if large and tracker:
             self._large_frames.setdefault(queue, deque()).append((tracker, len(frame)))
         return True
+
+    def _broadcast(self, frame: bytes) -> None:
+        """Send a frame to its subscribers. ZeroMQ drops it for any whose queue is full."""
+        self._publisher.poll_soon()
+        self._publisher.raw.send(frame, _NOBLOCK)
 
     def _unread_bytes(self, queue: _PeerQueue) -> int:
         """The bytes of large frames that still wait in one queue. Frames that have left are forgotten."""

@@ -29,7 +29,7 @@ class LoopSocket:
     the frame, a monitor's (a PAIR) is the event and the address, and any other's is a single frame.
 
     ZeroMQ's file descriptor signals a change, not readiness, and any call on the socket can swallow that
-    signal. So whoever uses `raw`, the pyzmq socket, must call `poll_soon` afterwards.
+    signal. So whoever uses `raw`, the pyzmq socket, must call `poll_soon` or `poll_if_ready` afterwards.
     """
 
     def __init__(
@@ -47,18 +47,23 @@ class LoopSocket:
         self._on_frame = on_frame
         self._on_writable = on_writable
         self._loop = asyncio.get_running_loop()
+        self._awaited_events = _POLLIN | _POLLOUT if on_writable else _POLLIN
+        """What a poll looks for. Room is of interest only at first, and after a send has failed."""
         self._poll_scheduled = False
+        self._closed = False
         self._descriptor = self.raw.fileno()
         self._loop.add_reader(self._descriptor, self._on_signal)
 
     def send(self, frame: bytes) -> bool:
         """Queue a frame to be sent. Return False if the socket is disconnected or full."""
-        if not self._poll_scheduled:
-            self.poll_soon()
         try:
             self.raw.send(frame, _NOBLOCK)
         except zmq.Again:
+            if self._on_writable:
+                self._awaited_events = _POLLIN | _POLLOUT
             return False
+        finally:
+            self.poll_if_ready()
         return True
 
     def poll_soon(self) -> None:
@@ -67,40 +72,64 @@ class LoopSocket:
             self._poll_scheduled = True
             self._loop.call_soon(self._poll)
 
+    def poll_if_ready(self) -> None:
+        """Do as `poll_soon`, but only if a poll would find something.
+
+        It costs a system call and mostly saves a pass of the event loop. So it suits a single use of the
+        socket, and `poll_soon` suits many in a row.
+        """
+        if self._poll_scheduled or self._closed:
+            return
+        if int(self.raw.get(_EVENTS)) & self._awaited_events:
+            self.poll_soon()
+
     def close(self) -> None:
+        self._closed = True
         self._loop.remove_reader(self._descriptor)
         self.raw.close()
 
     def _on_signal(self) -> None:
-        if not self._poll_scheduled:
-            self._poll()
+        """Read one message without asking first, since a signal mostly means just that, and then poll."""
+        if self._poll_scheduled:
+            return
+        try:
+            self._receive(max_messages=1)
+        finally:
+            if not self._poll_scheduled:
+                self._poll()
 
     def _poll(self) -> None:
         """Ask ZeroMQ whether the socket can be read or written, and call the callbacks accordingly."""
         self._poll_scheduled = False
-        raw = self.raw
-        if raw.closed:
+        if self._closed:
             return
-        events = int(raw.get(_EVENTS))
+        events = int(self.raw.get(_EVENTS)) & self._awaited_events
         if events & _POLLIN:
             self.poll_soon()  # to poll again afterwards, even if a callback raises or messages are left
-            self._receive()
-        if self._on_writable and events & _POLLOUT:
+            self._receive(MAX_FRAMES_PER_POLL)
+        if events & _POLLOUT and self._on_writable:
+            self._awaited_events = _POLLIN
             self._on_writable()
 
-    def _receive(self) -> None:
+    def _receive(self, max_messages: int) -> None:
         """Pass waiting messages to `on_frame`, until none is left or this poll has read its share.
 
         Asking whether there is another message costs a system call, so we read until a read fails.
         """
         raw = self.raw
         received_bytes = 0
-        for _ in range(MAX_FRAMES_PER_POLL):
+        for _ in range(max_messages):
             try:
-                frames = raw.recv_multipart(_NOBLOCK) if self._is_multipart else (raw.recv(_NOBLOCK),)
+                frames = [raw.recv(_NOBLOCK)]
             except zmq.Again:
                 return
+            has_more = self._is_multipart
+            while has_more:  # `recv_multipart` takes twice as long, as it asks the socket after each frame
+                frame = raw.recv(_NOBLOCK, copy=False)
+                frames.append(frame.bytes)
+                has_more = frame.more
             self._on_frame(*frames)
             received_bytes += len(frames[-1])
-            if received_bytes > MAX_BYTES_PER_POLL or raw.closed:
+            if received_bytes > MAX_BYTES_PER_POLL or self._closed:
+                self.poll_soon()
                 return

@@ -4,9 +4,11 @@ Even a delete needs room: it goes to SQLite's write-ahead log first, and from th
 may have to grow. Without the reserve, runwire could delete nothing on a disk that another program has filled.
 """
 
+import math
 import os
 import resource
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +17,9 @@ from runwire_protocol.limits import KIB, MIB
 SMALLEST_RESERVE_BYTES = 512 * KIB
 LARGEST_RESERVE_BYTES = 8 * MIB
 """The reserve grows with the database, from `SMALLEST_RESERVE_BYTES` up to this size."""
+AMPLE_BYTES = 1024 * MIB
+MEASURE_EVERY_S = 2.0
+"""While the disk has `AMPLE_BYTES` free, the database is measured only this often, to top up the reserve."""
 
 
 class Disk:
@@ -25,12 +30,27 @@ class Disk:
         # The reserve starts empty, because even opening the database takes room.
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
         self._reserve = os.open(folder / "runwire.reserve", flags, 0o600)
+        self._measure_at = -math.inf
 
     def close(self) -> None:
         os.close(self._reserve)
 
+    def ample_bytes(self) -> float | None:
+        """A low estimate of `free_bytes` that needs no measuring of the database, or None if it will not do.
+
+        Free space is asked for with nearly every commit, and the room inside the database's own files
+        matters only on a disk that has little.
+        """
+        disk = os.fstatvfs(self._reserve)
+        free = disk.f_bavail * disk.f_frsize
+        largest_file, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if free < AMPLE_BYTES or largest_file != resource.RLIM_INFINITY:
+            return None
+        return (free - LARGEST_RESERVE_BYTES) / 2 if time.monotonic() < self._measure_at else None
+
     def free_bytes(self, used_bytes: int) -> float:
         """How many bytes may be added to a database that uses `used_bytes`. Also tops up the reserve."""
+        self._measure_at = time.monotonic() + MEASURE_EVERY_S
         free = shutil.disk_usage(self._folder).free
         reserved = os.fstat(self._reserve).st_size
         wanted = min(SMALLEST_RESERVE_BYTES + used_bytes, LARGEST_RESERVE_BYTES)

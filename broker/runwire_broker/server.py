@@ -38,13 +38,16 @@ from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.nodes.status import Status
 from runwire_protocol.request_sizes import check_request
 from runwire_protocol.state import Resolution
-from runwire_protocol.worker_commands import Heartbeat, Operate, Push
+from runwire_protocol.worker_commands import Heartbeat, JobBatch, Push, WriteMany
 
 BATCH_BYTES = 32 * KIB
 """Replies share a frame up to this size. A larger one goes alone, so that dropping it loses no others."""
 
 _REQUESTS = Annotated[list[wire.WireRequest], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
 """The type of a frame's content. Its bound stops the decoding of a frame that has far too many requests."""
+_FOR_MANY_SPACES = (Heartbeat, WriteMany)
+_CHECKED_BY_RULES = (JobBatch, WriteMany)
+"""The requests whose items are checked, and refused, one by one."""
 _NOTHING = Raw(wire.pack(None))
 _OVERLOADED = Failure(
     "overloaded", "This connection has too many unanswered requests. Wait for some replies."
@@ -181,7 +184,7 @@ class Server:
         if (answer := self._answer_at_once(space, request)) is not None:
             self._reply(identity, number, answer)
             return
-        if type(request) is not Operate:  # its operations are checked, and refused, one by one
+        if not isinstance(request, _CHECKED_BY_RULES):
             check_json(request, self._limits.max_json_depth)
         if type(request) is Heartbeat:  # drop other nodes' jobs, which the dispatcher would cancel
             request = replace(request, holds=tuple(h for h in request.holds if self._ownership.owns(h.space)))
@@ -209,7 +212,7 @@ class Server:
             return self._limits
         if kind is GetMap:
             return ownership.map
-        if kind is not Heartbeat and not ownership.owns(space):
+        if kind not in _FOR_MANY_SPACES and not ownership.owns(space):
             return MOVED
         return (
             None

@@ -306,6 +306,8 @@ class Page(Value, frozen=True):
 
     messages: tuple[Message, ...]
     more: bool
+    has_steering: bool = False
+    """Whether any `steer` message is waiting, which an agent should take before it reads."""
 
 
 class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):

@@ -1,11 +1,11 @@
 """The requests that a worker sends to the broker, and the pushes that the broker sends unasked.
 
 A *job* is a turn or a tool call. The broker offers a job, the worker claims it, and then the worker sends
-numbered batches of *operations* until one of them ends the job. What the job waits for (a round's results, an
-answer, a child's end) comes back as *outcomes*, which the worker collects.
+numbered batches, each of *deltas* or of *operations*, until an operation ends the job. What the job waits for
+(a round's results, an answer, a child's end) comes back as *outcomes*, which the worker collects.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -16,11 +16,15 @@ from runwire_protocol.ids import AnyId, Id, Label, Title
 from runwire_protocol.limits import Count, Seconds
 from runwire_protocol.state import Message, RunInfo, Value
 
+R = TypeVar("R")
+
 Tokens = Annotated[int, Meta(ge=0, le=2**40)]
 Kind = Literal["agent", "tool"]
 
 ERROR_CHARS = 1000
-BATCH_OPERATIONS = 64
+BATCH_ITEMS = 64
+"""The most deltas, or operations, in one batch."""
+MAX_WRITES = 1024
 
 
 class ToolSpec(Value, frozen=True):
@@ -197,6 +201,46 @@ class Claim(ToRun[Assignment], frozen=True, tag="claim"):
     attempt: int
     worker: Id
     traits: Traits
+    running: bool = False
+    """For a turn: true if its agent starts as soon as the reply comes, which saves a `SetState`."""
+
+
+class JobBatch(ToRun[R], frozen=True):
+    """The base of all that a job sends to its run. The fence checks `job`, `generation` and `attempt`.
+
+    An attempt numbers its batches 1, 2, 3 and so on, and has one in flight at a time.
+    """
+
+    job: str
+    generation: int
+    attempt: int
+    number: int
+
+
+# Deltas
+
+
+class Delta(NamedTuple):
+    """A piece of an answer's text, or of its reasoning."""
+
+    text: Annotated[str, Meta(min_length=1)]
+    kind: Literal["text", "reasoning"] = "text"
+
+
+class Write(JobBatch[None], frozen=True, tag="write"):
+    """Append deltas to a turn's streaming message."""
+
+    deltas: Annotated[tuple[Delta, ...], Meta(min_length=1, max_length=BATCH_ITEMS)]
+
+
+class WriteMany(Request[tuple[int, ...]], frozen=True, tag="write_many"):
+    """Send the `Write` of many turns at once, each with its space.
+
+    This never waits for a run. The reply has the index of each write that was not taken at once, for whatever
+    reason. Send those again, each alone.
+    """
+
+    writes: Annotated[tuple[tuple[str, Write], ...], Meta(max_length=MAX_WRITES)]
 
 
 # Operations
@@ -204,13 +248,6 @@ class Claim(ToRun[Assignment], frozen=True, tag="claim"):
 
 class BaseOperation(Struct, frozen=True, omit_defaults=True, tag="operation"):
     """The base of every operation: one thing that a job does to its run. Operations travel in `Operate`."""
-
-
-class Write(BaseOperation, frozen=True, tag="write"):
-    """Append text or reasoning to the turn's streaming message."""
-
-    text: Annotated[str, Meta(min_length=1)]
-    kind: Literal["text", "reasoning"] = "text"
 
 
 class AddPart(BaseOperation, frozen=True, tag="add_part"):
@@ -341,8 +378,7 @@ class HandBack(BaseOperation, frozen=True, tag="hand_back"):
 
 
 Operation = (
-    Write
-    | AddPart
+    AddPart
     | Retract
     | SetState
     | AwaitResource
@@ -366,17 +402,10 @@ Done = tuple[str, ...] | Failure
 """The result of one operation: the ids of what it made (for `Spawn`, an id and a name), or its refusal."""
 
 
-class Operate(ToRun[tuple[Done, ...]], frozen=True, tag="operate"):
-    """Send one batch of a job's operations. The fence checks `job`, `generation` and `attempt`.
+class Operate(JobBatch[tuple[Done, ...]], frozen=True, tag="operate"):
+    """Send one batch of a job's operations. The reply has a `Done` for each."""
 
-    Batches are numbered 1, 2, 3 and so on. The reply has a `Done` for each operation that is not a `Write`.
-    """
-
-    job: str
-    generation: int
-    attempt: int
-    number: int
-    operations: Annotated[tuple[Operation, ...], Meta(min_length=1, max_length=BATCH_OPERATIONS)]
+    operations: Annotated[tuple[Operation, ...], Meta(min_length=1, max_length=BATCH_ITEMS)]
 
 
 class Outcome(Value, frozen=True):

@@ -19,8 +19,8 @@ from tests.support.memory_store import MemoryStore
 JOB = "JOB"
 """Stands for the id of the turn that is running."""
 CALL = ToolCall("look", {"path": "a"}, "call_0")
+WRITE = w.Write("run", JOB, 1, 1, 1, (w.Delta("Hi"), w.Delta("Hm", "reasoning")))
 OPERATIONS = [
-    w.Write("Hi"),
     w.AddPart(Data("chart", [1])),
     w.SetState("waiting"),
     w.SealRound((CALL,), "key"),
@@ -89,7 +89,9 @@ REQUESTS = [
     w.Claim("run", JOB, 1, "w", w.Traits(1, True)),
     w.Collect("run", JOB, 0),
     w.AddUsage("run", "key", JOB, 1, 1, "model"),
-    *(w.Operate("run", JOB, 1, 1, 1, (operation, w.Write("More"))) for operation in OPERATIONS),
+    *(w.Operate("run", JOB, 1, 1, 1, (operation, OPERATIONS[0])) for operation in OPERATIONS),
+    WRITE,
+    w.WriteMany((("default", WRITE),)),
 ]
 ODD = [
     None,

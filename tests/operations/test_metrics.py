@@ -98,7 +98,7 @@ async def test_a_slow_commit_shows_in_the_queues_and_what_it_loses_is_not_counte
         await run.send("Hi")
     store, begun, fail = broker._server._store, asyncio.Event(), asyncio.Event()
 
-    async def commit(erases, puts):
+    async def commit(*changes):
         del store.commit
         begun.set()
         await fail.wait()
@@ -126,7 +126,7 @@ async def test_gaps_refused_writes_and_bad_frames_are_counted_by_their_own_broke
     with dealer(broker.url) as peer:
         await peer.ask(c.Sync("run/chat"))
         await peer.ask(c.Sync("run/chat", gap=True))
-        assert await peer.ask(w.Operate("chat", "gone", 1, 1, 1, (w.Write("Late"),))) == "turn_ended"
+        assert await peer.ask(w.Write("chat", "gone", 1, 1, 1, (w.Delta("Late"),))) == "turn_ended"
         await peer.socket.send(b"junk")
         await peer.reply()
     async with Broker(data=tmp_path / "other", http="127.0.0.1:0") as other:

@@ -47,9 +47,9 @@ async def test_a_broker_is_not_ready_while_a_commit_hangs(broker, client, web, m
     store, go_on = broker._server._store, asyncio.Event()
     commit = store.commit
 
-    async def hang(erases, puts):
+    async def hang(*changes):
         await go_on.wait()
-        await commit(erases, puts)
+        await commit(*changes)
 
     store.commit = hang
     creating = asyncio.create_task(client.create_run(agents=["helper"]))
@@ -62,7 +62,7 @@ async def test_a_broker_is_not_ready_while_a_commit_hangs(broker, client, web, m
 async def test_service_resumes_after_an_error_of_any_kind_between_terms(broker, web):
     store = broker._server._store
 
-    async def commit(erases, puts):
+    async def commit(*changes):
         del store.commit
         raise MemoryError
 

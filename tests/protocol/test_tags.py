@@ -10,7 +10,7 @@ import runwire_protocol
 from runwire_protocol import wire
 from runwire_protocol.commands import Request, ToRun, ToWorkspace
 from runwire_protocol.events import AnyEvent, Event
-from runwire_protocol.worker_commands import BaseOperation, BasePush, Operation, Push
+from runwire_protocol.worker_commands import BaseOperation, BasePush, JobBatch, Operation, Push
 
 UNIONS = {Request: wire.AnyRequest, Event: AnyEvent, BaseOperation: Operation, BasePush: Push}
 
@@ -20,7 +20,7 @@ def kinds_of(base):
     modules = pkgutil.walk_packages(runwire_protocol.__path__, "runwire_protocol.")
     values = [value for module in modules for value in vars(import_module(module.name)).values()]
     kinds = {value for value in values if isinstance(value, type) and issubclass(value, base)}
-    return kinds - {base, ToRun, ToWorkspace}
+    return kinds - {base, ToRun, ToWorkspace, JobBatch}
 
 
 @pytest.mark.parametrize("base", UNIONS)

@@ -17,18 +17,18 @@ class Commits:
         self.begun, self.verdict = asyncio.Event(), asyncio.get_running_loop().create_future()
         self._first = None
 
-    async def commit(self, erases, puts):
+    async def commit(self, *changes):
         if self._first:
             await asyncio.wait([self._first])
-            return await self._commit(erases, puts)
-        self._first = asyncio.create_task(self._hold(erases, puts))
+            return await self._commit(*changes)
+        self._first = asyncio.create_task(self._hold(*changes))
         return await asyncio.shield(self._first)  # like a thread, it goes on when its caller is cancelled
 
-    async def _hold(self, erases, puts):
+    async def _hold(self, *changes):
         self.begun.set()
         if not await self.verdict:
             raise StoreError("the disk is broken")
-        await self._commit(erases, puts)
+        await self._commit(*changes)
 
 
 @pytest.fixture

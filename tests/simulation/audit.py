@@ -123,6 +123,7 @@ def check_nothing_is_left(checker, runtime, disk):
     kept = [
         key for key in disk.rows if key[1] in LEFT_OVER_OWNERS or key[2].startswith(("delta/", "outcome/"))
     ]
+    kept += disk.append_log
     checker.require(not kept, promise.BOUNDED, "the store still has", kept)
     held = [*runtime.actors, *runtime.run_ports.working_children.by_tree, *runtime.dispatcher._tickets]
     checker.require(not held, promise.BOUNDED, "the broker still holds", held)

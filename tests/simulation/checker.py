@@ -197,8 +197,8 @@ class Checker:
 
     # What reaches the disk, and what leaves the broker
 
-    def stored(self, puts):
-        marks = set(DURABLE.findall(b"|".join(row[3] for row in puts)))
+    def stored(self, values):
+        marks = set(DURABLE.findall(b"|".join(values)))
         early = (marks - self._on_disk) & self._shown
         self.require(not early, STORED, sorted(early), "was shown before it was on disk")
         self._on_disk |= marks

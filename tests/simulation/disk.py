@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from functools import partial
 
 from runwire_actors.records.keys import OUTBOX, RESTORED_KEY
 from tests.support.memory_store import MemoryStore
@@ -18,17 +19,26 @@ class Disk(MemoryStore):
         self._commit_s = world.random.choice([0.001, 0.005, 0.04])
         self._slow_reads = world.random.choice([0, 0, 0.2])
 
-    async def commit(self, erases, puts):
-        """A broker that dies in the first pause loses the commit. In the second, it keeps it unawares."""
-        world = self._world
-        await asyncio.sleep(world.random.uniform(0, self._commit_s))
-        if not self.failing or world.chance(0.1):
-            await super().commit(erases, puts)
-            self._on_stored(puts)
+    async def commit(self, erases, puts, appends=()):
+        async def store():
+            await MemoryStore.commit(self, erases, puts, appends)
+            self._on_stored([row[3] for row in puts] + [row[4] for row in appends])
             if any(row[1] == OUTBOX for row in puts):
                 self._waiting, waiting = [], self._waiting
                 for event in waiting:
                     event.set()
+
+        await self._write(store)
+
+    async def merge_appends(self, appends):
+        await self._write(partial(super().merge_appends, appends))
+
+    async def _write(self, store):
+        """A broker that dies in the first pause loses the commit. In the second, it keeps it unawares."""
+        world = self._world
+        await asyncio.sleep(world.random.uniform(0, self._commit_s))
+        if not self.failing or world.chance(0.1):
+            await store()
             if world.chance(0.3):
                 await asyncio.sleep(world.random.uniform(0, self._commit_s))
         if self.failing:
@@ -52,6 +62,9 @@ class Disk(MemoryStore):
 
     async def scan(self, *span, **options):
         return await self._slowly(await super().scan(*span, **options))
+
+    async def logged_appends(self):
+        return await self._slowly(await super().logged_appends())
 
     async def _slowly(self, value):
         if self._world.chance(self._slow_reads):

@@ -1,13 +1,14 @@
 """One run on the pure core: no loop, no sockets, and a clock that the test moves."""
 
-from itertools import count
+from itertools import count, groupby
 
 from msgspec.structs import replace
 
+from runwire_actors.records.appends import AppendLog
 from runwire_actors.records.keys import ERASING
 from runwire_actors.records.signals import EraseChunk, JobExpired, Tick
 from runwire_actors.rules.decision import Now
-from runwire_actors.rules.run.decide import decide, read_facts
+from runwire_actors.rules.run.decide import decide, decide_write, read_facts
 from runwire_actors.rules.run.lifecycle.waking import read_stored_run, wake
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
@@ -69,7 +70,10 @@ class Core:
         return reply
 
     def step(self, message):
-        """Read, decide and commit, through the same two functions as the run's actor."""
+        """Read, decide and commit, through the same functions as the run's actor."""
+        if type(message) is w.Write and (out := decide_write(self.run, message, self.now)):
+            self._commit(out)
+            return None, out
         facts = now_or_never(read_facts(RunStore(self.store, self.run), message))
         reply, out = decide(self.run, message, self.now, facts)
         self._commit(out)
@@ -79,9 +83,8 @@ class Core:
         batch = Batch()
         for change in out.changes:
             batch.add("space", change)
-        now_or_never(
-            self.store.commit(batch.erases, [r for rows in batch.puts.values() for r in rows.values()])
-        )
+        puts = [row for rows in batch.puts.values() for row in rows.values()]
+        now_or_never(self.store.commit(batch.erases, puts, batch.appends))
 
     def erase(self):
         """Erase what is deleted or cut, as the eraser would, and give the chunks."""
@@ -131,7 +134,8 @@ class Core:
 
     def _wake(self):
         self.run = LoadedRun("space", "run", f"epoch{next(self._ids)}", self.limits)
-        wake(self.run, self.now, now_or_never(read_stored_run(RunStore(self.store, self.run))))
+        stored = read_stored_run(RunStore(self.store, self.run), AppendLog(self.store.append_log))
+        wake(self.run, self.now, now_or_never(stored))
         self._view = RunReplica(wire.decode(wire.pack(self.state), RunState))
 
 
@@ -142,20 +146,29 @@ class Held:
         self.core, self.id, self.attempt, self.assignment = core, claim.job, claim.attempt, assignment
         self.number = 0
 
-    def do(self, *operations):
-        """Send one batch. Gives the ids that its last operation made, or raises its refusal."""
-        self.number += 1
-        batch = w.Operate("run", self.id, self.assignment.generation, self.attempt, self.number, operations)
-        done = (self.core.do(batch) or ((),))[-1]
+    def batch(self, *items):
+        """The next batch, of deltas or of operations."""
+        kind = w.Write if type(items[0]) is w.Delta else w.Operate
+        return kind("run", self.id, self.assignment.generation, self.attempt, self.number + 1, items)
+
+    def do(self, *items):
+        """Send deltas and operations in as few batches as a worker would.
+
+        Gives the ids that the last operation made, or raises its refusal.
+        """
+        for _, same_kind in groupby(items, lambda item: type(item) is w.Delta):
+            batch = self.batch(*same_kind)
+            self.number += 1
+            done = (self.core.do(batch) or ((),))[-1]
         if isinstance(done, Failure):
             raise done.exception()
         return done
 
     def write(self, text, kind="text"):
-        self.do(w.Write(text, kind))
+        self.do(w.Delta(text, kind))
 
     def finish(self, text=None):
-        self.do(*([w.Write(text)] if text else []), w.FinishTurn())
+        self.do(*([w.Delta(text)] if text else []), w.FinishTurn())
 
     def give(self, output, is_error=False):
         """End a call with its result."""

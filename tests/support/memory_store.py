@@ -10,8 +10,10 @@ class MemoryStore:
     def __init__(self):
         self.rows = {}
         self._keys = []
+        self.append_log = []
 
-    async def commit(self, erases, puts):
+    async def commit(self, erases, puts, appends=()):
+        self.append_log += appends
         for space, owner, first, last in erases:
             span = self._span(space, owner, first, last)
             for key in self._keys[span]:
@@ -21,6 +23,16 @@ class MemoryStore:
             if (space, owner, key) not in self.rows:
                 insort(self._keys, (space, owner, key))
             self.rows[space, owner, key] = value, expires_at
+
+    async def logged_appends(self):
+        return list(self.append_log)
+
+    async def merge_appends(self, appends):
+        self.append_log = []
+        for *key, offset, more in appends:
+            if row := self.rows.get(tuple(key)):
+                assert len(row[0]) == offset
+                self.rows[tuple(key)] = row[0] + more, row[1]
 
     async def get(self, space, owner, key):
         return self.rows.get((space, owner, key), (None,))[0]

@@ -1,8 +1,7 @@
 """The run actor: the one owner of a run's state. It does the I/O around the rules in `rules/run/`.
 
 What is read for a message, and when its reply may leave, is in the message's row of `rules/run/table.py`.
-The actor itself singles out only a worker's batch, to keep deltas fast, and a tab's `Resolution`, to which it
-adds the snapshot.
+A worker's deltas have an entry of their own, `write`, which passes by the inbox while that is empty.
 """
 
 import asyncio
@@ -17,8 +16,8 @@ from runwire_actors.actors.run_timers import resume_timers
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records.notices import ChildSpawned
 from runwire_actors.records.signals import ResultAwaited, SignalFromRun
-from runwire_actors.rules.decision import Decision
-from runwire_actors.rules.run.decide import decide, not_found, read_facts
+from runwire_actors.rules.decision import Decision, Now
+from runwire_actors.rules.run.decide import decide, decide_write, not_found, read_facts
 from runwire_actors.rules.run.lifecycle import waking
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
@@ -33,10 +32,13 @@ from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log, log_entries
 from runwire_protocol.state import Resolution, RunState
 from runwire_protocol.topics import name_of
-from runwire_protocol.worker_commands import Operate, ResultReady
+from runwire_protocol.worker_commands import JobBatch, ResultReady, Write, WriteMany
 
 ERASED_WITHIN_S = 5
 """The longest that the reply to a delete waits for the run's last chunk to be erased."""
+
+_DIRECT_WRITE = Envelope(WriteMany(()))
+"""Stands for the envelope of a write that came with others, and so has no reply of its own."""
 
 
 class RunActor(TopicActor):
@@ -54,7 +56,8 @@ class RunActor(TopicActor):
 
     async def wake(self) -> None:
         run = LoadedRun(self.space, self.run.id, self.epoch, self.ports.limits)
-        stored = await waking.read_stored_run(RunStore(self.ports.store, run))
+        append_log = await self.ports.journal.append_log()
+        stored = await waking.read_stored_run(RunStore(self.ports.store, run), append_log)
         for signal in waking.wake(run, self.ports.clock.now(), stored):
             self._run_ports.tell_dispatcher(Envelope(signal))
         resume_timers(run, self._run_ports.timers)
@@ -152,7 +155,7 @@ class RunActor(TopicActor):
         try:
             reply, decision = decide(run, message, now, facts)
         except TurnEnded as ended:
-            if type(message) is Operate:
+            if isinstance(message, JobBatch):
                 self.ports.metrics.counts["refused_writes"] += 1
                 log.debug("write_refused", run=run.id, job=message.job, reason=ended.reason)
             raise
@@ -160,11 +163,22 @@ class RunActor(TopicActor):
             reply = replace(reply, state=self.freeze())
         return reply, decision
 
+    def write(self, write: Write, now: Now) -> bool:
+        """Take a write at once, and return whether it was taken. It never overtakes another message."""
+        if not (self.awake and self.at_rest):
+            return False
+        try:
+            decision = decide_write(self.run, write, now)
+            if decision:
+                self._finish(_DIRECT_WRITE, None, decision)
+        except Exception as error:
+            self.on_error(_DIRECT_WRITE, error)
+            return False
+        return decision is not None
+
     # Acting on a decision
 
     def carry_out(self, envelope: Envelope, decision: Decision) -> None:
-        if type(envelope.message) is Operate and not decision.signals:
-            return  # deltas alone
         run_ports = self._run_ports
         self.after_commit(log_entries, "broker", self.run.id, self.seq, decision.events)
         if decision.endings or decision.first_deltas:
@@ -203,7 +217,7 @@ class RunActor(TopicActor):
         send = envelope.reply
         assert send
         row = RUN_TABLE[type(envelope.message)]
-        if row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message, reply)):
+        if row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message)):
             if row.deletes_run:
                 send = partial(self._reply_when_erased, send)
             journal = self.ports.journal

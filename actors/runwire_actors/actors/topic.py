@@ -9,7 +9,7 @@ Each owns one topic, and takes every message through the same stages:
 5. **Finish.** The decision's changes go to the journal, and its events become the topic's next numbered step.
    The reply, the broadcast and all other outputs are released once the changes are on disk.
 
-Most messages, and all deltas, need none of the first three, and are decided at once.
+Most messages need none of the first three, and are decided at once.
 """
 
 from collections.abc import Callable
@@ -238,6 +238,6 @@ class TopicActor(LoopActor):
         return self._snapshot
 
 
-def _write_logs(lines: list[LogLine]) -> None:
+def _write_logs(lines: tuple[LogLine, ...]) -> None:
     for level, event, fields in lines:
         getattr(log, level)(event, **fields)

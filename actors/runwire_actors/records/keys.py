@@ -10,7 +10,7 @@ Their owner is the run's topic, `run/<id>`. An *ordinal* is the number of a plac
 | Key | Value |
 |---|---|
 | `state/<n>` | a `Record` of unfinished work. Number 0 is the `RunHead` |
-| `delta/<turn>/<n>` | a `StoredDelta` of the turn's streaming message |
+| `delta/<turn>/<n>` | a few `StoredDelta` of the turn's streaming message. It grows by appends |
 | `place/<ordinal>` | a `PlacedMessage`: a message of the transcript, as views get it |
 | `index/<message>` | a `MessageIndex`: the message's ordinal |
 | `whole/<message>` | a `WholeMessage`, where views get less than the whole |

@@ -3,12 +3,14 @@
 Field names, and the order of fields in an `array_like` struct, are the stored format.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from runwire_protocol.state import Message
-from runwire_protocol.worker_commands import AddPart, Origin, Write
+from runwire_protocol.wire import decoder, pack
+from runwire_protocol.worker_commands import AddPart, Delta, Origin
 
 
 class Prompt(Struct, frozen=True, omit_defaults=True):
@@ -54,8 +56,23 @@ class WholeMessage(Struct, frozen=True, array_like=True):
     """The SHA-256 of each file whose bytes are stored apart, by the position of its part."""
 
 
-class StoredDelta(Struct, frozen=True, array_like=True):
-    """One addition to a streaming message, with the number of the worker's batch that brought it."""
+class StoredDelta(Struct, frozen=True, array_like=True, gc=False):
+    """One addition to a streaming message, with the number of the worker's batch that brought it.
+
+    A record holds several of these, each after its length in four bytes, so that more can be appended.
+    """
 
     batch: int
-    addition: Write | AddPart
+    addition: Delta | AddPart
+
+    def encode(self) -> bytes:
+        data = pack(self)
+        return len(data).to_bytes(4) + data
+
+
+def deltas_in(record: bytes) -> Iterator[StoredDelta]:
+    rest = memoryview(record)
+    while rest:
+        end = 4 + int.from_bytes(rest[:4])
+        yield decoder(StoredDelta).decode(rest[4:end])
+        rest = rest[end:]

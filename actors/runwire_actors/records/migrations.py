@@ -21,6 +21,12 @@ def _to_format_2(owner: str, key: str, value: bytes) -> bytes:
     kind = key.partition("/")[0]
     if kind == "state":
         return _state_to_format_2(value, in_child="~" in owner)
+    if kind == "delta":
+        batch, addition = msgpack.decode(value)
+        if addition["type"] == "write":
+            addition = [addition["text"], addition.get("kind", "text")]
+        delta = msgpack.encode([batch, addition])
+        return len(delta).to_bytes(4) + delta
     if kind in ("place", "whole", "outcome") and _FORMAT_1_DENIAL.encode() in value:
         record = msgpack.decode(value)
         _mark_denials(record.get("messages", []) if kind == "outcome" else [record[0]])
@@ -60,7 +66,7 @@ FORMAT = len(STEPS) + 1
 
 MAY_CHANGE = """
     owner = 'receipts'
-    OR substr(key, 1, 6) = 'state/'
+    OR substr(key, 1, 6) IN ('state/', 'delta/')
     OR substr(key, 1, 8) = 'outcome/'
     OR (substr(key, 1, 6) IN ('place/', 'whole/') AND length(value) < 16384)
 """

@@ -43,11 +43,22 @@ class Erase(Struct, frozen=True, gc=False):
         return cls(owner, prefix, prefix + END)
 
 
-Change = Put | Erase
+class Append(Struct, frozen=True, gc=False):
+    """A change that adds bytes to a record that is `offset` bytes long. See `appends.py`."""
+
+    owner: str
+    key: str
+    offset: int
+    more: bytes
+
+
+Change = Put | Erase | Append
 EraseRow = tuple[str, str, str, str]
 """An `Erase` as a commit takes it: space, owner, first key, last key."""
 PutRow = tuple[str, str, str, bytes, float | None]
 """A `Put` as a commit takes it: space, owner, key, value, time of expiry."""
+AppendRow = tuple[str, str, str, int, bytes]
+"""An `Append` as a commit takes it: space, owner, key, offset, bytes."""
 
 
 class StoreError(Exception):
@@ -81,8 +92,16 @@ class Store(Reads, Protocol):
     def long_reads(self) -> Reads:
         """A second way to read, for reads that may take long. The actors' own reads never wait for it."""
 
-    async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
-        """Apply the erases and then the puts, all or nothing, and return once they are on disk."""
+    async def commit(
+        self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
+    ) -> None:
+        """Apply the erases and then the puts, and log the appends: all or nothing, and on disk on return."""
+
+    async def logged_appends(self) -> list[AppendRow]:
+        """Read the append log, oldest first. No other read includes what it holds."""
+
+    async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
+        """In one commit, add each append to its record, if that still exists, and empty the append log."""
 
     def free_bytes(self) -> float:
         """Estimate how much more may be put, with room left for deleting. Infinite if that is unknown."""

@@ -170,6 +170,8 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     steering: tuple[str, ...] = ()
     """The ids of the messages that the turn has taken as steering."""
     open_message: OpenMessage | None = field(default=None, name="draft")
+    first_delta_record: int = 0
+    """The number of the streaming message's first record. Earlier messages' numbers are not used again."""
 
     def shown(self) -> TurnState:
         """The turn as views see it."""

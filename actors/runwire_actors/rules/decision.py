@@ -54,14 +54,11 @@ class Decision(Struct):
     """For the metrics: the last state of each turn that ended."""
     first_deltas: tuple[float, ...] = ()
     """For the metrics: the start time of each turn that gave its first output."""
-    logs: list[LogLine] | None = None
-    """What to log. It starts as None so that a delta's decision does not pay for another list."""
+    logs: tuple[LogLine, ...] = ()
 
     def log(self, level: LogLevel, event: str, **fields: Any) -> None:
         """Have the actor log a line after the commit, so that the log never tells of a change that failed."""
-        if self.logs is None:
-            self.logs = []
-        self.logs.append(LogLine(level, event, fields))
+        self.logs += (LogLine(level, event, fields),)
 
 
 class Forward(Struct, frozen=True):

@@ -33,6 +33,11 @@ class Directory(Mapping[tuple[str, str], TopicActor]):
     def runs(self) -> list[RunActor]:
         return [actor for actor in self._actors.values() if type(actor) is RunActor]
 
+    def run(self, space: str, topic: str) -> RunActor | None:
+        """The actor of a run's topic, if it is in memory."""
+        actor = self._actors.get((space, topic))
+        return actor if type(actor) is RunActor else None
+
     def deliver(self, space: str, topic: str, envelope: Envelope) -> None:
         actor = self._actors.get((space, topic))
         if actor is None:

@@ -4,6 +4,7 @@ from functools import partial
 
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.rules.workspace.table import WORKSPACE_TABLE
+from runwire_actors.runtime.directory import Directory
 from runwire_actors.runtime.recovery import Recovery
 from runwire_actors.runtime.why import answer_why
 from runwire_actors.services import listings
@@ -12,6 +13,7 @@ from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol import commands as c
+from runwire_protocol.worker_commands import WriteMany
 
 _SERVED_WHEN_FULL: tuple[type, ...] = (
     c.Query,
@@ -24,7 +26,8 @@ _CREATING_RUNS = frozenset(row.message for row in RUN_TABLE.values() if row.crea
 class Router:
     """Passes a request to its topic's actor or to the dispatcher, or has a background task answer it."""
 
-    def __init__(self, ports: TopicPorts, run_ports: RunPorts, recovery: Recovery) -> None:
+    def __init__(self, ports: TopicPorts, run_ports: RunPorts, actors: Directory, recovery: Recovery) -> None:
+        self._actors = actors
         self._ports = ports
         self._run_ports = run_ports
         self._recovery = recovery
@@ -37,7 +40,9 @@ class Router:
         ports = self._ports
         request = envelope.message
         topic = request.address
-        if not topic:
+        if type(request) is WriteMany:
+            self._write_many(request, envelope)
+        elif not topic:
             self._run_ports.tell_dispatcher(envelope)
         elif space in ports.unrecovered:
             self._recovery.after(space, partial(self.route, space, envelope))
@@ -52,6 +57,24 @@ class Router:
             ports.outbox.when_tree_settles(space, topic, partial(ports.deliver, space, topic, envelope))
         else:
             ports.deliver(space, topic, envelope)
+
+    def _write_many(self, request: WriteMany, envelope: Envelope) -> None:
+        """Hand each write to its run, and reply after their one commit with the indexes of those not taken.
+
+        A run that is busy, asleep or on another node takes none. So no turn ever waits for another's run.
+        """
+        assert envelope.reply
+        free_space = self._run_ports.free_space
+        if free_space.is_full:
+            envelope.reply(FULL)
+            return
+        now = self._ports.clock.now(free_bytes=free_space.free_bytes())
+        left = []
+        for index, (space, write) in enumerate(request.writes):
+            actor = self._actors.run(space, write.address)
+            if actor is None or space in self._ports.unrecovered or not actor.write(write, now):
+                left.append(index)
+        self._ports.journal.latest.then(envelope.reply, left)
 
     async def _list(self, space: str, envelope: Envelope) -> None:
         assert envelope.reply

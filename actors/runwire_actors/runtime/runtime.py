@@ -97,7 +97,7 @@ class Runtime:
         )
 
         self.recovery = Recovery(self.ports, self.run_ports, unrecovered, departures)
-        self._router = Router(self.ports, self.run_ports, self.recovery)
+        self._router = Router(self.ports, self.run_ports, self.actors, self.recovery)
         self.request = self._router.route
         self.fail = self.ports.background.fail
         self.open = asyncio.Event()

@@ -106,7 +106,7 @@ class Eraser:
         tree.had_delete |= erased.of_deleted_run
         self._unstored_bytes += erased.size_bytes
         if self._unstored_bytes >= CHUNK_BYTES or not tree.runs:
-            await self._journal.latest.wait()
+            await (self._journal.latest if tree.runs else self._journal.merge()).wait()
             self._unstored_bytes = 0
         if not tree.runs and tree.had_delete:
             await self._compact()

@@ -7,20 +7,26 @@ one batch at a time, and the next batch fills while it does. This is called grou
 An actor's memory is therefore ahead of the disk, and nobody may learn what a crash could still undo. So an
 actor hands every output (a reply, a broadcast, a job for a worker) to `Batch.then`, which releases it once
 the batch is on disk. If a commit fails, its outputs are never released, and all actors are dropped.
+
+Between commits, the journal also merges the store's append log, which `records/appends.py` explains.
 """
 
 import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from runwire_actors.records.store import Change, EraseRow, Put, PutRow, Store
+from runwire_actors.records.appends import AppendLog
+from runwire_actors.records.store import Append, AppendRow, Change, EraseRow, Put, PutRow, Store
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
 from runwire_protocol.nodes.status import Histogram
 
 FULL_CHANGES = 512
 FULL_BYTES = 4 * MIB
-"""A batch is full when it has this many changes, or this many bytes."""
+"""A batch is full when it has this many puts and erases, or this many bytes."""
+MERGE_AFTER_S = 5
+MERGE_AFTER_APPENDS = 20_000
+"""The append log is merged when its oldest append is this old, or when it has this many."""
 
 
 class Batch:
@@ -33,14 +39,22 @@ class Batch:
         self.erases: list[EraseRow] = []
         self.puts: dict[tuple[str, str], dict[str, PutRow]] = {}
         """By space and owner, and then by key, so that only the last value of a record is written."""
+        self.appends: list[AppendRow] = []
+        self.merges = False
+        """Whether the append log is merged after this commit, before the outputs are released."""
         self.outputs: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
 
     def add(self, space: str, change: Change) -> None:
-        """Add a put or an erase to the batch.
+        """Add a change to the batch.
 
         A store applies a commit's erases before its puts. So an erase must also drop the puts in its range
         that were added to the batch before it.
         """
+        if isinstance(change, Append):
+            self.appends.append((space, change.owner, change.key, change.offset, change.more))
+            self.size += len(change.more)
+            return
+        self.changes += 1
         owned = self.puts.setdefault((space, change.owner), {})
         if isinstance(change, Put):
             owned[change.key] = (space, change.owner, change.key, change.value, change.expires_at)
@@ -68,7 +82,7 @@ class Batch:
 
     def release(self) -> None:
         """Call the outputs that waited for this batch, in order, now that it is on disk."""
-        self.erases, self.puts = [], {}
+        self.erases, self.puts, self.appends = [], {}, []
         for output, arguments in self.outputs:  # an output may add others, which thus keep their order
             try:
                 output(*arguments)
@@ -89,7 +103,11 @@ class Journal:
         self._store = store
         self._hold = hold
         self._durations = durations
-        self._now = asyncio.get_running_loop().time
+        self._loop = asyncio.get_running_loop()
+        self._now = self._loop.time
+        self._append_log: AppendLog | None = None
+        self._loading = asyncio.Lock()
+        self._merge_timer: asyncio.TimerHandle | None = None
         self._began_at: float | None = None
         self._open: Batch | None = None
         self._has_changes = asyncio.Event()
@@ -127,29 +145,65 @@ class Journal:
         size_before = batch.size
         for change in changes:
             batch.add(space, change)
-        batch.changes += len(changes)
         if self.on_write:
             self.on_write(space, batch.size - size_before)
         if batch.changes >= FULL_CHANGES or batch.size >= FULL_BYTES:
             self._hold(True)
         return batch
 
+    def merge(self) -> Batch:
+        """Have the next commit merge the append log, which may hold erased text, and return its batch."""
+        batch = self.write("", ())
+        batch.merges = True
+        return batch
+
+    async def append_log(self) -> AppendLog:
+        """The appends that are not merged yet. Get this before reading the records that it is to complete."""
+        if self._append_log is None:
+            async with self._loading:
+                self._append_log = self._append_log or AppendLog(await self._store.logged_appends())
+        return self._append_log
+
     async def run(self) -> None:
         """Commit batch after batch, until a commit raises."""
-        while True:
-            await self._has_changes.wait()
-            self._has_changes.clear()
-            batch, self._open = self._open, None
-            assert batch
-            self._hold(False)
-            await self._commit(batch)
-            batch.release()
+        try:
+            self._plan_merge(await self.append_log())
+            while True:
+                await self._has_changes.wait()
+                self._has_changes.clear()
+                batch, self._open = self._open, None
+                assert batch
+                self._hold(False)
+                await self._commit(batch)
+                batch.release()
+        finally:
+            self._cancel_merge()
 
     async def _commit(self, batch: Batch) -> None:
         self._began_at = self._now()
         self.committing_bytes = batch.size
-        puts = [row for rows in batch.puts.values() for row in rows.values()]
-        await self._store.commit(batch.erases, puts)
+        append_log = await self.append_log()
+        if batch.changes or batch.appends:
+            puts = [row for rows in batch.puts.values() for row in rows.values()]
+            await self._store.commit(batch.erases, puts, batch.appends)
+            append_log.add(batch.appends)
+        if batch.merges and append_log.count:
+            await self._store.merge_appends(append_log.joined())
+            self._append_log = AppendLog()
+            self._cancel_merge()
+        else:
+            self._plan_merge(append_log)
         self._durations.observe(self._now() - self._began_at)
         self._began_at = None
         self.committing_bytes = 0
+
+    def _plan_merge(self, append_log: AppendLog) -> None:
+        if append_log.count >= MERGE_AFTER_APPENDS:
+            self.merge()
+        elif append_log.count and not self._merge_timer:
+            self._merge_timer = self._loop.call_later(MERGE_AFTER_S, self.merge)
+
+    def _cancel_merge(self) -> None:
+        if self._merge_timer:
+            self._merge_timer.cancel()
+            self._merge_timer = None

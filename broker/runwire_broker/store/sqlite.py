@@ -21,13 +21,15 @@ from typing import Any
 
 from runwire.config.data_folder import FolderHolder, FolderLock, live_holder
 from runwire_actors.records import migrations
+from runwire_actors.records.appends import AppendLog
 from runwire_actors.records.keys import LISTING
-from runwire_actors.records.store import EraseRow, PutRow, StoreError, StoreFull
+from runwire_actors.records.store import AppendRow, EraseRow, PutRow, StoreError, StoreFull
 from runwire_broker.store.disk import Disk
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, mark_restored_statement, space_bytes_query
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
+from runwire_protocol.wire import decoder, pack
 
 OLDEST_SQLITE = (3, 32)
 """The oldest SQLite that works. Older versions allow only 999 variables in a statement."""
@@ -46,7 +48,11 @@ CREATE INDEX left_over ON records (key) WHERE owner IN ('outbox', 'unfinished');
 CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
 CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 """,
-    f"DROP INDEX left_over; CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER}",
+    f"""
+DROP INDEX left_over;
+CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
+CREATE TABLE append_log (number INTEGER PRIMARY KEY, appends BLOB NOT NULL)
+""",
 ]
 """The SQL that brings the tables to each format from the one before. Never change a released script."""
 FORMAT = len(MIGRATIONS)
@@ -60,6 +66,14 @@ DELETE FROM records WHERE rowid IN (
 _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
+_LOG = "INSERT INTO append_log (appends) VALUES (?)"
+_LOGGED = "SELECT appends FROM append_log ORDER BY number"
+_MERGE = """
+INSERT INTO records SELECT space, owner, key, CAST(value || more.column5 AS BLOB), expires_at
+FROM (VALUES {}) AS more CROSS JOIN records
+WHERE space = more.column1 AND owner = more.column2 AND key = more.column3
+ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value"""
+_EMPTY_APPEND_LOG = "DELETE FROM append_log"
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
 _MARK_RESTORED = mark_restored_statement("records", "x''")
 _MEASURE = space_bytes_query("records", ":space")
@@ -160,6 +174,7 @@ class SqliteStore:
                     self._writer.execute("DELETE FROM records")
                 elif self._writer.execute("SELECT 1 FROM records LIMIT 1").fetchone():
                     raise _refusal(self._folder, "is not empty. To discard what it holds, add --replace, or")
+                self._writer.execute(_EMPTY_APPEND_LOG)
                 self._writer.executemany(f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", rows)
                 if not resume:
                     self._writer.execute(_MARK_RESTORED)
@@ -173,8 +188,17 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise _refusal(self._folder, f"cannot be written ({error}). Mend that, or") from None
 
-    async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
-        await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts)])
+    async def commit(
+        self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
+    ) -> None:
+        logging = [(_LOG, [pack(appends)])] if appends else []
+        await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts), *logging])
+
+    async def logged_appends(self) -> list[AppendRow]:
+        return _appends_in(self._read(_LOGGED))
+
+    async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
+        await self._write([*_statements(_MERGE, appends), (_EMPTY_APPEND_LOG, [])])
 
     async def expire(self, now: float) -> None:
         while self._read("SELECT 1 FROM records WHERE expires_at <= ? LIMIT 1", now):
@@ -297,7 +321,8 @@ class SqliteStore:
 def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
     """Pass every record of a data folder to `add`, and return how many there were.
 
-    One query reads them all, so they are from one moment. A running broker's commits do not wait for it.
+    One transaction reads them all, so they are from one moment. A running broker's commits do not wait for
+    it.
     """
     file = existing(folder).absolute() / "runwire.db"
     count = 0
@@ -306,12 +331,18 @@ def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
             format = _format_of(folder, connection)
             if 0 < format < FORMAT:
                 raise _refusal(folder, f"has the older format {format}. Use the runwire that wrote it, or")
-            for row in connection.execute(f"SELECT {_COLUMNS} FROM records"):
-                add(row)
+            connection.execute("BEGIN")
+            append_log = AppendLog(_appends_in(connection.execute(_LOGGED)))
+            for space, owner, key, value, expires_at in connection.execute(f"SELECT {_COLUMNS} FROM records"):
+                add((space, owner, key, append_log.whole(space, owner, key, value), expires_at))
                 count += 1
     except sqlite3.Error as error:
         raise _refusal(folder, f"cannot be read ({error}). Mend that, or") from None
     return count
+
+
+def _appends_in(rows: Iterable[tuple[bytes]]) -> list[AppendRow]:
+    return [append for (appends,) in rows for append in decoder(list[AppendRow]).decode(appends)]
 
 
 def existing(folder: Path) -> Path:

@@ -21,6 +21,7 @@ from msgspec import Raw
 from runwire.agents.capacity.memory import HistoryBudget, size_of_messages
 from runwire.agents.capacity.slots import Slot
 from runwire.agents.operations import OperationQueue
+from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
 from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
@@ -43,7 +44,9 @@ class Job:
     assignment: w.Assignment
     operations: OperationQueue
 
-    def __init__(self, connection: Connection, offer: w.Offered, history_budget: HistoryBudget) -> None:
+    def __init__(
+        self, connection: Connection, batcher: WriteBatcher, offer: w.Offered, history_budget: HistoryBudget
+    ) -> None:
         self.offer = offer
         self.slot: Slot | None = None
         """A turn's handle for its slot. A tool call has none."""
@@ -57,6 +60,7 @@ class Job:
         self.collected_count = 0
         """How many outcomes have been fetched from the broker."""
         self._connection = connection
+        self._batcher = batcher
         self._history_budget = history_budget
         self._has_assignment = False
         self._resumable = False
@@ -74,13 +78,17 @@ class Job:
 
     # Starting
 
-    async def claim(self, worker_id: str, traits: w.Traits) -> None:
-        """Ask the broker to give this job to the worker, and keep the assignment that it replies with."""
+    async def claim(self, worker_id: str, traits: w.Traits, *, running: bool = False) -> None:
+        """Ask the broker to give this job to the worker, and keep the assignment that it replies with.
+
+        `running` is for a turn that has its slot and needs nothing else, in place of `start_turn`.
+        """
         offer = self.offer
-        claim = w.Claim(offer.run, offer.job, offer.attempt, worker_id, traits)
+        claim = w.Claim(offer.run, offer.job, offer.attempt, worker_id, traits, running)
         self.assignment = await self.request(claim, on_deferred=self._mark_claim_granted)
         self._mark_claim_granted()
-        self.operations = OperationQueue(self._connection, offer, self.assignment.generation, self.cancel)
+        generation = self.assignment.generation
+        self.operations = OperationQueue(self._connection, self._batcher, offer, generation, self.cancel)
         self._has_assignment = True
         self._resumable = traits.resumable
         if self._handed_back:
@@ -145,8 +153,23 @@ class Job:
         """Read one of the run's messages, with nothing cut from it."""
         return await self.request(GetMessage(self.offer.run, id, True))
 
-    async def read_transcript(self) -> list[Message]:
-        """Read all the run's messages, oldest first, with nothing cut from them.
+    async def read_steered_transcript(self) -> list[Message]:
+        """Read the run's messages, after what the turn has sent and the `steer` messages that wait for it.
+
+        Taking steering costs a commit, and there seldom is any. So a turn with nothing unsent reads first.
+        """
+        if self.operations.sending or self.cancelled:
+            await self.operations.execute(w.TakeSteering())
+            transcript, _ = await self._read_transcript()
+            return transcript
+        transcript, has_steering = await self._read_transcript()
+        if has_steering and await self.operations.execute(w.TakeSteering()):
+            transcript.clear()
+            transcript, _ = await self._read_transcript()
+        return transcript
+
+    async def _read_transcript(self) -> tuple[list[Message], bool]:
+        """Read all the run's messages, oldest first and with nothing cut, and whether any steering waits.
 
         They count against the worker's history budget until the job ends, waits or reads them again.
         """
@@ -168,7 +191,7 @@ class Job:
         finally:
             if self._wait_count or self.cancelled:
                 budget.release(offer)
-        return [message for messages in reversed(pages) for message in messages]
+        return [message for messages in reversed(pages) for message in messages], page.has_steering
 
     # Waiting for outcomes
 

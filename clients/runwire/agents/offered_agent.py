@@ -38,7 +38,8 @@ class OfferedAgent:
         try:
             lending = resources.lend(job, self.open_resource) if self.open_resource else nullcontext()
             async with lending as resource:
-                await job.start_turn()
+                if self.open_resource:  # any other turn is running from its claim on
+                    await job.start_turn()
                 await self._answer(job, Turn(job, tools, resource))
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if isinstance(error, asyncio.CancelledError | TurnEnded) and await job.was_given_up():

@@ -1,10 +1,10 @@
-"""Sends a job's operations to the broker, in order, in numbered batches.
+"""Sends a job's deltas and operations to the broker, in order, in numbered batches.
 
-An *operation* is one thing that a job does to its run, such as writing text, asking a question or finishing.
-A job has one batch in flight at a time. The connection sends that batch again until it is acknowledged, and
-its number lets the broker ignore a repeat. Whatever the job does in the meantime piles up, and goes in the
-next batch, with neighbouring deltas joined into one write. So no timer is needed: a slow agent's delta leaves
-at once, and a fast agent's batches grow to match the broker's pace.
+An *operation* is anything but a delta that a job does to its run, such as asking a question or finishing. A
+job has one batch in flight at a time, either of deltas or of operations. The connection sends that batch
+again until it is acknowledged, and its number lets the broker ignore a repeat. Whatever the job does in the
+meantime piles up for the next batch, with neighbouring deltas joined into one. Batches of deltas travel
+together with those of the worker's other turns: see `write_batcher.py`.
 
 If the broker's fence refuses a batch, the job has ended or has been replaced. Every operation that is
 waiting, and every later one, then raises `TurnEnded`.
@@ -13,10 +13,11 @@ waiting, and every later one, then raises `TurnEnded`.
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Raw, Struct, structs
 
+from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
@@ -26,11 +27,13 @@ from runwire_protocol.errors import Failure, RunwireError, TurnEnded
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.logs import log
 
+T = TypeVar("T")
+
 BATCH_BYTES = 256 * KIB
 """The size at which a batch is full. A larger operation goes in a batch of its own."""
 
-WRITE_CHARS = 64 * KIB
-"""The most text that one `Write` operation carries."""
+DELTA_CHARS = 64 * KIB
+"""The most text that one `Delta` carries."""
 
 MAX_UNSENT_CHARS = 256 * KIB
 """How much text an agent may write ahead of the broker, before it has to wait."""
@@ -40,20 +43,24 @@ STARVATION_CHECK_S = 0.002
 
 
 class _QueuedOperation(Struct):
-    """An operation that is waiting to be sent or acknowledged. All but a `Write` are already encoded."""
+    """An operation that is waiting to be sent or acknowledged."""
 
-    operation: w.Write | Raw
-    size: int
-    """What the operation counts toward `BATCH_BYTES`: its bytes, or for a `Write` its characters."""
+    encoded: Raw
     done: asyncio.Future[w.Done] | None = None
 
 
 class OperationQueue:
-    """Queues the operations of one job and sends them in batches. A refused batch calls `on_refused`."""
+    """Queues what one job does, and sends it in batches. A refused batch calls `on_refused`."""
 
     def __init__(
-        self, connection: Connection, offer: w.Offered, generation: int, on_refused: Callable[[], None]
+        self,
+        connection: Connection,
+        batcher: WriteBatcher,
+        offer: w.Offered,
+        generation: int,
+        on_refused: Callable[[], None],
     ) -> None:
+        self.space = offer.space
         self.on_refused = on_refused
         self.refusal: Failure | None = None
         """Why the broker refused a batch, if it has.
@@ -61,16 +68,17 @@ class OperationQueue:
         It is kept as data, because an exception that has been raised would keep the agent's frames alive.
         """
         self._connection = connection
+        self._batcher = batcher
         self._loop = connection.loop
         self._offer = offer
         self._generation = generation
         self._deltas: list[str] = []
-        """The latest deltas, all of `_delta_kind`, which have not been joined into a `Write` yet."""
+        """The latest deltas, all of `_delta_kind`, which have not been joined yet."""
         self._delta_kind: Any = "text"
-        self._queue: deque[_QueuedOperation] = deque()
-        self._batch_in_flight: list[_QueuedOperation] = []
+        self._queue: deque[w.Delta | _QueuedOperation] = deque()
+        self._operations_in_flight: list[_QueuedOperation] = []
         self._batch_number = 0
-        self._sending = False
+        self.sending = False
         """Whether a batch is in flight, or is about to be sent."""
         self._unsent_chars = 0
         self._all_sent = asyncio.Event()
@@ -87,11 +95,12 @@ class OperationQueue:
             raise self.refusal.exception()
         if kind != self._delta_kind:
             self._join_deltas()
-            self._delta_kind = wire.checked(w.Write("x", kind)).kind  # type: ignore[arg-type]
+            self._delta_kind = wire.checked(w.Delta("x", kind)).kind  # type: ignore[arg-type]
         self._deltas.append(text)
         self._unsent_chars += len(text) + 1
-        if not self._sending:
-            self._send_soon()
+        if not self.sending:
+            self.sending = True
+            self._batcher.add(self)
             return False
         # Reading the clock costs as much as all the rest, so only the first deltas and every 16th do so.
         delta_count = len(self._deltas)
@@ -131,9 +140,10 @@ class OperationQueue:
         # The broker checks this too, but an operation that it cannot decode costs the whole batch.
         check_json(wire.checked(_without_encoded_values(operation)), limits.max_json_depth)
         self._join_deltas()
-        self._queue.append(_QueuedOperation(Raw(encoded), len(encoded), done))
-        if not self._sending:
-            self._send_soon()
+        self._queue.append(_QueuedOperation(Raw(encoded), done))
+        if not self.sending:
+            self.sending = True
+            self._loop.call_soon(self.send_next)
 
     async def execute(self, operation: w.Operation) -> tuple[str, ...]:
         """Queue an operation, wait until the broker has stored it, and return the ids of what it made."""
@@ -144,12 +154,8 @@ class OperationQueue:
             raise result.exception()
         return result
 
-    def _send_soon(self) -> None:
-        self._sending = True
-        self._loop.call_soon(self._send_batch)
-
     def _join_deltas(self, *, more_may_come: bool = False) -> None:
-        """Join the latest deltas into `Write` operations at the end of the queue.
+        """Join the latest deltas into as few as possible, at the end of the queue.
 
         If `more_may_come`, the first half of a surrogate pair at the very end is kept for its second half.
         """
@@ -161,52 +167,69 @@ class OperationQueue:
             self._deltas.append(text[-1])
             text = text[:-1]
         text = mend(text)
-        for start in range(0, len(text), WRITE_CHARS):
-            written = text[start : start + WRITE_CHARS]
-            self._queue.append(_QueuedOperation(w.Write(written, self._delta_kind), len(written)))
+        for start in range(0, len(text), DELTA_CHARS):
+            self._queue.append(w.Delta(text[start : start + DELTA_CHARS], self._delta_kind))
 
-    def _send_batch(self) -> None:
-        """Take as many operations from the queue as fit in one batch, and send them."""
+    def send_next(self) -> None:
+        """Send the next batch, if there is one. No batch may be in flight."""
+        if self._queue and type(self._queue[0]) is _QueuedOperation:
+            self._operations_in_flight = self._take(_QueuedOperation)
+            operations: Any = tuple(queued.encoded for queued in self._operations_in_flight)
+            self.send_alone(self._next_batch(w.Operate, operations))
+        elif self._queue or self._deltas:
+            self._batcher.add(self)
+        else:
+            self.sending = False
+
+    def take_write(self) -> w.Write | None:
+        """Make the next batch of the deltas at the front of the queue. None if they hold nothing to send."""
         self._join_deltas(more_may_come=True)
+        if deltas := self._take(w.Delta):
+            return self._next_batch(w.Write, tuple(deltas))
+        if self._queue:
+            self.send_next()
+        else:
+            self.sending = False
+        return None
+
+    def _take(self, kind: type[T]) -> list[T]:
+        """Take as many items of one kind from the front of the queue as fit in a batch."""
         queue = self._queue
-        batch: list[_QueuedOperation] = []
-        batch_size = 0
-        while queue and len(batch) < w.BATCH_OPERATIONS:
-            batch_size += queue[0].size
-            if batch and batch_size > BATCH_BYTES:
+        items: list[T] = []
+        size = 0
+        while queue and len(items) < w.BATCH_ITEMS:
+            item = queue[0]
+            size += len(item.text if isinstance(item, w.Delta) else item.encoded)
+            if not isinstance(item, kind) or (items and size > BATCH_BYTES):
                 break
-            batch.append(queue.popleft())
+            items.append(item)
+            queue.popleft()
         if not queue:
             self._unsent_chars = 0
             self._all_sent.set()
-        self._batch_in_flight = batch
-        self._sending = bool(batch)
-        if not batch:
-            return
-        self._batch_number += 1
+        return items
+
+    def _next_batch(self, kind: Callable[..., T], items: tuple[Any, ...]) -> T:
         offer = self._offer
-        operations: Any = tuple([queued.operation for queued in batch])
-        request = w.Operate(
-            offer.run, offer.job, self._generation, offer.attempt, self._batch_number, operations
-        )
+        self._batch_number += 1
+        return kind(offer.run, offer.job, self._generation, offer.attempt, self._batch_number, items)
+
+    def send_alone(self, batch: w.JobBatch[Any]) -> None:
+        """Send a batch as a request of its own."""
         try:
-            self._connection.submit(offer.space, request, self._on_reply)
+            self._connection.submit(self.space, batch, self._on_reply)
         except RunwireError as error:
             self._on_refusal(error)
 
-    def _on_reply(self, reply: tuple[w.Done, ...] | RunwireError) -> None:
-        """Give each operation of the batch in flight its result, and send the next batch if there is one."""
+    def _on_reply(self, reply: tuple[w.Done, ...] | RunwireError | None) -> None:
+        """Give each operation in flight its result, and go on with the next batch."""
         if isinstance(reply, RunwireError):
             self._on_refusal(reply)
             return
-        if reply:  # it has an item for each operation that is not a `Write`
-            answered = (queued for queued in self._batch_in_flight if type(queued.operation) is not w.Write)
-            for queued, result in zip(answered, reply, strict=True):
-                _resolve(queued.done, result)
-        if self._deltas or self._queue:
-            self._send_batch()
-        else:
-            self._sending = False
+        answered, self._operations_in_flight = self._operations_in_flight, []
+        for queued, result in zip(answered, reply or (), strict=True):
+            _resolve(queued.done, result)
+        self.send_next()
 
     def _on_refusal(self, error: RunwireError) -> None:
         """End the job after a batch has failed for any reason, and fail every operation that is waiting."""
@@ -216,8 +239,9 @@ class OperationQueue:
             error = TurnEnded("superseded", "worker_lost")
         self.refusal = Failure.of(error)
         self.on_refused()
-        for queued in (*self._batch_in_flight, *self._queue):
-            _resolve(queued.done, self.refusal)
+        for queued in (*self._operations_in_flight, *self._queue):
+            if isinstance(queued, _QueuedOperation):
+                _resolve(queued.done, self.refusal)
         self._all_sent.set()
 
 

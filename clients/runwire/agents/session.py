@@ -28,6 +28,7 @@ from runwire.agents.offered_agent import OfferedAgent
 from runwire.agents.offered_tool import OfferedTool
 from runwire.agents.presence import new_worker_id, serving_as
 from runwire.agents.resources import Resources
+from runwire.agents.write_batcher import WriteBatcher
 from runwire.config.data_folder import DataFolder
 from runwire.transport.connection import ANY_NODE, Connection
 from runwire.transport.request_queue import PendingRequest, RequestQueue
@@ -60,6 +61,7 @@ class WorkerSession:
         self._tools = tools
         self._connection = Connection(url, timeout_s=10)
         self._connection.on_push = self._on_push
+        self._batcher = WriteBatcher(self._connection)
         self.blocked_loop_watch = BlockedLoopWatch(url, self._connection, self._send_blocked_heartbeat)
 
         self._slots = slots
@@ -169,12 +171,16 @@ class WorkerSession:
         """Wait for the broker, and then send heartbeats for ever, with the checks that go with each."""
         await self._connection.greet(patient=True)
         self._lease_s = self._connection.limits.lease_s
-        self._connection.on_rerouted = self._send_heartbeat
+        self._connection.on_rerouted = self._on_rerouted
         while True:
             self._headroom.check()
             self._send_heartbeat()
             self._resources.check_runs_exist(self._connection)
             await asyncio.sleep(self._heartbeat_interval_s)
+
+    def _on_rerouted(self) -> None:
+        self._send_heartbeat()
+        self._batcher.reroute()
 
     @property
     def _heartbeat_interval_s(self) -> float:
@@ -275,7 +281,7 @@ class WorkerSession:
             earlier.cancel()
         if self._leaving or (self._draining and offer.kind == "agent"):
             return
-        job = self._jobs[offer.job] = Job(self._connection, offer, self._history_budget)
+        job = self._jobs[offer.job] = Job(self._connection, self._batcher, offer, self._history_budget)
         self._no_jobs.clear()
         task = asyncio.create_task(self._run_job(job))
         self._job_tasks[task] = None
@@ -316,10 +322,12 @@ class WorkerSession:
             job.queued_for_slot = False
             if self._draining:
                 return
-        await self._claim_turn(job, replace(agent.traits, tools=tuple(tools)))
+        await self._claim_turn(
+            job, replace(agent.traits, tools=tuple(tools)), running=not agent.open_resource
+        )
         await agent.run_turn(job, tools, self._resources)
 
-    async def _claim_turn(self, job: Job, traits: w.Traits) -> None:
+    async def _claim_turn(self, job: Job, traits: w.Traits, *, running: bool) -> None:
         """Wait for room in the run's checkpoint budget, and then claim the turn.
 
         If the turn is silent, its copy of the checkpoint counts against that budget until the job ends.
@@ -327,7 +335,7 @@ class WorkerSession:
         budget = self._checkpoint_budgets.setdefault((job.offer.space, job.offer.run), CheckpointBudget())
         async with budget.claiming:
             await budget.wait_for_room()
-            await job.claim(self.id, traits)
+            await job.claim(self.id, traits, running=running)
             if job.assignment.silent:
                 job.on_cancel.append(budget.hold(job.assignment.checkpoint))
 

@@ -177,8 +177,7 @@ class Turn(JobContext):
         role `context`.
         """
         job = self._job
-        await job.operations.execute(w.TakeSteering())
-        transcript = await job.read_transcript()
+        transcript = await job.read_steered_transcript()
         if self.silent:  # the message that it answers is not in the transcript
             transcript.append(job.assignment.message)
         return history.history_for_agent(transcript, self.agent)

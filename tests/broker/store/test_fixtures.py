@@ -11,12 +11,13 @@ from typing import get_args
 
 import pytest
 from msgspec import Raw, json, msgpack
+from msgspec.structs import astuple
 
 import runwire
 from runwire_actors.records import keys, notices
 from runwire_actors.records import store as storage
 from runwire_actors.records import types as records
-from runwire_actors.records.messages import PlacedMessage, WholeMessage
+from runwire_actors.records.messages import PlacedMessage, WholeMessage, deltas_in
 from runwire_actors.records.migrations import migrated
 from runwire_actors.records.receipts import Receipt
 from runwire_broker.settings import load
@@ -27,7 +28,7 @@ from runwire_cli.harness.local_postgres import find
 from runwire_protocol import wire
 from runwire_protocol.commands import AddContext
 from runwire_protocol.topics import kind_of
-from runwire_protocol.worker_commands import Outcome
+from runwire_protocol.worker_commands import Delta, Outcome
 from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump
 from tests.broker.store.places import Folder
 from tests.support.frames import dealer
@@ -182,6 +183,10 @@ async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_
         elif place[2] == keys.HEAD:
             run_keys.append((head := msgpack.decode(new_value)).pop("key"))
             assert head == msgpack.decode(value)
+        elif place[2].startswith("delta/"):
+            ((batch, addition),) = map(astuple, deltas_in(new_value))
+            kept = {"type": "write", "text": addition.text} if type(addition) is Delta else addition
+            assert msgpack.encode([batch, kept]) == value
         elif new_value != value:
             assert msgpack.decode(new_value) == msgpack.decode(value) | {"background": True}
     assert len(set(run_keys)) == len(run_keys) > 10

@@ -3,6 +3,8 @@
 `decide` applies the message's rule from `table.py`. A rule does only its own part, such as ending a turn.
 What follows from any change is then done in one place, `_conclude`, in the same step: the next agent starts,
 the queue is promoted, the parent and the list of runs are told, and the changed records are stored.
+
+Nearly all steps only add deltas, from which nothing follows. `decide_write` is the short way for those.
 """
 
 from typing import Any
@@ -11,7 +13,7 @@ from runwire_actors.records import keys
 from runwire_actors.records.store import Put
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.decision import Decision, Now
-from runwire_actors.rules.run.jobs import holding, questions
+from runwire_actors.rules.run.jobs import fence, holding, questions
 from runwire_actors.rules.run.lifecycle import listing, restoring
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
@@ -19,10 +21,11 @@ from runwire_actors.rules.run.sub_agents import status
 from runwire_actors.rules.run.table import RUN_TABLE, CommandRow
 from runwire_actors.rules.run.transcript import messages
 from runwire_actors.rules.run.turns import exchanges
+from runwire_actors.rules.run.workers import writing
 from runwire_protocol.commands import Query, Request
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.wire import pack
-from runwire_protocol.worker_commands import Operate
+from runwire_protocol.worker_commands import Write
 
 
 def not_found(run: LoadedRun) -> RunwireError:
@@ -58,8 +61,7 @@ def decide(run: LoadedRun, message: Any, now: Now, facts: Any = None) -> tuple[A
         return facts, Decision()
 
     run.now = now
-    is_batch = type(message) is Operate
-    was_unfinished = existed and (is_batch or run.unfinished)  # a batch that passes the fence has a live job
+    was_unfinished = existed and run.unfinished
     try:
         reply = rule(run, message, facts) if row.reads else rule(run, message)
     except RunwireError as error:
@@ -67,12 +69,21 @@ def decide(run: LoadedRun, message: Any, now: Now, facts: Any = None) -> tuple[A
             raise AssertionError("A rule changed the run and then refused") from error
         raise
 
-    only_deltas = is_batch and not run.changed_records  # nothing follows from these, and they must be fast
-    if not only_deltas and (existed or run.exists) and not isinstance(message, Query):
+    if (existed or run.exists) and not isinstance(message, Query):
         _conclude(run, was_unfinished)
-    decision = run.decision
-    run.decision = Decision()
-    return reply, decision
+    return reply, run.take_decision()
+
+
+def decide_write(run: LoadedRun, write: Write, now: Now) -> Decision | None:
+    """Apply a write that is its turn's next batch. For any other, change nothing and give None."""
+    turn = fence.job_of(run, write)
+    if type(turn) is not TurnRecord or write.number != turn.batch + 1:
+        return None
+    run.now = now
+    writing.add_deltas(run, turn, write)
+    if run.changed_records:  # it has opened a message, or ended the turn
+        _conclude(run, was_unfinished=True)
+    return run.take_decision()
 
 
 def _conclude(run: LoadedRun, was_unfinished: bool) -> None:

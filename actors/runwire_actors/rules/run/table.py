@@ -24,7 +24,7 @@ from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
 from runwire_actors.rules.run.tools import remembered_approvals
 from runwire_actors.rules.run.users import answering, editing, pending_entries, sending, stopping
-from runwire_actors.rules.run.workers import claiming, operations, timeouts, usage, warming
+from runwire_actors.rules.run.workers import claiming, operations, timeouts, usage, warming, writing
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 
@@ -70,10 +70,10 @@ class CommandRow(Generic[M, F]):
     """The rule may create the run. A command that does so waits until a deleted run of that id is erased."""
     without_run: bool = False
     """The rule also handles a missing run. Otherwise a request gets `not_found`, and a notice is dropped."""
-    reaches_tree: bool | Callable[[M, Any], bool] = False
+    reaches_tree: bool | Callable[[M], bool] = False
     """Whether the reply waits until the awaited notices in the run's tree have taken effect.
 
-    A function decides that for each message, given the message and its reply.
+    A function decides that for each message.
     """
     deletes_run: bool = False
     """The reply also waits for the eraser, and even a refusal leaves a receipt."""
@@ -133,6 +133,7 @@ _ROWS: list[object] = [
     CommandRow(c.ForgetApproval, remembered_approvals.forget),
     # What workers do
     CommandRow(w.Claim, claiming.claim, reads=claiming.read_for_claim, without_run=True),
+    CommandRow(w.Write, writing.write, without_run=True),
     CommandRow(
         w.Operate,
         operations.operate,

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from typing import Any, cast
+from typing import Any
 
 import psycopg
 
+from runwire_actors.records.appends import AppendLog
 from runwire_actors.records.store import PutRow
-from runwire_broker.store.postgres import schema
+from runwire_broker.store.postgres import append_log, schema
 from runwire_broker.store.postgres.schema import refusal
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import mark_restored_statement
@@ -22,7 +23,7 @@ _MARK_RESTORED = mark_restored_statement("runwire.records", "''::bytea", "partit
 async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
     """Pass every record to `add`, and return how many there were.
 
-    One statement reads them all, so they are from one moment. Running nodes' commits do not wait for it.
+    One transaction reads them all, so they are from one moment. Running nodes' commits do not wait for it.
     """
     try:
         async with await connect(url, name="runwire-backup", writes=False) as connection:
@@ -32,13 +33,21 @@ async def copy_out(url: str, add: Callable[[PutRow], object]) -> int:
             if format < schema.FORMAT:
                 raise refusal(f"has the older format {format}. Back it up with the runwire that wrote it")
             cursor = connection.cursor()
+            await cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            logged = await _read_append_log(connection)
             async with cursor.copy(_COPY_OUT) as copy:
                 copy.set_types(_TYPES)
-                async for row in copy.rows():
-                    add(cast(PutRow, row))
+                async for space, owner, key, value, expires_at in copy.rows():
+                    add((space, owner, key, logged.whole(space, owner, key, value), expires_at))
             return cursor.rowcount
     except psycopg.Error as error:
         raise refusal(f"cannot be read ({cause_of(error)}). Mend that, or check --store") from None
+
+
+async def _read_append_log(connection: psycopg.AsyncConnection[Any]) -> AppendLog:
+    ((partitions,),) = await (await connection.execute("SELECT partitions FROM runwire.meta")).fetchall()
+    rows = await (await connection.execute(append_log.READ)).fetchall()
+    return AppendLog(append_log.appends_in(rows, partitions))
 
 
 async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
@@ -48,6 +57,7 @@ async def copy_in(url: str, partitions: int, rows: Iterable[PutRow], *, replace:
             await connection.execute("DELETE FROM runwire.records")
         elif await _has_records(connection):
             raise refusal("is not empty. To discard what it holds, add --replace")
+        await connection.execute("DELETE FROM runwire.append_log")
         async with connection.cursor().copy(_COPY_IN) as copy:
             copy.set_types([*_TYPES, "int4"])
             for row in rows:

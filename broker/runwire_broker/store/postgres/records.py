@@ -9,19 +9,28 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runwire_actors.records.keys import LISTING
-from runwire_actors.records.store import EraseRow, PutRow
+from runwire_actors.records.store import AppendRow, EraseRow, PutRow
+from runwire_broker.store.postgres import append_log
 from runwire_broker.store.postgres.reads import GroupedReads
 from runwire_broker.store.postgres.sessions import PostgresSession, array
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
 from runwire_protocol.nodes.partitions import partition_of
+from runwire_protocol.wire import pack
 
 TIMEOUT_S = 60
 
 _COMMIT = """
 SELECT 1 FROM runwire.commit(
-    %s, %s::integer[], %s::text[], %s::text[], %s::text[], %s::text[],
-    %s::text[], %s::text[], %s::text[], %b::bytea[], %s::float8[], %s::integer[]
+    %(own)s, %(touched)s::integer[],
+    %(erased_spaces)s::text[], %(erased_owners)s::text[], %(firsts)s::text[], %(lasts)s::text[],
+    %(spaces)s::text[], %(owners)s::text[], %(keys)s::text[], %(values)b::bytea[], %(expiries)s::float8[],
+    %(partitions)s::integer[]
 )"""
+_CHECK_LEASES = """
+SELECT 1 FROM runwire.commit(
+    %(own)s, %(touched)s::integer[], '{}', '{}', '{}', '{}', '{}', '{}', '{}', '{}', '{}', '{}'
+)"""
+"""A commit that has no erases and no puts."""
 _EXPIRE = f"""
 DELETE FROM runwire.records WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM runwire.records WHERE expires_at <= %s AND partition = ANY (%s::integer[])
@@ -61,22 +70,40 @@ class PostgresStore(GroupedReads):
         self._writer.disconnect()
         self._measurer.disconnect()
 
-    async def commit(self, erases: Sequence[EraseRow], puts: Sequence[PutRow]) -> None:
-        spaces = {row[0] for row in erases} | {row[0] for row in puts}
+    async def commit(
+        self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
+    ) -> None:
+        logged = {row[0] for row in appends}
+        spaces = logged | {row[0] for row in erases} | {row[0] for row in puts}
         partitions = {space: partition_of(space, self._partition_count) for space in spaces}
-        put_spaces, owners, keys, values, expiries = _columns(puts, 5)
-        arguments = [
-            self._ownership_number,
-            array(set(partitions.values())),
-            *map(array, _columns(erases, 4)),
-            array(put_spaces),
-            array(owners),
-            array(keys),
-            list(values),
-            array(expiries),
-            array([partitions[space] for space in put_spaces]),
-        ]
-        await self._writer.run(_COMMIT, arguments)
+        statement = _CHECK_LEASES
+        values: dict[str, Any] = {"own": self._ownership_number, "touched": array(set(partitions.values()))}
+        if erases or puts:
+            statement = _COMMIT
+            values |= _arrays(erases, "erased_spaces", "erased_owners", "firsts", "lasts")
+            values |= _arrays(puts, "spaces", "owners", "keys", None, "expiries")
+            values["values"] = [row[3] for row in puts]
+            values["partitions"] = array([partitions[row[0]] for row in puts])
+        if appends:
+            statement = append_log.LOG + statement
+            values |= {"logged": array({partitions[space] for space in logged}), "log": pack(appends)}
+        await self._writer.run(statement, values)
+
+    async def logged_appends(self) -> list[AppendRow]:
+        rows = await self._reader.run(append_log.READ)
+        held = {*self._held}
+        return append_log.appends_in(
+            [(held & {*listed}, data) for listed, data in rows], self._partition_count
+        )
+
+    async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
+        values = {
+            "own": self._ownership_number,
+            "touched": array(self._held),
+            "more": [row[4] for row in appends],
+            **_arrays(appends, "spaces", "owners", "keys"),
+        }
+        await self._writer.run(append_log.MERGE + _CHECK_LEASES, values)
 
     async def expire(self, now: float) -> None:
         while len(await self._writer.run(_EXPIRE, [now, self._held])) == EXPIRED_PER_COMMIT:
@@ -108,6 +135,6 @@ class PostgresStore(GroupedReads):
         return await self._reader.run(query, [after, before, self._held, limit])
 
 
-def _columns(rows: Sequence[tuple[Any, ...]], width: int) -> list[tuple[Any, ...]]:
-    """Turn rows into `width` columns, which are empty if there are no rows."""
-    return list(zip(*rows, strict=True)) or [()] * width
+def _arrays(rows: Sequence[tuple[Any, ...]], *names: str | None) -> dict[str, str]:
+    """Turn the first columns of rows into array literals with these names. None skips a column."""
+    return {name: array([row[column] for row in rows]) for column, name in enumerate(names) if name}

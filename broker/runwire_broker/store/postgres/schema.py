@@ -64,6 +64,12 @@ ALTER TABLE runwire.meta ADD PRIMARY KEY (partitions);  -- or it cannot be updat
 
 DROP INDEX runwire.left_over;
 CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
+
+CREATE TABLE runwire.append_log (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    partitions integer[] NOT NULL, appends bytea NOT NULL
+);
+ALTER TABLE runwire.append_log ALTER appends SET STORAGE EXTERNAL;  -- too short-lived to compress
 """,
 ]
 """The SQL that brings the tables to each format from the one before. Never change a released script.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire import Data, ToolCall
+from runwire import Data, Text, ToolCall
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 from tests.support.core import Core
@@ -88,7 +88,7 @@ def test_adding_parts_to_an_answer_does_not_go_through_the_earlier_ones():
     def lines(size):
         _, turn, _ = started()
         with counting("runwire_protocol/replicas/tail.py") as work:
-            turn.do(*(w.Write("word"), w.AddPart(Data("note", 1))) * size)
+            turn.do(*(w.AddPart(Text("word")), w.AddPart(Data("note", 1))) * size)
         return work.lines
 
     assert lines(200) < 11 * lines(20)
@@ -97,7 +97,7 @@ def test_adding_parts_to_an_answer_does_not_go_through_the_earlier_ones():
 def test_a_long_exchange_does_not_store_its_earlier_answers_again_and_still_gives_them_all():
     core, turn, sent = started()
     for _ in range(10):
-        turn.do(*(w.Write("word"), w.Ask("Go on?")) * 30)
+        turn.do(*(w.Delta("word"), w.Ask("Go on?")) * 30)
     core.restart()
     assert len(core.run.exchange.answers) < 50
     turn.finish()

@@ -24,7 +24,7 @@ def kinds_of(base):
 
 
 def test_every_request_to_a_run_has_a_row():
-    assert kinds_of(c.ToRun) - set(RUN_TABLE) == set()
+    assert kinds_of(c.ToRun) - set(RUN_TABLE) == {w.JobBatch}
 
 
 def test_every_request_to_a_workspace_has_a_row():
@@ -62,7 +62,7 @@ def test_no_batch_in_a_root_run_reads_the_store():
     core.send()
     turn = core.claim()
     core.store.get = core.store.scan = core.store.sizes = None
-    (call,) = turn.do(w.Write("Hello"), w.ReportCall(ToolCall("deploy", {})))
+    (call,) = turn.do(w.Delta("Hello"), w.ReportCall(ToolCall("deploy", {})))
     turn.do(w.AskApproval(call))
     assert len(core.state.questions) == 1
 

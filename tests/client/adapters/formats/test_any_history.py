@@ -100,8 +100,8 @@ class Conversation:
         pick = self.pick
         operation = pick(
             [
-                w.Write(pick(TEXTS), "text"),
-                w.Write(pick(TEXTS), pick(["text", "reasoning"])),
+                w.Delta(pick(TEXTS), "text"),
+                w.Delta(pick(TEXTS), pick(["text", "reasoning"])),
                 w.AddPart(pick(PARTS)),
                 w.AddPart(pick(PARTS)),
                 w.SealRound(tuple(self.call() for _ in range(pick([1, 3]))), None),

@@ -5,19 +5,29 @@ generation, and the jobs that it replaces are ended. A lost worker's turn gets a
 ignores its cancellation is refused here: cancelling saves tokens, but correctness does not depend on it.
 """
 
+from typing import Any
+
 from runwire_actors.records.types import CallRecord, JobRecord, TurnRecord
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_protocol.errors import TurnEnded
-from runwire_protocol.worker_commands import Operate
+from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.worker_commands import JobBatch
 
 
-def check(run: LoadedRun, batch: Operate) -> TurnRecord | CallRecord:
-    """Give the job that a batch is for, or count the batch and raise `TurnEnded` if it is out of date."""
+def job_of(run: LoadedRun, batch: JobBatch[Any]) -> TurnRecord | CallRecord | None:
+    """The job that a batch is for, or None if the batch is out of date."""
     job = run.job(batch.job)
-    if job is None or not is_current(run, job, batch.generation) or not is_held(job, batch.attempt):
+    return job if job and is_current(run, job, batch.generation) and is_held(job, batch.attempt) else None
+
+
+def check(run: LoadedRun, batch: JobBatch[Any]) -> TurnRecord | CallRecord:
+    """Give the job that a batch is for, or count the batch and raise `TurnEnded` if it is out of date."""
+    job = job_of(run, batch)
+    if job is None:
         if run.exists:
             run.refused_writes += 1
-        raise refusal(run, job)
+        raise refusal(run, run.job(batch.job))
+    if batch.number > job.batch + 1:
+        raise RunwireError("invalid", f"Batch {batch.number} would leave a hole. Send {job.batch + 1} first.")
     return job
 
 

@@ -6,13 +6,15 @@ the run has a new epoch, so every view takes a snapshot.
 """
 
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from runwire_actors.records import keys
 from runwire_actors.records import types as r
-from runwire_actors.records.messages import StoredDelta
+from runwire_actors.records.appends import AppendLog
+from runwire_actors.records.messages import deltas_in
 from runwire_actors.records.signals import SignalFromRun, WakeUp
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.jobs import children, deadlines, holding, questions
@@ -34,22 +36,31 @@ class StoredRun(Struct, frozen=True):
     records: list[r.Record]
     """The state records, the head first. There are none if the run does not exist."""
     recent_messages: list[Message]
-    deltas: dict[str, list[StoredDelta]]
-    """The deltas of each streaming message, by the id of its turn."""
+    delta_records: dict[str, list[bytes]]
+    """The records of each streaming message, by the id of its turn."""
 
 
-async def read_stored_run(store: RunStore) -> StoredRun:
+async def read_stored_run(store: RunStore, append_log: AppendLog) -> StoredRun:
     records = [record async for record in store.scan(keys.state, r.AnyRecord)]
     if not records:
         return StoredRun([], [], {})
     head = records[0]
     store.cuts = head.cuts
-    deltas = {}
+    delta_records = {}
     for turn in records:
         if isinstance(turn, r.TurnRecord) and turn.open_message:
-            deltas[turn.id] = [delta async for delta in store.scan(partial(keys.delta, turn.id), StoredDelta)]
+            delta_records[turn.id] = await _read_delta_records(store, append_log, turn)
     recent = await store.recent_messages(keys.LAST_NUMBER, store.run.limits.snapshot_bytes)
-    return StoredRun(records, recent, deltas)
+    return StoredRun(records, recent, delta_records)
+
+
+async def _read_delta_records(store: RunStore, append_log: AppendLog, turn: r.TurnRecord) -> list[bytes]:
+    key_of = partial(keys.delta, turn.id)
+    values = [value async for value in store.scan(key_of, None)]
+    return [
+        append_log.whole(store.run.space, store.run.topic, key_of(number), value)
+        for number, value in enumerate(values, turn.first_delta_record)
+    ]
 
 
 def wake(run: LoadedRun, now: Now, stored: StoredRun) -> list[SignalFromRun]:
@@ -107,8 +118,10 @@ def _load_messages(run: LoadedRun, stored: StoredRun) -> None:
     for message in recent.values():
         run.emit(e.MessageAdded(message))
     for turn in writing_turns:
-        run.buffers[turn.id] = Buffer()
-        for delta in stored.deltas[turn.id]:
+        records = stored.delta_records[turn.id]
+        buffer = run.buffers[turn.id] = Buffer()
+        buffer.record_count = len(records)
+        for delta in chain.from_iterable(map(deltas_in, records)):
             streaming.add_to_buffer(run, turn, delta.addition, streaming.size_added(delta.addition))
             turn.batch = max(turn.batch, delta.batch)
 

@@ -12,7 +12,11 @@ class Buffer:
 
     def __init__(self) -> None:
         self.size_bytes = 0
-        self.delta_count = 0
+        self.record_count = 0
+        """How many records hold the message so far."""
+        self.record_key = ""
+        self.record_bytes = 0
+        """The key and the size of the record to which the next delta may be appended, if there is one."""
         self.closed_parts: list[Part] = []
         """The message's parts, but for the text or reasoning that is still being written."""
         self.files: list[tuple[str, bytes]] = []

@@ -174,6 +174,12 @@ class LoadedRun:
 
     # What rules do
 
+    def take_decision(self) -> Decision:
+        """End the step: give all that it has caused, and start on an empty decision."""
+        decision = self.decision
+        self.decision = Decision()
+        return decision
+
     def mint(self, letter: str) -> str:
         """Make a new id that starts with `letter`. It holds the random epoch, so no id is ever used twice."""
         self._ids_minted += 1

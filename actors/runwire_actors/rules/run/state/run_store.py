@@ -85,7 +85,7 @@ class RunStore:
         *,
         backwards: bool = False,
     ) -> AsyncIterator[Any]:
-        """Read and decode the records from `key_of(first)` to `key_of(last)`.
+        """Read the records from `key_of(first)` to `key_of(last)`, decoded as `kind` unless that is None.
 
         The pages start small and grow, so a caller that stops early has read little.
         """
@@ -100,7 +100,7 @@ class RunStore:
                     limit = len(fitting)
             rows = await self.reads.scan(*span, limit=limit, backwards=backwards)
             for _, value in rows:
-                yield decoder(kind).decode(value)
+                yield decoder(kind).decode(value) if kind else value
             if len(rows) < limit:
                 return
             last_key, _ = rows[-1]

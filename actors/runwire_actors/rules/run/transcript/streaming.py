@@ -1,13 +1,14 @@
 """A turn's streaming message: how it opens, grows by deltas, and is closed or taken back.
 
-The message takes its place in the transcript when the turn first writes. Each delta is stored as a record of
-its own, and added to the run's buffer. Closing the message stores it in one piece and erases the deltas, and
-the turn's next write opens a new message. A silent turn's message has no place, and no view sees it.
+The message takes its place in the transcript when the turn first writes. Each delta is appended to a small
+record in the store, and added to the run's buffer. Closing the message stores it in one piece and erases
+those records, and the turn's next write opens a new message. A silent turn's message has no place, and no
+view sees it.
 """
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import PlacedMessage, StoredDelta
-from runwire_actors.records.store import SMALL_BYTES
+from runwire_actors.records.store import SMALL_BYTES, Append, Put
 from runwire_actors.records.types import EarlierAnswers, LatestText, OpenMessage, TurnRecord
 from runwire_actors.rules.run.state.buffer import Buffer
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
@@ -16,13 +17,15 @@ from runwire_actors.rules.run.transcript import messages
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import Part, Reasoning, Text
 from runwire_protocol.state import Message
-from runwire_protocol.worker_commands import AddPart, Write
+from runwire_protocol.worker_commands import AddPart, Delta
 
+DELTA_RECORD_BYTES = 1800
+"""A record of deltas grows to this size. Each merge rewrites it, and PostgreSQL compresses a larger one."""
 ANSWERS_PER_RECORD = 32
 """How many ids of answers an exchange's record holds before they move to an `EarlierAnswers`."""
 
 
-def append(run: LoadedRun, turn: TurnRecord, addition: Write | AddPart) -> None:
+def append(run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart) -> None:
     """Store a delta or a whole part, and add it to the turn's streaming message, opening one if need be."""
     limits = run.limits
     buffer = run.buffers.get(turn.id)
@@ -38,11 +41,24 @@ def append(run: LoadedRun, turn: TurnRecord, addition: Write | AddPart) -> None:
         limits.check_count("parts in one answer", len(buffer.closed_parts) + 1, "max_message_parts")
     elif size > SMALL_BYTES:
         run.check_size("The answer", buffer.size_bytes + size)
-    run.put(keys.delta(turn.id, buffer.delta_count), StoredDelta(turn.batch, addition))
+    _store(run, turn, buffer, StoredDelta(turn.batch, addition).encode())
     add_to_buffer(run, turn, addition, size)
 
 
-def size_added(addition: Write | AddPart) -> int:
+def _store(run: LoadedRun, turn: TurnRecord, buffer: Buffer, delta: bytes) -> None:
+    """Append an encoded delta to the message's last record, or start a record if it does not fit there."""
+    offset = buffer.record_bytes
+    if offset and offset + len(delta) <= DELTA_RECORD_BYTES:
+        run.decision.changes.append(Append(run.topic, buffer.record_key, offset, delta))
+        buffer.record_bytes += len(delta)
+    else:
+        buffer.record_key = keys.delta(turn.id, turn.first_delta_record + buffer.record_count)
+        run.decision.changes.append(Put(run.topic, buffer.record_key, delta))
+        buffer.record_count += 1
+        buffer.record_bytes = len(delta)
+
+
+def size_added(addition: Delta | AddPart) -> int:
     """How many bytes a delta or a part adds toward its message's `max_message_bytes`."""
     if isinstance(addition, AddPart):
         return messages.size_of(addition.part)
@@ -60,15 +76,14 @@ def _open(run: LoadedRun, turn: TurnRecord) -> Buffer:
     return run.buffers[turn.id]
 
 
-def add_to_buffer(run: LoadedRun, turn: TurnRecord, addition: Write | AddPart, size_bytes: int) -> None:
+def add_to_buffer(run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart, size_bytes: int) -> None:
     """Put a delta or a part that is already stored in the turn's buffer, and show it to views."""
     assert turn.open_message
     id = turn.open_message.id
     buffer = run.buffers[turn.id]
     buffer.size_bytes += size_bytes
-    buffer.delta_count += 1
     event: e.RunEvent | None
-    if isinstance(addition, Write):
+    if isinstance(addition, Delta):
         buffer.write(addition.kind, addition.text)
         event = e.TextAppended(id, addition.text, addition.kind)
     else:
@@ -145,7 +160,7 @@ def discard(run: LoadedRun, turn: TurnRecord) -> None:
 
 
 def _drop_buffer(run: LoadedRun, turn: TurnRecord) -> None:
-    del run.buffers[turn.id]
+    turn.first_delta_record += run.buffers.pop(turn.id).record_count
     run.erase_under(keys.delta_prefix(turn.id))
     turn.open_message = None
     run.save(turn)

@@ -60,6 +60,8 @@ def _start_attempt(run: LoadedRun, job: TurnRecord | CallRecord, claim: Claim) -
     if isinstance(job, TurnRecord):
         holding.assign(run, job, claim)
         turn_states.move(job, TurnEvent.CLAIMED)
+        if claim.running:
+            turn_states.move(job, TurnEvent.AGENT_RUNS)
         save_turn(run, job)
     else:
         with call_states.transition(run, job, CallEvent.CLAIMED):

@@ -1,4 +1,4 @@
-"""A worker's batches of operations on its job: deltas, tool calls, questions, sub-agents and endings.
+"""A worker's batches of operations on its job: parts, tool calls, questions, sub-agents and endings.
 
 Each batch passes the fence, and is applied once and in the order of its number. A refused operation does not
 stop its batch: its refusal is its item in the reply.
@@ -41,37 +41,23 @@ async def read_ancestors(store: RunStore, batch: w.Operate) -> Ancestors | None:
     return await store.ancestors()
 
 
-def stops_child(batch: w.Operate, reply: tuple[w.Done, ...]) -> bool:
-    """Whether a batch has a `StopChild`. An empty reply means only deltas, so the search is skipped."""
-    return reply != () and any(type(operation) is w.StopChild for operation in batch.operations)
+def stops_child(batch: w.Operate) -> bool:
+    return any(type(operation) is w.StopChild for operation in batch.operations)
 
 
 def operate(run: LoadedRun, batch: w.Operate, ancestors: Ancestors | None) -> tuple[w.Done, ...]:
-    """Apply a batch to its job. The reply has an item for each operation that is not a delta."""
+    """Apply a batch to its job. The reply has an item for each operation."""
     job = fence.check(run, batch)
     if batch.number <= job.batch:
         return job.reply if batch.number == job.batch else ()
-    if batch.number != job.batch + 1:
-        raise RunwireError("invalid", f"Batch {batch.number} would leave a hole. Send {job.batch + 1} first.")
     job.batch = batch.number
-
-    reply: list[w.Done] = []
-    for operation in batch.operations:
-        if type(operation) is not w.Write:
-            reply.append(_perform_or_refuse(run, job, operation, ancestors or ()))
-        elif isinstance(job, TurnRecord) and job.holder:
-            try:
-                streaming.append(run, job, operation)
-            except RunwireError as error:  # a delta has no item in the reply, so its refusal ends the turn
-                end_turn(run, job, Ending("failed", "too_large", error.message))
-
+    reply = tuple(_perform_or_refuse(run, job, operation, ancestors or ()) for operation in batch.operations)
     if job.holder:
         if isinstance(job, TurnRecord):
             deadlines.start(run, job)
-        if reply or job.reply:  # a batch of deltas alone is remembered by the deltas' own records
-            job.reply = tuple(reply)
-            run.save(job)
-    return tuple(reply)
+        job.reply = reply
+        run.save(job)
+    return reply
 
 
 def _perform_or_refuse(
@@ -88,7 +74,7 @@ def _perform_or_refuse(
 def _perform(
     run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, ancestors: Ancestors
 ) -> tuple[str, ...]:
-    """Apply one operation that is not a delta, and give the ids of what it made."""
+    """Apply one operation, and give the ids of what it made."""
     if isinstance(operation, w.FinishCall):
         _finish_call(run, job, operation)
         return ()

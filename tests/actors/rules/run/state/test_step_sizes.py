@@ -6,7 +6,7 @@ from runwire import File
 from runwire_protocol import commands as c
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.wire import pack
-from runwire_protocol.worker_commands import Write
+from runwire_protocol.worker_commands import Delta
 from tests.support.core import Core
 
 LIMITS = Limits(snapshot_bytes=256 * KIB, connection_queue_bytes=256 * KIB)
@@ -48,7 +48,7 @@ def test_an_answer_that_keeps_changing_between_text_and_reasoning_fits_a_snapsho
     core.send()
     turn = core.claim()
     for _ in range(25):
-        turn.do(*[Write("a"), Write("b", "reasoning")] * 32)
+        turn.do(*[Delta("a"), Delta("b", "reasoning")] * 32)
     assert len(pack(core.state)) <= 16 * KIB
     turn.finish()
     shown = core.state.messages[-1]

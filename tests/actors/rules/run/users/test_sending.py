@@ -60,7 +60,7 @@ def test_a_second_send_removes_the_old_answer_in_the_step_that_starts_the_new_tu
 @pytest.mark.parametrize(
     "late",
     [
-        w.Write("stale"),
+        w.Delta("stale"),
         w.FinishTurn(),
         w.FinishTurn("agent_failed", "stale"),
         w.SealRound((ToolCall("tool", {}),)),

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from runwire_actors.records.signals import JobExpired
 from runwire_protocol import worker_commands as w
-from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.content.parts import Text, ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.limits import Limits
 from tests.support.core import Core
@@ -20,10 +20,6 @@ def core():
     return core
 
 
-def batch(turn, *operations):
-    return w.Operate("run", turn.id, turn.assignment.generation, turn.attempt, turn.number + 1, operations)
-
-
 def standing(core):
     (turn,) = core.state.turns
     return turn.state, turn.reason
@@ -34,19 +30,20 @@ def standing(core):
     [{"job": "t9~other"}, {"generation": 0}, {"generation": 2}, {"attempt": 0}, {"attempt": 2}],
     ids=str,
 )
-def test_a_write_that_names_anything_else_is_refused_and_counted(core, wrong):
-    write = batch(core.claim(), w.Write("stale"))
+@pytest.mark.parametrize("item", [w.Delta("stale"), SEAL], ids=["delta", "round"])
+def test_a_write_that_names_anything_else_is_refused_and_counted(core, wrong, item):
+    write = core.claim().batch(item)
     with pytest.raises(TurnEnded):
         core.do(replace(write, **wrong))
     assert (len(core.transcript), core.run.refused_writes) == (1, 1)
 
 
 @pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("operations", [(w.Write("once"),), (w.Write("once"), SEAL)], ids=["delta", "round"])
-def test_a_repeated_batch_gets_the_first_reply_and_changes_nothing(core, operations, restart):
+@pytest.mark.parametrize("item", [w.Delta("once"), SEAL], ids=["delta", "round"])
+def test_a_repeated_batch_gets_the_first_reply_and_changes_nothing(core, item, restart):
     turn = core.claim(tools=("a",))
     turn.write("Only ")
-    write = batch(turn, *operations)
+    write = turn.batch(item)
     reply, before = core.do(write), core.state
     if restart:
         core.restart()
@@ -58,14 +55,14 @@ def test_a_repeated_batch_gets_the_first_reply_and_changes_nothing(core, operati
 def test_a_batch_that_would_leave_a_hole_is_refused(core):
     turn = core.claim()
     with pytest.raises(RunwireError, match="hole"):
-        core.do(replace(batch(turn, w.Write("third")), number=3))
+        core.do(replace(turn.batch(w.Delta("third")), number=3))
     turn.write("second")
     assert core.transcript[-1] == ("assistant", "second")
 
 
 def test_nothing_is_written_after_the_end_of_a_turn_in_the_same_batch(core):
     with pytest.raises(TurnEnded):
-        core.claim().do(w.Write("All"), w.FinishTurn(), w.Write(" and more"), w.SetTitle("Late"))
+        core.claim().do(w.Delta("All"), w.FinishTurn(), w.AddPart(Text(" more")), w.SetTitle("Late"))
     assert (core.transcript[1:], core.state.title) == ([("assistant", "All")], None)
 
 
@@ -141,7 +138,7 @@ def test_a_turn_that_gets_no_slot_back_after_its_round_fails_as_no_slot(core):
 
 
 def test_an_answer_past_max_message_bytes_fails_its_turn_and_not_the_next(core):
-    core.claim().do(w.Write("x" * 600), w.Write("y" * 600))
+    core.claim().do(w.Delta("x" * 600), w.Delta("y" * 600))
     assert standing(core) == ("failed", "too_large")
     core.send()
     core.claim().finish("Fine")
@@ -153,9 +150,9 @@ def test_what_a_later_attempt_writes_on_its_way_back_to_a_key_is_not_said_twice(
     core = Core()
     core.send("Count")
     for _ in range(2):
-        (turn := core.claim(resumable=True)).do(w.Write("Checking shelf 1"), step)
+        (turn := core.claim(resumable=True)).do(w.Delta("Checking shelf 1"), step)
         turn.do(w.HandBack())
     core.claim(resumable=True).do(
-        w.Write("Checking shelf 1"), step, w.Write("3 "), step, w.Write("boxes"), w.FinishTurn()
+        w.Delta("Checking shelf 1"), step, w.Delta("3 "), step, w.Delta("boxes"), w.FinishTurn()
     )
     assert [text for role, text in core.transcript if role == "assistant"] == ["Checking shelf 1", "3 boxes"]

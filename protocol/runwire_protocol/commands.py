@@ -15,7 +15,7 @@ from runwire_protocol.ids import PATTERN_END, AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
 from runwire_protocol.nodes.partitions import Map
 from runwire_protocol.nodes.status import Status
-from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
+from runwire_protocol.state import ChildState, Message, Position, Resolution, RunSummary, Value, Wait
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")
@@ -381,6 +381,17 @@ class Why(ToRun[tuple[Wait, ...]], Query, frozen=True, tag="why"):
 
 class CheckRunExists(ToRun[None], Query, frozen=True, tag="check_run_exists"):
     """Do nothing if the run exists, and fail with `not_found` if it does not."""
+
+
+class RunAgents(Value, frozen=True):
+    """The reply to `GetRunAgents`: the run's own agents, and its children, each of which names its agent."""
+
+    own: tuple[str, ...]
+    children: tuple[ChildState, ...] = ()
+
+
+class GetRunAgents(ToRun[RunAgents], Query, frozen=True, tag="get_run_agents"):
+    """Ask who can be given work through a run. A gateway checks that before a send, without a snapshot."""
 
 
 class GetRefusedWrites(ToRun[int], Query, frozen=True, tag="get_refused_writes"):

@@ -70,6 +70,7 @@ REQUESTS = [
     c.Why("run"),
     c.GetRefusedWrites("run"),
     c.CheckRunExists("run"),
+    c.GetRunAgents("run"),
     c.OpenTab("ui", "tab", "run"),
     c.SaveLayout("ui", (("tab", "run"), ("empty", None))),
     c.BindTab("ui", "tab", "run"),

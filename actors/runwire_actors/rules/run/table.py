@@ -157,6 +157,7 @@ _ROWS: list[object] = [
     CommandRow(c.Warm, warming.warm, reads=warming.read_ancestors),
     CommandRow(c.GetLinkSecret, configuring.get_link_secret),
     CommandRow(c.CheckRunExists, probes.check_exists),
+    CommandRow(c.GetRunAgents, probes.get_agents),
     CommandRow(c.GetRefusedWrites, probes.get_refused_writes),
     # Notices from the run's parent
     CommandRow(n.ChildSpawned, tasks.on_spawned, creates_run=True),

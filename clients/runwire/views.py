@@ -88,17 +88,25 @@ class View(Generic[S]):
 
     async def steps(self) -> AsyncIterator[Step]:
         """Yield the same events as iterating the view does, grouped into steps that have their positions."""
-        while step := await self._next_step():
-            yield step
+        while True:
+            if step := self._take_step():
+                yield step
+            elif self._error():
+                return
+            else:
+                await self._next_change()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Event:
         while not self._events:
-            if not (step := await self._next_step()):
+            if step := self._take_step():
+                self._events.extend(step.events)
+            elif self._error():
                 raise StopAsyncIteration
-            self._events.extend(step.events)
+            else:
+                await self._next_change()
         return self._events.popleft()
 
     async def __aenter__(self) -> Self:
@@ -154,10 +162,8 @@ class View(Generic[S]):
         """Return why the view will get no further step, or None while it may."""
         if self._closed:
             return RunwireError("invalid", "This view is closed. Use it inside its `async with`.")
-        for follower in self._followers():
-            if follower.error:
-                return follower.error
-        return None
+        follower = self._follower
+        return follower.error if follower and follower.failure else None
 
     def _next_change(self) -> asyncio.Future[None]:
         """Return a future that is done when anything about the view next changes."""
@@ -180,18 +186,16 @@ class View(Generic[S]):
             follower.epoch if follower else "", follower.seq if follower else 0, (Resynced(self.state),)
         )
 
-    async def _next_step(self) -> Step | None:
-        """Wait for the reader's next step. Return None once the view has ended and all have been read."""
-        while not self._unread:
-            if self._overflowed:
-                self._overflowed = False
-                return self._snapshot_step()
-            if self._error():
-                return None
-            await self._next_change()
-        step, size = self._unread.popleft()
-        self._unread_bytes -= size
-        return step
+    def _take_step(self) -> Step | None:
+        """Return the reader's next step, or None if it has read them all."""
+        if self._unread:
+            step, size = self._unread.popleft()
+            self._unread_bytes -= size
+            return step
+        if self._overflowed:
+            self._overflowed = False
+            return self._snapshot_step()
+        return None
 
     def _on_step(self, step: Step | None, size: int) -> None:
         """Queue a step for the reader. None means that something else about the follower has changed."""
@@ -234,6 +238,10 @@ class TabView(View[RunState | None]):
 
     def _is_synced(self) -> bool:
         return not self._resolving and super()._is_synced()
+
+    def _error(self) -> RunwireError | None:
+        workspace = self._workspace
+        return workspace.error if workspace and workspace.failure and not self._closed else super()._error()
 
     def _on_workspace(self, step: Step | None, size: int) -> None:
         """Switch to another run if the workspace shows that the tab's binding has changed."""

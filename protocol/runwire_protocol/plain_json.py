@@ -7,13 +7,18 @@ from typing import Any
 
 import msgspec
 
+from runwire_protocol.events import TextAppended
 from runwire_protocol.state import Message
+
+_DELTA_TAG = TextAppended.__struct_config__.tag
 
 
 def plain(value: Any) -> Any:
     """Convert a value to JSON data, with the `type` of each part or event and the `text` of each message."""
     if type(value) is str:
         return value
+    if type(value) is TextAppended:  # nearly every event is a delta, and its fields are plain already
+        return {"type": _DELTA_TAG, **msgspec.structs.asdict(value)}
     if isinstance(value, msgspec.Struct):
         tag = value.__struct_config__.tag
         fields = ({"type": tag} if tag else {}) | msgspec.structs.asdict(value)

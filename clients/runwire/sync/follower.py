@@ -72,7 +72,8 @@ class Follower:
         self.stats = ViewStats()
         self.epoch = ""
         self.seq = 0
-        self._failure: Failure | None = None
+        self.failure: Failure | None = None
+        """Why the follower has ended, or None while it follows. `error` is the same as an exception."""
         self.started = False
         self.quiet = True
         """Whether no new step has been broadcast since the receiver's last head check."""
@@ -102,7 +103,7 @@ class Follower:
 
         Each read makes a new exception, since a kept one would hold stack frames in a cycle once raised.
         """
-        return self._failure.exception() if self._failure else None
+        return self.failure.exception() if self.failure else None
 
     @property
     def is_up_to_date(self) -> bool:
@@ -126,7 +127,7 @@ class Follower:
 
     def receive(self, data: bytes) -> None:
         """Take a broadcast step: apply it if it is the next, drop it if it is old, or else repair the gap."""
-        if self._failure:
+        if self.failure:
             return
         step = _decode_step(data)
         if self._needs_snapshot or step.epoch != self.epoch or step.seq > self.seq + 1:
@@ -167,7 +168,7 @@ class Follower:
 
     def end(self, error: RunwireError) -> None:
         """Stop following for good, and tell the listeners. Of several errors, the first is kept."""
-        self._failure = self._failure or Failure.of(error)
+        self.failure = self.failure or Failure.of(error)
         self.notify_listeners(None, 0)
 
     def notify_listeners(self, step: Step | None, size_bytes: int) -> None:
@@ -193,7 +194,7 @@ class Follower:
 
     def _sync(self, *, gap: bool = False) -> None:
         """Send a `Sync`, unless one is under way or the follower has not started or has ended."""
-        if not self.started or self._sync_under_way or self._failure:
+        if not self.started or self._sync_under_way or self.failure:
             return
         self._sync_under_way = True
         self._ticket_under_way = self._last_ticket
@@ -217,7 +218,7 @@ class Follower:
 
     def _apply(self, step: Step, size_bytes: int) -> None:
         assert self.replica
-        if self._failure:
+        if self.failure:
             return
         for event in step.events:
             self.replica.apply(event)

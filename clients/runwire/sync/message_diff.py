@@ -78,6 +78,8 @@ class MessageDiff:
 
         `deltas` must be all that the view has applied since the last call of `compare` or `append`.
         """
+        if len(deltas) == 1 and self._given_chars == self._view_chars:  # a reader that keeps up
+            return self._append_one(deltas[0])
         parts: list[Part] = []
         for (id, kind), group in groupby(deltas, attrgetter("message_id", "kind")):
             if id == self.message.id:
@@ -85,6 +87,12 @@ class MessageDiff:
                 parts += self._take_new([PROSE[kind](text)], self._view_chars)
                 self._view_chars += len(text)
         return MessageUpdate(self.message, tuple(parts), "streaming") if parts else None
+
+    def _append_one(self, delta: TextAppended) -> MessageUpdate | None:
+        if delta.message_id != self.message.id or not delta.text:
+            return None
+        self._given_chars = self._view_chars = self._view_chars + len(delta.text)
+        return MessageUpdate(self.message, (PROSE[delta.kind](delta.text),), "streaming")
 
     def _take_new(self, parts: Sequence[Part], offset_chars: int) -> tuple[Part, ...]:
         """Return what is new in `parts`, whose prose starts at `offset_chars`, and count it as given."""

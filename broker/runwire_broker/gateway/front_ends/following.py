@@ -79,8 +79,8 @@ async def follow(
         queue.on_step(None, 0)
         while True:
             deltas = await queue.take()
-            if follower.error:
-                raise follower.error
+            if follower.failure:
+                raise follower.failure.exception()
             if deltas is not None:
                 if update := cursor.extend(deltas):
                     yield update

@@ -62,14 +62,17 @@ class ChunkStream(EventStream):
             error_event = data_events([self._format.error(error.code, error.message)])
             return end_of_event + error_event + self._format.trailer
 
-    async def _write_chunks(self, send: Send) -> bool:
+    async def _write_chunks(self, writer: HttpWriter) -> bool:
         """Write all the chunks. Return True, since `while_connected` returns None if it was interrupted."""
         async with aclosing(self._chunks):
             async for chunks in self._chunks:
                 if not isinstance(chunks, list):
-                    await self._write_large_event(send, chunks)
+                    await self._write_large_event(writer, chunks)
                 elif chunks:
-                    await _write(send, data_events(chunks))
+                    events = data_events(chunks)
+                    if not writer.write_now(events):
+                        await _write(writer, events)
+                    del events
                 del chunks  # or a large value would stay until the next one comes
         return True
 

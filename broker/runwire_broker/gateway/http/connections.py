@@ -10,7 +10,7 @@ import resource
 import sys
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
@@ -79,6 +79,12 @@ async def abort(scope: Scope) -> None:
         await asyncio.sleep(0)  # so that uvicorn hears of it, and logs no unfinished response
 
 
+def chunk_sender(scope: Scope) -> Callable[[bytes], bool] | None:
+    """Return `send_chunk_now` of a request's connection. None under another server, and for HTTP/1.0."""
+    connection = _connection_of(scope)
+    return connection.send_chunk_now if connection and scope["http_version"] == "1.1" else None
+
+
 async def until_disconnected(receive: Receive) -> None:
     """Wait until an HTTP request's caller has gone."""
     while (await receive())["type"] != "http.disconnect":
@@ -121,6 +127,16 @@ class LimitedHttpProtocol(H11Protocol):
     def on_response_complete(self) -> None:
         self._start_deadline()
         super().on_response_complete()
+
+    def send_chunk_now(self, data: bytes) -> bool:
+        """Add to a response that has begun and has no `Content-Length`. Return False if that would wait.
+
+        No task has to wake for this. h11 keeps no count of chunks, so it need not see them.
+        """
+        if not data or self.flow.write_paused or self.transport.is_closing():
+            return False
+        self.transport.write(b"%x\r\n%b\r\n" % (len(data), data))
+        return True
 
     @contextmanager
     def identified(self) -> Iterator[None]:

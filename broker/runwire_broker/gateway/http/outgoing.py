@@ -148,10 +148,18 @@ class SlicedWriter:
         self._outgoing = outgoing
         self.space = space
         self._send_bytes = send
+        self.send_now: Callable[[bytes], bool] | None = None
+        """The server's way to send a chunk or a whole message by a plain call. Only our server has one."""
         self._lock = asyncio.Lock()
         self.cut_short = False
         """Whether a write in slices has begun and not finished. If it never does, the connection is unusable.
         """
+
+    def write_now(self, data: bytes) -> bool:
+        """Write a few bytes if nothing has to be waited for. If it returns False, use `write`."""
+        if not self.send_now or len(data) > SLICE_BYTES or self.cut_short or self._lock.locked():
+            return False
+        return self.send_now(data)
 
     async def write(self, segments: Sequence[bytes], *, more: bool) -> None:
         """Write byte strings one after another. Raise `ConnectionAbortedError` if the reader is dropped."""

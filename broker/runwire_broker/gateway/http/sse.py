@@ -9,6 +9,7 @@ from msgspec.json import encode
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from runwire_broker.gateway.http.connections import chunk_sender
 from runwire_broker.gateway.http.outgoing import HttpWriter
 
 DATA_START = b"data: "
@@ -39,6 +40,7 @@ class EventStream(Response, ABC):
         # ASGI servers raise OSError when the reader has gone.
         with suppress(OSError), self.open():
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            send.send_now = chunk_sender(scope)
             last = b"" if scope["method"] == "HEAD" else await self.write_events(send)
             await send({"type": "http.response.body", "body": last})
 

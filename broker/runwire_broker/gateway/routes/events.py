@@ -1,6 +1,6 @@
 """The route that streams one run's steps as server-sent events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from msgspec.json import encode
@@ -50,12 +50,15 @@ class _StepEvents(EventStream):
         return b""
 
     async def _write_batches(self, writer: HttpWriter) -> None:
+        def write_now(steps: list[EncodedStep]) -> bool:
+            return writer.write_now(b"".join(_as_events(steps)))
+
         stream = self._stream
         while stream.watches and not stream.has_expired:
-            await writer.write(_as_events(await stream.next_batch()), more=True)
+            await writer.write(_as_events(await stream.next_batch(write_now)), more=True)
 
 
-def _as_events(batch: list[EncodedStep | ControlMessage]) -> list[bytes]:
+def _as_events(batch: Sequence[EncodedStep | ControlMessage]) -> list[bytes]:
     """Frame a batch as events. A step's position is its id, and a control message's type is its name."""
     segments: list[bytes] = []
     for item in batch:

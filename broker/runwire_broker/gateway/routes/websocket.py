@@ -21,7 +21,7 @@ from runwire_broker.gateway.auth.tokens import Identity
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.outgoing import SlicedWriter
 from runwire_broker.gateway.http.parsing import parse_socket_message
-from runwire_broker.gateway.http.socket_protocol import FRAGMENT
+from runwire_broker.gateway.http.socket_protocol import FRAGMENT, SEND_NOW
 from runwire_broker.gateway.limits.quotas import Account
 from runwire_broker.gateway.streaming.channels import EncodedStep
 from runwire_broker.gateway.streaming.streams import ControlMessage, ReaderStream, error_message
@@ -86,6 +86,7 @@ class SocketSession:
         self._receive = receive
         self._send = send
         self._writer = SlicedWriter(self._backend.outgoing, "", _text_sender(scope, send))
+        self._writer.send_now = (scope.get("extensions") or {}).get(SEND_NOW, {}).get("send")
 
     async def serve(self) -> None:
         with suppress(OSError):  # what ASGI servers raise when the other side has gone
@@ -115,7 +116,11 @@ class SocketSession:
 
     async def _write_batches(self, stream: ReaderStream) -> None:
         while True:
-            await self._send_batch(await stream.next_batch())
+            await self._send_batch(await stream.next_batch(self._write_now))
+
+    def _write_now(self, steps: list[EncodedStep]) -> bool:
+        items = steps[0].json if len(steps) == 1 else b",".join([step.json for step in steps])
+        return self._writer.write_now(b"[%b]" % items)
 
     async def _handle_messages(self, stream: ReaderStream) -> None:
         """Handle the caller's messages one by one. An error in one is reported, and the socket stays open."""

@@ -108,8 +108,10 @@ class Channel:
         self._snapshot_bytes = size
 
     def _encode(self, step: Step) -> EncodedStep:
-        where = {"type": "step", "topic": self.topic, "epoch": step.epoch, "seq": step.seq}
-        return EncodedStep(step.epoch, step.seq, encode({**where, "events": plain(step.events)}))
+        epoch, seq = step.epoch, step.seq
+        events = [plain(event) for event in step.events]
+        json = encode({"type": "step", "topic": self.topic, "epoch": epoch, "seq": seq, "events": events})
+        return EncodedStep(epoch, seq, json)
 
 
 class _Lingering(NamedTuple):
@@ -138,6 +140,13 @@ class Channels:
         self._lingering: dict[Channel, _Lingering] = {}
         """The open channels that have no reader, oldest first."""
         self._lingering_bytes = 0
+        self._due_readers: dict[Callable[[], None], None] = {}
+
+    def serve_soon(self, serve: Callable[[], None]) -> None:
+        """Call `serve` once in the loop's next pass, so that steps which came together are sent together."""
+        if not self._due_readers:
+            asyncio.get_running_loop().call_soon(self._serve_due_readers)
+        self._due_readers[serve] = None
 
     def join(self, space: str, topic: str, wake: Callable[[], None]) -> Channel:
         """Add a reader to a topic's channel, and open that if need be. `wake` is called at each change."""
@@ -174,6 +183,11 @@ class Channels:
             self._last_snapshot = new._replace(json=self.outgoing.shared(channel.space, new.json))
             self._last_snapshot_of = wanted
         return self._last_snapshot
+
+    def _serve_due_readers(self) -> None:
+        due, self._due_readers = self._due_readers, {}
+        for serve in due:
+            serve()
 
     def _stop_lingering(self, channel: Channel) -> None:
         timer, size = self._lingering.pop(channel)

@@ -3,10 +3,14 @@
 Channels only mark a topic as due. When the connection can take more, `next_batch` collects what its reader
 lacks of each due topic. Once a second it adds a *beat*: the broker's time, whether the stream is live, and
 the reader's position in each topic.
+
+Nearly always a reader keeps up, and lacks only a few small steps of one topic. Those are written at once, by
+a plain call, and the connection's task sleeps on.
 """
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -25,6 +29,8 @@ BATCH_BYTES = 256 * KIB
 
 ControlMessage = dict[str, Any]
 """Anything that a reader is sent and that is no step: `ready`, `beat`, `synced` or `error`."""
+WriteNow = Callable[[list[EncodedStep]], bool]
+"""A function that writes steps to a reader without waiting, or else writes nothing and returns False."""
 
 
 def error_message(topic: str | None, error: RunwireError) -> ControlMessage:
@@ -62,8 +68,20 @@ class TopicWatch:
 
     def wake(self) -> None:
         """Mark the topic as due in the reader's stream."""
-        self._stream.due_topics[self.topic] = None
-        self._stream.wake()
+        stream = self._stream
+        stream.due_topics[self.topic] = None
+        stream.channels.serve_soon(stream.serve)
+
+    def pass_on(self, write_now: WriteNow) -> bool:
+        """Write the steps that the reader lacks, if they are all that it is owed. Return whether it did."""
+        follower = self.channel.follower
+        if self.sync or follower.failure or not follower.has_synced(self._first_check):
+            return False
+        steps = self.channel.steps_after(self.epoch, self.seq)
+        if not steps or _size(steps) > SLICE_BYTES or not write_now(steps):
+            return False
+        self.seq = follower.seq
+        return True
 
     def take(self) -> list[EncodedStep] | None:
         """Return the steps or the snapshot that the reader lacks, and advance its position.
@@ -98,6 +116,8 @@ class ReaderStream:
         """The topics that were held back because the space is full. They are due again at the next beat."""
         self._loop = asyncio.get_running_loop()
         self._woken: asyncio.Future[None] = self._loop.create_future()
+        self._write_now: WriteNow | None = None
+        """Set while `next_batch` waits, when all that was collected before has been written."""
         self._beat_due = False
         self.has_expired = False
         """Whether the reader has been told that its token has expired."""
@@ -135,10 +155,23 @@ class ReaderStream:
         if not self._woken.done():
             self._woken.set_result(None)
 
-    async def next_batch(self) -> list[EncodedStep | ControlMessage]:
-        """Wait until there is something to send, and return what has piled up since the last call."""
+    def serve(self) -> None:
+        """Write the steps of the one due topic at once if that can be done, and else wake `next_batch`."""
+        if self._write_now and len(self.due_topics) == 1 and time.time() < self.identity.expires_at:
+            (topic,) = self.due_topics
+            if self.watches[topic].pass_on(self._write_now):
+                self.due_topics.clear()
+                return
+        self.wake()
+
+    async def next_batch(self, write_now: WriteNow) -> list[EncodedStep | ControlMessage]:
+        """Wait until there is something to send that `write_now` has not taken, and return all of that."""
         while True:
-            await self._woken
+            self._write_now = write_now
+            try:
+                await self._woken
+            finally:
+                self._write_now = None
             self._woken = self._loop.create_future()
             if batch := self._collect():
                 return batch
@@ -151,7 +184,7 @@ class ReaderStream:
             while self.due_topics:
                 topic = next(iter(self.due_topics))
                 del self.due_topics[topic]
-                size += self._serve(self.watches[topic], batch)
+                size += self._collect_topic(self.watches[topic], batch)
                 if size >= BATCH_BYTES:
                     self.wake()  # the rest goes in the next batch
                     break
@@ -163,7 +196,7 @@ class ReaderStream:
             batch.append(self._beat())
         return batch
 
-    def _serve(self, watch: TopicWatch, batch: list[EncodedStep | ControlMessage]) -> int:
+    def _collect_topic(self, watch: TopicWatch, batch: list[EncodedStep | ControlMessage]) -> int:
         """Add to `batch` what the reader lacks of one topic, and return the size of those steps in bytes."""
         channel = watch.channel
         steps = watch.take()

@@ -12,7 +12,7 @@ from runwire_broker.gateway.auth.tokens import Identity
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.connections import until_disconnected
 from runwire_broker.gateway.limits.bodies import BodyReader
-from runwire_protocol.commands import SendMessage
+from runwire_protocol.commands import RunAgents, SendMessage
 
 T = TypeVar("T")
 
@@ -75,9 +75,12 @@ class RequestContext:
         """Build a message from the caller. `send` fills in its run."""
         return SendMessage("any", text=text, **self.caller, **options)
 
-    async def send(self, run: Run, message: SendMessage) -> Sent:
-        """Send a message to a run, if the caller may reach every agent that the message could go to."""
-        await self.authorize(Action("send", run.id, message=message))
+    async def send(self, run: Run, message: SendMessage, run_agents: RunAgents | None = None) -> Sent:
+        """Send a message to a run, if the caller may reach every agent that the message could go to.
+
+        Give `run_agents` only if they have just been read.
+        """
+        await self.authorize(Action("send", run.id, message=message, run_agents=run_agents))
         return await send_message(run, message)
 
     async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:

@@ -55,16 +55,20 @@ class RouteSpec(NamedTuple):
     """The type of the request's body, or of its query for a GET. None if it has neither."""
     gives: Any
     """The type of the handler's result."""
+    authorizes_run: bool
+    """Whether the handler authorizes the action on the path's run itself, so that it is not done twice."""
 
 
 class RouteTable(list[RouteSpec]):
     """A list of routes, which is also the decorator that adds a handler to the list."""
 
-    def __call__(self, method: str, path: str, action: ActionName) -> Callable[[Handler], Handler]:
+    def __call__(
+        self, method: str, path: str, action: ActionName, *, authorizes_run: bool = False
+    ) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
             takes = hints.get("body", hints.get("query"))
-            self.append(RouteSpec(method, path, action, handler, takes, hints["return"]))
+            self.append(RouteSpec(method, path, action, handler, takes, hints["return"], authorizes_run))
             return handler
 
         return add
@@ -115,7 +119,7 @@ def _action_of(route: RouteSpec, context: RequestContext, body: Any = None) -> A
     """Describe what a request asks for: the route's action, on the path's run, with the body's agents."""
     return Action(
         route.action,
-        context.path.get("run"),
+        None if route.authorizes_run else context.path.get("run"),
         agents=getattr(body, "agents", None) or (),
         may_repeat_delete=route.method == "DELETE" and bool(context.idempotency_key),
     )

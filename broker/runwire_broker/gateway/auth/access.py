@@ -16,12 +16,12 @@ from typing import Literal, NamedTuple
 
 from starlette.requests import HTTPConnection
 
-from runwire import Client, Run, RunState, RunwireError
+from runwire import Client, Run, RunwireError
 from runwire.config.keys import Keys
-from runwire.internal import read_patiently
+from runwire.internal import read_patiently, request
 from runwire_broker.gateway.auth.tokens import METRICS_SPACE, Identity, TokenVerifier
 from runwire_broker.settings import Settings
-from runwire_protocol.commands import SendMessage
+from runwire_protocol.commands import GetRunAgents, RunAgents, SendMessage
 
 ActionName = Literal["read", "create", "send", "answer", "stop", "manage", "delete"]
 """The kinds of action. Listing runs, watching the status feed and changing tabs all count as `read`."""
@@ -45,8 +45,8 @@ class Action(NamedTuple):
 
     A missing run is then no error here, so that the broker can give the first request's reply again.
     """
-    state: RunState | None = None
-    """The run's state, if the route has just read it, so that it need not be read again."""
+    run_agents: RunAgents | None = None
+    """The run's agents and children, if the route has just read them, so that they need not be read again."""
 
 
 class Access:
@@ -105,16 +105,16 @@ class Access:
 async def _agents_reached(run: Run, action: Action) -> list[str]:
     """Return the run's own agents, and those of the children that the action's message could go to."""
     try:
-        state = action.state or await run.state()
+        agents = action.run_agents or await request(run, GetRunAgents(run.id))
     except RunwireError as error:
         if error.code == "not_found" and action.may_repeat_delete:
             return []
         raise
-    of_children = await _agents_of_addressed_children(run, state, action.message) if action.message else []
-    return [*state.agents, *of_children]
+    of_children = await _agents_of_addressed_children(run, agents, action.message) if action.message else []
+    return [*agents.own, *of_children]
 
 
-async def _agents_of_addressed_children(run: Run, state: RunState, message: SendMessage) -> list[str]:
+async def _agents_of_addressed_children(run: Run, agents: RunAgents, message: SendMessage) -> list[str]:
     """Return the agents of the children that a message could go to: by `to`, a mention or an edit.
 
     Whatever starts like a child's mention counts, so this errs towards refusing.
@@ -124,7 +124,7 @@ async def _agents_of_addressed_children(run: Run, state: RunState, message: Send
     edited = await read_patiently(partial(run.message, message.replaces)) if message.replaces else None
     return [
         child.agent
-        for child in state.children
+        for child in agents.children
         if to == child.name.lower()
         or start.startswith(f"@{child.name.lower()}")
         or (edited and edited.to_run_id == child.run_id)

@@ -1,10 +1,12 @@
-"""Opening the run behind a front end's chat: authorizing the caller, and reading the run's state."""
+"""Opening the run behind a front end's chat: authorizing the caller, and reading what the route needs."""
 
-from runwire import RunState, RunwireError
+from runwire import Run, RunState, RunwireError
+from runwire.internal import request
 from runwire_broker.gateway.auth.access import Action, ActionName
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.transcript import brief_state, brief_state_or_none
 from runwire_broker.gateway.request_context import RequestContext
+from runwire_protocol.commands import GetRunAgents, RunAgents
 
 
 async def open_to_read(
@@ -17,25 +19,37 @@ async def open_to_read(
     return loader, await brief_state_or_none(run, loader.sizes)
 
 
-async def open_to_change(
-    context: RequestContext, id: str, action: ActionName
-) -> tuple[MessageLoader, RunState]:
-    """Return a loader for a chat's run and the run's state, if the caller may do `action` to the run.
+async def open_to_answer(context: RequestContext, id: str) -> tuple[MessageLoader, RunState]:
+    """Return a loader for a chat's run and the run's state, if the caller may answer the run's questions."""
+    loader = MessageLoader(context, context.client.run(id), patient=True)
+    await context.authorize(Action("answer", agents=[context.path["agent"]]))
+    state = await brief_state(loader.run, loader.sizes)
+    await _check_run(context, "answer", id, RunAgents(state.agents, state.children))
+    return loader, state
 
-    The run must have the agent that the route's path names. A `send` creates the run if it does not exist.
+
+async def open_to_send(context: RequestContext, run: Run) -> RunAgents:
+    """Return the agents of a chat's run, if the caller may send to it. A missing run is created.
+
+    It takes no snapshot, since the first token waits for this.
     """
     agent = context.path["agent"]
-    run = context.client.run(id)
-    loader = MessageLoader(context, run, patient=True)
-    await context.authorize(Action(action, agents=[agent]))
-    read_state = brief_state_or_none if action == "send" else brief_state
-    state = await read_state(run, loader.sizes)
-    if not state:
+    try:
+        agents = await request(run, GetRunAgents(run.id))
+    except RunwireError as error:
+        if error.code != "not_found":
+            raise
         await context.authorize(Action("create", agents=[agent]))
-        await context.client.create_run(id, agents=[agent])
-        state = await brief_state(run, loader.sizes)
-    await context.authorize(Action(action, id, state=state))
-    if agent not in state.agents:
-        agents = ", ".join(state.agents)
-        raise RunwireError("not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {agents}.")
-    return loader, state
+        await context.client.create_run(run.id, agents=[agent])
+        agents = RunAgents((agent,))
+    await _check_run(context, "send", run.id, agents)
+    return agents
+
+
+async def _check_run(context: RequestContext, action: ActionName, id: str, agents: RunAgents) -> None:
+    """Raise unless the caller may do `action` to the run, and the run has the agent that the path names."""
+    await context.authorize(Action(action, id, run_agents=agents))
+    agent = context.path["agent"]
+    if agent not in agents.own:
+        names = ", ".join(agents.own)
+        raise RunwireError("not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {names}.")

@@ -11,20 +11,23 @@ from urllib.parse import unquote_to_bytes
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runwire import File, Run, RunState, RunwireError
+from runwire import File, Run, RunwireError
+from runwire_broker.gateway.auth.access import Action
 from runwire_broker.gateway.auth.file_links import FileLink
 from runwire_broker.gateway.front_ends.loading import MessageLoader
-from runwire_broker.gateway.front_ends.opening import open_to_change
+from runwire_broker.gateway.front_ends.opening import open_to_send
 from runwire_broker.gateway.front_ends.transcript import (
     VERSION_MARK,
     backwards,
+    brief_state,
+    brief_state_or_none,
     find_prompt,
     front_end_id,
     is_prompt,
 )
 from runwire_broker.gateway.http.parsing import convert
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Earlier
+from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Earlier, SendMessage
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.wire import pack
 
@@ -62,21 +65,21 @@ async def submit(
     such a request from a new one.
     """
     prompts = [read(messages[-1])]
-    loader, state = await open_to_change(context, id, "send")
-    run = loader.run
-    prompts[:0] = map(read, await _never_sent(run, state, messages))
+    run = context.client.run(id)
+    loader = MessageLoader(context, run, patient=True)
+    await context.authorize(Action("send", agents=[context.path["agent"]]))
+    prompts[:0] = map(read, await _never_sent(loader, messages))
     *before, prompt = await _with_linked_files(context, prompts)
     earlier = tuple(Earlier(*each) for each in before)
+    agents = await open_to_send(context, run)
 
-    async def send(id: str, replaces: str | None = None) -> tuple[MessageLoader, str]:
+    def message(id: str, replaces: str | None = None) -> SendMessage:
         options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
-        message = context.new_message(prompt.text, to=context.path["agent"], earlier=earlier, **options)
-        sent = await context.send(run, message)
-        return loader, sent.id
+        return context.new_message(prompt.text, to=context.path["agent"], earlier=earlier, **options)
 
     if not again:
         try:
-            return await send(prompt.id)
+            return loader, (await context.send(run, message(prompt.id), agents)).id
         except RunwireError as error:
             if error.code != "id_conflict":
                 raise
@@ -84,8 +87,10 @@ async def submit(
     # and the message are hashed too.
     request = hashlib.sha256(pack((request_id, context.identity.author, prompt)))
     version = prompt.id + VERSION_MARK + request.hexdigest()[:16]
-    replaced = await find_prompt(run, state, prompt.id)
-    return (loader, version) if replaced == version else await send(version, replaces=replaced)
+    replaced = await find_prompt(run, await brief_state(run, loader.sizes), prompt.id)
+    if replaced == version:
+        return loader, version
+    return loader, (await context.send(run, message(version, replaced))).id
 
 
 async def _with_linked_files(context: RequestContext, prompts: list[PostedMessage]) -> list[PostedMessage]:
@@ -127,7 +132,7 @@ class _Trailing(NamedTuple):
     fields: Any
 
 
-async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> list[Any]:
+async def _never_sent(loader: MessageLoader, messages: Sequence[Any]) -> list[Any]:
     """Return the user's messages before the request's last one that the run lacks, oldest first.
 
     A send that failed leaves its message in the client's list. The search goes backwards, and stops at the
@@ -142,15 +147,22 @@ async def _never_sent(run: Run, state: RunState, messages: Sequence[Any]) -> lis
             trailing.append(_Trailing(heading.id, message))
     if len(trailing) == 1:
         return []
-    ids = {each.id for each in trailing}
-    placed = (
-        front_end_id(each.id)
-        async for each in backwards(run, state)
-        if is_prompt(each) and front_end_id(each.id) in ids
-    )
-    known = {await anext(placed, None), *(front_end_id(entry.id) for entry in state.pending)}
+    known = await _known_ids(loader, {each.id for each in trailing})
     unknown = [each.fields for each in takewhile(lambda each: each.id not in known, trailing)]
     return unknown[1:][::-1]  # without the last message, and oldest first
+
+
+async def _known_ids(loader: MessageLoader, ids: set[str]) -> set[str | None]:
+    """Return the newest of `ids` that the transcript has, and the ids of the pending entries."""
+    state = await brief_state_or_none(loader.run, loader.sizes)
+    if not state:
+        return set()
+    placed = (
+        front_end_id(each.id)
+        async for each in backwards(loader.run, state)
+        if is_prompt(each) and front_end_id(each.id) in ids
+    )
+    return {await anext(placed, None), *(front_end_id(entry.id) for entry in state.pending)}
 
 
 async def answer(context: RequestContext, run: Run, replies: Mapping[str, PostedAnswer]) -> None:

@@ -195,7 +195,7 @@ async def delete_run(context: RequestContext) -> None:
     await context.run.delete()
 
 
-@route("POST", "/v1/runs/{run}/messages", "send")
+@route("POST", "/v1/runs/{run}/messages", "send", authorizes_run=True)
 async def send(context: RequestContext, body: NewMessage) -> SentMessage:
     """Send a message, or with `replaces` edit one."""
     return SentMessage.of(await context.send(context.run, body.to_command(context)))

@@ -6,8 +6,10 @@ from itertools import count, product
 
 import pytest
 
+from runwire.internal import Connection
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.routes.websocket import SocketMessage
+from runwire_protocol.commands import GetRunAgents, SendMessage
 from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 from tests.support.stage import until
 
@@ -121,6 +123,23 @@ async def test_a_token_cannot_reach_another_agent_through_a_child(web, client, s
         for body in ({"text": "Hi", "to": "kid"}, {"text": " @kid: Hi"}):
             assert refused(await web.post(f"{path}/messages", json=body))[0] == 403
     assert refused(await web.post(f"/v1/runs/{child.run_id}/messages", json={"text": "Hi"}))[0] == 403
+
+
+@pytest.mark.parametrize("path", [f"{RUN}/messages", "/ai-sdk/helper"])
+async def test_a_send_is_checked_by_one_query_and_no_snapshot(web, chat, path, monkeypatch):
+    asked, submit = [], Connection.submit
+
+    def record(connection, space, request, *arguments, **options):
+        if getattr(request, "address", "") == "run/chat":
+            asked.append(type(request))
+        return submit(connection, space, request, *arguments, **options)
+
+    monkeypatch.setattr(Connection, "submit", record)
+    message = {"id": "m", "role": "user", "parts": [{"type": "text", "text": "Hi"}]}
+    body = {"text": "Hi"} if path.startswith(RUN) else {"id": "chat", "messages": [message]}
+    headers = bearer(token(space="default", agents=["helper"]))
+    async with web.stream("POST", path, json=body, headers=headers) as response:
+        assert (response.status_code, asked[:2]) == (200, [GetRunAgents, SendMessage])
 
 
 async def test_the_agent_is_told_who_sent_it(web, chat, stage):

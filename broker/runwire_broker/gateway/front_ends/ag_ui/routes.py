@@ -15,7 +15,7 @@ from runwire_broker.gateway.front_ends.ag_ui.events import AgUiEventWriter, erro
 from runwire_broker.gateway.front_ends.chunks import Chunks, without_nulls
 from runwire_broker.gateway.front_ends.following import SUPERSEDED, AnswerUpdate, follow
 from runwire_broker.gateway.front_ends.loading import MessageLoader
-from runwire_broker.gateway.front_ends.opening import open_to_change, open_to_read
+from runwire_broker.gateway.front_ends.opening import open_to_answer, open_to_read
 from runwire_broker.gateway.front_ends.responses import ChunkStream, StreamFormat
 from runwire_broker.gateway.front_ends.transcript import TranscriptRange
 from runwire_broker.gateway.http.parsing import convert
@@ -161,12 +161,12 @@ async def _resume(
 
     A cancelled approval is a denial. No other question has a way to say no, so cancelling one stops the run.
     """
-    loader, state = await open_to_change(context, thread, "answer")
+    loader, state = await open_to_answer(context, thread)
     run = loader.run
     entries = {entry.interrupt_id: entry for entry in resume}
     asked = [(question, entries[question.id]) for question in state.questions if question.id in entries]
     if any(entry.status == "cancelled" and not question.call for question, entry in asked):
-        await context.authorize(Action("stop", run.id, state=state))
+        await context.authorize(Action("stop", run.id))
         await run.stop(generation=state.generation)
     else:
         await sending.answer(

@@ -24,7 +24,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.messages import (
 from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks, Fragments
 from runwire_broker.gateway.front_ends.following import call_id, follow, is_live, split_questions
 from runwire_broker.gateway.front_ends.loading import MessageLoader
-from runwire_broker.gateway.front_ends.opening import open_to_change, open_to_read
+from runwire_broker.gateway.front_ends.opening import open_to_answer, open_to_read
 from runwire_broker.gateway.front_ends.responses import ChunkStream, JsonStream, StreamFormat
 from runwire_broker.gateway.front_ends.transcript import TranscriptRange
 from runwire_broker.gateway.http.parsing import convert
@@ -205,7 +205,7 @@ def _prompt(fields: Any) -> sending.PostedMessage:
 
 async def _continue_answer(context: RequestContext, chat: str, answer: _UiMessage) -> EventStream:
     """Pass on the approvals in a posted assistant message, and stream the rest of that answer."""
-    loader, state = await open_to_change(context, chat, "answer")
+    loader, state = await open_to_answer(context, chat)
     run = loader.run
     id = await transcript.find_prompt(run, state, answer.id.removesuffix(ANSWER_SUFFIX))
     if not id:

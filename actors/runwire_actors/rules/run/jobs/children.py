@@ -46,18 +46,22 @@ def update(run: LoadedRun, child: ChildRecord) -> None:
 
 def track(run: LoadedRun, child: ChildRecord) -> None:
     """Save a child's record, show any change to views, and update the run's lookups of its children."""
-    run.save(child)
+    _save(run, child)
     if run.replica.children.get(child.id) != child.shown:
         run.emit(e.ChildChanged(child.shown))
+    name = child.shown.name.lower()
+    namesake = run.named_children.get(name, child)
+    if namesake is child or number_of(namesake.id) <= number_of(child.id):
+        run.named_children[name] = child
+    deadlines.note_wait_for_person(run, child.job, child.id, waits=child.shown.activity == "waiting_for_user")
+
+
+def _save(run: LoadedRun, child: ChildRecord) -> None:
+    run.save(child)
     if is_live(child):
         run.finished_children.pop(child.id, None)
     else:
         run.finished_children[child.id] = child
-    name = child.shown.name.lower()
-    namesake = run.named_children.get(name, child)
-    if number_of(namesake.id) <= number_of(child.id):
-        run.named_children[name] = child
-    deadlines.note_wait_for_person(run, child.job, child.id, waits=child.shown.activity == "waiting_for_user")
 
 
 def forget(run: LoadedRun, child: ChildRecord) -> None:
@@ -71,19 +75,23 @@ def forget(run: LoadedRun, child: ChildRecord) -> None:
     run.emit(e.ChildRemoved(child.id))
 
 
-def halt(run: LoadedRun, children: Iterable[ChildRecord], *, only_task: bool = False) -> None:
+def halt(
+    run: LoadedRun, children: Iterable[ChildRecord], *, only_task: bool = False, jobs_end: bool = False
+) -> None:
     """Stop these children and all runs below them, and ignore any answer of theirs that is on its way.
 
-    With `only_task`, a child goes on with whatever people have sent to it.
+    With `only_task`, a child goes on with whatever people have sent to it. With `jobs_end`, the jobs that
+    await the children end in this step too, and so are given no outcomes.
     """
+    notice = ChildHalted(only_task)
     for child in [child for child in children if is_live(child) or child.report_prompt]:
         if is_live(child):
-            run.notify(run_topic(child.id), ChildHalted(only_task))
-        if child.awaited:
+            run.notify(run_topic(child.id), notice)
+        if child.awaited and not jobs_end:
             outcomes.add(run, child.job, Outcome(child.id, ending=Ending("stopped", "stopped")))
         child.awaited = False
         child.report_prompt = None
-        track(run, child)
+        _save(run, child)
 
 
 def end_foreground(run: LoadedRun, awaited: Iterable[ChildRecord]) -> None:

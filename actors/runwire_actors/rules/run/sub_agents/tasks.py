@@ -36,7 +36,7 @@ def on_spawned(run: LoadedRun, notice: n.ChildSpawned) -> None:
 def on_halted(run: LoadedRun, notice: n.ChildHalted) -> None:
     """Stop the child's task, or all its work, and drop the reports whose answers the parent was owed."""
     if not notice.only_task:
-        exchanges.stop_all(run, "parent_ended")
+        exchanges.stop_all(run, exchanges.PARENT_ENDED)
     children.disown(run, lambda report: report.for_parent, only_task=True)
     if run.on_task:
-        exchanges.stop_exchange(run, "parent_ended")
+        exchanges.stop_exchange(run, exchanges.PARENT_ENDED)

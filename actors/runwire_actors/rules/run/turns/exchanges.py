@@ -21,6 +21,8 @@ from runwire_protocol.errors import Ending
 from runwire_protocol.state import ending_of
 
 SUPERSEDED = Ending("superseded", "superseded")
+PARENT_ENDED = "parent_ended"
+"""The reason with which a child's exchange ends when its parent halts it."""
 
 
 def start(
@@ -108,7 +110,7 @@ def invalidate(run: LoadedRun, ending: Ending, *, keep_text: bool) -> None:
     if exchange := run.exchange:
         for turn in list(run.find(ANSWERING_TURNS)):
             end_turn(run, turn, ending, keep_text=keep_text)
-        _close(run, exchange)
+        _close(run, exchange, is_halted=ending.reason == PARENT_ENDED)
 
 
 def stop_all(run: LoadedRun, reason: str) -> bool:
@@ -116,7 +118,7 @@ def stop_all(run: LoadedRun, reason: str) -> bool:
     if not (run.exchange or children.any_live(run)):
         return False
     pending.hold(run)
-    children.halt(run, run.children.values())
+    children.halt(run, run.children.values(), jobs_end=True)
     stop_exchange(run, reason)
     return True
 
@@ -130,11 +132,14 @@ def stop_exchange(run: LoadedRun, reason: str) -> None:
     run.emit(e.RunStopped(run.head.generation))
 
 
-def _close(run: LoadedRun, exchange: ExchangeRecord) -> None:
-    """Record how an exchange ended, and give its result to its sends and, for a task, to the parent."""
+def _close(run: LoadedRun, exchange: ExchangeRecord, *, is_halted: bool = False) -> None:
+    """Record how an exchange ended, and give its result to its sends and, for a task, to the parent.
+
+    A parent that has halted the task has settled its outcome already, and so is sent no answer.
+    """
     ending = ending_of(run.replica.turns.values())
     latest_texts = list(run.latest_texts.values())
-    if run.on_task:
+    if run.on_task and not is_halted:
         text = latest_texts[-1].text if latest_texts and ending.state == "completed" else ""
         run.notify_parent(ChildAnswered(run.id, ending, text))
     run.head.owes_answer = False

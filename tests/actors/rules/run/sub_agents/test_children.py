@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from runwire import ToolCall
 from runwire_actors.records import notices as n
+from runwire_actors.rules.run.decide import decide
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Ending
@@ -42,6 +44,15 @@ def test_an_answer_that_crosses_a_stop_wakes_nothing(core, turn):
     assert core.do(c.Stop("run"))
     core.do(FOUND)
     assert (core.state.activity, core.state.pending, core.transcript) == ("idle", (), [("user", "go")])
+
+
+@pytest.mark.parametrize("only_task", [False, True])
+def test_a_halted_child_sends_its_parent_its_status_and_no_answer(core, turn, only_task):
+    ((_, spawned),) = core.notices
+    child = LoadedRun("space", "run~1", "epoch", core.limits)
+    decide(child, spawned, core.now)
+    _, decision = decide(child, n.ChildHalted(only_task), core.now)
+    assert [type(notice) for _, notice in decision.notices] == [n.ChildStatus]
 
 
 @pytest.mark.parametrize("end", ["stop", "fail"])

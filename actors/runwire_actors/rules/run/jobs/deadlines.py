@@ -38,7 +38,7 @@ def cancel(run: LoadedRun, job: JobRecord) -> None:
 
 def note_wait_for_person(run: LoadedRun, job_id: str | None, id: str, *, waits: bool) -> None:
     """Note whether a job's question or child `id` waits for a person, and pause or resume timeouts."""
-    if not job_id:
+    if not job_id or not (waits or job_id in run.waits_for_person):
         return
     waiting = run.waits_for_person.pop(job_id, set())
     was_waiting = bool(waiting)

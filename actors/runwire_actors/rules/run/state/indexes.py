@@ -73,8 +73,12 @@ class Indexes:
 
     def update(self, record: Record) -> None:
         """Index a new or changed record by its present fields."""
-        indexes = _INDEXES_OF_TYPE.get(type(record), ())
-        buckets = [(index, value) for index in indexes if (value := index.value_of(record))]
+        buckets = []
+        for index in _INDEXES_OF_TYPE.get(type(record), ()):
+            if value := index.value_of(record):
+                buckets.append((index, value))
+        if not buckets and record.number not in self._buckets_of:
+            return
         self.remove(record, keep=buckets)
         for bucket in buckets:
             self._records_in.setdefault(bucket, {})[record.number] = record

@@ -102,6 +102,8 @@ class SnapshotWindow:
         sizes = self._messages.sizes
         excess_count = len(sizes) - self._limits.snapshot_messages
         excess_bytes = self._messages.total + self._others.total - self._content_budget_bytes
+        if excess_count <= 0 and excess_bytes <= 0:
+            return ()
         ids = []
         for id, size in islice(sizes.items(), max(len(sizes) - 1, 0)):
             if excess_count <= 0 and excess_bytes <= 0:
@@ -112,13 +114,17 @@ class SnapshotWindow:
                 excess_bytes -= size
         return tuple(ids)
 
-    def weigh(self, event: e.Event, replica: RunReplica) -> None:
-        """Update the count for an event that `replica` has just applied."""
-        if not isinstance(event, e.RunEvent):
-            return
+    def weigh(self, event: e.RunEvent, replica: RunReplica) -> None:
+        """Update the count for an event that `replica` has just applied. The commonest are matched first."""
         messages = self._messages
         others = self._others
         match event:
+            case e.TurnChanged() | e.RunStopped() | e.ExchangeStarted() | e.QueueHeld() | e.UsageChanged():
+                pass  # the share for the turns and the encoding covers these
+            case e.ChildChanged(child):
+                others.put(child.run_id, len(pack(child)))
+            case e.ChildRemoved(id) | e.CallEnded(id) | e.QuestionClosed(id):
+                others.remove(id)
             case e.MessageAdded(message):
                 streaming = message.status == "streaming"
                 messages.put(message.id, self._prose_bytes if streaming else len(pack(message)))
@@ -139,12 +145,8 @@ class SnapshotWindow:
                     self._messages.put(message.id, len(pack(message)))
             case e.PendingAdded(item) | e.PendingEdited(item) | e.CallChanged(item) | e.QuestionOpened(item):
                 others.put(item.id, len(pack(item)))
-            case e.ChildChanged(child):
-                others.put(child.run_id, len(pack(child)))
             case e.PendingRemoved(entry):
                 others.remove(entry.id)
-            case e.CallEnded(id) | e.QuestionClosed(id) | e.ChildRemoved(id):
-                others.remove(id)
             case e.ToolsAllowed(tools):
                 others.put("allowed tools", len(pack(tools)))
             case e.RunConfigured():
@@ -152,8 +154,6 @@ class SnapshotWindow:
                 self._prose_bytes = 4 * event.buffer_chars
             case e.TextAppended():
                 pass  # a streaming message is counted at its largest from the start
-            case e.TurnChanged() | e.ExchangeStarted() | e.RunStopped() | e.QueueHeld() | e.UsageChanged():
-                pass  # the share for the turns and the encoding covers these
             case e.RunDeleted():
                 pass
             case _:

@@ -34,7 +34,7 @@ def tell_parent(run: LoadedRun) -> None:
 def on_child_status(run: LoadedRun, notice: ChildStatus) -> None:
     """Take in a child's new status. A child that the parent had forgotten gets a record again."""
     id = notice.child.run_id
-    if children.is_own(run, id):
+    if id in run.children or children.is_own(run, id):
         child = run.children.get(id) or ChildRecord(id=id, shown=notice.child)
         child.shown = notice.child
         child.live = notice.live

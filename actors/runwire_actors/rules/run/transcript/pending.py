@@ -81,7 +81,9 @@ def discard(
 
 def first_in_queue(run: LoadedRun) -> Prompt | None:
     """The prompt of the oldest pending entry that needs an answer."""
-    return next((entry.prompt for entry in run.find(ENTRIES_TO_ANSWER)), None)
+    for entry in run.find(ENTRIES_TO_ANSWER):
+        return entry.prompt
+    return None
 
 
 def set_held(run: LoadedRun, held: bool) -> None:

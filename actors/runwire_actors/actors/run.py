@@ -8,14 +8,17 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import islice, takewhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from runwire_actors.actors.run_timers import resume_timers
 from runwire_actors.actors.topic import TopicActor
-from runwire_actors.records.notices import ChildSpawned
+from runwire_actors.records import keys
+from runwire_actors.records.notices import ChildHalted, ChildSpawned, ChildStatus
 from runwire_actors.records.signals import ResultAwaited, SignalFromRun
+from runwire_actors.records.store import Erase
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.decide import decide, decide_write, not_found, read_facts
 from runwire_actors.rules.run.lifecycle import waking
@@ -26,6 +29,7 @@ from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
+from runwire_actors.services.working_children import HaltBegan, HaltEnded
 from runwire_protocol.commands import Request
 from runwire_protocol.errors import TurnEnded
 from runwire_protocol.ids import root_of
@@ -36,6 +40,8 @@ from runwire_protocol.worker_commands import JobBatch, ResultReady, Write, Write
 
 ERASED_WITHIN_S = 5
 """The longest that the reply to a delete waits for the run's last chunk to be erased."""
+STATUSES_PER_STEP = 64
+"""The most statuses of children that a parent takes in one step."""
 
 _DIRECT_WRITE = Envelope(WriteMany(()))
 """Stands for the envelope of a write that came with others, and so has no reply of its own."""
@@ -152,6 +158,8 @@ class RunActor(TopicActor):
         now = self.ports.clock.now(live_children, self._run_ports.free_space.free_bytes())
         if envelope.cascade and envelope.cascade.restored:
             now = replace(now, restored=True)
+        if type(message) is ChildStatus and not envelope.retried:
+            return None, self._decide_statuses(envelope, now)
         try:
             reply, decision = decide(run, message, now, facts)
         except TurnEnded as ended:
@@ -162,6 +170,25 @@ class RunActor(TopicActor):
         if type(reply) is Resolution and run.exists:  # a snapshot has a position, which no rule knows
             reply = replace(reply, state=self.freeze())
         return reply, decision
+
+    def _decide_statuses(self, first: Envelope, now: Now) -> Decision:
+        """Decide a child's status and those right behind it as one step, which costs far less than one each.
+
+        The others leave the inbox only afterwards, so none is lost if the rule raises. The first is then
+        tried again alone, in case another was the cause.
+        """
+
+        def joins(envelope: Envelope) -> bool:
+            return type(envelope.message) is ChildStatus and envelope.cascade is first.cascade
+
+        others = list(takewhile(joins, islice(self.upcoming(), STATUSES_PER_STEP - 1)))
+        _, decision = decide(self.run, first.message, now, along_with=[other.message for other in others])
+        self.skip(len(others))
+        for other in others:
+            decision.changes.append(Erase.one(keys.OUTBOX, other.outbox_key))
+            if other.cascade:  # it goes on at least until `first` is handled
+                self.ports.outbox.handled(other.cascade)
+        return decision
 
     def write(self, write: Write, now: Now) -> bool:
         """Take a write at once, and return whether it was taken. It never overtakes another message."""
@@ -188,6 +215,8 @@ class RunActor(TopicActor):
         for _, notice in decision.notices:
             if type(notice) is ChildSpawned:  # it counts toward `max_live_children` before it has woken
                 run_ports.working_children.set(self._tree, notice.child.run_id, working=True)
+        if decision.notices and any(type(notice) is ChildHalted for _, notice in decision.notices):
+            self._pause_offers()
         if decision.erasing:
             run_ports.eraser.mark(self.space, self.run.id)
         elif decision.erasing is not None:
@@ -205,6 +234,13 @@ class RunActor(TopicActor):
                 self.after_commit(self.ports.outlet.push, waiting_peer, signal)
         else:
             self.after_commit(self._run_ports.tell_dispatcher, Envelope(signal))
+
+    def _pause_offers(self) -> None:
+        """Keep the dispatcher from offering this tree's queued jobs until the halt has passed through it."""
+        tell = self._run_ports.tell_dispatcher
+        tell(Envelope(HaltBegan(self._tree)))
+        resume = partial(tell, Envelope(HaltEnded(self._tree)))
+        self.ports.outbox.when_tree_settles(self.space, self.topic, resume)
 
     def _update_working_children(self) -> None:
         """If this run is a child, note in its tree's count whether it is working."""

@@ -163,9 +163,9 @@ class TopicActor(LoopActor):
             self.batch = ports.journal.write(self.space, decision.changes)
         if decision.events:
             self._add_step(decision)
-        self.carry_out(envelope, decision)
         if decision.notices:
             self.batch = ports.outbox.send(self.space, self.topic, decision.notices, envelope.cascade)
+        self.carry_out(envelope, decision)
         if decision.logs:
             self.after_commit(_write_logs, decision.logs)
         if type(reply) is Forward:

@@ -11,6 +11,7 @@ Pushes to a worker can be lost, so the reply to each heartbeat repeats all that 
 dispatcher stores nothing but its timers, since the rest is told to it again after a restart.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,6 +27,7 @@ from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.ports import ActorPorts
 from runwire_actors.services.scheduler import LoopActor
 from runwire_actors.services.timers import Timer, Timers
+from runwire_actors.services.working_children import HaltBegan, HaltEnded, Tree
 from runwire_protocol import worker_commands as w
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
@@ -66,6 +68,11 @@ class Dispatcher(LoopActor):
 
         Clients can name any agent, so queues without a worker must not be scanned.
         """
+        self._halts: Counter[Tree] = Counter()
+        """How many halts are on their way through each tree. Such a tree's queued jobs are not offered.
+
+        Otherwise each child that ends would free a slot for the next, whose claim is then refused.
+        """
 
     @property
     def queued(self) -> int:
@@ -85,6 +92,12 @@ class Dispatcher(LoopActor):
                 ticket = self._tickets.pop(id)
                 self._cancel(ticket, failed=failed)
                 self._unassign(ticket)
+            case HaltBegan(tree):
+                self._halts[tree] += 1
+            case HaltEnded(tree):
+                self._halts[tree] -= 1
+                if not self._halts[tree]:
+                    del self._halts[tree]
             case w.Heartbeat():
                 reply = self._on_heartbeat(message, envelope.peer)
             case w.ListOffers():
@@ -106,7 +119,8 @@ class Dispatcher(LoopActor):
         if envelope.reply:
             send_reply, envelope.reply = envelope.reply, None  # so that `on_error` sends no second one
             send_reply(reply)
-        self._serve_queues()
+        if type(message) is not JobEnded or self.is_last_message:  # a stop ends thousands of jobs in a row
+            self._serve_queues()
 
     # When handling a message raises
 
@@ -164,7 +178,7 @@ class Dispatcher(LoopActor):
             self._offer(ticket, worker)
         elif job.wanted:
             name = job.kind, job.name
-            self._queues.setdefault(name, Rotation()).add(job.space, root_of(job.run), job.id)
+            self._queues.setdefault(name, Rotation(self._halts)).add(job.space, root_of(job.run), job.id)
             self._served_queues[name] = None
             ticket.queued = True
 

@@ -1,13 +1,19 @@
 """A fair queue of jobs: spaces are served in rotation, and within a space its trees of runs."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+
+from runwire_actors.services.working_children import Tree
 
 
 class Rotation:
-    """A queue of job ids. Within one tree it is first in, first out. Every operation takes constant time."""
+    """A queue of job ids. Within one tree it is first in, first out.
 
-    def __init__(self) -> None:
+    The trees that are in `paused` at the time are passed over. Every other cost is constant.
+    """
+
+    def __init__(self, paused: Container[Tree]) -> None:
+        self._paused = paused
         self._spaces: OrderedDict[str, OrderedDict[str, OrderedDict[str, None]]] = OrderedDict()
 
     def __bool__(self) -> bool:
@@ -25,13 +31,20 @@ class Rotation:
             del self._spaces[space]
 
     def spaces(self) -> Iterator[str]:
-        """The spaces that have jobs queued, in the order in which they are to be served."""
-        return iter(self._spaces)
+        """The spaces that have a job to offer, in the order in which they are to be served."""
+        return (space for space in self._spaces if self._next_tree(space))
 
     def next(self, space: str) -> str:
         """Return the next job of `space`, without removing it, and move its tree and space to the back."""
         trees = self._spaces[space]
-        tree, ids = next(iter(trees.items()))
+        tree = self._next_tree(space)
+        assert tree
         self._spaces.move_to_end(space)
         trees.move_to_end(tree)
-        return next(iter(ids))
+        return next(iter(trees[tree]))
+
+    def _next_tree(self, space: str) -> str | None:
+        for tree in self._spaces[space]:
+            if (space, tree) not in self._paused:
+                return tree
+        return None

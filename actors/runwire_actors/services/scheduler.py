@@ -15,7 +15,7 @@ process with other people's actors.
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 import pykka
@@ -135,6 +135,22 @@ class LoopActor(pykka.Actor):
     def at_rest(self) -> bool:
         """Whether the actor has no message waiting, and none half handled."""
         return self.actor_inbox.empty() and not self._reading
+
+    @property
+    def is_last_message(self) -> bool:
+        """Whether the message that is being handled is the last before another actor runs."""
+        return not self.actor_inbox.allowance
+
+    def upcoming(self) -> Iterator[Any]:
+        """The messages that wait in the inbox, the next one first."""
+        return (envelope.message for envelope in self.actor_inbox.envelopes)
+
+    def skip(self, count: int) -> None:
+        """Drop the next messages, which were handled with the present one. They use up the actor's share."""
+        inbox = self.actor_inbox
+        for _ in range(count):
+            inbox.envelopes.popleft()
+        inbox.allowance = max(0, inbox.allowance - count)
 
     def schedule(self) -> None:
         """Ask the scheduler to run this actor, if it has messages and is neither queued nor paused."""

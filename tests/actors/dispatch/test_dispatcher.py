@@ -13,6 +13,7 @@ from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.scheduler import Scheduler
+from runwire_actors.services.working_children import HaltBegan, HaltEnded
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
 
@@ -77,6 +78,19 @@ async def test_turns_are_offered_up_to_the_workers_slots_and_each_agents(desk, s
     for id, agent in zip("123", "aab", strict=True):
         desk.job(id, agent)
     assert desk.offers == [("w", id) for id in offered]
+
+
+async def test_a_trees_jobs_are_passed_over_until_its_last_halt_has_ended(desk):
+    desk.job("1", run="tree~1")
+    desk.job("2", run="tree~1", space="other")
+    desk.job("3")
+    desk.tell(HaltBegan(("s", "tree")))
+    desk.tell(HaltBegan(("s", "tree")))
+    desk.beat(slots=9)
+    desk.tell(HaltEnded(("s", "tree")))
+    assert desk.offers == [("w", "3"), ("w", "2")]
+    desk.tell(HaltEnded(("s", "tree")))
+    assert desk.offers[2:] == [("w", "1")]
 
 
 async def test_a_turn_that_waits_holds_no_slot(desk):

@@ -7,6 +7,7 @@ the queue is promoted, the parent and the list of runs are told, and the changed
 Nearly all steps only add deltas, from which nothing follows. `decide_write` is the short way for those.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from runwire_actors.records import keys
@@ -45,10 +46,13 @@ async def read_facts(store: RunStore, message: Any) -> Any:
     return await row.reads(store, message)
 
 
-def decide(run: LoadedRun, message: Any, now: Now, facts: Any = None) -> tuple[Any, Decision]:
+def decide(
+    run: LoadedRun, message: Any, now: Now, facts: Any = None, *, along_with: Iterable[Any] = ()
+) -> tuple[Any, Decision]:
     """Apply one request, notice or signal to a run, and give the reply and all that the message causes.
 
-    A refusal is raised as a `RunwireError`, and has changed nothing.
+    A refusal is raised as a `RunwireError`, and has changed nothing. `along_with` are later notices of the
+    same type, which need no facts, to be applied in the same step.
     """
     row = RUN_TABLE[type(message)]
     rule: Any = row.rule
@@ -68,6 +72,8 @@ def decide(run: LoadedRun, message: Any, now: Now, facts: Any = None) -> tuple[A
         if run.changed_records or run.decision.events or run.decision.changes:
             raise AssertionError("A rule changed the run and then refused") from error
         raise
+    for notice in along_with:
+        rule(run, notice)
 
     if (existed or run.exists) and not isinstance(message, Query):
         _conclude(run, was_unfinished)

@@ -16,6 +16,9 @@ ResponseParts = list[Text | Reasoning | File]
 
 def response_parts(message: AIMessage) -> ResponseParts:
     """Convert a model's message, or one chunk of it, to runwire's parts."""
+    if isinstance(message.content, str) and not message.additional_kwargs:
+        # Most tokens are such. For a provider that it does not know, `content_blocks` tries every format.
+        return [Text(message.content)] if message.content else []
     return _join_neighbours(list(_parts(message.content_blocks)))
 
 

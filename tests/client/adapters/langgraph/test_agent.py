@@ -16,6 +16,7 @@ from structlog.testing import capture_logs
 
 import runwire
 from runwire.adapters.langgraph import offer
+from runwire.adapters.langgraph.draft import response_parts
 from tests.client.adapters.conversation import answering, failure, hold, results, said
 from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
 from tests.support.stage import until
@@ -135,6 +136,11 @@ async def test_reasoning_and_files_are_shown_and_a_hidden_model_counts_only_in_u
     )
     usage = (await run.state()).usage
     assert (usage.input_tokens, usage.output_tokens) == (10, 4)
+
+
+def test_reasoning_that_comes_beside_a_plain_string_is_shown():
+    chunk = AIMessageChunk("Here.", additional_kwargs={"reasoning_content": "Hmm."})
+    assert response_parts(chunk) == [runwire.Reasoning("Hmm."), runwire.Text("Here.")]
 
 
 async def test_an_answer_is_shown_once_from_a_subgraph_a_thread_or_a_new_message(start):

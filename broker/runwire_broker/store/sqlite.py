@@ -12,7 +12,6 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import cache
 from itertools import chain
@@ -26,6 +25,7 @@ from runwire_actors.records.keys import LISTING
 from runwire_actors.records.store import AppendRow, EraseRow, PutRow, StoreError, StoreFull
 from runwire_broker.store.disk import Disk
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, mark_restored_statement, space_bytes_query
+from runwire_broker.store.store_thread import StoreThread
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
@@ -125,12 +125,8 @@ class SqliteStore:
         self._reader = self._connect(folder, resources)
         self._page_bytes: int = self._reader.execute("PRAGMA page_size").fetchone()[0]
         self._measurer = self._connect(folder, resources)
-        self._measure_thread = resources.enter_context(
-            ThreadPoolExecutor(1, thread_name_prefix="runwire-measure")
-        )
-        self._write_thread = resources.enter_context(
-            ThreadPoolExecutor(1, thread_name_prefix="runwire-store")
-        )
+        self._measure_thread = resources.enter_context(closing(StoreThread("runwire-measure")))
+        self._write_thread = resources.enter_context(closing(StoreThread("runwire-store")))
 
     def _migrate(self, format: int) -> None:
         """Bring the tables and the records from `format` to the present one, in one transaction."""
@@ -215,9 +211,9 @@ class SqliteStore:
         with suppress(StoreError):
             free = self._pages("freelist_count")
             if free:
-                await self._on_write_thread(self._write_making_room, self._writer.executescript, _COMPACT)
+                await self._write_thread.run(self._write_making_room, self._writer.executescript, _COMPACT)
                 more = 0 < self._pages("freelist_count") < free
-        await self._on_write_thread(self._empty_log)
+        await self._write_thread.run(self._empty_log)
         return more
 
     def _empty_log(self) -> None:
@@ -227,6 +223,8 @@ class SqliteStore:
 
     def free_bytes(self) -> float:
         try:
+            if ample := self._disk.ample_bytes():
+                return ample
             used = self._pages("page_count") - self._pages("freelist_count")
             return self._disk.free_bytes(used * self._page_bytes)
         except (OSError, StoreError):  # the next commit shows what is wrong
@@ -262,7 +260,7 @@ class SqliteStore:
             return int(self._measurer.execute(_MEASURE, {"space": space}).fetchone()[0])
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._measure_thread, measure)
+            return await self._measure_thread.run(measure)
         except sqlite3.Error as error:
             raise StoreError(error) from error
 
@@ -280,10 +278,7 @@ class SqliteStore:
             raise StoreError(error) from error
 
     async def _write(self, statements: list[tuple[str, list[Any]]]) -> None:
-        await self._on_write_thread(self._write_making_room, self._transact, statements)
-
-    def _on_write_thread(self, work: Callable[..., None], *arguments: Any) -> asyncio.Future[None]:
-        return asyncio.get_running_loop().run_in_executor(self._write_thread, work, *arguments)
+        await self._write_thread.run(self._write_making_room, self._transact, statements)
 
     def _write_making_room(self, write: Callable[[Any], object], argument: Any) -> None:
         """Call `write`. If the disk is full, give up the reserve, empty the log, and call it once more."""

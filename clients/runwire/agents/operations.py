@@ -78,6 +78,7 @@ class OperationQueue:
         self._queue: deque[w.Delta | _QueuedOperation] = deque()
         self._operations_in_flight: list[_QueuedOperation] = []
         self._batch_number = 0
+        self._has_written = False
         self.sending = False
         """Whether a batch is in flight, or is about to be sent."""
         self._unsent_chars = 0
@@ -100,7 +101,7 @@ class OperationQueue:
         self._unsent_chars += len(text) + 1
         if not self.sending:
             self.sending = True
-            self._batcher.add(self)
+            self._line_up()
             return False
         # Reading the clock costs as much as all the rest, so only the first deltas and every 16th do so.
         delta_count = len(self._deltas)
@@ -127,6 +128,7 @@ class OperationQueue:
         """Let the event loop send heartbeats and batches, and wait while too much text is unsent."""
         await asyncio.sleep(0)
         while self._unsent_chars > MAX_UNSENT_CHARS and not self.refusal:
+            self._batcher.hurry(self)
             self._all_sent.clear()
             await self._all_sent.wait()
 
@@ -139,7 +141,9 @@ class OperationQueue:
         _check_size(operation, len(encoded), limits)
         # The broker checks this too, but an operation that it cannot decode costs the whole batch.
         check_json(wire.checked(_without_encoded_values(operation)), limits.max_json_depth)
-        self._join_deltas()
+        if self._deltas:
+            self._join_deltas()
+            self._batcher.hurry(self)
         self._queue.append(_QueuedOperation(Raw(encoded), done))
         if not self.sending:
             self.sending = True
@@ -177,9 +181,16 @@ class OperationQueue:
             operations: Any = tuple(queued.encoded for queued in self._operations_in_flight)
             self.send_alone(self._next_batch(w.Operate, operations))
         elif self._queue or self._deltas:
-            self._batcher.add(self)
+            self._line_up()
         else:
             self.sending = False
+
+    def _line_up(self) -> None:
+        """Join the worker's next `WriteMany`. Hurry it for the first deltas, and if more is queued."""
+        self._batcher.add(self)
+        if self._queue or not self._has_written:
+            self._batcher.hurry(self)
+            self._has_written = True
 
     def take_write(self) -> w.Write | None:
         """Make the next batch of the deltas at the front of the queue. None if they hold nothing to send."""

@@ -1,17 +1,19 @@
 """Sends the deltas of all of a worker's turns together: one request, one commit and one reply.
 
-Each node has one `WriteMany` in flight at a time. The turns that write meanwhile line up for the next. So no
-timer is needed: a lone delta leaves at once, and under load the requests grow to match the broker's pace.
+Each node has one `WriteMany` in flight at a time. The turns that write meanwhile line up for the next. So a
+lone delta leaves at once, and under load the requests grow to match the broker's pace. A commit to PostgreSQL
+costs as much as thirty deltas, so a cluster's node gets its next request only once that is worth a commit or
+due.
 
 A `WriteMany` never waits for a run. A write that the broker did not take at once is sent again alone, as is a
 large one. It then waits for its run, follows its space to another node, or gets its refusal, as any request
 does, and the other turns go on.
 """
 
-from collections import defaultdict, deque
+import asyncio
+from collections import deque
 from collections.abc import Container
-from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from msgspec import Raw
 
@@ -25,6 +27,9 @@ from runwire_protocol.worker_commands import MAX_WRITES, Write, WriteMany
 LARGE_WRITE_BYTES = 15 * KIB
 FULL_BYTES = 48 * KIB
 """Together these keep a `WriteMany` too small to count as an upload, so it never waits behind one."""
+ENOUGH_WRITES = 24
+GATHER_S = 0.015
+"""In a cluster, a `WriteMany` waits for this many turns, or until this long after the last one left."""
 
 
 class Writer(Protocol):
@@ -39,74 +44,107 @@ class Writer(Protocol):
     def send_next(self) -> None: ...
 
 
-class _InFlight(NamedTuple):
-    """An unanswered `WriteMany`, and who sent each of its writes."""
-
-    request: PendingRequest
-    writes: list[tuple[Writer, Write]]
-
-
 class WriteBatcher:
-    """Gathers the writes of one connection's turns, node by node."""
+    """Lines up the turns of one connection that have deltas, each at the node that serves its space."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._waiting: defaultdict[RequestQueue, deque[Writer]] = defaultdict(deque)
-        self._in_flight: dict[RequestQueue, _InFlight] = {}
+        self._lines: dict[RequestQueue, _NodeLine] = {}
 
     def add(self, writer: Writer) -> None:
         """Line a turn up. Its deltas are taken only when the request leaves, so that later ones join them."""
-        node = self._connection.request_queue_for(writer.space)
-        waiting = self._waiting[node]
-        if not waiting and node not in self._in_flight:
-            self._connection.loop.call_soon(self._send, node)
-        waiting.append(writer)
+        self._line_of(writer).add(writer)
+
+    def hurry(self, writer: Writer) -> None:
+        """Have a turn's line wait for no further turns, because something is waiting for its deltas."""
+        self._line_of(writer).hurry()
 
     def reroute(self) -> None:
         """Start over after the map has changed, because a node that has gone will never answer."""
-        in_flight, self._in_flight = self._in_flight, {}
-        waiting, self._waiting = self._waiting, defaultdict(deque)
-        for request, writes in in_flight.values():
-            self._connection.abandon(request)
-            _settle(writes, left=range(len(writes)))
-        for writers in waiting.values():
-            for writer in writers:
+        lines, self._lines = self._lines, {}
+        for line in lines.values():
+            for writer in line.close():
                 self.add(writer)
 
-    def _send(self, node: RequestQueue) -> None:
-        """Send a node the writes of the first turns in its line, unless it has a request in flight."""
-        if node in self._in_flight:
+    def _line_of(self, writer: Writer) -> "_NodeLine":
+        node = self._connection.request_queue_for(writer.space)
+        if node not in self._lines:
+            self._lines[node] = _NodeLine(self._connection, node)
+        return self._lines[node]
+
+
+class _NodeLine:
+    """The turns that wait to write to one node, and the `WriteMany` that is in flight to it."""
+
+    def __init__(self, connection: Connection, node: RequestQueue) -> None:
+        self._connection = connection
+        self._node = node
+        self._waiting: deque[Writer] = deque()
+        self._request: PendingRequest | None = None
+        self._in_flight: list[tuple[Writer, Write]] = []
+        self._due_at = 0.0
+        """When the next request leaves even if it has few writes, by the event loop's clock."""
+        self._timer: asyncio.Handle | None = None
+
+    def add(self, writer: Writer) -> None:
+        self._waiting.append(writer)
+        if len(self._waiting) in (1, ENOUGH_WRITES):
+            self._plan()
+
+    def hurry(self) -> None:
+        self._due_at = 0.0
+        self._plan()
+
+    def close(self) -> deque[Writer]:
+        """Have the writes in flight sent alone, and give the turns that still wait."""
+        if self._timer:
+            self._timer.cancel()
+        self._connection.abandon(self._request)
+        self._settle(left=range(len(self._in_flight)))
+        return self._waiting
+
+    def _plan(self) -> None:
+        """Decide when the next request leaves. While one is in flight, its reply does that."""
+        if self._request or not self._waiting:
             return
-        waiting = self._waiting.get(node)
-        writes: list[tuple[Writer, Write]] = []
+        if self._timer:
+            self._timer.cancel()
+        loop = self._connection.loop
+        gathers = self._due_at and len(self._waiting) < ENOUGH_WRITES
+        self._timer = loop.call_at(self._due_at, self._send) if gathers else loop.call_soon(self._send)
+
+    def _send(self) -> None:
+        """Send the writes of the first turns in the line."""
+        assert not self._request
+        connection = self._connection
         encoded: list[Any] = []
         size = 0
-        while waiting and size < FULL_BYTES and len(writes) < MAX_WRITES:
-            writer = waiting.popleft()
+        while self._waiting and size < FULL_BYTES and len(encoded) < MAX_WRITES:
+            writer = self._waiting.popleft()
             if write := writer.take_write():
                 data = wire.pack((writer.space, write))
-                if len(data) > LARGE_WRITE_BYTES or self._connection.closed:
+                if len(data) > LARGE_WRITE_BYTES or connection.closed:
                     writer.send_alone(write)
                 else:
-                    writes.append((writer, write))
+                    self._in_flight.append((writer, write))
                     encoded.append(Raw(data))
                     size += len(data)
-        if writes:
-            on_reply = partial(self._on_reply, node)
-            request = self._connection.submit(ANY_NODE, WriteMany(tuple(encoded)), on_reply, on=node)
-            self._in_flight[node] = _InFlight(request, writes)
+        if encoded:
+            self._request = connection.submit(
+                ANY_NODE, WriteMany(tuple(encoded)), self._on_reply, on=self._node
+            )
+            self._due_at = connection.loop.time() + GATHER_S if connection.map.nodes else 0.0
 
-    def _on_reply(self, node: RequestQueue, reply: tuple[int, ...] | RunwireError) -> None:
-        writes = self._in_flight[node].writes
-        _settle(writes, left=range(len(writes)) if isinstance(reply, RunwireError) else set(reply))
-        del self._in_flight[node]
-        self._send(node)
+    def _on_reply(self, reply: tuple[int, ...] | RunwireError) -> None:
+        self._settle(left=range(len(self._in_flight)) if isinstance(reply, RunwireError) else set(reply))
+        self._request = None
+        self._plan()
 
-
-def _settle(writes: list[tuple[Writer, Write]], left: Container[int]) -> None:
-    """Have the writes whose index is in `left` sent alone. The others are stored, so their turns go on."""
-    for index, (writer, write) in enumerate(writes):
-        if index in left:
-            writer.send_alone(write)
-        else:
-            writer.send_next()
+    def _settle(self, left: Container[int]) -> None:
+        """Have the writes whose index is in `left` sent alone. The rest are stored, so their turns go on."""
+        in_flight, self._in_flight = self._in_flight, []
+        for index, (writer, write) in enumerate(in_flight):
+            if index in left:
+                writer.send_alone(write)
+            else:
+                writer.send_next()

@@ -34,6 +34,7 @@ async def crowded(client, serve):
     run = await client.create_run("chat", agents=["parent"])
     await (await run.send("Hello")).result()
     await has_begun.wait()
+    await run.why()  # it returns once every child has been heard from
     return run
 
 

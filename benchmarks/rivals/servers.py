@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -56,16 +56,11 @@ async def _bare(folder: Path) -> AsyncIterator[Running]:
 
 
 @asynccontextmanager
-async def _aegra(folder: Path, *, with_redis: bool) -> AsyncIterator[Running]:
-    async with AsyncExitStack() as stack:
-        postgres = stack.enter_context(LocalPostgres())
-        pids = {"PostgreSQL": postgres.pid}
+async def _aegra(folder: Path) -> AsyncIterator[Running]:
+    with LocalPostgres() as postgres:
         settings = {"DATABASE_URL": postgres.url, "ENV_MODE": "PRODUCTION", "N_JOBS_PER_WORKER": str(JOBS)}
-        if with_redis:
-            pids["Redis"], settings["REDIS_URL"] = await stack.enter_async_context(_redis(folder))
-            settings["REDIS_BROKER_ENABLED"] = "true"
         async with _rival(folder, python_program("aegra"), "serve", *LISTEN, **settings) as running:
-            yield Running(running.port, running.pids | pids)
+            yield Running(running.port, running.pids | {"PostgreSQL": postgres.pid})
 
 
 def _langgraph_dev(folder: Path) -> AbstractAsyncContextManager[Running]:
@@ -75,17 +70,11 @@ def _langgraph_dev(folder: Path) -> AbstractAsyncContextManager[Running]:
 
 @asynccontextmanager
 async def _resumable_stream(folder: Path) -> AsyncIterator[Running]:
-    async with _redis(folder) as (pid, url):
-        settings = {"NODE_PATH": str(node_modules()), "REDIS_URL": url}
-        async with _rival(folder, "node", SERVED / "resumable.cjs", "{port}", **settings) as running:
-            yield Running(running.port, running.pids | {"Redis": pid})
-
-
-@asynccontextmanager
-async def _redis(folder: Path) -> AsyncIterator[tuple[int, str]]:
     flags = ("--bind", "127.0.0.1", "--port", "{port}", "--dir", folder)
-    async with peer_process("redis-server", *flags) as (process, port):
-        yield process.pid, f"redis://127.0.0.1:{port}"
+    async with peer_process("redis-server", *flags) as (redis, port):
+        settings = {"NODE_PATH": str(node_modules()), "REDIS_URL": f"redis://127.0.0.1:{port}"}
+        async with _rival(folder, "node", SERVED / "resumable.cjs", "{port}", **settings) as running:
+            yield Running(running.port, running.pids | {"Redis": redis.pid})
 
 
 @asynccontextmanager
@@ -101,8 +90,7 @@ async def _rival(folder: Path, *command: object, **settings: str) -> AsyncIterat
 
 WITH_GRAPH = {
     "runwire": Setup(partial(_runwire, "graph_worker"), on_runwire),
-    "Aegra": Setup(partial(_aegra, with_redis=False), on_langgraph_api),
-    "Aegra, Redis": Setup(partial(_aegra, with_redis=True), on_langgraph_api),
+    "Aegra": Setup(_aegra, on_langgraph_api),
     "langgraph dev": Setup(_langgraph_dev, on_langgraph_api),
     "Bare": Setup(_bare, on_one_endpoint),
 }

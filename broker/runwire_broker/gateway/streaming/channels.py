@@ -5,15 +5,15 @@ replay buffer, or a snapshot if those are gone. So a first snapshot, a resume an
 """
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.json import encode
 
 from runwire import Resynced, RunwireError, Step
 from runwire.internal import Follower, SharedConnection
-from runwire_broker.gateway.http.outgoing import OutgoingBodies
+from runwire_broker.gateway.http.outgoing import SLICE_BYTES, OutgoingBodies
 from runwire_broker.gateway.limits.shares import add_count
 from runwire_protocol.limits import KIB, MIB
 from runwire_protocol.plain_json import plain
@@ -36,6 +36,23 @@ class EncodedStep(NamedTuple):
     json: bytes
 
 
+def size_of(steps: list[EncodedStep]) -> int:
+    return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)
+
+
+class Reader(Protocol):
+    """What a channel asks of each of its readers."""
+
+    def wake(self) -> None:
+        """Note that the topic has changed, and take what is new from the channel when there is room."""
+
+    def offer(self, steps: list[EncodedStep], now: float) -> None:
+        """Write the topic's newest steps at once, or else do as `wake` does.
+
+        `now` is in Unix seconds, and is the same for all offers of one pass of the loop.
+        """
+
+
 class Channel:
     """One topic that the gateway follows, with its latest steps and the readers that watch it."""
 
@@ -43,8 +60,7 @@ class Channel:
         self._channels = channels
         self.space = space
         self.topic = topic
-        self.readers: dict[Callable[[], None], None] = {}
-        """For each reader, the function that wakes it when the topic changes."""
+        self.readers: dict[Reader, None] = {}
         self._recent = ReplayBuffer[EncodedStep](RECENT_STEPS, RECENT_BYTES, count_newest=False)
         self._state_bytes = 0
         """An upper bound on the state's size: the last snapshot and all steps since."""
@@ -72,22 +88,39 @@ class Channel:
         follower = self.follower
         return self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
 
+    def offer_latest(self, count: int, now: float) -> None:
+        """Offer the last `count` steps to every reader. If they are large or gone, wake the readers."""
+        steps = self._recent.latest(count)
+        if not steps or size_of(steps) > SLICE_BYTES:
+            self._wake_readers()
+            return
+        for reader in self.readers:
+            reader.offer(steps, now)
+
     def _on_step(self, step: Step | None, size: int) -> None:
-        """Keep a step that the follower has applied, and wake every reader."""
-        if step:
+        """Keep a step that the follower has applied, and let every reader know."""
+        if not step:
+            self._wake_readers()
+        elif type(step.events[0]) is Resynced:
+            self._on_snapshot(size)
+        else:
             self._state_bytes += size
-            if type(step.events[0]) is Resynced:
-                self._recent.clear()
-                self._state_bytes = size
-                is_first = not self._snapshot_bytes  # a later snapshot must not turn its readers away
-                self._count_snapshot(size)
-                if is_first and self._channels.is_over_limit(self.space):
-                    self._refuse()
-            else:
-                encoded = self._encode(step)
-                self._recent.append(encoded, len(encoded.json))
-        for wake in self.readers:
-            wake()
+            encoded = self._encode(step)
+            self._recent.append(encoded, len(encoded.json))
+            self._channels.offer_soon(self)
+
+    def _on_snapshot(self, size: int) -> None:
+        self._recent.clear()
+        self._state_bytes = size
+        is_first = not self._snapshot_bytes  # a later snapshot must not turn its readers away
+        self._count_snapshot(size)
+        if is_first and self._channels.is_over_limit(self.space):
+            self._refuse()
+        self._wake_readers()
+
+    def _wake_readers(self) -> None:
+        for reader in self.readers:
+            reader.wake()
 
     def _refuse(self) -> None:
         """End the channel with `limit_reached`, because its first snapshot took its space over the limit.
@@ -140,27 +173,28 @@ class Channels:
         self._lingering: dict[Channel, _Lingering] = {}
         """The open channels that have no reader, oldest first."""
         self._lingering_bytes = 0
-        self._due_readers: dict[Callable[[], None], None] = {}
+        self._new_steps: dict[Channel, int] = {}
+        """How many steps of each channel have yet to be offered to its readers."""
 
-    def serve_soon(self, serve: Callable[[], None]) -> None:
-        """Call `serve` once in the loop's next pass, so that steps which came together are sent together."""
-        if not self._due_readers:
-            asyncio.get_running_loop().call_soon(self._serve_due_readers)
-        self._due_readers[serve] = None
+    def offer_soon(self, channel: Channel) -> None:
+        """Have a new step offered in the loop's next pass, so that steps which came together go together."""
+        if not self._new_steps:
+            asyncio.get_running_loop().call_soon(self._offer_new_steps)
+        self._new_steps[channel] = self._new_steps.get(channel, 0) + 1
 
-    def join(self, space: str, topic: str, wake: Callable[[], None]) -> Channel:
-        """Add a reader to a topic's channel, and open that if need be. `wake` is called at each change."""
+    def join(self, space: str, topic: str, reader: Reader) -> Channel:
+        """Add a reader to a topic's channel, and open that if need be."""
         channel = self.open.get((space, topic))
         if not channel or channel.follower.error:
             channel = self.open[space, topic] = Channel(self, space, topic)
         if channel in self._lingering:
             self._stop_lingering(channel)
-        channel.readers[wake] = None
+        channel.readers[reader] = None
         return channel
 
-    def leave(self, channel: Channel, wake: Callable[[], None]) -> None:
+    def leave(self, channel: Channel, reader: Reader) -> None:
         """Remove a reader from a channel. If it was the last, the channel lingers and then closes."""
-        del channel.readers[wake]
+        del channel.readers[reader]
         if not channel.readers:
             linger_s = 0 if channel.follower.error else LINGER_S
             timer = asyncio.get_running_loop().call_later(linger_s, self._close, channel)
@@ -184,10 +218,11 @@ class Channels:
             self._last_snapshot_of = wanted
         return self._last_snapshot
 
-    def _serve_due_readers(self) -> None:
-        due, self._due_readers = self._due_readers, {}
-        for serve in due:
-            serve()
+    def _offer_new_steps(self) -> None:
+        new_steps, self._new_steps = self._new_steps, {}
+        now = time.time()
+        for channel, count in new_steps.items():
+            channel.offer_latest(count, now)
 
     def _stop_lingering(self, channel: Channel) -> None:
         timer, size = self._lingering.pop(channel)

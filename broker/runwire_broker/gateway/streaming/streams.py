@@ -1,6 +1,6 @@
 """A reader's stream: the topics that one SSE or WebSocket connection watches, and what to send it next.
 
-Channels only mark a topic as due. When the connection can take more, `next_batch` collects what its reader
+A channel marks a topic as due. When the connection can take more, `next_batch` collects what its reader
 lacks of each due topic. Once a second it adds a *beat*: the broker's time, whether the stream is live, and
 the reader's position in each topic.
 
@@ -19,7 +19,7 @@ from runwire_broker.gateway.auth.tokens import Identity, expired_error
 from runwire_broker.gateway.http.outgoing import SLICE_BYTES
 from runwire_broker.gateway.http.replies import error_object
 from runwire_broker.gateway.limits.quotas import Quotas
-from runwire_broker.gateway.streaming.channels import Channels, EncodedStep
+from runwire_broker.gateway.streaming.channels import Channels, EncodedStep, size_of
 from runwire_protocol.limits import KIB
 
 BEAT_S = 1.0
@@ -58,8 +58,8 @@ class TopicWatch:
         space = stream.identity.space
         with ExitStack() as held:
             held.enter_context(stream.quotas.hold_watch(space))
-            self.channel = stream.channels.join(space, topic, self.wake)
-            held.callback(stream.channels.leave, self.channel, self.wake)
+            self.channel = stream.channels.join(space, topic, self)
+            held.callback(stream.channels.leave, self.channel, self)
             self.close = held.pop_all().close
         self._first_check = self.channel.follower.request_sync()
         """A ticket from `request_sync`. No step is sent until the channel has caught up with the broker,
@@ -68,20 +68,16 @@ class TopicWatch:
 
     def wake(self) -> None:
         """Mark the topic as due in the reader's stream."""
-        stream = self._stream
-        stream.due_topics[self.topic] = None
-        stream.channels.serve_soon(stream.serve)
+        self._stream.due_topics[self.topic] = None
+        self._stream.wake()
 
-    def pass_on(self, write_now: WriteNow) -> bool:
-        """Write the steps that the reader lacks, if they are all that it is owed. Return whether it did."""
-        follower = self.channel.follower
-        if self.sync or follower.failure or not follower.has_synced(self._first_check):
-            return False
-        steps = self.channel.steps_after(self.epoch, self.seq)
-        if not steps or _size(steps) > SLICE_BYTES or not write_now(steps):
-            return False
-        self.seq = follower.seq
-        return True
+    def offer(self, steps: list[EncodedStep], now: float) -> None:
+        """Write steps at once if they are the reader's next, and else leave them for `next_batch`."""
+        first = steps[0]
+        if first.seq == self.seq + 1 and first.epoch == self.epoch and self._stream.write_now(steps, now):
+            self.seq += len(steps)
+        else:
+            self.wake()
 
     def take(self) -> list[EncodedStep] | None:
         """Return the steps or the snapshot that the reader lacks, and advance its position.
@@ -93,7 +89,7 @@ class TopicWatch:
             return []
         steps = channel.steps_after(self.epoch, self.seq)
         is_space_full = channel.space in self._stream.channels.outgoing.full_spaces
-        if is_space_full and (steps is None or _size(steps) > SLICE_BYTES):
+        if is_space_full and (steps is None or size_of(steps) > SLICE_BYTES):
             return None
         if steps is None:
             steps = [self._stream.channels.snapshot(channel)]
@@ -118,6 +114,7 @@ class ReaderStream:
         self._woken: asyncio.Future[None] = self._loop.create_future()
         self._write_now: WriteNow | None = None
         """Set while `next_batch` waits, when all that was collected before has been written."""
+        self._wrote_at = 0.0
         self._beat_due = False
         self.has_expired = False
         """Whether the reader has been told that its token has expired."""
@@ -155,14 +152,15 @@ class ReaderStream:
         if not self._woken.done():
             self._woken.set_result(None)
 
-    def serve(self) -> None:
-        """Write the steps of the one due topic at once if that can be done, and else wake `next_batch`."""
-        if self._write_now and len(self.due_topics) == 1 and time.time() < self.identity.expires_at:
-            (topic,) = self.due_topics
-            if self.watches[topic].pass_on(self._write_now):
-                self.due_topics.clear()
-                return
-        self.wake()
+    def write_now(self, steps: list[EncodedStep], now: float) -> bool:
+        """Write steps if nothing has to be waited for, and return whether that was done.
+
+        Only one topic is written so in a pass of the loop. A reader of many gets the others in one batch.
+        """
+        if not self._write_now or now == self._wrote_at or now >= self.identity.expires_at:
+            return False
+        self._wrote_at = now
+        return self._write_now(steps)
 
     async def next_batch(self, write_now: WriteNow) -> list[EncodedStep | ControlMessage]:
         """Wait until there is something to send that `write_now` has not taken, and return all of that."""
@@ -209,7 +207,7 @@ class ReaderStream:
         elif watch.sync and channel.follower.has_synced(watch.sync.check):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync.id})
             watch.sync = None
-        return _size(steps or [])
+        return size_of(steps or [])
 
     def _beat(self) -> ControlMessage:
         heads = {topic: {"epoch": w.epoch, "seq": w.seq} for topic, w in self.watches.items() if w.epoch}
@@ -224,7 +222,3 @@ class ReaderStream:
         self.due_topics |= self._postponed
         self._postponed = {}
         self.wake()
-
-
-def _size(steps: list[EncodedStep]) -> int:
-    return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)

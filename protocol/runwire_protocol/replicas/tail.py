@@ -1,7 +1,5 @@
 """Keeps only the end of a long message's prose, which is all that a view holds of it."""
 
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -48,43 +46,51 @@ class Tail:
     Deltas and parts are joined to the message only when it is read, so adding one costs only its own length.
     """
 
-    __slots__ = ("_deltas", "_keep_chars", "_message", "_unjoined_chars")
+    __slots__ = ("_keep_chars", "_message", "_stretches", "_unjoined_chars")
 
     def __init__(self, message: Message, keep_chars: int) -> None:
         self._message = message
         self._keep_chars = keep_chars
-        self._deltas: list[tuple[str | None, Any]] = []
-        """What is not joined to the message yet: `(kind, text)` for a delta, `(None, part)` for a part."""
+        self._stretches: list[tuple[str | None, Any]] = []
+        """What is not joined to the message yet: `(kind, texts)` for deltas of one kind, or `(None, parts)`.
+
+        A tuple for each delta would soon set off the garbage collector, which holds up every run.
+        """
         self._unjoined_chars = 0
 
     def write(self, kind: str, text: str) -> None:
         """Append a delta. `kind` is `text` or `reasoning`."""
-        self._deltas.append((kind, text))
+        stretches = self._stretches
+        if stretches and stretches[-1][0] == kind:
+            stretches[-1][1].append(text)
+        else:
+            stretches.append((kind, [text]))
         self._unjoined_chars += len(text) + 16  # a delta costs memory beyond its text
         if self._unjoined_chars > self._keep_chars:
             self.read()
 
     def add(self, parts: tuple[Part, ...]) -> None:
         """Append whole parts."""
-        self._deltas += [(None, part) for part in parts]
+        if parts:
+            self._stretches.append((None, parts))
         dropped = self._message.dropped_chars + sum(part.dropped_chars for part in parts)
         self._message = replace(self._message, dropped_chars=dropped)
 
     def read(self) -> Message:
         """Return the message so far, trimmed to its end."""
-        if self._deltas:
+        if self._stretches:
             parts = list(self._message.parts)
-            for kind, deltas in groupby(self._deltas, itemgetter(0)):
+            for kind, items in self._stretches:
                 if kind is None:
-                    parts += map(itemgetter(1), deltas)
+                    parts += items
                     continue
-                text = "".join(map(itemgetter(1), deltas))
+                text = "".join(items)
                 last = parts[-1] if parts else None
                 if isinstance(last, Text | Reasoning) and last.type == kind:
                     parts[-1] = type(last)(last.text + text)
                 else:
                     parts.append(PROSE[kind](text))
             self._message = trim(replace(self._message, parts=tuple(parts)), self._keep_chars)
-            self._deltas = []
+            self._stretches = []
             self._unjoined_chars = 0
         return self._message

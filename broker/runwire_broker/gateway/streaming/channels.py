@@ -9,7 +9,9 @@ import time
 from collections import Counter
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from runwire import Resynced, RunwireError, Step
 from runwire.internal import Follower, SharedConnection
@@ -28,8 +30,11 @@ LINGERING_BYTES = 32 * MIB
 """When the channels that have no reader hold more than this, the oldest close early."""
 
 
-class EncodedStep(NamedTuple):
-    """A step as the JSON that readers are sent, with its position."""
+class EncodedStep(Struct, frozen=True, gc=False):
+    """A step as the JSON that readers are sent, with its position.
+
+    Channels keep many, so the garbage collector is told to pass them over.
+    """
 
     epoch: str
     seq: int
@@ -214,7 +219,7 @@ class Channels:
         wanted = channel.space, channel.topic, channel.follower.epoch, channel.follower.seq
         if not self._last_snapshot or self._last_snapshot_of != wanted:
             new = channel.snapshot()
-            self._last_snapshot = new._replace(json=self.outgoing.shared(channel.space, new.json))
+            self._last_snapshot = replace(new, json=self.outgoing.shared(channel.space, new.json))
             self._last_snapshot_of = wanted
         return self._last_snapshot
 

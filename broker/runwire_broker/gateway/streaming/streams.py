@@ -94,7 +94,7 @@ class TopicWatch:
         if steps is None:
             steps = [self._stream.channels.snapshot(channel)]
         if steps:
-            self.epoch, self.seq, _ = steps[-1]
+            self.epoch, self.seq = steps[-1].epoch, steps[-1].seq
         return steps
 
 

@@ -1,14 +1,17 @@
 """Small steps go to a reader that keeps up by a plain call, within the same bounds as any other write."""
 
 import asyncio
+from unittest.mock import MagicMock
 
 import pytest
 import websockets
 
+from runwire import Position
 from runwire_broker.gateway import hosting
 from runwire_broker.gateway.http.connections import chunk_sender
 from runwire_broker.gateway.http.socket_protocol import FRAGMENT, SEND_NOW
 from runwire_broker.gateway.streaming import streams
+from runwire_broker.gateway.streaming.channels import EncodedStep
 from runwire_protocol.limits import KIB
 from tests.support.gateway import RUN, events, kinds, socket
 from tests.support.raw_http import UPGRADE, Connections, head
@@ -26,6 +29,14 @@ async def test_a_reader_that_keeps_up_gets_its_steps_while_its_task_sleeps(web, 
             step = await ws.next()
             assert (kinds(step), step["events"][0]["title"]) == (["run_configured"], title)
             assert await stream.next() == {"id": f"{step['epoch']}:{step['seq']}", "data": step}
+
+
+@pytest.mark.parametrize(("epoch", "seq"), [("mine", 5), ("mine", 7), ("other", 6)])
+async def test_a_step_that_is_not_the_readers_next_is_not_written_at_once(epoch, seq):
+    stream = MagicMock()
+    watch = streams.TopicWatch(stream, "run/chat", Position("mine", 5))
+    watch.offer([EncodedStep(epoch, seq, b"{}")], 0)
+    assert (stream.write_now.called, stream.wake.called, watch.seq) == (False, True, 5)
 
 
 async def test_a_stream_of_http_1_0_has_no_chunks(http, chat):

@@ -35,7 +35,17 @@ BACKLOG = 2048
 
 
 class _UvicornServer(uvicorn.Server):
-    """Uvicorn's server, changed to leave signals alone and to keep a long backlog of connections."""
+    """Uvicorn's server, changed to leave signals alone, keep a long backlog, and rest until it is stopped."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def main_loop(self) -> None:
+        """Renew the `Date` header once a second. Uvicorn's own loop wakes ten times as often."""
+        while not self.stopping.done():
+            await self.on_tick(0)
+            await asyncio.wait([self.stopping], timeout=1)
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # the program that runs the gateway handles signals
@@ -89,7 +99,7 @@ async def serving(app: ASGIApp, address: str) -> AsyncIterator[str]:
         try:
             yield f"http://{where.host}:{listener.getsockname()[1]}"
         finally:
-            server.should_exit = True
+            server.stopping.set_result(None)
             await task
 
 

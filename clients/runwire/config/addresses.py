@@ -115,7 +115,9 @@ def host_of(url: str) -> str:
 
 def is_loopback(host: str) -> bool:
     """Whether `host` is `localhost` or a loopback IP address. No other name is looked up."""
+    if host in ("localhost", "127.0.0.1"):  # a gateway asks for each request, and parsing is slow
+        return True
     try:
         return ipaddress.ip_address(host.strip("[]").removeprefix("::ffff:")).is_loopback
     except ValueError:
-        return host == "localhost"
+        return False

@@ -181,11 +181,17 @@ def _has_too_many_values(data: memoryview) -> bool:
 def to_struct(value: Any, kind: Any) -> Any:
     """Convert parsed JSON to the type `kind` as `convert` does, but take a field of 1.0 for the integer 1."""
     if isinstance(value, dict) and isinstance(kind, type):
-        for field in msgspec.structs.fields(kind):  # to JSON Schema, 1.0 is an integer
-            number = value.get(field.name)
-            if field.type is not Any and type(number) is float:
-                value[field.name] = int(number) if number.is_integer() else number
+        for name in _typed_fields_of(kind):  # to JSON Schema, 1.0 is an integer
+            number = value.get(name)
+            if type(number) is float and number.is_integer():
+                value[name] = int(number)
     return convert(value, kind)
+
+
+@cache
+def _typed_fields_of(kind: Any) -> tuple[str, ...]:
+    """Return the names of a struct's fields that are not `Any`. msgspec works them out anew at each call."""
+    return tuple(field.name for field in msgspec.structs.fields(kind) if field.type is not Any)
 
 
 def convert(value: Any, kind: Any, *, strict: bool = True) -> Any:

@@ -37,6 +37,16 @@ FAULTS = {
     "A broadcast before its commit": [
         (f"{ACTORS}/actors/topic.py", "self.batch.then(self._publish, ", "self._publish(")
     ],
+    "A run wakes without the append log": [
+        (f"{ACTORS}/records/appends.py", "value + more if len(value) == offset else value", "value")
+    ],
+    "A repeated write is applied again": [
+        (
+            f"{RULES}/decide.py",
+            "write.number != turn.batch + 1",
+            "write.number not in (turn.batch, turn.batch + 1)",
+        )
+    ],
     "No head check": [("clients/runwire/sync/receiver.py", "follower.check_head(head)", "pass")],
     "A round promoted in two steps": [
         (

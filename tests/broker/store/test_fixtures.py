@@ -30,7 +30,7 @@ from runwire_protocol.commands import AddContext
 from runwire_protocol.topics import kind_of
 from runwire_protocol.worker_commands import Delta, Outcome
 from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump
-from tests.broker.store.places import Folder
+from tests.broker.store.places import Folder, command
 from tests.support.frames import dealer
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -190,6 +190,37 @@ async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_
         elif new_value != value:
             assert msgpack.decode(new_value) == msgpack.decode(value) | {"background": True}
     assert len(set(run_keys)) == len(run_keys) > 10
+
+
+KILLED_AT_THE_LAST_DELTA = """
+import os, runpy
+from runwire_actors.records import migrations
+
+def step(owner, key, value, convert=migrations.STEPS[0], passes=[]):
+    if b"Half " in value and key.startswith("delta/"):
+        passes.append(key)
+        if len(passes) == {passes}:
+            os.kill(os.getpid(), 9)
+    return convert(owner, key, value)
+
+migrations.STEPS[0] = step
+runpy.run_module("runwire_cli", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("format", [1])
+@pytest.mark.parametrize("form", FORMS)
+async def test_a_kill_in_the_middle_of_the_migration_loses_nothing(old, form):
+    backup = FIXTURES / "format-1/backup.gz"
+    is_backup = form == "backup.gz"  # it is read twice: to check it, and to restore it
+    arguments = ["restore", backup, "--replace"] if is_backup else ["mark-restored"]
+    before = old.format(), old.rows()
+    script = KILLED_AT_THE_LAST_DELTA.format(passes=1 + is_backup)
+    code, output = await command(*arguments, *old.flags, python=("-c", script))
+    assert (code, old.format(), old.rows()) == (-9, *before), output
+    async with old.broker() as broker, runwire.connect(broker.url, space=SPACE) as client:
+        answer = (await client.run("streaming").state()).messages[-1]
+    assert (answer.text, answer.status) == ("Half ", "streaming")
 
 
 @pytest.mark.parametrize("format", [1])

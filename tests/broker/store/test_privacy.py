@@ -35,6 +35,8 @@ async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path,
             await (await turn.spawn("helper", turn.text)).result()
             await turn.ask(turn.text, choices=[turn.text])
         yield turn.text * 1000
+        await turn.add_part(runwire.Data("small", 1))
+        yield turn.text  # this one goes to the append log
 
     async with (
         Broker(data=tmp_path) as broker,

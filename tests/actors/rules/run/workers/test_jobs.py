@@ -52,6 +52,22 @@ def test_a_repeated_batch_gets_the_first_reply_and_changes_nothing(core, item, r
     assert core.state == before
 
 
+def test_a_turns_next_message_gets_nothing_that_was_appended_to_the_one_it_took_back(core):
+    turn = core.claim()
+    turn.do(w.Delta("a"), w.Delta("b"), w.Retract(), w.Delta("c"))
+    core.restart()
+    turn.write("d")
+    turn.write("e")
+    core.restart()
+    assert core.transcript[1:] == [("assistant", "cde")]
+
+
+def test_a_call_cannot_write(core):
+    core.claim(tools=("a",)).do(SEAL)
+    with pytest.raises(RunwireError, match="Only a turn"):
+        core.claim("a").write("text")
+
+
 def test_a_batch_that_would_leave_a_hole_is_refused(core):
     turn = core.claim()
     with pytest.raises(RunwireError, match="hole"):

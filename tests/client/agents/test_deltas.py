@@ -1,0 +1,79 @@
+"""The way of a delta from an agent to the store, and what it costs in requests and commits."""
+
+import asyncio
+
+import pytest
+
+from runwire_actors.services.envelope import Envelope
+from runwire_protocol.commands import Why
+from tests.support.stage import until
+
+
+@pytest.fixture
+def commits(broker):
+    """The puts and the appends of each commit from now on."""
+    store, seen = broker._server._store, []
+    commit = store.commit
+    store.commit = lambda erases, puts, appends: seen.append((puts, appends)) or commit(erases, puts, appends)
+    return seen
+
+
+@pytest.fixture
+async def turns(client, worker, serve):
+    """Three runs in spaces of their own, each with a turn that has written "a"."""
+    started = asyncio.Queue()
+
+    @worker.agent
+    async def helper(turn):
+        await turn.write("a")
+        await turn.set_title("Stored")
+        started.put_nowait(turn)
+        await asyncio.Event().wait()
+
+    await serve(worker)
+    turns = {}
+    for space in "xyz":
+        run = await client.space(space).create_run("chat", agents=["helper"])
+        await run.send("Go")
+        turns[run] = await started.get()
+    return turns
+
+
+async def shows(run, text):
+    await until(run, lambda state: state.messages[-1].text == text)
+
+
+async def test_the_deltas_of_turns_in_different_spaces_share_one_commit_that_puts_no_record(turns, commits):
+    for turn in turns.values():
+        await turn.write("b")
+    for run in turns:
+        await shows(run, "ab")
+    assert [(puts, [row[0] for row in appends]) for puts, appends in commits] == [([], ["x", "y", "z"])]
+
+
+async def test_a_busy_run_holds_up_only_its_own_deltas_and_they_overtake_nothing(broker, turns):
+    busy, *others = turns
+    actor, done = broker._server.runtime.actors["x", "run/chat"], asyncio.Event()
+    actor.pause_for(Envelope(Why("chat")), done.wait())
+    for text in "ab", "abb":
+        for turn in turns.values():
+            await turn.write("b")
+        for run in others:
+            await shows(run, text)
+    assert actor.freeze().messages[-1].text == "a"
+    done.set()
+    await shows(busy, "abb")
+
+
+async def test_an_agent_has_its_history_after_the_commits_of_the_send_and_the_claim(
+    client, worker, serve, commits
+):
+    @worker.agent
+    async def helper(turn):
+        history = await turn.history()
+        return f"{history[-1].text} after {len(commits)}"
+
+    await serve(worker)
+    run = await client.create_run(agents=["helper"])
+    commits.clear()
+    assert (await (await run.send("Go")).result())[0].text == "Go after 2"

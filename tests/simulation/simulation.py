@@ -13,6 +13,8 @@ from msgspec.structs import replace
 import runwire
 from runwire_actors.records.store import StoreError, StoreFull
 from runwire_actors.rules.run.lifecycle import deleting, erasing
+from runwire_actors.rules.run.transcript import streaming
+from runwire_actors.services import journal
 from runwire_broker.server import Server
 from runwire_protocol.limits import Limits
 from tests.simulation import audit
@@ -68,6 +70,8 @@ class Simulation:
             patches.enter_context(patch.object(deleting, "CHILDREN_DELETED_AT_ONCE", 2))
             patches.enter_context(patch("runwire.transport.request_queue.NodeSockets", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
+            patches.enter_context(patch.multiple(journal, MERGE_AFTER_S=1, MERGE_AFTER_APPENDS=20))
+            patches.enter_context(patch.object(streaming, "DELTA_RECORD_BYTES", 100))
             patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)

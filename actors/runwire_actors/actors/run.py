@@ -196,12 +196,16 @@ class RunActor(TopicActor):
             return False
         try:
             decision = decide_write(self.run, write, now)
-            if decision:
+            if decision is None:
+                return False
+            if decision.signals:  # it has opened a message, or ended the turn
                 self._finish(_DIRECT_WRITE, None, decision)
+            else:
+                self.record(decision)
         except Exception as error:
             self.on_error(_DIRECT_WRITE, error)
             return False
-        return decision is not None
+        return True
 
     # Acting on a decision
 

@@ -156,13 +156,17 @@ class TopicActor(LoopActor):
             decision.changes.append(Erase.one(keys.OUTBOX, envelope.outbox_key))
         self._finish(envelope, reply, decision)
 
-    def _finish(self, envelope: Envelope, reply: Any, decision: Decision) -> None:
-        ports = self.ports
-        self.used_at = ports.clock.ticked_at
+    def record(self, decision: Decision) -> None:
+        """Hand a decision's changes to the journal, and make its events the topic's next step."""
+        self.used_at = self.ports.clock.ticked_at
         if decision.changes:
-            self.batch = ports.journal.write(self.space, decision.changes)
+            self.batch = self.ports.journal.write(self.space, decision.changes)
         if decision.events:
             self._add_step(decision)
+
+    def _finish(self, envelope: Envelope, reply: Any, decision: Decision) -> None:
+        ports = self.ports
+        self.record(decision)
         if decision.notices:
             self.batch = ports.outbox.send(self.space, self.topic, decision.notices, envelope.cascade)
         self.carry_out(envelope, decision)

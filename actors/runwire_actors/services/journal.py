@@ -25,7 +25,7 @@ FULL_CHANGES = 512
 FULL_BYTES = 4 * MIB
 """A batch is full when it has this many puts and erases, or this many bytes."""
 MERGE_AFTER_S = 5
-MERGE_AFTER_APPENDS = 20_000
+MERGE_AFTER_APPENDS = 10_000
 """The append log is merged when its oldest append is this old, or when it has this many."""
 
 

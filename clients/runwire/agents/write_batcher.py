@@ -1,9 +1,8 @@
 """Sends the deltas of all of a worker's turns together: one request, one commit and one reply.
 
-Each node has one `WriteMany` in flight at a time. The turns that write meanwhile line up for the next. So a
-lone delta leaves at once, and under load the requests grow to match the broker's pace. A commit to PostgreSQL
-costs as much as thirty deltas, so a cluster's node gets its next request only once that is worth a commit or
-due.
+Each node has one `WriteMany` in flight at a time, and the turns that write meanwhile line up for the next. A
+request and its commit cost as much as twenty deltas, so one that would be small also keeps a few milliseconds
+from the last. A lone delta leaves at once, and under load the requests grow to match the broker's pace.
 
 A `WriteMany` never waits for a run. A write that the broker did not take at once is sent again alone, as is a
 large one. It then waits for its run, follows its space to another node, or gets its refusal, as any request
@@ -28,8 +27,10 @@ LARGE_WRITE_BYTES = 15 * KIB
 FULL_BYTES = 48 * KIB
 """Together these keep a `WriteMany` too small to count as an upload, so it never waits behind one."""
 ENOUGH_WRITES = 24
-GATHER_S = 0.015
-"""In a cluster, a `WriteMany` waits for this many turns, or until this long after the last one left."""
+GATHER_S = 0.005
+"""A `WriteMany` waits for this many turns, or until this long after the last one left."""
+CLUSTER_GATHER_S = 0.015
+"""Replaces `GATHER_S` in a cluster, where a commit costs more and each node has only a share of the turns."""
 
 
 class Writer(Protocol):
@@ -110,7 +111,7 @@ class _NodeLine:
         if self._timer:
             self._timer.cancel()
         loop = self._connection.loop
-        gathers = self._due_at and len(self._waiting) < ENOUGH_WRITES
+        gathers = len(self._waiting) < ENOUGH_WRITES and self._due_at > loop.time()
         self._timer = loop.call_at(self._due_at, self._send) if gathers else loop.call_soon(self._send)
 
     def _send(self) -> None:
@@ -133,7 +134,7 @@ class _NodeLine:
             self._request = connection.submit(
                 ANY_NODE, WriteMany(tuple(encoded)), self._on_reply, on=self._node
             )
-            self._due_at = connection.loop.time() + GATHER_S if connection.map.nodes else 0.0
+            self._due_at = connection.loop.time() + (CLUSTER_GATHER_S if connection.map.nodes else GATHER_S)
 
     def _on_reply(self, reply: tuple[int, ...] | RunwireError) -> None:
         self._settle(left=range(len(self._in_flight)) if isinstance(reply, RunwireError) else set(reply))

@@ -157,9 +157,9 @@ async def test_a_program_that_ends_with_its_worker_still_serving_fails_no_turn(b
 async def test_a_turn_whose_claim_crosses_the_quit_is_handed_back_too(client, worker, serve, monkeypatch):
     claim = Job.claim
 
-    async def quit_and_claim(job, *arguments):
+    async def quit_and_claim(job, *arguments, **options):
         served.cancel()
-        await claim(job, *arguments)
+        await claim(job, *arguments, **options)
 
     @worker.agent
     async def agent(turn):

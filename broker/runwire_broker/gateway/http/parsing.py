@@ -124,7 +124,7 @@ def _load_chat(raw: Raw) -> list[Any]:
     message. Of all earlier ones, only the id and the role are read.
     """
     try:
-        messages = list(filter(None, msgspec.structs.astuple(_array_of(MAX_MESSAGES).decode(raw))))
+        messages = _split_array(raw, MAX_MESSAGES)
     except msgspec.ValidationError:
         if memoryview(raw)[0] != ord("["):
             raise RunwireError("invalid", "Bad `messages`: it must be an array.") from None
@@ -134,6 +134,13 @@ def _load_chat(raw: Raw) -> list[Any]:
         known.pop()
     new = b"".join((b"[", b",".join(messages[len(known) :]), b"]"))
     return [*known, *_load_value(new, "What follows the last answer in `messages`")]
+
+
+def _split_array(raw: Raw, most: int) -> list[Raw]:
+    """Return the unparsed items of a JSON array. Raise `ValidationError` if there are more than `most`."""
+    if len(raw) <= 2 * most:  # too short for more, and `_array_of` costs as much for one item as for `most`
+        return msgspec.json.decode(raw, type=list[Raw])
+    return list(filter(None, msgspec.structs.astuple(_array_of(most).decode(raw))))
 
 
 @cache

@@ -70,7 +70,7 @@ class Simulation:
             patches.enter_context(patch.object(deleting, "CHILDREN_DELETED_AT_ONCE", 2))
             patches.enter_context(patch("runwire.transport.request_queue.NodeSockets", self.network.link))
             patches.enter_context(patch.object(logging.getLogger("runwire"), "handle", self._logged))
-            patches.enter_context(patch.multiple(journal, MERGE_AFTER_S=1, MERGE_AFTER_APPENDS=20))
+            patches.enter_context(patch.object(journal, "MERGE_AFTER_BYTES", 400))
             patches.enter_context(patch.object(streaming, "DELTA_RECORD_BYTES", 100))
             patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide

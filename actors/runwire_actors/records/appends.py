@@ -20,7 +20,7 @@ class AppendLog:
     def __init__(self, appends: Iterable[AppendRow] = ()) -> None:
         self._joined: dict[tuple[str, str, str], tuple[int, bytearray]] = {}
         """The offset of the first append and the bytes of them all, by space, owner and key."""
-        self.count = 0
+        self.size_bytes = 0
         self.add(appends)
 
     def add(self, appends: Iterable[AppendRow]) -> None:
@@ -29,7 +29,7 @@ class AppendLog:
                 known[1].extend(more)
             else:
                 self._joined[space, owner, key] = offset, bytearray(more)
-            self.count += 1
+            self.size_bytes += len(more)
 
     def joined(self) -> list[AppendRow]:
         """One append for each record, as a merge takes them."""

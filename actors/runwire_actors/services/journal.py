@@ -24,9 +24,9 @@ from runwire_protocol.nodes.status import Histogram
 FULL_CHANGES = 512
 FULL_BYTES = 4 * MIB
 """A batch is full when it has this many puts and erases, or this many bytes."""
-MERGE_AFTER_S = 5
-MERGE_AFTER_APPENDS = 10_000
-"""The append log is merged when its oldest append is this old, or when it has this many."""
+MERGE_AFTER_S = 2
+MERGE_AFTER_BYTES = 2 * MIB
+"""The append log is merged when its oldest append is this old, or when its appends are this large."""
 
 
 class Batch:
@@ -187,7 +187,7 @@ class Journal:
             puts = [row for rows in batch.puts.values() for row in rows.values()]
             await self._store.commit(batch.erases, puts, batch.appends)
             append_log.add(batch.appends)
-        if batch.merges and append_log.count:
+        if batch.merges and append_log.size_bytes:
             await self._store.merge_appends(append_log.joined())
             self._append_log = AppendLog()
             self._cancel_merge()
@@ -198,9 +198,9 @@ class Journal:
         self.committing_bytes = 0
 
     def _plan_merge(self, append_log: AppendLog) -> None:
-        if append_log.count >= MERGE_AFTER_APPENDS:
+        if append_log.size_bytes >= MERGE_AFTER_BYTES:
             self.merge()
-        elif append_log.count and not self._merge_timer:
+        elif append_log.size_bytes and not self._merge_timer:
             self._merge_timer = self._loop.call_later(MERGE_AFTER_S, self.merge)
 
     def _cancel_merge(self) -> None:

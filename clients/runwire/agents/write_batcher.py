@@ -1,8 +1,9 @@
 """Sends the deltas of all of a worker's turns together: one request, one commit and one reply.
 
-Each node has one `WriteMany` in flight at a time, and the turns that write meanwhile line up for the next. A
-request and its commit cost as much as twenty deltas, so one that would be small also keeps a few milliseconds
-from the last. A lone delta leaves at once, and under load the requests grow to match the broker's pace.
+A request and its commit cost as much as twenty deltas. So turns that have deltas line up, and the line leaves
+as one `WriteMany` when it is long enough, or a few milliseconds after the last one. A lone delta leaves at
+once. A turn lines up again only after its reply, so the slower the broker, the more deltas are joined into
+one.
 
 A `WriteMany` never waits for a run. A write that the broker did not take at once is sent again alone, as is a
 large one. It then waits for its run, follows its space to another node, or gets its refusal, as any request
@@ -45,6 +46,9 @@ class Writer(Protocol):
     def send_next(self) -> None: ...
 
 
+_Writes = list[tuple[Writer, Write]]
+
+
 class WriteBatcher:
     """Lines up the turns of one connection that have deltas, each at the node that serves its space."""
 
@@ -75,77 +79,82 @@ class WriteBatcher:
 
 
 class _NodeLine:
-    """The turns that wait to write to one node, and the `WriteMany` that is in flight to it."""
+    """The turns that wait to write to one node, and the requests that are in flight to it."""
 
     def __init__(self, connection: Connection, node: RequestQueue) -> None:
         self._connection = connection
         self._node = node
         self._waiting: deque[Writer] = deque()
-        self._request: PendingRequest | None = None
-        self._in_flight: list[tuple[Writer, Write]] = []
+        self._in_flight: dict[PendingRequest, _Writes] = {}
         self._due_at = 0.0
         """When the next request leaves even if it has few writes, by the event loop's clock."""
         self._timer: asyncio.Handle | None = None
 
     def add(self, writer: Writer) -> None:
         self._waiting.append(writer)
-        if len(self._waiting) in (1, ENOUGH_WRITES):
+        if len(self._waiting) == 1:
             self._plan()
+        elif len(self._waiting) == ENOUGH_WRITES:
+            self.hurry()
 
     def hurry(self) -> None:
-        self._due_at = 0.0
-        self._plan()
+        if self._due_at:
+            self._due_at = 0.0
+            self._plan()
 
     def close(self) -> deque[Writer]:
         """Have the writes in flight sent alone, and give the turns that still wait."""
         if self._timer:
             self._timer.cancel()
-        self._connection.abandon(self._request)
-        self._settle(left=range(len(self._in_flight)))
+        for request, writes in self._in_flight.items():
+            self._connection.abandon(request)
+            _settle(writes, left=range(len(writes)))
         return self._waiting
 
     def _plan(self) -> None:
-        """Decide when the next request leaves. While one is in flight, its reply does that."""
-        if self._request or not self._waiting:
-            return
         if self._timer:
             self._timer.cancel()
         loop = self._connection.loop
-        gathers = len(self._waiting) < ENOUGH_WRITES and self._due_at > loop.time()
-        self._timer = loop.call_at(self._due_at, self._send) if gathers else loop.call_soon(self._send)
+        is_due = self._due_at <= loop.time()
+        self._timer = loop.call_soon(self._send_all) if is_due else loop.call_at(self._due_at, self._send_all)
 
-    def _send(self) -> None:
-        """Send the writes of the first turns in the line."""
-        assert not self._request
+    def _send_all(self) -> None:
         connection = self._connection
+        while self._waiting:
+            self._send_some()
+            self._due_at = connection.loop.time() + (CLUSTER_GATHER_S if connection.map.nodes else GATHER_S)
+        self._node.flush()  # a busy worker's next pass of the event loop may be many milliseconds away
+
+    def _send_some(self) -> None:
+        """Send the writes of the first turns in the line as one request."""
+        connection = self._connection
+        writes: _Writes = []
         encoded: list[Any] = []
         size = 0
-        while self._waiting and size < FULL_BYTES and len(encoded) < MAX_WRITES:
+        while self._waiting and size < FULL_BYTES and len(writes) < MAX_WRITES:
             writer = self._waiting.popleft()
             if write := writer.take_write():
                 data = wire.pack((writer.space, write))
                 if len(data) > LARGE_WRITE_BYTES or connection.closed:
                     writer.send_alone(write)
                 else:
-                    self._in_flight.append((writer, write))
+                    writes.append((writer, write))
                     encoded.append(Raw(data))
                     size += len(data)
-        if encoded:
-            self._request = connection.submit(
-                ANY_NODE, WriteMany(tuple(encoded)), self._on_reply, on=self._node
-            )
-            self._due_at = connection.loop.time() + (CLUSTER_GATHER_S if connection.map.nodes else GATHER_S)
 
-    def _on_reply(self, reply: tuple[int, ...] | RunwireError) -> None:
-        self._settle(left=range(len(self._in_flight)) if isinstance(reply, RunwireError) else set(reply))
-        self._request = None
-        self._plan()
+        def on_reply(reply: tuple[int, ...] | RunwireError) -> None:
+            left = range(len(writes)) if isinstance(reply, RunwireError) else set(reply)
+            _settle(self._in_flight.pop(request), left)
 
-    def _settle(self, left: Container[int]) -> None:
-        """Have the writes whose index is in `left` sent alone. The rest are stored, so their turns go on."""
-        in_flight, self._in_flight = self._in_flight, []
-        for index, (writer, write) in enumerate(in_flight):
-            if index in left:
-                writer.send_alone(write)
-            else:
-                writer.send_next()
+        if writes:
+            request = connection.submit(ANY_NODE, WriteMany(tuple(encoded)), on_reply, on=self._node)
+            self._in_flight[request] = writes
+
+
+def _settle(writes: _Writes, left: Container[int]) -> None:
+    """Have the writes whose index is in `left` sent alone. The rest are stored, so their turns go on."""
+    for index, (writer, write) in enumerate(writes):
+        if index in left:
+            writer.send_alone(write)
+        else:
+            writer.send_next()

@@ -133,7 +133,7 @@ class RequestQueue:
         """When the node last sent any reply other than `moved`."""
         self.advanced_at = -math.inf
         """When a reply last made room for a waiting request. `Connection.timeout` counts that as progress."""
-        callbacks = self._on_frame, self._flush, self._on_handshake_refused
+        callbacks = self._on_frame, self.flush, self._on_handshake_refused
         self.sockets = (
             FolderSockets(access, *callbacks)
             if isinstance(access, DataFolder)
@@ -246,9 +246,9 @@ class RequestQueue:
         self._unsent[pending.number] = pending
         if not self._flush_scheduled:
             self._flush_scheduled = True
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self.flush)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         """Give the socket the unsent requests, in batches, until it takes no more."""
         self._flush_scheduled = False
         while self._unsent and not self._closed:

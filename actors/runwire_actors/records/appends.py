@@ -2,7 +2,7 @@
 
 A commit has a delta or two for each streaming message, and a row for each would be most of the store's work.
 So a store writes all of a commit's appends as one row of its *append log*, and leaves their records alone.
-Every few seconds the log is *merged*: each record gets all that it is owed in one write, and the log is
+Every second the log is *merged*: each record gets all that it is owed in one write, and the log is
 emptied. Until then, whoever reads such a record must add what the log has for it.
 
 An append to a record that has been erased is dropped by the merge. So an erase need not look at the log, as

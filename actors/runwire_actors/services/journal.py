@@ -24,7 +24,7 @@ from runwire_protocol.nodes.status import Histogram
 FULL_CHANGES = 512
 FULL_BYTES = 4 * MIB
 """A batch is full when it has this many puts and erases, or this many bytes."""
-MERGE_AFTER_S = 2
+MERGE_AFTER_S = 1
 MERGE_AFTER_BYTES = 2 * MIB
 """The append log is merged when its oldest append is this old, or when its appends are this large."""
 

@@ -13,6 +13,8 @@ does, and the other turns go on.
 import asyncio
 from collections import deque
 from collections.abc import Container
+from functools import partial
+from itertools import count
 from typing import Any, Protocol
 
 from msgspec import Raw
@@ -85,7 +87,8 @@ class _NodeLine:
         self._connection = connection
         self._node = node
         self._waiting: deque[Writer] = deque()
-        self._in_flight: dict[PendingRequest, _Writes] = {}
+        self._in_flight: dict[int, tuple[PendingRequest, _Writes]] = {}
+        self._numbers = count()
         self._due_at = 0.0
         """When the next request leaves even if it has few writes, by the event loop's clock."""
         self._timer: asyncio.Handle | None = None
@@ -106,7 +109,7 @@ class _NodeLine:
         """Have the writes in flight sent alone, and give the turns that still wait."""
         if self._timer:
             self._timer.cancel()
-        for request, writes in self._in_flight.items():
+        for request, writes in self._in_flight.values():
             self._connection.abandon(request)
             _settle(writes, left=range(len(writes)))
         return self._waiting
@@ -141,14 +144,15 @@ class _NodeLine:
                     writes.append((writer, write))
                     encoded.append(Raw(data))
                     size += len(data)
-
-        def on_reply(reply: tuple[int, ...] | RunwireError) -> None:
-            left = range(len(writes)) if isinstance(reply, RunwireError) else set(reply)
-            _settle(self._in_flight.pop(request), left)
-
         if writes:
+            number = next(self._numbers)
+            on_reply = partial(self._on_reply, number)
             request = connection.submit(ANY_NODE, WriteMany(tuple(encoded)), on_reply, on=self._node)
-            self._in_flight[request] = writes
+            self._in_flight[number] = request, writes
+
+    def _on_reply(self, number: int, reply: tuple[int, ...] | RunwireError) -> None:
+        _, writes = self._in_flight.pop(number)
+        _settle(writes, left=range(len(writes)) if isinstance(reply, RunwireError) else set(reply))
 
 
 def _settle(writes: _Writes, left: Container[int]) -> None:

@@ -20,7 +20,9 @@ from runwire_cli.stress.control.program_context import ProgramContext
 from runwire_protocol.errors import RunwireError
 
 _SIZE_QUERY = "SELECT pg_total_relation_size('runwire.records')"
-_LEFTOVERS_QUERY = "SELECT concat_ws(' ', space, owner, key) FROM runwire.records WHERE owner <> %s LIMIT 10"
+_LEFTOVERS_QUERY = """
+SELECT concat_ws(' ', space, owner, key) FROM runwire.records WHERE owner <> %s
+UNION ALL SELECT 'row ' || number || ' of the append log' FROM runwire.append_log LIMIT 10"""
 
 
 async def main(context: ProgramContext, server: LocalPostgres) -> None:

@@ -306,6 +306,7 @@ class Page(Value, frozen=True):
 
     messages: tuple[Message, ...]
     more: bool
+    generation: int = 0
     has_steering: bool = False
     """Whether any `steer` message is waiting, which an agent should take before it reads."""
 

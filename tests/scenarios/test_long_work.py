@@ -44,8 +44,8 @@ def sizes_after_commits(site, broker):
     sizes, store = [stored_bytes(site)], broker._server._store
     commit = store.commit
 
-    async def measured(erases, puts):
-        await commit(erases, puts)
+    async def measured(*changes):
+        await commit(*changes)
         sizes.append(stored_bytes(site))
 
     store.commit = measured

@@ -30,8 +30,7 @@ class MemoryStore:
     async def merge_appends(self, appends):
         self.append_log = []
         for *key, offset, more in appends:
-            if row := self.rows.get(tuple(key)):
-                assert len(row[0]) == offset
+            if (row := self.rows.get(tuple(key))) and len(row[0]) == offset:
                 self.rows[tuple(key)] = row[0] + more, row[1]
 
     async def get(self, space, owner, key):

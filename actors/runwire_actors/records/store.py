@@ -101,7 +101,7 @@ class Store(Reads, Protocol):
         """Read the append log, oldest first. No other read includes what it holds."""
 
     async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
-        """In one commit, add each append to its record, if that still exists, and empty the append log."""
+        """Add each append to its record, if that still ends at its offset, and then empty the log."""
 
     def free_bytes(self) -> float:
         """Estimate how much more may be put, with room left for deleting. Infinite if that is unknown."""

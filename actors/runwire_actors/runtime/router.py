@@ -10,6 +10,7 @@ from runwire_actors.runtime.why import answer_why
 from runwire_actors.services import listings
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL
+from runwire_actors.services.journal import FULL_BYTES
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_protocol import commands as c
@@ -67,6 +68,9 @@ class Router:
         free_space = self._run_ports.free_space
         if free_space.is_full:
             envelope.reply(FULL)
+            return
+        if self._ports.journal.unstored_bytes >= FULL_BYTES:  # in their runs' inboxes they wait for the disk
+            envelope.reply(list(range(len(request.writes))))
             return
         now = self._ports.clock.now(free_bytes=free_space.free_bytes())
         left = []

@@ -106,11 +106,13 @@ class Eraser:
         tree.had_delete |= erased.of_deleted_run
         self._unstored_bytes += erased.size_bytes
         if self._unstored_bytes >= CHUNK_BYTES or not tree.runs:
-            await (self._journal.latest if tree.runs else self._journal.merge()).wait()
+            await self._journal.latest.wait()
             self._unstored_bytes = 0
+        if not tree.runs:
+            await self._journal.merge().wait()
         if not tree.runs and tree.had_delete:
             await self._compact()
-        if not tree.runs:  # another run may have been marked during either wait
+        if not tree.runs:  # another run may have been marked during any of these waits
             self._trees.pop((space, root_of(run))).erased.set()
 
     async def _compact(self) -> None:

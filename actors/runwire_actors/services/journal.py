@@ -40,8 +40,6 @@ class Batch:
         self.puts: dict[tuple[str, str], dict[str, PutRow]] = {}
         """By space and owner, and then by key, so that only the last value of a record is written."""
         self.appends: list[AppendRow] = []
-        self.merges = False
-        """Whether the append log is merged after this commit, before the outputs are released."""
         self.outputs: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
 
     def add(self, space: str, change: Change) -> None:
@@ -107,10 +105,12 @@ class Journal:
         self._now = self._loop.time
         self._append_log: AppendLog | None = None
         self._loading = asyncio.Lock()
+        self._next_merge: Batch | None = None
+        """Set when a merge has been asked for. It has no changes, and is released after that merge."""
         self._merge_timer: asyncio.TimerHandle | None = None
         self._began_at: float | None = None
         self._open: Batch | None = None
-        self._has_changes = asyncio.Event()
+        self._has_work = asyncio.Event()
         self.committing_bytes = 0
         """The size of the batch that is being committed."""
         self.on_write: Callable[[str, int], None] | None = None
@@ -140,7 +140,7 @@ class Journal:
         """Add changes to the next commit, and return its batch."""
         if self._open is None:
             self.latest = self._open = Batch()
-            self._has_changes.set()
+            self._has_work.set()
         batch = self._open
         size_before = batch.size
         for change in changes:
@@ -152,10 +152,10 @@ class Journal:
         return batch
 
     def merge(self) -> Batch:
-        """Have the next commit merge the append log, which may hold erased text, and return its batch."""
-        batch = self.write("", ())
-        batch.merges = True
-        return batch
+        """Have the append log merged soon, since it may hold erased text. Wait on the result for that."""
+        self._next_merge = self._next_merge or Batch()
+        self._has_work.set()
+        return self._next_merge
 
     async def append_log(self) -> AppendLog:
         """The appends that are not merged yet. Get this before reading the records that it is to complete."""
@@ -165,37 +165,41 @@ class Journal:
         return self._append_log
 
     async def run(self) -> None:
-        """Commit batch after batch, until a commit raises."""
+        """Commit batch after batch, and merge when that is due, until the store raises."""
         try:
-            self._plan_merge(await self.append_log())
             while True:
-                await self._has_changes.wait()
-                self._has_changes.clear()
-                batch, self._open = self._open, None
-                assert batch
-                self._hold(False)
-                await self._commit(batch)
-                batch.release()
+                self._plan_merge(await self.append_log())
+                await self._has_work.wait()
+                self._has_work.clear()
+                if self._open:
+                    await self._commit(self._open)
+                if self._next_merge:
+                    await self._merge(self._next_merge)
         finally:
-            self._cancel_merge()
+            self._cancel_merge_timer()
 
     async def _commit(self, batch: Batch) -> None:
+        self._open = None
+        self._hold(False)
         self._began_at = self._now()
         self.committing_bytes = batch.size
-        append_log = await self.append_log()
-        if batch.changes or batch.appends:
-            puts = [row for rows in batch.puts.values() for row in rows.values()]
-            await self._store.commit(batch.erases, puts, batch.appends)
-            append_log.add(batch.appends)
-        if batch.merges and append_log.size_bytes:
-            await self._store.merge_appends(append_log.joined())
-            self._append_log = AppendLog()
-            self._cancel_merge()
-        else:
-            self._plan_merge(append_log)
+        puts = [row for rows in batch.puts.values() for row in rows.values()]
+        await self._store.commit(batch.erases, puts, batch.appends)
+        (await self.append_log()).add(batch.appends)
         self._durations.observe(self._now() - self._began_at)
         self._began_at = None
         self.committing_bytes = 0
+        batch.release()
+
+    async def _merge(self, waiting: Batch) -> None:
+        self._next_merge = None
+        self._cancel_merge_timer()
+        if appends := (await self.append_log()).joined():
+            self._began_at = self._now()
+            await self._store.merge_appends(appends)
+            self._began_at = None
+            self._append_log = AppendLog()
+        waiting.release()
 
     def _plan_merge(self, append_log: AppendLog) -> None:
         if append_log.size_bytes >= MERGE_AFTER_BYTES:
@@ -203,7 +207,7 @@ class Journal:
         elif append_log.size_bytes and not self._merge_timer:
             self._merge_timer = self._loop.call_later(MERGE_AFTER_S, self.merge)
 
-    def _cancel_merge(self) -> None:
+    def _cancel_merge_timer(self) -> None:
         if self._merge_timer:
             self._merge_timer.cancel()
             self._merge_timer = None

@@ -34,8 +34,10 @@ from runwire_protocol.wire import decoder, pack
 OLDEST_SQLITE = (3, 32)
 """The oldest SQLite that works. Older versions allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
+MERGED_PER_COMMIT = 512
+"""A merge goes in commits of this many records, so that each fits in the reserve of a full disk."""
 COMPACTED_PAGES_PER_COMMIT = 1024
-KEPT_LOG_BYTES = 64 * MIB
+KEPT_WAL_BYTES = 64 * MIB
 """The size that the write-ahead log is cut back to. It grows for as long as a backup is reading."""
 
 MIGRATIONS = [
@@ -66,12 +68,12 @@ DELETE FROM records WHERE rowid IN (
 _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
-_LOG = "INSERT INTO append_log (appends) VALUES (?)"
-_LOGGED = "SELECT appends FROM append_log ORDER BY number"
+_LOG_APPENDS = "INSERT INTO append_log (appends) VALUES (?)"
+_READ_APPEND_LOG = "SELECT appends FROM append_log ORDER BY number"
 _MERGE = """
 INSERT INTO records SELECT space, owner, key, CAST(value || more.column5 AS BLOB), expires_at
 FROM (VALUES {}) AS more CROSS JOIN records
-WHERE space = more.column1 AND owner = more.column2 AND key = more.column3
+WHERE space = more.column1 AND owner = more.column2 AND key = more.column3 AND length(value) = more.column4
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value"""
 _EMPTY_APPEND_LOG = "DELETE FROM append_log"
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
@@ -80,7 +82,7 @@ _MEASURE = space_bytes_query("records", ":space")
 _COMPACT = f"PRAGMA incremental_vacuum({COMPACTED_PAGES_PER_COMMIT})"
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 """The error codes for a lack of room. A disk quota or a limit on file size gives the second."""
-_EMPTY_LOG = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
+_EMPTY_WAL = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
 
 
 class SqliteStore:
@@ -116,7 +118,7 @@ class SqliteStore:
         self._writer.executescript(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            f"PRAGMA journal_size_limit = {KEPT_LOG_BYTES}; PRAGMA secure_delete = ON"
+            f"PRAGMA journal_size_limit = {KEPT_WAL_BYTES}; PRAGMA secure_delete = ON"
         )
         if format < FORMAT:
             self._migrate(format)
@@ -137,7 +139,7 @@ class SqliteStore:
             BEGIN; {";".join(MIGRATIONS[format:])};
             UPDATE records SET value = migrated({format}, owner, key, value) WHERE {migrations.MAY_CHANGE};
             PRAGMA user_version = {FORMAT}; COMMIT""")
-        self._empty_log()
+        self._empty_wal()
 
     def _make_shrinkable(self) -> None:
         """Turn on `auto_vacuum` in a file made by format 1, so that it can give free pages back to the disk.
@@ -148,7 +150,7 @@ class SqliteStore:
         with suppress(sqlite3.OperationalError):
             if shutil.disk_usage(self._folder).free > needed:
                 self._writer.execute("VACUUM")
-                self._empty_log()
+                self._empty_wal()
                 return
         log.warning("store_not_rewritten", needs_free_bytes=needed)
 
@@ -187,13 +189,16 @@ class SqliteStore:
     async def commit(
         self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
     ) -> None:
-        logging = [(_LOG, [pack(appends)])] if appends else []
-        await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts), *logging])
+        log_row = [(_LOG_APPENDS, [pack(appends)])] if appends else []
+        await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts), *log_row])
 
     async def logged_appends(self) -> list[AppendRow]:
-        return _appends_in(self._read(_LOGGED))
+        return _appends_in(self._read(_READ_APPEND_LOG))
 
     async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
+        while len(appends) > MERGED_PER_COMMIT:
+            await self._write([*_statements(_MERGE, appends[:MERGED_PER_COMMIT])])
+            appends = appends[MERGED_PER_COMMIT:]
         await self._write([*_statements(_MERGE, appends), (_EMPTY_APPEND_LOG, [])])
 
     async def expire(self, now: float) -> None:
@@ -213,13 +218,13 @@ class SqliteStore:
             if free:
                 await self._write_thread.run(self._write_making_room, self._writer.executescript, _COMPACT)
                 more = 0 < self._pages("freelist_count") < free
-        await self._write_thread.run(self._empty_log)
+        await self._write_thread.run(self._empty_wal)
         return more
 
-    def _empty_log(self) -> None:
+    def _empty_wal(self) -> None:
         """Try to empty the write-ahead log. It may hold deleted text, which `secure_delete` leaves there."""
         with suppress(sqlite3.Error):
-            self._writer.executescript(_EMPTY_LOG)
+            self._writer.executescript(_EMPTY_WAL)
 
     def free_bytes(self) -> float:
         try:
@@ -286,14 +291,14 @@ class SqliteStore:
             self._try_write(write, argument)
         except StoreFull:
             self._disk.give_up_reserve()
-            self._empty_log()
+            self._empty_wal()
             # Zeroing the deleted pages would take room in the log. `compact` removes those pages later.
             self._writer.execute("PRAGMA secure_delete = FAST")
             try:
                 self._try_write(write, argument)
             finally:
                 self._writer.execute("PRAGMA secure_delete = ON")
-                self._empty_log()
+                self._empty_wal()
 
     @staticmethod
     def _try_write(write: Callable[[Any], object], argument: Any) -> None:
@@ -327,7 +332,7 @@ def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
             if 0 < format < FORMAT:
                 raise _refusal(folder, f"has the older format {format}. Use the runwire that wrote it, or")
             connection.execute("BEGIN")
-            append_log = AppendLog(_appends_in(connection.execute(_LOGGED)))
+            append_log = AppendLog(_appends_in(connection.execute(_READ_APPEND_LOG)))
             for space, owner, key, value, expires_at in connection.execute(f"SELECT {_COLUMNS} FROM records"):
                 add((space, owner, key, append_log.whole(space, owner, key, value), expires_at))
                 count += 1

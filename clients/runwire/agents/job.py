@@ -158,19 +158,19 @@ class Job:
 
         Taking steering costs a commit, and there seldom is any. So a turn with nothing unsent reads first.
         """
-        if self.operations.sending or self.cancelled:
-            await self.operations.execute(w.TakeSteering())
-            transcript, _ = await self._read_transcript()
-            return transcript
-        transcript, has_steering = await self._read_transcript()
-        if has_steering and await self.operations.execute(w.TakeSteering()):
+        if not (self.operations.sending or self.cancelled):
+            transcript, is_final = await self._read_transcript()
+            if is_final:
+                return transcript
             transcript.clear()
-            transcript, _ = await self._read_transcript()
+        await self.operations.execute(w.TakeSteering())
+        transcript, _ = await self._read_transcript()
         return transcript
 
     async def _read_transcript(self) -> tuple[list[Message], bool]:
-        """Read all the run's messages, oldest first and with nothing cut, and whether any steering waits.
+        """Read all the run's messages, oldest first and with nothing cut, and whether the turn may use them.
 
+        It may not if steering was waiting, or if the turn may have been replaced, which the fence must judge.
         They count against the worker's history budget until the job ends, waits or reads them again.
         """
         offer = self.offer
@@ -178,6 +178,7 @@ class Job:
         budget.release(offer)
         pages: list[tuple[Message, ...]] = []
         before = None
+        is_final = True
         try:
             async with budget.reader_permit(offer.space):
                 while True:
@@ -185,13 +186,14 @@ class Job:
                     page = await self.request(GetHistory(offer.run, before, _PAGE_MESSAGES, True))
                     budget.add(offer, size_of_messages(page.messages))
                     pages.append(page.messages)
+                    is_final &= not page.has_steering and page.generation == self.assignment.generation
                     if not page.more:
                         break
                     before = page.messages[0].id
         finally:
             if self._wait_count or self.cancelled:
                 budget.release(offer)
-        return [message for messages in reversed(pages) for message in messages], page.has_steering
+        return [message for messages in reversed(pages) for message in messages], is_final
 
     # Waiting for outcomes
 

@@ -90,7 +90,7 @@ class _NodeLine:
         self._in_flight: dict[int, tuple[PendingRequest, _Writes]] = {}
         self._numbers = count()
         self._due_at = 0.0
-        """When the next request leaves even if it has few writes, by the event loop's clock."""
+        """When the next request leaves even if it has few writes, by the event loop's clock. 0 is at once."""
         self._timer: asyncio.Handle | None = None
 
     def add(self, writer: Writer) -> None:

@@ -5,6 +5,7 @@ import pytest
 from runwire_actors.records.appends import AppendLog
 from runwire_actors.records.store import StoreError
 from runwire_broker.cluster.leases import Node
+from runwire_broker.store.sqlite import MERGED_PER_COMMIT
 from tests.broker.store.places import Database
 
 RAW = b"\x00\xff"
@@ -32,6 +33,15 @@ async def test_appends_reach_their_records_in_order_unless_those_were_erased(pla
         await merge(store)
         assert await store.logged_appends() == []
     assert place.rows() == [record("kept", RAW + b"b" + RAW)]
+
+
+async def test_a_large_merge_that_is_done_again_adds_nothing_twice(place):
+    keys = [f"{number:04}" for number in range(MERGED_PER_COMMIT + 1)]
+    async with place.open() as store:
+        await store.commit([], [record(key, b"a") for key in keys])
+        for _ in range(2):
+            await store.merge_appends([append(key, 1, b"b") for key in keys])
+    assert place.rows() == [record(key, b"ab") for key in keys]
 
 
 def test_a_record_is_the_same_whether_it_was_read_before_or_after_a_merge():

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+import runwire
+from runwire.agents.turn import job_of
 from runwire_actors.services.envelope import Envelope
 from runwire_protocol.commands import Why
 from tests.support.stage import until
@@ -77,3 +79,34 @@ async def test_an_agent_has_its_history_after_the_commits_of_the_send_and_the_cl
     run = await client.create_run(agents=["helper"])
     commits.clear()
     assert (await (await run.send("Go")).result())[0].text == "Go after 2"
+
+
+async def test_two_agents_that_read_at_once_both_get_the_steering_that_one_of_them_takes(
+    client, worker, serve
+):
+    started, steered = asyncio.Barrier(3), asyncio.Event()
+
+    async def reader(turn):
+        await started.wait()
+        await steered.wait()
+        return str([message.text for message in await turn.history() if message.role == "user"])
+
+    for name in "ab":
+        worker.agent(name=name)(reader)
+    await serve(worker)
+    run = await client.create_run(agents=["a", "b"])
+    sent = await run.send("Go")
+    await started.wait()
+    await run.send("Left", mode="steer")
+    steered.set()
+    assert [message.text for message in await sent.result()] == ["['Go', 'Left']"] * 2
+
+
+async def test_a_replaced_turn_that_has_not_been_told_yet_gets_no_history(turns, monkeypatch):
+    run, turn = next(iter(turns.items()))
+    monkeypatch.setattr(job_of(turn), "cancel", lambda **options: None)
+    await run.stop()
+    with pytest.raises(runwire.TurnEnded):
+        await turn.history()
+    monkeypatch.undo()
+    job_of(turn).cancel()

@@ -81,7 +81,10 @@ def decide(
 
 
 def decide_write(run: LoadedRun, write: Write, now: Now) -> Decision | None:
-    """Apply a write that is its turn's next batch. For any other, change nothing and give None."""
+    """Apply a write that is its turn's next batch. For any other, change nothing and give None.
+
+    Such a write then comes again through `decide`, where `writing.write` ignores or refuses it.
+    """
     turn = fence.job_of(run, write)
     if type(turn) is not TurnRecord or write.number != turn.batch + 1:
         return None

@@ -31,9 +31,10 @@ WITH mine AS (  -- locked in order, or two nodes that share rows could deadlock
     WHERE number = ANY (ARRAY(SELECT number FROM mine WHERE NOT all_mine))
 ), merged AS (
     UPDATE runwire.records SET value = value || more
-    FROM unnest(%(spaces)s::text[], %(owners)s::text[], %(keys)s::text[], %(more)b::bytea[])
-        AS new(s, o, k, more)
-    WHERE space = s AND owner = o AND key = k
+    FROM unnest(
+        %(spaces)s::text[], %(owners)s::text[], %(keys)s::text[], %(offsets)s::integer[], %(more)b::bytea[]
+    ) AS new(s, o, k, size, more)
+    WHERE space = s AND owner = o AND key = k AND length(value) = size
 )"""
 """The `WITH` clause of a merge. The statement must go on to check the leases."""
 

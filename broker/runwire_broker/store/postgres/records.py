@@ -101,7 +101,7 @@ class PostgresStore(GroupedReads):
             "own": self._ownership_number,
             "touched": array(self._held),
             "more": [row[4] for row in appends],
-            **_arrays(appends, "spaces", "owners", "keys"),
+            **_arrays(appends, "spaces", "owners", "keys", "offsets"),
         }
         await self._writer.run(append_log.MERGE + _CHECK_LEASES, values)
 

@@ -6,7 +6,6 @@ What an agent is given of these pages is decided in the client, by `runwire_prot
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
-from runwire_actors.rules.run.state.indexes import STEERING_ENTRIES
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_protocol import commands as c
@@ -34,7 +33,7 @@ async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
     limit = min(query.limit, PAGE_MESSAGES)
     messages: list[Message] = []
     size = 0
-    has_steering = bool(run.find(STEERING_ENTRIES))
+    more = False
     async for place in store.places(last=last, backwards=True):
         message = place.message
         if message.status == "streaming":
@@ -45,9 +44,10 @@ async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
             message = await store.whole_message(message.id, encoded=True) or message
         size += len(pack(message))
         if len(messages) == limit or (messages and size > run.limits.snapshot_bytes):
-            return c.Page(tuple(messages[::-1]), more=True, has_steering=has_steering)
+            more = True
+            break
         messages.append(message)
-    return c.Page(tuple(messages[::-1]), more=False, has_steering=has_steering)
+    return c.Page(tuple(messages[::-1]), more, run.head.generation, store.had_steering)
 
 
 async def get_message(store: RunStore, query: c.GetMessage) -> Message:

@@ -16,6 +16,7 @@ from runwire_actors.records.keys import END, LAST_NUMBER
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, WholeMessage
 from runwire_actors.records.store import Reads, first_bytes
 from runwire_actors.records.types import RunHead, TurnRecord
+from runwire_actors.rules.run.state.indexes import STEERING_ENTRIES
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
 from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.ids import parent_of
@@ -61,6 +62,8 @@ class RunStore:
 
         They are copied here because the head drops a cut before the erasure of its records is on disk.
         """
+        self.had_steering = bool(run.find(STEERING_ENTRIES))
+        """Whether a `steer` message was waiting then. One that is taken later may not be on disk yet."""
 
     # Any record
 

@@ -17,7 +17,7 @@ from runwire_actors.actors.run_timers import resume_timers
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records import keys
 from runwire_actors.records.notices import ChildHalted, ChildSpawned, ChildStatus
-from runwire_actors.records.signals import ResultAwaited, SignalFromRun
+from runwire_actors.records.signals import HaltBegan, HaltEnded, ResultAwaited, SignalFromRun
 from runwire_actors.records.store import Erase
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.decide import decide, decide_write, not_found, read_facts
@@ -29,7 +29,6 @@ from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
-from runwire_actors.services.working_children import HaltBegan, HaltEnded
 from runwire_protocol.commands import Request
 from runwire_protocol.errors import TurnEnded
 from runwire_protocol.ids import root_of

@@ -21,13 +21,12 @@ from msgspec.structs import replace
 from runwire_actors.dispatch.rotation import Rotation
 from runwire_actors.dispatch.tickets import Ticket
 from runwire_actors.dispatch.workers import KnownWorker, Workers
-from runwire_actors.records.signals import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.records.signals import HaltBegan, HaltEnded, JobChanged, JobEnded, JobExpired, Tick, Tree
 from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.ports import ActorPorts
 from runwire_actors.services.scheduler import LoopActor
 from runwire_actors.services.timers import Timer, Timers
-from runwire_actors.services.working_children import HaltBegan, HaltEnded, Tree
 from runwire_protocol import worker_commands as w
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log

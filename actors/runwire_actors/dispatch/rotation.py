@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Container, Iterator
 
-from runwire_actors.services.working_children import Tree
+from runwire_actors.records.signals import Tree
 
 
 class Rotation:

@@ -9,6 +9,10 @@ from msgspec import Struct
 from runwire_protocol.commands import Query
 from runwire_protocol.worker_commands import CoolDown, Kind, ResultReady, WarmUp
 
+Tree = tuple[str, str]
+"""A root run and all the runs below it, named by its space and the root's id."""
+
+
 # From a run
 
 
@@ -49,6 +53,21 @@ class ResultAwaited(Struct, frozen=True):
 
 SignalFromRun = JobChanged | JobEnded | WarmUp | CoolDown | ResultAwaited | ResultReady
 """The first four are for the dispatcher, and the last two are about clients that wait for a send's result."""
+
+
+# From a run's actor, which follows a halt through its tree
+
+
+class HaltBegan(Struct, frozen=True):
+    """Tells the dispatcher that a run has halted children, whose jobs are thus about to end."""
+
+    tree: Tree
+
+
+class HaltEnded(Struct, frozen=True):
+    """Tells the dispatcher that one halt has reached all the runs that it was meant for."""
+
+    tree: Tree
 
 
 # To a run

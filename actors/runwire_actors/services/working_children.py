@@ -1,23 +1,8 @@
-"""Which sub-agents are working in each tree of runs, and the signals that say when they are being halted."""
+"""Which sub-agents are working in each tree of runs."""
 
 from collections.abc import Collection
 
-from msgspec import Struct
-
-Tree = tuple[str, str]
-"""A root run and all the runs below it, named by its space and the root's id."""
-
-
-class HaltBegan(Struct, frozen=True):
-    """Tells the dispatcher that a run has halted children, whose jobs are thus about to end."""
-
-    tree: Tree
-
-
-class HaltEnded(Struct, frozen=True):
-    """Tells the dispatcher that one halt has reached all the runs that it was meant for."""
-
-    tree: Tree
+from runwire_actors.records.signals import Tree
 
 
 class WorkingChildren:

@@ -7,13 +7,12 @@ import pytest
 
 from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
 from runwire_actors.dispatch.workers import KnownWorker, Workers
-from runwire_actors.records.signals import JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.records.signals import HaltBegan, HaltEnded, JobChanged, JobEnded, JobExpired, Tick
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.scheduler import Scheduler
-from runwire_actors.services.working_children import HaltBegan, HaltEnded
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
 

@@ -5,7 +5,8 @@ A worker's deltas have an entry of their own, `write`, which passes by the inbox
 """
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
@@ -13,7 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runwire_actors.actors.run_timers import resume_timers
+from runwire_actors.actors.run_timers import resume_timers, running_timers
 from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records import keys
 from runwire_actors.records.notices import ChildHalted, ChildSpawned, ChildStatus
@@ -29,6 +30,7 @@ from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
+from runwire_actors.services.timers import Timer
 from runwire_protocol.commands import Request
 from runwire_protocol.errors import TurnEnded
 from runwire_protocol.ids import root_of
@@ -82,6 +84,16 @@ class RunActor(TopicActor):
         if self._reads_beside:
             return False
         return not self.run.exists or (self.used_at < unused_since and not self.run.unfinished)
+
+    def quiet_s(self, up: float, unused_since: float) -> float:
+        run = self.run
+        if not run.exists:
+            return 0
+        until_due_s = run.next_deadline - up if run.deadlines else math.inf
+        return until_due_s if run.unfinished else min(until_due_s, self.used_at - unused_since)
+
+    def timers(self) -> Iterable[Timer]:
+        return running_timers(self.run) if self.run.deadlines else ()
 
     # Reading
 

@@ -15,7 +15,7 @@ from runwire_actors.services.timers import Timer, Timers
 
 def running_timers(run: LoadedRun) -> Iterator[Timer]:
     for job, name in _timed_jobs(run):
-        yield Timer(run.space, name, run.deadlines[job.id] - deadlines.allowed_s(run, job))
+        yield Timer(name, run.deadlines[job.id] - deadlines.allowed_s(run, job))
 
 
 def resume_timers(run: LoadedRun, timers: Timers) -> None:

@@ -12,7 +12,7 @@ Each owns one topic, and takes every message through the same stages:
 Most messages need none of the first three, and are decided at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Raw
@@ -25,6 +25,7 @@ from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import TopicPorts
 from runwire_actors.services.scheduler import LoopActor
+from runwire_actors.services.timers import Timer
 from runwire_protocol import wire
 from runwire_protocol.commands import Sync, Synced
 from runwire_protocol.errors import Failure, RunwireError
@@ -51,6 +52,9 @@ class TopicActor(LoopActor):
         self.batch = ports.journal.empty
         """The batch that has this actor's newest change. Every output waits for it."""
         self.used_at = ports.clock.ticked_at
+        self.check_at = 0.0
+        """The event loop's time before which ticks skip this actor. Every decision sets it back to 0."""
+        self.save_timers_at = 0.0
         self.published: tuple[str, int] | None = None
         """The epoch and number of the last step that has been broadcast."""
         self._forget()
@@ -107,6 +111,14 @@ class TopicActor(LoopActor):
         """Whether the actor may leave memory. By default it may if it was last used before `unused_since`."""
         return self.used_at < unused_since
 
+    def quiet_s(self, up: float, unused_since: float) -> float:
+        """The least time until the actor is due or may be evicted, if it decides nothing meanwhile."""
+        return self.used_at - unused_since
+
+    def timers(self) -> Iterable[Timer]:
+        """The timers that are running, and that a restart must not begin anew."""
+        return ()
+
     # The stages of a message
 
     def after_commit(self, output: Callable[..., None], *arguments: Any) -> None:
@@ -159,6 +171,7 @@ class TopicActor(LoopActor):
     def record(self, decision: Decision) -> None:
         """Hand a decision's changes to the journal, and make its events the topic's next step."""
         self.used_at = self.ports.clock.ticked_at
+        self.check_at = self.save_timers_at = 0
         if decision.changes:
             self.batch = self.ports.journal.write(self.space, decision.changes)
         if decision.events:

@@ -11,8 +11,9 @@ Pushes to a worker can be lost, so the reply to each heartbeat repeats all that 
 dispatcher stores nothing but its timers, since the rest is told to it again after a restart.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import INTERNAL_FAILURE, Envelope
 from runwire_actors.services.ports import ActorPorts
 from runwire_actors.services.scheduler import LoopActor
-from runwire_actors.services.timers import Timer, Timers
+from runwire_actors.services.timers import Timers
 from runwire_protocol import worker_commands as w
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
@@ -67,6 +68,9 @@ class Dispatcher(LoopActor):
 
         Clients can name any agent, so queues without a worker must not be scanned.
         """
+        self._last_tick = 0.0
+        self._on_offer: set[QueueName] = set()
+        """The queues whose agent or tool some worker offered at the last tick."""
         self._halts: Counter[Tree] = Counter()
         """How many halts are on their way through each tree. Such a tree's queued jobs are not offered.
 
@@ -78,9 +82,8 @@ class Dispatcher(LoopActor):
         """How many jobs wait for a worker or a slot."""
         return sum(ticket.queued for ticket in self._tickets.values())
 
-    def timers(self) -> Iterator[Timer]:
-        for ticket in self._tickets.values():
-            yield from ticket.timers()
+    def tickets(self) -> Iterable[Ticket]:
+        return self._tickets.values()
 
     def on_receive(self, envelope: Envelope) -> None:
         reply: Any = None
@@ -89,6 +92,7 @@ class Dispatcher(LoopActor):
                 self._on_job_changed(message)
             case JobEnded(id, failed) if id in self._tickets:
                 ticket = self._tickets.pop(id)
+                self._timers.forget(ticket)
                 self._cancel(ticket, failed=failed)
                 self._unassign(ticket)
             case HaltBegan(tree):
@@ -171,6 +175,7 @@ class Dispatcher(LoopActor):
         The ticket must have no worker and be in no queue.
         """
         job = ticket.job
+        ticket.note_change()
         if job.holder:
             self._assign(ticket, self.workers.get(job.holder), job.has_slot)
         elif job.wanted and (worker := self.workers.preferred(job)):
@@ -214,6 +219,7 @@ class Dispatcher(LoopActor):
         return has_resource
 
     def _assign(self, ticket: Ticket, worker: KnownWorker, has_slot: bool) -> None:
+        ticket.note_change()
         ticket.worker = worker
         ticket.has_slot = has_slot
         worker.jobs[ticket.job.id] = None
@@ -254,10 +260,12 @@ class Dispatcher(LoopActor):
         self._served_queues.update({("tool", name): None for name in worker.tools})
         self.workers.update_homes(worker, up)
         owed: list[w.Push] = []
+        stored_from = self._timers.stored_from(up)
         for hold in beat.holds:
             ticket = self._tickets.get(hold.job)
             if ticket and (ticket.job.holder, ticket.job.attempt) == (worker.id, hold.attempt):
                 ticket.since = up
+                ticket.save_timers_at = 0 if self._timers.has_stored(ticket) else stored_from
                 if ticket.job.settled > hold.collected:
                     owed.append(w.Settled(hold.job, ticket.job.settled))
             elif hold.space not in self._ports.unrecovered:
@@ -284,18 +292,28 @@ class Dispatcher(LoopActor):
         for worker in self.workers.forget_silent(before=up - self._limits.lease_s):
             self._take_back_offers(worker)
         on_offer = {name for name in self._queues if any(self.workers.offering(*name))}
+        for name in (on_offer ^ self._on_offer) & self._queues.keys():
+            for id in self._queues[name].jobs():
+                self._tickets[id].note_change()
+        self._on_offer = on_offer
         for ticket in self._tickets.values():
-            job = ticket.job
-            if job.space in self._ports.unrecovered:
-                continue
-            if not job.holder and (ticket.worker or (job.kind, job.name) in on_offer):
-                ticket.unserved_since = up
-            if job.holder or job.wanted:
-                deadline, reason = ticket.deadline(self._limits)
-                if deadline <= up:
-                    log.debug("job_overdue", run=job.run, job=job.id, reason=reason)
-                    expired = JobExpired(job.id, job.attempt, reason)
-                    self._ports.deliver(job.space, run_topic(job.run), Envelope(expired))
+            if ticket.check_at <= up and ticket.space not in self._ports.unrecovered:
+                self._check(ticket, up)
+        self._last_tick = up
+
+    def _check(self, ticket: Ticket, up: float) -> None:
+        """Tell a job's run if the job is overdue, and note when it can be at the earliest."""
+        job = ticket.job
+        if not (job.holder or job.wanted):
+            ticket.check_at = math.inf
+            return
+        if not job.holder:
+            ticket.note_served(bool(ticket.worker) or (job.kind, job.name) in self._on_offer, self._last_tick)
+        ticket.check_at, reason = ticket.deadline(self._limits)
+        if ticket.check_at <= up:
+            log.debug("job_overdue", run=job.run, job=job.id, reason=reason)
+            expired = JobExpired(job.id, job.attempt, reason)
+            self._ports.deliver(job.space, run_topic(job.run), Envelope(expired))
 
     def _explain(self, wait: Wait) -> Wait:
         ticket = self._tickets.get(wait.id)
@@ -312,6 +330,7 @@ class Dispatcher(LoopActor):
             waits_for = "a free slot"
         else:
             waits_for = f"a worker that offers {job.name}"
-            deadline, _ = ticket.deadline(self._limits)
+            # The ticket may not have learnt yet that the last such worker has gone.
+            deadline = min(ticket.deadline(self._limits)[0], self._up() + self._limits.no_worker_s)
         now = self._ports.clock.now()
         return replace(wait, waits_for=waits_for, deadline=now.wall + deadline - now.up)

@@ -30,6 +30,9 @@ class Rotation:
         if not trees:
             del self._spaces[space]
 
+    def jobs(self) -> Iterator[str]:
+        return (id for trees in self._spaces.values() for ids in trees.values() for id in ids)
+
     def spaces(self) -> Iterator[str]:
         """The spaces that have a job to offer, in the order in which they are to be served."""
         return (space for space in self._spaces if self._next_tree(space))

@@ -1,5 +1,6 @@
 """A ticket: what the dispatcher knows of one job, and the job's deadlines."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -14,11 +15,22 @@ from runwire_protocol.worker_commands import Offered
 class Ticket:
     """One live job. It is queued, offered to a worker, held by one, or waiting for something else."""
 
-    __slots__ = ("has_slot", "job", "queued", "since", "unserved_since", "worker")
+    __slots__ = (
+        "check_at",
+        "has_slot",
+        "job",
+        "queued",
+        "save_timers_at",
+        "since",
+        "space",
+        "unserved_since",
+        "worker",
+    )
 
     def __init__(self, job: JobChanged, up: float, timers: Timers) -> None:
         self.job = job
         """What its run last said of the job."""
+        self.space = job.space
         self.worker: KnownWorker | None = None
         """The worker that holds the job, or to which it has been offered."""
         self.has_slot = False
@@ -26,7 +38,20 @@ class Ticket:
         self.since = up - timers.passed_s(job.space, self._timer_name("lease" if job.holder else "slot"))
         """The uptime at which the job's lease was last renewed, or at which it began to need a worker."""
         self.unserved_since = up - timers.passed_s(job.space, self._timer_name("worker"))
-        """The uptime since which no connected worker has offered the job's agent or tool."""
+        """The uptime since which no worker has offered the job's agent or tool. Infinite while one does."""
+        self.check_at = 0.0
+        """The uptime before which ticks skip this ticket."""
+        self.save_timers_at = 0.0
+
+    def note_change(self) -> None:
+        """Have the next tick and the next save of the timers look at this ticket."""
+        self.check_at = self.save_timers_at = 0
+
+    def note_served(self, is_served: bool, last_tick: float) -> None:
+        """Stop the wait for a worker while one offers the job, and begin it anew once none does."""
+        if is_served != (self.unserved_since == math.inf):
+            self.unserved_since = math.inf if is_served else last_tick
+            self.save_timers_at = 0
 
     def restart_timers(self, up: float) -> None:
         self.since = self.unserved_since = up
@@ -34,9 +59,9 @@ class Ticket:
     def timers(self) -> Iterator[Timer]:
         job = self.job
         if job.holder or job.wanted:
-            yield Timer(job.space, self._timer_name("lease" if job.holder else "slot"), self.since)
+            yield Timer(self._timer_name("lease" if job.holder else "slot"), self.since)
         if job.wanted:
-            yield Timer(job.space, self._timer_name("worker"), self.unserved_since)
+            yield Timer(self._timer_name("worker"), self.unserved_since)
 
     def deadline(self, limits: Limits) -> tuple[float, str]:
         """The uptime at which the job expires, and the reason that it then ends with."""

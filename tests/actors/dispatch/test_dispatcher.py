@@ -6,15 +6,20 @@ from types import SimpleNamespace
 import pytest
 
 from runwire_actors.dispatch.dispatcher import Dispatcher, Explain
+from runwire_actors.dispatch.tickets import Ticket
 from runwire_actors.dispatch.workers import KnownWorker, Workers
+from runwire_actors.records.keys import TIMER_CLOCK
 from runwire_actors.records.signals import HaltBegan, HaltEnded, JobChanged, JobEnded, JobExpired, Tick
+from runwire_actors.records.store import Put
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.queries.why import WaitForWorker
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.scheduler import Scheduler
+from runwire_actors.services.timers import Timers
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
+from runwire_protocol.wire import decoder
 
 
 class Desk:
@@ -29,7 +34,16 @@ class Desk:
         self.clock = SimpleNamespace(up=lambda: self.seconds, now=lambda: Now(self.seconds, self.seconds))
         self.outlet = SimpleNamespace(push=lambda peer, push: self.pushes.append((peer.decode(), push)))
         self.unrecovered, self.metrics = set(), Metrics()
-        self._dispatcher = Dispatcher(self, SimpleNamespace(passed_s=lambda space, name: 0))
+        self.stored = {}
+        self._timers = Timers(self.clock, journal=self)
+        self._dispatcher = Dispatcher(self, self._timers)
+
+    def write(self, space, changes):
+        for change in changes:
+            if isinstance(change, Put):
+                self.stored[change.key] = decoder(float).decode(change.value)
+            else:
+                del self.stored[change.first]
 
     def deliver(self, space, topic, envelope):
         self.expired.append(envelope.message)
@@ -56,6 +70,7 @@ class Desk:
     def wait(self, seconds):
         self.seconds += seconds
         self.tell(Tick())
+        self._timers.save(self._dispatcher.tickets(), self.unrecovered)
 
     def why(self, id):
         (wait,) = self.tell(Explain([WaitForWorker(id, "turn", id, "a worker")]))
@@ -196,6 +211,58 @@ async def test_a_turn_that_no_worker_offers_expires_when_why_says(desk):
     assert (desk.why("1"), desk.expired) == (("a worker that offers a", 30), [])
     desk.wait(1)
     assert desk.expired == [JobExpired("1", 0, "no_worker")]
+
+
+async def test_a_queued_turn_waits_for_a_worker_only_while_none_offers_its_agent(desk):
+    desk.job("1")
+    desk.wait(25)
+    assert desk.stored == {TIMER_CLOCK: 25, "1/0/slot": 0, "1/0/worker": 0}
+    desk.beat(blocked=True)
+    desk.wait(1)
+    assert desk.stored == {TIMER_CLOCK: 26, "1/0/slot": 0}
+    desk.wait(9)
+    desk.beat(draining=True)
+    assert desk.why("1") == ("a worker that offers a", 65)
+    desk.wait(29)
+    assert (desk.stored["1/0/worker"], desk.expired) == (35, [])
+    desk.wait(1)
+    assert desk.expired == [JobExpired("1", 0, "no_worker")]
+
+
+async def test_a_lease_runs_out_before_the_deadline_that_its_job_had_in_the_queue(desk):
+    desk.job("1")
+    desk.wait(1)
+    desk.job("1", holder="w")
+    desk.wait(10)
+    assert desk.expired == [JobExpired("1", 1, "worker_lost")]
+
+
+async def test_a_lease_is_stored_only_while_its_heartbeat_is_late(desk):
+    desk.wait(5)
+    desk.job("1", holder="w")
+    for end_lateness in (lambda: desk.beat(holds=["1"]), lambda: desk.tell(JobEnded("1"))):
+        renewed_at = desk.seconds
+        desk.wait(1)
+        assert desk.stored == {}
+        desk.wait(1)
+        assert desk.stored == {TIMER_CLOCK: desk.seconds, "1/1/lease": renewed_at}
+        end_lateness()
+        desk.wait(0)
+        assert desk.stored == {}
+
+
+async def test_ticks_pass_over_jobs_that_only_wait(desk, monkeypatch):
+    desk.beat()
+    desk.job("held", holder="w")
+    desk.job("queued")
+    desk.wait(2)
+    desk.beat(holds=["held"])
+    desk.wait(0)
+    monkeypatch.delattr(Ticket, "deadline")
+    monkeypatch.delattr(Ticket, "timers")
+    for _ in range(5):
+        desk.wait(1)
+        desk.beat(holds=["held"])
 
 
 async def test_a_turn_that_finds_no_slot_expires_when_why_says(desk):

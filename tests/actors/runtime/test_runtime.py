@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import runwire
 from runwire_actors.dispatch.dispatcher import Dispatcher
 from runwire_actors.records import notices
-from runwire_actors.records.keys import END, OUTBOX
+from runwire_actors.records.keys import END, OUTBOX, TIMERS
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.services.clock import Clock
 from runwire_protocol.commands import AddContext
@@ -52,6 +52,26 @@ async def test_a_view_follows_its_run_through_an_eviction(broker, client):
         await eventually(lambda: not in_memory(broker))
         await run.send("Hello")
         assert await view.until(lambda state: state.messages) == await run.state()
+
+
+@pytest.mark.settings(idle_s=0.05)
+async def test_a_silent_turn_is_skipped_by_ticks_and_has_a_stored_timer_until_it_ends(
+    broker, client, worker, serve, monkeypatch
+):
+    monkeypatch.setattr("runwire_actors.services.timers.YOUNG_S", 0.02)
+    stage = Stage(worker)
+    await serve(worker)
+    await (await client.create_run("chat", agents=["helper"])).send("Hello")
+    turn = await stage.turn("Hello")
+    runtime = broker._server.runtime
+
+    def is_stored():
+        return runtime.store._read("SELECT 1 FROM records WHERE owner = ? AND key LIKE '%/silence/%'", TIMERS)
+
+    await eventually(is_stored)
+    await eventually(lambda: runtime.actors["default", "run/chat"].check_at > runtime.clock.ticked_at + 1)
+    await turn.finish("Done")
+    await eventually(lambda: not is_stored() and not in_memory(broker))
 
 
 async def test_the_broker_clears_expired_records_by_itself(broker):

@@ -6,7 +6,8 @@ Every second the log is *merged*: each record gets all that it is owed in one wr
 emptied. Until then, whoever reads such a record must add what the log has for it.
 
 An append to a record that has been erased is dropped by the merge. So an erase need not look at the log, as
-long as the record's key is never used again.
+long as the record's key is never used again. And a merge may have been cut short by a crash, so a run that
+wakes starts a new record, and never appends to an old one.
 """
 
 from collections.abc import Iterable

@@ -8,7 +8,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Text, ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.limits import Limits
-from tests.support.core import Core
+from tests.support.core import Core, now_or_never
 
 SEAL = w.SealRound((ToolCall("a", {}),))
 
@@ -60,6 +60,18 @@ def test_a_turns_next_message_gets_nothing_that_was_appended_to_the_one_it_took_
     turn.write("e")
     core.restart()
     assert core.transcript[1:] == [("assistant", "cde")]
+
+
+def test_a_merge_that_a_crash_cut_short_loses_no_later_delta(core):
+    turn = core.claim()
+    turn.do(w.Delta("a"), w.Delta("b"))
+    log = core.store.append_log
+    now_or_never(core.store.merge_appends(log))
+    core.store.append_log = log
+    core.restart()
+    turn.write("c")
+    core.restart()
+    assert core.transcript[1:] == [("assistant", "abc")]
 
 
 def test_a_call_cannot_write(core):

@@ -36,7 +36,8 @@ OLDEST_SQLITE = (3, 32)
 ROWS_PER_STATEMENT = 1024
 MERGED_PER_COMMIT = 512
 """A merge goes in commits of this many records, so that each fits in the reserve of a full disk."""
-COMPACTED_PAGES_PER_COMMIT = 1024
+COMPACTED_PAGES_PER_COMMIT = 128
+"""Commits wait for each such step. After a large delete, moving one page can take half a millisecond."""
 KEPT_WAL_BYTES = 64 * MIB
 """The size that the write-ahead log is cut back to. It grows for as long as a backup is reading."""
 

@@ -37,7 +37,8 @@ def test_every_notice_has_a_row():
 
 def test_every_signal_is_from_a_run_or_has_a_row():
     defined = {kind for kind in vars(signals).values() if getattr(kind, "__module__", "") == signals.__name__}
-    assert defined - set(get_args(signals.SignalFromRun)) - set(RUN_TABLE) == set()
+    from_its_actor = {signals.HaltBegan, signals.HaltEnded}
+    assert defined - set(get_args(signals.SignalFromRun)) - set(RUN_TABLE) == from_its_actor
 
 
 @every_row

@@ -14,7 +14,7 @@ from runwire_protocol.errors import Failure
 from runwire_protocol.logs import log
 
 ASK_EVERY_S = 0.01
-"""The store is asked for its free space at most this often."""
+"""The store is asked for its free space again after this long, or once it has taken `SMALL_BYTES` more."""
 WARY_S = 60
 """For this long after a commit fails for lack of room, at most half that commit's size counts as free."""
 FULL_S = 5
@@ -38,6 +38,7 @@ class FreeSpace:
         self._now = asyncio.get_running_loop().time
         self._free_bytes = math.inf
         self._ask_again_at = -math.inf
+        self._ask_again_at_bytes = 0
         self._ceiling_bytes: int = earlier._ceiling_bytes if earlier else 0
         """After a failed commit, the most that is taken to be free."""
         self._ceiling_until: float = earlier._ceiling_until if earlier else -math.inf
@@ -45,14 +46,12 @@ class FreeSpace:
 
     def free_bytes(self) -> float:
         """How many more bytes may be written, beyond those that are on their way to the disk."""
-        if self._now() > self._ask_again_at:
-            self._ask_store()
+        self._ask_store_if_due()
         return self._free_bytes - self._journal.unstored_bytes
 
     @property
     def is_full(self) -> bool:
-        if self._now() > self._ask_again_at:
-            self._ask_store()
+        self._ask_store_if_due()
         return self._is_full
 
     def learn_from_failure(self) -> None:
@@ -60,9 +59,12 @@ class FreeSpace:
         self._ceiling_bytes = self._journal.committing_bytes // 2
         self._ceiling_until = self._now() + (FULL_S if self._ceiling_bytes < SMALL_BYTES else WARY_S)
 
-    def _ask_store(self) -> None:
+    def _ask_store_if_due(self) -> None:
         now = self._now()
+        if now <= self._ask_again_at and self._journal.stored_bytes < self._ask_again_at_bytes:
+            return
         self._ask_again_at = now + ASK_EVERY_S
+        self._ask_again_at_bytes = self._journal.stored_bytes + SMALL_BYTES
         self._free_bytes = self._store.free_bytes()
         if now < self._ceiling_until:
             self._free_bytes = min(self._free_bytes, self._ceiling_bytes)

@@ -113,6 +113,8 @@ class Journal:
         self._has_work = asyncio.Event()
         self.committing_bytes = 0
         """The size of the batch that is being committed."""
+        self.stored_bytes = 0
+        """The size of all the batches that have been committed."""
         self.on_write: Callable[[str, int], None] | None = None
         """A listener that is called with the space and the size in bytes of each write."""
         self.empty = Batch()
@@ -189,6 +191,7 @@ class Journal:
         self._durations.observe(self._now() - self._began_at)
         self._began_at = None
         self.committing_bytes = 0
+        self.stored_bytes += batch.size
         batch.release()
 
     async def _merge(self, waiting: Batch) -> None:

@@ -3,10 +3,11 @@
 Most bad values are passed on unchanged, so that the broker refuses them and names the field.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runwire_protocol import wire
+from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError
 
 
@@ -23,6 +24,11 @@ def as_tuple(items: Any) -> Any:
 def as_names(agents: Iterable[str]) -> Any:
     """Turn agents' names into a tuple. A single string is one name, not a sequence of letters."""
     return (agents,) if isinstance(agents, str) else as_tuple(agents)
+
+
+def as_object(values: Mapping[str, Any] | None, name: str) -> Any:
+    """Turn labels or annotations into plain JSON, and None into an empty object."""
+    return {} if values is None else to_json(dict(values) if isinstance(values, Mapping) else values, name)
 
 
 def checked(name: str, value: Any, kind: Any) -> Any:

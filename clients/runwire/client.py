@@ -3,13 +3,13 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from runwire.arguments import as_id, as_names, checked
+from runwire.arguments import as_id, as_names, as_object, checked
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import DataFolder, url_or_folder
 from runwire.runs import Handle, Run
@@ -19,9 +19,10 @@ from runwire.transport.connection import Connection
 from runwire.views import View
 from runwire_protocol import commands as c
 from runwire_protocol.content.values import to_json
+from runwire_protocol.conversation_commands import Search
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import AnyId, Id, Space, new_id, root_of
-from runwire_protocol.state import FeedState, RunSummary
+from runwire_protocol.state import FeedState, Hit, RunSummary
 from runwire_protocol.topics import FEED
 from runwire_protocol.worker_commands import ListOffers
 
@@ -40,28 +41,57 @@ class Client(Handle):
         auto_turns: int = 0,
         mentions: bool = False,
         metadata: Any = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Run:
         """Create a run. The same id and arguments again return it; other arguments are `id_conflict`.
 
         `mode` is what a send does while the run is busy. The agents answer in `order`, and then take
-        `auto_turns` more turns in rotation. With `mentions`, a leading `@name` means `to=`.
+        `auto_turns` more turns in rotation. With `mentions`, a leading `@name` means `to=`. `labels` are up
+        to 32 short strings by key, by which lists and searches can be narrowed.
         """
         run = self.run(new_id() if id is None else id)
         names = as_names(agents)
         metadata = to_json(metadata, "metadata")
-        await self._ask(c.CreateRun(run.id, names, title, mode, order, auto_turns, mentions, metadata))
+        settings = title, mode, order, auto_turns, mentions, metadata, as_object(labels, "labels")
+        await self._ask(c.CreateRun(run.id, names, *settings))
         return run
 
     def run(self, id: str | int) -> Run:
         """Return the run with this id, without asking the broker whether it exists."""
         return Run(self, checked("run", as_id(id), AnyId))
 
-    async def list_runs(self, *, cursor: str | None = None, limit: int = 100) -> list[RunSummary]:
+    async def list_runs(
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int = 100,
+        labels: Mapping[str, str] | None = None,
+        without_labels: Mapping[str, str | None] | None = None,
+        roots_only: bool = False,
+    ) -> list[RunSummary]:
         """List runs, the most recently updated first. For the next page, pass the last row's `cursor`.
 
-        Whatever changes between pages, no run comes twice, and none that is unchanged is missed.
+        Only runs that have all of `labels` and none of `without_labels` are listed. In the latter, None
+        stands for any value. `roots_only` leaves out sub-agents. Whatever changes between pages, no run comes
+        twice, and none that is unchanged is missed.
         """
-        return list(await self._ask(c.ListRuns(cursor, limit)))
+        wanted, unwanted = as_object(labels, "labels"), as_object(without_labels, "without_labels")
+        return list(await self._ask(c.ListRuns(cursor, limit, wanted, unwanted, roots_only)))
+
+    async def search(
+        self,
+        text: str,
+        *,
+        labels: Mapping[str, str] | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> list[Hit]:
+        """Find the titles and finished messages that have all the words of `text`, newest first.
+
+        The words may be in any order and letter case, and nothing in `text` is query syntax. Only runs that
+        have all of `labels` are searched. For the next page, pass the last hit's `cursor`.
+        """
+        return list(await self._ask(Search(text, as_object(labels, "labels"), limit, cursor)))
 
     async def agents(self) -> list[str]:
         """The names of the agents that workers offer now."""

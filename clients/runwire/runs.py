@@ -2,21 +2,25 @@
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
-from runwire.arguments import as_id, as_names, as_tuple, checked
+from runwire.arguments import as_id, as_names, as_object, as_tuple, checked
+from runwire.exporting import without_open_calls
+from runwire.importing import Importable, requests_for
 from runwire.sync.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
+from runwire_protocol import conversation_commands as cc
 from runwire_protocol import wire
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError, TurnEnded
-from runwire_protocol.ids import new_id
+from runwire_protocol.ids import Id, new_id
 from runwire_protocol.state import Message, RunState, Wait
 from runwire_protocol.topics import run_topic
 from runwire_protocol.worker_commands import ResultReady
@@ -39,14 +43,16 @@ def new_message(
     author: str | None = None,
     claims: Any = None,
     metadata: Any = None,
+    annotations: Mapping[str, Any] | None = None,
 ) -> c.SendMessage:
     """Build the command for `Run.send` or `Tab.send` from its arguments."""
     id = new_id() if id is None else as_id(id)
     claims = to_json(claims, "claims")
     metadata = to_json(metadata, "metadata")
-    return c.SendMessage(
+    message = c.SendMessage(
         run, id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, claims, metadata
     )
+    return replace(message, annotations=as_object(annotations, "annotations"))
 
 
 class Handle:
@@ -134,23 +140,24 @@ class Run(Handle):
         author: str | None = None,
         claims: Any = None,
         metadata: Any = None,
+        annotations: Mapping[str, Any] | None = None,
     ) -> Sent:
         """Send a message.
 
         `mode` says what happens if the run is busy, and defaults to the run's own, or to `queue` in a child
         that is on its task. `to` names one agent or child. `replaces` is the id of an earlier message to
-        edit: that message and all that followed from it are removed. A `silent` message and its answer stay
-        out of the transcript. Sending the same `id` again changes nothing. The agent takes `author` and
-        `claims` as verified by you, and `metadata` as unverified.
+        edit: that message and all that followed from it become an earlier version. A `silent` message and its
+        answer stay out of the transcript. Sending the same `id` again changes nothing. The agent takes
+        `author` and `claims` as verified by you, and `metadata` as unverified. Only the agent gets those, and
+        every viewer sees `annotations`.
         """
-        return await self._send(
-            new_message(self.id, text, mode, to, files, replaces, silent, id, author, claims, metadata)
-        )
+        options = mode, to, files, replaces, silent, id, author, claims, metadata, annotations
+        return await self._send(new_message(self.id, text, *options))
 
     async def regenerate(
         self, *, author: str | None = None, claims: Any = None, metadata: Any = None
     ) -> Sent:
-        """Remove everything after the last user message, and answer that again.
+        """Answer the last user message again. All that followed it becomes an earlier version.
 
         The new turn runs under `author` and `claims`, or under the message's own if you give neither. Without
         `metadata` it gets the message's metadata, unless another author sent the message.
@@ -186,6 +193,67 @@ class Run(Handle):
         As in a view, its parts have no `provider_data`.
         """
         return await self._ask(c.GetMessage(self.id, as_id(id)))
+
+    async def annotate(self, message_id: str | int, values: Mapping[str, Any]) -> None:
+        """Change a message's annotations, which every viewer sees. Keys are merged, and None deletes one."""
+        await self._ask(cc.Annotate(self.id, as_id(message_id), as_object(values, "values")))
+
+    async def versions(self, message_id: str | int) -> list[Message]:
+        """Fetch the messages that have stood at this one's place, oldest first, shortened as in a view."""
+        return list(await self._ask(cc.GetVersions(self.id, as_id(message_id))))
+
+    async def select_version(self, message_id: str | int) -> None:
+        """Make one of a place's `versions`, with all that followed it, the transcript from that place on.
+
+        It supersedes the run's work, as an edit does. What it replaces is kept as a version too.
+        """
+        await self._ask(cc.SelectVersion(self.id, as_id(message_id)))
+
+    async def delete_message(self, message_id: str | int) -> None:
+        """Erase one message of any version for good. Raises `run_busy` while the run is answering.
+
+        Its files and its calls' results go with it, and so do the summaries and checkpoints made after it.
+        The messages after it stay, and forks and children keep their copies.
+        """
+        await self._ask(cc.DeleteMessage(self.id, as_id(message_id)))
+
+    async def fork(self, *, at: str | int | None = None, id: str | int | None = None) -> "Run":
+        """Copy the transcript through the message `at`, or all of it, to a new run, and return that.
+
+        The new run also gets the files, checkpoints, summaries, agents, settings and labels. It exists only
+        once it is whole, and there is no timeout for that. The same `id` and `at` again return it.
+        """
+        fork = Run(self, checked("id", new_id() if id is None else as_id(id), Id))
+        await self._ask(c.CheckRunExists(self.id))  # this one times out if the broker is away
+        await self._ask(cc.Fork(fork.id, self.id, as_id(at)), patient=True)
+        return fork
+
+    async def append(self, messages: Importable, *, id: str | int | None = None) -> list[str]:
+        """Add messages to the transcript without starting a turn, all or none, and return their ids.
+
+        They are `NewMessage`s, or what `export` yields. The same `id` and messages again change nothing.
+        Raises `run_busy` while the run is answering, or if its transcript changes before all are in.
+        """
+        import_id = checked("id", self._command_id or new_id() if id is None else as_id(id), Id)
+        each_anew = Handle(self._subscriptions, self._space)  # every request needs a command id of its own
+        ids: list[str] = []
+        try:
+            async for request in requests_for(self.id, import_id, messages):
+                await each_anew._ask(request)
+                ids += [message.id for message in request.messages]
+        except Exception as error:
+            if ids and getattr(error, "code", None) != "unreachable":
+                with suppress(RunwireError):
+                    await each_anew._ask(cc.DropImport(self.id, import_id))
+            raise
+        return ids
+
+    def export(self) -> AsyncIterator[Message]:
+        """Iterate over the transcript's finished messages, oldest first and whole, as `append` takes them.
+
+        Calls that have no result yet are left out. Raises `not_found` if an edit cuts what it has reached.
+        """
+        return without_open_calls(self._whole_messages())
 
     async def add_context(self, text: str, *, author: str | None = None) -> str:
         """Add a note that enters the transcript with the next exchange and starts none. Returns its id."""
@@ -230,14 +298,24 @@ class Run(Handle):
         """Undo `answer(remember=True)` for a tool, for every author: its calls need approval again."""
         await self._ask(c.ForgetApproval(self.id, tool))
 
-    async def update(self, *, title: str | None = None, metadata: Any = None) -> None:
-        """Replace the title, the metadata, or both. None leaves one as it is."""
+    async def update(
+        self,
+        *,
+        title: str | None = None,
+        metadata: Any = None,
+        labels: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """Replace the title or the metadata, unless given None. `labels` are merged, and None deletes one."""
         new_metadata = UNSET if metadata is None else to_json(metadata, "metadata")
-        await self._ask(c.UpdateRun(self.id, UNSET if title is None else title, new_metadata))
+        new_title = UNSET if title is None else title
+        await self._ask(c.UpdateRun(self.id, new_title, new_metadata, as_object(labels, "labels")))
 
-    async def set_agents(self, agents: Iterable[str]) -> None:
-        """Replace the run's agents. Raises `run_busy` while it is answering."""
-        await self._ask(c.SetAgents(self.id, as_names(agents)))
+    async def set_agents(self, agents: Iterable[str], *, inherit: bool = False) -> None:
+        """Replace the run's agents. Raises `run_busy` while it is answering.
+
+        With `inherit`, the new agents see the answers of those that leave as their own, and not as context.
+        """
+        await self._ask(c.SetAgents(self.id, as_names(agents), inherit))
 
     async def mute(self, agent: str) -> None:
         """Have an agent answer only what is sent `to=` it."""
@@ -273,6 +351,16 @@ class Run(Handle):
             before = messages[0].id
             enough_bytes -= len(wire.pack(page))
         return messages
+
+    async def _whole_messages(self) -> AsyncIterator[Message]:
+        after = None
+        while True:
+            page = await self._ask(cc.Export(self.id, after))
+            for message in page.messages:
+                yield message
+            if not page.more:
+                return
+            after = page.messages[-1].id
 
     async def _send(self, command: c.SendMessage | c.Regenerate) -> Sent:
         return Sent(self, await self._ask(command))

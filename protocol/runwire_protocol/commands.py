@@ -1,4 +1,7 @@
-"""The requests that a client sends to the broker. Those that only a worker sends are in `worker_commands`.
+"""The requests that a client sends to the broker.
+
+Those that only a worker sends are in `worker_commands`, and those about a stored conversation as a whole,
+such as a fork or a search, are in `conversation_commands`.
 
 A request is a frozen struct. Its type parameter is the type of its reply, and its `tag` is its name on the
 wire. The tag also enters stored digests, so it must never change. A struct defined here is accepted by the
@@ -9,6 +12,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
+from runwire_protocol.content.labels import Annotations, LabelChanges, Labels
 from runwire_protocol.content.parts import File
 from runwire_protocol.errors import Ending
 from runwire_protocol.ids import PATTERN_END, AnyId, Id, Label, Space, Title
@@ -29,7 +33,7 @@ Order = Literal["parallel", "sequential"]
 Agents = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=64)]
 AutoTurns = Annotated[int, Meta(ge=0, le=100)]
 PageSize = Annotated[int, Meta(ge=1, le=100_000)]
-Cursor = Annotated[str, Meta(pattern=r"^[0-9]{11}\.[0-9]{6}/[!-~]{1,400}" + PATTERN_END)]
+Cursor = Annotated[str, Meta(pattern=r"^[!-~]{1,440}" + PATTERN_END)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}" + PATTERN_END)]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
@@ -140,6 +144,11 @@ class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True, tag="list_ru
 
     cursor: Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+    labels: Labels = {}
+    """Only runs that have all of these."""
+    without_labels: LabelChanges = {}
+    """Only runs that have none of these. None stands for any value of its key."""
+    roots_only: bool = False
 
     @property
     def address(self) -> str:
@@ -170,6 +179,7 @@ class CreateRun(ToRun[None], Command, frozen=True, tag="create_run"):
     auto_turns: AutoTurns = 0
     mentions: bool = False
     metadata: Any = None
+    labels: Labels = {}
 
 
 class Accepted(Value, frozen=True):
@@ -208,10 +218,11 @@ class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
     metadata: Any = None
     earlier: Annotated[tuple[Earlier, ...], Meta(max_length=MAX_EARLIER)] = ()
     """Earlier sends that may have been lost. Those the run lacks are added before this one, in its step."""
+    annotations: Annotations = {}
 
 
 class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
-    """Remove the answers to the last user message, and have the agents answer that message again."""
+    """Set aside the answers to the last user message, and have the agents answer that message again."""
 
     author: Label | None = None
     claims: Any = None
@@ -271,16 +282,20 @@ class ForgetApproval(ToRun[None], Command, frozen=True, tag="forget_approval"):
 
 
 class UpdateRun(ToRun[None], Command, frozen=True, tag="update_run"):
-    """Change a run's title, its metadata, or both. A field that is left unset keeps its value."""
+    """Change a run's title, metadata or labels. A field that is left unset keeps its value."""
 
     title: Title | UnsetType = UNSET
     metadata: Any = UNSET
+    labels: LabelChanges = {}
+    """Each replaces the label with its key, and None deletes that label."""
 
 
 class SetAgents(ToRun[None], Command, frozen=True, tag="set_agents"):
     """Replace a run's agents. This is refused while the run is busy."""
 
     agents: Agents
+    inherit: bool = False
+    """Whether the new agents see the answers of those that leave as their own."""
 
 
 class Mute(ToRun[None], Command, frozen=True, tag="mute"):
@@ -299,7 +314,7 @@ class DeleteRun(ToRun[None], Command, frozen=True, tag="delete_run"):
 
 
 class Page(Value, frozen=True):
-    """The reply to `GetHistory`: messages, oldest first, and whether there are older ones.
+    """Some messages, oldest first, and whether there are more in the direction of reading.
 
     A page is at most `snapshot_bytes`, or else a single message.
     """
@@ -316,8 +331,12 @@ class GetHistory(ToRun[Page], Query, frozen=True, tag="get_history"):
 
     before: AnyId | None = None
     limit: PageSize = 100
-    for_agent: bool = False
-    """If true, finished messages come whole and with their `provider_data`, not shortened as for a view."""
+    agent: Id | None = None
+    """The agent that reads, if one does.
+
+    Finished messages then come whole and with their `provider_data`, the answers that the agent has inherited
+    bear its name, and its summary stands in place of all that it covers.
+    """
 
 
 class GetMessage(ToRun[Message], Query, frozen=True, tag="get_message"):

@@ -30,6 +30,7 @@ Reason = Literal[
     "agent_failed",
     "deleted",
     "held",
+    "length",
     "no_slot",
     "no_worker",
     "parent_ended",
@@ -41,7 +42,7 @@ Reason = Literal[
     "too_large",
     "worker_lost",
 ]
-"""The reasons for which a turn or a send can end without an answer."""
+"""The reasons for which a turn or a send can end without a whole answer."""
 
 
 class RunwireError(Exception):

@@ -8,10 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from runwire_protocol.content.parts import Part
+from runwire_protocol.content.parts import Data, Part
+from runwire_protocol.errors import Ending
 from runwire_protocol.state import (
+    CallDraft,
     CallState,
     ChildState,
+    ClosedQuestion,
     Message,
     Pending,
     Question,
@@ -38,17 +41,18 @@ class Resynced(Event, frozen=True, tag="resynced"):
 
 
 class RunConfigured(Event, frozen=True, tag="run_configured"):
-    """The run's title, metadata or agents changed."""
+    """The run's title, metadata, labels or agents changed."""
 
     title: str | None
     metadata: Any
     agents: tuple[str, ...]
     muted: tuple[str, ...]
     buffer_chars: int
+    labels: dict[str, str] = {}
 
 
 class ExchangeStarted(Event, frozen=True, tag="exchange_started"):
-    """A new exchange began. The turns of the previous exchange left the state."""
+    """A new exchange began, or another version was selected. The earlier turns left the state."""
 
     generation: int
 
@@ -108,6 +112,13 @@ class PartsAdded(Event, frozen=True, tag="parts_added"):
     parts: tuple[Part, ...]
 
 
+class DataReplaced(Event, frozen=True, tag="data_replaced"):
+    """A message's `Data` part was replaced, in place, by `part`, which has the same `id`."""
+
+    message_id: str
+    part: Data
+
+
 class MessageEnded(Event, frozen=True, tag="message_ended"):
     """A streaming message became `complete` or `partial`."""
 
@@ -119,10 +130,45 @@ class MessageRemoved(Event, frozen=True, tag="message_removed"):
     """A message was taken out of the transcript.
 
     A streaming message is removed when its turn is superseded, loses its worker or retracts it. A message
-    that was sent to a child is removed when it is edited, recalled or cut in the child.
+    that was sent to a child is removed when it is edited, recalled or cut in the child. Any message
+    is removed when it is deleted, and a view skips the event if it does not hold that message.
     """
 
     message_id: str
+
+
+class MessageEvent(Event, frozen=True, tag="message_event"):
+    """The base of the events whose other fields replace those of the same names in one message.
+
+    A view skips such an event if it does not hold the message.
+    """
+
+    message_id: str
+
+
+class MessageAnnotated(MessageEvent, frozen=True, tag="message_annotated"):
+    """A message's annotations changed. `annotations` is the whole new object."""
+
+    annotations: dict[str, Any]
+
+
+class MessageAnswered(MessageEvent, frozen=True, tag="message_answered"):
+    """The exchange that answered a message ended. `ending` is None if the message is to be answered again."""
+
+    ending: Ending | None
+
+
+class QuestionsKept(MessageEvent, frozen=True, tag="questions_kept"):
+    """The closed questions that follow a message changed. `questions` is the whole new list."""
+
+    questions: tuple[ClosedQuestion, ...]
+
+
+class VersionsCounted(MessageEvent, frozen=True, tag="versions_counted"):
+    """A message's number among its versions, or their count, changed."""
+
+    version: int
+    version_count: int
 
 
 class MessagesPaged(Event, frozen=True, tag="messages_paged"):
@@ -132,7 +178,10 @@ class MessagesPaged(Event, frozen=True, tag="messages_paged"):
 
 
 class TranscriptCut(Event, frozen=True, tag="transcript_cut"):
-    """An edit removed `message_id` and all later messages. `messages` are the recent ones that remain."""
+    """`message_id` and all later messages left the transcript. `messages` are the recent ones that remain.
+
+    An edit or a regenerate does that. So does selecting a version, whose messages the same step adds.
+    """
 
     message_id: str
     messages: tuple[Message, ...]
@@ -155,6 +204,26 @@ class PendingRemoved(Event, frozen=True, tag="pending_removed"):
 
     entry: Pending
     promoted: bool
+
+
+class CallDrafted(Event, frozen=True, tag="call_drafted"):
+    """A model began to write a tool call."""
+
+    draft: CallDraft
+
+
+class ArgumentsAppended(Event, frozen=True, tag="arguments_appended"):
+    """A draft's `text` grew by `text`, and its `dropped_chars` by `dropped_chars`."""
+
+    draft_id: str
+    text: str
+    dropped_chars: int = 0
+
+
+class DraftEnded(Event, frozen=True, tag="draft_ended"):
+    """A draft left the state: its call was made in this step, or never will be."""
+
+    draft_id: str
 
 
 class CallChanged(Event, frozen=True, tag="call_changed"):
@@ -239,13 +308,21 @@ RunEvent = (
     | MessageAdded
     | TextAppended
     | PartsAdded
+    | DataReplaced
     | MessageEnded
     | MessageRemoved
+    | MessageAnnotated
+    | MessageAnswered
+    | QuestionsKept
+    | VersionsCounted
     | MessagesPaged
     | TranscriptCut
     | PendingAdded
     | PendingEdited
     | PendingRemoved
+    | CallDrafted
+    | ArgumentsAppended
+    | DraftEnded
     | CallChanged
     | CallEnded
     | QuestionOpened

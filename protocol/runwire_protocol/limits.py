@@ -66,6 +66,12 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_run_workspaces: Annotated[Count, Meta(description="The most workspaces with a tab on one run.")] = (
         1000
     )
+    max_versions: Annotated[
+        int, Meta(ge=1, le=1000, description="The most versions of one message. With 1, an edit erases.")
+    ] = 20
+    search: Annotated[bool, Meta(description="Index titles and messages, so that they can be searched.")] = (
+        True
+    )
     max_depth: Annotated[Count, Meta(description="The most levels of sub-agents below a run.")] = 8
     max_live_children: Annotated[Count, Meta(description="The most working sub-agents in a tree.")] = 20_000
     max_json_depth: Annotated[Count, Meta(description="The deepest nesting in a JSON value.")] = 64

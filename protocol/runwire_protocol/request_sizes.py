@@ -41,6 +41,7 @@ class _RawFields(_RawEarlier):
 
     metadata: Raw = _ABSENT
     claims: Raw = _ABSENT
+    annotations: Raw = _ABSENT
     value: Raw = _ABSENT
     arguments: Raw = _ABSENT
     tabs: Raw = _ABSENT
@@ -71,6 +72,7 @@ def check_request(data: bytes | Raw, limits: Limits) -> None:
 def _check_fields(fields: _RawFields, limits: Limits) -> None:
     limits.check_size("The metadata", len(fields.metadata), "inline_bytes")
     limits.check_size("The claims", len(fields.claims), "inline_bytes")
+    limits.check_size("The annotations", len(fields.annotations), "inline_bytes")
     limits.check_size("The answer", len(fields.value), "inline_bytes")
     limits.check_size("The arguments", len(fields.arguments), "snapshot_bytes")
     provider_bytes = sum(len(file.provider_data) for each in (fields, *fields.earlier) for file in each.files)

@@ -37,6 +37,22 @@ class Usage(Value, frozen=True):
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
 
 
+class ClosedQuestion(Value, frozen=True):
+    """A question that is no longer open: `answered` with `value` by `author`, or else withdrawn.
+
+    `run_id` is the run that asked. For an approval, `call_id` is the id of the call.
+    """
+
+    id: str
+    run_id: str
+    prompt: str
+    call_id: str | None = None
+    answered: bool = False
+    value: Any = None
+    note: str | None = None
+    author: str | None = None
+
+
 class Message(Value, frozen=True):
     """An entry of the transcript.
 
@@ -63,6 +79,17 @@ class Message(Value, frozen=True):
     """
     to: str | None = None
     to_run_id: str | None = None
+    created_at: float | None = None
+    """Unix seconds, or None for a message that was stored before messages had a time."""
+    annotations: dict[str, Any] = {}
+    """A small JSON object that every viewer sees, such as a vote."""
+    ending: Ending | None = None
+    """How the exchange that answered this message ended, once it has."""
+    questions: tuple[ClosedQuestion, ...] = ()
+    """The questions that were closed between this message and the next. A view has only the latest."""
+    version: int = 1
+    version_count: int = 1
+    """With `version`: which of how many messages that have stood at this place it is, oldest first."""
 
     @property
     def text(self) -> str:
@@ -117,6 +144,20 @@ class CallState(Value, frozen=True):
     id: str
     name: str
     progress: str | None = None
+
+
+class CallDraft(Value, frozen=True):
+    """A tool call that a model is still writing. `text` is the start of its arguments, as JSON text.
+
+    `provider_id` is the model's id for the call, which its `ToolCall` will have too.
+    """
+
+    id: str
+    turn_id: str
+    provider_id: str
+    name: str
+    text: str = ""
+    dropped_chars: int = 0
 
 
 class Question(Value, frozen=True):
@@ -178,6 +219,8 @@ class RunState(Value, frozen=True):
     usage: Usage = Usage()
     live_below: int = 0
     allowed_tools: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+    call_drafts: tuple[CallDraft, ...] = ()
 
 
 class RunSummary(Value, frozen=True):
@@ -197,6 +240,21 @@ class RunSummary(Value, frozen=True):
     cursor: str = ""
     live_below: int = 0
     ending: Ending | None = None
+    labels: dict[str, str] = {}
+    created_at: float | None = None
+
+
+class Hit(Value, frozen=True):
+    """A message, or with no `message_id` a title, that has all the words of a search.
+
+    `snippet` is plain text from around a match. `search` takes `cursor`, and gives the hits after this one.
+    """
+
+    run_id: str
+    message_id: str | None
+    title: str | None
+    snippet: str
+    cursor: str
 
 
 class RunInfo(Value, frozen=True):
@@ -249,7 +307,7 @@ class Resolution(Value, frozen=True):
 
 
 class Wait(Value, frozen=True):
-    """An unfinished `turn`, `round`, `call`, `question` or `pending` entry, and what it waits for.
+    """An unfinished `turn`, `round`, `call`, `question`, `import` or `pending` entry, and what it waits for.
 
     `holder` is the worker that has it. `deadline` is in Unix seconds. It is None for something that waits for
     a person, or for another item in the same list.
@@ -275,10 +333,16 @@ def activity(turns: Iterable[TurnState], asking: bool) -> str:
 
 
 def ending_of(turns: Iterable[TurnState]) -> Ending:
-    """Work out how an exchange ended from its turns. The exchange failed only if all its turns did."""
+    """Work out how an exchange ended from its turns. The exchange failed only if all its turns did.
+
+    If it completed, its reason is `length` where a model's token limit cut one of its answers.
+    """
     endings = [Ending(turn.state, turn.reason, turn.error) for turn in turns]
     for ending in endings:
         if ending.state in ("stopped", "superseded"):
             return ending
     all_failed = endings and all(ending.state == "failed" for ending in endings)
-    return endings[0] if all_failed else Ending("completed")
+    if all_failed:
+        return endings[0]
+    cut_short = Ending("completed", "length")
+    return cut_short if cut_short in endings else Ending("completed")

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from msgspec import Meta, Struct
 
 from runwire_protocol.commands import Command, Query, Request, ToRun
+from runwire_protocol.content.labels import Annotations
 from runwire_protocol.content.parts import AddablePart, ToolCall
 from runwire_protocol.errors import Ending, Failure
 from runwire_protocol.ids import AnyId, Id, Label, Title
@@ -192,6 +193,7 @@ class Assignment(Value, frozen=True):
     steering: tuple[str, ...] = ()
     """The ids of the messages that earlier attempts took as steering."""
     allowed_tools: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
 
 
 class Claim(ToRun[Assignment], frozen=True, tag="claim"):
@@ -258,6 +260,24 @@ class AddPart(BaseOperation, frozen=True, tag="add_part"):
 
 class Retract(BaseOperation, frozen=True, tag="retract"):
     """Remove the turn's streaming message. The next write opens a new one."""
+
+
+class CutShort(BaseOperation, frozen=True, tag="cut_short"):
+    """Say that the model's token limit has cut the streaming message, which is kept as `partial`."""
+
+
+class AnnotateAnswer(BaseOperation, frozen=True, tag="annotate_answer"):
+    """Change the annotations of the turn's streaming message, and of those that it writes later."""
+
+    annotations: Annotations
+
+
+class WriteArguments(BaseOperation, frozen=True, tag="write_arguments"):
+    """Append to the arguments of a call that the model is still writing, for views to show."""
+
+    provider_id: Label
+    name: Label
+    text: str
 
 
 class SetState(BaseOperation, frozen=True, tag="set_state"):
@@ -357,6 +377,13 @@ class SaveCheckpoint(BaseOperation, frozen=True, tag="save_checkpoint"):
     value: Any
 
 
+class Compact(BaseOperation, frozen=True, tag="compact"):
+    """Have this agent's history begin with `summary`, in place of everything through one message."""
+
+    summary: str
+    through: AnyId
+
+
 class SetTitle(BaseOperation, frozen=True, tag="set_title"):
     """Set the run's title, unless a person has given it one."""
 
@@ -380,6 +407,9 @@ class HandBack(BaseOperation, frozen=True, tag="hand_back"):
 Operation = (
     AddPart
     | Retract
+    | CutShort
+    | AnnotateAnswer
+    | WriteArguments
     | SetState
     | AwaitResource
     | SealRound
@@ -393,6 +423,7 @@ Operation = (
     | StopChild
     | TakeSteering
     | SaveCheckpoint
+    | Compact
     | SetTitle
     | FinishTurn
     | HandBack

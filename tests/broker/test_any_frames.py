@@ -6,9 +6,10 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runwire import Data, File, ToolCall
+from runwire import Data, File, Text, ToolCall
 from runwire_broker.server import Server
 from runwire_protocol import commands as c
+from runwire_protocol import conversation_commands as cc
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
@@ -39,6 +40,10 @@ OPERATIONS = [
     w.SetTitle("Title"),
     w.FinishTurn("agent_failed", "No"),
     w.HandBack(True),
+    w.CutShort(),
+    w.AnnotateAnswer({"model": "m"}),
+    w.WriteArguments("call", "tool", "{"),
+    w.Compact("So far", "first"),
 ]
 REQUESTS = [
     c.GetHeads((("default", "run/run"),)),
@@ -60,7 +65,16 @@ REQUESTS = [
     c.Mute("run", "helper", True),
     c.Warm("run"),
     c.DeleteRun("run"),
-    c.GetHistory("run", "first", 5, True),
+    c.GetHistory("run", "first", 5, "helper"),
+    cc.Annotate("run", "first", {"vote": 1}),
+    cc.GetVersions("run", "first"),
+    cc.SelectVersion("run", "first"),
+    cc.DeleteMessage("run", "first"),
+    cc.Fork("copy", "run", "first"),
+    cc.AppendMessages("run", "import", (cc.AppendedMessage("new", "user", (Text("Hi"),)),), 0, True),
+    cc.DropImport("run", "import"),
+    cc.Export("run", "first"),
+    cc.Search("Hi", {"a": "b"}, 5),
     c.GetMessage("run", "first", True),
     c.GetOutline("run", "first"),
     c.GetFile("run", "0" * 64),

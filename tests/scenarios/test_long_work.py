@@ -8,11 +8,11 @@ import pytest
 
 from runwire import File
 from runwire_actors.actors import run as run_actor
-from runwire_actors.records.signals import EraseChunk
+from runwire_actors.records.signals import DoChunk
 from runwire_actors.records.store import StoreError
-from runwire_actors.rules.run.lifecycle import erasing
+from runwire_actors.rules.run.long_work import erasing
 from runwire_actors.rules.run.table import RUN_TABLE
-from runwire_actors.services import eraser
+from runwire_actors.services import long_work
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL, FreeSpace
 from runwire_broker.store import sqlite
@@ -27,7 +27,7 @@ PHOTO_BYTES = 100_000
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(eraser, "CHUNK_BYTES", 2 * PHOTO_BYTES)
+    monkeypatch.setattr(long_work, "CHUNK_BYTES", 2 * PHOTO_BYTES)
     monkeypatch.setattr(erasing, "CHUNK_BYTES", 2 * PHOTO_BYTES)
 
 
@@ -93,7 +93,7 @@ async def test_a_delete_does_not_wait_for_the_file_to_shrink_after_another(site,
 async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client, run, monkeypatch):
     monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 3600)
     other = await client.space(site.neighbour).create_run(agents=["helper"])
-    stall = Stall(monkeypatch, EraseChunk)
+    stall = Stall(monkeypatch, DoChunk)
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     await other.delete()
@@ -128,8 +128,8 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
     async with site.broker() as broker, site.connect(broker) as client:
         await send_photos(run := await client.create_run("chat", agents=["helper"]), 6)
         with monkeypatch.context() as stalling:
-            stalling.setattr(eraser, "RETRY_S", 3600)
-            stalling.setattr(RUN_TABLE[EraseChunk], "reads", None)
+            stalling.setattr(long_work, "RETRY_S", 3600)
+            stalling.setattr(RUN_TABLE[DoChunk], "reads", None)
             await run.delete()
             assert (await refusal(run.message("photo-1"))).code == "not_found"
             assert await client.list_runs() == []
@@ -145,7 +145,7 @@ async def test_a_delete_goes_on_after_a_restart_and_the_id_gives_a_run_with_noth
 
 async def test_a_run_is_not_made_again_before_its_last_chunk_has_gone(site, broker, run, monkeypatch):
     await send_photos(run, 6)
-    stall = Stall(monkeypatch, EraseChunk)
+    stall = Stall(monkeypatch, DoChunk)
     deleting = asyncio.create_task(run.delete())
     await stall.reached.wait()
     async with site.connect(broker) as other:
@@ -196,7 +196,7 @@ async def test_a_chunk_that_cannot_be_read_is_tried_again_and_no_run_notices(sit
     await send_photos(run, 2)
     runtime, read, errors = (
         broker._server.runtime,
-        RUN_TABLE[EraseChunk].reads,
+        RUN_TABLE[DoChunk].reads,
         [StoreError("a page is damaged")],
     )
 
@@ -205,8 +205,8 @@ async def test_a_chunk_that_cannot_be_read_is_tried_again_and_no_run_notices(sit
             raise errors.pop()
         return await read(*arguments)
 
-    monkeypatch.setattr(eraser, "RETRY_S", 0)
-    monkeypatch.setattr(RUN_TABLE[EraseChunk], "reads", failing_once)
+    monkeypatch.setattr(long_work, "RETRY_S", 0)
+    monkeypatch.setattr(RUN_TABLE[DoChunk], "reads", failing_once)
     await run.delete()
     await eventually(lambda: not stored_bytes(site))
     assert broker._server.runtime is runtime

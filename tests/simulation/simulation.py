@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 import runwire
 from runwire_actors.records.store import StoreError, StoreFull
-from runwire_actors.rules.run.lifecycle import deleting, erasing
+from runwire_actors.rules.run.lifecycle import deleting
+from runwire_actors.rules.run.long_work import erasing
 from runwire_actors.rules.run.transcript import streaming
 from runwire_actors.services import journal
 from runwire_broker.server import Server

@@ -5,8 +5,8 @@ from itertools import count, groupby
 from msgspec.structs import replace
 
 from runwire_actors.records.appends import AppendLog
-from runwire_actors.records.keys import ERASING
-from runwire_actors.records.signals import EraseChunk, JobExpired, Tick
+from runwire_actors.records.keys import LONG_WORK
+from runwire_actors.records.signals import DoChunk, JobExpired, Tick
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.decide import decide, decide_write, read_facts
 from runwire_actors.rules.run.lifecycle.waking import read_stored_run, wake
@@ -60,13 +60,16 @@ class Core:
         reply, out = self.step(message)
         if self.erases_at_once:
             self.erase()
-        self.notices += out.notices
+        self.notices += [(topic, notice) for topic, notice in out.notices if topic != self.run.topic]
         if out.events and self.run.exists:
             self.steps.append(wire.decode(wire.pack(Step("", 0, tuple(out.events))), Step).events)
             for event in self.steps[-1]:
                 self._view.apply(event)
             self.states.append(self._view.freeze(Position("", 0)))
             assert self.states[-1] == self.state
+        for topic, notice in out.notices:
+            if topic == self.run.topic:
+                self.do(notice)
         return reply
 
     def step(self, message):
@@ -87,10 +90,10 @@ class Core:
         now_or_never(self.store.commit(batch.erases, puts, batch.appends))
 
     def erase(self):
-        """Erase what is deleted or cut, as the eraser would, and give the chunks."""
+        """Erase what is deleted or cut, as long work would, and give the chunks."""
         chunks = []
-        while ("space", ERASING, "run") in self.store.rows:
-            chunk, _ = self.step(EraseChunk())
+        while ("space", LONG_WORK, "run") in self.store.rows:
+            chunk, _ = self.step(DoChunk())
             chunks.append(chunk)
         return chunks
 
@@ -106,7 +109,7 @@ class Core:
 
     def history(self, agent="helper"):
         return history_for_agent(
-            self.query(c.GetHistory("run", limit=100_000, for_agent=True)).messages, agent
+            self.query(c.GetHistory("run", limit=100_000, agent=agent)).messages, agent
         )
 
     def claim(self, name=None, *, worker="worker", **traits) -> "Held":

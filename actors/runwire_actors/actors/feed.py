@@ -23,13 +23,13 @@ IDLE_ROWS = 200
 class FeedActor(TopicActor):
     """Keeps a space's feed. Runs tell it of their rows, and a `Tick` has it fill up with older idle rows."""
 
-    _has_older = False
-    """Whether the store may have idle rows that the feed had no room for."""
+    _oldest = keys.END
+    """The feed has every idle row from this key up. It is empty if the store has no idle row below those."""
 
     async def wake(self) -> None:
         self._feed = FeedReplica(FeedState(self.position))
-        self._idle: dict[str, float] = {}
-        """When each idle run in the feed last changed."""
+        self._idle: dict[str, str] = {}
+        """The key of each idle run's row."""
         async for row in self._stored_rows(keys.UNFINISHED, keys.END):
             if not _is_idle(row):
                 self._list([row])
@@ -43,15 +43,16 @@ class FeedActor(TopicActor):
 
     async def _older_rows(self) -> list[RunSummary]:
         """Read rows older than the feed's oldest idle row, enough to bring its idle rows to `IDLE_ROWS`."""
-        oldest = min((keys.listing(self._feed.runs[id]) for id in self._idle), default=keys.END)
-        rows = []
+        rows: list[RunSummary] = []
         missing = IDLE_ROWS - len(self._idle)
-        async for row in self._stored_rows(keys.LISTING, oldest):
-            if not missing:
-                break
+        if not self._oldest or not missing:
+            return rows
+        async for row in self._stored_rows(keys.LISTING, self._oldest):
             rows.append(row)
             missing -= _is_idle(row)
-        self._has_older = not missing
+            if not missing:
+                break
+        self._oldest = "" if missing else keys.listing(rows[-1])
         return rows
 
     async def _stored_rows(self, owner: str, before: str) -> AsyncIterator[RunSummary]:
@@ -74,22 +75,29 @@ class FeedActor(TopicActor):
     def _list(self, rows: list[RunSummary]) -> list[AnyEvent]:
         """Put the rows that are new or newer into the feed, and drop the idle rows that no longer fit."""
         events: list[AnyEvent] = []
-        for row in rows:
-            known = self._feed.runs.get(row.id)
-            if known and known.updated_at >= row.updated_at:
+        for stored in rows:
+            row = listings.with_cursor(self.space, stored)
+            if not self._is_news(row):
                 continue
             if _is_idle(row):
-                self._idle[row.id] = row.updated_at
+                self._idle[row.id] = keys.listing(row)
             else:
                 self._idle.pop(row.id, None)
-            listed = RunListed(listings.with_cursor(row))
+            listed = RunListed(row)
             self._feed.apply(listed)
             events.append(listed)
         if len(self._idle) > IDLE_ROWS:
-            self._has_older = True
             oldest_first = sorted(self._idle, key=self._idle.__getitem__)
             events += map(self._unlist, oldest_first[:-IDLE_ROWS])
+            self._oldest = self._idle[oldest_first[-IDLE_ROWS]]
         return events
+
+    def _is_news(self, row: RunSummary) -> bool:
+        """Whether the feed should take a row. A change of labels alone keeps the old `updated_at`."""
+        known = self._feed.runs.get(row.id)
+        if known:
+            return row.updated_at >= known.updated_at and row != known
+        return not _is_idle(row) or keys.listing(row) >= self._oldest
 
     def _unlist(self, run: str) -> RunUnlisted:
         unlisted = RunUnlisted(run)
@@ -101,7 +109,7 @@ class FeedActor(TopicActor):
         return self._feed.freeze(self.position)
 
     def is_due(self, up: float) -> bool:
-        return self._has_older and len(self._idle) < IDLE_ROWS
+        return bool(self._oldest) and len(self._idle) < IDLE_ROWS
 
 
 def _is_idle(row: RunSummary) -> bool:

@@ -31,8 +31,8 @@ from runwire_actors.services.free_space import FULL
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_actors.services.timers import Timer
-from runwire_protocol.commands import Request
-from runwire_protocol.errors import TurnEnded
+from runwire_protocol.conversation_commands import Fork
+from runwire_protocol.errors import Failure, TurnEnded
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log, log_entries
 from runwire_protocol.state import Resolution, RunState
@@ -116,10 +116,10 @@ class RunActor(TopicActor):
             self._reads_beside += 1
             self.ports.background.start(self._read_beside(envelope))
             return True
-        # A notice that creates a run is never put off, since notices keep their order.
-        would_create = row.creates_run and not self.run.exists and isinstance(envelope.message, Request)
-        if would_create and self._run_ports.eraser.is_erasing(*self._tree):
-            self.ports.background.start(self._create_when_erased(envelope))
+        if row.after_long_work(self.run, envelope.message) and self._run_ports.long_work.has_work(
+            *self._tree
+        ):
+            self.ports.background.start(self._deliver_after_long_work(envelope))
             return True
         return False
 
@@ -145,20 +145,23 @@ class RunActor(TopicActor):
         else:
             self.tell(envelope)
 
-    async def _create_when_erased(self, envelope: Envelope) -> None:
-        """Deliver a command again once nothing is left of the deleted run whose id it is to use."""
-        await self._run_ports.eraser.wait(*self._tree)
-        if self._run_ports.free_space.is_full and envelope.reply:  # it has filled since the router looked
+    async def _deliver_after_long_work(self, envelope: Envelope) -> None:
+        """Deliver a command again once the tree's long work is done. A fork whose copying failed gets why."""
+        assert envelope.reply
+        failure = await self._run_ports.long_work.wait(*self._tree)
+        if failure and type(envelope.message) is Fork:
+            envelope.reply(failure)
+        elif self._run_ports.free_space.is_full:  # it has filled since the router looked
             envelope.reply(FULL)
-            return
-        deliver = partial(self.ports.deliver, self.space, self.topic, envelope)
-        self.ports.outbox.when_tree_settles(self.space, self.topic, deliver)
+        else:
+            deliver = partial(self.ports.deliver, self.space, self.topic, envelope)
+            self.ports.outbox.when_tree_settles(self.space, self.topic, deliver)
 
     # Deciding
 
     def adds(self, message: Any, facts: Any) -> bool:
         row = RUN_TABLE[type(message)]
-        if row.creates_run == self.run.exists:
+        if row.creates_run == self.run.exists and not row.without_run:
             return False  # creating a run that exists, or sending to one that does not, stores nothing
         return row.adds_to_quota(message, facts) if callable(row.adds_to_quota) else row.adds_to_quota
 
@@ -232,10 +235,10 @@ class RunActor(TopicActor):
                 run_ports.working_children.set(self._tree, notice.child.run_id, working=True)
         if decision.notices and any(type(notice) is ChildHalted for _, notice in decision.notices):
             self._pause_offers()
-        if decision.erasing:
-            run_ports.eraser.mark(self.space, self.run.id)
-        elif decision.erasing is not None:
-            run_ports.eraser.unmark(self.space, self.run.id)
+        if decision.has_long_work:
+            run_ports.long_work.mark(self.space, self.run.id)
+        elif decision.has_long_work is not None:
+            run_ports.long_work.unmark(self.space, self.run.id)
         if decision.row:
             run_ports.tell_feed(self.space, Envelope(decision.row))
             self._update_working_children()
@@ -269,23 +272,23 @@ class RunActor(TopicActor):
         assert send
         row = RUN_TABLE[type(envelope.message)]
         if row.reaches_tree is True or (row.reaches_tree and row.reaches_tree(envelope.message)):
-            if row.deletes_run:
+            if row.erases and type(reply) is not Failure:
                 send = partial(self._reply_when_erased, send)
             journal = self.ports.journal
             self.ports.outbox.when_tree_settles(
                 self.space, self.topic, lambda: journal.latest.then(send, reply)
             )
         elif row.reading is Reading.BACKGROUND:
-            send(reply)  # the eraser waits for the commit itself, once for many small chunks
+            send(reply)  # long work waits for the commit itself, once for many small chunks
         else:
             self.batch.then(send, reply)
 
     def _reply_when_erased(self, send: Callable[[Any], None], reply: Any) -> None:
-        """Send the reply to a delete once the tree's records are erased, or after `ERASED_WITHIN_S`."""
+        """Send the reply to a delete once its records are erased, or after `ERASED_WITHIN_S`."""
 
         async def wait_and_send() -> None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._run_ports.eraser.wait(*self._tree), ERASED_WITHIN_S)
+                await asyncio.wait_for(self._run_ports.long_work.wait(*self._tree), ERASED_WITHIN_S)
             send(reply)
 
         self.ports.background.start(wait_and_send())

@@ -34,7 +34,10 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
 
 
 class PlacedMessage(Struct, frozen=True, array_like=True):
-    """A message at its place in the transcript, as views get it: with large values shortened."""
+    """A message at its place in the transcript, as views get it: with large values shortened.
+
+    What can change without the message's parts changing is stored beside it: see `state/details.py`.
+    """
 
     message: Message
     has_whole: bool
@@ -54,6 +57,13 @@ class WholeMessage(Struct, frozen=True, array_like=True):
     message: Message
     files: dict[int, str]
     """The SHA-256 of each file whose bytes are stored apart, by the position of its part."""
+
+
+class Summary(Struct, frozen=True, array_like=True):
+    """What an agent reads in place of its history through the message that has the ordinal `through`."""
+
+    message: Message
+    through: int
 
 
 class StoredDelta(Struct, frozen=True, array_like=True, gc=False):

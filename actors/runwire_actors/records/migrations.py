@@ -38,7 +38,7 @@ def _state_to_format_2(value: bytes, *, in_child: bool) -> bytes:
     record = msgpack.decode(value)
     report = {"for_parent": True} if in_child else {}
     if record["type"] == "head":
-        record["key"] = secrets.token_hex(16)
+        record |= {"key": secrets.token_hex(16), "unindexed": 0}
     elif record["type"] == "child" and "wakes" in record:
         record |= {"background": True, "wakes": record["wakes"] | report}
     elif record["type"] == "child" and record.get("job") != record.get("turn"):
@@ -81,3 +81,12 @@ def migrated(format: int, owner: str, key: str, value: bytes) -> bytes:
     for step in STEPS[format - 1 :]:
         value = step(owner, key, value)
     return value
+
+
+def added(format: int, owner: str, key: str) -> list[tuple[str, str]]:
+    """The owner and key of each empty record that the present format adds for a record of `format`.
+
+    The stores do the same in their own migrations, with `sql.mark_unindexed_statement`.
+    """
+    is_head = owner.startswith("run/") and key == "state/000000000000"
+    return [("unindexed", owner.removeprefix("run/"))] if format == 1 and is_head else []

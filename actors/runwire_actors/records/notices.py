@@ -24,7 +24,7 @@ class BaseNotice(Struct, frozen=True, omit_defaults=True):
 
 
 class AwaitedNotice(BaseNotice, frozen=True):
-    """The base of the awaited notices: those that end a child's work or a question, or concern an aside."""
+    """The base of the awaited notices: those that end work or a question, or change what is shown."""
 
     @property
     def is_awaited(self) -> bool:
@@ -127,6 +127,13 @@ class ApprovalRemembered(BaseNotice, frozen=True, tag="remembered"):
     author: str | None
 
 
+# From a run to itself
+
+
+class DetailsShifted(AwaitedNotice, frozen=True, tag="details_shifted"):
+    """Has a run read its recent messages' details again, as a removal may have moved some of them."""
+
+
 # Between a workspace and a run
 
 
@@ -170,6 +177,7 @@ Notice = (
     | QuestionAsked
     | QuestionEnded
     | ApprovalRemembered
+    | DetailsShifted
     | RunFollowed
     | RunUnfollowed
     | LastAnswerChanged

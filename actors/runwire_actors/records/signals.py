@@ -94,12 +94,16 @@ class RetentionDue(Struct, frozen=True):
     before: float
 
 
-class EraseChunk(Struct, frozen=True):
-    """Tells a run to erase the next chunk of the records that a delete or an edit has hidden."""
+class DoChunk(Struct, frozen=True):
+    """Tells a run to do the next chunk of its long work: erasing, copying or indexing."""
+
+
+class GiveUpFork(Struct, frozen=True):
+    """Tells a run whose chunk has failed that, if it is an unfinished fork, it is to be erased instead."""
 
 
 class Tick(Struct, frozen=True):
     """Tells an actor to check its deadlines, since one may have passed."""
 
 
-SignalToRun = JobExpired | WakeUp | RetentionDue | EraseChunk | Tick
+SignalToRun = JobExpired | WakeUp | RetentionDue | DoChunk | GiveUpFork | Tick

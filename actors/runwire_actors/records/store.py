@@ -14,7 +14,7 @@ SMALL_BYTES = 64 * KIB
 """A store with less room than this counts as full. A value this small is not checked against the room."""
 
 DELETED = b"deleted"
-"""The value of a run's mark in `keys.ERASING` if the whole run is to go. After an edit the mark is empty."""
+"""The value of a run's mark in `keys.LONG_WORK` if the whole run is to go. Any other mark is empty."""
 
 
 class Put(Struct, frozen=True, gc=False):
@@ -74,6 +74,9 @@ class Reads(Protocol):
 
     async def get(self, space: str, owner: str, key: str) -> bytes | None: ...
 
+    async def get_many(self, space: str, owner: str, keys: Sequence[str]) -> list[bytes | None]:
+        """Do as `get` does for each key, with as few round trips as the store needs."""
+
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
@@ -117,6 +120,18 @@ class Store(Reads, Protocol):
 
     async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
         """Read the space and key of the first `keys.LISTING` records between two keys, from all spaces."""
+
+    async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
+        """Read the space and key of any `limit` of the `keys.UNINDEXED` records, from all spaces."""
+
+    async def candidates(
+        self, space: str, terms: Sequence[str], owners: Sequence[str], before: str, *, limit: int
+    ) -> list[str]:
+        """Find the `words/` records that have all the terms. If there are `owners`, find only theirs.
+
+        Each is given as `<time>|<owner>|<key>`. These come in falling order, and all are below `before`.
+        No other read waits for this one.
+        """
 
     async def expire(self, now: float) -> None:
         """Remove the records whose `expires_at` has passed."""

@@ -4,17 +4,22 @@ Tags, field names and defaults are the stored format. Where an attribute has a c
 field, `field(name=...)` gives the stored one.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from runwire_actors.records import keys
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildStatus
+from runwire_actors.records.paths import FIRST_POINT, Cut, Span
 from runwire_protocol.commands import Mode, Order
 from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.errors import Ending
 from runwire_protocol.state import (
     TERMINAL_STATES,
+    CallDraft,
     ChildState,
     Message,
     Pending,
@@ -34,11 +39,28 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """The number in the record's key. Records are numbered as they are made, and loaded in that order."""
 
 
-class Cut(NamedTuple):
-    """A range of ordinals whose messages and checkpoints an edit has hidden, and that is not erased yet."""
+class Inheritance(NamedTuple):
+    """The agent `heir` sees as its own the answers that `agent` gave before the ordinal `until`."""
 
-    first: int
-    last: int
+    heir: str
+    agent: str
+    until: int
+
+
+class OpenImport(Struct):
+    """An import whose last request has not come. Its messages are stored from the next free ordinal on."""
+
+    id: str
+    count: int = 0
+    open_calls: tuple[str, ...] = ()
+    """The ids of its calls that have no result so far."""
+
+
+class MessagePlace(NamedTuple):
+    """A message's id, and an ordinal that belongs to it."""
+
+    id: str
+    ordinal: int
 
 
 class AllowedTool(NamedTuple):
@@ -70,15 +92,17 @@ class RunHead(Record, kw_only=True, tag="head"):
     """Whether the queue waits for the next send, as it does after a stop or a failed turn."""
     usage: Usage = Usage()
     next_ordinal: int = 0
-    """The number of the transcript's next free place."""
-    last_user_message: str | None = None
-    """The id of the message that a regenerate would answer again."""
+    """The number of the next free place."""
+    span_start: int = FIRST_POINT
+    """The point at which the transcript's last span starts. That span ends just before `next_ordinal`."""
     last_answer: str | None = None
     """The id of the latest answer, which tabs compare with the last one that they have read."""
     spawned: int = 0
     """How many children the run has ever had. They are numbered from 1."""
     checkpointed: tuple[str, ...] = ()
     """The agents that have ever saved a checkpoint in this run."""
+    summarized: tuple[str, ...] = ()
+    """The agents that have ever compacted their history in this run."""
     cuts: tuple[Cut, ...] = ()
     workspaces: tuple[str, ...] = ()
     """The workspaces that have a tab on this run."""
@@ -95,6 +119,42 @@ class RunHead(Record, kw_only=True, tag="head"):
     allowed: tuple[AllowedTool, ...] = ()
     link_secret: str = ""
     """The secret with which gateways sign links to the run's files."""
+    created_at: float | None = None
+    labels: dict[str, str] = {}
+    inherited: tuple[Inheritance, ...] = ()
+    closed_questions: int = 0
+    """How many closed questions the transcript has ever had. Their keys are numbered by this."""
+    swaps: int = 0
+    """How often the transcript's spans have changed. By it, a reader outside the actor sees a change."""
+    erasures: int = 0
+    """How often finished messages have been erased for good. By it, a copy of them is known to be stale."""
+    has_copies: bool = False
+    """Whether messages came by a fork or an import, so that an id may be taken that no send has had."""
+    open_import: OpenImport | None = None
+    unindexed: int | None = None
+    """The ordinal from which messages may be missing from the search index, if any may."""
+
+    def memory_keys(self) -> list[Callable[[int], str]]:
+        """For each agent's checkpoints, and for each one's summaries, the function that gives their keys."""
+        checkpoints = [partial(keys.checkpoint, agent) for agent in self.checkpointed]
+        return [*checkpoints, *(partial(keys.summary, agent) for agent in self.summarized)]
+
+
+class ForkProgress(Struct):
+    """A fork that is being copied: the head that it will have, and how far the copying has got."""
+
+    head: RunHead
+    source: str
+    source_key: str
+    source_erasures: int
+    spans: tuple[Span, ...]
+    """The path to copy. It stays the same if the source is edited meanwhile."""
+    section: int = 0
+    """Messages are section 0. Each agent's checkpoints, and its summaries, are a further section."""
+    point: int = FIRST_POINT
+    """The first point of that section that is not copied."""
+    missing_results: dict[str, Message] = {}
+    """For each copied call that has no result so far, by its id, the result that it gets if none comes."""
 
 
 class ExchangeRecord(Record, kw_only=True, tag="exchange"):
@@ -110,6 +170,8 @@ class ExchangeRecord(Record, kw_only=True, tag="exchange"):
     """The ids of the sends that get their result when the exchange ends."""
     answers: list[str] = field(default_factory=list)
     """The ids of the exchange's latest answers. The ids before them are in `EarlierAnswers`."""
+    answered: list[MessagePlace] = field(default_factory=list)
+    """The messages that it answers, each with the ordinal in whose gap its ending is to be stored."""
 
 
 class EarlierAnswers(Record, kw_only=True, tag="earlier_answers"):
@@ -144,10 +206,11 @@ class JobRecord(Record, kw_only=True):
 
 
 class OpenMessage(NamedTuple):
-    """The id of a turn's streaming message, and its place in the transcript."""
+    """The id of a turn's streaming message, its place in the transcript, and when it opened."""
 
     id: str
     ordinal: int
+    created_at: float | None = None
 
 
 class TurnRecord(JobRecord, kw_only=True, tag="turn"):
@@ -172,6 +235,18 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     open_message: OpenMessage | None = field(default=None, name="draft")
     first_delta_record: int = 0
     """The number of the streaming message's first record. Earlier messages' numbers are not used again."""
+    last_message: MessagePlace | None = None
+    """The last message that the turn has finished."""
+    has_text: bool = False
+    """Whether any finished message of the turn has text."""
+    is_cut_short: bool = False
+    """Whether the model's token limit has cut the streaming message."""
+    annotations: dict[str, Any] = {}
+    """The annotations that each new message of the turn starts with."""
+    unused_annotations: dict[str, Any] = {}
+    """The changes to those that no message has got yet."""
+    erasures: int = 0
+    """The head's `erasures` when the turn began."""
 
     def shown(self) -> TurnState:
         """The turn as views see it."""
@@ -193,7 +268,21 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     def message_with(self, parts: tuple[Part, ...] = (), status: str = "streaming") -> Message:
         """Build the turn's streaming message, with the given parts and status."""
         assert self.open_message
-        return Message(self.open_message.id, "assistant", parts, status, self.agent, turn_id=self.id)
+        id, _, created_at = self.open_message
+        return Message(id, "assistant", parts, status, self.agent, turn_id=self.id, created_at=created_at)
+
+
+class LiveData(Record, kw_only=True, tag="live_data"):
+    """Says which message has a live turn's `Data` part with some id, so that a later one can replace it."""
+
+    turn: str
+    message: MessagePlace
+
+
+class DraftRecord(Record, kw_only=True, tag="call_draft"):
+    """A stretch of the arguments of a call that a model is still writing. A long draft has several."""
+
+    stretch: CallDraft
 
 
 class RoundRecord(Record, kw_only=True, tag="round"):
@@ -300,6 +389,8 @@ AnyRecord = (
     | EarlierAnswers
     | LatestText
     | TurnRecord
+    | LiveData
+    | DraftRecord
     | RoundRecord
     | CallRecord
     | PendingRecord

@@ -48,8 +48,12 @@ class Decision(Struct):
     signals: list[SignalFromRun] = field(default_factory=list)
     row: RunListed | RunUnlisted | None = None
     """The change to the run's row in the status feed, if there is one."""
-    erasing: bool | None = None
-    """Whether the run has hidden records left to erase. None if that has not changed."""
+    has_long_work: bool | None = None
+    """Whether the run has records left to erase, copy or index. None if that has not changed."""
+    is_use: bool = False
+    """Whether the run moves to the top of the list of runs even if its row is otherwise the same."""
+    indexed_chars: int = 0
+    """How much text the step has indexed for search."""
     endings: tuple[str, ...] = ()
     """For the metrics: the last state of each turn that ended."""
     first_deltas: tuple[float, ...] = ()
@@ -62,6 +66,9 @@ class Decision(Struct):
 
 
 class Forward(Struct, frozen=True):
-    """A rule's reply that hands the command on: the actor that `request` is addressed to answers it."""
+    """A rule's reply that hands the command on: the actor that `request` is addressed to answers it.
+
+    A rule that has only prepared the way for its command hands that same command on, and so gets it again.
+    """
 
     request: Request[Any]

@@ -63,7 +63,7 @@ class Recovery:
         self.spaces = spaces
 
     async def find_leftovers(self) -> None:
-        """Read what there is to recover, and hand the stored timers and erasing marks to their keepers."""
+        """Read what there is to recover, and hand the stored timers and long work to their keepers."""
         for space, owner, key, value in await self._ports.store.left_over():
             leftovers = self.spaces.setdefault(space, Leftovers())
             if (owner, key) == (keys.OUTBOX, keys.RESTORED_KEY):
@@ -73,8 +73,8 @@ class Recovery:
                 self._ports.outbox.continue_after(key)
             elif owner == keys.TIMERS:
                 self._run_ports.timers.load(space, key, value)
-            elif owner == keys.ERASING:
-                self._run_ports.eraser.mark(space, key)
+            elif owner == keys.LONG_WORK:
+                self._run_ports.long_work.mark(space, key)
             else:
                 leftovers.runs.append(key)
 

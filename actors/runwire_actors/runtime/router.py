@@ -13,7 +13,9 @@ from runwire_actors.services.free_space import FULL
 from runwire_actors.services.journal import FULL_BYTES
 from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
+from runwire_actors.services.search import Searches
 from runwire_protocol import commands as c
+from runwire_protocol.conversation_commands import Search
 from runwire_protocol.worker_commands import WriteMany
 
 _SERVED_WHEN_FULL: tuple[type, ...] = (
@@ -32,6 +34,7 @@ class Router:
         self._ports = ports
         self._run_ports = run_ports
         self._recovery = recovery
+        self._searches = Searches(ports.store, run_ports.long_reads, enabled=ports.limits.search)
         self.closed = False
         """Set when the runtime has ended. Requests still arrive while the broker stops, and are dropped."""
 
@@ -50,8 +53,8 @@ class Router:
         elif self._run_ports.free_space.is_full and not isinstance(request, _SERVED_WHEN_FULL):
             assert envelope.reply
             envelope.reply(FULL)
-        elif type(request) in (c.ListRuns, c.ListWorkspaces):
-            ports.background.start(self._list(space, envelope))
+        elif type(request) in (c.ListRuns, c.ListWorkspaces, Search):
+            ports.background.start(self._read_space(space, envelope))
         elif type(request) is c.Why:
             ports.background.start(answer_why(ports.deliver, self._run_ports, space, envelope))
         elif type(request) in _CREATING_RUNS:  # a deleted run's children must be gone before its id is reused
@@ -80,10 +83,14 @@ class Router:
                 left.append(index)
         self._ports.journal.latest.then(envelope.reply, left)
 
-    async def _list(self, space: str, envelope: Envelope) -> None:
+    async def _read_space(self, space: str, envelope: Envelope) -> None:
+        """Answer a query about a whole space from the store, without any actor."""
         assert envelope.reply
         query = envelope.message
         try:
+            if type(query) is Search:
+                envelope.reply(await self._searches.search(space, query))
+                return
             async with self._run_ports.long_reads.permit(space) as store:
                 if type(query) is c.ListRuns:
                     envelope.reply(await listings.list_runs(store, space, query))

@@ -24,10 +24,10 @@ from runwire_actors.runtime.router import Router
 from runwire_actors.runtime.ticker import keep_ticking, tick_period_s
 from runwire_actors.services.background import BackgroundTasks
 from runwire_actors.services.clock import Clock
-from runwire_actors.services.eraser import Eraser
 from runwire_actors.services.free_space import FreeSpace
 from runwire_actors.services.journal import Journal
 from runwire_actors.services.long_reads import LongReads
+from runwire_actors.services.long_work import LongWork
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.outbox import Outbox
 from runwire_actors.services.ports import ActorPorts, Outlet, RunPorts, TopicPorts
@@ -92,7 +92,7 @@ class Runtime:
             timers=timers,
             free_space=self.free_space,
             long_reads=LongReads(store.long_reads),
-            eraser=Eraser(store, self.journal, deliver),
+            long_work=LongWork(store, self.journal, deliver),
             working_children=WorkingChildren(),
         )
 
@@ -133,7 +133,9 @@ class Runtime:
         self.open.set()
         start(keep_ticking(self.ports, self.actors, self.dispatcher, self.run_ports.timers, self.free_space))
         await self.recovery.recover_all()
-        start(self.run_ports.eraser.run())
+        start(self.run_ports.long_work.run())
+        if self.ports.limits.search:
+            start(self.run_ports.long_work.index_all())
         await keep_sweeping(self.ports)
 
     @property

@@ -4,18 +4,23 @@ Each run stores a row that sums it up, and each workspace its name. So a list wa
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.store import Reads
+from runwire_actors.services import cursors
 from runwire_protocol.commands import ListRuns, ListWorkspaces
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.limits import MIB
 from runwire_protocol.state import RunSummary
 from runwire_protocol.wire import decoder
 
 ROWS_AT_ONCE = 256
 """How many rows are decoded before the event loop gets to do other work."""
+PAGE_BYTES = 32 * MIB
+"""A larger page is refused. It is not cut short, since a short page means that the list has ended."""
 
 
 async def list_workspaces(store: Reads, space: str, query: ListWorkspaces) -> tuple[str, ...]:
@@ -24,17 +29,70 @@ async def list_workspaces(store: Reads, space: str, query: ListWorkspaces) -> tu
 
 
 async def list_runs(store: Reads, space: str, query: ListRuns) -> tuple[RunSummary, ...]:
-    """One page of runs, the last changed first. It is read in one scan, so no run can be in it twice."""
-    rows = await store.scan(
-        space, keys.LISTING, "", query.cursor or keys.END, limit=query.limit + 1, backwards=True
-    )
-    values = [value for key, value in rows if key != query.cursor][: query.limit]
-    decode = decoder(RunSummary).decode
+    """One page of runs, the last changed first. It is shorter than the limit only if no more runs match."""
+    before = cursors.position_of(space, query.cursor, cursors.IN_LIST)
+    count = min(query.limit, ROWS_AT_ONCE)
     runs: list[RunSummary] = []
-    for start in range(0, len(values), ROWS_AT_ONCE):
+    size_bytes = 0
+    while before:
+        values, before = await _next_rows(store, space, query, before, count)
+        for value in values:
+            row = decoder(RunSummary).decode(value)
+            if not _matches(row, query):
+                continue
+            size_bytes += len(value)
+            if size_bytes > PAGE_BYTES:
+                raise RunwireError(
+                    "too_large", f"These runs' labels make too large a page. Ask for {len(runs):,} or fewer."
+                )
+            runs.append(with_cursor(space, row))
+            if len(runs) == query.limit:
+                return tuple(runs)
+        count = min(2 * count, ROWS_AT_ONCE)
         await asyncio.sleep(0)
-        runs += [with_cursor(decode(value)) for value in values[start : start + ROWS_AT_ONCE]]
     return tuple(runs)
+
+
+async def _next_rows(
+    store: Reads, space: str, query: ListRuns, before: str, count: int
+) -> tuple[list[bytes], str]:
+    """Read up to `count` rows that may match, and give the key to go on below, which is empty at the end."""
+    if query.labels:
+        found = await labelled_keys(store, space, query.labels, before, count)
+        values = await store.get_many(space, keys.LISTING, found)
+    else:
+        rows = await store.scan(
+            space, keys.LISTING, "", keys.just_before(before), limit=count, backwards=True
+        )
+        found = [key for key, _ in rows]
+        values = [value for _, value in rows]
+    return [value for value in values if value], found[-1] if len(found) == count else ""
+
+
+async def labelled_keys(
+    store: Reads, space: str, labels: Mapping[str, str], before: str, count: int
+) -> list[str]:
+    """The keys of the next `count` rows below `before` that have whichever of the labels is rarest there."""
+    choices = []
+    for label in labels.items():
+        prefix = keys.label_prefix(*label)
+        last = keys.just_before(prefix + before)
+        records = await store.scan(space, keys.LABELLED, prefix, last, limit=count, backwards=True)
+        found = [key.removeprefix(prefix) for key, _ in records]
+        if len(found) < count:
+            return found
+        choices.append(found)
+        await asyncio.sleep(0)
+    return min(choices, key=lambda found: found[-1])
+
+
+def _matches(row: RunSummary, query: ListRuns) -> bool:
+    unwanted = query.without_labels
+    return (
+        query.labels.items() <= row.labels.items()
+        and not any(key in unwanted and unwanted[key] in (None, value) for key, value in row.labels.items())
+        and not (query.roots_only and row.parent)
+    )
 
 
 async def rows_before(store: Reads, space: str, owner: str, before: str) -> AsyncIterator[RunSummary]:
@@ -50,9 +108,9 @@ async def rows_before(store: Reads, space: str, owner: str, before: str) -> Asyn
         await asyncio.sleep(0)
 
 
-def with_cursor(row: RunSummary) -> RunSummary:
-    """The row with its `cursor` filled in, which is the row's key in the store.
+def with_cursor(space: str, row: RunSummary) -> RunSummary:
+    """The row with its `cursor` filled in, which holds the row's key in the store.
 
     That key only ever rises, and pages go downward. So a run that changes cannot come again on a later page.
     """
-    return replace(row, cursor=keys.listing(row))
+    return replace(row, cursor=cursors.cursor_at(space, keys.listing(row)))

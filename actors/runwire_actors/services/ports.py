@@ -13,10 +13,10 @@ from runwire_actors.records.store import Store
 from runwire_actors.services.background import BackgroundTasks
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.envelope import Deliver, Envelope
-from runwire_actors.services.eraser import Eraser
 from runwire_actors.services.free_space import FreeSpace
 from runwire_actors.services.journal import Journal
 from runwire_actors.services.long_reads import LongReads
+from runwire_actors.services.long_work import LongWork
 from runwire_actors.services.metrics import Metrics
 from runwire_actors.services.outbox import Outbox
 from runwire_actors.services.quotas import StorageQuotas
@@ -69,7 +69,7 @@ class RunPorts(Struct, frozen=True, kw_only=True):
     timers: Timers
     free_space: FreeSpace
     long_reads: LongReads
-    eraser: Eraser
+    long_work: LongWork
     working_children: WorkingChildren
 
 

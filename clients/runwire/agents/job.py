@@ -21,18 +21,17 @@ from msgspec import Raw
 from runwire.agents.capacity.memory import HistoryBudget, size_of_messages
 from runwire.agents.capacity.slots import Slot
 from runwire.agents.operations import OperationQueue
+from runwire.agents.transcript_end import TranscriptEnd
 from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
 from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
 from runwire_protocol.content.values import encode_value
 from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.messages.bounds import HistoryBound
 from runwire_protocol.state import Message
 
 R = TypeVar("R")
-
-_PAGE_MESSAGES = 100_000
-"""How many messages a page of history asks for: so many that the broker's limit in bytes ends each page."""
 
 
 class Job:
@@ -153,22 +152,22 @@ class Job:
         """Read one of the run's messages, with nothing cut from it."""
         return await self.request(GetMessage(self.offer.run, id, True))
 
-    async def read_steered_transcript(self) -> list[Message]:
+    async def read_steered_transcript(self, bound: HistoryBound) -> list[Message]:
         """Read the run's messages, after what the turn has sent and the `steer` messages that wait for it.
 
         Taking steering costs a commit, and there seldom is any. So a turn with nothing unsent reads first.
         """
         if not (self.operations.sending or self.cancelled):
-            transcript, is_final = await self._read_transcript()
+            transcript, is_final = await self._read_transcript(bound)
             if is_final:
                 return transcript
             transcript.clear()
         await self.operations.execute(w.TakeSteering())
-        transcript, _ = await self._read_transcript()
+        transcript, _ = await self._read_transcript(bound)
         return transcript
 
-    async def _read_transcript(self) -> tuple[list[Message], bool]:
-        """Read all the run's messages, oldest first and with nothing cut, and whether the turn may use them.
+    async def _read_transcript(self, bound: HistoryBound) -> tuple[list[Message], bool]:
+        """Read enough of the run's last messages to fill a bound, and whether the turn may use them.
 
         It may not if steering was waiting, or if the turn may have been replaced, which the fence must judge.
         They count against the worker's history budget until the job ends, waits or reads them again.
@@ -176,24 +175,23 @@ class Job:
         offer = self.offer
         budget = self._history_budget
         budget.release(offer)
-        pages: list[tuple[Message, ...]] = []
-        before = None
+        answered = None if self.assignment.silent else self.assignment.message.id
+        read = TranscriptEnd(offer.name, bound, answered)
         is_final = True
         try:
             async with budget.reader_permit(offer.space):
-                while True:
+                while not read.is_enough:
                     await budget.wait_for_room(offer)
-                    page = await self.request(GetHistory(offer.run, before, _PAGE_MESSAGES, True))
+                    page = await self.request(
+                        GetHistory(offer.run, read.first_id, read.next_limit, offer.name)
+                    )
                     budget.add(offer, size_of_messages(page.messages))
-                    pages.append(page.messages)
+                    read.add(page)
                     is_final &= not page.has_steering and page.generation == self.assignment.generation
-                    if not page.more:
-                        break
-                    before = page.messages[0].id
         finally:
             if self._wait_count or self.cancelled:
                 budget.release(offer)
-        return [message for messages in reversed(pages) for message in messages], is_final
+        return read.messages(), is_final
 
     # Waiting for outcomes
 

@@ -158,6 +158,13 @@ class OperationQueue:
             raise result.exception()
         return result
 
+    async def send_ahead(self, operation: w.Operation) -> None:
+        """Queue an operation that the broker never refuses. This waits only if a whole batch is queued."""
+        if len(self._queue) < w.BATCH_ITEMS:
+            self.enqueue(operation)
+        else:
+            await self.execute(operation)
+
     def _join_deltas(self, *, more_may_come: bool = False) -> None:
         """Join the latest deltas into as few as possible, at the end of the queue.
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runwire.agents.job import Job
+from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import (
@@ -22,7 +23,9 @@ from runwire_protocol.content.parts import (
 from runwire_protocol.content.values import decode_value
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
-from runwire_protocol.messages import history
+from runwire_protocol.limits import Count
+from runwire_protocol.messages.bounds import HistoryBound, cut_history
+from runwire_protocol.messages.history import history_for_agent
 from runwire_protocol.state import Message
 
 NAME_CHARS = 256
@@ -145,12 +148,16 @@ class Turn(JobContext):
     was verified about the sender. `run_id`, `run_info`, `space`, `agent`, `generation` and `attempt` say
     which turn this is. `allowed_tools` are the tools whose approval was remembered for that author when the
     turn began. `checkpoint` is what this agent last saved in this run, and `resource` is what its `resource=`
-    yielded.
+    yielded. `id` is the turn's own, `message_id` is that of the message that it answers, and `labels` are the
+    run's when the turn began.
     """
 
     def __init__(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resource: Any) -> None:
         super().__init__(job)
         assignment = job.assignment
+        self.id = job.offer.job
+        self.message_id = assignment.message.id
+        self.labels = assignment.labels
         self.text = assignment.message.text
         self.files = tuple(part for part in assignment.message.parts if isinstance(part, File))
         self.allowed_tools = assignment.allowed_tools
@@ -170,17 +177,31 @@ class Turn(JobContext):
         """The value that this agent last gave to `save_checkpoint` in this run."""
         return decode_value(self._encoded_checkpoint)
 
-    async def history(self) -> list[Message]:
-        """Return the whole conversation up to now, in a form that any model accepts.
+    async def history(self, *, last: int | None = None, max_chars: int | None = None) -> list[Message]:
+        """Return the conversation up to now, in a form that any model accepts.
 
         Waiting `steer` messages are moved into the transcript first. Other agents' answers come with the
-        role `context`.
+        role `context`, and so does this agent's summary, in place of what it has compacted.
+
+        `last` and `max_chars` bound the messages and the characters, counted from the end. The cut is at a
+        user's message. The message that this turn answers, and all after it, always stay: if those alone are
+        over `max_chars`, their largest values are shortened, with a mark.
         """
         job = self._job
-        transcript = await job.read_steered_transcript()
+        bound = HistoryBound(
+            checked("last", last, Count | None), checked("max_chars", max_chars, Count | None)
+        )
+        transcript = await job.read_steered_transcript(bound)
         if self.silent:  # the message that it answers is not in the transcript
             transcript.append(job.assignment.message)
-        return history.history_for_agent(transcript, self.agent)
+        return cut_history(history_for_agent(transcript, self.agent), bound, self.message_id)
+
+    async def compact(self, summary: str, *, through: str) -> None:
+        """From now on, give this agent `summary` in place of all its history through the message `through`.
+
+        The transcript does not change. An edit rolls the summary back, as it does a checkpoint.
+        """
+        await self._job.operations.execute(w.Compact(summary, through))
 
     async def take_steering(self) -> list[Message]:
         """Move the waiting `steer` messages into the transcript, and return them.
@@ -203,7 +224,8 @@ class Turn(JobContext):
         """Add a whole part to the answer.
 
         A `Reasoning` or `Text` with no text gives its `provider_data` to the deltas just before it, which
-        is how to sign reasoning that has been streamed.
+        is how to sign reasoning that has been streamed. A `Data` with an `id` replaces this turn's earlier
+        part that has that id, in place.
         """
         if not isinstance(part, AddablePart):
             raise TypeError(
@@ -219,6 +241,30 @@ class Turn(JobContext):
     async def retract(self) -> None:
         """Take back the message that this turn is streaming. The turn may then write another."""
         await self._job.operations.execute(w.Retract())
+
+    async def cut_short(self) -> None:
+        """Say that the model's token limit has cut the answer, which is then kept as `partial`.
+
+        If that is the turn's last message, the turn completes with the reason `length`, or fails if it has no
+        text at all.
+        """
+        await self._job.operations.execute(w.CutShort())
+
+    async def annotate(self, values: Mapping[str, Any]) -> None:
+        """Annotate the message that this turn is streaming, and those that it writes later.
+
+        Every viewer sees annotations. Keys are merged, and None deletes one. If the turn writes no more, its
+        last message gets them.
+        """
+        await self._job.operations.execute(w.AnnotateAnswer(as_object(values, "values")))
+
+    async def write_arguments(self, provider_id: str, name: str, text: str) -> None:
+        """Add `text` to the arguments of a call that the model is still writing, for views to show.
+
+        They are shown until `call_tools` or `report_call` makes the call, or the turn ends.
+        """
+        operation = w.WriteArguments(str(provider_id)[:NAME_CHARS], str(name)[:NAME_CHARS], text)
+        await self._job.operations.send_ahead(operation)
 
     async def tools(self) -> list[w.ToolSpec]:
         """Return the tools that this agent may call, each with `name`, `description` and `parameters`."""
@@ -282,8 +328,7 @@ class Turn(JobContext):
         self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
     ) -> None:
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
-        turn_id = self._job.offer.job
-        usage = w.AddUsage(self.run_id, self.run_info.key, turn_id, input_tokens, output_tokens, model)
+        usage = w.AddUsage(self.run_id, self.run_info.key, self.id, input_tokens, output_tokens, model)
         await self._job.request(usage)
 
     async def set_title(self, text: str) -> None:

@@ -53,10 +53,14 @@ class Source(BasePart, frozen=True, tag="source"):
 
 
 class Data(BasePart, frozen=True, tag="data"):
-    """A named JSON value, for a UI to draw in its own way."""
+    """A named JSON value, for a UI to draw in its own way.
+
+    With an `id`, it replaces the turn's earlier part that has that id, in place.
+    """
 
     name: Label
     value: Any
+    id: Label | None = None
 
 
 class ToolCall(BasePart, frozen=True, tag="tool_call"):

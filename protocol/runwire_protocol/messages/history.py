@@ -15,26 +15,55 @@ def history_for_agent(transcript: Sequence[Message], agent: str) -> list[Message
     out. So is a message that is still streaming, and an answer with no text, file or call. Other agents' text
     appears as `context`. So does what a person sent to a child, because the agent would otherwise answer it.
     """
+    seen: list[Message] = []
+    for message in transcript:
+        if message.status == "streaming":
+            continue
+        if message.to_run_id:
+            note = Text(f"Sent to the sub-agent {message.to}, which answers it: {message.text}")
+            seen.append(replace(message, role="context", parts=(note,)))
+        elif message.role != "assistant" or message.agent == agent:
+            seen.append(message)
+        elif message.text.strip():
+            seen.append(replace(message, role="context", parts=(Text(message.text),)))
+    return whole_rounds(seen)
+
+
+def whole_rounds(messages: Sequence[Message]) -> list[Message]:
+    """Follow each call at once by its result, and leave out a call or a result that lacks the other.
+
+    This changes nothing in a history, and makes any slice of one valid for a model again.
+    """
     results = {
-        part.call_id: message
-        for message in transcript
+        id_of_call(part): replace(message, parts=(part,))
+        for message in messages
         for part in message.parts
         if isinstance(part, ToolResult)
     }
     history: list[Message] = []
-    for message in transcript:
-        if message.status == "streaming" or message.role == "tool":
-            continue
-        if message.to_run_id:
-            note = Text(f"Sent to the sub-agent {message.to}, which answers it: {message.text}")
-            history.append(replace(message, role="context", parts=(note,)))
-        elif message.role != "assistant":
-            history.append(message)
-        elif message.agent == agent:
+    for message in messages:
+        if message.role == "assistant":
             history += _own_answer(message, results)
-        elif message.text.strip():
-            history.append(replace(message, role="context", parts=(Text(message.text),)))
+        elif message.role != "tool":
+            history.append(message)
     return history
+
+
+def id_of_call(part: ToolCall | ToolResult) -> str | None:
+    """The id that a call and its result share: the broker's, or the model's if no broker has seen them."""
+    return (part.id if isinstance(part, ToolCall) else part.call_id) or part.provider_id
+
+
+def bare_media_type(file: File) -> str:
+    """Return the file's media type in lower case, without parameters such as `; charset=utf-8`."""
+    return file.media_type.partition(";")[0].strip().lower()
+
+
+def text_in(file: File) -> str | None:
+    """The content of a text or JSON file, which a model is given as text. None for any other file."""
+    media_type = bare_media_type(file)
+    is_text = media_type.startswith("text/") or media_type == "application/json"
+    return file.data.decode(errors="replace") if is_text and file.data is not None else None
 
 
 def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list[Message]:
@@ -45,9 +74,9 @@ def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list
     parts = tuple(
         _with_valid_arguments(part)
         for part in message.parts
-        if not isinstance(part, ToolCall) or part.id in results
+        if not isinstance(part, ToolCall) or id_of_call(part) in results
     )
-    call_results = [results[part.id] for part in parts if isinstance(part, ToolCall)]
+    call_results = [results[id_of_call(part)] for part in parts if isinstance(part, ToolCall)]
     if not message.text.strip():
         if not call_results and not any(isinstance(part, File) for part in parts):
             return []

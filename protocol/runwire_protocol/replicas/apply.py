@@ -5,12 +5,15 @@ so that an event costs the same however large the state is. `freeze` makes the i
 Each `match` covers all the events of its topic, so a new event without a case fails the type check.
 """
 
+from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any, Protocol, assert_never
 
 from msgspec.structs import asdict, replace
 
 from runwire_protocol import events as e
+from runwire_protocol.content.parts import Data
 from runwire_protocol.replicas.tail import Tail
 from runwire_protocol.state import (
     ChildState,
@@ -37,10 +40,13 @@ class RunReplica:
     """A copy of a run's state. Each collection is a dict by id, oldest first."""
 
     def __init__(self, state: RunState) -> None:
-        self.fields = replace(state, turns=(), messages=(), pending=(), calls=(), questions=(), children=())
+        self.fields = replace(
+            state, turns=(), messages=(), pending=(), call_drafts=(), calls=(), questions=(), children=()
+        )
         """The run's settings and totals, such as its title and usage. The collections in it are empty."""
         self.turns = {turn.id: turn for turn in state.turns}
         self.pending = {entry.id: entry for entry in state.pending}
+        self.call_drafts = {draft.id: draft for draft in state.call_drafts}
         self.calls = {call.id: call for call in state.calls}
         self.questions = {question.id: question for question in state.questions}
         self.children = {child.run_id: child for child in state.children}
@@ -67,6 +73,7 @@ class RunReplica:
             turns=tuple(self.turns.values()),
             messages=tuple(map(self.message, self.messages)),
             pending=tuple(self.pending.values()),
+            call_drafts=tuple(self.call_drafts.values()),
             calls=tuple(self.calls.values()),
             questions=tuple(self.questions.values()),
             children=tuple(self.children.values()),
@@ -89,8 +96,13 @@ class RunReplica:
             case e.MessageEnded(id, status):
                 self.messages[id] = replace(self.tails.pop(id).read(), status=status)
             case e.MessageRemoved(id):
-                del self.messages[id]
+                self.messages.pop(id, None)
                 self.tails.pop(id, None)
+            case e.MessageAnnotated() | e.MessageAnswered() | e.QuestionsKept() | e.VersionsCounted():
+                fields = asdict(event)
+                self._change(fields.pop("message_id"), partial(replace, **fields))
+            case e.DataReplaced(id, part):
+                self._change(id, partial(with_data, part=part))
             case e.MessagesPaged(ids):
                 for id in ids:
                     del self.messages[id]
@@ -100,6 +112,14 @@ class RunReplica:
                 self.pending[entry.id] = entry
             case e.PendingRemoved(entry):
                 del self.pending[entry.id]
+            case e.CallDrafted(draft):
+                self.call_drafts[draft.id] = draft
+            case e.ArgumentsAppended(id, text, dropped_chars):
+                draft = self.call_drafts[id]
+                dropped_chars += draft.dropped_chars
+                self.call_drafts[id] = replace(draft, text=draft.text + text, dropped_chars=dropped_chars)
+            case e.DraftEnded(id):
+                del self.call_drafts[id]
             case e.CallChanged(call):
                 self.calls[call.id] = call
             case e.CallEnded(id):
@@ -129,6 +149,19 @@ class RunReplica:
         self.messages[message.id] = message
         if message.status == "streaming":
             self.tails[message.id] = Tail(message, self.fields.buffer_chars)
+
+    def _change(self, id: str, change: Callable[[Message], Message]) -> None:
+        if id in self.tails:
+            self.tails[id].change(change)
+        elif id in self.messages:
+            self.messages[id] = change(self.messages[id])
+
+
+def with_data(message: Message, part: Data) -> Message:
+    """Give a message with `part` in place of its `Data` that has the same id."""
+    parts = tuple(part if isinstance(old, Data) and old.id == part.id else old for old in message.parts)
+    more_dropped = sum(new.dropped_chars for new in parts) - sum(old.dropped_chars for old in message.parts)
+    return replace(message, parts=parts, dropped_chars=message.dropped_chars + more_dropped)
 
 
 def _live_runs(child: ChildState | None) -> int:

@@ -1,5 +1,6 @@
 """Keeps only the end of a long message's prose, which is all that a view holds of it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -75,6 +76,10 @@ class Tail:
             self._stretches.append((None, parts))
         dropped = self._message.dropped_chars + sum(part.dropped_chars for part in parts)
         self._message = replace(self._message, dropped_chars=dropped)
+
+    def change(self, change: Callable[[Message], Message]) -> None:
+        """Replace the message so far with what `change` makes of it."""
+        self._message = change(self.read())
 
     def read(self) -> Message:
         """Return the message so far, trimmed to its end."""

@@ -13,7 +13,8 @@ from msgspec import NODEFAULT, inspect, json
 
 from runwire_actors.records import notices, types
 from runwire_actors.records.layouts import LayoutRecord
-from runwire_actors.records.messages import MessageIndex, PlacedMessage, StoredDelta, WholeMessage
+from runwire_actors.records.messages import MessageIndex, PlacedMessage, StoredDelta, Summary, WholeMessage
+from runwire_actors.records.paths import Version
 from runwire_actors.records.receipts import Receipt, SendReceipt
 from runwire_actors.rules.run.users.answering import AnswerFromAbove
 from runwire_protocol import wire
@@ -31,7 +32,7 @@ STORED = [
     SendReceipt,
     LayoutRecord,
 ]
-STORED += [Receipt, Result, Outcome, RunSummary]
+STORED += [Receipt, Result, Outcome, RunSummary, Summary, Version, types.ForkProgress]
 COMMANDS = [kind for kind in (*wire.REQUESTS, AnswerFromAbove) if issubclass(kind, Command)]
 
 

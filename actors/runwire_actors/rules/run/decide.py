@@ -15,7 +15,7 @@ from runwire_actors.records.store import Put
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.jobs import fence, holding, questions
-from runwire_actors.rules.run.lifecycle import listing, restoring
+from runwire_actors.rules.run.lifecycle import listing, marks, restoring
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import status
@@ -108,10 +108,11 @@ def _conclude(run: LoadedRun, was_unfinished: bool) -> None:
     listing.mark_unfinished(run, was_unfinished)
     _store_changed_records(run)
     if run.exists:
+        marks.update(run)
         _store_head(run)
     else:
         run.erase_under(keys.STATE_PREFIX)
-        run.mark_erasing()
+        marks.mark_absent(run, is_deleted=True)
         run.clear()
 
 

@@ -17,15 +17,36 @@ from typing import Any, Generic, TypeVar, cast
 from runwire_actors.records import notices as n
 from runwire_actors.records import signals as s
 from runwire_actors.rules.run.jobs import outcomes, questions
-from runwire_actors.rules.run.lifecycle import configuring, creating, deleting, erasing, tabs, waking
+from runwire_actors.rules.run.lifecycle import configuring, creating, deleting, tabs, waking
+from runwire_actors.rules.run.long_work import forking, next_chunk
 from runwire_actors.rules.run.queries import history, probes, results, why
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
 from runwire_actors.rules.run.tools import remembered_approvals
-from runwire_actors.rules.run.users import answering, editing, pending_entries, sending, stopping
-from runwire_actors.rules.run.workers import claiming, operations, timeouts, usage, warming, writing
+from runwire_actors.rules.run.transcript import details
+from runwire_actors.rules.run.users import (
+    annotating,
+    answering,
+    deleting_messages,
+    editing,
+    importing,
+    pending_entries,
+    selecting,
+    sending,
+    stopping,
+)
+from runwire_actors.rules.run.workers import (
+    claiming,
+    operation_facts,
+    operations,
+    timeouts,
+    usage,
+    warming,
+    writing,
+)
 from runwire_protocol import commands as c
+from runwire_protocol import conversation_commands as cc
 from runwire_protocol import worker_commands as w
 
 M = TypeVar("M")
@@ -47,7 +68,7 @@ class Reading(Enum):
     The read starts again if messages were removed from the transcript meanwhile, as by an edit.
     """
     BACKGROUND = auto()
-    """The eraser's reads. They go through `Store.long_reads` without a permit, while the inbox waits.
+    """The reads of long work. They go through `Store.long_reads` without a permit, while the inbox waits.
 
     The reply does not wait for the commit.
     """
@@ -67,7 +88,7 @@ class CommandRow(Generic[M, F]):
     """Says whether this one message needs its facts. If it does not, the rule gets None for them."""
     reading: Reading = Reading.SHORT
     creates_run: bool = False
-    """The rule may create the run. A command that does so waits until a deleted run of that id is erased."""
+    """The rule may create the run."""
     without_run: bool = False
     """The rule also handles a missing run. Otherwise a request gets `not_found`, and a notice is dropped."""
     reaches_tree: bool | Callable[[M], bool] = False
@@ -75,8 +96,12 @@ class CommandRow(Generic[M, F]):
 
     A function decides that for each message.
     """
+    erases: bool = False
+    """The reply also waits for the long work that erases what the command has deleted."""
     deletes_run: bool = False
-    """The reply also waits for the eraser, and even a refusal leaves a receipt."""
+    """Even a refusal leaves a receipt."""
+    after_long_work: Callable[[LoadedRun, M], bool] = lambda run, message: False
+    """Says whether this one command must wait until the long work in the run's tree is done."""
     adds_to_quota: bool | Callable[[M, F], bool] = False
     """Whether the command is refused if its space has reached `max_space_bytes`.
 
@@ -89,12 +114,25 @@ class CommandRow(Generic[M, F]):
 # Typed as `object`, since `Any` here would stop the type check from comparing the parts of each row.
 _ROWS: list[object] = [
     # The run itself
-    CommandRow(c.CreateRun, creating.create, creates_run=True, adds_to_quota=True),
+    CommandRow(
+        c.CreateRun, creating.create, creates_run=True, after_long_work=creating.is_absent, adds_to_quota=True
+    ),
+    CommandRow(
+        cc.Fork,
+        forking.start,
+        reads=forking.read_source,
+        reading=Reading.LONG,
+        creates_run=True,
+        after_long_work=creating.is_absent,
+        adds_to_quota=True,
+    ),
     CommandRow(c.UpdateRun, configuring.update, adds_to_quota=configuring.sets_metadata),
     CommandRow(c.SetAgents, configuring.set_agents),
     CommandRow(c.Mute, configuring.mute),
     CommandRow(c.SetLinkSecret, configuring.set_link_secret),
-    CommandRow(c.DeleteRun, deleting.delete, reaches_tree=True, deletes_run=True, served_when_full=True),
+    CommandRow(
+        c.DeleteRun, deleting.delete, reaches_tree=True, erases=True, deletes_run=True, served_when_full=True
+    ),
     # What people do
     CommandRow(
         c.SendMessage,
@@ -131,20 +169,43 @@ _ROWS: list[object] = [
         answering.AnswerFromAbove, answering.answer, reads=answering.read_was_answered, reaches_tree=True
     ),
     CommandRow(c.ForgetApproval, remembered_approvals.forget),
+    # What a conversation keeps
+    CommandRow(
+        cc.Annotate, annotating.annotate, reads=annotating.read_annotations, adds_to_quota=annotating.adds
+    ),
+    CommandRow(cc.SelectVersion, selecting.select, reads=selecting.read_for_select, reaches_tree=True),
+    CommandRow(
+        cc.DeleteMessage,
+        deleting_messages.delete,
+        reads=deleting_messages.read_for_delete,
+        reaches_tree=True,
+        erases=True,
+        served_when_full=True,
+    ),
+    CommandRow(
+        cc.AppendMessages,
+        importing.append,
+        reads=importing.read_for_append,
+        after_long_work=importing.must_wait,
+        adds_to_quota=importing.is_new,
+    ),
+    CommandRow(cc.DropImport, importing.drop, served_when_full=True),
     # What workers do
     CommandRow(w.Claim, claiming.claim, reads=claiming.read_for_claim, without_run=True),
     CommandRow(w.Write, writing.write, without_run=True),
     CommandRow(
         w.Operate,
         operations.operate,
-        reads=operations.read_ancestors,
-        reads_if=operations.asks_approval_in_child,
+        reads=operation_facts.read,
+        reads_if=operation_facts.are_needed,
         without_run=True,
         reaches_tree=operations.stops_child,
     ),
     CommandRow(w.AddUsage, usage.add_usage),
     # Queries that the store alone answers
     CommandRow(c.GetHistory, reads=history.get_history, reading=Reading.BESIDE_ACTOR),
+    CommandRow(cc.Export, reads=history.export, reading=Reading.BESIDE_ACTOR),
+    CommandRow(cc.GetVersions, reads=selecting.get_versions, reading=Reading.LONG),
     CommandRow(c.GetMessage, reads=history.get_message, reading=Reading.LONG),
     CommandRow(c.GetOutline, reads=history.get_outline, reading=Reading.LONG),
     CommandRow(c.GetFile, reads=history.get_file, reading=Reading.LONG),
@@ -174,6 +235,8 @@ _ROWS: list[object] = [
     CommandRow(n.QuestionEnded, questions.on_ended_below),
     CommandRow(n.ApprovalRemembered, remembered_approvals.remember),
     CommandRow(n.UsageSpent, usage.add_to_total),
+    # From the run itself
+    CommandRow(n.DetailsShifted, details.on_shifted, reads=details.read_shifted),
     # From workspaces
     CommandRow(n.RunFollowed, tabs.on_followed, creates_run=True),
     CommandRow(n.RunUnfollowed, tabs.on_unfollowed),
@@ -184,12 +247,14 @@ _ROWS: list[object] = [
     CommandRow(s.WakeUp, waking.list_held_jobs, without_run=True),
     CommandRow(s.RetentionDue, deleting.on_retention_due),
     CommandRow(
-        s.EraseChunk,
-        erasing.erase_chunk,
-        reads=erasing.read_next_chunk,
+        s.DoChunk,
+        next_chunk.do,
+        reads=next_chunk.read,
         reading=Reading.BACKGROUND,
         without_run=True,
+        adds_to_quota=next_chunk.adds,
     ),
+    CommandRow(s.GiveUpFork, forking.give_up, reads=forking.read_is_unfinished, without_run=True),
 ]
 
 RUN_TABLE = {row.message: row for row in cast(list[CommandRow[Any, Any]], _ROWS)}

@@ -54,8 +54,10 @@ def test_a_rule_takes_facts_exactly_if_its_row_reads_them(row):
 def test_a_row_has_no_flag_that_could_not_take_effect(row):
     assert row.reads or row.reading is Reading.SHORT
     assert not row.rule or row.reading is not Reading.BESIDE_ACTOR, "the actor would not apply the rule"
-    assert not row.deletes_run or row.reaches_tree is True, "the reply would not wait for the eraser"
-    assert not row.adds_to_quota or issubclass(row.message, c.Command), "only a command is checked"
+    assert not row.erases or row.reaches_tree is True, "the reply would not wait for the erasing"
+    assert not row.adds_to_quota or row.reads or issubclass(row.message, c.Command), (
+        "it is not checked"
+    )
 
 
 def test_no_batch_in_a_root_run_reads_the_store():

@@ -22,10 +22,7 @@ def allowed_s(run: LoadedRun, job: JobRecord) -> float:
 
 def start(run: LoadedRun, job: JobRecord, passed_s: float = 0) -> None:
     """Start a job's deadline afresh, or with `passed_s` of its time already gone."""
-    deadline = run.now.up + (allowed_s(run, job) - passed_s)
-    run.deadlines[job.id] = deadline
-    if deadline < run.next_deadline:
-        run.next_deadline = deadline
+    run.set_deadline(job.id, run.now.up + (allowed_s(run, job) - passed_s))
     if type(job) is CallRecord:
         job.used_s = passed_s
         _pause_or_resume(run, job)

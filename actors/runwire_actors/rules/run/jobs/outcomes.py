@@ -3,8 +3,6 @@
 They are stored and numbered, so a worker that reconnects, or a later attempt, misses none of them.
 """
 
-from functools import partial
-
 from runwire_actors.records import keys
 from runwire_actors.records.types import TurnRecord
 from runwire_actors.rules.run.jobs import deadlines
@@ -29,7 +27,8 @@ async def collect(store: RunStore, query: Collect) -> tuple[Outcome, ...]:
     """Read the outcomes that a job's worker does not have yet, up to about `snapshot_bytes` of them."""
     outcomes = []
     size = 0
-    async for outcome in store.scan(partial(keys.outcome, query.job), Outcome, query.after):
+    bounds = keys.outcome(query.job, query.after), keys.outcome(query.job, keys.LAST_NUMBER)
+    async for outcome in store.values(*bounds, Outcome):
         outcomes.append(outcome)
         size += len(pack(outcome))
         if size > store.run.limits.snapshot_bytes:

@@ -10,8 +10,9 @@ from runwire_actors.records.notices import QuestionAsked, QuestionEnded
 from runwire_actors.records.types import JobRecord, QuestionRecord
 from runwire_actors.rules.run.jobs import deadlines
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.transcript import details
 from runwire_protocol.events import QuestionClosed, QuestionOpened
-from runwire_protocol.state import Question
+from runwire_protocol.state import ClosedQuestion, Question
 from runwire_protocol.wire import pack
 from runwire_protocol.worker_commands import Ask, AskApproval
 
@@ -57,7 +58,10 @@ def show_waiting(run: LoadedRun) -> None:
 
 
 def close(run: LoadedRun, closed: QuestionClosed) -> None:
-    """Close a question here and in the runs above, unless it is closed already."""
+    """Close a question here and in the runs above, unless it is closed already.
+
+    It stays in the transcript of the run that asked. If it was answered, it stays in those above too.
+    """
     record = run.questions.get(closed.question_id)
     if record is None:
         return
@@ -66,7 +70,15 @@ def close(run: LoadedRun, closed: QuestionClosed) -> None:
     was_shown = run.unshown_questions.pop(record.id, None) is None
     if was_shown:
         run.emit(closed)
+    if record.job or closed.answered:
+        details.keep_question(run, _as_closed(record.question, closed))
     run.notify_parent(QuestionEnded(closed))
+
+
+def _as_closed(question: Question, closed: QuestionClosed) -> ClosedQuestion:
+    call_id = question.call.id if question.call else None
+    answer = closed.answered, closed.value, closed.note, closed.author
+    return ClosedQuestion(question.id, question.run_id, question.prompt, call_id, *answer)
 
 
 def withdraw(run: LoadedRun, records: Iterable[QuestionRecord]) -> None:

@@ -1,1 +1,1 @@
-"""A run as a whole: creating, configuring, waking, listing, restoring, deleting and erasing it."""
+"""A run as a whole: creating, configuring, waking, listing, restoring and deleting it."""

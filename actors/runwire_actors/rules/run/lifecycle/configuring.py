@@ -1,20 +1,26 @@
-"""Changing a run's settings: its title, metadata and agents, muting, and the secret for its links."""
+"""Changing a run's settings: its title, metadata, labels and agents, muting, and the secret for its links."""
 
 from typing import Any
 
 from msgspec import UNSET
 
+from runwire_actors.records.types import Inheritance
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.transcript import indexing
 from runwire_protocol import commands as c
+from runwire_protocol.content.labels import merged_labels
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import RunConfigured
 from runwire_protocol.wire import pack
+
+MAX_INHERITED = 1000
+"""The most pairs of an agent and an earlier one whose answers it sees as its own."""
 
 
 def show_settings(run: LoadedRun) -> None:
     head = run.head
     buffer_chars = run.window.buffer_chars(len(head.agents))
-    run.emit(RunConfigured(head.title, head.metadata, head.agents, head.muted, buffer_chars))
+    run.emit(RunConfigured(head.title, head.metadata, head.agents, head.muted, buffer_chars, head.labels))
 
 
 def check_agents(agents: tuple[str, ...]) -> None:
@@ -27,18 +33,21 @@ def check_metadata(run: LoadedRun, metadata: Any) -> None:
 
 
 def update(run: LoadedRun, command: c.UpdateRun) -> None:
-    """Set the run's title, its metadata, or both. No agent replaces a title that is set this way."""
+    """Set the run's title, its metadata or its labels. No agent replaces a title that is set this way."""
+    labels = merged_labels(run.head.labels, command.labels)
     if command.metadata is not UNSET:
         check_metadata(run, command.metadata)
         run.head.metadata = command.metadata
     if command.title is not UNSET:
         run.head.title = command.title
         run.head.agent_titled = False
+        indexing.index_title(run)
+    run.head.labels = labels
     show_settings(run)
 
 
 def sets_metadata(command: c.UpdateRun, facts: None) -> bool:
-    """Whether an update counts against the quota. Renaming a run, or clearing its metadata, does not."""
+    """Whether an update counts against the quota. A title, labels or cleared metadata do not."""
     return bool(command.metadata)
 
 
@@ -47,6 +56,7 @@ def suggest_title(run: LoadedRun, title: str) -> None:
     if run.head.agent_titled or not run.head.title:
         run.head.title = title
         run.head.agent_titled = True
+        indexing.index_title(run)
         show_settings(run)
 
 
@@ -57,9 +67,25 @@ def set_agents(run: LoadedRun, command: c.SetAgents) -> None:
         raise RunwireError(
             "run_busy", f"Run {run.id!r} is answering. Stop it, or wait, to change its agents."
         )
+    run.head.inherited = _inherited_after(run, command)
     run.head.agents = command.agents
     run.head.muted = tuple(agent for agent in run.head.muted if agent in command.agents)
     show_settings(run)
+
+
+def _inherited_after(run: LoadedRun, command: c.SetAgents) -> tuple[Inheritance, ...]:
+    """Work out whose answers each agent is to see as its own. An heir passes on what it inherited."""
+    head = run.head
+    until = {(heir, agent): end for heir, agent, end in head.inherited if heir in command.agents}
+    if command.inherit:
+        left = [(agent, head.next_ordinal) for agent in head.agents if agent not in command.agents]
+        left += [(agent, end) for heir, agent, end in head.inherited if heir not in command.agents]
+        for heir in (agent for agent in command.agents if agent not in head.agents):
+            for agent, end in left:
+                until[heir, agent] = max(end, until.get((heir, agent), 0))
+    if len(until) > MAX_INHERITED:
+        raise RunwireError("limit_reached", f"A run's agents inherit at most {MAX_INHERITED:,} times in all.")
+    return tuple(Inheritance(heir, agent, end) for (heir, agent), end in until.items() if heir != agent)
 
 
 def mute(run: LoadedRun, command: c.Mute) -> None:

@@ -1,6 +1,7 @@
 """Deleting a run: on a command, with its parent, or when it has been idle for longer than `retain_days`.
 
-The step that deletes a run ends its work and erases only its state records. `erasing.py` does the rest.
+The step that deletes a run ends its work and erases only its state records. `long_work/erasing.py`
+does the rest.
 """
 
 from runwire_actors.records import notices as n

@@ -21,17 +21,20 @@ def update_row(run: LoadedRun) -> None:
     """Store the run's row if it has changed, or remove it if the run is deleted, and tell the feed."""
     changes = run.decision.changes
     old = run.head.summary
-    new = None
-    if run.exists:
-        row = _row(run, updated_at=old.updated_at if old else 0)
-        if row == old:
-            return
-        new = replace(row, updated_at=max(run.now.wall, row.updated_at + LEAST_TIME_STEP_S))
+    new = _row(run, updated_at=old.updated_at if old else 0) if run.exists else None
+    is_use = run.decision.is_use
+    if new and new == old and not is_use:
+        return
+    if old:
+        changes += [Erase.one(keys.LABELLED, key) for key in _label_keys(old)]
+        changes.append(Erase.one(keys.LISTING, keys.listing(old)))
+    if new:
+        if is_use or not old or new != replace(old, labels=new.labels):  # labels alone do not move a run
+            new = replace(new, updated_at=max(run.now.wall, new.updated_at + LEAST_TIME_STEP_S))
         run.head.summary = new
         changes.append(Put(keys.LISTING, keys.listing(new), pack(new)))
+        changes += [Put(keys.LABELLED, key, b"") for key in _label_keys(new)]
     run.decision.row = RunListed(new) if new else RunUnlisted(run.id)
-    if old:
-        changes.append(Erase.one(keys.LISTING, keys.listing(old)))
     if _is_idle_child_with_queue(new):
         changes.append(Put(keys.QUEUES, run.id, b""))
     elif _is_idle_child_with_queue(old):
@@ -51,7 +54,13 @@ def _row(run: LoadedRun, updated_at: float) -> RunSummary:
         parent=run.parent,
         live_below=replica.live_below,
         ending=run.head.ending,
+        labels=run.head.labels,
+        created_at=run.head.created_at,
     )
+
+
+def _label_keys(row: RunSummary) -> list[str]:
+    return [keys.label_prefix(*label) + keys.listing(row) for label in row.labels.items()]
 
 
 def _is_idle_child_with_queue(row: RunSummary | None) -> bool:

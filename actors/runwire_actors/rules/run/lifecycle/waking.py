@@ -5,7 +5,6 @@ whole history. It builds what views see by the same events as the rules do, and 
 the run has a new epoch, so every view takes a snapshot.
 """
 
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,49 +17,74 @@ from runwire_actors.records.messages import deltas_in
 from runwire_actors.records.signals import SignalFromRun, WakeUp
 from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.jobs import children, deadlines, holding, questions
-from runwire_actors.rules.run.lifecycle import creating
+from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.state import call_states
 from runwire_actors.rules.run.state.buffer import Buffer
-from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.details import for_views
+from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
+from runwire_actors.rules.run.state.run_records import RunRecords
 from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
 from runwire_actors.rules.run.tools import remembered_approvals
-from runwire_actors.rules.run.transcript import messages, pending, streaming
+from runwire_actors.rules.run.transcript import drafts, live_data, messages, pending, streaming
 from runwire_protocol import events as e
+from runwire_protocol.content.parts import Data
 from runwire_protocol.state import CallState, Message
-from runwire_protocol.wire import pack
+from runwire_protocol.wire import decoder, pack
+
+
+class StoredStream(NamedTuple):
+    """A streaming message's records of deltas, and the latest value of each of its parts that has an id."""
+
+    delta_records: list[bytes]
+    live_data: list[Data]
 
 
 class StoredRun(Struct, frozen=True):
     """What waking reads of a run."""
 
-    records: list[r.Record]
+    records: list[r.Record] = []
     """The state records, the head first. There are none if the run does not exist."""
-    recent_messages: list[Message]
-    delta_records: dict[str, list[bytes]]
-    """The records of each streaming message, by the id of its turn."""
+    messages: list[Message] = []
+    """The recent messages, after any streaming message that is older than those."""
+    streams: dict[str, StoredStream] = {}
+    """What is stored of each streaming message, by the id of its turn."""
+    versions_ahead: int = 0
 
 
 async def read_stored_run(store: RunStore, append_log: AppendLog) -> StoredRun:
-    records = [record async for record in store.scan(keys.state, r.AnyRecord)]
+    bounds = keys.state(0), keys.state(keys.LAST_NUMBER)
+    records = [record async for record in store.values(*bounds, r.AnyRecord)]
     if not records:
-        return StoredRun([], [], {})
-    head = records[0]
-    store.cuts = head.cuts
-    delta_records = {}
+        return StoredRun()
+    limits = store.run.limits
+    transcript = StoredTranscript(store.reads, store.space, store.run_id, records[0])
+    streams = {}
     for turn in records:
         if isinstance(turn, r.TurnRecord) and turn.open_message:
-            delta_records[turn.id] = await _read_delta_records(store, append_log, turn)
-    recent = await store.recent_messages(keys.LAST_NUMBER, store.run.limits.snapshot_bytes)
-    return StoredRun(records, recent, delta_records)
+            streams[turn.id] = await _read_stream(transcript, append_log, turn)
+
+    recent = await transcript.recent(limits, limits.snapshot_bytes)
+    older = []
+    for turn in records:
+        is_shown = isinstance(turn, r.TurnRecord) and turn.open_message and not turn.silent
+        if is_shown and turn.open_message.ordinal < recent[0].ordinal:
+            older.append(await transcript.message_at(turn.open_message.ordinal))
+    messages = [for_views(each.message, limits) for each in (*sorted(filter(None, older)), *recent)]
+    return StoredRun(
+        records, messages, streams, 0 if transcript.is_plain else await transcript.versions_ahead()
+    )
 
 
-async def _read_delta_records(store: RunStore, append_log: AppendLog, turn: r.TurnRecord) -> list[bytes]:
-    key_of = partial(keys.delta, turn.id)
-    values = [value async for value in store.scan(key_of, None)]
-    return [
-        append_log.whole(store.run.space, store.run.topic, key_of(number), value)
-        for number, value in enumerate(values, turn.first_delta_record)
-    ]
+async def _read_stream(records: RunRecords, append_log: AppendLog, turn: r.TurnRecord) -> StoredStream:
+    stream = StoredStream([], [])
+    prefix = keys.delta_prefix(turn.id)
+    async for key, value in records.scan(prefix, prefix + keys.END):
+        if key < keys.live_data(turn.id, 0):
+            stream.delta_records.append(append_log.whole(records.space, records.topic, key, value))
+        else:
+            stream.live_data.append(decoder(Data).decode(value))
+    return stream
 
 
 def wake(run: LoadedRun, now: Now, stored: StoredRun) -> list[SignalFromRun]:
@@ -77,6 +101,7 @@ def wake(run: LoadedRun, now: Now, stored: StoredRun) -> list[SignalFromRun]:
     run.decision = Decision()
     run.changed_records.clear()
     run.stored_head = pack(run.head)
+    run.stored_marks = marks.needed(run)
     jobs: list[r.TurnRecord | r.CallRecord] = [*run.turns.values(), *run.calls.values()]
     return [holding.dispatcher_signal(run, job) for job in jobs if job.live]
 
@@ -91,6 +116,8 @@ def _load_record(run: LoadedRun, record: r.Record) -> None:
             run.emit(e.TurnChanged(record.shown()))
         case r.CallRecord(live=True):
             run.emit(e.CallChanged(CallState(record.id, record.part.name)))
+        case r.DraftRecord():
+            drafts.show(run, record.stretch)
         case r.PendingRecord():
             pending.show(run, record)
         case r.QuestionRecord():
@@ -108,25 +135,22 @@ def _load_head(run: LoadedRun, head: r.RunHead) -> None:
 
 
 def _load_messages(run: LoadedRun, stored: StoredRun) -> None:
-    """Load the recent messages, any streaming message that is older than those, and then the deltas."""
-    writing_turns = [turn for turn in run.turns.values() if turn.open_message]
-    recent = {message.id: message for message in stored.recent_messages}
-    for turn in writing_turns:
-        message = turn.message_with()
-        if not turn.silent and message.id not in recent:
-            run.emit(e.MessageAdded(message))
-    for message in recent.values():
-        run.emit(e.MessageAdded(message))
-    for turn in writing_turns:
-        records = stored.delta_records[turn.id]
+    messages.show_added(run, stored.messages)
+    run.versions_ahead = stored.versions_ahead
+    for turn_id, stream in stored.streams.items():
+        turn = run.turns[turn_id]
         buffer = run.buffers[turn.id] = Buffer()
-        buffer.record_count = len(records)
-        for delta in chain.from_iterable(map(deltas_in, records)):
+        buffer.record_count = len(stream.delta_records)
+        for delta in chain.from_iterable(map(deltas_in, stream.delta_records)):
             streaming.add_to_buffer(run, turn, delta.addition, streaming.size_added(delta.addition))
             turn.batch = max(turn.batch, delta.batch)
+        for part in stream.live_data:
+            live_data.replace_in_buffer(run, turn, part)
 
 
 def _restart_deadlines(run: LoadedRun) -> None:
+    if run.head.open_import:
+        run.set_deadline(IMPORT_ID, run.now.up + run.limits.silence_s)
     for turn in run.turns.values():
         if turn.holder:
             deadlines.start(run, turn)

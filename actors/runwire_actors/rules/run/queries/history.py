@@ -1,15 +1,22 @@
-"""Reading the transcript: a page of history, one whole message, or one file.
+"""Reading the transcript: a page of history or of an export, one whole message, or one file.
 
 What an agent is given of these pages is decided in the client, by `runwire_protocol.messages.history`.
 """
 
+from collections.abc import AsyncIterator
+
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
+from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_after, gap_before
+from runwire_actors.rules.run.state.details import for_views, with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.state.run_records import EncodedWhole
+from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
+from runwire_actors.rules.run.state.stored_transcript import StoredMessage
 from runwire_protocol import commands as c
 from runwire_protocol.content.parts import File, ToolCall
+from runwire_protocol.conversation_commands import Export
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import Message
 from runwire_protocol.wire import pack
@@ -17,45 +24,88 @@ from runwire_protocol.wire import pack
 PAGE_MESSAGES = 500
 
 
-def no_such_message(run: LoadedRun, id: str) -> RunwireError:
-    return RunwireError("not_found", f"Run {run.id!r} has no message {id!r}.")
-
-
 async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
     """Read the latest messages, or those before `query.before`, up to the limit or `snapshot_bytes`."""
     run = store.run
-    last = keys.LAST_NUMBER
-    if query.before:
-        index = await store.index(query.before)
-        if index is None:
-            raise no_such_message(run, query.before)
-        last = index.ordinal - 1
-    limit = min(query.limit, PAGE_MESSAGES)
-    messages: list[Message] = []
-    size = 0
-    more = False
-    async for place in store.places(last=last, backwards=True):
-        message = place.message
-        if message.status == "streaming":
-            if message.id not in run.replica.messages:
-                continue  # it has been taken back since it was read
-            message = replace(run.replica.message(message.id), status="streaming")
-        elif query.for_agent and place.has_whole:
-            message = await store.whole_message(message.id, encoded=True) or message
-        size += len(pack(message))
-        if len(messages) == limit or (messages and size > run.limits.snapshot_bytes):
-            more = True
-            break
-        messages.append(message)
+    last = gap_before((await store.existing_index(query.before)).ordinal) if query.before else LAST_POINT
+    summary = await store.summary(query.agent) if query.agent else None
+    first = gap_after(summary.through) if summary else FIRST_POINT
+
+    async def newest_first() -> AsyncIterator[Message]:
+        async for stored in store.transcript.messages(first, last, backwards=True):
+            if stored.message.status == "streaming":
+                if stored.message.id in run.replica.messages:  # else it was taken back since it was read
+                    yield replace(run.replica.message(stored.message.id), status="streaming")
+            elif query.agent:
+                yield _as_inherited(run, query.agent, stored.ordinal, await _whole(store, stored))
+            else:
+                yield for_views(stored.message, run.limits)
+        if summary:
+            yield summary.message
+
+    messages, more = await _first_page(run, newest_first(), query.limit)
     return c.Page(tuple(messages[::-1]), more, run.head.generation, store.had_steering)
+
+
+async def export(store: RunStore, query: Export) -> c.Page:
+    """Read the first finished messages, or those after `query.after`, with nothing shortened."""
+    first = (await store.existing_index(query.after)).ordinal + 1 if query.after else 0
+    stored = store.transcript.messages_from(first)
+    finished = (await _whole(store, each) async for each in stored if each.message.status != "streaming")
+    messages, more = await _first_page(store.run, finished, PAGE_MESSAGES)
+    return c.Page(tuple(messages), more)
+
+
+async def _first_page(
+    run: LoadedRun, messages: AsyncIterator[Message], limit: int
+) -> tuple[list[Message], bool]:
+    """Take as many messages as make a page, and say whether there are more."""
+    page: list[Message] = []
+    size = 0
+    async for message in messages:
+        size += len(pack(message))
+        if len(page) == min(limit, PAGE_MESSAGES) or (page and size > run.limits.snapshot_bytes):
+            return page, True
+        page.append(message)
+    return page, False
+
+
+async def _whole(store: RunStore, stored: StoredMessage) -> Message:
+    whole = stored.has_whole and await store.get(keys.whole(stored.message.id), EncodedWhole)
+    return with_details(await store.with_files(whole), stored.message) if whole else stored.message
+
+
+def _as_inherited(run: LoadedRun, reader: str, ordinal: int, message: Message) -> Message:
+    """Give an answer or a result the name of the agent that reads it, if that agent has inherited it."""
+    if message.role in ("assistant", "tool"):
+        for heir, agent, until in run.head.inherited:
+            if (heir, agent) == (reader, message.agent) and ordinal < until:
+                return replace(message, agent=reader)
+    return message
 
 
 async def get_message(store: RunStore, query: c.GetMessage) -> Message:
     """Read a message with nothing shortened. The id of a call gives a message with only that call."""
-    message = await store.whole_message(query.id, encoded=True) or await _recent_call(store, query.id)
-    if message is None:
-        raise no_such_message(store.run, query.id)
+    if whole := await store.whole_message(query.id, encoded=True):
+        message = await _with_its_details(store, whole)
+    elif call := await _recent_call(store, query.id):
+        message = call
+    else:
+        raise no_such_message(store.run_id, query.id)
     return message if query.for_agent else _without_provider_data(message)
+
+
+async def _with_its_details(store: RunStore, message: Message) -> Message:
+    """Add a message's details: from memory if views have them all, and else from the store."""
+    run = store.run
+    id = message.id
+    if id in run.entries:
+        return with_details(message, run.entries[id].message)
+    if id in run.replica.messages and not run.head.closed_questions:
+        return with_details(message, run.replica.message(id))
+    index = await store.transcript.index(id)
+    stored = await store.transcript.message_at(index.ordinal) if index else None
+    return with_details(message, stored.message) if stored else message
 
 
 async def _recent_call(store: RunStore, id: str) -> Message | None:
@@ -85,8 +135,8 @@ async def get_outline(store: RunStore, query: c.GetOutline) -> c.Outline:
         message = whole
         files = []
     else:
-        raise no_such_message(store.run, query.id)
-    return c.Outline(_without_provider_data(message), tuple(files))
+        raise no_such_message(store.run_id, query.id)
+    return c.Outline(_without_provider_data(await _with_its_details(store, message)), tuple(files))
 
 
 async def get_file(store: RunStore, query: c.GetFile) -> bytes:

@@ -2,9 +2,8 @@
 
 from runwire_actors.records import keys
 from runwire_actors.records.signals import ResultAwaited
-from runwire_actors.rules.run.queries.history import no_such_message
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.run_store import RunStore
+from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_protocol.commands import GetResult, Result
 from runwire_protocol.errors import Ending
 
@@ -21,7 +20,7 @@ async def read_result(store: RunStore, query: GetResult) -> Result | None:
         return None
     result: Result | None = await store.get(keys.result(query.id), Result)
     if result is None:
-        raise no_such_message(run, query.id)
+        raise no_such_message(run.id, query.id)
     return result
 
 

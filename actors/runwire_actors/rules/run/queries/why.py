@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runwire_actors.records import keys
 from runwire_actors.records.types import CallRecord, PendingRecord, RoundRecord, TurnRecord
 from runwire_actors.rules.run.state import call_states, turn_states
-from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_protocol.commands import Query, ToRun, Why
 from runwire_protocol.state import Wait
@@ -53,6 +53,8 @@ def _waits(run: LoadedRun) -> Iterator[Wait]:
     for entry in run.entries.values():
         waits_for = _entry_waits_for(run, entry)
         yield Wait(run.id, "pending", entry.id, waits_for, name=entry.kind, part_of=entry.round)
+    if opened := run.head.open_import:
+        yield Wait(run.id, "import", opened.id, "its next messages", deadline=_deadline(run, IMPORT_ID))
 
 
 def _turn_wait(run: LoadedRun, turn: TurnRecord) -> Wait:

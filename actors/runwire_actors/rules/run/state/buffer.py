@@ -4,7 +4,7 @@ import hashlib
 
 from msgspec.structs import replace
 
-from runwire_protocol.content.parts import PROSE, File, Part, Reasoning, Text
+from runwire_protocol.content.parts import PROSE, Data, File, Part, Reasoning, Text
 
 
 class Buffer:
@@ -21,6 +21,8 @@ class Buffer:
         """The message's parts, but for the text or reasoning that is still being written."""
         self.files: list[tuple[str, bytes]] = []
         """The SHA-256 and the bytes of each file that was added with its bytes."""
+        self.data_positions: dict[str, int] = {}
+        """Where each `Data` that has an id is in `closed_parts`, by that id."""
         self._open_kind = ""
         self._open_deltas: list[str] = []
 
@@ -41,6 +43,8 @@ class Buffer:
             self.closed_parts[-1] = replace(self.closed_parts[-1], provider_data=part.provider_data)
         else:
             self.closed_parts.append(part)
+        if isinstance(part, Data) and part.id is not None:
+            self.data_positions[part.id] = len(self.closed_parts) - 1
 
     def parts(self) -> tuple[Part, ...]:
         """All the parts so far, the one that is still being written among them."""

@@ -7,7 +7,9 @@ from typing import Any, Generic, TypeVar
 from runwire_actors.records.types import (
     CallRecord,
     ChildRecord,
+    DraftRecord,
     EffectKeyRecord,
+    LiveData,
     PendingRecord,
     QuestionRecord,
     Record,
@@ -27,6 +29,9 @@ class RecordIndex(Generic[R]):
 
 ANSWERING_TURNS = RecordIndex[TurnRecord](lambda turn: turn.live and not turn.silent)
 SILENT_TURNS = RecordIndex[TurnRecord](lambda turn: turn.silent)
+LIVE_DATA_OF_TURN = RecordIndex[LiveData](lambda data: data.turn)
+DRAFTS_OF_TURN = RecordIndex[DraftRecord](lambda draft: draft.stretch.turn_id)
+DRAFTS_OF_CALL = RecordIndex[DraftRecord](lambda draft: (draft.stretch.turn_id, draft.stretch.provider_id))
 ROUNDS_OF_TURN = RecordIndex[RoundRecord](lambda round: round.turn)
 CALLS_OF_TURN = RecordIndex[CallRecord](lambda call: call.turn)
 LIVE_CALLS_OF_ROUND = RecordIndex[CallRecord](lambda call: call.live and call.round)
@@ -41,6 +46,8 @@ EFFECT_KEYS_OF_JOB = RecordIndex[EffectKeyRecord](lambda effect_key: effect_key.
 
 _INDEXES_OF_TYPE: dict[type, tuple[RecordIndex[Any], ...]] = {
     TurnRecord: (ANSWERING_TURNS, SILENT_TURNS),
+    LiveData: (LIVE_DATA_OF_TURN,),
+    DraftRecord: (DRAFTS_OF_TURN, DRAFTS_OF_CALL),
     RoundRecord: (ROUNDS_OF_TURN,),
     CallRecord: (CALLS_OF_TURN, LIVE_CALLS_OF_ROUND),
     PendingRecord: (SENT_ENTRIES, ENTRIES_TO_ANSWER, STEERING_ENTRIES),

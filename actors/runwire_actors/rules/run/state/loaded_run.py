@@ -3,17 +3,18 @@
 import math
 from typing import Any, TypeVar
 
-from runwire_actors.records import keys
 from runwire_actors.records.notices import Notice
-from runwire_actors.records.store import DELETED, SMALL_BYTES, Erase, Put
+from runwire_actors.records.store import SMALL_BYTES, Erase, Put
 from runwire_actors.records.types import (
     CallRecord,
     ChildRecord,
+    DraftRecord,
     EarlierAnswers,
     EffectKeyRecord,
     ExchangeRecord,
     JobRecord,
     LatestText,
+    LiveData,
     PendingRecord,
     QuestionRecord,
     Record,
@@ -41,6 +42,8 @@ Ancestors = tuple[RunHead, ...]
 
 EXCHANGE_ID = "exchange"
 """The id of a run's `ExchangeRecord`. There is at most one."""
+IMPORT_ID = "import"
+"""The key of an open import's deadline, among those of the jobs."""
 
 
 class LoadedRun:
@@ -87,6 +90,7 @@ class LoadedRun:
         self.effect_keys: dict[str, EffectKeyRecord] = {}
         self.latest_texts: dict[str, LatestText] = {}
         self.earlier_answers: dict[str, EarlierAnswers] = {}
+        self.live_data: dict[str, LiveData] = {}
         self._exchanges: dict[str, ExchangeRecord] = {}
         self._tables: dict[type, dict[str, Any]] = {
             TurnRecord: self.turns,
@@ -98,6 +102,8 @@ class LoadedRun:
             EffectKeyRecord: self.effect_keys,
             LatestText: self.latest_texts,
             EarlierAnswers: self.earlier_answers,
+            LiveData: self.live_data,
+            DraftRecord: {},
             ExchangeRecord: self._exchanges,
         }
         self._indexes = Indexes()
@@ -105,6 +111,10 @@ class LoadedRun:
         self._last_record_number = 0
         self.stored_head = b""
         """The head as it was last stored, so that a step which leaves it unchanged does not write it."""
+        self.stored_marks: list[str] = []
+        """The owners under which the run has a mark for its long work."""
+        self.versions_ahead = 0
+        """How many versions branch off after the last message. The next message is a further one of them."""
 
         self.buffers: dict[str, Buffer] = {}
         """The streaming message of each turn that has one, by the turn's id."""
@@ -143,8 +153,8 @@ class LoadedRun:
 
     @property
     def unfinished(self) -> bool:
-        """Whether the run has work or a question, in it or below it. Such a run stays in memory."""
-        waits = self._exchanges or self.questions or self.replica.live_below
+        """Whether the run has work, an import or a question, in it or below it. It then stays in memory."""
+        waits = self._exchanges or self.questions or self.replica.live_below or IMPORT_ID in self.deadlines
         return bool(waits or self.busy or self.find(SILENT_TURNS))
 
     def job(self, id: str) -> TurnRecord | CallRecord | None:
@@ -166,6 +176,10 @@ class LoadedRun:
     def check_size(self, what: str, size_bytes: int) -> None:
         """Refuse a value that is over `max_message_bytes`, or that the store has no room for."""
         self.limits.check_size(what, size_bytes)
+        self.check_room(what, size_bytes)
+
+    def check_room(self, what: str, size_bytes: int) -> None:
+        """Refuse a value that the store has no room for."""
         if size_bytes > max(self.now.free_bytes, SMALL_BYTES):
             raise RunwireError(
                 "store_unavailable",
@@ -218,11 +232,10 @@ class LoadedRun:
         """Erase all of this run's records whose keys start with `prefix`."""
         self.decision.changes.append(Erase.under(self.topic, prefix))
 
-    def mark_erasing(self, marked: bool = True) -> None:
-        """Store, or remove, the mark which tells the eraser that this run has hidden records to erase."""
-        self.decision.erasing = marked
-        mark = Put(keys.ERASING, self.id, b"" if self.exists else DELETED)
-        self.decision.changes.append(mark if marked else Erase.one(keys.ERASING, self.id))
+    def set_deadline(self, id: str, deadline: float) -> None:
+        self.deadlines[id] = deadline
+        if deadline < self.next_deadline:
+            self.next_deadline = deadline
 
     def notify(self, topic: str, notice: Notice) -> None:
         """Send a notice to the actor of `topic`, through the outbox."""

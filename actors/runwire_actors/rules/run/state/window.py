@@ -13,7 +13,7 @@ from itertools import islice
 from typing import assert_never
 
 from runwire_protocol import events as e
-from runwire_protocol.content.parts import File
+from runwire_protocol.content.parts import File, Reasoning, Text
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Limits
 from runwire_protocol.replicas.apply import RunReplica
@@ -89,12 +89,12 @@ class SnapshotWindow:
             )
 
     def reserve(self, pending: Message) -> None:
-        """Count a pending entry that has files at the size that its message will have once it is promoted.
+        """Count a pending entry that has files or annotations at the size that its message will have.
 
-        Views get no files with an entry. But one step can promote the whole queue, and the files of all its
-        messages must then fit.
+        Views get neither with an entry. But one step can promote the whole queue, and all its messages must
+        then fit.
         """
-        if any(isinstance(part, File) for part in pending.parts):
+        if pending.annotations or any(isinstance(part, File) for part in pending.parts):
             self._others.put(pending.id, len(pack(pending)))
 
     def overflow(self, streaming: Container[str]) -> tuple[str, ...]:
@@ -123,7 +123,7 @@ class SnapshotWindow:
                 pass  # the share for the turns and the encoding covers these
             case e.ChildChanged(child):
                 others.put(child.run_id, len(pack(child)))
-            case e.ChildRemoved(id) | e.CallEnded(id) | e.QuestionClosed(id):
+            case e.ChildRemoved(id) | e.CallEnded(id) | e.QuestionClosed(id) | e.DraftEnded(id):
                 others.remove(id)
             case e.MessageAdded(message):
                 streaming = message.status == "streaming"
@@ -136,6 +136,17 @@ class SnapshotWindow:
             case e.MessageRemoved(id):
                 others.remove(id)
                 messages.remove(id)
+            case e.MessageAnnotated() | e.MessageAnswered() | e.QuestionsKept() | e.VersionsCounted():
+                self._weigh_finished(event.message_id, replica)
+            case e.DataReplaced(id) if id in replica.tails:
+                parts = replica.message(id).parts
+                others.put(id, len(pack([part for part in parts if not isinstance(part, Text | Reasoning)])))
+            case e.DataReplaced(id):
+                self._weigh_finished(id, replica)
+            case e.CallDrafted(draft):
+                others.put(draft.id, len(pack(draft)))
+            case e.ArgumentsAppended(id, text):
+                others.put(id, others.sizes[id] + len(text.encode()))
             case e.MessagesPaged(ids):
                 for id in ids:
                     messages.remove(id)
@@ -158,3 +169,7 @@ class SnapshotWindow:
                 pass
             case _:
                 assert_never(event)
+
+    def _weigh_finished(self, id: str, replica: RunReplica) -> None:
+        if id in replica.messages and id not in replica.tails:
+            self._messages.put(id, len(pack(replica.messages[id])))

@@ -8,6 +8,7 @@ A message's id is unique only within its run. So if an aside was sent straight t
 parent has the child's path, such as `~201`, appended.
 """
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
@@ -18,12 +19,23 @@ from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.run.jobs import children
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
-from runwire_actors.rules.run.transcript import messages, pending
-from runwire_actors.rules.run.transcript.messages import RemovalFacts
+from runwire_actors.rules.run.transcript import messages, pending, versions
 from runwire_actors.rules.run.turns import exchanges
 from runwire_protocol.commands import SendMessage
+from runwire_protocol.ids import parent_of
 from runwire_protocol.state import Message
 from runwire_protocol.topics import run_topic
+
+
+class RemovalFacts(Struct, frozen=True):
+    """What a rule must know to remove one aside, whether it is placed or still pending."""
+
+    id: str
+    ordinal: int | None
+    """The aside's place, if it has one."""
+    file_keys: tuple[str, ...]
+    """The keys of the stored files, and of the references to files, that go with it."""
+    regrouping: versions.Regrouping = versions.Regrouping()
 
 
 async def _read_id_in_parent(store: RunStore, id: str, child: str) -> str:
@@ -65,19 +77,28 @@ def on_accepted(run: LoadedRun, notice: n.AsideAccepted, id: str) -> None:
 
 
 async def read_removed(store: RunStore, notice: n.AsideRemoved) -> RemovalFacts:
-    return await messages.read_for_removal(store, await _read_id_in_parent(store, notice.id, notice.run))
+    id = await _read_id_in_parent(store, notice.id, notice.run)
+    index = await store.transcript.index_in_any_version(id)
+    if index is None:
+        return RemovalFacts(id, None, ())
+    path, version = await versions.read_path_of(store.transcript, index.ordinal)
+    regrouping = await versions.read_removal(path, version, [index.ordinal])
+    return RemovalFacts(id, index.ordinal, await store.file_keys(id), regrouping)
 
 
 def on_removed(run: LoadedRun, notice: n.AsideRemoved, aside: RemovalFacts) -> None:
-    """Take out of the parent's transcript a message that has left the child, unless it is cut already."""
-    if aside.index:
+    """Take a message that has left the child out of the parent, whichever version has it."""
+    if aside.ordinal is not None:
         run.removals += 1
-        messages.remove(run, aside.id, aside.index.ordinal, aside.file_keys)
+        run.head.erasures += 1
+        messages.remove(run, aside.id, aside.ordinal, aside.file_keys)
+        versions.regroup(run, aside.regrouping)
 
 
 def tell_child_of_cut(run: LoadedRun, aside: Message) -> None:
     child = str(aside.to_run_id)
-    run.notify(run_topic(child), n.AsideCut(_id_in_child(aside.id, child)))
+    if parent_of(child) == run.id:  # an aside that a fork or an import brought is of another run's child
+        run.notify(run_topic(child), n.AsideCut(_id_in_child(aside.id, child)))
 
 
 # The child's side
@@ -102,7 +123,8 @@ def find_queued(run: LoadedRun, id: str | None) -> PendingRecord | None:
 
 
 async def read_cut(store: RunStore, notice: n.AsideCut) -> RemovalFacts:
-    return await messages.read_for_removal(store, notice.id)
+    index = await store.transcript.index(notice.id)
+    return RemovalFacts(notice.id, index.ordinal if index else None, await store.file_keys(notice.id))
 
 
 def on_cut(run: LoadedRun, notice: n.AsideCut, aside: RemovalFacts) -> None:
@@ -112,8 +134,8 @@ def on_cut(run: LoadedRun, notice: n.AsideCut, aside: RemovalFacts) -> None:
     """
     if entry := find_queued(run, notice.id):
         pending.discard(run, entry, aside.file_keys, exchanges.SUPERSEDED)
-    elif aside.index:
-        ordinal = aside.index.ordinal
+    elif aside.ordinal is not None:
+        ordinal = aside.ordinal
         children.disown(run, lambda report: not (report.for_parent or report.spawned_before(ordinal)))
         if run.exchange and notice.id in run.exchange.sends and not run.on_task:
             exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)

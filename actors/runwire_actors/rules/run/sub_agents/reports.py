@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildAnswered
 from runwire_actors.rules.run.jobs import children, outcomes
+from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.transcript import pending
 from runwire_protocol.content.parts import Text
@@ -37,6 +38,6 @@ def on_child_answered(run: LoadedRun, notice: ChildAnswered) -> None:
 
 def queue_report(run: LoadedRun, report: Message, prompt: Prompt, *, is_error: bool = False) -> None:
     """Make a report pending under a new id, to be answered with `prompt` when the run is free."""
-    report = replace(report, id=run.mint("m"))
+    report = replace(without_details(report), id=run.mint("m"), created_at=run.now.wall)
     prompt = replace(prompt, message=report.id)
     pending.add(run, "subagent", report, prompt=prompt, source=report.author, is_error=is_error)

@@ -28,7 +28,8 @@ def on_spawned(run: LoadedRun, notice: n.ChildSpawned) -> None:
         last_status=n.ChildStatus(child, live=True),
         owes_answer=True,
     )
-    message = Message(run.mint("m"), "user", (Text(notice.text),), author=notice.origin.author)
+    author = notice.origin.author
+    message = Message(run.mint("m"), "user", (Text(notice.text),), author=author, created_at=run.now.wall)
     prompt = Prompt(message.id, notice.origin, metadata=notice.metadata)
     exchanges.start(run, prompt, [pending.new_entry(run, "user", message, prompt=prompt)])
 

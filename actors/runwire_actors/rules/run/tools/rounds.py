@@ -22,7 +22,7 @@ from runwire_actors.rules.run.state.indexes import (
 )
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.tools import changed_arguments
-from runwire_actors.rules.run.transcript import messages, pending, streaming
+from runwire_actors.rules.run.transcript import drafts, messages, pending, streaming
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import ToolCall, ToolResult
 from runwire_protocol.errors import RunwireError
@@ -50,6 +50,10 @@ def seal(
 
     message = streaming.close(run, turn, calls=parts)
     assert message
+    if reported:
+        drafts.end_one(run, turn, parts[0].provider_id)
+    else:
+        drafts.end_all(run, turn)
     ids = tuple(str(part.id) for part in parts)
     round = run.save(RoundRecord(id=run.mint("r"), turn=turn.id, calls=ids, reported=reported))
     for id, whole, shown in zip(ids, parts, message.parts[-len(parts) :], strict=True):
@@ -113,7 +117,10 @@ def _add_result_entry(run: LoadedRun, call: CallRecord, cause: CallEvent, output
         run.check_size("The tool's result", messages.size_of(result))
     except RunwireError as error:
         result = replace(result, output=error.message, is_error=True)
-    message = Message(run.mint("m"), "tool", (result,), agent=run.turn_of(call).agent, turn_id=call.turn)
+    agent = run.turn_of(call).agent
+    message = Message(
+        run.mint("m"), "tool", (result,), agent=agent, turn_id=call.turn, created_at=run.now.wall
+    )
     entry = pending.add(
         run,
         "tool_result",

@@ -5,15 +5,18 @@ Where that loses anything, the whole message is stored beside it.
 """
 
 import hashlib
+from collections.abc import Iterable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, Prompt, WholeMessage
+from runwire_actors.records.notices import DetailsShifted
+from runwire_actors.records.paths import gap_after
+from runwire_actors.rules.run.state.details import for_views, without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.state.shortened_parts import shorten
+from runwire_actors.rules.run.transcript import details, indexing, places
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import File, Part, Reasoning, Text
 from runwire_protocol.replicas.tail import trim
@@ -51,18 +54,46 @@ def store_whole(run: LoadedRun, message: Message) -> None:
             run.put(keys.file_reference(sha256, message.id), None)
             files[position] = sha256
             parts[position] = replace(part, data=None)
-    run.put(keys.whole(message.id), WholeMessage(replace(message, parts=tuple(parts)), files))
+    run.put(
+        keys.whole(message.id), WholeMessage(replace(without_details(message), parts=tuple(parts)), files)
+    )
 
 
-def place(run: LoadedRun, message: Message, has_whole: bool, prompt: Prompt | None = None) -> None:
-    """Give a message the next place in the transcript, and show it to views."""
-    ordinal = run.head.next_ordinal
-    run.head.next_ordinal += 1
-    if message.role == "user" and not message.to_run_id:
-        run.head.last_user_message = message.id
-    run.put(keys.place(ordinal), PlacedMessage(message, has_whole))
+def place(run: LoadedRun, message: Message, has_whole: bool, prompt: Prompt | None = None) -> int:
+    """Give a message the next place in the transcript, show it to views, and give its ordinal."""
+    ordinal = places.take_ordinal(run)
+    store(run, ordinal, message, has_whole, prompt)
+    if run.versions_ahead:
+        count = run.versions_ahead + 1
+        message = replace(message, version=count, version_count=count)
+        run.versions_ahead = 0
+    run.emit(e.MessageAdded(for_views(message, run.limits)))
+    return ordinal
+
+
+def store(run: LoadedRun, ordinal: int, message: Message, has_whole: bool, prompt: Prompt | None) -> None:
+    """Store a new message at an ordinal, with any details that it comes with."""
+    store_parts(run, ordinal, message, has_whole)
     run.put(keys.index(message.id), MessageIndex(ordinal, prompt))
-    run.emit(e.MessageAdded(message))
+    if message.annotations:
+        run.put(keys.annotations(ordinal), message.annotations)
+    if message.ending:
+        run.put(keys.at_point(gap_after(ordinal), keys.ENDING), message.ending)
+    for question in message.questions:
+        details.store_question(run, ordinal, question)
+    if message.status != "streaming":
+        indexing.index_message(run, ordinal, message)
+
+
+def store_parts(run: LoadedRun, ordinal: int, message: Message, has_whole: bool) -> None:
+    """Store what a message at its place now says, and leave its details as they are."""
+    run.put(keys.place(ordinal), PlacedMessage(without_details(message), has_whole))
+
+
+def show_added(run: LoadedRun, added: Iterable[Message]) -> None:
+    """Show views messages that were stored earlier, and have now come to the end of the transcript."""
+    for message in added:
+        run.emit(e.MessageAdded(message))
 
 
 def page_out(run: LoadedRun) -> None:
@@ -71,28 +102,32 @@ def page_out(run: LoadedRun) -> None:
         run.emit(e.MessagesPaged(ids))
 
 
-class RemovalFacts(Struct, frozen=True):
-    """What a rule must know to remove one message, whether it is placed or still pending."""
-
-    id: str
-    index: MessageIndex | None
-    """Where the message is in the transcript, or None if it has no place there."""
-    file_keys: tuple[str, ...]
-    """The keys of the stored files, and of the references to files, that go with the message."""
-
-
-async def read_for_removal(store: RunStore, id: str) -> RemovalFacts:
-    return RemovalFacts(id, await store.index(id), await store.file_keys(id))
+def page_out_all(run: LoadedRun) -> None:
+    """Tell views to drop all their messages, because those to come do not follow them directly."""
+    if run.replica.messages:
+        run.emit(e.MessagesPaged(tuple(run.replica.messages)))
 
 
 def remove(run: LoadedRun, id: str, ordinal: int, file_keys: tuple[str, ...] = ()) -> None:
-    """Take one message out of the transcript, in the store and in views."""
-    erase(run, id, ordinal, file_keys)
-    if id in run.replica.messages:
-        run.emit(e.MessageRemoved(id))
+    """Take one message out of the store, and out of views.
 
-
-def erase(run: LoadedRun, id: str, ordinal: int, file_keys: tuple[str, ...]) -> None:
-    """Erase a placed message's records from the store, without telling views."""
-    for key in (keys.place(ordinal), keys.index(id), keys.whole(id), *file_keys):
+    Its versions become the next message's, and its closed questions those of the message before.
+    """
+    for key in (*own_keys(id, ordinal), *file_keys):
         run.erase(key)
+    shown = run.replica.message(id) if id in run.replica.messages else None
+    if shown and not shown.questions and id == next(reversed(run.replica.messages)):
+        run.versions_ahead += shown.version_count - 1
+    elif shown is None or shown.questions or shown.version_count > 1:
+        run.notify(run.topic, DetailsShifted())
+    run.emit(e.MessageRemoved(id))
+
+
+def own_keys(id: str, ordinal: int) -> tuple[str, ...]:
+    """The keys of a placed message's records, but for those of its files."""
+    return (*keys_at(ordinal), keys.index(id), keys.whole(id))
+
+
+def keys_at(ordinal: int) -> tuple[str, ...]:
+    """Those of a message's keys that go by its place, and not by its id."""
+    return keys.place(ordinal), keys.annotations(ordinal), keys.words(ordinal)

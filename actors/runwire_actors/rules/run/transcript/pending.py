@@ -9,7 +9,7 @@ from typing import Any
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import Prompt
-from runwire_actors.records.types import PendingRecord
+from runwire_actors.records.types import MessagePlace, PendingRecord
 from runwire_actors.rules.run.state.indexes import ENTRIES_TO_ANSWER, SENT_ENTRIES
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.transcript import messages
@@ -59,12 +59,19 @@ def remove(run: LoadedRun, entry: PendingRecord, *, promoted: bool) -> None:
     run.emit(e.PendingRemoved(entry.shown(with_text=False), promoted))
 
 
-def promote(run: LoadedRun, entries: Iterable[PendingRecord]) -> None:
-    """Put the entries' messages in the transcript, in order, and remove those entries that were pending."""
+def promote(run: LoadedRun, entries: Iterable[PendingRecord]) -> list[MessagePlace]:
+    """Put the entries' messages in the transcript, in order, and remove those entries that were pending.
+
+    Returns the places of the messages that need an answer.
+    """
+    to_answer = []
     for entry in entries:
         if entry.id in run.entries:
             remove(run, entry, promoted=True)
-        messages.place(run, entry.message, entry.has_whole, entry.prompt)
+        ordinal = messages.place(run, entry.message, entry.has_whole, entry.prompt)
+        if entry.prompt:
+            to_answer.append(MessagePlace(entry.id, ordinal))
+    return to_answer
 
 
 def discard(

@@ -6,14 +6,18 @@ those records, and the turn's next write opens a new message. A silent turn's me
 view sees it.
 """
 
+from msgspec.structs import replace
+
 from runwire_actors.records import keys
-from runwire_actors.records.messages import PlacedMessage, StoredDelta
+from runwire_actors.records.messages import StoredDelta
 from runwire_actors.records.store import SMALL_BYTES, Append, Put
-from runwire_actors.records.types import EarlierAnswers, LatestText, OpenMessage, TurnRecord
+from runwire_actors.records.types import EarlierAnswers, LatestText, MessagePlace, OpenMessage, TurnRecord
 from runwire_actors.rules.run.state.buffer import Buffer
+from runwire_actors.rules.run.state.details import without_details
+from runwire_actors.rules.run.state.indexes import LIVE_DATA_OF_TURN
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.shortened_parts import shorten
-from runwire_actors.rules.run.transcript import messages
+from runwire_actors.rules.run.transcript import drafts, indexing, messages
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import Part, Reasoning, Text
 from runwire_protocol.state import Message
@@ -25,8 +29,13 @@ ANSWERS_PER_RECORD = 32
 """How many ids of answers an exchange's record holds before they move to an `EarlierAnswers`."""
 
 
-def append(run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart) -> None:
-    """Store a delta or a whole part, and add it to the turn's streaming message, opening one if need be."""
+def append(
+    run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart, stored_as: AddPart | None = None
+) -> None:
+    """Store a delta or a whole part, and add it to the turn's streaming message, opening one if need be.
+
+    `stored_as` holds the place of a part that the caller stores in a record of its own.
+    """
     limits = run.limits
     buffer = run.buffers.get(turn.id)
     size = size_added(addition)
@@ -41,7 +50,7 @@ def append(run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart) -> None:
         limits.check_count("parts in one answer", len(buffer.closed_parts) + 1, "max_message_parts")
     elif size > SMALL_BYTES:
         run.check_size("The answer", buffer.size_bytes + size)
-    _store(run, turn, buffer, StoredDelta(turn.batch, addition).encode())
+    _store(run, turn, buffer, StoredDelta(turn.batch, stored_as or addition).encode())
     add_to_buffer(run, turn, addition, size)
 
 
@@ -66,12 +75,13 @@ def size_added(addition: Delta | AddPart) -> int:
 
 
 def _open(run: LoadedRun, turn: TurnRecord) -> Buffer:
-    turn.open_message = OpenMessage(run.mint("m"), run.head.next_ordinal)
+    turn.open_message = OpenMessage(run.mint("m"), run.head.next_ordinal, run.now.wall)
+    turn.unused_annotations = {}
     run.save(turn)
     if turn.id in run.awaiting_first_output:
         run.decision.first_deltas += (run.awaiting_first_output.pop(turn.id),)
     if not turn.silent:
-        messages.place(run, turn.message_with(), has_whole=False)
+        messages.place(run, replace(turn.message_with(), annotations=turn.annotations), has_whole=False)
     run.buffers[turn.id] = Buffer()
     return run.buffers[turn.id]
 
@@ -108,8 +118,11 @@ def close(
         return None
     buffer = run.buffers[turn.id] if turn.open_message else _open(run, turn)
     assert turn.open_message
-    id, ordinal = turn.open_message
+    id, ordinal, _ = turn.open_message
+    status = "partial" if turn.is_cut_short else status
     whole = turn.message_with(buffer.parts() + calls, status)
+    turn.last_message = MessagePlace(id, ordinal)
+    turn.has_text = has_text(run, turn)
     _drop_buffer(run, turn)
     if turn.silent:
         messages.store_whole(run, whole)
@@ -119,13 +132,21 @@ def close(
         run.emit(e.PartsAdded(id, tuple(shorten(call, allowance) for call in calls)))
     run.emit(e.MessageEnded(id, status))
     shown = run.replica.messages[id]
-    if shown != whole:
+    has_whole = without_details(shown) != whole
+    if has_whole:
         messages.store_whole(run, whole)
-    run.put(keys.place(ordinal), PlacedMessage(shown, has_whole=shown != whole))
+    messages.store_parts(run, ordinal, shown, has_whole)
+    indexing.index_message(run, ordinal, shown)
     _count_as_answer(run, id)
     if run.on_task:
         _keep_text_for_parent(run, whole, is_narration=bool(calls))
     return shown
+
+
+def has_text(run: LoadedRun, turn: TurnRecord) -> bool:
+    """Whether any of a turn's messages, finished or streaming, has text that is not blank."""
+    parts = run.buffers[turn.id].parts() if turn.open_message else ()
+    return turn.has_text or any(isinstance(part, Text) and part.text.strip() for part in parts)
 
 
 def _count_as_answer(run: LoadedRun, id: str) -> None:
@@ -152,9 +173,13 @@ def _keep_text_for_parent(run: LoadedRun, message: Message, *, is_narration: boo
 
 def discard(run: LoadedRun, turn: TurnRecord) -> None:
     """Take back the turn's streaming message, if it has one, so that nothing of it stays."""
+    drafts.end_all(run, turn)
+    turn.is_cut_short = False
     if turn.open_message:
-        id, ordinal = turn.open_message
+        id, ordinal, _ = turn.open_message
         _drop_buffer(run, turn)
+        for data in [data for data in run.find(LIVE_DATA_OF_TURN, turn.id) if data.message.id == id]:
+            run.drop(data)
         if not turn.silent:
             messages.remove(run, id, ordinal)
 
@@ -163,4 +188,5 @@ def _drop_buffer(run: LoadedRun, turn: TurnRecord) -> None:
     turn.first_delta_record += run.buffers.pop(turn.id).record_count
     run.erase_under(keys.delta_prefix(turn.id))
     turn.open_message = None
+    turn.is_cut_short = False
     run.save(turn)

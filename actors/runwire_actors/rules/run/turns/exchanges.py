@@ -9,11 +9,11 @@ from itertools import cycle, islice
 
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildAnswered
-from runwire_actors.records.types import ExchangeRecord, PendingRecord
+from runwire_actors.records.types import ExchangeRecord, MessagePlace, PendingRecord
 from runwire_actors.rules.run.jobs import children
 from runwire_actors.rules.run.state.indexes import ANSWERING_TURNS
 from runwire_actors.rules.run.state.loaded_run import EXCHANGE_ID, LoadedRun
-from runwire_actors.rules.run.transcript import pending, who_acts
+from runwire_actors.rules.run.transcript import details, pending, places, who_acts
 from runwire_actors.rules.run.turns.start_and_end import end_turn, start_turn
 from runwire_protocol import events as e
 from runwire_protocol.commands import Result
@@ -34,18 +34,14 @@ def start(
     regenerate, the message of `cause` is in the transcript already, and `regenerate_id` gets the result.
     """
     head = run.head
-    pending.promote(run, entries)
+    answered = [MessagePlace(cause.message, places.last_gap(run))] if regenerate_id else []
+    answered += pending.promote(run, entries)
     prompts = [entry.prompt for entry in entries if entry.prompt and who_acts.same_cause(entry.prompt, cause)]
     sends = [entry.id for entry in entries if entry.kind == "user"]
     if regenerate_id:
         sends.append(regenerate_id)
         prompts.append(cause)
-
-    for id in run.replica.turns:  # the last exchange's turns; views never have the silent ones
-        run.drop(run.turns[id])
-    head.generation += 1
-    head.ending = None
-    run.emit(e.ExchangeStarted(head.generation))
+    start_generation(run)
 
     called_on = tuple(agent for agent in head.agents if any(prompt.to == agent for prompt in prompts))
     waves = _plan_waves(run, called_on, to_all=any(prompt.to not in head.agents for prompt in prompts))
@@ -54,9 +50,23 @@ def start(
         latest_for.setdefault(prompt.to, prompt)
     run.save(
         ExchangeRecord(
-            id=EXCHANGE_ID, prompts=list(latest_for.values()), waves=waves, called_on=called_on, sends=sends
+            id=EXCHANGE_ID,
+            prompts=list(latest_for.values()),
+            waves=waves,
+            called_on=called_on,
+            sends=sends,
+            answered=answered,
         )
     )
+
+
+def start_generation(run: LoadedRun) -> None:
+    """Raise the generation, and forget the last exchange's turns and its ending."""
+    for id in run.replica.turns:  # views never have the silent ones
+        run.drop(run.turns[id])
+    run.head.generation += 1
+    run.head.ending = None
+    run.emit(e.ExchangeStarted(run.head.generation))
 
 
 def _plan_waves(run: LoadedRun, called_on: tuple[str, ...], *, to_all: bool) -> list[tuple[str, ...]]:
@@ -148,5 +158,7 @@ def _close(run: LoadedRun, exchange: ExchangeRecord, *, is_halted: bool = False)
     answers = tuple(id for record in earlier for id in record.answers) + tuple(exchange.answers)
     for record in (exchange, *earlier, *latest_texts):
         run.drop(record)
+    for message in exchange.answered:
+        details.set_ending(run, message, ending)
     for send in exchange.sends:
         pending.set_result(run, send, Result(ending, answers))

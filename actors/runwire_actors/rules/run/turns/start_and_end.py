@@ -11,7 +11,7 @@ from runwire_actors.rules.run.state.indexes import CHILDREN_AWAITED_BY_TURN, QUE
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.tools import rounds
-from runwire_actors.rules.run.transcript import pending, streaming
+from runwire_actors.rules.run.transcript import answer_annotations, drafts, live_data, pending, streaming
 from runwire_protocol.commands import Result
 from runwire_protocol.errors import Ending
 from runwire_protocol.events import TurnChanged
@@ -27,6 +27,7 @@ def start_turn(run: LoadedRun, agent: str, prompt: Prompt, *, silent: bool = Fal
         prompt=prompt,
         started_at=run.now.wall,
         silent=silent,
+        erasures=run.head.erasures,
     )
     run.awaiting_first_output[turn.id] = turn.started_at
     save_turn(run, turn)
@@ -48,6 +49,9 @@ def end_turn(run: LoadedRun, turn: TurnRecord, ending: Ending, *, keep_text: boo
     if not keep_text:
         streaming.discard(run, turn)
     last_message = streaming.close(run, turn, "complete" if ending.state == "completed" else "partial")
+    answer_annotations.use_last(run, turn)
+    drafts.end_all(run, turn)
+    live_data.forget(run, turn)
     turn_states.move(turn, TurnEvent(ending.state))
     turn.reason = ending.reason
     turn.error = ending.error
@@ -68,14 +72,13 @@ def end_turn(run: LoadedRun, turn: TurnRecord, ending: Ending, *, keep_text: boo
         pending.set_result(run, turn.prompt.message, Result(ending, answers))
         run.erase(keys.whole(turn.prompt.message))
         run.drop(turn)
-    else:
-        _tell_tabs_of_answer(run)
+    elif run.exchange and run.exchange.answers:
+        tell_tabs_of_answer(run, run.exchange.answers[-1])
 
 
-def _tell_tabs_of_answer(run: LoadedRun) -> None:
+def tell_tabs_of_answer(run: LoadedRun, id: str) -> None:
     """If the run has a new last answer, tell the workspaces with a tab on it, which then shows as unread."""
-    answers = run.exchange.answers if run.exchange else []
-    if answers and answers[-1] != run.head.last_answer:
-        run.head.last_answer = answers[-1]
+    if id != run.head.last_answer:
+        run.head.last_answer = id
         for workspace in run.head.workspaces:
-            run.notify(workspace_topic(workspace), LastAnswerChanged(run.id, run.head.last_answer))
+            run.notify(workspace_topic(workspace), LastAnswerChanged(run.id, id))

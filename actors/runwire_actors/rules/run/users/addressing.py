@@ -8,7 +8,7 @@ from itertools import islice
 from runwire_actors.records.types import ChildRecord
 from runwire_actors.rules.run.jobs import children
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.users.editing import CutFacts
+from runwire_actors.rules.run.users.editing import EditFacts
 from runwire_protocol.commands import SendMessage
 from runwire_protocol.content.mentions import read_mention
 from runwire_protocol.errors import RunwireError
@@ -21,14 +21,14 @@ Recipient = str | ChildRecord | None
 """The name of an agent, or a child, or None for all the agents."""
 
 
-def recipient(run: LoadedRun, send: SendMessage, cut: CutFacts | None) -> Recipient:
+def recipient(run: LoadedRun, send: SendMessage, edit: EditFacts | None) -> Recipient:
     """Find whom a send is for. An edit keeps the recipient of its message, unless it names another agent."""
     named = _named_by(run, send)
-    if cut and cut.target.to_run_id:
-        return _child_of_edited_aside(run, cut.target, named)
+    if edit and edit.target.to_run_id:
+        return _child_of_edited_aside(run, edit.target, named)
     if send.replaces and not send.to and isinstance(named, ChildRecord):
         named = None  # an edit stays in the run that it edits
-    earlier = cut.index.prompt.to if cut and cut.index.prompt else None
+    earlier = edit.prompt.to if edit and edit.prompt else None
     return named or (earlier if earlier in run.head.agents else None)
 
 

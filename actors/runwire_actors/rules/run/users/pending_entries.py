@@ -21,7 +21,7 @@ def add_context(run: LoadedRun, command: c.AddContext) -> str:
     text = Text(command.text)
     run.check_size("The context", messages.size_of(text))
     pending.check_room(run)
-    note = Message(run.mint("x"), "context", (text,), author=command.author)
+    note = Message(run.mint("x"), "context", (text,), author=command.author, created_at=run.now.wall)
     return pending.add(run, "context", note, source=command.author).id
 
 
@@ -43,7 +43,7 @@ def edit_pending(run: LoadedRun, command: c.EditPending, old: Message | None) ->
         entry.source = editor.author
         entry.prompt = entry.prompt and who_acts.taken_over(entry.prompt, editor)
 
-    whole = replace(old, parts=parts, author=entry.source)
+    whole = replace(old, parts=parts, author=entry.source, annotations=entry.message.annotations)
     run.erase(keys.whole(entry.id))
     entry.message = messages.shorten_for_views(run, whole, pending.shown_chars(run, whole))
     entry.has_whole = entry.message != whole

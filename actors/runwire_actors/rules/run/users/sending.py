@@ -29,8 +29,9 @@ from runwire_actors.rules.run.transcript import pending, who_acts
 from runwire_actors.rules.run.transcript.messages import size_of
 from runwire_actors.rules.run.turns import exchanges
 from runwire_actors.rules.run.users import addressing, editing, silent_turns
-from runwire_actors.rules.run.users.editing import CutFacts
+from runwire_actors.rules.run.users.editing import EditFacts
 from runwire_protocol.commands import Accepted, SendMessage
+from runwire_protocol.content.labels import merged_annotations
 from runwire_protocol.content.parts import Text
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import Message
@@ -43,7 +44,7 @@ class SendFacts(Struct, frozen=True):
     """The receipt of a send with the same id, if the run has had one."""
     known_earlier: frozenset[str] = frozenset()
     """The ids of those of the send's `earlier` messages that the run has already had."""
-    cut: CutFacts | None = None
+    edit: EditFacts | None = None
     """For an edit of a message in the transcript: what the edit cuts."""
     replaced_file_keys: tuple[str, ...] = ()
     """For an edit of an aside that is still pending: the keys of the files that go with it."""
@@ -51,11 +52,22 @@ class SendFacts(Struct, frozen=True):
 
 async def read_for_send(store: RunStore, command: SendMessage) -> SendFacts:
     receipt = await store.get(keys.sent(command.id), SendReceipt)
-    known_earlier = frozenset([each.id for each in command.earlier if await store.has(keys.sent(each.id))])
+    if not receipt and await _is_copy(store, command.id):
+        raise RunwireError("id_conflict", f"The run has a message with the id {command.id!r}. Use a new id.")
+    known_earlier = frozenset([each.id for each in command.earlier if await _has_had(store, each.id)])
     if receipt or not command.replaces:
         return SendFacts(receipt, known_earlier)
-    cut = await editing.read_cut(store, command.replaces, keep_target=False)
-    return SendFacts(None, known_earlier, cut, () if cut else await store.file_keys(command.replaces))
+    edit = await editing.read_for_edit(store, command.replaces)
+    return SendFacts(None, known_earlier, edit, () if edit else await store.file_keys(command.replaces))
+
+
+async def _is_copy(store: RunStore, id: str) -> bool:
+    """Whether a message with this id may have come by a fork or an import, and so has no send's receipt."""
+    return store.run.head.has_copies and await store.has(keys.index(id))
+
+
+async def _has_had(store: RunStore, id: str) -> bool:
+    return await store.has(keys.sent(id)) or await _is_copy(store, id)
 
 
 def is_new(command: SendMessage, facts: SendFacts) -> bool:
@@ -76,7 +88,7 @@ def send(run: LoadedRun, command: SendMessage, facts: SendFacts) -> Accepted | F
             "invalid", "A silent message is in no transcript, so it replaces and follows none."
         )
 
-    to = addressing.recipient(run, command, facts.cut)
+    to = addressing.recipient(run, command, facts.edit)
     if isinstance(to, ChildRecord):
         # The receipt takes a repeat to the same child, even if another has the name by then.
         run.put(keys.sent(command.id), SendReceipt(digest(alone), Accepted(to.id, command.id)))
@@ -101,8 +113,9 @@ def send(run: LoadedRun, command: SendMessage, facts: SendFacts) -> Accepted | F
 
 def _new_earlier_sends(command: SendMessage, facts: SendFacts) -> list[SendMessage]:
     """Turn those of a send's `earlier` messages that the run has never had into sends of their own."""
+    plain = replace(command, replaces=None, earlier=(), annotations={})
     by_id = {
-        each.id: replace(command, id=each.id, text=each.text, files=each.files, replaces=None, earlier=())
+        each.id: replace(plain, id=each.id, text=each.text, files=each.files)
         for each in command.earlier
         if each.id not in facts.known_earlier and each.id != command.id
     }
@@ -114,7 +127,16 @@ def _checked_messages(run: LoadedRun, sends: list[SendMessage], to: str | None) 
     if any((file.data is None) == (file.url is None) for send in sends for file in send.files):
         raise RunwireError("invalid", "A file needs either its data or its url.")
     messages = [
-        Message(send.id, "user", (Text(send.text), *send.files), author=send.author, to=to) for send in sends
+        Message(
+            send.id,
+            "user",
+            (Text(send.text), *send.files),
+            author=send.author,
+            to=to,
+            created_at=run.now.wall,
+            annotations=merged_annotations({}, send.annotations),
+        )
+        for send in sends
     ]
     for message in messages:
         what = "The message" if message is messages[-1] else f"The earlier message {message.id!r}"
@@ -143,7 +165,7 @@ def _accept(
         pending.discard(run, replaced_aside, facts.replaced_file_keys, exchanges.SUPERSEDED)
         asides.tell_parent_of_removal(run, replaced_aside.id)
     if edited_id:
-        editing.cut_back(run, editing.checked_cut(run, edited_id, facts.cut), keep_target=False)
+        editing.cut_for_edit(run, edited_id, facts.edit)
     elif not waits:
         exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=mode == "interrupt")
 

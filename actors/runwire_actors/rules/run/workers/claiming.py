@@ -81,6 +81,7 @@ def _assignment(run: LoadedRun, job: TurnRecord | CallRecord, facts: ClaimFacts)
         checkpoint=facts.checkpoint,
         settled=job.settled,
         steering=job.steering,
+        labels=run.head.labels,
         allowed_tools=remembered_approvals.allowed_for(run, job, facts.ancestors),
     )
 

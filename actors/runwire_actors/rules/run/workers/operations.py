@@ -4,7 +4,6 @@ Each batch passes the fence, and is applied once and in the order of its number.
 stop its batch: its refusal is its item in the reply.
 """
 
-from runwire_actors.records import keys
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import children, deadlines, fence, holding, questions
 from runwire_actors.rules.run.jobs.effect_keys import make_once
@@ -12,46 +11,37 @@ from runwire_actors.rules.run.lifecycle.configuring import suggest_title
 from runwire_actors.rules.run.state import call_states, turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
-from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.sub_agents import spawning
 from runwire_actors.rules.run.tools import approvals, remembered_approvals, rounds
-from runwire_actors.rules.run.transcript import streaming
+from runwire_actors.rules.run.transcript import answer_annotations, drafts, live_data, streaming
 from runwire_actors.rules.run.turns.lost_workers import lose_worker
 from runwire_actors.rules.run.turns.start_and_end import end_turn, save_turn
+from runwire_actors.rules.run.workers import memory
+from runwire_actors.rules.run.workers.operation_facts import OperationFacts
 from runwire_actors.rules.run.workers.steering import take_steering
 from runwire_protocol import worker_commands as w
+from runwire_protocol.content.parts import Data
 from runwire_protocol.content.values import check_json
 from runwire_protocol.errors import Ending, Failure, RunwireError
-from runwire_protocol.wire import pack
+
+NO_TEXT = "The model reached its limit on tokens before it had written an answer."
 
 _NOT_WHEN_SILENT = (w.SealRound, w.ReportCall, w.Ask, w.Spawn)
-_APPROVALS = frozenset({w.RequestApproval, w.AskApproval})
-
-
-def asks_approval_in_child(run: LoadedRun, batch: w.Operate) -> bool:
-    """Whether a child's batch asks for an approval, which may be remembered in a run above it.
-
-    Only such a batch has the ancestors read for it.
-    """
-    return run.parent is not None and not _APPROVALS.isdisjoint(map(type, batch.operations))
-
-
-async def read_ancestors(store: RunStore, batch: w.Operate) -> Ancestors | None:
-    return await store.ancestors()
 
 
 def stops_child(batch: w.Operate) -> bool:
     return any(type(operation) is w.StopChild for operation in batch.operations)
 
 
-def operate(run: LoadedRun, batch: w.Operate, ancestors: Ancestors | None) -> tuple[w.Done, ...]:
+def operate(run: LoadedRun, batch: w.Operate, facts: OperationFacts | None) -> tuple[w.Done, ...]:
     """Apply a batch to its job. The reply has an item for each operation."""
     job = fence.check(run, batch)
     if batch.number <= job.batch:
         return job.reply if batch.number == job.batch else ()
     job.batch = batch.number
-    reply = tuple(_perform_or_refuse(run, job, operation, ancestors or ()) for operation in batch.operations)
+    facts = facts or OperationFacts()
+    reply = tuple(_perform_or_refuse(run, job, operation, facts) for operation in batch.operations)
     if job.holder:
         if isinstance(job, TurnRecord):
             deadlines.start(run, job)
@@ -61,18 +51,18 @@ def operate(run: LoadedRun, batch: w.Operate, ancestors: Ancestors | None) -> tu
 
 
 def _perform_or_refuse(
-    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, ancestors: Ancestors
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, facts: OperationFacts
 ) -> w.Done:
     try:
         if not job.holder:  # an earlier operation of the batch has ended the job, or handed it back
             raise fence.refusal(run, job)
-        return _perform(run, job, operation, ancestors)
+        return _perform(run, job, operation, facts)
     except RunwireError as error:
         return Failure.of(error)
 
 
 def _perform(
-    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, ancestors: Ancestors
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, facts: OperationFacts
 ) -> tuple[str, ...]:
     """Apply one operation, and give the ids of what it made."""
     if isinstance(operation, w.FinishCall):
@@ -95,17 +85,19 @@ def _perform(
         case w.HandBack():
             lose_worker(run, job, handed_back=True)
         case w.RequestApproval() if isinstance(job, CallRecord):
-            _request_approval(run, job, operation, ancestors)
+            _request_approval(run, job, operation, facts.ancestors)
         case w.AskApproval() if isinstance(job, TurnRecord):
-            return (_ask_approval_of_reported(run, job, operation, ancestors),)
+            return (_ask_approval_of_reported(run, job, operation, facts.ancestors),)
         case _ if isinstance(job, TurnRecord):
-            return _perform_for_turn(run, job, operation)
+            return _perform_for_turn(run, job, operation, facts)
         case _:
             raise RunwireError("invalid", "Only a turn can do that.")
     return ()
 
 
-def _perform_for_turn(run: LoadedRun, turn: TurnRecord, operation: w.Operation) -> tuple[str, ...]:
+def _perform_for_turn(
+    run: LoadedRun, turn: TurnRecord, operation: w.Operation, facts: OperationFacts
+) -> tuple[str, ...]:
     """Apply one of the operations that only a turn has, and give the ids of what it made."""
     match operation:
         case w.SetState(state):
@@ -114,11 +106,19 @@ def _perform_for_turn(run: LoadedRun, turn: TurnRecord, operation: w.Operation) 
         case w.AwaitResource():
             turn.awaits_resource = True
             save_turn(run, turn)
+        case w.AddPart(Data(id=str()) as part):
+            live_data.put(run, turn, part, facts.finished)
         case w.AddPart():
             run.window.check_room("part")
             streaming.append(run, turn, operation)
         case w.Retract():
             streaming.discard(run, turn)
+        case w.CutShort():
+            turn.is_cut_short = True
+        case w.AnnotateAnswer(changes):
+            answer_annotations.annotate(run, turn, changes)
+        case w.WriteArguments():
+            drafts.write(run, turn, operation)
         case w.SealRound(calls, effect_key):
             return (make_once(run, turn, "round", effect_key, lambda: rounds.seal(run, turn, calls).id),)
         case w.ReportCall():
@@ -128,14 +128,28 @@ def _perform_for_turn(run: LoadedRun, turn: TurnRecord, operation: w.Operation) 
         case w.TakeSteering():
             return take_steering(run, turn)
         case w.SaveCheckpoint():
-            _save_checkpoint(run, turn, operation)
+            memory.save_checkpoint(run, turn, operation)
+        case w.Compact():
+            memory.compact(run, turn, operation, facts.compacted.get(operation.through))
         case w.SetTitle(title):
             suggest_title(run, title)
-        case w.FinishTurn(reason, error):
-            end_turn(run, turn, Ending("failed" if reason else "completed", reason, error))
+        case w.FinishTurn():
+            end_turn(run, turn, _ending(run, turn, operation))
         case _:
             raise RunwireError("invalid", "Only a tool call can do that.")
     return ()
+
+
+def _ending(run: LoadedRun, turn: TurnRecord, finish: w.FinishTurn) -> Ending:
+    if finish.reason:
+        return Ending("failed", finish.reason, finish.error)
+    if not turn.is_cut_short:
+        return Ending("completed")
+    return (
+        Ending("completed", "length")
+        if streaming.has_text(run, turn)
+        else Ending("failed", "length", NO_TEXT)
+    )
 
 
 def _own_call(run: LoadedRun, job: TurnRecord | CallRecord, id: str) -> CallRecord | None:
@@ -205,15 +219,3 @@ def _spawn(run: LoadedRun, job: TurnRecord | CallRecord, asked: w.Spawn) -> tupl
     id = make_once(run, job, "child", asked.key, lambda: spawning.spawn(run, job, asked))
     name = run.children[id].shown.name if id in run.children else asked.name or asked.agent
     return id, name
-
-
-def _save_checkpoint(run: LoadedRun, turn: TurnRecord, checkpoint: w.SaveCheckpoint) -> None:
-    """Store an agent's checkpoint at the transcript's next ordinal, so that an edit can roll it back.
-
-    A silent turn has no place in the transcript, so its checkpoint is not stored.
-    """
-    if turn.silent:
-        return
-    run.check_size("The checkpoint", len(pack(checkpoint.value)))
-    run.put(keys.checkpoint(turn.agent, run.head.next_ordinal), checkpoint.value)
-    run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))

@@ -22,10 +22,11 @@ def take_steering(run: LoadedRun, turn: TurnRecord) -> tuple[str, ...]:
     if turn.silent or run.rounds or run.head.held or not entries:
         return ()
     streaming.close(run, turn)
-    pending.promote(run, entries)
+    answered = pending.promote(run, entries)
     ids = tuple(entry.id for entry in entries)
     assert run.exchange
     run.exchange.sends += ids
+    run.exchange.answered += answered
     run.save(run.exchange)
     turn.steering += ids
     run.save(turn)

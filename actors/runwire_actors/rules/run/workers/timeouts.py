@@ -7,8 +7,9 @@ from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import deadlines
 from runwire_actors.rules.run.state import turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
-from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
 from runwire_actors.rules.run.tools import rounds
+from runwire_actors.rules.run.transcript import places
 from runwire_actors.rules.run.turns.lost_workers import lose_worker
 from runwire_actors.rules.run.turns.start_and_end import end_turn
 from runwire_protocol.errors import Ending
@@ -32,13 +33,15 @@ def on_job_expired(run: LoadedRun, expired: JobExpired) -> None:
 
 
 def on_tick(run: LoadedRun, tick: Tick) -> None:
-    """Time out the calls, and fail the turns, whose deadlines have passed. A blocked turn gets a new one."""
+    """End the calls, turns and import whose deadlines have passed. A blocked turn gets a new one."""
     for id, deadline in list(run.deadlines.items()):
         was_moved = run.deadlines.get(id) != deadline  # by what happened to an earlier job in this loop
         if deadline > run.now.up or was_moved:
             continue
         job = run.job(id)
-        if isinstance(job, CallRecord):
+        if id == IMPORT_ID:
+            places.drop_import(run)
+        elif isinstance(job, CallRecord):
             seconds = deadlines.allowed_s(run, job)
             rounds.finish(run, job, CallEvent.TIMED_OUT, f"The tool timed out after {seconds:g} s.")
         elif job and turn_states.blockers(run, job):

@@ -4,6 +4,7 @@ import pytest
 
 from runwire import File
 from runwire_protocol import commands as c
+from runwire_protocol.limits import Limits
 from tests.support.core import Core
 
 FILE = File("image/png", bytes(100_000))
@@ -11,7 +12,7 @@ FILE = File("image/png", bytes(100_000))
 
 @pytest.fixture
 def core():
-    return Core()
+    return Core(limits=Limits(max_versions=1))
 
 
 def file_keys(core):

@@ -4,18 +4,20 @@ import pytest
 
 from runwire import File, Message, RunwireError, Text
 from runwire_actors.records.notices import AsideAccepted
-from runwire_actors.records.signals import EraseChunk
-from runwire_actors.rules.run.decide import decide
-from runwire_actors.rules.run.lifecycle.erasing import CHUNK_MESSAGES, ErasableChunk
+from runwire_actors.records.signals import DoChunk
+from runwire_actors.rules.run.decide import decide, read_facts
+from runwire_actors.rules.run.long_work.chunk import CHUNK_MESSAGES
+from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
-from tests.support.core import Core
+from runwire_protocol.limits import Limits
+from tests.support.core import Core, now_or_never
 
 FILE = File("image/png", bytes(100_000))
 
 
-def chat(exchanges):
-    core = Core()
+def chat(exchanges, max_versions=1):
+    core = Core(limits=Limits(max_versions=max_versions))
     for number in range(exchanges):
         core.send(f"Question {number}", id=f"q{number}", files=(FILE,) if number == 2 else ())
         turn = core.claim()
@@ -29,8 +31,8 @@ def keys(core, *prefixes):
     return [key for _, _, key in core.store.rows if key.startswith(prefixes)]
 
 
-def cost_of_an_edit(exchanges):
-    core, touched = chat(exchanges), []
+def cost_of_an_edit(exchanges, max_versions):
+    core, touched = chat(exchanges, max_versions), []
     rows, scan = set(core.store.rows), core.store.scan
 
     async def counted(*span, **options):
@@ -42,8 +44,9 @@ def cost_of_an_edit(exchanges):
     return len(touched), len(rows ^ set(core.store.rows))
 
 
-def test_an_edit_reads_and_changes_no_more_of_a_long_run_than_of_a_short_one():
-    assert cost_of_an_edit(200) == cost_of_an_edit(20)
+@pytest.mark.parametrize("max_versions", [1, 20])
+def test_an_edit_reads_and_changes_no_more_of_a_long_run_than_of_a_short_one(max_versions):
+    assert cost_of_an_edit(200, max_versions) == cost_of_an_edit(20, max_versions)
 
 
 @pytest.mark.parametrize("erased", [False, True])
@@ -68,11 +71,14 @@ def test_what_is_cut_is_gone_for_every_reader_before_it_is_erased(erased):
 def test_a_page_shows_nothing_of_a_cut_whose_erasing_is_decided_meanwhile_and_not_yet_stored():
     core = chat(2)
     core.send("Edited", id="edited", replaces="q1")
+    core.step(DoChunk())  # the checkpoints, which go first
     get = core.store.get
 
     async def get_while_the_actor_goes_on(*key):
         core.store.get = get
-        decide(core.run, EraseChunk(), core.now, ErasableChunk(through=core.run.head.cuts[0].last))
+        while core.run.head.cuts:
+            chunk = now_or_never(read_facts(RunStore(core.store, core.run), DoChunk()))
+            decide(core.run, DoChunk(), core.now, chunk)
         return await get(*key)
 
     core.store.get = get_while_the_actor_goes_on
@@ -108,6 +114,7 @@ def test_an_aside_whose_edit_crossed_the_cut_of_it_stays_whole():
 def test_a_long_cut_is_erased_in_chunks_until_nothing_of_it_is_left():
     core = chat(100)
     core.send("Edited", id="edited", replaces="q0")
-    assert max(len(chunk.erases) for chunk in core.erase()) <= 3 * CHUNK_MESSAGES + 2
-    assert keys(core, "index/", "whole/", "file/", "checkpoint/") == ["index/edited"]
+    assert max(len(chunk.changes) for chunk in core.erase()) <= 5 * CHUNK_MESSAGES + 3
+    assert keys(core, "index/", "whole/", "file/", "checkpoint/", "version/") == ["index/edited"]
+    assert len(keys(core, "words/")) == 1
     assert (len(keys(core, "place/")), core.run.head.cuts) == (1, ())

@@ -1,0 +1,230 @@
+"""Forking: a new run copies a path of another run, its *source*, straight from the store.
+
+The source's actor has no part in it, and goes on serving. The path is fixed at the start, and an edit moves
+no record, so the source may be edited meanwhile. Only if it erases messages does the fork fail. Records keep
+their keys, and the fork's transcript is one span over them all. The run's head is stored last, so until then
+there is no such run.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from runwire_actors.records import keys
+from runwire_actors.records.messages import PlacedMessage
+from runwire_actors.records.paths import FIRST_POINT, Span, covers, gap_before, ordinal_after, point_of
+from runwire_actors.records.signals import GiveUpFork
+from runwire_actors.records.store import Put
+from runwire_actors.records.types import ForkProgress, RunHead
+from runwire_actors.rules.decision import Forward
+from runwire_actors.rules.digests import digest
+from runwire_actors.rules.run.lifecycle import creating, marks
+from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_records import RunRecords
+from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
+from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
+from runwire_actors.rules.run.transcript import messages
+from runwire_protocol.content.parts import ToolCall, ToolResult
+from runwire_protocol.conversation_commands import Fork
+from runwire_protocol.errors import RunwireError
+from runwire_protocol.state import Message
+from runwire_protocol.wire import decoder
+
+NO_RESULT = "The conversation was forked before this call had a result."
+
+_COPIED_FIELDS = (
+    *("agents", "muted", "title", "agent_titled", "metadata", "labels", "mode", "order", "auto_turns"),
+    *("mentions", "checkpointed", "summarized", "closed_questions"),
+)
+
+
+# Starting
+
+
+async def read_source(store: RunStore, command: Fork) -> ForkProgress | None:
+    """Find the path to copy. The `head` in the result is still the source's."""
+    if store.run.exists:
+        return None
+    records = RunRecords(store.reads, store.space, command.source)
+    while head := await records.get(keys.HEAD, RunHead):
+        source = StoredTranscript(store.reads, store.space, command.source, head)
+        last = await _last_point(source, command.at) if command.at else source.end
+        spans = tuple([span async for span in source.spans(last=last)])
+        now = await records.get(keys.HEAD, RunHead)
+        if now and (now.run_key, now.swaps) == (head.run_key, head.swaps):  # else it was edited meanwhile
+            return ForkProgress(head, command.source, head.run_key, head.erasures, spans)
+    raise RunwireError("not_found", f"There is no run {command.source!r} in this space.")
+
+
+async def _last_point(source: StoredTranscript, at: str) -> int:
+    """Where a fork through the message `at` ends.
+
+    A message that is answered comes without what its answer left. Any other comes with the gap after it, and
+    with the results of its round.
+    """
+    index = await source.index(at)
+    if index is None:
+        raise no_such_message(source.run_id, at)
+    if index.prompt:
+        return point_of(index.ordinal)
+    async for later in source.messages(point_of(index.ordinal) + 1):
+        if later.message.role != "tool":
+            return gap_before(later.ordinal)
+    return source.end
+
+
+def start(run: LoadedRun, command: Fork, fork: ForkProgress | None) -> Forward | None:
+    """Begin the copying, and get the command again when that is done. It is then a repeat."""
+    if fork is None:
+        creating.check_is_repeat(run, command)
+        return None
+    source = fork.head
+    next_ordinal = ordinal_after(fork.spans[-1].last)
+    fork.head = creating.new_head(
+        run,
+        digest(command),
+        **{name: getattr(source, name) for name in _COPIED_FIELDS},
+        inherited=tuple(each._replace(until=min(each.until, next_ordinal)) for each in source.inherited),
+        next_ordinal=next_ordinal,
+        has_copies=True,
+        unindexed=0,
+    )
+    run.put(keys.FORK, fork)
+    marks.mark_absent(run, is_deleted=False)
+    return Forward(command)
+
+
+async def read_is_unfinished(store: RunStore, signal: GiveUpFork) -> bool:
+    return not store.run.exists and await store.has(keys.FORK)
+
+
+def give_up(run: LoadedRun, signal: GiveUpFork, is_unfinished: bool) -> bool:
+    """Have what an unfinished fork has copied erased, as if it were a deleted run's. False for other runs."""
+    if is_unfinished:
+        run.erase(keys.FORK)
+        marks.mark_absent(run, is_deleted=True)
+    return is_unfinished
+
+
+# Copying
+
+
+class _Copies:
+    """The records that one chunk copies, by key."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, bytes] = {}
+        self.size_bytes = 0
+
+    def add(self, values: dict[str, bytes]) -> None:
+        self.values |= values
+        self.size_bytes += sum(map(len, values.values()))
+
+    @property
+    def is_full(self) -> bool:
+        return self.size_bytes >= CHUNK_BYTES or len(self.values) >= CHUNK_RECORDS
+
+
+async def read_chunk(store: RunStore, fork: ForkProgress) -> Chunk:
+    """Read the next records to copy, and move `fork` past them. If none is left, the chunk makes the run."""
+    memory_keys = fork.head.memory_keys()
+    if fork.section > len(memory_keys):
+        own = StoredTranscript(store.reads, store.space, store.run_id, fork.head)
+        recent = await own.recent(store.run.limits, store.run.limits.snapshot_bytes)
+        return Chunk(advance=partial(_finish, fork, [each.message for each in recent]))
+
+    head = await _unchanged_source(store, fork)
+    source = StoredTranscript(store.reads, store.space, fork.source, head).along(fork.spans)
+    copies = _Copies()
+    if fork.section:
+        next_point = await _copy_memory(source, fork, memory_keys[fork.section - 1], copies)
+    else:
+        next_point = await _copy_messages(source, fork, copies)
+    await _unchanged_source(store, fork)  # or what was read may have holes
+
+    fork.section += next_point is None
+    fork.point = FIRST_POINT if next_point is None else next_point
+    puts = [Put(store.topic, key, value) for key, value in copies.values.items()]
+    return Chunk(puts, copies.size_bytes, lambda run: run.put(keys.FORK, fork), copies=True)
+
+
+async def _unchanged_source(store: RunStore, fork: ForkProgress) -> RunHead:
+    head: RunHead | None = await RunRecords(store.reads, store.space, fork.source).get(keys.HEAD, RunHead)
+    if head is None or head.run_key != fork.source_key:
+        raise RunwireError("not_found", f"Run {fork.source!r} was deleted while it was being forked.")
+    if head.erasures != fork.source_erasures:
+        raise RunwireError(
+            "run_busy", f"Run {fork.source!r} erased messages while it was being forked. Try again."
+        )
+    return head
+
+
+async def _copy_messages(source: StoredTranscript, fork: ForkProgress, copies: _Copies) -> int | None:
+    """Copy the next finished messages with their details, and give the point to go on from, if any."""
+    ids: list[str] = []
+    next_point = None
+    streaming_point = None
+    async for point, name, key, value in source.records(fork.point):
+        if name.startswith(keys.VERSION) or point == streaming_point:
+            continue
+        if not name:
+            if ids and (len(ids) == CHUNK_MESSAGES or copies.is_full):
+                next_point = point
+                break
+            place: PlacedMessage = decoder(PlacedMessage).decode(value)
+            if place.message.status == "streaming":
+                streaming_point = point
+                continue
+            ids.append(place.message.id)
+            _note_calls(fork, place.message)
+            if place.has_whole:
+                await _copy_whole(source, place.message.id, copies)
+        copies.add({key: value})
+    copies.add(await source.get_many([keys.index(id) for id in ids]))
+    return next_point
+
+
+async def _copy_whole(source: RunRecords, id: str, copies: _Copies) -> None:
+    wanted = [keys.whole(id)]
+    for sha256 in dict.fromkeys(await source.files_of(id)):
+        wanted += [keys.file(sha256), keys.file_reference(sha256, id)]
+    copies.add(await source.get_many(wanted))
+
+
+def _note_calls(fork: ForkProgress, message: Message) -> None:
+    """Keep an error result ready for each copied call, until its own result has been copied."""
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            result = ToolResult(part.name, part.provider_id, NO_RESULT, is_error=True, call_id=part.id)
+            fork.missing_results[str(part.id)] = Message(
+                "", "tool", (result,), agent=message.agent, turn_id=message.turn_id
+            )
+        elif isinstance(part, ToolResult):
+            fork.missing_results.pop(str(part.call_id), None)
+
+
+async def _copy_memory(
+    source: StoredTranscript, fork: ForkProgress, key_of: Callable[[int], str], copies: _Copies
+) -> int | None:
+    """Copy an agent's next checkpoints, or summaries, and give the point to go on from, if any."""
+    seen = 0
+    async for key, value in source.scan(*map(key_of, Span(fork.point, fork.spans[-1].last).gaps)):
+        point = gap_before(keys.number_in(key))
+        if covers(fork.spans, point) and not source.cut_at(point, "memory"):
+            copies.add({key: value})
+        seen += 1
+        if copies.is_full or seen == CHUNK_RECORDS:
+            return point + 1
+    return None
+
+
+def _finish(fork: ForkProgress, recent: list[Message], run: LoadedRun) -> None:
+    """Make the run exist. A call whose result was not copied gets one, so that none is left open."""
+    run.erase(keys.FORK)
+    creating.install_head(run, fork.head)
+    run.stored_marks = [keys.LONG_WORK]
+    messages.show_added(run, recent)
+    for result in fork.missing_results.values():
+        messages.place(run, replace(result, id=run.mint("m"), created_at=run.now.wall), has_whole=False)

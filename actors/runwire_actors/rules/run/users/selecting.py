@@ -1,0 +1,70 @@
+"""Listing the versions of a place in the transcript, and making another of them the transcript."""
+
+from msgspec.structs import replace
+
+from runwire_actors.records.paths import Version, gap_before
+from runwire_actors.rules.run.state.details import for_views
+from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
+from runwire_actors.rules.run.transcript import versions
+from runwire_actors.rules.run.turns import exchanges
+from runwire_actors.rules.run.users import cutting
+from runwire_protocol.conversation_commands import GetVersions, SelectVersion
+from runwire_protocol.errors import Ending, RunwireError
+from runwire_protocol.replicas.tail import trim
+from runwire_protocol.state import Message
+
+
+async def _find(store: RunStore, id: str) -> tuple[int, Version | None]:
+    """Find a message's ordinal and, unless it is in the transcript, the version that it starts."""
+    index = await store.transcript.index_in_any_version(id)
+    if index is None:
+        raise no_such_message(store.run_id, id)
+    _, version = await versions.read_path_of(store.transcript, index.ordinal)
+    if version and not (version.head == index.ordinal and await store.transcript.has_point(version.point)):
+        raise RunwireError(
+            "not_found",
+            f"The message {id!r} is further inside an earlier version. Select that version first.",
+        )
+    return index.ordinal, version
+
+
+async def get_versions(store: RunStore, query: GetVersions) -> tuple[Message, ...]:
+    """Read the messages that have stood at one place, oldest first. Together they fit in about a snapshot."""
+    run = store.run
+    ordinal, version = await _find(store, query.id)
+    branching = await store.transcript.branching(version.point if version else gap_before(ordinal))
+    paths = {
+        each.head: store.transcript.along(each.spans)
+        for each in await versions.read_versions(store.transcript, branching)
+    }
+    if branching.standing is not None:
+        paths[branching.standing] = store.transcript
+    keep_chars = run.limits.snapshot_bytes // (4 * len(paths))
+    found = []
+    for number, head in enumerate(sorted(paths), 1):
+        stored = await paths[head].message_at(head)
+        assert stored
+        message = stored.message
+        message = run.replica.message(message.id) if message.id in run.replica.tails else message
+        message = trim(for_views(message, run.limits), keep_chars)
+        found.append(replace(message, version=number, version_count=len(paths)))
+    return tuple(found)
+
+
+async def read_for_select(store: RunStore, command: SelectVersion) -> cutting.CutFacts | None:
+    """Read the swap that brings a version back, or give None if its message is in the transcript already."""
+    _, version = await _find(store, command.id)
+    return await cutting.read(store, version.point, version) if version else None
+
+
+def select(run: LoadedRun, command: SelectVersion, cut: cutting.CutFacts | None) -> None:
+    """Supersede the run's work, and swap the transcript's end for a version. The run ends as that one did."""
+    if cut is None:
+        return
+    cutting.cut_back(run, cut)
+    exchanges.start_generation(run)
+    for _, message, _ in cut.recent:
+        if message.ending:
+            run.head.ending = Ending(message.ending.state, message.ending.reason)
+    run.decision.is_use = True

@@ -8,6 +8,7 @@ import pytest
 
 from runwire import RunwireError
 from runwire_broker.settings import GATEWAY, Settings, describe, load
+from runwire_cli.commands.settings_flags import with_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,6 +22,18 @@ def test_a_flag_beats_the_environment_which_beats_the_file(file):
     file.write_text("lease_s = 1\nsilence_s = 1\nidle_s = 1")
     environment = {"RUNWIRE_LEASE_S": "2", "RUNWIRE_SILENCE_S": "2.5", "RUNWIRE_IDLE_S": ""}
     assert load({"lease_s": "3"}, environment, file) == Settings(lease_s=3, silence_s=2.5, idle_s=1)
+
+
+def test_search_is_on_unless_a_flag_a_variable_or_the_file_turns_it_off(file):
+    file.write_text("search = false")
+    assert load({}, {}).search
+    assert not load({}, {"RUNWIRE_SEARCH": "false"}).search
+    assert not load({}, {}, file).search
+    seen = []
+    command = with_settings("search")(lambda settings: seen.append(settings.search))
+    for flags in (["--search", "false"], ["--search=true", f"--config={file}"], [f"--config={file}"]):
+        command(flags, standalone_mode=False)
+    assert seen == [False, True, False]
 
 
 def test_every_setting_that_the_gateway_reads_is_marked_as_the_gateways():

@@ -1,7 +1,14 @@
 import math
 from bisect import bisect_left, bisect_right, insort
 
-from runwire_actors.records.keys import ERASING, LEFT_OVER_OWNERS, LISTING, RECEIPTS
+from runwire_actors.records.keys import (
+    LEFT_OVER_OWNERS,
+    LISTING,
+    LONG_WORK,
+    RECEIPTS,
+    UNINDEXED,
+    WORDS_PREFIX,
+)
 
 
 class MemoryStore:
@@ -36,6 +43,9 @@ class MemoryStore:
     async def get(self, space, owner, key):
         return self.rows.get((space, owner, key), (None,))[0]
 
+    async def get_many(self, space, owner, keys):
+        return [self.rows.get((space, owner, key), (None,))[0] for key in keys]
+
     async def scan(self, space, owner, first, last, *, limit, backwards=False):
         keys = self._keys[self._span(space, owner, first, last)]
         return [(key[2], self.rows[key][0]) for key in (keys[::-1] if backwards else keys)[:limit]]
@@ -45,7 +55,7 @@ class MemoryStore:
 
     async def space_bytes(self, space):
         rows = {(owner, key): row[0] for (its, owner, key), row in self.rows.items() if its == space}
-        deleted = {f"run/{run}" for owner, run in rows if owner == ERASING and rows[owner, run]}
+        deleted = {f"run/{run}" for owner, run in rows if owner == LONG_WORK and rows[owner, run]}
         return sum(len(key) + len(v) for (owner, key), v in rows.items() if owner not in {RECEIPTS, *deleted})
 
     @property
@@ -65,6 +75,19 @@ class MemoryStore:
     async def listed(self, after, before, *, limit):
         rows = [(space, key) for space, owner, key in self._keys if owner == LISTING and after < key < before]
         return sorted(rows, key=lambda row: row[1])[:limit]
+
+    async def unindexed(self, *, limit):
+        return [(space, key) for space, owner, key in self._keys if owner == UNINDEXED][:limit]
+
+    async def candidates(self, space, terms, owners, before, *, limit):
+        found = []
+        for (its_space, owner, key), (value, _) in self.rows.items():
+            is_words = owner.startswith("run/") and key.startswith(WORDS_PREFIX)
+            if is_words and its_space == space and (not owners or owner in owners):
+                time, *its_terms = value.decode().split()
+                if {*terms} <= {*its_terms}:
+                    found.append(f"{time}|{owner}|{key}")
+        return sorted((each for each in found if each < before), reverse=True)[:limit]
 
     async def expire(self, now):
         due = [

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from runwire_actors.records.migrations import FORMAT, migrated
+from runwire_actors.records.migrations import FORMAT, added, migrated
 from runwire_actors.records.store import PutRow
 from runwire_protocol.errors import RunwireError
 
@@ -62,6 +62,8 @@ def read(path: Path) -> Iterator[PutRow]:
                 raise _refusal(path, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire")
             for space, owner, key, value, expires_at in map(_ROW.decode, lines):
                 yield space, owner, key, migrated(format, owner, key, value), expires_at
+                for new_owner, new_key in added(format, owner, key):
+                    yield space, new_owner, new_key, b"", None
     except EOFError:
         raise _refusal(path, "is cut short. Use another copy") from None
     except (gzip.BadGzipFile, zlib.error, msgspec.DecodeError, ValueError, TypeError):

@@ -1,12 +1,11 @@
 """Backing up and restoring whichever store the settings name. These functions block."""
 
 import asyncio
-from contextlib import closing
 from pathlib import Path
 
 from runwire.config.extras import needs
 from runwire_broker.settings import Settings
-from runwire_broker.store import backup_file, sqlite
+from runwire_broker.store import backup_file, sqlite_copying
 from runwire_protocol.errors import RunwireError
 
 
@@ -14,7 +13,7 @@ def back_up(settings: Settings, file: Path) -> int:
     """Copy all the store's records to a new backup file, and return how many there were."""
     with backup_file.writing(file) as add:
         if not settings.store:
-            return sqlite.copy_out(settings.folder, add)
+            return sqlite_copying.copy_out(settings.folder, add)
         with needs("postgres"):
             from runwire_broker.store.postgres import copying
         return asyncio.run(copying.copy_out(settings.store, add))
@@ -31,8 +30,7 @@ def restore_from(settings: Settings, file: Path, *, replace: bool = False, resum
     count = sum(1 for _ in backup_file.read(file))  # check the whole file before creating any store
     rows = backup_file.read(file)
     if not settings.store:
-        with closing(sqlite.SqliteStore(settings.folder)) as store:
-            store.copy_in(rows, replace=replace, resume=resume)
+        sqlite_copying.copy_in(settings.folder, rows, replace=replace, resume=resume)
     else:
         with needs("postgres"):
             from runwire_broker.store.postgres import copying
@@ -48,8 +46,7 @@ def mark_restored(settings: Settings) -> None:
     This is for a store that was put back by other means than `restore_from`.
     """
     if not settings.store:
-        with closing(sqlite.SqliteStore(sqlite.existing(settings.folder))) as store:
-            store.mark_restored()
+        sqlite_copying.mark_restored(settings.folder)
     else:
         with needs("postgres"):
             from runwire_broker.store.postgres import copying

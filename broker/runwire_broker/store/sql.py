@@ -1,6 +1,12 @@
 """The SQL that the SQLite store and the PostgreSQL store share."""
 
-from runwire_actors.records.keys import ERASING, LEFT_OVER_OWNERS, OUTBOX, RECEIPTS, RESTORED_KEY
+from runwire_actors.records.keys import (
+    LEFT_OVER_OWNERS,
+    LONG_WORK,
+    OUTBOX,
+    RECEIPTS,
+    RESTORED_KEY,
+)
 
 LEFT_OVER = f"owner IN {LEFT_OVER_OWNERS}"
 """The SQL condition for the records that a broker reads at its start.
@@ -16,7 +22,7 @@ def space_bytes_query(table: str, space: str) -> str:
     return f"""
 SELECT coalesce(sum(length(key) + length(value)), 0) FROM {table}
 WHERE space = {space} AND owner <> '{RECEIPTS}' AND owner NOT IN (
-    SELECT 'run/' || key FROM {table} WHERE space = {space} AND owner = '{ERASING}' AND length(value) > 0
+    SELECT 'run/' || key FROM {table} WHERE space = {space} AND owner = '{LONG_WORK}' AND length(value) > 0
 )"""
 
 
@@ -30,3 +36,17 @@ def mark_restored_statement(table: str, empty_value: str, *more_columns: str) ->
 INSERT INTO {table} (space, owner, key, value{more})
 SELECT DISTINCT space, '{OUTBOX}', '{RESTORED_KEY}', {empty_value}{more} FROM {table} WHERE {LEFT_OVER}
 ON CONFLICT DO NOTHING"""
+
+
+def mark_unindexed_statement(table: str, empty_value: str, *more_columns: str) -> str:
+    """The statement that marks each run of format 1, which had no search, as one that is to be indexed."""
+    more = "".join(f", {column}" for column in more_columns)
+    return f"""
+INSERT INTO {table} (space, owner, key, value{more})
+SELECT space, 'unindexed', substr(owner, 5), {empty_value}{more} FROM {table}
+WHERE key = 'state/000000000000' AND substr(owner, 1, 4) = 'run/'"""
+
+
+def is_words_record(row: str) -> str:
+    """A trigger's condition for a run's `words/` records. `row` is `old` or `new`."""
+    return f"{row}.key > 'words/' AND {row}.key < 'words0' AND substr({row}.owner, 1, 4) = 'run/'"

@@ -8,31 +8,28 @@ of many small reads, and the event loop runs between them.
 
 import asyncio
 import math
-import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from runwire.config.data_folder import FolderHolder, FolderLock, live_holder
-from runwire_actors.records import migrations
-from runwire_actors.records.appends import AppendLog
-from runwire_actors.records.keys import LISTING
+from runwire_actors.records.keys import LISTING, UNINDEXED
 from runwire_actors.records.store import AppendRow, EraseRow, PutRow, StoreError, StoreFull
+from runwire_broker.store import sqlite_schema
 from runwire_broker.store.disk import Disk
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, mark_restored_statement, space_bytes_query
+from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
+from runwire_broker.store.sqlite_schema import READ_APPEND_LOG, appends_in, refusal
+from runwire_broker.store.sqlite_search import SearchIndex
 from runwire_broker.store.store_thread import StoreThread
-from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 from runwire_protocol.logs import log
-from runwire_protocol.wire import decoder, pack
+from runwire_protocol.wire import pack
 
-OLDEST_SQLITE = (3, 32)
-"""The oldest SQLite that works. Older versions allow only 999 variables in a statement."""
 ROWS_PER_STATEMENT = 1024
 MERGED_PER_COMMIT = 512
 """A merge goes in commits of this many records, so that each fits in the reserve of a full disk."""
@@ -41,26 +38,6 @@ COMPACTED_PAGES_PER_COMMIT = 128
 KEPT_WAL_BYTES = 64 * MIB
 """The size that the write-ahead log is cut back to. It grows for as long as a backup is reading."""
 
-MIGRATIONS = [
-    f"""
-CREATE TABLE records (
-    space TEXT NOT NULL, owner TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires_at REAL,
-    PRIMARY KEY (space, owner, key)
-);
-CREATE INDEX left_over ON records (key) WHERE owner IN ('outbox', 'unfinished');
-CREATE INDEX listed ON records (key) WHERE owner = '{LISTING}';
-CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
-""",
-    f"""
-DROP INDEX left_over;
-CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
-CREATE TABLE append_log (number INTEGER PRIMARY KEY, appends BLOB NOT NULL)
-""",
-]
-"""The SQL that brings the tables to each format from the one before. Never change a released script."""
-FORMAT = len(MIGRATIONS)
-
-_COLUMNS = "space, owner, key, value, expires_at"
 _ERASE = """
 DELETE FROM records WHERE rowid IN (
     SELECT records.rowid FROM (VALUES {}) AS gone CROSS JOIN records
@@ -70,7 +47,6 @@ _PUT = """
 INSERT INTO records SELECT * FROM (VALUES {}) WHERE column2 != ''
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at"""
 _LOG_APPENDS = "INSERT INTO append_log (appends) VALUES (?)"
-_READ_APPEND_LOG = "SELECT appends FROM append_log ORDER BY number"
 _MERGE = """
 INSERT INTO records SELECT space, owner, key, CAST(value || more.column5 AS BLOB), expires_at
 FROM (VALUES {}) AS more CROSS JOIN records
@@ -78,7 +54,6 @@ WHERE space = more.column1 AND owner = more.column2 AND key = more.column3 AND l
 ON CONFLICT (space, owner, key) DO UPDATE SET value = excluded.value"""
 _EMPTY_APPEND_LOG = "DELETE FROM append_log"
 _EXPIRE = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT ?)"
-_MARK_RESTORED = mark_restored_statement("records", "x''")
 _MEASURE = space_bytes_query("records", ":space")
 _COMPACT = f"PRAGMA incremental_vacuum({COMPACTED_PAGES_PER_COMMIT})"
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
@@ -93,7 +68,7 @@ class SqliteStore:
     """
 
     def __init__(self, folder: Path, holder: FolderHolder | None = None) -> None:
-        _check_version()
+        sqlite_schema.check_sqlite()
         self._folder = folder
         with ExitStack() as resources:
             try:
@@ -103,10 +78,10 @@ class SqliteStore:
             except BlockingIOError:
                 other = live_holder(folder)
                 at = f", at {other.url}" if other else ""
-                raise _refusal(folder, f"is in use by another broker{at}. Stop that one, or") from None
+                raise refusal(folder, f"is in use by another broker{at}. Stop that one, or") from None
             except (OSError, sqlite3.Error) as error:
                 cause = getattr(error, "strerror", None) or error
-                raise _refusal(folder, f"cannot be opened ({cause}). Mend that, or") from None
+                raise refusal(folder, f"cannot be opened ({cause}). Mend that, or") from None
             self._resources = resources.pop_all()
 
     def _open(self, folder: Path, resources: ExitStack) -> None:
@@ -115,32 +90,23 @@ class SqliteStore:
         _make_private(folder)
         self._disk = resources.enter_context(closing(Disk(folder)))
         self._writer = self._connect(folder, resources)
-        format = _format_of(folder, self._writer)
+        format = sqlite_schema.format_of(folder, self._writer)
         self._writer.executescript(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             f"PRAGMA journal_size_limit = {KEPT_WAL_BYTES}; PRAGMA secure_delete = ON"
         )
-        if format < FORMAT:
-            self._migrate(format)
+        if format < sqlite_schema.FORMAT:
+            sqlite_schema.migrate(self._writer, format)
+            self._empty_wal()
         if self._writer.execute("PRAGMA auto_vacuum").fetchone() == (0,):
             self._make_shrinkable()
         self._reader = self._connect(folder, resources)
         self._page_bytes: int = self._reader.execute("PRAGMA page_size").fetchone()[0]
         self._measurer = self._connect(folder, resources)
         self._measure_thread = resources.enter_context(closing(StoreThread("runwire-measure")))
+        self._index = resources.enter_context(closing(SearchIndex(self._connect(folder, resources))))
         self._write_thread = resources.enter_context(closing(StoreThread("runwire-store")))
-
-    def _migrate(self, format: int) -> None:
-        """Bring the tables and the records from `format` to the present one, in one transaction."""
-        if format:
-            log.info("store_migrating", old_format=format, new_format=FORMAT)
-        self._writer.create_function("migrated", 4, migrations.migrated)
-        self._writer.executescript(f"""
-            BEGIN; {";".join(MIGRATIONS[format:])};
-            UPDATE records SET value = migrated({format}, owner, key, value) WHERE {migrations.MAY_CHANGE};
-            PRAGMA user_version = {FORMAT}; COMMIT""")
-        self._empty_wal()
 
     def _make_shrinkable(self) -> None:
         """Turn on `auto_vacuum` in a file made by format 1, so that it can give free pages back to the disk.
@@ -164,28 +130,12 @@ class SqliteStore:
     def close(self) -> None:
         self._resources.close()
 
-    def copy_in(self, rows: Iterable[PutRow], *, replace: bool, resume: bool) -> None:
-        """Insert a backup's rows in one transaction. `backups.restore_from` explains the options."""
-        try:
-            with self._writer:
-                self._writer.execute("BEGIN IMMEDIATE")
-                if replace:
-                    self._writer.execute("DELETE FROM records")
-                elif self._writer.execute("SELECT 1 FROM records LIMIT 1").fetchone():
-                    raise _refusal(self._folder, "is not empty. To discard what it holds, add --replace, or")
-                self._writer.execute(_EMPTY_APPEND_LOG)
-                self._writer.executemany(f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", rows)
-                if not resume:
-                    self._writer.execute(_MARK_RESTORED)
-        except sqlite3.Error as error:
-            raise _refusal(self._folder, f"cannot be filled ({error}). Mend that, or") from None
-
-    def mark_restored(self) -> None:
-        """Mark the store as restored, so that the next broker halts its unfinished work."""
-        try:
-            self._writer.execute(_MARK_RESTORED)
-        except sqlite3.Error as error:
-            raise _refusal(self._folder, f"cannot be written ({error}). Mend that, or") from None
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Write on the calling thread, as a restore does. No broker may be using this store."""
+        with self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
 
     async def commit(
         self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
@@ -194,7 +144,7 @@ class SqliteStore:
         await self._write([*_statements(_ERASE, erases), *_statements(_PUT, puts), *log_row])
 
     async def logged_appends(self) -> list[AppendRow]:
-        return _appends_in(self._read(_READ_APPEND_LOG))
+        return appends_in(self._read(READ_APPEND_LOG))
 
     async def merge_appends(self, appends: Sequence[AppendRow]) -> None:
         while len(appends) > MERGED_PER_COMMIT:
@@ -250,6 +200,9 @@ class SqliteStore:
         )
         return rows[0][0] if rows else None
 
+    async def get_many(self, space: str, owner: str, keys: Sequence[str]) -> list[bytes | None]:
+        return [await self.get(space, owner, key) for key in keys]
+
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False
     ) -> list[tuple[str, bytes]]:
@@ -276,6 +229,16 @@ class SqliteStore:
     async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
         query = f"SELECT space, key FROM records WHERE owner = '{LISTING}' AND key > ? AND key < ?"
         return self._read(f"{query} ORDER BY key LIMIT ?", after, before, limit)
+
+    async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
+        return self._read(
+            f"SELECT space, key FROM records WHERE owner = '{UNINDEXED}' ORDER BY key LIMIT ?", limit
+        )
+
+    async def candidates(
+        self, space: str, terms: Sequence[str], owners: Sequence[str], before: str, *, limit: int
+    ) -> list[str]:
+        return await self._index.candidates(space, terms, owners, before, limit=limit)
 
     def _read(self, query: str, *values: Any) -> list[Any]:
         try:
@@ -319,50 +282,6 @@ class SqliteStore:
                 self._writer.execute(*statement)
 
 
-def copy_out(folder: Path, add: Callable[[PutRow], object]) -> int:
-    """Pass every record of a data folder to `add`, and return how many there were.
-
-    One transaction reads them all, so they are from one moment. A running broker's commits do not wait for
-    it.
-    """
-    file = existing(folder).absolute() / "runwire.db"
-    count = 0
-    try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
-            format = _format_of(folder, connection)
-            if 0 < format < FORMAT:
-                raise _refusal(folder, f"has the older format {format}. Use the runwire that wrote it, or")
-            connection.execute("BEGIN")
-            append_log = AppendLog(_appends_in(connection.execute(_READ_APPEND_LOG)))
-            for space, owner, key, value, expires_at in connection.execute(f"SELECT {_COLUMNS} FROM records"):
-                add((space, owner, key, append_log.whole(space, owner, key, value), expires_at))
-                count += 1
-    except sqlite3.Error as error:
-        raise _refusal(folder, f"cannot be read ({error}). Mend that, or") from None
-    return count
-
-
-def _appends_in(rows: Iterable[tuple[bytes]]) -> list[AppendRow]:
-    return [append for (appends,) in rows for append in decoder(list[AppendRow]).decode(appends)]
-
-
-def existing(folder: Path) -> Path:
-    """Return `folder` if it holds a database, and otherwise raise an error that says so."""
-    if not os.path.exists(folder / "runwire.db"):
-        raise _refusal(folder, "holds no store that this user can read. Give --store for PostgreSQL, or")
-    return folder
-
-
-def _check_version() -> None:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        needed, found = (".".join(map(str, each)) for each in (OLDEST_SQLITE, sqlite3.sqlite_version_info))
-        raise RunwireError(
-            "store_unavailable",
-            f"runwire needs SQLite {needed} or newer, and this Python has {found}. "
-            "Use a Python with a newer one, or give --store for PostgreSQL.",
-        )
-
-
 def _make_private(folder: Path) -> None:
     """Make the store's files readable only by their owner, since the folder may be open to others.
 
@@ -373,14 +292,6 @@ def _make_private(folder: Path) -> None:
     for name in ("runwire.db", "runwire.db-wal", "runwire.db-shm", "runwire.reserve"):
         with suppress(FileNotFoundError):
             (folder / name).chmod(0o600)
-
-
-def _format_of(folder: Path, connection: sqlite3.Connection) -> int:
-    """The format of a database, or 0 if it is new. A format newer than this code's is refused."""
-    format: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if format > FORMAT:
-        raise _refusal(folder, f"has the newer format {format}; this reads {FORMAT}. Upgrade runwire, or")
-    return format
 
 
 def _statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:
@@ -408,10 +319,3 @@ def _with_placeholders(template: str, width: int, count: int) -> str:
     """Fill a SQL template with the placeholders for `count` rows of `width` values."""
     row = f"({','.join('?' * width)})"
     return template.format(",".join([row] * count))
-
-
-def _refusal(folder: Path, problem: str) -> RunwireError:
-    """The error for a data folder that cannot be used. `problem` ends in "or": the message goes on."""
-    return RunwireError(
-        "store_unavailable", f"The data folder {str(folder)!r} {problem} choose another with --data."
-    )

@@ -50,6 +50,8 @@ def _setting_flag(name: str, default: Any, description: str) -> inspect.Paramete
     """Build a setting's flag: a switch if its default is False, else one that takes a value."""
     if default is False:
         return _flag(name, bool, help=description)
+    if default is True:
+        return _flag(name, str, metavar="true|false", help=description, show_default="true")
     return _flag(name, str, metavar="VALUE", help=description, show_default=default and str(default))
 
 

@@ -9,12 +9,14 @@ from subprocess import STDOUT
 
 import psycopg
 
+from runwire_actors.records.keys import UNINDEXED
 from runwire_broker import Broker
 from runwire_broker.cluster.leases import Node
 from runwire_broker.settings import load
-from runwire_broker.store import sqlite
+from runwire_broker.store import sqlite, sqlite_schema
 from runwire_broker.store.backups import back_up, restore_from
 from runwire_broker.store.postgres import schema
+from tests.support.frames import eventually
 from tests.support.processes import run_to_end
 
 
@@ -36,12 +38,16 @@ class Place:
         async with self.open() as store:
             await store.commit([], rows)
 
+    async def indexed(self):
+        """Wait until search finds all that is stored."""
+        await eventually(lambda: not self.sql(f"SELECT 1 FROM {self.records} WHERE owner = '{UNINDEXED}'"))
+
     def rows(self):
         return sorted(self.sql(f"SELECT space, owner, key, value, expires_at FROM {self.records}"))
 
 
 class Folder(Place):
-    module, records = sqlite, "records"
+    module, records, texts = sqlite_schema, "records", "texts"
 
     def __init__(self, path):
         super().__init__(data=str(path))
@@ -67,7 +73,7 @@ class Folder(Place):
 
 
 class Database(Place):
-    module, records = schema, "runwire.records"
+    module, records, texts = schema, "runwire.records", "runwire.texts"
 
     def __init__(self, url):
         super().__init__(store=url)

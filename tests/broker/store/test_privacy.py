@@ -6,8 +6,8 @@ import stat
 from contextlib import closing
 
 import runwire
-from runwire_actors.records.signals import EraseChunk
-from runwire_actors.rules.run.lifecycle.erasing import ErasableChunk
+from runwire_actors.records.signals import DoChunk
+from runwire_actors.rules.run.long_work.chunk import Chunk
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
@@ -16,7 +16,8 @@ from tests.support.stage import refusal, until
 
 
 def files_with(text, folder):
-    return [file.name for file in folder.iterdir() if text.encode() in file.read_bytes()]
+    """In any letter case, as a search index would hold it."""
+    return [file.name for file in folder.iterdir() if text.lower().encode() in file.read_bytes().lower()]
 
 
 def test_files_that_were_left_open_to_others_are_closed(tmp_path):
@@ -54,6 +55,16 @@ async def test_once_a_delete_is_acknowledged_no_file_has_the_runs_text(tmp_path,
         assert files_with("Secret", tmp_path) == []
 
 
+async def test_a_deleted_message_s_words_are_in_no_file(tmp_path):
+    async with Broker(data=tmp_path) as broker, runwire.connect(broker.url) as client:
+        run = await client.create_run(agents=["helper"])
+        secret, _ = await run.append([runwire.NewMessage("user", text) for text in ("A Secret", "A rest")])
+        assert await client.search("secret")
+        assert files_with("Secret", tmp_path)
+        await run.delete_message(secret)
+        assert files_with("Secret", tmp_path) == []
+
+
 async def test_a_deleted_child_leaves_no_text_if_its_parent_s_cut_outlasts_it(tmp_path, worker, monkeypatch):
     @worker.agent
     async def helper(turn):
@@ -61,14 +72,14 @@ async def test_a_deleted_child_leaves_no_text_if_its_parent_s_cut_outlasts_it(tm
             await (await turn.spawn("helper", "Secret")).result()
         yield "Done"
 
-    next_chunk, child_is_erased = RUN_TABLE[EraseChunk].reads, False
+    next_chunk, child_is_erased = RUN_TABLE[DoChunk].reads, False
 
     async def the_child_first(store, signal):
         nonlocal child_is_erased
         child_is_erased |= not store.run.exists
-        return await next_chunk(store, signal) if child_is_erased else ErasableChunk()
+        return await next_chunk(store, signal) if child_is_erased else Chunk()
 
-    monkeypatch.setattr(RUN_TABLE[EraseChunk], "reads", the_child_first)
+    monkeypatch.setattr(RUN_TABLE[DoChunk], "reads", the_child_first)
     async with (
         Broker(data=tmp_path) as broker,
         serving(worker, broker.url),

@@ -5,9 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from runwire_actors.records.keys import END, ERASING, LISTING, OUTBOX, RECEIPTS, UNFINISHED
+from runwire_actors.records import words
+from runwire_actors.records.keys import END, LISTING, LONG_WORK, OUTBOX, RECEIPTS, UNFINISHED, UNINDEXED
 from runwire_actors.records.store import DELETED, StoreError
-from runwire_broker.store.sqlite import FORMAT, ROWS_PER_STATEMENT, SqliteStore
+from runwire_broker.store.sqlite import ROWS_PER_STATEMENT, SqliteStore
+from runwire_broker.store.sqlite_schema import EXTENSIONS, FORMAT
 from runwire_protocol.errors import RunwireError
 from tests.support.memory_store import MemoryStore
 
@@ -49,6 +51,59 @@ async def test_a_scan_is_ordered_bounded_and_includes_both_ends(store):
     assert await keys(store, "a", "d", limit=2, backwards=True) == "dc"
 
 
+async def test_many_values_come_in_the_order_of_their_keys(store):
+    await store.commit([], puts("a", b"1") + puts("c", b"") + puts("b", space="z"))
+    assert await store.long_reads.get_many("s", "o", "cba" * 100) == [b"", None, b"1"] * 100
+    assert await store.get_many("s", "o", []) == []
+
+
+async def test_the_unindexed_runs_of_all_spaces_are_found(store):
+    await store.commit([], puts("ab", owner=UNINDEXED) + puts("c", space="z", owner=UNINDEXED) + puts("d"))
+    assert sorted(await store.unindexed(limit=9)) == [("s", "a"), ("s", "b"), ("z", "c")]
+    assert len(await store.unindexed(limit=2)) == 2
+
+
+def words_of(owner, time, *terms, space="s"):
+    return puts(["words/1"], words.encode(time, terms), space, owner)
+
+
+async def owners_with(store, *terms, owners=(), before=END, limit=9):
+    return [each.split("|")[1] for each in await store.candidates("s", terms, owners, before, limit=limit)]
+
+
+async def test_candidates_have_all_the_terms_and_come_newest_first(store):
+    rows = words_of("run/a", 10, "aa", "bb") + words_of("run/b", 9, "aa") + words_of("run/c", 1e30, "aa")
+    others = words_of("run/d", -1) + words_of("run/e", 1, "aa", space="z") + words_of("timers", 1, "aa")
+    await store.commit([], rows + others)
+    assert await owners_with(store, "aa") == ["run/c", "run/a", "run/b"]
+    assert await owners_with(store, "aa", limit=1) == ["run/c"]
+    assert await owners_with(store, "aa", owners=["run/b", "run/c"]) == ["run/c", "run/b"]
+    (candidate,) = await store.candidates("s", ["bb", "aa"], [], END, limit=9)
+    assert candidate == "00000000010.000000|run/a|words/1"
+    assert await owners_with(store, "aa", before=candidate) == ["run/b"]
+
+
+async def test_the_index_follows_a_record_that_is_put_again_or_erased(store):
+    await store.commit([], words_of("run/a", 1, "aa", "bb"))
+    await store.commit([], words_of("run/a", 1, "bb", "cc"))
+    assert [await owners_with(store, term) for term in ("aa", "bb", "cc")] == [[], ["run/a"], ["run/a"]]
+    await store.commit([("s", "run/a", "", END)], words_of("run/b", 1, "cc"))
+    assert [await owners_with(store, term) for term in ("aa", "bb", "cc")] == [[], [], ["run/b"]]
+
+
+async def test_no_text_has_too_many_words_for_a_commit(store):
+    terms = sorted(words.terms("s", " ".join(map(str, range(110_000)))))
+    await store.commit([], words_of("run/a", 1, *terms))
+    assert await owners_with(store, terms[0]) == ["run/a"]
+
+
+def test_a_python_whose_sqlite_lacks_fts5_is_told_so(tmp_path, monkeypatch):
+    monkeypatch.setitem(EXTENSIONS, "FTS5", EXTENSIONS["FTS5"].replace("fts5", "absent"))
+    with pytest.raises(RunwireError, match="needs SQLite's FTS5, which this Python lacks"):
+        SqliteStore(tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+
+
 async def test_sizes_are_a_scan_with_lengths_for_values(store):
     await store.commit([], puts("a", b"") + puts("b", bytes(70_000)) + puts("cd"))
     assert await store.long_reads.sizes("s", "o", "a", "c", limit=9) == [("a", 0), ("b", 70_000), ("c", 1)]
@@ -56,7 +111,7 @@ async def test_sizes_are_a_scan_with_lengths_for_values(store):
 
 
 async def test_a_space_s_size_leaves_out_other_spaces_receipts_and_deleted_runs(store):
-    marks = puts(["gone"], DELETED, owner=ERASING) + puts(["edited"], b"", owner=ERASING)
+    marks = puts(["gone"], DELETED, owner=LONG_WORK) + puts(["edited"], b"", owner=LONG_WORK)
     await store.commit([], marks)
     before = await store.space_bytes("s")
     uncounted = puts("a", space="z") + puts("a", owner=RECEIPTS) + puts("a", owner="run/gone")

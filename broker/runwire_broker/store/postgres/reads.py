@@ -5,6 +5,7 @@ Sending one more statement to PostgreSQL costs about as much as adding ten reads
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from runwire_actors.records.store import StoreError
@@ -57,6 +58,10 @@ class GroupedReads:
     async def get(self, space: str, owner: str, key: str) -> bytes | None:
         rows = await self._enqueue(KeyRange(space, owner, key, key, 1, False))
         return rows[0][1] if rows else None
+
+    async def get_many(self, space: str, owner: str, keys: Sequence[str]) -> list[bytes | None]:
+        reads = [self._enqueue(KeyRange(space, owner, key, key, 1, False)) for key in keys]
+        return [rows[0][1] if rows else None for rows in await asyncio.gather(*reads)]
 
     async def scan(
         self, space: str, owner: str, first: str, last: str, *, limit: int, backwards: bool = False

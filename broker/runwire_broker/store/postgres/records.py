@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runwire_actors.records.keys import LISTING
+from runwire_actors.records.keys import LISTING, UNINDEXED
 from runwire_actors.records.store import AppendRow, EraseRow, PutRow
-from runwire_broker.store.postgres import append_log
+from runwire_broker.store.postgres import append_log, search
 from runwire_broker.store.postgres.reads import GroupedReads
 from runwire_broker.store.postgres.sessions import PostgresSession, array
 from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
@@ -42,7 +42,7 @@ _MEASURE = space_bytes_query("runwire.records", "%(space)s")
 class PostgresStore(GroupedReads):
     """One node's `Store`. Its commits succeed only for partitions that have its ownership number.
 
-    Commits, reads, long reads and measuring each have a connection, so that none waits for another.
+    Commits, reads, long reads, searches and measuring each have a connection, so that none waits for another.
     """
 
     def __init__(self, url: str, name: str, partitions: int) -> None:
@@ -52,6 +52,7 @@ class PostgresStore(GroupedReads):
         self._writer = PostgresSession(url, name, TIMEOUT_S)
         self._reader = PostgresSession(url, name, TIMEOUT_S)
         self._measurer = PostgresSession(url, name, TIMEOUT_S)
+        self._searcher = PostgresSession(url, name, TIMEOUT_S)
         super().__init__(self._reader)
         self.long_reads = GroupedReads(PostgresSession(url, name, TIMEOUT_S))
 
@@ -69,6 +70,7 @@ class PostgresStore(GroupedReads):
         self.long_reads.close()
         self._writer.disconnect()
         self._measurer.disconnect()
+        self._searcher.disconnect()
 
     async def commit(
         self, erases: Sequence[EraseRow], puts: Sequence[PutRow], appends: Sequence[AppendRow] = ()
@@ -133,6 +135,25 @@ class PostgresStore(GroupedReads):
             "AND partition = ANY (%s::integer[]) ORDER BY key LIMIT %s::bigint"
         )
         return await self._reader.run(query, [after, before, self._held, limit])
+
+    async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
+        query = (
+            f"SELECT space, key FROM runwire.records WHERE owner = '{UNINDEXED}' "
+            "AND partition = ANY (%s::integer[]) ORDER BY partition LIMIT %s::bigint"
+        )
+        return await self._reader.run(query, [self._held, limit])
+
+    async def candidates(
+        self, space: str, terms: Sequence[str], owners: Sequence[str], before: str, *, limit: int
+    ) -> list[str]:
+        values = {
+            "space": space,
+            "terms": "&".join(terms),
+            "owners": array(owners),
+            "before": before,
+            "limit": limit,
+        }
+        return [candidate for (candidate,) in await self._searcher.run(search.CANDIDATES, values)]
 
 
 def _arrays(rows: Sequence[tuple[Any, ...]], *names: str | None) -> dict[str, str]:

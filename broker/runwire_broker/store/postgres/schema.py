@@ -8,9 +8,10 @@ from typing import Any
 import psycopg
 
 from runwire_actors.records import migrations
-from runwire_actors.records.keys import LISTING
+from runwire_actors.records.keys import LISTING, UNINDEXED
+from runwire_broker.store.postgres import search
 from runwire_broker.store.postgres.sessions import cause_of, connect
-from runwire_broker.store.sql import LEFT_OVER
+from runwire_broker.store.sql import LEFT_OVER, mark_unindexed_statement
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
@@ -64,12 +65,16 @@ ALTER TABLE runwire.meta ADD PRIMARY KEY (partitions);  -- or it cannot be updat
 
 DROP INDEX runwire.left_over;
 CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
+CREATE INDEX unindexed ON runwire.records (partition) WHERE owner = '{UNINDEXED}';
 
 CREATE TABLE runwire.append_log (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     partitions integer[] NOT NULL, appends bytea NOT NULL
 );
 ALTER TABLE runwire.append_log ALTER appends SET STORAGE EXTERNAL;  -- too short-lived to compress
+
+{mark_unindexed_statement("runwire.records", "''::bytea", "partition")};
+{search.TABLES}
 """,
 ]
 """The SQL that brings the tables to each format from the one before. Never change a released script.

@@ -70,6 +70,8 @@ class SqliteStore:
     def __init__(self, folder: Path, holder: FolderHolder | None = None) -> None:
         sqlite_schema.check_sqlite()
         self._folder = folder
+        self._search_lock = asyncio.Lock()
+        """Keeps searches and `compact` apart, since the log cannot be emptied while a search reads it."""
         with ExitStack() as resources:
             try:
                 self._open(folder, resources)
@@ -169,7 +171,8 @@ class SqliteStore:
             if free:
                 await self._write_thread.run(self._write_making_room, self._writer.executescript, _COMPACT)
                 more = 0 < self._pages("freelist_count") < free
-        await self._write_thread.run(self._empty_wal)
+        async with self._search_lock:
+            await self._write_thread.run(self._empty_wal)
         return more
 
     def _empty_wal(self) -> None:
@@ -238,7 +241,8 @@ class SqliteStore:
     async def candidates(
         self, space: str, terms: Sequence[str], owners: Sequence[str], before: str, *, limit: int
     ) -> list[str]:
-        return await self._index.candidates(space, terms, owners, before, limit=limit)
+        async with self._search_lock:
+            return await self._index.candidates(space, terms, owners, before, limit=limit)
 
     def _read(self, query: str, *values: Any) -> list[Any]:
         try:

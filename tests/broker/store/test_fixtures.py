@@ -22,14 +22,14 @@ from runwire_actors.records.migrations import migrated
 from runwire_actors.records.receipts import Receipt
 from runwire_broker.settings import load
 from runwire_broker.store.backups import mark_restored
-from runwire_broker.store.sqlite import FORMAT
+from runwire_broker.store.sqlite_schema import FORMAT
 from runwire_broker.testing import serving
 from runwire_cli.harness.local_postgres import find
 from runwire_protocol import wire
 from runwire_protocol.commands import AddContext
-from runwire_protocol.topics import kind_of
+from runwire_protocol.topics import kind_of, name_of
 from runwire_protocol.worker_commands import Delta, Outcome
-from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump
+from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump, imported
 from tests.broker.store.places import Folder, command
 from tests.support.frames import dealer
 
@@ -52,13 +52,23 @@ async def old(form, format, new_place):
     return place
 
 
+def documented_keys():
+    """A regular expression for each key of a run that `keys` has in its table."""
+    run_table = keys.__doc__.split("\n## ")[1]
+    shapes = re.findall("`(.*?)`", "".join(re.findall(r"^\|(.*?)\|", run_table, re.MULTILINE)))
+    numbered = [
+        re.sub("<(n|ordinal|point|head|offset)>", "-?[0-9]+", shape) for shape in shapes if shape != "~"
+    ]
+    return {re.sub("<.*?>", "[^/]+", shape).replace("/version", "[/~]version") for shape in numbered}
+
+
 def kinds_of(owner, key, value):
     if owner == keys.OUTBOX:
         return [owner, type(wire.decoder(tuple[str, notices.Notice]).decode(value)[1])]
     if kind_of(owner) != "run":
         return [kind_of(owner)]
-    shape = re.sub("/[^/]+", "/*", key)
-    if shape == "state/*":
+    shape = next((shape for shape in documented_keys() if re.fullmatch(shape, key)), key)
+    if key.startswith(keys.STATE_PREFIX):
         record = wire.decoder(records.AnyRecord).decode(value)
         return [shape, type(record), *([record.kind] if type(record) is records.PendingRecord else [])]
     return [shape]
@@ -67,14 +77,14 @@ def kinds_of(owner, key, value):
 @pytest.mark.parametrize("format", [FORMAT])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_newest_fixtures_hold_every_kind_of_record(old):
-    _, run_table, _, space_table = keys.__doc__.split("\n## ")
-    owners = {value for name, value in vars(keys).items() if value == name.lower()} - {keys.LAYOUT}
+    space_table = keys.__doc__.split("\n## ")[-1]
+    owners = {value for name, value in vars(keys).items() if value == name.lower()}
+    owners -= {keys.LAYOUT, keys.FORK, keys.ANNOTATIONS, keys.ENDING, keys.QUESTION, keys.VERSION}
     assert owners == set(re.findall(r"^\| `(\w+)`", space_table, re.MULTILINE))
-    shapes = {re.sub("<.*?>", "*", key) for key in re.findall(r"\| `(\w+/<.*?)`", run_table)}
     entries = {"user", "tool_result", "subagent", "context"}
     types = {*get_args(records.AnyRecord), *get_args(notices.Notice)}
     found = {kind for _, owner, key, value, _ in old.rows() for kind in kinds_of(owner, key, value)}
-    assert found == {*owners, "workspace", *shapes, *entries, *types}
+    assert found == {*owners, "workspace", *documented_keys(), *entries, *types}
 
 
 @every_format
@@ -165,6 +175,54 @@ async def finish(client, format):
     assert await ending("background") == ["Start", "In the background #1", "Go on", "Noted."]
 
 
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_titles_and_messages_are_found(old):
+    async with old.broker() as broker, runwire.connect(broker.url, space=SPACE) as client:
+        await old.indexed()
+        assert sorted(hit.snippet for hit in await client.search("hello")) == ["Hello\0", "Hello\0 #1"]
+        assert [(hit.run_id, hit.message_id) for hit in await client.search("uni")] == [("done", None)]
+        assert [hit.title for hit in await client.space("other").search("another")] == ["Another's"]
+        assert await client.search("half") == []  # that message is still streaming
+
+
+@pytest.mark.parametrize("format", range(2, FORMAT + 1))
+@pytest.mark.parametrize("form", FORMS)
+async def test_old_conversations_are_whole_and_their_fork_and_import_can_be_finished(old):
+    async with (
+        old.broker(lease_s=2) as broker,
+        runwire.connect(broker.url, space=SPACE) as client,
+    ):
+        drafting = await client.run("drafting").state()
+        answer = drafting.messages[-1]
+        assert ([part.value for part in answer.parts], answer.annotations) == ([{"done": 2}], {"model": "m"})
+        assert [draft.text for draft in drafting.call_drafts] == ['{"a": ']
+        assert [question.value for m in await client.run("tools").history() for question in m.questions] == [
+            "blue"
+        ]
+
+        chat = client.run("chat")
+        fork = await chat.fork(id="forked")
+        assert [run.id for run in await client.list_runs(labels={"user": "zoë"})] == ["forked", "chat"]
+        assert [m.id for m in await fork.history()] == [m.id for m in await chat.history()]
+        tea, _, second, _ = await chat.history()
+        assert (tea.annotations, tea.ending.state) == ({"vote": 1}, "completed")
+        assert (second.id, second.version, second.version_count) == ("second", 2, 2)
+        await chat.select_version("first")
+        assert (await chat.history())[2].id == "first"
+        async with serving(cast(lambda point: asyncio.sleep(0)), broker.url):
+            for run in (chat, fork):
+                (answer,) = await (await run.send("More?")).result()
+                assert "So far, tea." in answer.text
+
+        assert [m.text for m in await client.run("imported").history()] == ["whole 0"]
+        await client._ask(imported("half", 1, more=False))
+        assert [m.text for m in await client.run("imported").history()] == ["whole 0", "half 0", "half 1"]
+        await old.indexed()
+        assert [hit.message_id for hit in await client.search("needle")] == ["Long"]
+        assert [m.id for m in await client.run("shortened").history()] == ["Long"]
+
+
 def rows_in(backup):
     with gzip.open(FIXTURES / backup) as lines:
         return sorted(json.decode(line, type=storage.PutRow) for line in list(lines)[1:])
@@ -172,9 +230,15 @@ def rows_in(backup):
 
 @pytest.mark.parametrize("format", [1])
 @pytest.mark.parametrize("form", FORMS)
-async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_of_its_own(old):
+async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_and_a_mark(old):
     await old.put([])
     before = rows_in("format-1/backup.gz")
+    marks = [
+        (space, keys.UNINDEXED, name_of(owner), b"", None)
+        for space, owner, key, *_ in before
+        if key == keys.HEAD
+    ]
+    before = sorted(before + marks)
     run_keys = []
     for (*place, value, _), (*new_place, new_value, _) in zip(before, old.rows(), strict=True):
         assert place == new_place
@@ -182,7 +246,7 @@ async def test_format_1_loses_only_its_receipts_digests_and_each_run_gets_a_key_
             assert msgpack.decode(new_value) == [b"", *msgpack.decode(value)[1:]]
         elif place[2] == keys.HEAD:
             run_keys.append((head := msgpack.decode(new_value)).pop("key"))
-            assert head == msgpack.decode(value)
+            assert head == msgpack.decode(value) | {"unindexed": 0}
         elif place[2].startswith("delta/"):
             ((batch, addition),) = map(astuple, deltas_in(new_value))
             kept = {"type": "write", "text": addition.text} if type(addition) is Delta else addition
@@ -282,4 +346,5 @@ async def test_marked_as_restored_none_of_that_work_goes_on(old):
     assert [(t.state, t.reason) for t in states["tools"].turns] == [("failed", "restored")]
     assert ["may have run" in m.text for m in states["tools"].messages[-3:]] == [False, True, True]
     assert states["spawned~1"].turns == ()
-    assert not [row for row in old.rows() if row[1] in (keys.OUTBOX, keys.UNFINISHED)]
+    left = {key for _, owner, key, _, _ in old.rows() if owner in (keys.OUTBOX, keys.UNFINISHED)}
+    assert left <= {"imported"}  # an open import only waits for its client, until `silence_s` has passed

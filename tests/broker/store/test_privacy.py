@@ -1,17 +1,21 @@
 """Who can read a data folder, and what a delete leaves in it."""
 
+import asyncio
 import shutil
 import sqlite3
 import stat
+import threading
 from contextlib import closing
 
 import runwire
+from runwire_actors.records import keys, words
 from runwire_actors.records.signals import DoChunk
 from runwire_actors.rules.run.long_work.chunk import Chunk
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_broker import Broker
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_broker.testing import serving
+from tests.support.frames import eventually
 from tests.support.stage import refusal, until
 
 
@@ -102,4 +106,21 @@ async def test_a_log_that_a_backup_was_reading_is_emptied_by_the_next_sweep(tmp_
             await store.compact()
             assert files_with("Secret", tmp_path)
         await store.expire(0)
+        assert files_with("Secret", tmp_path) == []
+
+
+async def test_a_search_that_is_reading_does_not_keep_deleted_text_in_the_log(tmp_path):
+    reading, go_on = threading.Event(), threading.Event()
+    with closing(SqliteStore(tmp_path)) as store:
+        rows = [("space", "run/b", keys.words(n), words.encode(0, ["aa"]), None) for n in range(500)]
+        await store.commit([], [("space", "run/a", "key", b"Secret", None), *rows])
+        store._index._connection.set_progress_handler(lambda: reading.set() or not go_on.wait(), 2000)
+        searching = asyncio.create_task(store.candidates("space", ["aa"], [], keys.END, limit=1))
+        await eventually(reading.is_set)
+        await store.commit([("space", "run/a", "", keys.END)], [])
+        compacting = asyncio.create_task(store.compact())
+        for _ in range(3):  # a `compact` that did not wait would have had all its turns on the write thread
+            await store.commit([], [])
+        go_on.set()
+        await asyncio.gather(searching, compacting)
         assert files_with("Secret", tmp_path) == []

@@ -91,10 +91,11 @@ async def test_the_index_follows_a_record_that_is_put_again_or_erased(store):
     assert [await owners_with(store, term) for term in ("aa", "bb", "cc")] == [[], [], ["run/b"]]
 
 
-async def test_no_text_has_too_many_words_for_a_commit(store):
+async def test_every_store_indexes_as_many_terms_of_one_text_as_a_tsvector_holds(store):
     terms = sorted(words.terms("s", " ".join(map(str, range(110_000)))))
     await store.commit([], words_of("run/a", 1, *terms))
-    assert await owners_with(store, terms[0]) == ["run/a"]
+    assert await owners_with(store, terms[0], terms[words.MAX_TERMS - 1]) == ["run/a"]
+    assert await owners_with(store, terms[words.MAX_TERMS]) == []
 
 
 def test_a_python_whose_sqlite_lacks_fts5_is_told_so(tmp_path, monkeypatch):

@@ -91,6 +91,9 @@ class Message(Value, frozen=True):
     version_count: int = 1
     """With `version`: which of how many messages that have stood at this place it is, oldest first."""
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # the hash of all the fields would fail on a dict
+
     @property
     def text(self) -> str:
         """The message's prose without its reasoning, or a tool's output."""
@@ -222,6 +225,9 @@ class RunState(Value, frozen=True):
     labels: dict[str, str] = {}
     call_drafts: tuple[CallDraft, ...] = ()
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # the hash of all the fields would fail on a dict
+
 
 class RunSummary(Value, frozen=True):
     """A run's row in a list, with enough to draw its spinner and age. `started_at` is None when it is idle.
@@ -242,6 +248,9 @@ class RunSummary(Value, frozen=True):
     ending: Ending | None = None
     labels: dict[str, str] = {}
     created_at: float | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.id)  # the hash of all the fields would fail on a dict
 
 
 class Hit(Value, frozen=True):

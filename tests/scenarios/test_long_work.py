@@ -69,6 +69,7 @@ class Stall:
         monkeypatch.setattr(RUN_TABLE[kind], "reads", stalled)
 
 
+@pytest.mark.settings(max_versions=1)
 @pytest.mark.parametrize("how", ["delete", "edit"])
 async def test_what_is_deleted_or_cut_goes_in_chunks(site, broker, run, how):
     await send_photos(run, 12)
@@ -102,7 +103,7 @@ async def test_a_delete_does_not_wait_for_a_chunk_of_another_space(site, client,
 
 
 @pytest.mark.parametrize("site", ["alone"], indirect=True)
-async def test_a_create_that_waited_for_the_eraser_is_refused_if_the_store_filled(
+async def test_a_create_that_waited_for_the_erasing_is_refused_if_the_store_filled(
     site, broker, run, monkeypatch
 ):
     monkeypatch.setattr(run_actor, "ERASED_WITHIN_S", 0)

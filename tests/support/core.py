@@ -5,7 +5,7 @@ from itertools import count, groupby
 from msgspec.structs import replace
 
 from runwire_actors.records.appends import AppendLog
-from runwire_actors.records.keys import LONG_WORK
+from runwire_actors.records.keys import LONG_WORK, UNINDEXED
 from runwire_actors.records.signals import DoChunk, JobExpired, Tick
 from runwire_actors.rules.decision import Now
 from runwire_actors.rules.run.decide import decide, decide_write, read_facts
@@ -90,9 +90,9 @@ class Core:
         now_or_never(self.store.commit(batch.erases, puts, batch.appends))
 
     def erase(self):
-        """Erase what is deleted or cut, as long work would, and give the chunks."""
+        """Do the run's long work, such as erasing what is deleted or cut, and give the chunks."""
         chunks = []
-        while ("space", LONG_WORK, "run") in self.store.rows:
+        while any(("space", mark, "run") in self.store.rows for mark in (LONG_WORK, UNINDEXED)):
             chunk, _ = self.step(DoChunk())
             chunks.append(chunk)
         return chunks

@@ -1,4 +1,4 @@
-"""An audit of a store at rest: nothing is there that nothing refers to, and nothing that is referred to is missing.
+"""An audit of a store at rest: all that is there is referred to, and all that is referred to is there.
 
 It reads plain MessagePack and literal keys, and so shares no logic with the code that wrote them.
 """

@@ -55,9 +55,7 @@ def test_a_row_has_no_flag_that_could_not_take_effect(row):
     assert row.reads or row.reading is Reading.SHORT
     assert not row.rule or row.reading is not Reading.BESIDE_ACTOR, "the actor would not apply the rule"
     assert not row.erases or row.reaches_tree is True, "the reply would not wait for the erasing"
-    assert not row.adds_to_quota or row.reads or issubclass(row.message, c.Command), (
-        "it is not checked"
-    )
+    assert not row.adds_to_quota or row.reads or issubclass(row.message, c.Command), "it is not checked"
 
 
 def test_no_batch_in_a_root_run_reads_the_store():

@@ -1,0 +1,161 @@
+"""Parts that change while a turn runs: data with an id, drafts of calls, and an answer that is cut short."""
+
+import pytest
+
+from runwire import Data, Ending, RunwireError, Text, ToolCall
+from runwire_protocol import commands as c
+from runwire_protocol import worker_commands as w
+from runwire_protocol.limits import Limits
+from runwire_protocol.wire import pack
+from tests.support.core import Core
+
+
+def started(**limits):
+    core = Core(limits=Limits(**limits))
+    core.sent = core.send()
+    return core, core.claim(tools=("look",))
+
+
+def plan(value, id="plan"):
+    return w.AddPart(Data("plan", value, id))
+
+
+def one_round(turn):
+    (call,) = turn.do(w.ReportCall(ToolCall("look", {})))
+    turn.do(w.FinishCall(call, "Seen"))
+
+
+def stored(core):
+    return b"".join(value for value, _ in core.store.rows.values()) + pack(core.store.append_log)
+
+
+@pytest.mark.parametrize("across_rounds", [False, True])
+@pytest.mark.parametrize("size", [1, 200])
+def test_fifty_updates_of_one_part_store_one_and_keep_its_place(across_rounds, size):
+    core, turn = started(inline_bytes=1024)
+    turn.do(w.Delta("Before"), plan("step-0;" * size), w.Delta("After"))
+    for number in range(1, 50):
+        if across_rounds and number % 10 == 1:
+            one_round(turn)
+        turn.do(plan(f"step-{number};" * size))
+        core.restart()
+    assert [number for number in range(50) if f"step-{number};".encode() in stored(core)] == [49]
+    turn.finish()
+    answer = core.state.messages[1]
+    assert core.query(c.GetMessage("run", answer.id)).parts[:3] == (
+        Text("Before"),
+        Data("plan", "step-49;" * size, "plan"),
+        Text("After"),
+    )
+    assert answer.dropped_chars == max(0, 8 * size - 1024)
+    assert sum(isinstance(part, Data) for message in core.state.messages for part in message.parts) == 1
+
+
+def test_a_part_is_replaced_only_by_its_own_turn_and_only_under_its_id():
+    core, turn = started()
+    turn.do(plan(1), plan(2, "other"), plan(3, None), plan(4, None), w.FinishTurn())
+    core.send()
+    core.claim().do(plan(5), w.FinishTurn())
+    values = [[part.value for part in message.parts] for message in core.state.messages[1::2]]
+    assert values == [[1, 2, 3, 4], [5]]
+
+
+def test_a_part_whose_message_was_taken_back_starts_anew():
+    core, turn = started()
+    turn.do(plan(1), w.Retract(), plan(2), w.FinishTurn())
+    assert core.state.messages[1].parts == (Data("plan", 2, "plan"),)
+
+
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_updates_do_not_add_up_towards_the_limit_and_one_that_is_too_large_changes_nothing(is_finished):
+    core, turn = started(max_message_bytes=2000)
+    turn.do(plan(""))
+    if is_finished:
+        one_round(turn)
+    for letter in "abcdef":
+        turn.do(plan(letter * 1000))
+    with pytest.raises(RunwireError, match="max_message_bytes"):
+        turn.do(plan("z" * 3000))
+    assert core.state.messages[1].parts[0].value == "f" * 1000
+
+
+def drafts(core):
+    return [(draft.provider_id, draft.name, draft.text) for draft in core.state.call_drafts]
+
+
+def test_arguments_show_as_they_are_written_and_survive_a_restart():
+    core, turn = started()
+    for number in range(300):
+        turn.do(w.WriteArguments("a", "look", f"{number:>10}"), w.WriteArguments("b", "fetch", "é"))
+    core.restart()
+    turn.do(w.WriteArguments("a", "look", "}"))
+    text = "".join(f"{number:>10}" for number in range(300))
+    assert drafts(core) == [("a", "look", text + "}"), ("b", "fetch", "é" * 300)]
+
+
+def test_a_reported_call_takes_the_place_of_its_own_draft_in_one_step():
+    core, turn = started()
+    turn.do(w.WriteArguments("a", "look", "{"), w.WriteArguments("b", "look", "{"))
+    turn.do(w.ReportCall(ToolCall("look", {}, "a")))
+    assert drafts(core) == [("b", "look", "{")]
+    assert {"draft_ended", "call_changed"} <= {event.type for event in core.steps[-1]}
+
+
+@pytest.mark.parametrize("how", ["round", "retract", "finish", "stop", "lose"])
+def test_no_draft_is_left(how):
+    core, turn = started()
+    turn.do(w.WriteArguments("a", "look", "unfinished"))
+    {
+        "round": lambda: turn.do(w.SealRound((ToolCall("look", {}, "other"),))),
+        "retract": lambda: turn.do(w.Retract()),
+        "finish": turn.finish,
+        "stop": lambda: core.do(c.Stop("run")),
+        "lose": turn.lose,
+    }[how]()
+    assert drafts(core) == []
+    assert not [
+        value
+        for (_, owner, _), (value, _) in core.store.rows.items()
+        if "run/" in owner and b"unfinished" in value
+    ]
+
+
+def test_a_long_draft_keeps_its_start_and_counts_the_rest():
+    core, turn = started(inline_bytes=1024)
+    for _ in range(100):
+        turn.do(w.WriteArguments("a", "look", "x" * 100))
+    core.restart()
+    (draft,) = core.state.call_drafts
+    assert (draft.text, draft.dropped_chars) == ("x" * 1024, 10_000 - 1024)
+
+
+def test_an_answer_that_is_cut_short_is_partial_and_its_exchange_says_why():
+    core, turn = started()
+    turn.do(w.Delta("Half a sen"), w.CutShort(), w.SaveCheckpoint("still allowed"), w.FinishTurn())
+    asked, answer = core.state.messages
+    assert (answer.text, answer.status) == ("Half a sen", "partial")
+    assert (core.state.turns[0].state, core.state.turns[0].reason) == ("completed", "length")
+    assert (
+        asked.ending == core.result(core.sent).ending == core.run.head.ending == Ending("completed", "length")
+    )
+
+
+@pytest.mark.parametrize("written", [(), (w.Delta("Hmm", "reasoning"),), (w.Delta(" \n"),)])
+def test_an_answer_that_is_cut_before_any_text_fails(written):
+    core, turn = started()
+    turn.do(*written, w.CutShort(), w.FinishTurn())
+    ending = core.result(core.sent).ending
+    assert (ending.state, ending.reason) == ("failed", "length")
+    assert "limit on tokens" in ending.error
+
+
+@pytest.mark.parametrize("then", [one_round, lambda turn: turn.do(w.Retract())])
+def test_a_turn_that_goes_on_with_another_message_is_not_cut_short(then):
+    core, turn = started()
+    turn.do(w.Delta("Half"), w.CutShort())
+    then(turn)
+    turn.finish("Whole")
+    assert (core.state.messages[-1].status, core.result(core.sent).ending) == (
+        "complete",
+        Ending("completed"),
+    )

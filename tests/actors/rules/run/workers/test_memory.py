@@ -1,0 +1,102 @@
+"""What an agent reads in place of the transcript: its summary, and the answers that it has inherited."""
+
+import pytest
+
+from runwire import RunwireError, ToolCall
+from runwire_protocol import commands as c
+from runwire_protocol import conversation_commands as cc
+from runwire_protocol import worker_commands as w
+from tests.support.core import Core
+
+
+def read_by(core, agent="helper"):
+    return [(message.role, message.text) for message in core.history(agent)]
+
+
+def test_a_summary_is_one_agents_own_and_leaves_the_transcript_alone():
+    core = Core("ab")
+    core.send("One", id="one")
+    core.send("Two")
+    core.claim("a").do(w.Compact("Said one", "one"))
+    assert read_by(core, "a") == [("context", "Said one"), ("user", "Two")]
+    assert read_by(core, "b") == core.transcript == [("user", "One"), ("user", "Two")]
+
+
+def test_a_summary_can_be_the_end_of_the_next_and_an_edit_brings_the_earlier_back():
+    core = Core()
+    core.send("One", id="one")
+    core.claim().do(w.Compact("Long", "one"), w.FinishTurn())
+    core.send("Two", id="two")
+    core.claim().do(w.Compact("Short", core.history()[0].id))
+    assert read_by(core) == [("context", "Short"), ("user", "Two")]
+    core.send("Other", replaces="two")
+    assert read_by(core) == [("context", "Long"), ("user", "Other")]
+
+
+def test_a_summary_through_a_call_leaves_no_result_without_its_call():
+    core = Core()
+    core.send()
+    turn = core.claim()
+    turn.do(w.FinishCall(*turn.do(w.ReportCall(ToolCall("look", {}))), "Seen"))
+    turn.do(w.Compact("Looked", core.state.messages[1].id))
+    assert read_by(core) == [("context", "Looked")]
+
+
+def test_a_bad_summary_is_refused():
+    core = Core()
+    core.send("One", id="one")
+    turn = core.claim()
+    turn.write("Streams")
+    for summary, through in (("S", "other"), ("S", core.state.messages[1].id), (" ", "one")):
+        with pytest.raises(RunwireError, match=r"no finished message|needs some text"):
+            turn.do(w.Compact(summary, through))
+    assert read_by(core) == [("user", "One")]
+
+
+def test_a_silent_turn_may_compact_unless_a_message_was_deleted_meanwhile():
+    core = Core()
+    core.send("Secret", id="secret")
+    core.send("Two", id="two")
+    core.claim().finish()
+    core.send("Sum up", silent=True)
+    silent = core.claim()
+    silent.do(w.Compact("A secret, and two", "two"))
+    assert read_by(core) == [("context", "A secret, and two")]
+    core.do(cc.DeleteMessage("run", "secret"))
+    with pytest.raises(RunwireError, match="were erased"):
+        silent.do(w.Compact("A secret, and two", "two"))
+    assert read_by(core) == [("user", "Two")]
+
+
+def answer_as(core, agent, *agents, inherit):
+    core.do(c.SetAgents("run", (agent, *agents), inherit))
+    core.send(to=agent)
+    turn = core.claim(agent)
+    turn.do(w.FinishCall(*turn.do(w.Delta(agent), w.ReportCall(ToolCall("look", {}))), "Seen"))
+    turn.finish()
+
+
+def own_answers(core, agent):
+    return "".join(text for role, text in read_by(core, agent) if role == "assistant")
+
+
+@pytest.mark.parametrize(("inherit", "own", "results"), [(False, "c", 1), (True, "abc", 3)])
+def test_with_inherit_a_new_agent_has_the_answers_and_results_of_those_that_left(inherit, own, results):
+    core = Core("a")
+    for agent in "abc":
+        answer_as(core, agent, inherit=inherit)
+    core.restart()
+    assert (own_answers(core, "c"), read_by(core, "c").count(("tool", "Seen"))) == (own, results)
+    assert [message.agent for message in core.state.messages if message.role == "assistant"] == [
+        "a",
+        "b",
+        "c",
+    ]
+
+
+def test_an_agent_that_comes_back_keeps_its_later_answers_to_itself():
+    core = Core("a")
+    answer_as(core, "a", inherit=False)
+    answer_as(core, "b", inherit=True)
+    answer_as(core, "a", "b", inherit=True)
+    assert (own_answers(core, "b"), own_answers(core, "a")) == ("ab", "aa")

@@ -12,7 +12,7 @@ import runwire
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.http.replies import STATUSES
 from runwire_broker.settings import describe
-from runwire_protocol import commands, errors, wire, worker_commands
+from runwire_protocol import commands, conversation_commands, errors, wire, worker_commands
 from runwire_protocol.nodes import partitions, status
 from tests.docs import reference
 
@@ -72,7 +72,7 @@ def statuses():
 def values():
     structs = [
         value
-        for module in (errors, commands, worker_commands, partitions, status)
+        for module in (errors, commands, conversation_commands, worker_commands, partitions, status)
         for name, value in vars(module).items()
         if inspect.isclass(value) and value.__module__ == module.__name__ and name not in runwire.__all__
         if issubclass(value, msgspec.Struct) and not value.__struct_config__.tag

@@ -116,6 +116,7 @@ SECTIONS = {
         "Client",
         "Run",
         "Sent",
+        "from_openai",
         "View",
         "ViewStats",
         "Workspace",
@@ -125,7 +126,7 @@ SECTIONS = {
     "agents": entries("Worker", "Turn", "Call", "Child", "folder_of", "to_openai", "to_anthropic"),
     "embedding": entries("Broker", "Gateway", "testing.serve"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),
-    "state": structs("state worker_commands errors"),
+    "state": structs("state worker_commands errors importing"),
     "parts": structs("parts"),
     "events": structs("events"),
 }

@@ -24,6 +24,12 @@ async def test_the_readme_example_prints_what_it_says(tmp_path):
     assert printed["python ui.py"] == "['Hello', 'No, wait', 'You said: No, wait ']\n"
 
 
+async def test_the_tour_of_conversations_prints_what_it_says(tmp_path):
+    page = ROOT / "docs/conversations.md"
+    printed = await play(page, tmp_path)
+    assert f"It prints:\n\n```text\n{printed['python tour.py']}```" in page.read_text()
+
+
 @each_page
 def test_every_python_block_is_a_file_that_a_test_runs(page):
     text = page.read_text()

@@ -15,6 +15,7 @@ AGENTS = ("plain", "stubborn", "resumable")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
 STEPS += ["steering", "steering", "retract"]
+STEPS += ["write", "write", "round", "spawn", "history", "compact", "plan", "draft", "cut_short", "annotate"]
 
 
 @dataclass(eq=False)
@@ -43,6 +44,8 @@ class Work:
     text: list = field(default_factory=list)
     retracted: int = 0
     """How many of the marks in `text` it may have taken back."""
+    plan: str | None = None
+    """The value that it last gave its `Data` part."""
     fenced: bool = False
 
     def mark(self):
@@ -100,6 +103,10 @@ def make_worker(world, checker):
                 if turn.agent != "stubborn" or world.over:
                     raise
 
+    async def update_plan(turn, work):
+        work.plan = work.mark()
+        await turn.add_part(runwire.Data("plan", work.plan, id="plan"))
+
     async def act(turn, work, step, script, key, depth):
         key = key if script.random() < 0.8 else None
         if step in ("round", "report") and turn.attempt == 1:
@@ -118,6 +125,8 @@ def make_worker(world, checker):
                 names = names or ["quick"]  # an empty round would not end the message before it
                 calls = [runwire.ToolCall(name, {"mark": work.mark()}, provider_id="same") for name in names]
                 checker.round_returned(calls, await turn.call_tools(calls, key=key))
+                if work.plan:
+                    await update_plan(turn, work)
             case "spawn" if depth < 2:
                 background = script.random() < 0.4 + 0.3 * depth
                 text = work.mark() + ("background" if background else "")
@@ -137,8 +146,25 @@ def make_worker(world, checker):
                 if script.random() < 0.8:
                     await call.finish(work.mark())
             case "history":
-                checker.history_returned(await turn.history(), turn.agent)
+                bound = script.choice([{}, {}, {"last": 3}, {"max_chars": 100}])
+                checker.history_returned(history := await turn.history(**bound))
+                if not bound:
+                    checker.memory_returned(history, turn.checkpoint)
                 await turn.save_checkpoint(work.number)
+            case "compact":
+                ids = [message.id for message in await turn.history()]
+                for through in ids[: ids.index(turn.message_id)][-2:-1]:
+                    await turn.compact(f"summary of {work.number}", through=through)
+            case "plan":
+                await update_plan(turn, work)
+                await update_plan(turn, work)
+            case "draft":
+                for _ in range(2):
+                    await turn.write_arguments(script.choice(["same", "other"]), "quick", work.mark())
+            case "cut_short":
+                await turn.cut_short()
+            case "annotate":
+                await turn.annotate({"work": work.number})
             case "checkpoint":
                 await turn.save_checkpoint(work.number)
             case "steering":
@@ -148,7 +174,7 @@ def make_worker(world, checker):
                     turn._job.cancel()
                     await asyncio.Event().wait()
             case "retract":
-                work.retracted = len(work.text)
+                work.retracted, work.plan = len(work.text), None
                 await turn.retract()
             case "usage":
                 checker.usage[turn.run_info.key] += 1

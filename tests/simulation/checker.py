@@ -22,11 +22,19 @@ WHO_ACTS = "A turn is that of whoever caused it"
 ANOTHER_RUN = "A run that is made again is another run"
 PARENTS_TASK = "A child's task is its parent's"
 AS_APPROVED = "What runs is what was approved"
+ONE_TREE = "A run is one path through its versions"
+ALL_OR_NOTHING = "A fork or an import is all or nothing"
+ERASED = "What is deleted is gone for good"
 
 ENDED = ("completed", "failed", "stopped", "superseded")
 MARK = re.compile(r"(\d+)[#:]\d+ ")
 DELTA = re.compile(r"(\d+):(\d+) ")
 DURABLE = re.compile(rb"(?:w\d+:\d+|user-\d+) ")  # a letter first: a length byte can look like a digit
+
+
+def may_be_edited(run):
+    """Whatever the other runs acknowledged must be there at the end."""
+    return not run.startswith(("solo", "council"))
 
 
 class Checker:
@@ -51,6 +59,10 @@ class Checker:
         """The root and author of each approval that may have been remembered."""
         self.stopped_at = {}
         """When each run's last stop came back."""
+        self.maybe_deleted, self.deleted = set(), {}
+        """The ids whose delete was sent. By run and id, the texts of those whose delete is acknowledged."""
+        self.imports, self.selected = [], Counter()
+        """The ids in each import, and how often each version was asked for."""
         self._spawners, self._steering = {}, {}
         self._assembler = wire.Assembler()
         self._states = {}
@@ -69,7 +81,7 @@ class Checker:
         return run.partition("~")[2].count("0") + 1 if "~" in run else 0
 
     def work_began(self, turn):
-        key, id, message = turn.run_info.key, turn._job.offer.job, turn._job.assignment.message
+        key, id, message = turn.run_info.key, turn.id, turn._job.assignment.message
         cause = "report" if message.role == "context" else "person" if turn.text in self.writers else "task"
         parent = self.works[int(MARK.match(turn.text)[1])] if cause == "task" else None
         work = Work(
@@ -133,7 +145,16 @@ class Checker:
     def question_returned(self, answer):
         self.require(answer in ("yes", "no"), NO_STALE_WRITE, "a question gave", answer)
 
-    def history_returned(self, history, agent):
+    def memory_returned(self, history, checkpoint):
+        """Whoever saved a whole history's summary, or else the checkpoint, answered a message in it."""
+        summary = re.fullmatch(r"summary of (\d+)", history[0].text)
+        saver = int(summary[1]) if summary else checkpoint
+        self.seen["summary read"] += bool(summary)
+        if saver is not None:
+            is_on_path = self.works[saver].message in [message.id for message in history]
+            self.require(is_on_path, ONE_TREE, "what work", saver, "saved is given with", history)
+
+    def history_returned(self, history):
         owed = []
         self.require(len({m.id for m in history}) == len(history), CONVERGES, "history repeats:", history)
         for message in history:
@@ -162,6 +183,22 @@ class Checker:
         if text:
             self._shown.add(text.encode())
 
+    def check_transcript(self, run, messages, deleted):
+        """A run's whole history, which was asked for after the messages `deleted` were deleted."""
+        ids = {message.id for message in messages}
+        self.require(len(ids) == len(messages), CONVERGES, run, "has a message twice")
+        self.require(not ids & deleted, ERASED, ids & deleted, "came back in", run)
+        for imported in self.imports:
+            is_whole = ids.isdisjoint(imported) or {*imported} <= ids | self.maybe_deleted
+            self.require(is_whole or "fork" in run, ALL_OR_NOTHING, run, "has only part of", imported)
+
+    def check_window(self, state, history):
+        """A snapshot of a run at rest has the end of its history, with every detail."""
+        end = history[-len(state.messages) :]
+        self.require(
+            [*state.messages] == end, CONVERGES, state.id, "shows", state.messages, "and stores", end
+        )
+
     def saw(self, topic, state):
         """Any state, from a view or a snapshot."""
         known = self._states.setdefault((topic, state.position), state)
@@ -179,6 +216,9 @@ class Checker:
         both = {entry.id for entry in state.pending} & {message.id for message in state.messages}
         self.require(not both, NOT_STRANDED, both, "is pending and a message at once")
         self.require(live or not state.calls, NOT_STRANDED, "calls outlive their turn:", state.calls)
+        writing = {turn.id for turn in state.turns if turn.state not in ENDED}
+        drafts = [draft for draft in state.call_drafts if draft.turn_id not in writing]
+        self.require(not drafts, NOT_STRANDED, "drafts outlive their turn:", drafts)
         self.require(len(wire.pack(state)) <= self.limits.snapshot_bytes, BOUNDED, "a snapshot is too large")
         self.require(len(state.messages) <= self.limits.snapshot_messages + 3, BOUNDED, "too many messages")
         for message in state.messages:
@@ -242,6 +282,10 @@ class Checker:
                     self.require(not late, NO_STALE_WRITE, "work", work.number, "wrote to", turn)
             case runwire.PartsAdded(_, parts):
                 self._check_fresh(str(parts))
+            case runwire.DataReplaced(_, part):
+                self._check_fresh(part.value)
+            case runwire.ArgumentsAppended(_, text) | runwire.CallDrafted(runwire.CallDraft(text=text)):
+                self._check_fresh(text)
             case runwire.QuestionOpened(question):
                 self._check_fresh(question.prompt)
             case runwire.QuestionClosed(id, answered, _, _, author):

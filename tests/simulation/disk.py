@@ -4,7 +4,7 @@ import asyncio
 import math
 from functools import partial
 
-from runwire_actors.records.keys import OUTBOX, RESTORED_KEY
+from runwire_actors.records.keys import FORK, LONG_WORK, OUTBOX, RESTORED_KEY
 from tests.support.memory_store import MemoryStore
 
 
@@ -23,7 +23,7 @@ class Disk(MemoryStore):
         async def store():
             await MemoryStore.commit(self, erases, puts, appends)
             self._on_stored([row[3] for row in puts] + [row[4] for row in appends])
-            if any(row[1] == OUTBOX for row in puts):
+            if any(row[1] in (OUTBOX, LONG_WORK) or row[2].startswith((FORK, "imported/")) for row in puts):
                 self._waiting, waiting = [], self._waiting
                 for event in waiting:
                     event.set()
@@ -53,7 +53,8 @@ class Disk(MemoryStore):
             [], [(row[0], OUTBOX, RESTORED_KEY, b"", None) for row in await self.left_over()]
         )
 
-    async def next_outbox_entry(self):
+    async def next_unfinished_change(self):
+        """Wait for a commit that needs another: one with a notice, long work or part of an import."""
         self._waiting.append(event := asyncio.Event())
         await event.wait()
 

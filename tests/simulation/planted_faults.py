@@ -82,20 +82,46 @@ FAULTS = {
     "A child's narration in its result": [
         (f"{RULES}/transcript/streaming.py", "if not is_narration:", "if True:")
     ],
-    "An edit spares background children": [(f"{RULES}/users/editing.py", "children.disown(run, ", "(run, ")],
+    "An edit spares background children": [(f"{RULES}/users/cutting.py", "children.disown(run, ", "(run, ")],
     "A report from below goes no further": [
         (f"{RULES}/sub_agents/spawning.py", "for_parent=run.on_task", "for_parent=False")
     ],
     "Steering is not given again": [(f"{RULES}/workers/claiming.py", "steering=job.steering,", "")],
     "A silent turn's checkpoint is stored": [
         (
-            f"{RULES}/workers/operations.py",
+            f"{RULES}/workers/memory.py",
             'if turn.silent:\n        return\n    run.check_size("The checkpoint"',
             'run.check_size("The checkpoint"',
         )
     ],
     "A deleted run's usage counts to the next": [
         (f"{RULES}/workers/usage.py", "if command.run_key != run.head.run_key:", "if False:")
+    ],
+    "A checkpoint of another version": [
+        (f"{RULES}/state/stored_path.py", "elif last >= span.first:", "else:")
+    ],
+    "A deleted message leaves later checkpoints": [
+        (f"{RULES}/users/deleting_messages.py", 'places.cut(run, facts.later_spans, "memory")', "pass")
+    ],
+    "A dropped version leaves the versions inside it": [
+        (f"{RULES}/transcript/versions.py", "insort(found, span)", "pass")
+    ],
+    "Views keep the old count of versions": [
+        (f"{RULES}/users/deleting_messages.py", "run.notify(run.topic, DetailsShifted())", "pass")
+    ],
+    "A dropped import stays in the transcript": [
+        (
+            f"{RULES}/transcript/places.py",
+            'cut(run, [Span(first, last_point(run))], "all")\n    start_span(run)',
+            "pass",
+        )
+    ],
+    "A fork skips a message between chunks": [
+        (f"{RULES}/long_work/forking.py", "next_point = point\n", "next_point = point + 1\n")
+    ],
+    "A draft outlives its turn": [(f"{RULES}/turns/start_and_end.py", "drafts.end_all(run, turn)", "pass")],
+    "A finished message keeps its old data": [
+        (f"{RULES}/transcript/live_data.py", "run.put(keys.place(holder.ordinal), place)", "pass")
     ],
 }
 

@@ -6,16 +6,18 @@ import logging
 import math
 import random
 from contextlib import ExitStack, suppress
+from itertools import count
 from unittest.mock import patch
 
 from msgspec.structs import replace
 
 import runwire
+from runwire import importing
 from runwire_actors.records.store import StoreError, StoreFull
 from runwire_actors.rules.run.lifecycle import deleting
-from runwire_actors.rules.run.long_work import erasing
+from runwire_actors.rules.run.long_work import erasing, forking, late_indexing
 from runwire_actors.rules.run.transcript import streaming
-from runwire_actors.services import journal
+from runwire_actors.services import journal, long_work
 from runwire_broker.server import Server
 from runwire_protocol.limits import Limits
 from tests.simulation import audit
@@ -23,13 +25,17 @@ from tests.simulation import checker as promise
 from tests.simulation.agents import make_worker
 from tests.simulation.disk import Disk
 from tests.simulation.network import Network
-from tests.simulation.users import RUNS, Screen, answer, connect, create, users
+from tests.simulation.people.author import SCRIBES, Author
+from tests.simulation.people.editors import EDITORS, TALKERS, Editor
+from tests.simulation.people.users import RUNS, WATCHED, Screen, answer, connect, create
 from tests.simulation.world import UNHANDLED_ERROR, World
 
 STORM_S = 5
 CONVERGE_S = 2
 CUT_OFF_NOTICED_S = 3
 SETTLE_S = 120
+CASTS = (TALKERS, EDITORS, TALKERS, None)
+"""The seeds take these in rotation: two users of one kind who race, or with None the author alone."""
 FAULTS = ["kill_broker"] * 2 + [
     "pause_broker",
     "fill_disk",
@@ -47,6 +53,7 @@ LIMITS = Limits(
     idle_s=1.6,
     buffer_chars=20,
     inline_bytes=1024,
+    max_versions=3,
     snapshot_messages=6,
     snapshot_bytes=32 * 1024,
 )
@@ -60,6 +67,13 @@ class Simulation:
         self.promised = []
         self.screen = Screen(self.checker)
         self._ids = random.Random(seed)
+        habits, numbers = CASTS[seed % len(CASTS)], count()
+        self._author = None if habits else Author(world, self.checker)
+        self._people = (
+            [Editor(name, world, self.checker, self.promised, numbers, habits) for name in ("alice", "bob")]
+            if habits
+            else [self._author]
+        )
 
     def run(self):
         """Play the seed, and return the violation that it shows, if any."""
@@ -74,6 +88,10 @@ class Simulation:
             patches.enter_context(patch.object(journal, "MERGE_AFTER_BYTES", 400))
             patches.enter_context(patch.object(streaming, "DELTA_RECORD_BYTES", 100))
             patches.enter_context(patch.multiple(erasing, CHUNK_RECORDS=4, CHUNK_MESSAGES=2))
+            patches.enter_context(patch.multiple(forking, CHUNK_RECORDS=2, CHUNK_MESSAGES=2))
+            patches.enter_context(patch.object(late_indexing, "CHUNK_MESSAGES", 4))
+            patches.enter_context(patch.object(long_work, "CHUNK_BYTES", 200))
+            patches.enter_context(patch.object(importing, "MAX_APPENDED", 2))
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)
             fate = world.start("fate", self._play())
@@ -90,7 +108,7 @@ class Simulation:
             self.world.fail(UNHANDLED_ERROR, message)
 
     async def _play(self):
-        world, network = self.world, self.network
+        world, network, people = self.world, self.network, self._people
         self._start_broker()
         self._workers = [self._start_worker() for _ in range(2)]
         async with connect() as client:
@@ -98,7 +116,6 @@ class Simulation:
                 await create(client, run, world.random)
         self._screen = world.start("screen", self.screen.live(), skew_s=-300)
         await self._until(lambda: self.screen.ready)
-        people = users(world, self.checker, self.promised)
         for user in people:
             world.start(user.name, user.live(), skew_s=world.random.uniform(-99, 99))
 
@@ -127,7 +144,7 @@ class Simulation:
 
     async def _storm(self):
         world, faults, end = self.world, {}, self.world.now + STORM_S
-        rate = world.random.choice([0.3, 0.8, 1.5])
+        rate = world.random.choice([0.8, 1.5, 3] if self._author else [0.3, 0.8, 1.5])
         while (wait := world.random.expovariate(rate)) < end - world.now:
             await asyncio.sleep(wait)
             name, index = world.random.choice(FAULTS), world.random.randrange(2)
@@ -157,13 +174,18 @@ class Simulation:
 
     def _start_worker(self):
         worker = make_worker(self.world, self.checker)
+        for name in SCRIBES if self._author else ():
+            worker.agent(self._author.answer, name=name)
         return worker, self.world.start(f"worker{len(self.world.processes)}", worker.serve())
 
-    async def _kill_broker(self, _):
+    async def _a_bad_moment(self):
         if self.world.chance(0.5):  # the moments between two commits are too few for chance to find
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
-                    await self.disk.next_outbox_entry()
+                    await self.disk.next_unfinished_change()
+
+    async def _kill_broker(self, _):
+        await self._a_bad_moment()
         self._broker.alive = False
         await self._a_while()
         if self.world.chance(0.2):
@@ -182,6 +204,7 @@ class Simulation:
 
     async def _fill_disk(self, _):
         """The broker sees it coming, as on SQLite, or learns of it from a commit."""
+        await self._a_bad_moment()
         if self.world.chance(0.3):
             self.disk.room = 0
         else:
@@ -248,9 +271,9 @@ class Simulation:
         """A topic that has moved since `heads`, as late usage moves it, has not had its two seconds."""
         shown = {topic: view.state for topic, view in self.screen.views.items()}
         tab_shows = self.screen.tab.state
-        runs = await audit.read_everything(client)
+        runs = await audit.read_everything(self.checker, client)
         async with client.watch_runs() as feed, client.workspace("alice").watch() as tabs:
-            fresh = {f"run/{id}": runs[id][1] for id in RUNS[:2]} | {
+            fresh = {f"run/{id}": runs[id][1] for id in WATCHED} | {
                 "feed": feed.state,
                 "workspace/alice": tabs.state,
             }
@@ -276,3 +299,6 @@ class Simulation:
         audit.check_reports(self.checker, runs)
         audit.check_usage(self.checker, runs, self.disk)
         audit.check_promised(self.checker, runs, self.promised)
+        audit.check_erased(self.checker, self.disk)
+        if self._author:
+            await self._author.audit(client, runs, self.disk)

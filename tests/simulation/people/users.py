@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from itertools import count
 
 import runwire
 from tests.simulation import checker as promise
@@ -11,8 +10,9 @@ from tests.simulation.agents import AGENTS
 from tests.simulation.network import LONGEST_DELAY_S
 from tests.simulation.world import EPOCH
 
-RUNS = ("solo", "council", "scratch")
-"""Only `scratch` is ever edited or deleted, so whatever the others acknowledged must be there at the end."""
+RUNS = ("solo", "council", "scratch", "notebook")
+"""`scratch` is edited and deleted, and `notebook` is only edited."""
+WATCHED = ("solo", "council", "notebook")
 MODES = ("supersede", "supersede", "interrupt", "queue", "queue", "steer", "reject")
 REFUSALS = {"not_found", "run_busy", "already_answered", "turn_ended", "store_unavailable", "id_conflict"}
 ACTIONS = ["send"] * 9 + ["answer"] * 3 + ["tab"] * 3 + ["stop"] * 2
@@ -45,9 +45,10 @@ class Promised:
 
 
 class User:
-    def __init__(self, name, world, checker, promised, numbers):
+    def __init__(self, name, world, checker, promised, numbers, habits):
         self.name, self.world, self.checker, self.promised = name, world, checker, promised
         self.random, self._numbers = world.random, numbers
+        self._actions, self._runs = habits
         self.identity = {"author": name, "claims": {"user": name}}
         self.acting = True
         self.tasks = []
@@ -60,7 +61,10 @@ class User:
             while True:
                 await asyncio.sleep(self.random.expovariate(3))
                 if self.acting:
-                    action, run = self.random.choice(ACTIONS), self.client.run(self.random.choice(RUNS))
+                    action, run = (
+                        self.random.choice(self._actions),
+                        self.client.run(self.random.choice(self._runs)),
+                    )
                     self.tasks.append(asyncio.create_task(self._try(action, run)))
 
     async def _try(self, action, run):
@@ -74,6 +78,15 @@ class User:
         state = await run.state()
         self.checker.saw(f"run/{run.id}", state)
         return state
+
+    async def _history(self, run):
+        deleted = {id for its_run, id in self.checker.deleted if its_run == run.id}
+        history = await run.history()
+        self.checker.check_transcript(run.id, history, deleted)
+        return history
+
+    def _editable(self, run):
+        return run if promise.may_be_edited(run.id) else self.client.run("scratch")
 
     def _new_text(self, word):
         text = f"{word}-{next(self._numbers)} "
@@ -102,7 +115,7 @@ class User:
 
     async def _check_age(self, run, generation, began):
         acknowledged, state = self.world.now, await self._state(run)
-        if generation == state.generation and state.turns and not run.id.startswith("scratch"):
+        if generation == state.generation and state.turns and not promise.may_be_edited(run.id):
             started = state.turns[0].started_at - EPOCH
             self.checker.require(
                 began - 0.01 < started < acknowledged + 0.01, promise.LOOKS_WORKING, state.turns
@@ -150,15 +163,16 @@ class User:
                 self.checker.recalled.add(entry.id)
                 await run.recall(entry.id)
 
-    async def edit(self, _):
-        run = self.client.run("scratch")
-        if asked := [message.id for message in await run.history() if message.role == "user"]:
+    async def edit(self, run):
+        run = self._editable(run)
+        if asked := [message.id for message in await self._history(run) if message.role == "user"]:
             await self.send(run, replaces=self.random.choice(asked), mode="supersede")
 
-    async def regenerate(self, _):
-        replaced = self.checker.replaced_by("scratch", everything=False)
-        self.world.say("regenerates")
-        await self.client.run("scratch").regenerate(metadata={"asked again by": self.name}, **self.identity)
+    async def regenerate(self, run):
+        run = self._editable(run)
+        replaced = self.checker.replaced_by(run.id, everything=False)
+        self.world.say("regenerates", run.id)
+        await run.regenerate(metadata={"asked again by": self.name}, **self.identity)
         self.checker.acknowledged(replaced=replaced)
 
     async def delete(self, _):
@@ -231,7 +245,7 @@ async def answer(run, question, checker, author):
 
 
 class Screen:
-    """Follows two runs, the feed and a tab, and never asks for anything: only its views can keep it right."""
+    """Follows three runs, the feed and a tab, and asks for nothing: only its views can keep it right."""
 
     def __init__(self, checker):
         self._checker = checker
@@ -241,7 +255,7 @@ class Screen:
     async def live(self):
         async with connect() as client, AsyncExitStack() as stack:
             workspace = client.workspace("alice")
-            views = {f"run/{run}": client.run(run).watch() for run in RUNS[:2]}
+            views = {f"run/{run}": client.run(run).watch() for run in WATCHED}
             views |= {"feed": client.watch_runs(), "workspace/alice": workspace.watch()}
             for topic, view in views.items():
                 self.views[topic] = await stack.enter_async_context(view)
@@ -252,8 +266,3 @@ class Screen:
     async def _draw(self, topic, view):
         async for _ in view.steps():
             self._checker.saw(topic, view.state)
-
-
-def users(world, checker, promised):
-    numbers = count()
-    return [User(name, world, checker, promised, numbers) for name in ("alice", "bob")]

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from runwire import Client, Run, Sent, Tab, Workspace
+from runwire import Client, Run, RunwireError, Sent, Tab, Workspace
 from runwire.internal import send_message
 from runwire_broker.gateway.auth.access import Action
-from runwire_broker.gateway.auth.tokens import Identity
+from runwire_broker.gateway.auth.tokens import ActionName, Identity
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.connections import until_disconnected
 from runwire_broker.gateway.limits.bodies import BodyReader
@@ -71,6 +71,10 @@ class RequestContext:
         """
         await self.backend.access.authorize(self.identity, action, self.client)
 
+    def may(self, action: ActionName) -> bool:
+        """Return whether the caller has a right, for a route that does less for those who lack it."""
+        return self.backend.access.may(self.identity, action)
+
     def new_message(self, text: str, **options: Any) -> SendMessage:
         """Build a message from the caller. `send` fills in its run."""
         return SendMessage("any", text=text, **self.caller, **options)
@@ -82,6 +86,13 @@ class RequestContext:
         """
         await self.authorize(Action("send", run.id, message=message, run_agents=run_agents))
         return await send_message(run, message)
+
+    async def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Return the result of work that has no timeout, unless the caller leaves or the gateway closes."""
+        result = await self.while_connected(work)
+        if result is None:
+            raise RunwireError("unreachable", "The gateway is closing. Ask again.")
+        return result
 
     async def while_connected(self, *work: Coroutine[Any, Any, T | None]) -> T | None:
         """Run coroutines until one ends, and return its result.

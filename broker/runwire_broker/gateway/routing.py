@@ -13,9 +13,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire.internal import checked
-from runwire_broker.gateway.auth.access import Action, ActionName
+from runwire_broker.gateway.auth.access import Action
+from runwire_broker.gateway.auth.tokens import ActionName
 from runwire_broker.gateway.backend import Backend
-from runwire_broker.gateway.http.parsing import bulk_fields_of, convert, load_body, to_struct
+from runwire_broker.gateway.http.parsing import bulk_fields_of, load_body, parse_query, to_struct
 from runwire_broker.gateway.http.replies import refusal, reply
 from runwire_broker.gateway.limits.bodies import BodyTooSlow
 from runwire_broker.gateway.limits.quotas import Account
@@ -107,7 +108,7 @@ class PathEndpoint:
             checked("Idempotency-Key", context.idempotency_key, Id)
         arguments: list[Any] = []
         if route.takes and route.method == "GET":
-            arguments.append(convert(dict(request.query_params), route.takes, strict=False))
+            arguments.append(parse_query(request.query_params, route.takes))
         elif route.takes:
             arguments.append(await _read_body(context, route.takes))
         await context.authorize(_action_of(route, context, *arguments))
@@ -116,11 +117,12 @@ class PathEndpoint:
 
 
 def _action_of(route: RouteSpec, context: RequestContext, body: Any = None) -> Action:
-    """Describe what a request asks for: the route's action, on the path's run, with the body's agents."""
+    """Describe what a request asks for: its route's action, its path's run, its body's agents and keys."""
     return Action(
         route.action,
         None if route.authorizes_run else context.path.get("run"),
         agents=getattr(body, "agents", None) or (),
+        keys=[*getattr(body, "labels", ()), *getattr(body, "annotations", ())],
         may_repeat_delete=route.method == "DELETE" and bool(context.idempotency_key),
     )
 

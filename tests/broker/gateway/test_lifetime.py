@@ -54,9 +54,11 @@ async def test_the_commands_serve_a_token_and_end_cleanly_with_streams_open_and_
 ):
     config = tmp_path / "runwire.toml"
     config.write_text(f'jwt_secret = "{SECRET}"\njwt_audience = "us"\njwt_issuer = "me"\nlog_level = "debug"')
-    _, made, _ = await runwire("token", "ann", "--space=default", "--agents=helper, b", f"--config={config}")
+    limits = "--space=default", "--agents=helper, b", "--can=read,send"
+    _, made, _ = await runwire("token", "ann", *limits, f"--config={config}")
     claims = jwt.decode(made, SECRET, ["HS256"], audience="us", issuer="me")
     assert (claims["sub"], claims["agents"]) == ("ann", ["helper", "b"])
+    assert claims["runwire"] == {"can": ["read", "send"]}
     flags = f"--url={broker.url}", "--http=127.0.0.1:0", f"--config={config}"
     async with Process("-m", "runwire_cli", "gateway", *flags) as gateway:
         http = (await gateway.logged("ready")).partition("http=")[2]
@@ -81,6 +83,7 @@ async def test_the_commands_serve_a_token_and_end_cleanly_with_streams_open_and_
     ("arguments", "cause"),
     [
         (["token", "default"], "gets no space of that name"),
+        (["token", "ann", "--can=read,fly"], "some of these: read, create"),
         (["token", "ann", "--key=missing.key"], "Cannot read the key file"),
         (["gateway", "--http=0.0.0.0:0", "--no-auth"], "needs jwt_secret"),
         (["token", "", f"--jwt-secret={SECRET}"], "space"),

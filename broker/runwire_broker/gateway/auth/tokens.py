@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 import jwt
 import msgspec
@@ -43,6 +43,15 @@ _PUBLIC_KEY_ALGORITHMS = [
 _PER_TOKEN_CLAIMS = ("exp", "iat", "jti", "nbf")
 """The claims that differ between two tokens of the same person."""
 
+ActionName = Literal["read", "create", "send", "answer", "stop", "annotate", "manage", "append", "delete"]
+"""The kinds of action. Listing, searching, watching the status feed and changing tabs all count as `read`."""
+
+
+class _Rights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A token's `runwire` claim. An unknown field might be meant to narrow the token, so it is refused."""
+
+    can: tuple[ActionName, ...]
+
 
 class Identity(msgspec.Struct, frozen=True):
     """Who a caller is, as verified: its space, its name, its claims, and when its token expires."""
@@ -53,6 +62,8 @@ class Identity(msgspec.Struct, frozen=True):
     """The only agents that the caller may give work to, or None for all."""
     claims: Any = None
     expires_at: float = math.inf
+    can: tuple[ActionName, ...] | None = None
+    """The only actions that the caller may do, or None for all but `append`."""
 
     @property
     def has_expired(self) -> bool:
@@ -101,15 +112,20 @@ class Issuer:
         *,
         space: str | None = None,
         agents: Sequence[str] | None = None,
+        can: Sequence[str] | None = None,
         seconds: float = LASTS_S,
     ) -> str:
-        """Make a token for `subject` that lasts `seconds`. It may name its `space` and limit its `agents`."""
+        """Make a token for `subject` that lasts `seconds`. It may name its `space`.
+
+        `agents` and `can` limit it to those agents and actions.
+        """
         if self.space_claim == "sub" and space not in (None, subject):
             raise RunwireError("invalid", "jwt_space_claim is `sub`, so a token's space is its subject.")
         claims = {
             self.space_claim or "space": subject if space is None and self.space_claim else space,
             "sub": subject,
             "agents": agents,
+            "runwire": None if can is None else {"can": can},
             "exp": math.ceil(time.time() + seconds),
             "aud": self.audience or None,
             "iss": self.name or None,
@@ -145,7 +161,8 @@ class Issuer:
         lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN_CLAIMS}
         space = claims[claim]
         author = claims.get("sub") or None
-        identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"]))
+        can = _actions_in(claims["runwire"]) if "runwire" in claims else None
+        identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"], can))
         # `checked` replaces lone surrogates, which would give several different names the same space.
         if identity.space != space:
             raise RunwireError("invalid", "The space is not valid Unicode.")
@@ -155,6 +172,17 @@ class Issuer:
         if claim == "sub" and (space == "default" or space.startswith("runwire:")):
             raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")
         return identity
+
+
+def _actions_in(claim: Any) -> tuple[ActionName, ...]:
+    """Return the actions that a token's `runwire` claim names, or raise `invalid`."""
+    try:
+        return msgspec.convert(claim, _Rights).can
+    except msgspec.ValidationError:
+        names = ", ".join(get_args(ActionName))
+        raise RunwireError(
+            "invalid", f"Its `runwire` claim must have only `can`, a list of some of these: {names}."
+        ) from None
 
 
 class TokenVerifier:

@@ -19,11 +19,12 @@ from runwire import (
     TextAppended,
     ToolCall,
 )
-from runwire.internal import MessageDiff, MessageUpdate, read_patiently, whole_question
+from runwire.internal import MessageDiff, MessageUpdate, read_patiently, request, whole_question
 from runwire_broker.gateway.auth.tokens import Identity
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, TranscriptRange
 from runwire_broker.gateway.request_context import RequestContext
+from runwire_protocol.commands import GetOutline
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import KIB
 from runwire_protocol.state import TERMINAL_STATES, ending_of
@@ -133,6 +134,7 @@ class _AnswerCursor:
     def __init__(self, loader: MessageLoader, identity: Identity, prompt_id: str) -> None:
         self._loader = loader
         self._identity = identity
+        self._prompt_id = prompt_id
         self._after = prompt_id
         """The id of the last message that the reader has been given in full."""
         self._open: MessageDiff | None = None
@@ -183,16 +185,29 @@ class _AnswerCursor:
             yield update  # something was removed just now, which the next state shows
             return
         if later.is_closed and not self._open:
-            yield update._replace(state=state, ending=Ending("completed") if self._answered else SUPERSEDED)
+            yield update._replace(state=state, ending=await self._ending_before_next_prompt())
         else:
             yield await self._with_waits_and_ending(update._replace(state=state), state)
+
+    async def _ending_before_next_prompt(self) -> Ending:
+        """Return how an answer ended that another prompt follows, so that its turns have left the state.
+
+        One that looks unfinished may have been cut by the model's token limit, which its prompt then says.
+        """
+        if self._answered:
+            return Ending("completed")
+        run = self._loader.run
+        outline = await read_patiently(partial(request, run, GetOutline(run.id, self._prompt_id)))
+        ending = outline and outline.message.ending
+        return ending if ending and ending.state == "completed" else SUPERSEDED
 
     def _has_outlived_token(self, state: RunState) -> bool:
         """Return whether turns have begun since the caller's token expired.
 
-        An expired token may see the rest of its own answer, and not those turns.
+        An expired token may see the rest of its own answer, and not those turns. Nor may it see a version
+        that was selected since, which starts a generation with no turns.
         """
-        generation = max((turn.generation for turn in state.turns), default=0)
+        generation = max((turn.generation for turn in state.turns), default=state.generation)
         if self._generation is None or not self._identity.has_expired:
             self._generation = generation
         return generation > self._generation
@@ -200,6 +215,7 @@ class _AnswerCursor:
     async def _advance(self, message: Message) -> MessageUpdate:
         """Return what is new in the answer's next message, and move past that message if it has ended."""
         diff = self._open or MessageDiff(message, self._loader.load_whole, needs_whole_values=True)
+        diff.take_replaced_data(message)  # dropped: a front end would show a new value as one more part
         update = await diff.compare(message)
         calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
         self._rounds |= dict.fromkeys(calls, calls)

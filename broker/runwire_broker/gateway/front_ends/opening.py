@@ -2,7 +2,8 @@
 
 from runwire import Run, RunState, RunwireError
 from runwire.internal import request
-from runwire_broker.gateway.auth.access import Action, ActionName
+from runwire_broker.gateway.auth.access import Action
+from runwire_broker.gateway.auth.tokens import ActionName
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.transcript import brief_state, brief_state_or_none
 from runwire_broker.gateway.request_context import RequestContext

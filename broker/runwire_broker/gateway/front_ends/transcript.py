@@ -55,20 +55,20 @@ async def brief_state_or_none(run: Run, sizes: MessageSizes) -> RunState | None:
         return None
 
 
-async def backwards(run: Run, state: RunState) -> AsyncIterator[Message]:
-    """Yield all of a run's messages, newest first and cut as views get them.
+async def backwards(run: Run, state: RunState, before: str | None = None) -> AsyncIterator[Message]:
+    """Yield all of a run's messages, or those before the message `before`, newest first and cut as in a view.
 
     A message that is streaming is yielded as `state` has it.
     """
     streaming = {message.id: message for message in state.messages if message.status == "streaming"}
     # A view keeps a streaming message even when it has paged out later ones, so those at its start may be
     # followed by a gap. They are skipped here, and come in their places with the pages of history.
-    page = [*dropwhile(lambda message: message.id in streaming, state.messages[:-1]), *state.messages[-1:]]
-    while page:
+    held = () if before else state.messages
+    page = [*dropwhile(lambda message: message.id in streaming, held[:-1]), *held[-1:]]
+    while page := page or list((await request(run, GetHistory(run.id, before, PAGE_MESSAGES))).messages):
         message = page.pop()  # so that no page is held while the next waits its turn
+        before = message.id
         yield streaming.get(message.id, message)
-        if not page:
-            page = list((await request(run, GetHistory(run.id, message.id, PAGE_MESSAGES))).messages)
 
 
 def is_prompt(message: Message) -> bool:
@@ -115,7 +115,7 @@ class TranscriptRange:
         async for message in backwards(loader.run, state):
             if message.id == last:
                 transcript._clear()
-            transcript._prepend(message)
+            transcript.prepend(message)
         return transcript
 
     @classmethod
@@ -134,7 +134,7 @@ class TranscriptRange:
                 transcript._clear()
                 transcript.is_closed = True
             else:
-                transcript._prepend(message)
+                transcript.prepend(message)
         return None
 
     def _clear(self) -> None:
@@ -143,7 +143,7 @@ class TranscriptRange:
         self._batch_bytes = 0
         self.first_id: str | None = None
 
-    def _prepend(self, message: Message) -> None:
+    def prepend(self, message: Message) -> None:
         """Add an older message at the start of the range. Of most messages only the id is kept."""
         if self._batch_bytes > BATCH_BYTES:
             self._batches.append(_Batch(self._batches[-1].ids[-1], []))

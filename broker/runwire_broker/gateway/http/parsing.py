@@ -6,6 +6,7 @@ the *bulk fields* may be large, and they may hold only so many values.
 """
 
 import json
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypedDict
 
@@ -23,13 +24,15 @@ BULK_FIELDS = ("text", "files", "messages", "arguments", "resume")
 MAX_VALUES = 500_000
 """The most JSON values that are parsed of one field."""
 MAX_MESSAGES = 20_000
-"""The most messages in a front end's request, which repeats its whole chat."""
+"""The most messages in an import, or in a front end's request, which repeats its whole chat."""
 SOCKET_MESSAGE_BYTES = 64 * KIB
 """The largest message that a WebSocket's caller may send."""
 SCAN_BYTES = 256 * KIB
 """How much of a field is copied at a time, to count its values."""
 
 JsonBytes = bytes | bytearray
+_LoadMessages = Callable[[Raw], list[Any]]
+"""A function that parses as much of the field `messages` as a route needs at first."""
 
 
 class _MessageHeading(TypedDict, total=False):
@@ -51,7 +54,32 @@ def load_body(data: JsonBytes, kind: Any, limits: Limits) -> dict[str, Any]:
     check_body_size(len(data), kind, limits)
     if (encoding := json.detect_encoding(data)) != "utf-8":
         data = data.decode(encoding, "replace").encode()
-    return _load(data, bulk_fields_of(kind), _room_beside_bulk(kind, limits))
+    load_messages = _split_messages if getattr(kind, "has_raw_messages", False) else _load_chat
+    return _load(data, bulk_fields_of(kind), _room_beside_bulk(kind, limits), load_messages)
+
+
+def load_message(raw: Raw, limits: Limits) -> dict[str, Any]:
+    """Parse one of the `messages` of a body whose struct `has_raw_messages`, into a dict of its fields."""
+    return _load(bytes(raw), ("content", "parts", "questions", "text"), _room_for_inline_value(limits))
+
+
+def parse_query(query: Mapping[str, str], kind: Any) -> Any:
+    """Parse a request's query into a struct of type `kind`."""
+    fields: dict[str, Any] = dict(query)
+    for name in object_fields_of(kind) & fields.keys():
+        try:
+            fields[name] = msgspec.json.decode(fields[name])
+        except (ValueError, RecursionError):
+            raise RunwireError(
+                "invalid", f'Bad `{name}`. Give a JSON object, such as {{"a": "b"}}.'
+            ) from None
+    return convert(fields, kind, strict=False)
+
+
+@cache
+def object_fields_of(kind: Any) -> frozenset[str]:
+    """Return the names of a struct's fields that are dicts. A query gives each as one value, in JSON."""
+    return frozenset(field.name for field in msgspec.structs.fields(kind) if field.default_factory is dict)
 
 
 def largest_body(kind: Any, limits: Limits) -> int:
@@ -77,8 +105,12 @@ def bulk_fields_of(kind: Any) -> tuple[str, ...]:
 def _room_beside_bulk(kind: Any, limits: Limits) -> int:
     """Return the most bytes that a body for the struct `kind` may have outside its bulk fields."""
     layout_bytes = limits.max_tabs * TAB_BYTES if "tabs" in kind.__struct_fields__ else 0
+    return max(_room_for_inline_value(limits), layout_bytes)
+
+
+def _room_for_inline_value(limits: Limits) -> int:
     # `inline_bytes` counts MessagePack, of which one byte can be six in JSON.
-    return max(6 * limits.inline_bytes + 64 * KIB, layout_bytes)
+    return 6 * limits.inline_bytes + 64 * KIB
 
 
 def _too_large(what: str, size: int, most: int) -> RunwireError:
@@ -89,13 +121,15 @@ def _too_large(what: str, size: int, most: int) -> RunwireError:
     )
 
 
-def _load(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, Any]:
+def _load(
+    data: JsonBytes, bulk: tuple[str, ...], room_bytes: int, load_messages: _LoadMessages | None = None
+) -> dict[str, Any]:
     """Parse a JSON object into a dict, and raise `invalid` for whatever is wrong with it."""
     try:
         try:
-            return _load_fields(data, bulk, room_bytes)
+            return _load_fields(data, bulk, room_bytes, load_messages)
         except msgspec.DecodeError:  # perhaps a lone surrogate, from an emoji that a browser cut in two
-            return _load_fields(mend_json(data, MAX_VALUES), bulk, room_bytes)
+            return _load_fields(mend_json(data, MAX_VALUES), bulk, room_bytes, load_messages)
     except RecursionError:
         raise wire.too_deep() from None
     except msgspec.ValidationError as error:
@@ -104,7 +138,9 @@ def _load(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, 
         raise RunwireError("invalid", f"That is not JSON: {error}.") from None
 
 
-def _load_fields(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dict[str, Any]:
+def _load_fields(
+    data: JsonBytes, bulk: tuple[str, ...], room_bytes: int, load_messages: _LoadMessages | None
+) -> dict[str, Any]:
     """Parse a JSON object, unless it has more than `room_bytes` outside its `bulk` fields."""
     if len(data) > room_bytes:
         rest = len(data) - sum(map(len, msgspec.structs.astuple(_object_with(bulk).decode(data))))
@@ -112,7 +148,9 @@ def _load_fields(data: JsonBytes, bulk: tuple[str, ...], room_bytes: int) -> dic
             raise _too_large(f"The body without its {' and '.join(bulk)}", rest, room_bytes)
     fields = msgspec.json.decode(data, type=dict[str, Raw])
     return {
-        name: _load_chat(raw) if name == "messages" and name in bulk else _load_value(raw, f"`{name[:100]}`")
+        name: load_messages(raw)
+        if load_messages and name == "messages" and name in bulk
+        else _load_value(raw, f"`{name[:100]}`")
         for name, raw in fields.items()
     }
 
@@ -123,17 +161,22 @@ def _load_chat(raw: Raw) -> list[Any]:
     The last message is parsed in full, and so are those between it and the previous assistant or tool
     message. Of all earlier ones, only the id and the role are read.
     """
-    try:
-        messages = _split_array(raw, MAX_MESSAGES)
-    except msgspec.ValidationError:
-        if memoryview(raw)[0] != ord("["):
-            raise RunwireError("invalid", "Bad `messages`: it must be an array.") from None
-        raise RunwireError("too_large", f"A request holds at most {MAX_MESSAGES:,} messages.") from None
+    messages = _split_messages(raw)
     known = [msgspec.json.decode(message, type=_MessageHeading) for message in messages[:-1]]
     while known and known[-1].get("role") not in ("assistant", "tool"):
         known.pop()
     new = b"".join((b"[", b",".join(messages[len(known) :]), b"]"))
     return [*known, *_load_value(new, "What follows the last answer in `messages`")]
+
+
+def _split_messages(raw: Raw) -> list[Raw]:
+    """Return the unparsed items of the field `messages`."""
+    try:
+        return _split_array(raw, MAX_MESSAGES)
+    except msgspec.ValidationError:
+        if memoryview(raw)[0] != ord("["):
+            raise RunwireError("invalid", "Bad `messages`: it must be an array.") from None
+        raise RunwireError("too_large", f"A request holds at most {MAX_MESSAGES:,} messages.") from None
 
 
 def _split_array(raw: Raw, most: int) -> list[Raw]:

@@ -6,8 +6,10 @@ from typing import Any
 
 import msgspec
 
+from runwire_broker.gateway.http.parsing import object_fields_of
 from runwire_broker.gateway.http.replies import STATUSES
 from runwire_broker.gateway.http.sse import EventStream
+from runwire_broker.gateway.routes.copies import MessageToAppend
 from runwire_broker.gateway.routing import PATH_TYPES, RouteSpec
 from runwire_protocol.ids import Id
 
@@ -33,7 +35,7 @@ class Refusal(msgspec.Struct):
 def document(routes: list[RouteSpec], *, needs_token: bool) -> dict[str, Any]:
     """Return the OpenAPI document that describes these routes."""
     used = dict.fromkeys(kind for route in routes for kind in (route.takes, route.gives))
-    kinds = [Refusal, *(kind for kind in used if kind not in STREAMS)]
+    kinds = [Refusal, MessageToAppend, *(kind for kind in used if kind not in STREAMS)]
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     _add_what_types_cannot_say(components)
@@ -62,6 +64,9 @@ def _add_what_types_cannot_say(components: dict[str, Any]) -> None:
         {"required": ["data"], "properties": {"data": {**text, "pattern": BASE64}, "url": null}},
         {"required": ["url"], "properties": {"data": null, "url": text}},
     ]
+    components["Import"]["properties"]["messages"]["items"] = {
+        "anyOf": [{"$ref": f"#/components/schemas/{name}"} for name in ("MessageToAppend", "Message")]
+    }
     for name in ("NewRun", "Agents"):
         components[name]["properties"]["agents"]["uniqueItems"] = True
     for name in ("NewMessage", "TabMessage"):
@@ -83,7 +88,7 @@ def _operation(route: RouteSpec, schemas: dict[Any, Any]) -> dict[str, Any]:
     operation = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
     fields = msgspec.structs.fields(route.takes) if route.takes else ()
     if route.method == "GET":
-        parameters += [_parameter(field.name, "query", field.type) for field in fields]
+        parameters += [_query_parameter(route.takes, field) for field in fields]
     else:
         parameters.append(_parameter("Idempotency-Key", "header", Id))
     body = {"required": any(field.required for field in fields), **content(route.takes)}
@@ -96,6 +101,14 @@ def _operation(route: RouteSpec, schemas: dict[Any, Any]) -> dict[str, Any]:
         responses[str(status)] = {"description": codes, **content(Refusal)}
     takes = {"requestBody": body} if fields and route.method != "GET" else {}
     return {**operation, "parameters": parameters, **takes, "responses": responses}
+
+
+def _query_parameter(query: Any, field: msgspec.structs.FieldInfo) -> dict[str, Any]:
+    """Return OpenAPI's description of one field of the struct `query`."""
+    parameter = _parameter(field.name, "query", field.type) | {"required": field.required}
+    if field.name in object_fields_of(query):
+        parameter["content"] = {"application/json": {"schema": parameter.pop("schema")}}
+    return parameter
 
 
 def _parameter(name: str, where: str, kind: Any) -> dict[str, Any]:

@@ -1,16 +1,18 @@
-"""The routes of runs: one for each call of `Client` and `Run`."""
+"""The routes of runs as wholes: making, finding, configuring and stopping them, and answering questions."""
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
-from runwire import File, Message, RunState, RunSummary, RunwireError, Sent, ViewStats, Wait
-from runwire.internal import find_sent, history_within, request
+from runwire import Hit, RunState, RunSummary, ViewStats, Wait
+from runwire.internal import request
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable, schema_name
 from runwire_protocol import commands as c
-from runwire_protocol.ids import AnyId, Id, Label, Title, new_id
+from runwire_protocol.content.labels import LabelChanges, Labels
+from runwire_protocol.conversation_commands import SEARCH_CHARS
+from runwire_protocol.ids import Id, Label, Title
 from runwire_protocol.topics import run_topic
 
 route = RouteTable()
@@ -27,43 +29,7 @@ class NewRun(RequestBody, frozen=True):
     auto_turns: c.AutoTurns = 0
     mentions: bool = False
     metadata: Any = None
-
-
-class Upload(Struct, frozen=True):
-    """A file to send, by its `data` or by its `url`. Any other field of a `File` is ignored."""
-
-    media_type: Label
-    data: bytes | None = None
-    url: str | None = None
-    name: Label | None = None
-
-
-class NewMessage(RequestBody, frozen=True):
-    """A message to send, with the options of `Run.send`."""
-
-    text: str
-    mode: c.Mode | None = None
-    to: Id | None = None
-    files: Annotated[tuple[Upload, ...], Meta(max_length=c.MAX_FILES)] = ()
-    replaces: AnyId | None = None
-    silent: bool = False
-    id: Id | None = None
-    metadata: Any = None
-
-    def to_command(self, context: RequestContext) -> c.SendMessage:
-        """Build the command that sends this message as the request's caller."""
-        fields = {name: getattr(self, name) for name in NewMessage.__struct_fields__}
-        fields["id"] = self.id or context.idempotency_key or new_id()
-        fields["files"] = tuple(File(**asdict(file)) for file in self.files)
-        return context.new_message(**fields)
-
-
-@schema_name("Page")
-class HistoryPage(RequestBody, frozen=True):
-    """Which messages to read: the last `limit` before the one with the id `before`."""
-
-    before: AnyId | None = None
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    labels: Labels = field(default_factory=dict)
 
 
 class RunPage(RequestBody, frozen=True):
@@ -71,19 +37,26 @@ class RunPage(RequestBody, frozen=True):
 
     cursor: c.Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    labels: Labels = field(default_factory=dict)
+    without_labels: LabelChanges = field(default_factory=dict)
+    roots_only: bool = False
 
 
-class Regeneration(RequestBody, frozen=True):
-    """The options for answering the last user message again."""
+class SearchPage(RequestBody, frozen=True):
+    """What to search for, and which hits to list: `limit` of them, after the one that has `cursor`."""
 
-    metadata: Any = None
+    text: Annotated[str, Meta(max_length=SEARCH_CHARS)]
+    labels: Labels = field(default_factory=dict)
+    cursor: c.Cursor | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
 
 
 class RunChanges(RequestBody, frozen=True):
-    """A run's new title and metadata. A field that is left out stays as it is."""
+    """A run's new title and metadata, and changes to its labels. A field that is left out stays as it is."""
 
     title: Title | None = None
     metadata: Any = None
+    labels: LabelChanges = field(default_factory=dict)
 
 
 @schema_name("Stop")
@@ -91,12 +64,6 @@ class StopRequest(RequestBody, frozen=True):
     """The options of a stop. With `generation`, nothing is stopped if the run has another."""
 
     generation: Annotated[int, Meta(ge=0, le=2**53)] | None = None
-
-
-class NewText(RequestBody, frozen=True):
-    """The text of a note, or the new text of a queued message."""
-
-    text: str
 
 
 @schema_name("Answer")
@@ -120,25 +87,7 @@ class Agents(RequestBody, frozen=True):
     """A run's new list of agents."""
 
     agents: c.Agents
-
-
-@schema_name("Sent")
-class SentMessage(Struct, frozen=True):
-    """A message that the broker has stored. `generation` is null if the message was queued."""
-
-    id: str
-    generation: int | None
-    run_id: str
-
-    @classmethod
-    def of(cls, sent: Sent) -> "SentMessage":
-        return cls(sent.id, sent.generation, sent.run_id)
-
-
-class Made(Struct, frozen=True):
-    """The id of the note or the tab that a request made."""
-
-    id: str
+    inherit: bool = False
 
 
 class Stopped(Struct, frozen=True):
@@ -168,13 +117,21 @@ async def create_run(context: RequestContext, body: NewRun) -> RunState:
     options = asdict(body)
     id = options.pop("id") or context.idempotency_key
     run = await context.idempotent_client.create_run(id, **options)
-    return await run.state()
+    state = await run.state()
+    # The run may be an old one with messages, which a caller who may only create must not get.
+    return state if context.may("read") else RunState(run.id, state.position, "idle", state.buffer_chars)
 
 
 @route("GET", "/v1/runs", "read")
 async def list_runs(context: RequestContext, query: RunPage) -> list[RunSummary]:
     """List runs, the most recently updated first, after the row that has `cursor`."""
     return await context.client.list_runs(**asdict(query))
+
+
+@route("GET", "/v1/search", "read")
+async def search(context: RequestContext, query: SearchPage) -> list[Hit]:
+    """Find the titles and finished messages that have all the words of `text`, newest first."""
+    return await context.client.search(**asdict(query))
 
 
 @route("GET", "/v1/runs/{run}", "read")
@@ -185,7 +142,7 @@ async def get_run(context: RequestContext) -> RunState:
 
 @route("PATCH", "/v1/runs/{run}", "manage")
 async def update_run(context: RequestContext, body: RunChanges) -> None:
-    """Replace the title, the metadata, or both."""
+    """Replace the title or the metadata. `labels` are merged, and null deletes one."""
     await context.run.update(**asdict(body))
 
 
@@ -195,65 +152,10 @@ async def delete_run(context: RequestContext) -> None:
     await context.run.delete()
 
 
-@route("POST", "/v1/runs/{run}/messages", "send", authorizes_run=True)
-async def send(context: RequestContext, body: NewMessage) -> SentMessage:
-    """Send a message, or with `replaces` edit one."""
-    return SentMessage.of(await context.send(context.run, body.to_command(context)))
-
-
-@route("GET", "/v1/runs/{run}/messages", "read")
-async def history(context: RequestContext, query: HistoryPage) -> list[Message]:
-    """List the messages before the one with the id `before`, oldest first. Fewer than `limit` if large."""
-    return await history_within(
-        context.run, query.before, query.limit, context.backend.limits.max_message_bytes
-    )
-
-
-@route("GET", "/v1/runs/{run}/messages/{id}", "read")
-async def get_message(context: RequestContext) -> Message:
-    """Get a message with nothing cut."""
-    return await context.run.message(context.path["id"])
-
-
-@route("GET", "/v1/runs/{run}/messages/{id}/result", "read")
-async def get_result(context: RequestContext) -> list[Message]:
-    """Wait for the answer to a message."""
-    sent = await find_sent(context.run, context.path["id"])
-    answer = await context.while_connected(sent.result())
-    if answer is None:
-        raise RunwireError("unreachable", "The gateway is closing. Ask again.")
-    context.identity.check_expiry()
-    return answer
-
-
-@route("POST", "/v1/runs/{run}/regenerate", "send")
-async def regenerate(context: RequestContext, body: Regeneration) -> SentMessage:
-    """Answer the last user message again."""
-    return SentMessage.of(await context.run.regenerate(metadata=body.metadata, **context.caller))
-
-
 @route("POST", "/v1/runs/{run}/stop", "stop")
 async def stop(context: RequestContext, body: StopRequest) -> Stopped:
     """End the run's work, and keep the text so far."""
     return Stopped(await context.run.stop(generation=body.generation))
-
-
-@route("POST", "/v1/runs/{run}/context", "send")
-async def add_context(context: RequestContext, body: NewText) -> Made:
-    """Add a note for the next exchange."""
-    return Made(await context.run.add_context(body.text, author=context.identity.author))
-
-
-@route("PATCH", "/v1/runs/{run}/pending/{id}", "send")
-async def edit_pending(context: RequestContext, body: NewText) -> None:
-    """Change a queued message."""
-    await context.run.edit_pending(context.path["id"], body.text, **context.caller)
-
-
-@route("DELETE", "/v1/runs/{run}/pending/{id}", "send")
-async def recall(context: RequestContext) -> None:
-    """Take a queued message back."""
-    await context.run.recall(context.path["id"])
 
 
 @route("POST", "/v1/runs/{run}/questions/{id}", "answer")
@@ -270,8 +172,8 @@ async def forget_approval(context: RequestContext, body: ToolName) -> None:
 
 @route("PUT", "/v1/runs/{run}/agents", "manage")
 async def set_agents(context: RequestContext, body: Agents) -> None:
-    """Replace the run's agents."""
-    await context.run.set_agents(body.agents)
+    """Replace the run's agents. With `inherit`, the new ones see the old ones' answers as their own."""
+    await context.run.set_agents(body.agents, inherit=body.inherit)
 
 
 @route("PUT", "/v1/runs/{run}/muted/{agent}", "manage")

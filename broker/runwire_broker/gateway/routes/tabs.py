@@ -1,9 +1,10 @@
 """The routes of tabs: one for each call of `Workspace` and `Tab`."""
 
-from runwire import Resolution, WorkspaceState
+from runwire import Resolution, RunwireError, WorkspaceState
 from runwire.internal import run_for_send
+from runwire_broker.gateway.auth.access import Action
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_broker.gateway.routes.runs import Made, NewMessage, SentMessage
+from runwire_broker.gateway.routes.messages import Made, NewMessage, SentMessage
 from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.commands import Agents
 from runwire_protocol.ids import AnyId, Id
@@ -94,7 +95,12 @@ async def unbind_tab(context: RequestContext) -> None:
 async def send_to_tab(context: RequestContext, body: TabMessage) -> SentMessage:
     """Send to the tab's run. If it has none, `agents` creates one."""
     message = body.to_command(context)
-    run = await run_for_send(context.tab, body.agents, message)
+    try:
+        run = await run_for_send(context.tab, body.agents if context.may("create") else None, message)
+    except RunwireError as error:
+        if error.code == "not_found" and body.agents:  # a run was needed, so say if the right was lacking
+            await context.authorize(Action("create"))
+        raise
     return SentMessage.of(await context.send(run, message))
 
 

@@ -149,6 +149,8 @@ class SocketSession:
                 identity = await self._backend.access.identify(self._connection, token)
                 if identity.space != stream.identity.space:
                     raise RunwireError("forbidden", "That token is for another space. Open a new socket.")
+                for topic in list(stream.watches):  # the new token may have fewer rights
+                    await self._authorize_watch(identity, topic)
                 await self._send_ready(identity)
                 stream.renew(identity)
 

@@ -1,11 +1,11 @@
 """`runwire token`: prints a bearer token for the gateway."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from runwire.config.local_key import keys_of
-from runwire_broker.gateway.auth.tokens import LASTS_S, Issuer
+from runwire_broker.gateway.auth.tokens import LASTS_S, ActionName, Issuer
 from runwire_broker.settings import Settings
 from runwire_cli.commands.settings_flags import with_settings
 
@@ -18,9 +18,20 @@ def token(
     agents: Annotated[
         str | None, typer.Option(metavar="A,B", help="The only agents that it may call.")
     ] = None,
+    can: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help=f"The only actions that it may do, of: {', '.join(get_args(ActionName))}.",
+            show_default="all but append",
+        ),
+    ] = None,
     expires_s: Annotated[int, typer.Option(min=1, max=10**9, help="How long it lasts.")] = LASTS_S,
 ) -> None:
     """Print a bearer token, made from the setting jwt_secret, else from key, else from your local key."""
     issuer = Issuer.of_settings(settings) if settings.jwt_secret else Issuer.of_keys(keys_of(settings.key))
-    names = None if agents is None else agents.replace(",", " ").split()
-    print(issuer.issue(subject, space=space, agents=names, seconds=expires_s))
+    print(issuer.issue(subject, space=space, agents=_names(agents), can=_names(can), seconds=expires_s))
+
+
+def _names(listed: str | None) -> list[str] | None:
+    return None if listed is None else listed.replace(",", " ").split()

@@ -3,18 +3,22 @@
 import json
 import re
 from itertools import count, product
+from typing import get_args
 
 import pytest
 
 from runwire.internal import Connection
 from runwire_broker.gateway.app import ROUTES
+from runwire_broker.gateway.auth.tokens import ActionName
 from runwire_broker.gateway.routes.websocket import SocketMessage
 from runwire_protocol.commands import GetRunAgents, SendMessage
-from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
+from tests.broker.gateway.auth.examples import example
+from tests.support.gateway import RUN, TAB, bearer, keyed, name_of, refused, socket, token
 from tests.support.stage import until
 
 pytestmark = keyed
 TOPICS = ["run/chat", "workspace/desk", "feed"]
+EVERYTHING = {"can": get_args(ActionName)}
 
 
 def without_chance(text):
@@ -29,7 +33,7 @@ async def test_no_route_shows_or_changes_another_spaces_things(web, http, client
         space = next(strangers)
         if has_a_tab:
             await client.space(space).workspace("desk").open_tab("one")
-        headers = {**bearer(token(space)), "idempotency-key": "first"}
+        headers = {**bearer(token(space, runwire=EVERYTHING)), "idempotency-key": "first"}
         async with web.stream(**example(route, world.names), headers=headers) as response:
             is_stream = response.headers.get("content-type") == "text/event-stream"
             assert not is_stream or route.path.startswith("/ag-ui")  # where a new thread is an empty run
@@ -85,7 +89,7 @@ async def test_every_route_needs_a_token(web):
 
 
 async def test_a_run_with_other_agents_can_be_read_but_not_changed(web, world):
-    web.headers.update(bearer(token(space="default", agents=["other"])))
+    web.headers.update(bearer(token(space="default", agents=["other"], runwire=EVERYTHING)))
     assert (await web.get("/v1/agents")).json() == ["other"]
     before = await world.state()
     for route in ROUTES:

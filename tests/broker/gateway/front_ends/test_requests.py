@@ -86,6 +86,36 @@ async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
 
 
 @keyed
+async def test_a_stream_whose_token_has_expired_gets_no_version_that_is_selected(
+    web, chat, puppet, front, monkeypatch
+):
+    await puppet.answer(await chat.send("Hi"), "Earlier")
+    earlier = (await chat.state()).messages[-1]
+    await chat.regenerate()
+    await (await puppet.turn()).write("Before")
+    headers = bearer(token(space="default", exp=int(time.time()) + 600))
+    async with web.stream("GET", f"/{front.replace('_', '-')}/helper/chat/stream", headers=headers) as stream:
+        lines = stream.aiter_lines()
+        await anext(line async for line in lines if "Before" in line)
+        monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: time.time() + 700))
+        await chat.select_version(earlier.id)
+        assert "Earlier" not in str([line async for line in lines])
+
+
+@pytest.mark.parametrize("has_queue", [False, True])
+async def test_an_answer_that_the_token_limit_cut_ends_as_a_success(web, chat, stage, post, front, has_queue):
+    async with web.stream(**post()) as response:
+        played = await stage.turn("Hi")
+        if has_queue:
+            await chat.send("Next", mode="queue")
+        await played.write("Half")
+        await played.turn.cut_short()
+        await played.finish()
+        ending = {"ai_sdk": b'"finishReason":"length"', "ag_ui": b'"outcome":{"type":"success"}'}[front]
+        assert ending in await response.aread()
+
+
+@keyed
 async def test_a_post_that_is_repeated_with_other_claims_starts_no_second_turn(web, stage, post):
     async with web.stream(**post(), headers=bearer(token(sid=1))) as first:
         await (await stage.turn("Hi")).finish("Once")

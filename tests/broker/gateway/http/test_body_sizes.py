@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.http import parsing
-from runwire_broker.gateway.routes.runs import NewMessage
+from runwire_broker.gateway.routes.messages import NewMessage
 from runwire_protocol.limits import KIB, MIB, Limits
 from tests.support.gateway import RUN, example, has_body, name_of, refused
 from tests.support.puppet import texts

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from typing import get_args
 
 import pytest
 
+from runwire_broker.gateway.auth.tokens import ActionName
 from tests.support.gateway import SECRET, token
 from tests.support.processes import run_to_end
 
@@ -19,7 +21,9 @@ CONFIG = """
 
 # These would take away what the other routes are tried on, so they get their own.
 [[operations]]
-include-operation-id = ["delete_run", "set_agents", "save_layout", "close_tab", "unbind_tab"]
+include-operation-id = [
+    "delete_run", "set_agents", "delete_message", "select_version", "save_layout", "close_tab", "unbind_tab"
+]
 parameters = { "path.run" = "spare", "path.workspace" = "spare", "path.tab" = "one" }
 
 [[operations]]
@@ -36,6 +40,11 @@ include-operation-id = ["ai_sdk_send", "ag_ui_run"]
 checks.positive_data_acceptance.expected-statuses = ["200", "400", "404"]
 phases.coverage.enabled = false
 
+# No schema can say which cursors were given out, what a word is, or that each call needs its result.
+[[operations]]
+include-operation-id = ["list_runs", "search", "append"]
+checks.positive_data_acceptance.expected-statuses = ["200", "400", "404", "409"]
+
 # A stream has no end to wait for.
 [[operations]]
 include-operation-id = "follow_run"
@@ -51,7 +60,7 @@ async def test_schemathesis_finds_no_fault(http, client, world, tmp_path):
     code, *printed = await run_to_end(
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{http}/openapi.json", f"--url={http}"),
         *("--checks=all", "--seed=1", f"--max-examples={EXAMPLES}", "--generation-database=none"),
-        f"--header=Authorization: Bearer {token(space='default')}",
+        f"--header=Authorization: Bearer {token(space='default', runwire={'can': get_args(ActionName)})}",
         cwd=tmp_path,
     )
     assert code == 0, "".join(printed)

@@ -1,12 +1,14 @@
 import asyncio
 import base64
 from contextlib import asynccontextmanager
+from typing import get_args
 
 import pytest
 
 from runwire import File, Run, ToolCall
+from runwire_broker.gateway.auth.tokens import ActionName
 from tests.support.frames import eventually
-from tests.support.gateway import DESK, RUN, TAB, bearer, each_route, example, keyed, name_of, refused, token
+from tests.support.gateway import DESK, RUN, TAB, bearer, each_route, example, keyed, refused, token
 from tests.support.puppet import texts
 from tests.support.stage import until
 
@@ -111,12 +113,18 @@ async def test_tabs_are_opened_bound_repaired_read_and_closed(web, client, chat,
 @keyed
 @each_route(lambda route: route.method != "GET" and route.path.startswith("/v1"))  # the others stream
 async def test_a_repeat_with_the_same_key_gets_the_first_reply_and_changes_nothing(web, chat, world, route):
-    if name_of(route).endswith(("/agents", "/regenerate")):
+    if route.handler.__name__ in ("set_agents", "regenerate", "append", "delete_message"):
         await chat.stop()
-    headers = {"idempotency-key": "key", **bearer(token(space="default", agents=["helper"]))}
-    first = await web.request(**example(route, world.names), headers=headers)
+    claims = {"space": "default", "agents": ["helper"], "runwire": {"can": get_args(ActionName)}}
+    request = {
+        **example(route, world.names),
+        "headers": {"idempotency-key": "key", **bearer(token(**claims))},
+    }
+    if route.handler.__name__ == "append":
+        request["json"] = {"messages": [{"role": "user", "content": "Hi"}]}
+    first = await web.request(**request)
     assert first.is_success, first.text
-    repeat = await web.request(**example(route, world.names), headers=headers)
+    repeat = await web.request(**request)
     assert (repeat.status_code, repeat.text) == (first.status_code, first.text)
 
 

@@ -2,6 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from runwire import NewMessage
 from runwire_broker.gateway.streaming import channels, streams
 from tests.support.gateway import RUN, events, kinds, refused, socket
 
@@ -119,3 +120,23 @@ async def test_a_reader_that_stops_is_not_queued_for_and_holds_up_nobody(web, ht
             got.append((item := await stream.next()).get("data", item))
     assert len(got) < steps / 2
     assert int(got[-1]["events"][0]["state"]["metadata"]) == steps - 1
+
+
+@pytest.mark.settings(snapshot_messages=4)
+async def test_changes_to_a_stored_transcript_come_as_steps_with_every_field(web, http, chat, puppet):
+    oldest, *_ = await chat.append([NewMessage("user", "Hi")] * 6)
+    await puppet.answer(await chat.send("Old", id="old"), "First")
+    await puppet.answer(await chat.send("New", replaces="old"), "Second")
+    async with socket(http) as ws:
+        await ws.ask("watch", topic="run/chat")
+        await chat.select_version("old")
+        await chat.annotate("old", {"vote": {"up": True}})
+        await chat.delete_message(oldest)
+        steps = await ws.sync("run/chat")
+        assert {"exchange_started", "transcript_cut", "message_removed"} <= set(kinds(*steps))
+        old = next(event["message"] for event in steps[0]["events"] if event["type"] == "message_added")
+        assert (old["text"], old["ending"]) == ("Old", {"state": "completed", "reason": None, "error": None})
+        annotated = {"type": "message_annotated", "message_id": "old", "annotations": {"vote": {"up": True}}}
+        assert steps[1]["events"] == [annotated]
+        (snapshot,) = (await ws.ask("watch", topic="run/chat"))["events"]  # from the gateway's own copy
+        assert snapshot["state"] == (await web.get(RUN)).json()

@@ -99,7 +99,7 @@ class _ApprovalPayload(Struct, frozen=True, rename="camel", forbid_unknown_field
     edited_args: dict[str, Any] | None = None
 
 
-@route("POST", "/ag-ui/{agent}", "send")
+@route("POST", "/ag-ui/{agent}", "read")
 async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream:
     """For AG-UI's `runAgent`: send, send again or resume, and stream the answer."""
     known: list[_ClientMessage] = convert(body.messages, list[_ClientMessage])

@@ -28,10 +28,13 @@ def error(code: str, message: str) -> Chunk:
 
 
 class UiMessageListing:
-    """Writes the JSON array of a transcript's `UIMessage`s in fragments, since an answer can be any size."""
+    """Writes the JSON array of a transcript's `UIMessage`s in fragments, since an answer can be any size.
 
-    def __init__(self) -> None:
-        self._prompt_id = ""
+    If the array starts with an answer, `prompt_id` is the front end's id for the prompt before it.
+    """
+
+    def __init__(self, prompt_id: str) -> None:
+        self._prompt_id = prompt_id
         self._opening = b"["
         self._is_in_answer = False
 
@@ -195,7 +198,10 @@ class UiChunkWriter:
         left = {"type": "tool-output-error", "errorText": "The answer ended before this call had a result."}
         chunks += [{**left, "toolCallId": id} for id in sorted(self.open_calls)]
         if ending.state == "completed":
-            return [*chunks, {"type": "finish", "finishReason": "stop"}]
+            return [
+                *chunks,
+                {"type": "finish", "finishReason": "length" if ending.reason == "length" else "stop"},
+            ]
         if ending.state == "failed":
             return [*chunks, error(str(ending.reason), failure_message(ending))]
         return [*chunks, without_nulls(type="abort", reason=ending.reason)]

@@ -1,6 +1,7 @@
 """The routes of the Vercel AI SDK's UI message stream."""
 
 import json
+import sys
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -21,16 +22,17 @@ from runwire_broker.gateway.front_ends.ai_sdk.messages import (
     listed_step,
     question_part,
 )
+from runwire_broker.gateway.front_ends.ai_sdk.paging import read_page
 from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks, Fragments
 from runwire_broker.gateway.front_ends.following import call_id, follow, is_live, split_questions
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.opening import open_to_answer, open_to_read
 from runwire_broker.gateway.front_ends.responses import ChunkStream, JsonStream, StreamFormat
 from runwire_broker.gateway.front_ends.transcript import TranscriptRange
-from runwire_broker.gateway.http.parsing import convert
+from runwire_broker.gateway.http.parsing import MAX_MESSAGES, convert
 from runwire_broker.gateway.http.sse import EventStream
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_broker.gateway.routing import RouteTable
+from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.ids import AnyId, Label, Title, new_id
 
 route = RouteTable()
@@ -55,6 +57,13 @@ class Chat(Struct, frozen=True, rename="camel"):
     messages: Annotated[list[Any], Meta(min_length=1)]
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: str | None = None
+
+
+class UiPage(RequestBody, frozen=True):
+    """Which `UIMessage`s to list: the last `limit` before the one with the id `before`. By default, all."""
+
+    before: Annotated[str, Meta(min_length=1, max_length=400)] | None = None
+    limit: Annotated[int, Meta(ge=1, le=MAX_MESSAGES)] = sys.maxsize
 
 
 class _UiApproval(Struct, frozen=True):
@@ -87,7 +96,7 @@ class _UiMessage(Struct, frozen=True):
     parts: list[_UiPart]
 
 
-@route("POST", "/ai-sdk/{agent}", "send")
+@route("POST", "/ai-sdk/{agent}", "read")
 async def ai_sdk_send(context: RequestContext, body: Chat) -> EventStream:
     """For `useChat`: send, edit, regenerate or approve, and stream the answer."""
     last: _UiMessage = convert(body.messages[-1], _UiMessage)
@@ -118,14 +127,17 @@ async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
 
 
 @route("GET", "/ai-sdk/{agent}/{id}/messages", "read")
-async def ai_sdk_messages(context: RequestContext) -> list[Any]:
-    """For `useChat`: list the whole transcript, as `UIMessage`s."""
+async def ai_sdk_messages(context: RequestContext, query: UiPage) -> list[Any]:
+    """For `useChat`: list the transcript as `UIMessage`s: all, or the last `limit` before `before`."""
     loader, state = await open_to_read(context, context.path["id"], patient=False)
     if not state:
         return []
     approvals, questions = split_questions(state)
-    messages = _with_results(await TranscriptRange.through(loader, state), transcript.early_results(state))
-    return cast(list[Any], JsonStream(context, _listing(loader, messages, approvals, questions)))
+    page = await read_page(loader, state, query.before, query.limit)
+    messages = _with_results(page.messages, transcript.early_results(state))
+    listing = UiMessageListing(page.prompt_id)
+    fragments = _listing(loader, listing, messages, approvals, [] if query.before else questions)
+    return cast(list[Any], JsonStream(context, fragments))
 
 
 class _HeldMessage(NamedTuple):
@@ -159,10 +171,13 @@ async def _with_results(messages: TranscriptRange, early: dict[str, Message]) ->
 
 
 async def _listing(
-    loader: MessageLoader, steps: _MessagesWithResults, approvals: list[Question], questions: list[Question]
+    loader: MessageLoader,
+    listing: UiMessageListing,
+    steps: _MessagesWithResults,
+    approvals: list[Question],
+    questions: list[Question],
 ) -> Fragments:
     """Yield a transcript as the JSON array of `UIMessage`s, with its open approvals and questions."""
-    listing = UiMessageListing()
     asked = {call_id(approval): approval.id for approval in approvals}
 
     async def through_next_result(parts: deque[Chunk], results: dict[str, Message]) -> bytes:
@@ -250,7 +265,12 @@ async def _is_changed(run: Run, call: ToolCall | None, shown: Any) -> bool:
 
 
 async def _just_ended(context: RequestContext, state: RunState) -> bool:
-    """Return whether the run is not idle, or was updated within the last `JUST_ENDED_S`."""
+    """Return whether the run is not idle, or was updated within the last `JUST_ENDED_S`.
+
+    A transcript that was forked, imported or selected has no turns, and so no answer that has just ended.
+    """
+    if not state.turns:
+        return False
     since = context.client.now() - JUST_ENDED_S
     rows = [row for row in await context.client.list_runs() if row.id == state.id]
     return any(row.activity != "idle" or row.updated_at > since for row in rows)

@@ -1,6 +1,6 @@
 // `connect`, and the `Client` that it returns, from which a user reaches runs, workspaces and the status feed.
 
-/** @import { FeedState, Mode, RunSummary } from "./protocol/types.js" */
+/** @import { FeedState, Hit, Labels, Mode, RunSummary } from "./protocol/types.js" */
 /** @import { View } from "./views.js" */
 import { badArgumentError, RunwireError } from "./protocol/errors.js";
 import { checkedId, newId } from "./protocol/ids.js";
@@ -31,6 +31,7 @@ import { watchTopic } from "./views.js";
  * @property {number} [auto_turns] How many more turns the agents take in rotation after they have answered.
  * @property {boolean} [mentions] Whether a leading `@name` in a message acts as the send option `to`.
  * @property {unknown} [metadata]
+ * @property {Labels} [labels] Lists and searches can be narrowed by these.
  */
 
 /** The longest delay that `setTimeout` takes. It treats a longer one as no delay. */
@@ -95,11 +96,30 @@ export class Client {
 
   /**
    * List a page of runs, the most recently updated first. For the next page, pass the last row's `cursor`.
-   * @param {{cursor?: string | null, limit?: number}} [page]
+   * @param {object} [options]
+   * @param {string | null} [options.cursor]
+   * @param {number} [options.limit]
+   * @param {Labels} [options.labels] Only runs that have all of these.
+   * @param {Record<string, string | null>} [options.withoutLabels] Only runs that have none of these.
+   *   Null stands for any value of its key.
+   * @param {boolean} [options.rootsOnly] Leave out sub-agents.
    * @returns {Promise<RunSummary[]>}
    */
-  async listRuns(page = {}) {
-    return this.#session.requests.query("runs", page);
+  async listRuns({ withoutLabels, rootsOnly, ...options } = {}) {
+    return this.#session.requests.query("runs", { without_labels: withoutLabels, roots_only: rootsOnly, ...options });
+  }
+
+  /**
+   * Find the titles and finished messages that have all the words of `text`, newest first.
+   * Nothing in `text` is query syntax. For the next page, pass the last hit's `cursor`.
+   * @param {string} text
+   * @param {{labels?: Labels, limit?: number, cursor?: string | null}} [options] Only runs that have all of
+   *   `labels` are searched.
+   * @returns {Promise<Hit[]>}
+   */
+  async search(text, options = {}) {
+    if (typeof text !== "string") throw badArgumentError("text", "Give a string.");
+    return this.#session.requests.query("search", { ...options, text });
   }
 
   /**

@@ -1,11 +1,12 @@
 // `Run`, with one method for each command and query of a run, and `Sent`, which a send returns.
 
-/** @import { Message, RunState, Wait } from "./protocol/types.js" */
+/** @import { Annotations, Message, NewMessage, RunState, Wait } from "./protocol/types.js" */
 /** @import { SendOptions, SendReply } from "./sync/sending.js" */
 /** @import { Session } from "./sync/session.js" */
 /** @import { Reviver } from "./transport/http-requests.js" */
 /** @import { View } from "./views.js" */
-import { checkedId } from "./protocol/ids.js";
+import { badArgumentError } from "./protocol/errors.js";
+import { checkedId, newId } from "./protocol/ids.js";
 import { runTopic } from "./protocol/topics.js";
 import { sendMessage } from "./sync/sending.js";
 import { watchTopic } from "./views.js";
@@ -83,7 +84,7 @@ export class Run {
   }
 
   /**
-   * Remove everything after the last user message, and have that message answered again.
+   * Have the last user message answered again. All that followed it becomes an earlier version.
    * @param {{metadata?: unknown}} [options] Without `metadata`, the new turn gets the message's metadata,
    *   if it was you who sent the message.
    */
@@ -126,7 +127,82 @@ export class Run {
    * @returns {Promise<Message>}
    */
   async message(id, { reviver } = {}) {
-    return this.#query(`/messages/${checkedId("id", id)}`, {}, reviver);
+    return this.#query(messagePath(id), {}, reviver);
+  }
+
+  /**
+   * Change a message's annotations, which every viewer sees. Keys are merged, and null deletes one.
+   * @param {string | number} id
+   * @param {Annotations} annotations
+   */
+  async annotate(id, annotations) {
+    await this.#command("PATCH", messagePath(id), { annotations });
+  }
+
+  /**
+   * Fetch the messages that have stood at the place of this one, oldest first, shortened as in a view.
+   * @param {string | number} id
+   * @returns {Promise<Message[]>}
+   */
+  async versions(id) {
+    return this.#query(`${messagePath(id)}/versions`);
+  }
+
+  /**
+   * Make one of a place's `versions`, with all that followed it, the transcript from that place on.
+   * It supersedes the run's work, as an edit does. What it replaces is kept as a version too.
+   * @param {string | number} id
+   */
+  async selectVersion(id) {
+    await this.#command("POST", `${messagePath(id)}/select`);
+  }
+
+  /**
+   * Erase one message of any version for good, with its files and its calls' results. The messages after it stay.
+   * Rejects with `run_busy` while the run is answering.
+   * @param {string | number} id
+   */
+  async deleteMessage(id) {
+    await this.#command("DELETE", messagePath(id));
+  }
+
+  /**
+   * Copy the transcript through the message `at`, or all of it, to a new run with the same agents and labels.
+   * The new run exists only once it is whole, and there is no timeout for that. The same `id` and `at` give it again.
+   * @param {{at?: string | number | null, id?: string | number}} [options]
+   * @returns {Promise<Run>}
+   */
+  async fork({ at, id = newId() } = {}) {
+    const fork = new Run(this.#session, checkedId("id", id));
+    await this.#command("POST", "/fork", { at: at == null ? null : checkedId("at", at), id: fork.id }, { long: true });
+    this.#session.recordCreation(fork.#topic);
+    return fork;
+  }
+
+  /**
+   * Add messages to the transcript without starting a turn, all or none. There is no timeout while they are stored.
+   * Rejects with `run_busy` while the run is answering.
+   * @param {Iterable<NewMessage | Message> | AsyncIterable<NewMessage | Message>} messages New ones, or an `export()`.
+   * @param {{id?: string | number}} [options] The same `id` and messages again change nothing.
+   * @returns {Promise<string[]>} The messages' ids.
+   */
+  async append(messages, { id = newId() } = {}) {
+    const importId = checkedId("id", id);
+    const body = collect(messages).then((list) => ({ id: importId, messages: list }));
+    return this.#command("POST", "/append", body, { long: true });
+  }
+
+  /**
+   * Iterate over the transcript's finished messages, oldest first and whole, as `append` takes them.
+   * @param {{reviver?: Reviver}} [options] As for `message`.
+   * @returns {AsyncGenerator<Message, void>}
+   */
+  async *export({ reviver } = {}) {
+    let page = await this.#query("/export", {}, reviver);
+    while (page.length) {
+      yield* page;
+      page = await this.#query("/export", { after: page.at(-1).id }, reviver);
+    }
   }
 
   /**
@@ -176,8 +252,8 @@ export class Run {
   }
 
   /**
-   * Replace the title, the metadata, or both.
-   * @param {{title?: string, metadata?: unknown}} changes
+   * Replace the title or the metadata, or change labels. Labels are merged, and null deletes one.
+   * @param {{title?: string, metadata?: unknown, labels?: Record<string, string | null>}} changes
    */
   async update(changes) {
     await this.#command("PATCH", "", changes);
@@ -186,9 +262,11 @@ export class Run {
   /**
    * Replace the run's agents. Rejects with `run_busy` while it is answering.
    * @param {readonly string[]} agents
+   * @param {{inherit?: boolean}} [options] With `inherit`, the new agents see the answers of those that leave
+   *   as their own.
    */
-  async setAgents(agents) {
-    await this.#command("PUT", "/agents", { agents });
+  async setAgents(agents, { inherit } = {}) {
+    await this.#command("PUT", "/agents", { agents, inherit });
   }
 
   /**
@@ -247,9 +325,30 @@ export class Run {
    * Send a command to a route of this run, after the run's earlier commands.
    * @param {string} method
    * @param {string} subpath What follows the run's own path.
-   * @param {object} [body]
+   * @param {object | Promise<object>} [body]
+   * @param {{long?: boolean}} [options]
    */
-  #command(method, subpath, body) {
-    return this.#session.command(this.#topic, method, this.#path + subpath, body);
+  #command(method, subpath, body, options) {
+    return this.#session.command(this.#topic, method, this.#path + subpath, body, options);
   }
+}
+
+/**
+ * The route of a message, below that of its run.
+ * @param {string | number} id
+ */
+function messagePath(id) {
+  return `/messages/${checkedId("id", id)}`;
+}
+
+/**
+ * Read the messages of an `append` into a list.
+ * @param {any} messages
+ */
+async function collect(messages) {
+  if (messages?.[Symbol.iterator]) return [...messages];
+  if (!messages?.[Symbol.asyncIterator]) throw badArgumentError("messages", "Give a list, also if there is only one.");
+  const list = [];
+  for await (const message of messages) list.push(message);
+  return list;
 }

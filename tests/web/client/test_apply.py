@@ -81,7 +81,8 @@ async def test_any_prose_is_kept_cut_and_hidden_as_in_python(js, buffer_chars):
             if dice.random() < seed / 10:
                 kind = "text" if kind == "reasoning" else "reasoning"
             if dice.random() < 0.03:
-                turn.do(w.AddPart(runwire.Data("chart", "😀" * dice.choice([1, 500]))))
+                value = "😀" * dice.choice([1, 500, 600])
+                turn.do(w.AddPart(runwire.Data("chart", value, id=dice.choice([None, "a", "a", "b"]))))
             turn.write("".join(dice.choices(TEXT_SAMPLES, k=dice.randint(1, 3))), kind)
         turn.finish()
         late = seed * 10  # a view may begin in the middle
@@ -89,7 +90,7 @@ async def test_any_prose_is_kept_cut_and_hidden_as_in_python(js, buffer_chars):
         await replay(js, [Step("e", seq, events) for seq, events in enumerate(steps)], RunReplica)
 
 
-@pytest.mark.settings(buffer_chars=20, snapshot_messages=4)
+@pytest.mark.settings(buffer_chars=20, snapshot_messages=4, inline_bytes=1024)
 async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker, serve):
     @worker.tool(approval=True)
     async def look(call: runwire.Call) -> dict:
@@ -104,7 +105,14 @@ async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker
         if turn.text == "work":
             yield runwire.File("image/png", data=b"\x89PNG")
             await turn.add_usage(input_tokens=3)
-            await turn.call_tools([runwire.ToolCall("look", {})])
+            yield runwire.Data("plan", "x" * 2000, id="plan")
+            yield runwire.Data("plan", "y" * 1500, id="plan")
+            for text in ('{"a": "', "😀" * 2000, "z" * 50, '"}'):
+                before = view.state.call_drafts
+                await turn.write_arguments("p", "look", text)
+                await view.until(lambda s, before=before: s.call_drafts != before)
+            await turn.call_tools([runwire.ToolCall("look", {}, "p")])
+            yield runwire.Data("plan", "done", id="plan")
         if below := {"work": "a part", "a part": "a detail"}.get(turn.text):
             yield await (await turn.spawn("helper", below)).result()
 
@@ -120,10 +128,11 @@ async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker
         await client.create_run("b", agents=["helper"])
         await desk.save_layout({"one": "a", "two": None, "three": "b"})
         await desk.save_layout({"three": "b", "one": "a"})
-        await run.update(title="Title", metadata={"a": 1})
+        await run.update(title="Title", metadata={"a": 1}, labels={"team": "a"})
         sent = await run.send("work")
         await run.answer((await view.until(lambda s: s.questions)).questions[0].id, True, remember=True)
         await sent.result()
+        await run.annotate((await view.until(idle)).messages[-1].id, {"vote": 1, "note": {"a": "😀"}})
         await client.run(view.state.children[0].run_id).delete()
         await view.until(lambda s: not s.children)
         for _ in range(2):
@@ -133,8 +142,15 @@ async def test_every_kind_of_event_changes_state_as_in_python(js, client, worker
         await run.edit_pending(queued.id, "much later")
         await run.stop()
         await run.recall(queued.id)
-        await run.send("again", replaces=last.id)
-        await view.until(idle)
+        edit = await run.send("again", replaces=last.id)
+        [answer] = await edit.result()
+        await run.select_version(last.id)
+        for id in (answer.id, edit.id):  # the other version goes, so the count falls
+            await run.delete_message(id)
+        ids = await run.append([runwire.NewMessage("user", str(number)) for number in range(6)])
+        for id in (ids[0], ids[-1]):  # the view holds only the second
+            await run.annotate(id, {"vote": -1})
+            await run.delete_message(id)
         await feed.until(lambda s: len(s.runs) >= 2)
         await run.delete()
         await feed.until(lambda s: [row.id for row in s.runs] == ["b"])

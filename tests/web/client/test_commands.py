@@ -28,7 +28,8 @@ async def test_a_send_is_in_sending_or_in_the_state_and_never_in_both_or_neither
           intercept((send) => send().finally(() => slow === "reply" && arrived));
           const holding = slow === "step" && hold(client, ({ type }) => type !== "beat");
           const sent = target.send("Hello", { id: "m", ...(target === tab && { agents: ["helper"] }) });
-          assert.deepEqual(shown.sending, [{ id: "m", text: "Hello", files: [], replaces: null }]);
+          const message = { id: "m", text: "Hello", files: [], replaces: null, annotations: {} };
+          assert.deepEqual(shown.sending, [message]);
           results.push(film(shown, places));
           await sent;
           if (holding) (await holding)();
@@ -190,6 +191,13 @@ async def test_bad_arguments_are_refused_by_name(js, chat):
           [() => run.send("a", { files: new Blob([]) }), /`files`/],
           [() => run.send("a", { mode: "loud" }), /mode/],
           [() => run.send("a", { metadata: loop }), /not JSON/],
+          [() => run.annotate("..", {}), /`id`/],
+          [() => run.fork({ id: "a/b" }), /`id`/],
+          [() => run.append({ role: "user", content: "a" }), /`messages`/],
+          [() => run.append([{ role: "robot", content: "a" }]), /role/],
+          [() => client.search(), /`text`/],
+          [() => client.listRuns({ labels: loop }), /not JSON/],
+          [() => client.listRuns({ labels: ["a"] }), /labels/],
           [() => client.workspace("desk").saveLayout({ a: "chat" }), /`layout`/],
         ]) await assert.rejects(async () => call(), { code: "invalid", message });
         assert.deepEqual([(await view.until(any)).messages, view.sending], [[], []]);

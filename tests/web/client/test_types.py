@@ -23,5 +23,7 @@ def test_javascript_has_a_type_for_each_of_pythons_and_no_other(name, union):
 @pytest.mark.parametrize("name", [name for name in vars(Run) if not name.startswith("_")])
 def test_each_method_of_a_run_is_in_javascript_and_in_its_docs(name):
     camel_case = re.sub("_(.)", lambda found: found[1].upper(), name)
-    assert re.search(rf"^  (async )?{camel_case}\(", (ROOT / PACKAGE / "runs.js").read_text(), re.MULTILINE)
+    assert re.search(
+        rf"^  (async \*?)?{camel_case}\(", (ROOT / PACKAGE / "runs.js").read_text(), re.MULTILINE
+    )
     assert re.search(rf"\b{camel_case}\b", (ROOT / "docs/javascript.md").read_text())

@@ -35,11 +35,34 @@
  *   | {type: "reasoning", text: string}
  *   | {type: "file", media_type: string, data: string | null, url: string | null, name: string | null}
  *   | {type: "source", url: string, title: string | null}
- *   | {type: "data", name: string, value: any}
+ *   | {type: "data", name: string, value: any, id: string | null}
  *   | {type: "tool_call", name: string, arguments: any, provider_id: string | null, id: string | null}
  *   | {type: "tool_result", name: string, provider_id: string | null, output: any, is_error: boolean,
  *      call_id: string | null, edited: boolean, denied: boolean}
  * )>} Part
+ */
+
+/**
+ * A named JSON value. One with an `id` can be replaced in place.
+ * @typedef {Extract<Part, {type: "data"}>} DataPart
+ */
+
+/**
+ * A run's labels: up to 32 short strings by key.
+ * @typedef {Readonly<Record<string, string>>} Labels
+ */
+
+/**
+ * A message's annotations: a small JSON object that every viewer sees, such as a vote.
+ * @typedef {Readonly<Record<string, any>>} Annotations
+ */
+
+/**
+ * A question of the run `run_id` that is no longer open: `answered` with `value` by `author`, or else withdrawn.
+ * @typedef {Readonly<{
+ *   id: string, run_id: string, prompt: string, call_id: string | null, answered: boolean, value: any,
+ *   note: string | null, author: string | null,
+ * }>} ClosedQuestion
  */
 
 /**
@@ -48,6 +71,9 @@
  * A copy in a view may lack `dropped_chars` characters: the start of long prose, and the ends of large values.
  * `open_fence` is then the opening line of the code block in which `text` starts, if there is one, and
  * `cut_line` is the dropped start of the line in which `text` starts.
+ *
+ * `ending` is how the exchange that answered this message ended, and `questions` were closed between it and the next.
+ * It is number `version` of the `version_count` messages that have stood at its place.
  * @typedef {Readonly<{
  *   id: string,
  *   role: "user" | "assistant" | "tool" | "context",
@@ -62,7 +88,26 @@
  *   dropped_chars: number,
  *   open_fence: string | null,
  *   cut_line: string,
+ *   created_at: number | null,
+ *   annotations: Annotations,
+ *   ending: Ending | null,
+ *   questions: readonly ClosedQuestion[],
+ *   version: number,
+ *   version_count: number,
  * }>} Message
+ */
+
+/**
+ * A message for `Run.append`. `content` is text, or parts, of which only the fields without a default are needed.
+ * A `tool` message has one `tool_result`, with the `provider_id` of its call. `agent` defaults to the run's first.
+ * @typedef {Readonly<{
+ *   role: Message["role"],
+ *   content: string | readonly (Pick<Part, "type"> & Partial<Part>)[],
+ *   agent?: string | null,
+ *   author?: string | null,
+ *   created_at?: number | null,
+ *   id?: string | null,
+ * }>} NewMessage
  */
 
 /**
@@ -102,6 +147,13 @@
  */
 
 /**
+ * A tool call that a model is still writing. `text` is the start of its arguments, as JSON text.
+ * @typedef {Readonly<{
+ *   id: string, turn_id: string, provider_id: string, name: string, text: string, dropped_chars: number,
+ * }>} CallDraft
+ */
+
+/**
  * Something that the run `run_id` needs a person to answer. A question with a `call` is an approval.
  * @typedef {Readonly<{
  *   id: string,
@@ -133,6 +185,7 @@
  *   buffer_chars: number,
  *   title: string | null,
  *   metadata: any,
+ *   labels: Labels,
  *   generation: number,
  *   agents: readonly string[],
  *   muted: readonly string[],
@@ -140,6 +193,7 @@
  *   messages: readonly Message[],
  *   pending: readonly Pending[],
  *   held: boolean,
+ *   call_drafts: readonly CallDraft[],
  *   calls: readonly CallState[],
  *   questions: readonly Question[],
  *   children: readonly ChildState[],
@@ -160,8 +214,17 @@
  *   parent: string | null,
  *   live_below: number,
  *   ending: Ending | null,
+ *   labels: Labels,
+ *   created_at: number | null,
  *   cursor: string,
  * }>} RunSummary
+ */
+
+/**
+ * A message, or with no `message_id` a title, that has all the words of a search. `snippet` is plain text.
+ * @typedef {Readonly<{
+ *   run_id: string, message_id: string | null, title: string | null, snippet: string, cursor: string,
+ * }>} Hit
  */
 
 /**
@@ -205,7 +268,7 @@
  * A change to a run, a workspace or the status feed. `resynced` is a snapshot, which replaces the whole state.
  * @typedef {Readonly<
  *   | {type: "resynced", state: any}
- *   | {type: "run_configured"} & Pick<RunState, "title" | "metadata" | "agents" | "muted" | "buffer_chars">
+ *   | {type: "run_configured"} & Pick<RunState, "title" | "metadata" | "labels" | "agents" | "muted" | "buffer_chars">
  *   | {type: "exchange_started", generation: number}
  *   | {type: "run_stopped", generation: number}
  *   | {type: "queue_held", held: boolean}
@@ -216,13 +279,21 @@
  *   | {type: "message_added", message: Message}
  *   | {type: "text_appended", message_id: string, text: string, kind: "text" | "reasoning"}
  *   | {type: "parts_added", message_id: string, parts: readonly Part[]}
+ *   | {type: "data_replaced", message_id: string, part: DataPart}
  *   | {type: "message_ended", message_id: string, status: Message["status"]}
  *   | {type: "message_removed", message_id: string}
+ *   | {type: "message_annotated", message_id: string, annotations: Annotations}
+ *   | {type: "message_answered", message_id: string, ending: Ending | null}
+ *   | {type: "questions_kept", message_id: string, questions: readonly ClosedQuestion[]}
+ *   | {type: "versions_counted", message_id: string, version: number, version_count: number}
  *   | {type: "messages_paged", message_ids: readonly string[]}
  *   | {type: "transcript_cut", message_id: string, messages: readonly Message[]}
  *   | {type: "pending_added", entry: Pending}
  *   | {type: "pending_edited", entry: Pending}
  *   | {type: "pending_removed", entry: Pending, promoted: boolean}
+ *   | {type: "call_drafted", draft: CallDraft}
+ *   | {type: "arguments_appended", draft_id: string, text: string, dropped_chars: number}
+ *   | {type: "draft_ended", draft_id: string}
  *   | {type: "call_changed", call: CallState}
  *   | {type: "call_ended", call_id: string}
  *   | {type: "question_opened", question: Question}

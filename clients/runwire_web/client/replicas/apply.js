@@ -6,7 +6,7 @@
 /** @import { Event, FeedState, Message, RunState, RunSummary, Step, WorkspaceState } from "../protocol/types.js" */
 import { RunwireError } from "../protocol/errors.js";
 import { activityOf, countLiveBelow } from "./activity.js";
-import { appendParts, appendProse } from "./message-tail.js";
+import { appendParts, appendProse, replaceData } from "./message-tail.js";
 
 /**
  * Return the state after a step. It shares with `state` whatever the step left alone, and `state` stays as it was.
@@ -45,8 +45,18 @@ function changedFields(state, event) {
       );
     case "parts_added":
       return changeMessage(state, event.message_id, (message) => appendParts(message, event.parts));
+    case "data_replaced":
+      return changeMessage(state, event.message_id, (message) => replaceData(message, event.part));
     case "message_ended":
-      return changeMessage(state, event.message_id, (message) => ({ ...message, status: event.status }));
+      return setFields(state, event.message_id, { status: event.status });
+    case "message_annotated":
+      return setFields(state, event.message_id, { annotations: event.annotations });
+    case "message_answered":
+      return setFields(state, event.message_id, { ending: event.ending });
+    case "questions_kept":
+      return setFields(state, event.message_id, { questions: event.questions });
+    case "versions_counted":
+      return setFields(state, event.message_id, { version: event.version, version_count: event.version_count });
     case "message_added":
       return { messages: upsert(state.messages, "id", event.message) };
     case "message_removed":
@@ -62,6 +72,18 @@ function changedFields(state, event) {
       return { pending: upsert(state.pending, "id", event.entry) };
     case "pending_removed":
       return { pending: without(state.pending, "id", event.entry.id) };
+    case "call_drafted":
+      return { call_drafts: upsert(state.call_drafts, "id", event.draft) };
+    case "arguments_appended":
+      return {
+        call_drafts: withChanged(state.call_drafts, event.draft_id, (draft) => ({
+          ...draft,
+          text: draft.text + event.text,
+          dropped_chars: draft.dropped_chars + event.dropped_chars,
+        })),
+      };
+    case "draft_ended":
+      return { call_drafts: without(state.call_drafts, "id", event.draft_id) };
     case "call_changed":
       return { calls: upsert(state.calls, "id", event.call) };
     case "call_ended":
@@ -85,8 +107,8 @@ function changedFields(state, event) {
     case "usage_changed":
       return { usage: event.usage };
     case "run_configured": {
-      const { title, metadata, agents, muted, buffer_chars } = event;
-      return { title, metadata, agents, muted, buffer_chars };
+      const { title, metadata, labels, agents, muted, buffer_chars } = event;
+      return { title, metadata, labels, agents, muted, buffer_chars };
     }
     case "run_deleted":
       return {};
@@ -127,7 +149,28 @@ function newestFirst(a, b) {
  * @param {(message: Message) => Message} change
  */
 function changeMessage({ messages }, id, change) {
-  return { messages: messages.map((message) => (message.id === id ? change(message) : message)) };
+  return { messages: withChanged(messages, id, change) };
+}
+
+/**
+ * The state's `messages` field, with some fields of one message replaced.
+ * @param {RunState} state
+ * @param {string} id
+ * @param {Partial<Message>} fields
+ */
+function setFields(state, id, fields) {
+  return changeMessage(state, id, (message) => ({ ...message, ...fields }));
+}
+
+/**
+ * A copy of a list, with the item of this id, if it has one, replaced by what `change` makes of it.
+ * @template {{id: string}} T
+ * @param {readonly T[]} items
+ * @param {string} id
+ * @param {(item: T) => T} change
+ */
+function withChanged(items, id, change) {
+  return items.map((item) => (item.id === id ? change(item) : item));
 }
 
 /**

@@ -4,7 +4,7 @@
 // copy the whole of a joined string in order to cut it. So a part's text is also kept as a `TextQueue` of two
 // strings. Deltas are joined to `back` and cuts come off `front`, and `back` is copied only when `front` runs out.
 
-/** @import { Message, Part } from "../protocol/types.js" */
+/** @import { DataPart, Message, Part } from "../protocol/types.js" */
 import { cutPointAfter } from "./code-blocks.js";
 import { countCharacters, firstCharacters } from "./text.js";
 
@@ -52,8 +52,18 @@ export function appendProse(message, kind, text, keepChars) {
  * @returns {Message}
  */
 export function appendParts(message, parts) {
-  const dropped_chars = message.dropped_chars + sum(parts.map((part) => part.dropped_chars ?? 0));
-  return withText({ ...message, parts: [...message.parts, ...parts], dropped_chars });
+  return withText(withParts(message, [...message.parts, ...parts]));
+}
+
+/**
+ * Return the message with `data` in place of its data part that has the same id.
+ * @param {Message} message
+ * @param {DataPart} data
+ * @returns {Message}
+ */
+export function replaceData(message, data) {
+  const parts = message.parts.map((part) => (part.type === "data" && part.id === data.id ? data : part));
+  return withParts(message, parts);
 }
 
 /**
@@ -62,6 +72,16 @@ export function appendParts(message, parts) {
  */
 export function isProse(part) {
   return part.type === "text" || part.type === "reasoning";
+}
+
+/**
+ * Return the message with these parts, and with a `dropped_chars` that counts what is cut from them.
+ * @param {Message} message
+ * @param {readonly Part[]} parts
+ */
+function withParts(message, parts) {
+  const droppedFrom = (/** @type {readonly Part[]} */ list) => sum(list.map((part) => part.dropped_chars ?? 0));
+  return { ...message, parts, dropped_chars: message.dropped_chars + droppedFrom(parts) - droppedFrom(message.parts) };
 }
 
 /**

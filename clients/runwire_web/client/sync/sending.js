@@ -1,6 +1,6 @@
 // Sends a message to a run or a tab, and offers it to the open views so that they show it before the broker has it.
 
-/** @import { Mode } from "../protocol/types.js" */
+/** @import { Annotations, Mode } from "../protocol/types.js" */
 /** @import { Attachment } from "../transport/attachments.js" */
 /** @import { OutgoingSend, Session } from "./session.js" */
 import { badArgumentError } from "../protocol/errors.js";
@@ -14,10 +14,12 @@ import { toFilePart } from "../transport/attachments.js";
  * @property {Mode} [mode] What happens if the run is busy. It defaults to the run's own mode.
  * @property {string} [to] The name of the one agent or child that gets the message.
  * @property {Iterable<Attachment>} [files]
- * @property {string | null} [replaces] The id of an earlier message to edit. That message and all after it are removed.
+ * @property {string | null} [replaces] The id of an earlier message to edit. It and all after it become an
+ *   earlier version.
  * @property {boolean} [silent] Keep the message and its answer out of the transcript, and out of `sending`.
  * @property {string | number} [id] The message's id. Sending the same id again changes nothing.
- * @property {unknown} [metadata]
+ * @property {unknown} [metadata] Only the agent gets this.
+ * @property {Annotations} [annotations] Every viewer sees these on the message.
  */
 
 /**
@@ -36,7 +38,8 @@ import { toFilePart } from "../transport/attachments.js";
 export async function sendMessage(session, { topic, path, runId }, text, { files = [], id = newId(), ...options }) {
   if (typeof text !== "string") throw badArgumentError("text", "Give a string.");
   if (!files?.[Symbol.iterator]) throw badArgumentError("files", "Give a list of files.");
-  const message = { id: checkedId("id", id), text, files: [...files], replaces: options.replaces ?? null };
+  const [replaces, annotations] = [options.replaces ?? null, options.annotations ?? {}];
+  const message = { id: checkedId("id", id), text, files: [...files], replaces, annotations };
   const fileParts = Promise.all(message.files.map(toFilePart));
   const body = fileParts.then((parts) => ({ ...options, ...message, files: parts }));
   const reply = session.command(topic, "POST", `${path}/messages`, body).then((sent) => {

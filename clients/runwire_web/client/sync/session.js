@@ -1,5 +1,6 @@
 // Holds what all the runs, tabs and views of one client share: its connections, and one follower for each topic.
 
+/** @import { Annotations } from "../protocol/types.js" */
 /** @import { Attachment } from "../transport/attachments.js" */
 /** @import { TopicFrame } from "../transport/gateway-socket.js" */
 /** @import { TokenOption } from "../transport/token-cache.js" */
@@ -14,7 +15,7 @@ import { Follower } from "./follower.js";
 /**
  * An item of a view's `sending`: a message that this client has sent, and that the view's state does not have yet.
  * @typedef {Readonly<{
- *   id: string, text: string, files: readonly Attachment[], replaces: string | null,
+ *   id: string, text: string, files: readonly Attachment[], replaces: string | null, annotations: Annotations,
  * }>} Sending
  */
 
@@ -92,9 +93,10 @@ export class Session {
    * @param {string} method
    * @param {string} path
    * @param {object | Promise<object>} [body]
+   * @param {{long?: boolean}} [options] With `long`, the reply may take any time.
    */
-  async command(topic, method, path, body) {
-    const reply = await this.requests.command(topic, method, path, body);
+  async command(topic, method, path, body, options) {
+    const reply = await this.requests.command(topic, method, path, body, options);
     this.recordAcknowledgement(topic);
     return reply;
   }

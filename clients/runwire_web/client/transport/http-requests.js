@@ -2,11 +2,15 @@
 //
 // Commands to one topic go out one at a time, so they take effect in the order of the calls. Each command has an
 // `Idempotency-Key` that stays the same on every try, so it takes effect once even if a reply is lost.
+//
+// A *long* command, such as a fork, is answered when its work is done, however long that takes. So its timeout
+// counts only the waits between failed tries, and the timeouts of the commands behind it start when it has ended.
 
 /** @import { TokenCache } from "./token-cache.js" */
 import { closedError, RunwireError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { sleep, unlessAborted } from "./abortable.js";
+import { Countdown } from "./countdown.js";
 import { backoffMs, isTransient } from "./retries.js";
 
 /**
@@ -15,14 +19,15 @@ import { backoffMs, isTransient } from "./retries.js";
  */
 
 /**
- * The options of `fetch`, and the reviver with which to parse the reply.
- * @typedef {RequestInit & {reviver?: Reviver}} RequestOptions
+ * The options of `fetch`, the reviver with which to parse the reply, and whether the request is a long command.
+ * @typedef {RequestInit & {reviver?: Reviver, long?: boolean}} RequestOptions
  */
 
 /**
  * What all the tries of one request share.
  * @typedef {object} PendingRequest
  * @property {AbortSignal} signal Aborts when the request's time is up, or the client is closed.
+ * @property {Countdown} countdown
  * @property {RunwireError} [lastFailure] Why the last try failed. A timeout rejects with this error.
  */
 
@@ -45,8 +50,8 @@ export class HttpRequests {
   #tokens;
   #timeoutMs;
   /**
-   * For each topic with commands under way, a promise that resolves when all of them have ended.
-   * @type {Map<string, Promise<unknown>>}
+   * For each topic with commands under way, promises that resolve when all of them, and all long ones, have ended.
+   * @type {Map<string, {all: Promise<unknown>, long?: Promise<unknown>}>}
    */
   #commandsEnded = new Map();
   /**
@@ -68,15 +73,15 @@ export class HttpRequests {
   }
 
   /**
-   * GET a path, and give the parsed reply. Parameters that are null or undefined are left out.
+   * GET a path, and give the parsed reply. Parameters that are null or undefined are left out, and objects go as JSON.
    * @param {string} path
-   * @param {Record<string, string | number | null | undefined>} [parameters]
+   * @param {Record<string, unknown>} [parameters]
    * @param {Reviver} [reviver]
    */
   query(path, parameters = {}, reviver) {
     const given = Object.entries(parameters)
       .filter(([, value]) => value != null)
-      .map(([name, value]) => [name, `${value}`]);
+      .map(([name, value]) => [name, typeof value === "object" ? encodeJson(value) : `${value}`]);
     const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
     return this.#withTimeout(this.#timeoutMs, (pending) => this.#fetchWithRetries(pending, target, { reviver }));
   }
@@ -101,18 +106,22 @@ export class HttpRequests {
    * @param {string} method
    * @param {string} path
    * @param {object | Promise<object>} [body] A promise keeps the command's place in line while files are read.
+   * @param {{long?: boolean}} [options]
    */
-  command(topic, method, path, body) {
-    const earlierEnded = this.#commandsEnded.get(topic);
+  command(topic, method, path, body, { long } = {}) {
+    const earlier = this.#commandsEnded.get(topic);
     const reply = this.#withTimeout(this.#timeoutMs, async (pending) => {
-      const [json] = await unlessAborted(Promise.all([encodeBody(body), earlierEnded]), pending.signal);
+      const ready = Promise.all([Promise.resolve(body).then(encodeJson), earlier?.all]);
+      const slow = long ? ready : earlier?.long && Promise.race([ready, earlier.long]);
+      if (slow) await pending.countdown.pausedFor(unlessAborted(slow, pending.signal));
+      const [json] = await unlessAborted(ready, pending.signal);
       const headers = { "Idempotency-Key": newId(), ...(json && { "Content-Type": "application/json" }) };
-      return this.#fetchWithRetries(pending, path, { method, headers, body: json });
+      return this.#fetchWithRetries(pending, path, { method, headers, body: json, long });
     });
-    const allEnded = Promise.allSettled([earlierEnded, reply]).then(() => {
-      if (this.#commandsEnded.get(topic) === allEnded) this.#commandsEnded.delete(topic);
+    const all = Promise.allSettled([earlier?.all, reply]).then(() => {
+      if (this.#commandsEnded.get(topic)?.all === all) this.#commandsEnded.delete(topic);
     });
-    this.#commandsEnded.set(topic, allEnded);
+    this.#commandsEnded.set(topic, { all, long: long ? all : earlier?.long });
     return reply;
   }
 
@@ -140,17 +149,17 @@ export class HttpRequests {
    */
   async #withTimeout(timeoutMs, work) {
     const controller = new AbortController();
-    /** @type {PendingRequest} */
-    const pending = { signal: controller.signal };
-    const timer = setTimeout(() => {
+    const countdown = new Countdown(timeoutMs, () => {
       controller.abort(pending.lastFailure ?? this.#unreachableError(`nothing came in ${timeoutMs} ms`));
-    }, timeoutMs);
+    });
+    /** @type {PendingRequest} */
+    const pending = { signal: controller.signal, countdown };
     if (this.#closed) controller.abort(closedError("client"));
     this.#controllers.add(controller);
     try {
       return await work(pending);
     } finally {
-      clearTimeout(timer);
+      countdown.stop();
       this.#controllers.delete(controller);
     }
   }
@@ -171,7 +180,8 @@ export class HttpRequests {
       const bearer = await unlessAborted(token, signal);
       const headers = { ...options.headers, ...(bearer && { Authorization: `Bearer ${bearer}` }) };
       try {
-        return await this.#fetchOnce(path, { ...options, headers, signal });
+        const reply = this.#fetchOnce(path, { ...options, headers, signal });
+        return await (options.long ? pending.countdown.pausedFor(reply) : reply);
       } catch (caught) {
         signal.throwIfAborted();
         const error = /** @type {RunwireError} */ (caught);
@@ -240,12 +250,11 @@ export class HttpRequests {
 }
 
 /**
- * Encode a command's body as JSON, with each lone surrogate replaced by U+FFFD.
+ * Encode a command's body or a query's parameter as JSON, with each lone surrogate replaced by U+FFFD.
  * Half an emoji, as `slice` can leave, is not Unicode, and the gateway would refuse the whole text for it.
- * @param {object | Promise<object> | undefined} body
+ * @param {any} fields
  */
-async function encodeBody(body) {
-  const fields = await body;
+function encodeJson(fields) {
   try {
     return fields && JSON.stringify(fields, (_, value) => (typeof value === "string" ? mend(value) : value));
   } catch (cause) {

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from runwire import ToolCall
+from runwire import NewMessage, Text, ToolCall, ToolResult
 from tests.support.stage import Stage
 
 
@@ -50,6 +50,18 @@ def one_after_the_other(turn, *addresses):
         return [not (await turn.call_tools([ToolCall("email", {"to": to})]))[0].is_error for to in addresses]
 
     return asyncio.create_task(ask())
+
+
+def numbered(prefix, count):
+    """Messages to append. Their ids are `a0`, `a1` and so on for the prefix `a`, and their texts `<a0>`."""
+    return [NewMessage("user", f"<{prefix}{number}>", id=f"{prefix}{number}") for number in range(count)]
+
+
+ROUND = [
+    NewMessage("assistant", [Text("Looking"), ToolCall("peek", {}, "p")], id="call"),
+    NewMessage("tool", [ToolResult("peek", "p", "seen")], id="result"),
+]
+"""An answer with a call of `peek`, and its result, to append."""
 
 
 def long_call(turn):

@@ -3,6 +3,7 @@
 A delta goes straight to its message's rows. Any other event has the whole pane drawn again from the state.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from textual.worker import Worker
 
 from runwire import (
     Client,
+    DataReplaced,
     Event,
     Message,
     PartsAdded,
@@ -174,20 +176,28 @@ class RunPane(Vertical):
     async def _follow(self, tab: Tab) -> None:
         async def follow() -> None:
             async with tab.watch() as self._view:
-                async for event in self._view:
-                    self._apply(event)
+                async for step in self._view.steps():
+                    self._apply(step.events)
 
         await read_patiently(follow)
 
-    def _apply(self, event: Event) -> None:
-        """Apply one event of the tab's view. A delta is drawn at once; anything else schedules a redraw."""
-        if isinstance(event, Resynced):
+    def _apply(self, events: Sequence[Event]) -> None:
+        """Apply and draw one step of the tab's view."""
+        first = events[0]
+        if isinstance(first, Resynced):
             for message in self._displayed.read()[1] if self._displayed else ():
                 if message.status == "streaming":
                     self.transcript.forget(message.id)
-            self._displayed = event.state and DisplayedRun(self._client.run(event.state.id), event.state)
+            self._displayed = first.state and DisplayedRun(self._client.run(first.state.id), first.state)
         elif self._displayed:
-            self._displayed.apply(event)
+            self._displayed.apply(events)
+        for event in events:
+            self._draw(event)
+
+    def _draw(self, event: Event) -> None:
+        """Draw a delta at once. Anything else schedules a redraw."""
+        if isinstance(event, DataReplaced):
+            self.transcript.forget(event.message_id)
         if isinstance(event, QuestionClosed) and event.answered and event.question_id not in self.answered:
             by = f" by {event.author}" if event.author else ""
             self.post_message(

@@ -4,6 +4,7 @@
 
 /** @type {Record<string, string>} */
 const FAILURE_REASONS = {
+  length: "The model reached its token limit before it wrote an answer.",
   no_slot: "No worker had a free slot.",
   no_worker: "No worker offers this agent.",
   restored: "The store was restored from a backup. What it had begun may have been done since.",

@@ -13,10 +13,11 @@ const ANNOUNCED_CHARS = 500;
  * @param {RunState} state
  * @param {boolean} sawWork Whether this page has seen the run at work. An answer from before that is no news.
  */
-function announcement({ activity, questions, messages }, sawWork) {
+function announcement({ activity, questions, messages, turns }, sawWork) {
   if (activity !== "idle") return questions.length ? `Waiting for you: ${questions.at(-1)?.prompt}` : "Working";
   const last = lastOwnMessage(messages);
-  if (!sawWork || last?.role !== "assistant") return "";
+  const isNewAnswer = last?.role === "assistant" && turns.some(({ id }) => id === last.turn_id);
+  if (!sawWork || !isNewAnswer) return "";
   return `${last.agent}: ${excerpt(visibleText(last), ANNOUNCED_CHARS)}`;
 }
 

@@ -164,7 +164,7 @@ export function Conversation({ workspace, tabId, tab, row, menuButton, banners }
       <${Scroller} sendCount=${sendCount}>
         ${!hasRun && !sending.length && html`<${Welcome} ...${{ chosenAgents, setChosenAgents }} />`}
         ${waitsForConnection && html`<p class="status">This conversation will load when the connection is back.</p>`}
-        ${run && html`<${Transcript} key=${run.id} run=${run} state=${state} />`}
+        ${run && html`<${Transcript} key=${run.id} run=${run} view=${view} state=${state} />`}
         ${run && html`<${FailedTurns} turns=${state?.turns} retry=${() => tryAction(run.regenerate())} />`}
         ${sending.map(({ id, text }) => html`<${SendingMessage} key=${id} text=${text} />`)}
         <${StatusLine} state=${state} row=${row} sending=${sending.length > 0} />

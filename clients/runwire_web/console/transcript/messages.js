@@ -24,7 +24,7 @@ import { useSeenProse } from "./seen-prose.js";
 function useMessageProse({ run, message }) {
   const { tryAction } = usePage();
   const [wholeMessage, setWholeMessage] = useState(/** @type {Message | null} */ (null));
-  const prose = useSeenProse(wholeMessage ?? message);
+  const prose = useSeenProse(wholeMessage?.text.endsWith(message.text) ? wholeMessage : message);
   const loadWhole = () => tryAction(run.message(message.id).then(setWholeMessage));
   const cutNotice =
     prose.missingChars > 0 &&

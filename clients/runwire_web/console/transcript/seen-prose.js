@@ -39,11 +39,13 @@ function startSeen(message) {
 /**
  * Move the record on to a newer copy of the message. The prose that the new copy lacks is saved from the old copy.
  * If the old copy does not have all of it, the text would have a hole, so the record begins again.
+ * So it does if a finished message has another text: it was deleted, and another was appended with its id.
  * @param {SeenProse} seen
  * @param {Message} message
  * @returns {SeenProse}
  */
 function updateSeen(seen, message) {
+  if (seen.message.status !== "streaming" && !seen.message.text.endsWith(message.text)) return startSeen(message);
   let charsToSave = droppedProseChars(message) - droppedProseChars(seen.message);
   const dropped = { ...seen.dropped };
   for (const part of seen.message.parts) {

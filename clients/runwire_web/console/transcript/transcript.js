@@ -1,64 +1,12 @@
 // The list of a run's messages and tool calls. It starts with the view's recent messages, and pages older ones in.
 
-/** @import { Message, Run, RunState } from "../../client/index.js" */
-import { useRedraw } from "../base/hooks.js";
+/** @import { Message, Run, RunState, View } from "../../client/index.js" */
 import { usePage } from "../base/page-context.js";
-import { html, useEffect, useRef, useState } from "../base/preact.js";
+import { html } from "../base/preact.js";
 import { Isolated } from "../components/isolated.js";
 import { AssistantMessage, ContextMessage, UserMessage } from "./messages.js";
+import { usePagedMessages } from "./paged-messages.js";
 import { ToolCallCard, toolResultOf } from "./tool-call.js";
-
-/** How many earlier messages one click loads. */
-const PAGE_SIZE = 50;
-
-/**
- * Join the messages that the page has kept to the view's recent ones, so that the list has no hole.
- * The kept ones are given up if they do not reach the recent ones, or if one left the view before it had ended.
- * @param {readonly Message[]} kept
- * @param {readonly Message[]} recent
- */
-function joinMessages(kept, recent) {
-  const overlapIndex = kept.findIndex(({ id }) => id === recent[0]?.id);
-  const older = kept.slice(0, Math.max(0, overlapIndex));
-  const hasUnfinished = older.some(({ status }) => status === "streaming");
-  return hasUnfinished ? recent : [...older, ...recent];
-}
-
-/**
- * Return the messages to draw: the older ones that the reader has asked for, and then the view's recent ones.
- * `loadEarlier` adds a page of older messages, and is null when there are none.
- * @param {Run} run
- * @param {readonly Message[]} recent
- */
-function usePagedMessages(run, recent) {
-  const redraw = useRedraw();
-  const [hasEarlier, setHasEarlier] = useState(false);
-  // Once the reader has paged back, all shown messages are kept, also those that later leave the view's window.
-  const kept = useRef(/** @type {readonly Message[]} */ ([]));
-  const messages = joinMessages(kept.current, recent);
-  kept.current = messages.length > recent.length ? messages : [];
-  const shown = useRef(messages);
-  shown.current = messages;
-
-  const firstId = messages[0]?.id;
-  const firstIsUnchanged = () => firstId === shown.current[0]?.id;
-  useEffect(() => {
-    if (!firstId) return;
-    run.history({ before: firstId, limit: 1 }).then(
-      (page) => firstIsUnchanged() && setHasEarlier(page.length > 0),
-      () => setHasEarlier(true), // there may be some, so let the reader ask
-    );
-  }, [firstId]);
-
-  const loadEarlier = async () => {
-    const page = await run.history({ before: firstId, limit: PAGE_SIZE });
-    if (!firstIsUnchanged()) return;
-    kept.current = [...page, ...shown.current];
-    setHasEarlier(page.length > 0);
-    redraw();
-  };
-  return { messages, loadEarlier: hasEarlier && firstId ? loadEarlier : null };
-}
 
 /**
  * The last message that belongs to the run's own conversation, which leaves out messages that went to a sub-agent.
@@ -120,11 +68,11 @@ function transcriptItems(run, state, messages) {
 
 /**
  * A run's messages and tool calls, under a button that loads earlier ones if there are any.
- * @param {{run: Run, state: RunState}} props
+ * @param {{run: Run, view: View<RunState | null>, state: RunState}} props
  */
-export function Transcript({ run, state }) {
+export function Transcript({ run, view, state }) {
   const { tryAction } = usePage();
-  const { messages, loadEarlier } = usePagedMessages(run, state.messages);
+  const { messages, loadEarlier } = usePagedMessages(run, view, state);
   /**
    * Load a page of earlier messages, and scroll so that the message which was first stays where it is on the screen.
    * @param {{currentTarget: Element}} event

@@ -8,25 +8,16 @@ from pathlib import Path
 from msgspec.structs import astuple
 
 from benchmarks import alone, chart, cluster, console, tree, versus
+from benchmarks.conversations import table as conversations
 from benchmarks.gateway import trial as gateway
 from benchmarks.growth import trial as growth
 from benchmarks.growth.cases import CASES
 from benchmarks.rivals import trial as rivals
 from benchmarks.rivals.servers import WITH_GRAPH, WITHOUT_GRAPH
+from benchmarks.tables import Rows, markdown, number, ratio
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 REDIS = ("Redis, plain", "Redis, joined", "Redis, synced")
-
-Rows = list[list[str]]
-
-
-def number(value: float) -> str:
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
-
-
-def ratio(ours: float, theirs: float) -> str:
-    return f"{ours / theirs:.2f}"
 
 
 async def against_rivals() -> Rows:
@@ -206,6 +197,7 @@ PARTS = {
     "tree": trees,
     "alone": on_its_own,
     "growth": at_ten_times,
+    "conversations": conversations.measure,
 }
 
 
@@ -213,8 +205,7 @@ def main() -> None:
     if unknown := set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(PARTS)}.")
     for name in sys.argv[1:] or PARTS:
-        header, *rows = asyncio.run(PARTS[name]())
-        table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+        table = markdown(asyncio.run(PARTS[name]()))
         print(table, flush=True)
         marks = rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)"
         PAGE.write_text(re.sub(marks, rf"\g<1>{table}\g<2>", PAGE.read_text(), flags=re.DOTALL))

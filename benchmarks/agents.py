@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 import runwire
+from benchmarks import prose
 
 worker = runwire.Worker()
 
@@ -62,3 +63,30 @@ async def counted(turn: runwire.Turn) -> AsyncIterator[str]:
     for _ in range(int(count)):
         await asyncio.sleep(float(pause_s))
         yield "word " * 20
+
+
+@worker.agent
+async def recent(turn: runwire.Turn) -> AsyncIterator[str]:
+    """Counts the messages of `history(last=50)`."""
+    history = await turn.history(last=50)
+    assert history[-1].id == turn.message_id
+    yield str(len(history))
+
+
+@worker.agent
+async def wordy(turn: runwire.Turn) -> AsyncIterator[str]:
+    yield prose.text(100)
+
+
+@worker.agent
+async def planner(turn: runwire.Turn) -> AsyncIterator[str | runwire.Data]:
+    """Takes 50 steps, and given "3" updates a plan of 20 KB in the last 3. Its metadata can add to that."""
+    for left in reversed(range(50)):
+        if left < int(turn.text):
+            yield runwire.Data("plan", {"left": left, "notes": prose.text(5000)[:20_000]}, id="plan")
+        yield "word "
+        if turn.metadata == "with rounds":
+            await turn.call_tools([runwire.ToolCall("echo", {"text": "Hello"})], key=str(left))
+        await asyncio.sleep(0.02)  # so that each update has a commit of its own
+    if turn.metadata == "unfinished":
+        await asyncio.Event().wait()

@@ -111,7 +111,7 @@ async def _play(name: str, address: str, work: Work, role: str) -> None:
         ended, spent_s = time.monotonic(), time.process_time() - spent_s
         await asyncio.sleep(SETTLE_S)  # working out the report must not slow a process that is still at it
         report = Report(began, ended, fingerprint(model.written if producing else screen.texts), spent_s)
-        if latencies := latencies_ms(screen.arrivals):
+        if latencies := latencies_ms(screen.arrivals, work.delta_chars):
             report.p50_ms, report.p99_ms = (latencies[len(latencies) * p // 100] for p in (50, 99))
         print(msgspec.json.encode(report).decode(), flush=True)
         await asyncio.to_thread(sys.stdin.readline)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import runwire
@@ -41,8 +41,11 @@ class Runwire:
             used = {node_url_of(space) for _, space in spaces}
             assert len(used) == (self._nodes or 1), "a node has no run"
 
+    def producer(self, address: str, work: Work, source: Source) -> AbstractAsyncContextManager[Job]:
+        return (self._many_answers if work.answer_words else self._one_answer)(address, work, source)
+
     @asynccontextmanager
-    async def producer(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
+    async def _one_answer(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
         """Every turn is running before the clock starts and after it stops, as the peers' streams are."""
         worker = runwire.Worker(slots=work.runs)
         all_running, go = asyncio.Barrier(work.runs + 1), asyncio.Event()
@@ -65,6 +68,37 @@ class Runwire:
             await asyncio.gather(*(space.run(run).send("Go") for run, space in _spaces(client, work)))
         await all_running.wait()
         yield produce
+        serving.cancel()
+
+    @asynccontextmanager
+    async def _many_answers(self, address: str, work: Work, source: Source) -> AsyncIterator[Job]:
+        """The first turns are running before the clock starts. As each ends, its run starts the next."""
+        worker = runwire.Worker(slots=work.runs)
+        all_running, go = asyncio.Barrier(work.runs + 1), asyncio.Event()
+        streams = [source(run) for run in range(work.runs)]
+
+        @worker.agent
+        async def model(turn: runwire.Turn) -> None:
+            if not go.is_set():
+                await all_running.wait()
+                await go.wait()
+            stream = streams[int(turn.run_id)]
+            for _ in range(int(turn.text)):
+                await turn.write(await anext(stream))
+
+        async def converse(run: int, space: runwire.Client) -> None:
+            for length in work.answer_lengths(run):
+                await (await space.run(run).send(str(length))).result()
+
+        async def produce() -> None:
+            go.set()
+            await conversations
+
+        serving = asyncio.create_task(worker.serve(address))
+        async with runwire.connect(address) as client:
+            conversations = asyncio.gather(*(converse(*each) for each in _spaces(client, work)))
+            await all_running.wait()
+            yield produce
         serving.cancel()
 
     @asynccontextmanager

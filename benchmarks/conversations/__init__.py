@@ -1,0 +1,1 @@
+"""What a long conversation, many conversations and search cost, on SQLite and on PostgreSQL."""

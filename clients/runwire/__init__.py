@@ -11,10 +11,12 @@ if _platforms.REFUSAL:  # before an import that would fail obscurely
 from runwire.adapters.chat_folders import folder_of
 from runwire.adapters.formats.anthropic import to_anthropic
 from runwire.adapters.formats.openai import to_openai
+from runwire.adapters.formats.openai_logs import from_openai
 from runwire.agents.turn import Call, Child, Turn
 from runwire.agents.worker import Worker
 from runwire.blocking import connect_sync
 from runwire.client import Client, connect
+from runwire.importing import NewMessage
 from runwire.runs import Run, Sent
 from runwire.sync.follower import ViewStats
 from runwire.tabs import Tab, Workspace
@@ -22,13 +24,19 @@ from runwire.views import View
 from runwire_protocol.content.parts import Data, File, Part, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.errors import Ending, RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.events import (
+    ArgumentsAppended,
     CallChanged,
+    CallDrafted,
     CallEnded,
     ChildChanged,
     ChildRemoved,
+    DataReplaced,
+    DraftEnded,
     Event,
     ExchangeStarted,
     MessageAdded,
+    MessageAnnotated,
+    MessageAnswered,
     MessageEnded,
     MessageRemoved,
     MessagesPaged,
@@ -38,6 +46,7 @@ from runwire_protocol.events import (
     PendingRemoved,
     QuestionClosed,
     QuestionOpened,
+    QuestionsKept,
     QueueHeld,
     Resynced,
     RunConfigured,
@@ -54,12 +63,16 @@ from runwire_protocol.events import (
     TranscriptCut,
     TurnChanged,
     UsageChanged,
+    VersionsCounted,
 )
 from runwire_protocol.messages.code_blocks import visible_text
 from runwire_protocol.state import (
+    CallDraft,
     CallState,
     ChildState,
+    ClosedQuestion,
     FeedState,
+    Hit,
     Message,
     Pending,
     Position,
@@ -77,8 +90,11 @@ from runwire_protocol.state import (
 from runwire_protocol.worker_commands import ToolSpec
 
 __all__ = [
+    "ArgumentsAppended",
     "Call",
     "CallChanged",
+    "CallDraft",
+    "CallDrafted",
     "CallEnded",
     "CallState",
     "Child",
@@ -86,17 +102,24 @@ __all__ = [
     "ChildRemoved",
     "ChildState",
     "Client",
+    "ClosedQuestion",
     "Data",
+    "DataReplaced",
+    "DraftEnded",
     "Ending",
     "Event",
     "ExchangeStarted",
     "FeedState",
     "File",
+    "Hit",
     "Message",
     "MessageAdded",
+    "MessageAnnotated",
+    "MessageAnswered",
     "MessageEnded",
     "MessageRemoved",
     "MessagesPaged",
+    "NewMessage",
     "Part",
     "PartsAdded",
     "Pending",
@@ -107,6 +130,7 @@ __all__ = [
     "Question",
     "QuestionClosed",
     "QuestionOpened",
+    "QuestionsKept",
     "QueueHeld",
     "Reasoning",
     "Resolution",
@@ -143,6 +167,7 @@ __all__ = [
     "TurnState",
     "Usage",
     "UsageChanged",
+    "VersionsCounted",
     "View",
     "ViewStats",
     "Wait",
@@ -152,6 +177,7 @@ __all__ = [
     "connect",
     "connect_sync",
     "folder_of",
+    "from_openai",
     "to_anthropic",
     "to_openai",
     "visible_text",

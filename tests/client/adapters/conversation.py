@@ -38,3 +38,11 @@ async def answering(run, text, *values):
 async def results(run):
     parts = [part for message in (await run.state()).messages for part in message.parts]
     return [(part.name, part.output, part.is_error) for part in parts if part.type == "tool_result"]
+
+
+def as_history(new_messages):
+    """`NewMessage`s as the `Message`s that they would become, without a broker."""
+    return [
+        runwire.Message(str(number), new.role, tuple(new.content), author=new.author)
+        for number, new in enumerate(new_messages)
+    ]

@@ -8,7 +8,6 @@ from acp import schema
 from runwire.adapters.formats.content import (
     IMAGE_TYPES,
     Json,
-    bare_media_type,
     file_as_text,
     files_of,
     prompt_text,
@@ -16,6 +15,7 @@ from runwire.adapters.formats.content import (
 )
 from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import File, ToolCall, ToolResult
+from runwire_protocol.messages.history import bare_media_type
 from runwire_protocol.state import Message
 
 _RECAP_INTRODUCTION = (

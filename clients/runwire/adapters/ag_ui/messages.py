@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from runwire.adapters.formats.content import (
     Json,
-    bare_media_type,
     call_id,
     calls_of,
     file_placeholder,
@@ -19,6 +18,7 @@ from runwire.adapters.formats.content import (
 from runwire.adapters.formats.links import fetchable_url
 from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolResult
 from runwire_protocol.content.values import as_text
+from runwire_protocol.messages.history import bare_media_type
 from runwire_protocol.state import Message
 
 SIGNATURE_FIELD = "encryptedValue"

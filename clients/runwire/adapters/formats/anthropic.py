@@ -8,7 +8,6 @@ from runwire.adapters.formats.content import (
     IMAGE_TYPES,
     PDF_TYPE,
     Json,
-    bare_media_type,
     call_id,
     call_name,
     file_as_text,
@@ -19,10 +18,12 @@ from runwire.adapters.formats.content import (
     results_of,
     text_blocks,
     to_base64,
+    under_source_line,
 )
 from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
+from runwire_protocol.messages.history import bare_media_type, whole_rounds
 from runwire_protocol.state import Message
 
 _NO_TEXT = "[No text]"
@@ -31,8 +32,11 @@ _NO_TEXT = "[No text]"
 _THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
-def to_anthropic(messages: Iterable[Message]) -> list[Any]:
-    """Turn `await turn.history()` into the `messages` of a request to Anthropic's Messages API.
+def to_anthropic(messages: Iterable[Message], *, authors: bool = False) -> list[Any]:
+    """Turn `await turn.history()`, or any slice of it, into the `messages` of a request to Anthropic's API.
+
+    A call or a result whose other half is not in the slice is left out. With `authors`, each user's message
+    starts with a line that says who wrote it.
 
     `context` messages and tool results go in the role `user`. Neighbours of one role are joined, the first
     message is a user's, and no text is blank. A file that the API cannot carry becomes a note.
@@ -41,9 +45,9 @@ def to_anthropic(messages: Iterable[Message]) -> list[Any]:
     `thinking` block, or `{"redacted": block.data}`, for a `redacted_thinking` block.
     """
     request: list[Json] = []
-    for message in messages:
+    for message in whole_rounds(list(messages)):
         role = "assistant" if message.role == "assistant" else "user"
-        blocks = _assistant_blocks(message) if role == "assistant" else _user_blocks(message)
+        blocks = _assistant_blocks(message) if role == "assistant" else _user_blocks(message, authors)
         if request and request[-1]["role"] == role:
             request[-1]["content"] += blocks
         elif blocks:
@@ -61,10 +65,12 @@ def _blocks_unless_blank(text: str) -> list[Json]:
     return text_blocks(text) if text.strip() else []
 
 
-def _user_blocks(message: Message) -> list[Json]:
+def _user_blocks(message: Message, authors: bool) -> list[Json]:
     if message.role == "tool":
         return [_result_block(result) for result in results_of(message)]
     blocks = [block for file in files_of(message) for block in _file_blocks(file)]
+    if authors:
+        return under_source_line(message, blocks + _blocks_unless_blank(message.text))
     blocks += _blocks_unless_blank(prompt_text(message))
     return blocks or text_blocks(_NO_TEXT)
 

@@ -9,6 +9,7 @@ import msgspec
 
 from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import BasePart, File, ToolCall, ToolResult
+from runwire_protocol.messages.history import bare_media_type, id_of_call, text_in
 from runwire_protocol.state import Message
 
 Json = dict[str, Any]
@@ -25,6 +26,9 @@ CUT_SHORT_REASONS = {
 }
 """The finish reasons, in lower case, by which providers say that a response is incomplete."""
 
+_SOURCE_LINE_START = re.compile(r"(?i)\[(?=\s*(?:from|context)\b)")
+_PLAIN_NAME = re.compile(r"[\w.:@+-]+")
+
 
 def text_blocks(text: str) -> list[Json]:
     """Return a list with one content block of `text`, or an empty list if the text is empty."""
@@ -33,10 +37,32 @@ def text_blocks(text: str) -> list[Json]:
 
 def prompt_text(message: Message) -> str:
     """Return the text to send a model in the role `user`. A `context` message gets a line with its source."""
-    if message.role != "context":
-        return message.text
-    source = message.author or message.agent
-    return f"[From {source}]\n{message.text}" if source else f"[Context]\n{message.text}"
+    return f"{_source_line(message)}\n{message.text}" if message.role == "context" else message.text
+
+
+def under_source_line(message: Message, blocks: list[Json]) -> list[Json]:
+    """Put a line that says who wrote a message above its blocks, and escape what looks like one in them.
+
+    Neighbouring messages are joined, so these lines alone tell a model where one person's words end.
+    """
+    blocks = [{**block, "text": _escaped(block["text"])} if "text" in block else block for block in blocks]
+    if blocks and "text" in blocks[0]:
+        return text_blocks(f"{_source_line(message)}\n{blocks[0]['text']}") + blocks[1:]
+    return text_blocks(_source_line(message)) + blocks
+
+
+def _source_line(message: Message) -> str:
+    """Say who wrote a message. A name is quoted unless it is one word, and a user's always is."""
+    name = message.author or message.agent
+    if message.role == "user":
+        return f"[From the user {_escaped(repr(name))}]" if name else "[From a user]"
+    if not name:
+        return "[Context]"
+    return f"[From {name if _PLAIN_NAME.fullmatch(name) else _escaped(repr(name))}]"
+
+
+def _escaped(text: str) -> str:
+    return _SOURCE_LINE_START.sub(r"\\[", text)
 
 
 def files_of(message: Message) -> list[File]:
@@ -51,22 +77,14 @@ def results_of(message: Message) -> list[ToolResult]:
     return [part for part in message.parts if isinstance(part, ToolResult)]
 
 
-def bare_media_type(file: File) -> str:
-    """Return the file's media type in lower case, without parameters such as `; charset=utf-8`."""
-    return file.media_type.partition(";")[0].strip().lower()
-
-
 def to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
 def file_as_text(file: File) -> str:
     """Return the name and content of a text or JSON file. Any other file gets its `file_placeholder`."""
-    media_type = bare_media_type(file)
-    is_text = media_type.startswith("text/") or media_type == "application/json"
-    if is_text and file.data is not None:
-        return f"[File: {file.name or media_type}]\n{file.data.decode(errors='replace')}"
-    return file_placeholder(file)
+    text = text_in(file)
+    return file_placeholder(file) if text is None else f"[File: {file.name or bare_media_type(file)}]\n{text}"
 
 
 def file_placeholder(file: File) -> str:
@@ -85,8 +103,7 @@ def call_id(part: ToolCall | ToolResult) -> str:
 
     It has nine letters and digits, which is the strictest rule that any provider has for ids.
     """
-    id = (part.id if isinstance(part, ToolCall) else part.call_id) or part.provider_id
-    digest = hashlib.sha256(str(id).encode()).digest()
+    digest = hashlib.sha256(str(id_of_call(part)).encode()).digest()
     return base64.b32encode(digest).decode()[:9]
 
 

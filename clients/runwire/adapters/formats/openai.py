@@ -7,7 +7,6 @@ from runwire.adapters.formats.content import (
     IMAGE_TYPES,
     PDF_TYPE,
     Json,
-    bare_media_type,
     call_id,
     calls_of,
     file_as_text,
@@ -19,10 +18,12 @@ from runwire.adapters.formats.content import (
     results_of,
     text_blocks,
     to_base64,
+    under_source_line,
 )
 from runwire.adapters.formats.links import fetchable_url
 from runwire_protocol.content.parts import File, Reasoning, Text, ToolResult
 from runwire_protocol.content.values import as_text
+from runwire_protocol.messages.history import bare_media_type, whole_rounds
 from runwire_protocol.state import Message
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -31,8 +32,11 @@ REASONING_FIELDS = ("reasoning_content", "reasoning")
 _AUDIO_FORMATS = {"audio/mp3": "mp3", "audio/mpeg": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
 
 
-def to_openai(messages: Iterable[Message]) -> list[Any]:
-    """Turn `await turn.history()` into the `messages` of a chat-completions request.
+def to_openai(messages: Iterable[Message], *, authors: bool = False) -> list[Any]:
+    """Turn `await turn.history()`, or any slice of it, into the `messages` of a chat-completions request.
+
+    A call or a result whose other half is not in the slice is left out. With `authors`, each user's message
+    starts with a line that says who wrote it.
 
     `context` messages go in the role `user`, under their source's name. Neighbours of one role are
     joined, because many chat templates insist that roles alternate. A file that the API cannot carry
@@ -40,11 +44,13 @@ def to_openai(messages: Iterable[Message]) -> list[Any]:
     the call, and `reasoning_field` names the field in which the message's reasoning is sent back.
     """
     request: list[Json] = []
-    for message in messages:
+    for message in whole_rounds(list(messages)):
         if message.role == "tool":
             request += map(_tool_message, results_of(message))
             continue
-        entry = _assistant_message(message) if message.role == "assistant" else _user_message(message)
+        entry = (
+            _assistant_message(message) if message.role == "assistant" else _user_message(message, authors)
+        )
         if request and request[-1]["role"] == entry["role"]:
             earlier = request.pop()
             entry = {**earlier, **entry, "content": earlier["content"] + entry["content"]}
@@ -59,8 +65,10 @@ def _string_if_only_text(blocks: list[Json]) -> str | list[Json]:
     return blocks
 
 
-def _user_message(message: Message) -> Json:
+def _user_message(message: Message, authors: bool) -> Json:
     files = [block for file in files_of(message) for block in _file_blocks(file)]
+    if authors:
+        return {"role": "user", "content": under_source_line(message, text_blocks(message.text) + files)}
     return {"role": "user", "content": text_blocks(prompt_text(message)) + files}
 
 

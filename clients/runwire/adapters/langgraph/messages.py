@@ -9,7 +9,6 @@ from runwire.adapters.formats.content import (
     IMAGE_TYPES,
     PDF_TYPE,
     Json,
-    bare_media_type,
     call_id,
     call_name,
     calls_of,
@@ -23,6 +22,7 @@ from runwire.adapters.formats.content import (
 )
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text
+from runwire_protocol.messages.history import bare_media_type
 from runwire_protocol.state import Message
 
 

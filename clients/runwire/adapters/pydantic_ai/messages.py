@@ -10,7 +10,6 @@ from runwire.adapters.formats.content import (
     IMAGE_TYPES,
     PDF_TYPE,
     Json,
-    bare_media_type,
     call_id,
     call_name,
     calls_of,
@@ -22,6 +21,7 @@ from runwire.adapters.formats.content import (
     results_of,
 )
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
+from runwire_protocol.messages.history import bare_media_type
 from runwire_protocol.state import Message
 
 _PROVIDER_DATA_FIELD = "pydantic_ai"

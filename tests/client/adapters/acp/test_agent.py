@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from runwire import File, Message, Reasoning, RunwireError, Text, Worker
+from runwire import File, Message, NewMessage, Reasoning, RunwireError, Text, Worker
 from runwire.adapters import acp
 from runwire.adapters.acp import process, prompt_relay
 from runwire.adapters.acp.session_memory import SessionMemory
@@ -336,3 +336,43 @@ async def test_the_programs_own_error_goes_only_to_the_log(run):
     with capture_logs() as logs:
         assert "/srv" not in await failure(run, "refuse No /srv/key")
     assert [log["said"] for log in logs if log["event"] == "upstream_failed"] == ["No /srv/key"]
+
+
+async def test_a_fork_has_a_process_and_a_folder_of_its_own_and_leaves_its_sources_session_alone(
+    worker, serve, client
+):
+    acp.offer(worker, [sys.executable, "-IS", acp_program.__file__])
+    await serve(worker)
+    source = await client.create_run(agents=["assistant"])
+    await answer(source, "One")
+    fork = await source.fork()
+    prompts = []
+    for run in (fork, source):
+        folder, _ = json.loads((await answer(run, "where")).text.removeprefix("Half"))
+        lines = map(json.loads, Path(folder, "heard.jsonl").read_text().splitlines())
+        prompts.append([line for line in lines if line.get("method") == "session/prompt"])
+    (in_fork,), (first, second) = prompts
+    assert told(in_fork) == ["One", "Half", "where"]
+    assert in_fork["pid"] != first["pid"]
+    assert (place(second), told(second)) == (place(first), ["where"])
+
+
+async def test_a_session_is_replaced_after_another_version_a_deletion_an_import_or_an_inheritance(run, heard):
+    async def recap():
+        await answer(run, "Next")
+        return [text for text in told(heard("session/prompt")[-1]) if text not in ("Half", "Next")]
+
+    await answer(run, "One", id="one")
+    await answer(run, "Two", id="two")
+    await answer(run, "Edited", replaces="two")
+    await run.select_version("two")
+    assert await recap() == ["One", "Two"]
+    await run.delete_message("one")
+    assert await recap() == ["Two"]
+    await run.append([NewMessage("user", "Asked"), NewMessage("assistant", "Imported")])
+    assert await recap() == ["Two", "Asked", "Imported"]
+    await run.set_agents(["other"])
+    await run.append([NewMessage("assistant", "Inherited")])
+    await run.set_agents(["assistant"], inherit=True)
+    assert await recap() == ["Two", "Asked", "Imported", "Inherited"]
+    assert await recap() == []

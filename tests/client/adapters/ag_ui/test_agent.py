@@ -160,3 +160,20 @@ async def test_a_call_that_the_server_changes_is_approved_as_it_is_now(server, r
     await run.send("Pay")
     (question,) = (await until(run, lambda state: state.questions)).questions
     assert question.call.arguments == {"amount": 9000}
+
+
+async def test_state_follows_forks_versions_and_deletions_and_no_thread_is_shared(server, run):
+    async def state_given(run, text, **options):
+        server.play([event(type="STATE_SNAPSHOT", snapshot={"after": text}), *WHOLE])
+        await answer(run, text, id=text, **options)
+        return server.requests[-1]["state"].get("after")
+
+    await state_given(run, "a")
+    await state_given(run, "b")
+    assert await state_given(await run.fork(), "forked") == "b"
+    assert await state_given(run, "edited", replaces="b") == "a"
+    await run.select_version("b")
+    assert await state_given(run, "c") == "b"
+    await run.delete_message("b")
+    assert await state_given(run, "d") == "a"
+    assert len({request["threadId"] for request in server.requests}) == len(server.requests)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 from anthropic.types import MessageParam
+from msgspec.structs import replace
 from openai.types.chat import ChatCompletionMessageParam
 from pydantic import TypeAdapter
 
@@ -21,11 +22,14 @@ from runwire import (
     Source,
     Text,
     ToolCall,
+    from_openai,
     to_anthropic,
     to_openai,
 )
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
+from runwire_protocol.messages.bounds import HistoryBound, cut_history
+from tests.client.adapters.conversation import as_history
 from tests.support.core import Core
 
 OPENAI, ANTHROPIC = TypeAdapter(list[ChatCompletionMessageParam]), TypeAdapter(list[MessageParam])
@@ -177,6 +181,48 @@ def test_every_history_of_a_random_conversation_is_a_valid_request():
         "tool_use",
         "tool_result",
     }
+
+
+@pytest.mark.parametrize("authors", [False, True])
+def test_so_is_any_slice_of_it_and_any_bounded_end(authors):
+    edges = set()
+    for seed in range(25):
+        conversation = Conversation(seed)
+        for _ in range(150):
+            conversation.step()
+        history, pick = conversation.core.history("a"), conversation.pick
+        asked = [message.id for message in history if message.role == "user"]
+        for start in range(len(history)):
+            bound = HistoryBound(pick([None, 1, 5]), pick([None, 1, 300, 3000]))
+            sliced = history[start : start + pick([1, 2, 3, 6])]
+            edges |= {("starts", sliced[0].role), ("ends", sliced[-1].parts[-1].type)}
+            for cut in (sliced, cut_history(history, bound, pick(asked))):
+                check_openai(to_openai(cut, authors=authors))
+                check_anthropic(to_anthropic(cut, authors=authors))
+    assert edges >= {("starts", "tool"), ("starts", "assistant"), ("ends", "tool_call")}
+
+
+def test_every_request_that_is_imported_is_made_again_but_for_the_ids_of_its_calls():
+    def without_ids(request):
+        return re.sub(r'(id": )"\w{9}"', r"\1", json.dumps(request, sort_keys=True))
+
+    compared = ""
+    for seed in range(25):
+        conversation = Conversation(seed)
+        for _ in range(150):
+            conversation.step()
+        # These cannot come back: text goes before files, and blank text is kept only if it is signed.
+        lost = [*FILES, Text(" ", provider_data=["odd"])]
+        history = [
+            replace(message, parts=tuple(part for part in message.parts if part not in lost))
+            for message in conversation.core.history("a")
+        ]
+        request = to_openai(history)
+        again = to_openai(as_history(from_openai(request)))
+        check_openai(again)
+        assert without_ids(again) == without_ids(request)
+        compared += without_ids(request)
+    assert "tool_call_id" in compared
 
 
 @pytest.mark.parametrize(

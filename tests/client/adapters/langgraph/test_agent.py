@@ -17,7 +17,7 @@ from structlog.testing import capture_logs
 import runwire
 from runwire.adapters.langgraph import offer
 from runwire.adapters.langgraph.draft import response_parts
-from tests.client.adapters.conversation import answering, failure, hold, results, said
+from tests.client.adapters.conversation import answer, answering, failure, hold, results, said
 from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
 from tests.support.stage import until
 
@@ -423,3 +423,26 @@ async def test_a_graph_whose_words_all_stay_out_of_its_messages_is_logged(start)
     with capture_logs() as logs:
         assert await said(await start(chain(routing))) == ""
     assert "no_answer_in_messages" in [log["event"] for log in logs]
+
+
+async def test_a_fork_starts_from_the_state_at_its_place_and_then_goes_its_own_way(start):
+    run = await start(noting())
+    first = await answer(run, "a")
+    await said(run, "b", id="b")
+    whole, early, unanswered = await run.fork(), await run.fork(at=first.id), await run.fork(at="b")
+    assert await said(whole, "w") == "a b w"
+    assert await said(early, "e") == "a e"
+    assert await said(unanswered, "u") == "a u"
+    assert await said(run, "c") == "a b c"
+
+
+async def test_state_follows_the_selected_version_outlasts_an_import_and_goes_with_a_deleted_message(start):
+    run = await start(noting())
+    await said(run, "a")
+    await said(run, "b", id="b")
+    await said(run, "edited", replaces="b")
+    await run.select_version("b")
+    await run.append(runwire.from_openai([{"role": "assistant", "content": "Imported"}]))
+    assert await said(run, "c") == "a b c"
+    await run.delete_message("b")
+    assert await said(run, "d") == "a d"

@@ -23,7 +23,7 @@ from runwire_protocol.state import Message, Value
 REQUEST_BYTES = 48 * KIB
 """The size at which a request is full. The broker stores and indexes one request's messages in one step."""
 
-_JSON_FIELDS = {Data: "value", ToolCall: "arguments", ToolResult: "output"}
+_JSON_FIELDS: dict[type, str] = {Data: "value", ToolCall: "arguments", ToolResult: "output"}
 
 
 class NewMessage(Value, frozen=True):
@@ -51,7 +51,8 @@ async def requests_for(run: str, id: str, messages: Importable) -> AsyncIterator
     offset = batch_bytes = 0
     async for given in _each(messages):
         number = offset + len(batch)
-        message = linker.link(_as_appended(given, _made_id(id, "message", number), f"messages[{number}]"))
+        message = _as_appended(given, _made_id(id, "message", number), f"messages[{number}]")
+        message = linker.link(message, is_exported=isinstance(given, Message))
         size = len(wire.pack(message))
         if batch and (len(batch) == MAX_APPENDED or batch_bytes + size > REQUEST_BYTES):
             yield AppendMessages(run, id, tuple(batch), offset, more=True)
@@ -120,13 +121,14 @@ class _CallLinker:
         self._open: list[tuple[str | None, ToolCall]] = []
         """The calls that have no result yet, each with the id that it came with."""
 
-    def link(self, message: AppendedMessage) -> AppendedMessage:
-        return replace(message, parts=tuple(map(self._link_part, message.parts)))
+    def link(self, message: AppendedMessage, *, is_exported: bool) -> AppendedMessage:
+        return replace(message, parts=tuple(self._link_part(part, is_exported) for part in message.parts))
 
-    def _link_part(self, part: Part) -> Part:
+    def _link_part(self, part: Part, is_exported: bool) -> Part:
         if isinstance(part, ToolCall):
-            # Only an id with a `~`, which a broker or an import has made, is sure to differ from the run's.
-            keeps_id = part.id and "~" in part.id and part.id not in self._used_ids
+            # An id with a `~` is unique, as a broker or an import made it. If the run has that call already,
+            # it has the exported message too, and refuses it. A new message might copy the call unnoticed.
+            keeps_id = is_exported and part.id and "~" in part.id and part.id not in self._used_ids
             id = str(part.id) if keeps_id else "c~" + _made_id(self._import_id, "call", len(self._used_ids))
             self._used_ids.add(id)
             self._open.append((part.id, replace(part, id=id)))

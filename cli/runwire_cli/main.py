@@ -16,7 +16,7 @@ from runwire_cli.commands.admin.cluster import cluster
 from runwire_cli.commands.admin.keygen import keygen
 from runwire_cli.commands.conversations.allowed import allowed
 from runwire_cli.commands.conversations.answer import answer
-from runwire_cli.commands.conversations.runs import ls, rm, rm_space, show, stop
+from runwire_cli.commands.conversations.runs import export, ls, rm, rm_space, search, show, stop
 from runwire_cli.commands.conversations.send import send
 from runwire_cli.commands.conversations.tail import tail
 from runwire_cli.commands.conversations.why import why
@@ -60,7 +60,9 @@ COMMANDS: dict[str, Callable[..., Any] | LazyCommand] = {
     "tail": tail,
     "stop": stop,
     "ls": ls,
+    "search": search,
     "show": show,
+    "export": export,
     "why": why,
     "rm": rm,
     "rm-space": rm_space,

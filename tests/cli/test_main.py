@@ -74,6 +74,8 @@ def run_here(monkeypatch, capsys, tmp_path):
         ("worker --openai http://127.0.0.1:0 --model m", "pip install 'openai>="),
         ("serve", "Unknown setting 'lease' in the environment.*'lease_s'"),
         ("send chat Hi --mode loud", "'loud' is not one of"),
+        ("ls --label team", "--label: 'team' is not KEY=VALUE"),
+        ("search word --label a=1 --label a=2", "one value for 'a'"),
     ],
 )
 def test_a_mistake_in_what_to_run_gets_one_line(run_here, monkeypatch, tmp_path, command, said):

@@ -70,7 +70,7 @@ class AnswerPrinter:
                 return False
             else:
                 self.close()
-                say("The text above was taken back, because its worker was lost. The answer starts again.")
+                say("The text above was taken back. The answer starts again.")
             self._removed = None
         if text := queued.unprinted:
             name = f"{queued.message.agent}: " if self._with_names and not self._printed.tell() else ""

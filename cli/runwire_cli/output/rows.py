@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from runwire import Run, RunState
 from runwire.internal import whole_question
 from runwire_cli.output.questions import approval_flags_hint, describe_question, diff_block, how_to_answer
-from runwire_cli.output.status import run_status, turn_status
+from runwire_cli.output.status import length_notice, run_status, turn_status
 from runwire_cli.output.terminal import one_line
 
 ROW_CHARS = 300
@@ -22,6 +22,7 @@ class RowKey(NamedTuple):
     kind: Literal[
         "queued_message",
         "other_entry",
+        "call_draft",
         "call",
         "resource",
         "child",
@@ -49,12 +50,14 @@ def waiting_rows(run: Run, state: RunState) -> dict[RowKey, str]:
 
 
 def all_rows(run: Run, state: RunState) -> dict[RowKey, str]:
-    """The `waiting_rows`, plus pending entries, calls' progress, failed or stopped turns and a held queue."""
+    """The `waiting_rows`, plus pending entries, calls' progress, turns that ended early and a held queue."""
     rows = {}
     for entry in state.pending:
         key = RowKey("queued_message" if entry.kind == "user" else "other_entry", entry.id)
         source = f" from {entry.source}" if entry.source else ""
         rows[key] = f"pending {entry.kind}{source}: {entry.text}"
+    for draft in state.call_drafts:
+        rows[RowKey("call_draft", draft.id)] = f"a call of {draft.name} is being written"
     for call in state.calls:
         if call.progress:
             rows[RowKey("call", call.id)] = f"{call.name}: {call.progress}"
@@ -64,6 +67,8 @@ def all_rows(run: Run, state: RunState) -> dict[RowKey, str]:
             rows[RowKey("turn", turn.id)] = f"{turn.agent} failed: {turn.error or turn.reason}"
         elif turn.state == "stopped":
             rows[RowKey("turn", turn.id)] = f"{turn.agent} was stopped"
+        elif turn.reason == "length":
+            rows[RowKey("turn", turn.id)] = length_notice(turn)
     if state.held:
         rows[RowKey("held_queue")] = "the queue is held until the next send"
     return rows

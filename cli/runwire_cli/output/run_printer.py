@@ -39,6 +39,8 @@ class RunPrinter:
         self._held: dict[str, Text | Reasoning] = {}
         """The prose that is held back while several messages stream, by the id of each unfinished message."""
         self._rows: dict[RowKey, str] = {}
+        self._messages: dict[str, Message] = {}
+        """The messages of the last state, by id."""
         self._agents: tuple[str, ...] = ()
 
     async def draw(self, state: RunState) -> None:
@@ -47,12 +49,14 @@ class RunPrinter:
         several_streaming = sum(message.status == "streaming" for message in state.messages) > 1
         for update in await self._diff.compare(state.messages):
             self._print_update(update, several_streaming)
+        for message in state.messages:
+            self._print_new_annotations(message)
+        self._messages = {message.id: message for message in state.messages}
         rows = all_rows(self._run, state)
-        message_ids = {message.id for message in state.messages}
         for key, row in self._rows.items():
             if key in rows:
                 continue
-            if key.kind == "queued_message" and key.id not in message_ids:
+            if key.kind == "queued_message" and key.id not in self._messages:
                 self._print_note(f"no longer {row}")
             elif key.kind == "question":
                 self._print_note(f"question {key.id} is closed")
@@ -68,9 +72,15 @@ class RunPrinter:
             self._write("\n")
         self._speaker = None
 
+    def _print_new_annotations(self, message: Message) -> None:
+        if self._messages.get(message.id, message).annotations != message.annotations:
+            self._print_note(f"annotated: {_reference_to(message)}: {as_text(message.annotations)}")
+
     def _print_update(self, update: MessageUpdate, several_streaming: bool) -> None:
         """Print a message's new parts, and a note if the message was removed or cut short."""
         message, parts, status = update
+        if message.version_count > 1 and message.id not in self._messages:
+            self._print_note(f"version {message.version} of {message.version_count}")
         for part in parts:
             held = self._held.get(message.id)
             if isinstance(part, Text | Reasoning):
@@ -86,10 +96,7 @@ class RunPrinter:
                 self._print_note(describe_part(part, _speaker_name(message)))
         if status == "removed":
             self._held.pop(message.id, None)
-            self._print_note(
-                f"removed: the message of {_speaker_name(message)} above, {one_line(message.text, 40)!r}",
-                "red",
-            )
+            self._print_note(f"removed: {_reference_to(message)}", "red")
         elif status != "streaming":
             self._print_held(message)
             if status == "partial":
@@ -141,6 +148,10 @@ def _chars_to_print(text: str, *, first: bool) -> int:
 
 def _speaker_name(message: Message) -> str:
     return one_line(message.agent or message.author or message.role)
+
+
+def _reference_to(message: Message) -> str:
+    return f"the message of {_speaker_name(message)} above, {one_line(message.text, 40)!r}"
 
 
 def result_name(result: ToolResult) -> str:

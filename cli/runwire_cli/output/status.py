@@ -25,6 +25,11 @@ def turn_status(turn: TurnState) -> str:
     return f"{turn.agent} {'waiting for its resource' if turn.awaits_resource else turn.state}"
 
 
+def length_notice(turn: TurnState) -> str:
+    """Return the words for a turn that completed with the reason `length`."""
+    return f"{turn.agent} reached its model's token limit, so its answer is not whole"
+
+
 def recipient_suffix(message: Message, agents: Sequence[str]) -> str:
     """Return " → @name" to put after the speaker of a directed message.
 

@@ -1,4 +1,4 @@
-"""The short commands on runs, which print once and exit: `ls`, `show`, `stop`, `rm` and `rm-space`."""
+"""The commands on runs that print once and exit: `ls`, `search`, `show`, `export`, `stop` and the `rm`s."""
 
 from typing import Annotated
 
@@ -11,10 +11,28 @@ from runwire_cli.output.status import run_status, turn_status
 from runwire_cli.output.terminal import duration, one_line, print_json, print_table, say
 from runwire_protocol.state import TERMINAL_STATES
 
+LabelFlags = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="KEY=VALUE", help="Only runs with this label. Repeat it for more."),
+]
+CursorFlag = Annotated[str | None, typer.Option("--cursor", help="Go on from where an earlier list ended.")]
+
+
+def _labels(flags: list[str] | None) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for flag in flags or ():
+        key, equals, value = flag.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"{flag!r} is not KEY=VALUE.", param_hint="--label")
+        if labels.setdefault(key, value) != value:
+            raise typer.BadParameter(f"A run has one value for {key!r}, not two.", param_hint="--label")
+    return labels
+
 
 async def ls(
+    label: LabelFlags = None,
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 100,
-    cursor: Annotated[str | None, typer.Option(help="Go on from where an earlier list ended.")] = None,
+    cursor: CursorFlag = None,
     url: Url = None,
     data: DataFolder = None,
     space: Space = "default",
@@ -22,8 +40,9 @@ async def ls(
     json: Json = False,
 ) -> None:
     """List runs, the most recently updated first."""
+    labels = _labels(label)
     async with connect(url, data, space, timeout_s) as client:
-        runs = await client.list_runs(cursor=cursor, limit=limit)
+        runs = await client.list_runs(cursor=cursor, limit=limit, labels=labels)
         now = client.now()
     if json:
         print_json(runs)
@@ -39,6 +58,35 @@ def _table_row(run: RunSummary, now: float) -> tuple[str, ...]:
     age = "-" if run.started_at is None else duration(now - run.started_at)
     updated = f"{duration(now - run.updated_at)} ago"
     return run.id, run_status(run), age, str(run.pending_count), updated, one_line(run.title or "", 60)
+
+
+async def search(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The words to find, in any order.")],
+    label: LabelFlags = None,
+    limit: Annotated[int, typer.Option(min=1, max=100, help="The most hits to list.")] = 20,
+    cursor: CursorFlag = None,
+    url: Url = None,
+    data: DataFolder = None,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Find the titles and messages that have all the words, newest first."""
+    labels = _labels(label)
+    async with connect(url, data, space, timeout_s) as client:
+        hits = await client.search(text, labels=labels, limit=limit, cursor=cursor)
+    if json:
+        print_json(hits)
+        return
+    print_table(
+        ("RUN", "MESSAGE", "TITLE", "TEXT"),
+        *(
+            (hit.run_id, hit.message_id or "-", one_line(hit.title or "-", 30), one_line(hit.snippet))
+            for hit in hits
+        ),
+    )
+    if len(hits) == limit:
+        say(f"There may be more. List them with --cursor {hits[-1].cursor}")
 
 
 async def show(
@@ -61,6 +109,7 @@ async def show(
         facts = {
             "run": state.id,
             "title": state.title,
+            "labels": ", ".join(f"{key}={value}" for key, value in state.labels.items()),
             "activity": run_status(state),
             "agents": ", ".join(name + " (muted)" * (name in state.muted) for name in state.agents),
             "turns": ", ".join(f"{turn_status(t)} for {duration(client.now() - t.started_at)}" for t in live),
@@ -71,6 +120,19 @@ async def show(
         printer = RunPrinter(run)
         await printer.draw(state)
         printer.close()
+
+
+async def export(
+    run_id: RunId,
+    url: Url = None,
+    data: DataFolder = None,
+    space: Space = "default",
+    timeout_s: Timeout = TIMEOUT_S,
+) -> None:
+    """Print a run's whole transcript as JSON, one message a line, with its files."""
+    async with connect(url, data, space, timeout_s) as client:
+        async for message in client.run(run_id).export():
+            print_json(message)
 
 
 async def stop(

@@ -13,6 +13,7 @@ from runwire.internal import TranscriptDiff, read_patiently
 from runwire_cli.commands.options import TIMEOUT_S, DataFolder, Json, RunId, Space, Timeout, Url, connect
 from runwire_cli.output.answer_printer import AnswerPrinter
 from runwire_cli.output.rows import diff_under, printed_row, waiting_rows
+from runwire_cli.output.status import length_notice
 from runwire_cli.output.terminal import print_json, say
 from runwire_cli.output.watching import next_state, watching
 from runwire_protocol.commands import Mode
@@ -62,6 +63,8 @@ async def send(
     for turn in follower.turns.values():
         if turn.state == "failed":  # another agent did answer, or `follow` would have raised
             say(f"{turn.agent}: {TurnEnded(turn.state, turn.reason, turn.error)}")
+        elif turn.reason == "length":
+            say(length_notice(turn))
 
 
 def _warn_of_missing_agents(state: RunState, agent: str | None, offered: list[str]) -> None:

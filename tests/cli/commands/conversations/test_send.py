@@ -124,3 +124,9 @@ async def test_send_and_tail_go_on_through_a_killed_broker(start, tmp_path, scri
         assert (await send.ends())[:2] == (0, "Before during after\n")
         await tail.prints("after\n")
         assert tail.out == "user: Hi\nbot: Before during after\n"
+
+
+async def test_an_answer_that_the_token_limit_cut_is_printed_with_a_remark(cli, bot):
+    bot.does("Once upon", lambda turn: turn.cut_short(), None)
+    remark = "runwire: bot reached its model's token limit, so its answer is not whole\n"
+    assert await (await cli("send", "chat", "Hi")).ends() == (0, "Once upon\n", remark)

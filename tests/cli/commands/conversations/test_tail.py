@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from runwire import ToolCall
+from runwire import Data, ToolCall
 from runwire.internal import TranscriptDiff
 from runwire_cli.harness.processes import RUNWIRE
 from tests.support.processes import run_to_end
@@ -104,3 +104,46 @@ async def test_a_reader_gets_what_passed_through_the_view_unseen_and_what_an_edi
     assert await news() == "b B c C d D e E"
     await exchange("f", replaces=sent[-1].id)
     assert await news() == "-e -E f F"
+
+
+async def test_tail_shows_live_parts_a_cut_answer_annotations_versions_and_a_deletion(cli, chat, bot):
+    sent = await chat.send("Hi")
+    tail = await cli("tail", "chat")
+    for step, shown in [
+        (Data("plan", 1, "p"), "plan: 1"),
+        (Data("plan", 2, "p"), "plan: 2"),
+        (lambda turn: turn.write_arguments("c", "echo", "{"), "being written"),
+    ]:
+        bot.does(step)
+        await tail.prints(shown)
+    bot.does("Long", lambda turn: turn.cut_short(), None)
+    (first,) = await sent.result()
+    await tail.prints("token limit")
+    await chat.annotate(first.id, {"vote": "\x9b"})
+    await tail.prints("vote")
+    bot.does("Short", None)
+    await (await chat.regenerate()).result()
+    await tail.prints("Short\n")
+    await chat.select_version(first.id)
+    await tail.prints("1 of 2")
+    await chat.delete_message(sent.id)
+    await tail.prints("'Hi']\n")
+    assert tail.out.splitlines() == [
+        "user: Hi",
+        "[data plan: 1]",
+        "[data plan: 2]",
+        "[a call of echo is being written]",
+        "bot: Long",
+        "[bot was cut short]",
+        "[bot reached its model's token limit, so its answer is not whole]",
+        '[annotated: the message of bot above, \'Long\': {"vote":"\\x9b"}]',
+        "[removed: the message of bot above, 'Long']",
+        "[version 2 of 2]",
+        "bot: Short",
+        "[removed: the message of bot above, 'Short']",
+        "[version 1 of 2]",
+        "[data plan: 2]",
+        "bot: Long",
+        "[bot was cut short]",
+        "[removed: the message of user above, 'Hi']",
+    ]

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import runpy
 import signal
@@ -125,3 +126,20 @@ async def test_the_flask_view_gives_the_answer_or_the_error(
     response = await asyncio.to_thread(browser.post, f"/chats/{chat}", data={"text": "Hello"})
     assert response.status_code == status
     assert body.items() <= response.json.items()
+
+
+async def test_the_compacting_agent_gives_the_model_its_summary_and_never_more_than_its_bound():
+    model = ModelServer()
+    summary = [json.dumps({"choices": [{"message": {"content": "We counted."}}]}).encode()]
+    model.play(says("One."), says("Two."), summary, says("Three."), [delta("length", content="Fo"), DONE])
+    typed = "".join(f"{line}\n" for line in ("a" * 400, "b" * 400, "c", "", "d" * 5000))
+    async with await asyncio.start_server(model.handle, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        lines = await output_of(
+            "examples/compacting.py", "small", typed=typed, OPENAI_BASE_URL=url, OPENAI_API_KEY="unused"
+        )
+    assert lines == ["One.", "Two.", "Three.", "Fo"]
+    *_, summarised, compacted, (shortened,) = ([m["content"] for m in r["messages"]] for r in model.requests)
+    assert summarised[:-1] == ["a" * 400, "One.", "b" * 400, "Two."]
+    assert compacted == ["[Context]\nWe counted.\n\nc"]
+    assert (len(shortened), shortened[-10:]) == (1000, " left out]")

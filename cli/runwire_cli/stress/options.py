@@ -28,6 +28,8 @@ OVERLOADS = (
     "many-streams",
     "photo-replies",
     "delete-files",
+    "import-and-fork",
+    "flood-searches",
     "restart-often",
 )
 """The faults in which the greedy space asks too much of a system that is otherwise healthy.

@@ -25,6 +25,7 @@ async def test_the_promises_hold_under_every_fault(start, tmp_path):
     assert found["counts"]["broadcasts dropped"]
     assert found["counts"]["sub-agents audited"] >= 40
     assert any(name.startswith("teams ") for name in found["counts"])
+    assert found["counts"]["conversations revised and forked"]
     assert found["entries"]["broker"]["promoted"]
     assert found["entries"]["viewer 1"]["promoted"]
     assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())

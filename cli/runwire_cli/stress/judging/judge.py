@@ -238,6 +238,10 @@ class Judge:
                 EDIT_ID in ids or not lost, STORED, process, "promoted", lost, "which", run, "does not store"
             )
 
+    def check_same(self, run: str, action: str, found: Sequence[object], expected: Sequence[object]) -> None:
+        """Check that what was read after an acknowledged action is exactly what that must give."""
+        self.require(found == expected, STORED, action, "in", run, "gave", found, "and not", expected)
+
     def check_calls_ran_once(self, evidence: Evidence) -> None:
         for call, times in evidence.ran.items():
             self.require(times == 1, NOT_STRANDED, evidence.run, "ran", call, times, "times")

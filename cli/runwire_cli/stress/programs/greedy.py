@@ -26,6 +26,7 @@ HOLD_S = 8
 """How long an overload lasts if it has no end of its own. That is longer than the quiet space may wait."""
 DEFAULT_SLOTS = 100
 """How many turns a worker runs at once by default."""
+LONG_RUN_MESSAGES = 10_000
 
 
 class GreedyUser:
@@ -187,6 +188,33 @@ class GreedyUser:
         await (await self.chat_with_files("mute", 90, 10 * MB)).delete()
         await asyncio.sleep(HOLD_S / 2)
 
+    async def import_and_fork(self) -> None:
+        """Import a long run, and make two forks of it at once. Each must be whole."""
+        run = await self.long_run()
+
+        async def fork(_: int) -> None:
+            copied = sum([1 async for _ in (await run.fork()).export()])
+            self.judge.require(copied == LONG_RUN_MESSAGES, STORED, "a fork has", copied, "messages")
+
+        await concurrently(2, fork)
+
+    async def flood_searches(self) -> None:
+        """Have 50 callers keep searching for a word that is in every message of a long, earlier version.
+
+        The index offers each of those messages, and none of them may be found.
+        """
+        run = await self.long_run()
+        await run.send("Start again.", replaces="0")
+
+        async def search(_: int) -> None:
+            while True:
+                hits = await self.client.search("message")
+                self.judge.require(not hits, STORED, "a search found what was cut:", hits)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * HOLD_S):
+                await concurrently(50, search)
+
     # Steps that the overloads share
 
     async def create_run(self, agent: str) -> runwire.Run:
@@ -204,6 +232,13 @@ class GreedyUser:
             sent = await run.send("A photo.", files=[file])
         await sent.result()
         await run.set_agents([f"{self.name}-{agent}"])
+        return run
+
+    async def long_run(self) -> runwire.Run:
+        """Import a run of `LONG_RUN_MESSAGES`, whose ids are their numbers."""
+        run = await self.create_run("mute")
+        numbers = range(LONG_RUN_MESSAGES)
+        await run.append(runwire.NewMessage("user", f"This is message {n}.", id=n) for n in numbers)
         return run
 
     async def chat_with_big_snapshot(self) -> runwire.Run:

@@ -30,8 +30,10 @@ class ViewChecker:
 
     async def follow(self, view: runwire.View[runwire.RunState]) -> None:
         async for step in view.steps():
+            cuts = any(isinstance(event, runwire.TranscriptCut) for event in step.events)
             for event in step.events:
-                self.check_event(event)
+                if not (cuts and isinstance(event, runwire.MessageAdded)):  # an earlier version comes back
+                    self.check_event(event)
             self.check_state(view.state)
 
     def check_event(self, event: runwire.Event) -> None:

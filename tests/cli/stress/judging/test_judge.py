@@ -110,6 +110,7 @@ CASES = [
     (2, Judge.check_answer, ("r", answer([0, 1], "streaming")), ("r", answer([0, 0], "streaming"))),
     (2, Judge.check_answer, ("r", answer([0], "streaming")), ("r", answer([1], "streaming"))),
     (2, Judge.check_view, (IDLE, IDLE), (IDLE, replace(IDLE, messages=()))),
+    (6, Judge.check_same, ("r", "a fork", [TASK], [TASK]), ("r", "a fork", [TASK, TASK], [TASK])),
     (2, Judge.check_entry_logs, (logs(v=BOTH), ["v"], None), (logs(v=BOTH), ["v"], "b")),
     (3, Judge.check_final_state, (NOTHING, IDLE), (NOTHING, replace(IDLE, pending=(Pending("p", "user"),)))),
     (3, Judge.check_transcript, (NOTHING, [CALL, RESULT]), (NOTHING, [CALL])),

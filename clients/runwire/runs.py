@@ -198,8 +198,12 @@ class Run(Handle):
         """Change a message's annotations, which every viewer sees. Keys are merged, and None deletes one."""
         await self._ask(cc.Annotate(self.id, as_id(message_id), as_object(values, "values")))
 
-    async def versions(self, message_id: str | int) -> list[Message]:
-        """Fetch the messages that have stood at this one's place, oldest first, shortened as in a view."""
+    async def versions(self, message_id: str | int | None = None) -> list[Message]:
+        """Fetch the messages that have stood at this one's place, oldest first, shortened as in a view.
+
+        With no id, fetch those that have stood after the last message. So the earlier answers can be offered
+        after a regenerate that failed before its first word.
+        """
         return list(await self._ask(cc.GetVersions(self.id, as_id(message_id))))
 
     async def select_version(self, message_id: str | int) -> None:

@@ -28,9 +28,12 @@ class Annotate(ToRun[None], Command, frozen=True, tag="annotate"):
 
 
 class GetVersions(ToRun[tuple[Message, ...]], Query, frozen=True, tag="get_versions"):
-    """Ask for the messages that have stood at the place of the message `id`, oldest first."""
+    """Ask for the messages that have stood at the place of the message `id`, oldest first.
 
-    id: AnyId
+    Without `id`, ask for those that have stood after the last message, where none stands now.
+    """
+
+    id: AnyId | None = None
 
 
 class SelectVersion(ToRun[None], Command, frozen=True, tag="select_version"):

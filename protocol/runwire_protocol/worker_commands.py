@@ -382,6 +382,8 @@ class Compact(BaseOperation, frozen=True, tag="compact"):
 
     summary: str
     through: AnyId
+    unread: Annotated[tuple[AnyId, ...], Meta(max_length=BATCH_ITEMS)] = ()
+    """The messages that were still streaming when the agent read its history, and so are not summed up."""
 
 
 class SetTitle(BaseOperation, frozen=True, tag="set_title"):

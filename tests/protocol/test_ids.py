@@ -45,7 +45,7 @@ def test_siblings_have_their_own_ids_and_none_is_within_another():
     ("asked", "message"),
     [
         (GetFile("a", "x"), "Bad `digest`. It is not well formed."),
-        (ListRuns(cursor="x"), "Bad `cursor`. It is not well formed."),
+        (ListRuns(cursor="x y"), "Bad `cursor`. It is not well formed."),
         (GetFile("a b", "0" * 64), f"Bad `run`. {ID_RULE}"),
     ],
 )

@@ -40,7 +40,7 @@ def _faults_of_run(records):
         kind, _, rest = key.partition("/")
         by_kind[kind][rest] = value
     head = msgpack.decode(records["state/000000000000"])
-    if head.get("cuts") or head.get("open_import"):
+    if head.get("erasures") or head.get("open_import"):
         yield "has something left to erase or to import"
 
     transcript = [*map(msgpack.decode, by_kind.pop("path", {}).values())]

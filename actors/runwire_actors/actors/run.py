@@ -235,10 +235,8 @@ class RunActor(TopicActor):
                 run_ports.working_children.set(self._tree, notice.child.run_id, working=True)
         if decision.notices and any(type(notice) is ChildHalted for _, notice in decision.notices):
             self._pause_offers()
-        if decision.has_long_work:
-            run_ports.long_work.mark(self.space, self.run.id)
-        elif decision.has_long_work is not None:
-            run_ports.long_work.unmark(self.space, self.run.id)
+        if decision.work_left:
+            run_ports.long_work.note(self.space, self.run.id, decision.work_left)
         if decision.row:
             run_ports.tell_feed(self.space, Envelope(decision.row))
             self._update_working_children()

@@ -64,6 +64,8 @@ class Summary(Struct, frozen=True, array_like=True):
 
     message: Message
     through: int
+    uncovered: tuple[int, ...]
+    """The ordinals, in order, of earlier messages that the agent still reads: see `workers/memory.py`."""
 
 
 class StoredDelta(Struct, frozen=True, array_like=True, gc=False):

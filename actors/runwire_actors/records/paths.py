@@ -69,7 +69,7 @@ class Version(Struct, frozen=True, array_like=True):
     spans: tuple[Span, ...]
 
 
-class Cut(NamedTuple):
+class Erasure(NamedTuple):
     """Records that are hidden for good, and that long work has yet to erase."""
 
     span: Span

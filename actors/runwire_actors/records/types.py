@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from runwire_actors.records import keys
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildStatus
-from runwire_actors.records.paths import FIRST_POINT, Cut, Span
+from runwire_actors.records.paths import FIRST_POINT, Erasure, Span
 from runwire_protocol.commands import Mode, Order
 from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.errors import Ending
@@ -103,7 +103,8 @@ class RunHead(Record, kw_only=True, tag="head"):
     """The agents that have ever saved a checkpoint in this run."""
     summarized: tuple[str, ...] = ()
     """The agents that have ever compacted their history in this run."""
-    cuts: tuple[Cut, ...] = ()
+    erasures: tuple[Erasure, ...] = ()
+    """What long work has yet to erase, in order."""
     workspaces: tuple[str, ...] = ()
     """The workspaces that have a tab on this run."""
     summary: RunSummary | None = None
@@ -126,7 +127,7 @@ class RunHead(Record, kw_only=True, tag="head"):
     """How many closed questions the transcript has ever had. Their keys are numbered by this."""
     swaps: int = 0
     """How often the transcript's spans have changed. By it, a reader outside the actor sees a change."""
-    erasures: int = 0
+    times_erased: int = 0
     """How often finished messages have been erased for good. By it, a copy of them is known to be stale."""
     has_copies: bool = False
     """Whether messages came by a fork or an import, so that an id may be taken that no send has had."""
@@ -146,7 +147,7 @@ class ForkProgress(Struct):
     head: RunHead
     source: str
     source_key: str
-    source_erasures: int
+    source_times_erased: int
     spans: tuple[Span, ...]
     """The path to copy. It stays the same if the source is edited meanwhile."""
     section: int = 0
@@ -245,8 +246,8 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     """The annotations that each new message of the turn starts with."""
     unused_annotations: dict[str, Any] = {}
     """The changes to those that no message has got yet."""
-    erasures: int = 0
-    """The head's `erasures` when the turn began."""
+    times_erased: int = 0
+    """The head's `times_erased` when the turn began."""
 
     def shown(self) -> TurnState:
         """The turn as views see it."""
@@ -331,6 +332,8 @@ class PendingRecord(Record, kw_only=True, tag="entry"):
     call: str | None = None
     round: str | None = None
     is_error: bool = False
+    copy_of: int | None = None
+    """For a report that an edit has queued again: the ordinal of the message that the edit cut."""
 
     def shown(self, *, with_text: bool = True) -> Pending:
         """The entry as views see it."""

@@ -12,6 +12,8 @@ from runwire_protocol.commands import Request
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 
 LogLevel = Literal["debug", "info", "warning"]
+WorkLeft = Literal["records", "index", "nothing"]
+"""A run's long work: erasing or copying records, which some commands wait for; or only indexing."""
 
 
 class Now(Struct, frozen=True, gc=False):
@@ -48,8 +50,8 @@ class Decision(Struct):
     signals: list[SignalFromRun] = field(default_factory=list)
     row: RunListed | RunUnlisted | None = None
     """The change to the run's row in the status feed, if there is one."""
-    has_long_work: bool | None = None
-    """Whether the run has records left to erase, copy or index. None if that has not changed."""
+    work_left: WorkLeft | None = None
+    """The run's long work. None if that has not changed."""
     is_use: bool = False
     """Whether the run moves to the top of the list of runs even if its row is otherwise the same."""
     indexed_chars: int = 0

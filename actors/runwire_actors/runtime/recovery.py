@@ -74,7 +74,7 @@ class Recovery:
             elif owner == keys.TIMERS:
                 self._run_ports.timers.load(space, key, value)
             elif owner == keys.LONG_WORK:
-                self._run_ports.long_work.mark(space, key)
+                self._run_ports.long_work.note(space, key, "records")
             else:
                 leftovers.runs.append(key)
 

@@ -10,6 +10,7 @@ import asyncio
 
 from runwire_actors.records.signals import DoChunk, GiveUpFork
 from runwire_actors.records.store import Store
+from runwire_actors.rules.decision import WorkLeft
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, Chunk
 from runwire_actors.services.envelope import Deliver, ask
 from runwire_actors.services.journal import Journal
@@ -25,11 +26,11 @@ UNINDEXED_AT_ONCE = 16
 
 
 class WorkingTree:
-    """A tree of runs that has long work left."""
+    """A tree of runs that has records left to erase or copy."""
 
     def __init__(self) -> None:
         self.runs: set[str] = set()
-        """The runs of the tree that have a mark."""
+        """The runs of the tree that have any."""
         self.done = asyncio.Event()
         self.had_erasing = False
         self.had_delete = False
@@ -41,7 +42,8 @@ class WorkingTree:
 class LongWork:
     """Asks each marked run in rotation to do its next chunk.
 
-    After about `CHUNK_BYTES` it waits for the commit, so that no commit grows large.
+    After about `CHUNK_BYTES` it waits for the commit, so that no commit grows large. Indexing costs the
+    store far more for each byte, so it waits after every chunk.
     """
 
     def __init__(self, store: Store, journal: Journal, deliver: Deliver) -> None:
@@ -53,28 +55,32 @@ class LongWork:
         self._trees: dict[tuple[str, str], WorkingTree] = {}
         self._busy_spaces: set[str] = set()
         self._has_work = asyncio.Event()
+        self._finished_one = asyncio.Event()
         self._unstored_bytes = 0
         self._can_shrink = False
 
-    def mark(self, space: str, run: str) -> None:
-        """Note that a run has long work."""
-        self._marked.setdefault(space, {})[run] = None
-        self._trees.setdefault((space, root_of(run)), WorkingTree()).runs.add(run)
-        self._has_work.set()
-
-    def unmark(self, space: str, run: str) -> None:
-        """Note that a run has done its last chunk."""
-        del self._marked[space][run]
-        self._trees[space, root_of(run)].runs.remove(run)
-        if not self._marked[space]:
+    def note(self, space: str, run: str, work_left: WorkLeft) -> None:
+        """Note what long work a run has now."""
+        marked = self._marked.setdefault(space, {})
+        if work_left == "nothing":
+            del marked[run]
+            self._finished_one.set()
+        else:
+            marked[run] = None
+            self._has_work.set()
+        if not marked:
             del self._marked[space]
+        if work_left == "records":
+            self._trees.setdefault((space, root_of(run)), WorkingTree()).runs.add(run)
+        elif tree := self._trees.get((space, root_of(run))):
+            tree.runs.discard(run)
 
     def has_work(self, space: str, run: str) -> bool:
-        """Whether the tree that `run` is in has long work left."""
+        """Whether the tree that `run` is in has records left to erase or copy. Nothing waits for indexing."""
         return (space, root_of(run)) in self._trees
 
     async def wait(self, space: str, run: str) -> Failure | None:
-        """Return once the tree that `run` is in has no long work left. If a fork was given up, return why."""
+        """Return once `has_work` is false. If a fork was given up meanwhile, return why."""
         tree = self._trees.get((space, root_of(run)))
         if tree is None:
             return None
@@ -89,9 +95,12 @@ class LongWork:
         """Index the runs that earlier runtimes left unindexed. They go a few at a time."""
         while runs := await self._store.unindexed(limit=UNINDEXED_AT_ONCE):
             for space, run in runs:
-                self.mark(space, run)
-            for space, run in runs:
-                await self.wait(space, run)
+                if run not in self._marked.get(space, ()):
+                    self.note(space, run, "index")
+            while any(run in self._marked.get(space, ()) for space, run in runs):
+                self._finished_one.clear()
+                await self._finished_one.wait()
+            await self._journal.latest.wait()
 
     async def _keep_working(self) -> None:
         while True:
@@ -115,26 +124,30 @@ class LongWork:
         return run
 
     async def _do_chunk(self, space: str, run: str) -> None:
-        tree = self._trees[space, root_of(run)]
         chunk: Chunk | Failure = await ask(self._deliver, space, run_topic(run), DoChunk())
+        tree = self._trees.get((space, root_of(run)))
         if isinstance(chunk, Failure):
-            if await ask(self._deliver, space, run_topic(run), GiveUpFork()) is True:
+            if tree and await ask(self._deliver, space, run_topic(run), GiveUpFork()) is True:
                 tree.failure = chunk
             else:
                 await asyncio.sleep(RETRY_S)
             return
-        tree.had_erasing |= chunk.erases
-        tree.had_delete |= chunk.is_of_delete
         self._unstored_bytes += chunk.size_bytes
-        if self._unstored_bytes >= CHUNK_BYTES or not tree.runs:
+        if self._unstored_bytes >= CHUNK_BYTES or not (tree and tree.runs):
             await self._journal.latest.wait()
             self._unstored_bytes = 0
+        if tree:
+            tree.had_erasing |= chunk.erases
+            tree.had_delete |= chunk.is_of_delete
+            await self._finish_if_done(space, root_of(run), tree)
+
+    async def _finish_if_done(self, space: str, root: str, tree: WorkingTree) -> None:
         if not tree.runs and tree.had_erasing:
             await self._journal.merge().wait()
         if not tree.runs and tree.had_delete:
             await self._compact()
-        if not tree.runs:  # another run may have been marked during any of these waits
-            self._trees.pop((space, root_of(run))).done.set()
+        if not tree.runs:  # another run may have been marked during either wait
+            self._trees.pop((space, root)).done.set()
 
     async def _compact(self) -> None:
         self._can_shrink = await self._store.compact()

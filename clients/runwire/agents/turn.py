@@ -169,6 +169,8 @@ class Turn(JobContext):
         self.checkpoint = assignment.checkpoint
         self.resource = resource
         self._earlier_steering_ids = assignment.steering
+        self._unread_ids: tuple[str, ...] = ()
+        """The messages that the last `history()` left out, because they were still streaming."""
         self._tools = {} if self.silent else tools
         """The tools that the agent may call, by name. A tool on another worker has None for its spec."""
 
@@ -192,6 +194,7 @@ class Turn(JobContext):
             checked("last", last, Count | None), checked("max_chars", max_chars, Count | None)
         )
         transcript = await job.read_steered_transcript(bound)
+        self._unread_ids = tuple(message.id for message in transcript if message.status == "streaming")
         if self.silent:  # the message that it answers is not in the transcript
             transcript.append(job.assignment.message)
         return cut_history(history_for_agent(transcript, self.agent), bound, self.message_id)
@@ -199,9 +202,11 @@ class Turn(JobContext):
     async def compact(self, summary: str, *, through: str) -> None:
         """From now on, give this agent `summary` in place of all its history through the message `through`.
 
-        The transcript does not change. An edit rolls the summary back, as it does a checkpoint.
+        The transcript does not change. An edit rolls the summary back, as it does a checkpoint. A round
+        whose results come after `through` stays in the history, and so does an answer that was still
+        streaming when `history()` was read.
         """
-        await self._job.operations.execute(w.Compact(summary, through))
+        await self._job.operations.execute(w.Compact(summary, through, self._unread_ids))
 
     async def take_steering(self) -> list[Message]:
         """Move the waiting `steer` messages into the transcript, and return them.

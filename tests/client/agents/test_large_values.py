@@ -31,6 +31,7 @@ def counting_calls():
         sys.setprofile(None)
 
 
+@pytest.mark.settings(search=False)  # long work would index the words of the rows, in this same thread
 async def test_rows_go_through_every_kind_of_value_without_a_call_for_each(client, worker, serve):
     @worker.tool
     async def echo(rows: list) -> list:

@@ -1,12 +1,14 @@
 """A fork and a long import show nothing until they are whole, go on after a restart, and fail cleanly."""
 
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 
 from runwire import File, NewMessage, ToolCall
 from runwire_actors.records.signals import DoChunk
-from runwire_actors.rules.run.long_work import forking
+from runwire_actors.rules.run.long_work import forking, late_indexing
+from runwire_actors.rules.run.long_work.chunk import Chunk
 from runwire_actors.rules.run.table import RUN_TABLE
 from tests.support.frames import eventually
 from tests.support.leftovers import leftovers
@@ -214,3 +216,29 @@ async def test_a_post_moves_its_run_up_and_marks_its_tabs_unread(client, run):
     assert [row.id for row in await client.list_runs()] == [run.id, "later"]
     async with workspace.watch() as view:
         await view.until(lambda state: state.tabs[0].unread)
+
+
+async def test_a_fork_at_a_call_has_the_real_results_of_all_the_calls_that_were_open_with_it(run, puppet):
+    sent = await run.send("Pay and mail")
+    played = await puppet.turn()
+    calls = [await played.turn.report_call(ToolCall(name, {})) for name in ("pay", "mail")]
+    for call in calls:
+        await call.finish(f"Did {call.name}")
+    await played.finish("Done")
+    fork = await run.fork(at=(await sent.result())[0].id)
+    assert await texts(fork) == ["Pay and mail", "", "", "Did pay", "Did mail"]
+
+
+async def test_a_fork_has_no_checkpoint_of_the_streaming_message_that_it_leaves_out(run, puppet):
+    await run.send("Go")
+    played = await puppet.turn()
+    await played.write("Half")
+    await played.turn.save_checkpoint("Said half")
+    await (await run.fork()).send("Again")
+    assert (await puppet.turn("Again")).turn.checkpoint is None
+
+
+async def test_a_fork_is_answered_before_it_is_indexed(run, monkeypatch):
+    await run.append(LONG[:2])
+    monkeypatch.setattr(late_indexing, "read_chunk", AsyncMock(return_value=Chunk()))  # it never gets on
+    assert (await run.fork(id="copy")).id == "copy"

@@ -24,7 +24,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
 from runwire_actors.rules.run.tools import remembered_approvals
-from runwire_actors.rules.run.transcript import details
+from runwire_actors.rules.run.transcript import changed_details
 from runwire_actors.rules.run.users import (
     annotating,
     answering,
@@ -236,7 +236,7 @@ _ROWS: list[object] = [
     CommandRow(n.ApprovalRemembered, remembered_approvals.remember),
     CommandRow(n.UsageSpent, usage.add_to_total),
     # From the run itself
-    CommandRow(n.DetailsShifted, details.on_shifted, reads=details.read_shifted),
+    CommandRow(n.DetailsShifted, changed_details.on_shifted, reads=changed_details.read_shifted),
     # From workspaces
     CommandRow(n.RunFollowed, tabs.on_followed, creates_run=True),
     CommandRow(n.RunUnfollowed, tabs.on_unfollowed),

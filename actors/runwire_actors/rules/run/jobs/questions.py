@@ -10,7 +10,7 @@ from runwire_actors.records.notices import QuestionAsked, QuestionEnded
 from runwire_actors.records.types import JobRecord, QuestionRecord
 from runwire_actors.rules.run.jobs import deadlines
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.transcript import details
+from runwire_actors.rules.run.transcript import changed_details
 from runwire_protocol.events import QuestionClosed, QuestionOpened
 from runwire_protocol.state import ClosedQuestion, Question
 from runwire_protocol.wire import pack
@@ -71,7 +71,7 @@ def close(run: LoadedRun, closed: QuestionClosed) -> None:
     if was_shown:
         run.emit(closed)
     if record.job or closed.answered:
-        details.keep_question(run, _as_closed(record.question, closed))
+        changed_details.keep_question(run, _as_closed(record.question, closed))
     run.notify_parent(QuestionEnded(closed))
 
 

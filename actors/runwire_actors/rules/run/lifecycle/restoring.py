@@ -6,7 +6,7 @@ Nobody knows what has run since the backup, so nothing unfinished goes on by its
 from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.tools import rounds
-from runwire_actors.rules.run.transcript import pending
+from runwire_actors.rules.run.transcript import pending, places
 from runwire_actors.rules.run.turns import exchanges
 from runwire_actors.rules.run.turns.start_and_end import end_turn
 from runwire_protocol.errors import Ending
@@ -16,11 +16,12 @@ MAY_HAVE_RUN = "The store was restored from a backup in which this call had no r
 
 
 def halt(run: LoadedRun) -> None:
-    """Fail the run's live calls and turns, and hold its queue.
+    """Fail the run's live calls and turns, drop its open import, and hold its queue.
 
     A child that fails here tells its parent. The parent halts in the step that takes that notice, so the
     child's report waits in a held queue and starts no turn.
     """
+    places.drop_import(run)
     pending.hold(run)
     for call in [call for call in run.calls.values() if call.live]:
         rounds.finish(run, call, CallEvent.RESTORED, MAY_HAVE_RUN)

@@ -10,7 +10,7 @@ from runwire_protocol.limits import MIB
 
 CHUNK_BYTES = 2 * MIB
 CHUNK_RECORDS = 512
-CHUNK_MESSAGES = 64
+CHUNK_MESSAGES = 160
 
 
 class Chunk(Struct, frozen=True):

@@ -8,6 +8,7 @@ there is no such run.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from runwire_actors.rules.digests import digest
 from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.open_rounds import calls_in, open_after, results_in
 from runwire_actors.rules.run.state.run_records import RunRecords
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
@@ -43,46 +45,65 @@ _COPIED_FIELDS = (
 # Starting
 
 
-async def read_source(store: RunStore, command: Fork) -> ForkProgress | None:
-    """Find the path to copy. The `head` in the result is still the source's."""
+class ForkSource(NamedTuple):
+    """The head of the run to copy, and the spans of the path to copy."""
+
+    head: RunHead
+    spans: tuple[Span, ...]
+
+
+async def read_source(store: RunStore, command: Fork) -> ForkSource | None:
+    """Find what to copy, or give None if a run with the fork's id exists."""
     if store.run.exists:
         return None
     records = RunRecords(store.reads, store.space, command.source)
     while head := await records.get(keys.HEAD, RunHead):
         source = StoredTranscript(store.reads, store.space, command.source, head)
-        last = await _last_point(source, command.at) if command.at else source.end
+        last = await _last_point(source, command.at)
         spans = tuple([span async for span in source.spans(last=last)])
         now = await records.get(keys.HEAD, RunHead)
         if now and (now.run_key, now.swaps) == (head.run_key, head.swaps):  # else it was edited meanwhile
-            return ForkProgress(head, command.source, head.run_key, head.erasures, spans)
+            return ForkSource(head, spans)
     raise RunwireError("not_found", f"There is no run {command.source!r} in this space.")
 
 
-async def _last_point(source: StoredTranscript, at: str) -> int:
-    """Where a fork through the message `at` ends.
+async def _last_point(source: StoredTranscript, at: str | None) -> int:
+    """Where a fork through the message `at`, or through the last finished message, ends.
 
     A message that is answered comes without what its answer left. Any other comes with the gap after it, and
-    with the results of its round.
+    with the rest of any round that is open there.
     """
+    if at is None:
+        last = source.end
+        async for ordinal, message, _ in source.messages(backwards=True):
+            if message.status != "streaming":
+                break
+            last = gap_before(ordinal)
+        return last
     index = await source.index(at)
     if index is None:
         raise no_such_message(source.run_id, at)
     if index.prompt:
         return point_of(index.ordinal)
-    async for later in source.messages(point_of(index.ordinal) + 1):
-        if later.message.role != "tool":
-            return gap_before(later.ordinal)
+    open_calls, _ = await open_after(source, index.ordinal)
+    async for ordinal, message, _ in source.messages(point_of(index.ordinal) + 1):
+        if not open_calls:
+            return gap_before(ordinal)
+        open_calls = (open_calls | calls_in(message)) - results_in(message)
     return source.end
 
 
-def start(run: LoadedRun, command: Fork, fork: ForkProgress | None) -> Forward | None:
-    """Begin the copying, and get the command again when that is done. It is then a repeat."""
-    if fork is None:
+def start(run: LoadedRun, command: Fork, found: ForkSource | None) -> Forward | None:
+    """Begin the copying, and forward the command to this same run, where it waits for the copying.
+
+    When it comes back the run exists, so it succeeds as a repeat of the command that created the run.
+    """
+    if found is None:
         creating.check_is_repeat(run, command)
         return None
-    source = fork.head
-    next_ordinal = ordinal_after(fork.spans[-1].last)
-    fork.head = creating.new_head(
+    source, spans = found
+    next_ordinal = ordinal_after(spans[-1].last)
+    head = creating.new_head(
         run,
         digest(command),
         **{name: getattr(source, name) for name in _COPIED_FIELDS},
@@ -91,7 +112,7 @@ def start(run: LoadedRun, command: Fork, fork: ForkProgress | None) -> Forward |
         has_copies=True,
         unindexed=0,
     )
-    run.put(keys.FORK, fork)
+    run.put(keys.FORK, ForkProgress(head, command.source, source.run_key, source.times_erased, spans))
     marks.mark_absent(run, is_deleted=False)
     return Forward(command)
 
@@ -154,7 +175,7 @@ async def _unchanged_source(store: RunStore, fork: ForkProgress) -> RunHead:
     head: RunHead | None = await RunRecords(store.reads, store.space, fork.source).get(keys.HEAD, RunHead)
     if head is None or head.run_key != fork.source_key:
         raise RunwireError("not_found", f"Run {fork.source!r} was deleted while it was being forked.")
-    if head.erasures != fork.source_erasures:
+    if head.times_erased != fork.source_times_erased:
         raise RunwireError(
             "run_busy", f"Run {fork.source!r} erased messages while it was being forked. Try again."
         )
@@ -212,7 +233,7 @@ async def _copy_memory(
     seen = 0
     async for key, value in source.scan(*map(key_of, Span(fork.point, fork.spans[-1].last).gaps)):
         point = gap_before(keys.number_in(key))
-        if covers(fork.spans, point) and not source.cut_at(point, "memory"):
+        if covers(fork.spans, point) and not source.erasure_at(point, "memory"):
             copies.add({key: value})
         seen += 1
         if copies.is_full or seen == CHUNK_RECORDS:

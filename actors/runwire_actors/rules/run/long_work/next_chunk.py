@@ -19,8 +19,8 @@ async def read(store: RunStore, signal: DoChunk) -> Chunk:
     if not run.exists:
         fork = await store.get(keys.FORK, ForkProgress)
         return await forking.read_chunk(store, fork) if fork else await erasing.read_chunk_of_run(store)
-    if run.head.cuts:
-        return await erasing.read_chunk_of_cut(store, run.head.cuts[0])
+    if run.head.erasures:
+        return await erasing.read_chunk_of_erasures(store)
     if run.limits.search and run.head.unindexed is not None:
         return await late_indexing.read_chunk(store, run.head.unindexed)
     return Chunk()
@@ -37,7 +37,8 @@ def do(run: LoadedRun, signal: DoChunk, chunk: Chunk) -> Chunk:
         run.check_room("A chunk of long work", chunk.size_bytes)
     run.decision.changes += chunk.changes
     chunk.advance(run)
-    if chunk.is_last or (run.exists and not marks.has_work(run)):
+    if run.exists or chunk.is_last:
+        run.decision.work_left = marks.work_left(run) if run.exists else "nothing"
+    if run.decision.work_left == "nothing":
         marks.clear(run)
-        run.decision.has_long_work = False
     return chunk

@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
-from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_after, gap_before
+from runwire_actors.records.messages import Summary
+from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_after, gap_before, point_of
 from runwire_actors.rules.run.state.details import for_views, with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.run_records import EncodedWhole
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
-from runwire_actors.rules.run.state.stored_transcript import StoredMessage
+from runwire_actors.rules.run.state.stored_transcript import StoredMessage, StoredTranscript
 from runwire_protocol import commands as c
 from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.conversation_commands import Export
@@ -29,15 +29,14 @@ async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
     run = store.run
     last = gap_before((await store.existing_index(query.before)).ordinal) if query.before else LAST_POINT
     summary = await store.summary(query.agent) if query.agent else None
-    first = gap_after(summary.through) if summary else FIRST_POINT
 
     async def newest_first() -> AsyncIterator[Message]:
-        async for stored in store.transcript.messages(first, last, backwards=True):
+        async for stored in _not_summed_up(store.transcript, summary, last):
             if stored.message.status == "streaming":
                 if stored.message.id in run.replica.messages:  # else it was taken back since it was read
                     yield replace(run.replica.message(stored.message.id), status="streaming")
             elif query.agent:
-                yield _as_inherited(run, query.agent, stored.ordinal, await _whole(store, stored))
+                yield _as_inherited(run, query.agent, stored.ordinal, await store.transcript.whole_of(stored))
             else:
                 yield for_views(stored.message, run.limits)
         if summary:
@@ -47,11 +46,25 @@ async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
     return c.Page(tuple(messages[::-1]), more, run.head.generation, store.had_steering)
 
 
+async def _not_summed_up(
+    transcript: StoredTranscript, summary: Summary | None, last: int
+) -> AsyncIterator[StoredMessage]:
+    """Read the messages up to the point `last` that a summary does not cover, newest first."""
+    first = gap_after(summary.through) if summary else FIRST_POINT
+    async for stored in transcript.messages(first, last, backwards=True):
+        yield stored
+    for ordinal in reversed(summary.uncovered) if summary else ():
+        if point_of(ordinal) <= last and (earlier := await transcript.message_at(ordinal)):
+            yield earlier
+
+
 async def export(store: RunStore, query: Export) -> c.Page:
     """Read the first finished messages, or those after `query.after`, with nothing shortened."""
     first = (await store.existing_index(query.after)).ordinal + 1 if query.after else 0
     stored = store.transcript.messages_from(first)
-    finished = (await _whole(store, each) async for each in stored if each.message.status != "streaming")
+    finished = (
+        await store.transcript.whole_of(each) async for each in stored if each.message.status != "streaming"
+    )
     messages, more = await _first_page(store.run, finished, PAGE_MESSAGES)
     return c.Page(tuple(messages), more)
 
@@ -68,11 +81,6 @@ async def _first_page(
             return page, True
         page.append(message)
     return page, False
-
-
-async def _whole(store: RunStore, stored: StoredMessage) -> Message:
-    whole = stored.has_whole and await store.get(keys.whole(stored.message.id), EncodedWhole)
-    return with_details(await store.with_files(whole), stored.message) if whole else stored.message
 
 
 def _as_inherited(run: LoadedRun, reader: str, ordinal: int, message: Message) -> Message:

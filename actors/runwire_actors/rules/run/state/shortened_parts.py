@@ -33,6 +33,12 @@ def shorten(part: Part, max_bytes: int) -> Part:
             return _shorten_fields(part, max_bytes, "output")
 
 
+def shorten_again(part: Part, max_bytes: int) -> Part:
+    """Cut a part that views already get shortened down to a lower `max_bytes`."""
+    shorter = shorten(part, max_bytes)
+    return replace(shorter, dropped_chars=part.dropped_chars + shorter.dropped_chars)
+
+
 def _shorten_fields(part: Any, max_bytes: int, *names: str) -> Part:
     """Cut each named field to the first `max_bytes` of its text, and add what is cut to `dropped_chars`."""
     for name in names:

@@ -8,7 +8,7 @@ from runwire_actors.records import keys
 from runwire_actors.records.paths import (
     FIRST_POINT,
     LAST_POINT,
-    Cut,
+    Erasure,
     Span,
     Version,
     clipped,
@@ -36,18 +36,18 @@ class PointRecord(NamedTuple):
 
 
 class StoredPath(RunRecords):
-    """Reads the transcript as `head` describes it, or, by `along`, another path. What is cut is skipped.
+    """Reads the transcript as `head` describes it, or, by `along`, another path. What is erased is skipped.
 
-    It copies what it needs of the head, which may drop a cut before the erasure of its records is on disk.
+    It copies what it needs of the head, which may drop an `Erasure` before its last chunk is on disk.
     """
 
     def __init__(self, reads: Reads, space: str, run_id: str, head: RunHead) -> None:
         super().__init__(reads, space, run_id)
         self.end = gap_before(head.next_ordinal)
         """The last point that any version has."""
-        self.is_plain = head.span_start == FIRST_POINT and not (head.cuts or head.open_import)
+        self.is_plain = head.span_start == FIRST_POINT and not (head.erasures or head.open_import)
         """Whether all the stored messages are in the transcript."""
-        self._cuts = head.cuts
+        self._erasures = head.erasures
         self._stored_until = head.span_start - 1
         self._later_spans = [Span(head.span_start, self.end)]
         """The path is the stored spans up to the point `_stored_until`, and then these."""
@@ -63,14 +63,14 @@ class StoredPath(RunRecords):
         """A reader of this path as it will be once some of its messages are removed."""
         other = copy(self)
         points = map(point_of, ordinals)
-        other._cuts = (*self._cuts, *(Cut(Span(point, point), "messages") for point in points))
+        other._erasures = (*self._erasures, *(Erasure(Span(point, point), "messages") for point in points))
         return other
 
-    def cut_at(self, point: int, what: str) -> Cut | None:
-        """The cut that hides `what`, which is `messages` or `memory`, at a point."""
-        for cut in self._cuts:
-            if cut.span.first <= point <= cut.span.last and cut.what in ("all", what):
-                return cut
+    def erasure_at(self, point: int, what: str) -> Erasure | None:
+        """The erasure that hides `what`, which is `messages` or `memory`, at a point."""
+        for erasure in self._erasures:
+            if erasure.span.first <= point <= erasure.span.last and erasure.what in ("all", what):
+                return erasure
         return None
 
     async def spans(
@@ -121,7 +121,7 @@ class StoredPath(RunRecords):
             async for key, value in self.scan(*bounds, backwards=backwards):
                 point, name = keys.point_and_name(key)
                 is_of_message = name in ("", keys.ANNOTATIONS)
-                if covers(spans, point) and not (is_of_message and self.cut_at(point, "messages")):
+                if covers(spans, point) and not (is_of_message and self.erasure_at(point, "messages")):
                     yield PointRecord(point, name, key, value)
 
     async def latest(self, key_of: Callable[[int], str], kind: Any) -> Any:
@@ -134,8 +134,8 @@ class StoredPath(RunRecords):
                 break
             key, value = found[0]
             last = gap_before(keys.number_in(key))
-            if cut := self.cut_at(last, "memory"):
-                last = cut.span.first - 1
+            if erasure := self.erasure_at(last, "memory"):
+                last = erasure.span.first - 1
             elif last >= span.first:
                 return decoder(kind).decode(value)
         return None

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from runwire_actors.records import keys
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, WholeMessage
 from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_before, point_of
-from runwire_actors.rules.run.state.details import for_views
+from runwire_actors.rules.run.state.details import for_views, with_details
+from runwire_actors.rules.run.state.run_records import EncodedWhole
 from runwire_actors.rules.run.state.stored_path import PointRecord, StoredPath
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import Limits
@@ -129,13 +130,18 @@ class StoredTranscript(StoredPath):
             return None
         return place.message.id, await self.whole_text(place)
 
+    async def whole_of(self, stored: StoredMessage) -> Message:
+        """Read a finished message with nothing shortened, for passing it on: large values stay encoded."""
+        whole = stored.has_whole and await self.get(keys.whole(stored.message.id), EncodedWhole)
+        return with_details(await self.with_files(whole), stored.message) if whole else stored.message
+
     async def whole_text(self, place: PlacedMessage) -> str:
         message = place.message
         whole = message.dropped_chars and await self.get(keys.whole(message.id), WholeMessage)
         return (whole.message if whole else message).text
 
     def _is_kept(self, ordinal: int) -> bool:
-        return point_of(ordinal) < self.end and not self.cut_at(point_of(ordinal), "messages")
+        return point_of(ordinal) < self.end and not self.erasure_at(point_of(ordinal), "messages")
 
 
 async def _until_message(records: AsyncIterator[PointRecord]) -> tuple[PointRecord | None, list[PointRecord]]:

@@ -19,7 +19,7 @@ from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.run.jobs import children
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
-from runwire_actors.rules.run.transcript import messages, pending, versions
+from runwire_actors.rules.run.transcript import messages, pending, places, versions
 from runwire_actors.rules.run.turns import exchanges
 from runwire_protocol.commands import SendMessage
 from runwire_protocol.ids import parent_of
@@ -89,8 +89,7 @@ async def read_removed(store: RunStore, notice: n.AsideRemoved) -> RemovalFacts:
 def on_removed(run: LoadedRun, notice: n.AsideRemoved, aside: RemovalFacts) -> None:
     """Take a message that has left the child out of the parent, whichever version has it."""
     if aside.ordinal is not None:
-        run.removals += 1
-        run.head.erasures += 1
+        places.note_erasing(run)
         messages.remove(run, aside.id, aside.ordinal, aside.file_keys)
         versions.regroup(run, aside.regrouping)
 

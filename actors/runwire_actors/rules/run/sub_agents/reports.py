@@ -6,6 +6,8 @@ becomes a `context` message. After its result, any child may answer again, when 
 children wakes it. Such an answer comes as a report too.
 """
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from runwire_actors.records.messages import Prompt
@@ -36,8 +38,8 @@ def on_child_answered(run: LoadedRun, notice: ChildAnswered) -> None:
     children.update(run, child)
 
 
-def queue_report(run: LoadedRun, report: Message, prompt: Prompt, *, is_error: bool = False) -> None:
+def queue_report(run: LoadedRun, report: Message, prompt: Prompt, **fields: Any) -> None:
     """Make a report pending under a new id, to be answered with `prompt` when the run is free."""
     report = replace(without_details(report), id=run.mint("m"), created_at=run.now.wall)
     prompt = replace(prompt, message=report.id)
-    pending.add(run, "subagent", report, prompt=prompt, source=report.author, is_error=is_error)
+    pending.add(run, "subagent", report, prompt=prompt, source=report.author, **fields)

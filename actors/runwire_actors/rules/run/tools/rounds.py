@@ -48,6 +48,8 @@ def seal(
     written_bytes = run.buffers[turn.id].size_bytes if turn.open_message else 0
     run.check_size("The answer with its calls", written_bytes + sum(map(messages.size_of, parts)))
 
+    if _is_before_a_steer(run, turn):
+        streaming.close(run, turn)
     message = streaming.close(run, turn, calls=parts)
     assert message
     if reported:
@@ -69,6 +71,15 @@ def seal(
         elif problem := _why_not_runnable(turn, part):
             finish(run, run.calls[id], CallEvent.MALFORMED, problem)
     return round
+
+
+def _is_before_a_steer(run: LoadedRun, turn: TurnRecord) -> bool:
+    """Whether another turn has taken a steer since this one's streaming message opened.
+
+    Calls then go in a new message. Otherwise an edit of the steer would part them from their results.
+    """
+    answered = run.exchange.answered if run.exchange else []
+    return bool(turn.open_message and answered and answered[-1].ordinal > turn.open_message.ordinal)
 
 
 def _why_not_runnable(turn: TurnRecord, call: ToolCall) -> str | None:

@@ -6,9 +6,10 @@ from typing import Any
 
 from runwire_actors.records.types import MessagePlace, TurnRecord
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.transcript import details
+from runwire_actors.rules.run.transcript import changed_details
 from runwire_protocol.content.labels import merged_annotations
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.wire import pack
 
 
 def annotate(run: LoadedRun, turn: TurnRecord, changes: Mapping[str, Any]) -> None:
@@ -17,9 +18,9 @@ def annotate(run: LoadedRun, turn: TurnRecord, changes: Mapping[str, Any]) -> No
     if turn.open_message:
         _change(run, MessagePlace(turn.open_message.id, turn.open_message.ordinal), changes)
     else:
-        changed = {**turn.unused_annotations, **changes}
-        kept = turn.annotations.keys() | turn.unused_annotations.keys() | for_later.keys()
-        turn.unused_annotations = {key: value for key, value in changed.items() if key in kept}
+        unused = {**turn.unused_annotations, **changes}
+        run.limits.check_size("The annotations", len(pack(unused)), "inline_bytes")
+        turn.unused_annotations = unused
     turn.annotations = for_later
 
 
@@ -34,4 +35,4 @@ def use_last(run: LoadedRun, turn: TurnRecord) -> None:
 def _change(run: LoadedRun, message: MessagePlace, changes: Mapping[str, Any]) -> None:
     if message.id in run.replica.messages:  # a silent turn's message never is
         old = run.replica.message(message.id).annotations
-        details.set_annotations(run, message, merged_annotations(old, changes))
+        changed_details.set_annotations(run, message, merged_annotations(old, changes))

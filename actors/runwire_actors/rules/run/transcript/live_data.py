@@ -15,12 +15,16 @@ from runwire_actors.rules.run.state.indexes import LIVE_DATA_OF_TURN
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.state.shortened_parts import shorten
+from runwire_actors.rules.run.state.window import MIN_ALLOWANCE_BYTES
 from runwire_actors.rules.run.transcript import messages, streaming
 from runwire_protocol.content.parts import Data
 from runwire_protocol.events import DataReplaced
 from runwire_protocol.replicas.apply import with_data
 from runwire_protocol.wire import pack
 from runwire_protocol.worker_commands import AddPart
+
+MESSAGE_SHARE = 2
+"""Replaced values let views' copy of a finished message grow to one part in this many of a snapshot."""
 
 
 class FinishedMessage(NamedTuple):
@@ -100,7 +104,9 @@ def _replace_in_finished(
 ) -> FinishedMessage:
     whole = replace(old.whole, message=with_data(old.whole.message, part))
     run.check_size("The answer", len(pack(whole)))
-    shown = _shortened(run, part)
+    # The window leaves older messages no room of their own, so this one's size must bound the value.
+    room = run.limits.snapshot_bytes // MESSAGE_SHARE - len(pack(old.place.message))
+    shown = _shortened(run, part, max(MIN_ALLOWANCE_BYTES, room // 4))
     place = PlacedMessage(with_data(old.place.message, shown), old.place.has_whole or shown != part)
     run.put(keys.place(holder.ordinal), place)
     if place.has_whole:
@@ -109,8 +115,9 @@ def _replace_in_finished(
     return FinishedMessage(place, whole)
 
 
-def _shortened(run: LoadedRun, part: Data) -> Data:
-    shown = shorten(part, run.window.allowance())
+def _shortened(run: LoadedRun, part: Data, max_bytes: int | None = None) -> Data:
+    allowance = run.window.allowance()
+    shown = shorten(part, min(allowance, max_bytes or allowance))
     assert isinstance(shown, Data)
     return shown
 

@@ -16,7 +16,7 @@ from runwire_actors.records.paths import gap_after
 from runwire_actors.rules.run.state.details import for_views, without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.shortened_parts import shorten
-from runwire_actors.rules.run.transcript import details, indexing, places
+from runwire_actors.rules.run.transcript import changed_details, indexing, places
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import File, Part, Reasoning, Text
 from runwire_protocol.replicas.tail import trim
@@ -80,7 +80,7 @@ def store(run: LoadedRun, ordinal: int, message: Message, has_whole: bool, promp
     if message.ending:
         run.put(keys.at_point(gap_after(ordinal), keys.ENDING), message.ending)
     for question in message.questions:
-        details.store_question(run, ordinal, question)
+        changed_details.store_question(run, ordinal, question)
     if message.status != "streaming":
         indexing.index_message(run, ordinal, message)
 

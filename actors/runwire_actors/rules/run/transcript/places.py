@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from runwire_actors.records import keys
-from runwire_actors.records.paths import Cut, Span, gap_before, joined, point_of
+from runwire_actors.records.paths import Erasure, Span, gap_before, joined, point_of
 from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
 
 
@@ -20,8 +20,11 @@ def take_ordinal(run: LoadedRun) -> int:
     return run.head.next_ordinal - 1
 
 
-def last_gap(run: LoadedRun) -> int:
-    """Give the ordinal in whose gap the transcript ends. A new span gets an empty place, to have one."""
+def open_last_gap(run: LoadedRun) -> int:
+    """Give the ordinal after which the transcript's last gap lies, for storing something in that gap.
+
+    A span that has only just started has no gap. It is given one by taking a place that no message gets.
+    """
     if run.head.span_start > last_point(run):
         take_ordinal(run)
     return run.head.next_ordinal - 1
@@ -40,9 +43,15 @@ def start_span(run: LoadedRun) -> None:
     run.head.swaps += 1
 
 
-def cut(run: LoadedRun, spans: Iterable[Span], what: Literal["all", "messages", "memory"]) -> None:
+def erase_later(run: LoadedRun, spans: Iterable[Span], what: Literal["all", "messages", "memory"]) -> None:
     """Hide some records for good, and leave them for long work to erase."""
-    run.head.cuts += tuple(Cut(span, what) for span in joined(spans))
+    run.head.erasures += tuple(Erasure(span, what) for span in joined(spans))
+
+
+def note_erasing(run: LoadedRun) -> None:
+    """Note that finished messages are gone for good, which spoils any read, fork or summary under way."""
+    run.removals += 1
+    run.head.times_erased += 1
 
 
 def drop_import(run: LoadedRun) -> None:
@@ -53,7 +62,7 @@ def drop_import(run: LoadedRun) -> None:
     end_span(run)
     first = point_of(head.next_ordinal)
     head.next_ordinal += head.open_import.count
-    cut(run, [Span(first, last_point(run))], "all")
+    erase_later(run, [Span(first, last_point(run))], "all")
     start_span(run)
     run.erase_under(keys.imported_prefix(head.open_import.id))
     head.open_import = None

@@ -1,7 +1,7 @@
 """Changing the tree of versions: setting the transcript's end aside, and bringing a version back.
 
 `records/paths.py` explains the tree. Each change is read first, and is then a few small records: no message
-is moved. What no version has any more is cut, and long work erases it.
+is moved. Long work erases what no version has any more.
 """
 
 from bisect import insort
@@ -73,7 +73,8 @@ async def read_swap(
     end = tuple([span async for span in transcript.spans(point + 1)])
     old = await read_versions(transcript, branching)
 
-    # One that branched off from the end, before any message, must not go out of reach with it.
+    # A version of this place may branch off after `point`, from a gap that now leaves the transcript. It is
+    # moved back to `point`, so that it can still be selected.
     versions = [replace(each, point=min(each.point, point)) for each in old if each != incoming]
     erased: list[Span] = []
     if keep_end and branching.standing is not None:
@@ -118,7 +119,8 @@ def apply_swap(run: LoadedRun, swap: Swap) -> None:
     places.start_span(run)
     regroup(run, regrouping)
     run.removals += 1
-    run.head.erasures += swap.erases_messages
+    if swap.erases_messages:
+        places.note_erasing(run)
 
 
 def _with_late_results(swap: Swap, late: Span) -> Regrouping:
@@ -147,7 +149,7 @@ def numbered(stored: StoredMessage, swap: Swap) -> Message:
 def regroup(run: LoadedRun, regrouping: Regrouping) -> None:
     for span in joined(regrouping.erased):
         run.decision.changes.append(Erase(run.topic, *keys.versions_from(*span)))
-    places.cut(run, regrouping.erased, "all")
+    places.erase_later(run, regrouping.erased, "all")
     for version in regrouping.old:
         if version not in regrouping.new:
             run.erase(keys.version(version.point, version.head))

@@ -13,7 +13,7 @@ from runwire_actors.records.types import ExchangeRecord, MessagePlace, PendingRe
 from runwire_actors.rules.run.jobs import children
 from runwire_actors.rules.run.state.indexes import ANSWERING_TURNS
 from runwire_actors.rules.run.state.loaded_run import EXCHANGE_ID, LoadedRun
-from runwire_actors.rules.run.transcript import details, pending, places, who_acts
+from runwire_actors.rules.run.transcript import changed_details, pending, places, who_acts
 from runwire_actors.rules.run.turns.start_and_end import end_turn, start_turn
 from runwire_protocol import events as e
 from runwire_protocol.commands import Result
@@ -34,7 +34,7 @@ def start(
     regenerate, the message of `cause` is in the transcript already, and `regenerate_id` gets the result.
     """
     head = run.head
-    answered = [MessagePlace(cause.message, places.last_gap(run))] if regenerate_id else []
+    answered = [MessagePlace(cause.message, places.open_last_gap(run))] if regenerate_id else []
     answered += pending.promote(run, entries)
     prompts = [entry.prompt for entry in entries if entry.prompt and who_acts.same_cause(entry.prompt, cause)]
     sends = [entry.id for entry in entries if entry.kind == "user"]
@@ -159,6 +159,6 @@ def _close(run: LoadedRun, exchange: ExchangeRecord, *, is_halted: bool = False)
     for record in (exchange, *earlier, *latest_texts):
         run.drop(record)
     for message in exchange.answered:
-        details.set_ending(run, message, ending)
+        changed_details.set_ending(run, message, ending)
     for send in exchange.sends:
         pending.set_result(run, send, Result(ending, answers))

@@ -27,7 +27,7 @@ def start_turn(run: LoadedRun, agent: str, prompt: Prompt, *, silent: bool = Fal
         prompt=prompt,
         started_at=run.now.wall,
         silent=silent,
-        erasures=run.head.erasures,
+        times_erased=run.head.times_erased,
     )
     run.awaiting_first_output[turn.id] = turn.started_at
     save_turn(run, turn)

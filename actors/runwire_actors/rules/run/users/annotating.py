@@ -7,7 +7,7 @@ from runwire_actors.records.messages import MessageIndex
 from runwire_actors.records.types import MessagePlace
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
-from runwire_actors.rules.run.transcript import details
+from runwire_actors.rules.run.transcript import changed_details
 from runwire_protocol.content.labels import Annotations, merged_annotations
 from runwire_protocol.conversation_commands import Annotate
 
@@ -25,7 +25,7 @@ def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessageIndex, Anno
     if placed:
         index, old = placed
         annotations = merged_annotations(old, command.annotations)
-        details.set_annotations(run, MessagePlace(command.id, index.ordinal), annotations)
+        changed_details.set_annotations(run, MessagePlace(command.id, index.ordinal), annotations)
     else:
         entry = run.entries[command.id]
         annotations = merged_annotations(entry.message.annotations, command.annotations)

@@ -11,13 +11,15 @@ from msgspec.structs import replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import MessageIndex, Prompt
-from runwire_actors.records.paths import Version, gap_after, ordinal_after
+from runwire_actors.records.paths import Version, covers, gap_after, ordinal_after, point_of
 from runwire_actors.rules.run.jobs import children
+from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.open_rounds import is_answerable
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.state.stored_transcript import StoredMessage, StoredTranscript
 from runwire_actors.rules.run.sub_agents import asides, reports
-from runwire_actors.rules.run.transcript import details, messages, versions
+from runwire_actors.rules.run.transcript import changed_details, messages, pending, versions
 from runwire_actors.rules.run.turns import exchanges
 from runwire_protocol.events import TranscriptCut
 from runwire_protocol.state import TERMINAL_STATES, Message
@@ -34,8 +36,10 @@ class CutFacts(Struct, frozen=True):
     versions_ahead: int
     cut_sends: Sequence[Message]
     """In a tree of runs: the people's messages that are cut, without their parts."""
-    cut_reports: Sequence[tuple[Message, Prompt]]
-    """The reports that are cut although their children were spawned before the cut, with their prompts."""
+    cut_reports: Sequence[tuple[int, Message, Prompt]]
+    """The reports that are cut although their children were spawned before, with ordinals and prompts."""
+    returning_asides: Sequence[Message]
+    """In a child: the people's messages in the incoming version, which the parent is to show again."""
 
 
 def finished_part(store: RunStore) -> StoredTranscript:
@@ -68,11 +72,12 @@ async def read(store: RunStore, point: int, incoming: Version | None = None) -> 
         await afterwards.versions_ahead() if incoming else len(swap.regrouping.new),
         cut_sends,
         cut_reports,
+        await _read_asides(transcript.along(incoming.spans)) if incoming and run.parent else (),
     )
 
 
 async def _is_unfinished_answer(run: LoadedRun, transcript: StoredTranscript, point: int) -> bool:
-    """Whether all that follows a point is of an exchange in which no turn has ended. That is no version."""
+    """Whether only an unfinished answer follows a point: one of an exchange in which no turn has ended."""
     turns = run.replica.turns
     if not run.busy or any(turn.state in TERMINAL_STATES for turn in turns.values()):
         return False
@@ -82,18 +87,27 @@ async def _is_unfinished_answer(run: LoadedRun, transcript: StoredTranscript, po
     return True
 
 
-async def _read_ties(store: RunStore, point: int) -> tuple[list[Message], list[tuple[Message, Prompt]]]:
+async def _read_ties(store: RunStore, point: int) -> tuple[list[Message], list[tuple[int, Message, Prompt]]]:
     """Read the messages after a point that other runs of the tree have a part in: people's, and reports."""
     cut_sends = []
     cut_reports = []
-    async for _, message, _ in store.transcript.messages(point + 1):
+    async for ordinal, message, _ in store.transcript.messages(point + 1):
         if message.role == "user":
             cut_sends.append(replace(message, parts=()))
         elif message.role == "context":
             prompt = (await store.get(keys.index(message.id), MessageIndex)).prompt
             if prompt and _was_spawned_by(prompt, point):
-                cut_reports.append((await store.whole_message(message.id) or message, prompt))
+                cut_reports.append((ordinal, await store.whole_message(message.id) or message, prompt))
     return cut_sends, cut_reports
+
+
+async def _read_asides(path: StoredTranscript) -> list[Message]:
+    """Read the messages that people have sent to a child. Its task is none: the broker made that one's id."""
+    return [
+        await path.whole_of(stored)
+        async for stored in path.messages()
+        if is_answerable(stored.message) and "~" not in stored.message.id
+    ]
 
 
 def _was_spawned_by(report: Prompt, point: int) -> bool:
@@ -102,31 +116,44 @@ def _was_spawned_by(report: Prompt, point: int) -> bool:
 
 
 def cut_back(run: LoadedRun, cut: CutFacts) -> None:
-    """Supersede the run's work, and cut the transcript back, with all that came of what is cut.
-
-    If the cut removes a report of a child that was spawned before it, the report is queued again, unless a
-    version takes its place, which has had its own reports. Nor is one queued whose answer was for this run's
-    parent, once the run is no longer on its task: the parent has had that answer.
-    """
+    """Supersede the run's work, and cut the transcript back, with all that came of what is cut."""
     point = cut.swap.point
-    requeued = [
-        (report, prompt)
-        for report, prompt in cut.cut_reports
-        if not cut.swap.incoming and (run.on_task or not prompt.for_parent)
-    ]
+    was_on_task = run.on_task
     for sent in reversed(cut.cut_sends):
         if sent.to_run_id:
             asides.tell_child_of_cut(run, sent)
         else:
             asides.tell_parent_of_removal(run, sent.id)
+    for aside in cut.returning_asides:
+        asides.tell_parent_of_send(run, without_details(aside))
     children.disown(run, lambda report: not _was_spawned_by(report, point))
     answered = run.exchange.answered if run.exchange else []
     exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)
     versions.apply_swap(run, cut.swap)
     _show(run, cut, superseded={id for id, ordinal in answered if gap_after(ordinal) <= point})
     run.versions_ahead = cut.versions_ahead
-    for report, prompt in requeued:
-        reports.queue_report(run, report, prompt)
+    if cut.swap.incoming:
+        _drop_copied_reports(run, cut.swap.incoming)
+    else:
+        _queue_reports_again(run, cut, was_on_task=was_on_task)
+
+
+def _queue_reports_again(run: LoadedRun, cut: CutFacts, *, was_on_task: bool) -> None:
+    """Queue a copy of each report that an edit has cut without cutting its cause.
+
+    One whose answer was for this run's parent is left out if the task is over: the parent has had that
+    answer.
+    """
+    for ordinal, report, prompt in cut.cut_reports:
+        if was_on_task or not prompt.for_parent:
+            reports.queue_report(run, report, prompt, copy_of=ordinal)
+
+
+def _drop_copied_reports(run: LoadedRun, incoming: Version) -> None:
+    """Discard the queued copies of the reports that a version brings back, so that none is answered twice."""
+    for entry in list(run.entries.values()):
+        if entry.copy_of is not None and covers(incoming.spans, point_of(entry.copy_of)):
+            pending.discard(run, entry)
 
 
 def _show(run: LoadedRun, cut: CutFacts, superseded: set[str]) -> None:
@@ -140,7 +167,7 @@ def _show(run: LoadedRun, cut: CutFacts, superseded: set[str]) -> None:
     if cut.first_cut:
         run.emit(TranscriptCut(cut.first_cut, tuple(kept)))
     elif kept:
-        details.show(run, kept[-1])
+        changed_details.show(run, kept[-1])
     else:
         messages.page_out_all(run)
     added = cut.recent[len(kept) :]

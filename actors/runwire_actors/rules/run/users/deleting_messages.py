@@ -16,11 +16,13 @@ from runwire_actors.records.notices import DetailsShifted
 from runwire_actors.records.paths import Span, Version, point_of
 from runwire_actors.rules.run.state.details import with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.open_rounds import calls_in, results_in
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_actors.rules.run.state.stored_transcript import StoredMessage, StoredTranscript
 from runwire_actors.rules.run.transcript import messages, places, versions
+from runwire_actors.rules.run.turns import exchanges
 from runwire_protocol import events as e
-from runwire_protocol.content.parts import Part, ToolCall, ToolResult
+from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.conversation_commands import DeleteMessage
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import Message
@@ -78,28 +80,24 @@ async def read_for_delete(store: RunStore, command: DeleteMessage) -> DeletionFa
 
 async def _read_results(path: StoredTranscript, target: StoredMessage) -> dict[int, str]:
     """Find the results of a message's calls."""
-    open_calls = {part.id for part in target.message.parts if isinstance(part, ToolCall)}
+    open_calls = calls_in(target.message)
     results = {}
     later = path.messages(point_of(target.ordinal) + 1)
     while open_calls and (stored := await anext(later, None)):
-        if (call_id := _answered_call(stored.message)) in open_calls:
-            open_calls.remove(call_id)
+        if answered := results_in(stored.message) & open_calls:
+            open_calls -= answered
             results[stored.ordinal] = stored.message.id
     return results
 
 
-def _answered_call(message: Message) -> str | None:
-    return next((part.call_id for part in message.parts if isinstance(part, ToolResult)), None)
-
-
 async def _read_caller(path: StoredTranscript, target: StoredMessage) -> ChangedCaller | None:
     """For a tool's result, find the message that has its call, and give that without the call."""
-    call_id = _answered_call(target.message)
-    if call_id is None:
+    answered = results_in(target.message)
+    if not answered:
         return None
 
     def is_call(part: Part) -> bool:
-        return isinstance(part, ToolCall) and part.id == call_id
+        return isinstance(part, ToolCall) and part.id in answered
 
     def without_call(message: Message) -> Message:
         dropped = sum(part.dropped_chars for part in message.parts if is_call(part))
@@ -133,8 +131,10 @@ def delete(run: LoadedRun, command: DeleteMessage, facts: DeletionFacts) -> None
     """Hide a message and all that goes with it, and take it out of views."""
     places.drop_import(run)
     places.end_span(run)  # so that no later summary is saved in a gap that is being erased
-    places.cut(run, [Span(point_of(ordinal), point_of(ordinal)) for ordinal in facts.removed], "messages")
-    places.cut(run, facts.later_spans, "memory")
+    places.erase_later(
+        run, [Span(point_of(ordinal), point_of(ordinal)) for ordinal in facts.removed], "messages"
+    )
+    places.erase_later(run, facts.later_spans, "memory")
     for key in facts.detail_keys:
         run.erase(key)
     versions.regroup(run, facts.regrouping)
@@ -143,8 +143,12 @@ def delete(run: LoadedRun, command: DeleteMessage, facts: DeletionFacts) -> None
         messages.store_parts(run, ordinal, message, has_whole)
         if facts.caller.whole:
             run.put(keys.whole(message.id), facts.caller.whole)
-    run.removals += 1
-    run.head.erasures += 1
+    places.note_erasing(run)
+    last_turns = (run.turns[id] for id in run.replica.turns)
+    if any(turn.prompt.message in facts.removed.values() for turn in last_turns):
+        ending = run.head.ending
+        exchanges.start_generation(run)  # those turns still hold the message's author, claims and metadata
+        run.head.ending = ending
     run.notify(run.topic, DetailsShifted())
     if facts.recent is not None:
         _show(run, facts, facts.recent)

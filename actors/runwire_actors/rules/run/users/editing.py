@@ -8,6 +8,7 @@ from runwire_actors.records.messages import MessageIndex, PlacedMessage, Prompt
 from runwire_actors.records.paths import gap_before, point_of
 from runwire_actors.rules.run.lifecycle.configuring import check_metadata
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
+from runwire_actors.rules.run.state.open_rounds import is_answerable
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import who_acts
 from runwire_actors.rules.run.turns import exchanges
@@ -26,17 +27,13 @@ class EditFacts(Struct, frozen=True):
     """None if the message is no user's, or is an aside, whose edit the child makes."""
 
 
-def _is_answerable(message: Message) -> bool:
-    return message.role == "user" and not message.to_run_id
-
-
 async def read_for_edit(store: RunStore, id: str) -> EditFacts | None:
     """Read what editing a message takes, or give None if the message is not in the transcript."""
     index = await store.transcript.index(id)
     if index is None:
         return None
     target: Message = (await store.get(keys.place(index.ordinal), PlacedMessage)).message
-    cut = await cutting.read(store, gap_before(index.ordinal)) if _is_answerable(target) else None
+    cut = await cutting.read(store, gap_before(index.ordinal)) if is_answerable(target) else None
     return EditFacts(target, index.prompt, cut)
 
 
@@ -51,7 +48,7 @@ def cut_for_edit(run: LoadedRun, id: str, edit: EditFacts | None) -> None:
 
 async def read_for_regenerate(store: RunStore, command: Regenerate) -> EditFacts:
     async for ordinal, message, _ in store.transcript.messages(backwards=True):
-        if _is_answerable(message):
+        if is_answerable(message):
             index: MessageIndex = await store.get(keys.index(message.id), MessageIndex)
             return EditFacts(message, index.prompt, await cutting.read(store, point_of(ordinal)))
     raise RunwireError("not_found", f"Run {store.run_id!r} has no message to answer again. Send one first.")

@@ -43,7 +43,9 @@ def check(
 
 
 def _check_sizes(run: LoadedRun, message: Message, name: str) -> None:
-    run.limits.check_count(f"parts in {name}", len(message.parts), "max_message_parts")
+    run.limits.check_count(
+        f"parts in {name}", len(message.parts) + len(message.questions), "max_message_parts"
+    )
     run.limits.check_size(name, sum(map(size_of, message.parts)) + len(pack(message.questions)))
     if len(pack(message.ending)) > ENDING_BYTES:
         raise RunwireError("too_large", f"The ending of {name} is over {ENDING_BYTES:,} bytes.")

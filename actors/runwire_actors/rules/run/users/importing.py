@@ -17,6 +17,7 @@ from runwire_actors.records.types import OpenImport
 from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.digests import digest
 from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
+from runwire_actors.rules.run.state.open_rounds import is_answerable
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import messages, places
 from runwire_actors.rules.run.turns import exchanges
@@ -66,8 +67,8 @@ def is_new(command: AppendMessages, facts: ImportFacts) -> bool:
 
 
 def must_wait(run: LoadedRun, command: AppendMessages) -> bool:
-    """Whether an import has to wait for erasing, because what is cut may have the ids of its messages."""
-    return run.exists and bool(run.head.cuts)
+    """Whether an import must wait for erasing, as the messages being erased may have its ids."""
+    return run.exists and bool(run.head.erasures)
 
 
 def append(run: LoadedRun, command: AppendMessages, facts: ImportFacts) -> Forward | None:
@@ -110,8 +111,7 @@ def _as_message(run: LoadedRun, appended: AppendedMessage) -> Message:
 
 def _prompt_of(message: Message) -> Prompt | None:
     """The prompt with which a regenerate would answer an imported message."""
-    is_answerable = message.role == "user" and not message.to_run_id
-    return Prompt(message.id, Origin(message.author), message.to) if is_answerable else None
+    return Prompt(message.id, Origin(message.author), message.to) if is_answerable(message) else None
 
 
 def _hold_back(
@@ -126,7 +126,7 @@ def _hold_back(
 
 def _finish(run: LoadedRun, opened: OpenImport, recent: Sequence[Message], last: list[Message]) -> None:
     added = [*recent, *last]
-    if any(map(_prompt_of, added)):  # the last exchange's turns are no longer those of the last message
+    if any(map(is_answerable, added)):  # the last exchange's turns are no longer those of the last message
         exchanges.start_generation(run)
     if opened.count:
         run.head.next_ordinal += opened.count

@@ -6,6 +6,7 @@ from runwire_actors.records.paths import Version, gap_before
 from runwire_actors.rules.run.state.details import for_views
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
+from runwire_actors.rules.run.state.shortened_parts import shorten_again
 from runwire_actors.rules.run.transcript import versions
 from runwire_actors.rules.run.turns import exchanges
 from runwire_actors.rules.run.users import cutting
@@ -13,6 +14,7 @@ from runwire_protocol.conversation_commands import GetVersions, SelectVersion
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.replicas.tail import trim
 from runwire_protocol.state import Message
+from runwire_protocol.wire import pack
 
 
 async def _find(store: RunStore, id: str) -> tuple[int, Version | None]:
@@ -32,7 +34,7 @@ async def _find(store: RunStore, id: str) -> tuple[int, Version | None]:
 async def get_versions(store: RunStore, query: GetVersions) -> tuple[Message, ...]:
     """Read the messages that have stood at one place, oldest first. Together they fit in about a snapshot."""
     run = store.run
-    ordinal, version = await _find(store, query.id)
+    ordinal, version = await _find(store, query.id) if query.id else (run.head.next_ordinal, None)
     branching = await store.transcript.branching(version.point if version else gap_before(ordinal))
     paths = {
         each.head: store.transcript.along(each.spans)
@@ -40,16 +42,29 @@ async def get_versions(store: RunStore, query: GetVersions) -> tuple[Message, ..
     }
     if branching.standing is not None:
         paths[branching.standing] = store.transcript
-    keep_chars = run.limits.snapshot_bytes // (4 * len(paths))
     found = []
     for number, head in enumerate(sorted(paths), 1):
         stored = await paths[head].message_at(head)
         assert stored
         message = stored.message
         message = run.replica.message(message.id) if message.id in run.replica.tails else message
-        message = trim(for_views(message, run.limits), keep_chars)
+        message = _within(for_views(message, run.limits), run.limits.snapshot_bytes // len(paths))
         found.append(replace(message, version=number, version_count=len(paths)))
     return tuple(found)
+
+
+def _within(message: Message, max_bytes: int) -> Message:
+    """Shorten a message further if it is larger than about `max_bytes`."""
+    if len(pack(message)) <= max_bytes:
+        return message
+    share = max_bytes // (2 * len(message.parts) or 1)
+    parts = tuple(shorten_again(part, share) for part in message.parts)
+    more_dropped = sum(part.dropped_chars for part in parts) - sum(
+        part.dropped_chars for part in message.parts
+    )
+    return trim(
+        replace(message, parts=parts, dropped_chars=message.dropped_chars + more_dropped), max_bytes // 8
+    )
 
 
 async def read_for_select(store: RunStore, command: SelectVersion) -> cutting.CutFacts | None:

@@ -20,8 +20,8 @@ class OperationFacts(Struct):
     """For an approval in a child, since a run above it may have remembered that approval."""
     finished: dict[str, live_data.FinishedMessage] = {}
     """The finished messages in which a part is to be replaced, by id."""
-    compacted: dict[str, MessagePlace | None] = {}
-    """The message that each `through` of a `Compact` names, or None if the transcript has none."""
+    coverage: dict[w.Compact, memory.Coverage | None] = {}
+    """What each summary covers."""
 
 
 def are_needed(run: LoadedRun, batch: w.Operate) -> bool:
@@ -40,7 +40,7 @@ async def read(store: RunStore, batch: w.Operate) -> OperationFacts | None:
         facts.finished[holder.id] = await live_data.read_finished(store, holder)
     for operation in batch.operations:
         if isinstance(operation, w.Compact):
-            facts.compacted[operation.through] = await memory.read_through(store, operation.through)
+            facts.coverage[operation] = await memory.read_coverage(store, operation)
     return facts
 
 

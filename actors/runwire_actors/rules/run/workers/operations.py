@@ -130,7 +130,7 @@ def _perform_for_turn(
         case w.SaveCheckpoint():
             memory.save_checkpoint(run, turn, operation)
         case w.Compact():
-            memory.compact(run, turn, operation, facts.compacted.get(operation.through))
+            memory.compact(run, turn, operation, facts.coverage[operation])
         case w.SetTitle(title):
             suggest_title(run, title)
         case w.FinishTurn():

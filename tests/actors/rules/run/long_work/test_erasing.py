@@ -76,7 +76,7 @@ def test_a_page_shows_nothing_of_a_cut_whose_erasing_is_decided_meanwhile_and_no
 
     async def get_while_the_actor_goes_on(*key):
         core.store.get = get
-        while core.run.head.cuts:
+        while core.run.head.erasures:
             chunk = now_or_never(read_facts(RunStore(core.store, core.run), DoChunk()))
             decide(core.run, DoChunk(), core.now, chunk)
         return await get(*key)
@@ -117,4 +117,18 @@ def test_a_long_cut_is_erased_in_chunks_until_nothing_of_it_is_left():
     assert max(len(chunk.changes) for chunk in core.erase()) <= 5 * CHUNK_MESSAGES + 3
     assert keys(core, "index/", "whole/", "file/", "checkpoint/", "version/") == ["index/edited"]
     assert len(keys(core, "words/")) == 1
-    assert (len(keys(core, "place/")), core.run.head.cuts) == (1, ())
+    assert (len(keys(core, "place/")), core.run.head.erasures) == (1, ())
+
+
+def test_many_small_erasures_go_in_few_chunks():
+    core = chat(0)
+    for number in range(40):
+        core.send(id=f"q{number}")
+        core.claim().finish("One")
+        core.do(c.Regenerate("run"))
+        core.claim().finish("Two")
+        core.erase()
+    core.send("Edited", id="edited", replaces="q0")
+    assert len(core.run.head.erasures) > 40
+    assert len(core.erase()) <= 3
+    assert keys(core, "index/") == ["index/edited"]

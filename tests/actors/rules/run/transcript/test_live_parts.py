@@ -159,3 +159,13 @@ def test_a_turn_that_goes_on_with_another_message_is_not_cut_short(then):
         "complete",
         Ending("completed"),
     )
+
+
+def test_replaced_values_do_not_make_a_finished_message_outgrow_a_snapshot():
+    core, turn = started(snapshot_bytes=100_000, inline_bytes=10_000)
+    turn.do(*(plan(0, str(number)) for number in range(30)))
+    one_round(turn)
+    for number in range(30):
+        turn.do(plan("x" * 9000, str(number)))
+    assert len(pack(core.query(c.GetHistory("run")).messages)) < 60_000
+    assert len(core.query(c.GetHistory("run")).messages) == 3

@@ -69,3 +69,11 @@ def test_a_result_takes_only_its_own_call_out_of_the_message_before():
     assert core.state.messages[1].dropped_chars == len(FILE.data)
     assert [message.text for message in core.history()][1:] == ["Looking", "Public", "Done"]
     assert b"secret" not in stored(core)
+
+
+def test_its_author_claims_and_metadata_go_with_it():
+    core = Core()
+    core.send(id="asked", author="secret", claims=["secret"], metadata={"a": "secret"})
+    core.claim().finish("Stays")
+    core.do(cc.DeleteMessage("run", "asked"))
+    assert b"secret" not in stored(core)

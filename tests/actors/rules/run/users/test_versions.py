@@ -11,6 +11,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Text
 from runwire_protocol.limits import Limits
 from runwire_protocol.state import Message
+from runwire_protocol.wire import pack
 from tests.support.core import Core
 from tests.support.leftovers import leftovers
 
@@ -197,3 +198,50 @@ def records_read(exchanges, act):
 def test_the_end_of_a_run_full_of_versions_costs_the_same_however_long_the_run(act, monkeypatch):
     monkeypatch.setattr(stored_path, "SPANS_PER_SCAN", 4)
     assert records_read(90, act) == records_read(30, act)
+
+
+def test_the_earlier_answers_are_found_after_a_regenerate_that_wrote_nothing(core):
+    assert core.query(cc.GetVersions("run")) == ()
+    core.do(c.Regenerate("run"))
+    core.claim().do(w.FinishTurn("agent_failed", "Rate limit"))
+    core.restart()
+    assert [message.id for message in core.query(cc.GetVersions("run"))] == [core.first]
+
+
+def test_the_versions_of_a_place_together_fit_in_a_snapshot():
+    core = Core(limits=Limits(snapshot_bytes=200_000, inline_bytes=20_000))
+    core.send()
+    for _ in range(20):
+        core.do(c.Regenerate("run"))
+        last = answered(core, "x" * 15_000, w.AddPart(File("a/b", bytes(15_000))))
+    found = core.query(cc.GetVersions("run", last))
+    assert len(found) == 20 and len(pack(found)) < 200_000
+    assert {message.dropped_chars + len(message.text) for message in found} == {30_000}
+
+
+def test_a_report_that_an_edit_queued_again_is_dropped_when_its_version_comes_back():
+    core = Core()
+    core.send("Start")
+    child, _ = (turn := core.claim()).do(w.Spawn("helper", "Early", background=True))
+    turn.finish()
+    core.send("Next", id="next")
+    core.claim().finish()
+    core.do(ChildAnswered(child, Ending("completed"), "Report"))
+    answered(core, "Noted")
+    core.send("Edited", replaces="next")
+    core.restart()
+    core.do(cc.SelectVersion("run", "next"))
+    assert [text for _, text in core.transcript] == ["Start", "Next", "Report", "Noted"]
+    assert (core.state.pending, core.state.activity) == ((), "idle")
+
+
+def test_a_steer_that_another_agent_took_never_comes_between_a_call_and_its_result():
+    core = Core("ab")
+    core.send("Asked")
+    steered, calling = core.claim("a"), core.claim("b")
+    calling.write("Looking")
+    core.send("Steer", mode="steer")
+    steered.do(w.TakeSteering())
+    calling.do(w.FinishCall(*calling.do(w.ReportCall(ToolCall("look", {}))), "Seen"))
+    core.do(c.Regenerate("run"))
+    assert [[part.type for part in message.parts] for message in core.state.messages] == [["text"]] * 3

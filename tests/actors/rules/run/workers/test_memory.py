@@ -33,13 +33,16 @@ def test_a_summary_can_be_the_end_of_the_next_and_an_edit_brings_the_earlier_bac
     assert read_by(core) == [("context", "Long"), ("user", "Other")]
 
 
-def test_a_summary_through_a_call_leaves_no_result_without_its_call():
+@pytest.mark.parametrize(("through", "kept"), [(1, ["", "A", "B"]), (2, ["", "A", "B"]), (3, [])])
+def test_a_summary_never_splits_a_round(through, kept):
     core = Core()
     core.send()
-    turn = core.claim()
-    turn.do(w.FinishCall(*turn.do(w.ReportCall(ToolCall("look", {}))), "Seen"))
-    turn.do(w.Compact("Looked", core.state.messages[1].id))
-    assert read_by(core) == [("context", "Looked")]
+    turn = core.claim(tools=("a", "b"))
+    turn.do(w.SealRound((ToolCall("a", {}), ToolCall("b", {}))))
+    core.claim("a").give("A")
+    core.claim("b").give("B")
+    turn.do(w.Compact("Looked", core.state.messages[through].id))
+    assert [text for _, text in read_by(core)] == ["Looked", *kept]
 
 
 def test_a_bad_summary_is_refused():
@@ -100,3 +103,16 @@ def test_an_agent_that_comes_back_keeps_its_later_answers_to_itself():
     answer_as(core, "b", inherit=True)
     answer_as(core, "a", "b", inherit=True)
     assert (own_answers(core, "b"), own_answers(core, "a")) == ("ab", "aa")
+
+
+def test_a_summary_does_not_hide_an_answer_that_was_streaming_when_the_history_was_read():
+    core = Core("ab")
+    core.send("Asked")
+    summing, other = core.claim("a"), core.claim("b")
+    other.write("Unread")
+    summing.do(w.Delta("Mine"), w.Ask("?"))
+    _, unread, mine = core.state.messages
+    other.finish()
+    summing.do(w.Compact("So far", mine.id, (unread.id,)))
+    assert read_by(core, "a") == [("context", "So far"), ("context", "Unread")]
+    assert [m.text for m in core.query(c.GetHistory("run", unread.id, agent="a")).messages] == ["So far"]

@@ -33,8 +33,8 @@ def set_ending(run: LoadedRun, answered: MessagePlace, ending: Ending) -> None:
 
 def keep_question(run: LoadedRun, question: ClosedQuestion) -> None:
     """Put a question that has just been closed at the end of the transcript, after its last message."""
+    store_question(run, places.open_last_gap(run), question)
     if run.replica.messages:
-        store_question(run, places.last_gap(run), question)
         last = run.replica.message(next(reversed(run.replica.messages)))
         run.emit(e.QuestionsKept(last.id, shown_questions((*last.questions, question), run.limits)))
 

@@ -38,7 +38,8 @@ class Server:
 
     async def finish_long_work(self) -> None:
         """Wait for what commands have left to be done in the default space, such as indexing."""
-        marks = f"SELECT count(*) FROM records WHERE space = 'default' AND owner = '{keys.LONG_WORK}'"
+        owners = f"'{keys.LONG_WORK}', '{keys.UNINDEXED}'"
+        marks = f"SELECT count(*) FROM records WHERE space = 'default' AND owner IN ({owners})"
         async with asyncio.timeout(LONGEST_WAIT_S):
             while await self.number(marks):
                 await asyncio.sleep(POLL_S)

@@ -198,10 +198,10 @@ class Run(Handle):
         """Change a message's annotations, which every viewer sees. Keys are merged, and None deletes one."""
         await self._ask(cc.Annotate(self.id, as_id(message_id), as_object(values, "values")))
 
-    async def versions(self, message_id: str | int | None = None) -> list[Message]:
+    async def versions(self, message_id: str | int | None) -> list[Message]:
         """Fetch the messages that have stood at this one's place, oldest first, shortened as in a view.
 
-        With no id, fetch those that have stood after the last message. So the earlier answers can be offered
+        With None, fetch those that have stood after the last message. So the earlier answers can be offered
         after a regenerate that failed before its first word.
         """
         return list(await self._ask(cc.GetVersions(self.id, as_id(message_id))))
@@ -241,9 +241,10 @@ class Run(Handle):
         import_id = checked("id", self._command_id or new_id() if id is None else as_id(id), Id)
         each_anew = Handle(self._subscriptions, self._space)  # every request needs a command id of its own
         ids: list[str] = []
+        await self._ask(c.CheckRunExists(self.id))  # this one times out if the broker is away
         try:
             async for request in requests_for(self.id, import_id, messages):
-                await each_anew._ask(request)
+                await each_anew._ask(request, patient=not ids)  # the first may wait for erasing
                 ids += [message.id for message in request.messages]
         except Exception as error:
             if ids and getattr(error, "code", None) != "unreachable":

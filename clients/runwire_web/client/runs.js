@@ -141,11 +141,12 @@ export class Run {
 
   /**
    * Fetch the messages that have stood at the place of this one, oldest first, shortened as in a view.
-   * @param {string | number} id
+   * With no id, fetch those that have stood after the last message, as before a regenerate that wrote nothing.
+   * @param {string | number} [id]
    * @returns {Promise<Message[]>}
    */
   async versions(id) {
-    return this.#query(`${messagePath(id)}/versions`);
+    return this.#query(`${id === undefined ? "" : messagePath(id)}/versions`);
   }
 
   /**

@@ -97,6 +97,7 @@ async def test_versions_are_listed_selected_and_deleted(js, chat, shouter):
         await (await run.send("b", { id: "b", replaces: "a" })).result();
         assert.deepEqual(await shown(), ["b", "B", "2 of 2"]);
         assert.deepEqual(texts({ messages: await run.versions("b") }), ["a", "b"]);
+        assert.deepEqual(await run.versions(), []);
         await run.selectVersion("a");
         assert.deepEqual(await shown(), ["a", "A", "1 of 2"]);
         assert.deepEqual(view.sending, []);

@@ -25,7 +25,8 @@ class Upload(Struct, frozen=True):
     name: Label | None = None
 
 
-class NewMessage(RequestBody, frozen=True):
+@schema_name("NewMessage")
+class MessageToSend(RequestBody, frozen=True):
     """A message to send, with the options of `Run.send`."""
 
     text: str
@@ -40,7 +41,7 @@ class NewMessage(RequestBody, frozen=True):
 
     def to_command(self, context: RequestContext) -> c.SendMessage:
         """Build the command that sends this message as the request's caller."""
-        fields = {name: getattr(self, name) for name in NewMessage.__struct_fields__}
+        fields = {name: getattr(self, name) for name in MessageToSend.__struct_fields__}
         fields["id"] = self.id or context.idempotency_key or new_id()
         fields["files"] = tuple(File(**asdict(file)) for file in self.files)
         return context.new_message(**fields)
@@ -92,7 +93,7 @@ class Made(Struct, frozen=True):
 
 
 @route("POST", "/v1/runs/{run}/messages", "send", authorizes_run=True)
-async def send(context: RequestContext, body: NewMessage) -> SentMessage:
+async def send(context: RequestContext, body: MessageToSend) -> SentMessage:
     """Send a message, or with `replaces` edit one."""
     return SentMessage.of(await context.send(context.run, body.to_command(context)))
 
@@ -127,6 +128,12 @@ async def delete_message(context: RequestContext) -> None:
 async def list_versions(context: RequestContext) -> list[Message]:
     """List the messages that have stood at this one's place, oldest first."""
     return await context.run.versions(context.path["id"])
+
+
+@route("GET", "/v1/runs/{run}/versions", "read")
+async def list_versions_at_end(context: RequestContext) -> list[Message]:
+    """List the messages that have stood after the last one, as before a regenerate that wrote nothing."""
+    return await context.run.versions(None)
 
 
 @route("POST", "/v1/runs/{run}/messages/{id}/select", "send")

@@ -4,7 +4,7 @@ from runwire import Resolution, RunwireError, WorkspaceState
 from runwire.internal import run_for_send
 from runwire_broker.gateway.auth.access import Action
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_broker.gateway.routes.messages import Made, NewMessage, SentMessage
+from runwire_broker.gateway.routes.messages import Made, MessageToSend, SentMessage
 from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.commands import Agents
 from runwire_protocol.ids import AnyId, Id
@@ -41,7 +41,7 @@ class Binding(RequestBody, frozen=True):
     run_id: AnyId
 
 
-class TabMessage(NewMessage, frozen=True):
+class TabMessage(MessageToSend, frozen=True):
     """A message to a tab's run. If the tab has no run, `agents` creates one."""
 
     agents: Agents | None = None

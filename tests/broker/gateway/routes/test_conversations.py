@@ -115,6 +115,12 @@ async def test_versions_are_listed_and_one_is_selected(web, chat, edited):
     assert texts(await chat.state()) == ["Old", "First"]
 
 
+async def test_the_answers_before_a_regenerate_that_wrote_nothing_are_listed(web, chat, edited):
+    await chat.regenerate()
+    await chat.stop()
+    assert [each["text"] for each in (await web.get(f"{RUN}/versions")).json()] == ["Second"]
+
+
 async def test_a_version_of_another_run_is_not_found(web, client, edited):
     other = await client.create_run("other", agents=["nobody"])
     await other.send("Mine")

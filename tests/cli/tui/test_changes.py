@@ -40,13 +40,14 @@ async def test_a_deleted_result_takes_its_call_out_of_an_older_message(ui, run):
         await terminal.shows("Looking", "<a0>", "<a5>", without=["peek"])
 
 
-async def test_a_long_import_leaves_no_hole(ui, run):
-    async with ui("chat", size=TALL) as terminal:
-        await terminal.shows("Write to helper")
-        await run.append(numbered("a", 10))
-        await has(terminal, ids("a", range(10)))
-        await run.append(numbered("b", 10))
-        await has(terminal, ids("a", range(10)) + ids("b", range(10)))
+@pytest.mark.parametrize("before", [0, 6])
+async def test_a_long_import_leaves_no_hole(ui, run, before):
+    await run.append(numbered("a", before))
+    async with ui("chat", size=(60, 370)) as terminal:
+        await terminal.shows("idle")
+        await has(terminal, ids("a", range(before)))
+        await run.append(numbered("b", 110))  # views get only its end
+        await has(terminal, ids("a", range(before)) + ids("b", range(110)))
 
 
 async def test_only_the_selected_version_shows(ui, run, stage):

@@ -1,11 +1,14 @@
 """The console stays true when finished messages change, also those that only the page holds."""
 
 import asyncio
+import json
 
 import pytest
 from playwright.async_api import expect
 
 from runwire import Data, NewMessage
+from runwire_protocol.events import Resynced, Step
+from runwire_protocol.plain_json import plain
 from tests.support.ui_fixtures import ROUND, numbered
 
 pytestmark = [pytest.mark.needs("chromium"), pytest.mark.settings(snapshot_messages=4)]
@@ -58,10 +61,10 @@ async def test_a_deleted_result_takes_its_call_out_of_an_older_message(console, 
 
 
 async def test_a_long_import_leaves_no_hole(paged, run):
-    await run.append(numbered("b", 10))
-    await expect(paged.texts).to_have_text(texts("b", range(6, 10)))
+    await run.append(numbered("b", 110))  # views get only its end
+    await expect(paged.texts).to_have_text(texts("b", range(106, 110)))
     await paged.button(EARLIER).click()
-    await expect(paged.texts).to_have_text(texts("a", range(10)) + texts("b", range(10)))
+    await expect(paged.texts).to_have_text(texts("b", range(56, 110)))
 
 
 async def test_only_the_selected_version_shows(paged, run, stage):
@@ -100,7 +103,7 @@ async def test_a_page_that_was_read_before_a_delete_is_read_again(console, page,
 
 
 async def test_a_message_that_is_deleted_and_appended_between_two_frames_has_its_new_text(console, page, run):
-    await run.append([NewMessage("assistant", "A long secret. " * 400, id="m")])
+    await run.append([NewMessage("assistant", "A long secret.\n\n" * 2000, id="m")])
     ui = await console(run)
     await expect(ui.transcript).to_contain_text("secret")
     await page.evaluate("""() => {
@@ -109,9 +112,10 @@ async def test_a_message_that_is_deleted_and_appended_between_two_frames_has_its
       window.resume = () => held.forEach((window.requestAnimationFrame = request).bind(window));
     }""")
     await run.delete_message("m")
-    await run.append([NewMessage("assistant", "Redacted.", id="m")])
+    await run.append([NewMessage("assistant", "It was redacted.\n\n" * 2000, id="m")])
     await page.evaluate("resume()")
-    await expect(ui.texts).to_have_text(["Redacted."])
+    await expect(ui.transcript).to_contain_text("redacted")
+    await expect(ui.transcript).not_to_contain_text("secret")
 
 
 async def test_data_changes_in_place_and_an_answer_that_a_limit_cut_says_so(console, run, played):
@@ -125,3 +129,24 @@ async def test_data_changes_in_place_and_an_answer_that_a_limit_cut_says_so(cons
     await expect(ui.spinners).to_have_count(0)
     await expect(ui.transcript).to_contain_text("Cut short")
     await expect(ui.alert).to_have_count(0)
+
+
+async def test_a_snapshot_in_place_of_a_delete_takes_the_message_away_too(console, page, run):
+    def connect(socket):
+        async def pass_on(data):
+            if "message_removed" in data:
+                state = await run.state()
+                step = Step(state.position.epoch, state.position.seq, (Resynced(state),))
+                data = json.dumps([plain(step) | {"type": "step", "topic": "run/chat"}])
+            socket.send(data)
+
+        socket.connect_to_server().on_message(pass_on)
+
+    await page.route_web_socket("**/v1/ws", connect)
+    await run.append(numbered("a", 10))
+    ui = await console(run)
+    await ui.button(EARLIER).click()
+    await expect(ui.texts).to_have_count(10)
+    await run.delete_message("a2")
+    await expect(ui.texts).to_have_text(texts("a", range(6, 10)))
+    await expect(ui.button(EARLIER)).to_be_visible()

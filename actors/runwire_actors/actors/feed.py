@@ -23,11 +23,12 @@ IDLE_ROWS = 200
 class FeedActor(TopicActor):
     """Keeps a space's feed. Runs tell it of their rows, and a `Tick` has it fill up with older idle rows."""
 
-    _oldest = keys.END
+    _oldest = ""
     """The feed has every idle row from this key up. It is empty if the store has no idle row below those."""
 
     async def wake(self) -> None:
         self._feed = FeedReplica(FeedState(self.position))
+        self._oldest = keys.END
         self._idle: dict[str, str] = {}
         """The key of each idle run's row."""
         async for row in self._stored_rows(keys.UNFINISHED, keys.END):

@@ -1,5 +1,7 @@
 """Lists of runs by label, and labels in the feed, through a broker on each store."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from runwire_actors.actors import feed as feed_actor
@@ -119,3 +121,7 @@ async def test_the_feed_shows_new_labels_and_skips_no_row_for_an_old_run_s(clien
         assert ids((await feed.until(lambda state: state.runs[0].labels)).runs) == "c"
         may_fill = True
         assert ids((await feed.until(lambda state: len(state.runs) == 2)).runs) == "cb"
+
+
+def test_a_feed_that_has_not_woken_yet_wants_no_tick():
+    assert not feed_actor.FeedActor(Mock(), "default", "runs").is_due(0)

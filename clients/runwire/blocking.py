@@ -142,8 +142,9 @@ class BlockingProxy:
         @wraps(function)
         def method(*args: Any, **kwargs: Any) -> Any:
             target = self._get_target()
+            arguments = [_unwrapped(value) for value in args]
             options = {name: _unwrapped(value) for name, value in kwargs.items()}
-            return self._call(lambda: function(target, *map(_unwrapped, args), **options))
+            return self._call(lambda: function(target, *arguments, **options))
 
         return method
 
@@ -229,10 +230,15 @@ class BlockingClient(BlockingProxy):
 
 
 def _unwrapped(value: Any) -> Any:
-    """Return an argument with each proxy replaced by its target, also among the values of a layout."""
+    """Return an argument with each proxy replaced by its target, also among the values of a layout.
+
+    An iterator is read here, on the caller's thread. On the loop it could block, or call this client again.
+    """
     if isinstance(value, Mapping) and any(isinstance(item, BlockingProxy) for item in value.values()):
         return {key: _unwrapped(item) for key, item in value.items()}
-    return value._target if isinstance(value, BlockingProxy) else value
+    if isinstance(value, BlockingProxy):
+        return value._target
+    return list(value) if isinstance(value, Iterator) else value
 
 
 def connect_sync(

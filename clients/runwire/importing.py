@@ -84,6 +84,8 @@ def _as_appended(given: Any, default_id: str, name: str) -> AppendedMessage:
             raise RunwireError("invalid", f"`{name}` is a shortened copy. Take it from `Run.export`.")
         fields = {field: getattr(given, field) for field in AppendedMessage.__struct_fields__}
     elif isinstance(given, NewMessage):
+        if not isinstance(given.content, Sequence):
+            raise RunwireError("invalid", f"The `content` of `{name}` must be text, or a list of parts.")
         fields = {
             "id": default_id if given.id is None else as_id(given.id),
             "role": given.role,
@@ -101,8 +103,7 @@ def _as_appended(given: Any, default_id: str, name: str) -> AppendedMessage:
         raise RunwireError(
             "invalid", f"`{name}` has the role {role!r}. The roles are user, assistant, tool and context."
         )
-    if isinstance(fields["parts"], Iterable):
-        fields["parts"] = [_with_plain_json(part, name) for part in fields["parts"]]
+    fields["parts"] = [_with_plain_json(part, name) for part in fields["parts"]]
     message: AppendedMessage = checked(name, AppendedMessage(**fields), AppendedMessage)
     return message
 

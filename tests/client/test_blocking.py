@@ -35,6 +35,16 @@ async def script(url, source):
     )
 
 
+async def test_an_iterator_is_read_on_the_callers_thread_and_so_may_use_the_client(blocking):
+    def use(client):
+        run, copy = (client.create_run(agents=["echo"]) for _ in range(2))
+        run.send("Hello").result()
+        copy.append(run.export())
+        return [message.text for message in copy.history()]
+
+    assert await blocking(use) == ["Hello", "Hello"]
+
+
 async def test_a_run_is_sent_to_watched_and_iterated(blocking):
     def use(client):
         run = client.create_run("chat", agents=["echo"])

@@ -158,7 +158,8 @@ async def test_bad_input_gets_a_clear_error_and_changes_nothing(run):
     for bad, said in [
         ([NewMessage("system", "Hi")], "`messages[1]` has the role 'system'"),
         ([{"role": "user", "content": "Hi"}], "from_openai"),
-        ([NewMessage("user", None)], "`messages[1]`"),
+        ([NewMessage("user", None)], "`content` of `messages[1]`"),
+        ([runwire.Message("m", "user", ending=runwire.Ending("running"))], "ending whose state"),
         ([NewMessage("user", "Hi", created_at=float("nan"))], "created_at"),
         ([NewMessage("user", [Data("chart", object())])], "`messages[1]`"),
         ([shortened], "shortened copy"),

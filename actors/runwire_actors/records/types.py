@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from runwire_actors.records import keys
-from runwire_actors.records.messages import Prompt
+from runwire_actors.records.messages import PlacedMessage, Prompt
 from runwire_actors.records.notices import ChildStatus
 from runwire_actors.records.paths import FIRST_POINT, Erasure, Span
 from runwire_protocol.commands import Mode, Order
@@ -151,11 +151,11 @@ class ForkProgress(Struct):
     spans: tuple[Span, ...]
     """The path to copy. It stays the same if the source is edited meanwhile."""
     section: int = 0
-    """Messages are section 0. Each agent's checkpoints, and its summaries, are a further section."""
+    """Messages are section 0. Each agent's checkpoints, its summaries, and `open_calls` are further ones."""
     point: int = FIRST_POINT
     """The first point of that section that is not copied."""
-    missing_results: dict[str, Message] = {}
-    """For each copied call that has no result so far, by its id, the result that it gets if none comes."""
+    open_calls: dict[str, PlacedMessage] = {}
+    """For each copied call whose result is not on the path, by its id, the result that it gets at the end."""
 
 
 class ExchangeRecord(Record, kw_only=True, tag="exchange"):

@@ -43,7 +43,7 @@ class TerminalUI(App[None]):
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = "Composer"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     BINDINGS: ClassVar = [
         Binding("ctrl+t", "new_run", "New"),
         Binding("ctrl+o", "open_run", "Open"),

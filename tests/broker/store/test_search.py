@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 import runwire
-from runwire import NewMessage
+from runwire import NewMessage, Text, ToolCall, ToolResult
 from runwire_actors.records import keys, words
 from runwire_actors.services import search
 from runwire_broker.testing import serving
@@ -234,3 +234,14 @@ async def test_a_space_s_many_searches_hold_up_neither_its_history_nor_another_s
     assert asked == [*["default"] * search.AT_ONCE_IN_A_SPACE, "other"]
     go_on.set()
     assert await crowd == [["a-0"]] * 10
+
+
+@pytest.mark.parametrize("length", [1, 100_000], ids=["short", "long"])
+async def test_the_words_of_a_results_json_and_of_each_part_are_found(client, place, length):
+    letter = {"body": "Dear Ann,\nRefund approved", "filler": "x " * length}
+    asks = NewMessage("assistant", [Text("Sunny"), Text("Looking"), ToolCall("read", {}, "c")], id="asks")
+    run = await chat(client, "a")
+    await run.append([asks, NewMessage("tool", [ToolResult("read", "c", letter)], id="letter")])
+    await place.indexed()
+    assert await found(client, "refund") == ["letter"]
+    assert await found(client, "sunny looking") == ["asks"]

@@ -93,6 +93,30 @@ async def test_a_fork_of_a_busy_run_has_no_open_call_and_no_streaming_message(ru
     assert (state.activity, state.calls) == ("idle", ())
 
 
+@pytest.mark.parametrize("round_ends", [False, True])
+async def test_a_fork_in_an_open_round_has_the_results_that_are_in(
+    site, run, puppet, monkeypatch, round_ends
+):
+    monkeypatch.setattr(forking, "CHUNK_BYTES", 100_000)
+    await run.append(LONG)
+    await run.send("Look")
+    turn = (await puppet.turn()).turn
+    calls = [await turn.report_call(ToolCall(name, {})) for name in ("small", "large", "slow")]
+    large = "word " * 100_000
+    await calls[0].finish(3)
+    await calls[1].finish(large)
+    half = HalfCopied(monkeypatch)
+    forked = asyncio.create_task(run.fork(id="copy"))
+    await half.reached.wait()
+    if round_ends:
+        await calls[2].finish("Done")
+    half.release.set()
+    results = [message.text async for message in (await forked).export() if message.role == "tool"]
+    assert results == ["3", large, "Done" if round_ends else forking.NO_RESULT]
+    await run.stop()
+    assert await is_tidy(site)
+
+
 async def test_a_fork_is_nowhere_until_it_is_whole_and_an_edit_of_its_source_does_not_reach_it(
     site, client, run, monkeypatch
 ):

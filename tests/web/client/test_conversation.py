@@ -217,3 +217,22 @@ async def test_a_long_call_gives_up_on_a_gateway_that_is_away_and_ends_with_its_
         """,
         call=call,
     )
+
+
+async def test_a_value_that_json_would_lose_is_refused(js, chat, shouter):
+    await js(
+        """
+        await run.update({ labels: { customer: "ann" } });
+        for (const call of [
+          () => client.listRuns({ labels: { customer: undefined } }),
+          () => client.search("word", { labels: { customer: undefined } }),
+          () => client.listRuns({ labels: new Map([["customer", "bob"]]) }),
+          () => run.update({ labels: { customer: NaN } }),
+          () => run.update({ metadata: { seen: new Set([1]) } }),
+          () => run.append([{ role: "user", content: "Hi", created_at: new Date("never") }]),
+        ]) {
+          await assert.rejects(call, { code: "invalid" });
+        }
+        assert.deepEqual((await view.until(any)).labels, { customer: "ann" });
+        """
+    )

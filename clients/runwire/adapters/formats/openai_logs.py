@@ -27,6 +27,7 @@ _ROLES = {
     "tool": "tool",
     "function": "tool",
 }
+_ADDRESS_FIELDS = ("role", "name", "tool_call_id")
 _UNKNOWN_TYPE = "application/octet-stream"
 
 
@@ -118,6 +119,7 @@ def _read_message(fields: Any, number: int, open_calls: list[ToolCall]) -> NewMe
     role = _ROLES.get(str(fields.get("role"))) if isinstance(fields, dict) else None
     if not role:
         raise ValueError(f"A message is an object whose `role` is one of {', '.join(_ROLES)}")
+    _check_no_text_is_lost(fields)
     if role == "tool":
         return NewMessage(role, [_result(msgspec.convert(fields, _LoggedResult), open_calls)])
     message = msgspec.convert(fields, _LoggedMessage)
@@ -130,6 +132,15 @@ def _read_message(fields: Any, number: int, open_calls: list[ToolCall]) -> NewMe
         raise ValueError("Only an `assistant` message can call tools")
     open_calls += calls
     return NewMessage(role, [*_content(message), *calls] or "", author=message.name or None)
+
+
+def _check_no_text_is_lost(fields: dict[str, Any]) -> None:
+    """Refuse a message of another format, such as Gemini's or the AI SDK's, which would come out empty."""
+    filled = [name for name, value in fields.items() if value and name not in _ADDRESS_FIELDS]
+    is_read = any(name in _LoggedMessage.__struct_fields__ for name in filled)
+    if filled and not is_read and ("content" not in fields or "parts" in filled):
+        names = ", ".join(repr(name[:30]) for name in filled[:5])
+        raise ValueError(f"It has {names} but no `content`, so it is not a chat-completions message")
 
 
 # Text and files

@@ -7,7 +7,7 @@
 // counts only the waits between failed tries, and the timeouts of the commands behind it start when it has ended.
 
 /** @import { TokenCache } from "./token-cache.js" */
-import { closedError, RunwireError } from "../protocol/errors.js";
+import { badArgumentError, closedError, RunwireError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { sleep, unlessAborted } from "./abortable.js";
 import { Countdown } from "./countdown.js";
@@ -81,7 +81,7 @@ export class HttpRequests {
   query(path, parameters = {}, reviver) {
     const given = Object.entries(parameters)
       .filter(([, value]) => value != null)
-      .map(([name, value]) => [name, typeof value === "object" ? encodeJson(value) : `${value}`]);
+      .map(([name, value]) => [name, typeof value === "object" ? encodeFilter(name, value) : `${value}`]);
     const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
     return this.#withTimeout(this.#timeoutMs, (pending) => this.#fetchWithRetries(pending, target, { reviver }));
   }
@@ -250,16 +250,40 @@ export class HttpRequests {
 }
 
 /**
- * Encode a command's body or a query's parameter as JSON, with each lone surrogate replaced by U+FFFD.
- * Half an emoji, as `slice` can leave, is not Unicode, and the gateway would refuse the whole text for it.
+ * Encode a query's parameter that is an object. JSON would drop a key whose value is undefined, and so match more.
+ * @param {string} name
+ * @param {any} filter
+ */
+function encodeFilter(name, filter) {
+  const key = Object.keys(filter).find((each) => filter[each] === undefined);
+  if (key !== undefined) throw badArgumentError(name, `The value of ${JSON.stringify(key)} is undefined.`);
+  return encodeJson(filter);
+}
+
+/**
+ * Encode a command's body or a query's parameter as JSON.
  * @param {any} fields
  */
 function encodeJson(fields) {
   try {
-    return fields && JSON.stringify(fields, (_, value) => (typeof value === "string" ? mend(value) : value));
+    return fields && JSON.stringify(fields, jsonValue);
   } catch (cause) {
     throw new RunwireError("invalid", `An argument is not JSON: ${cause}`, { cause });
   }
+}
+
+/**
+ * Refuse a value that JSON would silently turn into null or `{}`, and replace each lone surrogate by U+FFFD.
+ * Half an emoji, as `slice` can leave, is not Unicode, and the gateway would refuse the whole text for it.
+ * @this {any}
+ * @param {string} key
+ * @param {unknown} value
+ */
+function jsonValue(key, value) {
+  const given = this[key]; // `value` has been through `toJSON`
+  const isNoNumber = (typeof given === "number" || given instanceof Date) && !Number.isFinite(+given);
+  if (isNoNumber || value instanceof Map || value instanceof Set) throw new TypeError(`it has ${given}.`);
+  return typeof value === "string" ? mend(value) : value;
 }
 
 /**

@@ -155,6 +155,9 @@ def test_what_a_provider_wants_back_with_a_call_goes_back():
         (calling(call("b")), "call of 'look' has no result"),
         (calling(call("a")), "call of 'look' has no result"),
         (result("b"), "no call before it"),
+        ({"role": "user", "text": "Hi", "name": "ann"}, "'text' but no `content`"),
+        ({"role": "user", "content": "", "parts": [{"text": "Hi"}]}, "'parts' but no `content`"),
+        ({"role": "tool", "tool_call_id": "a", "output": "4"}, "'output' but no `content`"),
     ],
 )
 def test_bad_input_is_refused_by_the_place_of_its_message(bad, said):

@@ -6,7 +6,7 @@ their keys, and the fork's transcript is one span over them all. The run's head 
 there is no such run.
 """
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -17,11 +17,12 @@ from runwire_actors.records.messages import PlacedMessage
 from runwire_actors.records.paths import FIRST_POINT, Span, covers, gap_before, ordinal_after, point_of
 from runwire_actors.records.signals import GiveUpFork
 from runwire_actors.records.store import Put
-from runwire_actors.records.types import ForkProgress, RunHead
+from runwire_actors.records.types import AnyRecord, ForkProgress, PendingRecord, RunHead
 from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.digests import digest
 from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
+from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.open_rounds import calls_in, open_after, results_in
 from runwire_actors.rules.run.state.run_records import RunRecords
@@ -32,7 +33,7 @@ from runwire_protocol.content.parts import ToolCall, ToolResult
 from runwire_protocol.conversation_commands import Fork
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import Message
-from runwire_protocol.wire import decoder
+from runwire_protocol.wire import decoder, pack
 
 NO_RESULT = "The conversation was forked before this call had a result."
 
@@ -151,7 +152,7 @@ class _Copies:
 async def read_chunk(store: RunStore, fork: ForkProgress) -> Chunk:
     """Read the next records to copy, and move `fork` past them. If none is left, the chunk makes the run."""
     memory_keys = fork.head.memory_keys()
-    if fork.section > len(memory_keys):
+    if fork.section > len(memory_keys) + bool(fork.open_calls):
         own = StoredTranscript(store.reads, store.space, store.run_id, fork.head)
         recent = await own.recent(store.run.limits, store.run.limits.snapshot_bytes)
         return Chunk(advance=partial(_finish, fork, [each.message for each in recent]))
@@ -159,7 +160,9 @@ async def read_chunk(store: RunStore, fork: ForkProgress) -> Chunk:
     head = await _unchanged_source(store, fork)
     source = StoredTranscript(store.reads, store.space, fork.source, head).along(fork.spans)
     copies = _Copies()
-    if fork.section:
+    if fork.section > len(memory_keys):
+        next_point = await _copy_results(store, fork, copies)
+    elif fork.section:
         next_point = await _copy_memory(source, fork, memory_keys[fork.section - 1], copies)
     else:
         next_point = await _copy_messages(source, fork, copies)
@@ -219,11 +222,10 @@ def _note_calls(fork: ForkProgress, message: Message) -> None:
     for part in message.parts:
         if isinstance(part, ToolCall):
             result = ToolResult(part.name, part.provider_id, NO_RESULT, is_error=True, call_id=part.id)
-            fork.missing_results[str(part.id)] = Message(
-                "", "tool", (result,), agent=message.agent, turn_id=message.turn_id
-            )
+            stand_in = Message("", "tool", (result,), agent=message.agent, turn_id=message.turn_id)
+            fork.open_calls[str(part.id)] = PlacedMessage(stand_in, has_whole=False)
         elif isinstance(part, ToolResult):
-            fork.missing_results.pop(str(part.call_id), None)
+            fork.open_calls.pop(str(part.call_id), None)
 
 
 async def _copy_memory(
@@ -241,11 +243,41 @@ async def _copy_memory(
     return None
 
 
+async def _copy_results(store: RunStore, fork: ForkProgress, copies: _Copies) -> int | None:
+    """Copy the results that the source has for calls of an open round. Gives None once all are copied."""
+    source = RunRecords(store.reads, store.space, fork.source)
+    async for result in _later_messages(store, source, fork):
+        for call in results_in(result.message) & fork.open_calls.keys():
+            if not fork.open_calls[call].message.id:
+                fork.open_calls[call] = result
+                await _copy_whole(source, result.message.id, copies)
+                copies.size_bytes += len(pack(result))
+        if copies.is_full:
+            return FIRST_POINT
+    return None
+
+
+async def _later_messages(
+    store: RunStore, source: RunRecords, fork: ForkProgress
+) -> AsyncIterator[PlacedMessage]:
+    """Read the source's pending entries and then, as a round may have ended, its messages after the path."""
+    async for record in source.values(keys.HEAD, keys.state(keys.LAST_NUMBER), AnyRecord):
+        if isinstance(record, PendingRecord):
+            yield PlacedMessage(record.message, record.has_whole)
+    transcript = StoredTranscript(store.reads, store.space, fork.source, await _unchanged_source(store, fork))
+    last = fork.spans[-1].last
+    async for _, message, has_whole in transcript.messages(last + 1, last + 2 * CHUNK_RECORDS):
+        yield PlacedMessage(without_details(message), has_whole)
+
+
 def _finish(fork: ForkProgress, recent: list[Message], run: LoadedRun) -> None:
-    """Make the run exist. A call whose result was not copied gets one, so that none is left open."""
+    """Make the run exist. Each call of an open round gets its result, or else an error, so none is open."""
     run.erase(keys.FORK)
     creating.install_head(run, fork.head)
     run.stored_marks = [keys.LONG_WORK]
     messages.show_added(run, recent)
-    for result in fork.missing_results.values():
-        messages.place(run, replace(result, id=run.mint("m"), created_at=run.now.wall), has_whole=False)
+    for result in fork.open_calls.values():
+        message = result.message
+        if not message.id:
+            message = replace(message, id=run.mint("m"), created_at=run.now.wall)
+        messages.place(run, message, result.has_whole)

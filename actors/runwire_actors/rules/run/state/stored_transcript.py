@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from runwire_actors.records import keys
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, WholeMessage
 from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_before, point_of
+from runwire_actors.records.searched_text import searched_text
 from runwire_actors.rules.run.state.details import for_views, with_details
 from runwire_actors.rules.run.state.run_records import EncodedWhole
 from runwire_actors.rules.run.state.stored_path import PointRecord, StoredPath
@@ -138,7 +139,7 @@ class StoredTranscript(StoredPath):
     async def whole_text(self, place: PlacedMessage) -> str:
         message = place.message
         whole = message.dropped_chars and await self.get(keys.whole(message.id), WholeMessage)
-        return (whole.message if whole else message).text
+        return searched_text(whole.message if whole else message)
 
     def _is_kept(self, ordinal: int) -> bool:
         return point_of(ordinal) < self.end and not self.erasure_at(point_of(ordinal), "messages")

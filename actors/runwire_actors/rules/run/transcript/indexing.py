@@ -5,6 +5,7 @@ delta waits for it. The rest is left to long work, as is all of a run that was s
 """
 
 from runwire_actors.records import keys, words
+from runwire_actors.records.searched_text import searched_text
 from runwire_actors.records.store import Change, Erase, Put
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol.state import Message
@@ -15,7 +16,7 @@ CHARS_PER_STEP = 16_000
 def index_message(run: LoadedRun, ordinal: int, message: Message) -> None:
     """Index a finished message, given as views get it, or leave it to long work."""
     if run.limits.search and not message.dropped_chars:
-        text = message.text
+        text = searched_text(message)
         run.decision.indexed_chars += len(text)
         if run.decision.indexed_chars <= CHARS_PER_STEP:
             if terms := words.terms(run.space, text):

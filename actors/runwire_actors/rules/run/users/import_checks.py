@@ -7,7 +7,7 @@ from runwire_actors.rules.run.transcript.messages import size_of
 from runwire_protocol.content.parts import AddablePart, File, ToolCall, ToolResult
 from runwire_protocol.conversation_commands import AppendMessages
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.state import Message
+from runwire_protocol.state import TERMINAL_STATES, Message
 from runwire_protocol.wire import pack
 
 ENDING_BYTES = 5000
@@ -30,7 +30,7 @@ def check(
             raise RunwireError("id_conflict", f"{name} has the id {message.id!r}, which the run has had.")
         taken.add(message.id)
         _check_sizes(run, message, name)
-        if problem := _problem_with_parts(message) or _pair_calls(message, open_calls):
+        if problem := _problem_with(message) or _pair_calls(message, open_calls):
             raise RunwireError("invalid", f"{name} {problem}. Nothing was appended.")
         run.limits.check_count("tool calls with no result", len(open_calls), "max_round_calls")
     if open_calls and not command.more:
@@ -51,12 +51,14 @@ def _check_sizes(run: LoadedRun, message: Message, name: str) -> None:
         raise RunwireError("too_large", f"The ending of {name} is over {ENDING_BYTES:,} bytes.")
 
 
-def _problem_with_parts(message: Message) -> str | None:
+def _problem_with(message: Message) -> str | None:
     parts = message.parts
     if any(isinstance(part, File) and (part.data is None) == (part.url is None) for part in parts):
         return "has a file that needs either its data or its url"
     if message.to_run_id and message.role != "user":
         return "has `to_run_id`, which only a user's message can have"
+    if message.ending and message.ending.state not in TERMINAL_STATES:
+        return f"has an ending whose state is not one of {', '.join(sorted(TERMINAL_STATES))}"
     if message.role == "tool":
         is_one_result = len(parts) == 1 and isinstance(parts[0], ToolResult)
         return (

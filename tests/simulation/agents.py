@@ -93,7 +93,7 @@ def make_worker(world, checker):
     async def agent(turn):
         work = checker.work_began(turn)
         script = random.Random(work.turn)  # each attempt follows the same one
-        depth = checker.depth(turn.run_id)
+        depth, was_cancelled = checker.depth(turn.run_id), False
         for number in range(script.randint(1, 5 - depth)):
             step = script.choice(["write", "checkpoint"] if turn.silent else STEPS)
             try:
@@ -102,6 +102,9 @@ def make_worker(world, checker):
             except asyncio.CancelledError:
                 if turn.agent != "stubborn" or world.over:
                     raise
+                was_cancelled = True
+        if was_cancelled:
+            await act(turn, work, "usage", script, None, depth)
 
     async def update_plan(turn, work):
         work.plan = work.mark()

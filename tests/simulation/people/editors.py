@@ -21,15 +21,15 @@ class Editor(User):
     async def select(self, run):
         run = self._editable(run)
         if places := [message.id for message in await self._history(run) if message.version_count > 1]:
-            versions = await run.versions(shown := self.random.choice(places))
-            id = self.random.choice(versions).id
+            shown = self.random.choice(places)
+            ids = [message.id for message in await run.versions(shown)]
+            id = self.random.choice(ids)
             replaced = self.checker.replaced_by(run.id, everything=False)
             self.checker.selected[id] += 1
             self.world.say("selects", id, "in", run.id)
             await run.select_version(id)
-            if (
-                id != shown and self.checker.selected[id] == 1
-            ):  # or it may have been in the transcript already
+            # Any other may have come into the transcript meanwhile, and selecting it then replaces nothing.
+            if id in ids[: ids.index(shown)] and self.checker.selected[id] == 1:
                 self.checker.acknowledged(replaced=replaced)
                 self.checker.seen["version selected in a race"] += 1
 

@@ -101,6 +101,14 @@ async def test_a_cursor_works_only_in_its_own_space(client):
         assert (await refusal(client.list_runs(cursor=malformed))).code == "invalid"
 
 
+async def test_a_change_that_makes_too_many_labels_is_refused(client):
+    labels = {f"key{n}": "x" for n in range(32)}
+    run = await client.create_run(agents=["helper"], labels=labels)
+    assert (await refusal(run.update(labels={"more": "x"}))).code == "limit_reached"
+    assert (await run.state()).labels == labels
+    await run.update(labels={"more": "x", "key0": None})
+
+
 async def test_too_large_a_page_is_refused_and_not_cut_short(client, monkeypatch):
     monkeypatch.setattr(listings, "PAGE_BYTES", 800)
     await create(client, **{id: {"x": "x" * 256} for id in "abc"})

@@ -12,7 +12,7 @@ from runwire_actors.rules.run.long_work.chunk import Chunk
 from runwire_actors.rules.run.table import RUN_TABLE
 from tests.support.frames import eventually
 from tests.support.leftovers import leftovers
-from tests.support.stage import refusal
+from tests.support.stage import refusal, until
 
 LONG = [NewMessage(("user", "assistant")[n % 2], f"Message {n}", id=f"m{n}") for n in range(350)]
 
@@ -95,24 +95,39 @@ async def test_a_fork_of_a_busy_run_has_no_open_call_and_no_streaming_message(ru
 
 @pytest.mark.parametrize("round_ends", [False, True])
 async def test_a_fork_in_an_open_round_has_the_results_that_are_in(
-    site, run, puppet, monkeypatch, round_ends
+    site, run, worker, serve, monkeypatch, round_ends
 ):
-    monkeypatch.setattr(forking, "CHUNK_BYTES", 100_000)
+    gate, large = asyncio.Event(), "word " * 100_000
+
+    @worker.tool
+    async def echo(value):
+        return value
+
+    @worker.tool
+    async def slow():
+        await gate.wait()
+        return "Done"
+
+    @worker.agent
+    async def helper(turn):
+        await turn.call_tools(
+            [*(ToolCall("echo", {"value": each}) for each in (large, 3)), ToolCall("slow", {})]
+        )
+
+    await serve(worker)
     await run.append(LONG)
-    await run.send("Look")
-    turn = (await puppet.turn()).turn
-    calls = [await turn.report_call(ToolCall(name, {})) for name in ("small", "large", "slow")]
-    large = "word " * 100_000
-    await calls[0].finish(3)
-    await calls[1].finish(large)
+    sent = await run.send("Look")
+    await until(run, lambda state: len(state.pending) == 2)
+    monkeypatch.setattr(forking, "CHUNK_BYTES", 100_000)
     half = HalfCopied(monkeypatch)
     forked = asyncio.create_task(run.fork(id="copy"))
     await half.reached.wait()
     if round_ends:
-        await calls[2].finish("Done")
+        gate.set()
+        await sent.result()
     half.release.set()
     results = [message.text async for message in (await forked).export() if message.role == "tool"]
-    assert results == ["3", large, "Done" if round_ends else forking.NO_RESULT]
+    assert results == [large, "3", "Done" if round_ends else forking.NO_RESULT]
     await run.stop()
     assert await is_tidy(site)
 

@@ -101,7 +101,11 @@ FAULTS = {
         (f"{RULES}/state/stored_path.py", "elif last >= span.first:", "else:")
     ],
     "A deleted message leaves later checkpoints": [
-        (f"{RULES}/users/deleting_messages.py", 'places.cut(run, facts.later_spans, "memory")', "pass")
+        (
+            f"{RULES}/users/deleting_messages.py",
+            'places.erase_later(run, facts.later_spans, "memory")',
+            "pass",
+        )
     ],
     "A dropped version leaves the versions inside it": [
         (f"{RULES}/transcript/versions.py", "insort(found, span)", "pass")
@@ -112,7 +116,7 @@ FAULTS = {
     "A dropped import stays in the transcript": [
         (
             f"{RULES}/transcript/places.py",
-            'cut(run, [Span(first, last_point(run))], "all")\n    start_span(run)',
+            'erase_later(run, [Span(first, last_point(run))], "all")\n    start_span(run)',
             "pass",
         )
     ],

@@ -172,7 +172,10 @@ class VersionsCounted(MessageEvent, frozen=True, tag="versions_counted"):
 
 
 class MessagesPaged(Event, frozen=True, tag="messages_paged"):
-    """Old messages left the state, to keep snapshots small. They are still in `Run.history()`."""
+    """Old messages left the state, to keep snapshots small. They are still in `Run.history()`.
+
+    A streaming message stays until it ends, also if later ones leave. It then leaves in that same step.
+    """
 
     message_ids: tuple[str, ...]
 

@@ -50,6 +50,8 @@ class StoredRun(Struct, frozen=True):
     streams: dict[str, StoredStream] = {}
     """What is stored of each streaming message, by the id of its turn."""
     versions_ahead: int = 0
+    overdue: int = 0
+    """How many of `messages` are older than the recent ones, and there only because they are streaming."""
 
 
 async def read_stored_run(store: RunStore, append_log: AppendLog) -> StoredRun:
@@ -71,9 +73,8 @@ async def read_stored_run(store: RunStore, append_log: AppendLog) -> StoredRun:
         if is_shown and turn.open_message.ordinal < recent[0].ordinal:
             older.append(await transcript.message_at(turn.open_message.ordinal))
     messages = [for_views(each.message, limits) for each in (*sorted(filter(None, older)), *recent)]
-    return StoredRun(
-        records, messages, streams, 0 if transcript.is_plain else await transcript.versions_ahead()
-    )
+    versions_ahead = 0 if transcript.is_plain else await transcript.versions_ahead()
+    return StoredRun(records, messages, streams, versions_ahead, len(older))
 
 
 async def _read_stream(records: RunRecords, append_log: AppendLog, turn: r.TurnRecord) -> StoredStream:
@@ -136,6 +137,7 @@ def _load_head(run: LoadedRun, head: r.RunHead) -> None:
 
 def _load_messages(run: LoadedRun, stored: StoredRun) -> None:
     messages.show_added(run, stored.messages)
+    run.window.overdue = {message.id for message in stored.messages[: stored.overdue]}
     run.versions_ahead = stored.versions_ahead
     for turn_id, stream in stored.streams.items():
         turn = run.turns[turn_id]

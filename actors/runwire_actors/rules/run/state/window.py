@@ -52,6 +52,8 @@ class SnapshotWindow:
         """Pending entries, calls, questions, children, settings, and streaming messages' other parts."""
         self._prose_bytes = 0
         """The most that the prose of one streaming message can take, at four bytes a character."""
+        self.overdue: set[str] = set()
+        """The ids of the first messages, if they stay only because they are streaming."""
 
     def buffer_chars(self, agents: int) -> int:
         """How many characters of a message views keep, when a run has this many agents.
@@ -98,17 +100,23 @@ class SnapshotWindow:
             self._others.put(pending.id, len(pack(pending)))
 
     def overflow(self, streaming: Container[str]) -> tuple[str, ...]:
-        """The ids of the oldest messages, which no longer fit. The newest and `streaming` ones stay."""
+        """The ids of the oldest messages, which no longer fit. The newest stays.
+
+        So does a `streaming` one, but only until it ends, since later messages may have left before it.
+        """
         sizes = self._messages.sizes
         excess_count = len(sizes) - self._limits.snapshot_messages
         excess_bytes = self._messages.total + self._others.total - self._content_budget_bytes
-        if excess_count <= 0 and excess_bytes <= 0:
+        if excess_count <= 0 and excess_bytes <= 0 and not self.overdue:
             return ()
+        overdue, self.overdue = self.overdue, set()
         ids = []
         for id, size in islice(sizes.items(), max(len(sizes) - 1, 0)):
-            if excess_count <= 0 and excess_bytes <= 0:
+            if excess_count <= 0 and excess_bytes <= 0 and id not in overdue:
                 break
-            if id not in streaming:
+            if id in streaming:
+                self.overdue.add(id)
+            else:
                 ids.append(id)
                 excess_count -= 1
                 excess_bytes -= size

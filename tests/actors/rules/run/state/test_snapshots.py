@@ -158,3 +158,19 @@ def test_every_state_stays_within_the_window(acts):
             turn = core.claim()
     assert max(len(pack(state)) for state in core.states) <= SMALL.snapshot_bytes
     assert max(len(state.messages) for state in core.states) <= SMALL.snapshot_messages
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_message_that_outstays_later_ones_leaves_when_it_ends_and_so_leaves_no_hole(restart):
+    core = Core(agents=("slow", "busy"), limits=Limits(snapshot_messages=3))
+    core.send()
+    slow, busy = core.claim("slow"), core.claim("busy")
+    slow.write("Slowly")
+    for _ in range(3):
+        busy.do(w.ReportCall(ToolCall("look", {})))
+    if restart:
+        core.restart()
+    assert core.state.messages[0].text == "Slowly"
+    slow.finish()
+    stored = core.query(c.GetHistory(core.run.id)).messages
+    assert core.state.messages == stored[-len(core.state.messages) :]

@@ -10,6 +10,7 @@ from runwire import Data, File, Text, ToolCall
 from runwire_broker.server import Server
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
@@ -22,28 +23,28 @@ JOB = "JOB"
 CALL = ToolCall("look", {"path": "a"}, "call_0")
 WRITE = w.Write("run", JOB, 1, 1, 1, (w.Delta("Hi"), w.Delta("Hm", "reasoning")))
 OPERATIONS = [
-    w.AddPart(Data("chart", [1])),
-    w.SetState("waiting"),
-    w.SealRound((CALL,), "key"),
-    w.ReportCall(CALL),
-    w.FinishCall(JOB, "output"),
-    w.ShowProgress(JOB, "half"),
-    w.RequestApproval({"type": "object"}),
-    w.Retract(),
-    w.AwaitResource(),
-    w.AskApproval(JOB),
-    w.Ask("Which?", ("a", "b"), {"a": 1}, "key"),
-    w.Spawn("helper", "Look", "scout", True, {"a": 1}, "key"),
-    w.StopChild("run~1"),
-    w.TakeSteering(),
-    w.SaveCheckpoint({"a": 1}),
-    w.SetTitle("Title"),
-    w.FinishTurn("agent_failed", "No"),
-    w.HandBack(True),
-    w.CutShort(),
-    w.AnnotateAnswer({"model": "m"}),
-    w.WriteArguments("call", "tool", "{"),
-    w.Compact("So far", "first"),
+    ops.AddPart(Data("chart", [1])),
+    ops.SetState("waiting"),
+    ops.SealRound((CALL,), "key"),
+    ops.ReportCall(CALL),
+    ops.FinishCall(JOB, "output"),
+    ops.ShowProgress(JOB, "half"),
+    ops.RequestApproval({"type": "object"}),
+    ops.Retract(),
+    ops.AwaitResource(),
+    ops.AskApproval(JOB),
+    ops.Ask("Which?", ("a", "b"), {"a": 1}, "key"),
+    ops.Spawn("helper", "Look", "scout", True, {"a": 1}, "key"),
+    ops.StopChild("run~1"),
+    ops.TakeSteering(),
+    ops.SaveCheckpoint({"a": 1}),
+    ops.SetTitle("Title"),
+    ops.FinishTurn("agent_failed", "No"),
+    ops.HandBack(True),
+    ops.CutShort(),
+    ops.AnnotateAnswer({"model": "m"}),
+    ops.WriteArguments("call", "tool", "{"),
+    ops.Compact("So far", "first"),
 ]
 REQUESTS = [
     c.GetHeads((("default", "run/run"),)),
@@ -187,7 +188,7 @@ class Line:
 
 def test_every_kind_of_request_and_operation_has_a_sample():
     assert {*map(type, REQUESTS)} == {*wire.REQUESTS}
-    assert {*map(type, OPERATIONS)} == {*w.Operation.__args__}
+    assert {*map(type, OPERATIONS)} == {*ops.Operation.__args__}
 
 
 @settings(max_examples=150)

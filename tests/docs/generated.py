@@ -12,7 +12,7 @@ import runwire
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.http.replies import STATUSES
 from runwire_broker.settings import describe
-from runwire_protocol import commands, conversation_commands, errors, wire, worker_commands
+from runwire_protocol import commands, conversation_commands, errors, operations, wire, worker_commands
 from runwire_protocol.nodes import partitions, status
 from tests.docs import reference
 
@@ -72,7 +72,15 @@ def statuses():
 def values():
     structs = [
         value
-        for module in (errors, commands, conversation_commands, worker_commands, partitions, status)
+        for module in (
+            errors,
+            commands,
+            conversation_commands,
+            worker_commands,
+            operations,
+            partitions,
+            status,
+        )
         for name, value in vars(module).items()
         if inspect.isclass(value) and value.__module__ == module.__name__ and name not in runwire.__all__
         if issubclass(value, msgspec.Struct) and not value.__struct_config__.tag
@@ -99,7 +107,7 @@ SECTIONS = {
     "settings": settings,
     "statuses": statuses,
     "values": values,
-    "operations": lambda: tagged("Operation", worker_commands.Operation),
+    "operations": lambda: tagged("Operation", operations.Operation),
     "pushes": lambda: tagged("Push", worker_commands.Push),
     "codes": lambda: words(errors.Code),
     "reasons": lambda: words(errors.Reason),

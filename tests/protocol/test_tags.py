@@ -10,7 +10,8 @@ import runwire_protocol
 from runwire_protocol import wire
 from runwire_protocol.commands import Request, ToRun, ToWorkspace
 from runwire_protocol.events import AnyEvent, Event
-from runwire_protocol.worker_commands import BaseOperation, BasePush, JobBatch, Operation, Push
+from runwire_protocol.operations import BaseOperation, Operation
+from runwire_protocol.worker_commands import BasePush, JobBatch, Push
 
 UNIONS = {Request: wire.AnyRequest, Event: AnyEvent, BaseOperation: Operation, BasePush: Push}
 

@@ -14,6 +14,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.services.journal import Batch
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Failure
@@ -108,9 +109,7 @@ class Core:
         return self.query(c.GetResult("run", accepted.id))
 
     def history(self, agent="helper"):
-        return history_for_agent(
-            self.query(c.GetHistory("run", limit=100_000, agent=agent)).messages, agent
-        )
+        return history_for_agent(self.query(c.GetHistory("run", limit=100_000, agent=agent)).messages, agent)
 
     def claim(self, name=None, *, worker="worker", **traits) -> "Held":
         """Claim the first free turn or call of that name. A turn is then set running."""
@@ -120,7 +119,7 @@ class Core:
         claim = w.Claim("run", job.id, job.attempt + 1, worker, w.Traits(**traits))
         held = Held(self, claim, self.do(claim))
         if job.id in self.run.turns:
-            held.do(w.SetState("running"))
+            held.do(ops.SetState("running"))
         return held
 
     def wait(self, seconds):
@@ -171,11 +170,11 @@ class Held:
         self.do(w.Delta(text, kind))
 
     def finish(self, text=None):
-        self.do(*([w.Delta(text)] if text else []), w.FinishTurn())
+        self.do(*([w.Delta(text)] if text else []), ops.FinishTurn())
 
     def give(self, output, is_error=False):
         """End a call with its result."""
-        self.do(w.FinishCall(self.id, output, is_error))
+        self.do(ops.FinishCall(self.id, output, is_error))
 
     def lose(self):
         self.core.do(JobExpired(self.id, self.attempt, "worker_lost"))

@@ -8,9 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_protocol.operations import AddPart
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder, pack
-from runwire_protocol.worker_commands import AddPart, Delta, Origin
+from runwire_protocol.worker_commands import Delta, Origin
 
 
 class Prompt(Struct, frozen=True, omit_defaults=True):

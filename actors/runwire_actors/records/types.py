@@ -17,6 +17,7 @@ from runwire_actors.records.paths import FIRST_POINT, Erasure, Span
 from runwire_protocol.commands import Mode, Order
 from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.errors import Ending
+from runwire_protocol.operations import Done
 from runwire_protocol.state import (
     TERMINAL_STATES,
     CallDraft,
@@ -28,7 +29,7 @@ from runwire_protocol.state import (
     TurnState,
     Usage,
 )
-from runwire_protocol.worker_commands import Done, Traits
+from runwire_protocol.worker_commands import Traits
 
 
 class Record(Struct, kw_only=True, omit_defaults=True):

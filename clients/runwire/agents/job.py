@@ -24,6 +24,7 @@ from runwire.agents.operations import OperationQueue
 from runwire.agents.transcript_end import TranscriptEnd
 from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
 from runwire_protocol.content.values import encode_value
@@ -107,7 +108,7 @@ class Job:
         """Wait for the turn's slot. If none is free, tell the broker, or its watchdog would fail the turn."""
         assert self.slot
         if not self.slot.is_available:
-            self.operations.enqueue(w.SetState("waiting"))
+            self.operations.enqueue(ops.SetState("waiting"))
         await self.slot.take()
 
     async def _run_in_slot(self) -> None:
@@ -117,7 +118,7 @@ class Job:
         if self._wait_count or self.cancelled:
             self.slot.give_back()
         else:
-            self.operations.enqueue(w.SetState("running"))
+            self.operations.enqueue(ops.SetState("running"))
 
     def mark_tool_started(self) -> None:
         """Record that a call's tool is about to run. Raises `TurnEnded` if the call has been handed back."""
@@ -162,7 +163,7 @@ class Job:
             if is_final:
                 return transcript
             transcript.clear()
-        await self.operations.execute(w.TakeSteering())
+        await self.operations.execute(ops.TakeSteering())
         transcript, _ = await self._read_transcript(bound)
         return transcript
 
@@ -195,7 +196,7 @@ class Job:
 
     # Waiting for outcomes
 
-    async def execute_and_wait(self, operation: w.SealRound | w.Ask | w.AskApproval) -> w.Outcome:
+    async def execute_and_wait(self, operation: ops.SealRound | ops.Ask | ops.AskApproval) -> w.Outcome:
         """Start a round of tool calls or a question, and wait for its outcome."""
         async with self._waiting():
             (id,) = await self.operations.execute(operation)
@@ -215,7 +216,7 @@ class Job:
     async def _waiting(self) -> AsyncIterator[None]:
         """Give back a turn's slot and history budget during the block, and then take the slot again."""
         if self.slot and not self._wait_count:
-            self.operations.enqueue(w.SetState("waiting"))
+            self.operations.enqueue(ops.SetState("waiting"))
             self.slot.give_back()
             self._history_budget.release(self.offer)
         self._wait_count += 1
@@ -305,8 +306,8 @@ class Job:
             with suppress(RunwireError):
                 self.operations.enqueue(self._hand_back_operation())
 
-    def _hand_back_operation(self) -> w.HandBack:
-        return w.HandBack(not_started=not self._tool_started)
+    def _hand_back_operation(self) -> ops.HandBack:
+        return ops.HandBack(not_started=not self._tool_started)
 
     async def was_given_up(self) -> bool:
         """Whether the job has been cancelled or handed back, so that an exception in it is not its own fault.

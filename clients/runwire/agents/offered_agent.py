@@ -10,6 +10,7 @@ from typing import Any, cast
 from runwire.agents.job import Job
 from runwire.agents.resources import ResourceOpener, Resources
 from runwire.agents.turn import Turn
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.logs import log
@@ -34,7 +35,7 @@ class OfferedAgent:
 
         A view is shown the text of a `TurnFailed` or of a limit's error. Any other exception is only logged.
         """
-        finish = w.FinishTurn()
+        finish = ops.FinishTurn()
         try:
             lending = resources.lend(job, self.open_resource) if self.open_resource else nullcontext()
             async with lending as resource:
@@ -46,10 +47,10 @@ class OfferedAgent:
                 raise
             passed_a_limit = isinstance(error, RunwireError) and error.code in _LIMIT_CODES
             if isinstance(error, TurnFailed) or passed_a_limit:
-                finish = w.FinishTurn("agent_failed", str(error)[: w.ERROR_CHARS])
+                finish = ops.FinishTurn("agent_failed", str(error)[: ops.ERROR_CHARS])
             else:
                 log.exception("agent_failed", run=job.offer.run, agent=job.offer.name, turn=job.offer.job)
-                finish = w.FinishTurn("agent_error")
+                finish = ops.FinishTurn("agent_error")
         await job.operations.execute(finish)
 
     async def _answer(self, job: Job, turn: Turn) -> None:

@@ -12,6 +12,7 @@ from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
 from runwire.agents.tool_parameters import ToolParameters
 from runwire.agents.turn import Call
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
@@ -62,7 +63,7 @@ class OfferedTool:
             raise TurnFailed(f"The arguments do not fit the tool: {error}.") from None
         if not job.assignment.approved and await self._needs_approval(call):
             rememberable = not callable(self._approval)
-            await job.operations.execute(w.RequestApproval(self.spec.parameters, rememberable))
+            await job.operations.execute(ops.RequestApproval(self.spec.parameters, rememberable))
         else:
             job.mark_tool_started()
             await call.finish(await self._call_function(job, arguments, threads))

@@ -19,6 +19,7 @@ from msgspec import Raw, Struct, structs
 
 from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.surrogates import FIRST_HALF_MAX, FIRST_HALF_MIN, mend
@@ -46,7 +47,7 @@ class _QueuedOperation(Struct):
     """An operation that is waiting to be sent or acknowledged."""
 
     encoded: Raw
-    done: asyncio.Future[w.Done] | None = None
+    done: asyncio.Future[ops.Done] | None = None
 
 
 class OperationQueue:
@@ -132,7 +133,7 @@ class OperationQueue:
             self._all_sent.clear()
             await self._all_sent.wait()
 
-    def enqueue(self, operation: w.Operation, done: asyncio.Future[w.Done] | None = None) -> None:
+    def enqueue(self, operation: ops.Operation, done: asyncio.Future[ops.Done] | None = None) -> None:
         """Check an operation and queue it, without waiting. `done` gets the broker's reply to it."""
         if self.refusal:
             raise self.refusal.exception()
@@ -149,18 +150,18 @@ class OperationQueue:
             self.sending = True
             self._loop.call_soon(self.send_next)
 
-    async def execute(self, operation: w.Operation) -> tuple[str, ...]:
+    async def execute(self, operation: ops.Operation) -> tuple[str, ...]:
         """Queue an operation, wait until the broker has stored it, and return the ids of what it made."""
-        done: asyncio.Future[w.Done] = self._loop.create_future()
+        done: asyncio.Future[ops.Done] = self._loop.create_future()
         self.enqueue(operation, done)
         result = await done
         if isinstance(result, Failure):
             raise result.exception()
         return result
 
-    async def send_ahead(self, operation: w.Operation) -> None:
+    async def send_ahead(self, operation: ops.Operation) -> None:
         """Queue an operation that the broker never refuses. This waits only if a whole batch is queued."""
-        if len(self._queue) < w.BATCH_ITEMS:
+        if len(self._queue) < ops.BATCH_ITEMS:
             self.enqueue(operation)
         else:
             await self.execute(operation)
@@ -215,7 +216,7 @@ class OperationQueue:
         queue = self._queue
         items: list[T] = []
         size = 0
-        while queue and len(items) < w.BATCH_ITEMS:
+        while queue and len(items) < ops.BATCH_ITEMS:
             item = queue[0]
             size += len(item.text if isinstance(item, w.Delta) else item.encoded)
             if not isinstance(item, kind) or (items and size > BATCH_BYTES):
@@ -239,7 +240,7 @@ class OperationQueue:
         except RunwireError as error:
             self._on_refusal(error)
 
-    def _on_reply(self, reply: tuple[w.Done, ...] | RunwireError | None) -> None:
+    def _on_reply(self, reply: tuple[ops.Done, ...] | RunwireError | None) -> None:
         """Give each operation in flight its result, and go on with the next batch."""
         if isinstance(reply, RunwireError):
             self._on_refusal(reply)
@@ -263,11 +264,11 @@ class OperationQueue:
         self._all_sent.set()
 
 
-def _check_size(operation: w.Operation, encoded_bytes: int, limits: Limits) -> None:
+def _check_size(operation: ops.Operation, encoded_bytes: int, limits: Limits) -> None:
     """Raise `too_large` for an operation that the broker would refuse only after seconds of decoding it."""
-    if isinstance(operation, w.Ask | w.AskApproval):
+    if isinstance(operation, ops.Ask | ops.AskApproval):
         limits.check_size("The question, with its choices and data,", encoded_bytes, "inline_bytes")
-    elif isinstance(operation, w.Spawn):
+    elif isinstance(operation, ops.Spawn):
         limits.check_size("The metadata", len(operation.metadata or b""), "inline_bytes")
     if encoded_bytes > limits.frame_bytes - 2 * BATCH_BYTES:
         limits.check_size("The value", encoded_bytes)
@@ -283,6 +284,6 @@ def _without_encoded_values(value: Any) -> Any:
     return None if isinstance(value, Raw) else value
 
 
-def _resolve(done: asyncio.Future[w.Done] | None, result: w.Done) -> None:
+def _resolve(done: asyncio.Future[ops.Done] | None, result: ops.Done) -> None:
     if done and not done.done():
         done.set_result(result)

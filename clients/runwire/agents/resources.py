@@ -24,8 +24,8 @@ from runwire_protocol.commands import GetHistory
 from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.ids import root_of
 from runwire_protocol.logs import log
+from runwire_protocol.operations import AwaitResource, SetState
 from runwire_protocol.state import RunInfo
-from runwire_protocol.worker_commands import AwaitResource, SetState
 
 ResourceOpener = Callable[[RunInfo], AbstractAsyncContextManager[Any]]
 """An agent's `resource=`: it takes a run, and gives the context manager that opens the run's resource."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from runwire.agents.job import Job
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import (
     AddablePart,
@@ -53,7 +54,7 @@ class Child:
 
     async def stop(self) -> None:
         """Stop the sub-agent, and all the sub-agents below it."""
-        await self._job.operations.execute(w.StopChild(self.run_id))
+        await self._job.operations.execute(ops.StopChild(self.run_id))
 
 
 class JobContext:
@@ -86,7 +87,7 @@ class JobContext:
         this run as a `context` message. A later attempt that uses the same `key` gets the same child.
         """
         encoded = self._job.encode(metadata, "metadata")
-        operation = w.Spawn(agent, text, name, background, encoded, key, self._call_id)
+        operation = ops.Spawn(agent, text, name, background, encoded, key, self._call_id)
         return Child(self._job, *await self._job.operations.execute(operation))
 
 
@@ -106,7 +107,7 @@ class Call(JobContext):
 
     async def progress(self, text: str) -> None:
         """Show `text` in views as the call's progress. It is not kept in the transcript."""
-        await self._job.operations.execute(w.ShowProgress(self.id, text))
+        await self._job.operations.execute(ops.ShowProgress(self.id, text))
 
     async def ask_approval(self, *, data: Any = None) -> bool:
         """Ask a person whether a call from `turn.report_call` may run, and return whether they approved it.
@@ -115,7 +116,7 @@ class Call(JobContext):
         asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
         person asked, with this answer, that the approval be remembered.
         """
-        outcome = await self._job.execute_and_wait(w.AskApproval(self.id, self._job.encode(data, "data")))
+        outcome = await self._job.execute_and_wait(ops.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered
         return bool(outcome.value)
 
@@ -124,11 +125,11 @@ class Call(JobContext):
         operations = self._job.operations
         try:
             encoded = self._job.encode(_decode_if_bytes(output), "The tool's result")
-            await operations.execute(w.FinishCall(self.id, encoded, is_error))
+            await operations.execute(ops.FinishCall(self.id, encoded, is_error))
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
-            await operations.execute(w.FinishCall(self.id, error.message, is_error=True))
+            await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
 
 
 def _decode_if_bytes(output: Any) -> Any:
@@ -206,14 +207,14 @@ class Turn(JobContext):
         whose results come after `through` stays in the history, and so does an answer that was still
         streaming when `history()` was read.
         """
-        await self._job.operations.execute(w.Compact(summary, through, self._unread_ids))
+        await self._job.operations.execute(ops.Compact(summary, through, self._unread_ids))
 
     async def take_steering(self) -> list[Message]:
         """Move the waiting `steer` messages into the transcript, and return them.
 
         The first call of a later attempt also returns what the earlier attempts took.
         """
-        taken = await self._job.operations.execute(w.TakeSteering())
+        taken = await self._job.operations.execute(ops.TakeSteering())
         ids = self._earlier_steering_ids + taken
         self._earlier_steering_ids = ()
         return [await self._job.read_message(id) for id in ids]
@@ -241,11 +242,11 @@ class Turn(JobContext):
         part = replace(
             part, provider_data=self._job.encode(part.provider_data, "provider_data"), dropped_chars=0
         )
-        await self._job.operations.execute(w.AddPart(part))
+        await self._job.operations.execute(ops.AddPart(part))
 
     async def retract(self) -> None:
         """Take back the message that this turn is streaming. The turn may then write another."""
-        await self._job.operations.execute(w.Retract())
+        await self._job.operations.execute(ops.Retract())
 
     async def cut_short(self) -> None:
         """Say that the model's token limit has cut the answer, which is then kept as `partial`.
@@ -253,7 +254,7 @@ class Turn(JobContext):
         If that is the turn's last message, the turn completes with the reason `length`, or fails if it has no
         text at all.
         """
-        await self._job.operations.execute(w.CutShort())
+        await self._job.operations.execute(ops.CutShort())
 
     async def annotate(self, values: Mapping[str, Any]) -> None:
         """Annotate the message that this turn is streaming, and those that it writes later.
@@ -261,14 +262,14 @@ class Turn(JobContext):
         Every viewer sees annotations. Keys are merged, and None deletes one. If the turn writes no more, its
         last message gets them.
         """
-        await self._job.operations.execute(w.AnnotateAnswer(as_object(values, "values")))
+        await self._job.operations.execute(ops.AnnotateAnswer(as_object(values, "values")))
 
     async def write_arguments(self, provider_id: str, name: str, text: str) -> None:
         """Add `text` to the arguments of a call that the model is still writing, for views to show.
 
         They are shown until `call_tools` or `report_call` makes the call, or the turn ends.
         """
-        operation = w.WriteArguments(str(provider_id)[:NAME_CHARS], str(name)[:NAME_CHARS], text)
+        operation = ops.WriteArguments(str(provider_id)[:NAME_CHARS], str(name)[:NAME_CHARS], text)
         await self._job.operations.send_ahead(operation)
 
     async def tools(self) -> list[w.ToolSpec]:
@@ -294,7 +295,7 @@ class Turn(JobContext):
         sendable = tuple(_make_sendable(call, job) for call in calls)
         if not sendable:
             return []
-        outcome = await job.execute_and_wait(w.SealRound(sendable, key))
+        outcome = await job.execute_and_wait(ops.SealRound(sendable, key))
         messages = [
             await job.read_message(message.id) if message.dropped_chars else message
             for message in outcome.messages
@@ -304,7 +305,7 @@ class Turn(JobContext):
     async def report_call(self, call: ToolCall) -> Call:
         """Show a tool call that the agent runs itself. End it with `await call.finish(output)`."""
         call = _make_sendable(call, self._job)
-        (id,) = await self._job.operations.execute(w.ReportCall(call))
+        (id,) = await self._job.operations.execute(ops.ReportCall(call))
         return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
@@ -317,7 +318,7 @@ class Turn(JobContext):
         job = self._job
         listed = None if choices is None else tuple(choices)
         encoded: Any = listed and job.encode(listed, "choices")
-        return (await job.execute_and_wait(w.Ask(prompt, encoded, job.encode(data, "data"), key))).value
+        return (await job.execute_and_wait(ops.Ask(prompt, encoded, job.encode(data, "data"), key))).value
 
     async def save_checkpoint(self, value: Any) -> None:
         """Store this agent's own JSON state in this run. An edit rolls it back with the transcript.
@@ -325,7 +326,7 @@ class Turn(JobContext):
         A silent turn's checkpoint is not stored.
         """
         encoded = self._job.encode(value, "The checkpoint")
-        await self._job.operations.execute(w.SaveCheckpoint(encoded))
+        await self._job.operations.execute(ops.SaveCheckpoint(encoded))
         self._encoded_checkpoint = encoded
         vars(self).pop("checkpoint", None)  # the cached property decodes the new value if it is read
 
@@ -338,7 +339,7 @@ class Turn(JobContext):
 
     async def set_title(self, text: str) -> None:
         """Set the run's title, unless a person has given it one. Only its first 1,000 characters are kept."""
-        await self._job.operations.execute(w.SetTitle(text[:TITLE_CHARS]))
+        await self._job.operations.execute(ops.SetTitle(text[:TITLE_CHARS]))
 
 
 # For runwire's own modules. These are functions because each method of `Turn` and `Call` is a public name.

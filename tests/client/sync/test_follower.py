@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from runwire.sync.follower import Follower
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
-from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import Step
@@ -28,7 +28,7 @@ def converse():
     turn.write("Looking. ")
     core.do(c.Recall("run", core.send("Recalled", mode="queue").id))
     core.send("Queued", mode="queue")
-    turn.do(w.SealRound((ToolCall("look", {}), ToolCall("missing", {}))))
+    turn.do(ops.SealRound((ToolCall("look", {}), ToolCall("missing", {}))))
     core.claim("look").give("seen")
     turn.write("Do")
     turn.finish("ne.")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from runwire import ToolCall
-from runwire_protocol.worker_commands import FinishTurn
+from runwire_protocol.operations import FinishTurn
 from tests.support.puppet import idle, texts
 from tests.support.stage import refusal, until
 

@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 import runwire
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.events import AnyEvent, Resynced, Step
 from runwire_protocol.limits import Limits
 from runwire_protocol.plain_json import plain
@@ -82,7 +82,7 @@ async def test_any_prose_is_kept_cut_and_hidden_as_in_python(js, buffer_chars):
                 kind = "text" if kind == "reasoning" else "reasoning"
             if dice.random() < 0.03:
                 value = "😀" * dice.choice([1, 500, 600])
-                turn.do(w.AddPart(runwire.Data("chart", value, id=dice.choice([None, "a", "a", "b"]))))
+                turn.do(ops.AddPart(runwire.Data("chart", value, id=dice.choice([None, "a", "a", "b"]))))
             turn.write("".join(dice.choices(TEXT_SAMPLES, k=dice.randint(1, 3))), kind)
         turn.finish()
         late = seed * 10  # a view may begin in the middle

@@ -4,6 +4,7 @@ import pytest
 
 from runwire import Data, Text, ToolCall
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from tests.support.core import Core
 from tests.support.work import counting
@@ -12,11 +13,11 @@ CALL = ToolCall("tool", {})
 
 
 def spawn(turn, count):
-    turn.do(*[w.Spawn("helper", "Go")] * count)
+    turn.do(*[ops.Spawn("helper", "Go")] * count)
 
 
 def a_result_in_a_round(core, turn, size):
-    turn.do(w.SealRound((CALL,) * size))
+    turn.do(ops.SealRound((CALL,) * size))
     return lambda: core.claim("tool").give("Done")
 
 
@@ -26,27 +27,27 @@ def a_result_beside_children(core, turn, size):
 
 
 def a_reported_call(core, turn, size):
-    turn.do(*[w.ReportCall(CALL)] * size)
-    return lambda: turn.do(w.ReportCall(CALL))
+    turn.do(*[ops.ReportCall(CALL)] * size)
+    return lambda: turn.do(ops.ReportCall(CALL))
 
 
 def a_question_beside_anothers_calls(core, turn, size):
-    core.claim("other", tools=("tool",)).do(w.SealRound((CALL,) * size))
-    return lambda: turn.do(w.Ask("Go on?"))
+    core.claim("other", tools=("tool",)).do(ops.SealRound((CALL,) * size))
+    return lambda: turn.do(ops.Ask("Go on?"))
 
 
 def a_turns_end_beside_anothers_work(core, turn, size):
     other = core.claim("other", tools=("tool",))
     spawn(other, size)
-    other.do(*[w.Ask("Go on?", key=str(key)) for key in range(size)], w.SealRound((CALL,) * size))
-    turn.do(w.Ask("Go on?", key="own"))
+    other.do(*[ops.Ask("Go on?", key=str(key)) for key in range(size)], ops.SealRound((CALL,) * size))
+    turn.do(ops.Ask("Go on?", key="own"))
     return turn.finish
 
 
 def a_queued_message(core, turn, size):
     for _ in range(size):
         core.send(mode="queue")
-    return lambda: (core.send(mode="queue"), turn.do(w.TakeSteering()))
+    return lambda: (core.send(mode="queue"), turn.do(ops.TakeSteering()))
 
 
 def a_send_beside_silent_turns(core, turn, size):
@@ -88,7 +89,7 @@ def test_adding_parts_to_an_answer_does_not_go_through_the_earlier_ones():
     def lines(size):
         _, turn, _ = started()
         with counting("runwire_protocol/replicas/tail.py") as work:
-            turn.do(*(w.AddPart(Text("word")), w.AddPart(Data("note", 1))) * size)
+            turn.do(*(ops.AddPart(Text("word")), ops.AddPart(Data("note", 1))) * size)
         return work.lines
 
     assert lines(200) < 11 * lines(20)
@@ -97,7 +98,7 @@ def test_adding_parts_to_an_answer_does_not_go_through_the_earlier_ones():
 def test_a_long_exchange_does_not_store_its_earlier_answers_again_and_still_gives_them_all():
     core, turn, sent = started()
     for _ in range(10):
-        turn.do(*(w.Delta("word"), w.Ask("Go on?")) * 30)
+        turn.do(*(w.Delta("word"), ops.Ask("Go on?")) * 30)
     core.restart()
     assert len(core.run.exchange.answers) < 50
     turn.finish()

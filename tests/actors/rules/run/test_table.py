@@ -9,6 +9,7 @@ from runwire_actors.records import notices, signals
 from runwire_actors.rules.run.table import RUN_TABLE, Reading
 from runwire_actors.rules.workspace.table import WORKSPACE_TABLE
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded
@@ -63,8 +64,8 @@ def test_no_batch_in_a_root_run_reads_the_store():
     core.send()
     turn = core.claim()
     core.store.get = core.store.scan = core.store.sizes = None
-    (call,) = turn.do(w.Delta("Hello"), w.ReportCall(ToolCall("deploy", {})))
-    turn.do(w.AskApproval(call))
+    (call,) = turn.do(w.Delta("Hello"), ops.ReportCall(ToolCall("deploy", {})))
+    turn.do(ops.AskApproval(call))
     assert len(core.state.questions) == 1
 
 

@@ -27,6 +27,7 @@ from runwire import (
     to_openai,
 )
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.messages.bounds import HistoryBound, cut_history
 from tests.client.adapters.conversation import as_history
@@ -106,17 +107,17 @@ class Conversation:
             [
                 w.Delta(pick(TEXTS), "text"),
                 w.Delta(pick(TEXTS), pick(["text", "reasoning"])),
-                w.AddPart(pick(PARTS)),
-                w.AddPart(pick(PARTS)),
-                w.SealRound(tuple(self.call() for _ in range(pick([1, 3]))), None),
-                w.ReportCall(self.call()),
-                w.TakeSteering(),
-                w.FinishTurn(),
+                ops.AddPart(pick(PARTS)),
+                ops.AddPart(pick(PARTS)),
+                ops.SealRound(tuple(self.call() for _ in range(pick([1, 3]))), None),
+                ops.ReportCall(self.call()),
+                ops.TakeSteering(),
+                ops.FinishTurn(),
             ]
         )
         made = turn.do(operation)
-        if isinstance(operation, w.ReportCall):
-            self.reported.append(lambda: turn.do(w.FinishCall(made[0], pick(VALUES), False)))
+        if isinstance(operation, ops.ReportCall):
+            self.reported.append(lambda: turn.do(ops.FinishCall(made[0], pick(VALUES), False)))
 
 
 def forced(value):

@@ -12,9 +12,9 @@ from runwire_actors.rules.run.jobs import deadlines
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.transcript import changed_details
 from runwire_protocol.events import QuestionClosed, QuestionOpened
+from runwire_protocol.operations import Ask, AskApproval
 from runwire_protocol.state import ClosedQuestion, Question
 from runwire_protocol.wire import pack
-from runwire_protocol.worker_commands import Ask, AskApproval
 
 
 def check_limits(run: LoadedRun, operation: Ask | AskApproval) -> None:

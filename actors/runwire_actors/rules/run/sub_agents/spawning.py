@@ -14,9 +14,9 @@ from runwire_actors.rules.run.transcript.messages import size_of
 from runwire_protocol.content.parts import Text
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import PATH_CHARS, child_id, depth_of
+from runwire_protocol.operations import Spawn
 from runwire_protocol.state import ChildState
 from runwire_protocol.topics import run_topic
-from runwire_protocol.worker_commands import Spawn
 
 NUMBERED_NAME_CHARS = 100
 """How much of a name is kept when a number is added to it, so that the result is still a valid name."""

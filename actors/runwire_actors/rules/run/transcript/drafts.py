@@ -12,8 +12,8 @@ from runwire_actors.records.types import DraftRecord, TurnRecord
 from runwire_actors.rules.run.state.indexes import DRAFTS_OF_CALL, DRAFTS_OF_TURN
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol import events as e
+from runwire_protocol.operations import WriteArguments
 from runwire_protocol.state import CallDraft
-from runwire_protocol.worker_commands import WriteArguments
 
 RECORD_CHARS = 1000
 """A record that has this much of a draft's text gets no more."""

@@ -19,9 +19,9 @@ from runwire_actors.rules.run.state.window import MIN_ALLOWANCE_BYTES
 from runwire_actors.rules.run.transcript import messages, streaming
 from runwire_protocol.content.parts import Data
 from runwire_protocol.events import DataReplaced
+from runwire_protocol.operations import AddPart
 from runwire_protocol.replicas.apply import with_data
 from runwire_protocol.wire import pack
-from runwire_protocol.worker_commands import AddPart
 
 MESSAGE_SHARE = 2
 """Replaced values let views' copy of a finished message grow to one part in this many of a snapshot."""

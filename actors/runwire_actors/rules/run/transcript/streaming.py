@@ -20,8 +20,9 @@ from runwire_actors.rules.run.state.shortened_parts import shorten
 from runwire_actors.rules.run.transcript import drafts, indexing, messages
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import Part, Reasoning, Text
+from runwire_protocol.operations import AddPart
 from runwire_protocol.state import Message
-from runwire_protocol.worker_commands import AddPart, Delta
+from runwire_protocol.worker_commands import Delta
 
 DELTA_RECORD_BYTES = 1800
 """A record of deltas grows to this size. Each merge rewrites it, and PostgreSQL compresses a larger one."""

@@ -14,9 +14,9 @@ from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import messages, places
 from runwire_protocol.content.parts import Text
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.operations import Compact, SaveCheckpoint
 from runwire_protocol.state import Message
 from runwire_protocol.wire import pack
-from runwire_protocol.worker_commands import Compact, SaveCheckpoint
 
 SUMMARY_SUFFIX = "~summary"
 """A summary's id is that of the last message that it covers, and this. So it can be a `through` too."""

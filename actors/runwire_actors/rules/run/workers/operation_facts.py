@@ -9,6 +9,7 @@ from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import live_data
 from runwire_actors.rules.run.workers import memory
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Data
 
@@ -20,13 +21,13 @@ class OperationFacts(Struct):
     """For an approval in a child, since a run above it may have remembered that approval."""
     finished: dict[str, live_data.FinishedMessage] = {}
     """The finished messages in which a part is to be replaced, by id."""
-    coverage: dict[w.Compact, memory.Coverage | None] = {}
+    coverage: dict[ops.Compact, memory.Coverage | None] = {}
     """What each summary covers."""
 
 
 def are_needed(run: LoadedRun, batch: w.Operate) -> bool:
     """Whether a batch needs anything read. Nearly all need nothing, and are decided at once."""
-    compacts = any(type(operation) is w.Compact for operation in batch.operations)
+    compacts = any(type(operation) is ops.Compact for operation in batch.operations)
     return compacts or _asks_approval_in_child(run, batch) or any(_finished_holders(run, batch))
 
 
@@ -39,18 +40,18 @@ async def read(store: RunStore, batch: w.Operate) -> OperationFacts | None:
     for holder in set(_finished_holders(store.run, batch)):
         facts.finished[holder.id] = await live_data.read_finished(store, holder)
     for operation in batch.operations:
-        if isinstance(operation, w.Compact):
+        if isinstance(operation, ops.Compact):
             facts.coverage[operation] = await memory.read_coverage(store, operation)
     return facts
 
 
 def _asks_approval_in_child(run: LoadedRun, batch: w.Operate) -> bool:
-    approvals = w.RequestApproval, w.AskApproval
+    approvals = ops.RequestApproval, ops.AskApproval
     return run.parent is not None and any(type(operation) in approvals for operation in batch.operations)
 
 
 def _finished_holders(run: LoadedRun, batch: w.Operate) -> Iterator[MessagePlace]:
     for operation in batch.operations if run.live_data else ():
-        part = operation.part if isinstance(operation, w.AddPart) else None
+        part = operation.part if isinstance(operation, ops.AddPart) else None
         if isinstance(part, Data) and (holder := live_data.finished_holder(run, batch.job, part)):
             yield holder

@@ -20,6 +20,7 @@ from runwire_actors.rules.run.turns.start_and_end import end_turn, save_turn
 from runwire_actors.rules.run.workers import memory
 from runwire_actors.rules.run.workers.operation_facts import OperationFacts
 from runwire_actors.rules.run.workers.steering import take_steering
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Data
 from runwire_protocol.content.values import check_json
@@ -27,14 +28,14 @@ from runwire_protocol.errors import Ending, Failure, RunwireError
 
 NO_TEXT = "The model reached its limit on tokens before it had written an answer."
 
-_NOT_WHEN_SILENT = (w.SealRound, w.ReportCall, w.Ask, w.Spawn)
+_NOT_WHEN_SILENT = (ops.SealRound, ops.ReportCall, ops.Ask, ops.Spawn)
 
 
 def stops_child(batch: w.Operate) -> bool:
-    return any(type(operation) is w.StopChild for operation in batch.operations)
+    return any(type(operation) is ops.StopChild for operation in batch.operations)
 
 
-def operate(run: LoadedRun, batch: w.Operate, facts: OperationFacts | None) -> tuple[w.Done, ...]:
+def operate(run: LoadedRun, batch: w.Operate, facts: OperationFacts | None) -> tuple[ops.Done, ...]:
     """Apply a batch to its job. The reply has an item for each operation."""
     job = fence.check(run, batch)
     if batch.number <= job.batch:
@@ -51,8 +52,8 @@ def operate(run: LoadedRun, batch: w.Operate, facts: OperationFacts | None) -> t
 
 
 def _perform_or_refuse(
-    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, facts: OperationFacts
-) -> w.Done:
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: ops.Operation, facts: OperationFacts
+) -> ops.Done:
     try:
         if not job.holder:  # an earlier operation of the batch has ended the job, or handed it back
             raise fence.refusal(run, job)
@@ -62,31 +63,31 @@ def _perform_or_refuse(
 
 
 def _perform(
-    run: LoadedRun, job: TurnRecord | CallRecord, operation: w.Operation, facts: OperationFacts
+    run: LoadedRun, job: TurnRecord | CallRecord, operation: ops.Operation, facts: OperationFacts
 ) -> tuple[str, ...]:
     """Apply one operation, and give the ids of what it made."""
-    if isinstance(operation, w.FinishCall):
+    if isinstance(operation, ops.FinishCall):
         _finish_call(run, job, operation)
         return ()
     check_json(operation, run.limits.max_json_depth)
     if isinstance(operation, _NOT_WHEN_SILENT) and run.turn_of(job).silent:
         raise RunwireError("invalid", "A silent turn can use no tools, questions or sub-agents.")
     match operation:
-        case w.Spawn():
+        case ops.Spawn():
             return _spawn(run, job, operation)
-        case w.StopChild(id):
+        case ops.StopChild(id):
             children.halt(run, [run.children[id]] if id in run.children else [])
-        case w.ShowProgress(id, text):
+        case ops.ShowProgress(id, text):
             if call := _own_call(run, job, id):
                 rounds.show_progress(run, call, text)
-        case w.HandBack(not_started=True) if isinstance(job, CallRecord):
+        case ops.HandBack(not_started=True) if isinstance(job, CallRecord):
             with call_states.transition(run, job, CallEvent.HANDED_BACK_UNSTARTED):
                 holding.release(run, job)
-        case w.HandBack():
+        case ops.HandBack():
             lose_worker(run, job, handed_back=True)
-        case w.RequestApproval() if isinstance(job, CallRecord):
+        case ops.RequestApproval() if isinstance(job, CallRecord):
             _request_approval(run, job, operation, facts.ancestors)
-        case w.AskApproval() if isinstance(job, TurnRecord):
+        case ops.AskApproval() if isinstance(job, TurnRecord):
             return (_ask_approval_of_reported(run, job, operation, facts.ancestors),)
         case _ if isinstance(job, TurnRecord):
             return _perform_for_turn(run, job, operation, facts)
@@ -96,51 +97,51 @@ def _perform(
 
 
 def _perform_for_turn(
-    run: LoadedRun, turn: TurnRecord, operation: w.Operation, facts: OperationFacts
+    run: LoadedRun, turn: TurnRecord, operation: ops.Operation, facts: OperationFacts
 ) -> tuple[str, ...]:
     """Apply one of the operations that only a turn has, and give the ids of what it made."""
     match operation:
-        case w.SetState(state):
+        case ops.SetState(state):
             turn_states.move(turn, TurnEvent(state))
             save_turn(run, turn)
-        case w.AwaitResource():
+        case ops.AwaitResource():
             turn.awaits_resource = True
             save_turn(run, turn)
-        case w.AddPart(Data(id=str()) as part):
+        case ops.AddPart(Data(id=str()) as part):
             live_data.put(run, turn, part, facts.finished)
-        case w.AddPart():
+        case ops.AddPart():
             run.window.check_room("part")
             streaming.append(run, turn, operation)
-        case w.Retract():
+        case ops.Retract():
             streaming.discard(run, turn)
-        case w.CutShort():
+        case ops.CutShort():
             turn.is_cut_short = True
-        case w.AnnotateAnswer(changes):
+        case ops.AnnotateAnswer(changes):
             answer_annotations.annotate(run, turn, changes)
-        case w.WriteArguments():
+        case ops.WriteArguments():
             drafts.write(run, turn, operation)
-        case w.SealRound(calls, effect_key):
+        case ops.SealRound(calls, effect_key):
             return (make_once(run, turn, "round", effect_key, lambda: rounds.seal(run, turn, calls).id),)
-        case w.ReportCall():
+        case ops.ReportCall():
             return (make_once(run, turn, "call", None, lambda: _report_call(run, turn, operation)),)
-        case w.Ask():
+        case ops.Ask():
             return (make_once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
-        case w.TakeSteering():
+        case ops.TakeSteering():
             return take_steering(run, turn)
-        case w.SaveCheckpoint():
+        case ops.SaveCheckpoint():
             memory.save_checkpoint(run, turn, operation)
-        case w.Compact():
+        case ops.Compact():
             memory.compact(run, turn, operation, facts.coverage[operation])
-        case w.SetTitle(title):
+        case ops.SetTitle(title):
             suggest_title(run, title)
-        case w.FinishTurn():
+        case ops.FinishTurn():
             end_turn(run, turn, _ending(run, turn, operation))
         case _:
             raise RunwireError("invalid", "Only a tool call can do that.")
     return ()
 
 
-def _ending(run: LoadedRun, turn: TurnRecord, finish: w.FinishTurn) -> Ending:
+def _ending(run: LoadedRun, turn: TurnRecord, finish: ops.FinishTurn) -> Ending:
     if finish.reason:
         return Ending("failed", finish.reason, finish.error)
     if not turn.is_cut_short:
@@ -161,13 +162,13 @@ def _own_call(run: LoadedRun, job: TurnRecord | CallRecord, id: str) -> CallReco
     return call if call is job or reported_by_job else None
 
 
-def _report_call(run: LoadedRun, turn: TurnRecord, report: w.ReportCall) -> str:
+def _report_call(run: LoadedRun, turn: TurnRecord, report: ops.ReportCall) -> str:
     """Open a round for a call that the agent runs itself, and give the call's id."""
     (id,) = rounds.seal(run, turn, (report.call,), reported=True).calls
     return id
 
 
-def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: w.FinishCall) -> None:
+def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: ops.FinishCall) -> None:
     """Give a call the result that its worker sends. An output that is not JSON becomes an error result."""
     call = _own_call(run, job, result.call_id)
     if call is None:
@@ -175,12 +176,12 @@ def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: w.FinishC
     try:
         check_json(result, run.limits.max_json_depth)
     except RunwireError as error:
-        result = w.FinishCall(call.id, error.message, is_error=True)
+        result = ops.FinishCall(call.id, error.message, is_error=True)
     rounds.finish(run, call, CallEvent.RAISED if result.is_error else CallEvent.RETURNED, result.output)
 
 
 def _request_approval(
-    run: LoadedRun, call: CallRecord, request: w.RequestApproval, ancestors: Ancestors
+    run: LoadedRun, call: CallRecord, request: ops.RequestApproval, ancestors: Ancestors
 ) -> None:
     """Get the approval for a call that a worker has claimed: from memory, or else from a person."""
     if request.rememberable and call.part.name in remembered_approvals.allowed_for(run, call, ancestors):
@@ -191,7 +192,7 @@ def _request_approval(
 
 
 def _ask_approval_of_reported(
-    run: LoadedRun, turn: TurnRecord, asked: w.AskApproval, ancestors: Ancestors
+    run: LoadedRun, turn: TurnRecord, asked: ops.AskApproval, ancestors: Ancestors
 ) -> str:
     """Get the approval for a call that the agent runs itself, and give the id that its outcome will have."""
     call = _own_call(run, turn, asked.call_id)
@@ -203,7 +204,7 @@ def _ask_approval_of_reported(
     return approvals.ask(run, call, asker=turn, data=asked.data, rememberable=True)
 
 
-def _ask(run: LoadedRun, turn: TurnRecord, asked: w.Ask) -> str:
+def _ask(run: LoadedRun, turn: TurnRecord, asked: ops.Ask) -> str:
     """Close the turn's streaming message, open a question, and give the question's id."""
     questions.check_limits(run, asked)
     streaming.close(run, turn)
@@ -212,7 +213,7 @@ def _ask(run: LoadedRun, turn: TurnRecord, asked: w.Ask) -> str:
     )
 
 
-def _spawn(run: LoadedRun, job: TurnRecord | CallRecord, asked: w.Spawn) -> tuple[str, str]:
+def _spawn(run: LoadedRun, job: TurnRecord | CallRecord, asked: ops.Spawn) -> tuple[str, str]:
     """Spawn a child, or find the one that has the same effect key, and give its id and its name."""
     if asked.call_id and not _own_call(run, job, asked.call_id):
         raise RunwireError("invalid", "That call has its result, so it can start no sub-agent.")

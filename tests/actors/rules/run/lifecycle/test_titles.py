@@ -3,7 +3,7 @@
 import pytest
 
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from tests.support.core import Core
 
 
@@ -13,14 +13,14 @@ def test_an_agent_replaces_its_own_title_and_never_a_persons(given):
     core.send(silent=True)
     turn = core.claim()
     if given == "later":
-        turn.do(w.SetTitle("First"))
+        turn.do(ops.SetTitle("First"))
         core.do(c.UpdateRun("run", metadata=1))
-        turn.do(w.SetTitle("Second"))
+        turn.do(ops.SetTitle("Second"))
         assert core.state.title == "Second"
         core.do(c.UpdateRun("run", "Mine"))
     core.restart()
-    turn.do(w.SetTitle("Late"))
+    turn.do(ops.SetTitle("Late"))
     assert core.state.title == "Mine"
     core.do(c.UpdateRun("run", ""))
-    turn.do(w.SetTitle("Wanted"))
+    turn.do(ops.SetTitle("Wanted"))
     assert core.state.title == "Wanted"

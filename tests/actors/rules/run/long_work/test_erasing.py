@@ -9,7 +9,7 @@ from runwire_actors.rules.run.decide import decide, read_facts
 from runwire_actors.rules.run.long_work.chunk import CHUNK_MESSAGES
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.limits import Limits
 from tests.support.core import Core, now_or_never
 
@@ -21,7 +21,7 @@ def chat(exchanges, max_versions=1):
     for number in range(exchanges):
         core.send(f"Question {number}", id=f"q{number}", files=(FILE,) if number == 2 else ())
         turn = core.claim()
-        turn.do(w.SaveCheckpoint(number))
+        turn.do(ops.SaveCheckpoint(number))
         turn.finish(f"Answer {number}")
     core.erases_at_once = False
     return core
@@ -89,7 +89,7 @@ def test_a_page_shows_nothing_of_a_cut_whose_erasing_is_decided_meanwhile_and_no
 def test_a_checkpoint_and_a_file_that_come_after_a_cut_outlive_its_erasing():
     core = chat(3)
     core.do(c.Regenerate("run"))
-    core.claim().do(w.SaveCheckpoint("new"), w.FinishTurn())
+    core.claim().do(ops.SaveCheckpoint("new"), ops.FinishTurn())
     core.erase()
     core.send()
     assert core.claim().assignment.checkpoint == "new"
@@ -102,7 +102,7 @@ def test_a_checkpoint_and_a_file_that_come_after_a_cut_outlive_its_erasing():
 def test_an_aside_whose_edit_crossed_the_cut_of_it_stays_whole():
     core = chat(1)
     core.send(id="last")
-    (child, _) = core.claim().do(w.Spawn("helper", "Look", background=True))
+    (child, _) = core.claim().do(ops.Spawn("helper", "Look", background=True))
     aside = Message("aside", "user", (Text("Also"), FILE), to_run_id=child)
     core.do(AsideAccepted(aside))
     core.do(c.Regenerate("run"))

@@ -11,7 +11,7 @@ from runwire_actors.rules.run.decide import decide
 from runwire_actors.rules.run.state import call_states
 from runwire_actors.rules.run.state.call_states import TRANSITIONS, CallEvent, CallStage, state_of, transition
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.limits import Limits
 from tests.support.core import Core
@@ -28,7 +28,7 @@ class OneCall:
         self.turn = self.core.claim(tools=("tool",))
         self.is_reported = stage in (CallStage.REPORTED, CallStage.REPORTED_ASKING)
         part = ToolCall(tool, {})
-        self.turn.do(w.ReportCall(part) if self.is_reported else w.SealRound((part,)))
+        self.turn.do(ops.ReportCall(part) if self.is_reported else ops.SealRound((part,)))
         self.record = next(iter(self.core.run.calls.values()), None)
         self.holder = self.turn
         if stage in (CallStage.RUNNING, CallStage.ASKING):
@@ -42,16 +42,16 @@ class OneCall:
             case CallEvent.CLAIMED:
                 self.holder = core.claim("tool")
             case CallEvent.HANDED_BACK_UNSTARTED:
-                self.holder.do(w.HandBack(not_started=True))
+                self.holder.do(ops.HandBack(not_started=True))
             case CallEvent.APPROVAL_ASKED:
-                self.holder.do(w.AskApproval(id) if self.is_reported else w.RequestApproval({}, True))
+                self.holder.do(ops.AskApproval(id) if self.is_reported else ops.RequestApproval({}, True))
             case CallEvent.APPROVED_FROM_MEMORY:
                 core.do(ApprovalRemembered("tool", None))
                 self.cause(CallEvent.APPROVAL_ASKED)
             case CallEvent.APPROVED | CallEvent.DENIED:
                 core.do(c.Answer("run", self.record.question, event is CallEvent.APPROVED))
             case CallEvent.RETURNED | CallEvent.RAISED:
-                self.holder.do(w.FinishCall(id, "output", is_error=event is CallEvent.RAISED))
+                self.holder.do(ops.FinishCall(id, "output", is_error=event is CallEvent.RAISED))
             case CallEvent.TIMED_OUT:
                 core.wait(6)
             case CallEvent.NO_WORKER:

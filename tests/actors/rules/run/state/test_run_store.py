@@ -10,7 +10,7 @@ from runwire_actors.records import keys
 from runwire_actors.rules.run.state import run_records
 from runwire_broker.store.sqlite import SqliteStore
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.content.parts import Data, Part
 from runwire_protocol.wire import pack
 from tests.support.core import Core
@@ -33,7 +33,7 @@ async def test_a_scan_holds_the_loop_for_one_page_that_is_bounded_in_records_and
 def test_a_large_result_is_passed_on_as_it_was_stored():
     core, rows = Core(), [{"id": number} for number in range(20_000)]
     core.send()
-    core.claim().do(w.AddPart(Data("rows", rows)), w.FinishTurn())
+    core.claim().do(ops.AddPart(Data("rows", rows)), ops.FinishTurn())
     query = c.GetMessage("run", core.query(c.GetHistory("run")).messages[-1].id)
     assert type(core.do(query).parts[0].value) is Raw
     assert core.query(query).parts == (Data("rows", rows),)

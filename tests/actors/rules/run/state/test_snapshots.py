@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from runwire import Data, File, RunwireError, ToolCall, visible_text
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.limits import KIB, Limits
 from runwire_protocol.replicas.apply import RunReplica
 from runwire_protocol.wire import pack
@@ -51,7 +51,7 @@ def test_the_agents_cannot_be_changed_while_a_turn_is_spawning():
 
 ROUTES = {
     "done": lambda core, turn: turn.finish(),
-    "failed": lambda core, turn: turn.do(w.FinishTurn("agent_error")),
+    "failed": lambda core, turn: turn.do(ops.FinishTurn("agent_error")),
     "stopped": lambda core, turn: core.do(c.Stop("run")),
     "superseded": lambda core, turn: core.send(),
     "watchdog": lambda core, turn: core.wait(core.limits.silence_s + 1),
@@ -124,7 +124,7 @@ def test_a_full_answer_and_a_full_queue_still_fit_one_snapshot(agents):
     turns = [core.claim() for _ in agents]
     for turn in turns:
         turn.write("😀" * 9000)
-    until_refused(lambda: turns[-1].do(w.AddPart(Data("chart", "x" * 9000))))
+    until_refused(lambda: turns[-1].do(ops.AddPart(Data("chart", "x" * 9000))))
     turns[-1].finish()
     until_refused(lambda: core.do(c.AddContext("run", "x" * 9000)))
     assert max(len(pack(state)) for state in core.states) <= SMALL.snapshot_bytes
@@ -135,9 +135,9 @@ ACTS = {
     "queue": lambda core, turn, text: core.send(text, mode="queue"),
     "regenerate": lambda core, turn, text: core.do(c.Regenerate("run")),
     "write": lambda core, turn, text: turn.write(text),
-    "part": lambda core, turn, text: turn.do(w.AddPart(Data("chart", text))),
+    "part": lambda core, turn, text: turn.do(ops.AddPart(Data("chart", text))),
     "report": lambda core, turn, text: turn.do(
-        w.FinishCall(*turn.do(w.ReportCall(ToolCall("tool", {"text": text}))), text)
+        ops.FinishCall(*turn.do(ops.ReportCall(ToolCall("tool", {"text": text}))), text)
     ),
     "finish": lambda core, turn, text: turn.finish(text),
 }
@@ -167,7 +167,7 @@ def test_a_message_that_outstays_later_ones_leaves_when_it_ends_and_so_leaves_no
     slow, busy = core.claim("slow"), core.claim("busy")
     slow.write("Slowly")
     for _ in range(3):
-        busy.do(w.ReportCall(ToolCall("look", {})))
+        busy.do(ops.ReportCall(ToolCall("look", {})))
     if restart:
         core.restart()
     assert core.state.messages[0].text == "Slowly"

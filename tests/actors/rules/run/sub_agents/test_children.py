@@ -8,7 +8,7 @@ from runwire_actors.records import notices as n
 from runwire_actors.rules.run.decide import decide
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.errors import Ending
 from runwire_protocol.limits import Limits
 from tests.support.core import Core
@@ -26,7 +26,7 @@ def turn(core):
     """A turn with a background child."""
     core.send("go", to="a")
     turn = core.claim()
-    turn.do(w.Spawn("scout", "look", background=True))
+    turn.do(ops.Spawn("scout", "look", background=True))
     return turn
 
 
@@ -58,7 +58,7 @@ def test_a_halted_child_sends_its_parent_its_status_and_no_answer(core, turn, on
 @pytest.mark.parametrize("end", ["stop", "fail"])
 def test_a_waiting_answer_is_held_until_the_next_send(core, turn, end):
     core.do(FOUND)
-    core.do(c.Stop("run")) if end == "stop" else turn.do(w.FinishTurn("agent_error"))
+    core.do(c.Stop("run")) if end == "stop" else turn.do(ops.FinishTurn("agent_error"))
     assert (core.state.activity, core.state.held) == ("idle", True)
     assert [wait.waits_for for wait in core.do(c.Why("run"))] == ["a person's next send"]
     core.send("next")
@@ -77,10 +77,10 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
     core, call = Core(limits=Limits(tool_timeout_s=10)), ToolCall("delegate", {})
     core.send()
     job = core.claim(tools=("delegate",))
-    (id,) = job.do(w.ReportCall(call) if is_reported else w.SealRound((call,)))
+    (id,) = job.do(ops.ReportCall(call) if is_reported else ops.SealRound((call,)))
     if not is_reported:
         job = core.claim("delegate")
-    job.do(*[w.Spawn("payer", "Pay", call_id=id if is_reported else job.id)] * 2)
+    job.do(*[ops.Spawn("payer", "Pay", call_id=id if is_reported else job.id)] * 2)
 
     def become(place, activity):
         core.do(n.ChildStatus(replace(core.state.children[place], activity=activity), live=True))
@@ -108,7 +108,7 @@ def test_a_calls_timeout_stands_still_while_a_question_is_open_below_it(is_repor
 def test_a_reported_calls_timeout_stands_still_while_its_turn_asks():
     core = Core(limits=Limits(tool_timeout_s=10))
     core.send()
-    (question,) = core.claim().do(w.ReportCall(ToolCall("own", {})), w.Ask("Sure?"))
+    (question,) = core.claim().do(ops.ReportCall(ToolCall("own", {})), ops.Ask("Sure?"))
     core.restart()
     core.wait(100)
     core.do(c.Answer("run", question, "yes"))

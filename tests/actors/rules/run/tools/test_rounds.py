@@ -6,6 +6,7 @@ import pytest
 
 from runwire_actors.records.signals import JobExpired
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
@@ -19,7 +20,7 @@ def sealed(*names, traits=None, **limits):
     core = Core(limits=Limits(**limits))
     core.send()
     turn = core.claim(tools=("a", "b", "c"), **traits or {})
-    turn.do(w.SetState("waiting"), w.SealRound(tuple(ToolCall(name, {}, "call_0") for name in names)))
+    turn.do(ops.SetState("waiting"), ops.SealRound(tuple(ToolCall(name, {}, "call_0") for name in names)))
     return core, turn
 
 
@@ -96,16 +97,16 @@ def test_the_first_outcome_of_a_call_stays_and_the_call_is_not_run_again(first, 
 
 def test_a_reported_call_keeps_its_first_result():
     core, turn = sealed("a")
-    (id,) = turn.do(w.ReportCall(ToolCall("own", {})))
-    turn.do(w.FinishCall(id, "first"), w.FinishCall(id, "second"))
+    (id,) = turn.do(ops.ReportCall(ToolCall("own", {})))
+    turn.do(ops.FinishCall(id, "first"), ops.FinishCall(id, "second"))
     assert [result.output for result in results(core)] == ["first"]
 
 
 def test_no_job_can_give_a_result_for_a_call_that_is_not_its_own():
     core, turn = sealed("a", "b")
     a, b = core.claim("a"), core.claim("b")
-    a.do(w.FinishCall(b.id, "from a sibling"))
-    turn.do(w.FinishCall(b.id, "from the turn"))
+    a.do(ops.FinishCall(b.id, "from a sibling"))
+    turn.do(ops.FinishCall(b.id, "from the turn"))
     assert core.state.pending == ()
 
 
@@ -127,7 +128,7 @@ def test_calls_with_one_provider_id_each_get_their_own_result():
         lambda core, turn: core.send(mode="supersede"),
         lambda core, turn: core.send(mode="interrupt"),
         lambda core, turn: turn.finish(),
-        lambda core, turn: turn.do(w.FinishTurn("agent_error")),
+        lambda core, turn: turn.do(ops.FinishTurn("agent_error")),
         lambda core, turn: turn.lose(),
     ],
     ids=["stop", "supersede", "interrupt", "finish", "fail", "lose"],
@@ -136,7 +137,7 @@ def test_however_a_turn_ends_mid_round_every_call_has_a_result(end):
     core, turn = sealed("a", "b", "c")
     core.claim("a").give("done")
     running = core.claim("b")
-    turn.do(w.ReportCall(ToolCall("own", {})))
+    turn.do(ops.ReportCall(ToolCall("own", {})))
     end(core, turn)
     with pytest.raises(TurnEnded):
         running.give("late")
@@ -151,9 +152,9 @@ def test_a_message_sent_mid_round_comes_after_the_results(mode):
     core.claim("a").give("done")
     core.send("Also this", mode=mode)
     if mode in ("queue", "steer"):
-        assert turn.do(w.TakeSteering()) == ()
+        assert turn.do(ops.TakeSteering()) == ()
         core.claim("b").give("done")
-        turn.do(w.TakeSteering(), w.FinishTurn())
+        turn.do(ops.TakeSteering(), ops.FinishTurn())
     assert roles(core.state.messages) == ["user", "assistant", "tool", "tool", "user"]
 
 
@@ -169,7 +170,7 @@ def test_a_turn_stopped_while_it_has_only_reasoned_is_not_in_the_history():
 def test_a_list_as_arguments_is_an_error_result_and_an_object_in_the_history():
     core = Core()
     core.send()
-    core.claim(tools=("a",)).do(w.SealRound((ToolCall("a", [1, 2]),)))
+    core.claim(tools=("a",)).do(ops.SealRound((ToolCall("a", [1, 2]),)))
     _, asked, answer = core.history()
     assert (asked.parts[0].arguments, answer.parts[0].is_error) == ({}, True)
 
@@ -187,9 +188,9 @@ def test_a_round_goes_on_through_a_restart():
 def test_a_resumed_turn_finds_its_round_by_key_and_runs_nothing_again():
     core = Core()
     core.send()
-    seal = w.SealRound((ToolCall("a", {}),), key="step-1")
+    seal = ops.SealRound((ToolCall("a", {}),), key="step-1")
     first = core.claim(tools=("a",), resumable=True)
-    made = first.do(w.SetState("waiting"), seal)
+    made = first.do(ops.SetState("waiting"), seal)
     first.lose()
     core.claim("a").give("once")
     assert core.claim(tools=("a",), resumable=True).do(seal) == made
@@ -204,7 +205,7 @@ def test_a_call_that_no_worker_offers_gets_an_error_result():
 
 def test_the_wait_for_an_approval_does_not_count_toward_the_timeout():
     core, _ = sealed("a", tool_timeout_s=5)
-    core.claim("a").do(w.RequestApproval())
+    core.claim("a").do(ops.RequestApproval())
     core.wait(10_000)
     core.do(c.Answer("run", core.state.questions[0].id, True))
     call = core.claim("a")
@@ -215,7 +216,7 @@ def test_the_wait_for_an_approval_does_not_count_toward_the_timeout():
 
 def test_only_a_call_that_a_person_denied_is_marked_as_denied():
     core, _ = sealed("a", "b")
-    core.claim("a").do(w.RequestApproval())
+    core.claim("a").do(ops.RequestApproval())
     core.do(c.Answer("run", core.state.questions[0].id, False))
     core.claim("b").give("The user denied this call.", is_error=True)
     denial, lookalike = results(core)
@@ -227,7 +228,7 @@ def test_a_round_past_max_round_calls_is_refused_whole():
     core, turn = sealed("a", "b", max_round_calls=3)
     before = core.state
     with pytest.raises(RunwireError, match="max_round_calls"):
-        turn.do(w.SealRound((ToolCall("a", {}),) * 2))
+        turn.do(ops.SealRound((ToolCall("a", {}),) * 2))
     assert core.state == before
 
 
@@ -271,16 +272,16 @@ def test_a_reported_call_waits_for_its_approval_and_its_turn_hears_the_outcome(e
     core = Core(limits=Limits(tool_timeout_s=5))
     core.send()
     turn = core.claim()
-    (call,) = turn.do(w.ReportCall(ToolCall("deploy", {})))
-    (question,) = turn.do(w.AskApproval(call))
+    (call,) = turn.do(ops.ReportCall(ToolCall("deploy", {})))
+    (question,) = turn.do(ops.AskApproval(call))
     core.wait(10_000)
     core.restart()
     core.wait(10_000)
     assert [(q.id, q.call.id) for q in core.state.questions] == [(question, call)]
     with pytest.raises(RunwireError, match="already waits"):
-        turn.do(w.AskApproval(call))
+        turn.do(ops.AskApproval(call))
     if ending == "finished":
-        turn.do(w.FinishCall(call, "never mind"))
+        turn.do(ops.FinishCall(call, "never mind"))
     else:
         core.do(c.Answer("run", question, bool(ending)))
     core.wait(6 if ending == "timed out" else 4)

@@ -6,6 +6,7 @@ from runwire import Ending, RunwireError, ToolCall
 from runwire_actors.records.notices import QuestionAsked, QuestionEnded
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.events import QuestionClosed
 from runwire_protocol.limits import Limits
@@ -30,8 +31,8 @@ def test_each_message_has_the_time_at_which_it_came():
     core.wait(1)
     turn.write("Looking")
     core.wait(1)
-    (call,) = turn.do(w.ReportCall(ToolCall("look", {})))
-    turn.do(w.FinishCall(call, "Seen"))
+    (call,) = turn.do(ops.ReportCall(ToolCall("look", {})))
+    turn.do(ops.FinishCall(call, "Seen"))
     core.wait(1)
     core.do(c.AddContext("run", "A note"))
     core.wait(1)
@@ -42,11 +43,11 @@ def test_each_message_has_the_time_at_which_it_came():
 def test_an_ending_stays_on_each_message_that_its_exchange_answered():
     core = Core()
     core.send("Fails")
-    core.claim().do(w.FinishTurn("agent_failed", "No credit"))
+    core.claim().do(ops.FinishTurn("agent_failed", "No credit"))
     core.send("Replaced")
     core.send("Steered")
     core.send("Steers", mode="steer")
-    core.claim().do(w.TakeSteering(), w.Delta("Done"), w.FinishTurn())
+    core.claim().do(ops.TakeSteering(), w.Delta("Done"), ops.FinishTurn())
     core.send("Stopped")
     core.do(c.Stop("run"))
     core.send("Going on")
@@ -64,7 +65,7 @@ def test_an_ending_reaches_a_message_that_has_left_the_window():
     core = Core(limits=Limits(snapshot_messages=2))
     core.send()
     turn = core.claim()
-    turn.do(w.FinishCall(*turn.do(w.ReportCall(ToolCall("look", {}))), "Seen"))
+    turn.do(ops.FinishCall(*turn.do(ops.ReportCall(ToolCall("look", {}))), "Seen"))
     turn.finish("Done")
     assert everywhere(core, "ending")[0] == Ending("completed")
 
@@ -73,8 +74,8 @@ def test_an_ending_and_questions_belong_to_the_version_of_the_answer():
     core = Core()
     core.send(id="asked")
     turn = core.claim()
-    core.do(c.Answer("run", *turn.do(w.Ask("Which?")), "This"))
-    turn.do(w.Delta("Half"), w.FinishTurn("agent_failed", "Broke"))
+    core.do(c.Answer("run", *turn.do(ops.Ask("Which?")), "This"))
+    turn.do(w.Delta("Half"), ops.FinishTurn("agent_failed", "Broke"))
     first = core.state.messages
     core.do(c.Regenerate("run"))
     assert (everywhere(core, "ending"), everywhere(core, "questions")) == ([None], [()])
@@ -99,9 +100,9 @@ def test_a_question_stays_with_how_it_was_closed_and_by_whom():
     core = Core()
     core.send()
     turn = core.claim()
-    (call,) = turn.do(w.ReportCall(ToolCall("deploy", {})))
-    core.do(c.Answer("run", *turn.do(w.AskApproval(call)), False, "Not today", "ann"))
-    turn.do(w.Delta("Then"), w.Ask("Tomorrow?"))
+    (call,) = turn.do(ops.ReportCall(ToolCall("deploy", {})))
+    core.do(c.Answer("run", *turn.do(ops.AskApproval(call)), False, "Not today", "ann"))
+    turn.do(w.Delta("Then"), ops.Ask("Tomorrow?"))
     core.do(c.Stop("run"))
     _, (denied,), _, (withdrawn,) = everywhere(core, "questions")
     assert (denied.call_id, denied.answered, denied.value, denied.note, denied.author) == (
@@ -122,7 +123,7 @@ def test_a_question_from_below_stays_only_if_it_was_answered_and_outlives_a_retr
     for id, answered in (("run~1~q1", False), ("run~1~q2", True)):
         core.do(QuestionAsked(Question(id, "run~1", "Sure?")))
         core.do(QuestionEnded(QuestionClosed(id, answered)))
-    turn.do(w.Retract())
+    turn.do(ops.Retract())
     assert [[each.id for each in closed] for closed in everywhere(core, "questions")] == [["run~1~q2"]]
 
 
@@ -131,7 +132,7 @@ def test_views_get_the_latest_questions_and_the_whole_message_has_them_all():
     core.send(id="asked")
     turn = core.claim()
     for number in range(60):
-        core.do(c.Answer("run", *turn.do(w.Ask("Next?")), number))
+        core.do(c.Answer("run", *turn.do(ops.Ask("Next?")), number))
     core.restart()
     assert [question.value for question in core.state.messages[0].questions] == list(range(10, 60))
     assert len(core.query(c.GetMessage("run", "asked")).questions) == 60
@@ -168,16 +169,16 @@ def test_an_agents_annotations_reach_its_messages_whenever_it_gives_them():
     core = Core()
     core.send()
     turn = core.claim()
-    turn.do(w.AnnotateAnswer({"model": "m"}), w.Delta("Lost"), w.Retract(), w.Delta("One"))
+    turn.do(ops.AnnotateAnswer({"model": "m"}), w.Delta("Lost"), ops.Retract(), w.Delta("One"))
     core.do(cc.Annotate("run", core.state.messages[1].id, {"vote": 1}))
     turn.do(
-        w.AnnotateAnswer({"step": 1}),
-        w.Ask("More?"),
-        w.AnnotateAnswer({"step": 2}),
+        ops.AnnotateAnswer({"step": 1}),
+        ops.Ask("More?"),
+        ops.AnnotateAnswer({"step": 2}),
         w.Delta("Two"),
-        w.Ask("?"),
+        ops.Ask("?"),
     )
-    turn.do(w.AnnotateAnswer({"tokens": 9, "step": None}), w.FinishTurn())
+    turn.do(ops.AnnotateAnswer({"tokens": 9, "step": None}), ops.FinishTurn())
     assert everywhere(core, "annotations")[1:] == [
         {"model": "m", "vote": 1, "step": 1},
         {"model": "m", "tokens": 9},

@@ -4,6 +4,7 @@ import pytest
 
 from runwire import Data, Ending, RunwireError, Text, ToolCall
 from runwire_protocol import commands as c
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.limits import Limits
 from runwire_protocol.wire import pack
@@ -17,12 +18,12 @@ def started(**limits):
 
 
 def plan(value, id="plan"):
-    return w.AddPart(Data("plan", value, id))
+    return ops.AddPart(Data("plan", value, id))
 
 
 def one_round(turn):
-    (call,) = turn.do(w.ReportCall(ToolCall("look", {})))
-    turn.do(w.FinishCall(call, "Seen"))
+    (call,) = turn.do(ops.ReportCall(ToolCall("look", {})))
+    turn.do(ops.FinishCall(call, "Seen"))
 
 
 def stored(core):
@@ -53,16 +54,16 @@ def test_fifty_updates_of_one_part_store_one_and_keep_its_place(across_rounds, s
 
 def test_a_part_is_replaced_only_by_its_own_turn_and_only_under_its_id():
     core, turn = started()
-    turn.do(plan(1), plan(2, "other"), plan(3, None), plan(4, None), w.FinishTurn())
+    turn.do(plan(1), plan(2, "other"), plan(3, None), plan(4, None), ops.FinishTurn())
     core.send()
-    core.claim().do(plan(5), w.FinishTurn())
+    core.claim().do(plan(5), ops.FinishTurn())
     values = [[part.value for part in message.parts] for message in core.state.messages[1::2]]
     assert values == [[1, 2, 3, 4], [5]]
 
 
 def test_a_part_whose_message_was_taken_back_starts_anew():
     core, turn = started()
-    turn.do(plan(1), w.Retract(), plan(2), w.FinishTurn())
+    turn.do(plan(1), ops.Retract(), plan(2), ops.FinishTurn())
     assert core.state.messages[1].parts == (Data("plan", 2, "plan"),)
 
 
@@ -86,17 +87,17 @@ def drafts(core):
 def test_arguments_show_as_they_are_written_and_survive_a_restart():
     core, turn = started()
     for number in range(300):
-        turn.do(w.WriteArguments("a", "look", f"{number:>10}"), w.WriteArguments("b", "fetch", "é"))
+        turn.do(ops.WriteArguments("a", "look", f"{number:>10}"), ops.WriteArguments("b", "fetch", "é"))
     core.restart()
-    turn.do(w.WriteArguments("a", "look", "}"))
+    turn.do(ops.WriteArguments("a", "look", "}"))
     text = "".join(f"{number:>10}" for number in range(300))
     assert drafts(core) == [("a", "look", text + "}"), ("b", "fetch", "é" * 300)]
 
 
 def test_a_reported_call_takes_the_place_of_its_own_draft_in_one_step():
     core, turn = started()
-    turn.do(w.WriteArguments("a", "look", "{"), w.WriteArguments("b", "look", "{"))
-    turn.do(w.ReportCall(ToolCall("look", {}, "a")))
+    turn.do(ops.WriteArguments("a", "look", "{"), ops.WriteArguments("b", "look", "{"))
+    turn.do(ops.ReportCall(ToolCall("look", {}, "a")))
     assert drafts(core) == [("b", "look", "{")]
     assert {"draft_ended", "call_changed"} <= {event.type for event in core.steps[-1]}
 
@@ -104,10 +105,10 @@ def test_a_reported_call_takes_the_place_of_its_own_draft_in_one_step():
 @pytest.mark.parametrize("how", ["round", "retract", "finish", "stop", "lose"])
 def test_no_draft_is_left(how):
     core, turn = started()
-    turn.do(w.WriteArguments("a", "look", "unfinished"))
+    turn.do(ops.WriteArguments("a", "look", "unfinished"))
     {
-        "round": lambda: turn.do(w.SealRound((ToolCall("look", {}, "other"),))),
-        "retract": lambda: turn.do(w.Retract()),
+        "round": lambda: turn.do(ops.SealRound((ToolCall("look", {}, "other"),))),
+        "retract": lambda: turn.do(ops.Retract()),
         "finish": turn.finish,
         "stop": lambda: core.do(c.Stop("run")),
         "lose": turn.lose,
@@ -123,7 +124,7 @@ def test_no_draft_is_left(how):
 def test_a_long_draft_keeps_its_start_and_counts_the_rest():
     core, turn = started(inline_bytes=1024)
     for _ in range(100):
-        turn.do(w.WriteArguments("a", "look", "x" * 100))
+        turn.do(ops.WriteArguments("a", "look", "x" * 100))
     core.restart()
     (draft,) = core.state.call_drafts
     assert (draft.text, draft.dropped_chars) == ("x" * 1024, 10_000 - 1024)
@@ -131,7 +132,7 @@ def test_a_long_draft_keeps_its_start_and_counts_the_rest():
 
 def test_an_answer_that_is_cut_short_is_partial_and_its_exchange_says_why():
     core, turn = started()
-    turn.do(w.Delta("Half a sen"), w.CutShort(), w.SaveCheckpoint("still allowed"), w.FinishTurn())
+    turn.do(w.Delta("Half a sen"), ops.CutShort(), ops.SaveCheckpoint("still allowed"), ops.FinishTurn())
     asked, answer = core.state.messages
     assert (answer.text, answer.status) == ("Half a sen", "partial")
     assert (core.state.turns[0].state, core.state.turns[0].reason) == ("completed", "length")
@@ -143,16 +144,16 @@ def test_an_answer_that_is_cut_short_is_partial_and_its_exchange_says_why():
 @pytest.mark.parametrize("written", [(), (w.Delta("Hmm", "reasoning"),), (w.Delta(" \n"),)])
 def test_an_answer_that_is_cut_before_any_text_fails(written):
     core, turn = started()
-    turn.do(*written, w.CutShort(), w.FinishTurn())
+    turn.do(*written, ops.CutShort(), ops.FinishTurn())
     ending = core.result(core.sent).ending
     assert (ending.state, ending.reason) == ("failed", "length")
     assert "limit on tokens" in ending.error
 
 
-@pytest.mark.parametrize("then", [one_round, lambda turn: turn.do(w.Retract())])
+@pytest.mark.parametrize("then", [one_round, lambda turn: turn.do(ops.Retract())])
 def test_a_turn_that_goes_on_with_another_message_is_not_cut_short(then):
     core, turn = started()
-    turn.do(w.Delta("Half"), w.CutShort())
+    turn.do(w.Delta("Half"), ops.CutShort())
     then(turn)
     turn.finish("Whole")
     assert (core.state.messages[-1].status, core.result(core.sent).ending) == (

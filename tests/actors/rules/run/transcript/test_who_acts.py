@@ -4,7 +4,7 @@ import pytest
 
 from runwire_actors.records.notices import ChildAnswered
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.errors import Ending
 from tests.support.core import Core
 
@@ -77,7 +77,7 @@ def test_a_steer_with_other_claims_is_queued(core, other):
     turn = core.claim()
     core.send("Theirs", mode="steer", **other)
     core.send("Own", id="own", mode="steer", **ANN)
-    assert turn.do(w.TakeSteering()) == ("own",)
+    assert turn.do(ops.TakeSteering()) == ("own",)
     turn.finish("Done")
     assert next_turn(core) == ("Theirs", other)
 
@@ -86,7 +86,7 @@ def test_a_steer_that_another_has_edited_is_queued(core):
     turn = core.claim()
     core.send("Own", id="own", mode="steer", **ANN)
     core.do(c.EditPending("run", "own", "Bo's", **BO))
-    assert turn.do(w.TakeSteering()) == ()
+    assert turn.do(ops.TakeSteering()) == ()
 
 
 def test_a_send_promotes_what_another_left_as_history_that_causes_no_turn():
@@ -104,7 +104,7 @@ def test_a_send_promotes_what_another_left_as_history_that_causes_no_turn():
 
 def test_a_report_wakes_a_turn_of_the_spawners_and_not_of_whoever_queued_behind_it(core):
     turn = core.claim()
-    child, _ = turn.do(w.Spawn("helper", "Look", background=True))
+    child, _ = turn.do(ops.Spawn("helper", "Look", background=True))
     core.do(ChildAnswered(child, Ending("completed"), "Found"))
     core.send("Bo's", mode="queue", **BO)
     turn.finish("Started")
@@ -112,7 +112,7 @@ def test_a_report_wakes_a_turn_of_the_spawners_and_not_of_whoever_queued_behind_
 
 
 def test_an_answer_and_a_note_record_their_authors(core):
-    (question,) = (turn := core.claim()).do(w.Ask("Sure?"))
+    (question,) = (turn := core.claim()).do(ops.Ask("Sure?"))
     core.do(c.Answer("run", question, "Yes", author="bo"))
     assert core.steps[-1][0].author == "bo"
     core.do(c.AddContext("run", "Note", "bo"))

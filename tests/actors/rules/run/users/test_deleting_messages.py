@@ -5,6 +5,7 @@ import pytest
 from runwire import File, RunwireError, Text, ToolCall
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from tests.support.core import Core
 
@@ -25,14 +26,14 @@ def test_it_is_refused_while_the_run_is_busy():
 def test_what_was_saved_after_it_is_hidden_at_once_and_then_erased():
     core = Core()
     core.send("Harmless", id="harmless")
-    core.claim().do(w.Delta("Fine"), w.SaveCheckpoint("before"), w.FinishTurn())
+    core.claim().do(w.Delta("Fine"), ops.SaveCheckpoint("before"), ops.FinishTurn())
     core.send("A secret", id="private", annotations={"note": "secret"})
     turn = core.claim()
-    core.do(c.Answer("run", *turn.do(w.Ask("That secret?")), "Yes"))
-    turn.do(w.SaveCheckpoint("the secret"), w.Compact("Told a secret", "private"))
-    turn.do(w.Delta("Stays"), w.FinishTurn("agent_failed", "Bad secret"))
+    core.do(c.Answer("run", *turn.do(ops.Ask("That secret?")), "Yes"))
+    turn.do(ops.SaveCheckpoint("the secret"), ops.Compact("Told a secret", "private"))
+    turn.do(w.Delta("Stays"), ops.FinishTurn("agent_failed", "Bad secret"))
     core.do(c.Regenerate("run"))
-    core.claim().do(w.Delta("Stays too"), w.SaveCheckpoint("secret again"), w.FinishTurn())
+    core.claim().do(w.Delta("Stays too"), ops.SaveCheckpoint("secret again"), ops.FinishTurn())
 
     core.erases_at_once = False
     core.do(cc.DeleteMessage("run", "private"))
@@ -41,7 +42,7 @@ def test_what_was_saved_after_it_is_hidden_at_once_and_then_erased():
     turn = core.claim()
     assert turn.assignment.checkpoint == "before"
     assert [message.text for message in core.history()] == ["Harmless", "Fine", "Stays too", "Next"]
-    turn.do(w.SaveCheckpoint("after"), w.FinishTurn())
+    turn.do(ops.SaveCheckpoint("after"), ops.FinishTurn())
     core.erase()
     assert [
         key for key, (value, _) in core.store.rows.items() if b"secret" in value and "result/" not in key[2]
@@ -56,8 +57,8 @@ def test_a_result_takes_only_its_own_call_out_of_the_message_before():
     turn = core.claim(tools=("a", "b"))
     turn.do(
         w.Delta("Looking"),
-        w.AddPart(FILE),
-        w.SealRound((ToolCall("a", {"x": "secret" * 20_000}), ToolCall("b", {}))),
+        ops.AddPart(FILE),
+        ops.SealRound((ToolCall("a", {"x": "secret" * 20_000}), ToolCall("b", {}))),
     )
     core.claim("a").give("secret")
     core.claim("b").give("Public")

@@ -4,7 +4,7 @@ import pytest
 
 from runwire import File
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from tests.support.core import Core
 
 
@@ -42,9 +42,9 @@ def test_a_held_steer_is_not_taken_until_the_next_send_releases_it():
     core.do(c.Stop("run"))
     again(core, "edit")
     turn = core.claim()
-    assert turn.do(w.TakeSteering()) == ()
+    assert turn.do(ops.TakeSteering()) == ()
     core.send("C", mode="steer", id="c")
-    assert turn.do(w.TakeSteering()) == ("b", "c")
+    assert turn.do(ops.TakeSteering()) == ("b", "c")
 
 
 @pytest.mark.parametrize("how", ["edit", "regenerate"])
@@ -73,11 +73,11 @@ def test_an_edit_keeps_its_recipient_unless_it_names_another(text, to, agent):
 def test_a_silent_turn_saves_no_checkpoint():
     core = Core()
     core.send("A", id="a")
-    core.claim().do(w.SaveCheckpoint("Knows A"), w.FinishTurn())
+    core.claim().do(ops.SaveCheckpoint("Knows A"), ops.FinishTurn())
     core.send("A title, please", silent=True)
     silent = core.claim()
     again(core, "edit")
-    silent.do(w.SaveCheckpoint(silent.assignment.checkpoint), w.FinishTurn())
+    silent.do(ops.SaveCheckpoint(silent.assignment.checkpoint), ops.FinishTurn())
     assert core.claim().assignment.checkpoint is None
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from runwire_protocol import commands as c
-from runwire_protocol import worker_commands as w
+from runwire_protocol import operations as ops
 from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Limits
@@ -67,7 +67,7 @@ def test_an_edit_that_is_too_large_changes_nothing(core, turn):
 
 
 def test_a_tool_result_cannot_be_recalled(core, turn):
-    turn.do(w.SealRound((ToolCall("a", {}), ToolCall("missing", {}))))
+    turn.do(ops.SealRound((ToolCall("a", {}), ToolCall("missing", {}))))
     with pytest.raises(RunwireError, match="tool_result"):
         core.do(c.Recall("run", core.state.pending[0].id))
 

@@ -5,6 +5,7 @@ import pytest
 from runwire import File, RunwireError, ToolCall, TurnEnded
 from runwire_protocol import commands as c
 from runwire_protocol import events as e
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import Ending
 from tests.support.core import Core
@@ -61,11 +62,11 @@ def test_a_second_send_removes_the_old_answer_in_the_step_that_starts_the_new_tu
     "late",
     [
         w.Delta("stale"),
-        w.FinishTurn(),
-        w.FinishTurn("agent_failed", "stale"),
-        w.SealRound((ToolCall("tool", {}),)),
-        w.Ask("stale?"),
-        w.SetTitle("stale"),
+        ops.FinishTurn(),
+        ops.FinishTurn("agent_failed", "stale"),
+        ops.SealRound((ToolCall("tool", {}),)),
+        ops.Ask("stale?"),
+        ops.SetTitle("stale"),
     ],
     ids=["write", "finish", "raise", "call", "ask", "title"],
 )
@@ -129,7 +130,7 @@ def test_waiting_messages_are_answered_together_with_no_idle_moment_between(core
 def test_taking_steering_promotes_only_steer_messages_within_the_same_exchange(core, old):
     core.send("three", mode="queue")
     steer = core.send("two", mode="steer")
-    assert old.do(w.TakeSteering()) == (steer.id,)
+    assert old.do(ops.TakeSteering()) == (steer.id,)
     old.write("new")
     assert (core.transcript, core.state.generation) == ([ONE, OLD, TWO, NEW], 1)
     assert [entry.text for entry in core.state.pending] == ["three"]
@@ -155,7 +156,7 @@ def test_after_a_stop_or_a_failure_the_queue_is_held_until_the_next_send(core, o
     if state == "stopped":
         core.do(c.Stop("run"))
     else:
-        old.do(w.FinishTurn("agent_error"))
+        old.do(ops.FinishTurn("agent_error"))
     core.restart()
     assert (core.state.held, core.state.activity, core.state.messages[1].status) == (True, "idle", "partial")
     assert core.result(queued).ending == Ending(state, "held")
@@ -205,7 +206,7 @@ def test_one_answer_follows_an_edit_or_a_regenerate(core, old, edit, when):
     turn = core.claim()
     turn.write("stale")
     if when == "mid-round":
-        turn.do(w.SealRound((ToolCall("tool", {}),)))
+        turn.do(ops.SealRound((ToolCall("tool", {}),)))
     elif when == "later":
         turn.finish()
     core.do(c.SendMessage("run", "three", "three", replaces="two") if edit else c.Regenerate("run"))
@@ -219,9 +220,9 @@ def test_one_answer_follows_an_edit_or_a_regenerate(core, old, edit, when):
 
 
 def test_an_edit_rolls_the_checkpoint_back(core, old):
-    old.do(w.SaveCheckpoint("after one"), w.FinishTurn())
+    old.do(ops.SaveCheckpoint("after one"), ops.FinishTurn())
     core.send("two", id="two")
-    core.claim().do(w.SaveCheckpoint("after two"), w.FinishTurn())
+    core.claim().do(ops.SaveCheckpoint("after two"), ops.FinishTurn())
     core.send("three", replaces="two")
     assert core.claim().assignment.checkpoint == "after one"
 
@@ -260,7 +261,7 @@ def test_a_silent_turn_goes_to_one_agent_uses_no_tools_and_leaves_the_run_free()
     core = Core(agents=("ann", "bob"))
     core.send(silent=True)
     assert (len(core.run.turns), core.state.activity) == (1, "idle")
-    assert refusal(core.claim().do, w.SealRound((ToolCall("tool", {}),))) == "invalid"
+    assert refusal(core.claim().do, ops.SealRound((ToolCall("tool", {}),))) == "invalid"
     assert core.send(mode="reject").generation == 1
 
 

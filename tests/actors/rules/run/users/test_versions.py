@@ -7,6 +7,7 @@ from runwire_actors.records.notices import AsideAccepted, AsideRemoved, ChildAns
 from runwire_actors.rules.run.state import stored_path
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Text
 from runwire_protocol.limits import Limits
@@ -17,7 +18,7 @@ from tests.support.leftovers import leftovers
 
 
 def answered(core, text, *before):
-    core.claim().do(*before, w.Delta(text), w.FinishTurn())
+    core.claim().do(*before, w.Delta(text), ops.FinishTurn())
     return core.state.messages[-1].id
 
 
@@ -43,7 +44,7 @@ def test_an_answer_that_never_finished_is_no_version(core, has_round):
     core.do(c.Regenerate("run"))
     turn = core.claim()
     if has_round:
-        turn.do(w.SaveCheckpoint("unfinished"), w.ReportCall(ToolCall("look", {})))
+        turn.do(ops.SaveCheckpoint("unfinished"), ops.ReportCall(ToolCall("look", {})))
     turn.write("Half")
     core.do(c.Regenerate("run"))
     answered(core, "Two")
@@ -69,7 +70,7 @@ def test_a_stopped_answer_is_a_version_and_so_is_one_members_finished_answer():
 
 def test_an_edit_keeps_the_question_and_its_open_round_with_a_result(core):
     core.send("Look", id="look")
-    core.claim().do(w.ReportCall(ToolCall("look", {})))
+    core.claim().do(ops.ReportCall(ToolCall("look", {})))
     core.send("Other", replaces="look")
     core.do(cc.SelectVersion("run", "look"))
     assert [message.role for message in core.state.messages[2:]] == ["user", "assistant", "tool"]
@@ -100,7 +101,7 @@ def test_the_number_passes_to_the_next_message_when_the_first_is_taken_back(is_l
     first.write("Taken back")
     if not is_last:
         second.write("Two")
-    first.do(w.Retract())
+    first.do(ops.Retract())
     if is_last:
         second.write("Two")
     assert numbers(core) == [("Hi", 1, 1), ("Two", 2, 2)]
@@ -108,7 +109,7 @@ def test_the_number_passes_to_the_next_message_when_the_first_is_taken_back(is_l
 
 def test_a_checkpoint_from_before_the_first_word_goes_with_its_answer(core):
     core.do(c.Regenerate("run"))
-    second = answered(core, "Two", w.SaveCheckpoint("of two"))
+    second = answered(core, "Two", ops.SaveCheckpoint("of two"))
     for id, checkpoint in ((core.first, None), (second, "of two")):
         core.do(cc.SelectVersion("run", id))
         core.send()
@@ -137,14 +138,14 @@ def test_a_message_deep_in_an_earlier_version_is_refused_with_the_way_to_it(core
 def test_selecting_halts_the_children_of_what_it_cuts_and_brings_no_report_twice():
     core = Core()
     core.send("Start")
-    early, _ = (turn := core.claim()).do(w.Spawn("helper", "Early", background=True))
+    early, _ = (turn := core.claim()).do(ops.Spawn("helper", "Early", background=True))
     turn.finish("Started")
     core.send("Next", id="next")
     answered(core, "Sure")
     core.do(ChildAnswered(early, Ending("completed"), "Report"))
     answered(core, "Noted")
     core.send("Edited", replaces="next")
-    late, _ = (turn := core.claim()).do(w.Spawn("helper", "Late", background=True))
+    late, _ = (turn := core.claim()).do(ops.Spawn("helper", "Late", background=True))
     turn.finish("Sure again")
     answered(core, "Noted again")
     core.notices.clear()
@@ -156,7 +157,7 @@ def test_selecting_halts_the_children_of_what_it_cuts_and_brings_no_report_twice
 def test_an_aside_that_its_child_removes_leaves_an_earlier_version_too():
     core = Core()
     core.send("Hi")
-    child, _ = (turn := core.claim()).do(w.Spawn("helper", "Look", background=True))
+    child, _ = (turn := core.claim()).do(ops.Spawn("helper", "Look", background=True))
     core.do(
         AsideAccepted(Message("aside", "user", (Text("Also"), File("a/b", bytes(99_999))), to_run_id=child))
     )
@@ -172,7 +173,7 @@ def records_read(exchanges, act):
     core, read = Core(limits=Limits(snapshot_messages=6)), []
     for number in range(exchanges):
         core.send(id=f"q{number}")
-        core.first = answered(core, "One", w.SaveCheckpoint(number))
+        core.first = answered(core, "One", ops.SaveCheckpoint(number))
         core.do(c.Regenerate("run"))
         answered(core, "Two")
     scan = core.store.scan
@@ -203,7 +204,7 @@ def test_the_end_of_a_run_full_of_versions_costs_the_same_however_long_the_run(a
 def test_the_earlier_answers_are_found_after_a_regenerate_that_wrote_nothing(core):
     assert core.query(cc.GetVersions("run")) == ()
     core.do(c.Regenerate("run"))
-    core.claim().do(w.FinishTurn("agent_failed", "Rate limit"))
+    core.claim().do(ops.FinishTurn("agent_failed", "Rate limit"))
     core.restart()
     assert [message.id for message in core.query(cc.GetVersions("run"))] == [core.first]
 
@@ -213,7 +214,7 @@ def test_the_versions_of_a_place_together_fit_in_a_snapshot():
     core.send()
     for _ in range(20):
         core.do(c.Regenerate("run"))
-        last = answered(core, "x" * 15_000, w.AddPart(File("a/b", bytes(15_000))))
+        last = answered(core, "x" * 15_000, ops.AddPart(File("a/b", bytes(15_000))))
     found = core.query(cc.GetVersions("run", last))
     assert len(found) == 20 and len(pack(found)) < 200_000
     assert {message.dropped_chars + len(message.text) for message in found} == {30_000}
@@ -222,7 +223,7 @@ def test_the_versions_of_a_place_together_fit_in_a_snapshot():
 def test_a_report_that_an_edit_queued_again_is_dropped_when_its_version_comes_back():
     core = Core()
     core.send("Start")
-    child, _ = (turn := core.claim()).do(w.Spawn("helper", "Early", background=True))
+    child, _ = (turn := core.claim()).do(ops.Spawn("helper", "Early", background=True))
     turn.finish()
     core.send("Next", id="next")
     core.claim().finish()
@@ -241,7 +242,7 @@ def test_a_steer_that_another_agent_took_never_comes_between_a_call_and_its_resu
     steered, calling = core.claim("a"), core.claim("b")
     calling.write("Looking")
     core.send("Steer", mode="steer")
-    steered.do(w.TakeSteering())
-    calling.do(w.FinishCall(*calling.do(w.ReportCall(ToolCall("look", {}))), "Seen"))
+    steered.do(ops.TakeSteering())
+    calling.do(ops.FinishCall(*calling.do(ops.ReportCall(ToolCall("look", {}))), "Seen"))
     core.do(c.Regenerate("run"))
     assert [[part.type for part in message.parts] for message in core.state.messages] == [["text"]] * 3

@@ -4,13 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from runwire_actors.records.signals import JobExpired
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import Text, ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.limits import Limits
 from tests.support.core import Core, now_or_never
 
-SEAL = w.SealRound((ToolCall("a", {}),))
+SEAL = ops.SealRound((ToolCall("a", {}),))
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_a_repeated_batch_gets_the_first_reply_and_changes_nothing(core, item, r
 
 def test_a_turns_next_message_gets_nothing_that_was_appended_to_the_one_it_took_back(core):
     turn = core.claim()
-    turn.do(w.Delta("a"), w.Delta("b"), w.Retract(), w.Delta("c"))
+    turn.do(w.Delta("a"), w.Delta("b"), ops.Retract(), w.Delta("c"))
     core.restart()
     turn.write("d")
     turn.write("e")
@@ -90,7 +91,7 @@ def test_a_batch_that_would_leave_a_hole_is_refused(core):
 
 def test_nothing_is_written_after_the_end_of_a_turn_in_the_same_batch(core):
     with pytest.raises(TurnEnded):
-        core.claim().do(w.Delta("All"), w.FinishTurn(), w.AddPart(Text(" more")), w.SetTitle("Late"))
+        core.claim().do(w.Delta("All"), ops.FinishTurn(), ops.AddPart(Text(" more")), ops.SetTitle("Late"))
     assert (core.transcript[1:], core.state.title) == ([("assistant", "All")], None)
 
 
@@ -125,7 +126,7 @@ def test_a_turn_fails_once_it_has_lost_max_attempts_workers(core):
 def test_a_resumable_turn_that_waits_uses_up_no_attempt(core):
     for _ in range(3):
         turn = core.claim(resumable=True)
-        turn.do(w.SetState("waiting"), w.Ask("Sure?", key="sure"))
+        turn.do(ops.SetState("waiting"), ops.Ask("Sure?", key="sure"))
         turn.lose()
     assert (standing(core), len(core.state.questions)) == (("spawning", None), 1)
 
@@ -148,16 +149,16 @@ def test_the_watchdog_counts_from_the_last_write_and_keeps_the_text(core, own_s,
 
 
 @pytest.mark.parametrize(
-    "operation", [SEAL, w.Ask("Sure?"), w.Spawn("helper", "Go")], ids=["tool", "person", "child"]
+    "operation", [SEAL, ops.Ask("Sure?"), ops.Spawn("helper", "Go")], ids=["tool", "person", "child"]
 )
 def test_the_watchdog_spares_a_turn_that_waits_for_something(core, operation):
-    core.claim(tools=("a",)).do(w.SetState("waiting"), operation)
+    core.claim(tools=("a",)).do(ops.SetState("waiting"), operation)
     core.wait(10_000)
     assert standing(core) == ("waiting", None)
 
 
 def test_a_turn_that_gets_no_slot_back_after_its_round_fails_as_no_slot(core):
-    core.claim(tools=("a",)).do(w.SetState("waiting"), SEAL)
+    core.claim(tools=("a",)).do(ops.SetState("waiting"), SEAL)
     core.claim("a").give("done")
     core.wait(99)
     assert standing(core) == ("waiting", None)
@@ -173,14 +174,16 @@ def test_an_answer_past_max_message_bytes_fails_its_turn_and_not_the_next(core):
     assert [message.text for message in core.history()] == ["Hello", "x" * 600, "Hello", "Fine"]
 
 
-@pytest.mark.parametrize("step", [w.SealRound((ToolCall("unknown", {}),), "key"), w.Ask("Sure?", key="key")])
+@pytest.mark.parametrize(
+    "step", [ops.SealRound((ToolCall("unknown", {}),), "key"), ops.Ask("Sure?", key="key")]
+)
 def test_what_a_later_attempt_writes_on_its_way_back_to_a_key_is_not_said_twice(step):
     core = Core()
     core.send("Count")
     for _ in range(2):
         (turn := core.claim(resumable=True)).do(w.Delta("Checking shelf 1"), step)
-        turn.do(w.HandBack())
+        turn.do(ops.HandBack())
     core.claim(resumable=True).do(
-        w.Delta("Checking shelf 1"), step, w.Delta("3 "), step, w.Delta("boxes"), w.FinishTurn()
+        w.Delta("Checking shelf 1"), step, w.Delta("3 "), step, w.Delta("boxes"), ops.FinishTurn()
     )
     assert [text for role, text in core.transcript if role == "assistant"] == ["Checking shelf 1", "3 boxes"]

@@ -5,6 +5,7 @@ import pytest
 from runwire import RunwireError, ToolCall
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
+from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from tests.support.core import Core
 
@@ -17,7 +18,7 @@ def test_a_summary_is_one_agents_own_and_leaves_the_transcript_alone():
     core = Core("ab")
     core.send("One", id="one")
     core.send("Two")
-    core.claim("a").do(w.Compact("Said one", "one"))
+    core.claim("a").do(ops.Compact("Said one", "one"))
     assert read_by(core, "a") == [("context", "Said one"), ("user", "Two")]
     assert read_by(core, "b") == core.transcript == [("user", "One"), ("user", "Two")]
 
@@ -25,9 +26,9 @@ def test_a_summary_is_one_agents_own_and_leaves_the_transcript_alone():
 def test_a_summary_can_be_the_end_of_the_next_and_an_edit_brings_the_earlier_back():
     core = Core()
     core.send("One", id="one")
-    core.claim().do(w.Compact("Long", "one"), w.FinishTurn())
+    core.claim().do(ops.Compact("Long", "one"), ops.FinishTurn())
     core.send("Two", id="two")
-    core.claim().do(w.Compact("Short", core.history()[0].id))
+    core.claim().do(ops.Compact("Short", core.history()[0].id))
     assert read_by(core) == [("context", "Short"), ("user", "Two")]
     core.send("Other", replaces="two")
     assert read_by(core) == [("context", "Long"), ("user", "Other")]
@@ -38,10 +39,10 @@ def test_a_summary_never_splits_a_round(through, kept):
     core = Core()
     core.send()
     turn = core.claim(tools=("a", "b"))
-    turn.do(w.SealRound((ToolCall("a", {}), ToolCall("b", {}))))
+    turn.do(ops.SealRound((ToolCall("a", {}), ToolCall("b", {}))))
     core.claim("a").give("A")
     core.claim("b").give("B")
-    turn.do(w.Compact("Looked", core.state.messages[through].id))
+    turn.do(ops.Compact("Looked", core.state.messages[through].id))
     assert [text for _, text in read_by(core)] == ["Looked", *kept]
 
 
@@ -52,7 +53,7 @@ def test_a_bad_summary_is_refused():
     turn.write("Streams")
     for summary, through in (("S", "other"), ("S", core.state.messages[1].id), (" ", "one")):
         with pytest.raises(RunwireError, match=r"no finished message|needs some text"):
-            turn.do(w.Compact(summary, through))
+            turn.do(ops.Compact(summary, through))
     assert read_by(core) == [("user", "One")]
 
 
@@ -63,11 +64,11 @@ def test_a_silent_turn_may_compact_unless_a_message_was_deleted_meanwhile():
     core.claim().finish()
     core.send("Sum up", silent=True)
     silent = core.claim()
-    silent.do(w.Compact("A secret, and two", "two"))
+    silent.do(ops.Compact("A secret, and two", "two"))
     assert read_by(core) == [("context", "A secret, and two")]
     core.do(cc.DeleteMessage("run", "secret"))
     with pytest.raises(RunwireError, match="were erased"):
-        silent.do(w.Compact("A secret, and two", "two"))
+        silent.do(ops.Compact("A secret, and two", "two"))
     assert read_by(core) == [("user", "Two")]
 
 
@@ -75,7 +76,7 @@ def answer_as(core, agent, *agents, inherit):
     core.do(c.SetAgents("run", (agent, *agents), inherit))
     core.send(to=agent)
     turn = core.claim(agent)
-    turn.do(w.FinishCall(*turn.do(w.Delta(agent), w.ReportCall(ToolCall("look", {}))), "Seen"))
+    turn.do(ops.FinishCall(*turn.do(w.Delta(agent), ops.ReportCall(ToolCall("look", {}))), "Seen"))
     turn.finish()
 
 
@@ -110,9 +111,9 @@ def test_a_summary_does_not_hide_an_answer_that_was_streaming_when_the_history_w
     core.send("Asked")
     summing, other = core.claim("a"), core.claim("b")
     other.write("Unread")
-    summing.do(w.Delta("Mine"), w.Ask("?"))
+    summing.do(w.Delta("Mine"), ops.Ask("?"))
     _, unread, mine = core.state.messages
     other.finish()
-    summing.do(w.Compact("So far", mine.id, (unread.id,)))
+    summing.do(ops.Compact("So far", mine.id, (unread.id,)))
     assert read_by(core, "a") == [("context", "So far"), ("context", "Unread")]
     assert [m.text for m in core.query(c.GetHistory("run", unread.id, agent="a")).messages] == ["So far"]

@@ -92,13 +92,14 @@ class Searches:
 async def _hits_among(
     candidates: list[str], reads: Reads, space: str, wanted: words.SearchWords, labels: dict[str, str]
 ) -> AsyncIterator[Hit]:
+    heads: dict[str, RunHead | None] = {}
     for candidate in candidates:
         _, topic, key = candidate.split("|")
-        stored_head = await reads.get(space, topic, keys.HEAD)
-        if stored_head is None:
-            continue
-        head = decoder(RunHead).decode(stored_head)
-        if not labels.items() <= head.labels.items():
+        if topic not in heads:
+            stored = await reads.get(space, topic, keys.HEAD)
+            heads[topic] = decoder(RunHead).decode(stored) if stored else None
+        head = heads[topic]
+        if not (head and labels.items() <= head.labels.items()):
             continue
         run = name_of(topic)
         message_id, text = None, head.title or ""

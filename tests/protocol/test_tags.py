@@ -9,7 +9,7 @@ import pytest
 import runwire_protocol
 from runwire_protocol import wire
 from runwire_protocol.commands import Request, ToRun, ToWorkspace
-from runwire_protocol.events import AnyEvent, Event
+from runwire_protocol.events import AnyEvent, Event, MessageEvent
 from runwire_protocol.operations import BaseOperation, Operation
 from runwire_protocol.worker_commands import BasePush, JobBatch, Push
 
@@ -21,7 +21,7 @@ def kinds_of(base):
     modules = pkgutil.walk_packages(runwire_protocol.__path__, "runwire_protocol.")
     values = [value for module in modules for value in vars(import_module(module.name)).values()]
     kinds = {value for value in values if isinstance(value, type) and issubclass(value, base)}
-    return kinds - {base, ToRun, ToWorkspace, JobBatch}
+    return kinds - {base, ToRun, ToWorkspace, JobBatch, MessageEvent}
 
 
 @pytest.mark.parametrize("base", UNIONS)

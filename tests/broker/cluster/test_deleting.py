@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 import runwire
-from runwire_actors.records.keys import RECEIPTS, TIMERS
+from runwire_actors.records.keys import OUTBOX, RECEIPTS, TIMERS, UNINDEXED
 from tests.support.frames import eventually
 from tests.support.postgres import LONG_LEASE_S, cluster, map_of, space_on
 
@@ -43,6 +43,7 @@ async def test_deleting_a_space_leaves_nothing_of_it_and_all_of_the_others(datab
             run = await space.create_run("chat", agents=["absent"])
             await run.send("Hi", files=[runwire.File("text/plain", b"private" * 20_000)])
             await space.workspace("desk").open_tab(run=run)
+        await eventually(lambda: not any(owner in (OUTBOX, UNINDEXED) for _, owner, _ in records(database)))
         left = records(database)
         for space in spaces:
             assert any(record[0] == space for record in left)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.http import parsing
-from runwire_broker.gateway.routes.messages import NewMessage
+from runwire_broker.gateway.routes.messages import MessageToSend
 from runwire_protocol.limits import KIB, MIB, Limits
 from tests.support.gateway import RUN, example, has_body, name_of, refused
 from tests.support.puppet import texts
@@ -106,7 +106,7 @@ async def test_a_huge_query_gets_413(web):
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_text_is_read_as_a_browser_meant_it(text, encoding):
-    fields = parsing.load_body(json.dumps({"text": text}).encode(encoding), NewMessage, Limits())
+    fields = parsing.load_body(json.dumps({"text": text}).encode(encoding), MessageToSend, Limits())
     assert fields == {"text": text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")}
 
 

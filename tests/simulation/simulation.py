@@ -135,7 +135,7 @@ class Simulation:
             await self._audit(client, heads)
         for process in world.processes:  # workers too: a replaced agent that writes on would wake its run
             process.alive &= process in (self._broker, asyncio.get_running_loop())
-        await asyncio.sleep(LIMITS.idle_s + 1)
+        await asyncio.sleep(LIMITS.silence_s + LIMITS.idle_s + 1)  # an abandoned import lasts `silence_s`
         audit.check_nothing_is_left(self.checker, self._server.runtime, self.disk)
 
     async def _until(self, condition):

@@ -76,7 +76,8 @@ def _faults_of_run(records):
         for key, value in by_kind.pop(kind, {}).items():
             if 2 * int(key[-12:]) - 1 not in points:
                 yield f"{kind}/{key} is on no path"
-            if kind == "summary" and msgpack.decode(value)[1] not in messages:
+            # An edit of a message to a sub-agent removes that one message, and leaves the parent's summaries.
+            if kind == "summary" and msgpack.decode(value)[1] not in messages and not head.get("spawned"):
                 yield f"summary/{key} covers a message that is gone"
     yield from (
         f"words/{key} has no message"

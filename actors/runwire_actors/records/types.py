@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from runwire_actors.records import keys
-from runwire_actors.records.messages import PlacedMessage, Prompt
+from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildStatus
 from runwire_actors.records.paths import FIRST_POINT, Erasure, Span
 from runwire_protocol.commands import Mode, Order
@@ -155,8 +155,8 @@ class ForkProgress(Struct):
     """Messages are section 0. Each agent's checkpoints, its summaries, and `open_calls` are further ones."""
     point: int = FIRST_POINT
     """The first point of that section that is not copied."""
-    open_calls: dict[str, PlacedMessage] = {}
-    """For each copied call whose result is not on the path, by its id, the result that it gets at the end."""
+    open_calls: dict[str, Message] = {}
+    """For each copied call that has no result so far, by its id, the error that it gets if none comes."""
 
 
 class ExchangeRecord(Record, kw_only=True, tag="exchange"):

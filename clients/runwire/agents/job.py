@@ -157,20 +157,23 @@ class Job:
         """Read the run's messages, after what the turn has sent and the `steer` messages that wait for it.
 
         Taking steering costs a commit, and there seldom is any. So a turn with nothing unsent reads first.
+        A turn that was replaced while it read has another's transcript, so the fence must cancel it.
         """
         if not (self.operations.sending or self.cancelled):
-            transcript, is_final = await self._read_transcript(bound)
-            if is_final:
+            transcript, is_own, had_steering = await self._read_transcript(bound)
+            if is_own and not had_steering:
                 return transcript
             transcript.clear()
         await self.operations.execute(ops.TakeSteering())
-        transcript, _ = await self._read_transcript(bound)
+        transcript, is_own, _ = await self._read_transcript(bound)
+        if not (is_own or self.assignment.silent):
+            await self.operations.execute(ops.TakeSteering())
         return transcript
 
-    async def _read_transcript(self, bound: HistoryBound) -> tuple[list[Message], bool]:
-        """Read enough of the run's last messages to fill a bound, and whether the turn may use them.
+    async def _read_transcript(self, bound: HistoryBound) -> tuple[list[Message], bool, bool]:
+        """Read enough of the run's last messages to fill a bound.
 
-        It may not if steering was waiting, or if the turn may have been replaced, which the fence must judge.
+        Also gives whether the run was still at the turn's generation, and whether steering was waiting.
         They count against the worker's history budget until the job ends, waits or reads them again.
         """
         offer = self.offer
@@ -178,7 +181,7 @@ class Job:
         budget.release(offer)
         answered = None if self.assignment.silent else self.assignment.message.id
         read = TranscriptEnd(offer.name, bound, answered)
-        is_final = True
+        is_own, had_steering = True, False
         try:
             async with budget.reader_permit(offer.space):
                 while not read.is_enough:
@@ -188,11 +191,12 @@ class Job:
                     )
                     budget.add(offer, size_of_messages(page.messages))
                     read.add(page)
-                    is_final &= not page.has_steering and page.generation == self.assignment.generation
+                    is_own &= page.generation == self.assignment.generation
+                    had_steering |= page.has_steering
         finally:
             if self._wait_count or self.cancelled:
                 budget.release(offer)
-        return read.messages(), is_final
+        return read.messages(), is_own, had_steering
 
     # Waiting for outcomes
 

@@ -102,6 +102,24 @@ async def test_two_agents_that_read_at_once_both_get_the_steering_that_one_of_th
     assert [message.text for message in await sent.result()] == ["['Go', 'Left']"] * 2
 
 
+async def test_a_turn_that_is_replaced_just_after_it_took_steering_gets_no_history(turns, monkeypatch):
+    run, turn = next(iter(turns.items()))
+    job = job_of(turn)
+    execute = job.operations.execute
+
+    async def execute_and_stop(operation):
+        await execute(operation)
+        await run.stop()
+
+    await run.send("Left", mode="steer")
+    monkeypatch.setattr(job, "cancel", lambda **options: None)
+    monkeypatch.setattr(job.operations, "execute", execute_and_stop)
+    with pytest.raises(runwire.TurnEnded):
+        await turn.history()
+    monkeypatch.undo()
+    job.cancel()
+
+
 async def test_a_replaced_turn_that_has_not_been_told_yet_gets_no_history(turns, monkeypatch):
     run, turn = next(iter(turns.items()))
     monkeypatch.setattr(job_of(turn), "cancel", lambda **options: None)

@@ -127,7 +127,7 @@ async def test_a_fork_in_an_open_round_has_the_results_that_are_in(
         await sent.result()
     half.release.set()
     results = [message.text async for message in (await forked).export() if message.role == "tool"]
-    assert results == [large, "3", "Done" if round_ends else forking.NO_RESULT]
+    assert sorted(results) == sorted([large, "3", "Done" if round_ends else forking.NO_RESULT])
     await run.stop()
     assert await is_tidy(site)
 
@@ -257,7 +257,7 @@ async def test_a_post_moves_its_run_up_and_marks_its_tabs_unread(client, run):
         await view.until(lambda state: state.tabs[0].unread)
 
 
-async def test_a_fork_at_a_call_has_the_real_results_of_all_the_calls_that_were_open_with_it(run, puppet):
+async def test_a_fork_at_a_call_has_its_real_result_and_nothing_else_that_came_later(run, puppet):
     sent = await run.send("Pay and mail")
     played = await puppet.turn()
     calls = [await played.turn.report_call(ToolCall(name, {})) for name in ("pay", "mail")]
@@ -265,7 +265,7 @@ async def test_a_fork_at_a_call_has_the_real_results_of_all_the_calls_that_were_
         await call.finish(f"Did {call.name}")
     await played.finish("Done")
     fork = await run.fork(at=(await sent.result())[0].id)
-    assert await texts(fork) == ["Pay and mail", "", "", "Did pay", "Did mail"]
+    assert await texts(fork) == ["Pay and mail", "", "Did pay"]
 
 
 async def test_a_fork_has_no_checkpoint_of_the_streaming_message_that_it_leaves_out(run, puppet):

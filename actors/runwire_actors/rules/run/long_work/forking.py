@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
-from runwire_actors.records.messages import PlacedMessage
+from runwire_actors.records.messages import MessageIndex, PlacedMessage
 from runwire_actors.records.paths import FIRST_POINT, Span, covers, gap_before, ordinal_after, point_of
 from runwire_actors.records.signals import GiveUpFork
 from runwire_actors.records.store import Put
@@ -24,7 +24,7 @@ from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
 from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.open_rounds import calls_in, open_after, results_in
+from runwire_actors.rules.run.state.open_rounds import open_after, results_in
 from runwire_actors.rules.run.state.run_records import RunRecords
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
@@ -72,7 +72,7 @@ async def _last_point(source: StoredTranscript, at: str | None) -> int:
     """Where a fork through the message `at`, or through the last finished message, ends.
 
     A message that is answered comes without what its answer left. Any other comes with the gap after it, and
-    with the rest of any round that is open there.
+    with the results that follow it directly. `_copy_results` finds any others that its calls need.
     """
     if at is None:
         last = source.end
@@ -88,9 +88,8 @@ async def _last_point(source: StoredTranscript, at: str | None) -> int:
         return point_of(index.ordinal)
     open_calls, _ = await open_after(source, index.ordinal)
     async for ordinal, message, _ in source.messages(point_of(index.ordinal) + 1):
-        if not open_calls:
+        if not results_in(message) & open_calls:
             return gap_before(ordinal)
-        open_calls = (open_calls | calls_in(message)) - results_in(message)
     return source.end
 
 
@@ -222,8 +221,9 @@ def _note_calls(fork: ForkProgress, message: Message) -> None:
     for part in message.parts:
         if isinstance(part, ToolCall):
             result = ToolResult(part.name, part.provider_id, NO_RESULT, is_error=True, call_id=part.id)
-            stand_in = Message("", "tool", (result,), agent=message.agent, turn_id=message.turn_id)
-            fork.open_calls[str(part.id)] = PlacedMessage(stand_in, has_whole=False)
+            fork.open_calls[str(part.id)] = Message(
+                "", "tool", (result,), agent=message.agent, turn_id=message.turn_id
+            )
         elif isinstance(part, ToolResult):
             fork.open_calls.pop(str(part.call_id), None)
 
@@ -244,14 +244,17 @@ async def _copy_memory(
 
 
 async def _copy_results(store: RunStore, fork: ForkProgress, copies: _Copies) -> int | None:
-    """Copy the results that the source has for calls of an open round. Gives None once all are copied."""
+    """Add the results that the source has elsewhere for the open calls. Gives None once all are added."""
     source = RunRecords(store.reads, store.space, fork.source)
     async for result in _later_messages(store, source, fork):
         for call in results_in(result.message) & fork.open_calls.keys():
-            if not fork.open_calls[call].message.id:
-                fork.open_calls[call] = result
-                await _copy_whole(source, result.message.id, copies)
-                copies.size_bytes += len(pack(result))
+            del fork.open_calls[call]
+            id, ordinal = result.message.id, fork.head.next_ordinal
+            fork.head.next_ordinal += 1
+            copies.add({keys.place(ordinal): pack(result), keys.index(id): pack(MessageIndex(ordinal, None))})
+            await _copy_whole(source, id, copies)
+        if not fork.open_calls:
+            break
         if copies.is_full:
             return FIRST_POINT
     return None
@@ -260,24 +263,20 @@ async def _copy_results(store: RunStore, fork: ForkProgress, copies: _Copies) ->
 async def _later_messages(
     store: RunStore, source: RunRecords, fork: ForkProgress
 ) -> AsyncIterator[PlacedMessage]:
-    """Read the source's pending entries and then, as a round may have ended, its messages after the path."""
+    """Read the source's pending entries and then, as a round may end meanwhile, its later messages."""
     async for record in source.values(keys.HEAD, keys.state(keys.LAST_NUMBER), AnyRecord):
         if isinstance(record, PendingRecord):
             yield PlacedMessage(record.message, record.has_whole)
     transcript = StoredTranscript(store.reads, store.space, fork.source, await _unchanged_source(store, fork))
-    last = fork.spans[-1].last
-    async for _, message, has_whole in transcript.messages(last + 1, last + 2 * CHUNK_RECORDS):
+    async for _, message, has_whole in transcript.messages(fork.spans[-1].last + 1):
         yield PlacedMessage(without_details(message), has_whole)
 
 
 def _finish(fork: ForkProgress, recent: list[Message], run: LoadedRun) -> None:
-    """Make the run exist. Each call of an open round gets its result, or else an error, so none is open."""
+    """Make the run exist. A call that has no result in the source gets one, so that none is left open."""
     run.erase(keys.FORK)
     creating.install_head(run, fork.head)
     run.stored_marks = [keys.LONG_WORK]
     messages.show_added(run, recent)
     for result in fork.open_calls.values():
-        message = result.message
-        if not message.id:
-            message = replace(message, id=run.mint("m"), created_at=run.now.wall)
-        messages.place(run, message, result.has_whole)
+        messages.place(run, replace(result, id=run.mint("m"), created_at=run.now.wall), has_whole=False)

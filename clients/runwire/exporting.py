@@ -4,19 +4,20 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from runwire_protocol.content.parts import ToolCall, ToolResult
+from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.messages.calls import calls_in, results_in
 from runwire_protocol.state import Message
 
 
 async def without_open_calls(messages: AsyncIterator[Message]) -> AsyncIterator[Message]:
     """Pass messages on, holding back those from a call onward until it is known to have its result."""
     held: list[Message] = []
-    open_calls: set[str | None] = set()
+    open_calls: set[str] = set()
     async for message in messages:
-        if message.role == "tool" and not open_calls.intersection(_results_in(message)):
+        if message.role == "tool" and open_calls.isdisjoint(results_in(message)):
             continue  # its call's message was still streaming when its page was read
-        open_calls -= _results_in(message)
-        open_calls |= {part.id for part in message.parts if isinstance(part, ToolCall)}
+        open_calls -= results_in(message)
+        open_calls |= calls_in(message)
         held.append(message)
         while held and not open_calls:
             yield held.pop(0)
@@ -24,7 +25,3 @@ async def without_open_calls(messages: AsyncIterator[Message]) -> AsyncIterator[
         kept = [part for part in message.parts if not isinstance(part, ToolCall) or part.id not in open_calls]
         if kept:
             yield replace(message, parts=tuple(kept))
-
-
-def _results_in(message: Message) -> set[str | None]:
-    return {part.call_id for part in message.parts if isinstance(part, ToolResult)}

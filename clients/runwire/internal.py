@@ -7,7 +7,7 @@ private members of the public classes through this module alone.
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from runwire.arguments import checked
 from runwire.client import Client
 from runwire.config.data_folder import DataFolder
+from runwire.exporting import without_open_calls
 from runwire.runs import Handle, Run, Sent
 from runwire.sync.follower import Follower, Listener
 from runwire.sync.message_diff import MessageDiff, MessageUpdate, TranscriptDiff
@@ -44,6 +45,7 @@ __all__ = [
     "SharedConnection",
     "TranscriptDiff",
     "checked",
+    "export_after",
     "find_sent",
     "history_within",
     "node_status",
@@ -196,6 +198,11 @@ async def find_sent(run: Run, message_id: str) -> Sent:
 async def history_within(run: Run, before: str | None, limit: int, enough_bytes: int) -> list[Message]:
     """Do as `Run.history` does, but ask for no further page once `enough_bytes` have come."""
     return await run._history(before, limit, enough_bytes)
+
+
+def export_after(run: Run, after: str | None) -> AsyncIterator[Message]:
+    """Do as `Run.export` does, but start after the message `after`."""
+    return without_open_calls(run._whole_messages(after))
 
 
 async def whole_question(run: Run, question: Question) -> Question:

@@ -258,7 +258,7 @@ class Run(Handle):
 
         Calls that have no result yet are left out. Raises `not_found` if an edit cuts what it has reached.
         """
-        return without_open_calls(self._whole_messages())
+        return without_open_calls(self._whole_messages(None))
 
     async def add_context(self, text: str, *, author: str | None = None) -> str:
         """Add a note that enters the transcript with the next exchange and starts none. Returns its id."""
@@ -357,8 +357,7 @@ class Run(Handle):
             enough_bytes -= len(wire.pack(page))
         return messages
 
-    async def _whole_messages(self) -> AsyncIterator[Message]:
-        after = None
+    async def _whole_messages(self, after: str | None) -> AsyncIterator[Message]:
         while True:
             page = await self._ask(cc.Export(self.id, after))
             for message in page.messages:

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 
 from runwire_actors.actors.run import RunActor
 from runwire_actors.actors.topic import TopicActor
-from runwire_actors.records import keys
 from runwire_actors.records.notices import RunFollowed
 from runwire_actors.records.store import Reads
-from runwire_actors.records.types import RunHead
+from runwire_actors.rules.run.state.run_records import read_head
 from runwire_actors.services.ports import RunForTab
 from runwire_protocol.topics import run_topic
-from runwire_protocol.wire import decoder
 
 
 async def look_up_run(
@@ -21,10 +19,9 @@ async def look_up_run(
     In a flood of binds the stored list of workspaces is far behind. So where the run is in memory, the list
     comes from there, together with the binds that are still in its inbox.
     """
-    stored = await store.get(space, run_topic(id), keys.HEAD)
-    if not stored:
+    head = await read_head(store, space, id)
+    if head is None:
         return None
-    head = decoder(RunHead).decode(stored)
     workspaces = set(head.workspaces)
     actor = actors.get((space, run_topic(id)))
     if isinstance(actor, RunActor):

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from runwire_actors.records import keys, words
 from runwire_actors.records.store import Reads, Store
 from runwire_actors.records.types import RunHead
+from runwire_actors.rules.run.state.run_records import read_head
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
 from runwire_actors.services import cursors, listings
 from runwire_actors.services.long_reads import LongReads
@@ -19,7 +20,6 @@ from runwire_protocol.conversation_commands import Search
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import Hit
 from runwire_protocol.topics import name_of, run_topic
-from runwire_protocol.wire import decoder
 
 AT_ONCE_IN_A_SPACE = 2
 """Few, so that a space crowds out neither other spaces' searches nor its own reads of history."""
@@ -95,13 +95,12 @@ async def _hits_among(
     heads: dict[str, RunHead | None] = {}
     for candidate in candidates:
         _, topic, key = candidate.split("|")
-        if topic not in heads:
-            stored = await reads.get(space, topic, keys.HEAD)
-            heads[topic] = decoder(RunHead).decode(stored) if stored else None
-        head = heads[topic]
+        run = name_of(topic)
+        if run not in heads:
+            heads[run] = await read_head(reads, space, run)
+        head = heads[run]
         if not (head and labels.items() <= head.labels.items()):
             continue
-        run = name_of(topic)
         message_id, text = None, head.title or ""
         if key != keys.TITLE_WORDS:
             transcript = StoredTranscript(reads, space, run, head)

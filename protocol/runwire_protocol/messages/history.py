@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from runwire_protocol.content.parts import File, Part, Text, ToolCall, ToolResult
+from runwire_protocol.messages.calls import id_of_call
 from runwire_protocol.state import Message
 
 
@@ -47,11 +48,6 @@ def whole_rounds(messages: Sequence[Message]) -> list[Message]:
         elif message.role != "tool":
             history.append(message)
     return history
-
-
-def id_of_call(part: ToolCall | ToolResult) -> str | None:
-    """The id that a call and its result share: the broker's, or the model's if no broker has seen them."""
-    return (part.id if isinstance(part, ToolCall) else part.call_id) or part.provider_id
 
 
 def bare_media_type(file: File) -> str:

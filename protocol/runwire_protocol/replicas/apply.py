@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import Data
-from runwire_protocol.replicas.tail import Tail
+from runwire_protocol.replicas.tail import Tail, with_parts
 from runwire_protocol.state import (
     ChildState,
     FeedState,
@@ -160,8 +160,7 @@ class RunReplica:
 def with_data(message: Message, part: Data) -> Message:
     """Give a message with `part` in place of its `Data` that has the same id."""
     parts = tuple(part if isinstance(old, Data) and old.id == part.id else old for old in message.parts)
-    more_dropped = sum(new.dropped_chars for new in parts) - sum(old.dropped_chars for old in message.parts)
-    return replace(message, parts=parts, dropped_chars=message.dropped_chars + more_dropped)
+    return with_parts(message, parts)
 
 
 def _live_runs(child: ChildState | None) -> int:

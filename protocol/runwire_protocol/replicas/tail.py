@@ -15,6 +15,12 @@ FEWEST_PARTS = 16
 """The lowest that `trim` sets its limit on parts of prose. The limit is `keep_chars // PART_BYTES`."""
 
 
+def with_parts(message: Message, parts: tuple[Part, ...]) -> Message:
+    """Give a message with other parts, and with a `dropped_chars` that counts what is cut from those."""
+    more_dropped = sum(new.dropped_chars for new in parts) - sum(old.dropped_chars for old in message.parts)
+    return replace(message, parts=parts, dropped_chars=message.dropped_chars + more_dropped)
+
+
 def trim(message: Message, keep_chars: int) -> Message:
     """Drop prose from the start of a message until at most `keep_chars` remain, in a bounded number of parts.
 

@@ -1,21 +1,20 @@
 """The routes that copy a conversation: within a space by a fork, out by an export, and in by an append."""
 
-from collections.abc import AsyncIterator, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Raw
 from msgspec.structs import asdict, replace
 
-from runwire import Message, NewMessage, Part, Run, RunState, RunwireError, ToolCall, ToolResult
-from runwire.exporting import without_open_calls
-from runwire.internal import request
+from runwire import Message, NewMessage, Part, RunState, RunwireError
+from runwire.internal import export_after
 from runwire_broker.gateway.auth.access import RESERVED_PREFIX, Action
 from runwire_broker.gateway.http.parsing import convert, load_message
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable
-from runwire_protocol.conversation_commands import Export, Role, UnixTime
+from runwire_protocol.conversation_commands import Role, UnixTime
 from runwire_protocol.ids import AnyId, Id, Label
 from runwire_protocol.limits import KIB
+from runwire_protocol.messages.calls import calls_in, results_in
 from runwire_protocol.wire import pack
 
 route = RouteTable()
@@ -72,27 +71,13 @@ async def export(context: RequestContext, query: ExportPage) -> list[Message]:
     """List some whole messages after the one with the id `after`, as `append` takes them. None at the end."""
     page: list[Message] = []
     page_bytes = open_calls = 0
-    async for message in without_open_calls(_whole_messages(context.run, query.after)):
+    async for message in export_after(context.run, query.after):
         page.append(_for_export(message, with_provider_data=context.may("append")))
         page_bytes += len(pack(message))
-        open_calls += _count(message.parts, ToolCall) - _count(message.parts, ToolResult)
+        open_calls += len(calls_in(message)) - len(results_in(message))
         if not open_calls and (page_bytes >= PAGE_BYTES or len(page) >= PAGE_MESSAGES):
             break
     return page
-
-
-async def _whole_messages(run: Run, after: str | None) -> AsyncIterator[Message]:
-    while True:
-        page = await request(run, Export(run.id, after))
-        for message in page.messages:
-            yield message
-        if not page.more:
-            return
-        after = page.messages[-1].id
-
-
-def _count(parts: Sequence[Part], kind: type) -> int:
-    return sum(isinstance(part, kind) for part in parts)
 
 
 def _for_export(message: Message, *, with_provider_data: bool) -> Message:

@@ -9,7 +9,8 @@ import msgspec
 
 from runwire.adapters.formats.links import public_url
 from runwire_protocol.content.parts import BasePart, File, ToolCall, ToolResult
-from runwire_protocol.messages.history import bare_media_type, id_of_call, text_in
+from runwire_protocol.messages.calls import id_of_call
+from runwire_protocol.messages.history import bare_media_type, text_in
 from runwire_protocol.state import Message
 
 Json = dict[str, Any]

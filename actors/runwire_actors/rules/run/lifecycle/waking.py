@@ -72,7 +72,8 @@ async def read_stored_run(store: RunStore, append_log: AppendLog) -> StoredRun:
         is_shown = isinstance(turn, r.TurnRecord) and turn.open_message and not turn.silent
         if is_shown and turn.open_message.ordinal < recent[0].ordinal:
             older.append(await transcript.message_at(turn.open_message.ordinal))
-    messages = [for_views(each.message, limits) for each in (*sorted(filter(None, older)), *recent)]
+    messages = [for_views(each.message, limits) for each in sorted(filter(None, older))]
+    messages += [each.message for each in recent]
     versions_ahead = 0 if transcript.is_plain else await transcript.versions_ahead()
     return StoredRun(records, messages, streams, versions_ahead, len(older))
 

@@ -24,14 +24,15 @@ from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
 from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.open_rounds import open_after, results_in
-from runwire_actors.rules.run.state.run_records import RunRecords
+from runwire_actors.rules.run.state.open_rounds import open_after
+from runwire_actors.rules.run.state.run_records import RunRecords, read_head
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
 from runwire_actors.rules.run.transcript import messages
 from runwire_protocol.content.parts import ToolCall, ToolResult
 from runwire_protocol.conversation_commands import Fork
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.messages.calls import results_in
 from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder, pack
 
@@ -57,12 +58,11 @@ async def read_source(store: RunStore, command: Fork) -> ForkSource | None:
     """Find what to copy, or give None if a run with the fork's id exists."""
     if store.run.exists:
         return None
-    records = RunRecords(store.reads, store.space, command.source)
-    while head := await records.get(keys.HEAD, RunHead):
+    while head := await read_head(store.reads, store.space, command.source):
         source = StoredTranscript(store.reads, store.space, command.source, head)
         last = await _last_point(source, command.at)
         spans = tuple([span async for span in source.spans(last=last)])
-        now = await records.get(keys.HEAD, RunHead)
+        now = await read_head(store.reads, store.space, command.source)
         if now and (now.run_key, now.swaps) == (head.run_key, head.swaps):  # else it was edited meanwhile
             return ForkSource(head, spans)
     raise RunwireError("not_found", f"There is no run {command.source!r} in this space.")
@@ -174,7 +174,7 @@ async def read_chunk(store: RunStore, fork: ForkProgress) -> Chunk:
 
 
 async def _unchanged_source(store: RunStore, fork: ForkProgress) -> RunHead:
-    head: RunHead | None = await RunRecords(store.reads, store.space, fork.source).get(keys.HEAD, RunHead)
+    head = await read_head(store.reads, store.space, fork.source)
     if head is None or head.run_key != fork.source_key:
         raise RunwireError("not_found", f"Run {fork.source!r} was deleted while it was being forked.")
     if head.times_erased != fork.source_times_erased:

@@ -2,22 +2,13 @@
 
 from runwire_actors.records.paths import point_of
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
-from runwire_protocol.content.parts import ToolCall, ToolResult
+from runwire_protocol.messages.calls import calls_in, results_in
 from runwire_protocol.state import Message
 
 
 def is_answerable(message: Message) -> bool:
     """Whether a message is a user's that this run's agents answer, and not an aside for a child."""
     return message.role == "user" and not message.to_run_id
-
-
-def calls_in(message: Message) -> set[str]:
-    return {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
-
-
-def results_in(message: Message) -> set[str]:
-    """The ids of the calls whose results a message has."""
-    return {str(part.call_id) for part in message.parts if isinstance(part, ToolResult)}
 
 
 async def open_after(transcript: StoredTranscript, ordinal: int) -> tuple[set[str], list[int]]:

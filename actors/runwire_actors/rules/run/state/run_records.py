@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from runwire_actors.records import keys
 from runwire_actors.records.messages import WholeMessage
 from runwire_actors.records.store import Reads, first_bytes
+from runwire_actors.records.types import RunHead
 from runwire_protocol.content.parts import Data, File, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.limits import MIB
 from runwire_protocol.state import Message
@@ -40,6 +41,12 @@ class EncodedWhole(WholeMessage, frozen=True):
     """A whole message whose tool outputs and data values stay encoded. Decoding them can take a second."""
 
     message: _EncodedMessage
+
+
+async def read_head(reads: Reads, space: str, run_id: str) -> RunHead | None:
+    """Read a run's head as it is stored, or give None if there is no such run."""
+    head: RunHead | None = await RunRecords(reads, space, run_id).get(keys.HEAD, RunHead)
+    return head
 
 
 class RunRecords:

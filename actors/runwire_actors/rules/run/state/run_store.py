@@ -9,7 +9,7 @@ from runwire_actors.records.store import Reads
 from runwire_actors.records.types import RunHead, TurnRecord
 from runwire_actors.rules.run.state.indexes import STEERING_ENTRIES
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
-from runwire_actors.rules.run.state.run_records import EncodedWhole, RunRecords
+from runwire_actors.rules.run.state.run_records import EncodedWhole, RunRecords, read_head
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import parent_of
@@ -93,7 +93,7 @@ class RunStore(RunRecords):
         """Read the heads of the runs above this one. They hold the tree's metadata and its approvals."""
         heads: list[RunHead] = []
         id = self.run.parent
-        while id and (head := await RunRecords(self.reads, self.space, id).get(keys.HEAD, RunHead)):
+        while id and (head := await read_head(self.reads, self.space, id)):
             heads.insert(0, head)
             id = parent_of(id)
         return tuple(heads)

@@ -123,7 +123,7 @@ def close(
     status = "partial" if turn.is_cut_short else status
     whole = turn.message_with(buffer.parts() + calls, status)
     turn.last_message = MessagePlace(id, ordinal)
-    turn.has_text = has_text(run, turn)
+    turn.has_text = turn.has_text or _any_text(whole.parts)
     _drop_buffer(run, turn)
     if turn.silent:
         messages.store_whole(run, whole)
@@ -146,8 +146,11 @@ def close(
 
 def has_text(run: LoadedRun, turn: TurnRecord) -> bool:
     """Whether any of a turn's messages, finished or streaming, has text that is not blank."""
-    parts = run.buffers[turn.id].parts() if turn.open_message else ()
-    return turn.has_text or any(isinstance(part, Text) and part.text.strip() for part in parts)
+    return turn.has_text or _any_text(run.buffers[turn.id].parts() if turn.open_message else ())
+
+
+def _any_text(parts: tuple[Part, ...]) -> bool:
+    return any(isinstance(part, Text) and part.text.strip() for part in parts)
 
 
 def _count_as_answer(run: LoadedRun, id: str) -> None:

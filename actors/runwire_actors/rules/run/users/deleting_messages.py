@@ -8,7 +8,6 @@ path that leads through the message. The step only hides all this, and long work
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import WholeMessage
@@ -16,7 +15,6 @@ from runwire_actors.records.notices import DetailsShifted
 from runwire_actors.records.paths import Span, Version, point_of
 from runwire_actors.rules.run.state.details import with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.state.open_rounds import calls_in, results_in
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
 from runwire_actors.rules.run.state.stored_transcript import StoredMessage, StoredTranscript
 from runwire_actors.rules.run.transcript import messages, places, versions
@@ -25,6 +23,8 @@ from runwire_protocol import events as e
 from runwire_protocol.content.parts import Part, ToolCall
 from runwire_protocol.conversation_commands import DeleteMessage
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.messages.calls import calls_in, results_in
+from runwire_protocol.replicas.tail import with_parts
 from runwire_protocol.state import Message
 
 
@@ -100,9 +100,7 @@ async def _read_caller(path: StoredTranscript, target: StoredMessage) -> Changed
         return isinstance(part, ToolCall) and part.id in answered
 
     def without_call(message: Message) -> Message:
-        dropped = sum(part.dropped_chars for part in message.parts if is_call(part))
-        parts = tuple(part for part in message.parts if not is_call(part))
-        return replace(message, parts=parts, dropped_chars=message.dropped_chars - dropped)
+        return with_parts(message, tuple(part for part in message.parts if not is_call(part)))
 
     async for ordinal, message, has_whole in path.messages(last=point_of(target.ordinal), backwards=True):
         if any(map(is_call, message.parts)):

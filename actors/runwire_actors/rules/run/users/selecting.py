@@ -12,7 +12,7 @@ from runwire_actors.rules.run.turns import exchanges
 from runwire_actors.rules.run.users import cutting
 from runwire_protocol.conversation_commands import GetVersions, SelectVersion
 from runwire_protocol.errors import Ending, RunwireError
-from runwire_protocol.replicas.tail import trim
+from runwire_protocol.replicas.tail import trim, with_parts
 from runwire_protocol.state import Message
 from runwire_protocol.wire import pack
 
@@ -59,12 +59,7 @@ def _within(message: Message, max_bytes: int) -> Message:
         return message
     share = max_bytes // (2 * len(message.parts) or 1)
     parts = tuple(shorten_again(part, share) for part in message.parts)
-    more_dropped = sum(part.dropped_chars for part in parts) - sum(
-        part.dropped_chars for part in message.parts
-    )
-    return trim(
-        replace(message, parts=parts, dropped_chars=message.dropped_chars + more_dropped), max_bytes // 8
-    )
+    return trim(with_parts(message, parts), max_bytes // 8)
 
 
 async def read_for_select(store: RunStore, command: SelectVersion) -> cutting.CutFacts | None:

@@ -19,6 +19,7 @@ keyed = pytest.mark.settings(jwt_secret=SECRET)
 
 RUN, DESK = "/v1/runs/chat", "/v1/workspaces/desk"
 TAB = f"{DESK}/tabs/one"
+QUERIES = {"/v1/search": "?text=Private"}
 FIELDS = {
     "agents": ["helper"],
     "auto_turns": 0,
@@ -60,7 +61,11 @@ def example(route, names):
     url = re.sub(r"([^/]+)/{\w+}", lambda found: f"{found[1]}/{names.get(found[1], 'chat')}", path)
     fields = msgspec.structs.fields(route.takes) if has_body(route) else ()
     body = {f.encode_name: FIELDS.get(f.name, "chat") for f in fields if f.required or f.name in FIELDS}
-    return {"method": route.method, "url": url, "json": body if fields else None}
+    return {
+        "method": route.method,
+        "url": url + QUERIES.get(route.path, ""),
+        "json": body if fields else None,
+    }
 
 
 def refused(response):

@@ -7,8 +7,19 @@ from collections import defaultdict
 
 from msgspec import msgpack
 
+from tests.support.frames import eventually
+
+MARKS = "SELECT 1 FROM records WHERE owner IN ('long_work', 'unindexed')"
 FOR_AS_LONG_AS_THE_RUN = ("state", "sent", "result", "answered", "imported")
 """Unfinished work, and the receipts by which a repeat is known."""
+
+
+async def rows_at_rest(site):
+    """Wait until a site's broker has done its long work, and read the rows that `leftovers` takes."""
+    await eventually(lambda: not site.query(MARKS))
+    return {
+        tuple(row[:3]): bytes(row[3]) for row in site.query("SELECT space, owner, key, value FROM records")
+    }
 
 
 def leftovers(rows):

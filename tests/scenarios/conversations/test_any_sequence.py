@@ -14,14 +14,12 @@ from runwire_actors.rules.run.long_work import erasing, forking
 from runwire_actors.rules.run.state import stored_path
 from runwire_broker.testing import serving
 from tests.scenarios.conversations.tree_model import Node, Tree
-from tests.support.frames import eventually
-from tests.support.leftovers import leftovers
+from tests.support.leftovers import leftovers, rows_at_rest
 from tests.support.stage import refusal
 
 STEPS = 70
 WINDOW = 7
 SEEDS = int(os.environ.get("TREE_SEEDS", 4))
-MARKS = "SELECT 1 FROM records WHERE owner IN ('long_work', 'unindexed')"
 ACTIONS = [*["send"] * 4, *["edit", "regenerate", "select", "delete"] * 3, "fork", "append", "append", "vote"]
 FILES = [None, None, None, b"a" * 2000, b"b" * 2000]
 
@@ -202,11 +200,8 @@ async def test_any_sequence_gives_the_models_transcript_checkpoints_and_summary(
             for _ in range(first, last):
                 await player.step()
             if last == STEPS:
-                await eventually(lambda: not site.query(MARKS))
+                rows = await rows_at_rest(site)
 
-    rows = {
-        tuple(row[:3]): bytes(row[3]) for row in site.query("SELECT space, owner, key, value FROM records")
-    }
     assert leftovers(rows) == []
     for run, tree in player.trees.items():
         stored = {key[6:] for _, owner, key in rows if owner == f"run/{run}" and key.startswith("index/")}

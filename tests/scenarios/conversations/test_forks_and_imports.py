@@ -11,7 +11,7 @@ from runwire_actors.rules.run.long_work import forking, late_indexing
 from runwire_actors.rules.run.long_work.chunk import Chunk
 from runwire_actors.rules.run.table import RUN_TABLE
 from tests.support.frames import eventually
-from tests.support.leftovers import leftovers
+from tests.support.leftovers import leftovers, rows_at_rest
 from tests.support.stage import refusal, until
 
 LONG = [NewMessage(("user", "assistant")[n % 2], f"Message {n}", id=f"m{n}") for n in range(350)]
@@ -22,11 +22,7 @@ async def texts(run):
 
 
 async def is_tidy(site):
-    await eventually(
-        lambda: not site.query("SELECT 1 FROM records WHERE owner IN ('long_work', 'unindexed')")
-    )
-    rows = site.query("SELECT space, owner, key, value FROM records")
-    return leftovers({tuple(row[:3]): bytes(row[3]) for row in rows}) == []
+    return leftovers(await rows_at_rest(site)) == []
 
 
 class HalfCopied:

@@ -5,8 +5,7 @@ import pytest
 from runwire import RunwireError
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.auth.access import Access
-from tests.broker.gateway.auth.examples import example
-from tests.support.gateway import bare_socket, name_of, refused, socket
+from tests.support.gateway import bare_socket, example, name_of, refused, socket
 
 
 async def refuse(*_):

@@ -8,8 +8,7 @@ import pytest
 from runwire import NewMessage
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.auth.tokens import METRICS_SPACE, ActionName
-from tests.broker.gateway.auth.examples import example
-from tests.support.gateway import RUN, TAB, bearer, keyed, name_of, refused, socket, token
+from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 
 pytestmark = keyed
 ALL = set(get_args(ActionName))

@@ -12,8 +12,7 @@ from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.auth.tokens import ActionName
 from runwire_broker.gateway.routes.websocket import SocketMessage
 from runwire_protocol.commands import GetRunAgents, SendMessage
-from tests.broker.gateway.auth.examples import example
-from tests.support.gateway import RUN, TAB, bearer, keyed, name_of, refused, socket, token
+from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 from tests.support.stage import until
 
 pytestmark = keyed

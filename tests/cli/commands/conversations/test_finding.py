@@ -17,8 +17,6 @@ async def labelled(client):
     for id, labels in {"a": {"team": "x=1", "tier": "gold"}, "b": {"team": "x=1"}, "c": {}}.items():
         run = await client.create_run(id, agents=["bot"], title=f"[red]{id}\x1b", labels=labels)
         await run.append([NewMessage("user", "Refund \x1b[2J the\ninvoice", id=f"of-{id}")])
-    while len(await client.search("refund")) < 3:
-        pass
 
 
 @pytest.mark.usefixtures("labelled")

@@ -29,7 +29,8 @@ _JSON_FIELDS: dict[type, str] = {Data: "value", ToolCall: "arguments", ToolResul
 class NewMessage(Value, frozen=True):
     """A message for `Run.append`. `role` is `user`, `assistant`, `tool` or `context`.
 
-    `content` is text, or parts. A `tool` message has one `ToolResult`, with the `provider_id` of its call.
+    `content` is text, or parts. A `tool` message has one `ToolResult`, with the `provider_id` of its call,
+    and then any files that the tool gave.
     `agent` defaults to the run's first, and `created_at`, in Unix seconds, to now.
     """
 

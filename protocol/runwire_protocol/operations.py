@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from runwire_protocol.content.labels import Annotations
-from runwire_protocol.content.parts import AddablePart, ToolCall
+from runwire_protocol.content.parts import AddablePart, File, ToolCall
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import AnyId, Id, Label, Title
 
@@ -25,6 +25,8 @@ class AddPart(BaseOperation, frozen=True, tag="add_part"):
     """Append a whole part, such as a file or a source, to the turn's streaming message."""
 
     part: AddablePart
+    history_digest: Label | None = None
+    """With signed reasoning: what becomes the message's `history_digest`."""
 
 
 class Retract(BaseOperation, frozen=True, tag="retract"):
@@ -76,11 +78,12 @@ class ReportCall(BaseOperation, frozen=True, tag="report_call"):
 
 
 class FinishCall(BaseOperation, frozen=True, tag="finish_call"):
-    """Give a tool call its result."""
+    """Give a tool call its result. `files` follow the result in its message."""
 
     call_id: AnyId
     output: Any
     is_error: bool = False
+    files: tuple[File, ...] = ()
 
 
 class ShowProgress(BaseOperation, frozen=True, tag="show_progress"):

@@ -90,6 +90,8 @@ class Message(Value, frozen=True):
     version: int = 1
     version_count: int = 1
     """With `version`: which of how many messages that have stood at this place it is, oldest first."""
+    history_digest: str | None = None
+    """In an agent's history, on an answer with signed reasoning: a digest of the history that it followed."""
 
     def __hash__(self) -> int:
         return hash(self.id)  # the hash of all the fields would fail on a dict

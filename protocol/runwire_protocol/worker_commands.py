@@ -263,6 +263,8 @@ class Outcome(Value, frozen=True):
     ending: Ending | None = None
     remembered: bool = False
     """For an approval: true if the person asked, with this answer, that the approval be remembered."""
+    denial: str | None = None
+    """For an approval that a person denied: the call's result, with that person's note."""
 
 
 class Collect(ToRun[tuple[Outcome, ...]], Query, frozen=True, tag="collect"):

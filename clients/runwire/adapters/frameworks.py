@@ -1,4 +1,4 @@
-"""What the adapters for LangGraph and pydantic-ai share. Both frameworks run in the worker's process."""
+"""What the adapters for frameworks share. A framework runs in the worker's process."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from runwire.adapters.fitting.refusals import RequestRefused, cause_of
 from runwire.adapters.upstream import ServerFailures
 from runwire.agents.turn import Turn
 from runwire_protocol.errors import TurnFailed
@@ -13,6 +14,12 @@ from runwire_protocol.logs import log
 
 PerTurn = Callable[[Turn], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
 """A user's function, plain or async, that gives extra keyword arguments for a framework in each turn."""
+
+MODEL_FAILURES = ServerFailures(
+    "The model server",
+    api_key_variable="the provider's key variable",
+    not_found_advice="Check the model's name and URL.",
+)
 
 
 async def per_turn_arguments(turn: Turn, per_turn: PerTurn | None) -> dict[str, Any]:
@@ -38,19 +45,15 @@ def model_failed(turn: Turn, error: Exception, *, is_connection_error: bool, mid
     """Log an exception from a framework's model, and make the error that the user is shown for it.
 
     The exception's own text goes only to the log: it may hold an API key, and only the framework knows which.
+    The error is a `RequestRefused` where less history might be answered.
     """
-    failures = ServerFailures(
-        "The model server",
-        api_key_variable="the provider's key variable",
-        not_found_advice="Check the model's name and URL.",
-    )
     status = getattr(error, "status_code", None)
     if status != 401:  # a 401 tends to quote part of the API key
         log.warning("model_failed", run=turn.run_id, agent=turn.agent, exc_info=error)
     if isinstance(status, int):
-        return failures.refused(status, None)
+        return MODEL_FAILURES.refused(status, to_plain_json(getattr(error, "body", None)) or str(error))
     if is_connection_error:
-        return failures.cut_off() if mid_answer else failures.unreachable()
-    return TurnFailed(
-        f"The model failed with {type(error).__name__}. Send again, or look at the worker's log."
-    )
+        return MODEL_FAILURES.cut_off() if mid_answer else MODEL_FAILURES.unreachable()
+    failure = f"The model failed with {type(error).__name__}. Send again, or look at the worker's log."
+    cause = None if mid_answer else cause_of(None, f"{type(error).__name__} {error}")
+    return RequestRefused(failure, cause) if cause else TurnFailed(failure)

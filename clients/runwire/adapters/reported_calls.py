@@ -1,9 +1,10 @@
 """Shows in a turn the tool calls that an adapted framework or server runs by itself."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from runwire.agents.turn import Call, Turn, as_reported
-from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.errors import TurnFailed
 
 
@@ -39,10 +40,10 @@ class ReportedCalls:
         """Ask a person whether an open call may run."""
         return await self.open[id].ask_approval()
 
-    async def finish(self, id: str, output: Any, *, is_error: bool) -> None:
+    async def finish(self, id: str, output: Any, *, is_error: bool, files: Iterable[File] = ()) -> None:
         """Give a call its result. An id that names no open call is ignored."""
         if call := self.open.pop(id, None):
-            await call.finish(output, is_error=is_error)
+            await call.finish(output, is_error=is_error, files=files)
 
     async def finish_as_changed(self, id: str) -> None:
         """Give a call an error result which says that the agent changed the call before it ran."""

@@ -4,6 +4,8 @@ import os
 import re
 from typing import Any
 
+from runwire.adapters.finish_reasons import shortfall_of
+from runwire.adapters.fitting.refusals import Cause, RequestRefused, cause_of
 from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.limits import MIB
@@ -22,8 +24,9 @@ _CALL_OVERHEAD_CHARS = 1024
 """How many characters each call counts for toward `MAX_CALLS_CHARS`, besides its arguments."""
 
 _LOGGED_CHARS = 1000
+_TOO_LONG = "The message is too long for the model. Send a shorter one."
 _URL = re.compile(
-    r"https?://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?P<port>:[0-9]{1,5})?(?:/\S*)?"
+    r"https?://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?P<port>:[0-9]{1,5})?(?:[/?]\S*)?"
 )
 
 
@@ -77,34 +80,58 @@ class ServerFailures:
         return self._failure("does not answer. Start it, or check the URL.")
 
     def refused(self, status: int, body: Any) -> TurnFailed:
-        """Make the error for a response whose HTTP status is not a success."""
+        """Make the error for a response whose HTTP status is not a success. It may be a `RequestRefused`."""
+        cause = cause_of(status, as_text(body))
         general_advice = (
             "Send again later." if status >= 500 else "It refuses this request. The worker's log says why."
         )
-        advice = self._advice_by_status.get(status, general_advice)
+        advice = _TOO_LONG if cause == "length" else self._advice_by_status.get(status, general_advice)
         said = None if status == 401 else body  # a 401 tends to quote part of the API key
-        return self._failure(f"answered {status}. {advice}", said)
+        return self._failure(f"answered {status}. {advice}", said, cause)
 
-    def malformed(self, expected: str) -> TurnFailed:
+    def malformed(self, expected: str, said: Any = None) -> TurnFailed:
         """Make the error for a response that is not in the format that `expected` describes."""
-        return self._failure(f"sent what is not {expected}. Check the URL.")
+        return self._failure(f"sent what is not {expected}. Check the URL.", said)
 
-    def failed(self, error: Any) -> TurnFailed:
-        """Make the error for a server that reported `error` in the middle of its stream."""
-        return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error)
+    def failed(self, error: Any, *, mid_answer: bool = True) -> TurnFailed:
+        """Make the error for a server that reported `error` in a response with the status 200.
+
+        Before any of the answer has come, that may be a `RequestRefused`.
+        """
+        cause = None if mid_answer else cause_of(_status_in(error), as_text(error))
+        return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error, cause)
 
     def cut_off(self) -> TurnFailed:
         """Make the error for a stream that ended before the answer was complete."""
         return self._failure("cut the answer off. Send again, or look at that server's log.")
 
-    def _failure(self, what_happened: str, error: Any = None) -> TurnFailed:
+    def no_answer(self) -> TurnFailed:
+        """Make the error for a response that ended properly, with no text, file or call."""
+        return self._failure("gave no answer. Send again.")
+
+    def check_finish(self, reason: object) -> None:
+        """Raise `TurnFailed` if a finish reason says that a filter or a failure ended the response."""
+        match shortfall_of(reason):
+            case "filtered":
+                raise self._failure("filtered the answer out. Reword the message.", reason)
+            case "broken":
+                raise self.failed(f"The finish reason is {reason}.")
+
+    def _failure(self, what_happened: str, error: Any = None, cause: Cause | None = None) -> TurnFailed:
         failure = f"{self.name} {what_happened}"
         if self._address:  # without one, a framework made the request, and its exception is logged whole
-            said = as_text(error.get("message", error) if isinstance(error, dict) else error or "")
+            is_only_words = isinstance(error, dict) and error.keys() == {"message"}
+            said = as_text(error["message"] if is_only_words else error or "")
             if self.api_key:
                 said = said.replace(self.api_key, "[key]")
             log_failure(failure, self._address, said)
-        return TurnFailed(failure)
+        return RequestRefused(failure, cause) if cause else TurnFailed(failure)
+
+
+def _status_in(error: Any) -> int | None:
+    """The HTTP status that some servers give as the `code` of an error in their stream."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return int(code) if re.fullmatch("[45][0-9][0-9]", code) else None
 
 
 class UpstreamServer(ServerFailures):

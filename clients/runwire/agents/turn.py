@@ -18,6 +18,7 @@ from runwire_protocol.content.parts import (
     AddablePart,
     Data,
     File,
+    Reasoning,
     ToolCall,
     ToolResult,
 )
@@ -26,7 +27,7 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import TITLE_CHARS
 from runwire_protocol.limits import Count
 from runwire_protocol.messages.bounds import HistoryBound, cut_history
-from runwire_protocol.messages.history import history_for_agent
+from runwire_protocol.messages.history import digest_of, history_for_agent
 from runwire_protocol.state import Message
 
 NAME_CHARS = 256
@@ -103,6 +104,7 @@ class Call(JobContext):
         self.id = id
         self.name = call.name
         self.remembered = False
+        self.denial: str | None = None
         self.arguments: Any = call.arguments
 
     async def progress(self, text: str) -> None:
@@ -114,18 +116,23 @@ class Call(JobContext):
 
         A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
         asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
-        person asked, with this answer, that the approval be remembered.
+        person asked, with this answer, that the approval be remembered, and `denial` is the text of a denied
+        call's result, with the person's note.
         """
         outcome = await self._job.execute_and_wait(ops.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered
+        self.denial = outcome.denial
         return bool(outcome.value)
 
-    async def finish(self, output: Any, *, is_error: bool = False) -> None:
-        """Give the call its result. An output that cannot be encoded, or is too large, becomes an error."""
+    async def finish(self, output: Any, *, is_error: bool = False, files: Iterable[File] = ()) -> None:
+        """Give the call its result, and any `files`, which a model is shown as files and not as text.
+
+        An output that cannot be encoded, or is too large, becomes an error.
+        """
         operations = self._job.operations
         try:
             encoded = self._job.encode(_decode_if_bytes(output), "The tool's result")
-            await operations.execute(ops.FinishCall(self.id, encoded, is_error))
+            await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files)))
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
@@ -172,6 +179,8 @@ class Turn(JobContext):
         self._earlier_steering_ids = assignment.steering
         self._unread_ids: tuple[str, ...] = ()
         """The messages that the last `history()` left out, because they were still streaming."""
+        self._history_digest: str | None = None
+        """Of the last `history()`. Some providers take signed reasoning back only after the same history."""
         self._tools = {} if self.silent else tools
         """The tools that the agent may call, by name. A tool on another worker has None for its spec."""
 
@@ -190,15 +199,20 @@ class Turn(JobContext):
         user's message. The message that this turn answers, and all after it, always stay: if those alone are
         over `max_chars`, their largest values are shortened, with a mark.
         """
-        job = self._job
         bound = HistoryBound(
             checked("last", last, Count | None), checked("max_chars", max_chars, Count | None)
         )
+        history = cut_history(await self._history_end(bound), bound, self.message_id)
+        self._history_digest = digest_of(history)
+        return history
+
+    async def _history_end(self, bound: HistoryBound) -> list[Message]:
+        job = self._job
         transcript = await job.read_steered_transcript(bound)
         self._unread_ids = tuple(message.id for message in transcript if message.status == "streaming")
         if self.silent:  # the message that it answers is not in the transcript
             transcript.append(job.assignment.message)
-        return cut_history(history_for_agent(transcript, self.agent), bound, self.message_id)
+        return history_for_agent(transcript, self.agent)
 
     async def compact(self, summary: str, *, through: str) -> None:
         """From now on, give this agent `summary` in place of all its history through the message `through`.
@@ -239,10 +253,11 @@ class Turn(JobContext):
             )
         if isinstance(part, Data):
             part = replace(part, value=self._job.encode(part.value, "The data"))
+        is_signed = isinstance(part, Reasoning) and part.provider_data is not None
         part = replace(
             part, provider_data=self._job.encode(part.provider_data, "provider_data"), dropped_chars=0
         )
-        await self._job.operations.execute(ops.AddPart(part))
+        await self._job.operations.execute(ops.AddPart(part, self._history_digest if is_signed else None))
 
     async def retract(self) -> None:
         """Take back the message that this turn is streaming. The turn may then write another."""
@@ -347,6 +362,11 @@ class Turn(JobContext):
 
 def job_of(context: JobContext) -> Job:
     return context._job
+
+
+async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:
+    """Return the turn's whole history if it is within `bound`, and else an end of it that is over `bound`."""
+    return await turn._history_end(bound)
 
 
 def as_reported(call: ToolCall, turn: Turn) -> ToolCall:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from runwire_protocol.content.files import content_of
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.history import text_in
 from runwire_protocol.state import Message
 
 FILE_CHARS = 1000
@@ -28,7 +28,7 @@ class HistoryBound(NamedTuple):
 
 def chars_of(messages: Iterable[Message]) -> int:
     """About how many characters a model reads in these messages."""
-    return sum(_size(part) for message in messages for part in message.parts)
+    return sum(chars_in(part) for message in messages for part in message.parts)
 
 
 def cut_history(history: list[Message], bound: HistoryBound, answered: str) -> list[Message]:
@@ -56,11 +56,11 @@ def cut_history(history: list[Message], bound: HistoryBound, answered: str) -> l
 
 def _shortened(messages: list[Message], max_chars: int) -> list[Message]:
     parts = [part for message in messages for part in message.parts]
-    sizes = [_size(part) for part in parts if _can_shorten(part)]
+    sizes = [chars_in(part) for part in parts if can_shorten(part)]
     fixed_chars = chars_of(messages) - sum(sizes)
     most = _highest_cap(sizes, max_chars - fixed_chars)
     return [
-        replace(message, parts=tuple(_shorten(part, most) for part in message.parts)) for message in messages
+        replace(message, parts=tuple(shorten(part, most) for part in message.parts)) for message in messages
     ]
 
 
@@ -82,33 +82,34 @@ def _text_of(part: Part) -> str | None:
         case ToolCall(arguments=value) | ToolResult(output=value):
             return as_text(value)
         case File():
-            return text_in(part)
+            return content_of(part).text
     return None
 
 
-def _size(part: Part) -> int:
+def chars_in(part: Part) -> int:
+    """About how many characters a model reads in a part."""
     text = _text_of(part)
     if text is None:
         return FILE_CHARS if isinstance(part, File) else 0
     return len(text)
 
 
-def _can_shorten(part: Part) -> bool:
+def can_shorten(part: Part) -> bool:
     """Whether a part has text that may change. A provider refuses signed reasoning that has changed."""
     is_signed = isinstance(part, Reasoning) and part.provider_data is not None
     return not is_signed and _text_of(part) is not None
 
 
-def _shorten(part: Part, most: int) -> Part:
+def shorten(part: Part, most: int) -> Part:
     """Keep as much of the start of a part's text as fits in `most` characters, with the mark."""
     text = _text_of(part) or ""
-    if len(text) <= most or not _can_shorten(part):
+    if len(text) <= most or not can_shorten(part):
         return part
     kept = most
     while True:
         dropped = len(text) - kept
         short = _with_text(part, f"{text[:kept]} [{dropped} characters left out]")
-        over = _size(short) - most
+        over = chars_in(short) - most
         if over <= 0:
             return replace(short, dropped_chars=dropped)
         kept -= (over + 1) // 2  # a character takes two where arguments have to escape it

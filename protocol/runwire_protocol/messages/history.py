@@ -1,6 +1,7 @@
 """Turns a run's transcript into the history that one agent gives to its model."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -36,7 +37,7 @@ def whole_rounds(messages: Sequence[Message]) -> list[Message]:
     This changes nothing in a history, and makes any slice of one valid for a model again.
     """
     results = {
-        id_of_call(part): replace(message, parts=(part,))
+        id_of_call(part): replace(message, parts=(part, *files_of(message)))
         for message in messages
         for part in message.parts
         if isinstance(part, ToolResult)
@@ -50,16 +51,25 @@ def whole_rounds(messages: Sequence[Message]) -> list[Message]:
     return history
 
 
-def bare_media_type(file: File) -> str:
-    """Return the file's media type in lower case, without parameters such as `; charset=utf-8`."""
-    return file.media_type.partition(";")[0].strip().lower()
+def files_of(message: Message) -> list[File]:
+    return [part for part in message.parts if isinstance(part, File)]
 
 
-def text_in(file: File) -> str | None:
-    """The content of a text or JSON file, which a model is given as text. None for any other file."""
-    media_type = bare_media_type(file)
-    is_text = media_type.startswith("text/") or media_type == "application/json"
-    return file.data.decode(errors="replace") if is_text and file.data is not None else None
+def digest_of(history: Iterable[Message]) -> str:
+    """A short text that differs between two histories which a model would read differently."""
+    *_, last = digests_before(history)
+    return last
+
+
+def digests_before(history: Iterable[Message]) -> Iterator[str]:
+    """Yield the `digest_of` what comes before each message, and then that of the whole history."""
+    digest = hashlib.blake2b(digest_size=8)
+    for message in history:
+        yield digest.hexdigest()
+        dropped_chars = sum(part.dropped_chars for part in message.parts)
+        note = message.text if message.role == "context" else ""  # a summary changes under one id
+        digest.update(repr((message.id, message.role, len(message.parts), dropped_chars, note)).encode())
+    yield digest.hexdigest()
 
 
 def _own_answer(message: Message, results: Mapping[str | None, Message]) -> list[Message]:

@@ -35,7 +35,9 @@ class ModelServer:
         self.hung_up = asyncio.Event()
 
     def play(self, *responses):
-        """Each is a list of pieces of a stream, or a status and a message. The last one repeats."""
+        """Each is a list of pieces of a stream, or a status and a message, or a function that gives either
+        for a request. The last one repeats.
+        """
         self.responses = list(responses)
 
     async def handle(self, reader, writer):
@@ -44,6 +46,8 @@ class ModelServer:
         self.heads.append(head)
         self.requests.append(json.loads(await reader.readexactly(length)))
         response = self.responses.pop(0) if len(self.responses) > 1 else self.responses[0]
+        if callable(response):
+            response = response(self.requests[-1])
         status = 200
         if isinstance(response, tuple):
             status, response = response[0], [json.dumps({"error": {"message": response[1]}}).encode()]

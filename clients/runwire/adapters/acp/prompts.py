@@ -6,16 +6,14 @@ import msgspec
 from acp import schema
 
 from runwire.adapters.formats.content import (
-    IMAGE_TYPES,
     Json,
-    file_as_text,
-    files_of,
     prompt_text,
-    to_base64,
 )
+from runwire.adapters.formats.files import IMAGE_TYPES, for_model, to_base64
 from runwire.adapters.formats.links import public_url
+from runwire_protocol.content.files import content_of
 from runwire_protocol.content.parts import File, ToolCall, ToolResult
-from runwire_protocol.messages.history import bare_media_type
+from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 _RECAP_INTRODUCTION = (
@@ -51,7 +49,7 @@ def _recap(message: Message) -> str:
 
 def _file_block(file: File, capabilities: schema.PromptCapabilities) -> Any:
     """Convert a file to a link, or to an image or audio if the program accepts that, or else to text."""
-    media_type = bare_media_type(file)
+    media_type = content_of(file).media_type
     if file.data is None and (url := public_url(file)):
         return schema.ResourceContentBlock(
             type="resource_link", name=file.name or url, uri=url, mime_type=media_type
@@ -60,7 +58,7 @@ def _file_block(file: File, capabilities: schema.PromptCapabilities) -> Any:
         return schema.ImageContentBlock(type="image", data=to_base64(file.data), mime_type=media_type)
     if file.data and media_type.startswith("audio/") and capabilities.audio:
         return schema.AudioContentBlock(type="audio", data=to_base64(file.data), mime_type=media_type)
-    return _text_block(file_as_text(file))
+    return _text_block(str(for_model(file, ())))
 
 
 def _text_block(text: str) -> schema.TextContentBlock:

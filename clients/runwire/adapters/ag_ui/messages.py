@@ -6,19 +6,18 @@ from runwire.adapters.formats.content import (
     Json,
     call_id,
     calls_of,
-    file_placeholder,
-    files_of,
     function_call,
     prompt_text,
     provider_data,
     results_of,
     text_blocks,
-    to_base64,
 )
-from runwire.adapters.formats.links import fetchable_url
+from runwire.adapters.formats.files import file_placeholder, to_base64
+from runwire.adapters.formats.links import public_url
+from runwire_protocol.content.files import content_of
 from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolResult
 from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.history import bare_media_type
+from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 SIGNATURE_FIELD = "encryptedValue"
@@ -71,10 +70,10 @@ def _signature(part: BasePart) -> Json:
 
 
 def _file_blocks(file: File) -> list[Json]:
-    media_type = bare_media_type(file)
+    media_type = content_of(file).media_type
     if file.data is not None:
         source = {"type": "data", "value": to_base64(file.data), "mimeType": media_type}
-    elif url := fetchable_url(file):
+    elif url := public_url(file):
         source = {"type": "url", "value": url, "mimeType": media_type}
     else:
         return text_blocks(file_placeholder(file))

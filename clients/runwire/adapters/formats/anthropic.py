@@ -4,32 +4,23 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from runwire.adapters.formats.anthropic_limits import for_anthropic, with_newest_files, without_stale_thinking
 from runwire.adapters.formats.content import (
-    IMAGE_TYPES,
-    PDF_TYPE,
+    NO_TEXT,
     Json,
     call_id,
-    call_name,
-    file_as_text,
-    file_placeholder,
-    files_of,
     prompt_text,
     provider_data,
     results_of,
     text_blocks,
-    to_base64,
+    tool_name,
     under_source_line,
 )
-from runwire.adapters.formats.links import public_url
-from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
-from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.history import bare_media_type, whole_rounds
+from runwire.adapters.formats.files import PDF_TYPE, file_placeholder, to_base64
+from runwire.adapters.formats.role_order import go_on_after, with_user_first, with_user_last
+from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall
+from runwire_protocol.messages.history import files_of, whole_rounds
 from runwire_protocol.state import Message
-
-_NO_TEXT = "[No text]"
-"""Stands in for the content of a message or a result that has none, which the API would refuse."""
-
-_THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 def to_anthropic(messages: Iterable[Message], *, authors: bool = False) -> list[Any]:
@@ -39,25 +30,25 @@ def to_anthropic(messages: Iterable[Message], *, authors: bool = False) -> list[
     starts with a line that says who wrote it.
 
     `context` messages and tool results go in the role `user`. Neighbours of one role are joined, the first
-    message is a user's, and no text is blank. A file that the API cannot carry becomes a note.
+    and the last message are a user's, and no text is blank. A text file goes as text. A file that the API
+    cannot carry, or that is past its limits, becomes a note.
 
     A `Reasoning` is sent back only if its `provider_data` is `{"signature": block.signature}`, for a
-    `thinking` block, or `{"redacted": block.data}`, for a `redacted_thinking` block.
+    `thinking` block, or `{"redacted": block.data}`, for a `redacted_thinking` block. It is left out once the
+    messages before it differ from the `history()` that it followed, as the API then refuses it.
     """
+    history = without_stale_thinking(with_newest_files(whole_rounds(list(messages))))
     request: list[Json] = []
-    for message in whole_rounds(list(messages)):
+    for message in with_user_first(with_user_last(history)):
         role = "assistant" if message.role == "assistant" else "user"
         blocks = _assistant_blocks(message) if role == "assistant" else _user_blocks(message, authors)
+        if request and request[-1]["role"] == role == "assistant" and any(map(_is_thinking, blocks)):
+            # It was signed in a request that ended with this message.
+            request.append({"role": "user", "content": _user_blocks(go_on_after(message), authors)})
         if request and request[-1]["role"] == role:
             request[-1]["content"] += blocks
-        elif blocks:
+        else:
             request.append({"role": role, "content": blocks})
-    if request and request[0]["role"] != "user":
-        request.insert(0, {"role": "user", "content": text_blocks(_NO_TEXT)})
-    if request and request[-1]["role"] == "assistant":
-        last_block = request[-1]["content"][-1]
-        if "text" in last_block:  # the API refuses to continue an answer that ends in white space
-            last_block["text"] = last_block["text"].rstrip()
     return request
 
 
@@ -66,25 +57,26 @@ def _blocks_unless_blank(text: str) -> list[Json]:
 
 
 def _user_blocks(message: Message, authors: bool) -> list[Json]:
+    files = [_file_block(file) for file in files_of(message)]
     if message.role == "tool":
-        return [_result_block(result) for result in results_of(message)]
-    blocks = [block for file in files_of(message) for block in _file_blocks(file)]
+        return [_result_block(message, files)]
     if authors:
-        return under_source_line(message, blocks + _blocks_unless_blank(message.text))
-    blocks += _blocks_unless_blank(prompt_text(message))
-    return blocks or text_blocks(_NO_TEXT)
+        return under_source_line(message, files + _blocks_unless_blank(message.text))
+    return files + _blocks_unless_blank(prompt_text(message)) or text_blocks(NO_TEXT)
 
 
-def _file_blocks(file: File) -> list[Json]:
-    media_type = bare_media_type(file)
-    if media_type in IMAGE_TYPES or media_type == PDF_TYPE:
-        block_type = "document" if media_type == PDF_TYPE else "image"
-        if file.data:
-            source = {"type": "base64", "media_type": media_type, "data": to_base64(file.data)}
-            return [{"type": block_type, "source": source}]
-        if public_url(file):
-            return [{"type": block_type, "source": {"type": "url", "url": file.url}}]
-    return text_blocks(file_as_text(file))
+def _file_block(file: File) -> Json:
+    taken = for_anthropic(file)
+    if isinstance(taken, str):
+        return {"type": "text", "text": taken}
+    source = {"type": "url", "url": taken.url}
+    if taken.data:
+        source = {"type": "base64", "media_type": taken.media_type, "data": to_base64(taken.data)}
+    return {"type": "document" if taken.media_type == PDF_TYPE else "image", "source": source}
+
+
+def _is_thinking(block: Json) -> bool:
+    return block["type"] in ("thinking", "redacted_thinking")
 
 
 def _assistant_blocks(message: Message) -> list[Json]:
@@ -97,7 +89,7 @@ def _assistant_blocks(message: Message) -> list[Json]:
         else:
             blocks += group
     # An answer that was stopped can end in thinking, which the API refuses.
-    while blocks and blocks[-1]["type"] in _THINKING_TYPES:
+    while blocks and _is_thinking(blocks[-1]):
         blocks.pop()
     return blocks
 
@@ -115,15 +107,23 @@ def _part_blocks(part: Part) -> list[Json]:
             return text_blocks(file_placeholder(part))
         case ToolCall():
             return [
-                {"type": "tool_use", "id": call_id(part), "name": call_name(part), "input": part.arguments}
+                {
+                    "type": "tool_use",
+                    "id": call_id(part),
+                    "name": tool_name(part.name),
+                    "input": part.arguments,
+                }
             ]
     return []
 
 
-def _result_block(result: ToolResult) -> Json:
+def _result_block(message: Message, files: list[Json]) -> Json:
+    (result,) = results_of(message)
+    if result.is_error:  # an error's content can only be text
+        files = [block for file in files_of(message) for block in text_blocks(file_placeholder(file))]
     return {
         "type": "tool_result",
         "tool_use_id": call_id(result),
-        "content": _blocks_unless_blank(as_text(result.output)) or text_blocks(_NO_TEXT),
+        "content": _blocks_unless_blank(message.text) + files or text_blocks(NO_TEXT),
         "is_error": result.is_error,
     }

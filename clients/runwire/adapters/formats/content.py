@@ -1,4 +1,4 @@
-"""Building blocks for any provider's request: a message's text, its files, and its calls' ids and names."""
+"""Building blocks for any provider's request: a message's text, and its calls' ids and names."""
 
 import base64
 import hashlib
@@ -7,27 +7,17 @@ from typing import Any
 
 import msgspec
 
-from runwire.adapters.formats.links import public_url
-from runwire_protocol.content.parts import BasePart, File, ToolCall, ToolResult
+from runwire_protocol.content.parts import BasePart, ToolCall, ToolResult
 from runwire_protocol.messages.calls import id_of_call
-from runwire_protocol.messages.history import bare_media_type, text_in
 from runwire_protocol.state import Message
 
 Json = dict[str, Any]
 
-IMAGE_TYPES = {"image/gif", "image/jpeg", "image/png", "image/webp"}
-"""The media types of the images that every provider accepts."""
-
-PDF_TYPE = "application/pdf"
-
-CUT_SHORT_REASONS = {
-    *("length", "max_output_tokens", "max_tokens", "model_context_window_exceeded", "model_length"),
-    *("content_filter", "guardrail_intervened", "recitation", "refusal", "safety"),
-    *("abort", "error", "insufficient_system_resource"),
-}
-"""The finish reasons, in lower case, by which providers say that a response is incomplete."""
+NO_TEXT = "[No text]"
+"""Stands in for the content of a message or a result that has none, which providers refuse."""
 
 _SOURCE_LINE_START = re.compile(r"(?i)\[(?=\s*(?:from|context)\b)")
+_ACCEPTED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _PLAIN_NAME = re.compile(r"[\w.:@+-]+")
 
 
@@ -66,32 +56,12 @@ def _escaped(text: str) -> str:
     return _SOURCE_LINE_START.sub(r"\\[", text)
 
 
-def files_of(message: Message) -> list[File]:
-    return [part for part in message.parts if isinstance(part, File)]
-
-
 def calls_of(message: Message) -> list[ToolCall]:
     return [part for part in message.parts if isinstance(part, ToolCall)]
 
 
 def results_of(message: Message) -> list[ToolResult]:
     return [part for part in message.parts if isinstance(part, ToolResult)]
-
-
-def to_base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
-
-
-def file_as_text(file: File) -> str:
-    """Return the name and content of a text or JSON file. Any other file gets its `file_placeholder`."""
-    text = text_in(file)
-    return file_placeholder(file) if text is None else f"[File: {file.name or bare_media_type(file)}]\n{text}"
-
-
-def file_placeholder(file: File) -> str:
-    """Return a note that stands in for a file which a request cannot carry, with its name and media type."""
-    description = ", ".join(filter(None, (file.name, file.media_type, public_url(file))))
-    return f"[A file that is not shown: {description}]"
 
 
 def provider_data(part: BasePart) -> Json:
@@ -104,19 +74,26 @@ def call_id(part: ToolCall | ToolResult) -> str:
 
     It has nine letters and digits, which is the strictest rule that any provider has for ids.
     """
-    digest = hashlib.sha256(str(id_of_call(part)).encode()).digest()
-    return base64.b32encode(digest).decode()[:9]
+    return _digest(str(id_of_call(part)))
 
 
-def call_name(call: ToolCall) -> str:
-    """Return the call's tool name, reduced to the characters and the length that providers accept.
+def tool_name(name: str) -> str:
+    """Return a tool's name in a form that every provider accepts. Most names stay as they are.
 
-    A model can invent a name that its own API refuses, which would fail every later request of the run.
+    A name such as `files.read` gets a digest too, so that it differs from that of a tool `files_read`.
     """
-    return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "_"
+    if _ACCEPTED_NAME.fullmatch(name):
+        return name
+    readable = re.sub(r"^(?![A-Za-z_])|[^A-Za-z0-9_-]", "_", name)
+    return f"{readable[:54]}_{_digest(name)}"
+
+
+def _digest(text: str) -> str:
+    """Nine letters and digits."""
+    return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode()[:9]
 
 
 def function_call(call: ToolCall) -> Json:
     """Convert a tool call to the form that OpenAI and AG-UI share, whose arguments are JSON text."""
-    function = {"name": call_name(call), "arguments": msgspec.json.encode(call.arguments).decode()}
+    function = {"name": tool_name(call.name), "arguments": msgspec.json.encode(call.arguments).decode()}
     return {"id": call_id(call), "type": "function", "function": function}

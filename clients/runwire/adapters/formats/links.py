@@ -33,11 +33,6 @@ def public_url(file: File) -> str | None:
     return file.url if found and _is_public(found["host"].lower().removesuffix(".")) else None
 
 
-def fetchable_url(file: File) -> str | None:
-    """Return the file's URL if it is a `data:` URL or on the public web, and otherwise None."""
-    return file.url if (file.url or "").startswith("data:") else public_url(file)
-
-
 def _is_public(host: str) -> bool:
     """Whether `host` is a public IP address, or a name under a top-level domain that is not private."""
     try:

@@ -4,17 +4,18 @@ Logs are looser than the API: a field may be null or missing, and a local server
 id, or none. Fields that a transcript has no place for are passed over. It needs no `openai` package.
 """
 
-import base64
 import mimetypes
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
+from runwire.adapters.formats.files import decode_data_url, is_data_url
 from runwire.adapters.formats.openai import REASONING_FIELDS
 from runwire.importing import NewMessage
+from runwire_protocol.content.files import UNKNOWN_TYPE
 from runwire_protocol.content.parts import File, Part, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError
@@ -28,7 +29,6 @@ _ROLES = {
     "function": "tool",
 }
 _ADDRESS_FIELDS = ("role", "name", "tool_call_id")
-_UNKNOWN_TYPE = "application/octet-stream"
 
 
 class _LoggedFields(Struct):
@@ -168,8 +168,8 @@ def _block(block: _LoggedBlock) -> str | File:
         case "text" | "refusal", str(text):
             return text
         case "image_url", (str(url) | _LoggedFields(url=str(url))) if url:
-            if _is_data_url(url):
-                return _decoded_file(url, _UNKNOWN_TYPE)
+            if is_data_url(url):
+                return _decoded_file(url, UNKNOWN_TYPE)
             # A link does not say which kind of image it is. With any of them, it goes back to a model as one.
             guess = _guess_type(urlsplit(url).path)
             return File(guess if guess.startswith("image/") else "image/jpeg", url=url)
@@ -184,27 +184,13 @@ def _block(block: _LoggedBlock) -> str | File:
     raise ValueError(f"Its content has a block of the type `{block.type}` that is empty")
 
 
-def _is_data_url(text: str) -> bool:
-    return text[:5].lower() == "data:"
-
-
 def _guess_type(name: str | None) -> str:
-    return mimetypes.guess_type(name or "", strict=False)[0] or _UNKNOWN_TYPE
+    return mimetypes.guess_type(name or "", strict=False)[0] or UNKNOWN_TYPE
 
 
 def _decoded_file(text: str, media_type: str, name: str | None = None) -> File:
     """Make a file of a data URL, or of bare base64. `media_type` is for one that does not give its own."""
-    header, comma, payload = text[5:].partition(",") if _is_data_url(text) else (";base64", ",", text)
-    if not comma:
-        raise ValueError("It has a data URL without a comma before the data")
-    data = unquote_to_bytes(payload)
-    if header.lower().endswith(";base64"):
-        header = header[: -len(";base64")]
-        data = b"".join(data.split())
-        try:
-            data = base64.b64decode(data + b"=" * (-len(data) % 4), validate=True)
-        except ValueError:
-            raise ValueError("It has a file whose data is not base64") from None
+    header, data = decode_data_url(text if is_data_url(text) else f"data:;base64,{text}")
     return File(header if "/" in header else media_type, data, name=name)
 
 

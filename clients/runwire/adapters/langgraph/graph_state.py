@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from runwire.adapters.formats.content import to_base64
+from runwire.adapters.formats.files import to_base64
 from runwire.agents.turn import Turn
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.state import Message

@@ -6,23 +6,18 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.adapters.formats.content import (
-    IMAGE_TYPES,
-    PDF_TYPE,
     Json,
     call_id,
-    call_name,
     calls_of,
-    file_as_text,
-    file_placeholder,
-    files_of,
     prompt_text,
     results_of,
     text_blocks,
-    to_base64,
+    tool_name,
 )
+from runwire.adapters.formats.files import IMAGES_AND_PDF, PDF_TYPE, file_placeholder, for_model, to_base64
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.history import bare_media_type
+from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 
@@ -44,11 +39,11 @@ def _human_message(message: Message) -> BaseMessage:
 
 def _file_blocks(file: File) -> list[Json]:
     """Convert a user's file. No URL is passed on, as LangChain may fetch it from the worker's network."""
-    media_type = bare_media_type(file)
-    if file.data is None or not (media_type in IMAGE_TYPES or media_type == PDF_TYPE):
-        return text_blocks(file_as_text(file))
-    block = {"type": "image", "base64": to_base64(file.data), "mime_type": media_type}
-    if media_type == PDF_TYPE:
+    taken = for_model(file, IMAGES_AND_PDF)
+    if isinstance(taken, str):
+        return text_blocks(taken)
+    block = {"type": "image", "base64": to_base64(taken.data or b""), "mime_type": taken.media_type}
+    if taken.media_type == PDF_TYPE:
         block |= {"type": "file", "filename": file.name or "file.pdf"}
     return [block]
 
@@ -56,7 +51,8 @@ def _file_blocks(file: File) -> list[Json]:
 def _ai_message(message: Message) -> BaseMessage:
     paragraphs = filter(None, [message.text, *map(file_placeholder, files_of(message))])
     calls = [
-        {"name": call_name(call), "args": call.arguments, "id": call_id(call)} for call in calls_of(message)
+        {"name": tool_name(call.name), "args": call.arguments, "id": call_id(call)}
+        for call in calls_of(message)
     ]
     return AIMessage("\n\n".join(paragraphs), tool_calls=calls, id=message.id)
 

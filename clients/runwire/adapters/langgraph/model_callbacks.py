@@ -8,7 +8,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from runwire.adapters.formats.content import CUT_SHORT_REASONS
+from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import call_cut_short
 
 _FINISH_REASON_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
@@ -66,4 +66,4 @@ def _is_broken_json(arguments: str) -> bool:
 def _is_cut_short(metadata: dict[str, Any]) -> bool:
     """Whether a response's metadata says that it is incomplete, in any of the ways that providers say so."""
     reasons = {str(metadata.get(name)).lower() for name in _FINISH_REASON_FIELDS}
-    return bool(reasons & CUT_SHORT_REASONS or metadata.get("status") == "incomplete")
+    return any(map(shortfall_of, reasons)) or metadata.get("status") == "incomplete"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from runwire.adapters.formats.content import CUT_SHORT_REASONS
+from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.formats.openai import REASONING_FIELDS
 from runwire.adapters.sse import SseDecoder
 from runwire.adapters.upstream import CallSizeLimit
@@ -130,7 +130,7 @@ class StreamedCompletion:
         call, some servers write `{}` where no arguments had begun.
         """
         no_arguments = ("", "{}") if call is self._calls[-1] else ("",)
-        was_cut = str(self.finish_reason).lower() in CUT_SHORT_REASONS
+        was_cut = bool(shortfall_of(self.finish_reason))
         return was_cut and call.arguments.getvalue().strip() in no_arguments
 
     def _add_chunk(self, chunk: _CompletionChunk, deltas: list[TextDelta]) -> None:

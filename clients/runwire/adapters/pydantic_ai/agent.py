@@ -8,7 +8,7 @@ from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError
 from pydantic_ai.messages import ModelResponse
 
-from runwire.adapters.formats.content import CUT_SHORT_REASONS
+from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import (
     PerTurn,
     call_cut_short,
@@ -92,6 +92,6 @@ class _WholeCallsOnly(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: ai.RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
-        if response.finish_reason in CUT_SHORT_REASONS and response.tool_calls:
+        if shortfall_of(response.finish_reason) and response.tool_calls:
             raise call_cut_short()
         return response

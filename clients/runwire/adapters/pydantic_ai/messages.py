@@ -7,21 +7,17 @@ from pydantic_ai import messages as m
 from pydantic_core import to_jsonable_python
 
 from runwire.adapters.formats.content import (
-    IMAGE_TYPES,
-    PDF_TYPE,
     Json,
     call_id,
-    call_name,
     calls_of,
-    file_as_text,
-    file_placeholder,
-    files_of,
     prompt_text,
     provider_data,
     results_of,
+    tool_name,
 )
+from runwire.adapters.formats.files import IMAGES_AND_PDF, file_placeholder, for_model
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
-from runwire_protocol.messages.history import bare_media_type
+from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 _PROVIDER_DATA_FIELD = "pydantic_ai"
@@ -81,10 +77,10 @@ def _user_prompt(message: Message) -> str | list[m.UserContent]:
 
 def _file_content(file: File) -> m.UserContent:
     """Convert a user's file. No URL is passed on, as pydantic-ai may fetch it from the worker's network."""
-    media_type = bare_media_type(file)
-    if file.data is not None and (media_type in IMAGE_TYPES or media_type == PDF_TYPE):
-        return m.BinaryContent(file.data, media_type=media_type)
-    return file_as_text(file)
+    taken = for_model(file, IMAGES_AND_PDF)
+    return (
+        taken if isinstance(taken, str) else m.BinaryContent(taken.data or b"", media_type=taken.media_type)
+    )
 
 
 def _kept_fields(part: Part) -> Json:
@@ -100,7 +96,7 @@ def _response_parts(part: Part) -> Iterator[m.ModelResponsePart]:
         case Reasoning(text):
             yield m.ThinkingPart(text, **fields)
         case ToolCall() if "native" not in fields:
-            yield m.ToolCallPart(call_name(part), part.arguments, call_id(part), **fields)
+            yield m.ToolCallPart(tool_name(part.name), part.arguments, call_id(part), **fields)
         case File(media_type, bytes(data)):
             yield m.FilePart(m.BinaryContent(data, media_type=media_type), **fields)
         case File():

@@ -20,6 +20,7 @@ from tests.client.adapters.conversation import answer, failure, results
 from tests.support.frames import eventually
 from tests.support.needs import ROOT
 from tests.support.processes import WorkerProcess
+from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
 
 
@@ -99,9 +100,9 @@ async def test_what_a_newer_program_may_add_to_an_update_is_passed_over(run):
 
 
 async def test_files_go_both_ways(run, heard):
-    await answer(run, files=[File("image/png", b"png"), File("text/plain", b"milk", name="list.txt")])
+    await answer(run, files=[File("image/png", PNG), File("text/plain", b"milk", name="list.txt")])
     _, image, text = heard("session/prompt")[0]["params"]["prompt"]
-    assert image == {"type": "image", "mimeType": "image/png", "data": "cG5n"}
+    assert image == {"type": "image", "mimeType": "image/png", "data": in_base64(PNG)}
     assert text["text"] == "[File: list.txt]\nmilk"
     drawn = (await answer(run, "draw cG5n")).parts[-1]
     assert (drawn.media_type, drawn.data) == ("image/png", b"png")

@@ -7,6 +7,7 @@ from runwire.adapters import ag_ui, upstream
 from runwire_cli.harness.ports import reserve_port
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import DROP, HOLD, event
+from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
 
 
@@ -46,10 +47,10 @@ async def test_reasoning_is_shown_and_goes_back_with_its_signature(server, run):
 
 
 async def test_files_are_sent_with_the_text(server, run):
-    await answer(run, files=[File("image/png", b"png"), File("application/pdf", url="https://a.test/b")])
+    await answer(run, files=[File("image/png", PNG), File("application/pdf", url="https://a.test/b")])
     assert contents(server.requests[0])[0] == [
         {"type": "text", "text": "Hi"},
-        {"type": "image", "source": {"type": "data", "value": "cG5n", "mimeType": "image/png"}},
+        {"type": "image", "source": {"type": "data", "value": in_base64(PNG), "mimeType": "image/png"}},
         {
             "type": "document",
             "source": {"type": "url", "value": "https://a.test/b", "mimeType": "application/pdf"},

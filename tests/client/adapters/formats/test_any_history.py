@@ -231,7 +231,7 @@ def test_every_request_that_is_imported_is_made_again_but_for_the_ids_of_its_cal
     [
         (
             [Text("One"), Source("https://example.com"), Text(" "), Text("two\n")],
-            [{"type": "text", "text": "One two"}],
+            [{"type": "text", "text": "One two\n"}],
         ),
         (
             [
@@ -248,8 +248,6 @@ def test_every_request_that_is_imported_is_made_again_but_for_the_ids_of_its_cal
         ),
     ],
 )
-def test_an_answer_that_stands_alone_follows_a_user_and_keeps_only_signed_thinking(parts, blocks):
-    assert to_anthropic([Message("m", "assistant", tuple(parts))]) == [
-        {"role": "user", "content": [{"type": "text", "text": "[No text]"}]},
-        {"role": "assistant", "content": blocks},
-    ]
+def test_an_answer_keeps_its_text_and_only_signed_thinking(parts, blocks):
+    history = [Message("q", "user", (Text("Hi"),)), Message("m", "assistant", tuple(parts))]
+    assert to_anthropic(history)[1] == {"role": "assistant", "content": blocks}

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from runwire import File, Message, Text, to_anthropic, to_openai
+from tests.support.sample_files import PNG
 
 each_format = pytest.mark.parametrize("convert", [to_openai, to_anthropic])
 
@@ -23,7 +24,7 @@ def test_each_user_is_named_above_all_that_they_sent(convert):
     history = [
         user(None, "So far: nothing.", role="context"),
         user("Zoë Li", "Hi"),
-        user("bob", File("image/png", b"png")),
+        user("bob", File("image/png", PNG)),
         user(None, "Me too"),
     ]
     assert text_of(convert(history, authors=True)) == (

@@ -130,7 +130,7 @@ def test_each_result_finds_its_call_whatever_the_ids(log):
 
 def test_what_a_provider_wants_back_with_a_call_goes_back():
     log = [calling(call("a", extra_content={"signature": "s"}), reasoning_content="Hmm"), result("a")]
-    asked, _ = to_openai(as_history(from_openai(log)))
+    _, asked, _ = to_openai(as_history(from_openai(log)))
     assert (asked["reasoning_content"], asked["tool_calls"][0]["extra_content"]) == (
         "Hmm",
         {"signature": "s"},

@@ -19,6 +19,7 @@ from runwire.adapters.langgraph import offer
 from runwire.adapters.langgraph.draft import response_parts
 from tests.client.adapters.conversation import answer, answering, failure, hold, results, said
 from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
+from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
 
 
@@ -112,7 +113,8 @@ async def test_context_config_input_and_files_reach_the_graph(start):
         return {"context": {"user": turn.author}, "config": config, "input": {"notes": ["new"]}}
 
     run = await start(chain(tell, state=Noting), per_turn=per_turn)
-    assert await said(run, author="ann", files=[runwire.File("image/png", b"png")]) == "ann dry new cG5n"
+    files = [runwire.File("image/png", PNG)]
+    assert await said(run, author="ann", files=files) == f"ann dry new {in_base64(PNG)}"
 
 
 async def test_reasoning_and_files_are_shown_and_a_hidden_model_counts_only_in_usage(start):

@@ -179,7 +179,8 @@ FAILURES = {
     "error event": ([event(error={"message": f"Overloaded {KEY}"}), DONE], "failed in mid-answer"),
     "not JSON": ([b"data: <html>\n\n"], "not a chat completion"),
     "filtered": ([delta("content_filter"), DONE], "Reword"),
-    "400": ((400, f"Too long for {KEY}"), "log says why"),
+    "400": ((400, f"Bad value for {KEY}"), "log says why"),
+    "too long": ((400, f"Too long for {KEY}"), "Send a shorter one"),
     "401": ((401, f"Wrong key {KEY[:-2]}**"), "Set OPENAI_API_KEY"),
     "404": ((404, "No such model"), "Check the model's name"),
     "429": ((429, "Slow down"), "Wait and send again"),
@@ -192,7 +193,7 @@ async def test_a_failure_says_what_to_do_and_never_shows_the_key(model, run, res
     with capture_logs() as logs:
         error = await failure(run)
     assert advice in error
-    assert not re.search(r"127\.0|Overloaded|Too long|No such|Slow down", error)
+    assert not re.search(r"127\.0|Overloaded|Bad value|Too long|No such|Slow down", error)
     assert "sk-" not in error + str(logs)
 
 

@@ -13,6 +13,7 @@ import runwire
 from runwire.adapters.pydantic_ai import offer
 from tests.client.adapters.conversation import answering, failure, results, said
 from tests.client.adapters.model_server import DONE, DROP, HOLD, ModelServer, delta, event, fragment, says
+from tests.support.sample_files import PNG
 from tests.support.stage import until
 
 KEY = "sk-very-secret"
@@ -74,10 +75,10 @@ async def test_the_system_prompt_deps_and_the_agents_own_handler_hold_in_every_t
 
 async def test_files_reach_the_model_and_a_link_is_only_named(start):
     model, given = playing(["Seen."])
-    files = [runwire.File("image/png", b"png"), runwire.File("image/png", url="https://files.test/a.png")]
+    files = [runwire.File("image/png", PNG), runwire.File("image/png", url="https://files.test/a.png")]
     await said(await start(Agent(model)), "Look", files=files)
     text, image, link = given[0].content
-    assert (text, image.data, image.media_type) == ("Look", b"png", "image/png")
+    assert (text, image.data, image.media_type) == ("Look", PNG, "image/png")
     assert link.startswith("[A file that is not shown")
 
 

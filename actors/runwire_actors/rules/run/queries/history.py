@@ -158,4 +158,5 @@ async def get_file(store: RunStore, query: c.GetFile) -> bytes:
 
 
 def _without_provider_data(message: Message) -> Message:
-    return replace(message, parts=tuple(replace(part, provider_data=None) for part in message.parts))
+    parts = tuple(replace(part, provider_data=None) for part in message.parts)
+    return replace(message, parts=parts, history_digest=None)

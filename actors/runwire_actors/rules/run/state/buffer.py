@@ -23,6 +23,7 @@ class Buffer:
         """The SHA-256 and the bytes of each file that was added with its bytes."""
         self.data_positions: dict[str, int] = {}
         """Where each `Data` that has an id is in `closed_parts`, by that id."""
+        self.history_digest: str | None = None
         self._open_kind = ""
         self._open_deltas: list[str] = []
 

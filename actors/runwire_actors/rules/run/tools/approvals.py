@@ -44,7 +44,9 @@ def apply_answer(
     run: LoadedRun, call: CallRecord, answer: Answer, changed_arguments: dict[str, Any] | None
 ) -> None:
     """Let a call go on if a person's answer approves it, and else give it the denial as its result."""
-    outcome = Outcome(answer.question_id, value=answer.value, remembered=answer.remember)
+    note = f" They said: {answer.note}" if answer.note else ""
+    denial = None if answer.value else DENIED + note
+    outcome = Outcome(answer.question_id, value=answer.value, remembered=answer.remember, denial=denial)
     rounds.tell_reporting_agent(run, call, outcome)
     call.approved = answer.value
     call.changed_arguments = changed_arguments
@@ -54,5 +56,4 @@ def apply_answer(
             call.question = None
             run.save(call)
     else:
-        note = f" They said: {answer.note}" if answer.note else ""
-        rounds.finish(run, call, CallEvent.DENIED, DENIED + note)
+        rounds.finish(run, call, CallEvent.DENIED, denial)

@@ -24,7 +24,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.tools import changed_arguments
 from runwire_actors.rules.run.transcript import drafts, messages, pending, streaming
 from runwire_protocol import events as e
-from runwire_protocol.content.parts import ToolCall, ToolResult
+from runwire_protocol.content.parts import File, ToolCall, ToolResult
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import CallState, Message
 from runwire_protocol.worker_commands import Outcome
@@ -92,13 +92,15 @@ def _why_not_runnable(turn: TurnRecord, call: ToolCall) -> str | None:
     return None
 
 
-def finish(run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any) -> None:
+def finish(
+    run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any, files: tuple[File, ...] = ()
+) -> None:
     """Give a call its one result, close its question, and end its foreground children.
 
     The result is an error unless the `cause` is `RETURNED`. If it is the round's last, the round is promoted.
     """
     with call_states.transition(run, call, cause):
-        call.result = _add_result_entry(run, call, cause, output)
+        call.result = _add_result_entry(run, call, cause, output, files)
         if call.question in run.questions:
             questions.close(run, e.QuestionClosed(call.question))
             tell_reporting_agent(run, call, Outcome(call.question, value=False))
@@ -111,7 +113,9 @@ def finish(run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any) -> N
     _promote_if_complete(run, run.rounds[call.round])
 
 
-def _add_result_entry(run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any) -> str:
+def _add_result_entry(
+    run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any, files: tuple[File, ...]
+) -> str:
     """Make a call's result pending, and give the entry's id. An output that is too large becomes an error."""
     if call.changed_arguments is not None:
         output = changed_arguments.explain_in_result(call.changed_arguments, output)
@@ -125,12 +129,14 @@ def _add_result_entry(run: LoadedRun, call: CallRecord, cause: CallEvent, output
         denied=cause is CallEvent.DENIED,
     )
     try:
-        run.check_size("The tool's result", messages.size_of(result))
+        run.limits.check_count("parts in the tool's result", 1 + len(files), "max_message_parts")
+        run.check_size("The tool's result", messages.size_of(result) + sum(map(messages.size_of, files)))
     except RunwireError as error:
         result = replace(result, output=error.message, is_error=True)
+        files = ()
     agent = run.turn_of(call).agent
     message = Message(
-        run.mint("m"), "tool", (result,), agent=agent, turn_id=call.turn, created_at=run.now.wall
+        run.mint("m"), "tool", (result, *files), agent=agent, turn_id=call.turn, created_at=run.now.wall
     )
     entry = pending.add(
         run,

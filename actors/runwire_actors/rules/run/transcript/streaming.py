@@ -100,6 +100,7 @@ def add_to_buffer(run: LoadedRun, turn: TurnRecord, addition: Delta | AddPart, s
     else:
         part = addition.part
         buffer.add(part)
+        buffer.history_digest = buffer.history_digest or addition.history_digest
         if isinstance(part, Text | Reasoning):
             event = e.TextAppended(id, part.text, part.type) if part.text else None
         else:
@@ -121,7 +122,7 @@ def close(
     assert turn.open_message
     id, ordinal, _ = turn.open_message
     status = "partial" if turn.is_cut_short else status
-    whole = turn.message_with(buffer.parts() + calls, status)
+    whole = replace(turn.message_with(buffer.parts() + calls, status), history_digest=buffer.history_digest)
     turn.last_message = MessagePlace(id, ordinal)
     turn.has_text = turn.has_text or _any_text(whole.parts)
     _drop_buffer(run, turn)

@@ -60,9 +60,12 @@ def _problem_with(message: Message) -> str | None:
     if message.ending and message.ending.state not in TERMINAL_STATES:
         return f"has an ending whose state is not one of {', '.join(sorted(TERMINAL_STATES))}"
     if message.role == "tool":
-        is_one_result = len(parts) == 1 and isinstance(parts[0], ToolResult)
+        kinds = [type(part) for part in parts]
+        is_one_result = kinds == [ToolResult] + [File] * (len(parts) - 1)
         return (
-            None if is_one_result else "has the role tool, and so must have one ToolResult and nothing else"
+            None
+            if is_one_result
+            else "has the role tool, and so must have one ToolResult, and then only files"
         )
     allowed = AddablePart | ToolCall if message.role == "assistant" else AddablePart
     wrong = next((part.type for part in parts if not isinstance(part, allowed)), None)

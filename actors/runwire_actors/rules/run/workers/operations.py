@@ -177,7 +177,8 @@ def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: ops.Finis
         check_json(result, run.limits.max_json_depth)
     except RunwireError as error:
         result = ops.FinishCall(call.id, error.message, is_error=True)
-    rounds.finish(run, call, CallEvent.RAISED if result.is_error else CallEvent.RETURNED, result.output)
+    cause = CallEvent.RAISED if result.is_error else CallEvent.RETURNED
+    rounds.finish(run, call, cause, result.output, result.files)
 
 
 def _request_approval(

@@ -1,0 +1,80 @@
+"""What is left out of a history for a model, and the notes that tell the model so."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from runwire.adapters.formats.files import file_placeholder
+from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall
+from runwire_protocol.messages.bounds import shorten
+from runwire_protocol.state import Message
+
+EARLIER_MESSAGES_NOTE = Message(
+    "left-out", "context", (Text("The earlier messages of this conversation are left out here."),)
+)
+REFUSED_TEXT_NOTE = "[A message that could not be answered is left out here.]"
+
+PartPlace = tuple[str, int]
+"""A message's id, and the position of a part in that message."""
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """What to leave out, by the ids of messages. It does not touch those that a chat adds later."""
+
+    start: str | None = None
+    """The message before which all are left out."""
+    caps: Mapping[PartPlace, int] = field(default_factory=dict)
+    """How many characters some parts are shortened to. A file or a text with 0 is replaced by a note."""
+    plain: frozenset[str] = frozenset()
+    """The answers that go without their reasoning, signatures and provider's ids."""
+
+    def __or__(self, later: "Omissions") -> "Omissions":
+        return Omissions(later.start or self.start, {**self.caps, **later.caps}, self.plain | later.plain)
+
+    def applied_to(self, history: list[Message], answered: str) -> list[Message]:
+        """Return the history without what is left out. Every part keeps its position."""
+        ids = [message.id for message in history]
+        may_start = ids[: ids.index(answered) + 1] if answered in ids else []
+        start = may_start.index(self.start) if self.start in may_start else 0
+        changed = self.plain | {id for id, _ in self.caps}
+        return [self._reduced(message) if message.id in changed else message for message in history[start:]]
+
+    def _reduced(self, message: Message) -> Message:
+        parts = [
+            _capped(part, self.caps.get((message.id, position)))
+            for position, part in enumerate(message.parts)
+        ]
+        return replace(message, parts=tuple(map(_plain, parts) if message.id in self.plain else parts))
+
+
+def with_notes(history: list[Message], *, is_cut: bool) -> list[Message]:
+    """Finish a history from `applied_to`: drop emptied reasoning, and say if its start is left out."""
+    return [EARLIER_MESSAGES_NOTE] * is_cut + [
+        replace(message, parts=tuple(part for part in message.parts if part != _NO_REASONING))
+        if _NO_REASONING in message.parts
+        else message
+        for message in history
+    ]
+
+
+def _capped(part: Part, cap: int | None) -> Part:
+    if cap is None:
+        return part
+    if cap:
+        return shorten(part, cap)
+    return Text(
+        f"\n{file_placeholder(part)}" if isinstance(part, File) else REFUSED_TEXT_NOTE, dropped_chars=1
+    )
+
+
+def _plain(part: Part) -> Part:
+    if isinstance(part, Reasoning):
+        return _NO_REASONING
+    if isinstance(part, ToolCall):
+        part = replace(part, provider_id=None)
+    return replace(part, provider_data=None)
+
+
+_NO_REASONING = Reasoning("")

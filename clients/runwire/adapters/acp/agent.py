@@ -1,9 +1,7 @@
 """The agent that answers each turn with an ACP program, whose process is kept as the run's resource."""
 
 import os
-import shlex
-import shutil
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,11 @@ from typing import Any
 from runwire.adapters.acp.conversation import AcpConversation
 from runwire.adapters.acp.program import AcpProgram
 from runwire.adapters.chat_folders import each_path, folder_of, real_folder, requested_folder
+from runwire.adapters.programs import checked_variable_names, parse_command
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.config.state_folder import state_folder
 from runwire_protocol.errors import RunwireError, TurnFailed
-from runwire_protocol.logs import log
 from runwire_protocol.state import RunInfo
 
 
@@ -38,8 +36,8 @@ def offer(
     memory differs from the transcript, it gets a new ACP session and the whole history. A failure of the
     program fails the turn, with a message that says what to do.
     """
-    arguments = _parse_command(command)
-    variables = _checked_variable_names(env)
+    arguments = parse_command(command)
+    variables = checked_variable_names(env)
     shared_folder = None if cwd is None else _existing_folder(cwd)
     allowed_folders = [_existing_folder(path) for path in each_path(allow_folders)]
 
@@ -70,28 +68,3 @@ def _existing_folder(path: str | os.PathLike[str]) -> Path:
     if not folder:
         raise RunwireError("invalid", f"There is no folder {os.fspath(path)!r} for the agent to work in.")
     return folder
-
-
-def _parse_command(command: str | Sequence[str]) -> list[str]:
-    """Split a command into its arguments, with the program's name replaced by its absolute path."""
-    try:
-        program, *rest = shlex.split(command) if isinstance(command, str) else command
-    except ValueError:
-        raise RunwireError("invalid", "The agent's command is empty, or has a quote that is open.") from None
-    path = shutil.which(program)
-    if not path:
-        raise RunwireError(
-            "invalid",
-            f"There is no program {program!r}. Install it, give its whole path, or make it executable.",
-        )
-    return [os.path.abspath(path), *rest]
-
-
-def _checked_variable_names(env: Iterable[str]) -> frozenset[str]:
-    """Check that `env` names environment variables without giving values, and warn of any that are unset."""
-    names = frozenset([env] if isinstance(env, str) else env)
-    if isinstance(env, Mapping) or any("=" in name for name in names):
-        raise RunwireError("invalid", "`env` takes the names of variables. Set their values for the worker.")
-    if unset := names - os.environ.keys():
-        log.warning("variables_not_set", names=sorted(unset))
-    return names

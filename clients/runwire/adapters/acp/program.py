@@ -1,26 +1,16 @@
 """Starts an ACP program as a child process, with only the environment variables that it is meant to have."""
 
 import asyncio
-import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
+from runwire.adapters.programs import environment_with
 from runwire_protocol.limits import MIB
 
 LONGEST_LINE_BYTES = 64 * MIB
 
 READ_AFTER_EXIT_S = 0.25
 """How long a program's pipes stay open after it has exited, so that its last output can be read."""
-
-_USUAL_VARIABLES = re.compile(
-    r"PATH|HOME|LANG|LANGUAGE|LC_\w+|(?i:(https?|all|no)_proxy)"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-)
-"""Matches the names of the worker's environment variables that every program gets.
-
-The rest may hold API keys, and whoever chats with a program can have it print its environment.
-"""
 
 
 class AcpProgram(NamedTuple):
@@ -35,18 +25,13 @@ class AcpProgram(NamedTuple):
 async def spawn(program: AcpProgram) -> asyncio.subprocess.Process:
     """Start the program in a process group of its own, with pipes for its standard input and output."""
     program.folder.mkdir(0o700, parents=True, exist_ok=True)
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name in program.extra_variables or _USUAL_VARIABLES.fullmatch(name)
-    }
     loop = asyncio.get_running_loop()
     transport, streams = await loop.subprocess_exec(
         lambda: _StreamsClosedAtExit(LONGEST_LINE_BYTES, loop),
         *program.arguments,
         stderr=None,
         cwd=program.folder,
-        env=environment,
+        env=environment_with(program.extra_variables),
         start_new_session=True,  # so that whatever the program starts can be ended with it
     )
     return asyncio.subprocess.Process(transport, streams, loop)

@@ -93,7 +93,7 @@ class RunPrinter:
                 self._held[message.id] = type(part)(text[end:])
             else:
                 self._print_held(message)
-                self._print_note(describe_part(part, _speaker_name(message)))
+                self._print_note(describe_part(part, message, _speaker_name(message)))
         if status == "removed":
             self._held.pop(message.id, None)
             self._print_note(f"removed: {_reference_to(message)}", "red")
@@ -159,15 +159,16 @@ def result_name(result: ToolResult) -> str:
     return result.name + " (arguments edited)" * result.edited
 
 
-def describe_part(part: Part, who: str) -> str:
-    """Describe a part that is not prose, such as a call or a file. `who` is the message's speaker."""
+def describe_part(part: Part, message: Message, who: str) -> str:
+    """Describe a message's part that is not prose, such as a call or a file. `who` is its speaker."""
     match part:
         case ToolCall():
             return f"{who} calls {part.name} {as_text(part.arguments)}"
         case ToolResult():
             return f"{result_name(part)} {'failed' if part.is_error else 'returned'}: {as_text(part.output)}"
         case File():
-            return f"file from {who}: {part.name or part.url or 'unnamed'} ({part.media_type})"
+            giver = next((each.name for each in message.parts if isinstance(each, ToolResult)), who)
+            return f"file from {giver}: {part.name or part.url or 'unnamed'} ({part.media_type})"
         case Source():
             return f"source: {part.title or ''} {part.url}"
         case Data():

@@ -182,7 +182,7 @@ export class Run {
 
   /**
    * Add messages to the transcript without starting a turn, all or none. There is no timeout while they are stored.
-   * Rejects with `run_busy` while the run is answering.
+   * A `tool` message may have `file` parts after its result. Rejects with `run_busy` while the run is answering.
    * @param {Iterable<NewMessage | Message> | AsyncIterable<NewMessage | Message>} messages New ones, or an `export()`.
    * @param {{id?: string | number}} [options] The same `id` and messages again change nothing.
    * @returns {Promise<string[]>} The messages' ids.

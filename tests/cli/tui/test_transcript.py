@@ -11,6 +11,13 @@ from runwire_cli.tui.panels import lists
 from runwire_cli.tui.transcript import rows
 
 
+async def test_a_tools_files_are_named_under_its_result(ui, played):
+    async with ui("chat", size=(140, 40)) as terminal:
+        call = await played.turn.report_call(runwire.ToolCall("look", {}))
+        await call.finish("Seen", files=[runwire.File("image/png", b"p" * 100_000, name="screen.png")])
+        await terminal.shows("✓ look: Seen", "◆ file from look: screen.png (image/png)")
+
+
 async def test_every_kind_of_part_is_drawn_and_a_long_result_unfolds(ui, played):
     async with ui("chat", size=(140, 40)) as terminal:
         await played.write("Let me think", kind="reasoning")

@@ -137,7 +137,7 @@ async def test_an_export_of_many_pages_with_files_and_calls_is_appended_whole(js
         [
             runwire.NewMessage("user", [runwire.Text("Look"), picture]),
             runwire.NewMessage("assistant", [runwire.ToolCall("look", {"id": 7}, "p")]),
-            runwire.NewMessage("tool", [runwire.ToolResult("look", "p", "x" * 100_000)]),
+            runwire.NewMessage("tool", [runwire.ToolResult("look", "p", "x" * 100_000), picture]),
             *(runwire.NewMessage("user", f"{number} " * 3000) for number in range(300)),
         ]
     )
@@ -156,7 +156,8 @@ async def test_an_export_of_many_pages_with_files_and_calls_is_appended_whole(js
         return [(message.id, message.text, message.created_at) async for message in client.run(id).export()]
 
     assert await exported("copy") == await exported("chat")
-    assert (await anext(client.run("copy").export())).parts[1] == picture
+    asked, _, result, *_ = [message async for message in client.run("copy").export()]
+    assert asked.parts[1] == result.parts[1] == picture
 
 
 async def test_an_export_that_fails_appends_nothing(js, chat):

@@ -8,6 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 import runwire
+from tests.support.sample_files import png
 from tests.support.stage import until
 
 pytestmark = pytest.mark.needs("chromium")
@@ -155,6 +156,17 @@ async def test_files_go_both_ways_and_outlast_an_edit(console, run, stage):
     async with ui.page.expect_download() as download:
         await ui.button("Download notes.bin").click()
     assert (await (await download.value).path()).read_bytes() == notes
+
+
+async def test_a_tools_images_show_under_its_call(console, run, played):
+    ui = await console(run)
+    call = await played.turn.report_call(runwire.ToolCall("look", {}))
+    small, large = png(3, 3), png(7, 7, padding=160_000)
+    files = [runwire.File("image/png", small, name="dot"), runwire.File("image/png", large, name="screen")]
+    await call.finish("Seen", files=files)
+    under_the_call = ui.page.locator(".card.tool + .extras")
+    await expect(under_the_call.get_by_alt_text("dot")).to_have_js_property("naturalWidth", 3)
+    await expect(under_the_call.get_by_alt_text("screen")).to_have_js_property("naturalWidth", 7)
 
 
 async def test_the_inspector_shows_why_and_the_counts_and_renames_and_deletes(console, client, worker, serve):

@@ -175,7 +175,8 @@ class TranscriptRange:
 def early_results(state: RunState) -> dict[str, Message]:
     """Return the tool results that are pending until the rest of their round is in, by their calls' ids.
 
-    Each is an empty message that is marked as cut, so that `load_whole` fetches its content.
+    Each is an empty message that is marked as cut, so that `load_whole` fetches the result. Its files
+    come only once it is in the transcript.
     """
     return {
         entry.call_id: Message(entry.id, "tool", dropped_chars=1 + len(entry.text) + entry.dropped_chars)

@@ -190,4 +190,5 @@ def _summary(part: Part, message: Message) -> TranscriptRow:
             return TranscriptRow("error", f"✗ {result_name(part)}: {as_text(part.output)}")
         case ToolResult():
             return TranscriptRow("result", f"✓ {result_name(part)}: {as_text(part.output)}")
-    return TranscriptRow("attachment", f"◆ {describe_part(part, message.agent or message.author or 'you')}")
+    speaker = message.agent or message.author or "you"
+    return TranscriptRow("attachment", f"◆ {describe_part(part, message, speaker)}")

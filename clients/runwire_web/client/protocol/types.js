@@ -67,6 +67,7 @@
 
 /**
  * An entry of the transcript. `text` is its prose without its reasoning, or a tool's output.
+ * A `tool` message has one `tool_result`, and then a `file` for each file that the tool gave.
  *
  * A copy in a view may lack `dropped_chars` characters: the start of long prose, and the ends of large values.
  * `open_fence` is then the opening line of the code block in which `text` starts, if there is one, and
@@ -99,7 +100,8 @@
 
 /**
  * A message for `Run.append`. `content` is text, or parts, of which only the fields without a default are needed.
- * A `tool` message has one `tool_result`, with the `provider_id` of its call. `agent` defaults to the run's first.
+ * A `tool` message has one `tool_result`, with the `provider_id` of its call, and then a `file` for each file that the
+ * tool gave. `agent` defaults to the run's first.
  * @typedef {Readonly<{
  *   role: Message["role"],
  *   content: string | readonly (Pick<Part, "type"> & Partial<Part>)[],

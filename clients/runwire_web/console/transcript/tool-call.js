@@ -5,7 +5,7 @@ import { html } from "../base/preact.js";
 import { ActivityIcon } from "../components/activity.js";
 import { Collapsible } from "../components/collapsible.js";
 import { Icon } from "../components/icons.js";
-import { PartValue, ValueExcerpt } from "./parts.js";
+import { AttachedParts, PartValue, ValueExcerpt } from "./parts.js";
 
 /**
  * The `tool_result` part of a message, if it has one.
@@ -30,6 +30,7 @@ function callStatus(outcome, needsApproval, progress) {
 
 /**
  * A card with a tool call's name and status, which unfolds to its arguments and its result.
+ * The files that the tool gave are under the card, so that they show while it is folded.
  * The result is missing until it is in, and the call is missing if it is on an earlier page of the transcript.
  * @param {object} props
  * @param {Run} props.run
@@ -59,5 +60,6 @@ export function ToolCallCard({ run, message, call, resultMessage, pendingResult,
       pendingResult &&
       html`<div class="value"><span class="label">Result</span><pre>${pendingResult.text}</pre></div>`
     }
-  <//>`;
+  <//>
+  ${resultMessage && html`<${AttachedParts} run=${run} message=${resultMessage} />`}`;
 }

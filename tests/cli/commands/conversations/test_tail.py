@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from runwire import Data, ToolCall
+from runwire import Data, File, NewMessage, ToolCall, ToolResult
 from runwire.internal import TranscriptDiff
 from runwire_cli.harness.processes import RUNWIRE
 from tests.support.processes import run_to_end
@@ -60,6 +60,13 @@ async def test_agents_that_stream_at_once_take_turns_by_the_line(cli, client, sc
     ann.does("ays too", None)
     await tail.prints("too\n")
     assert tail.out == "user: Hi\nann: A1\nbob: B1\n  B2 \nann: A2\nbob: stays whole\nann: A3 stays too\n"
+
+
+async def test_a_tools_files_are_named_after_its_result(cli, chat):
+    result = [ToolResult("look", "p", "Seen"), File("image/png", b"p" * 100_000, name="screen.png")]
+    await chat.append([NewMessage("assistant", [ToolCall("look", {}, "p")]), NewMessage("tool", result)])
+    tail = await cli("tail", "chat")
+    await tail.prints("[look returned: Seen]\n[file from look: screen.png (image/png)]")
 
 
 async def test_json_starts_with_the_state_and_goes_on_with_events(cli, chat):

@@ -1,7 +1,7 @@
 """Translating a run's messages into AG-UI's: as a snapshot of messages, or as events.
 
 One runwire message becomes several AG-UI messages: at most one of the assistant's, at most one of reasoning,
-and an *activity* for each other part.
+and an *activity* for each other part. A tool's result and its files become one tool message.
 """
 
 import base64
@@ -12,6 +12,7 @@ from operator import eq
 from typing import Any
 
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire.internal import MessageUpdate
@@ -26,7 +27,7 @@ from runwire_broker.gateway.front_ends.chunks import (
 from runwire_broker.gateway.front_ends.following import AnswerUpdate, call_id
 from runwire_broker.gateway.front_ends.transcript import front_end_id
 from runwire_broker.gateway.http.replies import dumps
-from runwire_protocol.content.values import as_text
+from runwire_protocol.messages.history import files_of
 from runwire_protocol.plain_json import plain
 
 STATE = "ag-ui.state"
@@ -56,15 +57,9 @@ def error(code: str, message: str) -> Chunk:
 def snapshot_entries(message: Message) -> list[Chunk]:
     """Return the AG-UI messages that one runwire message becomes in a `MESSAGES_SNAPSHOT`."""
     if message.role == "user":
-        files = [_input_file(part) for part in message.parts if isinstance(part, File)]
-        text = [{"type": "text", "text": message.text}] if message.text else []
-        return [
-            {
-                "id": front_end_id(message.id),
-                "role": "user",
-                "content": text + files if files else message.text,
-            }
-        ]
+        return [{"id": front_end_id(message.id), "role": "user", "content": _content(message)}]
+    if message.role == "tool":
+        return [{"id": message.id, **_result(message)}]
     if message.role == "context":
         return []
     shown: dict[str, Chunk] = {}
@@ -80,8 +75,6 @@ def snapshot_entries(message: Message) -> list[Chunk]:
             entry.setdefault("toolCalls", []).append(
                 {"id": part.id, "type": "function", "function": function}
             )
-        elif isinstance(part, ToolResult) and message.role == "tool":
-            shown[message.id] = {"id": message.id, **_result(part)}
         elif not _state_event(part):
             id = f"{message.id}~{len(shown)}"
             shown[id] = {"id": id, "role": "activity", **_activity(part)}
@@ -112,8 +105,14 @@ def _prose_id(message: Message, part: Text | Reasoning) -> str:
     return message.id if isinstance(part, Text) else message.id + REASONING_SUFFIX
 
 
-def _input_file(file: File) -> Chunk:
-    """Translate a file in a user's message into AG-UI's input content."""
+def _content(message: Message) -> str | list[Chunk]:
+    """Return the content of a user's or a tool's message: its text, or content parts if it has files."""
+    files = [_file_part(file) for file in files_of(message)]
+    text = [{"type": "text", "text": message.text}] if message.text else []
+    return text + files if files else message.text
+
+
+def _file_part(file: File) -> Chunk:
     kind = file.media_type.partition("/")[0]
     value = file.url or base64.b64encode(file.data or b"").decode()
     return without_nulls(
@@ -123,10 +122,11 @@ def _input_file(file: File) -> Chunk:
     )
 
 
-def _result(result: ToolResult) -> Chunk:
-    """Return the fields of the AG-UI tool message for a result."""
+def _result(message: Message) -> Chunk:
+    """Return the fields of the AG-UI tool message for a tool's message."""
+    result = next(part for part in message.parts if isinstance(part, ToolResult))
     failed = {"metadata": {"isError": True}} if result.is_error else {}
-    return {"role": "tool", "toolCallId": result.call_id, "content": as_text(result.output), **failed}
+    return {"role": "tool", "toolCallId": result.call_id, "content": _content(message), **failed}
 
 
 def _activity(part: Part) -> Chunk:
@@ -212,8 +212,11 @@ class AgUiEventWriter:
         """Return the events for what is new in some messages."""
         chunks: list[Chunk] = []
         for message, parts, status in updates:
-            for part in parts if message.role != "context" else ():
-                chunks += self._part(message, part)
+            if message.role == "tool":
+                result = _result(replace(message, parts=parts))
+                chunks.append({"type": "TOOL_CALL_RESULT", "messageId": message.id, **result})
+            elif message.role != "context":
+                chunks += [chunk for part in parts for chunk in self._part(message, part)]
             if status != "streaming":
                 chunks += self._end_prose()
                 self._open_ids = set()
@@ -251,8 +254,6 @@ class AgUiEventWriter:
                 {"type": "TOOL_CALL_ARGS", **call, "delta": dumps(part.arguments)},
                 {"type": "TOOL_CALL_END", **call},
             ]
-        if isinstance(part, ToolResult) and message.role == "tool":
-            return [{"type": "TOOL_CALL_RESULT", "messageId": message.id, **_result(part)}]
         if event := _state_event(part):
             return [event]
         id = f"{message.id}~{len(self._open_ids)}"

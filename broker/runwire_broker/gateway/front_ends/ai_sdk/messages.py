@@ -1,7 +1,8 @@
 """Translating a run's messages into the AI SDK's: as a list of `UIMessage`s, or as stream chunks. No I/O.
 
 To the AI SDK, all that follows a prompt is one assistant message. Each of an agent's messages in runwire is
-one *step* of that message, in the AI SDK's sense of the word, and a tool's result is a state of its call.
+one *step* of that message, in the AI SDK's sense of the word, and a tool's result is a state of its call. The
+files that a round's tools gave are file parts after its calls.
 """
 
 from collections.abc import Iterable, Sequence
@@ -97,6 +98,11 @@ def listed_result(call: str, message: Message) -> Chunk:
     return {"state": state, **fields, **denial}
 
 
+def file_parts(parts: Iterable[Part]) -> list[Chunk]:
+    """Return the `UIMessage` parts, which are also the chunks, for the files among a message's parts."""
+    return [_attachment(part) for part in parts if isinstance(part, File)]
+
+
 def _outcome(result: ToolResult) -> tuple[str, Chunk]:
     """Return the AI SDK's state for a call that has this result, and the fields that go with that state."""
     if not result.is_error:
@@ -147,6 +153,8 @@ class UiChunkWriter:
         self._redo_last = redo_last
         self.open_calls = set(calls)
         """The ids of the tool calls that the client has without a result."""
+        self._calls_owed_files: set[str | None] = set()
+        """The ids of the calls whose rounds the client has not seen end. Files come only at that end."""
         self._step: str | None = None
         """The id of the message whose step is open, "" for an open step that was emptied, or None."""
         self._prose: _OpenProse | None = None
@@ -209,7 +217,10 @@ class UiChunkWriter:
     def _message_chunks(self, message_update: MessageUpdate) -> list[Chunk]:
         message, parts, status = message_update
         if message.role != "assistant":
-            return self.results(parts)
+            return self.results(parts) + self._files_of_result(parts)
+        calls = {part.id for part in parts if isinstance(part, ToolCall)}
+        if not self._steps_to_skip or calls & self.open_calls:
+            self._calls_owed_files |= calls
         if self._steps_to_skip:
             if status != "streaming":
                 self._steps_to_skip -= 1
@@ -219,6 +230,12 @@ class UiChunkWriter:
         for part in parts:
             chunks += self._part(part)
         return chunks if status == "streaming" else chunks + self._end_step()
+
+    def _files_of_result(self, parts: Sequence[Part]) -> list[Chunk]:
+        """Return the chunks for the files of a tool's message, unless an earlier stream has sent them."""
+        calls = {part.call_id for part in parts if isinstance(part, ToolResult)} & self._calls_owed_files
+        self._calls_owed_files -= calls
+        return file_parts(parts) if calls else []
 
     def _part(self, part: Part) -> list[Chunk]:
         if isinstance(part, Text | Reasoning):

@@ -18,6 +18,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.messages import (
     UiChunkWriter,
     UiMessageListing,
     error,
+    file_parts,
     listed_result,
     listed_step,
     question_part,
@@ -188,7 +189,9 @@ async def _listing(
             part = parts.popleft()
             id = part.get("toolCallId")
             if id in results:
-                part |= listed_result(id, await loader.load_whole(results[id]))
+                result = await loader.load_whole(results[id])
+                part |= listed_result(id, result)
+                parts += file_parts(result.parts)
             elif id in asked:
                 part |= {"state": "approval-requested", "approval": {"id": asked[id]}}
             fragment += listing.answer_part(part)

@@ -11,6 +11,8 @@ import openai
 import runwire
 from runwire_broker.testing import serve
 
+MAX_CHARS = 200_000  # of history, about 50,000 tokens. Keep it well within your model's window.
+
 worker = runwire.Worker()
 
 
@@ -31,7 +33,7 @@ def assistant_on(api: openai.AsyncOpenAI, model: str):
         ]
         while True:
             # The history already has the last round's calls and results: the agent keeps no messages.
-            messages = runwire.to_openai(await turn.history())
+            messages = runwire.to_openai(await turn.history(max_chars=MAX_CHARS))
             stream = await api.chat.completions.create(
                 model=model, messages=messages, tools=tools, stream=True
             )

@@ -9,33 +9,46 @@ class EventTooLong(ValueError):
     """Raised when a line or an event has passed `LONGEST_EVENT_BYTES` and has not ended."""
 
 
-class SseDecoder:
-    """Takes a response's bytes as they arrive, and returns the `data` of each event that they complete.
+class LineSplitter:
+    """Takes a response's bytes as they arrive, and returns the lines that they complete.
 
-    It splits the lines itself, because httpx also splits them at characters that JSON strings may hold. With
-    `event_per_line`, each `data:` line is a whole event, and no blank line has to follow it.
+    httpx has such a splitter, but it also splits at characters that JSON strings may hold.
     """
 
-    def __init__(self, *, event_per_line: bool = False) -> None:
-        self._event_per_line = event_per_line
-        self._unfinished_line = bytearray()
+    def __init__(self) -> None:
+        self.unfinished = bytearray()
+
+    def feed(self, received: bytes) -> list[bytearray]:
+        extend_event(self.unfinished, received)
+        if b"\n" not in received:
+            return []
+        *lines, self.unfinished = self.unfinished.split(b"\n")
+        return lines
+
+
+class SseDecoder:
+    """Takes a response's bytes as they arrive, and returns the `data` of each event that they complete."""
+
+    def __init__(self) -> None:
+        self._lines = LineSplitter()
         self._unfinished_event = bytearray()
 
     def feed(self, received: bytes) -> list[bytearray]:
         """Return the data of the events that `received` completes, leaving out data that is blank."""
         event = self._unfinished_event
-        self._unfinished_line += received
-        if len(self._unfinished_line) + len(event) > LONGEST_EVENT_BYTES:
-            raise EventTooLong("A line or an event is too long")
-        if b"\n" not in received:
-            return []
-        *lines, self._unfinished_line = self._unfinished_line.split(b"\n")
         completed = []
-        for line in lines:
+        for line in self._lines.feed(received):
             if line.startswith(b"data:"):
-                event += line.removeprefix(b"data:") + b"\n"
-            if event and (self._event_per_line or not line.strip()):
+                extend_event(event, line.removeprefix(b"data:") + b"\n")
+            elif not line.strip():
                 if data := event.strip():
                     completed.append(data)
                 event.clear()
         return completed
+
+
+def extend_event(event: bytearray, more: bytes | bytearray) -> None:
+    """Add to a line or an event, unless that would make it too long."""
+    if len(event) + len(more) > LONGEST_EVENT_BYTES:
+        raise EventTooLong("A line or an event is too long")
+    event += more

@@ -98,7 +98,7 @@ class ServerFailures:
 
         Before any of the answer has come, that may be a `RequestRefused`.
         """
-        cause = None if mid_answer else cause_of(_status_in(error), as_text(error))
+        cause = None if mid_answer else cause_of(None, as_text(error))
         return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error, cause)
 
     def cut_off(self) -> TurnFailed:
@@ -126,12 +126,6 @@ class ServerFailures:
                 said = said.replace(self.api_key, "[key]")
             log_failure(failure, self._address, said)
         return RequestRefused(failure, cause) if cause else TurnFailed(failure)
-
-
-def _status_in(error: Any) -> int | None:
-    """The HTTP status that some servers give as the `code` of an error in their stream."""
-    code = str(error.get("code")) if isinstance(error, dict) else ""
-    return int(code) if re.fullmatch("[45][0-9][0-9]", code) else None
 
 
 class UpstreamServer(ServerFailures):

@@ -34,5 +34,5 @@ def content_of(file: File) -> FileContent:
     if found["encoding"]:
         return FileContent("text/plain", file.data.decode(found["encoding"], "replace"))
     media_type = found["mime_type"] or UNKNOWN_TYPE
-    is_bare_stream = media_type == UNKNOWN_TYPE and label.startswith(("audio/", "video/"))  # MP3 may be one
-    return FileContent(label if is_bare_stream else media_type)
+    may_lack_a_header = label in ("audio/mpeg", "audio/mp3")
+    return FileContent("audio/mpeg" if media_type == UNKNOWN_TYPE and may_lack_a_header else media_type)

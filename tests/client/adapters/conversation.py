@@ -14,9 +14,9 @@ async def said(run, text="Hi", **options):
     return "".join(message.text for message in await (await run.send(text, **options)).result())
 
 
-async def failure(run, text="Hi"):
+async def failure(run, text="Hi", **options):
     with pytest.raises(runwire.TurnEnded) as ended:
-        await said(run, text)
+        await said(run, text, **options)
     assert ended.value.reason == "agent_failed"
     return ended.value.error
 

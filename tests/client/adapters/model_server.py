@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+KEY = "sk-very-secret"
 DONE = b"data: [DONE]\n\n"
 HOLD = object()
 """Send no more, until the client hangs up."""
@@ -29,14 +30,17 @@ def says(text):
     return [delta(content=text), delta("stop"), DONE]
 
 
+CALLED = [delta("tool_calls"), DONE]
+
+
 class ModelServer:
     def __init__(self):
         self.responses, self.requests, self.heads = [], [], []
         self.hung_up = asyncio.Event()
 
     def play(self, *responses):
-        """Each is a list of pieces of a stream, or a status and a message, or a function that gives either
-        for a request. The last one repeats.
+        """Each is a list of pieces of a stream, or a status and a message or an error's object, or a
+        function that gives either for a request. The last one repeats.
         """
         self.responses = list(responses)
 
@@ -50,7 +54,8 @@ class ModelServer:
             response = response(self.requests[-1])
         status = 200
         if isinstance(response, tuple):
-            status, response = response[0], [json.dumps({"error": {"message": response[1]}}).encode()]
+            status, said = response
+            response = [json.dumps(said if isinstance(said, dict) else {"error": {"message": said}}).encode()]
         writer.write(
             b"HTTP/1.1 %d X\r\nTransfer-Encoding: chunked\r\nConnection: close\r\nRetry-After-Ms: 1\r\n\r\n"
             % status

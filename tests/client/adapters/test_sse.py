@@ -8,13 +8,10 @@ STREAM = ": ping\nevent: x\ndata: a\u2028b\ndata:c\n\ndata: \n\ndata: d\r\n\r\nd
 
 
 @pytest.mark.parametrize("size", [1, 7, len(STREAM)])
-@pytest.mark.parametrize(
-    ("event_per_line", "events"), [(False, ["a\u2028b\nc", "d"]), (True, ["a\u2028b", "c", "d"])]
-)
-def test_events_come_whole_however_the_bytes_are_split(size, event_per_line, events):
-    decoder = sse.SseDecoder(event_per_line=event_per_line)
+def test_events_come_whole_however_the_bytes_are_split(size):
+    decoder = sse.SseDecoder()
     reads = [STREAM[start : start + size] for start in range(0, len(STREAM), size)]
-    assert [data.decode() for read in reads for data in decoder.feed(read)] == events
+    assert [data.decode() for read in reads for data in decoder.feed(read)] == ["a\u2028b\nc", "d"]
 
 
 def test_an_event_of_endless_short_lines_is_refused(monkeypatch):

@@ -9,7 +9,10 @@ worker finds it out again. Only the last step is remembered, as the ones before 
 
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, TypeVar
 
 from runwire.adapters.fitting.omissions import Omissions, with_notes
 from runwire.adapters.fitting.refusals import RequestRefused
@@ -26,8 +29,17 @@ T = TypeVar("T")
 MAX_CHARS = 400_000
 """The bound on a ready-made agent's history unless it is given another: about 100,000 tokens."""
 
-MAX_TRIES = 30
+MAX_STEPS = 30
 REMEMBERED_RUNS = 10_000
+
+
+class _Lesson(NamedTuple):
+    """What a run's earlier turns have shown."""
+
+    omissions: Omissions = Omissions()
+    hides_refusals: bool = False
+    """Whether less was answered after a failure that named no cause. That may have been luck, so each turn
+    still tries the whole history first."""
 
 
 class HistoryFitter:
@@ -35,7 +47,7 @@ class HistoryFitter:
 
     def __init__(self, max_chars: int | None) -> None:
         self._bound = HistoryBound(max_chars=checked("max_chars", max_chars, Count | None))
-        self._remembered: OrderedDict[str, Omissions] = OrderedDict()
+        self._lessons: OrderedDict[str, _Lesson] = OrderedDict()
 
     async def ask(self, turn: Turn, request: Callable[[list[Message]], Awaitable[T]]) -> T:
         """Return what `request` gives for the turn's history. After a `RequestRefused`, call it with less.
@@ -43,23 +55,29 @@ class HistoryFitter:
         The history is read anew for each call, so it has the rounds that an earlier call finished. Notes in
         it tell the model what is left out. The last refusal fails the turn if nothing helps.
         """
-        run = turn.run_info.key
-        omissions = to_remember = remembered = self._remembered.get(run, Omissions())
-        tries = 0
+        known = learned = self._lessons.get(turn.run_info.key, _Lesson())
+        steps: list[Omissions] = []
         while True:
-            history, is_cut = await self._read(turn, omissions)
+            history, is_cut = await self._read(turn, reduce(or_, steps, known.omissions))
             try:
                 result = await request(with_notes(history, is_cut=is_cut))
             except RequestRefused as refusal:
-                step = next_omissions(RefusedHistory(history, turn.message_id, refusal.cause, tries))
-                if step is None or tries == MAX_TRIES:
+                step = _next_step(RefusedHistory(history, turn.message_id, refusal.cause, steps), known)
+                if step is None:
+                    raise
+                is_sure = refusal.cause != "unknown"
+                learned = (
+                    known._replace(omissions=known.omissions | step)
+                    if is_sure
+                    else _Lesson(known.omissions, True)
+                )
+                if not refusal.may_repeat:
+                    self._remember(turn, learned)
                     raise
                 log.info("history_reduced", run=turn.run_id, agent=turn.agent, cause=refusal.cause)
-                omissions |= step
-                to_remember = remembered if refusal.cause == "maybe_file" else remembered | step
-                tries += 1
+                steps.append(step)
             else:
-                self._remember(run, to_remember)
+                self._remember(turn, learned)
                 return result
 
     async def _read(self, turn: Turn, omissions: Omissions) -> tuple[list[Message], bool]:
@@ -68,9 +86,16 @@ class HistoryFitter:
         history = cut_history(omissions.applied_to(read, turn.message_id), self._bound, turn.message_id)
         return history, len(history) < len(read)
 
-    def _remember(self, run: str, omissions: Omissions) -> None:
-        if omissions != Omissions():
-            self._remembered[run] = omissions
-            self._remembered.move_to_end(run)
-            if len(self._remembered) > REMEMBERED_RUNS:
-                self._remembered.popitem(last=False)
+    def _remember(self, turn: Turn, lesson: _Lesson) -> None:
+        if lesson != _Lesson():
+            self._lessons[turn.run_info.key] = lesson
+            self._lessons.move_to_end(turn.run_info.key)
+            if len(self._lessons) > REMEMBERED_RUNS:
+                self._lessons.popitem(last=False)
+
+
+def _next_step(refused: RefusedHistory, known: _Lesson) -> Omissions | None:
+    """Choose what to leave out next. A failure with no cause counts as a refusal once it has come again."""
+    if refused.cause == "unknown" and (known.hides_refusals or refused.follows_a_failure):
+        refused = replace(refused, cause="content")
+    return next_omissions(refused) if len(refused.steps) < MAX_STEPS else None

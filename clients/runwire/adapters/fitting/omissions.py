@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from runwire.adapters.formats.content import provider_data
 from runwire.adapters.formats.files import file_placeholder
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall
 from runwire_protocol.messages.bounds import shorten
@@ -14,6 +15,9 @@ EARLIER_MESSAGES_NOTE = Message(
     "left-out", "context", (Text("The earlier messages of this conversation are left out here."),)
 )
 REFUSED_TEXT_NOTE = "[A message that could not be answered is left out here.]"
+
+FRAMEWORK_PREFIX = "framework_"
+"""Starts the fields of `provider_data` that no provider is sent, and that are therefore never left out."""
 
 PartPlace = tuple[str, int]
 """A message's id, and the position of a part in that message."""
@@ -74,7 +78,13 @@ def _plain(part: Part) -> Part:
         return _NO_REASONING
     if isinstance(part, ToolCall):
         part = replace(part, provider_id=None)
-    return replace(part, provider_data=None)
+    kept = {name: value for name, value in provider_data(part).items() if name.startswith(FRAMEWORK_PREFIX)}
+    return replace(part, provider_data=kept or None)
+
+
+def has_providers_data(part: Part) -> bool:
+    """Whether a part has anything that `Omissions.plain` leaves out."""
+    return _plain(part) != part
 
 
 _NO_REASONING = Reasoning("")

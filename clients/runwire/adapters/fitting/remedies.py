@@ -4,14 +4,14 @@ A remedy gives the `Omissions` for one step, or None once it has nothing more to
 them for each cause, from the least loss to the most.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from runwire.adapters.fitting.omissions import Omissions, PartPlace
+from runwire.adapters.fitting.omissions import Omissions, PartPlace, has_providers_data
 from runwire.adapters.fitting.refusals import Cause
 from runwire.adapters.formats.files import IMAGE_TYPES
 from runwire_protocol.content.files import content_of
-from runwire_protocol.content.parts import File, Part, Reasoning, Text
+from runwire_protocol.content.parts import File, Part, Text
 from runwire_protocol.messages.bounds import HistoryBound, can_shorten, chars_in, chars_of, cut_history
 from runwire_protocol.state import Message
 
@@ -23,18 +23,24 @@ _SHORTEST_UNSURE_CHARS = 2000
 
 @dataclass(frozen=True)
 class RefusedHistory:
-    """A history as it was sent, for the turn that answers the message `answered`, after `tries` refusals."""
+    """A history as it was sent, for the turn that answers the message `answered`, after these `steps`."""
 
     messages: list[Message]
     answered: str
     cause: Cause
-    tries: int
+    steps: Sequence[Omissions]
 
     @property
     def earlier(self) -> list[Message]:
         """The messages before the one that is answered."""
         ids = [message.id for message in self.messages]
         return self.messages[: ids.index(self.answered)] if self.answered in ids else []
+
+    @property
+    def follows_a_failure(self) -> bool:
+        """Whether the exchange before this one failed too."""
+        ended = [message for message in self.earlier if message.ending]
+        return bool(ended) and _has_failed(ended[-1])
 
     @property
     def shortest_chars(self) -> int:
@@ -46,41 +52,45 @@ def next_omissions(refused: RefusedHistory) -> Omissions | None:
     return next(filter(None, (remedy(refused) for remedy in REMEDIES[refused.cause])), None)
 
 
-def _some_files(refused: RefusedHistory) -> Omissions | None:
-    """Leave out files that are not text, twice as many with each try. The turn's own go last.
+def _earlier_files(refused: RefusedHistory) -> Omissions | None:
+    return _some_files(refused.earlier, refused.steps)
+
+
+def _own_files(refused: RefusedHistory) -> Omissions | None:
+    """Leave out the files that the user just sent, and those that the turn's tools gave."""
+    return _some_files(refused.messages[len(refused.earlier) :], refused.steps)
+
+
+def _some_files(messages: list[Message], steps: Sequence[Omissions]) -> Omissions | None:
+    """Leave out files that are not text, as many again as the steps so far have.
 
     Fewer models take other files than take images, and a large file is refused sooner than a small one.
     """
-    files = _media(refused.earlier) or _media(refused.messages)
-    suspects = sorted(files, key=lambda place: files[place])[: 2**refused.tries]
+    ranks: dict[PartPlace, tuple[bool, int]] = {}
+    for place, part in _parts(messages):
+        if isinstance(part, File) and (content := content_of(part)).text is None:
+            ranks[place] = content.media_type in IMAGE_TYPES, -len(part.data or b"")
+    ids = {message.id for message in messages}
+    left_out = sum(id in ids for step in steps for id, _ in step.caps)
+    suspects = sorted(ranks, key=lambda place: ranks[place])[: max(left_out, 1)]
     return Omissions(caps=dict.fromkeys(suspects, 0)) if suspects else None
-
-
-def _media(messages: list[Message]) -> dict[PartPlace, tuple[bool, int]]:
-    """The files that are not text, each with a key that sorts the likeliest to be refused first."""
-    contents = ((place, part, content_of(part)) for place, part in _parts(messages) if isinstance(part, File))
-    return {
-        place: (content.media_type in IMAGE_TYPES, -len(file.data or b""))
-        for place, file, content in contents
-        if content.text is None
-    }
 
 
 def _providers_own_data(refused: RefusedHistory) -> Omissions | None:
     """Leave out reasoning and signatures, which another model may have written, or which no longer fit."""
-    ids = {id for (id, _), part in _parts(refused.messages) if _is_providers_own(part)}
+    ids = {id for (id, _), part in _parts(refused.messages) if has_providers_data(part)}
     return Omissions(plain=frozenset(ids)) if ids else None
-
-
-def _is_providers_own(part: Part) -> bool:
-    return part.provider_data is not None or (isinstance(part, Reasoning) and bool(part.text))
 
 
 def _failed_messages(refused: RefusedHistory) -> Omissions | None:
     """Leave out the text of earlier messages whose exchange failed, as a filter may refuse just those."""
-    failed = [message for message in refused.earlier if message.ending and message.ending.state == "failed"]
+    failed = list(filter(_has_failed, refused.earlier))
     places = [place for place, part in _parts(failed) if _is_whole_text(part)]
     return Omissions(caps=dict.fromkeys(places, 0)) if places else None
+
+
+def _has_failed(message: Message) -> bool:
+    return bool(message.ending and message.ending.state == "failed")
 
 
 def _is_whole_text(part: Part) -> bool:
@@ -98,7 +108,7 @@ def _one_huge_value(refused: RefusedHistory) -> Omissions | None:
 def _older_messages(refused: RefusedHistory) -> Omissions | None:
     """Leave out the older half. At first it is a third, as a chat mostly outgrows a model by one exchange."""
     chars = chars_of(refused.messages)
-    bound = HistoryBound(max_chars=max(1, chars // 2 if refused.tries else chars * 2 // 3))
+    bound = HistoryBound(max_chars=max(1, chars // 2 if refused.steps else chars * 2 // 3))
     start = cut_history(refused.messages, bound, refused.answered)[0].id
     return Omissions(start) if start != refused.messages[0].id else None
 
@@ -120,14 +130,16 @@ def _parts(messages: list[Message]) -> Iterator[tuple[PartPlace, Part]]:
 
 
 REMEDIES: dict[Cause, list[Callable[[RefusedHistory], Omissions | None]]] = {
-    "length": [_one_huge_value, _older_messages, _some_files, _providers_own_data, _largest_values],
+    "length": [_one_huge_value, _older_messages, _own_files, _providers_own_data, _largest_values],
     "content": [
-        _some_files,
+        _earlier_files,
+        _own_files,
         _providers_own_data,
         _failed_messages,
         _one_huge_value,
         _older_messages,
         _largest_values,
     ],
-    "maybe_file": [_some_files],
+    "file": [_earlier_files, _own_files],
+    "unknown": [_earlier_files],
 }

@@ -59,7 +59,7 @@ def to_openai(messages: Iterable[Message], *, authors: bool = False) -> list[Any
     if _is_still_answering(history):
         history = with_user_last(history)
     history = with_answers_after_results(_with_tools_files_apart(history))
-    ids = _call_ids(history)
+    ids = providers_call_ids(history)
     request: list[Json] = []
     for role, group in groupby(history, lambda message: message.role.replace("context", "user")):
         if role == "tool":
@@ -92,7 +92,7 @@ def _with_tools_files_apart(history: list[Message]) -> Iterator[Message]:
                 yield Message(f"{message.id}.files", "context", (source, *files))
 
 
-def _call_ids(history: list[Message]) -> dict[str, str]:
+def providers_call_ids(history: list[Message]) -> dict[str, str]:
     """The provider's own ids of the calls that must go back with them, by their `call_id`.
 
     Kimi reads the tool's name from the id, and signed reasoning names the call that it came with.

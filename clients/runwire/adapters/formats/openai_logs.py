@@ -11,7 +11,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from runwire.adapters.formats.content import Json, provider_data
 from runwire.adapters.formats.files import decode_data_url, is_data_url
 from runwire.adapters.formats.openai import REASONING_FIELDS
 from runwire.importing import NewMessage
@@ -123,15 +125,24 @@ def _read_message(fields: Any, number: int, open_calls: list[ToolCall]) -> NewMe
     if role == "tool":
         return NewMessage(role, [_result(msgspec.convert(fields, _LoggedResult), open_calls)])
     message = msgspec.convert(fields, _LoggedMessage)
-    reasoning_field = next((name for name in REASONING_FIELDS if fields.get(name) is not None), None)
     logged_calls = message.tool_calls or []
     if message.function_call and not logged_calls:
         logged_calls = [_LoggedCall(function=message.function_call)]
-    calls = [_call(call, f"{number}.{index}", reasoning_field) for index, call in enumerate(logged_calls)]
+    calls = [_call(call, f"{number}.{index}") for index, call in enumerate(logged_calls)]
     if calls and role != "assistant":
         raise ValueError("Only an `assistant` message can call tools")
     open_calls += calls
-    return NewMessage(role, [*_content(message), *calls] or "", author=message.name or None)
+    parts = [*_content(message), *calls]
+    if parts and (data := _to_send_back(fields)):
+        parts[-1] = replace(parts[-1], provider_data=provider_data(parts[-1]) | data)
+    return NewMessage(role, parts or "", author=message.name or None)
+
+
+def _to_send_back(fields: Json) -> Json:
+    """The `provider_data` with which `to_openai` sends a message's reasoning back as it was logged."""
+    reasoning_field = next((name for name in REASONING_FIELDS if fields.get(name) is not None), None)
+    data = {"reasoning_field": reasoning_field, "reasoning_details": fields.get("reasoning_details")}
+    return {name: value for name, value in data.items() if value}
 
 
 def _check_no_text_is_lost(fields: dict[str, Any]) -> None:
@@ -197,14 +208,13 @@ def _decoded_file(text: str, media_type: str, name: str | None = None) -> File:
 # Calls and results
 
 
-def _call(call: _LoggedCall, id: str, reasoning_field: str | None) -> ToolCall:
+def _call(call: _LoggedCall, id: str) -> ToolCall:
     """Convert a call. `id` only ties it to its result, and `Run.append` replaces it."""
     tool = call.function or call.custom
     if not (tool and tool.name):
         raise ValueError("It has a tool call without a `function` that has a `name`")
     arguments = _arguments(tool.arguments) if call.function else {"input": tool.input}
-    fields = {"extra_content": call.extra_content, "reasoning_field": reasoning_field}
-    data = {name: value for name, value in fields.items() if value} or None
+    data = {"extra_content": call.extra_content} if call.extra_content else None
     return ToolCall(tool.name, arguments, _provider_id(call.id), id, provider_data=data)
 
 

@@ -1,168 +1,156 @@
 """Parses one streamed chat completion, as OpenAI and the servers that imitate it write it."""
 
 import json
-from dataclasses import dataclass, field
-from io import StringIO
-from typing import Any, Literal
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from runwire.adapters.finish_reasons import shortfall_of
+from runwire.adapters.formats.content import Json, provider_data
 from runwire.adapters.formats.openai import REASONING_FIELDS
-from runwire.adapters.sse import SseDecoder
+from runwire.adapters.openai.call_joiner import ArgumentsDelta, CallJoiner
+from runwire.adapters.openai.chunks import ChoiceDelta, Chunk, ToolCallDelta, Usage, error_in, parts_in
+from runwire.adapters.openai.reasoning_details import ReasoningDetails
+from runwire.adapters.openai.think_tags import OPENING, Retraction, ThinkTagSplitter
+from runwire.adapters.sse import LineSplitter, extend_event
 from runwire.adapters.upstream import CallSizeLimit
-from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
 from runwire_protocol.content.values import as_text
 
-TextDelta = tuple[str, Literal["text", "reasoning"]]
-"""The next characters of an answer, and their `kind` for `turn.write`."""
+Output = Text | Reasoning | File | ArgumentsDelta | Retraction
+"""The next thing to show of a response."""
 
 
-class _FunctionDelta(Struct):
-    """The name of a tool that a model calls, or the next characters of the call's arguments."""
-
-    name: str | None = None
-    arguments: Any = None
-
-
-class _ToolCallDelta(Struct):
-    """What one chunk adds to the tool call at position `index` of the response."""
-
-    index: int | None = None
-    id: str | None = None
-    function: _FunctionDelta | None = None
-    extra_content: Any = None
-
-
-class _ChoiceDelta(Struct):
-    """What one chunk adds to the response: text, reasoning or tool calls."""
-
-    content: str | None = None
-    refusal: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-    tool_calls: list[_ToolCallDelta] | None = None
-
-
-class _ChunkChoice(Struct):
-    """One item of a chunk's `choices`. The response's last one says why the model stopped."""
-
-    delta: _ChoiceDelta | None = None
-    finish_reason: str | None = None
-
-
-class _CompletionUsage(Struct):
-    """How many tokens the model has read and written for the response."""
-
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _CompletionChunk(Struct):
-    """The data of one server-sent event of a chat completion. Servers differ, so every field is optional."""
-
-    choices: list[_ChunkChoice] | None = None
-    usage: _CompletionUsage | None = None
-    error: Any = None
-
-
-@dataclass
-class _PartialCall:
-    """A tool call, as much of it as has arrived."""
-
-    id: str | None = None
-    name: str = ""
-    arguments: StringIO = field(default_factory=StringIO)
-    extra_content: Any = None
+class NotACompletion(ValueError):
+    """Raised for data that is not a chunk of a chat completion. Its message is that data."""
 
 
 class StreamedCompletion:
     """Builds a chat completion's text, tool calls and usage from the bytes of its response. It does no I/O.
 
     The `openai` package's own iterator is not used because it hides the final `[DONE]`. Without that, a whole
-    answer that names no finish reason looks the same as one that was cut off.
+    answer that names no finish reason looks the same as one that was cut off. `tools` is as for `CallJoiner`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Mapping[str, str]) -> None:
         self.done = False
         """Whether the server has ended the stream, with `[DONE]` or with an error."""
         self.finish_reason: str | None = None
         self.error: Any = None
-        self.usage: _CompletionUsage | None = None
-        self._decoder = SseDecoder(event_per_line=True)
+        self.usage: Usage | None = None
+        self.has_begun = False
+        """Whether there has been anything to show."""
+        self.has_answer = False
+        """Whether there is a file, or text that is not blank."""
+        self._lines = LineSplitter()
+        self._is_error_event = False
+        self._not_events = bytearray()
+        """The lines that are not of an event: a response that is not streamed, or a bare error."""
+        self._think_tags = ThinkTagSplitter()
         self._reasoning_field: str | None = None
-        """Which of `REASONING_FIELDS` this server has sent reasoning in."""
-        self._calls: list[_PartialCall] = []
-        self._call_at_index: dict[int | None, _PartialCall] = {}
-        self._call_size_limit = CallSizeLimit()
+        """Where this server has sent reasoning, in the words of `to_openai`."""
+        self._details = ReasoningDetails()
+        self._details_limit = CallSizeLimit()
+        self._calls = CallJoiner(tools)
 
-    def feed(self, received: bytes) -> list[TextDelta]:
-        """Take the response's next bytes, and return the text and reasoning that they complete.
+    def feed(self, received: bytes) -> Iterator[Output]:
+        """Take the response's next bytes, and yield what they complete. Raises `ValueError` for bad ones."""
+        for line in self._lines.feed(received):
+            if not self.done:
+                yield from map(self._noted, self._read_line(line))
 
-        Raises `ValueError` if they hold something that is not a chunk of a chat completion.
-        """
-        deltas: list[TextDelta] = []
-        for data in self._decoder.feed(received):
-            if self.done or data == b"[DONE]":
-                self.done = True
-                break
-            try:
-                self._add_chunk(msgspec.convert(json.loads(data), _CompletionChunk), deltas)
-            except RecursionError:
-                raise ValueError("A chunk is nested too deeply") from None
-        return deltas
+    def end(self) -> Iterator[Output]:
+        """Yield what is left once the response has ended."""
+        last_line = self._lines.unfinished
+        is_half_an_event = last_line.startswith(b"data:") and not last_line.rstrip().endswith((b"}", b"]"))
+        yield from self.feed(b"" if is_half_an_event else b"\n")
+        if self._not_events.strip() and not (self.finish_reason or self.error):
+            yield from map(self._noted, self._read_chunk(self._not_events))
+        yield from map(self._noted, self._think_tags.end())
 
     def calls(self) -> list[ToolCall]:
         """Return the response's tool calls. Their `provider_data` holds what `to_openai` must send back."""
-        calls = []
-        for call in self._calls:
-            fields = {"extra_content": call.extra_content, "reasoning_field": self._reasoning_field}
-            data = {name: value for name, value in fields.items() if value} or None
-            arguments = None if self._was_cut_before_its_arguments(call) else call.arguments.getvalue()
-            calls.append(ToolCall(call.name or "unnamed", arguments, call.id, provider_data=data))
+        calls = self._calls.calls(is_cut=bool(shortfall_of(self.finish_reason)))
+        if calls and (data := self.to_send_back()):
+            calls[0] = replace(calls[0], provider_data=provider_data(calls[0]) | data)
         return calls
 
-    def _was_cut_before_its_arguments(self, call: _PartialCall) -> bool:
-        """Whether the response was cut off before the arguments of `call` had begun.
+    def to_send_back(self) -> Json:
+        """Return the `provider_data` with which `to_openai` sends the reasoning back as it came."""
+        field = self._reasoning_field or (OPENING if self._think_tags.found_reasoning else None)
+        data = {"reasoning_field": field, "reasoning_details": self._details.joined()}
+        return {name: value for name, value in data.items() if value}
 
-        Such a call looks like one with no arguments, and would run with the tool's defaults. For the last
-        call, some servers write `{}` where no arguments had begun.
-        """
-        no_arguments = ("", "{}") if call is self._calls[-1] else ("",)
-        was_cut = bool(shortfall_of(self.finish_reason))
-        return was_cut and call.arguments.getvalue().strip() in no_arguments
+    def _noted(self, output: Output) -> Output:
+        self.has_begun = True
+        if isinstance(output, Retraction):
+            self.has_answer = False
+        elif isinstance(output, File) or (isinstance(output, Text) and output.text.strip()):
+            self.has_answer = True
+        return output
 
-    def _add_chunk(self, chunk: _CompletionChunk, deltas: list[TextDelta]) -> None:
-        """Record a chunk's usage, error and tool calls, and append its text and reasoning to `deltas`."""
-        self.usage = chunk.usage or self.usage  # a server that sends usage repeatedly sends a running total
-        if chunk.error:
-            self.error = chunk.error
+    def _read_line(self, line: bytearray) -> Iterator[Output]:
+        """Read a line of the stream. Each `data:` line counts as an event, as some servers end none."""
+        name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+        value = value.strip()
+        if name == b"event":
+            self._is_error_event = value == b"error"
+        elif name == b"error" or (name == b"data" and self._is_error_event):
+            self._fail(value.decode(errors="replace") or "error")
+        elif name == b"data" and value == b"[DONE]":
             self.done = True
-        for choice in chunk.choices or ():
-            self.finish_reason = choice.finish_reason or self.finish_reason
-            delta = choice.delta or _ChoiceDelta()
-            for name in REASONING_FIELDS:
-                if reasoning := getattr(delta, name):
-                    self._reasoning_field = name
-                    deltas.append((reasoning, "reasoning"))
-                    break
-            if text := delta.content or delta.refusal:
-                deltas.append((text, "text"))
-            for call_delta in delta.tool_calls or ():
-                self._add_call_delta(call_delta)
+        elif name == b"data" and value:
+            yield from self._read_chunk(value)
+        elif name.strip() not in (b"", b"data", b"id", b"retry"):
+            extend_event(self._not_events, line + b"\n")
 
-    def _add_call_delta(self, delta: _ToolCallDelta) -> None:
-        """Add to the tool call at the delta's index. Another id at the same index starts a new call."""
-        call = self._call_at_index.get(delta.index)
-        if call is None or (delta.id and call.id and delta.id != call.id):
-            call = self._call_at_index[delta.index] = _PartialCall()
-            self._calls.append(call)
-            self._call_size_limit.count_call()
-        function = delta.function or _FunctionDelta()
-        call.id = call.id or delta.id or None
-        call.name = call.name or function.name or ""
-        if function.arguments is not None:
-            written_chars = call.arguments.write(as_text(function.arguments))
-            self._call_size_limit.count_chars(written_chars)
-        call.extra_content = delta.extra_content or call.extra_content
+    def _fail(self, error: Any) -> None:
+        self.error = error
+        self.done = True
+
+    def _read_chunk(self, data: bytearray) -> Iterator[Output]:
+        try:
+            fields = json.loads(data)
+            chunk = msgspec.convert(fields, Chunk)
+        except (ValueError, RecursionError):
+            raise NotACompletion(data.decode(errors="replace")) from None
+        self.usage = chunk.usage or self.usage  # a server that sends usage repeatedly sends a running total
+        for choice in chunk.choices or ():
+            self.usage = choice.usage or self.usage
+            self.finish_reason = self._later_reason(choice.finish_reason)
+            if delta := choice.delta or (None if self.has_begun else choice.message):
+                yield from self._read_delta(delta)
+        if error := error_in(chunk, fields):
+            self._fail(error)
+
+    def _later_reason(self, reason: str | None) -> str | None:
+        """Some proxies add a last chunk with `stop`, which must not hide that the response was cut."""
+        return self.finish_reason if shortfall_of(self.finish_reason) else reason or self.finish_reason
+
+    def _read_delta(self, delta: ChoiceDelta) -> Iterator[Output]:
+        if reasoning := self._reasoning_in(delta):
+            yield Reasoning(reasoning)
+        for part in parts_in([delta.content or delta.refusal, delta.images]):
+            if isinstance(part, Text):
+                yield from self._think_tags.feed(part.text, may_be_open=not self._reasoning_field)
+            else:
+                if isinstance(part, Reasoning):
+                    self._reasoning_field = "thinking"
+                yield part
+        old_form = [ToolCallDelta(function=delta.function_call)] if delta.function_call else []
+        yield from filter(None, map(self._calls.add, delta.tool_calls or old_form))
+
+    def _reasoning_in(self, delta: ChoiceDelta) -> str:
+        """Return a delta's reasoning. A server may send the same in several fields."""
+        in_details = ""
+        for fragment in delta.reasoning_details or ():
+            self._details_limit.count_chars(len(as_text(fragment)))
+            in_details += self._details.add(fragment)
+        for name in REASONING_FIELDS:
+            if reasoning := getattr(delta, name):
+                self._reasoning_field = name
+                return str(reasoning)
+        return in_details

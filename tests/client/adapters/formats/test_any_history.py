@@ -4,14 +4,10 @@ import json
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 
 import pytest
-from anthropic.types import MessageParam
 from msgspec.structs import replace
-from openai.types.chat import ChatCompletionMessageParam
-from pydantic import TypeAdapter
 
 from runwire import (
     Data,
@@ -22,6 +18,7 @@ from runwire import (
     Source,
     Text,
     ToolCall,
+    ToolResult,
     from_openai,
     to_anthropic,
     to_openai,
@@ -29,24 +26,27 @@ from runwire import (
 from runwire_protocol import commands as c
 from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
+from runwire_protocol.conversation_commands import AppendedMessage, AppendMessages
 from runwire_protocol.messages.bounds import HistoryBound, cut_history
 from tests.client.adapters.conversation import as_history
+from tests.client.adapters.formats.provider_rules import check_anthropic, check_openai
 from tests.support.core import Core
+from tests.support.sample_files import PDF, PNG, WAV, ZIP, png
 
-OPENAI, ANTHROPIC = TypeAdapter(list[ChatCompletionMessageParam]), TypeAdapter(list[MessageParam])
-NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 TEXTS = ["Hello", "a\n", " ", "\n\n", "é🙂\x00", "```py\n"]
 VALUES = ["", " ", "ok", None, 0, [1], {}, {"a": {"b": None}}, "x" * 70_000]
 FILES = [
     *(
-        File(kind, b"\xff\x00")
-        for kind in ("IMAGE/PNG; a=b", "application/pdf", "audio/wav", "text/plain", "a/b")
+        File(kind, data)
+        for kind in ("IMAGE/PNG; a=b", "image/jpeg", "application/pdf", "audio/wav", "text/plain", "")
+        for data in (PNG, png(9000), PDF, WAV, ZIP, b"<html>", b"\xff\x00", b"")
     ),
     *(File(kind, url="https://example.com/a") for kind in ("image/png", "application/pdf", "text/html")),
-    File("image/png", b""),
+    *(File("image/png", url=url) for url in ("data:image/png;base64,*", "data:,hi", "file:///a.png")),
 ]
 PARTS = [
-    *FILES,
+    *FILES[::7],
+    Text("", provider_data={"reasoning_field": "reasoning_content"}),
     *(Reasoning(text, provider_data={"signature": "s"}) for text in ("", "Hmm", "So")),
     Reasoning("", provider_data={"redacted": "r"}),
     Reasoning("Hmm", provider_data={"signature": 1}),
@@ -69,18 +69,35 @@ class Conversation:
         self.turns, self.calls, self.reported = [], [], []
 
     def call(self):
-        name = self.pick(["tool", "tool", "", "no such.tool" * 9])
-        return ToolCall(name, self.pick(VALUES), self.pick([None, "call_0"]))
+        name = self.pick(["tool", "tool", "", "3d", "no such.tool" * 9])
+        return ToolCall(name, self.pick(VALUES), self.pick([None, "call_0", "functions.tool:0"]))
 
     def send(self, **options):
         files = tuple(self.random.sample(FILES, self.pick([0, 0, 2])))
         mode = self.pick(["supersede", "queue", "steer"])
         self.core.send(self.pick(TEXTS), mode=mode, files=files, **options)
 
+    def an_import(self):
+        def message(role, *parts):
+            return AppendedMessage(f"i{self.random.getrandbits(40)}", role, parts)
+
+        call = replace(self.call(), id=f"c{self.random.getrandbits(40)}", name="tool")
+        result = ToolResult("tool", call.provider_id, self.pick(VALUES), call_id=call.id)
+        choices = [
+            [message("assistant", Text("Welcome"))],
+            [message("user", Text(self.pick(TEXTS)))],
+            [message("assistant", call), message("tool", result, self.pick(FILES))],
+        ]
+        return AppendMessages("run", f"i{self.random.getrandbits(40)}", tuple(self.pick(choices)))
+
     def claim(self):
         with suppress(StopIteration):
             held = self.core.claim(tools=("tool",), resumable=self.pick([True, False]))
             (self.turns if held.id in self.core.run.turns else self.calls).append(held)
+
+    def is_asking(self, agent):
+        """Whether a turn of this agent could now be sending its history to a model."""
+        return any(turn.live and turn.agent == agent for turn in self.core.run.turns.values())
 
     def step(self):
         core, pick = self.core, self.pick
@@ -92,6 +109,7 @@ class Conversation:
             lambda: core.do(c.Stop("run", None)): 1,
             lambda: core.do(c.Regenerate("run")): 0.5,
             lambda: core.do(c.AddContext("run", pick(TEXTS))): 1,
+            lambda: core.do(self.an_import()): 1,
             lambda: self.send(replaces=pick(asked)): 0.5 * bool(asked),
             lambda: pick(self.turns[-2:] + self.calls[-1:]).lose(): bool(self.turns),
             lambda: self.calls.pop().give(pick(VALUES), pick([True, False])): 5 * bool(self.calls),
@@ -117,49 +135,9 @@ class Conversation:
         )
         made = turn.do(operation)
         if isinstance(operation, ops.ReportCall):
-            self.reported.append(lambda: turn.do(ops.FinishCall(made[0], pick(VALUES), False)))
-
-
-def forced(value):
-    """Pydantic validates a field of type `Iterable` only as it is read."""
-    if isinstance(value, dict):
-        return {key: forced(item) for key, item in value.items()}
-    return [forced(item) for item in value] if isinstance(value, list | Iterator) else value
-
-
-def check_openai(request):
-    assert forced(OPENAI.validate_python(request)) == request
-    out, ids = [], []
-    for message in request:
-        if message["role"] == "tool":
-            assert message["tool_call_id"] == out.pop(0)
-            continue
-        assert not out
-        calls = [call["function"] for call in message.get("tool_calls", ())]
-        assert message["role"] == "user" or calls or message["content"].strip()
-        assert all(NAME.fullmatch(f["name"]) and isinstance(json.loads(f["arguments"]), dict) for f in calls)
-        out = [call["id"] for call in message.get("tool_calls", ())]
-        ids += out
-    assert not out
-    assert len(set(ids)) == len(ids)
-
-
-def check_anthropic(request):
-    assert forced(ANTHROPIC.validate_python(request)) == request
-    out, ids = [], []
-    for number, message in enumerate(request):
-        blocks = message["content"]
-        assert message["role"] == ("user", "assistant")[number % 2]
-        assert "thinking" not in blocks[-1]["type"]
-        assert [block.get("tool_use_id") for block in blocks[: len(out)]] == out
-        assert all(block["type"] != "tool_result" for block in blocks[len(out) :])
-        for block in [*blocks, *(inner for outer in blocks for inner in outer.get("content", ()))]:
-            assert block.get("text", "none").strip()
-            assert NAME.fullmatch(block.get("name", "none"))
-        out = [block["id"] for block in blocks if block["type"] == "tool_use"]
-        ids += out
-    assert not out
-    assert len(set(ids)) == len(ids)
+            files = tuple(self.random.sample(FILES, pick([0, 2])))
+            result = ops.FinishCall(made[0], pick(VALUES), pick([True, False]), files)
+            self.reported.append(lambda: turn.do(result))
 
 
 def test_every_history_of_a_random_conversation_is_a_valid_request():
@@ -170,7 +148,7 @@ def test_every_history_of_a_random_conversation_is_a_valid_request():
             conversation.step()
             for agent in conversation.agents if number % 8 == 7 else ():
                 history = conversation.core.history(agent)
-                check_openai(to_openai(history))
+                check_openai(to_openai(history), is_asking=conversation.is_asking(agent))
                 check_anthropic(request := to_anthropic(history))
                 seen.update(block["type"] for message in request for block in message["content"])
     assert set(seen) == {
@@ -198,7 +176,7 @@ def test_so_is_any_slice_of_it_and_any_bounded_end(authors):
             sliced = history[start : start + pick([1, 2, 3, 6])]
             edges |= {("starts", sliced[0].role), ("ends", sliced[-1].parts[-1].type)}
             for cut in (sliced, cut_history(history, bound, pick(asked))):
-                check_openai(to_openai(cut, authors=authors))
+                check_openai(to_openai(cut, authors=authors), is_asking=False)
                 check_anthropic(to_anthropic(cut, authors=authors))
     assert edges >= {("starts", "tool"), ("starts", "assistant"), ("ends", "tool_call")}
 
@@ -220,7 +198,7 @@ def test_every_request_that_is_imported_is_made_again_but_for_the_ids_of_its_cal
         ]
         request = to_openai(history)
         again = to_openai(as_history(from_openai(request)))
-        check_openai(again)
+        check_openai(again, is_asking=False)
         assert without_ids(again) == without_ids(request)
         compared += without_ids(request)
     assert "tool_call_id" in compared

@@ -5,7 +5,7 @@ from openai.types.chat import ChatCompletionMessage
 
 from runwire import File, NewMessage, Reasoning, RunwireError, Source, Text, from_openai, to_openai
 from tests.client.adapters.conversation import as_history
-from tests.client.adapters.formats.test_any_history import OPENAI, check_openai, forced
+from tests.client.adapters.formats.provider_rules import OPENAI, check_openai, forced
 
 
 def call(id, name="look", arguments="{}", **more):

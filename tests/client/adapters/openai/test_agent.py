@@ -1,6 +1,5 @@
 """A chat-completions server as an agent, with each response scripted."""
 
-import json
 import re
 import socket
 
@@ -9,46 +8,8 @@ from structlog.testing import capture_logs
 
 import runwire
 from runwire.adapters import openai, upstream
-from tests.client.adapters.model_server import DONE, DROP, HOLD, delta, event, fragment, says
-
-KEY = "sk-very-secret"
-CALLED = [delta("tool_calls"), DONE]
-
-
-@pytest.fixture(autouse=True)
-def key(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-
-@pytest.fixture
-def start(worker, serve, client):
-    async def start(url):
-        openai.offer(worker, url, model="tiny", system="Be brief.", name="model")
-        await serve(worker)
-        return await client.create_run(agents=["model"])
-
-    return start
-
-
-@pytest.fixture
-async def run(model, worker, start):
-    @worker.tool
-    async def double(n: int) -> int:
-        """Twice a number."""
-        return 2 * n
-
-    return await start(model.url)
-
-
-async def answer(run):
-    return (await (await run.send("Hi")).result())[-1]
-
-
-async def failure(run):
-    with pytest.raises(runwire.TurnEnded) as ended:
-        await answer(run)
-    assert ended.value.reason == "agent_failed"
-    return ended.value.error
+from tests.client.adapters.conversation import answer, failure
+from tests.client.adapters.model_server import CALLED, DONE, DROP, HOLD, KEY, delta, event, fragment, says
 
 
 async def test_the_request_has_the_model_key_system_text_and_tools(model, run):
@@ -70,69 +31,6 @@ async def test_a_local_server_needs_no_key_and_is_sent_no_empty_tools(model, sta
     model.play(says("Hello"))
     assert (await answer(await start(model.url))).text == "Hello"
     assert "tools" not in model.requests[0]
-
-
-TEXT = "é\u2028\x85🙂"
-STREAMS = {
-    "no choices": [event(choices=[]), event(), event(choices=None), *says(TEXT)],
-    "null content": [delta(role="assistant", content=None), event(choices=[{"delta": None}]), *says(TEXT)],
-    "no DONE": [delta("stop", content=TEXT)],
-    "no finish reason": [delta(content=TEXT), DONE],
-    "dropped after its finish reason": [delta("length", content=TEXT), DROP],
-    "held open after DONE": [*says(TEXT), HOLD],
-    "comments and CRLF": [b": ping\r\n\r\n", *(piece.replace(b"\n", b"\r\n") for piece in says(TEXT))],
-    "a byte at a time": [bytes([byte]) for byte in b"".join(says(TEXT))],
-    "a refusal": [delta("stop", refusal=TEXT)],
-}
-
-
-@pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
-async def test_a_quirky_stream_gives_the_whole_answer(model, run, stream):
-    model.play(stream)
-    assert (await answer(run)).text == TEXT
-
-
-@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
-async def test_reasoning_and_signatures_go_back_with_their_calls(model, run, field):
-    signature = {"google": {"thought_signature": "abc"}}
-    call = fragment(0, "a", "double", '{"n":1}', extra_content=signature)
-    model.play([delta(**{field: "Hm."}), call, *CALLED], [delta(**{field: "So."}), *says("2")])
-    assert (await answer(run)).parts == (runwire.Reasoning("So."), runwire.Text("2"))
-    sent = model.requests[1]["messages"][2]
-    assert (sent[field], sent["tool_calls"][0]["extra_content"]) == ("Hm.", signature)
-
-
-ROUNDS = {
-    "interleaved": [
-        fragment(0, "a", "double", '{"n"'),
-        fragment(1, "b", "double", '{"n":'),
-        fragment(0, arguments=":1}"),
-        fragment(1, arguments="2}"),
-    ],
-    "id and name repeated": [
-        fragment(index, id, "double", text)
-        for index, id, text in [(0, "a", '{"n":'), (0, "a", "1}"), (1, "b", '{"n":'), (1, "b", "2}")]
-    ],
-    "all at index 0": [
-        fragment(0, "a", "double", '{"n":1}'),
-        fragment(0, "b", "double", '{"n":'),
-        fragment(0, "", arguments="2}"),
-    ],
-    "one id for both": [fragment(0, "a", "double", '{"n":1}'), fragment(1, "a", "double", '{"n":2}')],
-    "no ids, and objects": [fragment(0, None, "double", {"n": 1}), fragment(1, None, "double", {"n": 2})],
-}
-
-
-@pytest.mark.parametrize("fragments", ROUNDS.values(), ids=ROUNDS)
-async def test_each_call_of_two_like_rounds_is_paired_with_its_own_result(model, run, fragments):
-    model.play([*fragments, *CALLED], [*fragments, delta("stop")], says("Done"))
-    assert (await answer(run)).text == "Done"
-    messages = model.requests[2]["messages"]
-    results = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
-    calls = [call for m in messages for call in m.get("tool_calls", ())]
-    pairs = [(json.loads(call["function"]["arguments"])["n"], results[call["id"]]) for call in calls]
-    assert pairs == [(1, "2"), (2, "4")] * 2
-    assert len(results) == 4
 
 
 async def test_bad_calls_get_error_results_and_the_turn_goes_on(model, run):

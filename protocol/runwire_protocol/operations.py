@@ -72,9 +72,28 @@ class SealRound(BaseOperation, frozen=True, tag="seal_round"):
 
 
 class ReportCall(BaseOperation, frozen=True, tag="report_call"):
-    """Record a tool call that the agent runs by itself, so that views show it."""
+    """Record a tool call that the agent runs by itself, so that views show it.
+
+    With the same effect key, `key`, and the same name and arguments, a later attempt finds the same call.
+    """
 
     call: ToolCall
+    key: Label | None = None
+
+
+class HoldCall(BaseOperation, frozen=True, tag="hold_call"):
+    """Say that nothing of a reported call is running, or will run before `StartCall`."""
+
+    call_id: AnyId
+
+
+class StartCall(BaseOperation, frozen=True, tag="start_call"):
+    """Say that a reported call which is approved or held is about to run.
+
+    The reply has the call's id if it may, and is empty if the call has started before or has its result.
+    """
+
+    call_id: AnyId
 
 
 class FinishCall(BaseOperation, frozen=True, tag="finish_call"):
@@ -84,6 +103,7 @@ class FinishCall(BaseOperation, frozen=True, tag="finish_call"):
     output: Any
     is_error: bool = False
     files: tuple[File, ...] = ()
+    provider_data: Any = None
 
 
 class ShowProgress(BaseOperation, frozen=True, tag="show_progress"):
@@ -188,6 +208,8 @@ Operation = (
     | AwaitResource
     | SealRound
     | ReportCall
+    | HoldCall
+    | StartCall
     | FinishCall
     | ShowProgress
     | RequestApproval

@@ -33,6 +33,8 @@ OPERATIONS = [
     ops.Retract(),
     ops.AwaitResource(),
     ops.AskApproval(JOB),
+    ops.HoldCall(JOB),
+    ops.StartCall(JOB),
     ops.Ask("Which?", ("a", "b"), {"a": 1}, "key"),
     ops.Spawn("helper", "Look", "scout", True, {"a": 1}, "key"),
     ops.StopChild("run~1"),

@@ -10,11 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import runwire
+from runwire.adapters.reported_calls import ReportedCalls
 
 AGENTS = ("plain", "stubborn", "resumable")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
-STEPS += ["steering", "steering", "retract"]
+STEPS += ["steering", "steering", "retract", "approve_own", "approve_own"]
 STEPS += ["write", "write", "round", "spawn", "history", "compact", "plan", "draft", "cut_short", "annotate"]
 
 
@@ -110,11 +111,32 @@ def make_worker(world, checker):
         work.plan = work.mark()
         await turn.add_part(runwire.Data("plan", work.plan, id="plan"))
 
+    async def run_own_tools(turn, work, script, key):
+        """Ask about one call, or halt for two while a third waits. A key finds an earlier attempt's calls."""
+        calls = ReportedCalls(turn)
+        for id in script.choice(["a", "abc"]):
+            mark = work.mark()
+            if key:
+                mark = checker.first_marks.setdefault((turn.run_info.key, turn.id, key, id), mark)
+            await calls.report(runwire.ToolCall("dangerous", {"mark": mark}, id), key=key and key + id)
+        if turn.attempt == 1 and world.chance(0.5):  # by chance alone, few workers would go just here
+            leave = world.random.choice([turn._job.cancel, turn._job.drain, turn._job.hand_back])
+            asyncio.get_running_loop().call_later(world.random.uniform(0, 0.5), leave)
+        if len(calls.open) > 1:
+            await calls.halt_for_approvals(["a", "b"])
+        elif not await calls.ask_approval("a"):
+            return
+        for id, call in calls.open.items():
+            checker.tool_ran(call, needs_approval=id != "c")
+            checker.seen["call taken over"] += not call.arguments["mark"].startswith(f"{work.number}#")
+            await pause()
+            await call.finish(work.mark())
+
     async def act(turn, work, step, script, key, depth):
         key = key if script.random() < 0.8 else None
-        if step in ("round", "report") and turn.attempt == 1:
+        if step in ("round", "report", "approve_own") and turn.attempt == 1:
             work.narrated = len(work.text)
-        if step in ("round", "ask") and key and turn.attempt > 1:
+        if step in ("round", "ask", "approve_own") and key and turn.attempt > 1:
             work.retracted = len(work.text)
         match step:
             case "write":
@@ -148,6 +170,8 @@ def make_worker(world, checker):
                 await pause()
                 if script.random() < 0.8:
                     await call.finish(work.mark())
+            case "approve_own":
+                await run_own_tools(turn, work, script, key)
             case "history":
                 bound = script.choice([{}, {}, {"last": 3}, {"max_chars": 100}])
                 checker.history_returned(history := await turn.history(**bound))

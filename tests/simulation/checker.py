@@ -45,6 +45,8 @@ class Checker:
         """The last position published on each topic."""
         self.turns = {}
         self.approved, self.recalled = set(), set()
+        self.first_marks = {}
+        """The mark of each reported call that has a key, which a later attempt must give again."""
         self.writers = {}
         """Who wrote each text that a user has sent."""
         self.keys, self.usage = {}, Counter()

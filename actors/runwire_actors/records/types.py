@@ -314,6 +314,10 @@ class CallRecord(JobRecord, kw_only=True, tag="call"):
     """The id of the pending entry that holds the call's result."""
     used_s: float = 0
     """How much of the call's timeout had passed when it was last paused for a question."""
+    is_held: bool = False
+    """Whether the agent, which runs this call itself, must send `StartCall` before it does."""
+    has_effect_key: bool = False
+    """Whether a later attempt can find this reported call again, so that it may outlive its worker."""
 
 
 class PendingRecord(Record, kw_only=True, tag="entry"):

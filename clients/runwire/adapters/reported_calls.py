@@ -1,9 +1,9 @@
 """Shows in a turn the tool calls that an adapted framework or server runs by itself."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from runwire.agents.turn import Call, Turn, as_reported
+from runwire.agents.turn import Call, Turn, as_reported, halt_for_approvals
 from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.errors import TurnFailed
 
@@ -19,12 +19,12 @@ class ReportedCalls:
         self.open: dict[str, Call] = {}
         """The calls that have no result yet, by id."""
 
-    async def report(self, call: ToolCall) -> None:
+    async def report(self, call: ToolCall, *, key: str | None = None) -> None:
         """Show a call in the turn, unless it is shown already.
 
         Frameworks announce a call a second time once it is approved. If its name or arguments have changed
         by then, the earlier call gets an error result and the new one is shown, because a person must
-        approve the arguments that will run.
+        approve the arguments that will run. With a `key`, a later attempt finds the call again.
         """
         if self._turn.silent:
             raise TurnFailed(f"The agent called {call.name}, and a silent turn can use no tools.")
@@ -34,16 +34,31 @@ class ReportedCalls:
             if (shown.name, shown.arguments) != (latest.name, latest.arguments):
                 await self.finish_as_changed(id)
         if id not in self.open:
-            self.open[id] = await self._turn.report_call(call)
+            self.open[id] = await self._turn.report_call(call, key=key)
 
     async def ask_approval(self, id: str) -> bool:
         """Ask a person whether an open call may run."""
         return await self.open[id].ask_approval()
 
-    async def finish(self, id: str, output: Any, *, is_error: bool, files: Iterable[File] = ()) -> None:
+    async def halt_for_approvals(self, ids: Collection[str]) -> dict[str, str]:
+        """Ask about some open calls, for a framework that runs no open call until it has all the answers.
+
+        Returns why not, by id, for each call that must not run. Those have their results. While this waits,
+        the open calls that have a `key` outlive the worker of a resumable turn.
+        """
+        waiting = [call for id, call in self.open.items() if id not in ids]
+        await halt_for_approvals(self._turn, [self.open[id] for id in ids], waiting)
+        denials = {id: call.denial for id, call in self.open.items() if call.denial is not None}
+        for id in denials:
+            del self.open[id]
+        return denials
+
+    async def finish(
+        self, id: str, output: Any, *, is_error: bool, files: Iterable[File] = (), provider_data: Any = None
+    ) -> None:
         """Give a call its result. An id that names no open call is ignored."""
         if call := self.open.pop(id, None):
-            await call.finish(output, is_error=is_error, files=files)
+            await call.finish(output, is_error=is_error, files=files, provider_data=provider_data)
 
     async def finish_as_changed(self, id: str) -> None:
         """Give a call an error result which says that the agent changed the call before it ran."""

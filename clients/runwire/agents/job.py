@@ -205,8 +205,8 @@ class Job:
         async with self._waiting():
             (id,) = await self.operations.execute(operation)
             outcome = await self._await_outcome(id)
-            if getattr(operation, "key", None) is None:  # with no effect key, nothing can ask for it again
-                del self._outcomes[id]
+            if not isinstance(operation, ops.AskApproval) and operation.key is None:
+                del self._outcomes[id]  # with no effect key, nothing can ask for it again
             return outcome
 
     async def outcome(self, id: str) -> w.Outcome:

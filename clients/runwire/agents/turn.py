@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runwire.agents.job import Job
+from runwire.agents.tool_results import plain_result
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
 from runwire_protocol import operations as ops
@@ -32,6 +33,8 @@ from runwire_protocol.state import Message
 
 NAME_CHARS = 256
 """The length to which the name and the id that a model gives a tool call are cut."""
+
+ENDED_EARLIER = "The call had already ended, and was not run now. It may or may not have taken effect."
 
 
 class Child:
@@ -118,34 +121,45 @@ class Call(JobContext):
         asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
         person asked, with this answer, that the approval be remembered, and `denial` is the text of a denied
         call's result, with the person's note.
+
+        It also returns False for a call that has its result by then, as one does that an earlier attempt may
+        have started.
         """
+        return await self._await_approval(data) and await self._start()
+
+    async def _await_approval(self, data: Any = None) -> bool:
         outcome = await self._job.execute_and_wait(ops.AskApproval(self.id, self._job.encode(data, "data")))
         self.remembered = outcome.remembered
-        self.denial = outcome.denial
+        self.denial = None if outcome.value else outcome.denial or ENDED_EARLIER
         return bool(outcome.value)
 
-    async def finish(self, output: Any, *, is_error: bool = False, files: Iterable[File] = ()) -> None:
+    async def _start(self) -> bool:
+        """Have the broker record that the call starts. It agrees once, whichever attempt asks."""
+        may_start = bool(await self._job.operations.execute(ops.StartCall(self.id)))
+        if not may_start:
+            self.denial = ENDED_EARLIER
+        return may_start
+
+    async def finish(
+        self, output: Any, *, is_error: bool = False, files: Iterable[File] = (), provider_data: Any = None
+    ) -> None:
         """Give the call its result, and any `files`, which a model is shown as files and not as text.
 
-        An output that cannot be encoded, or is too large, becomes an error.
+        `output` may be whatever a tool may return. One that is too large, or of which nothing can be JSON,
+        becomes an error. `provider_data` is kept on the
+        `ToolResult`, for `history()` alone.
         """
         operations = self._job.operations
         try:
-            encoded = self._job.encode(_decode_if_bytes(output), "The tool's result")
-            await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files)))
+            result = plain_result(output)
+            files = (*result.files, *files)
+            encoded = self._job.encode(result.output, "The tool's result")
+            kept = self._job.encode(provider_data, "provider_data")
+            await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files), kept))
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
             await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
-
-
-def _decode_if_bytes(output: Any) -> Any:
-    if not isinstance(output, bytes):
-        return output
-    try:
-        return output.decode()
-    except UnicodeDecodeError:
-        raise RunwireError("invalid", "The tool's result is bytes that are not UTF-8.") from None
 
 
 class Turn(JobContext):
@@ -190,7 +204,7 @@ class Turn(JobContext):
         return decode_value(self._encoded_checkpoint)
 
     async def history(self, *, last: int | None = None, max_chars: int | None = None) -> list[Message]:
-        """Return the conversation up to now, in a form that any model accepts.
+        """Return the conversation up to now, with each tool call followed by its result.
 
         Waiting `steer` messages are moved into the transcript first. Other agents' answers come with the
         role `context`, and so does this agent's summary, in place of what it has compacted.
@@ -306,21 +320,17 @@ class Turn(JobContext):
         Whatever goes wrong with a call is its result, with `is_error`. Arguments may be the JSON text that
         the model wrote. A later attempt that uses the same `key` gets the same results, and runs nothing.
         """
-        job = self._job
-        sendable = tuple(_make_sendable(call, job) for call in calls)
-        if not sendable:
-            return []
-        outcome = await job.execute_and_wait(ops.SealRound(sendable, key))
-        messages = [
-            await job.read_message(message.id) if message.dropped_chars else message
-            for message in outcome.messages
-        ]
+        messages = await run_round(self, calls, key)
         return [part for message in messages for part in message.parts if isinstance(part, ToolResult)]
 
-    async def report_call(self, call: ToolCall) -> Call:
-        """Show a tool call that the agent runs itself. End it with `await call.finish(output)`."""
+    async def report_call(self, call: ToolCall, *, key: str | None = None) -> Call:
+        """Show a tool call that the agent runs itself. End it with `await call.finish(output)`.
+
+        `key` is for a call that needs an approval. A later attempt that reports the same call with the same
+        `key` finds it, with its answer. Run the call only if `ask_approval` returns True.
+        """
         call = _make_sendable(call, self._job)
-        (id,) = await self._job.operations.execute(ops.ReportCall(call))
+        (id,) = await self._job.operations.execute(ops.ReportCall(call, key))
         return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
@@ -364,9 +374,34 @@ def job_of(context: JobContext) -> Job:
     return context._job
 
 
+async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = None) -> list[Message]:
+    """Do what `turn.call_tools` does, but return each result's whole message, with its files."""
+    job = turn._job
+    sendable = tuple(_make_sendable(call, job) for call in calls)
+    if not sendable:
+        return []
+    outcome = await job.execute_and_wait(ops.SealRound(sendable, key))
+    return [
+        await job.read_message(message.id) if message.dropped_chars else message
+        for message in outcome.messages
+    ]
+
+
 async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:
     """Return the turn's whole history if it is within `bound`, and else an end of it that is over `bound`."""
     return await turn._history_end(bound)
+
+
+async def halt_for_approvals(turn: Turn, asked: list[Call], waiting: list[Call]) -> None:
+    """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
+
+    No call counts as started before then, so all can outlive the worker. Afterwards, those that have no
+    `denial` may run.
+    """
+    operations = turn._job.operations
+    await asyncio.gather(*(operations.execute(ops.HoldCall(call.id)) for call in (*asked, *waiting)))
+    await asyncio.gather(*(call._await_approval() for call in asked))
+    await asyncio.gather(*(call._start() for call in (*asked, *waiting) if call.denial is None))
 
 
 def as_reported(call: ToolCall, turn: Turn) -> ToolCall:

@@ -235,7 +235,7 @@ class User:
 async def answer(run, question, checker, author):
     value, arguments = checker.world.random.choice(question.choices), None
     if value is True:
-        if checker.world.chance(0.3):
+        if question.editable and checker.world.chance(0.3):
             arguments = {"mark": question.call.arguments["mark"] + author}
         checker.approved.add((question.call.id, (arguments or question.call.arguments)["mark"]))
     if remember := value is True and not arguments and checker.world.chance(0.2):

@@ -1,4 +1,4 @@
-"""Effect keys: how a new attempt of a job finds the rounds, questions and children of earlier attempts.
+"""Effect keys: how a new attempt of a job finds the calls, questions and children of earlier attempts.
 
 Those are a job's *effects*: doing one twice would run a tool or ask a person twice. An agent may give each
 effect a key, and an attempt that comes to the same key again gets the effect that is already there.
@@ -11,7 +11,7 @@ from runwire_actors.records.types import EffectKeyRecord, JobRecord
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.transcript import streaming
 
-EffectKind = Literal["round", "call", "question", "child"]
+EffectKind = Literal["round", "call", "approval", "question", "child"]
 
 
 def make_once(

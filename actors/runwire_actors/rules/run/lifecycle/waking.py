@@ -158,7 +158,7 @@ def _restart_deadlines(run: LoadedRun) -> None:
         if turn.holder:
             deadlines.start(run, turn)
     for call in run.calls.values():
-        if call_states.state_of(run, call) in (call_states.RUNNING, call_states.REPORTED):
+        if call_states.state_of(run, call) in (call_states.RUNNING, call_states.REPORTED, call_states.HELD):
             deadlines.start(run, call, call.used_s)
 
 

@@ -84,6 +84,8 @@ def _call_wait(run: LoadedRun, call: CallRecord) -> Wait:
         waits_for = "a person's approval"
     elif call.id in run.paused_calls:
         waits_for = "a person's answer below it"
+    elif state is call_states.HELD:
+        waits_for = "its agent to start it"
     else:
         waits_for = "the tool's result"
     holder = run.turn_of(call).holder if run.is_reported(call) else call.holder

@@ -3,11 +3,14 @@
 There are two kinds of call. Usually the broker hands a call to a worker as a job, and it starts as `QUEUED`.
 An agent that runs its own tools only *reports* each call, which starts as `REPORTED` and is never a job.
 
-    QUEUED ──▶ RUNNING ──▶ ASKING ──▶ QUEUED again       REPORTED ◀──▶ REPORTED_ASKING
+    QUEUED ──▶ RUNNING ──▶ ASKING ──▶ QUEUED again       REPORTED ──▶ REPORTED_ASKING ──▶ HELD ◀──▶ REPORTED
 
 A worker claims a queued call, and only then finds that the tool needs an approval. So it asks and lets go of
 the call, and an approved call is queued and claimed again. `RUNNING` leads back to `QUEUED` only on the
 worker's own word that the tool has not started, so a call that may have started is never run again.
+
+An approved call that the agent runs itself is `HELD` until the agent says that it starts. So the broker knows
+which reported calls are not running, and a resumable turn's next attempt may go on with those.
 
 Whatever else happens to a call is its result: an output, an error, a denial, a timeout, a lost worker, the
 end of its turn. All of these lead to `FINISHED`, and nothing leads out of it, so a call has exactly one.
@@ -37,6 +40,8 @@ class CallStage(Enum):
     """The agent is running the call itself, and its timeout has begun."""
     REPORTED_ASKING = auto()
     """The agent waits for a person's approval before it runs the call itself. There is no timeout."""
+    HELD = auto()
+    """The agent is to run the call itself, and must say so first. Its timeout has begun."""
     FINISHED = auto()
     """The call has its result, which is pending until the rest of its round has too."""
 
@@ -46,6 +51,8 @@ class CallEvent(Enum):
 
     CLAIMED = auto()
     HANDED_BACK_UNSTARTED = auto()
+    HELD = auto()
+    STARTED = auto()
     APPROVAL_ASKED = auto()
     APPROVED = auto()
     APPROVED_FROM_MEMORY = auto()
@@ -65,6 +72,7 @@ RUNNING = CallStage.RUNNING
 ASKING = CallStage.ASKING
 REPORTED = CallStage.REPORTED
 REPORTED_ASKING = CallStage.REPORTED_ASKING
+HELD = CallStage.HELD
 FINISHED = CallStage.FINISHED
 
 
@@ -77,19 +85,21 @@ TRANSITIONS = {
     # event                           {from: to}
     CallEvent.CLAIMED:                {QUEUED: RUNNING},
     CallEvent.HANDED_BACK_UNSTARTED:  {RUNNING: QUEUED},
-    CallEvent.APPROVAL_ASKED:         {RUNNING: ASKING, REPORTED: REPORTED_ASKING},
-    CallEvent.APPROVED:               {ASKING: QUEUED,  REPORTED_ASKING: REPORTED},
-    CallEvent.APPROVED_FROM_MEMORY:   {RUNNING: QUEUED, REPORTED: REPORTED},
+    CallEvent.HELD:                   {REPORTED: HELD},
+    CallEvent.STARTED:                {HELD: REPORTED},
+    CallEvent.APPROVAL_ASKED:         {RUNNING: ASKING, REPORTED: REPORTED_ASKING, HELD: REPORTED_ASKING},
+    CallEvent.APPROVED:               {ASKING: QUEUED,  REPORTED_ASKING: HELD},
+    CallEvent.APPROVED_FROM_MEMORY:   {RUNNING: QUEUED, REPORTED: HELD, HELD: HELD},
     # Each of these is the call's result. All but the first are errors
-    CallEvent.RETURNED:               _finishes(        RUNNING,         REPORTED, REPORTED_ASKING),
-    CallEvent.RAISED:                 _finishes(        RUNNING,         REPORTED, REPORTED_ASKING),
+    CallEvent.RETURNED:               _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.RAISED:                 _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
     CallEvent.MALFORMED:              _finishes(QUEUED),  # an unknown tool, or arguments that are no object
     CallEvent.DENIED:                 _finishes(                 ASKING,           REPORTED_ASKING),
-    CallEvent.TIMED_OUT:              _finishes(        RUNNING,         REPORTED),
+    CallEvent.TIMED_OUT:              _finishes(        RUNNING,         REPORTED,                  HELD),
     CallEvent.NO_WORKER:              _finishes(QUEUED),
-    CallEvent.WORKER_LOST:            _finishes(        RUNNING,         REPORTED, REPORTED_ASKING),
-    CallEvent.TURN_ENDED:             _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING),
-    CallEvent.RESTORED:               _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING),
+    CallEvent.WORKER_LOST:            _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.TURN_ENDED:             _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.RESTORED:               _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING, HELD),
 }
 # fmt: on
 
@@ -98,7 +108,9 @@ def state_of(run: LoadedRun, call: CallRecord) -> CallStage:
     if not call.live:
         return FINISHED
     if run.is_reported(call):
-        return REPORTED_ASKING if call.question else REPORTED
+        if call.question:
+            return REPORTED_ASKING
+        return HELD if call.is_held else REPORTED
     if call.holder:
         return RUNNING
     return ASKING if call.question else QUEUED

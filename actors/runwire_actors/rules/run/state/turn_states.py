@@ -8,7 +8,8 @@ A turn is live in three states:
 
 The worker says when its agent runs and when it waits. The broker decides everything else. If the worker is
 lost and the turn may be tried again, the turn goes back to `spawning`, and another worker claims it. If the
-turn has an open round, it is `waiting` instead, and can be claimed once every call has its result.
+turn has an open round, it is `waiting` instead, and can be claimed once every call has its result, or is
+held for the agent to start.
 
 Each turn ends once, in one of four terminal states, and no transition leads out of those. `move` is the only
 code that sets a turn's state, and it asserts that `TRANSITIONS` allows the change.
@@ -18,7 +19,12 @@ from enum import Enum
 from typing import NamedTuple
 
 from runwire_actors.records.types import TurnRecord
-from runwire_actors.rules.run.state.indexes import CHILDREN_AWAITED_BY_JOB, QUESTIONS_OF_JOB, ROUNDS_OF_TURN
+from runwire_actors.rules.run.state.indexes import (
+    CALLS_OF_TURN,
+    CHILDREN_AWAITED_BY_JOB,
+    QUESTIONS_OF_JOB,
+    ROUNDS_OF_TURN,
+)
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol.state import TERMINAL_STATES
 
@@ -101,10 +107,11 @@ def blockers(run: LoadedRun, turn: TurnRecord) -> list[Blocker]:
     return [blocker for blocker, records in found.items() if records]
 
 
-def has_open_round(run: LoadedRun, turn: TurnRecord) -> bool:
-    return bool(run.find(ROUNDS_OF_TURN, turn.id))
+def waits_for_calls(run: LoadedRun, turn: TurnRecord) -> bool:
+    """Whether a turn has an open call other than those that are held for its agent to start."""
+    return any(not call.is_held or call.question for call in run.find(CALLS_OF_TURN, turn.id))
 
 
 def needs_worker(run: LoadedRun, turn: TurnRecord) -> bool:
     """Whether a worker may claim the turn now. A turn that lost its worker waits for its round first."""
-    return turn.live and turn.holder is None and not has_open_round(run, turn)
+    return turn.live and turn.holder is None and not waits_for_calls(run, turn)

@@ -35,6 +35,7 @@ def approve_from_memory(run: LoadedRun, call: CallRecord) -> str:
     with call_states.transition(run, call, CallEvent.APPROVED_FROM_MEMORY):
         holding.release(run, call)
         call.approved = True
+        call.is_held = run.is_reported(call)
     id = run.mint("a")
     rounds.tell_reporting_agent(run, call, Outcome(id, value=True))
     return id
@@ -54,6 +55,7 @@ def apply_answer(
     if call.approved:
         with call_states.transition(run, call, CallEvent.APPROVED):
             call.question = None
+            call.is_held = run.is_reported(call)
             run.save(call)
     else:
         rounds.finish(run, call, CallEvent.DENIED, denial)

@@ -5,6 +5,7 @@ removes the entries and appends their messages in the order of the calls. `state
 that can happen to a call.
 """
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -93,14 +94,19 @@ def _why_not_runnable(turn: TurnRecord, call: ToolCall) -> str | None:
 
 
 def finish(
-    run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any, files: tuple[File, ...] = ()
+    run: LoadedRun,
+    call: CallRecord,
+    cause: CallEvent,
+    output: Any,
+    files: tuple[File, ...] = (),
+    provider_data: Any = None,
 ) -> None:
     """Give a call its one result, close its question, and end its foreground children.
 
     The result is an error unless the `cause` is `RETURNED`. If it is the round's last, the round is promoted.
     """
     with call_states.transition(run, call, cause):
-        call.result = _add_result_entry(run, call, cause, output, files)
+        call.result = _add_result_entry(run, call, cause, output, files, provider_data)
         if call.question in run.questions:
             questions.close(run, e.QuestionClosed(call.question))
             tell_reporting_agent(run, call, Outcome(call.question, value=False))
@@ -114,7 +120,12 @@ def finish(
 
 
 def _add_result_entry(
-    run: LoadedRun, call: CallRecord, cause: CallEvent, output: Any, files: tuple[File, ...]
+    run: LoadedRun,
+    call: CallRecord,
+    cause: CallEvent,
+    output: Any,
+    files: tuple[File, ...],
+    provider_data: Any,
 ) -> str:
     """Make a call's result pending, and give the entry's id. An output that is too large becomes an error."""
     if call.changed_arguments is not None:
@@ -127,12 +138,13 @@ def _add_result_entry(
         call_id=call.id,
         edited=call.changed_arguments is not None,
         denied=cause is CallEvent.DENIED,
+        provider_data=provider_data,
     )
     try:
         run.limits.check_count("parts in the tool's result", 1 + len(files), "max_message_parts")
         run.check_size("The tool's result", messages.size_of(result) + sum(map(messages.size_of, files)))
     except RunwireError as error:
-        result = replace(result, output=error.message, is_error=True)
+        result = replace(result, output=error.message, is_error=True, provider_data=None)
         files = ()
     agent = run.turn_of(call).agent
     message = Message(
@@ -171,13 +183,10 @@ def _promote(run: LoadedRun, round: RoundRecord) -> None:
         deadlines.start(run, turn)
 
 
-def fail_open_calls(
-    run: LoadedRun, turn: TurnRecord, cause: CallEvent, output: str, *, only_reported: bool = False
-) -> None:
-    """Give each of a turn's open calls the error `output`, or `NOT_APPROVED` if it waits for approval."""
-    for call in [call for call in run.find(CALLS_OF_TURN, turn.id) if call.live]:
-        if run.is_reported(call) or not only_reported:
-            finish(run, call, cause, NOT_APPROVED if call.question else output)
+def fail_open_calls(run: LoadedRun, calls: Iterable[CallRecord], cause: CallEvent, output: str) -> None:
+    """Give each of `calls` that is open the error `output`, or `NOT_APPROVED` if it waits for approval."""
+    for call in [call for call in calls if call.live]:
+        finish(run, call, cause, NOT_APPROVED if call.question else output)
 
 
 def tell_reporting_agent(run: LoadedRun, call: CallRecord, approval: Outcome) -> None:

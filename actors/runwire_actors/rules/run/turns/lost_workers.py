@@ -2,9 +2,9 @@
 
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import children, holding, questions
-from runwire_actors.rules.run.state import turn_states
+from runwire_actors.rules.run.state import call_states, turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
-from runwire_actors.rules.run.state.indexes import CHILDREN_AWAITED_BY_JOB, QUESTIONS_OF_JOB
+from runwire_actors.rules.run.state.indexes import CALLS_OF_TURN, CHILDREN_AWAITED_BY_JOB, QUESTIONS_OF_JOB
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.tools import rounds
@@ -32,7 +32,8 @@ def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> No
         turn.losses += 1
     streaming.discard(run, turn)
     holding.release(run, turn)
-    rounds.fail_open_calls(run, turn, CallEvent.WORKER_LOST, rounds.LOST, only_reported=True)
+    lost = [call for call in run.find(CALLS_OF_TURN, turn.id) if _is_lost_with_turn(run, call, resumable)]
+    rounds.fail_open_calls(run, lost, CallEvent.WORKER_LOST, rounds.LOST)
 
     would_repeat_effects = turn.had_effects and not resumable
     if would_repeat_effects or turn.losses >= run.limits.max_attempts:
@@ -44,7 +45,13 @@ def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> No
     questions.withdraw(run, (question for question in asked if not question.has_effect_key))
     awaited = run.find(CHILDREN_AWAITED_BY_JOB, turn.id)
     children.end_foreground(run, (child for child in awaited if not child.has_effect_key))
-    has_round = turn_states.has_open_round(run, turn)
+    has_round = turn_states.waits_for_calls(run, turn)
     turn_states.move(turn, TurnEvent.RETRIED_AFTER_ROUND if has_round else TurnEvent.RETRIED)
     turn.awaits_resource = False
     save_turn(run, turn)
+
+
+def _is_lost_with_turn(run: LoadedRun, call: CallRecord, resumable: bool) -> bool:
+    """Whether the agent ran a call itself, and it may have started or no later attempt can find it."""
+    may_have_started = call_states.state_of(run, call) is call_states.REPORTED
+    return run.is_reported(call) and (may_have_started or not (resumable and call.has_effect_key))

@@ -7,7 +7,7 @@ from runwire_actors.records.types import TurnRecord
 from runwire_actors.rules.run.jobs import children, holding, questions
 from runwire_actors.rules.run.state import turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
-from runwire_actors.rules.run.state.indexes import CHILDREN_AWAITED_BY_TURN, QUESTIONS_OF_JOB
+from runwire_actors.rules.run.state.indexes import CALLS_OF_TURN, CHILDREN_AWAITED_BY_TURN, QUESTIONS_OF_JOB
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.tools import rounds
@@ -57,7 +57,7 @@ def end_turn(run: LoadedRun, turn: TurnRecord, ending: Ending, *, keep_text: boo
     turn.error = ending.error
     holding.release_for_good(run, turn)
     unfinished = f"The turn ended as {ending.state} before this call had a result."
-    rounds.fail_open_calls(run, turn, CallEvent.TURN_ENDED, unfinished)
+    rounds.fail_open_calls(run, run.find(CALLS_OF_TURN, turn.id), CallEvent.TURN_ENDED, unfinished)
     questions.withdraw(run, run.find(QUESTIONS_OF_JOB, turn.id))
     children.end_foreground(run, run.find(CHILDREN_AWAITED_BY_TURN, turn.id))
     save_turn(run, turn)

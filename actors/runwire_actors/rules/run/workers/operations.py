@@ -13,7 +13,7 @@ from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.sub_agents import spawning
-from runwire_actors.rules.run.tools import approvals, remembered_approvals, rounds
+from runwire_actors.rules.run.tools import approvals, remembered_approvals, reported_calls, rounds
 from runwire_actors.rules.run.transcript import answer_annotations, drafts, live_data, streaming
 from runwire_actors.rules.run.turns.lost_workers import lose_worker
 from runwire_actors.rules.run.turns.start_and_end import end_turn, save_turn
@@ -87,8 +87,6 @@ def _perform(
             lose_worker(run, job, handed_back=True)
         case ops.RequestApproval() if isinstance(job, CallRecord):
             _request_approval(run, job, operation, facts.ancestors)
-        case ops.AskApproval() if isinstance(job, TurnRecord):
-            return (_ask_approval_of_reported(run, job, operation, facts.ancestors),)
         case _ if isinstance(job, TurnRecord):
             return _perform_for_turn(run, job, operation, facts)
         case _:
@@ -123,7 +121,14 @@ def _perform_for_turn(
         case ops.SealRound(calls, effect_key):
             return (make_once(run, turn, "round", effect_key, lambda: rounds.seal(run, turn, calls).id),)
         case ops.ReportCall():
-            return (make_once(run, turn, "call", None, lambda: _report_call(run, turn, operation)),)
+            return (reported_calls.report(run, turn, operation),)
+        case ops.AskApproval(id):
+            call = _own_call(run, turn, id)
+            return (reported_calls.ask_approval(run, turn, call, operation, facts.ancestors),)
+        case ops.HoldCall(id):
+            reported_calls.hold(run, _own_call(run, turn, id))
+        case ops.StartCall(id):
+            return (id,) if reported_calls.start(run, _own_call(run, turn, id)) else ()
         case ops.Ask():
             return (make_once(run, turn, "question", operation.key, lambda: _ask(run, turn, operation)),)
         case ops.TakeSteering():
@@ -162,12 +167,6 @@ def _own_call(run: LoadedRun, job: TurnRecord | CallRecord, id: str) -> CallReco
     return call if call is job or reported_by_job else None
 
 
-def _report_call(run: LoadedRun, turn: TurnRecord, report: ops.ReportCall) -> str:
-    """Open a round for a call that the agent runs itself, and give the call's id."""
-    (id,) = rounds.seal(run, turn, (report.call,), reported=True).calls
-    return id
-
-
 def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: ops.FinishCall) -> None:
     """Give a call the result that its worker sends. An output that is not JSON becomes an error result."""
     call = _own_call(run, job, result.call_id)
@@ -178,7 +177,7 @@ def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: ops.Finis
     except RunwireError as error:
         result = ops.FinishCall(call.id, error.message, is_error=True)
     cause = CallEvent.RAISED if result.is_error else CallEvent.RETURNED
-    rounds.finish(run, call, cause, result.output, result.files)
+    rounds.finish(run, call, cause, result.output, result.files, result.provider_data)
 
 
 def _request_approval(
@@ -190,19 +189,6 @@ def _request_approval(
     else:
         call.parameters = request.parameters
         approvals.ask(run, call, asker=call, rememberable=request.rememberable, editable=True)
-
-
-def _ask_approval_of_reported(
-    run: LoadedRun, turn: TurnRecord, asked: ops.AskApproval, ancestors: Ancestors
-) -> str:
-    """Get the approval for a call that the agent runs itself, and give the id that its outcome will have."""
-    call = _own_call(run, turn, asked.call_id)
-    if call is None or call.question:
-        raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
-    questions.check_limits(run, asked)
-    if call.part.name in remembered_approvals.allowed_for(run, turn, ancestors):
-        return approvals.approve_from_memory(run, call)
-    return approvals.ask(run, call, asker=turn, data=asked.data, rememberable=True)
 
 
 def _ask(run: LoadedRun, turn: TurnRecord, asked: ops.Ask) -> str:

@@ -26,7 +26,7 @@ class OneCall:
         self.core = Core(limits=Limits(tool_timeout_s=5))
         self.core.send()
         self.turn = self.core.claim(tools=("tool",))
-        self.is_reported = stage in (CallStage.REPORTED, CallStage.REPORTED_ASKING)
+        self.is_reported = stage in (CallStage.REPORTED, CallStage.REPORTED_ASKING, CallStage.HELD)
         part = ToolCall(tool, {})
         self.turn.do(ops.ReportCall(part) if self.is_reported else ops.SealRound((part,)))
         self.record = next(iter(self.core.run.calls.values()), None)
@@ -35,6 +35,8 @@ class OneCall:
             self.cause(CallEvent.CLAIMED)
         if stage in (CallStage.ASKING, CallStage.REPORTED_ASKING):
             self.cause(CallEvent.APPROVAL_ASKED)
+        if stage is CallStage.HELD:
+            self.cause(CallEvent.HELD)
 
     def cause(self, event):
         core, id = self.core, self.record.id
@@ -43,6 +45,10 @@ class OneCall:
                 self.holder = core.claim("tool")
             case CallEvent.HANDED_BACK_UNSTARTED:
                 self.holder.do(ops.HandBack(not_started=True))
+            case CallEvent.HELD:
+                self.holder.do(ops.HoldCall(id))
+            case CallEvent.STARTED:
+                self.holder.do(ops.StartCall(id))
             case CallEvent.APPROVAL_ASKED:
                 self.holder.do(ops.AskApproval(id) if self.is_reported else ops.RequestApproval({}, True))
             case CallEvent.APPROVED_FROM_MEMORY:

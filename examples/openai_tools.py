@@ -37,21 +37,23 @@ def assistant_on(api: openai.AsyncOpenAI, model: str):
             stream = await api.chat.completions.create(
                 model=model, messages=messages, tools=tools, stream=True
             )
-            calls, cut_short = {}, False
+            calls, finish = {}, None
             async with stream:  # a superseded turn is cancelled, and this hangs up on the model
                 async for chunk in stream:
                     for choice in chunk.choices:
-                        cut_short |= choice.finish_reason == "length"
+                        finish = choice.finish_reason or finish
                         if choice.delta.content:
                             yield choice.delta.content
                         for piece in choice.delta.tool_calls or []:
                             first = {"name": piece.function.name, "provider_id": piece.id, "arguments": ""}
                             call = calls.setdefault(piece.index, first)
                             call["arguments"] += piece.function.arguments or ""
+            if finish == "length" and not calls:
+                await turn.cut_short()
+            elif finish not in ("stop", "tool_calls"):  # a call that was cut could run with its defaults
+                raise runwire.TurnFailed("The model did not finish its answer. Send again, or ask for less.")
             if not calls:
                 return
-            if cut_short:  # a call with no arguments yet would run with the tool's defaults
-                raise runwire.TurnFailed("The model ran out of tokens within a tool call. Ask for less.")
             await turn.call_tools([runwire.ToolCall(**call) for call in calls.values()])
 
     return assistant

@@ -24,7 +24,7 @@ _CALL_OVERHEAD_CHARS = 1024
 """How many characters each call counts for toward `MAX_CALLS_CHARS`, besides its arguments."""
 
 _LOGGED_CHARS = 1000
-_TOO_LONG = "The message is too long for the model. Send a shorter one."
+_TOO_LONG = "The request is too long for the model. Send a shorter message."
 _URL = re.compile(
     r"https?://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?P<port>:[0-9]{1,5})?(?:[/?]\S*)?"
 )

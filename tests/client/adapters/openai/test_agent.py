@@ -10,6 +10,7 @@ import runwire
 from runwire.adapters import openai, upstream
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import CALLED, DONE, DROP, HOLD, KEY, delta, event, fragment, says
+from tests.docs.generated import ROOT
 
 
 async def test_the_request_has_the_model_key_system_text_and_tools(model, run):
@@ -78,7 +79,7 @@ FAILURES = {
     "not JSON": ([b"data: <html>\n\n"], "not a chat completion"),
     "filtered": ([delta("content_filter"), DONE], "Reword"),
     "400": ((400, f"Bad value for {KEY}"), "log says why"),
-    "too long": ((400, f"Too long for {KEY}"), "Send a shorter one"),
+    "too long": ((400, f"Too long for {KEY}"), "Send a shorter message"),
     "401": ((401, f"Wrong key {KEY[:-2]}**"), "Set OPENAI_API_KEY"),
     "404": ((404, "No such model"), "Check the model's name"),
     "429": ((429, "Slow down"), "Wait and send again"),
@@ -150,3 +151,12 @@ def test_a_key_that_no_header_can_carry_is_refused_at_once(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-a\nb")
     with pytest.raises(runwire.RunwireError, match="OPENAI_API_KEY holds"):
         openai.offer(runwire.Worker(), model.url, model="tiny")
+
+
+async def test_the_how_tos_program_answers_with_its_tool(model, serve, client):
+    code = (ROOT / "docs/how-to/openai.md").read_text().split("```python")[1].split("```")[0]
+    exec(code.replace("http://127.0.0.1:8000/v1", model.url), app := {})
+    await serve(app["worker"])
+    calling = [fragment(0, "a", "weekday", '{"day": "2027-03-14"}'), *CALLED]
+    model.play(calling, lambda request: says(request["messages"][-1]["content"]))
+    assert (await answer(await client.create_run(agents=["assistant"]))).text == "Sunday"

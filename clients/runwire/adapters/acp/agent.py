@@ -9,6 +9,7 @@ from typing import Any
 from runwire.adapters.acp.conversation import AcpConversation
 from runwire.adapters.acp.program import AcpProgram
 from runwire.adapters.chat_folders import each_path, folder_of, real_folder, requested_folder
+from runwire.adapters.fitting.fitter import MAX_CHARS, HistoryFitter
 from runwire.adapters.programs import checked_variable_names, parse_command
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
@@ -24,6 +25,7 @@ def offer(
     cwd: str | os.PathLike[str] | None = None,
     allow_folders: Iterable[str | os.PathLike[str]] = (),
     env: Iterable[str] = (),
+    max_chars: int | None = MAX_CHARS,
     name: str = "assistant",
     **options: Any,
 ) -> None:
@@ -33,11 +35,13 @@ def offer(
     or in `cwd`, which all runs then share. With `allow_folders`, a chat may name its folder, as for
     `folder_of`. Of the worker's environment the program gets `PATH`, `HOME`, the variables for the locale,
     proxies and certificates, and those that `env` names. No shell reads `command`. Whenever the program's
-    memory differs from the transcript, it gets a new ACP session and the whole history. A failure of the
-    program fails the turn, with a message that says what to do.
+    memory differs from the transcript, it gets a new ACP session and a recap of the last `max_chars`
+    characters of the history, or of less if it refuses that. A failure of the program fails the turn, with a
+    message that says what to do.
     """
     arguments = parse_command(command)
     variables = checked_variable_names(env)
+    fitter = HistoryFitter(max_chars)
     shared_folder = None if cwd is None else _existing_folder(cwd)
     allowed_folders = [_existing_folder(path) for path in each_path(allow_folders)]
 
@@ -48,7 +52,7 @@ def offer(
 
     @asynccontextmanager
     async def keep_warm(run: RunInfo) -> AsyncIterator[AcpConversation]:
-        conversation = AcpConversation()
+        conversation = AcpConversation(fitter, max_chars)
         try:
             with suppress(TurnFailed):  # a turn tries again, and can tell the user why it failed
                 await conversation.ensure_process(program_for(run))

@@ -2,33 +2,37 @@
 
 An ACP program remembers a conversation itself, in a *session*, and cannot be made to forget a part of it. But
 a transcript can be edited, and a turn can be superseded. So a session is used again only if its last turn
-completed and everything that it remembers is still in the history. Otherwise the turn gets a new session,
-whose first prompt recaps the history.
+completed and everything that it remembers is still in the transcript. Otherwise, or if that session refuses
+the prompt, the turn gets a new session, whose first prompt recaps as much history as the program takes.
 """
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
+from typing import Any
 
 from runwire.adapters.acp.process import AcpProcess
 from runwire.adapters.acp.program import AcpProgram
 from runwire.adapters.acp.prompt_relay import PromptRelay
-from runwire.adapters.acp.prompts import to_prompt
+from runwire.adapters.acp.prompts import split_unanswered, to_prompt
 from runwire.adapters.acp.session_memory import SessionMemory
+from runwire.adapters.fitting.fitter import HistoryFitter
+from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.agents.turn import Turn
-from runwire_protocol.errors import TurnFailed
+from runwire_protocol.messages.bounds import HistoryBound, chars_of
 from runwire_protocol.state import Message
 
-_FAILURE_BY_STOP_REASON = {
-    "cancelled": "gave up its answer. Send again.",
-    "max_turn_requests": "reached its limit of requests for one turn. Send again to go on.",
-    "refusal": "refused to go on. Reword the message.",
-}
+
+class _NoRoom(RequestRefused):
+    """A token limit ended a prompt before its first token, so the prompt itself has filled the model."""
 
 
 class AcpConversation:
     """One run's ACP process, and the session in that process which has followed the run's transcript."""
 
-    def __init__(self) -> None:
+    def __init__(self, fitter: HistoryFitter, max_chars: int | None) -> None:
+        self._fitter = fitter
+        self._bound = HistoryBound(max_chars=max_chars)
         self._process: AcpProcess | None = None
         self._memory: SessionMemory | None = None
         """The session of the last turn that completed, unless another turn has taken it since."""
@@ -57,34 +61,81 @@ class AcpConversation:
 
     async def answer(self, turn: Turn, program: AcpProgram) -> None:
         """Prompt the program with the messages that it has not seen, and stream its answer into the turn."""
-        process = await self.ensure_process(program, turn.allowed_tools)
-        history = await turn.history()
-        memory = await self._take_session(process, history, turn.silent)
-        past, to_answer = memory.split_unseen(history)
-        prompt = to_prompt(past, to_answer, process.prompt_capabilities)
-        relay = PromptRelay(turn, process.grants)
-        reply = process.prompt(memory.session_id, prompt, relay)
         try:
-            response = await relay.show_until(reply)
-            if failure := _FAILURE_BY_STOP_REASON.get(response.stop_reason):
-                raise TurnFailed(f"{process.name} {failure}")
-            if not turn.silent:
-                memory.record_turn(history, relay.text, relay.call_ids)
-                self._memory = memory
-        finally:
-            if self._memory is not memory:
-                self._ending_session = asyncio.create_task(process.end_session(memory.session_id, reply))
+            if not await self._answer_in_last_session(turn, program):
+                await self._fitter.ask(turn, partial(self._answer_in_new_session, turn, program))
+        except _NoRoom:
+            await turn.cut_short()
 
-    async def _take_session(self, process: AcpProcess, history: list[Message], silent: bool) -> SessionMemory:
-        """Take the last turn's session if it matches `history`, and otherwise open a new one.
+    async def _answer_in_last_session(self, turn: Turn, program: AcpProgram) -> bool:
+        """Answer in the last turn's session, or return False if that has to be done in a new one.
 
         The turn gives the session back only if it completes. A silent turn is in no transcript, so it always
         gets a session of its own.
         """
-        if self._memory and not silent:
-            memory = self._memory
-            self._memory = None
-            if memory.matches(history):
-                return memory
+        process = await self.ensure_process(program, turn.allowed_tools)
+        memory = self._memory
+        if not memory or turn.silent:
+            return False
+        latest = await memory.latest_messages(turn)
+        new = memory.to_answer(latest)
+        self._memory = None
+        if not new or not self._bound.allows(len(new), chars_of(new)):
             await process.end_session(memory.session_id)
-        return SessionMemory(await process.new_session())
+            return False
+        try:
+            await self._prompt(turn, process, memory, to_prompt([], new, process.prompt_capabilities), latest)
+        except RequestRefused as refusal:
+            if refusal.may_repeat:
+                return False
+            raise
+        return True
+
+    async def _answer_in_new_session(self, turn: Turn, program: AcpProgram, history: list[Message]) -> None:
+        await turn.retract()  # what a session wrote before it was refused
+        process = await self.ensure_process(program, turn.allowed_tools)
+        prompt = to_prompt(*split_unanswered(history), process.prompt_capabilities)
+        await self._prompt(turn, process, SessionMemory(await process.new_session()), prompt, history)
+
+    async def _prompt(
+        self, turn: Turn, process: AcpProcess, memory: SessionMemory, prompt: list[Any], seen: list[Message]
+    ) -> None:
+        """Stream the answer to a prompt into the turn, and keep the session for the next turn or end it."""
+        relay = PromptRelay(turn, process.grants, memory.usage)
+        reply = process.prompt(memory.session_id, prompt, relay)
+        try:
+            response = await relay.show_until(reply)
+            _check_answer(process, relay, response.stop_reason)
+            is_cut = response.stop_reason == "max_tokens"
+            if is_cut:
+                await turn.cut_short()
+            seems_full = is_cut and memory.was_cut
+            memory.was_cut = is_cut
+            if not (turn.silent or seems_full):
+                await memory.record_turn(turn, seen, relay.text, relay.call_ids)
+                self._memory = memory
+        except RequestRefused as refusal:
+            # A program that died at work may have run a tool that it never got to report.
+            refusal.may_repeat = not relay.has_called and (process.alive or not relay.has_written)
+            raise
+        finally:
+            if self._memory is not memory:
+                self._ending_session = asyncio.create_task(process.end_session(memory.session_id, reply))
+
+
+def _check_answer(process: AcpProcess, relay: PromptRelay, stop_reason: str) -> None:
+    """Raise `TurnFailed` unless a prompt ended with an answer, or with one that a token limit cut.
+
+    Many programs end a prompt that their model refused as if all were well, and say nothing.
+    """
+    match stop_reason:
+        case "cancelled":
+            raise process.failure("gave up its answer. Send again.")
+        case "max_turn_requests":
+            raise process.failure("reached its limit of requests for one turn. Send again to go on.")
+        case "refusal":
+            raise process.refusal("refused to go on. Reword the message.")
+        case "max_tokens" if not (relay.has_written or relay.has_called):
+            raise _NoRoom(f"{process.name} has no room for an answer.", "length")
+        case "end_turn" if not relay.has_answered:
+            raise process.refusal("gave no answer. Send again, or look at the worker's log.")

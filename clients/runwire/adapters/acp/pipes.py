@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,6 +11,10 @@ from pydantic import ValidationError
 
 from runwire.adapters.acp.prompt_relay import SHOWN_UPDATES, PromptRelay
 from runwire.adapters.formats.content import Json
+
+_REMARK_UPDATES = ("notice", "compaction_update")
+_KEPT_REMARKS = 3
+_REMARK_BYTES = 1000
 
 
 class PipeTransport:
@@ -27,6 +32,8 @@ class PipeTransport:
         assert child.stdout
         self.malformed = False
         """Whether the connection ended because the program sent something that is not ACP."""
+        self.remarks: deque[str] = deque(maxlen=_KEPT_REMARKS)
+        """The lines since the last request that may explain its failure, newest first. No turn shows them."""
         self._stdin = child.stdin
         self._stdout = child.stdout
         self._relays = relays
@@ -36,39 +43,62 @@ class PipeTransport:
 
     async def send(self, message: Json) -> None:
         """Write a message without waiting for the program to read it, which a dead program never does."""
+        if "method" in message and "id" in message:
+            self.remarks.clear()
         if message.get("method") == "session/prompt":
             self._prompts_without_usage[message["params"]["sessionId"]] = message["id"]
         self._stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json | None:
         """Return the program's next message that is not a session update, or None if there will be none."""
+        line = b""
         try:
             while (line := await self._stdout.readline()).endswith(b"\n"):
                 if not line.lstrip().startswith(b"{"):
-                    continue  # a banner, or a stray print
+                    self._keep_remark(line)  # a banner, or a stray print
+                    continue
                 message: Json = json.loads(line)
                 if "method" not in message:
+                    self._check_reply(message, line)
                     self._relay_usage_in_reply(message)
                 if message.get("method") != "session/update":
                     return message
-                self._relay_update(message["params"])
+                self._relay_update(message["params"], line)
                 if relay := self._relays.get(message["params"]["sessionId"]):
                     await relay.wait_for_room(len(line))
         except (ValueError, LookupError, TypeError, RecursionError):
             self.malformed = True
+        self._keep_remark(line)
         self._on_end()
         return None
 
-    def _relay_update(self, params: Json) -> None:
+    def _keep_remark(self, line: bytes) -> None:
+        if line.strip():
+            self.remarks.appendleft(line[:_REMARK_BYTES].decode(errors="replace"))
+
+    def _check_reply(self, reply: Json, line: bytes) -> None:
+        """Keep a result as a remark. Raise `ValueError` for an error that would reach no request."""
+        error = reply.get("error")
+        if "result" in reply or error is None:
+            self._keep_remark(line)
+        elif not isinstance(error, dict) or (reply.get("id") is None and self._relays):
+            raise ValueError("It is not a JSON-RPC error")
+
+    def _relay_update(self, params: Json, line: bytes) -> None:
         """Validate a session update and queue it in the session's relay, if it is one that a turn shows."""
         session_id = params["sessionId"]
         update = params["update"]
-        if update["sessionUpdate"] == "token_usage":
+        kind = update["sessionUpdate"]
+        relay = self._relays.get(session_id)
+        if kind in _REMARK_UPDATES:
+            self._keep_remark(line)
+        elif kind == "token_usage":
             self._relay_usage(session_id, update)
-            return
-        update_type = SHOWN_UPDATES.get(update["sessionUpdate"])
-        if update_type and (relay := self._relays.get(session_id)):
-            relay.enqueue(update_type.model_validate(update, context=WIRE_VALIDATION_CONTEXT))
+        elif kind == "usage_update" and relay:
+            with suppress(ValidationError):
+                relay.enqueue(schema.CumulativeUsage.model_validate(update.get("cumulativeUsage")))
+        elif kind in SHOWN_UPDATES and relay:
+            relay.enqueue(SHOWN_UPDATES[kind].model_validate(update, context=WIRE_VALIDATION_CONTEXT))
 
     def _relay_usage_in_reply(self, reply: Json) -> None:
         """Pass on the token counts in a prompt's reply, unless an update has reported them already."""

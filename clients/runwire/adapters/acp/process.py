@@ -14,7 +14,9 @@ from runwire.adapters.acp.permissions import Grants, PermissionOptions, permissi
 from runwire.adapters.acp.pipes import PipeTransport
 from runwire.adapters.acp.program import AcpProgram, spawn
 from runwire.adapters.acp.prompt_relay import PromptRelay
+from runwire.adapters.fitting.refusals import RequestRefused, cause_of
 from runwire.adapters.upstream import log_failure
+from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import TurnFailed
 
 START_S = 60.0
@@ -29,7 +31,9 @@ EXIT_S = 2.0
 _CAPABILITIES = schema.ClientCapabilities(
     session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
 )
-_AUTH_REQUIRED_CODE = -32000
+_STATUS_BY_CODE = {-32600: 400, -32602: 400, -32000: 401, -32003: 429, -32004: 503, -32800: 499}
+"""The HTTP status that means the same as each of ACP's error codes that says what went wrong."""
+_SHORTEST_SECRET_CHARS = 8
 _NOT_ACP = "sent what is not ACP. Send again, or check that the command starts it in ACP mode."
 
 R = TypeVar("R")
@@ -103,7 +107,9 @@ class AcpProcess:
         The reply is a task of its own, because it must be waited for even after the turn is cancelled.
         """
         self._relays[session_id] = relay
-        reply = asyncio.create_task(self._await_reply(self._agent.prompt(session_id, prompt), None))
+        reply = asyncio.create_task(
+            self._await_reply(self._agent.prompt(session_id, prompt), None, is_prompt=True)
+        )
         reply.add_done_callback(lambda _: self._relays.pop(session_id, None))
         return reply
 
@@ -164,7 +170,9 @@ class AcpProcess:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal_number)
 
-    async def _await_reply(self, request: Awaitable[R], timeout_s: float | None) -> R:
+    async def _await_reply(
+        self, request: Awaitable[R], timeout_s: float | None, *, is_prompt: bool = False
+    ) -> R:
         """Wait for the program's reply to a request, and raise any failure as a `TurnFailed` with advice.
 
         An error reply leaves the program running. Any other failure ends it.
@@ -173,21 +181,40 @@ class AcpProcess:
             async with asyncio.timeout(timeout_s):
                 return await request
         except acp.RequestError as error:
+            status = _STATUS_BY_CODE.get(error.code)
             advice = "Send again, or look at the worker's log."
-            if error.code == _AUTH_REQUIRED_CODE:
+            if status == 401:
                 advice = "Log in with that program, or set its key, where the worker runs."
-            path = self.program.arguments[0]  # the other arguments may hold a secret
-            log_failure(f"{self.name} failed.", path, str(error))
-            raise TurnFailed(f"{self.name} failed. {advice}") from None
+            what, said = f"failed. {advice}", f"{error} {as_text(error.data or '')}"
+            raise self.refusal(what, said, status) if is_prompt else self.failure(what, said) from None
         except TimeoutError:
-            failure = f"did not answer in {timeout_s:g} s. Check that the command starts it in ACP mode."
+            what = f"did not answer in {timeout_s:g} s. Check that the command starts it in ACP mode."
         except ValueError:
-            failure = _NOT_ACP
+            what = _NOT_ACP
         except ConnectionError:
             await self.close()
-            failure = _NOT_ACP if self._transport.malformed else self._describe_exit()
+            what = _NOT_ACP if self._transport.malformed else self._describe_exit()
         await self.close()
-        raise TurnFailed(f"{self.name} {failure}")
+        raise self.refusal(what) if is_prompt else self.failure(what)
+
+    def failure(self, what_happened: str, said: str = "") -> TurnFailed:
+        """Make the error that a user is shown, and log what the program `said` or remarked, without keys."""
+        said = self._with_remarks(said)
+        for name in self.program.extra_variables:
+            if len(os.environ.get(name, "")) >= _SHORTEST_SECRET_CHARS:
+                said = said.replace(os.environ[name], f"[{name}]")
+        message = f"{self.name} {what_happened}"
+        log_failure(message, self.program.arguments[0], said)  # the other arguments may hold a secret
+        return TurnFailed(message)
+
+    def refusal(self, what_happened: str, said: str = "", status: int | None = None) -> TurnFailed:
+        """As `failure`, for a prompt. The error is a `RequestRefused` if a smaller prompt may be answered."""
+        failure = self.failure(what_happened, said)
+        cause = cause_of(status, self._with_remarks(said))
+        return RequestRefused(failure.message, cause) if cause else failure
+
+    def _with_remarks(self, said: str) -> str:
+        return " ".join([said, *self._transport.remarks])
 
     def _describe_exit(self) -> str:
         status = self._child.returncode or 0

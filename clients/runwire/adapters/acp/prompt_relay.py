@@ -5,11 +5,10 @@ which the program sent them. So all go into one queue, which the turn's own task
 
 A call that has been reported cannot change, whereas ACP describes a call bit by bit. So a new call is *held*,
 and not yet reported, until the program asks permission for it, ends it, says something else, or lets `HOLD_S`
-pass.
+pass. One whose arguments are yet to come is shown as an empty draft, as ACP gives them only as whole values.
 """
 
 import asyncio
-import base64
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +16,13 @@ from typing import Any
 from acp import schema
 from pydantic import BaseModel
 
+from runwire.adapters.acp.files import file_in
 from runwire.adapters.acp.permissions import Grants, PermissionOptions, PermissionQuestion
 from runwire.adapters.acp.tool_calls import AcpToolCall
+from runwire.adapters.acp.usage import SessionUsage
 from runwire.adapters.formats.content import Json
 from runwire.agents.turn import Call, Turn
-from runwire_protocol.content.parts import Data, File, Source, ToolCall
+from runwire_protocol.content.parts import AddablePart, Data, Source, ToolCall
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.limits import MIB
 
@@ -64,9 +65,15 @@ class _HoldEnded:
 class PromptRelay:
     """Writes an ACP program's answer to one prompt into a turn, and puts its requests to a person."""
 
-    def __init__(self, turn: Turn, grants: Grants) -> None:
+    def __init__(self, turn: Turn, grants: Grants, usage: SessionUsage) -> None:
         self.call_ids: list[str] = []
         """The broker's ids of the calls that have been reported, in their order."""
+        self.has_called = False
+        """Whether the program has spoken of any tool call, shown or not."""
+        self.has_written = False
+        """Whether the program has sent any of its answer or its thoughts."""
+        self._has_added_part = False
+        self._usage = usage
         self._turn = turn
         self._grants = grants
         self._deltas: list[str] = []
@@ -83,6 +90,11 @@ class PromptRelay:
     def text(self) -> str:
         """All the text that has been written to the turn, without reasoning."""
         return "".join(self._deltas)
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the turn has text that is not blank, a file, a link or a call. Thoughts are no answer."""
+        return bool(self.text.strip() or self._has_added_part or self.call_ids)
 
     def enqueue(self, item: object) -> None:
         """Queue an update, a request or an error for `show_until`. It is dropped if the prompt has ended."""
@@ -116,6 +128,7 @@ class PromptRelay:
                     self._unshown_bytes = 0
                     self._caught_up.set()
             await self._show_held_calls()
+            await self._usage.add_rest(self._turn)
             return reply.result()
         finally:
             self._ended.set_result(None)
@@ -124,6 +137,10 @@ class PromptRelay:
                 question.cancel()
 
     async def _show_item(self, item: object) -> None:
+        self.has_called |= isinstance(
+            item, schema.ToolCallStart | schema.ToolCallProgress | _PermissionRequest
+        )
+        self.has_written |= isinstance(item, schema.AgentMessageChunk | schema.AgentThoughtChunk)
         match item:
             case schema.AgentMessageChunk():
                 await self._show_held_calls()
@@ -133,10 +150,10 @@ class PromptRelay:
                 await self._turn.write(thought.text, kind="reasoning")
             case schema.AgentPlanUpdate():
                 await self._turn.add_part(Data("acp.plan", _to_json(item)["entries"]))
-            case schema.TokenUsage(usage=usage, model=model):
-                await self._turn.add_usage(
-                    input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0, model=model
-                )
+            case schema.TokenUsage():
+                await self._usage.add(self._turn, item)
+            case schema.CumulativeUsage():
+                self._usage.running_total = item
             case _PermissionRequest() if self._turn.silent:
                 item.chosen.set_result(None)
             case _PermissionRequest():
@@ -148,17 +165,13 @@ class PromptRelay:
             case Exception():
                 raise item
 
-    async def _show_content(self, block: object) -> None:
-        match block:
-            case schema.TextContentBlock():
-                self._deltas.append(block.text)
-                await self._turn.write(block.text)
-            case schema.ImageContentBlock() | schema.AudioContentBlock():
-                await self._turn.add_part(File(block.mime_type, _from_base64(block.data)))
-            case schema.ResourceContentBlock():
-                await self._turn.add_part(Source(block.uri, block.title or block.name))
-            case schema.EmbeddedResourceContentBlock():
-                await self._turn.add_part(Data("acp.resource", _to_json(block.resource)))
+    async def _show_content(self, block: BaseModel) -> None:
+        if isinstance(block, schema.TextContentBlock):
+            self._deltas.append(block.text)
+            await self._turn.write(block.text)
+        else:
+            self._has_added_part = True
+            await self._turn.add_part(_to_part(block))
 
     def _merge_fields(
         self, update: schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
@@ -176,10 +189,12 @@ class PromptRelay:
         id = update.tool_call_id
         tool_call = self._merge_fields(update)
         status = tool_call.fields.get("status", "pending")
-        if status == "pending" and not tool_call.fields.get("rawInput"):
-            return  # its arguments may be yet to come, and a reported call cannot change
         if not (tool_call.reported or "title" in tool_call.fields):
             return  # this is a late update of a call that has ended
+        if status == "pending" and not tool_call.fields.get("rawInput"):
+            if not tool_call.reported:
+                await self._turn.write_arguments(id, tool_call.for_display().name, "")
+            return  # its arguments may be yet to come, and a reported call cannot change
         if tool_call.reported or status in _ENDED_STATUSES:
             await self._show_call(id)
         elif id not in self._held_ids:
@@ -195,11 +210,12 @@ class PromptRelay:
         tool_call = self._tool_calls[id]
         reported = tool_call.reported or await self._report(tool_call, tool_call.for_display())
         status = tool_call.fields.get("status")
+        output, files = tool_call.output()
         if status in _ENDED_STATUSES:
             del self._tool_calls[id]
-            await reported.finish(tool_call.output, is_error=status == "failed")
-        elif tool_call.fields.get("content") and isinstance(tool_call.output, str):
-            await reported.progress(tool_call.output[-_PROGRESS_CHARS:])
+            await reported.finish(output, is_error=status == "failed", files=files)
+        elif tool_call.fields.get("content") and isinstance(output, str):
+            await reported.progress(output[-_PROGRESS_CHARS:])
 
     async def _report(self, tool_call: AcpToolCall, shown_as: ToolCall) -> Call:
         """Stop holding a tool call, and report it to the turn in the form `shown_as`."""
@@ -230,9 +246,13 @@ class PromptRelay:
             self.enqueue(error)
 
 
-def _from_base64(data: str) -> bytes:
+def _to_part(block: BaseModel) -> AddablePart:
+    """Convert a content block that is not text to a link, a file, or the data of a text resource."""
+    if isinstance(block, schema.ResourceContentBlock):
+        return Source(block.uri, block.title or block.name)
+    fields = _to_json(block)
     try:
-        return base64.b64decode(data)
+        return file_in(fields) or Data("acp.resource", fields["resource"])
     except ValueError:
         raise TurnFailed("The agent's program sent a file that is not in base64. Send again.") from None
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
+from runwire.adapters.acp.files import without_files
 from runwire.adapters.formats.content import Json
 from runwire.agents.turn import NAME_CHARS, Call
-from runwire_protocol.content.parts import ToolCall
+from runwire_protocol.content.parts import File, ToolCall
 
 _TITLE_CHARS = NAME_CHARS - 32
 """The longest title that leaves room for a digest after it in a call's name."""
@@ -31,7 +32,8 @@ class AcpToolCall:
         raw_input = self.fields.get("rawInput")
         if raw_input is not None:
             return raw_input if isinstance(raw_input, dict) else {"input": raw_input}
-        return {name: self.fields[name] for name in ("title", "locations", "content") if name in self.fields}
+        described = (name for name in ("title", "locations", "content") if name in self.fields)
+        return {name: without_files(self.fields[name], []) for name in described}
 
     @property
     def diffs(self) -> list[Json]:
@@ -42,14 +44,17 @@ class AcpToolCall:
             if item["type"] == "diff"
         ]
 
-    @property
-    def output(self) -> Any:
-        """The call's output: its content, as a string if all of that is text, or else its raw output."""
-        content = self.fields.get("content", [])
+    def output(self) -> tuple[Any, list[File]]:
+        """Return the call's output, and apart from it the files that it had.
+
+        The output is the call's content, as a string if all of that is text, or else its raw output.
+        """
+        files: list[File] = []
+        content = without_files(self.fields.get("content", []), files)
         texts = [item.get("content", {}).get("text") for item in content]
         if texts and None not in texts:
-            return "\n".join(texts)
-        return content or self.fields.get("rawOutput", "")
+            return "\n".join(texts), files
+        return content or without_files(self.fields.get("rawOutput", ""), files), files
 
     def for_display(self) -> ToolCall:
         """Convert a call that needs no approval to a `ToolCall`, named by its tool or else by its title."""

@@ -1,6 +1,7 @@
 """An ACP program that does what each prompt's last text says, also what the `acp` package would not.
 
-It appends all that it is sent to `heard.jsonl` in its folder.
+It appends all that it is sent to `heard.jsonl` in its folder. If there is a `model.json`, it refuses a prompt
+when the session holds what that model does not take: see `is_refused`.
 """
 
 import json
@@ -10,6 +11,7 @@ import sys
 from itertools import count
 
 SESSIONS = count()
+MEMORIES = {}
 
 
 def send(**message):
@@ -62,6 +64,10 @@ def answer(session, word, rest):
             tell(sessionUpdate="tool_call", toolCallId="1", title="build", status="in_progress")
             hear() if rest == "on" else os._exit(3)
             return "cancelled"
+        case "draft":
+            tell(sessionUpdate="tool_call", toolCallId="1", title="Write", status="pending", rawInput={})
+            hear()
+            return "cancelled"
         case "print":
             print(rest, flush=True)
         case "refuse":
@@ -87,20 +93,45 @@ def answer(session, word, rest):
     return "end_turn"
 
 
+def is_refused(model, memory):
+    text = "".join(block.get("text", "") for block in memory)
+    has_image = any(block["type"] == "image" for block in memory)
+    return len(text) > model.get("max_chars", 10**9) or has_image or "forbidden" in text
+
+
+def play(session, script):
+    """Send a script's `updates` and `lines`, and return its `reply`."""
+    for update in script.get("updates", ()):
+        send(method="session/update", params={"sessionId": session, "update": update})
+    for line in script.get("lines", ()):
+        print(line, flush=True)
+    return script.get("reply", {"result": {"stopReason": "end_turn"}}) or os._exit(3)
+
+
 def reply(method, params):
     if method == "initialize":
-        return {"protocolVersion": 1, "agentCapabilities": {"promptCapabilities": {"image": True}}}
+        capabilities = {"promptCapabilities": {"image": True}}
+        return {"result": {"protocolVersion": 1, "agentCapabilities": capabilities}}
     if method == "session/new":
-        return {"sessionId": str(next(SESSIONS))}
+        return {"result": {"sessionId": str(next(SESSIONS))}}
+    session = params["sessionId"]
+    memory = MEMORIES[session] = MEMORIES.get(session, []) + params["prompt"]
+    if os.path.exists("model.json"):
+        with open("model.json") as file:
+            if is_refused(model := json.load(file), memory):
+                return play(session, model)
     text = [block["text"] for block in params["prompt"] if block["type"] == "text"][-1]
-    reason = answer(params["sessionId"], *text.partition(" ")[::2])
-    return {"stopReason": reason, "usage": {"inputTokens": 5, "outputTokens": 2, "totalTokens": 7}}
+    word, _, rest = text.partition(" ")
+    if word == "play":
+        return play(session, json.loads(rest))
+    usage = {"inputTokens": 5, "outputTokens": 2, "totalTokens": 7}
+    return {"result": {"stopReason": answer(session, word, rest), "usage": usage}}
 
 
 if __name__ == "__main__":
     while request := hear():
         if "id" in request:
             try:
-                send(id=request["id"], result=reply(request["method"], request["params"]))
+                send(id=request["id"], **reply(request["method"], request["params"]))
             except ValueError as error:
                 send(id=request["id"], error={"code": -32603, "message": str(error)})

@@ -13,41 +13,16 @@ from structlog.testing import capture_logs
 from runwire import File, Message, NewMessage, Reasoning, RunwireError, Text, Worker
 from runwire.adapters import acp
 from runwire.adapters.acp import process, prompt_relay
-from runwire.adapters.acp.session_memory import SessionMemory
+from runwire.adapters.acp.prompts import split_unanswered
 from runwire.config.state_folder import state_folder
 from tests.client.adapters.acp import acp_program
+from tests.client.adapters.acp.scripts import place, told
 from tests.client.adapters.conversation import answer, failure, results
 from tests.support.frames import eventually
 from tests.support.needs import ROOT
 from tests.support.processes import WorkerProcess
 from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
-
-
-@pytest.fixture
-async def run(worker, serve, client, tmp_path):
-    acp.offer(worker, [sys.executable, "-IS", acp_program.__file__], cwd=tmp_path)
-    await serve(worker)
-    return await client.create_run(agents=["assistant"])
-
-
-@pytest.fixture
-def heard(tmp_path):
-    def heard(method):
-        messages = map(json.loads, (tmp_path / "heard.jsonl").read_text().splitlines())
-        return [message for message in messages if message.get("method") == method]
-
-    return heard
-
-
-def told(prompt):
-    """The texts of a prompt's recap, and then its own."""
-    *recap, last = (block["text"] for block in prompt["params"]["prompt"])
-    return [*(json.loads(line)["text"] for line in recap[1:]), last]
-
-
-def place(prompt):
-    return prompt["pid"], prompt["params"]["sessionId"]
 
 
 async def start_speaking(run, text):
@@ -165,9 +140,9 @@ async def test_a_call_shows_while_it_runs_and_when_its_program_dies_at_once(run)
 
 def test_a_new_session_is_asked_the_users_message_also_when_context_follows_it():
     history = [Message(str(n), role) for n, role in enumerate(["user", "user", "context", "context"])]
-    assert SessionMemory("new").split_unseen(history) == (history[:1], history[1:])
+    assert split_unanswered(history) == (history[:1], history[1:])
     history[1] = Message("1", "assistant")
-    assert SessionMemory("new").split_unseen(history) == (history[:2], history[2:])
+    assert split_unanswered(history) == (history[:2], history[2:])
 
 
 async def test_updates_after_a_cancel_are_in_no_answer(run, heard):

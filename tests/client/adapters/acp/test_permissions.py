@@ -1,13 +1,10 @@
 """An ACP program's requests for permission, as a person sees and answers them."""
 
 import json
-import sys
 
 import pytest
 
-from runwire.adapters import acp
 from runwire.adapters.acp import prompt_relay
-from tests.client.adapters.acp import acp_program
 from tests.client.adapters.conversation import answer, results
 from tests.support.stage import until
 
@@ -17,11 +14,9 @@ SHOWN = {"path": "/a.py", "old_text": "old\n", "new_text": "new\n"}
 
 
 @pytest.fixture
-async def run(worker, serve, client, tmp_path, monkeypatch):
+def run(run, monkeypatch):
     monkeypatch.setattr(prompt_relay, "HOLD_S", 60)
-    acp.offer(worker, [sys.executable, "-IS", acp_program.__file__], cwd=tmp_path)
-    await serve(worker)
-    return await client.create_run(agents=["assistant"])
+    return run
 
 
 @pytest.fixture

@@ -1,0 +1,22 @@
+"""Adds up token counts whose reporters disagree about what they include."""
+
+from itertools import product
+from typing import NamedTuple
+
+
+class TokenCounts(NamedTuple):
+    """All the tokens that a model read, cached ones too, and all that it wrote, reasoning too."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def whole_counts(reported: TokenCounts, *, cached: int, reasoning: int, total: int | None) -> TokenCounts:
+    """Return the counts with the `cached` and `reasoning` tokens in them once.
+
+    ACP and AG-UI say that they are included already, but many agents pass on their provider's counts, which
+    may leave either out. So this takes the reading that is possible, and whose sum is nearest to the `total`.
+    """
+    inputs = [count for count in (reported.input_tokens, reported.input_tokens + cached) if count >= cached]
+    outputs = [n for n in (reported.output_tokens, reported.output_tokens + reasoning) if n >= reasoning]
+    return TokenCounts(*min(product(inputs, outputs), key=lambda pair: abs(sum(pair) - (total or 0))))

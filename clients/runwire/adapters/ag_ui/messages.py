@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from runwire.adapters.formats.content import (
+    NO_TEXT,
     Json,
     call_id,
     calls_of,
@@ -12,45 +15,93 @@ from runwire.adapters.formats.content import (
     results_of,
     text_blocks,
 )
-from runwire.adapters.formats.files import file_placeholder, to_base64
-from runwire.adapters.formats.links import public_url
-from runwire_protocol.content.files import content_of
-from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolResult
-from runwire_protocol.content.values import as_text
-from runwire_protocol.messages.history import files_of
+from runwire.adapters.formats.files import file_placeholder, for_model, to_base64
+from runwire.adapters.formats.openai import providers_call_ids
+from runwire.adapters.formats.role_order import with_answers_after_results, with_user_first, with_user_last
+from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolCall, ToolResult
+from runwire_protocol.messages.history import files_of, whole_rounds
 from runwire_protocol.state import Message
 
 SIGNATURE_FIELD = "encryptedValue"
 """The field of a message or a call that a server wants back unchanged. It is kept in `provider_data`."""
 
+OWNER_FIELD = "subagentRunId"
+"""The field that says which sub-agent a message belongs to. A call has it in its `provider_data`."""
+
+
+class _AnyType:
+    """All media types. A server is a program, and may read files that its model cannot."""
+
+    def __contains__(self, media_type: object) -> bool:
+        return True
+
 
 def to_ag_ui(history: Iterable[Message]) -> list[Json]:
-    """Convert `await turn.history()` to AG-UI's messages. `context` messages go in the role `user`."""
+    """Convert `await turn.history()` to AG-UI's messages, in an order of roles that strict providers take.
+
+    `context` messages go in the role `user`. Sub-agents' calls are left out.
+    """
+    own = whole_rounds([_without_subagents_calls(message) for message in history])
+    own = with_answers_after_results(with_user_last(with_user_first(own)))
+    providers_ids = providers_call_ids(own)
+
+    def id_of(part: ToolCall | ToolResult) -> str:
+        return providers_ids.get(call_id(part), call_id(part))
+
     messages: list[Json] = []
-    for message in history:
+    for message in own:
         if message.role == "assistant":
-            messages += _assistant_messages(message)
+            calls = [
+                function_call(call) | {"id": id_of(call)} | _signature(call) for call in calls_of(message)
+            ]
+            messages += _assistant_messages(message, calls)
         elif message.role == "tool":
-            messages += [tool_message(message.id, call_id(result), result) for result in results_of(message)]
+            messages.append(tool_message(message, id_of(results_of(message)[0])))
         else:
-            messages.append(_user_message(message))
+            messages.append({"id": message.id, "role": "user", "content": _content(message)})
     return messages
 
 
-def tool_message(message_id: str, tool_call_id: str, result: ToolResult) -> Json:
-    """Make the AG-UI message that gives a server the result of one tool call."""
-    text = as_text(result.output)
-    error = {"error": text} if result.is_error else {}
-    return {"id": message_id, "role": "tool", "toolCallId": tool_call_id, "content": text, **error}
+def tool_message(message: Message, tool_call_id: str) -> Json:
+    """Convert a tool's message, with its files, to the AG-UI message that answers the call `tool_call_id`."""
+    error = {"error": message.text} if results_of(message)[0].is_error else {}
+    return {
+        "id": message.id,
+        "role": "tool",
+        "toolCallId": tool_call_id,
+        "content": _content(message),
+        **error,
+    }
 
 
-def _user_message(message: Message) -> Json:
-    files = [block for file in files_of(message) for block in _file_blocks(file)]
+def _without_subagents_calls(message: Message) -> Message:
+    return replace(
+        message, parts=tuple(part for part in message.parts if OWNER_FIELD not in provider_data(part))
+    )
+
+
+def _content(message: Message) -> str | list[Json]:
+    """Return a user's or a tool's text and files: as a string if all is text, which every server takes."""
     text = prompt_text(message)
-    return {"id": message.id, "role": "user", "content": text_blocks(text) + files if files else text}
+    blocks = text_blocks(text if text.strip() else "") + [_file_block(file) for file in files_of(message)]
+    if all(block["type"] == "text" for block in blocks):
+        return "\n\n".join(block["text"] for block in blocks) or NO_TEXT
+    return blocks
 
 
-def _assistant_messages(message: Message) -> list[Json]:
+def _file_block(file: File) -> Json:
+    taken = for_model(file, _AnyType(), link_types=_AnyType())
+    if isinstance(taken, str):
+        return {"type": "text", "text": taken}
+    kind, value = ("url", taken.url) if taken.data is None else ("data", to_base64(taken.data))
+    family = taken.media_type.partition("/")[0]
+    return {
+        "type": family if family in ("image", "audio", "video") else "document",
+        "source": {"type": kind, "value": value, "mimeType": taken.media_type},
+    } | ({"metadata": {"filename": taken.name}} if taken.name else {})
+
+
+def _assistant_messages(message: Message, calls: list[Json]) -> list[Json]:
     """Convert an answer to one AG-UI message for each reasoning part, and then one for its text and calls."""
     reasoning = [
         {"id": f"{message.id}.{index}", "role": "reasoning", "content": part.text, **_signature(part)}
@@ -59,23 +110,11 @@ def _assistant_messages(message: Message) -> list[Json]:
     ]
     text = "\n".join([message.text, *map(file_placeholder, files_of(message))])
     answer: Json = {"id": message.id, "role": "assistant", "content": text}
-    if calls := calls_of(message):
-        answer["toolCalls"] = [function_call(call) | _signature(call) for call in calls]
+    if calls:
+        answer["toolCalls"] = calls
     return [*reasoning, answer]
 
 
 def _signature(part: BasePart) -> Json:
     """Return an object with the part's `SIGNATURE_FIELD` alone, or an empty one if it has no signature."""
     return {name: value for name, value in provider_data(part).items() if name == SIGNATURE_FIELD}
-
-
-def _file_blocks(file: File) -> list[Json]:
-    media_type = content_of(file).media_type
-    if file.data is not None:
-        source = {"type": "data", "value": to_base64(file.data), "mimeType": media_type}
-    elif url := public_url(file):
-        source = {"type": "url", "value": url, "mimeType": media_type}
-    else:
-        return text_blocks(file_placeholder(file))
-    family = media_type.partition("/")[0]
-    return [{"type": family if family in ("image", "audio", "video") else "document", "source": source}]

@@ -1,19 +1,30 @@
-"""Makes one request of an AG-UI server, and passes the events of the response to a turn's AG-UI thread."""
+"""Makes one request of an AG-UI server, and passes the events of the response on as they arrive."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import httpx
 import msgspec
 from ag_ui import core
 
+from runwire.adapters.ag_ui.chunks import ChunkExpander
 from runwire.adapters.ag_ui.events import MalformedStream, parse_event
-from runwire.adapters.ag_ui.thread import AgUiThread
+from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.formats.content import Json
 from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
 from runwire.adapters.upstream import UpstreamServer
+from runwire_protocol.errors import TurnFailed
+
+LastEvent = core.RunFinishedEvent | core.RunErrorEvent
+EventHandler = Callable[[core.Event], Awaitable[None]]
 
 _CONNECT_S = 10
 _ERROR_BODY_CHARS = 4096
+
+
+def maybe_refusal(failure: TurnFailed) -> RequestRefused:
+    """Mark a failure that is all that some servers let through when their model refuses a request."""
+    return RequestRefused(failure.message, "unknown")
 
 
 class AgUiServer(UpstreamServer):
@@ -33,10 +44,13 @@ class AgUiServer(UpstreamServer):
         if self.api_key:
             self._headers["Authorization"] = f"Bearer {self.api_key}"
 
-    async def run(self, request: Json, thread: AgUiThread) -> list[core.Interrupt]:
-        """Post `request`, stream the response into `thread`, and return the interrupts that it ends with.
+    def log_subagent_error(self, error: Json) -> None:
+        self._failure("had a sub-agent that failed.", error)
 
-        AG-UI calls one such request a run. An interrupt is a question that the server needs answered.
+    async def run(self, request: Json, handle: EventHandler) -> LastEvent:
+        """Post `request`, pass each event of the response to `handle`, and return the event that ends it.
+
+        AG-UI calls one such request a run.
         """
         body = msgspec.json.encode(request)
         timeout = httpx.Timeout(None, connect=_CONNECT_S)
@@ -48,44 +62,37 @@ class AgUiServer(UpstreamServer):
                 client.stream("POST", self._url, content=body, headers=self._headers) as response,
             ):
                 await self._check_is_stream(response)
-                return await self._read_events(response, thread)
+                return await self._read_events(response, handle)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
             raise self.unreachable() from None
         except httpx.RequestError:
-            raise self.cut_off() from None
+            raise maybe_refusal(self.cut_off()) from None
         except EventTooLong:
             raise self.malformed(f"an event of at most {LONGEST_EVENT_BYTES} bytes") from None
         except MalformedStream as error:
-            raise self.malformed(str(error)) from None
+            raise self.malformed(error.expected, error.said) from None
 
     async def _check_is_stream(self, response: httpx.Response) -> None:
         """Raise an error unless the response is a success whose body is server-sent events."""
         if response.has_redirect_location:
             raise self.refused(response.status_code, f"Use {response.headers['location']}")
+        content_type = response.headers.get("content-type", "text/event-stream")
+        if response.is_success and content_type.startswith("text/event-stream"):
+            return
+        body = ""
+        with suppress(httpx.RequestError):
+            body = await anext(response.aiter_text(_ERROR_BODY_CHARS), "")
         if not response.is_success:
-            body = ""
-            with suppress(httpx.RequestError):
-                body = await anext(response.aiter_text(_ERROR_BODY_CHARS), "")
             raise self.refused(response.status_code, body)
-        if not response.headers.get("content-type", "text/event-stream").startswith("text/event-stream"):
-            raise MalformedStream("a stream of events")
+        raise MalformedStream("a stream of events", body)
 
-    async def _read_events(self, response: httpx.Response, thread: AgUiThread) -> list[core.Interrupt]:
-        """Pass each event to `thread`, up to the event that ends the response. Return its interrupts."""
+    async def _read_events(self, response: httpx.Response, handle: EventHandler) -> LastEvent:
         decoder = SseDecoder()
+        expander = ChunkExpander()
         async for received in response.aiter_bytes():
-            for data in decoder.feed(received):
-                event = parse_event(data)
-                if event is None:
-                    continue
-                await thread.handle(event)
-                match event:
-                    case core.RunErrorEvent():
-                        raise self.failed(event.message)
-                    case core.RunFinishedEvent(outcome=core.RunFinishedCancelledOutcome()):
-                        raise self.cut_off()
-                    case core.RunFinishedEvent(outcome=core.RunFinishedInterruptOutcome() as outcome):
-                        return outcome.interrupts
-                    case core.RunFinishedEvent():
-                        return []
-        raise self.cut_off()
+            for parsed in filter(None, map(parse_event, decoder.feed(received))):
+                for event in expander.expand(parsed):
+                    await handle(event)
+                if isinstance(parsed, LastEvent):
+                    return parsed
+        raise maybe_refusal(self.cut_off())

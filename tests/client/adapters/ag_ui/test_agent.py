@@ -5,35 +5,11 @@ import pytest
 from runwire import Data, File, Reasoning, Text
 from runwire.adapters import ag_ui, upstream
 from runwire_cli.harness.ports import reserve_port
+from tests.client.adapters.ag_ui.scripts import HALF, WHOLE, contents, finished
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import DROP, HOLD, event
 from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
-
-
-def finished(**fields):
-    return event(type="RUN_FINISHED", threadId="t", runId="r", **fields)
-
-
-HALF = event(type="TEXT_MESSAGE_CHUNK", messageId="m", delta="Half")
-WHOLE = [HALF, finished()]
-
-
-@pytest.fixture
-def server(model):
-    model.play(WHOLE)
-    return model
-
-
-@pytest.fixture
-async def run(server, worker, serve, client):
-    ag_ui.offer(worker, server.url)
-    await serve(worker)
-    return await client.create_run(agents=["assistant"])
-
-
-def contents(request):
-    return [message["content"] for message in request["messages"]]
 
 
 async def test_reasoning_is_shown_and_goes_back_with_its_signature(server, run):
@@ -58,11 +34,15 @@ async def test_files_are_sent_with_the_text(server, run):
     ]
 
 
-async def test_tokens_are_counted(server, run):
-    server.play([HALF, finished(usage=[{"model": "tiny", "inputTokens": 5, "outputTokens": 2}])])
+@pytest.mark.parametrize("input_tokens", [105, 5])
+async def test_cached_tokens_count_once_whether_or_not_the_server_included_them(server, run, input_tokens):
+    cached = {"cachedInputTokens": 90, "cacheWriteInputTokens": 10}
+    server.play(
+        [HALF, finished(usage=[{"model": "tiny", "inputTokens": input_tokens, "outputTokens": 2, **cached}])]
+    )
     await answer(run)
     (turn,) = (await run.state()).turns
-    assert (turn.usage.input_tokens, turn.usage.output_tokens, turn.model) == (5, 2, "tiny")
+    assert (turn.usage.input_tokens, turn.usage.output_tokens, turn.model) == (105, 2, "tiny")
 
 
 async def test_state_is_shown_and_carried_on_and_a_regenerate_takes_it_back_with_the_answer(server, run):

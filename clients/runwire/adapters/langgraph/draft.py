@@ -1,45 +1,14 @@
 """Keeps a turn's streaming message as a list of model responses, so that it can be corrected afterwards."""
 
-import base64
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Set
+from itertools import chain
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from msgspec.structs import replace
 
+from runwire.adapters.langgraph.parts import ResponseParts, join_neighbours
 from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import File, Reasoning, Text
-
-ResponseParts = list[Text | Reasoning | File]
-"""What one response of a model shows in an answer. Its tool calls are reported separately."""
-
-
-def response_parts(message: AIMessage) -> ResponseParts:
-    """Convert a model's message, or one chunk of it, to runwire's parts."""
-    if isinstance(message.content, str) and not message.additional_kwargs:
-        # Most tokens are such. For a provider that it does not know, `content_blocks` tries every format.
-        return [Text(message.content)] if message.content else []
-    return _join_neighbours(list(_parts(message.content_blocks)))
-
-
-def _parts(blocks: Sequence[Any]) -> Iterator[Text | Reasoning | File]:
-    for block in blocks:
-        if block["type"] == "reasoning" and block.get("reasoning"):
-            yield Reasoning(block["reasoning"])
-        elif block["type"] == "text" and block.get("text"):
-            yield Text(block["text"])
-        elif block["type"] in ("image", "audio", "video", "file") and block.keys() & {"base64", "url"}:
-            data = base64.b64decode(block["base64"]) if block.get("base64") else None
-            yield File(block.get("mime_type") or "application/octet-stream", data, block.get("url"))
-
-
-def _join_neighbours(parts: Sequence[Any]) -> ResponseParts:
-    """Join neighbouring parts of text, or of reasoning, so that responses can be compared."""
-    joined: ResponseParts = []
-    for part_type, group in groupby(parts, type):
-        alike = list(group)
-        joined += alike if part_type is File else [part_type("".join(part.text for part in alike))]
-    return joined
+from runwire_protocol.content.parts import File, Reasoning
 
 
 class AnswerDraft:
@@ -56,6 +25,8 @@ class AnswerDraft:
         self._written: list[str] = []
         self._separator = ""
         """What to write before the next text: a blank line if that text starts another response."""
+        self._call_ids: set[str] = set()
+        """The calls whose arguments are shown."""
         self.all_retracted = False
         """Whether the streaming message was retracted, and nothing has been written since."""
 
@@ -64,10 +35,18 @@ class AnswerDraft:
         """The text of the streaming message so far, without its reasoning."""
         return "".join(self._written)
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether the streaming message has a file, or text that is not blank."""
+        return bool(self.text.strip()) or any(isinstance(part, File) for part in chain(*self.responses))
+
     async def write(self, parts: ResponseParts) -> None:
         """Add parts to the current response, and write them to the turn."""
+        self.responses[-1] += parts
+        await self._show(parts)
+
+    async def _show(self, parts: ResponseParts) -> None:
         for part in parts:
-            self.responses[-1].append(part)
             self.all_retracted = False
             if isinstance(part, File):
                 await self._turn.add_part(part)
@@ -78,25 +57,54 @@ class AnswerDraft:
                 self._separator = ""
                 await self._turn.write(self._written[-1])
 
+    async def write_arguments(self, call_id: str, name: str, text: str) -> None:
+        self._call_ids.add(call_id)
+        await self._turn.write_arguments(call_id, name, text)
+
     def end_response(self) -> None:
         """End the current response, so that the next text starts after a blank line."""
         self.responses.append([])
         self._separator = "\n\n" if self._written else ""
 
-    async def correct_to(self, wanted: list[ResponseParts]) -> None:
-        """Make the streaming message show exactly the `wanted` responses.
+    async def remove(self, unwanted: ResponseParts) -> None:
+        """Take back one of `responses`. The others stay as they are, also an unfinished one."""
+        kept = [response for response in self.responses if response is not unwanted]
+        await self._rewrite([*kept, []] if self.responses[-1] is unwanted else kept)
+
+    async def attach(self, provider_data: Any) -> None:
+        """Store data with the last part. Streamed text can be given that afterwards, but a file cannot."""
+        response = next(filter(None, reversed(self.responses)))
+        last = response[-1]
+        if isinstance(last, File):
+            response[-1] = replace(last, provider_data=provider_data)
+            await self._rewrite(self.responses)
+        else:
+            await self._turn.add_part(type(last)("", provider_data=provider_data))
+
+    async def _rewrite(self, responses: list[ResponseParts]) -> None:
+        await self._retract()
+        for response in responses:
+            self.end_response()
+            await self._show(response)
+        self.responses = responses
+
+    async def correct_to(self, wanted: list[ResponseParts], call_ids: Set[str | None] = frozenset()) -> None:
+        """Make the streaming message show exactly the `wanted` responses, and no calls but `call_ids`.
 
         Responses that are missing at its end are added. If it shows anything else, it is retracted and
         written again.
         """
-        wanted = [_join_neighbours(response) for response in wanted if response]
-        shown = [_join_neighbours(response) for response in self.responses if response]
-        if shown != wanted[: len(shown)]:
-            await self._turn.retract()
-            self.reset()
-            self.all_retracted = True
+        wanted = [join_neighbours(response) for response in wanted if response]
+        shown = [join_neighbours(response) for response in self.responses if response]
+        if shown != wanted[: len(shown)] or self._call_ids - call_ids:
+            await self._retract()
             shown = []
         for response in wanted[len(shown) :]:
             self.end_response()
             await self.write(response)
         self.end_response()
+
+    async def _retract(self) -> None:
+        await self._turn.retract()
+        self.reset()
+        self.all_retracted = True

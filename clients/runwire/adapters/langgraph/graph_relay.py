@@ -5,186 +5,236 @@ choice. The `messages` in the graph's state decide that. So after each step of t
 message is corrected to show the new responses in `messages`, and nothing else.
 
 A tool call or a question completes the streaming message. The graph's messages that it showed are then
-*sealed*: they are in the transcript, and are no longer corrected.
+*sealed*: they are in the transcript, and can no longer be corrected. So a response's calls are reported only
+when they are about to run, after any guardrail has had its say.
 """
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langgraph.constants import START
 
-from runwire.adapters.frameworks import to_plain_json
-from runwire.adapters.langgraph.draft import AnswerDraft, ResponseParts, response_parts
-from runwire.adapters.reported_calls import ReportedCalls
+from runwire.adapters.langgraph.draft import AnswerDraft
+from runwire.adapters.langgraph.graph_calls import GraphCalls, Namespace
+from runwire.adapters.langgraph.graph_state import GraphStateKeeper
+from runwire.adapters.langgraph.originals import keeping
+from runwire.adapters.langgraph.parts import ResponseParts, response_parts
+from runwire.adapters.langgraph.responses import NewResponses, Response
+from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, ToolStarted
+from runwire.adapters.langgraph.tokens import TokenWriter
 from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import ToolCall
 
-Namespace = tuple[str, ...]
-"""The path of the subgraph that an item of the stream comes from. It is empty for the outermost graph."""
+STREAM_MODES = ["messages", "values", "checkpoints", "custom"]
 
-MessageId = str | tuple[int, str] | None
-"""What identifies a message in a graph's state: its id, or its position and text if it has no id."""
+_TOOLS_NODE = "tools"
+"""The name that LangGraph's own agents and `tools_condition` give to the node that runs calls."""
+_CHECKING_NODES = (".after_model", ".after_agent")
+"""How the names end of the nodes in which LangChain's middleware checks a response."""
+
+
+@dataclass
+class OuterStep:
+    """The step that the outermost graph is in."""
+
+    number: int | None = None
+    has_effects: bool = False
+    """Whether it has run a tool or asked a person, and so must not run again."""
+    has_sealed_subgraph: bool = False
+    """Whether the transcript has a subgraph's responses, which reach the outer state when the step ends."""
 
 
 class GraphRelay:
-    """Writes the responses and tool calls in a graph's stream to a turn."""
+    """Writes the responses and tool calls in a graph's stream to a turn, and has its state saved too."""
 
-    def __init__(self, turn: Turn, history: Sequence[BaseMessage]) -> None:
-        self.calls = ReportedCalls(turn)
+    def __init__(self, turn: Turn, keeper: GraphStateKeeper, tool_outputs: dict[str, Any]) -> None:
+        self._is_silent = turn.silent
+        self._keeper = keeper
+        self._tool_outputs = tool_outputs
+        self.calls = GraphCalls(turn, keeper)
         self.draft = AnswerDraft(turn)
-        self.inner_calls: dict[Namespace, list[ToolCall]] = {}
-        """The calls that graphs inside tools are about to make. They are shown only if they need approval."""
-        self._sealed: set[MessageId] = {message.id for message in history}
-        self._responses: dict[MessageId, ResponseParts] = {}
-        """The responses in the outermost graph's `messages` that the streaming message should show."""
-        self._subgraph_responses: dict[MessageId, ResponseParts] = {}
-        """Subgraphs' responses. When the outer step ends, only those in the outer `messages` stay shown."""
-        self._prompt_id = history[-1].id if history else None
-        self._subgraph_inputs: dict[Namespace, set[MessageId]] = {}
-        """The messages that each subgraph was started with."""
-        self._reported_calls_of: dict[MessageId, list[ToolCall]] = {}
-        """The calls that each message had when they were reported."""
-        self._unwritten_chunks: dict[str, list[AIMessageChunk]] = {}
-        """For each node whose model is streaming, the chunks that have not been written to the turn."""
+        self.responses = NewResponses()
+        self._tokens = TokenWriter(self.draft)
         self._caller: Namespace = ()
         """The namespace of the graph or subgraph that made the latest tool calls."""
-
-    @property
-    def mid_answer(self) -> bool:
-        """Whether some model has begun a response and has not finished it."""
-        return bool(self._unwritten_chunks)
-
-    def seal(self) -> None:
-        """Stop correcting the responses shown so far, as a call or a question completes their message."""
-        self._sealed |= {*self._responses, *self._subgraph_responses}
-        self._responses = {}
-        self._subgraph_responses = {}
-        self.draft.reset()
+        self._is_checking = False
+        """Whether middleware is checking the latest response."""
+        self.step = OuterStep()
+        self.was_mid_answer = False
+        """Whether a model was in the middle of a response when the graph failed."""
 
     async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
         """Write the items of one `graph.astream` to the turn, until the graph ends or pauses."""
-        self.inner_calls = {}
+        self.calls.inner.clear()
         try:
             async for namespace, mode, item in stream:
-                await self._show_item(namespace, mode, item)
+                if mode == "messages":
+                    await self._show_chunk(*item)
+                elif mode == "custom":
+                    await self._take_signal(item)
+                elif mode == "checkpoints" and START not in item["next"]:
+                    await self._end_step(namespace, item)
+                elif mode == "values" and namespace:
+                    await self._finish_calls(await self._read_state(namespace, item))
         except Exception:
-            unfinished = self.draft.responses[-1]  # a response that was cut off stays
-            await self.draft.correct_to([*self._wanted_responses(), unfinished])
+            await self._show_failure()
             raise
-        await self._correct_draft()
 
-    async def _show_item(self, namespace: Namespace, mode: str, item: Any) -> None:
-        if mode == "values":
-            await self._show_state(namespace, item)
-        elif mode == "checkpoints":
-            if not namespace:  # a step of the outermost graph has ended
-                self._subgraph_responses = {}
-                await self._correct_draft()
-        else:
-            chunk, metadata = item
-            # A model that streams while a call is open belongs to the tool, and is not shown.
-            if isinstance(chunk, AIMessageChunk) and not self.calls.open:
-                self._unwritten_chunks.setdefault(metadata["langgraph_checkpoint_ns"], []).append(chunk)
-                await self._write_chunks()
+    async def _show_chunk(self, chunk: Any, metadata: dict[str, Any]) -> None:
+        # A model that streams while a call is open belongs to the tool, and is not shown.
+        if isinstance(chunk, AIMessageChunk) and not self.calls.open:
+            self.responses.note_streamed(chunk.id)
+            await self._tokens.write(metadata["langgraph_checkpoint_ns"], chunk)
 
-    async def _write_chunks(self) -> None:
-        """Write the chunks of the first node that is streaming. Nodes that run beside it wait their turn."""
-        while self._unwritten_chunks:
-            node, chunks = next(iter(self._unwritten_chunks.items()))
-            for chunk in chunks:
-                await self.draft.write(response_parts(chunk))
-                if chunk.chunk_position == "last":
-                    self.draft.end_response()
-            if not (chunks and chunks[-1].chunk_position == "last"):
-                chunks.clear()
-                return
-            del self._unwritten_chunks[node]
+    async def _take_signal(self, signal: Any) -> None:
+        match signal:
+            case ModelStarted(node):
+                self._tokens.start(node)
+            case ModelFailed(node):
+                self._tokens.fail(node)
+            case ToolStarted(call_id):
+                self.step.has_effects = True
+                if call_id in _call_ids(self._unsealed()):
+                    await self._report_calls()
 
-    def _wanted_responses(self) -> list[ResponseParts]:
-        return list((self._responses | self._subgraph_responses).values())
-
-    async def _correct_draft(self) -> None:
-        """Make the streaming message show the responses that are in the graph's state, and no others."""
-        self._unwritten_chunks.clear()
-        await self.draft.correct_to(self._wanted_responses())
-
-    async def _show_state(self, namespace: Namespace, state: Any) -> None:
-        """Look through the state of a graph or subgraph for new responses, tool calls and results."""
-        listed = state.get("messages") if isinstance(state, dict) else None
-        if not isinstance(listed, list):
+    async def _end_step(self, namespace: Namespace, checkpoint: dict[str, Any]) -> None:
+        """Show what a step of a graph or subgraph has done, and report the calls that the next may run."""
+        if not namespace:
+            if checkpoint["metadata"]["step"] != self.step.number:  # a graph that resumes repeats it
+                self.step = OuterStep(checkpoint["metadata"]["step"])
+            self.responses.drop_subgraphs()
+            await self._show_outer_state(checkpoint["values"])
+        if self._is_inside_tool(namespace):
             return
-        messages: dict[MessageId, BaseMessage] = {
-            message.id or (position, message.text): message
-            for position, message in enumerate(convert_to_messages(listed))
-        }
-        is_inside_tool = self.calls.open and len(namespace) > len(self._caller)
-        if is_inside_tool:
-            await self._watch_graph_in_tool(namespace, list(messages.values()))
-            return
-        inputs = self._subgraph_inputs.setdefault(namespace, set(messages)) if namespace else set()
-        has_prompt = self._prompt_id in messages
-        if has_prompt and not namespace:
-            # The prompt is still there, so `messages` was not cleared: a missing response was taken back.
-            self._responses = {id: parts for id, parts in self._responses.items() if id in messages}
-        for id, message in messages.items():
-            if id in self._reported_calls_of and isinstance(message, AIMessage):
-                await self._report_changed_calls(id, message)
-            elif id in self._sealed or id in inputs:
-                continue
-            elif isinstance(message, AIMessage):
-                if not namespace:
-                    self._responses[id] = response_parts(message)
-                elif has_prompt:  # a subgraph without the prompt has private messages, which are not shown
-                    self._subgraph_responses[id] = response_parts(message)
-                await self._report_calls(namespace, id, message)
+        if self._caller[: len(namespace)] == namespace:
+            await self.calls.finish_with_outputs(self._tool_outputs)
+        self._is_checking = any(node.endswith(_CHECKING_NODES) for node in checkpoint["next"])
+        if self._is_silent or not self._may_be_checked(checkpoint["next"]):  # a silent turn's calls fail it
+            await self._report_calls()
+
+    def _may_be_checked(self, next_nodes: list[str]) -> bool:
+        """Whether to hold back calls, as a guardrail may run next. They are reported when a tool starts.
+
+        An unknown node may also run the calls itself, unseen. So it is waited for only if there is text.
+        """
+        has_text = any(response.message.text for response in self._unsealed())
+        return self._is_checking or (has_text and _TOOLS_NODE not in next_nodes)
+
+    async def _show_outer_state(self, values: dict[str, Any]) -> None:
+        """Show the outermost graph's state. It is saved before results show, as a stop may follow them."""
+        results = await self._read_state((), values)
+        await self._correct_draft(self._unsealed())
+        self._update_state(values, self.responses.unsealed)
+        if results:
+            self._keeper.seal()
+        await self._keeper.save()
+        await self._finish_calls(results)
+
+    def _update_state(self, values: dict[str, Any], unsealed: Container[str | None]) -> None:
+        if not self.step.has_sealed_subgraph:  # or it would seem that the graph has removed those responses
+            self._keeper.update(values, unsealed)
+
+    async def _read_state(self, namespace: Namespace, values: Any) -> list[ToolMessage]:
+        """Take in the new responses in a graph's or a subgraph's state, and return the new results."""
+        messages = self._keeper.messages_in(values)
+        if self._is_inside_tool(namespace):
+            await self.calls.watch_graph_in_tool(namespace, messages)
+            return []
+        self.responses.drop_taken_back(namespace, messages)
+        for message in messages if self.calls.open else ():
+            if isinstance(message, AIMessage):
+                await self.calls.report_changes(message)
+        results: list[ToolMessage] = []
+        for message in self.responses.new_among(namespace, messages):
+            if isinstance(message, AIMessage):
+                self.responses.add(namespace, message, messages)
             elif isinstance(message, ToolMessage):
-                self._sealed.add(id)
-                await self._finish_call(message.tool_call_id, message)
+                if message.tool_call_id in _call_ids(self._unsealed()):
+                    await self._finish_calls(results)  # a later call may have the same id
+                    results = []
+                    await self._report_calls()
+                self.responses.seal([message])
+                if message.tool_call_id in self.calls.open:
+                    self.calls.expect(message)
+                    results.append(message)
+        return results
 
-    async def _report_calls(self, namespace: Namespace, id: MessageId, message: AIMessage) -> None:
-        """Report a message's tool calls, if it has any, after correcting the text that comes before them."""
-        calls = _tool_calls(message)
-        if not calls:
-            return
-        if not namespace:  # a step of the outermost graph has ended
-            self._subgraph_responses = {}
-        await self._correct_draft()
-        for call in calls:
-            await self.calls.report(call)
-        self._reported_calls_of[id] = calls
-        self._caller = namespace
-        self.seal()
+    def _is_inside_tool(self, namespace: Namespace) -> bool:
+        return bool(self.calls.open) and len(namespace) > len(self._caller)
 
-    async def _report_changed_calls(self, id: MessageId, message: AIMessage) -> None:
-        """Replace the reported calls of a message that a node has rewritten before they ran."""
-        reported = self._reported_calls_of[id]
-        current = _tool_calls(message)
-        if current == reported or not any(call.provider_id in self.calls.open for call in reported):
-            return
-        self._reported_calls_of[id] = current
-        for call in reported:
-            if call not in current:
-                await self.calls.finish_as_changed(str(call.provider_id))
-        for call in current:
-            if call not in reported:
-                await self.calls.report(call)
+    async def _finish_calls(self, results: list[ToolMessage]) -> None:
+        for result in results:
+            await self.calls.finish(result)
 
-    async def _watch_graph_in_tool(self, namespace: Namespace, messages: list[BaseMessage]) -> None:
-        """Record the next calls of a graph that runs inside a tool, and give reported ones their results."""
-        id_prefix = f"{namespace[-1]}/"  # its calls may have the same ids as the outer graph's
-        last = messages[-1] if messages else None
-        self.inner_calls[namespace] = _tool_calls(last, id_prefix) if isinstance(last, AIMessage) else []
+    def _unsealed(self) -> list[Response]:
+        return list(self.responses.unsealed.values())
+
+    async def _correct_draft(self, responses: list[Response], cut_off: ResponseParts | None = None) -> None:
+        """Make the streaming message show these responses, and no others."""
+        self._tokens.reset()
+        shown = [response_parts(response.message) for response in responses if not response.is_private]
+        await self.draft.correct_to([*shown, cut_off or []], _call_ids(responses))
+
+    async def _report_calls(self) -> None:
+        """Report the calls of all unsealed responses, each after the text that comes before it."""
+        while responses := self.responses.through_first_calls():
+            self._caller = responses[-1].namespace
+            await self._correct_draft(responses)
+            kept = self._keep(responses)
+            await self._seal(responses)
+            await self.calls.report(kept)
+
+    async def _seal(self, responses: list[Response]) -> None:
+        """Prepare for the streaming message to be completed with these responses."""
+        self.responses.seal(response.message for response in responses)
+        self.draft.reset()
+        self.step.has_sealed_subgraph |= any(response.namespace for response in responses)
+        self.step.has_effects = True
+        self._keeper.seal()
+        await self._keeper.save()
+
+    def _keep(self, responses: list[Response]) -> list[AIMessage]:
+        """Note and return what the streaming message keeps. A history leaves out a blank one."""
+        messages = [each.message for each in responses if each.message.tool_calls or not each.is_private]
+        if not (self.draft.has_answer or _call_ids(responses)):
+            return []
         for message in messages:
-            if isinstance(message, ToolMessage):
-                await self._finish_call(id_prefix + message.tool_call_id, message)
+            self._keeper.transcript.add_response(message)
+        return messages
 
-    async def _finish_call(self, call_id: str, result: ToolMessage) -> None:
-        if call_id in self.calls.open:
-            await self.calls.finish(call_id, to_plain_json(result.content), is_error=result.status == "error")
+    async def _attach(self, messages: Sequence[AIMessage]) -> None:
+        if messages:
+            await self.draft.attach(keeping(messages, self._keeper.serializer))
+
+    async def _show_failure(self) -> None:
+        """Leave the graph's responses, and one that was cut off, unless they have failed a check."""
+        self.was_mid_answer, cut_off = self._tokens.mid_answer, self._tokens.cut_off
+        if self._is_checking:
+            await self._correct_draft([])
+        else:
+            await self._report_calls()
+            await self._correct_draft(self._unsealed(), cut_off)
+
+    async def show_rest(self, values: dict[str, Any]) -> None:
+        """Show the state of a graph that has paused or ended, with all its calls."""
+        await self._show_outer_state(values)
+        await self._report_calls()
+
+    async def prepare_to_ask(self) -> None:
+        """Seal all responses, because a question completes the streaming message."""
+        responses = self._unsealed()
+        await self._correct_draft(responses)
+        await self._attach(self._keep(responses))
+        await self._seal(responses)
+
+    async def finish(self, values: dict[str, Any]) -> None:
+        """Keep the last responses with the answer, and save the state of a graph that has ended."""
+        kept = self._keep(self._unsealed())
+        await self._attach(kept)
+        self._update_state(values, () if kept else self.responses.unsealed)
+        await self._keeper.save(self.draft.text)
 
 
-def _tool_calls(message: AIMessage, id_prefix: str = "") -> list[ToolCall]:
-    return [
-        ToolCall(call["name"], to_plain_json(call["args"]), f"{id_prefix}{call['id']}")
-        for call in message.tool_calls
-    ]
+def _call_ids(responses: list[Response]) -> set[str | None]:
+    return {call["id"] for response in responses for call in response.message.tool_calls}

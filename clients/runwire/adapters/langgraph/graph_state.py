@@ -1,82 +1,145 @@
-"""Keeps a graph's state, apart from `messages`, as the agent's checkpoint, so that an edit rolls it back.
+"""Keeps a graph's state as the agent's checkpoint, so that an edit rolls it back with the transcript.
 
-A turn saves the state just before it ends. A new send can supersede the turn in between, which removes the
-answer but not the checkpoint. So the checkpoint holds both the new `state` and the `earlier` one. To identify
-the answer, it also holds `ending`, the answer's last characters, and `after`, the id of the message before
-it. The next turn uses the new state only if it finds that answer in the history.
+In place of `messages`, the state has the graph's edits of the transcript: see `message_edits.py`.
+
+The state is saved after each step, because a turn that is stopped can save nothing more. But a send that
+supersedes the turn removes its streaming message, and the steps since its last call or question must go with
+that. So a checkpoint has these fields, from which the next turn chooses:
+
+- `state` is the latest state, and `earlier` is the one that stands if the streaming message is removed.
+- `after` is the id of the message that the turn answers, or None if `state` stands whatever happens.
+- `is_live` says that the graph had not ended. If it had, `ending` has the last characters of its answer.
 """
 
-import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import empty_checkpoint
+from langgraph.channels import EphemeralValue, UntrackedValue
+from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata, empty_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from runwire.adapters.formats.files import to_base64
+from runwire.adapters.langgraph.message_edits import EditedTranscript
+from runwire.adapters.langgraph.messages import to_langchain
+from runwire.adapters.langgraph.originals import Serializer
 from runwire.agents.turn import Turn
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.state import Message
 
 _ENDING_CHARS = 200
+_NO_STATE = {"state": None, "earlier": None, "after": None, "ending": ""}
 
 
 class GraphStateKeeper:
     """Gives a graph its own checkpointer for one turn, loaded from and saved to the agent's checkpoint."""
 
-    def __init__(self, graph: Pregel[Any, Any, Any, Any], turn: Turn, history: Sequence[Message]) -> None:
-        self._graph = graph
+    transcript: EditedTranscript
+
+    def __init__(self, graph: Pregel[Any, Any, Any, Any], turn: Turn) -> None:
         self._turn = turn
         self._saver = InMemorySaver(serde=getattr(graph.checkpointer, "serde", None))
-        self._last_message_id = history[-1].id if history else None
-        self._first_state = _state_that_stands(turn.checkpoint, history)
+        self.serializer = Serializer(self._saver.serde)
+        self.graph = graph.copy({"checkpointer": self._saver})
         self.config: RunnableConfig = {"configurable": {"thread_id": turn.run_info.key}}
+        self._latest: list[str] | None = None
+        self._earlier: list[str] | None = None
 
-    async def restore(self) -> Pregel[Any, Any, Any, Any]:
-        """Return a copy of the graph whose checkpointer holds the state that this turn starts from.
+    async def restore(self, history: Sequence[Message]) -> None:
+        """Load the state that this turn starts from. Its `messages` are those of `transcript`.
 
-        The state goes straight into the checkpointer. As input, it would go through the reducers again.
+        The rest goes straight into the checkpointer. As input, it would go through the reducers again.
         """
-        if self._first_state:
-            encoding, data = self._first_state
-            values = self._saver.serde.loads_typed((encoding, base64.b64decode(data)))
-            checkpoint = empty_checkpoint()
-            checkpoint["channel_values"] = values
-            checkpoint["channel_versions"] = dict.fromkeys(values, self._saver.get_next_version(None, None))
-            config: RunnableConfig = {"configurable": {**self.config["configurable"], "checkpoint_ns": ""}}
-            await self._saver.aput(config, checkpoint, {"step": -1}, checkpoint["channel_versions"])
-        return self._graph.copy({"checkpointer": self._saver})
+        self._latest = self._earlier = _state_that_stands(self._turn.checkpoint, history)
+        values = self.serializer.load(self._latest) if self._latest else {}
+        self.transcript = EditedTranscript(to_langchain(history, self.serializer), values.pop("messages", []))
+        if values:
+            await self._put(empty_checkpoint(), {"step": -1}, values)
 
-    async def save(self, values: Mapping[str, Any], streaming_text: str) -> None:
-        """Save the graph's state `values`, apart from `messages`, as the agent's checkpoint.
+    async def replace_history(self, history: Sequence[Message]) -> None:
+        """Make the graph's `messages` anew from another history, for the step that failed to run again."""
+        edits = self.transcript.edits_for(self.messages_in((await self.graph.aget_state(self.config)).values))
+        self.transcript = EditedTranscript(to_langchain(history, self.serializer), edits)
+        saved = await self._saver.aget_tuple(self.config)
+        assert saved
+        checkpoint = saved.checkpoint
+        checkpoint["id"] = empty_checkpoint()["id"]  # or a subgraph would go on with the messages that it has
+        await self._put(checkpoint, saved.metadata, {"messages": self.transcript.messages})
 
-        `streaming_text` is the text of the turn's streaming message. If a send removes that message, the next
-        turn ignores this state.
-        """
-        state = {name: value for name, value in values.items() if name != "messages"}
-        if not state:
-            return
-        encoding, data = self._saver.serde.dumps_typed(state)
-        await self._turn.save_checkpoint(
-            {
-                "state": [encoding, to_base64(data)],
-                "earlier": self._first_state,
-                "after": self._last_message_id,
-                "ending": mend(streaming_text).rstrip()[-_ENDING_CHARS:],
-            }
+    async def _put(
+        self, checkpoint: Checkpoint, metadata: CheckpointMetadata, values: dict[str, Any]
+    ) -> None:
+        versions: Any = checkpoint["channel_versions"]
+        newer: Any = {name: self._saver.get_next_version(versions.get(name), None) for name in values}
+        versions.update(newer)
+        checkpoint["channel_values"].update(values)
+        config: RunnableConfig = {"configurable": {**self.config["configurable"], "checkpoint_ns": ""}}
+        await self._saver.aput(config, checkpoint, metadata, newer)
+
+    def messages_in(self, values: Any) -> list[BaseMessage]:
+        """Return the `messages` of a graph's or a subgraph's state, each with an id."""
+        listed = values.get("messages") if isinstance(values, dict) else None
+        return [
+            message if message.id else message.model_copy(update={"id": self._id_for(message, position)})
+            for position, message in enumerate(
+                convert_to_messages(listed if isinstance(listed, list) else [])
+            )
+        ]
+
+    def _id_for(self, message: BaseMessage, position: int) -> str:
+        """Make an id that is the same in each step, where the graph's reducer gives none."""
+        return f"{self._turn.id}-{hash((self._turn.run_info.key, position, str(message.text))):x}"
+
+    def update(self, values: Mapping[str, Any], unsealed: Container[str | None]) -> None:
+        """Take the graph's state. The responses that are `unsealed` are left to the streaming message."""
+        state = {name: value for name, value in values.items() if self._lasts(name)}
+        messages = [message for message in self.messages_in(values) if message.id not in unsealed]
+        if edits := self.transcript.edits_for(messages):
+            state["messages"] = edits
+        self._latest = self.serializer.dump(state) if state else None
+
+    def _lasts(self, name: str) -> bool:
+        return name != "messages" and not isinstance(
+            self.graph.channels[name], EphemeralValue | UntrackedValue
         )
+
+    def seal(self) -> None:
+        """Let the latest state stand whatever happens, as the transcript keeps what has led to it."""
+        self._earlier = self._latest
+
+    async def save(self, answer: str | None = None) -> None:
+        """Save the state if it has changed. `answer` is the streaming message's text, once the graph ends."""
+        checkpoint: dict[str, Any] = _NO_STATE | {"state": self._latest}
+        ending = mend(answer or "").rstrip()[-_ENDING_CHARS:]
+        if self._latest != self._earlier and (ending or answer is None):
+            after = self._turn.message_id
+            checkpoint |= {"earlier": self._earlier, "after": after, "ending": ending, "is_live": not ending}
+        if checkpoint != (self._turn.checkpoint or _NO_STATE):
+            await self._turn.save_checkpoint(checkpoint)
 
 
 def _state_that_stands(saved: Any, history: Sequence[Message]) -> Any:
-    """Return a checkpoint's `state` if the answer that went with it is in `history`, else `earlier`."""
+    """Return a checkpoint's `state`, or `earlier` if the streaming message that went with it was removed."""
     if not (isinstance(saved, dict) and "earlier" in saved):
         return None
-    ending = saved["ending"]
-    for message in reversed(history):
-        if not ending or (message.role == "assistant" and message.text.rstrip().endswith(ending)):
-            return saved["state"]
-        if message.id == saved["after"]:
-            break
-    return saved["earlier"]
+    ids = [message.id for message in history]
+    if saved["after"] not in ids:
+        return saved["state"]
+    answered, *later = history[ids.index(saved["after"]) :]
+    answers = [message for message in later if message.role == "assistant"]
+    if saved.get("is_live"):
+        stands = _keeps_text(answered) or any(answer.status == "partial" for answer in answers)
+    else:
+        stands = not saved["ending"] or any(_may_end_with(answer, saved["ending"]) for answer in answers)
+    return saved["state" if stands else "earlier"]
+
+
+def _keeps_text(answered: Message) -> bool:
+    """Whether a message's exchange has ended in a way that never removes a streaming message."""
+    ending = answered.ending
+    return ending is not None and ending.state != "superseded" and ending.reason != "worker_lost"
+
+
+def _may_end_with(answer: Message, ending: str) -> bool:
+    return answer.text.rstrip().endswith(ending) or any(part.dropped_chars for part in answer.parts)

@@ -1,6 +1,6 @@
 """Converts a transcript to LangChain's messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -15,37 +15,59 @@ from runwire.adapters.formats.content import (
     tool_name,
 )
 from runwire.adapters.formats.files import IMAGES_AND_PDF, PDF_TYPE, file_placeholder, for_model, to_base64
-from runwire_protocol.content.parts import File
+from runwire.adapters.formats.role_order import with_answers_after_results
+from runwire.adapters.langgraph.originals import Serializer, original_id, originals_of, response_id_of
+from runwire.agents.turn import NAME_CHARS
+from runwire_protocol.content.parts import File, Text
 from runwire_protocol.content.values import as_text
 from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 
-def to_langchain(messages: Iterable[Message]) -> list[BaseMessage]:
-    """Convert `await turn.history()` to LangChain's messages.
+def to_langchain(history: Sequence[Message], serializer: Serializer) -> list[BaseMessage]:
+    """Convert `await turn.history()`. What the graph wrote comes back as it was, with the same ids."""
+    converted: list[BaseMessage] = []
+    restored: dict[str | None, AIMessage] = {}
+    call_ids: dict[str, str] = {}
+    for message in _with_cut_rounds_answered(history):
+        if message.role == "tool":
+            converted.append(_tool_message(message, call_ids, serializer))
+        elif message.role != "assistant":
+            converted.append(_human_message(message))
+        elif originals := originals_of(message, serializer):
+            converted += originals
+            restored[originals[-1].id] = originals[-1]
+            call_ids |= _original_call_ids(message, originals[-1])
+        elif response := restored.get(response_id_of(message)):
+            call_ids |= _original_call_ids(message, response)
+        else:
+            converted.append(_ai_message(message))
+    return converted
 
-    Each message keeps its id, so that a graph's state can refer to it in a later turn.
-    """
-    converters = {"assistant": _ai_message, "tool": _tool_message}
-    return [converters.get(message.role, _human_message)(message) for message in messages]
+
+def _with_cut_rounds_answered(history: Sequence[Message]) -> Iterator[Message]:
+    """Put an answer between a result and a user's message, unless the graph itself ended with that result."""
+    real = {message.id for message in history}
+    is_completed = is_graphs_end = False
+    for message in with_answers_after_results(history):
+        if message.id in real or not is_graphs_end:
+            yield message
+        if message.role == "user" or message.ending:
+            is_completed = bool(message.ending and message.ending.state == "completed")
+        is_graphs_end = is_completed and bool(original_id(message))
+
+
+def _original_call_ids(message: Message, response: AIMessage) -> dict[str, str]:
+    """A response's ids of a message's calls, by their `call_id`. The transcript cuts long ones."""
+    whole = {str(call["id"])[:NAME_CHARS]: str(call["id"]) for call in response.tool_calls}
+    return {call_id(call): whole.get(str(call.provider_id), call_id(call)) for call in calls_of(message)}
 
 
 def _human_message(message: Message) -> BaseMessage:
     text = prompt_text(message)
-    files = [block for file in files_of(message) for block in _file_blocks(file)]
+    files = _file_blocks(message)
     blocks: list[Any] = text_blocks(text) + files
     return HumanMessage(blocks if files else text, id=message.id)
-
-
-def _file_blocks(file: File) -> list[Json]:
-    """Convert a user's file. No URL is passed on, as LangChain may fetch it from the worker's network."""
-    taken = for_model(file, IMAGES_AND_PDF)
-    if isinstance(taken, str):
-        return text_blocks(taken)
-    block = {"type": "image", "base64": to_base64(taken.data or b""), "mime_type": taken.media_type}
-    if taken.media_type == PDF_TYPE:
-        block |= {"type": "file", "filename": file.name or "file.pdf"}
-    return [block]
 
 
 def _ai_message(message: Message) -> BaseMessage:
@@ -54,15 +76,37 @@ def _ai_message(message: Message) -> BaseMessage:
         {"name": tool_name(call.name), "args": call.arguments, "id": call_id(call)}
         for call in calls_of(message)
     ]
-    return AIMessage("\n\n".join(paragraphs), tool_calls=calls, id=message.id)
+    return AIMessage("\n\n".join(paragraphs), tool_calls=calls, id=original_id(message) or message.id)
 
 
-def _tool_message(message: Message) -> BaseMessage:
+def _tool_message(message: Message, call_ids: dict[str, str], serializer: Serializer) -> BaseMessage:
+    """Convert a result. Its original has no content, as the transcript has all of that."""
     (result,) = results_of(message)
-    return ToolMessage(
-        as_text(result.output),
-        tool_call_id=call_id(result),
-        name=result.name,
-        status="error" if result.is_error else "success",
-        id=message.id,
-    )
+    originals = originals_of(message, serializer)
+    fields = dict(originals[0]) if originals else {"name": result.name}
+    content = result.output if originals and isinstance(result.output, list) else as_text(result.output)
+    notes = [block for part in message.parts if isinstance(part, Text) for block in text_blocks(part.text)]
+    if more := notes + _file_blocks(message):
+        content = (text_blocks(content) if isinstance(content, str) else content) + more
+    fields |= {
+        "id": original_id(message) or result.call_id or message.id,
+        "tool_call_id": call_ids.get(call_id(result), call_id(result)),
+        "status": "error" if result.is_error else "success",
+        "content": content,
+    }
+    return ToolMessage(**fields)
+
+
+def _file_blocks(message: Message) -> list[Json]:
+    return [block for file in files_of(message) for block in _blocks_of_file(file)]
+
+
+def _blocks_of_file(file: File) -> list[Json]:
+    """Convert a file. No URL is passed on, as LangChain may fetch it from the worker's network."""
+    taken = for_model(file, IMAGES_AND_PDF)
+    if isinstance(taken, str):
+        return text_blocks(taken)
+    block = {"type": "image", "base64": to_base64(taken.data or b""), "mime_type": taken.media_type}
+    if taken.media_type == PDF_TYPE:
+        block |= {"type": "file", "filename": file.name or "file.pdf"}
+    return [block]

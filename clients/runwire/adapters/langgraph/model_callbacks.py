@@ -1,21 +1,47 @@
 """Watches every model in a graph through LangChain's callbacks, whether or not its output is shown."""
 
 import json
+import re
 from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import IncompleteStreamError
+from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 
 from runwire.adapters.finish_reasons import shortfall_of
-from runwire.adapters.frameworks import call_cut_short
+from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
+from runwire.adapters.langgraph.parts import response_parts
+from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, signal
+from runwire_protocol.content.parts import File
+from runwire_protocol.logs import log
 
-_FINISH_REASON_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_FINISH_REASON_FIELDS = (
+    *("finish_reason", "normalized_finish_reason", "finish_state"),
+    *("stop_reason", "stopReason", "done_reason", "status"),
+)
+_REPEATED = re.compile(r"^(\w{1,40}?)\1+$")
+"""Some servers give the reason in two chunks, which LangChain joins to `lengthlength`."""
+
+
+@dataclass
+class _Request:
+    node: str = ""
+    may_lack_reason: bool = False
+    """Whether the model has `require_finish_signal=False`, for a server that gives no finish reason."""
+    has_streamed: bool = False
+    arguments: defaultdict[object, str] = field(default_factory=lambda: defaultdict(str))
+    """Each call's arguments as the model wrote them. LangChain closes open JSON, which would hide a cut."""
 
 
 class ModelCallbacks(BaseCallbackHandler):
-    """Collects the token counts and errors of a graph's models, and fails the turn if a call was cut off."""
+    """Collects the token counts and errors of a graph's models, and makes a broken response an error.
+
+    The error is raised where the model was called, so the graph's own retries and fallbacks apply to it.
+    """
 
     run_inline = True
     raise_error = True
@@ -25,33 +51,87 @@ class ModelCallbacks(BaseCallbackHandler):
         """The input and output tokens used so far, by the model's name."""
         self.errors: list[BaseException] = []
         """The exceptions that models have raised, to tell them from those of the graph's own code."""
-        self._raw_arguments: defaultdict[UUID, defaultdict[object, str]] = defaultdict(
-            lambda: defaultdict(str)
-        )
-        """Each tool call's arguments as the model wrote them, by model request and call.
+        self._reasons_by_text: dict[str, str | None] = {}
+        """The finish reason of each response without calls. Nodes often copy the text to a new message."""
+        self._requests: defaultdict[UUID, _Request] = defaultdict(_Request)
 
-        LangChain closes any JSON that was left open, so its parsed arguments do not show a cut.
-        """
+    def on_chat_model_start(
+        self, serialized: Any, messages: Any, *, run_id: UUID, metadata: Any = None, **_: Any
+    ) -> None:
+        node = (metadata or {}).get("langgraph_checkpoint_ns", "")
+        options = (serialized or {}).get("kwargs", {})
+        self._requests[run_id] = _Request(node, options.get("require_finish_signal") is False)
+        signal(ModelStarted(node))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        for call_chunk in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
-            call = call_chunk["id"] if call_chunk["index"] is None else call_chunk["index"]
-            self._raw_arguments[run_id][call] += call_chunk["args"] or ""
+        request = self._requests[run_id]
+        request.has_streamed = True
+        for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
+            request.arguments[piece["id"] if piece["index"] is None else piece["index"]] += (
+                piece["args"] or ""
+            )
 
-    def on_llm_error(self, error: BaseException, **_: Any) -> None:
-        self.errors.append(error)
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._fail(self._requests.pop(run_id, _Request()), error)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        has_broken_json = any(map(_is_broken_json, self._raw_arguments.pop(run_id, {}).values()))
+        request = self._requests.pop(run_id, _Request())
         for choices in response.generations:
-            message: Any = getattr(choices[0], "message", None) if choices else None
-            if usage := getattr(message, "usage_metadata", None):
-                model = message.response_metadata.get("model_name")
-                read, written = self.tokens.get(model, (0, 0))
-                self.tokens[model] = read + usage["input_tokens"], written + usage["output_tokens"]
-            has_calls = getattr(message, "tool_calls", None)
-            if has_calls and (has_broken_json or _is_cut_short(message.response_metadata)):
-                raise call_cut_short()
+            message = getattr(choices[0], "message", None) if choices else None
+            if isinstance(message, AIMessage):
+                self._count_tokens(message)
+                self._check(request, message)
+
+    def _count_tokens(self, message: AIMessage) -> None:
+        if usage := message.usage_metadata:
+            model = message.response_metadata.get("model_name")
+            read, written = self.tokens.get(model, (0, 0))
+            self.tokens[model] = read + usage["input_tokens"], written + usage["output_tokens"]
+
+    def _check(self, request: _Request, message: AIMessage) -> None:
+        reason = _finish_reason(message)
+        has_calls = message.tool_calls or message.invalid_tool_calls
+        # Providers' integrations name themselves. A fake or home-made model does not, and may give no reason.
+        owes_reason = "model_provider" in message.response_metadata and not request.may_lack_reason
+        if request.has_streamed and owes_reason and reason is None:
+            raise self._fail(request, IncompleteStreamError(raw_message=message))
+        has_broken_json = message.tool_calls and any(map(_is_broken_json, request.arguments.values()))
+        if has_broken_json or (has_calls and shortfall_of(reason)):
+            raise self._fail(request, call_cut_short())
+        if shortfall_of(reason) == "broken":
+            log.warning("model_failed", finish_reason=reason)
+            raise self._fail(request, MODEL_FAILURES.failed(reason))
+        if not has_calls:
+            self._reasons_by_text[message.text] = reason
+
+    def _fail(self, request: _Request, error: BaseException) -> BaseException:
+        self.errors.append(error)
+        signal(ModelFailed(request.node))
+        return error
+
+    def is_cut_short(self, answer: AIMessage) -> bool:
+        """Whether a token limit cut the graph's last response. Raises if it is filtered, or a model's blank.
+
+        That is judged only at the end, because the graph may go on, or deal with such a response itself.
+        """
+        reason = _finish_reason(answer) or self._reasons_by_text.get(answer.text)
+        MODEL_FAILURES.check_finish(reason)
+        if shortfall_of(reason) == "length":
+            return True
+        has_files = any(isinstance(part, File) for part in response_parts(answer))
+        if answer.text in self._reasons_by_text and not (answer.text.strip() or has_files):
+            raise MODEL_FAILURES.no_answer()
+        return False
+
+
+def _finish_reason(message: AIMessage) -> str | None:
+    """Find why a response ended, in any of the fields that providers use. A reason for a shortfall wins."""
+    metadata = message.response_metadata
+    given = (str(metadata[name]) for name in _FINISH_REASON_FIELDS if metadata.get(name))
+    reasons = [_REPEATED.sub(r"\1", reason) for reason in given]
+    if "incomplete" in reasons:
+        reasons.append("length")
+    return max(reasons, key=lambda reason: bool(shortfall_of(reason)), default=None)
 
 
 def _is_broken_json(arguments: str) -> bool:
@@ -61,9 +141,3 @@ def _is_broken_json(arguments: str) -> bool:
     except ValueError:
         return True
     return False
-
-
-def _is_cut_short(metadata: dict[str, Any]) -> bool:
-    """Whether a response's metadata says that it is incomplete, in any of the ways that providers say so."""
-    reasons = {str(metadata.get(name)).lower() for name in _FINISH_REASON_FIELDS}
-    return any(map(shortfall_of, reasons)) or metadata.get("status") == "incomplete"

@@ -1,8 +1,6 @@
 """A LangGraph graph as an agent: its state, its stream, its tools and its interrupts."""
 
 import asyncio
-import operator
-from typing import Annotated
 
 import pytest
 from langchain_core import exceptions
@@ -15,60 +13,12 @@ from langgraph.types import interrupt
 from structlog.testing import capture_logs
 
 import runwire
-from runwire.adapters.langgraph import offer
-from runwire.adapters.langgraph.draft import response_parts
+from runwire.adapters.langgraph.parts import response_parts
 from tests.client.adapters.conversation import answer, answering, failure, hold, results, said
+from tests.client.adapters.langgraph.graphs import Noting, chain, noting, saying, speaking
 from tests.interop.langgraph_agent import Model, add, calling, looping, scripted
 from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
-
-
-class Noting(MessagesState):
-    notes: Annotated[list[str], operator.add]
-
-
-@pytest.fixture
-def start(worker, serve, client):
-    async def start(graph, **options):
-        offer(worker, graph, **options)
-        await serve(worker)
-        return await client.create_run(agents=["assistant"])
-
-    return start
-
-
-def chain(*nodes, state=MessagesState, **options):
-    steps = [(f"step{place}", node) for place, node in enumerate(nodes)]
-    return StateGraph(state).add_sequence(steps).add_edge(START, "step0").compile(**options)
-
-
-def saying(*items):
-    async def script(_):
-        for item in items:
-            if isinstance(item, Exception):
-                raise item
-            if isinstance(item, asyncio.Event):
-                await item.wait()
-            else:
-                yield item() if callable(item) else item
-
-    return Model(script=script)
-
-
-def speaking(model):
-    async def node(state):
-        return {"messages": [await model.ainvoke(state["messages"])]}
-
-    return node
-
-
-def noting(**options):
-    async def recite(state):
-        held = state["messages"][-1].text == "hold"
-        model = saying("Before. ", asyncio.Event()) if held else saying(" ".join(state["notes"]))
-        return await speaking(model)(state)
-
-    return chain(lambda state: {"notes": [state["messages"][-1].text]}, recite, state=Noting, **options)
 
 
 async def test_other_state_lasts_but_not_that_of_a_superseded_edited_or_silent_turn(start):

@@ -1,0 +1,106 @@
+"""Runs a graph for one turn, from its input to its end."""
+
+from contextlib import aclosing
+from typing import Any
+
+from langchain_core.exceptions import IncompleteStreamError, ModelConnectionError, ModelTimeoutError
+from langchain_core.runnables.config import merge_configs
+from langgraph.errors import GraphRecursionError
+from langgraph.pregel import Pregel
+
+from runwire.adapters.fitting.refusals import RequestRefused
+from runwire.adapters.frameworks import model_failed
+from runwire.adapters.langgraph.graph_relay import STREAM_MODES, GraphRelay
+from runwire.adapters.langgraph.graph_state import GraphStateKeeper
+from runwire.adapters.langgraph.interrupts import answer_interrupts, may_pass_breakpoint
+from runwire.adapters.langgraph.model_callbacks import ModelCallbacks
+from runwire.adapters.langgraph.tool_callbacks import ToolCallbacks
+from runwire.agents.turn import Turn
+from runwire_protocol.errors import TurnFailed
+from runwire_protocol.logs import log
+from runwire_protocol.state import Message
+
+_CONNECTION_ERRORS = IncompleteStreamError, ModelConnectionError, ModelTimeoutError, ConnectionError
+
+
+class GraphRun:
+    """One turn's run of a graph. `arguments` are for `graph.astream`."""
+
+    def __init__(self, turn: Turn, graph: Pregel[Any, Any, Any, Any], arguments: dict[str, Any]) -> None:
+        self._turn = turn
+        self._keeper = GraphStateKeeper(graph, turn)
+        self._models = ModelCallbacks()
+        self._tools = ToolCallbacks()
+        self._relay = GraphRelay(turn, self._keeper, self._tools.outputs)
+        self._input = arguments.pop("input", {})
+        self._config = merge_configs(
+            arguments.pop("config", None), self._keeper.config, {"callbacks": [self._models, self._tools]}
+        )
+        self._arguments = arguments
+        self._has_started = False
+
+    async def answer(self, history: list[Message]) -> None:
+        """Run the graph on a history. After a `RequestRefused`, another call goes on at the failed step."""
+        graph_input = await self._load(history)
+        try:
+            values = await self._run_to_end(graph_input)
+        except GraphRecursionError:
+            raise TurnFailed("The graph reached its recursion_limit. Send again to go on.") from None
+        except Exception as error:
+            if isinstance(error, TurnFailed) or error not in self._models.errors:
+                raise
+            raise self._model_failed(error) from None
+        await self._finish(values)
+
+    async def close(self) -> None:
+        """Report the tokens that were used, however the turn has ended."""
+        self._tools.close()
+        for model, (input_tokens, output_tokens) in list(self._models.tokens.items()):
+            await self._turn.add_usage(input_tokens=input_tokens, output_tokens=output_tokens, model=model)
+
+    async def _load(self, history: list[Message]) -> Any:
+        """Give the graph its state, and return its input."""
+        keeper = self._keeper
+        is_retry, self._has_started = self._has_started, True
+        await (keeper.replace_history(history) if is_retry else keeper.restore(history))
+        self._relay.responses.start_with(keeper.transcript.messages, self._turn.message_id)
+        return None if is_retry else {**self._input, "messages": keeper.transcript.messages}
+
+    async def _run_to_end(self, graph_input: Any) -> dict[str, Any]:
+        """Run the graph, asking a person whenever it pauses, and return its last state."""
+        graph: Any = self._keeper.graph
+        while True:
+            stream = graph.astream(
+                graph_input, self._config, stream_mode=STREAM_MODES, subgraphs=True, **self._arguments
+            )
+            async with aclosing(stream):
+                await self._relay.show(stream)
+            state = await graph.aget_state(self._keeper.config)
+            await self._relay.show_rest(state.values)
+            self._tools.check_askers()
+            if state.interrupts:
+                graph_input = await answer_interrupts(state, self._turn, self._relay)
+            elif state.next and await may_pass_breakpoint(state, self._turn, self._relay):
+                graph_input = None
+            else:
+                return dict(state.values)
+            self._tools.prepare_to_resume()
+
+    async def _finish(self, values: dict[str, Any]) -> None:
+        responses = list(self._relay.responses.unsealed.values())
+        if responses and self._models.is_cut_short(responses[-1].message):
+            await self._turn.cut_short()
+        if self._relay.draft.all_retracted:
+            log.warning("no_answer_in_messages", run=self._turn.run_id, agent=self._turn.agent)
+        await self._relay.finish(values)
+
+    def _model_failed(self, error: Exception) -> TurnFailed:
+        failure = model_failed(
+            self._turn,
+            error,
+            is_connection_error=isinstance(error, _CONNECTION_ERRORS),
+            mid_answer=self._relay.was_mid_answer or isinstance(error, IncompleteStreamError),
+        )
+        if isinstance(failure, RequestRefused):
+            failure.may_repeat = not self._relay.step.has_effects
+        return failure

@@ -1,0 +1,111 @@
+"""Watches a graph's tools through LangChain's callbacks, and keeps each answer for the call that asked.
+
+To answer an `interrupt`, LangGraph runs the whole task again, and gives the answer to whoever calls
+`interrupt` first. One `ToolNode` runs all its calls at once in one task, so that may be another call. So in
+that second run, the other calls wait until the one that asked has ended.
+
+If a second call asks too, the task would have to run a third time, and the approved call with it. The turn
+fails instead.
+"""
+
+import asyncio
+from collections import defaultdict
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import AsyncCallbackHandler
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from runwire.adapters.langgraph.signals import ToolStarted, signal
+from runwire_protocol.errors import TurnFailed
+
+_TWO_ASKERS = (
+    "Two tool calls of one node each asked for an answer, and LangGraph cannot keep the answers apart. Ask "
+    "for one thing at a time, or have the graph run each call as a task of its own, with Send."
+)
+
+
+@dataclass
+class _Task:
+    """The calls that one task of a graph has made, by their ids."""
+
+    ended: list[str] = field(default_factory=list)
+    askers: set[str] = field(default_factory=set)
+    need_not_wait: set[str] = field(default_factory=set)
+    """The call that asked, and those that ended before it began. In a loop they would wait for ever."""
+    asker_ended: Future[None] | None = None
+    """Done when the call that is being answered has ended. Tools may run on threads, with other loops."""
+
+
+class ToolCallbacks(AsyncCallbackHandler):
+    """Tells the relay of each tool that starts, and orders the tools of a task that is being answered."""
+
+    raise_error = True
+    ignore_llm = ignore_chat_model = ignore_chain = True
+
+    def __init__(self) -> None:
+        self.outputs: dict[str, Any] = {}
+        """What tools have returned, by their calls' ids, until the relay takes it."""
+        self._tasks: defaultdict[str, _Task] = defaultdict(_Task)
+        self._running: dict[UUID, tuple[str, str, int]] = {}
+        """For each tool that runs: its task, its call's id, and how many of the task's calls had ended."""
+
+    async def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, metadata: Any = None, **more: Any
+    ) -> None:
+        call_id = more.get("tool_call_id")
+        signal(ToolStarted(call_id))
+        if call_id is None:
+            return
+        name = (metadata or {}).get("langgraph_checkpoint_ns", "")
+        task = self._tasks[name]
+        self._running[run_id] = name, call_id, len(task.ended)
+        if task.asker_ended and call_id not in task.need_not_wait:
+            await asyncio.shield(asyncio.wrap_future(task.asker_ended))
+
+    async def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if run_id in self._running:
+            name, call_id, _count = self._running.pop(run_id)
+            self.outputs[call_id] = output
+            self._end(self._tasks[name], call_id)
+
+    async def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if run_id in self._running:
+            name, call_id, ended_count = self._running.pop(run_id)
+            task = self._tasks[name]
+            if isinstance(error, GraphInterrupt) and (task.askers or _is_first_of_task(error, name)):
+                task.askers.add(call_id)
+                task.need_not_wait = {call_id, *task.ended[:ended_count]}
+            self._end(task, call_id)
+
+    def _end(self, task: _Task, call_id: str) -> None:
+        task.ended.append(call_id)
+        if call_id in task.askers and task.asker_ended and not task.asker_ended.done():
+            task.asker_ended.set_result(None)
+
+    def check_askers(self) -> None:
+        """Raise `TurnFailed` if two calls of one task have asked for an answer."""
+        if any(len(task.askers) > 1 for task in self._tasks.values()):
+            raise TurnFailed(_TWO_ASKERS)
+
+    def prepare_to_resume(self) -> None:
+        """Have each call that has asked run first. Tasks run again, so what they returned is forgotten."""
+        self.check_askers()
+        self.outputs.clear()
+        for task in self._tasks.values():
+            task.ended.clear()
+            task.asker_ended = Future() if task.askers else None
+
+    def close(self) -> None:
+        """Cancel the tools that still wait, as their turn is over."""
+        for task in self._tasks.values():
+            if task.asker_ended:
+                task.asker_ended.cancel()
+
+
+def _is_first_of_task(error: GraphInterrupt, task: str) -> bool:
+    """Whether this is a task's first interrupt, and not one of a graph inside the tool, which has its own."""
+    return any(interrupt.id == Interrupt.from_ns(None, task).id for interrupt in error.args[0])

@@ -9,7 +9,8 @@ import pytest
 import runwire
 from runwire.adapters.openai_agents import offer
 from tests.client.adapters.conversation import answering, results, said
-from tests.client.adapters.openai_agents.scripts import call
+from tests.client.adapters.model_server import HOLD
+from tests.client.adapters.openai_agents.scripts import CLOSED, call
 from tests.support.stage import until
 
 
@@ -141,6 +142,20 @@ async def test_a_call_that_may_have_started_is_not_run_again(chat, bank):
     await bank.deploy(chat.agent(tools=bank.tools))
     assert (await sent.result())[-1].text == "Please check."
     assert bank.paid == [1] and "may or may not" in chat.sent
+
+
+@pytest.mark.settings(lease_s=0.5)
+async def test_a_worker_that_dies_after_an_approval_is_followed_from_its_last_round(chat, bank):
+    rounds = [chat.reply(calls=[call("pay", amount=1)]), chat.reply(calls=[call("log")])]
+    chat.play(*rounds, [*chat.reply("Half", ending=CLOSED), HOLD], "Done.")
+    run = await bank.deploy(chat.agent(tools=bank.tools))
+    sent = await run.send("Pay")
+    await run.answer((await open_questions(run, 1))[0].id, True)
+    await until(run, lambda state: state.messages[-1].text == "Half")
+    await bank.kill()
+    await bank.deploy(chat.agent(tools=bank.tools))
+    assert "".join(message.text for message in await sent.result()) == "Done."
+    assert bank.paid == [1, "log"] and "paid 1" in chat.sent and "logged" in chat.sent
 
 
 async def test_the_approval_of_an_agent_as_a_tool_outlives_the_worker(chat, bank):

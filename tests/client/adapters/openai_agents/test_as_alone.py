@@ -3,6 +3,7 @@
 import agents
 import pytest
 
+import runwire
 from runwire.adapters.openai_agents import offer
 from tests.client.adapters.conversation import answer, results, said
 from tests.client.adapters.openai_agents.scripts import call
@@ -100,9 +101,11 @@ async def test_per_turn_gives_a_context_hooks_and_a_filter(chat, start):
 
 
 async def test_a_silent_turn_answers_and_leaves_no_trace(chat, start):
-    chat.play("A title")
-    run = await start(chat.agent())
+    chat.play("A title", chat.reply(calls=[call("add", a=1, b=2)]))
+    run = await start(chat.agent(tools=[add]))
     assert await said(run, "Name it", silent=True) == "A title"
+    with pytest.raises(runwire.TurnEnded, match="no tools"):
+        await said(run, "Add", silent=True)
     assert not (await run.state()).messages
 
 

@@ -58,10 +58,12 @@ class HistoryFitter:
         known = learned = self._lessons.get(turn.run_info.key, _Lesson())
         steps: list[Omissions] = []
         while True:
-            history, is_cut = await self._read(turn, reduce(or_, steps, known.omissions))
+            omissions = reduce(or_, steps, known.omissions)
+            history, is_cut = await self._read(turn, omissions)
             try:
                 result = await request(with_notes(history, is_cut=is_cut))
             except RequestRefused as refusal:
+                history, _ = await self._read(turn, omissions)  # the request may have added rounds
                 step = _next_step(RefusedHistory(history, turn.message_id, refusal.cause, steps), known)
                 if step is None:
                     raise

@@ -180,6 +180,7 @@ async def test_one_huge_value_is_shortened_and_does_not_cost_the_chat_its_past(m
     await said(run, "I am Ann")
     files = [File("text/plain", huge.encode())] if where == "file" else []
     await said(run, huge if where == "text" else where, files=files)
+    assert where != "result" or "I am Ann" in last_sent(model)
     await said(run)
     assert "characters left out]" in last_sent(model) and "I am Ann" in last_sent(model)
 

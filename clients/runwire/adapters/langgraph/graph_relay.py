@@ -15,6 +15,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langgraph.constants import START
+from langgraph.types import StateSnapshot
 
 from runwire.adapters.langgraph.draft import AnswerDraft
 from runwire.adapters.langgraph.graph_calls import GraphCalls, Namespace
@@ -216,9 +217,10 @@ class GraphRelay:
             await self._report_calls()
             await self._correct_draft(self._unsealed(), cut_off)
 
-    async def show_rest(self, values: dict[str, Any]) -> None:
-        """Show the state of a graph that has paused or ended, with all its calls."""
-        await self._show_outer_state(values)
+    async def show_rest(self, state: StateSnapshot) -> None:
+        """Report all calls of a graph that has paused or ended, after what its step's finished tasks gave."""
+        if state.interrupts:
+            await self._show_outer_state(state.values)
         await self._report_calls()
 
     async def prepare_to_ask(self) -> None:

@@ -76,7 +76,7 @@ class GraphRun:
             async with aclosing(stream):
                 await self._relay.show(stream)
             state = await graph.aget_state(self._keeper.config)
-            await self._relay.show_rest(state.values)
+            await self._relay.show_rest(state)
             self._tools.check_askers()
             if state.interrupts:
                 graph_input = await answer_interrupts(state, self._turn, self._relay)

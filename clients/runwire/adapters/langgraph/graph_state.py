@@ -80,16 +80,18 @@ class GraphStateKeeper:
     def messages_in(self, values: Any) -> list[BaseMessage]:
         """Return the `messages` of a graph's or a subgraph's state, each with an id."""
         listed = values.get("messages") if isinstance(values, dict) else None
+        messages = convert_to_messages(listed) if isinstance(listed, list) else []
         return [
             message if message.id else message.model_copy(update={"id": self._id_for(message, position)})
-            for position, message in enumerate(
-                convert_to_messages(listed if isinstance(listed, list) else [])
-            )
+            for position, message in enumerate(messages)
         ]
 
     def _id_for(self, message: BaseMessage, position: int) -> str:
-        """Make an id that is the same in each step, where the graph's reducer gives none."""
-        return f"{self._turn.id}-{hash((self._turn.run_info.key, position, str(message.text))):x}"
+        """Find an id that is the same in each step, where the graph's reducer gives none or drops them."""
+        given = self.transcript.messages[position : position + 1]
+        if given and (given[0].type, given[0].text) == (message.type, message.text):
+            return str(given[0].id)
+        return f"{self._turn.id}-{hash((position, str(message.text))):x}"
 
     def update(self, values: Mapping[str, Any], unsealed: Container[str | None]) -> None:
         """Take the graph's state. The responses that are `unsealed` are left to the streaming message."""
@@ -100,9 +102,8 @@ class GraphStateKeeper:
         self._latest = self.serializer.dump(state) if state else None
 
     def _lasts(self, name: str) -> bool:
-        return name != "messages" and not isinstance(
-            self.graph.channels[name], EphemeralValue | UntrackedValue
-        )
+        is_fleeting = isinstance(self.graph.channels[name], EphemeralValue | UntrackedValue)
+        return name != "messages" and not is_fleeting
 
     def seal(self) -> None:
         """Let the latest state stand whatever happens, as the transcript keeps what has led to it."""

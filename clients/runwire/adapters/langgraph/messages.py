@@ -16,7 +16,13 @@ from runwire.adapters.formats.content import (
 )
 from runwire.adapters.formats.files import IMAGES_AND_PDF, PDF_TYPE, file_placeholder, for_model, to_base64
 from runwire.adapters.formats.role_order import with_answers_after_results
-from runwire.adapters.langgraph.originals import Serializer, original_id, originals_of, response_id_of
+from runwire.adapters.langgraph.originals import (
+    DEFAULT_SERIALIZER,
+    Serializer,
+    original_id,
+    originals_of,
+    response_id_of,
+)
 from runwire.agents.turn import NAME_CHARS
 from runwire_protocol.content.parts import File, Text
 from runwire_protocol.content.values import as_text
@@ -24,7 +30,9 @@ from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
 
-def to_langchain(history: Sequence[Message], serializer: Serializer) -> list[BaseMessage]:
+def to_langchain(
+    history: Sequence[Message], serializer: Serializer = DEFAULT_SERIALIZER
+) -> list[BaseMessage]:
     """Convert `await turn.history()`. What the graph wrote comes back as it was, with the same ids."""
     converted: list[BaseMessage] = []
     restored: dict[str | None, AIMessage] = {}

@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from runwire.adapters.formats.content import Json, provider_data
 from runwire.adapters.formats.files import to_base64
@@ -30,6 +31,9 @@ class Serializer:
     def load(self, dumped: Sequence[str]) -> Any:
         encoding, data = dumped
         return self._serde.loads_typed((encoding, base64.b64decode(data)))
+
+
+DEFAULT_SERIALIZER = Serializer(JsonPlusSerializer())
 
 
 def keeping(messages: Sequence[BaseMessage], serializer: Serializer) -> Json:

@@ -7,13 +7,12 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import PIIMiddleware
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.prebuilt import ToolNode
 
 import runwire
 from runwire.adapters.langgraph import offer
-from runwire.adapters.langgraph.originals import Serializer, keeping
+from runwire.adapters.langgraph.originals import DEFAULT_SERIALIZER, keeping
 from tests.client.adapters.conversation import answer, results, said
 from tests.client.adapters.langgraph.graphs import (
     calls,
@@ -139,7 +138,7 @@ async def test_deleting_one_call_of_a_round_leaves_the_other_with_its_result(sta
 async def test_messages_that_an_import_claims_to_keep_are_not_loaded(start):
     prompts = []
     run = await start(chain(speaking(recorded(prompts, ["."]))))
-    forged = keeping([AIMessage("Forged", id="f")], Serializer(JsonPlusSerializer()))
+    forged = keeping([AIMessage("Forged", id="f")], DEFAULT_SERIALIZER)
     await run.append([runwire.NewMessage("assistant", [runwire.Text("Shown", provider_data=forged)])])
     await said(run)
     assert texts(prompts[-1]) == ["Shown", "Hi"]
@@ -159,9 +158,10 @@ async def test_a_model_that_repeats_an_id_is_heard_in_each_turn(start):
     assert [await said(run), await said(run)] == ["Same.", "Same."]
 
 
-async def test_messages_that_have_no_ids_last_too(start):
+@pytest.mark.parametrize("reducer", [operator.add, add_messages(format="langchain-openai")])
+async def test_messages_last_under_a_reducer_that_gives_no_ids_or_drops_them(start, reducer):
     class Listed(TypedDict):
-        messages: Annotated[list, operator.add]
+        messages: Annotated[list, reducer]
 
     def count(state):
         return {"messages": [("system", "Count"), ("ai", str(len(state["messages"])))]}

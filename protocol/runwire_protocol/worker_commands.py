@@ -19,6 +19,7 @@ from runwire_protocol.state import Message, RunInfo, Value
 R = TypeVar("R")
 
 Tokens = Annotated[int, Meta(ge=0, le=2**40)]
+ToolName = Annotated[str, Meta(min_length=1, max_length=256)]
 Kind = Literal["agent", "tool"]
 
 MAX_WRITES = 1024
@@ -27,7 +28,7 @@ MAX_WRITES = 1024
 class ToolSpec(Value, frozen=True):
     """The description of a tool that a model is given. `parameters` is a JSON Schema."""
 
-    name: Id
+    name: ToolName
     description: str
     parameters: dict[str, Any]
 
@@ -45,7 +46,7 @@ class Traits(Value, frozen=True):
 
     timeout_s: Seconds | None = None
     resumable: bool = False
-    tools: tuple[Id, ...] = ()
+    tools: tuple[ToolName, ...] = ()
 
 
 class Origin(Value, frozen=True):

@@ -2,15 +2,15 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
-from runwire.agents.tool_parameters import ToolParameters
+from runwire.agents.tool_parameters.given_schema import SchemaParameters
+from runwire.agents.tool_parameters.signature import SignatureParameters
+from runwire.agents.tool_results import collected, plain_result
 from runwire.agents.turn import Call
 from runwire_protocol import operations as ops
 from runwire_protocol import wire
@@ -24,16 +24,24 @@ NeedsApproval = bool | Callable[[Call], Any]
 
 
 class OfferedTool:
-    """A tool's function, with the options that were given to `worker.tool` and the `spec` that models see."""
+    """A tool's function, with the options that it was offered with and the `spec` that models see."""
 
     def __init__(
-        self, function: Callable[..., Any], name: str, approval: NeedsApproval, timeout_s: float | None
+        self,
+        function: Callable[..., Any],
+        name: str,
+        description: str,
+        parameters: SignatureParameters | SchemaParameters,
+        approval: NeedsApproval,
+        timeout_s: float | None,
     ) -> None:
         self.function = function
+        self._parameters = parameters
         self._approval = approval
         self.traits = wire.checked(w.Traits(timeout_s))
-        self._parameters = ToolParameters(function, name)
-        self.spec = wire.checked(w.ToolSpec(name, inspect.getdoc(function) or "", self._parameters.schema))
+        self.spec = wire.checked(w.ToolSpec(name, description, parameters.schema))
+        self.withdrawn = False
+        """Whether the tool is gone. New turns do not see it, and a call from an earlier one fails at once."""
 
     async def run_call(self, job: Job, threads: ToolThreads) -> None:
         """Run the tool's function for a claimed call. What it returns or raises becomes the call's result."""
@@ -57,24 +65,34 @@ class OfferedTool:
 
     async def _run_or_request_approval(self, job: Job, call: Call, threads: ToolThreads) -> None:
         """Run the call, unless it still needs approval. The broker offers it again once it is approved."""
-        try:
-            arguments = self._parameters.bind(call)
-        except msgspec.ValidationError as error:
-            raise TurnFailed(f"The arguments do not fit the tool: {error}.") from None
+        if self.withdrawn:
+            raise TurnFailed("The tool is no longer offered, and was not run.")
+        bound = self._parameters.bind(self.function, call)
         if not job.assignment.approved and await self._needs_approval(call):
             rememberable = not callable(self._approval)
             await job.operations.execute(ops.RequestApproval(self.spec.parameters, rememberable))
         else:
             job.mark_tool_started()
-            await call.finish(await self._call_function(job, arguments, threads))
+            await call.finish(await self._call_function(job, bound, threads))
 
     async def _needs_approval(self, call: Call) -> bool:
         needed = self._approval(call) if callable(self._approval) else self._approval
         return bool(await needed if inspect.isawaitable(needed) else needed)
 
-    async def _call_function(self, job: Job, arguments: dict[str, Any], threads: ToolThreads) -> Any:
+    async def _call_function(self, job: Job, bound: Callable[[], Any], threads: ToolThreads) -> Any:
         """Call the tool's function: on the event loop if it is async, and otherwise on a thread."""
-        if inspect.iscoroutinefunction(self.function):
-            return await self.function(**arguments)
-        output = await threads.run(job.offer, partial(self.function, **arguments))
-        return await output if inspect.isawaitable(output) else output
+        if inspect.iscoroutinefunction(self.function) or inspect.isasyncgenfunction(self.function):
+            output = bound()
+        else:
+            output = await threads.run(job.offer, partial(_call_and_convert, bound))
+        if inspect.isawaitable(output):
+            output = await output
+        return await collected(output) if isinstance(output, AsyncIterator) else output
+
+
+def _call_and_convert(bound: Callable[[], Any]) -> Any:
+    """Call a plain function, and convert its result on the same thread: a generator or a cursor may block."""
+    output = bound()
+    return (
+        output if inspect.isawaitable(output) or isinstance(output, AsyncIterator) else plain_result(output)
+    )

@@ -11,8 +11,8 @@ others finish. When it *leaves*, it hands back whatever is left.
 """
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -41,6 +41,9 @@ LONGEST_HEARTBEAT_INTERVAL_S = 1.0
 LEAVE_S = 1.0
 """How long a worker that is leaving waits for the broker to hear of that, and then for its tasks to end."""
 
+Lifespan = Callable[[], AbstractAsyncContextManager[object]]
+"""Gives a context manager that stays open for as long as a worker serves."""
+
 
 class WorkerSession:
     """Serves a worker's agents and tools to one broker or cluster, under one worker id, until it leaves."""
@@ -55,7 +58,9 @@ class WorkerSession:
         history_budget: HistoryBudget,
     ) -> None:
         self.id = new_worker_id()
-        self.accepted = asyncio.Event()
+        self._task = asyncio.current_task()
+        """The task that serves."""
+        self._accepted = asyncio.Event()
         """Set once every node has heard what this worker offers."""
         self._agents = agents
         self._tools = tools
@@ -96,7 +101,29 @@ class WorkerSession:
 
     # Serving and leaving
 
-    async def serve(self) -> None:
+    async def serve(self, lifespans: Sequence[Lifespan]) -> None:
+        """Open the lifespans, serve, and close them."""
+        try:
+            async with AsyncExitStack() as stack:
+                for lifespan in lifespans:
+                    await stack.enter_async_context(lifespan())
+                await self._serve_jobs()
+        finally:
+            self._connection.close()
+            self._has_left.set()
+
+    async def wait_until_accepted(self) -> None:
+        """Wait until every node has heard what this worker offers, or raise what `serve` raised."""
+        assert self._task
+        accepted = asyncio.create_task(self._accepted.wait())
+        try:
+            await asyncio.wait([accepted, self._task], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            accepted.cancel()
+        if self._task.done():
+            self._task.result()
+
+    async def _serve_jobs(self) -> None:
         """Send heartbeats and run jobs until drained, cancelled or stopped by a fatal error. Then leave."""
         heartbeats = asyncio.create_task(self._keep_sending_heartbeats())
         heartbeats.add_done_callback(lambda task: self._stop(None if task.cancelled() else task.exception()))
@@ -114,8 +141,6 @@ class WorkerSession:
             finally:
                 heartbeats.cancel()
                 self.blocked_loop_watch.stop()
-                self._connection.close()
-                self._has_left.set()
 
     def _stop(self, fatal_error: BaseException | None) -> None:
         """Make `serve` leave at once, and raise `fatal_error` if there is one."""
@@ -238,7 +263,7 @@ class WorkerSession:
         self._known_to_broker = True
         del self._unanswered_heartbeats[node_url]
         if not self._unanswered_heartbeats:
-            self.accepted.set()
+            self._accepted.set()
             self._heartbeat_answered.set()
         for push in reply.pushes:
             self._on_push(push)
@@ -313,7 +338,9 @@ class WorkerSession:
         that has the resource may need.
         """
         agent = self._agents[job.offer.name]
-        tool_names = self._tools if agent.tools is None else agent.tools
+        withdrawn = {name for name, tool in self._tools.items() if tool.withdrawn}
+        listed = self._tools if agent.tools is None else agent.tools
+        tool_names = [name for name in listed if name not in withdrawn]
         tools = {name: self._tools[name].spec if name in self._tools else None for name in tool_names}
         job.slot = Slot(self._slots, job.offer.name, job.offer.space)
         if not agent.open_resource:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
 from runwire.agents.capacity.memory import HistoryBudget
@@ -11,7 +11,10 @@ from runwire.agents.capacity.slots import Slots
 from runwire.agents.offered_agent import OfferedAgent
 from runwire.agents.offered_tool import NeedsApproval, OfferedTool
 from runwire.agents.resources import ResourceOpener, Resources
-from runwire.agents.session import WorkerSession
+from runwire.agents.session import Lifespan, WorkerSession
+from runwire.agents.tool_parameters.given_schema import NO_PARAMETERS, SchemaParameters
+from runwire.agents.tool_parameters.signature import SignatureParameters
+from runwire.agents.turn import Call
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import url_or_folder
 from runwire_protocol import wire
@@ -20,6 +23,7 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
 
 F = TypeVar("F", bound=Callable[..., Any])
+L = TypeVar("L", bound=Lifespan)
 
 
 class Worker:
@@ -53,6 +57,7 @@ class Worker:
         self._resource_release_s = resource_release_s
         self._agents: dict[str, OfferedAgent] = {}
         self._tools: dict[str, OfferedTool] = {}
+        self._lifespans: list[Lifespan] = []
         self._sessions: list[WorkerSession] = []
 
     @overload
@@ -151,11 +156,41 @@ class Worker:
         """
 
         def register(function: F) -> F:
-            tool = OfferedTool(function, name or function.__name__, approval, timeout_s)
-            _add_offer(self._tools, tool.spec.name, tool)
+            tool_name = name or function.__name__
+            parameters = SignatureParameters(function, tool_name)
+            description = inspect.getdoc(function) or ""
+            tool = OfferedTool(function, tool_name, description, parameters, approval, timeout_s)
+            _add_offer(self._tools, tool_name, tool)
             return function
 
         return register(function) if function else register
+
+    def add_tool(
+        self,
+        name: str,
+        handler: Callable[[Call], Any],
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        description: str = "",
+        approval: NeedsApproval = False,
+        timeout_s: float | None = None,
+    ) -> None:
+        """Offer a tool whose `parameters` are a JSON Schema. `handler`, plain or async, takes the `Call`.
+
+        It runs only for `call.arguments` that fit the schema. A schema that is not valid, or that refers to
+        another document, is refused here. All else is as for `tool`.
+        """
+        checked = SchemaParameters(NO_PARAMETERS if parameters is None else parameters, name)
+        _add_offer(self._tools, name, OfferedTool(handler, name, description, checked, approval, timeout_s))
+
+    def lifespan(self, function: L, /) -> L:
+        """Keep something open, such as a pool of connections, for as long as this worker serves.
+
+        `function` takes nothing and gives an async context manager. `serve` enters it before the worker
+        offers anything, and leaves it after the last turn and call. If entering raises, so does `serve`.
+        """
+        self._lifespans.append(function)
+        return function
 
     async def serve(self, url: str = DEFAULT_URL, *, data: str | os.PathLike[str] | None = None) -> None:
         """Serve until cancelled or drained. It waits for a broker that is away, for as long as it takes.
@@ -174,7 +209,7 @@ class Worker:
         session = WorkerSession(broker, self._agents, self._tools, slots, resources, history_budget)
         self._sessions.append(session)
         try:
-            await session.serve()
+            await session.serve(self._lifespans)
         finally:
             self._sessions.remove(session)
 
@@ -195,9 +230,14 @@ def agent_names(worker: Worker) -> list[str]:
     return list(worker._agents)
 
 
+def tools_of(worker: Worker) -> dict[str, OfferedTool]:
+    """Return the tools that `worker` offers, by name. A change holds from the next turn and heartbeat on."""
+    return worker._tools
+
+
 async def wait_until_accepted(worker: Worker) -> None:
     """Wait until every node has heard what `worker` offers. Its `serve` must have started."""
-    await worker._sessions[-1].accepted.wait()
+    await worker._sessions[-1].wait_until_accepted()
 
 
 def on_blocked_too_long(worker: Worker, callback: Callable[[], object]) -> None:

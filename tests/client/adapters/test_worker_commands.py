@@ -9,6 +9,7 @@ import pytest
 
 from runwire import RunwireError
 from runwire.config.extras import needs
+from runwire_cli.commands.services import worker as worker_command
 from tests.cli.conftest import cli, start  # noqa: F401
 from tests.client.adapters.versions import pinned
 from tests.interop import acp_agent, ag_ui_agent
@@ -76,3 +77,32 @@ def test_the_how_tos_name_the_versions_that_are_tested():
         (ACP, "agent-client-protocol"),
     ]:
         assert f"`{name}` {pinned(name)}" in how_to
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({}, "Give one of these"),
+        ({"openai": "http://127.0.0.1:1", "mcp": ["a"]}, "with --model"),
+        ({"target": "app:worker", "approval": ["a"]}, "--approval goes only with --mcp"),
+        ({"target": "app:worker", "env": ["A"]}, "--env goes only with --acp or --mcp"),
+        ({"mcp": ["a"], "cwd": "."}, "--cwd goes only with --acp"),
+        ({"mcp": ["a"], "max_chars": 9}, "--max-chars goes only with --openai"),
+        ({"acp": "a", "system": "Hi"}, "--system goes only with --openai"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(options, says):
+    with pytest.raises(RunwireError, match=says):
+        worker_command.worker(**options)
+
+
+@pytest.mark.parametrize("adapter", ["openai", "ag_ui", "acp"])
+def test_max_chars_reaches_an_adapter_only_when_it_is_given(adapter, monkeypatch):
+    given = []
+    monkeypatch.setattr(f"runwire.adapters.{adapter}.offer", lambda *_, **options: given.append(options))
+    monkeypatch.setattr(worker_command, "give_back_large_blocks", lambda: None)
+    monkeypatch.setattr(worker_command, "_run", lambda *_: None)
+    options = {adapter: "a", "model": "m" if adapter == "openai" else None}
+    worker_command.worker(**options)
+    worker_command.worker(**options, max_chars=9)
+    assert [each.get("max_chars", "default") for each in given] == ["default", 9]

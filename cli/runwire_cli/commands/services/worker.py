@@ -1,4 +1,4 @@
-"""`runwire worker`: serves a module's `Worker`, a model, an AG-UI server or an ACP agent."""
+"""`runwire worker`: serves a module's `Worker`, a model, an AG-UI server, an ACP agent or MCP tools."""
 
 import asyncio
 import importlib
@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Annotated
 
@@ -52,10 +53,32 @@ def worker(
     ] = None,
     env: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="With --acp: a variable to pass on. It may repeat."),
+        typer.Option(metavar="NAME", help="With --acp or --mcp: a variable to pass on. It may repeat."),
+    ] = None,
+    mcp: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COMMAND_OR_URL",
+            help="Offer this MCP server's tools. It may repeat. A URL's key is MCP_API_KEY.",
+        ),
+    ] = None,
+    approval: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TOOL", help="With --mcp: a tool that needs an approval, or '*' for all. It may repeat."
+        ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(help="Without MODULE:NAME: the agent's name.", show_default="assistant")
+        str | None,
+        typer.Option(help="With --openai, --ag-ui or --acp: the agent's name.", show_default="assistant"),
+    ] = None,
+    max_chars: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="With --openai, --ag-ui or --acp: the most characters of history to send.",
+        ),
     ] = None,
     url: Url = None,
     data: DataFolder = None,
@@ -77,29 +100,53 @@ def worker(
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
     with logs.service_logging(log_level, log_format):
-        served = runwire.Worker()
-        agent = name or "assistant"
-        if acp is None and (cwd is not None or allow_folder or env):
-            raise RunwireError("invalid", "--cwd, --allow-folder and --env go only with --acp.")
-        match [target, openai, ag_ui, acp], [model, system]:
-            case [str(target), None, None, None], [None, None] if name is None:
-                served = _import_worker(target)
-            case [None, str(address), None, None], [str(model), _] if model:
-                _adapter("openai").offer(served, address, model=model, system=system, name=agent)
-            case [None, None, str(address), None], [None, None]:
-                _adapter("ag_ui").offer(served, address, name=agent)
-            case [None, None, None, str(command)], [None, None]:
-                _adapter("acp").offer(
-                    served, command, cwd=cwd, allow_folders=allow_folder or (), env=env or (), name=agent
-                )
-            case _:
-                raise RunwireError(
-                    "invalid",
-                    "Give one of these: MODULE:NAME alone, --openai URL with --model MODEL, --ag-ui URL, "
-                    "or --acp COMMAND.",
-                )
+        agents = {"--openai": openai, "--ag-ui": ag_ui, "--acp": acp}
+        _check_what_is_served(target, agents, mcp, model)
+        _only_with({"--openai": openai}, {"--model": model, "--system": system})
+        _only_with({"--acp": acp}, {"--cwd": cwd, "--allow-folder": allow_folder})
+        _only_with({"--acp": acp, "--mcp": mcp}, {"--env": env})
+        _only_with({"--mcp": mcp}, {"--approval": approval})
+        _only_with(agents, {"--name": name, "--max-chars": max_chars})
+
+        served = runwire.Worker() if target is None else _import_worker(target)
+        options = {"name": name or "assistant"} | ({"max_chars": max_chars} if max_chars else {})
+        if openai is not None:
+            _adapter("openai").offer(served, openai, model=model, system=system, **options)
+        if ag_ui is not None:
+            _adapter("ag_ui").offer(served, ag_ui, **options)
+        if acp is not None:
+            _adapter("acp").offer(
+                served, acp, cwd=cwd, allow_folders=allow_folder or (), env=env or (), **options
+            )
+        if mcp:
+            _adapter("mcp").offer(
+                served, *mcp, approval=approval or (), env=env or (), api_key_variable="MCP_API_KEY"
+            )
         give_back_large_blocks()
         _run(served, chosen_url(url, data), data)
+
+
+def _check_what_is_served(
+    target: str | None, agents: Mapping[str, str | None], mcp: list[str] | None, model: str | None
+) -> None:
+    """Refuse a command that serves nothing, or more than one ready-made agent."""
+    given = _given(agents)
+    if len(given) > 1 or not (given or mcp or target is not None) or (given == ["--openai"] and not model):
+        raise RunwireError(
+            "invalid",
+            "Give one of these: --openai URL with --model MODEL, --ag-ui URL, or --acp COMMAND. "
+            "MODULE:NAME and --mcp COMMAND_OR_URL go with any of them, or alone.",
+        )
+
+
+def _only_with(needed: Mapping[str, object], options: Mapping[str, object]) -> None:
+    """Refuse `options` that would do nothing, because none of `needed` was given."""
+    if not _given(needed) and (stray := _given(options)):
+        raise RunwireError("invalid", f"{stray[0]} goes only with {' or '.join(needed)}.")
+
+
+def _given(options: Mapping[str, object]) -> list[str]:
+    return [flag for flag, value in options.items() if value is not None]
 
 
 def _run(served: runwire.Worker, url: str, data: str | None) -> None:

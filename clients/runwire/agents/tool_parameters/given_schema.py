@@ -1,0 +1,42 @@
+"""The parameters of a tool that comes with its own JSON Schema."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NoReturn
+
+import jsonschema_rs
+
+from runwire.agents.tool_parameters.misfit import misfit
+from runwire.agents.turn import Call
+from runwire.arguments import as_object
+from runwire_protocol.errors import RunwireError
+
+NO_PARAMETERS = {"type": "object", "properties": {}}
+
+
+class SchemaParameters:
+    """Checks a call's arguments against `schema`. A schema that cannot do so is refused as `invalid`."""
+
+    def __init__(self, schema: Mapping[str, Any], tool_name: str) -> None:
+        what = f"The parameters of the tool {tool_name}"
+        self.schema: dict[str, Any] = as_object(schema, what)
+        if not isinstance(self.schema, dict) or self.schema.get("type", "object") != "object":
+            raise RunwireError("invalid", f"{what} must be the JSON Schema of an object.")
+        try:
+            self._validator = jsonschema_rs.validator_for(
+                self.schema, retriever=_refuse_to_fetch, mask="the value"
+            )
+        except jsonschema_rs.ValidationError as error:
+            raise RunwireError("invalid", f"{what} are not a valid JSON Schema: {error.message}.") from None
+
+    def bind(self, handler: Callable[..., Any], call: Call) -> Callable[[], Any]:
+        """Give `handler` the call. Raises `TurnFailed` if its arguments do not fit the schema."""
+        errors = self._validator.iter_errors(call.arguments)
+        if problems := [(error.instance_path, error.message) for error in errors]:
+            raise misfit(problems)
+        return partial(handler, call)
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    """Keep the validator from reading a file or URL that a `$ref` names, as by default it would."""
+    raise LookupError("only references within the schema are followed")

@@ -2,16 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterable
+from dataclasses import replace
 from typing import Any
 
 import pydantic_ai as ai
 from pydantic_ai import messages as m
 
 from runwire.adapters.frameworks import to_plain_json
-from runwire.adapters.pydantic_ai.messages import to_provider_data
+from runwire.adapters.pydantic_ai.open_message import OpenMessage
+from runwire.adapters.pydantic_ai.parts import (
+    content_of,
+    signature_of,
+    to_call,
+    to_files,
+    to_parts,
+    to_result,
+)
 from runwire.adapters.reported_calls import ReportedCalls
 from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
+from runwire_protocol.content.parts import Part, ToolResult
+from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import TurnFailed
 
 
@@ -20,52 +30,108 @@ class PydanticAiRelay:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._calls = ReportedCalls(turn)
-        self.model_name: str | None = None
+        self._drafts: dict[int, m.BaseToolCallPart] = {}
+        """The calls that the model is writing, by their position in its response."""
+        self._has_called = False
+        """Whether a call of the latest response has been reported."""
+        self._finished: list[Part] = []
+        self.calls = ReportedCalls(turn)
+        self.message = OpenMessage(turn)
         self.mid_answer = False
-        """Whether a stream of events has begun and has not ended."""
+        """Whether the model has begun to answer the latest request."""
 
-    async def show(self, context: ai.RunContext[Any], events: AsyncIterable[m.AgentStreamEvent]) -> None:
+    @property
+    def written(self) -> list[Part]:
+        """All the parts that this has put in the transcript."""
+        return [*self._finished, *self.message.parts]
+
+    def expect_response(self) -> None:
+        self.mid_answer = self._has_called = False
+
+    async def show(self, _: ai.RunContext[Any], events: AsyncIterable[m.AgentStreamEvent]) -> None:
         """Write a stream of events to the turn. pydantic-ai calls this as its `event_stream_handler`."""
-        self.model_name = context.model.model_name
         async for event in events:
-            self.mid_answer = True
             await self._show_event(event)
-        self.mid_answer = False
 
     async def _show_event(self, event: m.AgentStreamEvent) -> None:
-        turn = self._turn
         match event:
-            case (
-                m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
-                | m.PartStartEvent(part=m.TextPart(content=text))
-            ) if text:
-                await turn.write(text)
-            case (
-                m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=text))
-                | m.PartStartEvent(part=m.ThinkingPart(content=text))
-            ) if text:
-                await turn.write(text, kind="reasoning")
-            case m.PartEndEvent(part=m.TextPart() | m.ThinkingPart() as part):
-                if data := to_provider_data(part):
-                    part_type = Text if isinstance(part, m.TextPart) else Reasoning
-                    await turn.add_part(part_type("", provider_data=data))
-            case m.PartStartEvent(part=m.FilePart(content=file) as part):
-                await turn.add_part(File(file.media_type, file.data, provider_data=to_provider_data(part)))
+            case m.PartStartEvent(index=index, part=part):
+                self.mid_answer = True
+                await self._start_part(index, part)
+            case m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text)):
+                await self.message.write(content_of(m.TextPart(text)))
+            case m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=str(text))):
+                await self.message.write(content_of(m.ThinkingPart(text)))
+            case m.PartDeltaEvent(index=index, delta=m.ToolCallPartDelta(args_delta=str(text))):
+                await self._write_arguments(index, text)
             case m.FunctionToolCallEvent(part=call) | m.PartEndEvent(part=m.NativeToolCallPart() as call):
                 await self._report(call)
+            case m.PartEndEvent(part=part):
+                await self.message.write(signature_of(part))
+            case m.FunctionToolResultEvent(part=result, content=more):
+                await self._finish(result, more)
             case (
-                m.FunctionToolResultEvent(part=result)
-                | m.PartStartEvent(part=m.NativeToolReturnPart() as result)
+                m.ModelResponseRejectedEvent()
+                | m.OutputToolResultEvent(part=m.ToolReturnPart(outcome="retried"))
             ):
-                failed = getattr(result, "outcome", None) != "success"  # a request to retry has no outcome
-                await self._calls.finish(result.tool_call_id, to_plain_json(result.content), is_error=failed)
+                self.mid_answer = False
+                await self.message.retract()
+
+    async def _start_part(self, index: int, part: m.ModelResponsePart) -> None:
+        if isinstance(part, m.BaseToolCallPart):
+            self._drafts[index] = part
+            await self._write_arguments(index, as_text(to_plain_json(part.args or "")))
+        elif isinstance(part, m.NativeToolReturnPart):
+            await self._finish(part)
+        else:
+            await self.message.write(content_of(part))
+
+    async def _write_arguments(self, index: int, text: str) -> None:
+        if call := self._drafts.get(index):
+            await self._turn.write_arguments(call.tool_call_id, call.tool_name, text)
 
     async def _report(self, part: m.BaseToolCallPart) -> None:
-        data = to_provider_data(part)
-        await self._calls.report(
-            ToolCall(part.tool_name, part.args or {}, part.tool_call_id, provider_data=data)
-        )
+        call = to_call(part, joins=self._has_called)
+        await self.calls.report(call)
+        self._finished += [*self.message.close(), call]
+        self._has_called |= isinstance(part, m.ToolCallPart)
+
+    async def _finish(self, part: m.BaseToolReturnPart, more: Any = None) -> None:
+        output, files = to_result(part, more)
+        if part.tool_call_id in self.calls.open:
+            await self.calls.finish(
+                part.tool_call_id, output, is_error=part.outcome != "success", files=files
+            )
+            self._finished += [ToolResult(part.tool_name, part.tool_call_id, output), *files]
+
+    async def show_instead(self, parts: list[m.ModelResponsePart]) -> None:
+        """Put these parts of a response in place of what was streamed of it.
+
+        What came before a call of one of the provider's own tools is in a finished message, and stays.
+        """
+        calls = [at for at, part in enumerate(parts) if isinstance(part, m.NativeToolCallPart)]
+        await self.message.retract()
+        await self.message.write(to_parts(parts[calls[-1] :] if calls else parts))
+
+    async def show_output(self, output: Any, response: m.ModelResponse) -> None:
+        """Make the run's output the turn's last message, unless it is just what the last response says."""
+        files = to_files([output])
+        value = None if files else to_plain_json(output)
+        if output is None or (output in response.files if files else as_text(value) == response.text):
+            return
+        if response.tool_calls and self.message.has_text and not self._turn.silent:
+            await self._end_message_with(response.tool_calls[0], value)
+        elif response.text and self.message.has_text:
+            await self.show_instead([part for part in response.parts if not isinstance(part, m.TextPart)])
+        await self.message.write(files or content_of(m.TextPart(as_text(value))))
+
+    async def _end_message_with(self, call: m.ToolCallPart, output: Any) -> None:
+        """Show the output tool's call, which parts the text before it from the output.
+
+        Its arguments are the output, since a validator may have taken something out of the model's own.
+        """
+        await self._report(replace(call, args=output if isinstance(output, dict) else {"response": output}))
+        await self._finish(m.ToolReturnPart(call.tool_name, "This is the answer.", call.tool_call_id))
 
     async def ask_approvals(
         self, _: ai.RunContext[Any], requests: ai.DeferredToolRequests
@@ -79,5 +145,11 @@ class PydanticAiRelay:
         for part in requests.approvals:
             await self._report(part)
         ids = [part.tool_call_id for part in requests.approvals]
-        answers = await asyncio.gather(*map(self._calls.ask_approval, ids))
+        answers = await asyncio.gather(*map(self._ask_approval, ids))
         return requests.build_results(approvals=dict(zip(ids, answers, strict=True)))
+
+    async def _ask_approval(self, id: str) -> ai.ToolApproved | ai.ToolDenied:
+        call = self.calls.open[id]
+        if await call.ask_approval():
+            return ai.ToolApproved()
+        return ai.ToolDenied(call.denial) if call.denial else ai.ToolDenied()

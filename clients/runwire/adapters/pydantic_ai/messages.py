@@ -1,109 +1,157 @@
-"""Converts a transcript to pydantic-ai's message history."""
+"""Converts a transcript to pydantic-ai's message history.
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+A turn that has a record is given as that has it. Any other message is converted from what the transcript
+shows: those of stopped and failed turns, of imports, and of other agents.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from pydantic_ai import messages as m
-from pydantic_core import to_jsonable_python
 
 from runwire.adapters.formats.content import (
-    Json,
+    NO_TEXT,
     call_id,
     calls_of,
     prompt_text,
-    provider_data,
     results_of,
     tool_name,
 )
 from runwire.adapters.formats.files import IMAGES_AND_PDF, file_placeholder, for_model
+from runwire.adapters.formats.role_order import with_answers_after_results, with_user_first, with_user_last
+from runwire.adapters.pydantic_ai.parts import call_details, kept_fields
+from runwire.adapters.pydantic_ai.records import Exchange, from_record, record_in
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
 
-_PROVIDER_DATA_FIELD = "pydantic_ai"
-"""The field of a part's `provider_data` under which this adapter keeps its own data."""
-
-_FIELDS_TO_SEND_BACK = ("id", "signature", "provider_name", "provider_details")
+Prompt = str | list[m.UserContent]
 
 
-def to_provider_data(part: Any) -> Json | None:
-    """Collect the fields that a provider wants back with a part of its response, as `provider_data`.
-
-    A call of one of the provider's own tools is only marked as `native`.
-    """
-    if isinstance(part, m.NativeToolCallPart):
-        return {_PROVIDER_DATA_FIELD: {"native": True}}
-    fields = {name: getattr(part, name) for name in _FIELDS_TO_SEND_BACK if getattr(part, name, None)}
-    if "provider_name" not in fields:
-        return None
-    return {_PROVIDER_DATA_FIELD: to_jsonable_python(fields, bytes_mode="base64")}
-
-
-def to_pydantic_ai(
-    messages: Iterable[Message],
-) -> tuple[list[m.ModelMessage], str | list[m.UserContent] | None]:
+def to_pydantic_ai(messages: Sequence[Message]) -> tuple[list[m.ModelMessage], Prompt | None]:
     """Convert `await turn.history()` to the `message_history` and the prompt that `agent.run` takes.
 
-    The prompt is the last message, or None if that is an answer or a tool's result. Calls of a provider's own
-    tools are left out with their results, because the provider refuses them in the form of ordinary calls.
+    The prompt is None if the history ends with a tool's result.
     """
-    history: list[m.ModelMessage] = []
-    prompt = None
-    native_call_ids: set[str | None] = set()
-    for message in messages:
-        if prompt is not None:
-            history.append(m.ModelRequest([m.UserPromptPart(prompt)]))
-            prompt = None
-        if message.role == "assistant":
-            native_call_ids |= {call.id for call in calls_of(message) if "native" in _kept_fields(call)}
-            parts = [converted for part in message.parts for converted in _response_parts(part)]
-            if parts:
-                providers = (getattr(part, "provider_name", None) for part in parts)
-                history.append(m.ModelResponse(parts, provider_name=next(filter(None, providers), None)))
-        elif message.role == "tool":
-            results = [result for result in results_of(message) if result.call_id not in native_call_ids]
-            if results:
-                history.append(m.ModelRequest([_return_part(result) for result in results]))
+    recorded, recorded_turns = _read_records(messages)
+    rest = [message for message in with_user_last(messages) if message.turn_id not in recorded_turns]
+    rest = with_answers_after_results(with_user_first(rest))
+    prompt = _prompt(rest.pop()) if rest[-1].role != "tool" else None
+    history = _History()
+    for message in rest:
+        if message.id in recorded:
+            history.messages += recorded[message.id]
         else:
-            prompt = _user_prompt(message)
-    return history, prompt
+            history.add(message)
+    return m.repair_messages(history.messages), prompt
 
 
-def _user_prompt(message: Message) -> str | list[m.UserContent]:
+def _read_records(messages: Sequence[Message]) -> tuple[dict[str, list[m.ModelMessage]], set[str]]:
+    """Give the messages of each usable record by the id of its prompt, and the ids of those turns."""
+    prompts = {message.id: message for message in messages if message.role in ("user", "context")}
+    turns: defaultdict[str, list[Part]] = defaultdict(list)
+    for message in messages:
+        if message.turn_id and message.id not in prompts:
+            turns[message.turn_id] += message.parts
+    recorded, recorded_turns = {}, set()
+    for turn_id, parts in turns.items():
+        record = record_in(parts[-1])
+        if not record or record.asked not in prompts or any(part.dropped_chars for part in parts):
+            continue
+        if restored := from_record(record, Exchange(_prompt(prompts.pop(record.asked)), parts)):
+            recorded[record.asked] = restored
+            recorded_turns.add(turn_id)
+    return recorded, recorded_turns
+
+
+class _History:
+    """Builds a history from messages as the transcript shows them.
+
+    Calls of a provider's own tools are left out with their results, because the provider refuses them in the
+    form of ordinary calls.
+    """
+
+    def __init__(self) -> None:
+        self.messages: list[m.ModelMessage] = []
+        self._calls: dict[str, m.ToolCallPart] = {}
+        """The calls so far, by their `call_id`."""
+        self._used_ids: set[str] = set()
+
+    def add(self, message: Message) -> None:
+        time = datetime.fromtimestamp(message.created_at or 0, UTC)
+        if message.role == "assistant":
+            self._add_response(message, time)
+        elif message.role == "tool":
+            self._add_result(message, time)
+        else:
+            self.messages.append(m.ModelRequest([m.UserPromptPart(_prompt(message), timestamp=time)]))
+
+    def _add_response(self, message: Message, time: datetime) -> None:
+        """Add an answer. The transcript has a message for each call, and a model must get them as one."""
+        parts = [converted for part in message.parts for converted in self._response_parts(part)]
+        joins = any(call_details(call).get("joins") for call in calls_of(message))
+        response = next((each for each in reversed(self.messages) if isinstance(each, m.ModelResponse)), None)
+        if joins and response and response.tool_calls:
+            response.parts = [*response.parts, *parts]
+        elif parts:
+            provider = next(filter(None, (part.provider_name for part in parts)), None)
+            self.messages.append(m.ModelResponse(parts, provider_name=provider, timestamp=time))
+
+    def _response_parts(self, part: Part) -> Iterator[m.ModelResponsePart]:
+        fields = kept_fields(part)
+        match part:
+            case Text(text) if text.strip() or fields:
+                yield m.TextPart(text, **fields)
+            case Reasoning(text):
+                yield m.ThinkingPart(text, **fields)
+            case ToolCall() if "native" not in fields:
+                yield self._call(part)
+            case File(media_type, bytes(data)):
+                yield m.FilePart(m.BinaryContent(data, media_type=media_type), **fields)
+            case File():
+                yield m.TextPart(file_placeholder(part))
+
+    def _call(self, call: ToolCall) -> m.ToolCallPart:
+        """Convert a call. One that this adapter reported has the provider's name and id, if that is free."""
+        details = call_details(call)
+        is_as_it_came = details and call.provider_id not in self._used_ids
+        id = str(call.provider_id) if is_as_it_came else call_id(call)
+        name = call.name if details else tool_name(call.name)
+        part = self._calls[call_id(call)] = m.ToolCallPart(name, call.arguments, id, **kept_fields(call))
+        self._used_ids.add(id)
+        return part
+
+    def _add_result(self, message: Message, time: datetime) -> None:
+        (result,) = results_of(message)
+        if call := self._calls.get(call_id(result)):
+            part = m.ToolReturnPart(
+                call.tool_name, _returned(result, message), call.tool_call_id, timestamp=time
+            )
+            part.outcome = "denied" if result.denied else "failed" if result.is_error else "success"
+            self.messages.append(m.ModelRequest([part]))
+
+
+def _returned(result: ToolResult, message: Message) -> m.ToolReturnContent:
+    """A result's value, with its files and the notes on those that are left out."""
+    notes = [part.text.strip() for part in message.parts if isinstance(part, Text)]
+    more = [*map(_file_content, files_of(message)), *notes]
+    if not more:
+        return result.output
+    return more if result.output is None else [result.output, *more]
+
+
+def _prompt(message: Message) -> Prompt:
     text = prompt_text(message)
-    files = [_file_content(file) for file in files_of(message)]
-    return [text, *files] if text and files else files or text
+    files: list[m.UserContent] = [*map(_file_content, files_of(message))]
+    if not text.strip():
+        return files or NO_TEXT
+    return [text, *files] if files else text
 
 
-def _file_content(file: File) -> m.UserContent:
-    """Convert a user's file. No URL is passed on, as pydantic-ai may fetch it from the worker's network."""
+def _file_content(file: File) -> str | m.BinaryContent:
+    """Convert a file. No URL is passed on, as pydantic-ai may fetch it from the worker's network."""
     taken = for_model(file, IMAGES_AND_PDF)
-    return (
-        taken if isinstance(taken, str) else m.BinaryContent(taken.data or b"", media_type=taken.media_type)
-    )
-
-
-def _kept_fields(part: Part) -> Json:
-    """Return the fields that `to_provider_data` stored with a part."""
-    return dict(provider_data(part).get(_PROVIDER_DATA_FIELD, {}))
-
-
-def _response_parts(part: Part) -> Iterator[m.ModelResponsePart]:
-    fields = _kept_fields(part)
-    match part:
-        case Text(text):
-            yield m.TextPart(text, **fields)
-        case Reasoning(text):
-            yield m.ThinkingPart(text, **fields)
-        case ToolCall() if "native" not in fields:
-            yield m.ToolCallPart(tool_name(part.name), part.arguments, call_id(part), **fields)
-        case File(media_type, bytes(data)):
-            yield m.FilePart(m.BinaryContent(data, media_type=media_type), **fields)
-        case File():
-            yield m.TextPart(file_placeholder(part))
-
-
-def _return_part(result: ToolResult) -> m.ToolReturnPart:
-    return m.ToolReturnPart(
-        result.name, result.output, call_id(result), outcome="failed" if result.is_error else "success"
-    )
+    if isinstance(taken, str):
+        return taken
+    return m.BinaryContent.narrow_type(m.BinaryContent(taken.data or b"", media_type=taken.media_type))

@@ -21,12 +21,12 @@ import msgspec
 
 from runwire_protocol.content.files import UNKNOWN_TYPE, content_of
 from runwire_protocol.content.parts import File
-from runwire_protocol.content.values import as_text
+from runwire_protocol.content.values import as_text, is_plain
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
 MAX_VALUES = 5_000_000
-"""The most values in one result. It ends a generator that would go on for ever."""
+"""The most values in a result that needs converting. It ends a generator that would go on for ever."""
 
 _SHORT_BYTES = 64
 """Fewer bytes than this inside a result are a word, a hash or an id, and too few to tell a type from."""
@@ -52,6 +52,8 @@ def plain_result(output: Any) -> PlainResult:
     """Convert what a tool returned. Raises `RunwireError` if it is too large, or none of it can be JSON."""
     if isinstance(output, PlainResult):
         return output
+    if is_plain(output):
+        return PlainResult(output, [])
     conversion = _Conversion()
     try:
         return PlainResult(conversion.plain(output), conversion.files)

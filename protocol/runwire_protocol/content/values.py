@@ -1,4 +1,4 @@
-"""Checking and converting the free-form JSON values that users supply, such as metadata and tool results."""
+"""Checking and converting the free-form JSON values that users supply, such as metadata and checkpoints."""
 
 import math
 from contextlib import suppress
@@ -45,6 +45,15 @@ def encode_value(value: Any, what: str, max_depth: int) -> msgspec.Raw | None:
 def decode_value(encoded: msgspec.Raw | None) -> Any:
     """Decode what `encode_value` returned."""
     return None if encoded is None else msgspec.msgpack.decode(encoded)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a value is JSON as it stands. This takes no Python call for each item."""
+    try:
+        _encode_plain(value, DEEPEST_JSON)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return False
+    return True
 
 
 def _encode_plain(value: Any, max_depth: int) -> msgspec.Raw:

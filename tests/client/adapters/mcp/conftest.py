@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import uvicorn
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 
 import runwire
 from runwire.adapters import mcp
@@ -113,7 +113,8 @@ class Host:
     async def _guard(self, scope, receive, send):
         headers, app = dict(scope.get("headers", ())), self._app
         if headers and self.key and headers.get(b"authorization") != f"Bearer {self.key}".encode():
-            app = PlainTextResponse(f"Not a key: {headers.get(b'authorization')}", 401)
+            error = {"code": -32001, "message": f"Not a key: {headers.get(b'authorization', b'').decode()}"}
+            app = JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 401)
         elif self.keeps_sessions and headers.get(b"mcp-method") == b"server/discover":
             app = PlainTextResponse("No session", 400)
         await app(scope, receive, send)

@@ -126,6 +126,7 @@ async def test_a_key_reaches_its_server_and_no_log(host, caller, monkeypatch, ca
     assert not (await caller.call("erase")).is_error
     host.key = "another"
     assert (await caller.call("erase")).is_error
+    assert "Not a key: Bearer [key]" in caplog.text
     assert KEY not in caplog.text + repr(await caller.run.state())
 
 

@@ -43,6 +43,7 @@ class _Task:
 class ToolCallbacks(AsyncCallbackHandler):
     """Tells the relay of each tool that starts, and orders the tools of a task that is being answered."""
 
+    run_inline = True  # or LangChain makes a task for each token, though this ignores them
     raise_error = True
     ignore_llm = ignore_chat_model = ignore_chain = True
 

@@ -5,6 +5,7 @@ import json
 import operator
 from typing import Annotated
 
+from langchain.agents.middleware import before_model
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -86,3 +87,10 @@ def recorded(prompts, *replies):
 
 def texts(messages):
     return [message.text for message in messages]
+
+
+@before_model
+def redact_results(state, _):
+    """Rewrites a result a step after the transcript has it, and only once."""
+    last = state["messages"][-1]
+    return {"messages": [last.model_copy(update={"content": "Redacted"})]} if last.type == "tool" else None

@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 import runwire
 from tests.client.adapters.conversation import said
-from tests.client.adapters.langgraph.graphs import calls, chain, chat_openai, recorded, says
+from tests.client.adapters.langgraph.graphs import calls, chain, chat_openai, recorded, redact_results, says
 from tests.interop.langgraph_agent import add, calling, looping
 from tests.support.sample_files import PNG, in_base64
 
@@ -63,7 +63,7 @@ MIDDLEWARE = {
         SummarizationMiddleware(model, trigger=("messages", 7), keep=("messages", 2))
     ],
     "system messages and trimming": lambda _: [remind_and_trim],
-    "redaction": lambda _: [PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)],
+    "redaction": lambda _: [PIIMiddleware("email", apply_to_output=True), redact_results],
 }
 
 

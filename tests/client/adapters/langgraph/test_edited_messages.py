@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware
+from langchain.agents.middleware import PIIMiddleware, after_model
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.prebuilt import ToolNode
@@ -75,17 +75,25 @@ async def test_so_it_is_of_a_response_with_calls(start, in_subgraph):
     assert "secret" not in await stored(run)
 
 
-@pytest.mark.parametrize("strategy", ["redact", "block"])
-async def test_langchains_guardrail_leaves_no_secret_whether_it_redacts_or_raises(start, model, strategy):
+async def test_langchains_guardrail_leaves_no_secret_before_a_call_or_after_it(start, model):
     model.play(calls("For di@example.com", add={"a": 1, "b": 2}), says("Ask cy@example.com"))
-    guardrail = PIIMiddleware("email", strategy=strategy, apply_to_output=True)
+    guardrail = PIIMiddleware("email", apply_to_output=True)
     run = await start(create_agent(chat_openai(model), [add], middleware=[guardrail]))
-    if strategy == "block":
+    assert await said(run) == "For [REDACTED_EMAIL]Ask [REDACTED_EMAIL]"
+    assert "example.com" not in await stored(run)
+
+
+async def test_middleware_that_raises_at_a_response_leaves_no_secret_in_its_text_or_calls(start, model):
+    @after_model
+    def block(state, runtime):
+        raise ValueError("Blocked")
+
+    model.play(calls("the secret is 42", add={"a": "secret"}), calls(add={"a": "secret"}))
+    run = await start(create_agent(chat_openai(model), [add], middleware=[block]))
+    for _ in range(2):
         with pytest.raises(runwire.TurnEnded):
             await said(run)
-    else:
-        assert await said(run) == "For [REDACTED_EMAIL]Ask [REDACTED_EMAIL]"
-    assert "example.com" not in await stored(run)
+    assert "secret" not in await stored(run)
 
 
 async def test_a_summary_follows_edits_versions_forks_imports_and_deletions(start):

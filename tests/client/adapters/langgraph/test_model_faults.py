@@ -14,7 +14,15 @@ from structlog.testing import capture_logs
 
 import runwire
 from tests.client.adapters.conversation import failure, results, said
-from tests.client.adapters.langgraph.graphs import calls, chain, chat_openai, last_sent, says, speaking
+from tests.client.adapters.langgraph.graphs import (
+    calls,
+    chain,
+    chat_openai,
+    last_sent,
+    redact_results,
+    says,
+    speaking,
+)
 from tests.client.adapters.model_server import DONE, DROP, HOLD, delta, event
 from tests.interop.langgraph_agent import add
 from tests.support.sample_files import PNG, in_base64
@@ -202,7 +210,7 @@ async def test_a_chat_that_outgrows_the_model_goes_on_with_its_instructions_and_
     assert "example.com" not in json.dumps(model.requests)
 
 
-async def test_a_redacted_result_stays_so_when_a_providers_own_data_is_left_out(start, model):
+async def test_a_redacted_result_does_not_return_when_a_providers_own_data_is_left_out(start, model):
     def look() -> str:
         """Look somebody up."""
         return "bob@example.com"
@@ -211,11 +219,9 @@ async def test_a_redacted_result_stays_so_when_a_providers_own_data_is_left_out(
         return (400, "Bad id") if "functions.look" in json.dumps(request) else says("Fine.")
 
     model.play(calls(look={}), says("Found."), no_such_ids)
-    redacting = PIIMiddleware("email", apply_to_tool_results=True)
-    run = await start(create_agent(chat_openai(model), [look], middleware=[redacting]))
+    run = await start(create_agent(chat_openai(model), [look], middleware=[redact_results]))
     assert [await said(run), await said(run)] == ["Found.", "Fine."]
     assert "example.com" not in json.dumps(model.requests)
-    assert last_sent(model)[2] == ("tool", "[REDACTED_EMAIL]")
 
 
 async def test_max_chars_bounds_the_history_from_the_start(start, model):

@@ -223,6 +223,7 @@ class Compactor(AbstractCapability):
 
 @pytest.mark.parametrize("capability", [window, summarizer, marker_of_old_results, redactor, Compactor])
 async def test_what_is_done_to_the_history_lasts(compare, capability):
-    await compare(
-        lambda model: Agent(model, tools=[look], system_prompt="Be brief.", capabilities=[capability()]), CHAT
-    )
+    def make_agent(model):
+        return Agent(model, tools=[look], system_prompt="Be brief.", capabilities=[capability()])
+
+    await compare(make_agent, CHAT)

@@ -1,12 +1,13 @@
 """Nothing in a chat's history breaks a pydantic-ai agent for good, and nothing removed comes back."""
 
 import asyncio
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 from pydantic_ai import Agent, BinaryContent, ModelHTTPError
 from pydantic_ai import messages as m
-from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.capabilities import Hooks, ProcessHistory
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.azure import AzureProvider
 
@@ -154,6 +155,23 @@ async def test_a_summary_goes_with_an_edit_or_a_delete_and_stays_in_a_fork(start
     assert "two" not in sent(model)
 
 
+async def test_a_providers_own_summary_lasts_until_a_message_before_it_is_deleted(start, model):
+    kept = []
+
+    def compact(context, *, request_context, response):
+        kept.append("Summary" in str(context.messages))
+        summary = [m.CompactionPart("Summary", provider_name="openai")] * (context.prompt == "two")
+        return replace(response, parts=[*summary, *response.parts])
+
+    model.play(says("Fine."))
+    run = await start(Agent(openai_model(model.url), capabilities=[Hooks(after_model_request=compact)]))
+    for text in ("one", "two", "three"):
+        await said(run, text)
+    await run.delete_message((await run.state()).messages[0].id)
+    await said(run)
+    assert kept == [False, False, True, False]
+
+
 async def test_a_checkpoint_of_the_users_own_is_left_alone(start, model):
     seen = []
 
@@ -182,3 +200,45 @@ async def test_a_processor_that_changes_every_message_does_not_store_the_chat_ag
     for _ in range(3):
         await said(run)
     assert max(sizes) < 256 * 1024
+
+
+async def test_a_deleted_round_is_not_sent_though_another_has_the_same_values(start, model):
+    model.play(calls("look"), calls("peek"), says("Fine."))
+    agent = Agent(openai_model(model.url), tools=[look])
+    agent.tool_plain(name="peek")(look)
+    run = await start(agent)
+    await said(run)
+    await run.delete_message((await run.state()).messages[1].id)
+    await said(run)
+    assert "peek" in sent(model) and "look" not in sent(model)
+
+
+async def test_arguments_that_are_too_long_for_a_later_turn_are_shortened(start, model):
+    agent = Agent(openai_model(model.url))
+    agent.tool_plain(name="save")(lambda text: "Saved")
+    model.play(calls("save", arguments=f'{{"text": "{"x" * 9000}"}}'), says("Fine."))
+    run = await start(agent)
+    await said(run)
+    model.play(lambda request: (400, "Too many tokens") if "x" * 9000 in str(request) else says("Fine."))
+    await said(run)
+    assert "characters left out" in sent(model)
+
+
+async def test_a_processors_work_is_not_applied_to_a_history_that_a_bound_has_cut(start, model):
+    def forget_once(messages):
+        return messages[-1:] if messages[-1].parts[-1].content == "two" else messages
+
+    model.play(says("x" * 100))
+    run = await start(
+        Agent(openai_model(model.url), capabilities=[ProcessHistory(forget_once)]), max_chars=150
+    )
+    for text in ("one", "two", "three"):
+        await said(run, text)
+    assert "two" in sent(model)
+
+
+async def test_an_agent_that_speaks_twice_in_a_row_is_asked_to_go_on(start, model, client):
+    model.play(says("Fine."))
+    await start(Agent(openai_model(model.url)))
+    await said(await client.create_run(agents=["assistant"], auto_turns=1))
+    assert [message["content"] for message in model.requests[-1]["messages"]] == ["Hi", "Fine.", "[Go on]"]

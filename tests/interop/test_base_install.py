@@ -5,15 +5,26 @@ import tomllib
 
 from tests.support.needs import ROOT
 
-FRAMEWORKS = {"acp", "ag_ui", "httpx", "langchain_core", "langgraph", "openai", "pydantic", "pydantic_ai"}
+FRAMEWORKS = {
+    "acp",
+    "ag_ui",
+    "agents",
+    "httpx",
+    "langchain_core",
+    "langgraph",
+    "mcp",
+    "openai",
+    "pydantic",
+    "pydantic_ai",
+}
 
 
 def test_the_base_install_has_no_dependency_for_an_adapter():
     required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     names = " ".join(re.match(r"[\w-]+", requirement)[0] for requirement in required)
     assert names == (
-        "jsonschema-rs msgspec platformdirs pyjwt pykka pyzmq rich starlette structlog typer "
-        "uvicorn websockets"
+        "chardet imagesize jsonschema-rs msgspec platformdirs pyjwt pykka pyzmq rich starlette structlog "
+        "typer uvicorn websockets"
     )
 
 

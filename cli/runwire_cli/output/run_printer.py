@@ -17,7 +17,7 @@ from runwire import (
 )
 from runwire.internal import MessageUpdate, TranscriptDiff
 from runwire_cli.output.rows import ROW_CHARS, RowKey, all_rows, diff_under, printed_row
-from runwire_cli.output.status import recipient_suffix
+from runwire_cli.output.status import recipient_suffix, speaker_of
 from runwire_cli.output.terminal import Cursor, escape_controls, one_line
 from runwire_protocol.content.values import as_text
 
@@ -147,7 +147,7 @@ def _chars_to_print(text: str, *, first: bool) -> int:
 
 
 def _speaker_name(message: Message) -> str:
-    return one_line(message.agent or message.author or message.role)
+    return one_line(speaker_of(message) or message.role)
 
 
 def _reference_to(message: Message) -> str:

@@ -1,4 +1,4 @@
-"""The words for a run's status, a turn's status and a recipient, for the commands and the terminal UI."""
+"""The words for a run's status, a turn's status, a speaker and a recipient, for the commands and the TUI."""
 
 from collections.abc import Sequence
 
@@ -28,6 +28,14 @@ def turn_status(turn: TurnState) -> str:
 def length_notice(turn: TurnState) -> str:
     """Return the words for a turn that completed with the reason `length`."""
     return f"{turn.agent} reached its model's token limit, so its answer is not whole"
+
+
+def speaker_of(message: Message) -> str | None:
+    """Return a message's author or agent, with the annotation `speaker` if the agent has several voices."""
+    voice = message.annotations.get("speaker")
+    if message.agent and isinstance(voice, str):
+        return f"{message.agent} ({voice})"
+    return message.agent or message.author
 
 
 def recipient_suffix(message: Message, agents: Sequence[str]) -> str:

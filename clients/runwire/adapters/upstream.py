@@ -109,6 +109,10 @@ class ServerFailures:
         """Make the error for a response that ended properly, with no text, file or call."""
         return self._failure("gave no answer. Send again.")
 
+    def no_room(self) -> TurnFailed:
+        """Make the `RequestRefused` for a request that left no room for an answer in the model's window."""
+        return self._failure(f"had no room left for an answer. {_TOO_LONG}", cause="length")
+
     def check_finish(self, reason: object) -> None:
         """Raise `TurnFailed` if a finish reason says that a filter or a failure ended the response."""
         match shortfall_of(reason):

@@ -11,6 +11,13 @@ from runwire_cli.tui.panels import lists
 from runwire_cli.tui.transcript import rows
 
 
+async def test_an_agents_voice_is_named(ui, played):
+    async with ui("chat") as terminal:
+        await played.turn.annotate({"speaker": "Billing"})
+        await played.turn.write("Paid")
+        await terminal.shows(f"{played.turn.agent} (Billing)", "Paid")
+
+
 async def test_a_tools_files_are_named_under_its_result(ui, played):
     async with ui("chat", size=(140, 40)) as terminal:
         call = await played.turn.report_call(runwire.ToolCall("look", {}))

@@ -14,7 +14,9 @@ import runwire
         ("acp", "acp", "agent-client-protocol"),
         ("ag_ui", "ag-ui", "ag-ui-protocol"),
         ("langgraph", "langgraph", "langgraph"),
+        ("mcp", "mcp", "mcp"),
         ("openai", "openai", "openai"),
+        ("openai_agents", "openai-agents", "openai-agents"),
         ("pydantic_ai", "pydantic-ai", "pydantic-ai"),
     ],
 )
@@ -24,7 +26,7 @@ def test_a_missing_extra_names_the_install_command(module, extra, package, monke
     for name in list(sys.modules):
         if name.startswith(adapter):
             monkeypatch.delitem(sys.modules, name)
-        elif name.partition(".")[0] == module:
+        elif name.partition(".")[0] == module.removeprefix("openai_"):
             monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(runwire.RunwireError, match=f"{extra} extra.*pip install .*'{package}"):
         import_module(adapter)

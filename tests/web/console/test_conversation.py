@@ -158,6 +158,15 @@ async def test_files_go_both_ways_and_outlast_an_edit(console, run, stage):
     assert (await (await download.value).path()).read_bytes() == notes
 
 
+async def test_each_voice_of_an_agent_has_a_heading(console, run, played):
+    ui = await console(run)
+    for voice in "Triage", "Billing":
+        await played.turn.annotate({"speaker": voice})
+        await played.turn.write("Hello")
+        await played.turn.report_call(runwire.ToolCall("transfer", {}))
+    await expect(ui.page.locator(".assistant h2")).to_contain_text(["(Triage)", "(Billing)"])
+
+
 async def test_a_tools_images_show_under_its_call(console, run, played):
     ui = await console(run)
     call = await played.turn.report_call(runwire.ToolCall("look", {}))

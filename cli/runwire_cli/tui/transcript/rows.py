@@ -14,6 +14,7 @@ from rich.cells import chop_cells
 
 from runwire import Message, Part, Reasoning, Text, ToolCall, ToolResult, visible_text
 from runwire_cli.output.run_printer import describe_part, result_name
+from runwire_cli.output.status import speaker_of
 from runwire_cli.output.terminal import one_line
 from runwire_cli.tui.basics.safe_drawing import BROKEN, printable
 from runwire_protocol.content.values import as_text
@@ -100,7 +101,7 @@ class MessageRows:
         message = self.message
         if message.role != "tool":
             look = message.role if message.role in ("user", "assistant", "sending") else "context"
-            name = message.agent or message.author or {"user": "you", "sending": "you · sending…"}.get(look)
+            name = speaker_of(message) or {"user": "you", "sending": "you · sending…"}.get(look)
             self.rows += [
                 TranscriptRow("text", ""),
                 TranscriptRow(look, one_line((name or message.role) + self.to, self.width)),

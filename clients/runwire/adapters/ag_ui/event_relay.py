@@ -75,6 +75,7 @@ class EventRelay:
                 await self._replace_messages([each for each in self._thread.messages if each["id"] != id])
             case core.CustomEvent():
                 await self._answer.add(Data(event.name[:NAME_CHARS] or "custom", event.value))
+                self._answer.is_given = True  # some servers answer only with what a page draws
             case core.RunFinishedEvent() | core.RunErrorEvent():
                 await self._show_subagents_messages()
                 await self._add_usage(event.usage or [])

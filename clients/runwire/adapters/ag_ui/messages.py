@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from runwire.adapters.formats.content import (
-    NO_TEXT,
     Json,
     call_id,
     calls_of,
@@ -13,6 +12,7 @@ from runwire.adapters.formats.content import (
     prompt_text,
     provider_data,
     results_of,
+    string_if_only_text,
     text_blocks,
 )
 from runwire.adapters.formats.files import file_placeholder, for_model, to_base64
@@ -84,9 +84,7 @@ def _content(message: Message) -> str | list[Json]:
     """Return a user's or a tool's text and files: as a string if all is text, which every server takes."""
     text = prompt_text(message)
     blocks = text_blocks(text if text.strip() else "") + [_file_block(file) for file in files_of(message)]
-    if all(block["type"] == "text" for block in blocks):
-        return "\n\n".join(block["text"] for block in blocks) or NO_TEXT
-    return blocks
+    return string_if_only_text(blocks)
 
 
 def _file_block(file: File) -> Json:

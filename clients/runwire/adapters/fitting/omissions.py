@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from runwire.adapters.formats.content import provider_data
-from runwire.adapters.formats.files import file_placeholder
+from runwire.adapters.formats.files import left_out
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall
 from runwire_protocol.messages.bounds import shorten
 from runwire_protocol.state import Message
@@ -68,9 +68,7 @@ def _capped(part: Part, cap: int | None) -> Part:
         return part
     if cap:
         return shorten(part, cap)
-    return Text(
-        f"\n{file_placeholder(part)}" if isinstance(part, File) else REFUSED_TEXT_NOTE, dropped_chars=1
-    )
+    return left_out(part) if isinstance(part, File) else Text(REFUSED_TEXT_NOTE, dropped_chars=1)
 
 
 def _plain(part: Part) -> Part:

@@ -68,11 +68,11 @@ def _some_files(messages: list[Message], steps: Sequence[Omissions]) -> Omission
     """
     ranks: dict[PartPlace, tuple[bool, int]] = {}
     for place, part in _parts(messages):
-        if isinstance(part, File) and (content := content_of(part)).text is None:
+        if isinstance(part, File) and not part.dropped_chars and (content := content_of(part)).text is None:
             ranks[place] = content.media_type in IMAGE_TYPES, -len(part.data or b"")
     ids = {message.id for message in messages}
-    left_out = sum(id in ids for step in steps for id, _ in step.caps)
-    suspects = sorted(ranks, key=lambda place: ranks[place])[: max(left_out, 1)]
+    dropped = sum(id in ids for step in steps for id, _ in step.caps)
+    suspects = sorted(ranks, key=lambda place: ranks[place])[: max(dropped, 1)]
     return Omissions(caps=dict.fromkeys(suspects, 0)) if suspects else None
 
 

@@ -5,7 +5,7 @@ from io import BytesIO
 import imagesize  # type: ignore[import-untyped]
 from msgspec.structs import replace
 
-from runwire.adapters.formats.files import IMAGES_AND_PDF, PDF_TYPE, for_model
+from runwire.adapters.formats.files import IMAGES_AND_PDF, PDF_TYPE, for_model, left_out
 from runwire_protocol.content.parts import File, Part, Reasoning
 from runwire_protocol.limits import MIB
 from runwire_protocol.messages.history import digests_before, files_of
@@ -36,7 +36,7 @@ def _longest_side(file: File) -> int:
 
 
 def with_newest_files(history: list[Message]) -> list[Message]:
-    """Keep the newest files that fit in one request together. The older ones lose their bytes and address."""
+    """Keep the newest files that fit in one request together. The older ones are left out."""
     count = size = longest_side = 0
 
     def within_limits(part: Part) -> Part:
@@ -47,9 +47,7 @@ def with_newest_files(history: list[Message]) -> list[Message]:
         size += len(taken.data or b"")
         longest_side = max(longest_side, _longest_side(taken))
         most = _MAX_FILES if longest_side <= _MAX_PIXELS_AMONG_MANY else _MANY_FILES
-        if count <= most and size <= _MAX_ALL_BYTES:
-            return part
-        return replace(part, data=None, url=None, dropped_chars=1)
+        return part if count <= most and size <= _MAX_ALL_BYTES else left_out(part)
 
     newest_first = [
         replace(message, parts=tuple(map(within_limits, message.parts)))

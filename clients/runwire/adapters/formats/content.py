@@ -26,6 +26,13 @@ def text_blocks(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text else []
 
 
+def string_if_only_text(blocks: list[Json]) -> str | list[Any]:
+    """Join content blocks into a string if all are text. A server without vision may accept only a string."""
+    if all(block["type"] == "text" for block in blocks):
+        return "\n\n".join(block["text"] for block in blocks) or NO_TEXT
+    return blocks
+
+
 def prompt_text(message: Message) -> str:
     """Return the text to send a model in the role `user`. A `context` message gets a line with its source."""
     return f"{_source_line(message)}\n{message.text}" if message.role == "context" else message.text

@@ -41,6 +41,11 @@ def file_placeholder(file: File) -> str:
     return f"[A file that is not shown: {description}]"
 
 
+def left_out(file: File) -> File:
+    """Return a file with nothing but its name and label, for which every converter sends a note."""
+    return replace(file, data=None, url=None, dropped_chars=1)
+
+
 def to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 

@@ -14,6 +14,7 @@ from runwire.adapters.formats.content import (
     prompt_text,
     provider_data,
     results_of,
+    string_if_only_text,
     text_blocks,
     under_source_line,
 )
@@ -68,7 +69,7 @@ def to_openai(messages: Iterable[Message], *, authors: bool = False) -> list[Any
             request.append(_assistant_message(list(group), ids))
         else:
             blocks = [block for message in group for block in _user_blocks(message, authors)]
-            request.append({"role": "user", "content": _string_if_only_text(blocks)})
+            request.append({"role": "user", "content": string_if_only_text(blocks)})
     return _with_reasoning_in_every_answer(request)
 
 
@@ -113,17 +114,10 @@ def providers_call_ids(history: list[Message]) -> dict[str, str]:
     return ids
 
 
-def _string_if_only_text(blocks: list[Json]) -> str | list[Json]:
-    """Join the blocks into a string if all are text. A server without vision may accept only a string."""
-    if all(block["type"] == "text" for block in blocks):
-        return "\n\n".join(block["text"] for block in blocks)
-    return blocks
-
-
 def _user_blocks(message: Message, authors: bool) -> list[Json]:
     text = message.text if authors else prompt_text(message)
     blocks = text_blocks(text if text.strip() else "") + [_file_block(file) for file in files_of(message)]
-    return under_source_line(message, blocks) if authors else blocks or text_blocks(NO_TEXT)
+    return under_source_line(message, blocks) if authors else blocks
 
 
 def _file_block(file: File) -> Json:

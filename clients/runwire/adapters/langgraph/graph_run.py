@@ -78,6 +78,8 @@ class GraphRun:
             state = await graph.aget_state(self._keeper.config)
             await self._relay.show_rest(state)
             self._tools.check_askers()
+            if state.interrupts and len(self._relay.calls.open) > 1:
+                self._tools.check_wrappers(graph, await graph.aget_state(self._keeper.config, subgraphs=True))
             if state.interrupts:
                 graph_input = await answer_interrupts(state, self._turn, self._relay)
             elif state.next and await may_pass_breakpoint(state, self._turn, self._relay):

@@ -1,7 +1,6 @@
 """Converts a transcript to LangChain's messages."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
@@ -11,6 +10,7 @@ from runwire.adapters.formats.content import (
     calls_of,
     prompt_text,
     results_of,
+    string_if_only_text,
     text_blocks,
     tool_name,
 )
@@ -24,7 +24,7 @@ from runwire.adapters.langgraph.originals import (
     response_id_of,
 )
 from runwire.agents.turn import NAME_CHARS
-from runwire_protocol.content.parts import File, Text
+from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text
 from runwire_protocol.messages.history import files_of
 from runwire_protocol.state import Message
@@ -72,10 +72,8 @@ def _original_call_ids(message: Message, response: AIMessage) -> dict[str, str]:
 
 
 def _human_message(message: Message) -> BaseMessage:
-    text = prompt_text(message)
-    files = _file_blocks(message)
-    blocks: list[Any] = text_blocks(text) + files
-    return HumanMessage(blocks if files else text, id=message.id)
+    blocks = text_blocks(prompt_text(message)) + _file_blocks(message)
+    return HumanMessage(string_if_only_text(blocks), id=message.id)
 
 
 def _ai_message(message: Message) -> BaseMessage:
@@ -93,9 +91,10 @@ def _tool_message(message: Message, call_ids: dict[str, str], serializer: Serial
     originals = originals_of(message, serializer)
     fields = dict(originals[0]) if originals else {"name": result.name}
     content = result.output if originals and isinstance(result.output, list) else as_text(result.output)
-    notes = [block for part in message.parts if isinstance(part, Text) for block in text_blocks(part.text)]
-    if more := notes + _file_blocks(message):
-        content = (text_blocks(content) if isinstance(content, str) else content) + more
+    if files := _file_blocks(message):
+        content = (
+            string_if_only_text(text_blocks(content) + files) if isinstance(content, str) else content + files
+        )
     fields |= {
         "id": original_id(message) or result.call_id or message.id,
         "tool_call_id": call_ids.get(call_id(result), call_id(result)),

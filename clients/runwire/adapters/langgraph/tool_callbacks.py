@@ -5,7 +5,8 @@ To answer an `interrupt`, LangGraph runs the whole task again, and gives the ans
 that second run, the other calls wait until the one that asked has ended.
 
 If a second call asks too, the task would have to run a third time, and the approved call with it. The turn
-fails instead.
+fails instead. So it does if a node's `wrap_tool_call` function asks while there are several calls, since
+nothing can put those functions in order.
 """
 
 import asyncio
@@ -17,15 +18,19 @@ from uuid import UUID
 
 from langchain_core.callbacks import AsyncCallbackHandler
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from runwire.adapters.langgraph.signals import ToolStarted, signal
 from runwire_protocol.errors import TurnFailed
 
 _TWO_ASKERS = (
-    "Two tool calls of one node each asked for an answer, and LangGraph cannot keep the answers apart. Ask "
+    "Two tool calls of one node could ask for an answer, and LangGraph cannot keep the answers apart. Ask "
     "for one thing at a time, or have the graph run each call as a task of its own, with Send."
 )
+_BY_AN_EDGE = "__pregel_pull"
+"""Starts the path of a task that no `Send` made."""
 
 
 @dataclass
@@ -50,6 +55,8 @@ class ToolCallbacks(AsyncCallbackHandler):
     def __init__(self) -> None:
         self.outputs: dict[str, Any] = {}
         """What tools have returned, by their calls' ids, until the relay takes it."""
+        self._tools_interrupts: set[str] = set()
+        """The ids of the interrupts that have come out of tools."""
         self._tasks: defaultdict[str, _Task] = defaultdict(_Task)
         self._running: dict[UUID, tuple[str, str, int]] = {}
         """For each tool that runs: its task, its call's id, and how many of the task's calls had ended."""
@@ -77,9 +84,11 @@ class ToolCallbacks(AsyncCallbackHandler):
         if run_id in self._running:
             name, call_id, ended_count = self._running.pop(run_id)
             task = self._tasks[name]
-            if isinstance(error, GraphInterrupt) and (task.askers or _is_first_of_task(error, name)):
-                task.askers.add(call_id)
-                task.need_not_wait = {call_id, *task.ended[:ended_count]}
+            if isinstance(error, GraphInterrupt):
+                self._tools_interrupts.update(interrupt.id for interrupt in error.args[0])
+                if task.askers or _is_first_of_task(error, name):
+                    task.askers.add(call_id)
+                    task.need_not_wait = {call_id, *task.ended[:ended_count]}
             self._end(task, call_id)
 
     def _end(self, task: _Task, call_id: str) -> None:
@@ -91,6 +100,20 @@ class ToolCallbacks(AsyncCallbackHandler):
         """Raise `TurnFailed` if two calls of one task have asked for an answer."""
         if any(len(task.askers) > 1 for task in self._tasks.values()):
             raise TurnFailed(_TWO_ASKERS)
+
+    def check_wrappers(self, graph: Pregel[Any, Any, Any, Any], state: StateSnapshot) -> None:
+        """Raise `TurnFailed` if a `ToolNode` that runs a whole round has asked, and not from inside a tool.
+
+        `state` has those of the subgraphs.
+        """
+        for task in state.tasks:
+            if isinstance(task.state, StateSnapshot):
+                subgraph: Any = dict(graph.get_subgraphs())[task.name]
+                self.check_wrappers(subgraph, task.state)
+            elif (
+                _runs_a_round(graph, task) and {each.id for each in task.interrupts} - self._tools_interrupts
+            ):
+                raise TurnFailed(_TWO_ASKERS)
 
     def prepare_to_resume(self) -> None:
         """Have each call that has asked run first. Tasks run again, so what they returned is forgotten."""
@@ -105,6 +128,10 @@ class ToolCallbacks(AsyncCallbackHandler):
         for task in self._tasks.values():
             if task.asker_ended:
                 task.asker_ended.cancel()
+
+
+def _runs_a_round(graph: Pregel[Any, Any, Any, Any], task: PregelTask) -> bool:
+    return task.path[0] == _BY_AN_EDGE and isinstance(graph.nodes[task.name].bound, ToolNode)
 
 
 def _is_first_of_task(error: GraphInterrupt, task: str) -> bool:

@@ -104,7 +104,7 @@ class StreamedCompletion:
             self.done = True
         elif name == b"data" and value:
             yield from self._read_chunk(value)
-        elif name.strip() not in (b"", b"data", b"id", b"retry"):
+        elif bytes(name.strip()) not in (b"", b"data", b"id", b"retry"):
             extend_event(self._not_events, line + b"\n")
 
     def _fail(self, error: Any) -> None:

@@ -10,12 +10,14 @@ import openai
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.formats.content import Json, tool_name
 from runwire.adapters.openai.call_joiner import ArgumentsDelta
+from runwire.adapters.openai.chunks import Usage
 from runwire.adapters.openai.completion import Output, StreamedCompletion
 from runwire.adapters.upstream import UpstreamServer
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
 from runwire_protocol.worker_commands import ToolSpec
 
+_SMALLEST_WINDOW_TOKENS = 512
 _ASK_FOR_USAGE = {"stream_options": {"include_usage": True}}
 
 
@@ -99,11 +101,25 @@ class ChatCompletionsServer(UpstreamServer):
             return calls
         if completion.has_answer and (data := completion.to_send_back()):
             await turn.add_part(Text("", provider_data=data))
-        if shortfall_of(completion.finish_reason) == "length":
+        is_cut_short = shortfall_of(completion.finish_reason) == "length"
+        if is_cut_short and not completion.has_answer and _left_no_room(completion.usage):
+            await turn.retract()
+            raise self.no_room()
+        if is_cut_short:
             await turn.cut_short()
         elif not completion.has_answer:
             raise self.no_answer()
         return []
+
+
+def _left_no_room(usage: Usage | None) -> bool:
+    """Whether a response was cut so early, for its request's length, that the model's window must be full.
+
+    A server takes any request that fits in the window, so such a request is never refused.
+    """
+    if not (usage and usage.prompt_tokens):
+        return False
+    return usage.prompt_tokens > max(_SMALLEST_WINDOW_TOKENS // 2, 3 * (usage.completion_tokens or 0))
 
 
 def _function(tool: ToolSpec) -> Json:

@@ -133,20 +133,20 @@ class _History:
 
 
 def _returned(result: ToolResult, message: Message) -> m.ToolReturnContent:
-    """A result's value, with its files and the notes on those that are left out."""
-    notes = [part.text.strip() for part in message.parts if isinstance(part, Text)]
-    more = [*map(_file_content, files_of(message)), *notes]
-    if not more:
+    """A result's value, with its files."""
+    files = [*map(_file_content, files_of(message))]
+    if not files:
         return result.output
-    return more if result.output is None else [result.output, *more]
+    return files if result.output is None else [result.output, *files]
 
 
 def _prompt(message: Message) -> Prompt:
+    """A message's text and files. It is a string if all is text, as some servers take nothing else."""
     text = prompt_text(message)
-    files: list[m.UserContent] = [*map(_file_content, files_of(message))]
-    if not text.strip():
-        return files or NO_TEXT
-    return [text, *files] if files else text
+    items: list[m.UserContent] = [text] if text.strip() else []
+    items += map(_file_content, files_of(message))
+    texts = [item for item in items if isinstance(item, str)]
+    return items if len(texts) < len(items) else "\n\n".join(texts) or NO_TEXT
 
 
 def _file_content(file: File) -> str | m.BinaryContent:

@@ -1,6 +1,6 @@
 // The console's words for the codes that states carry: activities, endings and the reasons for a failure.
 
-/** @import { TurnState } from "../../client/index.js" */
+/** @import { Message, TurnState } from "../../client/index.js" */
 
 /** @type {Record<string, string>} */
 const FAILURE_REASONS = {
@@ -38,4 +38,13 @@ export function failureText(turn) {
  */
 export function activityLabel(activity) {
   return ACTIVITIES[activity] ?? "Working";
+}
+
+/**
+ * The name over an answer: its agent's, with the annotation `speaker` if the agent has several voices.
+ * @param {Message} message
+ */
+export function speakerName({ agent, annotations }) {
+  const name = agent ?? "assistant";
+  return typeof annotations?.speaker === "string" ? `${name} (${annotations.speaker})` : name;
 }

@@ -4,6 +4,7 @@
 import { visibleText } from "../../client/index.js";
 import { COPIED_MS, copyToClipboard } from "../base/dom.js";
 import { excerpt, formatCount } from "../base/formatting.js";
+import { speakerName } from "../base/labels.js";
 import { usePage } from "../base/page-context.js";
 import { html, useState } from "../base/preact.js";
 import { IconButton, RunLink } from "../components/buttons.js";
@@ -128,7 +129,7 @@ export function AssistantMessage({ run, message, continues, isLast }) {
   const { text, reasoning, start, cutNotice } = useMessageProse({ run, message });
   const streaming = message.status === "streaming";
   const thinking = streaming && !text;
-  const agent = message.agent ?? "assistant";
+  const agent = speakerName(message);
   const [initial] = agent;
   const callCount = message.parts.filter(({ type }) => type === "tool_call").length;
   if (continues && callCount === message.parts.length) return null;

@@ -1,6 +1,7 @@
 // The list of a run's messages and tool calls. It starts with the view's recent messages, and pages older ones in.
 
 /** @import { Message, Run, RunState, View } from "../../client/index.js" */
+import { speakerName } from "../base/labels.js";
 import { usePage } from "../base/page-context.js";
 import { html } from "../base/preact.js";
 import { Isolated } from "../components/isolated.js";
@@ -31,7 +32,7 @@ function transcriptItems(run, state, messages) {
   const callsToApprove = new Set(state.questions.map(({ call }) => call?.id));
   const lastMessage = state.activity === "idle" ? lastOwnMessage(messages) : null;
   const items = [];
-  let previousAgent = null;
+  let previousSpeaker = null;
   for (const message of messages) {
     const common = { key: message.id, run, message };
     if (message.role === "tool") {
@@ -40,14 +41,14 @@ function transcriptItems(run, state, messages) {
       continue;
     }
     if (message.role === "assistant") {
-      const continues = previousAgent === message.agent;
+      const continues = previousSpeaker === speakerName(message);
       items.push({ as: AssistantMessage, ...common, continues, isLast: message === lastMessage });
     } else if (message.role === "user") {
       items.push({ as: UserMessage, ...common, severalAgents: state.agents.length > 1 });
     } else {
       items.push({ as: ContextMessage, ...common });
     }
-    previousAgent = message.role === "assistant" ? message.agent : null;
+    previousSpeaker = message.role === "assistant" ? speakerName(message) : null;
     for (const part of message.parts) {
       if (part.type !== "tool_call" || !part.id) continue;
       items.push({

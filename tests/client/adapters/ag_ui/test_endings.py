@@ -118,9 +118,14 @@ async def test_a_run_with_no_answer_in_it_fails(server, run, responses):
 
 @pytest.mark.parametrize(
     "response",
-    [[STATE, finished()], [calls("own"), returns("Done"), finished()], [finished(result={"n": 1})]],
+    [
+        [STATE, finished()],
+        [event(type="CUSTOM", name="chart", value=1), finished()],
+        [calls("own"), returns("Done"), finished()],
+        [finished(result={"n": 1})],
+    ],
 )
-async def test_a_change_of_state_a_call_or_a_result_is_an_answer(server, run, response):
+async def test_a_change_of_state_a_custom_event_a_call_or_a_result_is_an_answer(server, run, response):
     server.play(response)
     assert (await answer(run)).parts
 

@@ -114,6 +114,29 @@ async def test_two_calls_of_one_node_that_both_ask_fail_the_turn_before_either_i
         await said(await start(looping(both("pay", "pay"), [pay]).compile()))
 
 
+@pytest.mark.parametrize("is_subgraph", [False, True])
+async def test_a_wrapper_that_asks_is_answered_only_where_it_has_one_call(start, is_subgraph):
+    async def ask_first(request, execute):
+        interrupt(request.tool_call)
+        return await execute(request)
+
+    one, two = (
+        [lambda: calling("deploy", "1")],
+        [lambda: calling("deploy", "2"), lambda: calling("deploy", "3")],
+    )
+
+    async def deploy() -> str:
+        """Deploy."""
+        return "done"
+
+    graph = chain(speaking(recorded([], one, two)), ToolNode([deploy], awrap_tool_call=ask_first))
+    run = await start(chain(graph) if is_subgraph else graph)
+    await answering(run, "Hi", True)
+    with pytest.raises(runwire.TurnEnded, match="cannot keep the answers apart"):
+        await said(run)
+    assert [failed for _, _, failed in await results(run)] == [False, True, True]
+
+
 async def test_a_call_that_asks_only_later_never_gets_the_other_calls_approval(start):
     got, asked = [], asyncio.Event()
 

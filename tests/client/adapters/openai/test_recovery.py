@@ -8,7 +8,7 @@ import pytest
 import runwire
 from runwire import File
 from runwire.adapters import openai
-from tests.client.adapters.conversation import failure, said
+from tests.client.adapters.conversation import answer, failure, said
 from tests.client.adapters.formats.provider_rules import check_openai
 from tests.client.adapters.model_server import CALLED, DONE, delta, event, fragment, says
 from tests.support.sample_files import PDF, PNG, in_base64, png
@@ -132,6 +132,20 @@ async def test_a_chat_goes_on_past_the_models_window_with_its_latest_messages(mo
         await said(run, f"question {number}")
         assert (EARLIER in last_sent(model)) == (number >= 4)
         assert f"question {max(number - 2, 0)}" in last_sent(model)
+
+
+async def test_a_history_that_leaves_no_room_to_think_and_answer_is_cut_too(model, run):
+    def respond(request):
+        read = len(json.dumps(request["messages"]))
+        if read < 1800:
+            return says("x" * 400)
+        usage = {"prompt_tokens": read, "completion_tokens": 50}
+        return [delta("length", reasoning="Hm"), event(usage=usage), DONE]
+
+    model.play(respond)
+    for _ in range(6):
+        assert (await answer(run)).parts == (runwire.Text("x" * 400),)
+    assert EARLIER in last_sent(model)
 
 
 async def test_what_is_left_out_is_remembered_for_one_run_alone(model, run, client):

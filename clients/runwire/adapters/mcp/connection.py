@@ -21,7 +21,7 @@ OnTools = Callable[[str, list[types.Tool]], None]
 """Takes a server's name for itself, and all its tools."""
 
 
-class Connection:
+class McpConnection:
     """Keeps the SDK's client open in a task of its own, since only the task that opened it may close it."""
 
     def __init__(self, endpoint: Endpoint, on_tools: OnTools) -> None:

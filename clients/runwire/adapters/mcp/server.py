@@ -13,7 +13,7 @@ from typing import Any
 from mcp import ConnectionClosedError, MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
-from runwire.adapters.mcp.connection import Connection, OnTools
+from runwire.adapters.mcp.connection import McpConnection, OnTools
 from runwire.adapters.mcp.endpoints import Endpoint
 from runwire.adapters.upstream import log_failure
 from runwire_protocol.errors import RunwireError, TurnFailed
@@ -31,7 +31,7 @@ class McpServer:
     def __init__(self, endpoint: Endpoint, on_tools: OnTools) -> None:
         self._endpoint = endpoint
         self._on_tools = on_tools
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._check: asyncio.Task[Exception | None] | None = None
         self._running_calls = 0
 
@@ -92,7 +92,7 @@ class McpServer:
                 await asyncio.wait_for(self._connection.list_tools(), CHECK_S)
                 return None
             await self._disconnect()
-        self._connection = Connection(self._endpoint, self._on_tools)
+        self._connection = McpConnection(self._endpoint, self._on_tools)
         try:
             await asyncio.wait_for(self._connection.list_tools(), START_S)
         except Exception as error:

@@ -59,7 +59,7 @@ class ChoiceDelta(Struct):
     function_call: FunctionDelta | None = None
 
 
-class Usage(Struct):
+class CompletionUsage(Struct):
     """How many tokens the model has read and written for the response."""
 
     prompt_tokens: int | None = None
@@ -72,22 +72,22 @@ class Choice(Struct):
     delta: ChoiceDelta | None = None
     message: ChoiceDelta | None = None
     finish_reason: str | None = None
-    usage: Usage | None = None
+    usage: CompletionUsage | None = None
     error: Any = None
 
 
-class Chunk(Struct):
+class CompletionChunk(Struct):
     """The data of one server-sent event."""
 
     choices: list[Choice] | None = None
-    usage: Usage | None = None
+    usage: CompletionUsage | None = None
     error: Any = None
 
 
 _ERROR_FIELDS = ("message", "msg", "detail", "errors", "error_message", "error_msg", "base_resp")
 
 
-def error_in(chunk: Chunk, fields: Json) -> Any:
+def error_in(chunk: CompletionChunk, fields: Json) -> Any:
     """Return the error that a chunk reports, if any. `fields` is the chunk as it came."""
     if chunk.choices:
         choice = chunk.choices[0]

@@ -12,7 +12,14 @@ from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.formats.content import Json, provider_data
 from runwire.adapters.formats.openai import REASONING_FIELDS
 from runwire.adapters.openai.call_joiner import ArgumentsDelta, CallJoiner
-from runwire.adapters.openai.chunks import ChoiceDelta, Chunk, ToolCallDelta, Usage, error_in, parts_in
+from runwire.adapters.openai.chunks import (
+    ChoiceDelta,
+    CompletionChunk,
+    CompletionUsage,
+    ToolCallDelta,
+    error_in,
+    parts_in,
+)
 from runwire.adapters.openai.reasoning_details import ReasoningDetails
 from runwire.adapters.openai.think_tags import OPENING, Retraction, ThinkTagSplitter
 from runwire.adapters.sse import LineSplitter, extend_event
@@ -40,7 +47,7 @@ class StreamedCompletion:
         """Whether the server has ended the stream, with `[DONE]` or with an error."""
         self.finish_reason: str | None = None
         self.error: Any = None
-        self.usage: Usage | None = None
+        self.usage: CompletionUsage | None = None
         self.has_begun = False
         """Whether there has been anything to show."""
         self.has_answer = False
@@ -114,7 +121,7 @@ class StreamedCompletion:
     def _read_chunk(self, data: bytearray) -> Iterator[Output]:
         try:
             fields = json.loads(data)
-            chunk = msgspec.convert(fields, Chunk)
+            chunk = msgspec.convert(fields, CompletionChunk)
         except (ValueError, RecursionError):
             raise NotACompletion(data.decode(errors="replace")) from None
         self.usage = chunk.usage or self.usage  # a server that sends usage repeatedly sends a running total

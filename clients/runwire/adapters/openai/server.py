@@ -10,7 +10,7 @@ import openai
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.formats.content import Json, tool_name
 from runwire.adapters.openai.call_joiner import ArgumentsDelta
-from runwire.adapters.openai.chunks import Usage
+from runwire.adapters.openai.chunks import CompletionUsage
 from runwire.adapters.openai.completion import Output, StreamedCompletion
 from runwire.adapters.upstream import UpstreamServer
 from runwire.agents.turn import Turn
@@ -112,7 +112,7 @@ class ChatCompletionsServer(UpstreamServer):
         return []
 
 
-def _left_no_room(usage: Usage | None) -> bool:
+def _left_no_room(usage: CompletionUsage | None) -> bool:
     """Whether a response was cut so early, for its request's length, that the model's window must be full.
 
     A server takes any request that fits in the window, so such a request is never refused.

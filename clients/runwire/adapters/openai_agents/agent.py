@@ -13,7 +13,7 @@ from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.frameworks import MODEL_FAILURES, PerTurn, model_failed, per_turn_arguments
 from runwire.adapters.openai_agents import approvals, guardrails, sdk_patches
 from runwire.adapters.openai_agents.history import to_input
-from runwire.adapters.openai_agents.memory import Memory, agent_named
+from runwire.adapters.openai_agents.memory import AgentsMemory, agent_named
 from runwire.adapters.openai_agents.run_arguments import for_run
 from runwire.adapters.openai_agents.run_relay import RunRelay
 from runwire.agents.turn import Turn
@@ -55,7 +55,7 @@ class _Answer:
         self._turn = turn
         self._first_agent = first_agent
         self._arguments = arguments
-        self._memory = Memory(turn)
+        self._memory = AgentsMemory(turn)
 
     async def give(self, history: list[Message]) -> None:
         """Answer from `history`, or go on from where an earlier attempt waited for approvals."""

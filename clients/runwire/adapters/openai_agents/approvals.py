@@ -11,7 +11,7 @@ import agents
 
 from runwire.adapters.openai_agents import items
 from runwire.adapters.openai_agents.history import to_input
-from runwire.adapters.openai_agents.memory import Memory, Pause
+from runwire.adapters.openai_agents.memory import AgentsMemory, Pause
 from runwire.adapters.openai_agents.run_relay import RunRelay
 from runwire.agents.turn import Turn
 from runwire_protocol.errors import TurnFailed
@@ -27,7 +27,12 @@ class Pauses:
     """The pauses for approvals of a run that `agent` began from `history`."""
 
     def __init__(
-        self, turn: Turn, memory: Memory, relay: RunRelay, agent: agents.Agent[Any], history: list[Message]
+        self,
+        turn: Turn,
+        memory: AgentsMemory,
+        relay: RunRelay,
+        agent: agents.Agent[Any],
+        history: list[Message],
     ) -> None:
         self._turn = turn
         self._memory = memory

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from runwire.adapters.fitting.omissions import EARLIER_MESSAGES_NOTE, REFUSED_TEXT_NOTE
 from runwire.adapters.openai_agents.history import to_input
-from runwire.adapters.openai_agents.memory import Memory
+from runwire.adapters.openai_agents.memory import AgentsMemory
 from runwire_protocol.content.parts import Text
 from runwire_protocol.state import Message
 
@@ -31,7 +31,7 @@ def raise_if_tripped(result: agents.RunResultStreaming) -> None:
             raise agents.InputGuardrailTripwireTriggered(verdict)
 
 
-def without_blocked(history: list[Message], memory: Memory) -> list[Message]:
+def without_blocked(history: list[Message], memory: AgentsMemory) -> list[Message]:
     """Return a history with notes in the place of what was blocked."""
     ids = [message.id for message in history]
     if memory.first_read in ids[1:]:
@@ -45,7 +45,7 @@ async def block_input(
     trip: agents.InputGuardrailTripwireTriggered,
     result: agents.RunResultStreaming,
     history: list[Message],
-    memory: Memory,
+    memory: AgentsMemory,
     answered: str,
 ) -> None:
     """Remember that the messages which have no answer yet are blocked.

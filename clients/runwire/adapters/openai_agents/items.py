@@ -76,7 +76,7 @@ def to_tool_call(call: Json, **kept: Any) -> ToolCall:
     )
 
 
-class Result(NamedTuple):
+class StoredResult(NamedTuple):
     """A call's result as it is stored."""
 
     output: Any
@@ -84,15 +84,15 @@ class Result(NamedTuple):
     provider_data: Json | None = None
 
 
-def to_result(item: Json) -> Result:
+def to_result(item: Json) -> StoredResult:
     """Convert the item with a call's output.
 
     A function's result is shown as the text that the model reads. Other tools' items are shown whole.
     """
     if item["type"] not in ("function_call_output", "computer_call_output"):
-        return Result(item)
+        return StoredResult(item)
     if isinstance(item["output"], str):
-        return Result(item["output"])
+        return StoredResult(item["output"])
     blocks = item["output"] if isinstance(item["output"], list) else [item["output"]]
     parts = [_from_block(block) for block in blocks]
     kept = [
@@ -101,7 +101,7 @@ def to_result(item: Json) -> Result:
         else block
         for block, part in zip(blocks, parts, strict=True)
     ]
-    return Result(
+    return StoredResult(
         "\n".join(part for part in parts if isinstance(part, str)),
         tuple(part for part in parts if isinstance(part, File)),
         to_provider_data(blocks=kept),

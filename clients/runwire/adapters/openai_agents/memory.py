@@ -35,7 +35,7 @@ class _Checkpoint(Struct, omit_defaults=True):
     pause: Pause | None = None
 
 
-class Memory:
+class AgentsMemory:
     """A turn's view of the checkpoint. Change its fields, and then call `save`."""
 
     def __init__(self, turn: Turn) -> None:

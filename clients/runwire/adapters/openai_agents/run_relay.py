@@ -14,7 +14,7 @@ from agents.tool_context import ToolContext
 
 from runwire.adapters.frameworks import MODEL_FAILURES, to_plain_json
 from runwire.adapters.openai_agents import items, sdk_patches
-from runwire.adapters.openai_agents.memory import Memory
+from runwire.adapters.openai_agents.memory import AgentsMemory
 from runwire.adapters.openai_agents.open_calls import OpenCalls
 from runwire.adapters.openai_agents.response_relay import ResponseRelay
 from runwire.agents.turn import Turn
@@ -27,7 +27,7 @@ PASSED_ON = "The call was approved. What came of it is part of a later result."
 class RunRelay(agents.RunHooks[Any]):
     """Starts a run with `arguments`, and writes it to a turn. It calls any `hooks` among those too."""
 
-    def __init__(self, turn: Turn, memory: Memory, arguments: dict[str, Any]) -> None:
+    def __init__(self, turn: Turn, memory: AgentsMemory, arguments: dict[str, Any]) -> None:
         self._turn = turn
         self._memory = memory
         self._arguments = {**arguments, "hooks": self}

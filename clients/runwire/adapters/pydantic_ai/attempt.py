@@ -12,7 +12,7 @@ from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.frameworks import MODEL_FAILURES, model_failed
 from runwire.adapters.pydantic_ai.event_relay import PydanticAiRelay
 from runwire.adapters.pydantic_ai.finishes import finish_reason_of, is_cut_by_length
-from runwire.adapters.pydantic_ai.memory import Memory
+from runwire.adapters.pydantic_ai.memory import HistoryMemory
 from runwire.adapters.pydantic_ai.steps import Steps
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File
@@ -32,7 +32,7 @@ class Attempt:
     def __init__(self, turn: Turn, agent: AbstractAgent[Any, Any], transcript: list[Message]) -> None:
         self._turn = turn
         self._agent = agent
-        self._memory = Memory(turn, transcript)
+        self._memory = HistoryMemory(turn, transcript)
         self._relay = PydanticAiRelay(turn)
         self.steps = Steps(agent, self._relay, self._memory)
 

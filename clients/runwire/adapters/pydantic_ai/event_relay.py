@@ -9,7 +9,7 @@ import pydantic_ai as ai
 from pydantic_ai import messages as m
 
 from runwire.adapters.frameworks import to_plain_json
-from runwire.adapters.pydantic_ai.open_message import OpenMessage
+from runwire.adapters.pydantic_ai.open_message import StreamingMessage
 from runwire.adapters.pydantic_ai.parts import (
     content_of,
     signature_of,
@@ -36,7 +36,7 @@ class PydanticAiRelay:
         """Whether a call of the latest response has been reported."""
         self._finished: list[Part] = []
         self.calls = ReportedCalls(turn)
-        self.message = OpenMessage(turn)
+        self.message = StreamingMessage(turn)
         self.mid_answer = False
         """Whether the model has begun to answer the latest request."""
 

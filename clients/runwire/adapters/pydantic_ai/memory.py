@@ -18,7 +18,7 @@ from runwire_protocol.logs import log
 from runwire_protocol.state import Message
 
 
-class Memory:
+class HistoryMemory:
     """The history of one run. `history` and `prompt` are the arguments for `agent.run`."""
 
     def __init__(self, turn: Turn, transcript: list[Message]) -> None:

@@ -7,7 +7,7 @@ from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import PROSE, AddablePart, Reasoning, Text
 
 
-class OpenMessage:
+class StreamingMessage:
     """The message that a turn is streaming.
 
     It holds several responses if the agent asks its model again with no call in between, and `Turn.retract`

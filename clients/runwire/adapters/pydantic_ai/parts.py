@@ -18,7 +18,7 @@ _FIELDS_TO_SEND_BACK = ("id", "signature", "provider_name", "provider_details")
 
 
 def to_parts(response_parts: Iterable[m.ModelResponsePart]) -> list[AddablePart]:
-    """Convert a response's text, thinking and files to what `OpenMessage.write` takes."""
+    """Convert a response's text, thinking and files to what `StreamingMessage.write` takes."""
     return [written for part in response_parts for written in (*content_of(part), *signature_of(part))]
 
 

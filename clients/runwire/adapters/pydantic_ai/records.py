@@ -31,7 +31,7 @@ _LISTED_ITEMS = 20
 """The items of a result count as values if it has no more than this. They may have stood among files."""
 
 
-class Record(msgspec.Struct, frozen=True):
+class MessagesRecord(msgspec.Struct, frozen=True):
     asked: str
     """The id of the message that was the prompt."""
     needs: list[str]
@@ -53,16 +53,16 @@ def to_record(messages: list[m.ModelMessage], asked: str, exchange: Exchange) ->
     def to_reference(value: Any) -> Any:
         return {_REFERENCE: digest} if (digest := digest_of(value)) in values else value
 
-    record = Record(asked, list(values), _with_values(dump(messages), to_reference))
+    record = MessagesRecord(asked, list(values), _with_values(dump(messages), to_reference))
     return Text("", provider_data={_RECORD: msgspec.to_builtins(record)})
 
 
-def record_in(part: Part) -> Record | None:
+def record_in(part: Part) -> MessagesRecord | None:
     stored = provider_data(part).get(_RECORD)
-    return msgspec.convert(stored, Record) if stored else None
+    return msgspec.convert(stored, MessagesRecord) if stored else None
 
 
-def from_record(record: Record, exchange: Exchange) -> list[m.ModelMessage] | None:
+def from_record(record: MessagesRecord, exchange: Exchange) -> list[m.ModelMessage] | None:
     """Give a record's messages, or None if the transcript has changed or pydantic-ai cannot read them."""
     values = _by_digest(exchange)
 

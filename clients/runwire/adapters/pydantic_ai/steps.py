@@ -12,7 +12,7 @@ from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
 from runwire.adapters.pydantic_ai.event_relay import PydanticAiRelay
 from runwire.adapters.pydantic_ai.finishes import check_not_closed_early, finish_reason_of
-from runwire.adapters.pydantic_ai.memory import Memory
+from runwire.adapters.pydantic_ai.memory import HistoryMemory
 from runwire.adapters.pydantic_ai.parts import to_parts
 from runwire.adapters.pydantic_ai.whole_responses import can_recover
 
@@ -23,7 +23,7 @@ class Steps(AbstractCapability[Any]):
     It is the innermost, so it sees a response before the agent's own capabilities can change it.
     """
 
-    def __init__(self, agent: AbstractAgent[Any, Any], relay: PydanticAiRelay, memory: Memory) -> None:
+    def __init__(self, agent: AbstractAgent[Any, Any], relay: PydanticAiRelay, memory: HistoryMemory) -> None:
         self._agent = agent
         self._relay = relay
         self._memory = memory

@@ -36,9 +36,10 @@ latest:
 	.venv-latest/bin/pytest --quiet --numprocesses 3 --dist worksteal tests/client/adapters tests/interop $(ARGS)
 
 # And some get the oldest that pyproject.toml allows. Its bounds become pins, ahead of those of constraints.txt.
-# Schemathesis needs newer releases than those.
+# Schemathesis and the Agents SDK need newer releases than those.
 lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/broker/gateway/routes/test_openapi.py $(ARGS)
+	.venv-lowest/bin/pytest --quiet --numprocesses 3 --dist worksteal \
+		--ignore tests/broker/gateway/routes/test_openapi.py --ignore tests/client/adapters/openai_agents -k 'not openai_agents' $(ARGS)
 
 .venv-lowest/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear .venv-lowest

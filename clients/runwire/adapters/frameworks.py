@@ -55,5 +55,5 @@ def model_failed(turn: Turn, error: Exception, *, is_connection_error: bool, mid
     if is_connection_error:
         return MODEL_FAILURES.cut_off() if mid_answer else MODEL_FAILURES.unreachable()
     failure = f"The model failed with {type(error).__name__}. Send again, or look at the worker's log."
-    cause = None if mid_answer else cause_of(None, f"{type(error).__name__} {error}")
+    cause = cause_of(None, f"{type(error).__name__} {error}")
     return RequestRefused(failure, cause) if cause else TurnFailed(failure)

@@ -3,6 +3,7 @@
 import os
 import re
 from typing import Any
+from urllib.parse import parse_qsl
 
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.fitting.refusals import Cause, RequestRefused, cause_of
@@ -24,6 +25,7 @@ _CALL_OVERHEAD_CHARS = 1024
 """How many characters each call counts for toward `MAX_CALLS_CHARS`, besides its arguments."""
 
 _LOGGED_CHARS = 1000
+_SHORTEST_SECRET = 8
 _TOO_LONG = "The request is too long for the model. Send a shorter message."
 _URL = re.compile(
     r"https?://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?P<port>:[0-9]{1,5})?(?:[/?]\S*)?"
@@ -67,6 +69,7 @@ class ServerFailures:
     ) -> None:
         self.name = name
         self.api_key = api_key
+        self._secrets = [api_key] if api_key else []
         self._address = address
         self._advice_by_status = {
             401: f"Set {api_key_variable} to a valid key where the worker runs.",
@@ -81,7 +84,7 @@ class ServerFailures:
 
     def refused(self, status: int, body: Any) -> TurnFailed:
         """Make the error for a response whose HTTP status is not a success. It may be a `RequestRefused`."""
-        cause = cause_of(status, as_text(body))
+        cause = cause_of(status, _words_of(body))
         general_advice = (
             "Send again later." if status >= 500 else "It refuses this request. The worker's log says why."
         )
@@ -93,43 +96,48 @@ class ServerFailures:
         """Make the error for a response that is not in the format that `expected` describes."""
         return self._failure(f"sent what is not {expected}. Check the URL.", said)
 
-    def failed(self, error: Any, *, mid_answer: bool = True) -> TurnFailed:
-        """Make the error for a server that reported `error` in a response with the status 200.
-
-        Before any of the answer has come, that may be a `RequestRefused`.
-        """
-        cause = None if mid_answer else cause_of(None, as_text(error))
-        return self._failure("failed in mid-answer. Send again, or look at the worker's log.", error, cause)
+    def failed(self, error: Any) -> TurnFailed:
+        """Make the error for a server that reported `error` in a response with the status 200."""
+        advice = "Send again, or look at the worker's log."
+        return self._failure(f"failed in mid-answer. {advice}", error, cause_of(None, as_text(error)))
 
     def cut_off(self) -> TurnFailed:
         """Make the error for a stream that ended before the answer was complete."""
-        return self._failure("cut the answer off. Send again, or look at that server's log.")
+        return self._failure("cut the answer off. Send again, or look at that server's log.", cause="unknown")
 
     def no_answer(self) -> TurnFailed:
         """Make the error for a response that ended properly, with no text, file or call."""
-        return self._failure("gave no answer. Send again.")
-
-    def no_room(self) -> TurnFailed:
-        """Make the `RequestRefused` for a request that left no room for an answer in the model's window."""
-        return self._failure(f"had no room left for an answer. {_TOO_LONG}", cause="length")
+        return self._failure("gave no answer. Send again.", cause="unknown")
 
     def check_finish(self, reason: object) -> None:
         """Raise `TurnFailed` if a finish reason says that a filter or a failure ended the response."""
         match shortfall_of(reason):
             case "filtered":
-                raise self._failure("filtered the answer out. Reword the message.", reason)
+                raise self._failure("filtered the answer out. Reword the message.", reason, "unknown")
             case "broken":
                 raise self.failed(f"The finish reason is {reason}.")
 
     def _failure(self, what_happened: str, error: Any = None, cause: Cause | None = None) -> TurnFailed:
+        """Log a failure and make its error, which is a `RequestRefused` if there is a `cause`."""
         failure = f"{self.name} {what_happened}"
         if self._address:  # without one, a framework made the request, and its exception is logged whole
-            is_only_words = isinstance(error, dict) and error.keys() == {"message"}
-            said = as_text(error["message"] if is_only_words else error or "")
-            if self.api_key:
-                said = said.replace(self.api_key, "[key]")
+            said = _words_of(error)
+            for secret in self._secrets:
+                said = said.replace(secret, "[key]")
             log_failure(failure, self._address, said)
         return RequestRefused(failure, cause) if cause else TurnFailed(failure)
+
+
+def _words_of(error: Any) -> str:
+    """An error's text, without the `input` in which a server made with pydantic quotes the request."""
+    match error:
+        case {"message": message, **rest} if not rest:
+            return as_text(message)
+        case {"detail": [*problems]}:
+            return " ".join(map(_words_of, problems))
+        case {"input": _, **rest}:
+            return as_text(rest)
+    return as_text(error or "")
 
 
 class UpstreamServer(ServerFailures):
@@ -156,3 +164,6 @@ class UpstreamServer(ServerFailures):
             api_key=api_key,
             address=parts["host"] + (parts["port"] or ""),  # the rest of a URL may hold a secret
         )
+        self._secrets += [
+            value for _, value in parse_qsl(url.partition("?")[2]) if len(value) >= _SHORTEST_SECRET
+        ]

@@ -17,14 +17,12 @@ from runwire.adapters.acp.prompt_relay import PromptRelay
 from runwire.adapters.acp.prompts import split_unanswered, to_prompt
 from runwire.adapters.acp.session_memory import SessionMemory
 from runwire.adapters.fitting.fitter import HistoryFitter
-from runwire.adapters.fitting.refusals import RequestRefused
+from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
 from runwire.agents.turn import Turn
 from runwire_protocol.messages.bounds import HistoryBound, chars_of
 from runwire_protocol.state import Message
 
-
-class _NoRoom(RequestRefused):
-    """A token limit ended a prompt before its first token, so the prompt itself has filled the model."""
+_HARDLY_AN_ANSWER_CHARS = 100
 
 
 class AcpConversation:
@@ -36,6 +34,8 @@ class AcpConversation:
         self._process: AcpProcess | None = None
         self._memory: SessionMemory | None = None
         """The session of the last turn that completed, unless another turn has taken it since."""
+        self._was_cut = False
+        """Whether a token limit cut the last answer. After a second such, the session counts as full."""
         self._ending_session: asyncio.Task[None] | None = None
 
     async def ensure_process(self, program: AcpProgram, allowed_tools: Collection[str] = ()) -> AcpProcess:
@@ -64,7 +64,7 @@ class AcpConversation:
         try:
             if not await self._answer_in_last_session(turn, program):
                 await self._fitter.ask(turn, partial(self._answer_in_new_session, turn, program))
-        except _NoRoom:
+        except OutOfTokens:
             await turn.cut_short()
 
     async def _answer_in_last_session(self, turn: Turn, program: AcpProgram) -> bool:
@@ -109,14 +109,18 @@ class AcpConversation:
             is_cut = response.stop_reason == "max_tokens"
             if is_cut:
                 await turn.cut_short()
-            seems_full = is_cut and memory.was_cut
-            memory.was_cut = is_cut
+            seems_full, self._was_cut = is_cut and self._was_cut, is_cut
+            if seems_full and len(relay.text) < _HARDLY_AN_ANSWER_CHARS:
+                raise OutOfTokens("length")  # so that the next recap is shorter
             if not (turn.silent or seems_full):
                 await memory.record_turn(turn, seen, relay.text, relay.call_ids)
                 self._memory = memory
         except RequestRefused as refusal:
             # A program that died at work may have run a tool that it never got to report.
-            refusal.may_repeat = not relay.has_called and (process.alive or not relay.has_written)
+            is_kept = isinstance(refusal, OutOfTokens) and relay.has_answered
+            refusal.may_repeat = not (relay.has_called or is_kept) and (
+                process.alive or not relay.has_written
+            )
             raise
         finally:
             if self._memory is not memory:
@@ -135,7 +139,7 @@ def _check_answer(process: AcpProcess, relay: PromptRelay, stop_reason: str) -> 
             raise process.failure("reached its limit of requests for one turn. Send again to go on.")
         case "refusal":
             raise process.refusal("refused to go on. Reword the message.")
-        case "max_tokens" if not (relay.has_written or relay.has_called):
-            raise _NoRoom(f"{process.name} has no room for an answer.", "length")
+        case "max_tokens" if not relay.has_answered:
+            raise OutOfTokens("unknown" if relay.has_written else "length")
         case "end_turn" if not relay.has_answered:
             raise process.refusal("gave no answer. Send again, or look at the worker's log.")

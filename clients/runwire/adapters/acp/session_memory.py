@@ -20,8 +20,6 @@ class SessionMemory:
     def __init__(self, session_id: str) -> None:
         self.session_id = session_id
         self.usage = SessionUsage()
-        self.was_cut = False
-        """Whether a token limit cut the last answer. After one such answer a session can still go on."""
         self._turn_id = ""
         self._answered_id = ""
         self._seen_ids: set[str] = set()

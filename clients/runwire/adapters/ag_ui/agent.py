@@ -10,12 +10,12 @@ from runwire.adapters.ag_ui.event_relay import EventRelay
 from runwire.adapters.ag_ui.events import finish_reason
 from runwire.adapters.ag_ui.interrupts import answer_interrupts
 from runwire.adapters.ag_ui.messages import to_ag_ui
-from runwire.adapters.ag_ui.server import AgUiServer, LastEvent, maybe_refusal
+from runwire.adapters.ag_ui.server import AgUiServer, LastEvent
 from runwire.adapters.ag_ui.state import SharedState
 from runwire.adapters.ag_ui.thread import AgUiThread
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.fitting.fitter import MAX_CHARS, HistoryFitter
-from runwire.adapters.fitting.refusals import RequestRefused
+from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
 from runwire.adapters.formats.content import Json
 from runwire.adapters.upstream import MAX_ROUNDS
 from runwire.agents.turn import Turn
@@ -39,7 +39,10 @@ def offer(
     fitter = HistoryFitter(max_chars)
 
     async def answer(turn: Turn) -> None:
-        await fitter.ask(turn, _AgUiTurn(turn, server).answer)
+        try:
+            await fitter.ask(turn, _AgUiTurn(turn, server).answer)
+        except OutOfTokens:
+            await turn.cut_short()
 
     worker.agent(answer, name=name, **options)
 
@@ -70,6 +73,8 @@ class _AgUiTurn:
             for _ in range(MAX_ROUNDS):
                 last = await self._server.run(self._request(thread, relay, resume), relay.handle)
                 if self._is_cut_short(last):
+                    if not self._answer.text.strip():
+                        raise OutOfTokens()
                     await self._state.save()
                     return await self._turn.cut_short()
                 interrupts = await self._interrupts_after(last, relay)
@@ -110,7 +115,7 @@ class _AgUiTurn:
         """Return the interrupts that a response ended with. Raise `TurnFailed` unless it was whole."""
         if isinstance(last, core.RunErrorEvent):
             code = {"code": last.code} if last.code else {}
-            raise self._server.failed({"message": last.message, **code}, mid_answer=False)
+            raise self._server.failed({"message": last.message, **code})
         self._server.check_finish(finish_reason(last))
         if isinstance(last.outcome, core.RunFinishedCancelledOutcome) or relay.calls.is_any_unfinished:
             raise self._server.cut_off()
@@ -119,6 +124,6 @@ class _AgUiTurn:
         answer = self._answer
         if not (answer.is_given or answer.text.strip() or self._state.has_changed or relay.calls.for_workers):
             if not last.result:
-                raise maybe_refusal(self._server.no_answer())
+                raise self._server.no_answer()
             await answer.add(Data("ag-ui.result", last.result))
         return []

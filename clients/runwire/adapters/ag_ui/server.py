@@ -9,22 +9,15 @@ from ag_ui import core
 
 from runwire.adapters.ag_ui.chunks import ChunkExpander
 from runwire.adapters.ag_ui.events import MalformedStream, parse_event
-from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.formats.content import Json
 from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
 from runwire.adapters.upstream import UpstreamServer
-from runwire_protocol.errors import TurnFailed
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent
 EventHandler = Callable[[core.Event], Awaitable[None]]
 
 _CONNECT_S = 10
 _ERROR_BODY_CHARS = 4096
-
-
-def maybe_refusal(failure: TurnFailed) -> RequestRefused:
-    """Mark a failure that is all that some servers let through when their model refuses a request."""
-    return RequestRefused(failure.message, "unknown")
 
 
 class AgUiServer(UpstreamServer):
@@ -66,7 +59,7 @@ class AgUiServer(UpstreamServer):
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
             raise self.unreachable() from None
         except httpx.RequestError:
-            raise maybe_refusal(self.cut_off()) from None
+            raise self.cut_off() from None
         except EventTooLong:
             raise self.malformed(f"an event of at most {LONGEST_EVENT_BYTES} bytes") from None
         except MalformedStream as error:
@@ -95,4 +88,4 @@ class AgUiServer(UpstreamServer):
                     await handle(event)
                 if isinstance(parsed, LastEvent):
                     return parsed
-        raise maybe_refusal(self.cut_off())
+        raise self.cut_off()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from runwire.adapters.formats.content import provider_data
 from runwire.adapters.formats.files import left_out
 from runwire_protocol.content.parts import File, Part, Reasoning, Text, ToolCall
-from runwire_protocol.messages.bounds import shorten
+from runwire_protocol.messages.bounds import FEWEST_CHARS, chars_in, shorten
 from runwire_protocol.state import Message
 
 EARLIER_MESSAGES_NOTE = Message(
@@ -51,6 +51,17 @@ class Omissions:
             for position, part in enumerate(message.parts)
         ]
         return replace(message, parts=tuple(map(_plain, parts) if message.id in self.plain else parts))
+
+
+def with_huge_values_shortened(history: list[Message], max_chars: int) -> list[Message]:
+    """Shorten each value that is over the whole bound to half of that, or it would push out all before it."""
+
+    def shortened(message: Message) -> Message:
+        most = max(max_chars // 2, FEWEST_CHARS)
+        parts = (shorten(part, most) if chars_in(part) > max_chars else part for part in message.parts)
+        return replace(message, parts=tuple(parts))
+
+    return list(map(shortened, history))
 
 
 def with_notes(history: list[Message], *, is_cut: bool) -> list[Message]:

@@ -1,10 +1,9 @@
-"""Chooses what to leave out of a history next, after a server has refused it.
+"""The ways to leave more out of a history, and the order in which they are tried for each cause.
 
-A remedy gives the `Omissions` for one step, or None once it has nothing more to leave out. `REMEDIES` orders
-them for each cause, from the least loss to the most.
+A remedy gives the `Omissions` for one step, or None once it has nothing more to leave out.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from runwire.adapters.fitting.omissions import Omissions, PartPlace, has_providers_data
@@ -23,12 +22,13 @@ _SHORTEST_UNSURE_CHARS = 2000
 
 @dataclass(frozen=True)
 class RefusedHistory:
-    """A history as it was sent, for the turn that answers the message `answered`, after these `steps`."""
+    """A history as it was sent, for the turn that answers the message `answered`."""
 
     messages: list[Message]
     answered: str
     cause: Cause
-    steps: Sequence[Omissions]
+    tries: int
+    """How many steps the remedy has taken so far."""
 
     @property
     def earlier(self) -> list[Message]:
@@ -37,43 +37,31 @@ class RefusedHistory:
         return self.messages[: ids.index(self.answered)] if self.answered in ids else []
 
     @property
-    def follows_a_failure(self) -> bool:
-        """Whether the exchange before this one failed too."""
-        ended = [message for message in self.earlier if message.ending]
-        return bool(ended) and _has_failed(ended[-1])
-
-    @property
     def shortest_chars(self) -> int:
         return _SHORTEST_CHARS if self.cause == "length" else _SHORTEST_UNSURE_CHARS
 
 
-def next_omissions(refused: RefusedHistory) -> Omissions | None:
-    """Return what to leave out besides, or None if nothing that could help is left."""
-    return next(filter(None, (remedy(refused) for remedy in REMEDIES[refused.cause])), None)
+Remedy = Callable[[RefusedHistory], Omissions | None]
 
 
-def _earlier_files(refused: RefusedHistory) -> Omissions | None:
-    return _some_files(refused.earlier, refused.steps)
+def _some_files(refused: RefusedHistory) -> Omissions | None:
+    """Leave out files that are not text: one, another, and then twice as many with each step.
 
-
-def _own_files(refused: RefusedHistory) -> Omissions | None:
-    """Leave out the files that the user just sent, and those that the turn's tools gave."""
-    return _some_files(refused.messages[len(refused.earlier) :], refused.steps)
-
-
-def _some_files(messages: list[Message], steps: Sequence[Omissions]) -> Omissions | None:
-    """Leave out files that are not text, as many again as the steps so far have.
-
-    Fewer models take other files than take images, and a large file is refused sooner than a small one.
+    Fewer models take other files than take images, so those go first. Then earlier files go before the turn's
+    own, and large ones before small ones.
     """
-    ranks: dict[PartPlace, tuple[bool, int]] = {}
-    for place, part in _parts(messages):
+    earlier = {message.id for message in refused.earlier}
+    ranks: dict[PartPlace, tuple[bool, bool, int]] = {}
+    for place, part in _parts(refused.messages):
         if isinstance(part, File) and not part.dropped_chars and (content := content_of(part)).text is None:
-            ranks[place] = content.media_type in IMAGE_TYPES, -len(part.data or b"")
-    ids = {message.id for message in messages}
-    dropped = sum(id in ids for step in steps for id, _ in step.caps)
-    suspects = sorted(ranks, key=lambda place: ranks[place])[: max(dropped, 1)]
+            ranks[place] = content.media_type in IMAGE_TYPES, place[0] not in earlier, -len(part.data or b"")
+    suspects = sorted(ranks, key=lambda place: ranks[place])[: 2 ** max(refused.tries - 1, 0)]
     return Omissions(caps=dict.fromkeys(suspects, 0)) if suspects else None
+
+
+def _remaining_files(refused: RefusedHistory) -> Omissions | None:
+    """Leave out files as `_some_files` does, but for good, as all else that could go has gone."""
+    return _some_files(refused)
 
 
 def _providers_own_data(refused: RefusedHistory) -> Omissions | None:
@@ -84,12 +72,12 @@ def _providers_own_data(refused: RefusedHistory) -> Omissions | None:
 
 def _failed_messages(refused: RefusedHistory) -> Omissions | None:
     """Leave out the text of earlier messages whose exchange failed, as a filter may refuse just those."""
-    failed = list(filter(_has_failed, refused.earlier))
+    failed = list(filter(has_failed, refused.earlier))
     places = [place for place, part in _parts(failed) if _is_whole_text(part)]
     return Omissions(caps=dict.fromkeys(places, 0)) if places else None
 
 
-def _has_failed(message: Message) -> bool:
+def has_failed(message: Message) -> bool:
     return bool(message.ending and message.ending.state == "failed")
 
 
@@ -106,9 +94,8 @@ def _one_huge_value(refused: RefusedHistory) -> Omissions | None:
 
 
 def _older_messages(refused: RefusedHistory) -> Omissions | None:
-    """Leave out the older half. At first it is a third, as a chat mostly outgrows a model by one exchange."""
-    chars = chars_of(refused.messages)
-    bound = HistoryBound(max_chars=max(1, chars // 2 if refused.steps else chars * 2 // 3))
+    """Leave out the older third, as a chat mostly outgrows a model by one exchange, and then ever more."""
+    bound = HistoryBound(max_chars=max(1, chars_of(refused.messages) * 2 // (3 + refused.tries)))
     start = cut_history(refused.messages, bound, refused.answered)[0].id
     return Omissions(start) if start != refused.messages[0].id else None
 
@@ -129,17 +116,15 @@ def _parts(messages: list[Message]) -> Iterator[tuple[PartPlace, Part]]:
     return (((message.id, at), part) for message in messages for at, part in enumerate(message.parts))
 
 
-REMEDIES: dict[Cause, list[Callable[[RefusedHistory], Omissions | None]]] = {
-    "length": [_one_huge_value, _older_messages, _own_files, _providers_own_data, _largest_values],
-    "content": [
-        _earlier_files,
-        _own_files,
-        _providers_own_data,
-        _failed_messages,
-        _one_huge_value,
-        _older_messages,
-        _largest_values,
-    ],
-    "file": [_earlier_files, _own_files],
-    "unknown": [_earlier_files],
+GUESSES: list[Remedy] = [_some_files, _providers_own_data, _failed_messages]
+"""The remedies whose steps are undone if the server refuses them all. Those of the others add up."""
+
+_LESS: list[Remedy] = [_one_huge_value, _older_messages, _remaining_files, _largest_values]
+
+REMEDIES: dict[Cause, list[Remedy]] = {
+    "length": _LESS,
+    "file": [*GUESSES, *_LESS],
+    "reasoning": [_providers_own_data, *GUESSES, *_LESS],
+    "content": [*GUESSES, *_LESS],
+    "unknown": [*GUESSES, *_LESS],
 }

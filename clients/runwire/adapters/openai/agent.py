@@ -3,13 +3,13 @@
 from typing import Any
 
 from runwire.adapters.fitting.fitter import MAX_CHARS, HistoryFitter
+from runwire.adapters.fitting.refusals import OutOfTokens
 from runwire.adapters.formats.openai import to_openai
 from runwire.adapters.formats.role_order import with_user_last
-from runwire.adapters.openai.server import ChatCompletionsServer
+from runwire.adapters.openai.server import ChatCompletionsServer, ModelResponse
 from runwire.adapters.upstream import MAX_ROUNDS
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
-from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.state import Message
 
@@ -28,23 +28,42 @@ def offer(
 
     The API key comes from `OPENAI_API_KEY`, and a local server needs none. The model is sent at most about
     `max_chars` characters of history, and less if the server refuses that. Any other failure of the server
-    fails the turn, with a message that says what to do.
+    fails the turn, with a message that says what to do. The agent is `resumable` unless `options` say not.
     """
     server = ChatCompletionsServer(url, model)
     fitter = HistoryFitter(max_chars)
     system_messages = [{"role": "system", "content": system}] if system else []
 
     async def answer(turn: Turn) -> None:
-        tools = await turn.tools()
+        try:
+            await _answer(turn, server, fitter, system_messages)
+        except OutOfTokens:
+            await turn.cut_short()
 
-        async def complete(history: list[Message]) -> list[ToolCall]:
-            return await server.complete(turn, system_messages + to_openai(with_user_last(history)), tools)
+    worker.agent(answer, name=name, **{"resumable": True, **options})
 
-        for _ in range(MAX_ROUNDS):
-            calls = await fitter.ask(turn, complete)
-            if not calls:
-                return
-            await turn.call_tools(calls)
-        raise TurnFailed(f"The model was still calling tools after {MAX_ROUNDS} rounds. Send again to go on.")
 
-    worker.agent(answer, name=name, **options)
+async def _answer(
+    turn: Turn, server: ChatCompletionsServer, fitter: HistoryFitter, system_messages: list[Any]
+) -> None:
+    tools = await turn.tools()
+    was_refused = was_cut = False
+
+    async def complete(history: list[Message]) -> ModelResponse:
+        nonlocal was_refused
+        if was_refused:
+            await turn.retract()  # any reasoning that came before the failure
+        was_refused = True
+        response = await server.complete(turn, system_messages + to_openai(with_user_last(history)), tools)
+        was_refused = False
+        return response
+
+    for _ in range(MAX_ROUNDS):
+        calls, is_cut = await fitter.ask(turn, complete)
+        if not calls:
+            return await turn.cut_short() if is_cut else None
+        if is_cut and was_cut:
+            raise TurnFailed("The model was cut off within its tool calls again. Ask for less at once.")
+        was_cut = is_cut
+        await turn.call_tools(calls)
+    raise TurnFailed(f"The model was still calling tools after {MAX_ROUNDS} rounds. Send again to go on.")

@@ -29,6 +29,7 @@ class _PartialCall:
     """A tool call, as much of it as has arrived."""
 
     position: int
+    index: int | str | None
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
@@ -59,10 +60,10 @@ class CallJoiner:
         self._size_limit.count_chars(len(name) + len(text))
         if not (id or name or text or delta.extra_content):
             return None
-        call = self._likely_call(delta.index, id, name)
+        call = self._likely_call(delta.index, id, name, text)
         if call is None or self._starts_another(call, id, name, text):
             self._size_limit.count_call()
-            call = _PartialCall(len(self._calls))
+            call = _PartialCall(len(self._calls), delta.index)
             self._calls.append(call)
         if delta.index is not None:
             self._by_index[delta.index] = call
@@ -77,7 +78,7 @@ class CallJoiner:
         draft_id = call.id if self._by_id.get(call.id) is call else f"call_{call.position}"
         return ArgumentsDelta(draft_id, self._own_name(call), text)
 
-    def _likely_call(self, index: int | str | None, id: str, name: str) -> _PartialCall | None:
+    def _likely_call(self, index: int | str | None, id: str, name: str, text: str) -> _PartialCall | None:
         """Return the call that a fragment with these labels belongs to, unless it starts another."""
         last = self._calls[-1] if self._calls else None
         at_index = last if index is None else self._by_index.get(index)
@@ -85,7 +86,7 @@ class CallJoiner:
             return at_index if id == at_index.id else self._by_id.get(id, at_index)
         if name:
             return None
-        return self._by_id.get(id) if id else (last if last and not last.is_whole else None)
+        return self._by_id.get(id) if id else (last if last and not (text and last.is_whole) else None)
 
     def _starts_another(self, call: _PartialCall, id: str, name: str, text: str) -> bool:
         """Whether a fragment that is labelled as `call`'s is the first of another call."""
@@ -97,23 +98,26 @@ class CallJoiner:
         if name != call.name:
             is_piece = any(tool.startswith(_joined_name(call.name, name)) for tool in self._tools)
             return not is_piece and (call.name in self._tools or bool(call.pieces))
-        is_repeat = bool(id) and (not text or call.pieces in ([text], ["{}"]))
-        return may_start and not is_repeat and call.is_whole
+        return may_start and bool(text or not id) and call.is_whole
 
     def _own_name(self, call: _PartialCall) -> str:
         return self._tools.get(call.name) or call.name or "unnamed"
 
     def calls(self, *, is_cut: bool) -> list[ToolCall]:
         """Return the calls, but none that only repeats another. `is_cut` says that the response was cut."""
-        calls: dict[object, ToolCall] = {}
-        for earlier, call in zip([None, *self._calls], self._calls, strict=False):
-            if earlier and earlier.name == call.name and not (call.id or call.pieces) and earlier.pieces:
-                continue  # the name came once more, after the arguments
+        kept: list[tuple[_PartialCall, str | None]] = []
+        for call in self._calls:
             arguments = self._cut_arguments(call) if is_cut else _whole_arguments(call.pieces)
-            data = {"extra_content": call.extra_content} if call.extra_content else None
-            joined = ToolCall(self._own_name(call), arguments, call.id or None, provider_data=data)
-            calls.setdefault((call.id or call.position, call.name, arguments), joined)
-        return list(calls.values())
+            if kept and arguments is not None and _adds_nothing(call, arguments, *kept[-1]):
+                continue
+            if kept and _adds_nothing(*kept[-1], call, arguments):
+                kept.pop()
+            kept.append((call, arguments))
+        return [self._tool_call(call, arguments) for call, arguments in kept]
+
+    def _tool_call(self, call: _PartialCall, arguments: str | None) -> ToolCall:
+        data = {"extra_content": call.extra_content} if call.extra_content else None
+        return ToolCall(self._own_name(call), arguments, call.id or None, provider_data=data)
 
     def _cut_arguments(self, call: _PartialCall) -> str | None:
         """Return a call's arguments in a response that was cut, or None if they had not begun.
@@ -123,6 +127,16 @@ class CallJoiner:
         """
         text = "".join(call.pieces)
         return None if text.strip() in (("", "{}") if call is self._calls[-1] else ("",)) else text
+
+
+def _adds_nothing(call: _PartialCall, arguments: str | None, other: _PartialCall, others: str | None) -> bool:
+    """Whether a call is only its neighbour once more, or the bare name that came before or after that."""
+    if call.name != other.name or not others:
+        return False
+    is_labelled_alike = call.id == other.id and bool(call.id or call.index == other.index)
+    if not arguments:
+        return is_labelled_alike or call.index == other.index
+    return is_labelled_alike and (arguments == others or _parsed(arguments) in ({}, _parsed(others) or {}))
 
 
 def _joined_name(so_far: str, more: str) -> str:

@@ -62,8 +62,8 @@ class ChoiceDelta(Struct):
 class CompletionUsage(Struct):
     """How many tokens the model has read and written for the response."""
 
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: float | None = None
+    completion_tokens: float | None = None
 
 
 class Choice(Struct):
@@ -72,6 +72,8 @@ class Choice(Struct):
     delta: ChoiceDelta | None = None
     message: ChoiceDelta | None = None
     finish_reason: str | None = None
+    native_finish_reason: Any = None
+    """The model's own reason, which a router may have passed on as `stop`."""
     usage: CompletionUsage | None = None
     error: Any = None
 
@@ -84,17 +86,22 @@ class CompletionChunk(Struct):
     error: Any = None
 
 
-_ERROR_FIELDS = ("message", "msg", "detail", "errors", "error_message", "error_msg", "base_resp")
+_ERROR_FIELDS = ("message", "msg", "detail", "errors", "error_message", "errorMessage", "error_msg")
 
 
 def error_in(chunk: CompletionChunk, fields: Json) -> Any:
     """Return the error that a chunk reports, if any. `fields` is the chunk as it came."""
-    if chunk.choices:
-        choice = chunk.choices[0]
-        error, has_failed = choice.error, choice.finish_reason == "error"
-    else:
-        error, has_failed = None, not chunk.usage and any(map(fields.get, _ERROR_FIELDS))
-    return chunk.error or error or (fields if has_failed else None)  # its words may be in any field
+    choice = chunk.choices[0] if chunk.choices else Choice()
+    match fields:
+        case {"type": "error"} | {"object": "error"}:
+            has_failed = True
+        case {"base_resp": {"status_code": code}}:
+            has_failed = bool(code)
+        case _ if chunk.choices or chunk.usage:
+            has_failed = choice.finish_reason == "error"
+        case _:
+            has_failed = any(map(fields.get, _ERROR_FIELDS))
+    return chunk.error or choice.error or (fields if has_failed else None)  # its words may be in any field
 
 
 def parts_in(content: str | Block | list[Any] | None) -> Iterator[Text | Reasoning | File]:

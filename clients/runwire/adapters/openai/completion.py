@@ -1,6 +1,7 @@
 """Parses one streamed chat completion, as OpenAI and the servers that imitate it write it."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from runwire.adapters.formats.content import Json, provider_data
 from runwire.adapters.formats.openai import REASONING_FIELDS
 from runwire.adapters.openai.call_joiner import ArgumentsDelta, CallJoiner
 from runwire.adapters.openai.chunks import (
+    Choice,
     ChoiceDelta,
     CompletionChunk,
     CompletionUsage,
@@ -29,6 +31,9 @@ from runwire_protocol.content.values import as_text
 
 Output = Text | Reasoning | File | ArgumentsDelta | Retraction
 """The next thing to show of a response."""
+
+
+_KEEP_ALIVE = re.compile(rb"(?i):|null$|ping$|keep.?alive$|heartbeat$")
 
 
 class NotACompletion(ValueError):
@@ -48,17 +53,18 @@ class StreamedCompletion:
         self.finish_reason: str | None = None
         self.error: Any = None
         self.usage: CompletionUsage | None = None
-        self.has_begun = False
-        """Whether there has been anything to show."""
         self.has_answer = False
         """Whether there is a file, or text that is not blank."""
+        self._has_begun = False
         self._lines = LineSplitter()
-        self._is_error_event = False
+        self._event_name = b""
         self._not_events = bytearray()
         """The lines that are not of an event: a response that is not streamed, or a bare error."""
         self._think_tags = ThinkTagSplitter()
         self._reasoning_field: str | None = None
         """Where this server has sent reasoning, in the words of `to_openai`."""
+        self._empty_field: str | None = None
+        """A field for reasoning that came with nothing in it. Kimi wants even that back."""
         self._details = ReasoningDetails()
         self._details_limit = CallSizeLimit()
         self._calls = CallJoiner(tools)
@@ -74,7 +80,10 @@ class StreamedCompletion:
         last_line = self._lines.unfinished
         is_half_an_event = last_line.startswith(b"data:") and not last_line.rstrip().endswith((b"}", b"]"))
         yield from self.feed(b"" if is_half_an_event else b"\n")
-        if self._not_events.strip() and not (self.finish_reason or self.error):
+        is_of_note = self._not_events.lstrip().startswith(b"{") or (
+            self._not_events and not self.finish_reason
+        )
+        if is_of_note and not self.error:
             yield from map(self._noted, self._read_chunk(self._not_events))
         yield from map(self._noted, self._think_tags.end())
 
@@ -87,12 +96,12 @@ class StreamedCompletion:
 
     def to_send_back(self) -> Json:
         """Return the `provider_data` with which `to_openai` sends the reasoning back as it came."""
-        field = self._reasoning_field or (OPENING if self._think_tags.found_reasoning else None)
+        field = self._reasoning_field or (OPENING if self._think_tags.found_reasoning else self._empty_field)
         data = {"reasoning_field": field, "reasoning_details": self._details.joined()}
         return {name: value for name, value in data.items() if value}
 
     def _noted(self, output: Output) -> Output:
-        self.has_begun = True
+        self._has_begun = True
         if isinstance(output, Retraction):
             self.has_answer = False
         elif isinstance(output, File) or (isinstance(output, Text) and output.text.strip()):
@@ -104,13 +113,16 @@ class StreamedCompletion:
         name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         value = value.strip()
         if name == b"event":
-            self._is_error_event = value == b"error"
-        elif name == b"error" or (name == b"data" and self._is_error_event):
+            self._event_name = bytes(value)
+        elif not line.strip():
+            self._event_name = b""
+        elif name == b"error" or (name == b"data" and self._event_name == b"error"):
             self._fail(value.decode(errors="replace") or "error")
         elif name == b"data" and value == b"[DONE]":
             self.done = True
         elif name == b"data" and value:
-            yield from self._read_chunk(value)
+            if not _KEEP_ALIVE.match(self._event_name or value):
+                yield from self._read_chunk(value)
         elif bytes(name.strip()) not in (b"", b"data", b"id", b"retry"):
             extend_event(self._not_events, line + b"\n")
 
@@ -119,23 +131,27 @@ class StreamedCompletion:
         self.done = True
 
     def _read_chunk(self, data: bytearray) -> Iterator[Output]:
+        text = data.decode(errors="replace")
         try:
-            fields = json.loads(data)
+            fields = json.loads(text)
             chunk = msgspec.convert(fields, CompletionChunk)
         except (ValueError, RecursionError):
-            raise NotACompletion(data.decode(errors="replace")) from None
+            raise NotACompletion(text) from None
         self.usage = chunk.usage or self.usage  # a server that sends usage repeatedly sends a running total
         for choice in chunk.choices or ():
             self.usage = choice.usage or self.usage
-            self.finish_reason = self._later_reason(choice.finish_reason)
-            if delta := choice.delta or (None if self.has_begun else choice.message):
+            self._note_reason(choice)
+            is_whole = not self._has_begun and choice.delta in (None, ChoiceDelta())
+            if delta := choice.message if is_whole else choice.delta:
                 yield from self._read_delta(delta)
         if error := error_in(chunk, fields):
             self._fail(error)
 
-    def _later_reason(self, reason: str | None) -> str | None:
-        """Some proxies add a last chunk with `stop`, which must not hide that the response was cut."""
-        return self.finish_reason if shortfall_of(self.finish_reason) else reason or self.finish_reason
+    def _note_reason(self, choice: Choice) -> None:
+        """Keep a reason that says that the response was cut, whatever a proxy adds to it or after it."""
+        reasons = self.finish_reason, choice.finish_reason, choice.native_finish_reason
+        given = (str(reason) for reason in reasons if reason and reason != "null")
+        self.finish_reason = max(given, key=lambda reason: bool(shortfall_of(reason)), default=None)
 
     def _read_delta(self, delta: ChoiceDelta) -> Iterator[Output]:
         if reasoning := self._reasoning_in(delta):
@@ -157,7 +173,10 @@ class StreamedCompletion:
             self._details_limit.count_chars(len(as_text(fragment)))
             in_details += self._details.add(fragment)
         for name in REASONING_FIELDS:
-            if reasoning := getattr(delta, name):
+            reasoning = getattr(delta, name)
+            if reasoning:
                 self._reasoning_field = name
                 return str(reasoning)
+            if reasoning == "":
+                self._empty_field = name
         return in_details

@@ -1,13 +1,15 @@
 """Makes one request of a chat-completions server, and streams the response into a turn."""
 
+import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import openai
 
 from runwire.adapters.finish_reasons import shortfall_of
+from runwire.adapters.fitting.refusals import Cause, OutOfTokens, RequestRefused
 from runwire.adapters.formats.content import Json, tool_name
 from runwire.adapters.openai.call_joiner import ArgumentsDelta
 from runwire.adapters.openai.chunks import CompletionUsage
@@ -17,8 +19,17 @@ from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
 from runwire_protocol.worker_commands import ToolSpec
 
-_SMALLEST_WINDOW_TOKENS = 512
+_SMALLEST_CAP_TOKENS = 256
+"""No server limits an answer to less unless it is told to."""
 _ASK_FOR_USAGE = {"stream_options": {"include_usage": True}}
+_OF_BLANK_TEXT = re.compile(r"(?i)(text|content).{0,80}(non-empty|blank|empty|at least 1 char)")
+
+
+class ModelResponse(NamedTuple):
+    """The tool calls of one response, and whether a token limit cut it."""
+
+    calls: list[ToolCall]
+    is_cut: bool
 
 
 class ChatCompletionsServer(UpstreamServer):
@@ -35,6 +46,7 @@ class ChatCompletionsServer(UpstreamServer):
         self._model = model
         self._takes_stream_options: bool | None = None
         """None until the server has shown whether it does."""
+        self._refuses_blank_text = False
         base, _, query = url.partition("?")
         is_azure = self.api_key and "api-version=" in query
         self._client = openai.AsyncOpenAI(
@@ -44,38 +56,49 @@ class ChatCompletionsServer(UpstreamServer):
             default_headers={"api-key": self.api_key} if is_azure else None,
         )
 
-    async def complete(self, turn: Turn, messages: list[Any], tools: Sequence[ToolSpec]) -> list[ToolCall]:
-        """Stream one response of the model into the turn, count its tokens, and return its tool calls."""
+    async def complete(self, turn: Turn, messages: list[Any], tools: Sequence[ToolSpec]) -> ModelResponse:
+        """Stream one response of the model into the turn, and count its tokens."""
         completion = StreamedCompletion({tool_name(tool.name): tool.name for tool in tools})
         request = {"messages": messages} | ({"tools": list(map(_function, tools))} if tools else {})
         try:
-            await self._stream_with_usage(request, completion, turn)
-        except openai.APIStatusError as error:
-            raise self.refused(error.status_code, error.body) from None
-        except openai.APIConnectionError:
-            raise self.unreachable() from None
+            await self._stream_in_its_dialect(request, completion, turn)
+            return await self._finish(completion, turn)
+        except RequestRefused as refusal:
+            refusal.may_repeat = not completion.has_answer
+            raise
         finally:
             if usage := completion.usage:
                 await turn.add_usage(
-                    input_tokens=usage.prompt_tokens or 0,
-                    output_tokens=usage.completion_tokens or 0,
+                    input_tokens=max(int(usage.prompt_tokens or 0), 0),
+                    output_tokens=max(int(usage.completion_tokens or 0), 0),
                     model=self._model,
                 )
-        return await self._finish(completion, turn)
 
-    async def _stream_with_usage(self, request: Json, completion: StreamedCompletion, turn: Turn) -> None:
-        """Stream a response, and ask for its usage unless the server refuses to be asked."""
-        if self._takes_stream_options is not False:
+    async def _stream_in_its_dialect(self, request: Json, completion: StreamedCompletion, turn: Turn) -> None:
+        """Stream a response. If the server refuses the form of the request, ask again in another."""
+        asks_for_usage = self._takes_stream_options is not False
+        while True:
+            has_nulls = self._refuses_blank_text
+            fields = (_with_nulls(request) if has_nulls else request) | (
+                _ASK_FOR_USAGE if asks_for_usage else {}
+            )
             try:
-                await self._stream(request | _ASK_FOR_USAGE, completion, turn)
-                self._takes_stream_options = True
-                return
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if "stream_options" in str(error.body):
+                await self._stream(fields, completion, turn)
+            except openai.APIConnectionError:
+                raise self.unreachable() from None
+            except openai.APIStatusError as error:
+                words = str(error.body) if error.status_code in (400, 422) else ""
+                if "stream_options" in words:
                     self._takes_stream_options = False
-                elif self._takes_stream_options:
-                    raise
-        await self._stream(request, completion, turn)
+                if not has_nulls and _OF_BLANK_TEXT.search(words):
+                    self._refuses_blank_text = True
+                elif asks_for_usage and words and not self._takes_stream_options:
+                    asks_for_usage = False
+                else:
+                    raise self.refused(error.status_code, error.body) from None
+            else:
+                self._takes_stream_options = asks_for_usage or self._takes_stream_options
+                return
 
     async def _stream(self, request: Json, completion: StreamedCompletion, turn: Turn) -> None:
         """Make a request, and show its response in the turn until that ends."""
@@ -90,36 +113,44 @@ class ChatCompletionsServer(UpstreamServer):
             except ValueError as error:
                 raise self.malformed("a chat completion", str(error)) from None
 
-    async def _finish(self, completion: StreamedCompletion, turn: Turn) -> list[ToolCall]:
-        """Return a response's calls. Raise `TurnFailed` if it failed, was cut off, or has no answer in it."""
+    async def _finish(self, completion: StreamedCompletion, turn: Turn) -> ModelResponse:
+        """Raise `TurnFailed` if a response failed, was cut off, or has no answer in it."""
         if completion.error:
-            raise self.failed(completion.error, mid_answer=completion.has_begun)
+            raise self.failed(completion.error)
         self.check_finish(completion.finish_reason)
         if not (completion.done or completion.finish_reason):
             raise self.cut_off()
-        if calls := completion.calls():
-            return calls
-        if completion.has_answer and (data := completion.to_send_back()):
-            await turn.add_part(Text("", provider_data=data))
-        is_cut_short = shortfall_of(completion.finish_reason) == "length"
-        if is_cut_short and not completion.has_answer and _left_no_room(completion.usage):
-            await turn.retract()
-            raise self.no_room()
-        if is_cut_short:
-            await turn.cut_short()
-        elif not completion.has_answer:
+        response = ModelResponse(completion.calls(), shortfall_of(completion.finish_reason) == "length")
+        if response.calls:
+            return response
+        if completion.has_answer:
+            if data := completion.to_send_back():
+                await turn.add_part(Text("", provider_data=data))
+        elif not response.is_cut:
             raise self.no_answer()
-        return []
+        elif cause := _cause_of_cut(completion.usage):
+            raise OutOfTokens(cause)
+        return response
 
 
-def _left_no_room(usage: CompletionUsage | None) -> bool:
-    """Whether a response was cut so early, for its request's length, that the model's window must be full.
+def _cause_of_cut(usage: CompletionUsage | None) -> Cause | None:
+    """Say whether the request's length may be why a token limit came before any text.
 
-    A server takes any request that fits in the window, so such a request is never refused.
+    A server takes any request that fits in the window, however little room that leaves for the answer.
     """
     if not (usage and usage.prompt_tokens):
-        return False
-    return usage.prompt_tokens > max(_SMALLEST_WINDOW_TOKENS // 2, 3 * (usage.completion_tokens or 0))
+        return "unknown"
+    written = usage.completion_tokens or 0
+    if 3 * written > usage.prompt_tokens:
+        return None
+    return "length" if written < _SMALLEST_CAP_TOKENS < usage.prompt_tokens else "unknown"
+
+
+def _with_nulls(request: Json) -> Json:
+    """Give calls with no text `null` as their content. Some servers refuse an empty one, and others this."""
+    return request | {
+        "messages": [each | {"content": each["content"] or None} for each in request["messages"]]
+    }
 
 
 def _function(tool: ToolSpec) -> Json:

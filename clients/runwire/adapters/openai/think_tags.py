@@ -12,6 +12,7 @@ from runwire_protocol.content.parts import Reasoning, Text
 
 OPENING = "<think>"
 CLOSING = "</think>"
+_TAGS = {OPENING: CLOSING, "<thought>": "</thought>", "[THINK]": "[/THINK]"}
 
 
 class Retraction:
@@ -24,6 +25,7 @@ class ThinkTagSplitter:
     def __init__(self) -> None:
         self.found_reasoning = False
         self._state: Literal["start", "inside", "maybe_inside", "after", "text"] = "start"
+        self._closing = CLOSING
         self._held = ""
         """What may be the start of a tag."""
         self._shown: list[str] = []
@@ -33,16 +35,17 @@ class ThinkTagSplitter:
         """Take the next delta. `may_be_open` is false if the server is known to send reasoning apart."""
         text, self._held = self._held + delta, ""
         if self._state == "start":
-            if OPENING.startswith(text.lstrip()):
+            if any(tag.startswith(text.lstrip()) for tag in _TAGS):
                 self._held = text
                 return
-            is_opened = text.lstrip().startswith(OPENING)
-            self._state = "inside" if is_opened else "maybe_inside" if may_be_open else "text"
-            text = text.lstrip().removeprefix(OPENING) if is_opened else text
+            self._state = "maybe_inside" if may_be_open else "text"
+            if opening := next(filter(text.lstrip().startswith, _TAGS), None):
+                self._state, self._closing = "inside", _TAGS[opening]
+                text = text.lstrip().removeprefix(opening)
         if self._state in ("inside", "maybe_inside"):
-            before, closing, text = text.partition(CLOSING)
+            before, closing, text = text.partition(self._closing)
             if not closing:
-                before, self._held = _split_off_start_of(CLOSING, before)
+                before, self._held = _split_off_start_of(self._closing, before)
             yield from self._before_closing(before)
             if closing:
                 yield from self._close()
@@ -55,7 +58,7 @@ class ThinkTagSplitter:
     def end(self) -> Iterator[Text | Reasoning]:
         """Give what was held back, now that no tag can follow."""
         held, self._held = self._held, ""
-        if held.strip() != OPENING:
+        if held.strip() not in _TAGS:
             yield from self._before_closing(held)
 
     def _before_closing(self, text: str) -> Iterator[Text | Reasoning]:
@@ -79,7 +82,7 @@ class ThinkTagSplitter:
 
 
 def _split_off_start_of(tag: str, text: str) -> tuple[str, str]:
-    at = text.rfind("<", -len(tag))
+    at = text.rfind(tag[0], -len(tag))
     return (text[:at], text[at:]) if at >= 0 and tag.startswith(text[at:]) else (text, "")
 
 

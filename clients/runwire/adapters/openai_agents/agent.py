@@ -66,6 +66,20 @@ class _Answer:
         relay = RunRelay(self._turn, self._memory, arguments)
         pauses = approvals.Pauses(self._turn, self._memory, relay, agent, history)
         start = await pauses.resume(pause, arguments.get("context")) if pause else to_input(history)
+        try:
+            await self._run(agent, start, relay, pauses, history)
+        except RequestRefused as refusal:
+            refusal.may_repeat = not (relay.has_handed_off or relay.calls.open or relay.response.has_output)
+            raise
+
+    async def _run(
+        self,
+        agent: agents.Agent[Any],
+        start: Any,
+        relay: RunRelay,
+        pauses: approvals.Pauses,
+        history: list[Message],
+    ) -> None:
         while True:
             result = relay.start(agent, start)
             try:
@@ -94,10 +108,7 @@ class _Answer:
             await guardrails.block_input(error, result, history, self._memory, self._turn.message_id)
             raise TurnFailed(guardrails.MESSAGE_BLOCKED) from None
         if not await relay.response.keep_if_cut_short():
-            failure = _explained(error, self._turn, relay, is_models=result.failure_stage == "model")
-            if isinstance(failure, RequestRefused):
-                failure.may_repeat = not (relay.has_handed_off or relay.calls.open)
-            raise failure
+            raise _explained(error, self._turn, relay, is_models=result.failure_stage == "model")
 
 
 async def _follow(result: agents.RunResultStreaming, relay: RunRelay) -> None:
@@ -128,5 +139,5 @@ def _explained(error: Exception, turn: Turn, relay: RunRelay, *, is_models: bool
         case agents.ModelBehaviorError() if is_models and not relay.response.has_ended:
             return MODEL_FAILURES.cut_off()
         case agents.ModelBehaviorError() if not is_models:  # as for an unknown tool: less would not help
-            return failed(is_connection_error=False, mid_answer=True)
+            return TurnFailed(failed(is_connection_error=False).message)
     return failed(is_connection_error=isinstance(error, openai.APIConnectionError)) if is_models else error

@@ -11,6 +11,7 @@ from runwire.adapters import openai, upstream
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import CALLED, DONE, DROP, HOLD, KEY, delta, event, fragment, says
 from tests.docs.generated import ROOT
+from tests.support.stage import until
 
 
 async def test_the_request_has_the_model_key_system_text_and_tools(model, run):
@@ -160,3 +161,24 @@ async def test_the_how_tos_program_answers_with_its_tool(model, serve, client):
     calling = [fragment(0, "a", "weekday", '{"day": "2027-03-14"}'), *CALLED]
     model.play(calling, lambda request: says(request["messages"][-1]["content"]))
     assert (await answer(await client.create_run(agents=["assistant"]))).text == "Sunday"
+
+
+async def test_an_open_approval_goes_on_with_the_next_worker(model, serve, client):
+    paid = []
+
+    async def start_worker():
+        worker = runwire.Worker()
+        worker.tool(lambda: paid.append(1), name="pay", approval=True)
+        openai.offer(worker, model.url, model="tiny")
+        await serve(worker)
+        return worker
+
+    model.play([fragment(0, "a", "pay", "{}"), *CALLED], says("Paid"))
+    first = await start_worker()
+    run = await client.create_run(agents=["assistant"])
+    sent = await run.send("Hi")
+    (question,) = (await until(run, lambda state: state.questions)).questions
+    await first.drain(timeout_s=0)
+    await start_worker()
+    await run.answer(question.id, True)
+    assert ((await sent.result())[-1].text, paid) == ("Paid", [1])

@@ -89,6 +89,8 @@ THOUGHTS = [
     ("\n<think>a < b\n</think>\n\nFour </think>", "a < b\n", "Four </think>"),
     ("<think>\n\n</think>\n\nFour", "", "Four"),
     ("notes\n</think>\n\nFour", "notes\n", "Four"),
+    ("<thought>notes</thought>Four", "notes", "Four"),
+    ("[THINK]a[0][/THINK]Four", "a[0]", "Four"),
     ("<think>never closed </thi", "never closed </thi", ""),
     *(
         (text, "", text)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import runwire
-from tests.client.adapters.conversation import answer, failure, results, said
+from tests.client.adapters.conversation import answer, results, said
 from tests.client.adapters.model_server import CALLED, DONE, DROP, HOLD, KEY, delta, event, fragment, says
 from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
@@ -28,6 +28,10 @@ STREAMS = {
         delta("stop", content=[TEXT[1:]]),
     ],
     "a byte order mark": [b"\xef\xbb\xbf", *says(TEXT)],
+    "keep-alives": [b"event: ping\ndata: 12:00\n\n", b"data: null\n\n", b"data: : hi\n\n", *says(TEXT)],
+    "odd usage": [event(usage={"prompt_tokens": 3.0, "completion_tokens": -1}), *says(TEXT)],
+    "a status of success": [event(base_resp={"status_code": 0}), *says(TEXT)],
+    "an empty delta beside the message": [event(choices=[WHOLE | {"delta": {}}])],
     "no last newline": [delta(content=TEXT), DONE.strip()],
     "not streamed": [json.dumps({"choices": [WHOLE]}, indent=1).encode()],
     "whole again at the end": [delta(content=TEXT), event(choices=[WHOLE]), DONE],
@@ -112,6 +116,21 @@ ROUNDS = {
     "the name again at the end": [
         fragment(n, None, "double", text) for n in (1, 2) for text in (f'{{"n":{n}}}', "")
     ],
+    "whole again, with the name and other spaces": [
+        fragment(0, id, name, text)
+        for id, n in (("a", 1), (None, 2))
+        for name, text in (("double", '{"n":'), (None, f"{n}}}"), ("double", f'{{"n": {n}}}'))
+    ],
+    "a placeholder and no ids": [
+        fragment(n, None, "double", text) for n in (1, 2) for text in ("{}", f'{{"n":{n}}}')
+    ],
+    "the bare name under an id of its own": [
+        fragment(0, "a", "double", ""),
+        fragment(0, "b", "double", '{"n":1}'),
+        fragment(1, "c", "double", '{"n":2}'),
+        fragment(1, "d", "double", ""),
+        fragment(2, extra_content={"signature": "s"}),
+    ],
     "the old function_call": [
         delta(function_call={"name": "double", "arguments": f'{{"n":{n}}}'}) for n in (1, 2)
     ],
@@ -145,6 +164,33 @@ async def test_every_answer_has_reasoning_content_once_one_has(model, run):
         ("Half", ""),
         ("Two", "So."),
     ]
+
+
+async def test_empty_reasoning_content_goes_back_too(model, run):
+    model.play([delta(reasoning_content=""), fragment(0, "a", "double", '{"n":1}'), *CALLED], says("2"))
+    await said(run)
+    assert answers(model.requests[-1])[0]["reasoning_content"] == ""
+
+
+async def test_a_server_that_refuses_blank_text_beside_calls_gets_null(model, run):
+    def respond(request):
+        if not answers(request):
+            return [fragment(0, "a", "double", '{"n":1}'), *CALLED]
+        is_blank = answers(request)[0]["content"] == ""
+        return (400, "messages: text content blocks must be non-empty") if is_blank else says("2")
+
+    model.play(respond)
+    assert [await said(run), await said(run), len(model.requests)] == ["2", "2", 4]
+
+
+async def test_each_array_in_a_tools_schema_has_items(model, worker, start):
+    @worker.tool
+    def plot(rows: list[list], at: tuple[int, int], type: list | None = None) -> None: ...
+
+    model.play(says("Hello"))
+    await said(await start(model.url))
+    schema = json.dumps(model.requests[0]["tools"])
+    assert schema.count('"array"') == schema.count('"items": {') == 4
 
 
 async def test_reasoning_details_go_back_joined_with_the_id_of_their_call(model, run):
@@ -214,8 +260,8 @@ async def test_a_server_that_refuses_stream_options_is_asked_without(model, run,
 
 
 async def test_another_refusal_does_not_stop_the_counting_of_tokens(model, run):
-    model.play((400, "No"), (400, "No"), says("Hello"))
-    await failure(run)
+    model.play((400, "No"), says("Hello"))
+    await said(run)
     await said(run)
     assert "stream_options" in model.requests[-1]
 

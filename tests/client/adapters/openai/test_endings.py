@@ -29,7 +29,10 @@ async def test_the_token_limit_before_any_text_fails_the_turn(model, run, though
     assert (ended.value.state, ended.value.reason) == ("failed", "length")
 
 
-@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource", "SAFETY"])
+@pytest.mark.parametrize(
+    "reason",
+    ["error", "abort", "insufficient_system_resource", "SAFETY", "content_filter: PROHIBITED_CONTENT"],
+)
 async def test_a_finish_reason_of_failure_fails_the_turn_and_runs_no_call(model, run, reason):
     model.play([fragment(0, "a", "double", '{"n":1}'), delta(reason, content="Half"), DONE])
     with capture_logs() as logs:
@@ -37,6 +40,31 @@ async def test_a_finish_reason_of_failure_fails_the_turn_and_runs_no_call(model,
     assert reason in str(logs)
     kept = (await run.state()).messages[-1]
     assert (kept.text, kept.status, await results(run)) == ("Half", "partial", [])
+
+
+async def test_a_routers_stop_does_not_hide_the_models_own_reason(model, run):
+    model.play(
+        [HALF, event(choices=[{"finish_reason": "stop", "native_finish_reason": "max_output_tokens"}])]
+    )
+    assert (await answer(run)).status == "partial"
+
+
+async def test_the_word_null_is_no_finish_reason(model, run):
+    model.play([delta("null", content="Half")])
+    assert "cut the answer off" in await failure(run)
+
+
+async def test_a_model_that_is_cut_within_its_calls_again_is_not_asked_for_ever(model, run):
+    model.play([fragment(0, "a", "double", '{"n":1}'), fragment(1, "b", "double", '{"n":'), delta("length")])
+    assert "Ask for less" in await failure(run)
+    assert [failed for _, _, failed in await results(run)] == [False, True]
+
+
+async def test_the_log_has_neither_a_quoted_request_nor_a_key_from_the_url(model, start):
+    model.play((422, {"detail": [{"msg": f"{WORDS} at ?key=url-secret", "input": "my diary"}]}))
+    with capture_logs() as logs:
+        await failure(await start(f"{model.url}?key=url-secret"))
+    assert WORDS in str(logs) and "diary" not in str(logs) and "url-secret" not in str(logs)
 
 
 EMPTY = {
@@ -61,6 +89,8 @@ ERRORS = {
     "in the choice": event(choices=[{"finish_reason": "error", "error": {"message": WORDS}}]),
     "beside the reason": event(choices=[{"finish_reason": "error", "native_finish_reason": WORDS}]),
     "at the top": event(object="error", message=WORDS, code=500),
+    "by its type": event(type="error", code=WORDS),
+    "beside usage": event(object="error", errorMessage=WORDS, usage={}),
     "a detail": event(detail=WORDS),
     "a status": event(choices=None, base_resp={"status_code": 1008, "status_msg": WORDS}),
     "an event of its own": f"event: error\ndata: {WORDS}\n\n".encode(),
@@ -73,7 +103,7 @@ ERRORS = {
 
 @pytest.mark.parametrize("error", ERRORS.values(), ids=ERRORS)
 async def test_however_an_error_comes_the_turn_fails_and_its_words_reach_only_the_log(model, run, error):
-    for stream in [error], [HALF, error, DONE]:
+    for stream in [error], [HALF, error, delta("stop") if b"<html>" not in error else DONE]:
         model.play(stream)
         with capture_logs() as logs:
             assert WORDS not in await failure(run)

@@ -10,7 +10,7 @@ from runwire import File
 from runwire.adapters import openai
 from tests.client.adapters.conversation import answer, failure, said
 from tests.client.adapters.formats.provider_rules import check_openai
-from tests.client.adapters.model_server import CALLED, DONE, delta, event, fragment, says
+from tests.client.adapters.model_server import CALLED, DONE, DROP, delta, event, fragment, says
 from tests.support.sample_files import PDF, PNG, in_base64, png
 from tests.support.stage import until
 
@@ -62,7 +62,7 @@ async def test_a_model_without_vision_is_told_of_the_image_and_not_sent_it_again
     assert (await run.state()).messages[0].parts[1].data == PNG
 
 
-async def test_a_failure_that_may_pass_hides_only_earlier_files_and_not_for_good(model, run):
+async def test_a_failure_that_may_pass_hides_a_file_only_if_it_comes_again_and_not_for_good(model, run):
     refusing(model, lambda sent: "image_url" in sent, (500, "Internal Server Error"))
     assert "answered 500" in await failure(run, "Look", files=[File("image/png", PNG)])
     assert await said(run) == "Yes"
@@ -71,16 +71,79 @@ async def test_a_failure_that_may_pass_hides_only_earlier_files_and_not_for_good
     assert "image_url" in last_sent(model)
 
 
-async def test_a_failure_that_names_no_cause_and_comes_again_is_a_refusal_while_it_lasts(model, run):
-    refusing(model, lambda sent: len(sent) > 2500, [event(error="Internal error")], "x" * 1000)
-    for _ in range(3):
+QUIET = {
+    "an error": [event(error="Internal error")],
+    "a filter": [delta("content_filter"), DONE],
+    "an empty answer": [delta("stop"), DONE],
+    "a dropped stream": [DROP],
+    "the token limit": [delta("length", reasoning="Hm"), DONE],
+    "502": (502, "Bad gateway"),
+}
+
+
+@pytest.mark.parametrize("response", QUIET.values(), ids=QUIET)
+async def test_a_failure_that_names_no_cause_and_comes_again_is_a_refusal_while_it_lasts(
+    model, run, response
+):
+    refusing(model, lambda sent: len(sent) > 1500, response, "x" * 1000)
+    await said(run)
+    await said(run)
+    with pytest.raises(runwire.TurnEnded):
         await said(run)
-    await failure(run)
-    for _ in range(3):
-        await said(run)
+    for _ in range(2):
+        assert (await answer(run)).parts == (runwire.Text("x" * 1000),)
     model.play(says("Yes"))
     await said(run)
     assert "left out" not in last_sent(model)
+
+
+async def test_one_refusal_by_chance_leaves_nothing_out(model, run):
+    model.play(says("Yes"), (400, "Bad request"), says("Yes"))
+    await said(run, "I am Ann")
+    await said(run, files=[File("image/png", PNG)])
+    assert "I am Ann" in last_sent(model) and "image_url" in last_sent(model)
+
+
+@pytest.mark.parametrize(
+    "refusal", [(413, "No"), (400, "No"), (400, "Image and text are over max_model_len")]
+)
+async def test_a_new_image_is_not_lost_to_a_full_window(model, run, refusal):
+    refusing(model, lambda sent: len(sent) > 5000, refusal)
+    await run.append([runwire.NewMessage(role, "x" * 1000) for role in ("user", "assistant") * 3])
+    await said(run, files=[File("image/png", PNG)])
+    assert "image_url" in last_sent(model)
+
+
+async def test_reasoning_that_the_server_needs_is_not_lost_to_another_refusal(model, worker, start):
+    worker.tool(lambda: "x" * 8000, name="dump")
+
+    def respond(request):
+        calling = [message for message in request["messages"] if "tool_calls" in message]
+        if not calling:
+            return [
+                delta(reasoning_content="Hm"),
+                *(fragment(n, f"c{n}", "dump", "{}") for n in range(3)),
+                *CALLED,
+            ]
+        if "reasoning_content" not in calling[0]:
+            return 400, "The reasoning_content must be passed back"
+        return (400, "No") if len(json.dumps(request)) > 16_000 else says("Yes")
+
+    model.play(respond)
+    assert await said(await start(model.url)) == "Yes"
+
+
+async def test_a_value_over_the_whole_bound_is_shortened_and_the_chat_keeps_its_past(model, start):
+    model.play(says("Yes"))
+    run = await start(model.url, max_chars=5000)
+    await run.append(
+        [runwire.NewMessage(role, f"old {n}") for n in range(40) for role in ("user", "assistant")]
+    )
+    await said(run, files=[File("text/plain", b"line\n" * 2000, name="log")])
+    await said(run)
+    assert (
+        "old 0" in last_sent(model) and "[File: log]" in last_sent(model) and EARLIER not in last_sent(model)
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,6 +153,7 @@ async def test_only_the_file_that_is_refused_stays_left_out(model, run, bad):
     refusing(model, lambda sent: in_base64(bad.data) in sent)
     await said(run, files=[File("image/png", PNG)])
     await said(run, files=[bad, File("image/png", png(2))])
+    assert in_base64(png(2)) in last_sent(model)
     await said(run)
     assert (last_sent(model).count("data:image/png"), last_sent(model).count(NOT_SHOWN)) == (2, 1)
 
@@ -221,6 +285,7 @@ async def test_reasoning_and_ids_that_another_model_wrote_are_left_out(model, ru
 PASSING = [
     (401, "Too long a key"),
     (429, "Too many tokens, please wait"),
+    (400, "tool_use_failed: Failed to call a function"),
     (503, "Try later"),
     (504, "The request took too long"),
     [event(error={"message": "Overloaded"})],
@@ -243,7 +308,7 @@ async def test_a_server_that_refuses_everything_is_asked_a_few_times_and_leaves_
     model.play(says("Yes"), (400, "No such model"))
     await said(run)
     await failure(run)
-    assert len(model.requests) < 12
+    assert len(model.requests) < 10
     model.play(says("Yes"))
     await said(run)
     assert EARLIER not in last_sent(model)

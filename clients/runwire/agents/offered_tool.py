@@ -22,9 +22,6 @@ from runwire_protocol.logs import log
 NeedsApproval = bool | Callable[[Call], Any]
 """Whether a person must approve a tool's calls: always, never, or as a function, plain or async, decides."""
 
-_LITERALS = ("const", "default", "enum", "examples")
-"""The keywords of a JSON Schema that hold values, and not schemas."""
-
 
 class OfferedTool:
     """A tool's function, with the options that it was offered with and the `spec` that models see."""
@@ -42,7 +39,8 @@ class OfferedTool:
         self._parameters = parameters
         self._approval = approval
         self.traits = wire.checked(w.Traits(timeout_s))
-        self.spec = wire.checked(w.ToolSpec(name, description, _with_items(parameters.schema)))
+        self.spec = wire.checked(w.ToolSpec(name, description, parameters.schema))
+        self.spec_bytes = len(wire.pack(self.spec))
         self.withdrawn = False
         """Whether the tool is gone. New turns do not see it, and a call from an earlier one fails at once."""
 
@@ -99,15 +97,3 @@ def _call_and_convert(bound: Callable[[], Any]) -> Any:
     return (
         output if inspect.isawaitable(output) or isinstance(output, AsyncIterator) else plain_result(output)
     )
-
-
-def _with_items(schema: Any) -> Any:
-    """Copy a JSON Schema, with `items` for each array. OpenAI refuses a whole request for one without."""
-    if isinstance(schema, list):
-        return list(map(_with_items, schema))
-    if not isinstance(schema, dict):
-        return schema
-    copy = {name: value if name in _LITERALS else _with_items(value) for name, value in schema.items()}
-    types = schema.get("type")
-    is_array = types == "array" or (isinstance(types, list) and "array" in types)
-    return copy | {"items": {}} if is_array and not isinstance(schema.get("items"), dict | list) else copy

@@ -93,6 +93,8 @@ class WorkerSession:
         """Set while every node has answered the latest heartbeat."""
         self._known_to_broker = False
 
+        self._opening: asyncio.Timeout | None = None
+        """While the lifespans are being entered, the deadline with which a drain cancels that."""
         self._draining = False
         self._leaving = False
         self._fatal_error: BaseException | None = None
@@ -105,12 +107,23 @@ class WorkerSession:
         """Open the lifespans, serve, and close them."""
         try:
             async with AsyncExitStack() as stack:
-                for lifespan in lifespans:
-                    await stack.enter_async_context(lifespan())
-                await self._serve_jobs()
+                await self._open(lifespans, stack)
+                if not self._draining:
+                    await self._serve_jobs()
         finally:
             self._connection.close()
             self._has_left.set()
+
+    async def _open(self, lifespans: Sequence[Lifespan], stack: AsyncExitStack) -> None:
+        try:
+            async with asyncio.timeout(None) as self._opening:
+                for lifespan in lifespans:
+                    await stack.enter_async_context(lifespan())
+        except TimeoutError:
+            if not self._draining:
+                raise
+        finally:
+            self._opening = None
 
     async def wait_until_accepted(self) -> None:
         """Wait until every node has heard what this worker offers, or raise what `serve` raised."""
@@ -149,8 +162,11 @@ class WorkerSession:
 
     async def drain(self, timeout_s: float) -> None:
         """Take no new turns, give the jobs `timeout_s` to finish, and then wait for the session to leave."""
-        self._draining = True
-        if not self._connection.closed:
+        was_draining, self._draining = self._draining, True
+        if self._opening:
+            if not was_draining:
+                self._opening.reschedule(0)
+        elif not self._connection.closed:
             self._send_heartbeat()
         for job in self._jobs.values():
             job.drain()

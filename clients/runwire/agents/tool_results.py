@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from runwire.agents.model_dumps import dump_model, is_model
 from runwire_protocol.content.files import UNKNOWN_TYPE, content_of
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text, is_plain
@@ -111,8 +112,8 @@ class _Conversion:
             return self._set_aside(value)
         if isinstance(value, bytes | bytearray | memoryview):
             return self._plain_bytes(bytes(value))
-        if hasattr(type(value), "model_dump"):
-            return self.plain(self._dump_model(value))
+        if is_model(value):
+            return self.plain(dump_model(value, self.plain, self.files))
         simpler = _simpler(value)
         if simpler is not _NO_JSON_FORM:
             return self.plain(simpler)
@@ -139,15 +140,6 @@ class _Conversion:
             return msgspec.to_builtins(data) if "\ufffd" in text or "\0" in text else text
         media_type, decoded = content_of(File(UNKNOWN_TYPE, data))
         return self._set_aside(File(media_type, data)) if decoded is None else decoded
-
-    def _dump_model(self, model: Any) -> Any:
-        """Dump a pydantic model as JSON, or as Python values if it holds any, such as an image, that fail."""
-        earlier_files = len(self.files)
-        try:
-            return model.model_dump(mode="json", fallback=self.plain)
-        except (TypeError, ValueError):
-            del self.files[earlier_files:]
-            return model.model_dump(mode="python")
 
     def _describe(self, value: Any) -> str:
         """Return an object's own text, or a note. Its `repr` and an exception's text may hold secrets."""
@@ -196,7 +188,7 @@ def _simpler_scalar(value: Any) -> Any:
         case timedelta():
             return timedelta(value.days, value.seconds, value.microseconds)
         case _ if _is_numpy_time(value):  # `tolist` would give a bare count of nanoseconds
-            return value.astype(str)
+            return list(value) if value.ndim else None if str(value) == "NaT" else str(value)
         case numbers.Integral():
             return int(value)
         case numbers.Real() if not isinstance(value, numbers.Rational):

@@ -21,6 +21,7 @@ from runwire_protocol import wire
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB
+from runwire_protocol.request_sizes import LIST_BYTES
 
 F = TypeVar("F", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lifespan)
@@ -159,8 +160,7 @@ class Worker:
             tool_name = name or function.__name__
             parameters = SignatureParameters(function, tool_name)
             description = inspect.getdoc(function) or ""
-            tool = OfferedTool(function, tool_name, description, parameters, approval, timeout_s)
-            _add_offer(self._tools, tool_name, tool)
+            self._offer_tool(OfferedTool(function, tool_name, description, parameters, approval, timeout_s))
             return function
 
         return register(function) if function else register
@@ -180,8 +180,18 @@ class Worker:
         It runs only for `call.arguments` that fit the schema. A schema that is not valid, or that refers to
         another document, is refused here. All else is as for `tool`.
         """
+        if not callable(handler):
+            raise TypeError(f"The handler of the tool {name} must be a function that takes the `Call`")
         checked = SchemaParameters(NO_PARAMETERS if parameters is None else parameters, name)
-        _add_offer(self._tools, name, OfferedTool(handler, name, description, checked, approval, timeout_s))
+        self._offer_tool(OfferedTool(handler, name, description, checked, approval, timeout_s))
+
+    def _offer_tool(self, tool: OfferedTool) -> None:
+        name = tool.spec.name
+        if sum(each.spec_bytes for each in (*self._tools.values(), tool)) >= LIST_BYTES:
+            raise RunwireError(
+                "too_large", f"With {name!r}, this worker's tools are over {LIST_BYTES:,} bytes."
+            )
+        _add_offer(self._tools, name, tool)
 
     def lifespan(self, function: L, /) -> L:
         """Keep something open, such as a pool of connections, for as long as this worker serves.
@@ -189,6 +199,15 @@ class Worker:
         `function` takes nothing and gives an async context manager. `serve` enters it before the worker
         offers anything, and leaves it after the last turn and call. If entering raises, so does `serve`.
         """
+        if (
+            not callable(function)
+            or inspect.isasyncgenfunction(function)
+            or inspect.iscoroutinefunction(function)
+        ):
+            raise TypeError(
+                "A lifespan must be a function that gives an async context manager, "
+                "such as an async generator under `@contextlib.asynccontextmanager`"
+            )
         self._lifespans.append(function)
         return function
 

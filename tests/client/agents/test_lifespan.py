@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from runwire.agents.session import WorkerSession
 from tests.client.agents.support import answer, send
 
 
@@ -50,3 +51,26 @@ async def test_a_lifespan_that_cannot_open_fails_serve_and_closes_the_others(wor
     with pytest.raises(ZeroDivisionError):
         await serve(worker)
     assert events == ["open a", "close a"]
+
+
+async def test_a_drain_cancels_a_lifespan_that_is_entering_and_offers_nothing(worker, tmp_path, monkeypatch):
+    events, entering, heartbeats = [], asyncio.Event(), []
+    monkeypatch.setattr(WorkerSession, "_send_heartbeat", lambda session: heartbeats.append(session))
+    worker.lifespan(noting(events, "a"))
+
+    @worker.lifespan
+    @asynccontextmanager
+    async def hanging():
+        entering.set()
+        yield await asyncio.Future()
+
+    serving = asyncio.create_task(worker.serve(data=tmp_path))
+    await entering.wait()
+    async with asyncio.timeout(5):
+        await asyncio.gather(worker.drain(), worker.drain(), serving)
+    assert (events, heartbeats) == (["open a", "close a"], [])
+
+
+def test_a_bare_async_generator_is_refused_as_a_lifespan(worker):
+    with pytest.raises(TypeError, match="asynccontextmanager"):
+        worker.lifespan(noting([], "a").__wrapped__)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, make_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -134,6 +136,7 @@ STANDARD = [
     (Decimal, "0.10", Decimal("0.10"), []),
     (UUID, str(UUID(int=1)), UUID(int=1), "1"),
     (list[Path] | None, ["a/b"], [Path("a/b")], [1]),
+    (Iterable[int], [1], [1], ["a"]),
     (set[int], [1, 2], {1, 2}, ["a"]),
     (tuple[int, str], [1, "a"], (1, "a"), [1]),
     (dict[int, Point], {"1": {"x": 2}}, {1: Point(2)}, {"1": 2}),
@@ -152,6 +155,7 @@ WITH_PYDANTIC = [
     (Newer, {"pet": DOG}, {"pet": A_DOG}, {"pet": 1}),
     (Record, {"dog": DOG, "path": "a"}, Record(A_DOG, Path("a")), {"dog": {"home": 1}, "path": "a"}),
     (list[PositiveInt], [1], [1], [0]),
+    (deque[int], [1], deque([1]), ["a"]),
     (NewType("Count", PositiveInt), 1, 1, 0),
     (typing_extensions.TypeAliasType("Counts", list[PositiveInt]), [1], [1], [0]),
     (Annotated[str, AfterValidator(str.upper)], "a", "A", 1),
@@ -263,8 +267,51 @@ def unresolved(value: Missing): ...  # noqa: F821
         (unresolved, "Missing"),
         (taking(it=list[SimpleNamespace]), "(?s)parameter it.*SimpleNamespace"),
         (taking(it=Annotated[Record, AfterValidator(print)]), "validator would not run"),
+        (taking(it=msgspec.defstruct("Order", [("n", PositiveInt)])), "constraint"),
+        (taking(it=msgspec.defstruct("Order", [("n", int, Field(gt=0))])), "constraint"),
+        (taking(it=tuple[Record, Annotated[int, Field(gt=0)]]), "constraint"),
+        (taking(it=tuple[Record, deque[int]]), "deque"),
     ],
 )
 def test_a_signature_that_has_no_schema_is_refused_when_it_is_offered(worker, function, says):
     with pytest.raises(TypeError, match=says):
         worker.tool(function)
+
+
+class Order(TypedDict):
+    count: PositiveInt
+
+
+def test_a_constraint_in_a_typed_dict_is_never_ignored():
+    with pytest.raises((TypeError, runwire.TurnFailed), match=r"would not run|greater than 0"):
+        call(taking(it=Order), it={"count": 0})
+
+
+@dataclass
+class Range:
+    default: float = math.inf
+
+
+class Bounds(BaseModel):
+    most: list[float] = [math.inf]
+    count: int = Field(10**30, le=10**30)
+
+
+async def test_values_that_cannot_be_sent_hold_but_are_left_out_of_the_schema(worker, serve):
+    function = taking(a=Range, b=Bounds, c=(float, Field(math.inf)), d=(int, 10**30))
+    worker.tool(function, name="tool")
+    assert schema_of(function)["$defs"]["Range"]["properties"] == {"default": {"type": "number"}}
+    assert call(function, a={}, b={}) == {"a": Range(), "b": Bounds(), "c": math.inf, "d": 10**30}
+    await serve(worker)
+
+
+def test_a_whole_float_fits_an_integer_and_stays_a_float_elsewhere():
+    values = call(taking(a=int, b=list[Point], c=dict), a=3.0, b=[{"x": 1.0}], c={"x": 1.0})
+    assert repr(values) == repr({"a": 3, "b": [Point(1)], "c": {"x": 1.0}})
+    with pytest.raises(runwire.TurnFailed, match="Expected `int`"):
+        call(taking(a=int), a=3.5)
+
+
+def test_a_field_that_only_describes_may_be_inside_a_struct():
+    described = msgspec.defstruct("Described", [("n", Annotated[int, Field(description="How many")])])
+    assert call(taking(it=described), it={"n": 1}) == {"it": described(1)}

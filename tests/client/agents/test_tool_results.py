@@ -14,7 +14,7 @@ from fractions import Fraction
 from ipaddress import IPv4Network
 from pathlib import Path
 from types import MappingProxyType, SimpleNamespace
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
@@ -177,3 +177,37 @@ async def test_a_generator_without_an_end_gives_an_error(worker, serve, client, 
     await serve(worker)
     await answer(client)
     assert [result.output for result in results] == ["The tool's result has more than 100 values."] * 2
+
+
+Masked = Annotated[str, pydantic.PlainSerializer(lambda card: f"*{card[-1]}", when_used="json")]
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
+class Card:
+    number: Masked
+    scan: bytes = b""
+
+
+class Payment(pydantic.BaseModel, frozen=True):
+    payer: Masked = pydantic.Field("4111", alias="from")
+    cards: list[Card] = []
+    key: Annotated[bytes, pydantic.PlainSerializer(len, when_used="json")] = PNG
+
+
+def test_binary_fields_leave_a_models_json_serializers_and_aliases_in_force():
+    payment = Payment(cards=[Card("4112", PNG)])
+    cards = [{"number": "*2", "scan": "[File 1: image/png]"}]
+    plain = [{"from": "*1", "cards": cards, "key": len(PNG)}, {"number": "*3", "scan": "/w=="}]
+    assert plain_result([payment, Card("4113", b"\xff")]) == (plain, [PICTURE])
+    assert payment.cards[0].scan is PNG
+
+
+def test_a_field_whose_serializer_fails_is_not_shown_as_it_is():
+    plain = {"number": "[A value that cannot be JSON]", "scan": "[File 1: image/png]"}
+    assert plain_result(Card("", PNG)) == (plain, [PICTURE])
+
+
+def test_numpys_missing_time_is_null():
+    numpy = pytest.importorskip("numpy")
+    times = numpy.array(["2030-01-02", "NaT"], "datetime64[D]")
+    assert plain_result([times, numpy.timedelta64("NaT")]).output == [["2030-01-02", None], None]

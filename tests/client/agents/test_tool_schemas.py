@@ -67,3 +67,22 @@ def test_a_schema_that_refers_to_another_document_is_refused(worker, tmp_path):
     (tmp_path / "other.json").write_text("{}")
     with pytest.raises(runwire.RunwireError, match="only references within"):
         worker.add_tool("look", print, parameters={"$ref": (tmp_path / "other.json").as_uri()})
+
+
+def test_a_schema_too_deep_for_the_broker_is_refused_at_once(worker):
+    schema = {"type": "array"}  # gains a level, its `items`
+    for _ in range(63):
+        schema = {"not": schema}
+    with pytest.raises(runwire.RunwireError, match=r"look.*max_json_depth"):
+        worker.add_tool("look", print, parameters=schema)
+
+
+def test_a_handler_that_cannot_be_called_is_refused_at_once(worker):
+    with pytest.raises(TypeError, match="handler of the tool look"):
+        worker.add_tool("look", SCHEMA)
+
+
+def test_a_tool_that_would_make_the_heartbeat_too_large_is_refused_at_once(worker):
+    worker.add_tool("first", print, description="a" * 3_000_000)
+    with pytest.raises(runwire.RunwireError, match="With 'second'"):
+        worker.add_tool("second", print, description="a" * 3_000_000)

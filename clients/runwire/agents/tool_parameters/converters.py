@@ -8,8 +8,7 @@ Either library is given the parameter as a dataclass with one field.
 
 import dataclasses
 import inspect
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
 from functools import partial
@@ -24,6 +23,7 @@ from runwire.agents.tool_parameters.hints import (
     is_for_msgspec,
     is_for_pydantic,
     is_pydantic_field,
+    is_pydantic_rule,
     is_pydantic_validator,
     parts_of,
 )
@@ -31,9 +31,9 @@ from runwire.agents.tool_parameters.misfit import misfit
 
 _HOLDER_NAME = "Arguments_"
 
-_VALIDATOR_WOULD_NOT_RUN = (
-    "A pydantic validator would not run beside msgspec's types or `typing.TypedDict`. "
-    "Use a pydantic model, or `typing_extensions.TypedDict`."
+_RULE_WOULD_NOT_RUN = (
+    "A pydantic constraint or validator would not run beside msgspec's types, attrs or `typing.TypedDict`. "
+    "Use a pydantic model, `typing_extensions.TypedDict` or `msgspec.Meta`."
 )
 
 _META_FIELDS = ("description", "gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
@@ -52,8 +52,9 @@ def converter_for(parameter: inspect.Parameter, definitions: Definitions) -> Con
     """Choose the library for a parameter. Raises `TypeError` if neither can take it."""
     parts = parts_of(parameter.annotation)
     if any(map(is_for_msgspec, parts)):
-        if any(map(is_pydantic_validator, parts)):
-            raise TypeError(_VALIDATOR_WOULD_NOT_RUN)
+        hint, annotations = _split(parameter.annotation)
+        if any(map(is_pydantic_validator, annotations)) or any(map(is_pydantic_rule, parts_of(hint))):
+            raise TypeError(_RULE_WOULD_NOT_RUN)
         return _MsgspecConverter(parameter, definitions)
     if not (any(map(is_for_pydantic, parts)) or is_pydantic_field(parameter.default)):
         with suppress(TypeError):
@@ -71,7 +72,8 @@ class _MsgspecConverter:
         if is_pydantic_field(parameter.default):
             annotations.append(parameter.default)
             default = _default_field_from(parameter.default)
-        hint = _with_time_formats(hint)
+        hint = _for_msgspec(hint)
+        self._generics = [get_origin(part) for part in parts_of(hint)]
         for meta in _to_metas(annotations):
             hint = Annotated[hint, meta]
         self._holder = _holder(parameter.name, hint, default)
@@ -86,14 +88,21 @@ class _MsgspecConverter:
     def _foreign_schema(self, kind: type) -> Schema:
         if issubclass(kind, PurePath):
             return {"type": "string"}
+        if kind in self._generics:  # msgspec gives this hook the class without its type arguments
+            raise TypeError(f"`{kind.__name__}[...]` cannot be converted beside msgspec's types.")
         self._foreign_types[kind] = _PydanticType(kind, self._definitions)
         return self._foreign_types[kind].schema
 
     def convert(self, arguments: dict[str, Any]) -> Any:
-        try:
-            holder: Any = msgspec.convert(arguments, self._holder, str_keys=True, dec_hook=self._to_foreign)
+        with suppress(msgspec.ValidationError):
+            return self._convert(arguments)
+        try:  # to a schema 3.0 is an integer, but not to msgspec
+            return self._convert(_whole_floats_as_ints(arguments))
         except msgspec.ValidationError as error:
             raise misfit([((), str(error))]) from None
+
+    def _convert(self, arguments: dict[str, Any]) -> Any:
+        holder: Any = msgspec.convert(arguments, self._holder, str_keys=True, dec_hook=self._to_foreign)
         return getattr(holder, self._name)
 
     def _to_foreign(self, kind: type, value: Any) -> Any:
@@ -151,22 +160,30 @@ def _split(hint: Any) -> tuple[Any, list[Any]]:
     return kind, annotations
 
 
-def _with_time_formats(hint: Any) -> Any:
-    """Mark the times in a hint, which msgspec's schema would give as any string."""
+def _for_msgspec(hint: Any) -> Any:
+    """Mark the times in a hint, which msgspec's schema would give as any string. An `Iterable` is a list."""
     if hint in (datetime, time):
         format = "time" if hint is time else "date-time"
         return Annotated[hint, msgspec.Meta(extra_json_schema={"format": format})]
-    origin = Union if get_origin(hint) is UnionType else get_origin(hint)
+    origin: Any = {UnionType: Union, Iterable: list}.get(get_origin(hint), get_origin(hint))
     if origin in (Union, list, set, tuple, dict) and get_args(hint):
-        return origin[tuple(map(_with_time_formats, get_args(hint)))]
+        return origin[tuple(map(_for_msgspec, get_args(hint)))]
     return hint
+
+
+def _whole_floats_as_ints(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _whole_floats_as_ints(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole_floats_as_ints, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _default_field(default: Any) -> Any:
     """Make a dataclass's field with a parameter's default. The schema shows it only if it is plain JSON."""
     if default is inspect.Parameter.empty:
         return dataclasses.field()
-    if isinstance(default, str | int | None) or (isinstance(default, float) and math.isfinite(default)):
+    if isinstance(default, str | int | float | None):
         return dataclasses.field(default=default)
     return dataclasses.field(default_factory=lambda: default)
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import jsonschema_rs
 
 from runwire.agents.tool_parameters.misfit import misfit
+from runwire.agents.tool_parameters.offered_schema import offered_schema
 from runwire.agents.turn import Call
 from runwire.arguments import as_object
 from runwire_protocol.errors import RunwireError
@@ -19,13 +20,12 @@ class SchemaParameters:
 
     def __init__(self, schema: Mapping[str, Any], tool_name: str) -> None:
         what = f"The parameters of the tool {tool_name}"
-        self.schema: dict[str, Any] = as_object(schema, what)
-        if not isinstance(self.schema, dict) or self.schema.get("type", "object") != "object":
+        given = as_object(schema, what)
+        if not isinstance(given, dict) or given.get("type", "object") != "object":
             raise RunwireError("invalid", f"{what} must be the JSON Schema of an object.")
+        self.schema = offered_schema(given, tool_name)
         try:
-            self._validator = jsonschema_rs.validator_for(
-                self.schema, retriever=_refuse_to_fetch, mask="the value"
-            )
+            self._validator = jsonschema_rs.validator_for(given, retriever=_refuse_to_fetch, mask="the value")
         except jsonschema_rs.ValidationError as error:
             raise RunwireError("invalid", f"{what} are not a valid JSON Schema: {error.message}.") from None
 

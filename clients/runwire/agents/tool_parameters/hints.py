@@ -12,7 +12,7 @@ _PYDANTIC_PACKAGES = {"pydantic", "pydantic_core", "annotated_types"}
 
 
 def parts_of(*hints: Any) -> list[Any]:
-    """List all the types, annotations and defaults that hints are made of, but not what is inside a model."""
+    """List all the types, annotations and `Field`s that hints are made of, but not what is inside a model."""
     parts: dict[int, Any] = {}
     unvisited = list(hints)
     while unvisited:
@@ -34,11 +34,13 @@ def _parts_within(part: Any) -> Iterable[Any]:
         return []
     if dataclasses.is_dataclass(part):
         defaults = [field.default for field in dataclasses.fields(part)]
-        return *get_type_hints(part, include_extras=True).values(), *defaults
-    has_fields = issubclass(
-        part, msgspec.Struct | dict | tuple
-    )  # a TypedDict is a dict, a NamedTuple a tuple
-    return get_type_hints(part, include_extras=True).values() if has_fields else []
+    elif issubclass(part, dict | tuple) or is_for_msgspec(
+        part
+    ):  # a TypedDict is a dict, a NamedTuple a tuple
+        defaults = list(getattr(part, "__struct_defaults__", ()))
+    else:
+        return []
+    return *get_type_hints(part, include_extras=True).values(), *filter(is_pydantic_field, defaults)
 
 
 def is_for_pydantic(part: Any) -> bool:
@@ -53,14 +55,25 @@ def is_for_pydantic(part: Any) -> bool:
 
 def is_for_msgspec(part: Any) -> bool:
     """Whether only msgspec understands a part. Before Python 3.12, pydantic refuses `typing.TypedDict`."""
-    return isinstance(part, msgspec.Meta | msgspec.StructMeta) or (
-        typing.is_typeddict(part) and sys.version_info < (3, 12)
+    return (
+        isinstance(part, msgspec.Meta | msgspec.StructMeta)
+        or hasattr(part, "__attrs_attrs__")
+        or (typing.is_typeddict(part) and sys.version_info < (3, 12))
     )
 
 
 def is_pydantic_field(value: Any) -> bool:
     """Whether `value` is what `pydantic.Field(...)` returns."""
     return is_for_pydantic(value) and hasattr(value, "is_required")
+
+
+def is_pydantic_rule(part: Any) -> bool:
+    """Whether a part is a constraint, a validator, or a `Field` that does more than describe."""
+    if isinstance(part, type):
+        return False
+    if is_pydantic_field(part):
+        return bool(part.metadata or part.validation_alias or not part.is_required())
+    return is_for_pydantic(part)
 
 
 def is_pydantic_validator(part: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, get_args, get_type_hints
 from runwire.agents.tool_parameters.converters import Converter, converter_for
 from runwire.agents.tool_parameters.definitions import Definitions
 from runwire.agents.tool_parameters.misfit import misfit
+from runwire.agents.tool_parameters.offered_schema import offered_schema
 from runwire.agents.turn import Call
 
 
@@ -35,7 +36,8 @@ class SignatureParameters:
                 self._converters[name] = converter_for(parameter.replace(annotation=hint), definitions)
             except (TypeError, NameError) as error:
                 raise TypeError(f"The tool {tool_name} cannot take its parameter {name}. {error}") from None
-        self.schema = _joined([converter.schema for converter in self._converters.values()], definitions)
+        schemas = [converter.schema for converter in self._converters.values()]
+        self.schema = offered_schema(_joined(schemas, definitions), tool_name)
 
     def bind(self, function: Callable[..., Any], call: Call) -> Callable[[], Any]:
         """Give `function` the call's arguments, converted. Raises `TurnFailed` if they do not fit."""

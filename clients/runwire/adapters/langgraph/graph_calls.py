@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from runwire.adapters.langgraph.graph_state import GraphStateKeeper
 from runwire.adapters.langgraph.originals import belonging_to, keeping
-from runwire.adapters.langgraph.parts import output_and_files, tool_calls
+from runwire.adapters.langgraph.parts import layout_and_files, output_and_files, tool_calls
 from runwire.adapters.reported_calls import ReportedCalls
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import ToolCall
@@ -67,7 +67,8 @@ class GraphCalls:
 
     async def finish(self, result: ToolMessage) -> None:
         """Give a call the result that the graph's `messages` have for it."""
-        kept = keeping([result.model_copy(update={"content": ""})], self._keeper.serializer)
+        layout, _ = layout_and_files(result)
+        kept = keeping([result.model_copy(update={"content": layout})], self._keeper.serializer)
         await self._finish(result.tool_call_id, result, kept)
 
     async def _finish(self, id: str, result: ToolMessage, kept: Any = None) -> None:

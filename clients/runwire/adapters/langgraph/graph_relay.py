@@ -42,6 +42,8 @@ class OuterStep:
     number: int | None = None
     has_effects: bool = False
     """Whether it has run a tool or asked a person, and so must not run again."""
+    has_sealed: bool = False
+    """Whether it has left something in the transcript, such as a question, that no later send removes."""
     has_sealed_subgraph: bool = False
     """Whether the transcript has a subgraph's responses, which reach the outer state when the step ends."""
 
@@ -77,7 +79,7 @@ class GraphRelay:
                 elif mode == "checkpoints" and START not in item["next"]:
                     await self._end_step(namespace, item)
                 elif mode == "values" and namespace:
-                    await self._finish_calls(await self._read_state(namespace, item))
+                    await self._show_inner_state(namespace, item)
         except Exception:
             await self._show_failure()
             raise
@@ -102,10 +104,11 @@ class GraphRelay:
     async def _end_step(self, namespace: Namespace, checkpoint: dict[str, Any]) -> None:
         """Show what a step of a graph or subgraph has done, and report the calls that the next may run."""
         if not namespace:
+            has_sealed = self.step.has_sealed
             if checkpoint["metadata"]["step"] != self.step.number:  # a graph that resumes repeats it
                 self.step = OuterStep(checkpoint["metadata"]["step"])
             self.responses.drop_subgraphs()
-            await self._show_outer_state(checkpoint["values"])
+            await self._show_outer_state(checkpoint["values"], stands=has_sealed)
         if self._is_inside_tool(namespace):
             return
         if self._caller[: len(namespace)] == namespace:
@@ -122,12 +125,20 @@ class GraphRelay:
         has_text = any(response.message.text for response in self._unsealed())
         return self._is_checking or (has_text and _TOOLS_NODE not in next_nodes)
 
-    async def _show_outer_state(self, values: dict[str, Any]) -> None:
-        """Show the outermost graph's state. It is saved before results show, as a stop may follow them."""
+    async def _show_outer_state(self, values: dict[str, Any], *, stands: bool = False) -> None:
         results = await self._read_state((), values)
         await self._correct_draft(self._unsealed())
         self._update_state(values, self.responses.unsealed)
-        if results:
+        await self._save_and_finish(results, stands=stands and not self.responses.unsealed)
+
+    async def _show_inner_state(self, namespace: Namespace, values: Any) -> None:
+        results = await self._read_state(namespace, values)
+        self._keeper.update_from_subgraph(namespace, values)
+        await self._save_and_finish(results)
+
+    async def _save_and_finish(self, results: list[ToolMessage], *, stands: bool = False) -> None:
+        """Save the state before results show, as a stop may follow them. With them, it `stands` for good."""
+        if results or stands:
             self._keeper.seal()
         await self._keeper.save()
         await self._finish_calls(results)
@@ -191,7 +202,7 @@ class GraphRelay:
         self.responses.seal(response.message for response in responses)
         self.draft.reset()
         self.step.has_sealed_subgraph |= any(response.namespace for response in responses)
-        self.step.has_effects = True
+        self.step.has_effects = self.step.has_sealed = True
         self._keeper.seal()
         await self._keeper.save()
 

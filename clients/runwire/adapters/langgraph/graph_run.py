@@ -62,7 +62,10 @@ class GraphRun:
         """Give the graph its state, and return its input."""
         keeper = self._keeper
         is_retry, self._has_started = self._has_started, True
-        await (keeper.replace_history(history) if is_retry else keeper.restore(history))
+        if is_retry:
+            await keeper.replace_history(history)
+        else:
+            keeper.restore(history)
         self._relay.responses.start_with(keeper.transcript.messages, self._turn.message_id)
         return None if is_retry else {**self._input, "messages": keeper.transcript.messages}
 

@@ -17,10 +17,11 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import EphemeralValue, UntrackedValue
-from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata, empty_checkpoint
+from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
+from runwire.adapters.langgraph.copies import copies_in, filled
 from runwire.adapters.langgraph.message_edits import EditedTranscript
 from runwire.adapters.langgraph.messages import to_langchain
 from runwire.adapters.langgraph.originals import Serializer
@@ -29,6 +30,8 @@ from runwire_protocol.content.surrogates import mend
 from runwire_protocol.state import Message
 
 _ENDING_CHARS = 200
+_SUBGRAPHS = "__subgraphs__"
+"""The key under which the state has those of the subgraphs that remember, with `checkpointer=True`."""
 _NO_STATE = {"state": None, "earlier": None, "after": None, "ending": ""}
 
 
@@ -43,10 +46,11 @@ class GraphStateKeeper:
         self.serializer = Serializer(self._saver.serde)
         self.graph = graph.copy({"checkpointer": self._saver})
         self.config: RunnableConfig = {"configurable": {"thread_id": turn.run_info.key}}
+        self._state: dict[str, Any] = {}
         self._latest: list[str] | None = None
         self._earlier: list[str] | None = None
 
-    async def restore(self, history: Sequence[Message]) -> None:
+    def restore(self, history: Sequence[Message]) -> None:
         """Load the state that this turn starts from. Its `messages` are those of `transcript`.
 
         The rest goes straight into the checkpointer. As input, it would go through the reducers again.
@@ -54,28 +58,51 @@ class GraphStateKeeper:
         self._latest = self._earlier = _state_that_stands(self._turn.checkpoint, history)
         values = self.serializer.load(self._latest) if self._latest else {}
         self.transcript = EditedTranscript(to_langchain(history, self.serializer), values.pop("messages", []))
+        for namespace, (own, copies) in values.pop(_SUBGRAPHS, {}).items():
+            self._put(namespace, own | filled(copies, self.transcript.messages))
         if values:
-            await self._put(empty_checkpoint(), {"step": -1}, values)
+            self._put("", values)
 
     async def replace_history(self, history: Sequence[Message]) -> None:
         """Make the graph's `messages` anew from another history, for the step that failed to run again."""
-        edits = self.transcript.edits_for(self.messages_in((await self.graph.aget_state(self.config)).values))
+        state = (await self.graph.aget_state(self.config)).values
+        refused = self.messages_in(state)
+        edits = self.transcript.edits_for(refused)
         self.transcript = EditedTranscript(to_langchain(history, self.serializer), edits)
-        saved = await self._saver.aget_tuple(self.config)
-        assert saved
-        checkpoint = saved.checkpoint
-        checkpoint["id"] = empty_checkpoint()["id"]  # or a subgraph would go on with the messages that it has
-        await self._put(checkpoint, saved.metadata, {"messages": self.transcript.messages})
+        messages = self.transcript.messages
+        for namespace, values in self._subgraphs_states().items():
+            self._put(namespace, filled(copies_in(values, refused), messages))
+        self._put("", filled(copies_in(state, refused), messages) | {"messages": messages})
 
-    async def _put(
-        self, checkpoint: Checkpoint, metadata: CheckpointMetadata, values: dict[str, Any]
-    ) -> None:
+    def _put(self, namespace: str, values: Mapping[str, Any]) -> None:
+        """Set some values in the checkpointer, for the graph or the subgraph that has this namespace."""
+        saved = self._saver.get_tuple(self._config_of(namespace))
+        checkpoint = saved.checkpoint if saved else empty_checkpoint()
+        checkpoint["id"] = empty_checkpoint()["id"]  # or a subgraph would go on with the messages that it has
         versions: Any = checkpoint["channel_versions"]
         newer: Any = {name: self._saver.get_next_version(versions.get(name), None) for name in values}
         versions.update(newer)
         checkpoint["channel_values"].update(values)
-        config: RunnableConfig = {"configurable": {**self.config["configurable"], "checkpoint_ns": ""}}
-        await self._saver.aput(config, checkpoint, metadata, newer)
+        self._saver.put(
+            self._config_of(namespace), checkpoint, saved.metadata if saved else {"step": -1}, newer
+        )
+
+    def _config_of(self, namespace: str) -> RunnableConfig:
+        return {"configurable": {**self.config["configurable"], "checkpoint_ns": namespace}}
+
+    def _subgraphs_states(self) -> dict[str, dict[str, Any]]:
+        """The states of the subgraphs that remember. Any other's namespace has a task's id after a colon."""
+        namespaces = [name for name in list(self._saver.storage[self._turn.run_info.key]) if name]
+        saved = {name: self._saver.get_tuple(self._config_of(name)) for name in namespaces if ":" not in name}
+        return {
+            namespace: {
+                name: value
+                for name, value in latest.checkpoint["channel_values"].items()
+                if ":" not in name and not name.startswith("__")  # LangGraph's own say which nodes are next
+            }
+            for namespace, latest in saved.items()
+            if latest
+        }
 
     def messages_in(self, values: Any) -> list[BaseMessage]:
         """Return the `messages` of a graph's or a subgraph's state, each with an id."""
@@ -96,9 +123,24 @@ class GraphStateKeeper:
     def update(self, values: Mapping[str, Any], unsealed: Container[str | None]) -> None:
         """Take the graph's state. The responses that are `unsealed` are left to the streaming message."""
         state = {name: value for name, value in values.items() if self._lasts(name)}
-        messages = [message for message in self.messages_in(values) if message.id not in unsealed]
-        if edits := self.transcript.edits_for(messages):
+        messages = self.messages_in(values)
+        if edits := self.transcript.edits_for([each for each in messages if each.id not in unsealed]):
             state["messages"] = edits
+        for namespace, inner in self._subgraphs_states().items():
+            copies = copies_in(inner, messages)
+            own = {name: value for name, value in inner.items() if name not in copies}
+            state.setdefault(_SUBGRAPHS, {})[namespace] = own, copies
+        self._take(state)
+
+    def update_from_subgraph(self, namespace: Sequence[str], values: Mapping[str, Any]) -> None:
+        """Take the keys that the graph shares with a subgraph which is its node, in case that never ends."""
+        node = self.graph.nodes.get(namespace[0].partition(":")[0])
+        if len(namespace) == 1 and node and isinstance(node.bound, Pregel):
+            shared = values.keys() & self.graph.channels.keys() & set(node.bound.output_channels)
+            self._take(self._state | {name: values[name] for name in sorted(shared) if self._lasts(name)})
+
+    def _take(self, state: dict[str, Any]) -> None:
+        self._state = state
         self._latest = self.serializer.dump(state) if state else None
 
     def _lasts(self, name: str) -> bool:

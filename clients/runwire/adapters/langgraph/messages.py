@@ -19,10 +19,12 @@ from runwire.adapters.formats.role_order import with_answers_after_results
 from runwire.adapters.langgraph.originals import (
     DEFAULT_SERIALIZER,
     Serializer,
+    has_originals,
     original_id,
     originals_of,
     response_id_of,
 )
+from runwire.adapters.langgraph.parts import FILE_PLACE
 from runwire.agents.turn import NAME_CHARS
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import as_text
@@ -54,7 +56,10 @@ def to_langchain(
 
 
 def _with_cut_rounds_answered(history: Sequence[Message]) -> Iterator[Message]:
-    """Put an answer between a result and a user's message, unless the graph itself ended with that result."""
+    """Put an answer between a result and a user's message, unless the graph itself ended with that result.
+
+    Once a server has refused that, the result comes without its original, and gets an answer too.
+    """
     real = {message.id for message in history}
     is_completed = is_graphs_end = False
     for message in with_answers_after_results(history):
@@ -62,7 +67,7 @@ def _with_cut_rounds_answered(history: Sequence[Message]) -> Iterator[Message]:
             yield message
         if message.role == "user" or message.ending:
             is_completed = bool(message.ending and message.ending.state == "completed")
-        is_graphs_end = is_completed and bool(original_id(message))
+        is_graphs_end = is_completed and has_originals(message)
 
 
 def _original_call_ids(message: Message, response: AIMessage) -> dict[str, str]:
@@ -86,12 +91,16 @@ def _ai_message(message: Message) -> BaseMessage:
 
 
 def _tool_message(message: Message, call_ids: dict[str, str], serializer: Serializer) -> BaseMessage:
-    """Convert a result. Its original has no content, as the transcript has all of that."""
+    """Convert a result. Its original has content only to say where its files stand among the rest."""
     (result,) = results_of(message)
     originals = originals_of(message, serializer)
-    fields = dict(originals[0]) if originals else {"name": result.name}
+    fields: Json = dict(originals[0]) if originals else {"name": result.name}
     content = result.output if originals and isinstance(result.output, list) else as_text(result.output)
-    if files := _file_blocks(message):
+    if layout := fields.get("content"):
+        places = map(_blocks_of_file, files_of(message))
+        blocks = [block for each in layout for block in (next(places) if each == FILE_PLACE else [each])]
+        content = string_if_only_text(blocks)
+    elif files := _file_blocks(message):
         content = (
             string_if_only_text(text_blocks(content) + files) if isinstance(content, str) else content + files
         )

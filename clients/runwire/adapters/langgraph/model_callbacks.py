@@ -101,7 +101,7 @@ class ModelCallbacks(BaseCallbackHandler):
         if shortfall_of(reason) == "broken":
             log.warning("model_failed", finish_reason=reason)
             raise self._fail(request, MODEL_FAILURES.failed(reason))
-        if not has_calls:
+        if not message.tool_calls:
             self._reasons_by_text[message.text] = reason
 
     def _fail(self, request: _Request, error: BaseException) -> BaseException:
@@ -114,7 +114,7 @@ class ModelCallbacks(BaseCallbackHandler):
 
         That is judged only at the end, because the graph may go on, or deal with such a response itself.
         """
-        reason = _finish_reason(answer) or self._reasons_by_text.get(answer.text)
+        reason = _finish_reason(answer) or self._reason_for_copy(answer.text)
         MODEL_FAILURES.check_finish(reason)
         if shortfall_of(reason) == "length":
             return True
@@ -122,6 +122,15 @@ class ModelCallbacks(BaseCallbackHandler):
         if answer.text in self._reasons_by_text and not (answer.text.strip() or has_files):
             raise MODEL_FAILURES.no_answer()
         return False
+
+    def _reason_for_copy(self, text: str) -> str | None:
+        """Find the finish reason of the response that is this text, or else the last that is most of it."""
+        if text in self._reasons_by_text:
+            return self._reasons_by_text[text]
+        sources = [
+            each for each in self._reasons_by_text if 2 * len(each) >= len(text) and each.strip() in text
+        ]
+        return self._reasons_by_text[sources[-1]] if sources else None
 
 
 def _finish_reason(message: AIMessage) -> str | None:

@@ -61,6 +61,10 @@ def originals_of(message: Message, serializer: Serializer) -> list[Any]:
         return []
 
 
+def has_originals(message: Message) -> bool:
+    return "langchain" in _kept_with(message)
+
+
 def original_id(message: Message) -> str | None:
     return _kept_with(message).get("framework_id")
 

@@ -14,6 +14,8 @@ from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
 ResponseParts = list[Text | Reasoning | File]
 """What one response of a model shows in an answer. Its tool calls are reported separately."""
 
+FILE_PLACE = {"type": "runwire_file"}
+
 
 def response_parts(message: AIMessage) -> ResponseParts:
     """Convert a model's message, or one chunk of it."""
@@ -41,19 +43,21 @@ def tool_calls(message: AIMessage, id_prefix: str = "") -> list[ToolCall]:
 
 def output_and_files(result: ToolMessage) -> tuple[Any, list[File]]:
     """Split a tool's result into the files whose bytes it holds, and the rest."""
-    files: list[File] = []
-    rest: list[Any] = []
-    for block in [] if isinstance(result.content, str) else result.content_blocks:
-        file = _file(block)
-        if file and file.data:
-            files.append(file)
-        else:
-            rest.append(block)
+    layout, files = layout_and_files(result)
     if not files:
         return to_plain_json(result.content), []
+    rest = [block for block in layout if block != FILE_PLACE]
     if all(block["type"] == "text" for block in rest):
         return "\n".join(block["text"] for block in rest), files
     return to_plain_json(rest), files
+
+
+def layout_and_files(result: ToolMessage) -> tuple[list[Any], list[File]]:
+    """Give a result's blocks with `FILE_PLACE` for each file, and those files. With no file, give neither."""
+    blocks: list[Any] = [] if isinstance(result.content, str) else result.content_blocks
+    files = {at: file for at, file in enumerate(map(_file, blocks)) if file and file.data}
+    layout = [FILE_PLACE if at in files else block for at, block in enumerate(blocks)]
+    return layout if files else [], list(files.values())
 
 
 def _parts(blocks: Sequence[Any]) -> Iterator[Text | Reasoning | File]:

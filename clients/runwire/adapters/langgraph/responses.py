@@ -27,13 +27,13 @@ class NewResponses:
         """The messages that the graph was started with."""
         self._reused: set[str | None] = set()
         """Those of them whose id a model has used again. The graph puts the new response in the old place."""
-        self._prompt_id: str | None = None
+        self._prompt: BaseMessage | None = None
         self._subgraph_inputs: dict[Namespace, set[str | None]] = {}
 
     def start_with(self, messages: list[BaseMessage], prompt_id: str) -> None:
         self._earlier = {message.id for message in messages} - self.unsealed.keys()
         self._sealed |= self._earlier
-        self._prompt_id = prompt_id
+        self._prompt = next((message for message in messages if message.id == prompt_id), None)
 
     def note_streamed(self, id: str | None) -> None:
         if id in self._earlier:
@@ -50,13 +50,20 @@ class NewResponses:
         """Return the messages of a state that are new and not sealed. None before the prompt is an answer."""
         ids = [message.id for message in messages]
         inputs = self._subgraph_inputs.setdefault(namespace, set(ids)) if namespace else set()
-        start = ids.index(self._prompt_id) if self._prompt_id in ids else 0
+        start = self._place_of_prompt(messages)
         return [
             message
             for position, message in enumerate(messages)
             if message.id in self._reused
             or (position >= start and message.id not in self._sealed and message.id not in inputs)
         ]
+
+    def _place_of_prompt(self, messages: list[BaseMessage]) -> int:
+        """Find the prompt, or the copy of it that a graph has put after its summary. With neither, 0."""
+        prompt, users = self._prompt, [(at, each) for at, each in enumerate(messages) if each.type == "human"]
+        same = [at for at, each in users if prompt and each.id == prompt.id]
+        copies = [at for at, each in users if prompt and each.text == prompt.text]
+        return (same or copies or [0])[-1]
 
     def add(self, namespace: Namespace, response: AIMessage, messages: list[BaseMessage]) -> None:
         """Hold a response among the `messages` of a graph or subgraph, in place of any with its id."""
@@ -68,11 +75,18 @@ class NewResponses:
     def drop_taken_back(self, namespace: Namespace, messages: list[BaseMessage]) -> None:
         """Forget the responses that a graph has removed from its `messages`.
 
-        One that has gone together with its question was only trimmed or summed up, and is still an answer.
+        One that has gone together with its question was only trimmed or summed up, and is still an answer,
+        unless the graph now ends with a new response in its place.
         """
         ids = {message.id for message in messages}
+        known = self._sealed | self.unsealed.keys()
+        is_replaced = any(each.type == "ai" and each.id not in known for each in messages[-1:])
         for id, response in list(self.unsealed.items()):
-            if response.namespace == namespace and id not in ids and response.question_id in ids:
+            if (
+                response.namespace == namespace
+                and id not in ids
+                and (is_replaced or response.question_id in ids)
+            ):
                 del self.unsealed[id]
 
     def drop_subgraphs(self) -> None:

@@ -33,7 +33,7 @@ def check_not_closed_early(response: ModelResponse, model: Model) -> None:
 def _lacks_finish_reason(response: ModelResponse, model: Model) -> bool:
     if _providers_word(response) or response.state == "suspended" or not response.provider_url:
         return False
-    possible = [each for each in _models_in(model) if each.system == response.provider_name]
+    possible = [each for each in models_in(model) if each.system == response.provider_name]
     return bool(possible) and all(
         _always_gets_a_reason(each) and response.finish_reason == _reason_if_none_came(each)
         for each in possible
@@ -56,12 +56,12 @@ def _providers_word(response: ModelResponse) -> str | None:
     return (response.provider_details or {}).get("finish_reason")
 
 
-def _models_in(model: Model) -> Iterator[Model]:
+def models_in(model: Model) -> Iterator[Model]:
     """The models that answer for a model, which may wrap one or fall back on several."""
     if isinstance(model, WrapperModel):
-        yield from _models_in(model.wrapped)
+        yield from models_in(model.wrapped)
     elif isinstance(model, FallbackModel):
         for each in model.models:
-            yield from _models_in(each)
+            yield from models_in(each)
     else:
         yield model

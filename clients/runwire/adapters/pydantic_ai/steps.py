@@ -6,7 +6,7 @@ import pydantic_ai as ai
 from pydantic_ai import messages as m
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
@@ -14,7 +14,7 @@ from runwire.adapters.pydantic_ai.event_relay import PydanticAiRelay
 from runwire.adapters.pydantic_ai.finishes import check_not_closed_early, finish_reason_of
 from runwire.adapters.pydantic_ai.memory import HistoryMemory
 from runwire.adapters.pydantic_ai.parts import to_parts
-from runwire.adapters.pydantic_ai.whole_responses import can_recover
+from runwire.adapters.pydantic_ai.whole_responses import WholeResponseModel, can_recover, can_stream
 
 
 class Steps(AbstractCapability[Any]):
@@ -44,6 +44,9 @@ class Steps(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        return None if can_stream(model) else WholeResponseModel(model)
 
     async def before_node_run(self, ctx: ai.RunContext[Any], *, node: Any) -> Any:
         last, self._node, self.is_sending = self._node, node, False

@@ -26,7 +26,7 @@ def look() -> list:
 def draw() -> list:
     """Draw a picture."""
     picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{in_base64(PNG)}"}}
-    return [{"type": "text", "text": "A dot"}, picture]
+    return [{"type": "text", "text": "A dot"}, picture, {"type": "text", "text": "Enlarged"}, picture]
 
 
 @tool(return_direct=True)

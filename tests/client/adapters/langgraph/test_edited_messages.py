@@ -42,6 +42,10 @@ def guard_anew(state):
     return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *earlier, AIMessage("No.")]}
 
 
+def guard_and_forget(_):
+    return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), AIMessage("No.")]}
+
+
 def sum_up(state):
     *earlier, last = state["messages"]
     summary = HumanMessage(f"<{' '.join(texts(earlier))}>")
@@ -57,7 +61,7 @@ async def stored(run):
 
 
 @pytest.mark.parametrize("first", [sum_up, forget_the_prompt])
-@pytest.mark.parametrize("guardrail", [guard, guard_in_place, guard_anew])
+@pytest.mark.parametrize("guardrail", [guard, guard_in_place, guard_anew, guard_and_forget])
 async def test_a_guardrails_version_of_an_answer_is_the_only_one(start, first, guardrail):
     run = await start(chain(first, speaking(saying("the secret is 42")), guardrail))
     assert await said(run) == "No."
@@ -176,3 +180,11 @@ async def test_messages_last_under_a_reducer_that_gives_no_ids_or_drops_them(sta
 
     run = await start(chain(count, lambda _: {}, state=Listed))
     assert [await said(run) for _ in range(3)] == ["1", "4", "7"]
+
+
+async def test_a_summary_before_a_copy_of_the_prompt_is_no_answer(start):
+    def start_afresh(state):
+        prompt = HumanMessage(state["messages"][-1].text)
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), AIMessage("A summary"), prompt]}
+
+    assert await said(await start(chain(start_afresh, speaking(saying("Yes."))))) == "Yes."

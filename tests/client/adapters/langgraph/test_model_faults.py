@@ -13,7 +13,7 @@ from langgraph.types import RetryPolicy
 from structlog.testing import capture_logs
 
 import runwire
-from tests.client.adapters.conversation import failure, results, said
+from tests.client.adapters.conversation import answer, failure, results, said
 from tests.client.adapters.langgraph.graphs import (
     calls,
     chain,
@@ -23,7 +23,7 @@ from tests.client.adapters.langgraph.graphs import (
     says,
     speaking,
 )
-from tests.client.adapters.model_server import DONE, DROP, HOLD, delta, event
+from tests.client.adapters.model_server import CALLED, DONE, DROP, HOLD, delta, event, fragment
 from tests.interop.langgraph_agent import add
 from tests.support.sample_files import PNG, in_base64
 from tests.support.stage import until
@@ -66,6 +66,7 @@ async def test_a_response_that_is_cut_off_broken_filtered_or_empty_fails_the_tur
         ([HALF, delta("abort"), DONE], "failed in mid-answer", "Half an ans"),
         ([HALF, delta("content_filter"), DONE], "filtered", "Half an ans"),
         (says(""), "gave no answer", "Hi"),
+        ([delta(role="assistant"), fragment(0, "1", "add", "oops"), *CALLED], "gave no answer", "Hi"),
     ]:
         model.play(response)
         assert words in await failure(run)
@@ -100,6 +101,14 @@ async def test_an_answer_that_the_token_limit_cut_is_partial_and_fails_without_t
     with pytest.raises(runwire.TurnEnded) as ended:
         await said(run)
     assert ended.value.reason == "length"
+
+
+async def test_so_it_is_partial_when_a_node_has_reworked_it(start, model):
+    async def signing(state):
+        return {"messages": [AIMessage(f"Bot: {(await chat_openai(model).ainvoke(state['messages'])).text}")]}
+
+    model.play(says("Half an ans", "length"))
+    assert (await answer(await start(chain(signing)))).status == "partial"
 
 
 def as_mistral(request):
@@ -157,6 +166,25 @@ async def test_an_image_that_the_model_refuses_becomes_a_note_and_no_step_runs_t
         "Hello.",
         "Be brief",
     ]
+
+
+async def test_so_it_does_in_a_copy_of_the_messages_that_an_earlier_step_made(start, model):
+    class Trimming(MessagesState):
+        trimmed: list
+
+    async def speak(state):
+        return {"messages": [await chat_openai(model).ainvoke(state["trimmed"])]}
+
+    model.play(without_vision)
+    run = await start(chain(lambda state: {"trimmed": state["messages"][-3:]}, speak, state=Trimming))
+    assert await said(run, files=[IMAGE]) == "Fine."
+
+
+async def test_a_strict_server_gets_the_whole_chat_after_a_graph_has_ended_with_a_result(start, model):
+    model.play(calls(add={"a": 1, "b": 2}), as_mistral)
+    run = await start(create_agent(chat_openai(model), [tool(add, return_direct=True)]))
+    assert [await said(run, "first"), await said(run)] == ["", "Fine."]
+    assert [role for role, _ in last_sent(model)] == ["user", "assistant", "tool", "assistant", "user"]
 
 
 def drawing(drawn):

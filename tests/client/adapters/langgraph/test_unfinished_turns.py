@@ -8,8 +8,9 @@ import pytest
 from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 import runwire
 from runwire.adapters.langgraph import offer
@@ -77,6 +78,35 @@ async def test_a_stop_as_soon_as_a_result_shows_keeps_what_its_tool_did(start, m
     await until(run, lambda state: state.messages[-1].role == "tool")
     await run.stop()
     assert await said(run) == "before booked"
+
+
+async def test_a_supersede_keeps_the_step_whose_question_the_transcript_shows(start):
+    def ask(state):
+        return {"notes": [interrupt("Who?")]} if state["messages"][-1].text == "hold" else None
+
+    async def recite(state):
+        words = ["Before. ", asyncio.Event()] if len(state["messages"]) == 1 else ["I know ", *state["notes"]]
+        return await speaking(saying(*words))(state)
+
+    run = await start(chain(ask, recite, state=Noting))
+    await run.send("hold")
+    await run.answer((await until(run, lambda state: state.questions)).questions[0].id, "Ann")
+    await until(run, lambda state: state.messages[-1].text == "Before. ")
+    assert await said(run) == "I know Ann"
+
+
+async def test_a_stop_keeps_the_finished_steps_of_a_subgraph_that_is_a_node(start):
+    class Booked(MessagesState):
+        table: str
+
+    steps = chain(lambda _: {"table": "7"}, speaking(saying("Before. ", asyncio.Event())), state=Booked)
+    builder = StateGraph(Booked).add_node("book", steps)
+    builder.add_node("recite", lambda state: {"messages": [("ai", state.get("table", "None"))]})
+    builder.set_conditional_entry_point(lambda state: "recite" if state["messages"][1:] else "book")
+    run = await start(builder.compile())
+    await hold(run)
+    await run.stop()
+    assert await said(run) == "7"
 
 
 async def test_a_stop_before_any_text_keeps_the_finished_steps(start):

@@ -1,9 +1,9 @@
 """A pydantic-ai agent as a runwire agent."""
 
 from pydantic import BaseModel
-from pydantic_ai import Agent, CallDeferred, ModelRetry, UsageLimits
+from pydantic_ai import Agent, CallDeferred, ModelResponse, ModelRetry, TextPart, UsageLimits
 from pydantic_ai.capabilities import ProcessEventStream
-from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall
+from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, FunctionModel
 
 import runwire
 from tests.client.adapters.conversation import answering, failure, results, said
@@ -110,3 +110,8 @@ async def test_a_denials_note_reaches_the_model_in_the_same_turn(start):
     await run.answer(question.id, False, note="Archive it instead.")
     await sent.result()
     assert "Archive it instead." in given[-1].content
+
+
+async def test_a_model_that_cannot_stream_answers_all_the_same(start):
+    run = await start(Agent(FunctionModel(lambda messages, _: ModelResponse([TextPart(f"{len(messages)}")]))))
+    assert [await said(run), await said(run)] == ["1", "3"]

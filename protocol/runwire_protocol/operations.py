@@ -126,6 +126,8 @@ class AskApproval(BaseOperation, frozen=True, tag="ask_approval"):
 
     call_id: AnyId
     data: Any = None
+    rememberable: bool = True
+    """If false, the answer cannot be remembered, and no remembered approval takes its place."""
 
 
 class Ask(BaseOperation, frozen=True, tag="ask"):

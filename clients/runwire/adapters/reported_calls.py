@@ -1,6 +1,6 @@
 """Shows in a turn the tool calls that an adapted framework or server runs by itself."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runwire.agents.turn import Call, Turn, as_reported, halt_for_approvals
@@ -36,18 +36,19 @@ class ReportedCalls:
         if id not in self.open:
             self.open[id] = await self._turn.report_call(call, key=key)
 
-    async def ask_approval(self, id: str) -> bool:
+    async def ask_approval(self, id: str, *, rememberable: bool = True) -> bool:
         """Ask a person whether an open call may run."""
-        return await self.open[id].ask_approval()
+        return await self.open[id].ask_approval(rememberable=rememberable)
 
-    async def halt_for_approvals(self, ids: Collection[str]) -> dict[str, str]:
+    async def halt_for_approvals(self, asked: Mapping[str, bool]) -> dict[str, str]:
         """Ask about some open calls, for a framework that runs no open call until it has all the answers.
 
-        Returns why not, by id, for each call that must not run. Those have their results. While this waits,
-        the open calls that have a `key` outlive the worker of a resumable turn.
+        `asked` says, by id, whether each approval is rememberable. Returns why not, by id, for each call that
+        must not run. Those have their results. While this waits, the open calls that have a `key` outlive the
+        worker of a resumable turn.
         """
-        waiting = [call for id, call in self.open.items() if id not in ids]
-        await halt_for_approvals(self._turn, [self.open[id] for id in ids], waiting)
+        waiting = [call for id, call in self.open.items() if id not in asked]
+        await halt_for_approvals(self._turn, {self.open[id]: asked[id] for id in asked}, waiting)
         denials = {id: call.denial for id, call in self.open.items() if call.denial is not None}
         for id in denials:
             del self.open[id]

@@ -59,6 +59,8 @@ class Job:
         """The functions to call when the job ends, however it ends."""
         self.collected_count = 0
         """How many outcomes have been fetched from the broker."""
+        self.running_calls: set[str] = set()
+        """The ids of the turn's reported calls that may be running, which a hand-back would lose."""
         self._connection = connection
         self._batcher = batcher
         self._history_budget = history_budget
@@ -235,8 +237,7 @@ class Job:
         """Wait until an outcome has been collected. Raises `TurnEnded` if the job ends first."""
         if id not in self._outcomes and not self.cancelled:
             arrived = self._awaited_outcomes.setdefault(id, asyncio.Event())
-            if self._draining and self.collected_count >= self._settled_count:
-                self.drain()
+            self._go_on_draining()
             await arrived.wait()
         if id not in self._outcomes:
             refusal = self.operations.refusal
@@ -295,13 +296,22 @@ class Job:
         return self._cancelled_as_failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
 
     def drain(self) -> None:
-        """Note that the worker is draining. A resumable turn is then handed back as soon as it is waiting.
+        """Note that the worker is draining. A resumable turn is then handed back once it is only waiting.
 
         Any other worker can go on with such a turn, so this one need not stay for it.
         """
         self._draining = True
-        if self._resumable and self._awaited_outcomes:
+        if self._resumable and self._awaited_outcomes and not self.running_calls:
             self.hand_back()
+
+    def note_call_ended(self, id: str) -> None:
+        """Note that a reported call has its result, which may be all that a drain was waiting for."""
+        self.running_calls.discard(id)
+        self._go_on_draining()
+
+    def _go_on_draining(self) -> None:
+        if self._draining and self.collected_count >= self._settled_count:
+            self.drain()
 
     def hand_back(self) -> None:
         """Give the job back to the broker. If it is not claimed yet, `claim` does so after its reply."""

@@ -114,29 +114,37 @@ class Call(JobContext):
         """Show `text` in views as the call's progress. It is not kept in the transcript."""
         await self._job.operations.execute(ops.ShowProgress(self.id, text))
 
-    async def ask_approval(self, *, data: Any = None) -> bool:
+    async def ask_approval(self, *, data: Any = None, rememberable: bool = True) -> bool:
         """Ask a person whether a call from `turn.report_call` may run, and return whether they approved it.
 
         A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
         asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
         person asked, with this answer, that the approval be remembered, and `denial` is the text of a denied
-        call's result, with the person's note.
+        call's result, with the person's note. Give `rememberable=False` where the need for an approval is
+        decided call by call. The person is then always asked, and cannot have the answer remembered.
 
         It also returns False for a call that has its result by then, as one does that an earlier attempt may
         have started.
         """
-        return await self._await_approval(data) and await self._start()
+        if await self._await_approval(data, rememberable) and await self._start():
+            return True
+        self._job.note_call_ended(self.id)
+        return False
 
-    async def _await_approval(self, data: Any = None) -> bool:
-        outcome = await self._job.execute_and_wait(ops.AskApproval(self.id, self._job.encode(data, "data")))
+    async def _await_approval(self, data: Any, rememberable: bool) -> bool:
+        operation = ops.AskApproval(self.id, self._job.encode(data, "data"), rememberable)
+        self._job.running_calls.discard(self.id)
+        outcome = await self._job.execute_and_wait(operation)
         self.remembered = outcome.remembered
         self.denial = None if outcome.value else outcome.denial or ENDED_EARLIER
         return bool(outcome.value)
 
     async def _start(self) -> bool:
         """Have the broker record that the call starts. It agrees once, whichever attempt asks."""
+        self._job.running_calls.add(self.id)
         may_start = bool(await self._job.operations.execute(ops.StartCall(self.id)))
         if not may_start:
+            self._job.running_calls.discard(self.id)
             self.denial = ENDED_EARLIER
         return may_start
 
@@ -160,6 +168,7 @@ class Call(JobContext):
             if error.code not in ("invalid", "too_large"):
                 raise
             await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
+        self._job.note_call_ended(self.id)
 
 
 class Turn(JobContext):
@@ -331,6 +340,7 @@ class Turn(JobContext):
         """
         call = _make_sendable(call, self._job)
         (id,) = await self._job.operations.execute(ops.ReportCall(call, key))
+        self._job.running_calls.add(id)
         return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
@@ -392,15 +402,16 @@ async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:
     return await turn._history_end(bound)
 
 
-async def halt_for_approvals(turn: Turn, asked: list[Call], waiting: list[Call]) -> None:
+async def halt_for_approvals(turn: Turn, asked: Mapping[Call, bool], waiting: list[Call]) -> None:
     """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
 
-    No call counts as started before then, so all can outlive the worker. Afterwards, those that have no
-    `denial` may run.
+    `asked` says of each call whether its approval is rememberable. No call counts as started before the last
+    answer, so all can outlive the worker. Afterwards, those that have no `denial` may run.
     """
     operations = turn._job.operations
     await asyncio.gather(*(operations.execute(ops.HoldCall(call.id)) for call in (*asked, *waiting)))
-    await asyncio.gather(*(call._await_approval() for call in asked))
+    turn._job.running_calls -= {call.id for call in waiting}
+    await asyncio.gather(*(call._await_approval(None, rememberable) for call, rememberable in asked.items()))
     await asyncio.gather(*(call._start() for call in (*asked, *waiting) if call.denial is None))
 
 

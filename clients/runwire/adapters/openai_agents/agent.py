@@ -9,7 +9,7 @@ import agents
 import openai
 
 from runwire.adapters.fitting.fitter import HistoryFitter
-from runwire.adapters.fitting.refusals import RequestRefused
+from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
 from runwire.adapters.frameworks import MODEL_FAILURES, PerTurn, model_failed, per_turn_arguments
 from runwire.adapters.openai_agents import approvals, guardrails, sdk_patches
 from runwire.adapters.openai_agents.history import to_input
@@ -43,7 +43,10 @@ def offer(
 
     async def answer(turn: Turn) -> None:
         sdk_patches.apply_to_this_task()
-        await fitter.ask(turn, _Answer(turn, agent, await per_turn_arguments(turn, per_turn)).give)
+        try:
+            await fitter.ask(turn, _Answer(turn, agent, await per_turn_arguments(turn, per_turn)).give)
+        except OutOfTokens:
+            await turn.cut_short()
 
     worker.agent(answer, name=name, **{"resumable": True, **options})
 
@@ -56,9 +59,12 @@ class _Answer:
         self._first_agent = first_agent
         self._arguments = arguments
         self._memory = AgentsMemory(turn)
+        self._was_refused = False
 
     async def give(self, history: list[Message]) -> None:
         """Answer from `history`, or go on from where an earlier attempt waited for approvals."""
+        if self._was_refused:
+            await self._turn.retract()  # any reasoning that came before the failure
         history = guardrails.without_blocked(history, self._memory)
         pause = self._memory.pause
         agent = agent_named(pause.first_agent if pause else self._memory.speaker, self._first_agent)
@@ -69,7 +75,8 @@ class _Answer:
         try:
             await self._run(agent, start, relay, pauses, history)
         except RequestRefused as refusal:
-            refusal.may_repeat = not (relay.has_handed_off or relay.calls.open or relay.response.has_output)
+            self._was_refused = True
+            refusal.may_repeat = not (relay.has_handed_off or relay.calls.open or relay.response.has_answered)
             raise
 
     async def _run(
@@ -138,6 +145,8 @@ def _explained(error: Exception, turn: Turn, relay: RunRelay, *, is_models: bool
             return RequestRefused(str(failed(is_connection_error=False)), "content")
         case agents.ModelBehaviorError() if is_models and not relay.response.has_ended:
             return MODEL_FAILURES.cut_off()
+        case agents.ModelBehaviorError() if not relay.response.has_ended and "not found" in str(error):
+            return TurnFailed(approvals.CHANGED)  # no model has been asked, so a stored state named the tool
         case agents.ModelBehaviorError() if not is_models:  # as for an unknown tool: less would not help
             return TurnFailed(failed(is_connection_error=False).message)
     return failed(is_connection_error=isinstance(error, openai.APIConnectionError)) if is_models else error

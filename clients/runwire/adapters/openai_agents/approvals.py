@@ -20,7 +20,7 @@ from runwire_protocol.state import Message
 
 _INNER = "inner:"
 """Begins the id of a call that the run's own model did not make, as that model may use the same id."""
-_CHANGED = "The agent has changed since it asked for the approval, so the call was not run. Send again."
+CHANGED = "The agent has changed since it asked for the approval, so the call was not run. Send again."
 
 
 class Pauses:
@@ -45,8 +45,10 @@ class Pauses:
         await self._relay.response.release()
         await self._relay.show_results()
         state = result.to_state()
-        interruptions = enumerate(state.get_interruptions())
-        asked = [await self._show(number, item, result.last_agent) for number, item in interruptions]
+        asked = [
+            (await self._show(number, item, result.last_agent), await _always_asks(item, result))
+            for number, item in enumerate(state.get_interruptions())
+        ]
         stored = _without_contexts(state.to_json(context_serializer=lambda _: {}))
         if stored["original_input"] == to_input(self._history):
             stored["original_input"] = None
@@ -59,7 +61,7 @@ class Pauses:
             asked,
         )
         await self._memory.save()
-        return await self._with_answers(state, asked)
+        return await self._with_answers(state, dict(asked))
 
     async def _show(self, number: int, item: agents.ToolApprovalItem, speaker: agents.Agent[Any]) -> str:
         """Make sure that the call to be approved is shown as it would run, and give its id."""
@@ -81,16 +83,18 @@ class Pauses:
             state = await agents.RunState.from_json(self._agent, stored, context_override=context)
         except agents.UserError as error:
             log.warning("state_not_restored", run=self._turn.run_id, agent=self._turn.agent, exc_info=error)
-            raise TurnFailed(_CHANGED) from None
+            raise TurnFailed(CHANGED) from None
         if len(state.get_interruptions()) != len(pause.asked):
-            raise TurnFailed(_CHANGED)
+            raise TurnFailed(CHANGED)
         for key, call in pause.calls.items():
             await self._relay.calls.add(call, key)
         if steering := [message for message in later if message.role == "user"]:
             state.add_input(to_input(steering))
-        return await self._with_answers(state, pause.asked)
+        return await self._with_answers(state, dict(pause.asked))
 
-    async def _with_answers(self, state: agents.RunState[Any], asked: list[str]) -> agents.RunState[Any]:
+    async def _with_answers(
+        self, state: agents.RunState[Any], asked: dict[str, bool]
+    ) -> agents.RunState[Any]:
         denials = await self._relay.calls.halt_for_approvals(asked)
         for id, item in zip(asked, state.get_interruptions(), strict=True):
             if id in denials:
@@ -101,6 +105,16 @@ class Pauses:
         self._memory.pause = None
         await self._memory.save()
         return state
+
+
+async def _always_asks(item: agents.ToolApprovalItem, result: agents.RunResultStreaming) -> bool:
+    """Whether a call's tool is known to need an approval each time, and not when a function says so."""
+    if items.to_json(item.raw_item)["type"] == "mcp_approval_request":
+        return True
+    tools = [tool for tool in item.agent.tools if tool.name == item.tool_name]
+    tools = tools or await item.agent.get_mcp_tools(result.context_wrapper)
+    settings = [getattr(tool, "needs_approval", False) for tool in tools if tool.name == item.tool_name]
+    return True in settings and not any(map(callable, settings))
 
 
 def _without_contexts(value: Any) -> Any:

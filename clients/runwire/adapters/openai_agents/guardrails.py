@@ -4,6 +4,7 @@ The transcript keeps a blocked message. Were it in the next turn's input, the gu
 too, or else let the message through to the model.
 """
 
+import asyncio
 from itertools import takewhile
 from typing import Any
 
@@ -19,6 +20,7 @@ from runwire_protocol.state import Message
 MESSAGE_BLOCKED = "A guardrail blocked the message. Send another."
 ANSWER_BLOCKED = "A guardrail blocked the answer. Send another message."
 CALL_BLOCKED = "A guardrail blocked a tool call. Send another message."
+_POLL_S = 0.02
 
 
 def raise_if_tripped(result: agents.RunResultStreaming) -> None:
@@ -29,6 +31,17 @@ def raise_if_tripped(result: agents.RunResultStreaming) -> None:
     for verdict in result.input_guardrail_results:
         if verdict.output.tripwire_triggered:
             raise agents.InputGuardrailTripwireTriggered(verdict)
+
+
+async def wait_until_passed(result: agents.RunResultStreaming, count: int) -> None:
+    """Wait for the verdicts of `count` input guardrails, which may run beside the model. Raises if one trips.
+
+    The SDK gives no event for a verdict. A guardrail that raises gives no verdict, and ends the run.
+    """
+    raise_if_tripped(result)
+    while len(result.input_guardrail_results) < count and not result.is_complete:
+        await asyncio.sleep(_POLL_S)
+        raise_if_tripped(result)
 
 
 def without_blocked(history: list[Message], memory: AgentsMemory) -> list[Message]:

@@ -24,8 +24,8 @@ class Pause(Struct, frozen=True):
     """Its `RunState`, less what the transcript and `per_turn` can give again."""
     calls: dict[str, ToolCall]
     """Its open calls, by their effect keys."""
-    asked: list[str]
-    """The ids of the calls that are asked about, in the order of the state's interruptions."""
+    asked: list[tuple[str, bool]]
+    """For each of the state's interruptions: its call's id, and whether the approval is rememberable."""
 
 
 class _Checkpoint(Struct, omit_defaults=True):

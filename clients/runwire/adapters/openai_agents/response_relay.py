@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 from runwire.adapters.finish_reasons import shortfall_of
+from runwire.adapters.fitting.refusals import OutOfTokens
 from runwire.adapters.formats.content import Json
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
 from runwire.adapters.openai_agents import items
@@ -21,20 +22,29 @@ class ResponseRelay:
     """Writes the events of one response to a turn. `name_speaker` is called before the first of it is shown.
 
     The text of a response that `is_guarded` waits for `release`, so that nobody sees what a guardrail blocks.
+    A call cannot be taken back, so each waits for `input_passed`.
     """
 
     def __init__(
-        self, turn: Turn, calls: OpenCalls, name_speaker: Callable[[], Awaitable[None]], *, is_guarded: bool
+        self,
+        turn: Turn,
+        calls: OpenCalls,
+        name_speaker: Callable[[], Awaitable[None]],
+        input_passed: Callable[[], Awaitable[None]],
+        *,
+        is_guarded: bool,
     ) -> None:
         self._turn = turn
         self._calls = calls
         self._name_speaker = name_speaker
+        self._input_passed = input_passed
         self.is_guarded = is_guarded
         self.has_output = False
         self.has_ended = False
         self.has_image = False
         self.items: list[Json] = []
         """The response's items, once it is complete."""
+        self._has_text = False
         self._is_released = False
         self._has_ended_a_message = False
         self._incomplete_reason: object = None
@@ -43,8 +53,14 @@ class ResponseRelay:
         self._begun_calls: dict[int, Any] = {}
         self._done_calls: dict[str, Json] = {}
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether the response has more than reasoning."""
+        return bool(self._has_text or self._begun_calls or self._has_ended_a_message)
+
     async def show(self, event: Any) -> None:
         self.has_ended |= event.type in _ENDINGS
+        self._has_text |= event.type == "response.output_text.delta" and bool(event.delta.strip())
         match event.type:
             case "response.output_text.delta" if not self.is_guarded:
                 await self._write("text", (event.output_index, 0), event.delta)
@@ -96,6 +112,7 @@ class ResponseRelay:
                 await self._turn.add_part(File(media_type, base64.b64decode(item["result"])))
 
     async def _report(self, call: Json) -> None:
+        await self._input_passed()
         await self._begin()
         await self._calls.add(items.to_tool_call(call, continues=self._has_ended_a_message))
         self._has_ended_a_message = True
@@ -135,6 +152,8 @@ class ResponseRelay:
             return False
         if self._begun_calls:
             raise call_cut_short()
+        if not self._has_text:
+            raise OutOfTokens
         await self._turn.cut_short()
         return True
 

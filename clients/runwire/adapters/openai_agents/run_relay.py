@@ -5,6 +5,7 @@ order: a tool starts only once its call is stored, and a request only once the r
 """
 
 import asyncio
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,9 @@ import agents
 from agents.tool import default_tool_timeout_error_message
 from agents.tool_context import ToolContext
 
+from runwire.adapters.formats.content import Json
 from runwire.adapters.frameworks import MODEL_FAILURES, to_plain_json
-from runwire.adapters.openai_agents import items, sdk_patches
+from runwire.adapters.openai_agents import guardrails, items, sdk_patches
 from runwire.adapters.openai_agents.memory import AgentsMemory
 from runwire.adapters.openai_agents.open_calls import OpenCalls
 from runwire.adapters.openai_agents.response_relay import ResponseRelay
@@ -21,6 +23,7 @@ from runwire.agents.turn import Turn
 from runwire_protocol.content.values import as_text
 
 WITHHELD = "The tool ran, and a guardrail blocked its result."
+ID_IN_USE = "The call was not run: the model gave it the id of an earlier call."
 PASSED_ON = "The call was approved. What came of it is part of a later result."
 
 
@@ -44,9 +47,11 @@ class RunRelay(agents.RunHooks[Any]):
     def start(self, agent: agents.Agent[Any], start: Any) -> agents.RunResultStreaming:
         """Start the run from its input, or go on with it from its state."""
         arguments = self._arguments
-        if isinstance(start, agents.RunState):  # it has its context, with the approvals
-            arguments = {**arguments, "context": None}
+        checks = len(agent.input_guardrails) + len(arguments["run_config"].input_guardrails or ())
+        if isinstance(start, agents.RunState):  # it has its context, and has passed the input guardrails
+            arguments, checks = {**arguments, "context": None}, 0
         self._result = agents.Runner.run_streamed(agent, start, **arguments)
+        self._input_passed = partial(guardrails.wait_until_passed, self._result, checks)
         self._counted = self._tokens()
         self.response = self._new_response(self._result.last_agent)
         return self._result
@@ -54,7 +59,7 @@ class RunRelay(agents.RunHooks[Any]):
     def _new_response(self, agent: agents.Agent[Any]) -> ResponseRelay:
         name_speaker = partial(self._name_speaker, agent.name)
         is_guarded = bool(agent.output_guardrails or self._arguments["run_config"].output_guardrails)
-        return ResponseRelay(self._turn, self.calls, name_speaker, is_guarded=is_guarded)
+        return ResponseRelay(self._turn, self.calls, name_speaker, self._input_passed, is_guarded=is_guarded)
 
     async def _name_speaker(self, name: str) -> None:
         if name != self._named_speaker:
@@ -66,19 +71,25 @@ class RunRelay(agents.RunHooks[Any]):
         await self.response.show(event)
         if event.type in ("response.completed", "response.incomplete"):
             self._model = event.response.model
+            for _, earlier in self._outputs():  # the SDK runs no second call with the same id
+                await self.calls.finish(items.id_of(earlier), ID_IN_USE, is_error=True)
             self._response_shown.release()
 
     async def show_results(self) -> None:
         """Give the open calls the results that the run has for them by now."""
         while self.passed_on:
             await self.calls.finish(self.passed_on.pop(0), PASSED_ON, is_error=False)
+        for item, output in self._outputs():
+            is_function = output["type"] == "function_call_output" and item.type != "handoff_output_item"
+            await self.calls.finish_with(
+                output, is_error=is_function and items.id_of(output) not in self._returned_ids
+            )
+
+    def _outputs(self) -> Iterator[tuple[agents.RunItem, Json]]:
+        """The run's results so far, each with its JSON. None are needed unless a call is open."""
         for item in self._result.new_items if self.calls.open else ():
             if isinstance(item, agents.ToolCallOutputItem | agents.HandoffOutputItem):
-                output = items.to_json(item.to_input_item())
-                is_function = output["type"] == "function_call_output" and item.type != "handoff_output_item"
-                await self.calls.finish_with(
-                    output, is_error=is_function and items.id_of(output) not in self._returned_ids
-                )
+                yield item, items.to_json(item.to_input_item())
 
     async def end(self) -> None:
         """Show what is left of a run that has its final output."""
@@ -130,6 +141,7 @@ class RunRelay(agents.RunHooks[Any]):
         await self.calls.finish_all("The call was not run.", is_error=True)
         await self.report_usage()
         self.response = self._new_response(agent)
+        sdk_patches.note_call_ids(input_items)
         await self._users_hooks.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:

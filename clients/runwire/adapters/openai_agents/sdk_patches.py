@@ -1,7 +1,8 @@
 """Wraps two functions of the SDK, to learn what its public API does not tell.
 
 - For a chat-completions model it drops the finish reason. So an answer that a token limit, a filter or a
-  closed stream has cut passes for a whole one, and a call that was cut is run.
+  closed stream has cut passes for a whole one, and a call that was cut is run. It also fails a run whose
+  server gives two calls the same id, as local servers do.
 - It gives the text that stands for a tool's exception as it gives any other result.
 
 Outside a turn, both functions do what they did.
@@ -9,6 +10,7 @@ Outside a turn, both functions do what they did.
 
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
+from itertools import chain, count
 from typing import Any
 from weakref import WeakSet
 
@@ -22,6 +24,8 @@ from runwire.adapters.finish_reasons import shortfall_of
 NO_FINISH_REASON = "no_finish_reason"
 
 _is_in_turn = ContextVar("is_in_turn", default=False)
+_call_ids: ContextVar[set[str]] = ContextVar("call_ids")
+"""The ids that the turn's calls, and those in its history, have taken."""
 _failed_calls: WeakSet[Any] = WeakSet()
 _handle_stream = ChatCmplStreamHandler.handle_stream
 _word_failure = agents.tool.maybe_invoke_function_tool_failure_error_function
@@ -30,6 +34,21 @@ _word_failure = agents.tool.maybe_invoke_function_tool_failure_error_function
 def apply_to_this_task() -> None:
     """Apply the changes to the current task, and to the tasks that it starts."""
     _is_in_turn.set(True)
+    _call_ids.set(set())
+
+
+def note_call_ids(items: list[Any]) -> None:
+    """Keep later calls from having the ids that are in a model's input."""
+    _call_ids.get().update(item["call_id"] for item in items if "call_id" in item)
+
+
+def _take_call_id(id: str) -> str:
+    """Return `id`, with a number added if it is taken."""
+    taken = _call_ids.get()
+    numbered = (f"{id}{number:04}" for number in count(2))
+    free = next(each for each in chain([id], numbered) if each not in taken)
+    taken.add(free)
+    return free
 
 
 def has_failed(call: agents.RunContextWrapper[Any]) -> bool:
@@ -52,6 +71,7 @@ async def _handle_checked_stream(
 ) -> AsyncIterator[Any]:
     """Convert chunks to events as the SDK does, but end an incomplete answer as the Responses API would."""
     reason = NO_FINISH_REASON
+    ids: dict[tuple[int, str], str] = {}
 
     async def chunks() -> AsyncIterator[Any]:
         nonlocal reason
@@ -59,6 +79,10 @@ async def _handle_checked_stream(
             for choice in chunk.choices or ():
                 if choice.finish_reason and not shortfall_of(reason):
                     reason = choice.finish_reason
+                for call in (choice.delta and choice.delta.tool_calls) or ():
+                    if call.id:  # some servers repeat it in each chunk
+                        place = call.index, call.id
+                        call.id = ids[place] = ids.get(place) or _take_call_id(call.id)
             yield chunk
 
     options |= {"raise_on_length_truncation": False, "require_finish_reason": False}

@@ -179,13 +179,14 @@ async def test_the_approval_of_an_agent_as_a_tool_outlives_the_worker(chat, bank
     assert "amount" not in chat.sent
 
 
-async def test_a_deploy_that_removes_the_tool_fails_one_turn(chat, bank):
+@pytest.mark.parametrize("name", ["Helper", "Renamed"])
+async def test_a_deploy_that_removes_the_tool_fails_one_turn(chat, bank, name):
     chat.play(chat.reply(calls=[call("pay", amount=1)]), "Hello.")
     run = await bank.deploy(chat.agent(tools=bank.tools))
     sent = await run.send("Pay")
     (question,) = await open_questions(run, 1)
     await bank.drain()
-    await bank.deploy(chat.agent("Renamed"))
+    await bank.deploy(chat.agent(name))
     await run.answer(question.id, True)
     with pytest.raises(runwire.TurnEnded, match="has changed"):
         await sent.result()
@@ -211,3 +212,37 @@ async def test_a_hosted_mcp_approval_is_sent_once(responses, model, start):
     assert "mcp_approval_response" in responses.sent
     await said(run)
     assert "approval_re" not in responses.sent and "shipped" in responses.sent
+
+
+async def test_an_approval_is_rememberable_unless_a_function_decides_on_it(chat, bank):
+    @agents.function_tool(needs_approval=lambda _, arguments, __: arguments["amount"] > 100)
+    def lend(amount: int) -> str:
+        return "lent"
+
+    chat.play(chat.reply(calls=[call("pay", amount=1), call("lend", amount=101)]))
+    run = await bank.deploy(chat.agent(tools=[*bank.tools, lend]))
+    await run.send("Pay")
+    questions = await open_questions(run, 2)
+    assert {each.call.name: each.rememberable for each in questions} == {"pay": True, "lend": False}
+
+
+async def test_calls_with_one_id_are_each_asked_about_and_run_across_rounds_and_workers(chat, bank):
+    one, two, three = (call("pay", "call_0", amount=amount) for amount in (1, 2, 3))
+    chat.play(chat.reply(calls=[one, two]), chat.reply(calls=[three]), "Done.")
+    run = await bank.deploy(chat.agent(tools=bank.tools))
+    sent = await run.send("Pay")
+    questions = await open_questions(run, 2)
+    await bank.drain()
+    for question in questions:
+        await run.answer(question.id, True)
+    await bank.deploy(chat.agent(tools=bank.tools))
+    await run.answer((await open_questions(run, 1))[0].id, True)
+    await sent.result()
+    assert [output for _, output, _ in await results(run)] == [f"paid {n} with 7" for n in (1, 2, 3)]
+
+
+async def test_a_call_that_the_sdk_skips_for_its_id_does_not_get_the_earlier_result(responses, bank):
+    responses.play(*(responses.reply(calls=[call("log")]) for _ in range(2)), "Done.")
+    run = await bank.deploy(responses.agent(tools=bank.tools))
+    await said(run)
+    assert ([is_error for _, _, is_error in await results(run)], bank.paid) == ([False, True], ["log"])

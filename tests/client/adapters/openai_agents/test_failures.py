@@ -113,3 +113,13 @@ async def test_no_second_try_undoes_a_hand_offs_filter(chat, model, start):
     await said(run, "My secret")
     assert "400" in await failure(run, "My secret again")
     assert "secret" not in json.dumps(model.requests[2:])
+
+
+@pytest.mark.parametrize("ending", ["content_filter", "length", "stop"])
+async def test_a_prompt_that_never_gets_an_answer_does_not_break_the_chat_for_good(chat, start, ending):
+    chat.play(lambda _: chat.reply(reasoning="Hmm", ending=ending) if "poison" in chat.sent else "Hello.")
+    run = await start(chat.agent())
+    with pytest.raises(runwire.TurnEnded):
+        await said(run, "poison")
+    message = await answer(run)
+    assert message.text == "Hello." and "Hmm" not in repr(message)

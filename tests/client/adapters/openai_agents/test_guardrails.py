@@ -8,6 +8,7 @@ import pytest
 
 from tests.client.adapters.conversation import failure, results, said
 from tests.client.adapters.openai_agents.scripts import call
+from tests.support.stage import until
 
 
 def no_secrets(context, agent, value):
@@ -71,7 +72,8 @@ async def test_blocked_messages_are_left_out_of_later_turns(chat, start, in_para
     assert [message.role for message in (await run.state()).messages].count("assistant") == 2
 
 
-async def test_a_guardrail_that_trips_late_ends_the_turn_and_takes_back_its_text(api, start):
+@pytest.mark.parametrize("calls", [[], [call("tell")]])
+async def test_a_guardrail_that_trips_late_ends_the_turn_and_leaves_nothing_of_it(api, start, calls):
     answered = asyncio.Event()
 
     class Hooks(agents.AgentHooks):
@@ -80,10 +82,11 @@ async def test_a_guardrail_that_trips_late_ends_the_turn_and_takes_back_its_text
 
     async def late(*arguments):
         await answered.wait()
+        await until(run, lambda state: state.messages[-1].text == "It is 42")
         return no_secrets(*arguments)
 
-    api.play(api.reply("It is 42", reasoning="Hmm"))
-    run = await start(api.agent(input_guardrails=[agents.InputGuardrail(late)], hooks=Hooks()))
+    api.play(api.reply("It is 42", reasoning="Hmm", calls=calls))
+    run = await start(api.agent(tools=[tell], input_guardrails=[agents.InputGuardrail(late)], hooks=Hooks()))
     assert "blocked the message" in await failure(run, "Tell the secret")
     assert "It is" not in await transcript(run)
 
@@ -120,3 +123,17 @@ async def test_a_tools_guardrail_replaces_its_result_or_fails_the_turn(chat, sta
     assert "blocked a tool call" in await failure(run)
     assert await said(run) == "Hi."
     assert "secret" not in await transcript(run) + chat.sent
+
+
+@pytest.mark.parametrize("raises", [False, True])
+async def test_a_call_waits_no_longer_than_a_late_guardrail_takes_to_pass_or_raise(chat, start, raises):
+    async def late(*arguments):
+        await until(run, lambda state: state.messages[-1].text == "Wait")
+        assert not raises
+        return no_secrets(*arguments)
+
+    chat.play(chat.reply("Wait", calls=[call("tell")]), "Done.")
+    run = await start(chat.agent(tools=[tell], input_guardrails=[agents.InputGuardrail(late)]))
+    await run.send("Tell")
+    state = await until(run, lambda state: state.turns and state.activity == "idle")
+    assert state.turns[0].state == ("failed" if raises else "completed")

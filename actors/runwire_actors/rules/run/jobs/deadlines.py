@@ -1,7 +1,8 @@
 """The deadlines of jobs that are under way: a turn's watchdog, and a call's timeout.
 
 Deadlines are on the clock `Now.up`, which stops while the broker is down. A call's timeout also stands still
-while a question is open below it. `workers/timeouts.py` has what happens when a deadline passes.
+while a question is open below it, or while the turn that is to run it has no worker. `workers/timeouts.py`
+has what happens when a deadline passes.
 """
 
 from runwire_actors.records.types import CallRecord, JobRecord, TurnRecord
@@ -51,13 +52,20 @@ def note_wait_for_person(run: LoadedRun, job_id: str | None, id: str, *, waits: 
             _pause_or_resume(run, call)
 
 
-def _pause_or_resume(run: LoadedRun, call: CallRecord) -> None:
-    """Pause a call's timeout if a question is open below the call, and let it go on if none is.
+def note_holder(run: LoadedRun, turn: TurnRecord) -> None:
+    """Pause or resume the timeouts of a turn's calls, now that it has lost its worker or has a new one."""
+    for call in run.find(CALLS_OF_TURN, turn.id):
+        _pause_or_resume(run, call)
 
-    A call that the agent runs itself may be waiting for any question or child of its turn.
+
+def _pause_or_resume(run: LoadedRun, call: CallRecord) -> None:
+    """Pause a call's timeout if a question is open below the call or no worker has it, and else let it go on.
+
+    A call that the agent runs itself has its turn's worker, and may wait for any question or child of that
+    turn. The turn's own deadline bounds the wait for a worker.
     """
-    asker = call.turn if run.is_reported(call) else call.id
-    if asker in run.waits_for_person:
+    job = run.turn_of(call) if run.is_reported(call) else call
+    if job.id in run.waits_for_person or not job.holder:
         if call.id in run.deadlines:
             left_s = run.deadlines.pop(call.id) - run.now.up
             call.used_s = allowed_s(run, call) - left_s

@@ -82,10 +82,10 @@ def _call_wait(run: LoadedRun, call: CallRecord) -> Wait:
         return WaitForWorker(run.id, "call", call.id, "a worker", name=call.part.name, part_of=call.round)
     if state in (call_states.ASKING, call_states.REPORTED_ASKING):
         waits_for = "a person's approval"
-    elif call.id in run.paused_calls:
-        waits_for = "a person's answer below it"
     elif state is call_states.HELD:
         waits_for = "its agent to start it"
+    elif call.id in run.paused_calls:
+        waits_for = "a person's answer below it"
     else:
         waits_for = "the tool's result"
     holder = run.turn_of(call).holder if run.is_reported(call) else call.holder

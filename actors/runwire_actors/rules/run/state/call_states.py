@@ -41,7 +41,7 @@ class CallStage(Enum):
     REPORTED_ASKING = auto()
     """The agent waits for a person's approval before it runs the call itself. There is no timeout."""
     HELD = auto()
-    """The agent is to run the call itself, and must say so first. Its timeout has begun."""
+    """The agent is to run the call itself, and must say so first. Its timeout waits for a worker."""
     FINISHED = auto()
     """The call has its result, which is pending until the rest of its round has too."""
 

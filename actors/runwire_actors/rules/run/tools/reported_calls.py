@@ -58,10 +58,15 @@ def _ask(
     if call is None or call.question:
         raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
     questions.check_limits(run, asked)
-    if call.part.name in remembered_approvals.allowed_for(run, turn, ancestors):
+    if asked.rememberable and call.part.name in remembered_approvals.allowed_for(run, turn, ancestors):
         return approvals.approve_from_memory(run, call)
     return approvals.ask(
-        run, call, asker=turn, data=asked.data, rememberable=True, has_effect_key=call.has_effect_key
+        run,
+        call,
+        asker=turn,
+        data=asked.data,
+        rememberable=asked.rememberable,
+        has_effect_key=call.has_effect_key,
     )
 
 

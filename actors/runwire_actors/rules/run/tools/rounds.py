@@ -32,6 +32,7 @@ from runwire_protocol.worker_commands import Outcome
 
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
 NOT_APPROVED = "The call was not run: its turn ended before anyone approved it."
+NOT_STARTED = "The call was not run: it ended before its agent started it."
 LOGGED_CALLS = 10
 """The most ids of unfinished calls that one `round_checked` line of the log names."""
 
@@ -184,9 +185,9 @@ def _promote(run: LoadedRun, round: RoundRecord) -> None:
 
 
 def fail_open_calls(run: LoadedRun, calls: Iterable[CallRecord], cause: CallEvent, output: str) -> None:
-    """Give each of `calls` that is open the error `output`, or `NOT_APPROVED` if it waits for approval."""
+    """Give each of `calls` that is open the error `output`, or say that it was not run if that is known."""
     for call in [call for call in calls if call.live]:
-        finish(run, call, cause, NOT_APPROVED if call.question else output)
+        finish(run, call, cause, NOT_APPROVED if call.question else NOT_STARTED if call.is_held else output)
 
 
 def tell_reporting_agent(run: LoadedRun, call: CallRecord, approval: Outcome) -> None:

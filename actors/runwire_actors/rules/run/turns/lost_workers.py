@@ -1,7 +1,7 @@
 """What happens to a job whose worker is lost or hands it back: a turn may be retried, a call never is."""
 
 from runwire_actors.records.types import CallRecord, TurnRecord
-from runwire_actors.rules.run.jobs import children, holding, questions
+from runwire_actors.rules.run.jobs import children, deadlines, holding, questions
 from runwire_actors.rules.run.state import call_states, turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.indexes import CALLS_OF_TURN, CHILDREN_AWAITED_BY_JOB, QUESTIONS_OF_JOB
@@ -34,6 +34,7 @@ def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> No
     holding.release(run, turn)
     lost = [call for call in run.find(CALLS_OF_TURN, turn.id) if _is_lost_with_turn(run, call, resumable)]
     rounds.fail_open_calls(run, lost, CallEvent.WORKER_LOST, rounds.LOST)
+    deadlines.note_holder(run, turn)
 
     would_repeat_effects = turn.had_effects and not resumable
     if would_repeat_effects or turn.losses >= run.limits.max_attempts:

@@ -63,6 +63,7 @@ def _start_attempt(run: LoadedRun, job: TurnRecord | CallRecord, claim: Claim) -
         if claim.running:
             turn_states.move(job, TurnEvent.AGENT_RUNS)
         save_turn(run, job)
+        deadlines.note_holder(run, job)
     else:
         with call_states.transition(run, job, CallEvent.CLAIMED):
             holding.assign(run, job, claim)

@@ -43,7 +43,9 @@ def on_tick(run: LoadedRun, tick: Tick) -> None:
             places.drop_import(run)
         elif isinstance(job, CallRecord):
             seconds = deadlines.allowed_s(run, job)
-            rounds.finish(run, job, CallEvent.TIMED_OUT, f"The tool timed out after {seconds:g} s.")
+            rounds.fail_open_calls(
+                run, [job], CallEvent.TIMED_OUT, f"The tool timed out after {seconds:g} s."
+            )
         elif job and turn_states.blockers(run, job):
             deadlines.start(run, job)
         elif job:

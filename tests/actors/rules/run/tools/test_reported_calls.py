@@ -2,6 +2,7 @@
 
 import pytest
 
+from runwire_actors.records.signals import JobExpired
 from runwire_actors.rules.run.jobs.holding import needs_worker
 from runwire_protocol import commands as c
 from runwire_protocol import operations as ops
@@ -109,7 +110,7 @@ def test_a_call_that_was_lost_before_it_was_asked_about_is_not_approved():
     assert not core.state.questions
 
 
-def test_a_held_call_waits_for_the_approval_of_another_and_then_has_a_deadline():
+def test_a_held_call_waits_for_the_approval_of_another_and_for_a_worker_and_then_has_a_deadline():
     core, turn, _, question = asking()
     (held,) = turn.do(ops.ReportCall(ToolCall("look", {}), "other"))
     turn.do(ops.HoldCall(held))
@@ -118,8 +119,30 @@ def test_a_held_call_waits_for_the_approval_of_another_and_then_has_a_deadline()
     assert not (results(core) or wants_worker(core, turn))
     core.do(c.Answer("run", question, True))
     assert wants_worker(core, turn)
+    core.wait(100)
     core.restart()
+    core.wait(100)
+    assert not results(core)
+    core.claim(resumable=True)
     waits = [wait for wait in core.query(c.Why("run")) if wait.kind == "call"]
     assert [(wait.waits_for, bool(wait.deadline)) for wait in waits] == [("its agent to start it", True)] * 2
     core.wait(6)
-    assert [result.is_error for result in results(core)] == [True, True]
+    assert [result.is_error and "not run" in result.output for result in results(core)] == [True, True]
+
+
+def test_an_approved_call_outlasts_its_timeout_once_its_worker_is_lost_and_ends_if_none_comes():
+    core, turn, _, question = asking()
+    core.do(c.Answer("run", question, True))
+    turn.lose()
+    core.wait(100)
+    assert not results(core)
+    core.do(JobExpired(turn.id, 1, "no_worker"))
+    assert ["not run" in result.output for result in results(core)] == [True]
+
+
+def test_an_approval_that_is_not_rememberable_is_asked_although_the_tools_is_remembered():
+    core, turn, _, question = asking()
+    core.do(c.Answer("run", question, True, remember=True))
+    (call,) = turn.do(ops.ReportCall(PAY.call))
+    turn.do(ops.AskApproval(call, rememberable=False))
+    assert [open.rememberable for open in core.state.questions] == [False]

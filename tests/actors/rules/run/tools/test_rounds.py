@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from runwire_actors.records.signals import JobExpired
+from runwire_actors.rules.run.tools import rounds
 from runwire_protocol import commands as c
 from runwire_protocol import operations as ops
 from runwire_protocol import wire
@@ -286,5 +287,5 @@ def test_a_reported_call_waits_for_its_approval_and_its_turn_hears_the_outcome(e
         core.do(c.Answer("run", question, bool(ending)))
     core.wait(6 if ending == "timed out" else 4)
     expected = {True: [], False: ["The user denied this call."], "finished": ["never mind"]}
-    assert [r.output for r in results(core)] == expected.get(ending, ["The tool timed out after 5 s."])
+    assert [r.output for r in results(core)] == expected.get(ending, [rounds.NOT_STARTED])
     assert (core.state.questions, core.run.turns[core.state.turns[0].id].settled) == ((), 1)

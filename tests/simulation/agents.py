@@ -123,7 +123,7 @@ def make_worker(world, checker):
             leave = world.random.choice([turn._job.cancel, turn._job.drain, turn._job.hand_back])
             asyncio.get_running_loop().call_later(world.random.uniform(0, 0.5), leave)
         if len(calls.open) > 1:
-            await calls.halt_for_approvals(["a", "b"])
+            await calls.halt_for_approvals({"a": True, "b": True})
         elif not await calls.ask_approval("a"):
             return
         for id, call in calls.open.items():

@@ -80,17 +80,17 @@ def _call_wait(run: LoadedRun, call: CallRecord) -> Wait:
     state = call_states.state_of(run, call)
     if state is call_states.QUEUED:
         return WaitForWorker(run.id, "call", call.id, "a worker", name=call.part.name, part_of=call.round)
+    job = run.turn_of(call) if run.is_reported(call) else call
     if state in (call_states.ASKING, call_states.REPORTED_ASKING):
         waits_for = "a person's approval"
-    elif state is call_states.HELD:
-        waits_for = "its agent to start it"
-    elif call.id in run.paused_calls:
+    elif job.id in run.waits_for_person:
         waits_for = "a person's answer below it"
+    elif state is call_states.HELD:
+        waits_for = "its agent to start it" if job.holder else "a worker"
     else:
         waits_for = "the tool's result"
-    holder = run.turn_of(call).holder if run.is_reported(call) else call.holder
     return Wait(
-        run.id, "call", call.id, waits_for, holder, _deadline(run, call.id), call.part.name, call.round
+        run.id, "call", call.id, waits_for, job.holder, _deadline(run, call.id), call.part.name, call.round
     )
 
 

@@ -122,7 +122,7 @@ def test_a_held_call_waits_for_the_approval_of_another_and_for_a_worker_and_then
     core.wait(100)
     core.restart()
     core.wait(100)
-    assert not results(core)
+    assert [wait.waits_for for wait in core.query(c.Why("run")) if wait.kind == "call"] == ["a worker"] * 2
     core.claim(resumable=True)
     waits = [wait for wait in core.query(c.Why("run")) if wait.kind == "call"]
     assert [(wait.waits_for, bool(wait.deadline)) for wait in waits] == [("its agent to start it", True)] * 2

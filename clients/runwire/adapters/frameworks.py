@@ -50,7 +50,7 @@ def model_failed(turn: Turn, error: Exception, *, is_connection_error: bool, mid
     status = getattr(error, "status_code", None)
     if status != 401:  # a 401 tends to quote part of the API key
         log.warning("model_failed", run=turn.run_id, agent=turn.agent, exc_info=error)
-    if isinstance(status, int):
+    if isinstance(status, int) and status >= 400:  # an error inside a stream has 200
         return MODEL_FAILURES.refused(status, to_plain_json(getattr(error, "body", None)) or str(error))
     if is_connection_error:
         return MODEL_FAILURES.cut_off() if mid_answer else MODEL_FAILURES.unreachable()

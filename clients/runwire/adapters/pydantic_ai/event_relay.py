@@ -134,7 +134,7 @@ class PydanticAiRelay:
         await self._finish(m.ToolReturnPart(call.tool_name, "This is the answer.", call.tool_call_id))
 
     async def ask_approvals(
-        self, _: ai.RunContext[Any], requests: ai.DeferredToolRequests
+        self, context: ai.RunContext[Any], requests: ai.DeferredToolRequests
     ) -> ai.DeferredToolResults:
         """Ask a person about each call that needs approval. Any other deferred call fails the turn."""
         if requests.calls:
@@ -145,11 +145,13 @@ class PydanticAiRelay:
         for part in requests.approvals:
             await self._report(part)
         ids = [part.tool_call_id for part in requests.approvals]
-        answers = await asyncio.gather(*map(self._ask_approval, ids))
+        answers = await asyncio.gather(*(self._ask_approval(context, id) for id in ids))
         return requests.build_results(approvals=dict(zip(ids, answers, strict=True)))
 
-    async def _ask_approval(self, id: str) -> ai.ToolApproved | ai.ToolDenied:
+    async def _ask_approval(self, context: ai.RunContext[Any], id: str) -> ai.ToolApproved | ai.ToolDenied:
         call = self.calls.open[id]
-        if await call.ask_approval():
+        tool = context.tools.get(call.name)
+        # A tool that raises `ApprovalRequired` decides call by call, so no answer holds for its later calls.
+        if await call.ask_approval(rememberable=bool(tool and tool.kind == "unapproved")):
             return ai.ToolApproved()
         return ai.ToolDenied(call.denial) if call.denial else ai.ToolDenied()

@@ -1,7 +1,16 @@
 """A pydantic-ai agent as a runwire agent."""
 
 from pydantic import BaseModel
-from pydantic_ai import Agent, CallDeferred, ModelResponse, ModelRetry, TextPart, UsageLimits
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    CallDeferred,
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    TextPart,
+    UsageLimits,
+)
 from pydantic_ai.capabilities import ProcessEventStream
 from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, FunctionModel
 
@@ -115,3 +124,18 @@ async def test_a_denials_note_reaches_the_model_in_the_same_turn(start):
 async def test_a_model_that_cannot_stream_answers_all_the_same(start):
     run = await start(Agent(FunctionModel(lambda messages, _: ModelResponse([TextPart(f"{len(messages)}")]))))
     assert [await said(run), await said(run)] == ["1", "3"]
+
+
+async def test_an_approval_can_be_remembered_only_for_a_tool_that_always_asks(start):
+    model, _ = playing([{0: DeltaToolCall("always", "{}"), 1: DeltaToolCall("sometimes", "{}")}], ["Done."])
+    agent = Agent(model)
+    agent.tool_plain(lambda: "ran", name="always", requires_approval=True)
+
+    @agent.tool
+    def sometimes(context: RunContext) -> str:
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        return "ran"
+
+    questions, _ = await answering(await start(agent), "Hi", True, True)
+    assert {each.call.name: each.rememberable for each in questions} == {"always": True, "sometimes": False}

@@ -12,7 +12,9 @@ from runwire.adapters.chat_folders import folder_of
 from runwire.adapters.formats.anthropic import to_anthropic
 from runwire.adapters.formats.openai import to_openai
 from runwire.adapters.formats.openai_logs import from_openai
-from runwire.agents.turn import Call, Child, Turn
+from runwire.agents.call import Call
+from runwire.agents.job_context import Child
+from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
 from runwire.blocking import connect_sync
 from runwire.client import Client, connect

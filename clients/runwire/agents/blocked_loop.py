@@ -21,8 +21,8 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from runwire.agents.job import Job
+from runwire.agents.job_context import JobContext, job_of
 from runwire.agents.resources import Resource
-from runwire.agents.turn import JobContext, job_of
 from runwire.config.data_folder import DataFolder
 from runwire.transport.connection import Connection
 from runwire_protocol.logs import log

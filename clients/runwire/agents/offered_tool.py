@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
+from runwire.agents.call import Call
 from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
 from runwire.agents.tool_parameters.given_schema import SchemaParameters
 from runwire.agents.tool_parameters.signature import SignatureParameters
 from runwire.agents.tool_results import collected, plain_result
-from runwire.agents.turn import Call
 from runwire_protocol import operations as ops
 from runwire_protocol import wire
 from runwire_protocol import worker_commands as w

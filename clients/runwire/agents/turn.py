@@ -1,4 +1,4 @@
-"""The objects through which a user's code acts on a run: an agent's `Turn`, a tool's `Call`, and `Child`."""
+"""`Turn`, through which an agent reads the conversation and writes its answer."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -9,8 +9,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from runwire.agents.call import Call
 from runwire.agents.job import Job
-from runwire.agents.tool_results import plain_result
+from runwire.agents.job_context import JobContext
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
 from runwire_protocol import operations as ops
@@ -33,142 +34,6 @@ from runwire_protocol.state import Message
 
 NAME_CHARS = 256
 """The length to which the name and the id that a model gives a tool call are cut."""
-
-ENDED_EARLIER = "The call had already ended, and was not run now. It may or may not have taken effect."
-
-
-class Child:
-    """A sub-agent: a run of its own, with the id `run_id`. `name` addresses it in `to=` and `@name`."""
-
-    def __init__(self, job: Job, run_id: str, name: str) -> None:
-        self._job = job
-        self.run_id = run_id
-        self.name = name
-
-    async def result(self) -> str:
-        """Wait until the sub-agent has done its task, and return the text of the task's last message.
-
-        The text is empty if the task ends in tool calls. Raises `TurnEnded` if the task failed, or was
-        stopped or replaced.
-        """
-        outcome = await self._job.outcome(self.run_id)
-        if outcome.ending and outcome.ending.state != "completed":
-            raise outcome.ending.exception()
-        return str(outcome.value)
-
-    async def stop(self) -> None:
-        """Stop the sub-agent, and all the sub-agents below it."""
-        await self._job.operations.execute(ops.StopChild(self.run_id))
-
-
-class JobContext:
-    """What `Turn` and `Call` share: the run that they work in, whom they work for, and `spawn`."""
-
-    def __init__(self, job: Job, call_id: str | None = None) -> None:
-        self._job = job
-        self._call_id = call_id
-        self.run_id = job.offer.run
-        self.space = job.offer.space
-        self.run_info = job.assignment.run
-        self.run_metadata: Any = self.run_info.metadata
-        self.metadata: Any = job.assignment.metadata
-        self.author: str | None = job.assignment.origin.author
-        self.claims: Any = job.assignment.origin.claims
-
-    async def spawn(
-        self,
-        agent: str,
-        text: str,
-        *,
-        name: str | None = None,
-        background: bool = False,
-        metadata: Any = None,
-        key: str | None = None,
-    ) -> Child:
-        """Start a sub-agent. A `name` that is in use, in any letter case, gets a number: see `Child.name`.
-
-        A foreground child ends with this turn or call. A `background` one outlives it, and its answer wakes
-        this run as a `context` message. A later attempt that uses the same `key` gets the same child.
-        """
-        encoded = self._job.encode(metadata, "metadata")
-        operation = ops.Spawn(agent, text, name, background, encoded, key, self._call_id)
-        return Child(self._job, *await self._job.operations.execute(operation))
-
-
-class Call(JobContext):
-    """A tool call in progress, with its `id`, `name` and `arguments`.
-
-    A tool gets one by having a parameter of this type. `run_id`, `run_info`, `run_metadata`, `metadata`,
-    `space`, `author` and `claims` are those of the turn that called.
-    """
-
-    def __init__(self, job: Job, id: str, call: ToolCall) -> None:
-        super().__init__(job, id)
-        self.id = id
-        self.name = call.name
-        self.remembered = False
-        self.denial: str | None = None
-        self.arguments: Any = call.arguments
-
-    async def progress(self, text: str) -> None:
-        """Show `text` in views as the call's progress. It is not kept in the transcript."""
-        await self._job.operations.execute(ops.ShowProgress(self.id, text))
-
-    async def ask_approval(self, *, data: Any = None, rememberable: bool = True) -> bool:
-        """Ask a person whether a call from `turn.report_call` may run, and return whether they approved it.
-
-        A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
-        asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
-        person asked, with this answer, that the approval be remembered, and `denial` is the text of a denied
-        call's result, with the person's note. Give `rememberable=False` where the need for an approval is
-        decided call by call. The person is then always asked, and cannot have the answer remembered.
-
-        It also returns False for a call that has its result by then, as one does that an earlier attempt may
-        have started.
-        """
-        if await self._await_approval(data, rememberable) and await self._start():
-            return True
-        self._job.note_call_ended(self.id)
-        return False
-
-    async def _await_approval(self, data: Any, rememberable: bool) -> bool:
-        operation = ops.AskApproval(self.id, self._job.encode(data, "data"), rememberable)
-        self._job.running_calls.discard(self.id)
-        outcome = await self._job.execute_and_wait(operation)
-        self.remembered = outcome.remembered
-        self.denial = None if outcome.value else outcome.denial or ENDED_EARLIER
-        return bool(outcome.value)
-
-    async def _start(self) -> bool:
-        """Have the broker record that the call starts. It agrees once, whichever attempt asks."""
-        self._job.running_calls.add(self.id)
-        may_start = bool(await self._job.operations.execute(ops.StartCall(self.id)))
-        if not may_start:
-            self._job.running_calls.discard(self.id)
-            self.denial = ENDED_EARLIER
-        return may_start
-
-    async def finish(
-        self, output: Any, *, is_error: bool = False, files: Iterable[File] = (), provider_data: Any = None
-    ) -> None:
-        """Give the call its result, and any `files`, which a model is shown as files and not as text.
-
-        `output` may be whatever a tool may return. One that is too large, or of which nothing can be JSON,
-        becomes an error. `provider_data` is kept on the
-        `ToolResult`, for `history()` alone.
-        """
-        operations = self._job.operations
-        try:
-            result = plain_result(output)
-            files = (*result.files, *files)
-            encoded = self._job.encode(result.output, "The tool's result")
-            kept = self._job.encode(provider_data, "provider_data")
-            await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files), kept))
-        except RunwireError as error:
-            if error.code not in ("invalid", "too_large"):
-                raise
-            await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
-        self._job.note_call_ended(self.id)
 
 
 class Turn(JobContext):
@@ -377,11 +242,7 @@ class Turn(JobContext):
         await self._job.operations.execute(ops.SetTitle(text[:TITLE_CHARS]))
 
 
-# For runwire's own modules. These are functions because each method of `Turn` and `Call` is a public name.
-
-
-def job_of(context: JobContext) -> Job:
-    return context._job
+# For runwire's own modules. These are functions because each method of `Turn` is a public name.
 
 
 async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = None) -> list[Message]:
@@ -400,19 +261,6 @@ async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = Non
 async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:
     """Return the turn's whole history if it is within `bound`, and else an end of it that is over `bound`."""
     return await turn._history_end(bound)
-
-
-async def halt_for_approvals(turn: Turn, asked: Mapping[Call, bool], waiting: list[Call]) -> None:
-    """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
-
-    `asked` says of each call whether its approval is rememberable. No call counts as started before the last
-    answer, so all can outlive the worker. Afterwards, those that have no `denial` may run.
-    """
-    operations = turn._job.operations
-    await asyncio.gather(*(operations.execute(ops.HoldCall(call.id)) for call in (*asked, *waiting)))
-    turn._job.running_calls -= {call.id for call in waiting}
-    await asyncio.gather(*(call._await_approval(None, rememberable) for call, rememberable in asked.items()))
-    await asyncio.gather(*(call._start() for call in (*asked, *waiting) if call.denial is None))
 
 
 def as_reported(call: ToolCall, turn: Turn) -> ToolCall:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
+from runwire.agents.call import Call
 from runwire.agents.capacity.memory import HistoryBudget
 from runwire.agents.capacity.slots import Slots
 from runwire.agents.offered_agent import OfferedAgent
@@ -14,7 +15,6 @@ from runwire.agents.resources import ResourceOpener, Resources
 from runwire.agents.session import Lifespan, WorkerSession
 from runwire.agents.tool_parameters.given_schema import NO_PARAMETERS, SchemaParameters
 from runwire.agents.tool_parameters.signature import SignatureParameters
-from runwire.agents.turn import Call
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import url_or_folder
 from runwire_protocol import wire

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire.agents.turn import job_of
+from runwire.agents.job_context import job_of
 from runwire_actors.services.envelope import Envelope
 from runwire_protocol.commands import Why
 from tests.support.stage import until

@@ -14,7 +14,8 @@ from acp import schema
 
 from runwire.adapters.acp.tool_calls import AcpToolCall
 from runwire.adapters.formats.content import Json
-from runwire.agents.turn import Call, Turn
+from runwire.agents.call import Call
+from runwire.agents.turn import Turn
 from runwire_protocol.errors import RunwireError
 
 PermissionOptions = list[schema.PermissionOption]

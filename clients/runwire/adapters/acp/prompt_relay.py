@@ -21,7 +21,8 @@ from runwire.adapters.acp.permissions import Grants, PermissionOptions, Permissi
 from runwire.adapters.acp.tool_calls import AcpToolCall
 from runwire.adapters.acp.usage import SessionUsage
 from runwire.adapters.formats.content import Json
-from runwire.agents.turn import Call, Turn
+from runwire.agents.call import Call
+from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import AddablePart, Data, Source, ToolCall
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.limits import MIB

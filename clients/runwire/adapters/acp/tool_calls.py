@@ -8,7 +8,8 @@ import msgspec
 
 from runwire.adapters.acp.files import without_files
 from runwire.adapters.formats.content import Json
-from runwire.agents.turn import NAME_CHARS, Call
+from runwire.agents.call import Call
+from runwire.agents.turn import NAME_CHARS
 from runwire_protocol.content.parts import File, ToolCall
 
 _TITLE_CHARS = NAME_CHARS - 32

@@ -19,7 +19,8 @@ from runwire.adapters.ag_ui.thread import AgUiThread, append_text
 from runwire.adapters.formats.content import Json, tool_name
 from runwire.adapters.reported_calls import ReportedCalls
 from runwire.adapters.upstream import CallSizeLimit
-from runwire.agents.turn import Call, Turn, run_round
+from runwire.agents.call import Call
+from runwire.agents.turn import Turn, run_round
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.worker_commands import ToolSpec
 

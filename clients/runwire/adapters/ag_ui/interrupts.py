@@ -9,7 +9,8 @@ from runwire.adapters.ag_ui.answer import ShownAnswer
 from runwire.adapters.ag_ui.calls import ToolCalls
 from runwire.adapters.ag_ui.events import to_json
 from runwire.adapters.formats.content import Json
-from runwire.agents.turn import Call, Turn
+from runwire.agents.call import Call
+from runwire.agents.turn import Turn
 
 
 async def answer_interrupts(

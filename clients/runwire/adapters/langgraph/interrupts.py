@@ -8,7 +8,8 @@ from langgraph.types import Command, StateSnapshot
 from runwire.adapters.frameworks import to_plain_json
 from runwire.adapters.langgraph.graph_calls import GraphCalls
 from runwire.adapters.langgraph.graph_relay import GraphRelay
-from runwire.agents.turn import Call, Turn
+from runwire.agents.call import Call
+from runwire.agents.turn import Turn
 
 
 async def answer_interrupts(state: StateSnapshot, turn: Turn, relay: GraphRelay) -> Command[Any]:

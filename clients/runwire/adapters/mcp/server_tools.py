@@ -10,9 +10,9 @@ from mcp import types
 from runwire.adapters.mcp.endpoints import Endpoint
 from runwire.adapters.mcp.results import output_and_files
 from runwire.adapters.mcp.server import McpServer
+from runwire.agents.call import Call
 from runwire.agents.offered_tool import NeedsApproval, OfferedTool
 from runwire.agents.tool_parameters.given_schema import NO_PARAMETERS, SchemaParameters
-from runwire.agents.turn import Call
 from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import RunwireError, TurnFailed
 from runwire_protocol.logs import log

@@ -10,8 +10,8 @@ from typing import Any
 from runwire.adapters.mcp.endpoints import Endpoint, HttpEndpoint, ProgramEndpoint
 from runwire.adapters.mcp.server_tools import ServerTools
 from runwire.adapters.programs import checked_variable_names
+from runwire.agents.call import Call
 from runwire.agents.offered_tool import NeedsApproval
-from runwire.agents.turn import Call
 from runwire.agents.worker import Worker, tools_of
 from runwire.arguments import as_names, checked
 from runwire_protocol.errors import RunwireError

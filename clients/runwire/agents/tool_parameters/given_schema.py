@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import jsonschema_rs
 
+from runwire.agents.call import Call
 from runwire.agents.tool_parameters.misfit import misfit
 from runwire.agents.tool_parameters.offered_schema import offered_schema
-from runwire.agents.turn import Call
 from runwire.arguments import as_object
 from runwire_protocol.errors import RunwireError
 

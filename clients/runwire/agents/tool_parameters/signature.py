@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args, get_type_hints
 
+from runwire.agents.call import Call
 from runwire.agents.tool_parameters.converters import Converter, converter_for
 from runwire.agents.tool_parameters.definitions import Definitions
 from runwire.agents.tool_parameters.misfit import misfit
 from runwire.agents.tool_parameters.offered_schema import offered_schema
-from runwire.agents.turn import Call
 
 
 class SignatureParameters:

@@ -1,0 +1,105 @@
+"""`Call`, through which a tool, or an agent that runs its own tools, acts on one call."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from runwire.agents.job import Job
+from runwire.agents.job_context import JobContext, job_of
+from runwire.agents.tool_results import plain_result
+from runwire_protocol import operations as ops
+from runwire_protocol.content.parts import (
+    File,
+    ToolCall,
+)
+from runwire_protocol.errors import RunwireError
+
+ENDED_EARLIER = "The call had already ended, and was not run now. It may or may not have taken effect."
+
+
+class Call(JobContext):
+    """A tool call in progress, with its `id`, `name` and `arguments`.
+
+    A tool gets one by having a parameter of this type. `run_id`, `run_info`, `run_metadata`, `metadata`,
+    `space`, `author` and `claims` are those of the turn that called.
+    """
+
+    def __init__(self, job: Job, id: str, call: ToolCall) -> None:
+        super().__init__(job, id)
+        self.id = id
+        self.name = call.name
+        self.remembered = False
+        self.denial: str | None = None
+        self.arguments: Any = call.arguments
+
+    async def progress(self, text: str) -> None:
+        """Show `text` in views as the call's progress. It is not kept in the transcript."""
+        await self._job.operations.execute(ops.ShowProgress(self.id, text))
+
+    async def ask_approval(self, *, data: Any = None, rememberable: bool = True) -> bool:
+        """Ask a person whether a call from `turn.report_call` may run, and return whether they approved it.
+
+        A denial becomes the call's result, so `finish` is not needed then. `data` is for the UI. Nobody is
+        asked if an earlier approval of the tool was remembered. Afterwards `remembered` says whether the
+        person asked, with this answer, that the approval be remembered, and `denial` is the text of a denied
+        call's result, with the person's note. Give `rememberable=False` where the need for an approval is
+        decided call by call. The person is then always asked, and cannot have the answer remembered.
+
+        It also returns False for a call that has its result by then, as one does that an earlier attempt may
+        have started.
+        """
+        if await self._await_approval(data, rememberable) and await self._start():
+            return True
+        self._job.note_call_ended(self.id)
+        return False
+
+    async def _await_approval(self, data: Any, rememberable: bool) -> bool:
+        operation = ops.AskApproval(self.id, self._job.encode(data, "data"), rememberable)
+        self._job.running_calls.discard(self.id)
+        outcome = await self._job.execute_and_wait(operation)
+        self.remembered = outcome.remembered
+        self.denial = None if outcome.value else outcome.denial or ENDED_EARLIER
+        return bool(outcome.value)
+
+    async def _start(self) -> bool:
+        """Have the broker record that the call starts. It agrees once, whichever attempt asks."""
+        self._job.running_calls.add(self.id)
+        may_start = bool(await self._job.operations.execute(ops.StartCall(self.id)))
+        if not may_start:
+            self._job.running_calls.discard(self.id)
+            self.denial = ENDED_EARLIER
+        return may_start
+
+    async def finish(
+        self, output: Any, *, is_error: bool = False, files: Iterable[File] = (), provider_data: Any = None
+    ) -> None:
+        """Give the call its result, and any `files`, which a model is shown as files and not as text.
+
+        `output` may be whatever a tool may return. One that is too large, or of which nothing can be JSON,
+        becomes an error. `provider_data` is kept on the `ToolResult`, for `history()` alone.
+        """
+        operations = self._job.operations
+        try:
+            result = plain_result(output)
+            files = (*result.files, *files)
+            encoded = self._job.encode(result.output, "The tool's result")
+            kept = self._job.encode(provider_data, "provider_data")
+            await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files), kept))
+        except RunwireError as error:
+            if error.code not in ("invalid", "too_large"):
+                raise
+            await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
+        self._job.note_call_ended(self.id)
+
+
+async def halt_for_approvals(turn: JobContext, asked: Mapping[Call, bool], waiting: list[Call]) -> None:
+    """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
+
+    `asked` says of each call whether its approval is rememberable. No call counts as started before the last
+    answer, so all can outlive the worker. Afterwards, those that have no `denial` may run.
+    """
+    operations = job_of(turn).operations
+    await asyncio.gather(*(operations.execute(ops.HoldCall(call.id)) for call in (*asked, *waiting)))
+    job_of(turn).running_calls -= {call.id for call in waiting}
+    await asyncio.gather(*(call._await_approval(None, rememberable) for call, rememberable in asked.items()))
+    await asyncio.gather(*(call._start() for call in (*asked, *waiting) if call.denial is None))

@@ -80,6 +80,7 @@ class AppendedMessage(Value, frozen=True):
     annotations: Annotations = {}
     ending: Ending | None = None
     questions: tuple[ClosedQuestion, ...] = ()
+    history_digest: Label | None = None
 
 
 class AppendMessages(ToRun[None], Command, frozen=True, tag="append_messages"):

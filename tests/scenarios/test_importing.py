@@ -13,6 +13,7 @@ import pytest
 import runwire
 from runwire import Data, File, NewMessage, Reasoning, Text, ToolCall, ToolResult, from_openai, to_openai
 from runwire_broker import testing
+from tests.support.sample_files import PDF, PNG, WAV, in_base64
 from tests.support.stage import refusal, until
 
 LOG = json.loads(Path(__file__).with_name("chat_completions_log.json").read_text())
@@ -99,10 +100,13 @@ async def test_a_real_chat_completions_log_goes_on_and_can_be_moved_again(client
 async def test_a_request_that_is_imported_is_made_again(run, puppet):
     blocks = [
         {"type": "text", "text": "Look"},
-        {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{in_base64(PNG)}"}},
         {"type": "image_url", "image_url": {"url": "https://a.example/b"}},
-        {"type": "input_audio", "input_audio": {"data": "aGk=", "format": "mp3"}},
-        {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,aGk="}},
+        {"type": "input_audio", "input_audio": {"data": in_base64(WAV), "format": "wav"}},
+        {
+            "type": "file",
+            "file": {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{in_base64(PDF)}"},
+        },
     ]
     request = [{"role": "user", "content": blocks}, {"role": "assistant", "content": "Seen"}]
     elsewhere = {"role": "user", "content": [{"type": "file", "file": {"file_id": "f1"}}]}

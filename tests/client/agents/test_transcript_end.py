@@ -11,6 +11,7 @@ from runwire_protocol.content.parts import Data, File, Reasoning, Text, ToolCall
 from runwire_protocol.messages.bounds import FEWEST_CHARS, HistoryBound, chars_of, cut_history
 from runwire_protocol.messages.history import history_for_agent, whole_rounds
 from runwire_protocol.state import Message
+from tests.support.sample_files import PNG
 
 SUMMARY = Message("summary", "context", (Text("So far."),))
 
@@ -106,7 +107,7 @@ def test_only_the_largest_values_are_shortened_each_with_a_mark_and_never_signed
     signed = Reasoning("r" * 300, provider_data="signature")
     history = [
         Message(
-            "asked", "user", (Text("Read it"), File("Text/CSV; a=b", b"c" * 900), File("image/png", b"p"))
+            "asked", "user", (Text("Read it"), File("Text/CSV; a=b", b"c" * 900), File("image/png", PNG))
         ),
         Message("answer", "assistant", (signed, ToolCall("f", {"a": "b" * 900}, id="c"))),
         Message("result", "tool", (ToolResult("f", None, ["o" * 900], call_id="c"),)),

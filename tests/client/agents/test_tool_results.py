@@ -18,6 +18,7 @@ from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
+import numpy
 import pydantic
 import pytest
 
@@ -208,6 +209,5 @@ def test_a_field_whose_serializer_fails_is_not_shown_as_it_is():
 
 
 def test_numpys_missing_time_is_null():
-    numpy = pytest.importorskip("numpy")
     times = numpy.array(["2030-01-02", "NaT"], "datetime64[D]")
     assert plain_result([times, numpy.timedelta64("NaT")]).output == [["2030-01-02", None], None]

@@ -31,7 +31,7 @@ from runwire_protocol.topics import kind_of, name_of
 from runwire_protocol.worker_commands import Delta, Outcome
 from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump, imported
 from tests.broker.store.places import Folder, command
-from tests.support.frames import dealer
+from tests.support.frames import dealer, eventually
 
 FIXTURES = Path(__file__).with_name("fixtures")
 NEEDS_POSTGRES = pytest.mark.needs("postgres")
@@ -338,6 +338,8 @@ async def test_marked_as_restored_none_of_that_work_goes_on(old):
     await asyncio.to_thread(mark_restored, load(old.settings, {}))
     async with old.broker() as broker, runwire.connect(broker.url, space=SPACE) as client:
         states = {row.id: await client.run(row.id).state() for row in await client.list_runs()}
+        # Indexing wakes each run of format 1, and a held child then tells its parent that it is held.
+        await eventually(lambda: not {row[1] for row in old.rows()} & {keys.UNINDEXED, keys.OUTBOX})
     assert {state.activity for state in states.values()} == {"idle"}
     assert not [id for id, state in states.items() if state.questions or state.calls]
     held = {id for id, state in states.items() if state.held} - {"aside~1"}

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import AsyncExitStack
@@ -24,6 +25,11 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.support.puppet",
 ]
+
+
+def pytest_collection_finish():
+    """The frameworks that the tests import are most of the heap. No collection need walk them again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

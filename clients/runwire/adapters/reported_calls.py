@@ -49,7 +49,7 @@ class ReportedCalls:
         worker of a resumable turn.
         """
         waiting = [call for id, call in self.open.items() if id not in asked]
-        await halt_for_approvals(self._turn, {self.open[id]: asked[id] for id in asked}, waiting)
+        await halt_for_approvals({self.open[id]: asked[id] for id in asked}, waiting)
         denials = {id: call.denial for id, call in self.open.items() if call.denial is not None}
         for id in denials:
             del self.open[id]

@@ -5,13 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runwire.agents.job import Job
-from runwire.agents.job_context import JobContext, job_of
+from runwire.agents.job_context import JobContext
 from runwire.agents.tool_results import plain_result
 from runwire_protocol import operations as ops
-from runwire_protocol.content.parts import (
-    File,
-    ToolCall,
-)
+from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.errors import RunwireError
 
 ENDED_EARLIER = "The call had already ended, and was not run now. It may or may not have taken effect."
@@ -92,14 +89,15 @@ class Call(JobContext):
         self._job.note_call_ended(self.id)
 
 
-async def halt_for_approvals(turn: JobContext, asked: Mapping[Call, bool], waiting: list[Call]) -> None:
+async def halt_for_approvals(asked: Mapping[Call, bool], waiting: list[Call]) -> None:
     """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
 
     `asked` says of each call whether its approval is rememberable. No call counts as started before the last
     answer, so all can outlive the worker. Afterwards, those that have no `denial` may run.
     """
-    operations = job_of(turn).operations
-    await asyncio.gather(*(operations.execute(ops.HoldCall(call.id)) for call in (*asked, *waiting)))
-    job_of(turn).running_calls -= {call.id for call in waiting}
+    calls = (*asked, *waiting)
+    await asyncio.gather(*(call._job.operations.execute(ops.HoldCall(call.id)) for call in calls))
+    for call in waiting:
+        call._job.running_calls.discard(call.id)
     await asyncio.gather(*(call._await_approval(None, rememberable) for call, rememberable in asked.items()))
-    await asyncio.gather(*(call._start() for call in (*asked, *waiting) if call.denial is None))
+    await asyncio.gather(*(call._start() for call in calls if call.denial is None))

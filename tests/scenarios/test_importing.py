@@ -13,7 +13,7 @@ import pytest
 import runwire
 from runwire import Data, File, NewMessage, Reasoning, Text, ToolCall, ToolResult, from_openai, to_openai
 from runwire_broker import testing
-from tests.support.sample_files import PDF, PNG, WAV, in_base64
+from tests.support.sample_files import MP3, PDF, PNG, WAV, in_base64
 from tests.support.stage import refusal, until
 
 LOG = json.loads(Path(__file__).with_name("chat_completions_log.json").read_text())
@@ -102,6 +102,7 @@ async def test_a_request_that_is_imported_is_made_again(run, puppet):
         {"type": "text", "text": "Look"},
         {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{in_base64(PNG)}"}},
         {"type": "image_url", "image_url": {"url": "https://a.example/b"}},
+        {"type": "input_audio", "input_audio": {"data": in_base64(MP3), "format": "mp3"}},
         {"type": "input_audio", "input_audio": {"data": in_base64(WAV), "format": "wav"}},
         {
             "type": "file",

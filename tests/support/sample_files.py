@@ -5,6 +5,7 @@ import random
 import struct
 import zlib
 
+MP3 = b"ID3\x04" + bytes(6) + b"\xff\xfb\x90\x64" + bytes(413)
 PDF = b"%PDF-1.4\n1 0 obj\n<< /Type /Catalog >>\nendobj\ntrailer\n<< /Root 1 0 R >>\n%%EOF\n"
 WAV = b"RIFF\x24\0\0\0WAVEfmt " + struct.pack("<IHHIIHH", 16, 1, 1, 8000, 8000, 1, 8) + b"data\0\0\0\0"
 ZIP = b"PK\x05\x06" + bytes(18)

@@ -192,7 +192,7 @@ class Server:
         peer.requests[number] = size = len(sent.request)
         peer.request_bytes += size
         reply = partial(self._reply, identity, number, max_bytes=sent.max_reply_bytes)
-        self._supervisor.runtime.request(space, Envelope(request, reply, id, identity))
+        self._supervisor.runtime.request(space, Envelope(request, reply, id, identity, sent.caller))
 
     def _answer_at_once(self, space: str, request: Any) -> Any:
         """The reply to a request that needs no actor or cannot be served now. None for any other."""

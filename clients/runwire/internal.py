@@ -27,6 +27,7 @@ from runwire.tabs import Tab
 from runwire.transport.connection import ANY_NODE, TICK_S, Connection
 from runwire.transport.flow_control import SMALL_BYTES
 from runwire_protocol import commands as c
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Space
 from runwire_protocol.limits import Limits
@@ -84,13 +85,13 @@ class SharedConnection:
     def close(self) -> None:
         self._subscriptions.close()
 
-    def client(self, space: str, *, command_id: str | None = None) -> Client:
-        """Return a client for a space.
+    def client(self, space: str, *, command_id: str | None = None, caller: Caller = NOBODY) -> Client:
+        """Return a client for a space, which sends its requests on behalf of `caller`.
 
         With a `command_id`, that is the id of every command of the client and of its runs and tabs. So when
         the gateway's caller retries a request, the broker takes its commands as repeats.
         """
-        return Client(self._subscriptions, checked("space", space, Space), command_id)
+        return Client(self._subscriptions, checked("space", space, Space), command_id, caller)
 
     @property
     def limits(self) -> Limits:

@@ -17,6 +17,7 @@ from runwire.views import View
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
 from runwire_protocol import wire
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.content.parts import File
 from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError, TurnEnded
@@ -58,16 +59,21 @@ def new_message(
 class Handle:
     """The base of `Client`, `Run`, `Sent`, `Workspace` and `Tab`: it sends requests in one space."""
 
-    def __init__(self, subscriptions: Subscriptions, space: str, command_id: str | None = None) -> None:
+    def __init__(
+        self, subscriptions: Subscriptions, space: str, command_id: str | None = None, caller: Caller = NOBODY
+    ) -> None:
         self._subscriptions = subscriptions
         self._space = space
         self._command_id = command_id
         """The id of every command that it sends, or None for a new id each time."""
+        self._caller = caller
 
     async def _ask(self, request: c.Request[R], *, patient: bool = False) -> R:
         """Send a request and return its reply. A `patient` request has no timeout."""
         connection = self._subscriptions.connection
-        return await connection.request(self._space, request, patient=patient, command_id=self._command_id)
+        return await connection.request(
+            self._space, request, patient=patient, command_id=self._command_id, caller=self._caller
+        )
 
 
 class Sent(Handle):
@@ -78,7 +84,7 @@ class Sent(Handle):
     """
 
     def __init__(self, run: Handle, accepted: c.Accepted) -> None:
-        super().__init__(run._subscriptions, run._space, run._command_id)
+        super().__init__(run._subscriptions, run._space, run._command_id, run._caller)
         self.id = accepted.id
         self.generation = accepted.generation
         self.run_id = accepted.run
@@ -117,7 +123,7 @@ class Run(Handle):
     """One conversation. When a call returns, what it changed is on disk."""
 
     def __init__(self, origin: Handle, id: str) -> None:
-        super().__init__(origin._subscriptions, origin._space, origin._command_id)
+        super().__init__(origin._subscriptions, origin._space, origin._command_id, origin._caller)
         self.id = id
 
     def __repr__(self) -> str:

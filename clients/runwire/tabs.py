@@ -23,7 +23,7 @@ class Tab(Handle):
     """A place in a UI that shows at most one run."""
 
     def __init__(self, workspace: "Workspace", id: str) -> None:
-        super().__init__(workspace._subscriptions, workspace._space, workspace._command_id)
+        super().__init__(workspace._subscriptions, workspace._space, workspace._command_id, workspace._caller)
         self._workspace = workspace.name
         self.id = id
 
@@ -75,7 +75,7 @@ class Workspace(Handle):
     """One UI's named set of tabs."""
 
     def __init__(self, client: Handle, name: str) -> None:
-        super().__init__(client._subscriptions, client._space, client._command_id)
+        super().__init__(client._subscriptions, client._space, client._command_id, client._caller)
         self.name = name
 
     def __repr__(self) -> str:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Raw, Struct, msgpack
 
 from runwire_protocol import commands, conversation_commands, worker_commands
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import broken_rule
@@ -49,7 +50,7 @@ REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
 AnyRequest: Any = reduce(or_, REQUESTS)
 
 
-class WireRequest(Struct, frozen=True, array_like=True):
+class WireRequest(Struct, frozen=True, array_like=True, omit_defaults=True):
     """One request as it travels: still encoded, with its space, its command id, and a number.
 
     The reply carries the same `number`.
@@ -64,6 +65,7 @@ class WireRequest(Struct, frozen=True, array_like=True):
 
     In place of a larger reply the broker sends the failure `too_large`, with the reply's size as the result.
     """
+    caller: Caller = NOBODY
 
 
 class Reply(Struct, frozen=True, array_like=True):

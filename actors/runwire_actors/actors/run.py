@@ -169,7 +169,7 @@ class RunActor(TopicActor):
         run = self.run
         message = envelope.message
         live_children = len(self._run_ports.working_children.of(self._tree))
-        now = self.ports.clock.now(live_children, self._run_ports.free_space.free_bytes())
+        now = self.ports.clock.now(live_children, self._run_ports.free_space.free_bytes(), envelope.caller)
         if envelope.cascade and envelope.cascade.restored:
             now = replace(now, restored=True)
         if type(message) is ChildStatus and not envelope.retried:

@@ -186,7 +186,7 @@ class TopicActor(LoopActor):
         if decision.logs:
             self.after_commit(_write_logs, decision.logs)
         if type(reply) is Forward:
-            forwarded = Envelope(reply.request, envelope.reply, envelope.id, envelope.peer)
+            forwarded = Envelope(reply.request, envelope.reply, envelope.id, envelope.peer, envelope.caller)
             self.after_commit(ports.deliver, self.space, reply.request.address, forwarded)
         elif envelope.reply:
             self.reply(envelope, reply)

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from runwire_actors.records.notices import Notice
 from runwire_actors.records.signals import SignalFromRun
 from runwire_actors.records.store import Change
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.commands import Request
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 
@@ -27,6 +28,8 @@ class Now(Struct, frozen=True, gc=False):
     """How many sub-agents are working in the run's tree."""
     free_bytes: float = math.inf
     """How much more the store has room for."""
+    caller: Caller = NOBODY
+    """On whose behalf the message was sent."""
     restored: bool = False
     """Whether the message was caused by the recovery of a restored backup, so that the run must halt."""
 

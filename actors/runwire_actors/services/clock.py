@@ -5,6 +5,7 @@ import math
 import time
 
 from runwire_actors.rules.decision import Now
+from runwire_protocol.callers import NOBODY, Caller
 
 
 class Clock:
@@ -35,9 +36,9 @@ class Clock:
         self.ticked_at = self._monotonic()
         self._max_advance_s = 0 if stand_still else 2 * self.period_s
 
-    def now(self, live_children: int = 0, free_bytes: float = math.inf) -> Now:
+    def now(self, live_children: int = 0, free_bytes: float = math.inf, caller: Caller = NOBODY) -> Now:
         """Both times, as a rule gets them. The time of day is later than in every earlier call."""
         wall = time.time()
         earliest = self._last_wall + 1e-6
         self._last_wall = wall if wall > earliest else earliest
-        return Now(self._last_wall, self.up(), live_children, free_bytes)
+        return Now(self._last_wall, self.up(), live_children, free_bytes, caller)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.errors import Failure
 
 INTERNAL_FAILURE = Failure("internal", "The broker failed at this. Its log says why.")
@@ -36,6 +37,7 @@ class Envelope(Struct):
     """For a command: the id that its client gave it, under which its receipt is stored."""
     peer: bytes = b""
     """For a request: the connection that it came on."""
+    caller: Caller = NOBODY
     outbox_key: str = ""
     """For a notice: the key of its record in the outbox, which the receiver erases."""
     cascade: Cascade | None = None

@@ -22,6 +22,7 @@ from runwire.config.local_key import keys_of
 from runwire.transport.outage_log import log_outages
 from runwire.transport.request_queue import PendingRequest, RequestQueue
 from runwire_protocol import wire
+from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.commands import Command, GetLimits, GetMap, Query, Request
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import new_id
@@ -116,6 +117,7 @@ class Connection:
         request: Request[R],
         *,
         command_id: str | None = None,
+        caller: Caller = NOBODY,
         patient: bool = False,
         on: RequestQueue | None = None,
         place: int = 0,
@@ -136,7 +138,9 @@ class Connection:
         try:
             async with timeout, lock:
                 on_result = partial(_set_answer, answer)
-                pending = self.submit(space, request, on_result, command_id=command_id, on=on, place=place)
+                pending = self.submit(
+                    space, request, on_result, command_id=command_id, caller=caller, on=on, place=place
+                )
                 pending.waits_for_store |= patient
                 pending.fails_if_key_refused = not (patient or self._for_others)
                 pending.on_deferred = on_deferred
@@ -212,6 +216,7 @@ class Connection:
         on_result: Callable[[Any], Any],
         *,
         command_id: str | None = None,
+        caller: Caller = NOBODY,
         on: RequestQueue | None = None,
         place: int = 0,
     ) -> PendingRequest:
@@ -229,7 +234,7 @@ class Connection:
         check_request(body, self.limits)
         number = next(self._numbers)
         id = (command_id or new_id()) if isinstance(request, Command) else ""
-        wire_request = wire.WireRequest(number, space or "default", id, msgspec.Raw(body))
+        wire_request = wire.WireRequest(number, space or "default", id, msgspec.Raw(body), caller=caller)
         pending = PendingRequest(wire_request, None if on else space, request, on_result)
         pending.place = place or number
         queue = on or self.request_queue_for(space)

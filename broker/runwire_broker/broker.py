@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from typing import Any, Self
@@ -50,7 +50,10 @@ class Broker:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
+            post_changes = self._webhooks()
             await (self._start_as_node(stack) if self._settings.store else self._start_alone(stack))
+            if post_changes:
+                _run_until_exit(stack, post_changes(self._listeners.own_url))
             if self._settings.http:
                 gateway = Gateway(self._listeners.own_url, **asdict(self._settings))
                 hosted = hosting(gateway, self._settings.http, broker=self._server)
@@ -61,6 +64,14 @@ class Broker:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    def _webhooks(self) -> Callable[[str], Coroutine[Any, Any, None]] | None:
+        """The function that posts changes, if the settings ask for that. It fails before anything starts."""
+        if not self._settings.webhook_url:
+            return None
+        with needs("webhooks"):
+            from runwire_broker.webhooks import Webhooks
+        return Webhooks(self._settings).run
 
     async def _start_alone(self, stack: AsyncExitStack) -> None:
         """Start as the only broker, on the SQLite store in the data folder."""
@@ -108,14 +119,18 @@ class Broker:
 
     async def _serve(self, stack: AsyncExitStack) -> None:
         """Run the server in a task that `stack` cancels, and wait until the server has started."""
-        serving = asyncio.create_task(self._server.run())
-        stack.push_async_callback(asyncio.wait, [serving])
-        stack.callback(serving.cancel)
+        _run_until_exit(stack, self._server.run())
         await self._server.started.wait()
 
     def _broadcast(self, frame: bytes) -> None:
         """Send a frame to the subscribers. It looks `broadcast` up each time, so a test can replace that."""
         self._listeners.broadcast(frame)
+
+
+def _run_until_exit(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+    stack.push_async_callback(asyncio.wait, [task])
+    stack.callback(task.cancel)
 
 
 def listeners_of(broker: Broker) -> Listeners:

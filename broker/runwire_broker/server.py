@@ -20,6 +20,14 @@ from runwire_actors.services.envelope import Envelope
 from runwire_broker.cluster.ownership import Ownership, SoleOwnership
 from runwire_broker.supervisor import MOVED, Supervisor
 from runwire_protocol import wire
+from runwire_protocol.admin_commands import (
+    CONSUMERS_SPACE,
+    AddConsumer,
+    ForgetConsumer,
+    ListSpaces,
+    ReadChanges,
+    StopReading,
+)
 from runwire_protocol.commands import (
     CheckReady,
     Command,
@@ -45,7 +53,8 @@ BATCH_BYTES = 32 * KIB
 
 _REQUESTS = Annotated[list[wire.WireRequest], Meta(max_length=2 * wire.MAX_IN_FLIGHT)]
 """The type of a frame's content. Its bound stops the decoding of a frame that has far too many requests."""
-_FOR_MANY_SPACES = (Heartbeat, WriteMany)
+_FOR_MANY_SPACES = (Heartbeat, WriteMany, ReadChanges, StopReading, ListSpaces)
+_ABOUT_CONSUMERS = (AddConsumer, ForgetConsumer)
 _CHECKED_BY_RULES = (JobBatch, WriteMany)
 """The requests whose items are checked, and refused, one by one."""
 _NOTHING = Raw(wire.pack(None))
@@ -133,6 +142,7 @@ class Server:
             metrics.turns,
             metrics.first_delta,
             metrics.commit,
+            self.runtime.consumers.lags(),
         )
 
     def _refuse_unanswered(self, refusal: Failure) -> None:
@@ -179,8 +189,8 @@ class Server:
             self._reply(identity, number, _OVERLOADED)
             return
         check_request(sent.request, self._limits)
-        space = _space(sent.space)
         request = wire.decode(sent.request, wire.AnyRequest)
+        space = CONSUMERS_SPACE if type(request) in _ABOUT_CONSUMERS else _space(sent.space)
         if (answer := self._answer_at_once(space, request)) is not None:
             self._reply(identity, number, answer)
             return

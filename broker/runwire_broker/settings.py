@@ -7,6 +7,7 @@ add a field to `Settings`: its flag, its variable and its row in the docs follow
 import difflib
 import re
 import tomllib
+from base64 import b64decode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
@@ -17,6 +18,7 @@ from msgspec import Meta
 from runwire.config.addresses import DEFAULT_HTTP, DEFAULT_URL, Address, host_of, is_loopback
 from runwire.config.environment import is_service_link, usual_spelling
 from runwire.config.keys import HEX_KEY
+from runwire_protocol.changes import ChangeKind
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import MIB, Count, Limits, Seconds
 
@@ -24,10 +26,13 @@ PREFIX = "RUNWIRE_"
 """What the name of each setting's environment variable starts with."""
 NOT_SETTINGS = {"config", "local_key", "space", "url"}
 """Environment variables that start with `PREFIX` and are no settings, because other code reads them."""
-SECRETS = {"client_keys", "jwt_secret", "key", "store"}
+SECRETS = {"client_keys", "jwt_secret", "key", "store", "webhook_secret", "webhook_url"}
 """The settings whose values no error message may show."""
 SHORTEST_SECRET = 32
 """The fewest characters that `jwt_secret` may have."""
+
+SHORTEST_WEBHOOK_KEY = 24
+"""The fewest bytes that the Standard Webhooks specification allows in a key."""
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
 
@@ -67,6 +72,13 @@ class Settings(Limits, frozen=True, kw_only=True):
     ] = ""
     client_keys: Annotated[
         tuple[str, ...], Meta(description="With `key`: the public keys of the clients that may connect.")
+    ] = ()
+    webhook_url: Annotated[str, Meta(description="Where each entry of the change log is posted.")] = ""
+    webhook_secret: Annotated[
+        str, Meta(description="What signs those posts: `whsec_` and a key in base64.")
+    ] = ""
+    webhook_kinds: Annotated[
+        tuple[ChangeKind, ...], Meta(description="The kinds of change that are posted. If empty, all.")
     ] = ()
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The lowest level that is logged.")
@@ -121,6 +133,7 @@ class Settings(Limits, frozen=True, kw_only=True):
         if self.store and not self.store.startswith(("postgresql://", "postgres://")):
             raise ValueError("store should start with postgresql://, or be empty for SQLite")
         self._check_keys()
+        self._check_webhook()
         self._check_addresses()
         self._check_gateway()
         self._check_tokens()
@@ -129,6 +142,18 @@ class Settings(Limits, frozen=True, kw_only=True):
         for place, key in enumerate(self.client_keys, 1):
             if not HEX_KEY.fullmatch(key):  # the message leaves the entry out: it may be a misplaced secret
                 raise ValueError(f"entry {place} of client_keys is not a public key, which is 64 hex digits")
+
+    def _check_webhook(self) -> None:
+        if not self.webhook_url:
+            if self.webhook_secret or self.webhook_kinds:
+                raise ValueError("webhook_secret or webhook_kinds is set, but webhook_url is not")
+            return
+        if not self.log_days:
+            raise ValueError("webhook_url needs the change log, which log_days = 0 turns off")
+        if len(self.webhook_key) < SHORTEST_WEBHOOK_KEY:
+            raise ValueError(
+                'webhook_url needs a webhook_secret: make one with `echo "whsec_$(openssl rand -base64 32)"`'
+            )
 
     def _check_addresses(self) -> None:
         """Check that the ZeroMQ addresses parse, and that `key` is set if a socket is off loopback.
@@ -176,6 +201,14 @@ class Settings(Limits, frozen=True, kw_only=True):
             raise ValueError(f"jwks_url is {self.jwks_url!r}, but it should start with https://")
         if not (self.jwt_audience and self.jwt_issuer):
             raise ValueError("jwks_url needs jwt_audience and jwt_issuer, to refuse tokens made for others")
+
+    @property
+    def webhook_key(self) -> bytes:
+        """The key in `webhook_secret`, or no bytes if that is not base64."""
+        try:
+            return b64decode(self.webhook_secret.strip().removeprefix("whsec_"), validate=True)
+        except ValueError:
+            return b""
 
     @property
     def folder(self) -> Path:
@@ -294,7 +327,8 @@ def _accepted_values(name: str) -> str:
     if schema["type"] == "boolean":
         return "true or false"
     if schema["type"] == "array":
-        return "a list of strings"
+        choices = schema["items"].get("enum")
+        return f"a list of some of {', '.join(choices)}" if choices else "a list of strings"
     if schema["type"] == "integer":
         return f"a whole number from {schema['minimum']} to {schema['maximum']}, in digits alone"
     if schema["type"] == "number":

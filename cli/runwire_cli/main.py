@@ -12,6 +12,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from runwire import RunwireError
+from runwire_cli.commands.admin.changes import changes, spaces
 from runwire_cli.commands.admin.cluster import cluster
 from runwire_cli.commands.admin.keygen import keygen
 from runwire_cli.commands.conversations.allowed import allowed
@@ -66,6 +67,8 @@ COMMANDS: dict[str, Callable[..., Any] | LazyCommand] = {
     "why": why,
     "rm": rm,
     "rm-space": rm_space,
+    "spaces": spaces,
+    "changes": changes,
     "cluster": cluster,
     "tui": tui,
 }

@@ -12,6 +12,7 @@ from runwire.adapters.chat_folders import folder_of
 from runwire.adapters.formats.anthropic import to_anthropic
 from runwire.adapters.formats.openai import to_openai
 from runwire.adapters.formats.openai_logs import from_openai
+from runwire.admin import Admin, Change
 from runwire.agents.call import Call
 from runwire.agents.job_context import Child
 from runwire.agents.turn import Turn
@@ -23,6 +24,7 @@ from runwire.runs import Run, Sent
 from runwire.sync.follower import ViewStats
 from runwire.tabs import Tab, Workspace
 from runwire.views import View
+from runwire_protocol.admin_commands import SpaceSummary
 from runwire_protocol.content.parts import Data, File, Part, Reasoning, Source, Text, ToolCall, ToolResult
 from runwire_protocol.errors import Ending, RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.events import (
@@ -92,6 +94,7 @@ from runwire_protocol.state import (
 from runwire_protocol.worker_commands import ToolSpec
 
 __all__ = [
+    "Admin",
     "ArgumentsAppended",
     "Call",
     "CallChanged",
@@ -99,6 +102,7 @@ __all__ = [
     "CallDrafted",
     "CallEnded",
     "CallState",
+    "Change",
     "Child",
     "ChildChanged",
     "ChildRemoved",
@@ -149,6 +153,7 @@ __all__ = [
     "RunwireError",
     "Sent",
     "Source",
+    "SpaceSummary",
     "Step",
     "Tab",
     "TabChanged",

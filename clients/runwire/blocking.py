@@ -11,9 +11,10 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Self
 
+from runwire.admin import Change
 from runwire.client import Client, connect
 from runwire.config.addresses import DEFAULT_URL
 from runwire.runs import Handle
@@ -117,7 +118,7 @@ def _refuse_coroutine(result: Any) -> Any:
 
 
 class BlockingProxy:
-    """A proxy for a `Client`, `Run`, `Sent`, `Workspace` or `Tab`, with blocking forms of its methods."""
+    """A proxy for a `Client`, a `Run`, another handle or a `Change`, with blocking forms of its methods."""
 
     def __init__(self, loop_thread: LoopThread, target: Any) -> None:
         self._loop_thread = loop_thread
@@ -129,8 +130,10 @@ class BlockingProxy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in vars(self._target):  # ids never change, so they outlive the loop
-            return vars(self._target)[name]
+        if name in vars(self._target) or name in getattr(self._target, "__struct_fields__", ()):
+            return getattr(
+                self._target, name
+            )  # ids and a change's fields never change, so they outlive the loop
         member = getattr(type(self._target), name, None)
         if not inspect.isfunction(member):
             return self._call(lambda: getattr(self._target, name))
@@ -156,12 +159,12 @@ class BlockingProxy:
         result = self._loop_thread.call(function)
         if isinstance(result, View):
             return BlockingView(self._loop_thread, result)
-        if isinstance(result, Handle):
+        if isinstance(result, Handle | Change):
             return BlockingProxy(self._loop_thread, result)
         return self._iterate(result) if inspect.isasyncgen(result) else result
 
     def _iterate(self, items: AsyncIterator[Any]) -> Iterator[Any]:
-        return iter(lambda: self._loop_thread.call(lambda: anext(items, _END)), _END)
+        return iter(lambda: self._call(lambda: anext(items, _END)), _END)
 
 
 class BlockingView(BlockingProxy):
@@ -200,7 +203,10 @@ class BlockingClient(BlockingProxy):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self._blocking_method(getattr(Client, name))
+        member = getattr(Client, name)
+        if isinstance(member, property):
+            return self._call(partial(getattr, self._get_target(), name))
+        return self._blocking_method(member)
 
     def __enter__(self) -> Self:
         try:

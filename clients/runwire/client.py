@@ -4,11 +4,12 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Annotated, Any
 
 from msgspec import Meta
 
+from runwire.admin import Admin
 from runwire.arguments import as_id, as_names, as_object, checked
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import DataFolder, url_or_folder
@@ -127,6 +128,11 @@ class Client(Handle):
             if error.code != "not_found":
                 raise
 
+    @property
+    def admin(self) -> Admin:
+        """What spans all spaces: the change log, and the list of spaces."""
+        return Admin(self._subscriptions, self._space)
+
     def now(self) -> float:
         """Unix seconds by the broker's clock. A turn's true age is `client.now() - turn.started_at`."""
         return time.time() + self._subscriptions.clock_offset_s
@@ -157,4 +163,6 @@ async def connect(
         await subscriptions.greet()
         yield Client(subscriptions, space)
     finally:
-        subscriptions.close()
+        with closing(subscriptions):
+            for reader in list(subscriptions.change_readers):
+                await reader.close()

@@ -7,13 +7,14 @@ private members of the public classes through this module alone.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
+from runwire.admin import Change
 from runwire.arguments import checked
 from runwire.client import Client
 from runwire.config.data_folder import DataFolder
@@ -28,6 +29,7 @@ from runwire.transport.connection import ANY_NODE, TICK_S, Connection
 from runwire.transport.flow_control import SMALL_BYTES
 from runwire_protocol import commands as c
 from runwire_protocol.callers import NOBODY, Caller
+from runwire_protocol.changes import ChangeKind
 from runwire_protocol.errors import Failure, RunwireError
 from runwire_protocol.ids import Space
 from runwire_protocol.limits import Limits
@@ -51,6 +53,7 @@ __all__ = [
     "history_within",
     "node_status",
     "node_url_of",
+    "paced_changes",
     "read_patiently",
     "request",
     "run_for_send",
@@ -163,6 +166,13 @@ async def node_status(url: str | DataFolder, timeout_s: float, *, any_node: bool
         only_on = None if any_node else connection.request_queue_for(ANY_NODE)
         status = await connection.request(ANY_NODE, c.GetStatus(), on=only_on)
         return NodeStatus(connection.request_queue_for(ANY_NODE).url, status)
+
+
+def paced_changes(
+    client: Client, consumer: str, kinds: Iterable[ChangeKind] | None
+) -> AsyncGenerator[Change, None]:
+    """Do as `Admin.changes` does, but give only a few changes of a space until those are acknowledged."""
+    return client.admin._changes(consumer, kinds, paced=True)
 
 
 def space_of(handle: Handle) -> str:

@@ -8,6 +8,7 @@ from runwire_protocol.errors import RunwireError
 
 KIB = 1024
 MIB = 1024 * KIB
+DAY_S = 24 * 3600
 DEEPEST_JSON = 200
 """The highest allowed `max_json_depth`. A value this deep still decodes within Python's recursion limit."""
 
@@ -18,7 +19,9 @@ Count = Annotated[int, Meta(ge=1, le=2**30)]
 class Limits(Struct, frozen=True, kw_only=True):
     """The settings that bound what a broker accepts and how long it waits. `GetLimits` fetches them."""
 
-    lease_s: Annotated[Seconds, Meta(description="Without a heartbeat for this long, a worker is lost.")] = 10
+    lease_s: Annotated[
+        Seconds, Meta(description="A worker or a consumer that is silent this long is lost.")
+    ] = 10
     max_attempts: Annotated[Count, Meta(description="A turn fails when it has lost this many workers.")] = 2
     no_worker_s: Annotated[
         Seconds, Meta(description="A turn fails when no worker offers its agent for this long.")
@@ -38,6 +41,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     retain_days: Annotated[
         float, Meta(ge=0, le=1e6, description="A run that has been idle this long is deleted. 0 is never.")
     ] = 0
+    log_days: Annotated[
+        float,
+        Meta(ge=0, le=1e6, description="How long the change log keeps an entry. With 0 there is no log."),
+    ] = 7
     max_space_bytes: Annotated[
         int, Meta(ge=0, le=2**60, description="A space that stores this much can add no more. 0 is no quota.")
     ] = 0

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Raw, Struct, msgpack
 
-from runwire_protocol import commands, conversation_commands, worker_commands
+from runwire_protocol import admin_commands, commands, conversation_commands, worker_commands
 from runwire_protocol.callers import NOBODY, Caller
 from runwire_protocol.content.surrogates import mend_value
 from runwire_protocol.errors import Failure, RunwireError
@@ -42,11 +42,11 @@ _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 REQUESTS: tuple[type[commands.Request[Any]], ...] = tuple(
     kind
-    for module in (commands, conversation_commands, worker_commands)
+    for module in (commands, conversation_commands, worker_commands, admin_commands)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, commands.Request) and not vars(kind)["__parameters__"]
 )
-"""Every request that the broker accepts: all those in the three modules, except the generic bases."""
+"""Every request that the broker accepts: all those in the four modules, except the generic bases."""
 AnyRequest: Any = reduce(or_, REQUESTS)
 
 

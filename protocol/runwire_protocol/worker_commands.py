@@ -287,3 +287,6 @@ class AddUsage(ToRun[None], Command, frozen=True, tag="add_usage"):
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0
     model: Label | None = None
+    agent: Id | None = None
+    author: Label | None = None
+    """The turn's agent and author, for the change log. The run may have forgotten the turn by now."""

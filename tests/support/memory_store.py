@@ -2,10 +2,10 @@ import math
 from bisect import bisect_left, bisect_right, insort
 
 from runwire_actors.records.keys import (
+    CHANGES,
     LEFT_OVER_OWNERS,
-    LISTING,
     LONG_WORK,
-    RECEIPTS,
+    UNCOUNTED_OWNERS,
     UNINDEXED,
     WORDS_PREFIX,
 )
@@ -56,7 +56,11 @@ class MemoryStore:
     async def space_bytes(self, space):
         rows = {(owner, key): row[0] for (its, owner, key), row in self.rows.items() if its == space}
         deleted = {f"run/{run}" for owner, run in rows if owner == LONG_WORK and rows[owner, run]}
-        return sum(len(key) + len(v) for (owner, key), v in rows.items() if owner not in {RECEIPTS, *deleted})
+        return sum(
+            len(key) + len(v)
+            for (owner, key), v in rows.items()
+            if owner not in {*UNCOUNTED_OWNERS, *deleted}
+        )
 
     @property
     def long_reads(self):
@@ -72,9 +76,15 @@ class MemoryStore:
         keys = sorted((key for key in self._keys if key[1] in LEFT_OVER_OWNERS), key=lambda key: key[2])
         return [(*key, self.rows[key][0]) for key in keys]
 
-    async def listed(self, after, before, *, limit):
-        rows = [(space, key) for space, owner, key in self._keys if owner == LISTING and after < key < before]
+    async def oldest(self, wanted, after, before, *, limit):
+        rows = [(space, key) for space, owner, key in self._keys if owner == wanted and after < key < before]
         return sorted(rows, key=lambda row: row[1])[:limit]
+
+    async def last_logged(self):
+        return max((key for _, owner, key in self._keys if owner == CHANGES), default=None)
+
+    async def spaces(self, owners, after, *, limit, only_own=False):
+        return sorted({space for space, owner, _ in self._keys if owner in owners and space > after})[:limit]
 
     async def unindexed(self, *, limit):
         return [(space, key) for space, owner, key in self._keys if owner == UNINDEXED][:limit]

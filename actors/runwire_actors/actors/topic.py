@@ -174,6 +174,8 @@ class TopicActor(LoopActor):
         self.check_at = self.save_timers_at = 0
         if decision.changes:
             self.batch = self.ports.journal.write(self.space, decision.changes)
+        if decision.logged:
+            self.batch = self.ports.log_writer.write(self.space, decision.logged)
         if decision.events:
             self._add_step(decision)
 

@@ -57,6 +57,9 @@ Their owner is the workspace's topic, `workspace/<name>`.
 | `unindexed` | `<run>` | empty. The run has messages that search does not find yet |
 | `timers` | `<job>/<attempt>/...` | when a timer began, on the clock of the broker's uptime |
 | `workspaces` | `<name>` | empty. The workspace has tabs |
+| `changes` | `<position>` | the `LoggedEntries` of the change log that end at that position |
+| `cursors` | `<consumer's id>` | a `ConsumerCursor` |
+| `consumers` | `<name>` | the consumer's id. Only the space `runwire:consumers` has these |
 """
 
 import hashlib
@@ -258,6 +261,12 @@ LONG_WORK = "long_work"
 UNINDEXED = "unindexed"
 TIMERS = "timers"
 WORKSPACES = "workspaces"
+CHANGES = "changes"
+CURSORS = "cursors"
+CONSUMERS = "consumers"
+
+UNCOUNTED_OWNERS = (RECEIPTS, CHANGES, CURSORS)
+"""The owners whose records do not count toward a space's size, since no delete removes them."""
 
 LEFT_OVER_OWNERS = (OUTBOX, UNFINISHED, LONG_WORK, TIMERS)
 """The owners whose records a broker reads, for all its spaces, when it starts."""
@@ -273,6 +282,10 @@ def outbox(number: int) -> str:
 
 RESTORED_KEY = outbox(0)
 """A record at this key of the outbox says that the space comes from a backup, so its work must not go on."""
+
+
+def logged(position: int) -> str:
+    return f"{position:018}"
 
 
 def receipt(topic: str, command_id: str) -> str:

@@ -113,13 +113,27 @@ class Store(Reads, Protocol):
         """Clear erased data from the store's files, and shrink them a little. True if more can be freed."""
 
     async def space_bytes(self, space: str) -> int:
-        """Add up the lengths of a space's keys and values, leaving out receipts and deleted runs."""
+        """Add up the lengths of a space's keys and values, but not of deleted runs or `UNCOUNTED_OWNERS`."""
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         """Read the space, owner, key and value of every record of `keys.LEFT_OVER_OWNERS`, in key order."""
 
-    async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
-        """Read the space and key of the first `keys.LISTING` records between two keys, from all spaces."""
+    async def oldest(self, owner: str, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
+        """Read the space and key of the first records between two keys, from all of this broker's spaces.
+
+        `owner` is `keys.LISTING` or `keys.CHANGES`, whose keys sort by time.
+        """
+
+    async def last_logged(self) -> str | None:
+        """Read the highest key that `keys.CHANGES` has in any space."""
+
+    async def spaces(
+        self, owners: Sequence[str], after: str, *, limit: int, only_own: bool = False
+    ) -> list[str]:
+        """Read the next names of the spaces in which any of `owners` has a record. No other read waits.
+
+        With `only_own`, those that other nodes serve are left out.
+        """
 
     async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
         """Read the space and key of any `limit` of the `keys.UNINDEXED` records, from all spaces."""

@@ -157,6 +157,8 @@ class ForkProgress(Struct):
     """The first point of that section that is not copied."""
     open_calls: dict[str, Message] = {}
     """For each copied call that has no result so far, by its id, the error that it gets if none comes."""
+    author: str | None = None
+    """Who asked for the fork, for the change log."""
 
 
 class ExchangeRecord(Record, kw_only=True, tag="exchange"):
@@ -241,6 +243,8 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     """The last message that the turn has finished."""
     has_text: bool = False
     """Whether any finished message of the turn has text."""
+    written_chars: int = 0
+    """How much text and reasoning the turn has written before its streaming message, kept or not."""
     is_cut_short: bool = False
     """Whether the model's token limit has cut the streaming message."""
     annotations: dict[str, Any] = {}

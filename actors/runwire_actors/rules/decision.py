@@ -9,6 +9,7 @@ from runwire_actors.records.notices import Notice
 from runwire_actors.records.signals import SignalFromRun
 from runwire_actors.records.store import Change
 from runwire_protocol.callers import NOBODY, Caller
+from runwire_protocol.changes import LogEntry
 from runwire_protocol.commands import Request
 from runwire_protocol.events import AnyEvent, RunListed, RunUnlisted
 
@@ -47,6 +48,8 @@ class Decision(Struct):
 
     events: list[AnyEvent] = field(default_factory=list)
     """What views are told, as one step."""
+    logged: list[LogEntry] = field(default_factory=list)
+    """What consumers of the change log are told. It is stored in the same commit as `changes`."""
     changes: list[Change] = field(default_factory=list)
     notices: list[tuple[str, Notice]] = field(default_factory=list)
     """The notices for other actors, as pairs of the receiver's topic and the notice."""

@@ -7,15 +7,15 @@ from runwire_actors.records.signals import RetentionDue
 from runwire_actors.services.envelope import ask
 from runwire_actors.services.ports import TopicPorts
 from runwire_protocol.ids import parent_of
+from runwire_protocol.limits import DAY_S
 from runwire_protocol.topics import run_topic
 
 SWEEP_S = 600
 RUNS_AT_ONCE = 100
-_DAY_S = 24 * 3600
 
 
 async def keep_sweeping(ports: TopicPorts) -> None:
-    retain_s = ports.limits.retain_days * _DAY_S
+    retain_s = ports.limits.retain_days * DAY_S
     while True:
         now = ports.clock.now().wall
         await ports.store.expire(now)
@@ -29,8 +29,8 @@ async def delete_unused_runs(ports: TopicPorts, before: float) -> None:
 
     The run checks the time again, because it may have been used since its row was read.
     """
-    after = ""
-    while rows := await ports.store.listed(after, keys.listing_time(before), limit=RUNS_AT_ONCE):
+    after, end = "", keys.listing_time(before)
+    while rows := await ports.store.oldest(keys.LISTING, after, end, limit=RUNS_AT_ONCE):
         after = rows[-1][1]
         runs = [(space, keys.run_in_listing(key)) for space, key in rows]
         roots = [(space, run_topic(run)) for space, run in runs if not parent_of(run)]

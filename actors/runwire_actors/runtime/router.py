@@ -4,10 +4,12 @@ from functools import partial
 
 from runwire_actors.rules.run.table import RUN_TABLE
 from runwire_actors.rules.workspace.table import WORKSPACE_TABLE
+from runwire_actors.runtime.admin import AdminRequests
 from runwire_actors.runtime.directory import Directory
 from runwire_actors.runtime.recovery import Recovery
 from runwire_actors.runtime.why import answer_why
 from runwire_actors.services import listings
+from runwire_actors.services.change_log.registry import ConsumerRegistry
 from runwire_actors.services.envelope import Envelope
 from runwire_actors.services.free_space import FULL
 from runwire_actors.services.journal import FULL_BYTES
@@ -15,6 +17,7 @@ from runwire_actors.services.long_reads import failure_of
 from runwire_actors.services.ports import RunPorts, TopicPorts
 from runwire_actors.services.search import Searches
 from runwire_protocol import commands as c
+from runwire_protocol.admin_commands import AdminRequest
 from runwire_protocol.conversation_commands import Search
 from runwire_protocol.worker_commands import WriteMany
 
@@ -29,12 +32,20 @@ _CREATING_RUNS = frozenset(row.message for row in RUN_TABLE.values() if row.crea
 class Router:
     """Passes a request to its topic's actor or to the dispatcher, or has a background task answer it."""
 
-    def __init__(self, ports: TopicPorts, run_ports: RunPorts, actors: Directory, recovery: Recovery) -> None:
+    def __init__(
+        self,
+        ports: TopicPorts,
+        run_ports: RunPorts,
+        actors: Directory,
+        recovery: Recovery,
+        consumers: ConsumerRegistry,
+    ) -> None:
         self._actors = actors
         self._ports = ports
         self._run_ports = run_ports
         self._recovery = recovery
         self._searches = Searches(ports.store, run_ports.long_reads, enabled=ports.limits.search)
+        self._admin = AdminRequests(ports, run_ports.long_reads, consumers)
         self.closed = False
         """Set when the runtime has ended. Requests still arrive while the broker stops, and are dropped."""
 
@@ -46,6 +57,8 @@ class Router:
         topic = request.address
         if type(request) is WriteMany:
             self._write_many(request, envelope)
+        elif isinstance(request, AdminRequest):
+            ports.background.start(self._admin.answer(space, envelope))
         elif not topic:
             self._run_ports.tell_dispatcher(envelope)
         elif space in ports.unrecovered:

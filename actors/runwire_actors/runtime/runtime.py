@@ -23,6 +23,9 @@ from runwire_actors.runtime.retention import keep_sweeping
 from runwire_actors.runtime.router import Router
 from runwire_actors.runtime.ticker import keep_ticking, tick_period_s
 from runwire_actors.services.background import BackgroundTasks
+from runwire_actors.services.change_log.expiry import keep_expiring
+from runwire_actors.services.change_log.registry import ConsumerRegistry
+from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.free_space import FreeSpace
 from runwire_actors.services.journal import Journal
@@ -78,10 +81,12 @@ class Runtime:
         self.dispatcher: Dispatcher = Dispatcher(common, timers)
         if earlier:
             self.dispatcher.workers.inherit(earlier.dispatcher.workers)
+        self.consumers = ConsumerRegistry(store, self.journal, self.clock, limits)
         self.ports = TopicPorts(
             **asdict(common),
             store=store,
             journal=self.journal,
+            log_writer=LogWriter(self.journal, self.consumers.note_stored, enabled=bool(limits.log_days)),
             outbox=Outbox(self.journal, deliver),
             quotas=StorageQuotas(limits.max_space_bytes, self.journal, store),
             background=BackgroundTasks(),
@@ -97,7 +102,7 @@ class Runtime:
         )
 
         self.recovery = Recovery(self.ports, self.run_ports, unrecovered, departures)
-        self._router = Router(self.ports, self.run_ports, self.actors, self.recovery)
+        self._router = Router(self.ports, self.run_ports, self.actors, self.recovery, self.consumers)
         self.request = self._router.route
         self.fail = self.ports.background.fail
         self.open = asyncio.Event()
@@ -129,11 +134,13 @@ class Runtime:
 
     async def _start_up(self) -> None:
         start = self.ports.background.start
+        await self.ports.log_writer.open(self.store)
         await self.recovery.find_leftovers()
         self.open.set()
         start(keep_ticking(self.ports, self.actors, self.dispatcher, self.run_ports.timers, self.free_space))
         await self.recovery.recover_all()
         start(self.run_ports.long_work.run())
+        start(keep_expiring(self.ports, self.consumers))
         if self.ports.limits.search:
             start(self.run_ports.long_work.index_all())
         await keep_sweeping(self.ports)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from runwire_actors.records.store import Store
 from runwire_actors.services.background import BackgroundTasks
+from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.envelope import Deliver, Envelope
 from runwire_actors.services.free_space import FreeSpace
@@ -55,6 +56,7 @@ class TopicPorts(ActorPorts, frozen=True, kw_only=True):
 
     store: Store
     journal: Journal
+    log_writer: LogWriter
     outbox: Outbox
     quotas: StorageQuotas
     background: BackgroundTasks

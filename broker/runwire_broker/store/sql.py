@@ -1,11 +1,14 @@
 """The SQL that the SQLite store and the PostgreSQL store share."""
 
+from collections.abc import Sequence
+
 from runwire_actors.records.keys import (
+    CHANGES,
     LEFT_OVER_OWNERS,
     LONG_WORK,
     OUTBOX,
-    RECEIPTS,
     RESTORED_KEY,
+    UNCOUNTED_OWNERS,
 )
 
 LEFT_OVER = f"owner IN {LEFT_OVER_OWNERS}"
@@ -21,9 +24,28 @@ def space_bytes_query(table: str, space: str) -> str:
     """The query behind `Store.space_bytes`. `space` is the driver's placeholder for the space."""
     return f"""
 SELECT coalesce(sum(length(key) + length(value)), 0) FROM {table}
-WHERE space = {space} AND owner <> '{RECEIPTS}' AND owner NOT IN (
+WHERE space = {space} AND owner NOT IN {UNCOUNTED_OWNERS} AND owner NOT IN (
     SELECT 'run/' || key FROM {table} WHERE space = {space} AND owner = '{LONG_WORK}' AND length(value) > 0
 )"""
+
+
+def last_logged_query(table: str) -> str:
+    return f"SELECT max(key) FROM {table} WHERE owner = '{CHANGES}'"
+
+
+def spaces_query(table: str, owners: Sequence[str], after: str, limit: int, condition: str = "true") -> str:
+    """The query behind `Store.spaces`. `after` is the driver's placeholder for that name.
+
+    It hops from space to space along the primary key, so its cost does not grow with what they hold.
+    """
+    listed = ", ".join(f"'{owner}'" for owner in owners)
+    return f"""
+WITH RECURSIVE spaces (name) AS (
+    SELECT min(space) FROM {table} WHERE space > {after}
+    UNION ALL SELECT (SELECT min(space) FROM {table} WHERE space > name) FROM spaces WHERE name IS NOT NULL
+)
+SELECT name FROM spaces
+WHERE (SELECT {condition} FROM {table} WHERE space = name AND owner IN ({listed}) LIMIT 1) LIMIT {limit:d}"""
 
 
 def mark_restored_statement(table: str, empty_value: str, *more_columns: str) -> str:

@@ -18,11 +18,17 @@ from pathlib import Path
 from typing import Any
 
 from runwire.config.data_folder import FolderHolder, FolderLock, live_holder
-from runwire_actors.records.keys import LISTING, UNINDEXED
+from runwire_actors.records.keys import UNINDEXED
 from runwire_actors.records.store import AppendRow, EraseRow, PutRow, StoreError, StoreFull
 from runwire_broker.store import sqlite_schema
 from runwire_broker.store.disk import Disk
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
+from runwire_broker.store.sql import (
+    EXPIRED_PER_COMMIT,
+    LEFT_OVER,
+    last_logged_query,
+    space_bytes_query,
+    spaces_query,
+)
 from runwire_broker.store.sqlite_schema import READ_APPEND_LOG, appends_in, refusal
 from runwire_broker.store.sqlite_search import SearchIndex
 from runwire_broker.store.store_thread import StoreThread
@@ -218,20 +224,32 @@ class SqliteStore:
         return self._read(_scan_query("length(value)", backwards), space, owner, first, last, limit)
 
     async def space_bytes(self, space: str) -> int:
-        def measure() -> int:
-            return int(self._measurer.execute(_MEASURE, {"space": space}).fetchone()[0])
+        ((size,),) = await self._read_on_thread(_MEASURE, {"space": space})
+        return int(size)
 
+    async def spaces(
+        self, owners: Sequence[str], after: str, *, limit: int, only_own: bool = False
+    ) -> list[str]:
+        rows = await self._read_on_thread(spaces_query("records", owners, ":after", limit), {"after": after})
+        return [name for (name,) in rows]
+
+    async def _read_on_thread(self, query: str, values: dict[str, str]) -> list[Any]:
+        """Run a query that visits many rows and gives few."""
         try:
-            return await self._measure_thread.run(measure)
+            return await self._measure_thread.run(lambda: self._measurer.execute(query, values).fetchall())
         except sqlite3.Error as error:
             raise StoreError(error) from error
 
     async def left_over(self) -> list[tuple[str, str, str, bytes]]:
         return self._read(f"SELECT space, owner, key, value FROM records WHERE {LEFT_OVER} ORDER BY key")
 
-    async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
-        query = f"SELECT space, key FROM records WHERE owner = '{LISTING}' AND key > ? AND key < ?"
+    async def oldest(self, owner: str, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
+        query = f"SELECT space, key FROM records WHERE owner = '{owner}' AND key > ? AND key < ?"
         return self._read(f"{query} ORDER BY key LIMIT ?", after, before, limit)
+
+    async def last_logged(self) -> str | None:
+        key: str | None = self._read(last_logged_query("records"))[0][0]
+        return key
 
     async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
         return self._read(

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from runwire_actors.records import migrations
-from runwire_actors.records.keys import LISTING, UNINDEXED
+from runwire_actors.records.keys import CHANGES, LISTING, UNINDEXED
 from runwire_actors.records.store import AppendRow
 from runwire_broker.store import sqlite_search
 from runwire_broker.store.sql import LEFT_OVER, mark_unindexed_statement
@@ -33,6 +33,7 @@ CREATE INDEX expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
 DROP INDEX left_over;
 CREATE INDEX left_over ON records (key) WHERE {LEFT_OVER};
 CREATE INDEX unindexed ON records (key) WHERE owner = '{UNINDEXED}';
+CREATE INDEX logged ON records (key) WHERE owner = '{CHANGES}';
 CREATE TABLE append_log (number INTEGER PRIMARY KEY, appends BLOB NOT NULL);
 {mark_unindexed_statement("records", "x''")};
 {sqlite_search.TABLES}

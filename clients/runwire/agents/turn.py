@@ -234,7 +234,10 @@ class Turn(JobContext):
         self, *, input_tokens: int = 0, output_tokens: int = 0, model: str | None = None
     ) -> None:
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
-        usage = w.AddUsage(self.run_id, self.run_info.key, self.id, input_tokens, output_tokens, model)
+        counts = input_tokens, output_tokens, model
+        usage = w.AddUsage(
+            self.run_id, self.run_info.key, self.id, *counts, self._job.offer.name, self.author
+        )
         await self._job.request(usage)
 
     async def set_title(self, text: str) -> None:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from runwire.sync.change_reader import ChangeReader
 from runwire.sync.follower import Follower, Listener
 from runwire.sync.receiver import Receiver
 from runwire.transport.connection import ANY_NODE, Connection, closed_error
@@ -42,6 +43,8 @@ class Subscriptions:
         """How far the broker's clock is ahead of this machine's."""
         self.acknowledged_commands = 0
         """How many commands of this connection the broker has acknowledged."""
+        self.change_readers: set[ChangeReader] = set()
+        """The open readers of the change log, which are closed in good order before the connection is."""
         self._result_waiters: dict[ResultReady, list[asyncio.Event]] = {}
         self._command_callbacks: dict[tuple[str, str], dict[Callable[[], None], None]] = {}
         """The callbacks of `after_commands`, by space and scope."""

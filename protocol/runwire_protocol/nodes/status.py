@@ -33,6 +33,13 @@ class Load(Struct, frozen=True):
     queues: dict[str, int]
 
 
+class ConsumerLag(Struct, frozen=True):
+    """The age of the oldest entry that a consumer has not acknowledged, and how many spaces have one."""
+
+    seconds: float
+    spaces: int
+
+
 class Status(Struct, frozen=True):
     """One broker's readiness, load and metrics. The counts and histograms run from the broker's start."""
 
@@ -50,3 +57,5 @@ class Status(Struct, frozen=True):
     """The times from a turn's start until its first output was stored."""
     commit: Histogram
     """The times that group commits took."""
+    consumers: dict[str, ConsumerLag]
+    """How far each consumer of the change log is behind in this broker's spaces, by its name."""

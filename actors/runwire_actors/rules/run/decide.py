@@ -65,11 +65,12 @@ def decide(
         return facts, Decision()
 
     run.now = now
+    run.author = getattr(message, "author", None) or now.caller.author
     was_unfinished = existed and run.unfinished
     try:
         reply = rule(run, message, facts) if row.reads else rule(run, message)
     except RunwireError as error:
-        if run.changed_records or run.decision.events or run.decision.changes:
+        if run.changed_records or run.decision.events or run.decision.changes or run.decision.logged:
             raise AssertionError("A rule changed the run and then refused") from error
         raise
     for notice in along_with:

@@ -201,7 +201,7 @@ _ROWS: list[object] = [
         without_run=True,
         reaches_tree=operations.stops_child,
     ),
-    CommandRow(w.AddUsage, usage.add_usage),
+    CommandRow(w.AddUsage, usage.add_usage, without_run=True),
     # Queries that the store alone answers
     CommandRow(c.GetHistory, reads=history.get_history, reading=Reading.BESIDE_ACTOR),
     CommandRow(cc.Export, reads=history.export, reading=Reading.BESIDE_ACTOR),

@@ -66,6 +66,15 @@ def _of_broker(status: Status) -> Iterator[Metric]:
         "first_delta", "From a turn's start until its first output is stored.", status.first_delta
     )
     yield _histogram("commit", "How long each group commit took.", status.commit)
+    lags = status.consumers.items()
+    about = "The age of the oldest change that a consumer has not acknowledged."
+    yield _labelled(
+        GaugeMetricFamily, "consumer_lag_seconds", about, "consumer", {n: lag.seconds for n, lag in lags}
+    )
+    about = "Spaces that have changes which a consumer has not acknowledged."
+    yield _labelled(
+        GaugeMetricFamily, "consumer_lag_spaces", about, "consumer", {n: lag.spaces for n, lag in lags}
+    )
     for name, about in COUNTS.items():
         yield CounterMetricFamily(f"runwire_{name}", about, status.counts.get(name, 0))
 
@@ -75,7 +84,7 @@ def _labelled(
     name: str,
     about: str,
     label: str,
-    values: Mapping[str, int],
+    values: Mapping[str, float],
 ) -> Metric:
     """Return a metric that has one sample for each of `values`, told apart by one label."""
     family = kind(f"runwire_{name}", about, labels=[label])

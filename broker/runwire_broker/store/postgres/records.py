@@ -8,12 +8,18 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runwire_actors.records.keys import LISTING, UNINDEXED
+from runwire_actors.records.keys import UNINDEXED
 from runwire_actors.records.store import AppendRow, EraseRow, PutRow
 from runwire_broker.store.postgres import append_log, search
 from runwire_broker.store.postgres.reads import GroupedReads
 from runwire_broker.store.postgres.sessions import PostgresSession, array
-from runwire_broker.store.sql import EXPIRED_PER_COMMIT, LEFT_OVER, space_bytes_query
+from runwire_broker.store.sql import (
+    EXPIRED_PER_COMMIT,
+    LEFT_OVER,
+    last_logged_query,
+    space_bytes_query,
+    spaces_query,
+)
 from runwire_protocol.nodes.partitions import partition_of
 from runwire_protocol.wire import pack
 
@@ -129,12 +135,25 @@ class PostgresStore(GroupedReads):
         )
         return await self._reader.run(query, [self._held])
 
-    async def listed(self, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
+    async def oldest(self, owner: str, after: str, before: str, *, limit: int) -> list[tuple[str, str]]:
         query = (
-            f"SELECT space, key FROM runwire.records WHERE owner = '{LISTING}' AND key > %s AND key < %s "
+            f"SELECT space, key FROM runwire.records WHERE owner = '{owner}' AND key > %s AND key < %s "
             "AND partition = ANY (%s::integer[]) ORDER BY key LIMIT %s::bigint"
         )
         return await self._reader.run(query, [after, before, self._held, limit])
+
+    async def last_logged(self) -> str | None:
+        key: str | None = (await self._reader.run(last_logged_query("runwire.records")))[0][0]
+        return key
+
+    async def spaces(
+        self, owners: Sequence[str], after: str, *, limit: int, only_own: bool = False
+    ) -> list[str]:
+        condition = "partition = ANY (%(held)s::integer[])" if only_own else "true"
+        query = spaces_query("runwire.records", owners, "%(after)s", limit, condition)
+        return [
+            name for (name,) in await self._measurer.run(query, {"after": after, "held": array(self._held)})
+        ]
 
     async def unindexed(self, *, limit: int) -> list[tuple[str, str]]:
         query = (

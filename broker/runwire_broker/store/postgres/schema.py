@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 
 from runwire_actors.records import migrations
-from runwire_actors.records.keys import LISTING, UNINDEXED
+from runwire_actors.records.keys import CHANGES, LISTING, UNINDEXED
 from runwire_broker.store.postgres import search
 from runwire_broker.store.postgres.sessions import cause_of, connect
 from runwire_broker.store.sql import LEFT_OVER, mark_unindexed_statement
@@ -67,6 +67,7 @@ DROP INDEX runwire.left_over;
 CREATE INDEX left_over ON runwire.records (partition) WHERE {LEFT_OVER};
 CREATE INDEX unindexed ON runwire.records (partition) WHERE owner = '{UNINDEXED}';
 
+CREATE INDEX logged ON runwire.records (key) WHERE owner = '{CHANGES}';
 CREATE TABLE runwire.append_log (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     partitions integer[] NOT NULL, appends bytea NOT NULL

@@ -28,6 +28,8 @@ def ask(run: LoadedRun, job: JobRecord, prompt: str, *, has_effect_key: bool = F
     id = f"{run.id}~{run.mint('q').replace('~', 'e')}"
     question = Question(id, run.id, prompt, **fields)
     _open(run, QuestionRecord(id=id, question=question, job=job.id, has_effect_key=has_effect_key))
+    turn = run.turn_of(job)
+    run.log("question_opened", turn.prompt.origin.author, question_id=id, agent=turn.agent, turn_id=turn.id)
     return id
 
 
@@ -70,6 +72,8 @@ def close(run: LoadedRun, closed: QuestionClosed) -> None:
     was_shown = run.unshown_questions.pop(record.id, None) is None
     if was_shown:
         run.emit(closed)
+    if record.job:
+        run.log("question_closed", closed.author, question_id=record.id, answered=closed.answered)
     if record.job or closed.answered:
         changed_details.keep_question(run, _as_closed(record.question, closed))
     run.notify_parent(QuestionEnded(closed))

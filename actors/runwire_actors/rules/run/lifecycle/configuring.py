@@ -23,6 +23,11 @@ def show_settings(run: LoadedRun) -> None:
     run.emit(RunConfigured(head.title, head.metadata, head.agents, head.muted, buffer_chars, head.labels))
 
 
+def _settings_changed(run: LoadedRun) -> None:
+    show_settings(run)
+    run.log("run_updated", run.author)
+
+
 def check_agents(agents: tuple[str, ...]) -> None:
     if len(set(agents)) < len(agents):
         raise RunwireError("invalid", "An agent is named twice. Serve it under two names to have two of it.")
@@ -43,7 +48,7 @@ def update(run: LoadedRun, command: c.UpdateRun) -> None:
         run.head.agent_titled = False
         indexing.index_title(run)
     run.head.labels = labels
-    show_settings(run)
+    _settings_changed(run)
 
 
 def sets_metadata(command: c.UpdateRun, facts: None) -> bool:
@@ -57,7 +62,7 @@ def suggest_title(run: LoadedRun, title: str) -> None:
         run.head.title = title
         run.head.agent_titled = True
         indexing.index_title(run)
-        show_settings(run)
+        _settings_changed(run)
 
 
 def set_agents(run: LoadedRun, command: c.SetAgents) -> None:
@@ -70,7 +75,7 @@ def set_agents(run: LoadedRun, command: c.SetAgents) -> None:
     run.head.inherited = _inherited_after(run, command)
     run.head.agents = command.agents
     run.head.muted = tuple(agent for agent in run.head.muted if agent in command.agents)
-    show_settings(run)
+    _settings_changed(run)
 
 
 def _inherited_after(run: LoadedRun, command: c.SetAgents) -> tuple[Inheritance, ...]:
@@ -95,7 +100,7 @@ def mute(run: LoadedRun, command: c.Mute) -> None:
         raise RunwireError("not_found", f"Run {run.id!r} has no agent {command.agent!r}.")
     muted = {*head.muted, command.agent} if command.muted else {*head.muted} - {command.agent}
     head.muted = tuple(agent for agent in head.agents if agent in muted)
-    show_settings(run)
+    _settings_changed(run)
 
 
 def get_link_secret(run: LoadedRun, query: c.GetLinkSecret) -> str:

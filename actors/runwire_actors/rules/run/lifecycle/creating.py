@@ -38,6 +38,7 @@ def check_is_repeat(run: LoadedRun, command: Request[None]) -> None:
 def make_head(run: LoadedRun, create_digest: bytes = b"", **fields: Any) -> None:
     """Make the run exist. `fields` are further fields of its `RunHead`."""
     install_head(run, new_head(run, create_digest, **fields))
+    run.log("run_created", run.author)
     if run.head.title:
         indexing.index_title(run)
 

@@ -44,6 +44,7 @@ def delete(run: LoadedRun, cause: DeleteRun | n.ParentDeleted | RetentionDue) ->
         run.notify(workspace_topic(workspace), n.RunGone(run.id))
     run.decision.signals.append(CoolDown(run.info()))
     run.emit(RunDeleted())
+    run.log("run_deleted", run.author)
     run.exists = False
 
 

@@ -112,7 +112,8 @@ def start(run: LoadedRun, command: Fork, found: ForkSource | None) -> Forward | 
         has_copies=True,
         unindexed=0,
     )
-    run.put(keys.FORK, ForkProgress(head, command.source, source.run_key, source.times_erased, spans))
+    fork = ForkProgress(head, command.source, source.run_key, source.times_erased, spans, author=run.author)
+    run.put(keys.FORK, fork)
     marks.mark_absent(run, is_deleted=False)
     return Forward(command)
 
@@ -276,6 +277,7 @@ def _finish(fork: ForkProgress, recent: list[Message], run: LoadedRun) -> None:
     """Make the run exist. A call that has no result in the source gets one, so that none is left open."""
     run.erase(keys.FORK)
     creating.install_head(run, fork.head)
+    run.log("run_created", fork.author)
     run.stored_marks = [keys.LONG_WORK]
     messages.show_added(run, recent)
     for result in fork.open_calls.values():

@@ -53,6 +53,11 @@ class Buffer:
             return tuple(self.closed_parts)
         return (*self.closed_parts, self._open_part())
 
+    def prose_chars(self) -> int:
+        """How many characters of text and reasoning the message has."""
+        closed = (part.text for part in self.closed_parts if isinstance(part, Text | Reasoning))
+        return sum(map(len, closed)) + sum(map(len, self._open_deltas))
+
     def _open_part(self) -> Part:
         return PROSE[self._open_kind]("".join(self._open_deltas))
 

@@ -26,6 +26,7 @@ from runwire_actors.rules.decision import Decision, Now
 from runwire_actors.rules.run.state.buffer import Buffer
 from runwire_actors.rules.run.state.indexes import ANSWERING_TURNS, SILENT_TURNS, Indexes
 from runwire_actors.rules.run.state.window import SnapshotWindow
+from runwire_protocol.changes import ChangeKind, LogEntry
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import RunEvent, TextAppended
 from runwire_protocol.ids import parent_of
@@ -64,6 +65,8 @@ class LoadedRun:
         self.topic = run_topic(id)
         self.parent = parent_of(id)
         self.now = Now(0, 0)
+        self.author: str | None = None
+        """The person who has sent the message that is being decided, if that is known."""
         self.decision = Decision()
         """What the step that is being decided has caused so far."""
         self.changed_records: dict[int, tuple[Record, bool]] = {}
@@ -205,6 +208,10 @@ class LoadedRun:
         if type(event) is not TextAppended:
             self.window.weigh(event, self.replica)
         self.decision.events.append(event)
+
+    def log(self, kind: ChangeKind, author: str | None, **fields: Any) -> None:
+        """Add an entry to the change log. `author` is the person who caused it. No field may hold text."""
+        self.decision.logged.append(LogEntry(kind, self.now.wall, self.id, author, **fields))
 
     def save(self, record: R) -> R:
         """Add a record to its table, or note that it has changed. It is stored at the end of the step."""

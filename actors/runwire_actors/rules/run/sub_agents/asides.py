@@ -92,6 +92,7 @@ def on_removed(run: LoadedRun, notice: n.AsideRemoved, aside: RemovalFacts) -> N
         places.note_erasing(run)
         messages.remove(run, aside.id, aside.ordinal, aside.file_keys)
         versions.regroup(run, aside.regrouping)
+        run.log("transcript_changed", None, message_id=aside.id)
 
 
 def tell_child_of_cut(run: LoadedRun, aside: Message) -> None:

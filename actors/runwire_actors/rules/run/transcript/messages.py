@@ -68,7 +68,15 @@ def place(run: LoadedRun, message: Message, has_whole: bool, prompt: Prompt | No
         message = replace(message, version=count, version_count=count)
         run.versions_ahead = 0
     run.emit(e.MessageAdded(for_views(message, run.limits)))
+    if message.status != "streaming":
+        log_added(run, message, message.author)
     return ordinal
+
+
+def log_added(run: LoadedRun, message: Message, author: str | None) -> None:
+    """Tell the change log of a message that is finished and has its place."""
+    names = {"role": message.role, "agent": message.agent, "turn_id": message.turn_id}
+    run.log("message_added", author, message_id=message.id, **names)
 
 
 def store(run: LoadedRun, ordinal: int, message: Message, has_whole: bool, prompt: Prompt | None) -> None:

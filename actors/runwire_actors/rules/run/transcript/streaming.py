@@ -139,6 +139,7 @@ def close(
         messages.store_whole(run, whole)
     messages.store_parts(run, ordinal, shown, has_whole)
     indexing.index_message(run, ordinal, shown)
+    messages.log_added(run, shown, turn.prompt.origin.author)
     _count_as_answer(run, id)
     if run.on_task:
         _keep_text_for_parent(run, whole, is_narration=bool(calls))
@@ -190,7 +191,9 @@ def discard(run: LoadedRun, turn: TurnRecord) -> None:
 
 
 def _drop_buffer(run: LoadedRun, turn: TurnRecord) -> None:
-    turn.first_delta_record += run.buffers.pop(turn.id).record_count
+    buffer = run.buffers.pop(turn.id)
+    turn.first_delta_record += buffer.record_count
+    turn.written_chars += buffer.prose_chars()
     run.erase_under(keys.delta_prefix(turn.id))
     turn.open_message = None
     turn.is_cut_short = False

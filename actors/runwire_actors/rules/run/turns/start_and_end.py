@@ -1,5 +1,7 @@
 """How a turn starts, and the one way out, through which every turn ends."""
 
+from msgspec.structs import replace
+
 from runwire_actors.records import keys
 from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import LastAnswerChanged
@@ -63,6 +65,7 @@ def end_turn(run: LoadedRun, turn: TurnRecord, ending: Ending, *, keep_text: boo
     save_turn(run, turn)
 
     run.awaiting_first_output.pop(turn.id, None)
+    _log_ending(run, turn)
     run.decision.endings += (ending.state,)
     run.decision.log(
         "debug", "turn_ended", run=run.id, turn=turn.id, state=ending.state, reason=ending.reason
@@ -74,6 +77,18 @@ def end_turn(run: LoadedRun, turn: TurnRecord, ending: Ending, *, keep_text: boo
         run.drop(turn)
     elif run.exchange and run.exchange.answers:
         tell_tabs_of_answer(run, run.exchange.answers[-1])
+
+
+def _log_ending(run: LoadedRun, turn: TurnRecord) -> None:
+    run.log(
+        "turn_ended",
+        turn.prompt.origin.author,
+        message_id=turn.prompt.message,
+        agent=turn.agent,
+        turn_id=turn.id,
+        turn=replace(turn.shown(), error=None),
+        written_chars=turn.written_chars,
+    )
 
 
 def tell_tabs_of_answer(run: LoadedRun, id: str) -> None:

@@ -26,6 +26,7 @@ def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessageIndex, Anno
         index, old = placed
         annotations = merged_annotations(old, command.annotations)
         changed_details.set_annotations(run, MessagePlace(command.id, index.ordinal), annotations)
+        run.log("transcript_changed", run.author, message_id=command.id)
     else:
         entry = run.entries[command.id]
         annotations = merged_annotations(entry.message.annotations, command.annotations)

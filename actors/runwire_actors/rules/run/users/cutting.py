@@ -131,6 +131,8 @@ def cut_back(run: LoadedRun, cut: CutFacts) -> None:
     exchanges.invalidate(run, exchanges.SUPERSEDED, keep_text=False)
     versions.apply_swap(run, cut.swap)
     _show(run, cut, superseded={id for id, ordinal in answered if gap_after(ordinal) <= point})
+    if cut.first_cut or cut.swap.incoming:
+        run.log("transcript_changed", run.author, message_id=cut.first_cut)
     run.versions_ahead = cut.versions_ahead
     if cut.swap.incoming:
         _drop_copied_reports(run, cut.swap.incoming)

@@ -142,6 +142,8 @@ def delete(run: LoadedRun, command: DeleteMessage, facts: DeletionFacts) -> None
         if facts.caller.whole:
             run.put(keys.whole(message.id), facts.caller.whole)
     places.note_erasing(run)
+    for id in facts.removed.values():
+        run.log("transcript_changed", run.author, message_id=id)
     last_turns = (run.turns[id] for id in run.replica.turns)
     if any(turn.prompt.message in facts.removed.values() for turn in last_turns):
         ending = run.head.ending

@@ -134,6 +134,7 @@ def _finish(run: LoadedRun, opened: OpenImport, recent: Sequence[Message], last:
         if len(recent) < opened.count:
             messages.page_out_all(run)
         messages.show_added(run, recent)
+        run.log("transcript_changed", run.author)  # no step could name all their messages
     run.head.open_import = None
     run.deadlines.pop(IMPORT_ID, None)
     for message in last:

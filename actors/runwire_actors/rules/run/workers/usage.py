@@ -3,17 +3,27 @@
 from runwire_actors.records.notices import UsageSpent
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.turns.start_and_end import save_turn
-from runwire_protocol.errors import RunwireError
 from runwire_protocol.events import UsageChanged
 from runwire_protocol.state import Usage
 from runwire_protocol.worker_commands import AddUsage
 
 
 def add_usage(run: LoadedRun, command: AddUsage) -> None:
-    """Add a turn's tokens to the turn, if the run still has it, to the run, and to the runs above."""
-    if command.run_key != run.head.run_key:
-        raise RunwireError("not_found", f"That turn's run was deleted. {run.id!r} is now another.")
+    """Add a turn's tokens to the turn, if the run still has it, to the run, and to the runs above.
+
+    The change log gets them even if the run is gone, or deleting a run would make its last answer free.
+    """
     usage = Usage(command.input_tokens, command.output_tokens)
+    run.log(
+        "usage_added",
+        command.author,
+        usage=usage,
+        turn_id=command.turn,
+        agent=command.agent,
+        model=command.model,
+    )
+    if not run.exists or command.run_key != run.head.run_key:
+        return
     if turn := run.turns.get(command.turn):
         turn.usage += usage
         turn.model = command.model or turn.model

@@ -16,6 +16,8 @@ ERROR_CHARS = 1000
 BATCH_ITEMS = 64
 """The most deltas, or operations, in one batch."""
 
+Trace = Annotated[str, Meta(max_length=1024)]
+
 
 class BaseOperation(Struct, frozen=True, omit_defaults=True, tag="operation"):
     """The base of every operation: one thing that a job does to its run. Operations travel in `Operate`."""
@@ -69,6 +71,8 @@ class SealRound(BaseOperation, frozen=True, tag="seal_round"):
 
     calls: Annotated[tuple[ToolCall, ...], Meta(min_length=1)]
     key: Label | None = None
+    trace: Trace = ""
+    """The span under which the calls belong, if the worker is traced."""
 
 
 class ReportCall(BaseOperation, frozen=True, tag="report_call"):
@@ -153,6 +157,8 @@ class Spawn(BaseOperation, frozen=True, tag="spawn"):
     key: Label | None = None
     call_id: AnyId | None = None
     """The id of the tool call that spawns the child, if a call does."""
+    trace: Trace = ""
+    """The span under which the child's turns belong, and those that its reports wake."""
 
 
 class StopChild(BaseOperation, frozen=True, tag="stop_child"):

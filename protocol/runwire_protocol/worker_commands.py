@@ -191,6 +191,8 @@ class Assignment(Value, frozen=True):
     """The ids of the messages that earlier attempts took as steering."""
     allowed_tools: tuple[str, ...] = ()
     labels: dict[str, str] = {}
+    trace: str = ""
+    """The span under which the job belongs, if whoever caused it was traced."""
 
 
 class Claim(ToRun[Assignment], frozen=True, tag="claim"):

@@ -28,6 +28,8 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
 
     If so, this run's answer to the report is sent to its parent too.
     """
+    trace: str = ""
+    """The span of the send, regenerate or spawn that asks for the answer, if that was traced."""
 
     def spawned_before(self, ordinal: int) -> bool:
         """Whether this is the report of a child that was spawned before the message at `ordinal` came."""

@@ -41,6 +41,7 @@ class ChildSpawned(BaseNotice, frozen=True, tag="spawned"):
     text: str
     origin: Origin
     metadata: Any
+    trace: str = ""
 
 
 class ChildHalted(AwaitedNotice, frozen=True, tag="halted"):

@@ -6,6 +6,7 @@ from typing import Any
 
 from runwire.agents.job import Job
 from runwire.agents.job_context import JobContext
+from runwire.agents.spans import WorkSpan
 from runwire.agents.tool_results import plain_result
 from runwire_protocol import operations as ops
 from runwire_protocol.content.parts import File, ToolCall
@@ -21,8 +22,8 @@ class Call(JobContext):
     `space`, `author` and `claims` are those of the turn that called.
     """
 
-    def __init__(self, job: Job, id: str, call: ToolCall) -> None:
-        super().__init__(job, id)
+    def __init__(self, job: Job, span: WorkSpan, id: str, call: ToolCall) -> None:
+        super().__init__(job, span, id)
         self.id = id
         self.name = call.name
         self.remembered = False
@@ -56,6 +57,9 @@ class Call(JobContext):
         outcome = await self._job.execute_and_wait(operation)
         self.remembered = outcome.remembered
         self.denial = None if outcome.value else outcome.denial or ENDED_EARLIER
+        if not outcome.value:
+            self._span.settle("denied" if outcome.denial else "cancelled")
+            self._span.end_if_reported()
         return bool(outcome.value)
 
     async def _start(self) -> bool:
@@ -65,6 +69,7 @@ class Call(JobContext):
         if not may_start:
             self._job.running_calls.discard(self.id)
             self.denial = ENDED_EARLIER
+            self._span.end_if_reported()
         return may_start
 
     async def finish(
@@ -81,11 +86,14 @@ class Call(JobContext):
             files = (*result.files, *files)
             encoded = self._job.encode(result.output, "The tool's result")
             kept = self._job.encode(provider_data, "provider_data")
+            self._span.settle("failed" if is_error else "completed", "tool_error")
             await operations.execute(ops.FinishCall(self.id, encoded, is_error, tuple(files), kept))
         except RunwireError as error:
             if error.code not in ("invalid", "too_large"):
                 raise
+            self._span.settle("failed", error.code)
             await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
+        self._span.end_if_reported()
         self._job.note_call_ended(self.id)
 
 

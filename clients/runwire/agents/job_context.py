@@ -3,6 +3,7 @@
 from typing import Any
 
 from runwire.agents.job import Job
+from runwire.agents.spans import WorkSpan
 from runwire_protocol import operations as ops
 
 
@@ -33,8 +34,9 @@ class Child:
 class JobContext:
     """What `Turn` and `Call` share: the run that they work in, whom they work for, and `spawn`."""
 
-    def __init__(self, job: Job, call_id: str | None = None) -> None:
+    def __init__(self, job: Job, span: WorkSpan, call_id: str | None = None) -> None:
         self._job = job
+        self._span = span
         self._call_id = call_id
         self.run_id = job.offer.run
         self.space = job.offer.space
@@ -60,7 +62,7 @@ class JobContext:
         this run as a `context` message. A later attempt that uses the same `key` gets the same child.
         """
         encoded = self._job.encode(metadata, "metadata")
-        operation = ops.Spawn(agent, text, name, background, encoded, key, self._call_id)
+        operation = ops.Spawn(agent, text, name, background, encoded, key, self._call_id, self._span.trace())
         return Child(self._job, *await self._job.operations.execute(operation))
 
 

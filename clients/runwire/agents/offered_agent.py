@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from runwire.agents.job import Job
 from runwire.agents.resources import ResourceOpener, Resources
+from runwire.agents.spans import WorkSpan, job_span
 from runwire.agents.turn import Turn
 from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
@@ -35,23 +36,29 @@ class OfferedAgent:
 
         A view is shown the text of a `TurnFailed` or of a limit's error. Any other exception is only logged.
         """
-        finish = ops.FinishTurn()
+        with job_span(job) as span:
+            await job.operations.execute(await self._run_to_finish(job, span, tools, resources))
+
+    async def _run_to_finish(
+        self, job: Job, span: WorkSpan, tools: Mapping[str, w.ToolSpec | None], resources: Resources
+    ) -> ops.FinishTurn:
         try:
             lending = resources.lend(job, self.open_resource) if self.open_resource else nullcontext()
             async with lending as resource:
                 if self.open_resource:  # any other turn is running from its claim on
                     await job.start_turn()
-                await self._answer(job, Turn(job, tools, resource))
+                await self._answer(job, Turn(job, span, tools, resource))
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if isinstance(error, asyncio.CancelledError | TurnEnded) and await job.was_given_up():
                 raise
+            span.settle("failed", type(error).__qualname__)
             passed_a_limit = isinstance(error, RunwireError) and error.code in _LIMIT_CODES
             if isinstance(error, TurnFailed) or passed_a_limit:
-                finish = ops.FinishTurn("agent_failed", str(error)[: ops.ERROR_CHARS])
-            else:
-                log.exception("agent_failed", run=job.offer.run, agent=job.offer.name, turn=job.offer.job)
-                finish = ops.FinishTurn("agent_error")
-        await job.operations.execute(finish)
+                return ops.FinishTurn("agent_failed", str(error)[: ops.ERROR_CHARS])
+            log.exception("agent_failed", run=job.offer.run, agent=job.offer.name, turn=job.offer.job)
+            return ops.FinishTurn("agent_error")
+        span.settle("completed")
+        return ops.FinishTurn()
 
     async def _answer(self, job: Job, turn: Turn) -> None:
         """Call the agent's function, and write what it yields or returns to the turn."""

@@ -9,6 +9,7 @@ from typing import Any
 from runwire.agents.call import Call
 from runwire.agents.capacity.threads import ToolThreads
 from runwire.agents.job import Job
+from runwire.agents.spans import WorkSpan, job_span
 from runwire.agents.tool_parameters.given_schema import SchemaParameters
 from runwire.agents.tool_parameters.signature import SignatureParameters
 from runwire.agents.tool_results import collected, plain_result
@@ -46,16 +47,22 @@ class OfferedTool:
 
     async def run_call(self, job: Job, threads: ToolThreads) -> None:
         """Run the tool's function for a claimed call. What it returns or raises becomes the call's result."""
+        with job_span(job) as span:
+            await self._run_to_result(job, span, threads)
+
+    async def _run_to_result(self, job: Job, span: WorkSpan, threads: ToolThreads) -> None:
         (part,) = job.assignment.message.parts
         assert isinstance(part, ToolCall)
-        call = Call(job, job.offer.job, part)
+        call = Call(job, span, job.offer.job, part)
         try:
-            await self._run_or_request_approval(job, call, threads)
+            await self._run_or_request_approval(job, span, call, threads)
         except (TurnFailed, TurnEnded) as error:
+            span.settle("failed", type(error).__qualname__)
             await call.finish(error.message, is_error=True)
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if await job.was_given_up():
                 raise
+            span.settle("failed", type(error).__qualname__)
             log.exception("tool_failed", run=call.run_id, tool=call.name, call=call.id)
             shown = (
                 error.message
@@ -64,13 +71,16 @@ class OfferedTool:
             )
             await call.finish(shown, is_error=True)
 
-    async def _run_or_request_approval(self, job: Job, call: Call, threads: ToolThreads) -> None:
+    async def _run_or_request_approval(
+        self, job: Job, span: WorkSpan, call: Call, threads: ToolThreads
+    ) -> None:
         """Run the call, unless it still needs approval. The broker offers it again once it is approved."""
         if self.withdrawn:
             raise TurnFailed("The tool is no longer offered, and was not run.")
         bound = self._parameters.bind(self.function, call)
         if not job.assignment.approved and await self._needs_approval(call):
             rememberable = not callable(self._approval)
+            span.note_approval_request(call.name)
             await job.operations.execute(ops.RequestApproval(self.spec.parameters, rememberable))
         else:
             job.mark_tool_started()

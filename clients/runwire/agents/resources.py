@@ -18,6 +18,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+from runwire import tracing
 from runwire.agents.job import Job
 from runwire.transport.connection import Connection
 from runwire_protocol.commands import GetHistory
@@ -59,9 +60,10 @@ class Resource:
         self.used_at = self._loop.time()
         self.run_checked_at = self.used_at
         """When the broker last said whether the run exists. It is infinite while a reply is awaited."""
-        self.task: asyncio.Task[None] = self._loop.create_task(
-            self._keep_open(opener, [replaced.task for replaced in replaces])
-        )
+        with tracing.activated(None):  # it serves later turns too, so it belongs in no turn's trace
+            self.task: asyncio.Task[None] = self._loop.create_task(
+                self._keep_open(opener, [replaced.task for replaced in replaces])
+            )
 
     async def _keep_open(self, opener: ResourceOpener, replaced_tasks: list[asyncio.Task[None]]) -> None:
         """Enter the user's context manager, and stay inside it until `closing` is set."""

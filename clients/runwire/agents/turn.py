@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from runwire.agents.call import Call
 from runwire.agents.job import Job
 from runwire.agents.job_context import JobContext
+from runwire.agents.spans import WorkSpan
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
 from runwire_protocol import operations as ops
@@ -48,8 +49,10 @@ class Turn(JobContext):
     run's when the turn began.
     """
 
-    def __init__(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resource: Any) -> None:
-        super().__init__(job)
+    def __init__(
+        self, job: Job, span: WorkSpan, tools: Mapping[str, w.ToolSpec | None], resource: Any
+    ) -> None:
+        super().__init__(job, span)
         assignment = job.assignment
         self.id = job.offer.job
         self.message_id = assignment.message.id
@@ -206,7 +209,8 @@ class Turn(JobContext):
         call = _make_sendable(call, self._job)
         (id,) = await self._job.operations.execute(ops.ReportCall(call, key))
         self._job.running_calls.add(id)
-        return Call(self._job, id, replace(call, arguments=decode_value(call.arguments)))
+        span = self._span.report_call(id, call)
+        return Call(self._job, span, id, replace(call, arguments=decode_value(call.arguments)))
 
     async def ask(
         self, prompt: str, *, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
@@ -236,6 +240,7 @@ class Turn(JobContext):
         """Count tokens toward this turn, its run and the runs above. It works after a cancellation too."""
         usage = w.AddUsage(self.run_id, self.run_info.key, self.id, input_tokens, output_tokens, model)
         await self._job.request(usage)
+        self._span.add_usage(input_tokens, output_tokens, model)
 
     async def set_title(self, text: str) -> None:
         """Set the run's title, unless a person has given it one. Only its first 1,000 characters are kept."""
@@ -251,7 +256,7 @@ async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = Non
     sendable = tuple(_make_sendable(call, job) for call in calls)
     if not sendable:
         return []
-    outcome = await job.execute_and_wait(ops.SealRound(sendable, key))
+    outcome = await job.execute_and_wait(ops.SealRound(sendable, key, turn._span.trace()))
     return [
         await job.read_message(message.id) if message.dropped_chars else message
         for message in outcome.messages

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.structs import replace
 
+from runwire import tracing
 from runwire.config.addresses import parse_url
 from runwire.config.data_folder import DataFolder
 from runwire.config.keys import Keys
@@ -224,7 +226,7 @@ class Connection:
 
         The request goes to whichever node serves `space`, unless `on` names the queue of one node. The broker
         carries out a command once for each `command_id`, which is new for each call unless it is given.
-        `place` comes from `take_place`.
+        `place` comes from `take_place`. A command carries the current span, if tracing is on.
         """
         if self.closed:
             raise closed_error()
@@ -233,7 +235,11 @@ class Connection:
             self.limits.check_size("The request", len(body))
         check_request(body, self.limits)
         number = next(self._numbers)
-        id = (command_id or new_id()) if isinstance(request, Command) else ""
+        id = ""
+        if isinstance(request, Command):
+            id = command_id or new_id()
+            if span := tracing.current_span():
+                caller = replace(caller, trace=tracing.trace_of(span))
         wire_request = wire.WireRequest(number, space or "default", id, msgspec.Raw(body), caller=caller)
         pending = PendingRequest(wire_request, None if on else space, request, on_result)
         pending.place = place or number

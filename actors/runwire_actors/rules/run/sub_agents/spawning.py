@@ -8,6 +8,7 @@ from runwire_actors.records.messages import Prompt
 from runwire_actors.records.notices import ChildSpawned
 from runwire_actors.records.types import ChildRecord, JobRecord
 from runwire_actors.rules.run.jobs import children
+from runwire_actors.rules.run.jobs.traces import trace_of_job
 from runwire_actors.rules.run.lifecycle.configuring import check_metadata
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.transcript.messages import size_of
@@ -30,6 +31,7 @@ def spawn(run: LoadedRun, job: JobRecord, asked: Spawn) -> str:
     run.now = replace(run.now, live_children=run.now.live_children + 1)  # for later spawns in this batch
     turn = run.turn_of(job)
     origin = turn.prompt.origin
+    trace = asked.trace or trace_of_job(run, job)
     child = ChildRecord(
         id=id,
         shown=ChildState(id, _free_name(run, asked), asked.agent, "working", run.now.wall),
@@ -40,11 +42,11 @@ def spawn(run: LoadedRun, job: JobRecord, asked: Spawn) -> str:
         has_effect_key=asked.key is not None,
         background=asked.background,
         report_prompt=Prompt(
-            "", origin, turn.agent, spawned_at=run.head.next_ordinal, for_parent=run.on_task
+            "", origin, turn.agent, spawned_at=run.head.next_ordinal, for_parent=run.on_task, trace=trace
         ),
     )
     children.update(run, child)
-    run.notify(run_topic(id), ChildSpawned(child.shown, asked.text, origin, asked.metadata))
+    run.notify(run_topic(id), ChildSpawned(child.shown, asked.text, origin, asked.metadata, trace))
     return id
 
 

@@ -30,7 +30,7 @@ def on_spawned(run: LoadedRun, notice: n.ChildSpawned) -> None:
     )
     author = notice.origin.author
     message = Message(run.mint("m"), "user", (Text(notice.text),), author=author, created_at=run.now.wall)
-    prompt = Prompt(message.id, notice.origin, metadata=notice.metadata)
+    prompt = Prompt(message.id, notice.origin, metadata=notice.metadata, trace=notice.trace)
     exchanges.start(run, prompt, [pending.new_entry(run, "user", message, prompt=prompt)])
 
 

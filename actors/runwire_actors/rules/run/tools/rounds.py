@@ -38,7 +38,7 @@ LOGGED_CALLS = 10
 
 
 def seal(
-    run: LoadedRun, turn: TurnRecord, asked: tuple[ToolCall, ...], *, reported: bool = False
+    run: LoadedRun, turn: TurnRecord, asked: tuple[ToolCall, ...], trace: str = "", *, reported: bool = False
 ) -> RoundRecord:
     """Open a round: close the turn's message with the calls as its last parts, and give each call an id.
 
@@ -59,7 +59,7 @@ def seal(
     else:
         drafts.end_all(run, turn)
     ids = tuple(str(part.id) for part in parts)
-    round = run.save(RoundRecord(id=run.mint("r"), turn=turn.id, calls=ids, reported=reported))
+    round = run.save(RoundRecord(id=run.mint("r"), turn=turn.id, calls=ids, reported=reported, trace=trace))
     for id, whole, shown in zip(ids, parts, message.parts[-len(parts) :], strict=True):
         assert isinstance(shown, ToolCall)
         run.save(CallRecord(id=id, generation=turn.generation, turn=turn.id, round=round.id, part=shown))
@@ -114,6 +114,7 @@ def finish(
         if call.part.dropped_chars:
             run.erase(keys.whole(call.id))
         call.live = False
+        call.timed_out = cause is CallEvent.TIMED_OUT
         holding.release_for_good(run, call)
     children.end_foreground(run, run.find(CHILDREN_AWAITED_BY_CALL, call.id))
     run.emit(e.CallEnded(call.id))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import deadlines, fence, holding
+from runwire_actors.rules.run.jobs.traces import trace_of_job
 from runwire_actors.rules.run.state import call_states, turn_states
 from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
@@ -73,7 +74,14 @@ def _start_attempt(run: LoadedRun, job: TurnRecord | CallRecord, claim: Claim) -
 def _assignment(run: LoadedRun, job: TurnRecord | CallRecord, facts: ClaimFacts) -> Assignment:
     prompt = run.turn_of(job).prompt
     message = _message_for(job, facts)
-    common = Assignment(run.info(facts.ancestors), job.generation, prompt.origin, message, prompt.metadata)
+    common = Assignment(
+        run.info(facts.ancestors),
+        job.generation,
+        prompt.origin,
+        message,
+        prompt.metadata,
+        trace=trace_of_job(run, job),
+    )
     if isinstance(job, CallRecord):
         return replace(common, approved=job.approved)
     return replace(

@@ -118,8 +118,8 @@ def _perform_for_turn(
             answer_annotations.annotate(run, turn, changes)
         case ops.WriteArguments():
             drafts.write(run, turn, operation)
-        case ops.SealRound(calls, effect_key):
-            return (make_once(run, turn, "round", effect_key, lambda: rounds.seal(run, turn, calls).id),)
+        case ops.SealRound(calls, key, trace):
+            return (make_once(run, turn, "round", key, lambda: rounds.seal(run, turn, calls, trace).id),)
         case ops.ReportCall():
             return (reported_calls.report(run, turn, operation),)
         case ops.AskApproval(id):

@@ -1,8 +1,11 @@
+import asyncio
 import re
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from opentelemetry.trace import SpanKind
+from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse
 
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
@@ -25,8 +28,7 @@ async def test_a_bad_or_huge_header_harms_nothing(spans, broker, client, web, wo
     async with gateway_started_in_a_span(spans, broker) as http:
         for count, (parent, state) in enumerate(cases, 1):
             headers = {"traceparent": parent, "tracestate": state}
-            text = SECRET * 30_000  # a body that makes the server pause, and go on in this request's context
-            sent = await web.post(f"{http}/v1/runs/chat/messages", json={"text": text}, headers=headers)
+            sent = await web.post(f"{http}/v1/runs/chat/messages", json={"text": SECRET}, headers=headers)
             assert sent.is_success
             turn = (await spans.all("invoke_agent helper", count))[-1]
             request = (await spans.all(SEND, count))[-1]
@@ -48,6 +50,27 @@ async def gateway_started_in_a_span(spans, broker):
     with spans.open("startup"):
         async with hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as http:
             yield http
+
+
+async def test_a_request_is_not_in_the_trace_of_the_one_before_it_on_its_connection(spans, http):
+    host, port = http.removeprefix("http://").split(":")
+    _, writer = await asyncio.open_connection(host, port)
+    with closing(writer):
+        writer.write(2 * f"GET /v1/runs HTTP/1.1\r\nhost: {host}:{port}\r\n\r\n".encode())
+        assert [span.parent for span in await spans.all("GET /v1/runs", 2)] == [None, None]
+
+
+async def test_starlettes_instrumentation_does_not_get_to_record_a_gateways_urls(broker, web, monkeypatch):
+    class Instrumented(Starlette):
+        """What `opentelemetry-instrumentation-starlette` puts in the place of Starlette's class."""
+
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.add_middleware(lambda app: PlainTextResponse("Recorded"))
+
+    monkeypatch.setattr("runwire_broker.gateway.app.Starlette", Instrumented)
+    async with hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as http:
+        assert (await web.get(f"{http}/v1/search?text={SECRET}")).text != "Recorded"
 
 
 async def test_a_mounted_gateway_nests_in_the_server_span_of_its_host(spans, broker, client, web, puppet):

@@ -1,6 +1,7 @@
 import asyncio
 from contextlib import asynccontextmanager, nullcontext
 
+import pytest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 from opentelemetry.trace import SpanKind
 
@@ -255,9 +256,12 @@ async def test_a_failure_is_an_error_without_its_text_and_a_stop_is_none(spans, 
 
     @worker.agent
     async def wraps(turn):
+        call = await turn.report_call(ToolCall("aborted", {}))
         try:
             await hang()
         except asyncio.CancelledError:
+            with pytest.raises(runwire.TurnEnded):
+                await call.finish("Aborted", is_error=True)
             await turn.add_usage(output_tokens=2)
             raise RuntimeError(SECRET) from None
 
@@ -277,6 +281,7 @@ async def test_a_failure_is_an_error_without_its_text_and_a_stop_is_none(spans, 
         "execute_tool own": ("failed", "tool_error"),
         "invoke_agent stopped": ("cancelled", None),
         "invoke_agent wraps": ("cancelled", None),
+        "execute_tool aborted": ("cancelled", None),
         "execute_tool hangs": ("cancelled", None),
         "execute_tool left open": ("cancelled", None),
     }

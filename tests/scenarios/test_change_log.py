@@ -171,8 +171,8 @@ async def expire_all(broker):
 
 
 async def test_only_a_consumer_that_missed_entries_is_told_of_a_gap_and_nothing_stays(client, broker, site):
-    await logged(client, "quick", ack=True)
     await logged(client, "slow")
+    await logged(client, "quick", ack=True)
     await expire_all(broker)
 
     (gap,) = await logged(client, "slow")

@@ -13,11 +13,12 @@ async def read_through(changes, is_last, *, ack=False):
         if ack:
             await change.ack()
         if is_last(change):
-            return found
+            break
+    return found
 
 
 async def logged(client, consumer=None, **options):
-    """All that a consumer has left to read in the client's space. A run made for the purpose marks the end."""
+    """All that a consumer has left to read in the client's space. A new run marks the end."""
     end = await client.create_run(agents=["nobody"])
     async with aclosing(client.admin.changes(consumer or new_id())) as changes:
         *found, last = await read_through(changes, lambda change: change.run_id == end.id, **options)

@@ -298,6 +298,8 @@ class RoundRecord(Record, kw_only=True, tag="round"):
     calls: tuple[str, ...]
     reported: bool = False
     """Whether the round is a single call that the agent runs itself, and only reports to the broker."""
+    trace: str = ""
+    """The span under which the calls belong, if their agent is traced."""
 
 
 class CallRecord(JobRecord, kw_only=True, tag="call"):
@@ -322,6 +324,8 @@ class CallRecord(JobRecord, kw_only=True, tag="call"):
     """Whether the agent, which runs this call itself, must send `StartCall` before it does."""
     has_effect_key: bool = False
     """Whether a later attempt can find this reported call again, so that it may outlive its worker."""
+    timed_out: bool = False
+    """Whether its timeout has ended the call, which its worker is then told is a failure."""
 
 
 class PendingRecord(Record, kw_only=True, tag="entry"):

@@ -25,10 +25,10 @@ from runwire_actors.runtime.ticker import keep_ticking, tick_period_s
 from runwire_actors.services.background import BackgroundTasks
 from runwire_actors.services.change_log.expiry import keep_expiring
 from runwire_actors.services.change_log.registry import ConsumerRegistry
-from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.free_space import FreeSpace
 from runwire_actors.services.journal import Journal
+from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.long_reads import LongReads
 from runwire_actors.services.long_work import LongWork
 from runwire_actors.services.metrics import Metrics

@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from runwire_actors.records.store import Store
 from runwire_actors.services.background import BackgroundTasks
-from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.clock import Clock
 from runwire_actors.services.envelope import Deliver, Envelope
 from runwire_actors.services.free_space import FreeSpace
 from runwire_actors.services.journal import Journal
+from runwire_actors.services.log_writer import LogWriter
 from runwire_actors.services.long_reads import LongReads
 from runwire_actors.services.long_work import LongWork
 from runwire_actors.services.metrics import Metrics

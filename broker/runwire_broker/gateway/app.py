@@ -21,6 +21,7 @@ from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends.ag_ui import routes as ag_ui
 from runwire_broker.gateway.front_ends.ai_sdk import routes as ai_sdk
 from runwire_broker.gateway.http.replies import refusal, reply
+from runwire_broker.gateway.http.tracing import TracedEndpoint
 from runwire_broker.gateway.limits.bodies import draining_unread_body
 from runwire_broker.gateway.routes import copies, events, messages, openapi, pages, runs, tabs
 from runwire_broker.gateway.routes.downloads import DownloadEndpoint
@@ -51,7 +52,6 @@ class Gateway:
         self._probes = Probes()
         self._app = Starlette(
             routes=[*self._routes(), *pages.routes()],
-            middleware=[cors(self._settings)] if self._settings.allowed_origins else [],
             exception_handlers={
                 RunwireError: _error_response,
                 HTTPException: _error_response,
@@ -59,6 +59,8 @@ class Gateway:
             },
             lifespan=self._lifespan,
         )
+        # Assigned, to drop the middleware that Starlette's instrumentation adds: it records whole URLs.
+        self._app.user_middleware = [cors(self._settings)] if self._settings.allowed_origins else []
         self._app.router.redirect_slashes = False
 
     async def __aenter__(self) -> Self:
@@ -98,7 +100,11 @@ class Gateway:
         by_path = {route.path: [other for other in ROUTES if other.path == route.path] for route in ROUTES}
         return [
             *(
-                Route(path, PathEndpoint(routes), methods=[route.method for route in routes])
+                Route(
+                    path,
+                    TracedEndpoint(PathEndpoint(routes), path),
+                    methods=[route.method for route in routes],
+                )
                 for path, routes in by_path.items()
             ),
             Route(file_links.PATH, DownloadEndpoint(), methods=["GET"]),

@@ -48,9 +48,9 @@ def release_for_good(run: LoadedRun, job: JobRecord) -> None:
 def dispatcher_signal(run: LoadedRun, job: TurnRecord | CallRecord) -> JobChanged | JobEnded:
     """Describe a job for the dispatcher. To the dispatcher, a call that its agent runs itself is no job."""
     is_turn = isinstance(job, TurnRecord)
-    turn_failed = isinstance(job, TurnRecord) and job.state == "failed"
+    failed = job.state == "failed" if isinstance(job, TurnRecord) else job.timed_out
     if not job.live or (isinstance(job, CallRecord) and run.is_reported(job)):
-        return JobEnded(job.id, turn_failed)
+        return JobEnded(job.id, failed)
     turn = run.turn_of(job)
     return JobChanged(
         run.space,

@@ -60,7 +60,7 @@ def regenerate(run: LoadedRun, command: Regenerate, edit: EditFacts) -> Accepted
     check_metadata(run, command.metadata)
     assert edit.cut and edit.prompt
     cutting.cut_back(run, edit.cut)
-    prompt = who_acts.taken_over(edit.prompt, origin)
+    prompt = replace(who_acts.taken_over(edit.prompt, origin), trace=run.now.caller.trace)
     if command.metadata is not None:
         prompt = replace(prompt, metadata=command.metadata)
     id = run.mint("g")

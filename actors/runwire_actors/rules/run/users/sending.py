@@ -98,7 +98,7 @@ def send(run: LoadedRun, command: SendMessage, facts: SendFacts) -> Accepted | F
     messages = _checked_messages(run, sends, to)
     origin = who_acts.origin_of(run, command)
     check_metadata(run, command.metadata)
-    prompt = Prompt(command.id, origin, to, command.metadata)
+    prompt = Prompt(command.id, origin, to, command.metadata, trace=run.now.caller.trace)
     if command.silent:
         silent_turns.start(run, messages[0], prompt)
         is_answered_now = True

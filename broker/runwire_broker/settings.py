@@ -94,6 +94,9 @@ class Settings(Limits, frozen=True, kw_only=True):
         str,
         _of_gateway("The claim that names a token's space. If empty, `sub`, or `space` under `jwt_secret`."),
     ] = ""
+    hooks: Annotated[
+        str, _of_gateway("A Python module with any of the hooks `identify`, `authorize` and `before_send`.")
+    ] = ""
     no_auth: Annotated[bool, _of_gateway("For development, on loopback only: ask for no token.")] = False
     requests_per_s: Annotated[
         Count, _of_gateway("The most requests a second of one space to one gateway.")
@@ -148,13 +151,17 @@ class Settings(Limits, frozen=True, kw_only=True):
     def _check_gateway(self) -> None:
         """Check the gateway's address, and the origins and headers that it allows."""
         try:
-            exposed = self.http and not Address.parse_http(self.http).is_loopback
+            exposed = self.is_exposed
         except RunwireError:
             raise ValueError(f"http is {self.http!r}, but it should look like {DEFAULT_HTTP}") from None
-        if exposed and not self.has_issuer:
+        if exposed and not (self.has_issuer or self.hooks):
             raise ValueError(
-                f"http is {self.http}, but off loopback the gateway needs jwt_secret or jwks_url"
+                f"http is {self.http}, but off loopback the gateway needs jwt_secret, jwks_url or hooks"
             )
+        if self.hooks and (
+            self.hooks.endswith(".py") or not all(map(str.isidentifier, self.hooks.split(".")))
+        ):
+            raise ValueError(f"hooks is {self.hooks!r}, but it should name a module, such as myapp.hooks")
         for origin in self.allowed_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise ValueError(f"allowed_origins has {origin!r}, but one looks like https://app.example")
@@ -181,6 +188,11 @@ class Settings(Limits, frozen=True, kw_only=True):
     def folder(self) -> Path:
         """The data folder, with `~` expanded."""
         return Path(self.data).expanduser()
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether the gateway listens off loopback."""
+        return bool(self.http) and not Address.parse_http(self.http).is_loopback
 
     @property
     def has_issuer(self) -> bool:

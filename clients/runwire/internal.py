@@ -7,7 +7,7 @@ private members of the public classes through this module alone.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
@@ -23,7 +23,6 @@ from runwire.sync.follower import Follower, Listener
 from runwire.sync.message_diff import MessageDiff, MessageUpdate, TranscriptDiff
 from runwire.sync.patience import read_patiently
 from runwire.sync.subscriptions import Subscriptions
-from runwire.tabs import Tab
 from runwire.transport.connection import ANY_NODE, TICK_S, Connection
 from runwire.transport.flow_control import SMALL_BYTES
 from runwire_protocol import commands as c
@@ -53,8 +52,6 @@ __all__ = [
     "node_url_of",
     "read_patiently",
     "request",
-    "run_for_send",
-    "send_message",
     "space_of",
     "whole_question",
 ]
@@ -178,16 +175,6 @@ def node_url_of(handle: Handle) -> str:
 async def request(handle: Handle, request: c.Request[R]) -> R:
     """Send any request of the protocol, in the space of a client, run, workspace or tab."""
     return await handle._ask(request)
-
-
-async def send_message(run: Run, message: c.SendMessage) -> Sent:
-    """Send a `SendMessage` that the caller has built to `run`. The message's own `run` field is ignored."""
-    return await run._send(replace(message, run=run.id))
-
-
-async def run_for_send(tab: Tab, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
-    """Do the first half of `Tab.send`: return the tab's run, which `agents` creates if it has none."""
-    return await tab._run_for_send(agents, message)
 
 
 async def find_sent(run: Run, message_id: str) -> Sent:

@@ -245,7 +245,8 @@ class Run(Handle):
         Raises `run_busy` while the run is answering, or if its transcript changes before all are in.
         """
         import_id = checked("id", self._command_id or new_id() if id is None else as_id(id), Id)
-        each_anew = Handle(self._subscriptions, self._space)  # every request needs a command id of its own
+        # Every request needs a command id of its own.
+        each_anew = Handle(self._subscriptions, self._space, caller=self._caller)
         ids: list[str] = []
         await self._ask(c.CheckRunExists(self.id))  # this one times out if the broker is away
         try:
@@ -355,7 +356,7 @@ class Run(Handle):
         place = connection.take_place()
         while enough_bytes > 0:
             request = c.GetHistory(self.id, as_id(before), limit - len(messages))
-            page = await connection.request(self._space, request, place=place)
+            page = await connection.request(self._space, request, caller=self._caller, place=place)
             messages[:0] = page.messages
             if not page.more or len(messages) == limit:
                 break

@@ -49,18 +49,11 @@ class Tab(Handle):
     async def send(self, text: str, *, agents: Iterable[str] | None = None, **options: Any) -> Sent:
         """Send to the tab's run, with the options of `Run.send`. If it has none, `agents` creates one."""
         message = new_message(self.id, text, **options)
-        run = await self._run_for_send(agents, message)
-        return await run._send(replace(message, run=run.id))
-
-    async def _run_for_send(self, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
-        """Return the tab's run, and record it as the tab's last. If there is none, `agents` creates one.
-
-        The broker first tries `message` on the new run, so that a send which would be refused creates none.
-        """
         command = c.UseTab(self._workspace, self.id)
-        if agents is not None:
+        if agents is not None:  # the broker tries the message first, so that a refused send creates no run
             command = replace(command, agents=as_names(agents), message=message)
-        return Run(self, await self._ask(command))
+        run = Run(self, await self._ask(command))
+        return await run._send(replace(message, run=run.id))
 
     async def mark_read(self) -> None:
         """Clear the tab's `unread` flag until its run next answers."""

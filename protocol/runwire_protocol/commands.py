@@ -12,6 +12,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
+from runwire_protocol.callers import Workload
 from runwire_protocol.content.labels import Annotations, LabelChanges, Labels
 from runwire_protocol.content.parts import File
 from runwire_protocol.errors import Ending
@@ -19,7 +20,7 @@ from runwire_protocol.ids import PATTERN_END, AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
 from runwire_protocol.nodes.partitions import Map
 from runwire_protocol.nodes.status import Status
-from runwire_protocol.state import ChildState, Message, Position, Resolution, RunSummary, Value, Wait
+from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")
@@ -27,6 +28,7 @@ R = TypeVar("R")
 MAX_FILES = 100
 MAX_EARLIER = 100
 MAX_HEADS = 10_000
+MAX_TREES = 1000
 
 Mode = Literal["supersede", "interrupt", "queue", "steer", "reject"]
 Order = Literal["parallel", "sequential"]
@@ -36,6 +38,8 @@ PageSize = Annotated[int, Meta(ge=1, le=100_000)]
 Cursor = Annotated[str, Meta(pattern=r"^[!-~]{1,440}" + PATTERN_END)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}" + PATTERN_END)]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
+Trees = Annotated[tuple[AnyId, ...], Meta(max_length=MAX_TREES)]
+"""Some runs, each of which stands for itself and all the runs below it."""
 
 
 class Request(Struct, Generic[R], frozen=True, omit_defaults=True, tag="request"):
@@ -149,6 +153,7 @@ class ListRuns(Request[tuple[RunSummary, ...]], Query, frozen=True, tag="list_ru
     without_labels: LabelChanges = {}
     """Only runs that have none of these. None stands for any value of its key."""
     roots_only: bool = False
+    within: Trees | None = None
 
     @property
     def address(self) -> str:
@@ -403,15 +408,13 @@ class CheckRunExists(ToRun[None], Query, frozen=True, tag="check_run_exists"):
     """Do nothing if the run exists, and fail with `not_found` if it does not."""
 
 
-class RunAgents(Value, frozen=True):
-    """The reply to `GetRunAgents`: the run's own agents, and its children, each of which names its agent."""
+class GetWorkload(ToRun[Workload], Query, frozen=True, tag="get_workload"):
+    """Ask for the most work that `command` could start now, without carrying it out.
 
-    own: tuple[str, ...]
-    children: tuple[ChildState, ...] = ()
+    Without a command, the reply has the run's agents and no turns.
+    """
 
-
-class GetRunAgents(ToRun[RunAgents], Query, frozen=True, tag="get_run_agents"):
-    """Ask who can be given work through a run. A gateway checks that before a send, without a snapshot."""
+    command: SendMessage | Regenerate | EditPending | None = None
 
 
 class GetRefusedWrites(ToRun[int], Query, frozen=True, tag="get_refused_writes"):
@@ -451,6 +454,8 @@ class UseTab(ToWorkspace[str], Command, frozen=True, tag="use_tab"):
 
     If a new run would refuse this send, the request fails with that refusal and makes no run.
     """
+    new_run: Id | None = None
+    """The id for a new run, which no run may have. By default the broker makes one."""
 
 
 class ResolveTab(ToWorkspace[Resolution], frozen=True, tag="resolve_tab"):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
-from runwire_protocol.commands import Command, Cursor, Page, Query, Request, ToRun
+from runwire_protocol.commands import Command, Cursor, Page, Query, Request, ToRun, Trees
 from runwire_protocol.content.labels import Annotations, Labels
 from runwire_protocol.content.parts import Part
 from runwire_protocol.errors import Ending
@@ -120,6 +120,7 @@ class Search(Request[tuple[Hit, ...]], Query, frozen=True, tag="search"):
     labels: Labels = {}
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
     cursor: Cursor | None = None
+    within: Trees | None = None
 
     @property
     def address(self) -> str:

@@ -45,11 +45,12 @@ class Searches:
     async def search(self, space: str, query: Search) -> tuple[Hit, ...]:
         wanted = self._words_of(query.text)
         before = cursors.position_of(space, query.cursor, cursors.IN_SEARCH)
+        trees = None if query.within is None else set(query.within)
         hits: list[Hit] = []
         async with self._permits_by_space.setdefault(space, asyncio.Semaphore(AT_ONCE_IN_A_SPACE)):
-            async for candidates in self._candidates(space, wanted.terms(space), query.labels, before):
+            async for candidates in self._candidates(space, wanted.terms(space), query, before):
                 async with self._long_reads.permit(space) as reads:
-                    async for hit in _hits_among(candidates, reads, space, wanted, query.labels):
+                    async for hit in _hits_among(candidates, reads, space, wanted, query.labels, trees):
                         hits.append(hit)
                         if len(hits) == query.limit:
                             return tuple(hits)
@@ -65,18 +66,25 @@ class Searches:
             raise RunwireError("invalid", "A search needs a word. Punctuation and symbols are ignored.")
         return wanted
 
+    async def _few_runs(self, space: str, query: Search) -> list[str] | None:
+        """The only runs that can have hits, if the query narrows them down to few."""
+        if query.within is None and not query.labels:
+            return None
+        async with self._long_reads.permit(space) as reads:
+            if query.within is not None:
+                rows = await listings.rows_of_trees(reads, space, query.within)
+                return None if rows is None else [row.id for row in rows]
+            found = await listings.labelled_keys(reads, space, query.labels, keys.END, RARE_LABEL_RUNS)
+        return list(map(keys.run_in_listing, found)) if len(found) < RARE_LABEL_RUNS else None
+
     async def _candidates(
-        self, space: str, terms: list[str], labels: dict[str, str], before: str
+        self, space: str, terms: list[str], query: Search, before: str
     ) -> AsyncIterator[list[str]]:
         """Yield all the candidates below `before`, newest first and a few at a time."""
-        owners = []
-        if labels:
-            async with self._long_reads.permit(space) as reads:
-                rows = await listings.labelled_keys(reads, space, labels, keys.END, RARE_LABEL_RUNS)
-            if not rows:
-                return
-            if len(rows) < RARE_LABEL_RUNS:
-                owners = [run_topic(keys.run_in_listing(key)) for key in rows]
+        runs = await self._few_runs(space, query)
+        if runs == []:
+            return
+        owners = list(map(run_topic, runs or ()))
         limit = FIRST_CANDIDATES
         while True:
             found = await self._store.candidates(space, terms, owners, before, limit=limit)
@@ -90,14 +98,19 @@ class Searches:
 
 
 async def _hits_among(
-    candidates: list[str], reads: Reads, space: str, wanted: words.SearchWords, labels: dict[str, str]
+    candidates: list[str],
+    reads: Reads,
+    space: str,
+    wanted: words.SearchWords,
+    labels: dict[str, str],
+    trees: set[str] | None,
 ) -> AsyncIterator[Hit]:
     heads: dict[str, RunHead | None] = {}
     for candidate in candidates:
         _, topic, key = candidate.split("|")
         run = name_of(topic)
         if run not in heads:
-            heads[run] = await read_head(reads, space, run)
+            heads[run] = await read_head(reads, space, run) if listings.is_in_trees(run, trees) else None
         head = heads[run]
         if not (head and labels.items() <= head.labels.items()):
             continue

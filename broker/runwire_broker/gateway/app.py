@@ -16,6 +16,7 @@ from runwire import RunwireError
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import DataFolder
 from runwire_broker.gateway.auth import file_links
+from runwire_broker.gateway.auth.hooks import Authorize, BeforeSend, Hooks, Identify, load_hooks
 from runwire_broker.gateway.auth.origins import check_origin, cors
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.front_ends.ag_ui import routes as ag_ui
@@ -32,7 +33,7 @@ from runwire_protocol.errors import Code
 from runwire_protocol.limits import KIB
 
 ROUTES = [route for module in (runs, messages, copies, events, tabs, ai_sdk, ag_ui) for route in module.route]
-"""Every route that takes a token in a header. OpenAPI and the docs are generated from this table."""
+"""Every route that has a caller, but the WebSocket. OpenAPI and the docs are generated from this table."""
 MAX_TARGET_BYTES = 8 * KIB
 """The most bytes in a request's path and query together."""
 
@@ -41,12 +42,23 @@ class Gateway:
     """The HTTP gateway to the broker at `url`, as an ASGI app. It takes the gateway's settings as keywords.
 
     Serve it with any ASGI server. To mount it in an app of your own, also open it with `async with` in
-    that app's lifespan.
+    that app's lifespan. The hooks are async functions: `identify(connection)` says who calls,
+    `authorize(identity, action)` whether they may, and `before_send(identity, send)` can refuse or rewrite
+    whatever is on its way to an agent.
     """
 
-    def __init__(self, url: str | DataFolder = DEFAULT_URL, **settings: Any) -> None:
+    def __init__(
+        self,
+        url: str | DataFolder = DEFAULT_URL,
+        *,
+        identify: Identify | None = None,
+        authorize: Authorize | None = None,
+        before_send: BeforeSend | None = None,
+        **settings: Any,
+    ) -> None:
         self._url = url
-        self._settings = load(settings, {})
+        self._settings = load(settings | {"http": ""} if identify else settings, {})  # any address will do
+        self._hooks = load_hooks(self._settings, Hooks(identify, authorize, before_send))
         self._backend: Backend | None = None
         self._probes = Probes()
         self._app = Starlette(
@@ -62,7 +74,7 @@ class Gateway:
         self._app.router.redirect_slashes = False
 
     async def __aenter__(self) -> Self:
-        self._backend = Backend(self._url, self._settings)
+        self._backend = Backend(self._url, self._settings, self._hooks)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -80,7 +92,7 @@ class Gateway:
             receive, send = draining_unread_body(scope, receive, send)
             try:
                 _check_target_size(scope)
-                check_origin(HTTPConnection(scope), self._settings)
+                check_origin(HTTPConnection(scope), self._settings, has_identify=bool(self._hooks.identify))
                 if not self._backend:
                     raise RunwireError("unreachable", "The gateway is not open. Use `async with gateway`.")
             except RunwireError as error:

@@ -9,7 +9,8 @@ from runwire.config.data_folder import DataFolder
 from runwire.config.local_key import keys_of
 from runwire.internal import SharedConnection
 from runwire_broker.gateway.auth.access import Access
-from runwire_broker.gateway.auth.tokens import Identity
+from runwire_broker.gateway.auth.hooks import Hooks
+from runwire_broker.gateway.auth.identity import Identity
 from runwire_broker.gateway.http.outgoing import OutgoingBodies
 from runwire_broker.gateway.limits.quotas import Quotas
 from runwire_broker.gateway.streaming.channels import Channels
@@ -30,9 +31,9 @@ class Backend:
     Given a URL, it does not wait for the broker, so the two can start in either order.
     """
 
-    def __init__(self, url: str | DataFolder, settings: Settings) -> None:
+    def __init__(self, url: str | DataFolder, settings: Settings, hooks: Hooks) -> None:
         address = url.require_url() if isinstance(url, DataFolder) else url
-        self.access = Access(settings, keys_of(settings.key or parse_url(address)[1]))
+        self.access = Access(settings, keys_of(settings.key or parse_url(address)[1]), hooks)
         if settings.no_auth:
             log.warning("no_auth", effect="Every user of this machine can use the space `default`.")
         self.quotas = Quotas(settings)

@@ -1,18 +1,19 @@
 """The request context, which is the first argument of every route's handler."""
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from runwire import Client, Run, RunwireError, Sent, Tab, Workspace
-from runwire.internal import send_message
-from runwire_broker.gateway.auth.access import Action
-from runwire_broker.gateway.auth.tokens import ActionName, Identity
+from runwire import Client, Run, RunwireError, Tab, Workspace
+from runwire_broker.gateway.auth.identity import Action, ActionName, Identity, caller_of
+from runwire_broker.gateway.auth.screening import Screening
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.connections import until_disconnected
 from runwire_broker.gateway.limits.bodies import BodyReader
-from runwire_protocol.commands import RunAgents, SendMessage
+from runwire_protocol.callers import Caller
+from runwire_protocol.commands import SendMessage
 
 T = TypeVar("T")
 
@@ -24,20 +25,24 @@ class RequestContext:
         self.request = request
         self.backend = backend
         self.identity = identity
-        self.client = backend.connection.client(identity.space)
+        self.client = self._client_for(caller_of(identity))
         """A client for the caller's space, whose commands each get a new id."""
         self.path: dict[str, str] = request.path_params
         """The parameters in the request's path, by name."""
         self.idempotency_key = request.headers.get("idempotency-key")
         self.body_reader = BodyReader(backend.quotas.memory, identity.space, backend.limits)
         self.fields: dict[str, Any] = {}
-        """The JSON body as a dict, with any fields that its struct does not name. `BULK_FIELDS` are left out.
-        """
+        """The query or the JSON body, with fields that its struct does not name, without `BULK_FIELDS`."""
+        self._reads: list[Action] = []
+        """What the caller was authorized to read, and must stay so for as long as the request is open."""
+
+    def _client_for(self, caller: Caller, command_id: str | None = None) -> Client:
+        return self.backend.connection.client(self.identity.space, command_id=command_id, caller=caller)
 
     @property
-    def caller(self) -> dict[str, Any]:
+    def origin(self) -> dict[str, Any]:
         """The caller's `author` and `claims`, as keywords for any call that may start a turn."""
-        return {"author": self.identity.author, "claims": self.identity.claims}
+        return {"author": self.identity.subject, "claims": self.identity.claims}
 
     @property
     def idempotent_client(self) -> Client:
@@ -46,7 +51,7 @@ class RequestContext:
         The routes in `front_ends/` use `client` instead. One request of theirs sends several commands to a
         run, which cannot share an id, and each of those is safe to repeat anyway.
         """
-        return self.backend.connection.client(self.identity.space, command_id=self.idempotency_key)
+        return self._client_for(caller_of(self.identity), self.idempotency_key)
 
     @property
     def run(self) -> Run:
@@ -63,33 +68,50 @@ class RequestContext:
         """The tab that the path names."""
         return self.workspace.tab(self.path["tab"])
 
+    def screening(self, *, idempotent: bool = True) -> Screening:
+        """The way to the broker for every command that can start a turn or has a person's words."""
+        client_for = partial(self._client_for, command_id=self.idempotency_key if idempotent else None)
+        return Screening(self.backend.access.hooks.before_send, self.identity, client_for)
+
+    def action(self, name: ActionName, run_id: str | None) -> Action:
+        """Describe an action that this request asks for, with the request's fields."""
+        in_path = {key: value for key, value in self.path.items() if key != "run"}
+        return Action(name, run_id, self.fields | in_path)
+
     async def authorize(self, action: Action) -> None:
-        """Raise `forbidden` unless the caller may do `action`.
+        """Raise unless the caller may do `action`.
 
         The route's own action has been authorized before its handler runs. A handler calls this for what only
-        it can know, such as a run whose id is in the body.
+        it can know, such as whether a run must be created.
         """
-        await self.backend.access.authorize(self.identity, action, self.client)
+        await self.backend.access.authorize(self.identity, action)
+        if action.name == "read":
+            self._reads.append(action)
 
-    def may(self, action: ActionName) -> bool:
-        """Return whether the caller has a right, for a route that does less for those who lack it."""
-        return self.backend.access.may(self.identity, action)
+    async def may(self, name: ActionName, run_id: str) -> bool:
+        """Return whether the caller has a right to a run, for a route that does less without it."""
+        return not await self.backend.access.refusal(self.identity, Action(name, run_id))
 
-    def new_message(self, text: str, **options: Any) -> SendMessage:
-        """Build a message from the caller. `send` fills in its run."""
-        return SendMessage("any", text=text, **self.caller, **options)
+    async def readable(self, runs: Iterable[str]) -> set[str]:
+        return await self.backend.access.readable(self.identity, runs)
 
-    async def send(self, run: Run, message: SendMessage, run_agents: RunAgents | None = None) -> Sent:
-        """Send a message to a run, if the caller may reach every agent that the message could go to.
+    async def keep_checking(self, on_renewed: Callable[[Identity], object] = lambda identity: None) -> None:
+        """Identify and authorize the caller again and again, and raise the first refusal."""
+        access = self.backend.access
+        while True:
+            await access.wait_for_recheck()
+            self.identity = await access.identify_again(self.request, self.identity)
+            for action in self._reads:
+                await access.authorize(self.identity, action)
+            on_renewed(self.identity)
 
-        Give `run_agents` only if they have just been read.
-        """
-        await self.authorize(Action("send", run.id, message=message, run_agents=run_agents))
-        return await send_message(run, message)
+    def new_message(self, run: str, text: str, **options: Any) -> SendMessage:
+        """Build a message from the caller."""
+        return SendMessage(run, text=text, **self.origin, **options)
 
     async def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        """Return the result of work that has no timeout, unless the caller leaves or the gateway closes."""
-        result = await self.while_connected(work)
+        """Return the result of work that has no timeout, unless the caller leaves or loses its rights."""
+        result = await self.while_connected(work, self.keep_checking())
         if result is None:
             raise RunwireError("unreachable", "The gateway is closing. Ask again.")
         return result

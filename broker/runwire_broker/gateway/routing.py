@@ -8,13 +8,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from msgspec import Struct
+from msgspec.structs import asdict
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire.internal import checked
-from runwire_broker.gateway.auth.access import Action
-from runwire_broker.gateway.auth.tokens import ActionName
+from runwire_broker.gateway.auth.access import check_names
+from runwire_broker.gateway.auth.identity import ActionName
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.parsing import bulk_fields_of, load_body, parse_query, to_struct
 from runwire_broker.gateway.http.replies import refusal, reply
@@ -49,27 +50,27 @@ class RouteSpec(NamedTuple):
 
     method: str
     path: str
-    action: ActionName
-    """What the caller must be authorized to do."""
+    action: ActionName | None
+    """What the caller must be authorized to do. None if only the handler can find out to which run."""
     handler: Callable[..., Awaitable[Any]]
     takes: Any
     """The type of the request's body, or of its query for a GET. None if it has neither."""
     gives: Any
     """The type of the handler's result."""
-    authorizes_run: bool
-    """Whether the handler authorizes the action on the path's run itself, so that it is not done twice."""
+    run_in: str
+    """The name of the path's parameter, or else of the body's field, that has the id of the action's run."""
 
 
 class RouteTable(list[RouteSpec]):
     """A list of routes, which is also the decorator that adds a handler to the list."""
 
     def __call__(
-        self, method: str, path: str, action: ActionName, *, authorizes_run: bool = False
+        self, method: str, path: str, action: ActionName | None, *, run_in: str = "run"
     ) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
             takes = hints.get("body", hints.get("query"))
-            self.append(RouteSpec(method, path, action, handler, takes, hints["return"], authorizes_run))
+            self.append(RouteSpec(method, path, action, handler, takes, hints["return"], run_in))
             return handler
 
         return add
@@ -84,12 +85,13 @@ class PathEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         backend: Backend = scope["runwire"]
+        route = self._routes["GET" if request.method == "HEAD" else request.method]
         identity = await backend.access.identify(request)
         with backend.quotas.admit(Account(identity.space), scope):
             context = RequestContext(request, backend, identity)
             try:
                 with context.body_reader:
-                    response = await self._answer(context)
+                    response = await self._answer(route, context)
             except ClientDisconnect:
                 return
             except BodyTooSlow as error:
@@ -98,33 +100,33 @@ class PathEndpoint:
                 response.headers["connection"] = "close"
             await backend.outgoing.respond(identity.space, response, scope, receive, send)
 
-    async def _answer(self, context: RequestContext) -> Response:
+    async def _answer(self, route: RouteSpec, context: RequestContext) -> Response:
         """Parse the request, authorize its action, and call the route's handler."""
-        request = context.request
-        route = self._routes["GET" if request.method == "HEAD" else request.method]
         for name, value in context.path.items():
             checked(name, value, PATH_TYPES[name])
         if context.idempotency_key is not None:
             checked("Idempotency-Key", context.idempotency_key, Id)
         arguments: list[Any] = []
         if route.takes and route.method == "GET":
-            arguments.append(parse_query(request.query_params, route.takes))
+            arguments.append(parse_query(context.request.query_params, route.takes))
+            context.fields = {name: value for name, value in asdict(arguments[0]).items() if name != "text"}
         elif route.takes:
             arguments.append(await _read_body(context, route.takes))
-        await context.authorize(_action_of(route, context, *arguments))
+        await _authorize(route, context, *arguments)
         result = await route.handler(context, *arguments)
         return result if isinstance(result, Response) else reply(result)
 
 
-def _action_of(route: RouteSpec, context: RequestContext, body: Any = None) -> Action:
-    """Describe what a request asks for: its route's action, its path's run, its body's agents and keys."""
-    return Action(
-        route.action,
-        None if route.authorizes_run else context.path.get("run"),
-        agents=getattr(body, "agents", None) or (),
-        keys=[*getattr(body, "labels", ()), *getattr(body, "annotations", ())],
-        may_repeat_delete=route.method == "DELETE" and bool(context.idempotency_key),
-    )
+async def _authorize(route: RouteSpec, context: RequestContext, body: Any = None) -> None:
+    """Authorize a route's action on its run, and check the agents and keys that a change names."""
+    if route.action:
+        run_id = context.path.get(route.run_in) or getattr(body, route.run_in, None)
+        if route.action == "create":
+            run_id = run_id or context.idempotency_key
+        await context.authorize(context.action(route.action, run_id))
+    if route.method != "GET":
+        keys = [*getattr(body, "labels", ()), *getattr(body, "annotations", ())]
+        check_names(context.identity, agents=getattr(body, "agents", None) or (), keys=keys)
 
 
 async def _read_body(context: RequestContext, kind: Any) -> Any:

@@ -5,13 +5,15 @@ A setting comes from its flag, else from the environment, else from the file tha
 
 import inspect
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from runwire_broker.settings import describe, load
+from runwire_broker.gateway.auth.hooks import Hooks, load_hooks
+from runwire_broker.settings import Settings, describe, load
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], typer.Typer]:
@@ -44,6 +46,13 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], typer.Typer]:
         return app
 
     return make
+
+
+def import_hooks(settings: Settings) -> Hooks:
+    """Import the module `hooks`, which may be in the current folder, so that a bad one fails early."""
+    if settings.hooks:
+        sys.path.insert(0, os.getcwd())
+    return load_hooks(settings)
 
 
 def _setting_flag(name: str, default: Any, description: str) -> inspect.Parameter:

@@ -15,7 +15,7 @@ import { watchTopic } from "./views.js";
  * @typedef {object} ConnectOptions
  * @property {string | URL} [url] The gateway's address, with any path prefix. By default the page's origin.
  * @property {string | (() => string | Promise<string>)} [token] A token, or a function that gives one. A function is
- *   called again before its token expires, and when the gateway refuses the token.
+ *   called again before its token expires, and when the gateway refuses the token. Without one, cookies are sent.
  * @property {number} [timeoutMs] How long a call is retried before it rejects. By default 10,000.
  * @property {new (url: any) => unknown} [WebSocket] The WebSocket class, where there is no global one, as in Node 20.
  */

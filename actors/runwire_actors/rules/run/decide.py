@@ -22,6 +22,7 @@ from runwire_actors.rules.run.sub_agents import status
 from runwire_actors.rules.run.table import RUN_TABLE, CommandRow
 from runwire_actors.rules.run.transcript import messages
 from runwire_actors.rules.run.turns import exchanges
+from runwire_actors.rules.run.users import permissions
 from runwire_actors.rules.run.workers import writing
 from runwire_protocol.commands import Query, Request
 from runwire_protocol.errors import RunwireError
@@ -65,6 +66,7 @@ def decide(
         return facts, Decision()
 
     run.now = now
+    _check_caller(run, row, message, facts)
     was_unfinished = existed and run.unfinished
     try:
         reply = rule(run, message, facts) if row.reads else rule(run, message)
@@ -78,6 +80,17 @@ def decide(
     if (existed or run.exists) and not isinstance(message, Query):
         _conclude(run, was_unfinished)
     return reply, run.take_decision()
+
+
+def _check_caller(run: LoadedRun, row: CommandRow[Any, Any], message: Any, facts: Any) -> None:
+    """Refuse a message that goes beyond the limits that came with it."""
+    caller = run.now.caller
+    if caller.only_repeat:
+        permissions.check_is_repeat(facts)
+    if caller.agents is not None:
+        permissions.check_agents(run, row.needs_agents(run, message, facts))
+    if caller.workload and row.workload:
+        permissions.check_workload(run, row.workload(run, message, facts))
 
 
 def decide_write(run: LoadedRun, write: Write, now: Now) -> Decision | None:

@@ -9,13 +9,14 @@ has changed anything. If it needs something stored, write `async def read(store,
 that returns, the *facts*, is the rule's third argument.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar, cast
 
 from runwire_actors.records import notices as n
 from runwire_actors.records import signals as s
+from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.run.jobs import outcomes, questions
 from runwire_actors.rules.run.lifecycle import configuring, creating, deleting, tabs, waking
 from runwire_actors.rules.run.long_work import forking, next_chunk
@@ -32,6 +33,7 @@ from runwire_actors.rules.run.users import (
     editing,
     importing,
     pending_entries,
+    permissions,
     selecting,
     sending,
     stopping,
@@ -48,6 +50,7 @@ from runwire_actors.rules.run.workers import (
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
 from runwire_protocol import worker_commands as w
+from runwire_protocol.callers import Workload
 
 M = TypeVar("M")
 """The type of a row's message."""
@@ -109,6 +112,10 @@ class CommandRow(Generic[M, F]):
     """
     served_when_full: bool = False
     """The command is taken even on a full store, because it frees room or ends work. All queries are."""
+    needs_agents: Callable[[LoadedRun, M, F], Iterable[str]] = permissions.agents_if_command
+    """Gives the agents that must all be among `Caller.agents`."""
+    workload: Callable[[LoadedRun, M, F], Workload | Forward] | None = None
+    """Gives the most work that the command can start, which `Caller.workload` must cover."""
 
 
 # Typed as `object`, since `Any` here would stop the type check from comparing the parts of each row.
@@ -121,6 +128,7 @@ _ROWS: list[object] = [
         cc.Fork,
         forking.start,
         reads=forking.read_source,
+        needs_agents=permissions.agents_of_fork,
         reading=Reading.LONG,
         creates_run=True,
         after_long_work=creating.is_absent,
@@ -129,7 +137,7 @@ _ROWS: list[object] = [
     CommandRow(c.UpdateRun, configuring.update, adds_to_quota=configuring.sets_metadata),
     CommandRow(c.SetAgents, configuring.set_agents),
     CommandRow(c.Mute, configuring.mute),
-    CommandRow(c.SetLinkSecret, configuring.set_link_secret),
+    CommandRow(c.SetLinkSecret, configuring.set_link_secret, needs_agents=permissions.no_agents),
     CommandRow(
         c.DeleteRun, deleting.delete, reaches_tree=True, erases=True, deletes_run=True, served_when_full=True
     ),
@@ -140,11 +148,13 @@ _ROWS: list[object] = [
         reads=sending.read_for_send,
         reaches_tree=True,
         adds_to_quota=sending.is_new,
+        workload=permissions.workload_of_send,
     ),
     CommandRow(
         c.Regenerate,
         editing.regenerate,
         reads=editing.read_for_regenerate,
+        workload=permissions.workload_of_regenerate,
         reaches_tree=True,
         adds_to_quota=True,
     ),
@@ -154,6 +164,7 @@ _ROWS: list[object] = [
         c.EditPending,
         pending_entries.edit_pending,
         reads=pending_entries.read_whole_entry,
+        workload=permissions.workload_of_queue_edit,
         reaches_tree=True,
         adds_to_quota=True,
     ),
@@ -166,7 +177,11 @@ _ROWS: list[object] = [
     ),
     CommandRow(c.Answer, answering.answer, reads=answering.read_was_answered, reaches_tree=True),
     CommandRow(
-        answering.AnswerFromAbove, answering.answer, reads=answering.read_was_answered, reaches_tree=True
+        answering.AnswerFromAbove,
+        answering.answer,
+        reads=answering.read_was_answered,
+        reaches_tree=True,
+        needs_agents=permissions.no_agents,  # a child's question shows above it, and may be answered there
     ),
     CommandRow(c.ForgetApproval, remembered_approvals.forget),
     # What a conversation keeps
@@ -215,10 +230,16 @@ _ROWS: list[object] = [
     CommandRow(c.Sync),  # it needs no rule and no facts: the actor of every topic answers it in one way
     CommandRow(c.GetResult, results.reply_or_await, reads=results.read_result),
     CommandRow(c.Why, why.why),
-    CommandRow(c.Warm, warming.warm, reads=warming.read_ancestors),
+    CommandRow(c.Warm, warming.warm, reads=warming.read_ancestors, needs_agents=permissions.own_agents),
     CommandRow(c.GetLinkSecret, configuring.get_link_secret),
     CommandRow(c.CheckRunExists, probes.check_exists),
-    CommandRow(c.GetRunAgents, probes.get_agents),
+    CommandRow(
+        c.GetWorkload,
+        permissions.get_workload,
+        reads=permissions.read_for_workload,
+        reads_if=lambda run, query: query.command is not None,
+        needs_agents=permissions.own_agents,
+    ),
     CommandRow(c.GetRefusedWrites, probes.get_refused_writes),
     # Notices from the run's parent
     CommandRow(n.ChildSpawned, tasks.on_spawned, creates_run=True),

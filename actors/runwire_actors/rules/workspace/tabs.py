@@ -105,7 +105,7 @@ def use_tab(workspace: LoadedWorkspace, command: c.UseTab, facts: TabFacts) -> s
         return last_run
     if not command.agents:
         raise RunwireError("not_found", f"Tab {command.tab!r} has no run. Bind it, or pass agents=.")
-    run = facts.unused_run_id
+    run = command.new_run or facts.unused_run_id
     if command.message:
         _try_first_send(workspace, command.agents, replace(command.message, run=run))
     workspace.change({command.tab: TabBinding(run, run)}, agents=command.agents)

@@ -30,12 +30,13 @@ def cors(settings: Settings) -> Middleware:
     return Middleware(
         CORSMiddleware,
         allow_origins=settings.allowed_origins,
+        allow_credentials=True,
         allow_methods=["*"],
         allow_headers=[*OWN_HEADERS, *TRACING_HEADERS, *settings.allowed_headers],
     )
 
 
-def check_origin(request: HTTPConnection, settings: Settings) -> None:
+def check_origin(request: HTTPConnection, settings: Settings, *, has_identify: bool) -> None:
     """Raise `forbidden` if a request's Host, Origin or proxy headers show that it must not be served.
 
     Listening on loopback is no protection by itself: any site can make a browser call a loopback port, or
@@ -48,14 +49,47 @@ def check_origin(request: HTTPConnection, settings: Settings) -> None:
         name = host_of(f"//{host}")
         if not is_loopback(name) and name not in map(host_of, settings.allowed_origins):
             raise RunwireError("forbidden", f"The host {host!r} is not that of any of allowed_origins.")
-    elif not settings.has_issuer:
-        raise RunwireError("forbidden", "Off loopback, the gateway needs jwt_secret or jwks_url. Set one.")
+    elif not (settings.has_issuer or has_identify):
+        raise RunwireError(
+            "forbidden", "Off loopback, the gateway needs jwt_secret, jwks_url or the hook `identify`."
+        )
     if origin and origin.partition("://")[2] != host and origin not in settings.allowed_origins:
         raise RunwireError("forbidden", f"The origin {origin!r} is not in allowed_origins.")
     if settings.no_auth and not all(map(_is_this_machine, _hosts_on_the_way(request))):
         raise RunwireError(
             "forbidden", "no_auth is for this machine alone. Behind a proxy, set jwt_secret or jwks_url."
         )
+
+
+def check_same_site(request: HTTPConnection, settings: Settings) -> None:
+    """Raise `forbidden` if another site may have made the request, to which a browser adds cookies anyway.
+
+    A token needs no such check, as only a page that has it can send it. Browsers name the page's origin on
+    every WebSocket and on every request but a plain GET. For that they send `Sec-Fetch-Site` or `Referer`.
+    """
+    headers = request.headers
+    site = headers.get("sec-fetch-site")
+    origin = headers.get("origin")
+    if origin is None and site is None and (referer := headers.get("referer")):
+        origin = "/".join(referer.split("/")[:3])
+    if origin in settings.allowed_origins:
+        return
+    if site not in (None, "same-origin", "none") or not (origin is None or _is_own(origin, request)):
+        raise RunwireError(
+            "forbidden", "Cookies count only from the gateway's own origin on HTTPS, and allowed_origins."
+        )
+
+
+def _is_own(origin: str, request: HTTPConnection) -> bool:
+    """Whether an origin is surely the gateway's own.
+
+    Off loopback one on plain HTTP never is: a proxy may have taken the request by HTTPS without saying so.
+    """
+    host = request.headers.get("host", "").lower()
+    scheme = request.headers.get("x-forwarded-proto") or request.scope.get("scheme", "http")
+    if scheme.partition(",")[0].strip() in ("https", "wss"):
+        return origin == f"https://{host}"
+    return origin == f"http://{host}" and _is_this_machine(host)
 
 
 def public_base(request: HTTPConnection) -> str:

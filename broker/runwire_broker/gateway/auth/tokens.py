@@ -3,20 +3,27 @@
 import hmac
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import jwt
 import msgspec
 
 from runwire import RunwireError
 from runwire.config.keys import Keys
+from runwire_broker.gateway.auth.identity import (
+    ActionName,
+    Identity,
+    RunRights,
+    checked_identity,
+    expired_error,
+    has_expired,
+)
 from runwire_broker.gateway.auth.provider import ProviderKeys
 from runwire_broker.settings import Settings
-from runwire_protocol import wire
-from runwire_protocol.ids import Id, Label, Space
+from runwire_protocol.commands import MAX_TREES
 
 LASTS_S = 24 * 3600
 """How long a new token lasts by default."""
@@ -43,40 +50,17 @@ _PUBLIC_KEY_ALGORITHMS = [
 _PER_TOKEN_CLAIMS = ("exp", "iat", "jti", "nbf")
 """The claims that differ between two tokens of the same person."""
 
-ActionName = Literal["read", "create", "send", "answer", "stop", "annotate", "manage", "append", "delete"]
-"""The kinds of action. Listing, searching, watching the status feed and changing tabs all count as `read`."""
 
-
-class _Rights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A token's `runwire` claim. An unknown field might be meant to narrow the token, so it is refused."""
+class _ForSpace(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One form of the claim `runwire`. An unknown field might be meant to narrow it, so it is refused."""
 
     can: tuple[ActionName, ...]
 
 
-class Identity(msgspec.Struct, frozen=True):
-    """Who a caller is, as verified: its space, its name, its claims, and when its token expires."""
+class _ForRuns(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The other form of the claim `runwire`."""
 
-    space: Space = "default"
-    author: Label | None = None
-    agents: tuple[Id, ...] | None = None
-    """The only agents that the caller may give work to, or None for all."""
-    claims: Any = None
-    expires_at: float = math.inf
-    can: tuple[ActionName, ...] | None = None
-    """The only actions that the caller may do, or None for all but `append`."""
-
-    @property
-    def has_expired(self) -> bool:
-        return time.time() >= self.expires_at
-
-    def check_expiry(self) -> None:
-        """Raise `unauthorized` if the caller's token has expired since it was verified."""
-        if self.has_expired:
-            raise expired_error()
-
-
-def expired_error() -> RunwireError:
-    return RunwireError("unauthorized", "The token has expired. Get a new one.")
+    runs: RunRights
 
 
 @dataclass(frozen=True)
@@ -113,19 +97,24 @@ class Issuer:
         space: str | None = None,
         agents: Sequence[str] | None = None,
         can: Sequence[str] | None = None,
+        runs: Sequence[str] = (),
         seconds: float = LASTS_S,
     ) -> str:
         """Make a token for `subject` that lasts `seconds`. It may name its `space`.
 
-        `agents` and `can` limit it to those agents and actions.
+        `agents` and `can` limit it to those agents and actions. With `runs` it has only those runs, which
+        by default it may only read.
         """
         if self.space_claim == "sub" and space not in (None, subject):
             raise RunwireError("invalid", "jwt_space_claim is `sub`, so a token's space is its subject.")
+        rights: Mapping[str, Any] | None = None if can is None else {"can": can}
+        if runs:
+            rights = {"runs": dict.fromkeys(runs, ["read"] if can is None else can)}
         claims = {
             self.space_claim or "space": subject if space is None and self.space_claim else space,
             "sub": subject,
             "agents": agents,
-            "runwire": None if can is None else {"can": can},
+            "runwire": rights,
             "exp": math.ceil(time.time() + seconds),
             "aud": self.audience or None,
             "iss": self.name or None,
@@ -146,7 +135,7 @@ class Issuer:
             options={"require": ["exp"], "verify_iat": False},
         )
         identity = self._identity(claims)
-        if identity.has_expired:  # PyJWT applies the leeway to `exp` too
+        if has_expired(identity):  # PyJWT applies the leeway to `exp` too
             raise jwt.ExpiredSignatureError
         return identity
 
@@ -159,29 +148,33 @@ class Issuer:
         if claim not in claims:
             raise RunwireError("invalid", f"It has no `{claim}` claim to name its space.")
         lasting = {name: value for name, value in claims.items() if name not in _PER_TOKEN_CLAIMS}
-        space = claims[claim]
-        author = claims.get("sub") or None
-        can = _actions_in(claims["runwire"]) if "runwire" in claims else None
-        identity = wire.checked(Identity(space, author, claims.get("agents"), lasting, claims["exp"], can))
-        # `checked` replaces lone surrogates, which would give several different names the same space.
-        if identity.space != space:
-            raise RunwireError("invalid", "The space is not valid Unicode.")
+        if isinstance(claims[claim], int):  # `Identity` would take it for the string, which may be another's
+            raise RunwireError("invalid", f"Its `{claim}` claim must be a string.")
+        unchecked = Identity(
+            space=claims[claim],
+            subject=claims.get("sub") or None,
+            claims=lasting,
+            agents=claims.get("agents"),
+            expires_at=claims["exp"],
+            **(_rights_in(claims["runwire"]) if "runwire" in claims else {}),
+        )
+        identity = checked_identity(unchecked, space_is_subject=claim == "sub")
         if identity.expires_at > LATEST_EXP_S:
             raise RunwireError("invalid", "Its `exp` seems to be in milliseconds. It must be in seconds.")
-        # Users often choose their own subjects, which must not give them a reserved space.
-        if claim == "sub" and (space == "default" or space.startswith("runwire:")):
-            raise RunwireError("invalid", f"The subject {space!r} gets no space of that name. Name a space.")
         return identity
 
 
-def _actions_in(claim: Any) -> tuple[ActionName, ...]:
-    """Return the actions that a token's `runwire` claim names, or raise `invalid`."""
+def _rights_in(claim: Any) -> dict[str, Any]:
+    """Return the `can` or the `runs` that a token's `runwire` claim has, or raise `invalid`."""
+    form = _ForRuns if isinstance(claim, dict) and "runs" in claim else _ForSpace
     try:
-        return msgspec.convert(claim, _Rights).can
+        return msgspec.structs.asdict(msgspec.convert(claim, form))
     except msgspec.ValidationError:
         names = ", ".join(get_args(ActionName))
         raise RunwireError(
-            "invalid", f"Its `runwire` claim must have only `can`, a list of some of these: {names}."
+            "invalid",
+            f"Its `runwire` claim must have `can`, a list, or `runs`, with a list for each of up to "
+            f"{MAX_TREES} ids. Lists take: {names}.",
         ) from None
 
 

@@ -20,7 +20,7 @@ from runwire import (
     ToolCall,
 )
 from runwire.internal import MessageDiff, MessageUpdate, read_patiently, request, whole_question
-from runwire_broker.gateway.auth.tokens import Identity
+from runwire_broker.gateway.auth.identity import has_expired
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, TranscriptRange
 from runwire_broker.gateway.request_context import RequestContext
@@ -73,7 +73,7 @@ async def follow(
     connection = context.backend.connection
     space = context.identity.space
     queue = _DeltaQueue()
-    cursor = _AnswerCursor(loader, context.identity, prompt_id)
+    cursor = _AnswerCursor(loader, context, prompt_id)
     follower = connection.follow(space, run_topic(loader.run.id), queue.on_step)
     try:
         first_check = follower.request_sync()  # a shared follower may not show the send yet
@@ -131,9 +131,9 @@ class _DeltaQueue:
 class _AnswerCursor:
     """How far a reader has come in an answer: past one message, and perhaps some way into the next."""
 
-    def __init__(self, loader: MessageLoader, identity: Identity, prompt_id: str) -> None:
+    def __init__(self, loader: MessageLoader, context: RequestContext, prompt_id: str) -> None:
         self._loader = loader
-        self._identity = identity
+        self._context = context
         self._prompt_id = prompt_id
         self._after = prompt_id
         """The id of the last message that the reader has been given in full."""
@@ -208,7 +208,7 @@ class _AnswerCursor:
         that was selected since, which starts a generation with no turns.
         """
         generation = max((turn.generation for turn in state.turns), default=state.generation)
-        if self._generation is None or not self._identity.has_expired:
+        if self._generation is None or not has_expired(self._context.identity):
             self._generation = generation
         return generation > self._generation
 

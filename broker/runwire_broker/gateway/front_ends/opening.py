@@ -1,56 +1,61 @@
 """Opening the run behind a front end's chat: authorizing the caller, and reading what the route needs."""
 
-from runwire import Run, RunState, RunwireError
+from runwire import RunState, RunwireError
 from runwire.internal import request
-from runwire_broker.gateway.auth.access import Action
-from runwire_broker.gateway.auth.tokens import ActionName
+from runwire_broker.gateway.auth.access import check_names
+from runwire_broker.gateway.auth.identity import Action
+from runwire_broker.gateway.auth.screening import FirstSend
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.transcript import brief_state, brief_state_or_none
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_protocol.commands import GetRunAgents, RunAgents
+from runwire_protocol.commands import GetWorkload
 
 
 async def open_to_read(
     context: RequestContext, id: str, *, patient: bool
 ) -> tuple[MessageLoader, RunState | None]:
     """Return a loader for a chat's run, and the run's state, which is None if there is no such run yet."""
-    run = context.client.run(id)
-    await context.authorize(Action("read", id))
-    loader = MessageLoader(context, run, patient=patient)
-    return loader, await brief_state_or_none(run, loader.sizes)
+    loader = MessageLoader(context, context.client.run(id), patient=patient)
+    return loader, await brief_state_or_none(loader.run, loader.sizes)
 
 
 async def open_to_answer(context: RequestContext, id: str) -> tuple[MessageLoader, RunState]:
     """Return a loader for a chat's run and the run's state, if the caller may answer the run's questions."""
+    await context.authorize(context.action("answer", id))
+    await _check_agent(context, id)
     loader = MessageLoader(context, context.client.run(id), patient=True)
-    await context.authorize(Action("answer", agents=[context.path["agent"]]))
-    state = await brief_state(loader.run, loader.sizes)
-    await _check_run(context, "answer", id, RunAgents(state.agents, state.children))
-    return loader, state
+    return loader, await brief_state(loader.run, loader.sizes)
 
 
-async def open_to_send(context: RequestContext, run: Run) -> RunAgents:
-    """Return the agents of a chat's run, if the caller may send to it. A missing run is created.
+async def open_to_send(context: RequestContext, id: str) -> FirstSend | None:
+    """Raise unless the caller may send to a chat's run. If that is missing, return how to create it.
 
     It takes no snapshot, since the first token waits for this.
     """
-    agent = context.path["agent"]
+    await context.authorize(context.action("send", id))
     try:
-        agents = await request(run, GetRunAgents(run.id))
+        await _check_agent(context, id)
+    except _NoSuchAgent:
+        raise
     except RunwireError as error:
         if error.code != "not_found":
             raise
-        await context.authorize(Action("create", agents=[agent]))
-        await context.client.create_run(run.id, agents=[agent])
-        agents = RunAgents((agent,))
-    await _check_run(context, "send", run.id, agents)
-    return agents
+        agents = (context.path["agent"],)
+        await context.authorize(Action("create", id, {"agents": list(agents)}))
+        return FirstSend(agents, lambda message: context.client.create_run(id, agents=agents))
+    return None
 
 
-async def _check_run(context: RequestContext, action: ActionName, id: str, agents: RunAgents) -> None:
-    """Raise unless the caller may do `action` to the run, and the run has the agent that the path names."""
-    await context.authorize(Action(action, id, run_agents=agents))
+class _NoSuchAgent(RunwireError):
+    """A chat's run exists, and lacks the agent that the path names."""
+
+
+async def _check_agent(context: RequestContext, id: str) -> None:
+    """Raise unless the caller may use the agent that the path names, and the run has it."""
     agent = context.path["agent"]
-    if agent not in agents.own:
-        names = ", ".join(agents.own)
-        raise RunwireError("not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {names}.")
+    check_names(context.identity, agents=[agent])
+    agents = (await request(context.client, GetWorkload(id))).agents
+    if agent not in agents:
+        raise _NoSuchAgent(
+            "not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {', '.join(agents)}."
+        )

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from runwire import RunwireError
-from runwire_broker.gateway.auth.tokens import expired_error
+from runwire_broker.gateway.auth.identity import expired_error
 from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks, Fragments
 from runwire_broker.gateway.http.outgoing import HttpWriter
 from runwire_broker.gateway.http.replies import JSON_HEADERS
@@ -53,7 +53,12 @@ class ChunkStream(EventStream):
 
     async def write_events(self, writer: HttpWriter) -> bytes:
         try:
-            work = self._write_chunks(writer), self._keep_alive(writer), self._expire()
+            work = (
+                self._write_chunks(writer),
+                self._keep_alive(writer),
+                self._expire(),
+                self._context.keep_checking(),
+            )
             if await self._context.while_connected(*work):
                 return self._format.trailer
             raise RunwireError("unreachable", "The gateway is closing. Resume to get the rest.")
@@ -93,8 +98,8 @@ class ChunkStream(EventStream):
 
     async def _expire(self) -> None:
         """Raise `unauthorized` when the caller's token has been expired for `GRACE_S`."""
-        left_s = self._context.identity.expires_at + GRACE_S - time.time()
-        await (asyncio.sleep(left_s) if math.isfinite(left_s) else asyncio.Future())
+        while (left_s := self._context.identity.expires_at + GRACE_S - time.time()) > 0:
+            await (asyncio.sleep(left_s) if math.isfinite(left_s) else asyncio.Future())
         raise expired_error()
 
 
@@ -105,7 +110,7 @@ class JsonStream(Response):
 
     def __init__(self, context: RequestContext, fragments: Fragments) -> None:
         self.init_headers(JSON_HEADERS)
-        self._request = context.request
+        self._context = context
         self._fragments = fragments
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -113,12 +118,18 @@ class JsonStream(Response):
             body = await anext(bodies)
             with suppress(OSError):
                 await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-                with suppress(RunwireError):
-                    while body and scope["method"] != "HEAD" and not await self._request.is_disconnected():
-                        await _write(send, body)
-                        del body
-                        body = await anext(bodies, b"")
+                if scope["method"] != "HEAD":
+                    writing = self._write_all(send, body, bodies)
+                    del body
+                    with suppress(RunwireError):
+                        await self._context.while_connected(writing, self._context.keep_checking())
                 await send({"type": "http.response.body"})
+
+    async def _write_all(self, send: Send, body: bytes, later: Fragments) -> None:
+        while body:
+            await _write(send, body)
+            del body
+            body = await anext(later, b"")
 
 
 def _write(send: Send, body: bytes) -> Awaitable[None]:

@@ -12,14 +12,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire import File, Run, RunwireError
-from runwire_broker.gateway.auth.access import Action
 from runwire_broker.gateway.auth.file_links import FileLink
+from runwire_broker.gateway.auth.identity import Action
+from runwire_broker.gateway.auth.screening import FirstSend
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.opening import open_to_send
 from runwire_broker.gateway.front_ends.transcript import (
     VERSION_MARK,
     backwards,
-    brief_state,
     brief_state_or_none,
     find_prompt,
     front_end_id,
@@ -27,8 +27,9 @@ from runwire_broker.gateway.front_ends.transcript import (
 )
 from runwire_broker.gateway.http.parsing import convert
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Earlier, SendMessage
+from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Answer, Earlier, SendMessage
 from runwire_protocol.content.surrogates import mend
+from runwire_protocol.ids import new_id
 from runwire_protocol.wire import pack
 
 
@@ -67,30 +68,50 @@ async def submit(
     prompts = [read(messages[-1])]
     run = context.client.run(id)
     loader = MessageLoader(context, run, patient=True)
-    await context.authorize(Action("send", agents=[context.path["agent"]]))
+    first = await open_to_send(context, id)
     prompts[:0] = map(read, await _never_sent(loader, messages))
     *before, prompt = await _with_linked_files(context, prompts)
     earlier = tuple(Earlier(*each) for each in before)
-    agents = await open_to_send(context, run)
-
-    def message(id: str, replaces: str | None = None) -> SendMessage:
-        options = {"id": id, "replaces": replaces, "files": prompt.files, "metadata": metadata}
-        return context.new_message(prompt.text, to=context.path["agent"], earlier=earlier, **options)
-
+    options = {"id": prompt.id, "files": prompt.files, "metadata": metadata, "earlier": earlier}
+    message = context.new_message(id, prompt.text, to=context.path["agent"], **options)
     if not again:
         try:
-            return loader, (await context.send(run, message(prompt.id), agents)).id
+            return loader, (await context.screening(idempotent=False).submit(message, first=first)).id
         except RunwireError as error:
             if error.code != "id_conflict":
                 raise
-    # A retry gets the same new id, and so changes nothing. A client may reuse a request's id, so the author
-    # and the message are hashed too.
-    request = hashlib.sha256(pack((request_id, context.identity.author, prompt)))
-    version = prompt.id + VERSION_MARK + request.hexdigest()[:16]
-    replaced = await find_prompt(run, await brief_state(run, loader.sizes), prompt.id)
-    if replaced == version:
-        return loader, version
-    return loader, (await context.send(run, message(version, replaced))).id
+    return loader, await _send_version(context, loader, message, request_id, first)
+
+
+async def _send_version(
+    context: RequestContext,
+    loader: MessageLoader,
+    message: SendMessage,
+    request_id: str,
+    first: FirstSend | None,
+) -> str:
+    """Send a message in place of the one that has its id, and return the id that it gets.
+
+    A retry gets the same new id, and so changes nothing. A client may reuse a request's id, so the author and
+    the message are hashed too. That is done after `before_send`, or the id would betray what it has removed.
+    """
+    state = await brief_state_or_none(loader.run, loader.sizes)
+    replaced = await find_prompt(loader.run, state, message.id) if state else None
+    version = ""
+
+    def named(send: SendMessage) -> SendMessage:
+        nonlocal version
+        request = hashlib.sha256(pack((request_id, send.author, (message.id, send.text, send.files))))
+        version = message.id + VERSION_MARK + request.hexdigest()[:16]
+        return replace(send, id=version)
+
+    edit = replace(message, id=new_id(), replaces=replaced)
+    try:
+        await context.screening(idempotent=False).submit(edit, first=first, finish=named)
+    except RunwireError as error:  # a retry differs from its first copy in what it replaces
+        if error.code != "id_conflict" or version != replaced:
+            raise
+    return version
 
 
 async def _with_linked_files(context: RequestContext, prompts: list[PostedMessage]) -> list[PostedMessage]:
@@ -108,6 +129,8 @@ async def _with_linked_files(context: RequestContext, prompts: list[PostedMessag
     context.backend.limits.check_size("What the links name", size)
     await context.body_reader.reserve(size)
     stored: dict[str | None, bytes] = {}
+    for run in {link.run for link in links.values()}:
+        await context.authorize(Action("read", run))
     for url, link in links.items():
         await link.check(context.client)
         stored[url] = await link.read(context.client)
@@ -169,7 +192,8 @@ async def answer(context: RequestContext, run: Run, replies: Mapping[str, Posted
     """Answer each question as the caller. One that another device has already settled is skipped."""
     for id, reply in replies.items():
         try:
-            await run.answer(id, **reply._asdict(), author=context.identity.author)
+            command = Answer(run.id, id, **reply._asdict(), author=context.identity.subject)
+            await context.screening(idempotent=False).submit(command)
         except RunwireError as error:
             if error.code not in ("already_answered", "not_found"):
                 raise

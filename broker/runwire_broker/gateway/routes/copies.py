@@ -7,9 +7,10 @@ from msgspec.structs import asdict, replace
 
 from runwire import Message, NewMessage, Part, RunState, RunwireError
 from runwire.internal import export_after
-from runwire_broker.gateway.auth.access import RESERVED_PREFIX, Action
+from runwire_broker.gateway.auth.access import RESERVED_PREFIX, check_names
 from runwire_broker.gateway.http.parsing import convert, load_message
 from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routes.runs import state_of_new
 from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.conversation_commands import Role, UnixTime
 from runwire_protocol.ids import AnyId, Id, Label
@@ -58,12 +59,12 @@ class Import(RequestBody, frozen=True):
     id: Id | None = None
 
 
-@route("POST", "/v1/runs/{run}/fork", "create")
+@route("POST", "/v1/runs/{run}/fork", "read")
 async def fork(context: RequestContext, body: NewFork) -> RunState:
     """Copy the transcript through the message `at`, or all of it, to a new run."""
-    await context.authorize(Action("read", context.run.id))
-    new_run = await context.wait_for(context.run.fork(at=body.at, id=body.id or context.idempotency_key))
-    return await new_run.state()
+    id = body.id or context.idempotency_key
+    await context.authorize(context.action("create", id))
+    return await state_of_new(context, await context.wait_for(context.run.fork(at=body.at, id=id)))
 
 
 @route("GET", "/v1/runs/{run}/export", "read")
@@ -71,8 +72,9 @@ async def export(context: RequestContext, query: ExportPage) -> list[Message]:
     """List some whole messages after the one with the id `after`, as `append` takes them. None at the end."""
     page: list[Message] = []
     page_bytes = open_calls = 0
+    may_append = await context.may("append", context.run.id)
     async for message in export_after(context.run, query.after):
-        page.append(_for_export(message, with_provider_data=context.may("append")))
+        page.append(_for_export(message, with_provider_data=may_append))
         page_bytes += len(pack(message))
         open_calls += len(calls_in(message)) - len(results_in(message))
         if not open_calls and (page_bytes >= PAGE_BYTES or len(page) >= PAGE_MESSAGES):
@@ -91,12 +93,13 @@ def _for_export(message: Message, *, with_provider_data: bool) -> Message:
 @route("POST", "/v1/runs/{run}/append", "append")
 async def append(context: RequestContext, body: Import) -> list[str]:
     """Add messages to the transcript, all or none, and start no turn. The reply has their ids."""
-    messages = (await _accept(context, raw, number) for number, raw in enumerate(body.messages))
-    return await context.run.append(messages, id=body.id)
+    messages = (_accept(context, raw, number) for number, raw in enumerate(body.messages))
+    screened = context.screening().appended(context.run.id, messages)
+    return await context.run.append(screened, id=body.id)
 
 
-async def _accept(context: RequestContext, raw: Raw, number: int) -> NewMessage | Message:
-    """Parse one message of an import, authorize what it names, and put it in the caller's name."""
+def _accept(context: RequestContext, raw: Raw, number: int) -> NewMessage | Message:
+    """Parse one message of an import, check what it names, and put it in the caller's name."""
     try:
         fields = load_message(raw, context.backend.limits)
         message: NewMessage | Message = (
@@ -105,10 +108,10 @@ async def _accept(context: RequestContext, raw: Raw, number: int) -> NewMessage 
             else NewMessage(**asdict(convert(fields, MessageToAppend)))
         )
         agents = [message.agent] if message.agent else []
-        await context.authorize(Action("append", agents=agents, keys=getattr(message, "annotations", ())))
+        check_names(context.identity, agents=agents, keys=getattr(message, "annotations", ()))
     except RunwireError as error:
         raise RunwireError(error.code, f"In `messages[{number}]`: {error.message}") from None
-    return message if context.backend.access.no_auth else _by(context.identity.author, message)
+    return message if context.backend.access.no_auth else _by(context.identity.subject, message)
 
 
 def _by(author: str | None, message: NewMessage | Message) -> NewMessage | Message:

@@ -1,11 +1,12 @@
 """The route that streams one run's steps as server-sent events."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from msgspec.json import encode
 
-from runwire import Position
+from runwire import Position, RunwireError
 from runwire.internal import request
 from runwire_broker.gateway.http.outgoing import HttpWriter
 from runwire_broker.gateway.http.sse import EventStream, event_with
@@ -30,7 +31,7 @@ async def follow_run(context: RequestContext) -> EventStream:
 
 
 class _StepEvents(EventStream):
-    """A response with one topic's steps. It ends when the topic fails or the caller's token expires."""
+    """A response with one topic's steps. It ends when the topic fails or the caller loses its rights."""
 
     def __init__(self, context: RequestContext, topic: str, since: Position | None) -> None:
         super().__init__({})
@@ -46,15 +47,23 @@ class _StepEvents(EventStream):
             yield
 
     async def write_events(self, writer: HttpWriter) -> bytes:
-        await self._context.while_connected(self._write_batches(writer))
+        await self._context.while_connected(self._write_batches(writer), self._end_when_refused())
         return b""
+
+    async def _end_when_refused(self) -> None:
+        """End the watch once the caller is refused. The writer finishes its event, and then says why."""
+        try:
+            await self._context.keep_checking(self._stream.renew)
+        except RunwireError as error:
+            self._stream.end_watch(self._topic, error)
+        await asyncio.Future()
 
     async def _write_batches(self, writer: HttpWriter) -> None:
         def write_now(steps: list[EncodedStep]) -> bool:
             return writer.write_now(b"".join(_as_events(steps)))
 
         stream = self._stream
-        while stream.watches and not stream.has_expired:
+        while (stream.watches or stream.endings) and not stream.has_expired:
             await writer.write(_as_events(await stream.next_batch(write_now)), more=True)
 
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
-from runwire import File, Message, Sent
+from runwire import File, Message
 from runwire.internal import find_sent, history_within
+from runwire_broker.gateway.auth.identity import expired_error, has_expired
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable, schema_name
 from runwire_protocol import commands as c
@@ -39,12 +40,12 @@ class MessageToSend(RequestBody, frozen=True):
     metadata: Any = None
     annotations: Annotations = field(default_factory=dict)
 
-    def to_command(self, context: RequestContext) -> c.SendMessage:
+    def to_command(self, context: RequestContext, run: str) -> c.SendMessage:
         """Build the command that sends this message as the request's caller."""
         fields = {name: getattr(self, name) for name in MessageToSend.__struct_fields__}
         fields["id"] = self.id or context.idempotency_key or new_id()
         fields["files"] = tuple(File(**asdict(file)) for file in self.files)
-        return context.new_message(**fields)
+        return context.new_message(run, **fields)
 
 
 @schema_name("Page")
@@ -82,8 +83,8 @@ class SentMessage(Struct, frozen=True):
     run_id: str
 
     @classmethod
-    def of(cls, sent: Sent) -> "SentMessage":
-        return cls(sent.id, sent.generation, sent.run_id)
+    def of(cls, accepted: c.Accepted) -> "SentMessage":
+        return cls(accepted.id, accepted.generation, accepted.run)
 
 
 class Made(Struct, frozen=True):
@@ -92,10 +93,10 @@ class Made(Struct, frozen=True):
     id: str
 
 
-@route("POST", "/v1/runs/{run}/messages", "send", authorizes_run=True)
+@route("POST", "/v1/runs/{run}/messages", "send")
 async def send(context: RequestContext, body: MessageToSend) -> SentMessage:
     """Send a message, or with `replaces` edit one."""
-    return SentMessage.of(await context.send(context.run, body.to_command(context)))
+    return SentMessage.of(await context.screening().submit(body.to_command(context, context.run.id)))
 
 
 @route("GET", "/v1/runs/{run}/messages", "read")
@@ -147,26 +148,30 @@ async def get_result(context: RequestContext) -> list[Message]:
     """Wait for the answer to a message."""
     sent = await find_sent(context.run, context.path["id"])
     answer = await context.wait_for(sent.result())
-    context.identity.check_expiry()
+    if has_expired(context.identity):
+        raise expired_error()
     return answer
 
 
 @route("POST", "/v1/runs/{run}/regenerate", "send")
 async def regenerate(context: RequestContext, body: Regeneration) -> SentMessage:
     """Answer the last user message again."""
-    return SentMessage.of(await context.run.regenerate(metadata=body.metadata, **context.caller))
+    command = c.Regenerate(context.run.id, metadata=body.metadata, **context.origin)
+    return SentMessage.of(await context.screening().submit(command))
 
 
 @route("POST", "/v1/runs/{run}/context", "send")
 async def add_context(context: RequestContext, body: NewText) -> Made:
     """Add a note for the next exchange."""
-    return Made(await context.run.add_context(body.text, author=context.identity.author))
+    command = c.AddContext(context.run.id, body.text, context.identity.subject)
+    return Made(await context.screening().submit(command))
 
 
 @route("PATCH", "/v1/runs/{run}/pending/{id}", "send")
 async def edit_pending(context: RequestContext, body: NewText) -> None:
     """Change a queued message."""
-    await context.run.edit_pending(context.path["id"], body.text, **context.caller)
+    command = c.EditPending(context.run.id, context.path["id"], body.text, **context.origin)
+    await context.screening().submit(command)
 
 
 @route("DELETE", "/v1/runs/{run}/pending/{id}", "send")

@@ -1,21 +1,26 @@
 """The routes of runs as wholes: making, finding, configuring and stopping them, and answering questions."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from runwire import Hit, RunState, RunSummary, ViewStats, Wait
+from runwire import Hit, Run, RunState, RunSummary, RunwireError, ViewStats, Wait
 from runwire.internal import request
+from runwire_broker.gateway.auth.access import may_call
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable, schema_name
 from runwire_protocol import commands as c
 from runwire_protocol.content.labels import LabelChanges, Labels
-from runwire_protocol.conversation_commands import SEARCH_CHARS
+from runwire_protocol.conversation_commands import SEARCH_CHARS, Search
 from runwire_protocol.ids import Id, Label, Title
 from runwire_protocol.topics import run_topic
 
 route = RouteTable()
+
+MAX_HIDDEN_ROWS = 10_000
+"""The most rows that the `authorize` hook may refuse while one page is being filled."""
+REFILL_ROWS = 100
 
 
 class NewRun(RequestBody, frozen=True):
@@ -108,30 +113,62 @@ class Stats(Struct, frozen=True):
 async def list_agents(context: RequestContext) -> list[str]:
     """List the agents that workers offer and that the token may call."""
     offered = await context.client.agents()
-    return [agent for agent in offered if context.backend.access.may_call(context.identity, agent)]
+    return [agent for agent in offered if may_call(context.identity, agent)]
 
 
-@route("POST", "/v1/runs", "create")
+@route("POST", "/v1/runs", "create", run_in="id")
 async def create_run(context: RequestContext, body: NewRun) -> RunState:
     """Create a run. The same id and fields again return it."""
     options = asdict(body)
     id = options.pop("id") or context.idempotency_key
-    run = await context.idempotent_client.create_run(id, **options)
+    return await state_of_new(context, await context.idempotent_client.create_run(id, **options))
+
+
+async def state_of_new(context: RequestContext, run: Run) -> RunState:
+    """Return the state of a run that a request has made, or a blank one if the caller may not read it.
+
+    It may be an old run with messages, which was made in the same way.
+    """
     state = await run.state()
-    # The run may be an old one with messages, which a caller who may only create must not get.
-    return state if context.may("read") else RunState(run.id, state.position, "idle", state.buffer_chars)
+    is_shown = await context.may("read", run.id)
+    return state if is_shown else RunState(run.id, state.position, "idle", state.buffer_chars)
 
 
 @route("GET", "/v1/runs", "read")
 async def list_runs(context: RequestContext, query: RunPage) -> list[RunSummary]:
     """List runs, the most recently updated first, after the row that has `cursor`."""
-    return await context.client.list_runs(**asdict(query))
+    return await _readable_page(context, c.ListRuns(**asdict(query)))
 
 
 @route("GET", "/v1/search", "read")
 async def search(context: RequestContext, query: SearchPage) -> list[Hit]:
     """Find the titles and finished messages that have all the words of `text`, newest first."""
-    return await context.client.search(**asdict(query))
+    return await _readable_page(context, Search(**asdict(query)))
+
+
+async def _readable_page(context: RequestContext, query: c.ListRuns | Search) -> list[Any]:
+    """Return a page of rows or hits of the runs that the caller may read.
+
+    A short page means the end of the list, so one with hidden rows is filled up. No cursor is a hidden row's.
+    """
+    if (runs := context.identity.runs) is not None:
+        query = replace(query, within=tuple(run for run, actions in runs.items() if "read" in actions))
+    limit = query.limit
+    page: list[RunSummary | Hit] = []
+    rows_read = 0
+    while rows_read - len(page) < MAX_HIDDEN_ROWS:
+        rows = await request(context.client, cast(c.Request[tuple[RunSummary | Hit, ...]], query))
+        readable = await context.readable(map(_run_of, rows))
+        page += [row for row in rows if _run_of(row) in readable]
+        if len(page) >= limit or len(rows) < query.limit:
+            return page[:limit]
+        rows_read += len(rows)
+        query = replace(query, cursor=rows[-1].cursor, limit=max(limit, REFILL_ROWS))
+    raise RunwireError("too_large", "Too many runs here are not the caller's. Narrow the list by `labels`.")
+
+
+def _run_of(row: RunSummary | Hit) -> str:
+    return row.run_id if isinstance(row, Hit) else row.id
 
 
 @route("GET", "/v1/runs/{run}", "read")
@@ -161,7 +198,8 @@ async def stop(context: RequestContext, body: StopRequest) -> Stopped:
 @route("POST", "/v1/runs/{run}/questions/{id}", "answer")
 async def answer(context: RequestContext, body: QuestionAnswer) -> None:
     """Answer a question or an approval. `arguments` replaces the call's; `remember` approves later calls."""
-    await context.run.answer(context.path["id"], **asdict(body), author=context.identity.author)
+    command = c.Answer(context.run.id, context.path["id"], **asdict(body), author=context.identity.subject)
+    await context.screening().submit(command)
 
 
 @route("POST", "/v1/runs/{run}/forget-approval", "answer")

@@ -1,13 +1,17 @@
 """The routes of tabs: one for each call of `Workspace` and `Tab`."""
 
+from typing import cast
+
 from runwire import Resolution, RunwireError, WorkspaceState
-from runwire.internal import run_for_send
-from runwire_broker.gateway.auth.access import Action
+from runwire.internal import request
+from runwire_broker.gateway.auth.identity import Action
+from runwire_broker.gateway.auth.screening import FirstSend
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routes.messages import Made, MessageToSend, SentMessage
 from runwire_broker.gateway.routing import RequestBody, RouteTable
-from runwire_protocol.commands import Agents
-from runwire_protocol.ids import AnyId, Id
+from runwire_broker.gateway.streaming.filtered import runs_in, with_only
+from runwire_protocol.commands import Agents, SendMessage, UseTab
+from runwire_protocol.ids import AnyId, Id, new_id
 
 route = RouteTable()
 
@@ -51,18 +55,24 @@ class TabMessage(MessageToSend, frozen=True):
 async def get_workspace(context: RequestContext) -> WorkspaceState:
     """Get the workspace's tabs, in order."""
     async with context.workspace.watch() as view:
-        return view.state
+        state = view.state
+    return cast(WorkspaceState, with_only(await context.readable(runs_in(state)), state))
 
 
 @route("PUT", WORKSPACE, "read")
 async def save_layout(context: RequestContext, body: Layout) -> None:
     """Set the tabs, their order and their runs. Each is `{id, run_id?}`."""
-    await context.workspace.save_layout({tab.id: tab.run_id for tab in body.tabs})
+    context.backend.limits.check_count("tabs", len(body.tabs), "max_tabs")
+    readable = await context.readable(tab.run_id for tab in body.tabs if tab.run_id)
+    layout = {tab.id: tab.run_id if tab.run_id in readable else None for tab in body.tabs}
+    await context.workspace.save_layout(layout)
 
 
 @route("POST", WORKSPACE + "/tabs", "read")
 async def open_tab(context: RequestContext, body: NewTab) -> Made:
     """Open a tab, unless it is open already, and bind it to `run_id` if that is given."""
+    if body.run_id:
+        await context.authorize(Action("read", body.run_id))
     tab = await context.workspace.open_tab(body.id or context.idempotency_key, run=body.run_id)
     return Made(tab.id)
 
@@ -76,12 +86,15 @@ async def close_tab(context: RequestContext) -> None:
 @route("POST", TAB + "/resolve", "read")
 async def resolve_tab(context: RequestContext) -> Resolution:
     """Find the tab's run, and repair a binding that was lost."""
-    return await context.tab.resolve()
+    resolution = await context.tab.resolve()
+    is_hidden = resolution.state and not await context.may("read", resolution.state.id)
+    return Resolution("unbound") if is_hidden else resolution
 
 
 @route("PUT", TAB + "/run", "read")
 async def bind_tab(context: RequestContext, body: Binding) -> None:
     """Show a run in the tab."""
+    await context.authorize(Action("read", body.run_id))
     await context.tab.bind(body.run_id)
 
 
@@ -91,17 +104,51 @@ async def unbind_tab(context: RequestContext) -> None:
     await context.tab.unbind()
 
 
-@route("POST", TAB + "/messages", "send")
+@route("POST", TAB + "/messages", None)
 async def send_to_tab(context: RequestContext, body: TabMessage) -> SentMessage:
     """Send to the tab's run. If it has none, `agents` creates one."""
-    message = body.to_command(context)
+    context.backend.access.check_rights(context.identity, context.action("send", None))
     try:
-        run = await run_for_send(context.tab, body.agents if context.may("create") else None, message)
+        run = await _run_of_tab(context)
     except RunwireError as error:
-        if error.code == "not_found" and body.agents:  # a run was needed, so say if the right was lacking
-            await context.authorize(Action("create"))
-        raise
-    return SentMessage.of(await context.send(run, message))
+        if error.code != "not_found" or not body.agents:
+            await context.authorize(context.action("send", None))  # others learn nothing of the tab
+            raise
+        try:
+            return await _send_to_new_run(context, body, body.agents)
+        except _BoundMeanwhile as bound:
+            run = bound.run
+    await context.authorize(context.action("send", run))
+    return SentMessage.of(await context.screening().submit(body.to_command(context, run)))
+
+
+class _BoundMeanwhile(Exception):
+    """Another request gave a tab a run while a send was about to create one."""
+
+    def __init__(self, run: str) -> None:
+        self.run = run
+
+
+async def _run_of_tab(context: RequestContext) -> str:
+    """Return the id of the run that the tab's send goes to. A retry gets the same, even after a rebind."""
+    return await request(context.idempotent_client, UseTab(context.path["workspace"], context.path["tab"]))
+
+
+async def _send_to_new_run(context: RequestContext, body: TabMessage, agents: tuple[str, ...]) -> SentMessage:
+    """Send a tab's first message. The run's id is chosen here, so that the hooks know it before it exists."""
+    id = new_id()
+    await context.authorize(Action("create", id, {"agents": list(agents), **context.path}))
+    await context.authorize(context.action("send", id))
+
+    async def create(message: SendMessage) -> None:
+        await request(
+            context.client, UseTab(context.path["workspace"], context.path["tab"], agents, message, id)
+        )
+        if (run := await _run_of_tab(context)) != id:
+            raise _BoundMeanwhile(run)
+
+    message = body.to_command(context, id)
+    return SentMessage.of(await context.screening().submit(message, first=FirstSend(agents, create)))
 
 
 @route("POST", TAB + "/read", "read")

@@ -16,14 +16,16 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from runwire import Position, RunwireError
-from runwire_broker.gateway.auth.access import Action
-from runwire_broker.gateway.auth.tokens import Identity
+from runwire_broker.gateway.auth.access import with_token
+from runwire_broker.gateway.auth.hooks import hook_failed
+from runwire_broker.gateway.auth.identity import Action, Identity
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.outgoing import SlicedWriter
 from runwire_broker.gateway.http.parsing import parse_socket_message
 from runwire_broker.gateway.http.socket_protocol import FRAGMENT, SEND_NOW
 from runwire_broker.gateway.limits.quotas import Account
 from runwire_broker.gateway.streaming.channels import EncodedStep
+from runwire_broker.gateway.streaming.filtered import FilteredWatch
 from runwire_broker.gateway.streaming.streams import ControlMessage, ReaderStream, error_message
 from runwire_protocol import wire
 from runwire_protocol.errors import Failure
@@ -34,6 +36,8 @@ AUTH_S = 5
 """How long a new socket has to send its token."""
 RENEWAL_S = 60
 """How long a socket stays open for a new token after its token has expired."""
+RECHECK_WITHIN_S = 20
+"""A socket is closed if authorizing all its topics again takes longer than this."""
 PACE_S = 0.1
 """How long a socket's message waits before it is tried again, when its space is at `requests_per_s`."""
 GOING_AWAY = 1001
@@ -82,7 +86,10 @@ class SocketSession:
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._backend: Backend = scope["runwire"]
-        self._connection = HTTPConnection(scope)
+        self._handshake = self._connection = HTTPConnection(scope)
+        """`_connection` is the handshake with the latest token that was accepted."""
+        self._deciding = asyncio.Lock()
+        """Held while rights are decided, so that no watch begins under an identity that is being replaced."""
         self._receive = receive
         self._send = send
         self._writer = SlicedWriter(self._backend.outgoing, "", _text_sender(scope, send))
@@ -102,17 +109,21 @@ class SocketSession:
     async def _authenticate_and_stream(self) -> None:
         """Wait for a token, and then handle messages and send steps until either side ends."""
         backend = self._backend
-        first = await self._receive_message(AUTH_S)
+        deadline = time.time() + AUTH_S
+        first = await self._receive_message(lambda: deadline)
         if not isinstance(first, AuthMessage):
             raise RunwireError("unauthorized", 'The first message must be {"type": "auth"}.')
-        identity = await backend.access.identify(self._connection, first.token)
+        self._connection = with_token(self._handshake, first.token)
+        identity = await backend.access.identify(self._connection)
         self._writer.space = identity.space
         with (
             backend.quotas.admit(Account(identity.space), self._connection.scope),
             closing(backend.open_stream(identity)) as stream,
         ):
             await self._send_ready(identity)
-            await backend.race(self._handle_messages(stream), self._write_batches(stream))
+            await backend.race(
+                self._handle_messages(stream), self._write_batches(stream), self._keep_checking(stream)
+            )
 
     async def _write_batches(self, stream: ReaderStream) -> None:
         while True:
@@ -125,7 +136,7 @@ class SocketSession:
     async def _handle_messages(self, stream: ReaderStream) -> None:
         """Handle the caller's messages one by one. An error in one is reported, and the socket stays open."""
         while True:
-            message = await self._receive_message(stream.identity.expires_at + RENEWAL_S - time.time())
+            message = await self._receive_message(lambda: stream.identity.expires_at + RENEWAL_S)
             while not self._backend.quotas.count_request(Account(stream.identity.space)):
                 await asyncio.sleep(PACE_S)  # slowed, not refused: a reconnect watches many topics at once
             try:
@@ -138,27 +149,62 @@ class SocketSession:
             case Failure():
                 raise message.exception()
             case WatchMessage(topic, since):
-                await self._authorize_watch(stream.identity, topic)
-                # Beats send `since` back until the first step, so it must be a value that can be encoded.
-                stream.watch(topic, since and wire.checked(since))
+                async with self._deciding:
+                    stream.unwatch(topic)
+                    await self._backend.access.authorize(stream.identity, _action_of(topic))
+                    # Beats send `since` back until the first step, so it must be a value that can be encoded.
+                    self._watch(stream, topic, since and wire.checked(since))
             case UnwatchMessage(topic):
                 stream.unwatch(topic)
             case SyncMessage(topic, id):
                 stream.sync(topic, id)
             case AuthMessage(token):
-                identity = await self._backend.access.identify(self._connection, token)
+                connection = with_token(self._handshake, token)
+                identity = await self._backend.access.identify(connection)
                 if identity.space != stream.identity.space:
                     raise RunwireError("forbidden", "That token is for another space. Open a new socket.")
-                for topic in list(stream.watches):  # the new token may have fewer rights
-                    await self._authorize_watch(identity, topic)
+                async with self._deciding:
+                    await self._go_on_as(identity, stream)
+                    self._connection = connection
                 await self._send_ready(identity)
-                stream.renew(identity)
 
-    async def _authorize_watch(self, identity: Identity, topic: str) -> None:
-        action = Action("read", name_of(topic) if kind_of(topic) == "run" else None)
-        await self._backend.access.authorize(
-            identity, action, self._backend.connection.client(identity.space)
-        )
+    def _watch(self, stream: ReaderStream, topic: str, since: Position | None) -> None:
+        """Start a watch that has been authorized, with only the runs that the caller may read."""
+        access = self._backend.access
+        if kind_of(topic) != "run" and access.may_hide_runs(stream.identity):
+            stream.unwatch(topic)
+            readable = lambda runs: access.readable(stream.identity, runs)  # noqa: E731
+            stream.watches[topic] = FilteredWatch(stream, topic, readable)
+        else:
+            stream.watch(topic, since)
+
+    async def _keep_checking(self, stream: ReaderStream) -> None:
+        """Identify the caller and authorize its topics again and again. A failure closes the socket."""
+        access = self._backend.access
+        while True:
+            await access.wait_for_recheck()
+            try:
+                async with asyncio.timeout(RECHECK_WITHIN_S), self._deciding:
+                    identity = await access.identify_again(self._connection, stream.identity)
+                    await self._go_on_as(identity, stream)
+            except TimeoutError:
+                raise hook_failed("authorize", "It is too slow for all of a WebSocket's topics.") from None
+
+    async def _go_on_as(self, identity: Identity, stream: ReaderStream) -> None:
+        """Put a stream under an identity that may have other rights, and end the watches that it lacks."""
+        access = self._backend.access
+        watches = list(stream.watches.values())
+        refusals = await access.refusals(identity, [_action_of(watch.topic) for watch in watches])
+        stream.renew(identity)
+        for watch, refusal in zip(watches, refusals, strict=True):
+            if stream.watches.get(watch.topic) is not watch:
+                continue
+            if refusal:
+                stream.end_watch(watch.topic, refusal)
+            elif isinstance(watch, FilteredWatch):
+                watch.decide_again()
+            elif kind_of(watch.topic) != "run" and access.may_hide_runs(identity):
+                self._watch(stream, watch.topic, None)
 
     async def _send_ready(self, identity: Identity) -> None:
         """Tell the caller that its token was accepted, with the token's space and expiry, and the time."""
@@ -168,17 +214,20 @@ class SocketSession:
             [{"type": "ready", "now": now, "space": identity.space, "expires_at": expires_at}]
         )
 
-    async def _receive_message(self, within_s: float) -> SocketMessage | Failure:
+    async def _receive_message(self, deadline: Callable[[], float]) -> SocketMessage | Failure:
         """Return the caller's next message, or why it cannot be parsed.
 
-        Raise `unauthorized` if none comes within `within_s`, which is how long the socket may lack a valid
-        token.
+        Raise `unauthorized` if none comes by `deadline()`, which is until when the socket may lack a valid
+        token. The `identify` hook can put that off.
         """
-        try:
-            async with asyncio.timeout(within_s if math.isfinite(within_s) else None):
-                frame = await self._receive()
-        except TimeoutError:
-            raise RunwireError("unauthorized", "No valid token came in time.") from None
+        frame = None
+        while not frame:
+            left_s = deadline() - time.time()
+            if left_s <= 0:
+                raise RunwireError("unauthorized", "No valid token came in time.")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left_s if math.isfinite(left_s) else None):
+                    frame = await self._receive()
         if frame["type"] == "websocket.disconnect":
             raise ConnectionResetError
         try:
@@ -198,6 +247,12 @@ class SocketSession:
             for segment in (b",", item.json if isinstance(item, EncodedStep) else encode(item))
         ]
         await self._writer.write([b"[", *segments[1:], b"]"], more=False)
+
+
+def _action_of(topic: str) -> Action:
+    if kind_of(topic) == "run":
+        return Action("read", name_of(topic))
+    return Action("read", None, {"workspace": name_of(topic)} if name_of(topic) else {})
 
 
 def _text_sender(scope: Scope, send: Send) -> Callable[[bytes, bool], Awaitable[None]]:

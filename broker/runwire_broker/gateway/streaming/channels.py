@@ -91,7 +91,7 @@ class Channel:
     def snapshot(self) -> EncodedStep:
         """Encode the whole current state as one step."""
         follower = self.follower
-        return self._encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
+        return self.encode(Step(follower.epoch, follower.seq, (Resynced(follower.state),)))
 
     def offer_latest(self, count: int, now: float) -> None:
         """Offer the last `count` steps to every reader. If they are large or gone, wake the readers."""
@@ -110,7 +110,7 @@ class Channel:
             self._on_snapshot(size)
         else:
             self._state_bytes += size
-            encoded = self._encode(step)
+            encoded = self.encode(step)
             self._recent.append(encoded, len(encoded.json))
             self._channels.offer_soon(self)
 
@@ -145,7 +145,7 @@ class Channel:
         add_count(self._channels.watched_bytes, self.space, size - self._snapshot_bytes)
         self._snapshot_bytes = size
 
-    def _encode(self, step: Step) -> EncodedStep:
+    def encode(self, step: Step) -> EncodedStep:
         epoch, seq = step.epoch, step.seq
         events = [plain(event) for event in step.events]
         json = encode({"type": "step", "topic": self.topic, "epoch": epoch, "seq": seq, "events": events})

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from runwire import Position, RunwireError
-from runwire_broker.gateway.auth.tokens import Identity, expired_error
+from runwire_broker.gateway.auth.identity import Identity, expired_error, has_expired
 from runwire_broker.gateway.http.outgoing import SLICE_BYTES
 from runwire_broker.gateway.http.replies import error_object
 from runwire_broker.gateway.limits.quotas import Quotas
@@ -38,7 +38,7 @@ def error_message(topic: str | None, error: RunwireError) -> ControlMessage:
     return {"type": "error", "topic": topic, **error_object(error)}
 
 
-class _PendingSync(NamedTuple):
+class PendingSync(NamedTuple):
     """A reader's `sync` that has not been answered, with the `id` that the answer must have."""
 
     check: int
@@ -53,18 +53,25 @@ class TopicWatch:
         self._stream = stream
         self.topic = topic
         self.epoch, self.seq = (since.epoch, since.seq) if since else ("", 0)
-        self.sync: _PendingSync | None = None
+        self.sync: PendingSync | None = None
         """The reader's latest `sync` of this topic, until it has been answered."""
         space = stream.identity.space
         with ExitStack() as held:
             held.enter_context(stream.quotas.hold_watch(space))
             self.channel = stream.channels.join(space, topic, self)
             held.callback(stream.channels.leave, self.channel, self)
-            self.close = held.pop_all().close
+            self._held = held.pop_all()
         self._first_check = self.channel.follower.request_sync()
         """A ticket from `request_sync`. No step is sent until the channel has caught up with the broker,
         because the reader may already have seen a later position than the channel's.
         """
+
+    def close(self) -> None:
+        self._held.close()
+
+    def has_synced(self, sync: PendingSync) -> bool:
+        """Whether `take` has all that the broker had when the reader sent a `sync`."""
+        return self.channel.follower.has_synced(sync.check)
 
     def wake(self) -> None:
         """Mark the topic as due in the reader's stream."""
@@ -108,6 +115,8 @@ class ReaderStream:
         self.watches: dict[str, TopicWatch] = {}
         self.due_topics: dict[str, None] = {}
         """The topics that may have something new for the reader, in the order in which to serve them."""
+        self.endings: dict[str, ControlMessage] = {}
+        """The errors with which watches were ended, by topic, until the reader has been sent them."""
         self._postponed: dict[str, None] = {}
         """The topics that were held back because the space is full. They are due again at the next beat."""
         self._loop = asyncio.get_running_loop()
@@ -130,7 +139,14 @@ class ReaderStream:
         self.unwatch(topic)
         self.watches[topic] = TopicWatch(self, topic, since)
 
+    def end_watch(self, topic: str, error: RunwireError) -> None:
+        """Stop watching a topic at once, and have the reader told why."""
+        self.unwatch(topic)
+        self.endings[topic] = error_message(topic, error)
+        self.wake()
+
     def unwatch(self, topic: str) -> None:
+        self.endings.pop(topic, None)
         self.due_topics.pop(topic, None)
         self._postponed.pop(topic, None)
         if watch := self.watches.pop(topic, None):
@@ -139,12 +155,12 @@ class ReaderStream:
     def sync(self, topic: str, id: int | str) -> None:
         """Have the reader sent `synced` with this `id`, once it has every step that the broker has now."""
         if watch := self.watches.get(topic):
-            watch.sync = _PendingSync(watch.channel.follower.request_sync(), id)
+            watch.sync = PendingSync(watch.channel.follower.request_sync(), id)
 
     def renew(self, identity: Identity) -> None:
         """Go on under a new token's identity, also if the last token has expired."""
         self.identity = identity
-        self.has_expired = False
+        self.has_expired &= has_expired(identity)
         self.wake()
 
     def wake(self) -> None:
@@ -176,7 +192,8 @@ class ReaderStream:
 
     def _collect(self) -> list[EncodedStep | ControlMessage]:
         """Return what can be sent now, which may be nothing. An expired token gets no steps."""
-        batch: list[EncodedStep | ControlMessage] = []
+        batch: list[EncodedStep | ControlMessage] = [*self.endings.values()]
+        self.endings = {}
         if time.time() < self.identity.expires_at:
             size = 0
             while self.due_topics:
@@ -204,7 +221,7 @@ class ReaderStream:
             self.unwatch(watch.topic)
         elif steps is None:
             self._postponed[watch.topic] = None
-        elif watch.sync and channel.follower.has_synced(watch.sync.check):
+        elif watch.sync and watch.has_synced(watch.sync):
             batch.append({"type": "synced", "topic": watch.topic, "id": watch.sync.id})
             watch.sync = None
         return size_of(steps or [])

@@ -11,7 +11,7 @@ from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.settings import GATEWAY, Settings
 from runwire_cli.commands.options import DataFolder, Url, chosen_url
-from runwire_cli.commands.settings_flags import with_settings
+from runwire_cli.commands.settings_flags import import_hooks, with_settings
 from runwire_cli.output import logs
 from runwire_cli.service import tune_process, until_signalled
 from runwire_protocol.logs import log
@@ -21,6 +21,7 @@ from runwire_protocol.logs import log
 def gateway(settings: Settings, url: Url = None, data: DataFolder = None) -> None:
     """Run the HTTP gateway alone. It waits for the broker, so the two can start in either order."""
     with logs.service_logging(settings.log_level, settings.log_format):
+        import_hooks(settings)
         tune_process()
         until_signalled(_serve(settings, chosen_url(url, data), data))
 

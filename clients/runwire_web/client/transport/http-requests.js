@@ -179,8 +179,10 @@ export class HttpRequests {
       const token = this.#tokens.get();
       const bearer = await unlessAborted(token, signal);
       const headers = { ...options.headers, ...(bearer && { Authorization: `Bearer ${bearer}` }) };
+      // Without a token, cookies say who calls, also to a gateway on another origin.
+      const credentials = bearer ? "same-origin" : "include";
       try {
-        const reply = this.#fetchOnce(path, { ...options, headers, signal });
+        const reply = this.#fetchOnce(path, { ...options, headers, credentials, signal });
         return await (options.long ? pending.countdown.pausedFor(reply) : reply);
       } catch (caught) {
         signal.throwIfAborted();

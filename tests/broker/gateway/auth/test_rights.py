@@ -7,7 +7,8 @@ import pytest
 
 from runwire import NewMessage
 from runwire_broker.gateway.app import ROUTES
-from runwire_broker.gateway.auth.tokens import METRICS_SPACE, ActionName
+from runwire_broker.gateway.auth.identity import ActionName
+from runwire_broker.gateway.auth.tokens import METRICS_SPACE
 from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 
 pytestmark = keyed

@@ -9,9 +9,9 @@ import pytest
 
 from runwire.internal import Connection
 from runwire_broker.gateway.app import ROUTES
-from runwire_broker.gateway.auth.tokens import ActionName
+from runwire_broker.gateway.auth.identity import ActionName
 from runwire_broker.gateway.routes.websocket import SocketMessage
-from runwire_protocol.commands import GetRunAgents, SendMessage
+from runwire_protocol.commands import GetWorkload, SendMessage
 from tests.support.gateway import RUN, TAB, bearer, example, keyed, name_of, refused, socket, token
 from tests.support.stage import until
 
@@ -142,7 +142,7 @@ async def test_a_send_is_checked_by_one_query_and_no_snapshot(web, chat, path, m
     body = {"text": "Hi"} if path.startswith(RUN) else {"id": "chat", "messages": [message]}
     headers = bearer(token(space="default", agents=["helper"]))
     async with web.stream("POST", path, json=body, headers=headers) as response:
-        assert (response.status_code, asked[:2]) == (200, [GetRunAgents, SendMessage])
+        assert (response.status_code, asked[:2]) == (200, [GetWorkload, SendMessage])
 
 
 async def test_the_agent_is_told_who_sent_it(web, chat, stage):

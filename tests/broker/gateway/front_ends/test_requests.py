@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import runwire
-from runwire.internal import send_message
+from runwire.internal import request
 from runwire_broker.gateway.auth import tokens
 from runwire_broker.gateway.front_ends import responses
 from runwire_protocol.commands import Earlier, SendMessage
@@ -164,7 +164,7 @@ async def test_the_new_messages_after_the_last_known_one_or_answer_all_enter_and
 async def test_two_requests_that_bring_the_same_earlier_message_add_it_once(client):
     run = await client.create_run(agents=["helper"])
     for id in "bc":
-        await send_message(run, SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
+        await request(run, SendMessage(run.id, id, id, earlier=(Earlier("a", "a"), Earlier("a", "a"))))
     assert [message.text for message in await run.history()] == ["a", "b", "c"]
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from runwire_broker.gateway.auth.tokens import ActionName
+from runwire_broker.gateway.auth.identity import ActionName
 from tests.support.gateway import SECRET, token
 from tests.support.processes import run_to_end
 

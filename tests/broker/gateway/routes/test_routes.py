@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from runwire import File, Run, ToolCall
-from runwire_broker.gateway.auth.tokens import ActionName
+from runwire_broker.gateway.auth.identity import ActionName
 from tests.support.frames import eventually
 from tests.support.gateway import DESK, RUN, TAB, bearer, each_route, example, keyed, refused, token
 from tests.support.puppet import texts

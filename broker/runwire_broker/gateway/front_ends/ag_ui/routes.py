@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwire import File, Message, Question, RunwireError
-from runwire_broker.gateway.auth.access import Action
+from runwire_broker.gateway.auth.identity import has_expired
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ag_ui.events import AgUiEventWriter, error, state_events
 from runwire_broker.gateway.front_ends.chunks import Chunks, without_nulls
@@ -99,7 +99,7 @@ class _ApprovalPayload(Struct, frozen=True, rename="camel", forbid_unknown_field
     edited_args: dict[str, Any] | None = None
 
 
-@route("POST", "/ag-ui/{agent}", "read")
+@route("POST", "/ag-ui/{agent}", "read", run_in="thread_id")
 async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream:
     """For AG-UI's `runAgent`: send, send again or resume, and stream the answer."""
     known: list[_ClientMessage] = convert(body.messages, list[_ClientMessage])
@@ -119,7 +119,7 @@ async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream
     return ChunkStream(context, FORMAT, _events(context, loader, id, writer, client_ids))
 
 
-@route("GET", "/ag-ui/{agent}/{id}/stream", "read")
+@route("GET", "/ag-ui/{agent}/{id}/stream", "read", run_in="id")
 async def ag_ui_connect(context: RequestContext) -> EventStream:
     """For AG-UI's `connectAgent`: stream the messages and the state, then the answer that is under way."""
     loader, state = await open_to_read(context, context.path["id"], patient=True)
@@ -166,7 +166,7 @@ async def _resume(
     entries = {entry.interrupt_id: entry for entry in resume}
     asked = [(question, entries[question.id]) for question in state.questions if question.id in entries]
     if any(entry.status == "cancelled" and not question.call for question, entry in asked):
-        await context.authorize(Action("stop", run.id))
+        await context.authorize(context.action("stop", run.id))
         await run.stop(generation=state.generation)
     else:
         await sending.answer(
@@ -206,7 +206,7 @@ async def _events(
             if not needs_snapshot:
                 yield writer.write(update.messages)
             # No snapshot goes to an expired token whose answer was replaced: it would show the new one.
-            elif update.state and not (update.ending is SUPERSEDED and context.identity.has_expired):
+            elif update.state and not (update.ending is SUPERSEDED and has_expired(context.identity)):
                 async for chunks in _catch_up(loader, update, writer, client_ids):
                     yield chunks
                 needs_snapshot = False

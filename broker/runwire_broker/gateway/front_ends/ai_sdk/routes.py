@@ -97,7 +97,7 @@ class _UiMessage(Struct, frozen=True):
     parts: list[_UiPart]
 
 
-@route("POST", "/ai-sdk/{agent}", "read")
+@route("POST", "/ai-sdk/{agent}", "read", run_in="id")
 async def ai_sdk_send(context: RequestContext, body: Chat) -> EventStream:
     """For `useChat`: send, edit, regenerate or approve, and stream the answer."""
     last: _UiMessage = convert(body.messages[-1], _UiMessage)
@@ -117,7 +117,7 @@ async def ai_sdk_send(context: RequestContext, body: Chat) -> EventStream:
     return ChunkStream(context, FORMAT, _chunks(context, loader, id, UiChunkWriter()))
 
 
-@route("GET", "/ai-sdk/{agent}/{id}/stream", "read")
+@route("GET", "/ai-sdk/{agent}/{id}/stream", "read", run_in="id")
 async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
     """For `useChat`: stream the answer that is under way, from its start."""
     loader, state = await open_to_read(context, context.path["id"], patient=True)
@@ -127,7 +127,7 @@ async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
     return ChunkStream(context, FORMAT, _chunks(context, loader, id, UiChunkWriter()))
 
 
-@route("GET", "/ai-sdk/{agent}/{id}/messages", "read")
+@route("GET", "/ai-sdk/{agent}/{id}/messages", "read", run_in="id")
 async def ai_sdk_messages(context: RequestContext, query: UiPage) -> list[Any]:
     """For `useChat`: list the transcript as `UIMessage`s: all, or the last `limit` before `before`."""
     loader, state = await open_to_read(context, context.path["id"], patient=False)

@@ -1,0 +1,228 @@
+"""Putting all that starts a turn, or carries a person's words, through the `before_send` hook.
+
+The hook is told the command's workload, which the broker works out first. The command then carries that
+workload as its limit, so the run refuses it if it has meanwhile come to mean more. Only what the hook leaves
+of the words is stored.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar, cast
+
+from msgspec.structs import replace
+
+from runwire import Client, File, Message, NewMessage, Part, RunwireError, Text
+from runwire.internal import checked, request
+from runwire_broker.gateway.auth.hooks import BeforeSend, Send, SendKind, call_hook, checking_result
+from runwire_broker.gateway.auth.identity import Identity, caller_of
+from runwire_protocol import commands as c
+from runwire_protocol.callers import Caller, Workload
+from runwire_protocol.content.values import to_json
+
+R = TypeVar("R")
+
+MAX_TEXTS = 1000
+"""The most different strings, keys and numbers in one JSON value, as the hook is called for each."""
+ATTEMPTS = 3
+"""How often a command is screened, if each time it turns out to start more than the hook was told."""
+_MENTION_CHARS = 400
+"""How much of the start of a message decides whom it is for."""
+_WORDS_OF_PART = {
+    "text": ("text",),
+    "reasoning": ("text",),
+    "source": ("url", "title"),
+    "data": ("value",),
+    "tool_call": ("arguments",),
+    "tool_result": ("output",),
+}
+"""For each type of part but a file, the fields that can hold words."""
+
+
+class FirstSend(NamedTuple):
+    """The run that a send is to create, once the hook has let the send pass."""
+
+    agents: tuple[str, ...]
+    create: Callable[[c.SendMessage], Awaitable[object]]
+
+
+class Screening:
+    """Sends one caller's commands, each after the hook has seen it. Without a hook, it only sends them."""
+
+    def __init__(
+        self, hook: BeforeSend | None, identity: Identity, client_for: Callable[[Caller], Client]
+    ) -> None:
+        self._hook = hook
+        self._identity = identity
+        self._client_for = client_for
+
+    async def submit(
+        self,
+        command: c.ToRun[R],
+        *,
+        first: FirstSend | None = None,
+        finish: Callable[[Any], c.ToRun[R]] = lambda command: command,
+    ) -> R:
+        """Screen a send, a regenerate, a note, an edit of the queue or an answer, and send it.
+
+        `finish` makes last changes that depend on what the hook has left.
+        """
+        if not self._hook:
+            workload = None
+        elif first:
+            workload = _first_workload(cast(c.SendMessage, command), first.agents)
+        else:
+            workload = await self._workload_of(command)
+        attempts_left = ATTEMPTS
+        while True:
+            try:
+                screened = finish(await self._screen(command, workload) if workload else command)
+            except RunwireError as refusal:
+                return await self._repeat_or_raise(finish(command), refusal)
+            if first:
+                await first.create(screened)
+                first = None
+            try:
+                return await self._request(screened, workload=workload)
+            except RunwireError as error:
+                attempts_left -= 1
+                if not (workload and error.code == "run_busy" and attempts_left):
+                    raise
+                told, workload = workload, await self._workload_of(screened)
+                if told.covers(workload):
+                    raise
+
+    async def appended(
+        self, run: str, messages: Iterable[NewMessage | Message]
+    ) -> AsyncIterator[NewMessage | Message]:
+        """Yield the messages of an import, each as the hook leaves it."""
+        words = self._hook and self._words_for(run, await self._request(c.GetWorkload(run)))
+        for message in messages:
+            yield await words.appended(message) if words else message
+
+    async def _workload_of(self, command: c.ToRun[Any]) -> Workload:
+        """Ask the run what a command could start. Of a message, only the start is sent along."""
+        brief: Any = None
+        if isinstance(command, c.SendMessage):
+            brief = replace(command, text=command.text[:_MENTION_CHARS], files=(), earlier=())
+        elif isinstance(command, c.EditPending):
+            brief = replace(command, text="")
+        elif isinstance(command, c.Regenerate):
+            brief = command
+        return await self._request(c.GetWorkload(command.run, brief))
+
+    async def _request(self, message: c.ToRun[R], **limits: Any) -> R:
+        return await request(self._client_for(replace(caller_of(self._identity), **limits)), message)
+
+    async def _repeat_or_raise(self, command: c.ToRun[R], refusal: RunwireError) -> R:
+        """Give the retry of an accepted command its first reply, although the hook refuses it now."""
+        try:
+            return await self._request(command, only_repeat=True)
+        except RunwireError as error:
+            raise (error if error.code == "id_conflict" else refusal) from None
+
+    async def _screen(self, command: Any, workload: Workload) -> Any:
+        """Return a command as the hook leaves it."""
+        words = self._words_for(command.run, workload)
+        match command:
+            case c.SendMessage():
+                earlier = []
+                for each in command.earlier:  # they start no turns of their own
+                    send = await words.ask("message", each.text, each.files, command.metadata)
+                    earlier.append(replace(each, text=send.text, files=tuple(send.files)))
+                send = await words.ask("message", command.text, command.files, command.metadata, starts=True)
+                changes = {"text": send.text, "files": tuple(send.files), "metadata": send.metadata}
+                return replace(command, earlier=tuple(earlier), **changes)
+            case c.Regenerate():
+                send = await words.ask("regenerate", "", metadata=command.metadata, starts=True)
+                return replace(command, metadata=send.metadata)
+            case c.EditPending():
+                return replace(command, text=(await words.ask("message", command.text, starts=True)).text)
+            case c.AddContext():
+                return replace(command, text=(await words.ask("note", command.text)).text)
+        assert isinstance(command, c.Answer)
+        return await words.in_fields("answer", command, "value", "note", "arguments")
+
+    def _words_for(self, run: str, workload: Workload) -> "WordScreen":
+        assert self._hook
+        return WordScreen(self._hook, self._identity, run, workload)
+
+
+def _first_workload(message: c.SendMessage, agents: tuple[str, ...]) -> Workload:
+    """The workload of a send to a new run, which has no `auto_turns`, no mentions and no queue."""
+    named = tuple(agent for agent in agents if agent.lower() == (message.to or "").lower())
+    answering = named or (agents[:1] if message.silent else tuple(dict.fromkeys(agents)))
+    return Workload(answering, len(answering))
+
+
+class WordScreen:
+    """Asks the hook about the words that one request brings to one run."""
+
+    def __init__(self, hook: BeforeSend, identity: Identity, run: str, workload: Workload) -> None:
+        self._hook = hook
+        self._identity = identity
+        self._run = run
+        self._workload = workload
+
+    async def ask(
+        self, kind: SendKind, text: str, files: Any = (), metadata: Any = None, *, starts: bool = False
+    ) -> Send:
+        """Call the hook once, and return what it leaves. `starts` says whether the turns are this text's."""
+        turns = self._workload.turns if starts else 0
+        metadata = to_json(metadata, "metadata")  # a copy, as the hook may change it in place
+        send = Send(kind, self._run, text, list(files), metadata, self._workload.agents, turns)
+        result = await call_hook("before_send", self._hook, self._identity, send)
+        with checking_result("before_send"):
+            if result is not None and result is not send:  # such as False, meant to refuse, or a new text
+                raise RunwireError("invalid", "It must change `send` or raise `Refused`, and return nothing.")
+            if send.text is not text:
+                send.text = checked("text", send.text, str)
+            if send.files != list(files):
+                send.files = checked("files", send.files, list[File])
+            send.metadata = to_json(send.metadata, "metadata")
+        return send
+
+    async def in_fields(self, kind: SendKind, struct: Any, *names: str) -> Any:
+        """Return a struct in whose named fields the hook has seen each string, key and number."""
+        values = [getattr(struct, name) for name in names]
+        texts = list(dict.fromkeys(_texts_in(values)))
+        if len(texts) > MAX_TEXTS:
+            raise RunwireError("too_large", f"A JSON value may have {MAX_TEXTS:,} strings, keys and numbers.")
+        left = {text: (await self.ask(kind, text)).text for text in texts}
+        return replace(struct, **dict(zip(names, _with_texts(values, left), strict=True)))
+
+    async def appended(self, message: NewMessage | Message) -> NewMessage | Message:
+        """Return a message of an import as the hook leaves it, whatever its role."""
+        if isinstance(message, Message):
+            closed = [await self.in_fields("append", q, "prompt", "value", "note") for q in message.questions]
+            return replace(message, parts=await self._parts(message.parts), questions=tuple(closed))
+        parts = (Text(message.content),) if isinstance(message.content, str) else tuple(message.content)
+        return replace(message, content=await self._parts(parts))
+
+    async def _parts(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+        left: list[Part] = []
+        for part in parts:
+            if isinstance(part, File):
+                left += (await self.ask("append", "", [part])).files
+            else:
+                left.append(await self.in_fields("append", part, *_WORDS_OF_PART[part.type]))
+        return tuple(left)
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for each in value:
+            yield from _texts_in(each)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def _with_texts(value: Any, left: dict[str, str]) -> Any:
+    """Return a JSON value with each text replaced. A number that the hook has changed becomes a string."""
+    if isinstance(value, dict):
+        return {left[key]: _with_texts(each, left) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(each, left) for each in value]
+    if value is None or isinstance(value, bool) or left[str(value)] == str(value):
+        return value
+    return left[str(value)]

@@ -24,7 +24,6 @@ from runwire.sync.follower import Follower, Listener
 from runwire.sync.message_diff import MessageDiff, MessageUpdate, TranscriptDiff
 from runwire.sync.patience import read_patiently
 from runwire.sync.subscriptions import Subscriptions
-from runwire.tabs import Tab
 from runwire.transport.connection import ANY_NODE, TICK_S, Connection
 from runwire.transport.flow_control import SMALL_BYTES
 from runwire_protocol import commands as c
@@ -56,8 +55,6 @@ __all__ = [
     "paced_changes",
     "read_patiently",
     "request",
-    "run_for_send",
-    "send_message",
     "space_of",
     "whole_question",
 ]
@@ -188,16 +185,6 @@ def node_url_of(handle: Handle) -> str:
 async def request(handle: Handle, request: c.Request[R]) -> R:
     """Send any request of the protocol, in the space of a client, run, workspace or tab."""
     return await handle._ask(request)
-
-
-async def send_message(run: Run, message: c.SendMessage) -> Sent:
-    """Send a `SendMessage` that the caller has built to `run`. The message's own `run` field is ignored."""
-    return await run._send(replace(message, run=run.id))
-
-
-async def run_for_send(tab: Tab, agents: Iterable[str] | None, message: c.SendMessage) -> Run:
-    """Do the first half of `Tab.send`: return the tab's run, which `agents` creates if it has none."""
-    return await tab._run_for_send(agents, message)
 
 
 async def find_sent(run: Run, message_id: str) -> Sent:

@@ -168,6 +168,7 @@ async def test_spaces_are_listed_by_name_with_their_runs_size_and_usage(client, 
 async def expire_all(broker):
     runtime = broker._server.runtime
     await sweep(runtime.ports, runtime.consumers, before=time.time())
+    await runtime.journal.latest.wait()
 
 
 async def test_only_a_consumer_that_missed_entries_is_told_of_a_gap_and_nothing_stays(client, broker, site):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import astuple
 
-from benchmarks import alone, chart, cluster, console, tree, versus
+from benchmarks import alone, change_log, chart, cluster, console, tree, versus, webhooks
 from benchmarks.conversations import table as conversations
 from benchmarks.gateway import trial as gateway
 from benchmarks.growth import trial as growth
@@ -198,6 +198,8 @@ PARTS = {
     "alone": on_its_own,
     "growth": at_ten_times,
     "conversations": conversations.measure,
+    "change_log": change_log.measure,
+    "webhooks": webhooks.measure,
 }
 
 

@@ -20,6 +20,12 @@ async def brief(turn: runwire.Turn) -> AsyncIterator[str]:
 
 
 @worker.agent
+async def billed(turn: runwire.Turn) -> AsyncIterator[str]:
+    yield "Done."
+    await turn.add_usage(input_tokens=1, output_tokens=1, model="small")
+
+
+@worker.agent
 async def reader(turn: runwire.Turn) -> AsyncIterator[str]:
     """Given "Read", counts the messages of its history."""
     yield str(len(await turn.history())) if turn.text == "Read" else "Done."

@@ -1,6 +1,7 @@
 """Every case on each store, as one table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from functools import partial
 
 from benchmarks.conversations import indexing, live_data, long_runs, many_runs, neighbours
 from benchmarks.conversations.comparing import Pair
@@ -20,10 +21,14 @@ CASES = {
 
 async def measure(stores: Sequence[str] = STORES, cases: Iterable[str] = CASES, shrink: int = 1) -> Rows:
     """`shrink` divides the sizes and the numbers of samples."""
+    return await by_store(stores, [partial(CASES[case], shrink=shrink) for case in cases])
+
+
+async def by_store(stores: Sequence[str], cases: Iterable[Callable[[str], AsyncIterator[Pair]]]) -> Rows:
     cells: dict[tuple[str, str], list[str]] = {}
     for case in cases:
         for store in stores:
-            async for pair in CASES[case](store, shrink):
+            async for pair in case(store):
                 cells.setdefault((pair.sides, pair.title), []).extend(_cells(pair))
                 print(store, pair.title, *_cells(pair), sep=" | ", flush=True)
     rows = [["A, and B", "Figure", *(cell for store in stores for cell in (f"{store}: A", "B", "B to A"))]]

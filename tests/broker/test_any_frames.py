@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from runwire import Data, File, Text, ToolCall
 from runwire_broker.server import Server
+from runwire_protocol import admin_commands as a
 from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
 from runwire_protocol import operations as ops
@@ -87,7 +88,6 @@ REQUESTS = [
     c.Why("run"),
     c.GetRefusedWrites("run"),
     c.CheckRunExists("run"),
-    c.GetRunAgents("run"),
     c.OpenTab("ui", "tab", "run"),
     c.SaveLayout("ui", (("tab", "run"), ("empty", None))),
     c.BindTab("ui", "tab", "run"),
@@ -103,6 +103,13 @@ REQUESTS = [
     c.GetStatus(),
     c.CheckReady(),
     c.ListWorkspaces(5),
+    a.AddConsumer("billing"),
+    a.ForgetConsumer("billing"),
+    a.ReadChanges("consumer", "reader", "mark", ("gap",), True, True),
+    a.AckChanges("consumer", 1),
+    a.StopReading("consumer", "reader"),
+    a.ListSpaces("a", 5),
+    a.MeasureSpace(),
     w.ListOffers(),
     w.Claim("run", JOB, 1, "w", w.Traits(1, True)),
     w.Collect("run", JOB, 0),

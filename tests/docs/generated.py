@@ -12,7 +12,17 @@ import runwire
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.http.replies import STATUSES
 from runwire_broker.settings import describe
-from runwire_protocol import commands, conversation_commands, errors, operations, wire, worker_commands
+from runwire_protocol import (
+    admin_commands,
+    callers,
+    changes,
+    commands,
+    conversation_commands,
+    errors,
+    operations,
+    wire,
+    worker_commands,
+)
 from runwire_protocol.nodes import partitions, status
 from tests.docs import reference
 
@@ -74,6 +84,9 @@ def values():
         value
         for module in (
             errors,
+            callers,
+            changes,
+            admin_commands,
             commands,
             conversation_commands,
             worker_commands,

@@ -123,6 +123,7 @@ SECTIONS = {
         "Tab",
         "visible_text",
     ),
+    "admin": entries("Admin", "Change", "SpaceSummary"),
     "agents": entries("Worker", "Turn", "Call", "Child", "folder_of", "to_openai", "to_anthropic"),
     "embedding": entries("Broker", "Gateway", "testing.serve"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),

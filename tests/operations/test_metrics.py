@@ -1,6 +1,7 @@
 import asyncio
 import re
 import sys
+import time
 
 import pytest
 
@@ -11,6 +12,7 @@ from runwire_broker.gateway.routes.metrics import COUNTS
 from runwire_protocol import commands as c
 from runwire_protocol import worker_commands as w
 from runwire_protocol.nodes.status import Histogram
+from tests.support.changes import logged
 from tests.support.frames import dealer, eventually
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.probes import becomes, scrape
@@ -187,3 +189,22 @@ def test_a_bucket_includes_its_upper_bound():
     for seconds in (0, 1, 2, 3):
         histogram.observe(seconds)
     assert (histogram.counts, histogram.sum_s) == ([2, 1, 1], 6)
+
+
+async def test_a_consumers_lag_is_shown_while_it_is_away_and_after_a_restart(tmp_path, web):
+    async def lag():
+        found = await scrape(web, broker.http_url)
+        return found.get("consumer_lag_spaces:billing"), found.get("consumer_lag_seconds:billing")
+
+    settings = {"data": tmp_path, "http": "127.0.0.1:0"}
+    async with Broker(**settings) as broker, runwire.connect(broker.url) as client:
+        await logged(client, "billing", ack=True)
+        assert await lag() == (0, 0)
+        began = time.time()
+        for space in "ab":
+            await client.space(space).create_run(agents=["helper"])
+        assert (await lag())[0] == 2
+    async with Broker(**settings) as broker:
+        await eventually(lambda: broker._server.status().consumers)
+        spaces, seconds = await lag()
+        assert spaces == 2 and 0 < seconds <= time.time() - began

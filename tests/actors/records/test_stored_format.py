@@ -12,6 +12,7 @@ import pytest
 from msgspec import NODEFAULT, inspect, json
 
 from runwire_actors.records import notices, types
+from runwire_actors.records.changes import ConsumerCursor, LoggedEntries
 from runwire_actors.records.layouts import LayoutRecord
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, StoredDelta, Summary, WholeMessage
 from runwire_actors.records.paths import Version
@@ -32,7 +33,17 @@ STORED = [
     SendReceipt,
     LayoutRecord,
 ]
-STORED += [Receipt, Result, Outcome, RunSummary, Summary, Version, types.ForkProgress]
+STORED += [
+    Receipt,
+    Result,
+    Outcome,
+    RunSummary,
+    Summary,
+    Version,
+    types.ForkProgress,
+    LoggedEntries,
+    ConsumerCursor,
+]
 COMMANDS = [kind for kind in (*wire.REQUESTS, AnswerFromAbove) if issubclass(kind, Command)]
 
 

@@ -6,7 +6,16 @@ from contextlib import closing
 import pytest
 
 from runwire_actors.records import words
-from runwire_actors.records.keys import END, LISTING, LONG_WORK, OUTBOX, RECEIPTS, UNFINISHED, UNINDEXED
+from runwire_actors.records.keys import (
+    CHANGES,
+    END,
+    LISTING,
+    LONG_WORK,
+    OUTBOX,
+    RECEIPTS,
+    UNFINISHED,
+    UNINDEXED,
+)
 from runwire_actors.records.store import DELETED, StoreError
 from runwire_broker.store.sqlite import ROWS_PER_STATEMENT, SqliteStore
 from runwire_broker.store.sqlite_schema import EXTENSIONS, FORMAT
@@ -155,8 +164,17 @@ async def test_only_records_whose_time_is_up_expire(store):
 
 async def test_listings_come_from_all_spaces_in_order_of_key_without_either_end(store):
     await store.commit([], puts("adb", owner=LISTING) + puts("ec", space="z", owner=LISTING) + puts("c"))
-    assert await store.oldest("listing", "a", "e", limit=9) == [("s", "b"), ("z", "c"), ("s", "d")]
-    assert await store.oldest("listing", "", END, limit=2) == [("s", "a"), ("s", "b")]
+    assert await store.oldest(LISTING, "a", "e", limit=9) == [("s", "b"), ("z", "c"), ("s", "d")]
+    assert await store.oldest(LISTING, "", END, limit=2) == [("s", "a"), ("s", "b")]
+
+
+async def test_spaces_come_in_order_of_name_if_they_have_a_record_of_the_owners(store):
+    assert await store.last_logged() is None
+    await store.commit([], [*puts("ab", space="é", owner=CHANGES), *puts("c", space="B", owner=LISTING)])
+    await store.commit([], [*puts("z", space="a"), *puts("a", space="b", owner=CHANGES)])
+    assert await store.spaces((CHANGES, LISTING), "", limit=9) == ["B", "b", "é"]
+    assert await store.spaces((CHANGES,), "B", limit=1, only_own=True) == ["b"]
+    assert await store.last_logged() == "b"
 
 
 async def test_the_longest_names_fit_even_if_they_cannot_be_compressed(store):
@@ -181,7 +199,7 @@ async def test_keys_are_in_the_order_of_their_bytes_whatever_the_database_s_coll
     async with place.open() as store:
         await store.commit([], puts(ordered) + puts(ordered, owner=LISTING) + puts(ordered, owner=UNFINISHED))
         assert await keys(store) == ordered
-        assert "".join(key for _, key in await store.oldest("listing", "", END, limit=99)) == ordered
+        assert "".join(key for _, key in await store.oldest(LISTING, "", END, limit=99)) == ordered
         assert "".join(row[2] for row in await store.left_over()) == ordered
         await store.commit([("s", "o", "A", "Z")], [])
         assert await keys(store) == "-./0:_az~"

@@ -6,7 +6,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 import runwire
-from runwire_actors.records.keys import RECEIPTS
+from runwire_actors.records.keys import CHANGES, RECEIPTS
 from runwire_actors.records.signals import RetentionDue
 from runwire_actors.runtime import retention
 from runwire_actors.services.envelope import Envelope
@@ -24,8 +24,8 @@ async def stage(worker, serve):
 
 
 def owners(broker, space):
-    query = "SELECT DISTINCT owner FROM records WHERE space = ? AND owner != ?"
-    return {owner for (owner,) in broker._server._store._read(query, space, RECEIPTS)}
+    query = "SELECT DISTINCT owner FROM records WHERE space = ? AND owner NOT IN (?, ?)"
+    return {owner for (owner,) in broker._server._store._read(query, space, CHANGES, RECEIPTS)}
 
 
 async def names(client):

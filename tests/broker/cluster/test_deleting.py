@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 import runwire
-from runwire_actors.records.keys import OUTBOX, RECEIPTS, TIMERS, UNINDEXED
+from runwire_actors.records.keys import CHANGES, OUTBOX, RECEIPTS, TIMERS, UNINDEXED
 from tests.support.frames import eventually
 from tests.support.postgres import LONG_LEASE_S, cluster, map_of, space_on
 
@@ -12,10 +12,10 @@ pytestmark = pytest.mark.needs("postgres")
 
 
 def records(database):
-    """Receipts and timers come and go by the clock."""
+    """Receipts, timers and the change log come and go by the clock."""
     with psycopg.connect(database) as connection:
-        query = "SELECT space, owner, key FROM runwire.records WHERE owner NOT IN (%s, %s)"
-        return {*connection.execute(query, [RECEIPTS, TIMERS])}
+        query = "SELECT space, owner, key FROM runwire.records WHERE owner NOT IN (%s, %s, %s)"
+        return {*connection.execute(query, [CHANGES, RECEIPTS, TIMERS])}
 
 
 async def test_every_node_deletes_its_idle_runs_after_retain_days_and_keeps_the_working(database):

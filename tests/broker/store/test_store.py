@@ -124,7 +124,12 @@ async def test_a_space_s_size_leaves_out_other_spaces_receipts_and_deleted_runs(
     marks = puts(["gone"], DELETED, owner=LONG_WORK) + puts(["edited"], b"", owner=LONG_WORK)
     await store.commit([], marks)
     before = await store.space_bytes("s")
-    uncounted = puts("a", space="z") + puts("a", owner=RECEIPTS) + puts("a", owner="run/gone")
+    uncounted = (
+        puts("a", space="z")
+        + puts("a", owner=RECEIPTS)
+        + puts("a", owner=CHANGES)
+        + puts("a", owner="run/gone")
+    )
     await store.commit([], puts(["key"], bytes(70_000), owner="run/edited") + uncounted)
     assert (await store.space_bytes("s") - before, await store.space_bytes("empty")) == (70_003, 0)
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import runwire
-from runwire_actors.records.keys import RECEIPTS
+from runwire_actors.records.keys import CHANGES, RECEIPTS
 from runwire_actors.rules.run.queries.why import FindQueues
 from runwire_actors.rules.run.table import RUN_TABLE
 from tests.support.frames import eventually
@@ -216,7 +216,7 @@ async def test_a_delete_leaves_only_receipts(site, client, run, stage, root):
     await run.send("queued", to="back", mode="queue")
     await run.delete()
     assert not await client.list_runs()
-    await eventually(lambda: site.query("SELECT DISTINCT owner FROM records") == [(RECEIPTS,)])
+    await eventually(lambda: {*site.query("SELECT DISTINCT owner FROM records")} == {(CHANGES,), (RECEIPTS,)})
 
 
 @pytest.mark.settings(max_depth=3, max_live_children=5)

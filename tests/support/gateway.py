@@ -5,14 +5,17 @@ import re
 import time
 from contextlib import asynccontextmanager
 
+import httpx
 import jwt
 import msgspec
 import pytest
 import websockets
 
 from runwire.config.local_key import keys_of
+from runwire_broker import Gateway, Identity
 from runwire_broker.gateway.app import ROUTES
 from runwire_broker.gateway.auth.tokens import Issuer
+from runwire_broker.gateway.hosting import hosting
 
 SECRET = "s" * 64
 keyed = pytest.mark.settings(jwt_secret=SECRET)
@@ -41,6 +44,22 @@ def local_token(space="default"):
 
 def bearer(token):
     return {"authorization": f"Bearer {token}"}
+
+
+async def ann(connection):
+    """An `identify` hook for which everyone is ann."""
+    return Identity(space="default", subject="ann")
+
+
+@asynccontextmanager
+async def hooked(broker, **options):
+    """An HTTP client of a gateway with these hooks and settings. Its `url` is the gateway's."""
+    async with (
+        hosting(Gateway(broker.url, **options), "127.0.0.1:0") as url,
+        httpx.AsyncClient(base_url=url, timeout=None, verify=False, trust_env=False) as web,
+    ):
+        web.url = url
+        yield web
 
 
 def name_of(route):

@@ -36,6 +36,8 @@ class Backend:
         self.access = Access(settings, keys_of(settings.key or parse_url(address)[1]), hooks)
         if settings.no_auth:
             log.warning("no_auth", effect="Every user of this machine can use the space `default`.")
+        self.rewritten_replies: dict[bytes, Any] = {}
+        """What `Screening` remembers for retries."""
         self.quotas = Quotas(settings)
         self.connection = SharedConnection.for_others(url, TIMEOUT_S)
         self._greeting = asyncio.create_task(self.connection.greet(patient=True))

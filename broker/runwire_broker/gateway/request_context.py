@@ -1,7 +1,6 @@
 """The request context, which is the first argument of every route's handler."""
 
 from collections.abc import Callable, Coroutine, Iterable
-from functools import partial
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -12,7 +11,6 @@ from runwire_broker.gateway.auth.screening import Screening
 from runwire_broker.gateway.backend import Backend
 from runwire_broker.gateway.http.connections import until_disconnected
 from runwire_broker.gateway.limits.bodies import BodyReader
-from runwire_protocol.callers import Caller
 from runwire_protocol.commands import SendMessage
 
 T = TypeVar("T")
@@ -25,7 +23,7 @@ class RequestContext:
         self.request = request
         self.backend = backend
         self.identity = identity
-        self.client = self._client_for(caller_of(identity))
+        self.client = self._client_with(None)
         """A client for the caller's space, whose commands each get a new id."""
         self.path: dict[str, str] = request.path_params
         """The parameters in the request's path, by name."""
@@ -36,7 +34,8 @@ class RequestContext:
         self._reads: list[Action] = []
         """What the caller was authorized to read, and must stay so for as long as the request is open."""
 
-    def _client_for(self, caller: Caller, command_id: str | None = None) -> Client:
+    def _client_with(self, command_id: str | None) -> Client:
+        caller = caller_of(self.identity)
         return self.backend.connection.client(self.identity.space, command_id=command_id, caller=caller)
 
     @property
@@ -51,7 +50,7 @@ class RequestContext:
         The routes in `front_ends/` use `client` instead. One request of theirs sends several commands to a
         run, which cannot share an id, and each of those is safe to repeat anyway.
         """
-        return self._client_for(caller_of(self.identity), self.idempotency_key)
+        return self._client_with(self.idempotency_key)
 
     @property
     def run(self) -> Run:
@@ -70,8 +69,10 @@ class RequestContext:
 
     def screening(self, *, idempotent: bool = True) -> Screening:
         """The way to the broker for every command that can start a turn or has a person's words."""
-        client_for = partial(self._client_for, command_id=self.idempotency_key if idempotent else None)
-        return Screening(self.backend.access.hooks.before_send, self.identity, client_for)
+        backend = self.backend
+        hook = backend.access.hooks.before_send
+        command_id = self.idempotency_key if idempotent else None
+        return Screening(hook, backend.connection, backend.rewritten_replies, self.identity, command_id)
 
     def action(self, name: ActionName, run_id: str | None) -> Action:
         """Describe an action that this request asks for, with the request's fields."""

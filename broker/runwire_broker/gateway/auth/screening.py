@@ -3,20 +3,28 @@
 The hook is told the command's workload, which the broker works out first. The command then carries that
 workload as its limit, so the run refuses it if it has meanwhile come to mean more. Only what the hook leaves
 of the words is stored.
+
+A retry of an accepted command should get its first reply, even if the hook would now refuse it. The broker
+knows a repeat by its content, so a refused command is still sent, marked as good for nothing but a repeat.
+That cannot work for one that the hook rewrote, and a stored hash of the original would betray what was
+removed. So each gateway remembers the replies to those, in memory.
 """
 
+import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
-from runwire import Client, File, Message, NewMessage, Part, RunwireError, Text
-from runwire.internal import checked, request
+from runwire import File, Message, NewMessage, Part, RunwireError, Text
+from runwire.internal import SharedConnection, checked, request
 from runwire_broker.gateway.auth.hooks import BeforeSend, Send, SendKind, call_hook, checking_result
 from runwire_broker.gateway.auth.identity import Identity, caller_of
 from runwire_protocol import commands as c
-from runwire_protocol.callers import Caller, Workload
+from runwire_protocol.callers import Workload
 from runwire_protocol.content.values import to_json
+from runwire_protocol.wire import pack
 
 R = TypeVar("R")
 
@@ -24,6 +32,8 @@ MAX_TEXTS = 1000
 """The most different strings, keys and numbers in one JSON value, as the hook is called for each."""
 ATTEMPTS = 3
 """How often a command is screened, if each time it turns out to start more than the hook was told."""
+KEPT_REPLIES = 10_000
+"""How many replies to rewritten commands a gateway remembers."""
 _MENTION_CHARS = 400
 """How much of the start of a message decides whom it is for."""
 _WORDS_OF_PART = {
@@ -45,14 +55,22 @@ class FirstSend(NamedTuple):
 
 
 class Screening:
-    """Sends one caller's commands, each after the hook has seen it. Without a hook, it only sends them."""
+    """Sends one request's commands, each after the hook has seen it. Without a hook, it only sends them."""
 
     def __init__(
-        self, hook: BeforeSend | None, identity: Identity, client_for: Callable[[Caller], Client]
+        self,
+        hook: BeforeSend | None,
+        connection: SharedConnection,
+        replies: dict[bytes, Any],
+        identity: Identity,
+        command_id: str | None,
     ) -> None:
         self._hook = hook
+        self._connection = connection
+        self._replies = replies
+        """The gateway's latest replies to commands that the hook rewrote, by `_key_of`."""
         self._identity = identity
-        self._client_for = client_for
+        self._command_id = command_id
 
     async def submit(
         self,
@@ -66,29 +84,50 @@ class Screening:
         `finish` makes last changes that depend on what the hook has left.
         """
         if not self._hook:
-            workload = None
-        elif first:
-            workload = _first_workload(cast(c.SendMessage, command), first.agents)
-        else:
-            workload = await self._workload_of(command)
-        attempts_left = ATTEMPTS
-        while True:
+            return await self._send(finish(command), first, None)
+        workload = _first_workload(command, first.agents) if first else await self._workload_of(command)
+        # A send that can start turns is no repeat. Its run may have been deleted and made again.
+        is_new = isinstance(command, c.SendMessage) and workload.turns
+        if not is_new and (key := self._key_of(command)) in self._replies:
+            return cast(R, self._replies[key])
+        for _ in range(ATTEMPTS):
             try:
-                screened = finish(await self._screen(command, workload) if workload else command)
-            except RunwireError as refusal:
-                return await self._repeat_or_raise(finish(command), refusal)
-            if first:
-                await first.create(screened)
-                first = None
+                screened = await self._screen(command, workload)
+            except RunwireError:
+                with suppress(RunwireError):
+                    return await self._request(finish(command), only_repeat=True)
+                raise
             try:
-                return await self._request(screened, workload=workload)
+                reply = await self._send(finish(screened), first, workload)
             except RunwireError as error:
-                attempts_left -= 1
-                if not (workload and error.code == "run_busy" and attempts_left):
+                if error.code != "run_busy":
                     raise
-                told, workload = workload, await self._workload_of(screened)
+                told, workload, first = workload, await self._workload_of(screened), None
                 if told.covers(workload):
                     raise
+            else:
+                if screened != command:
+                    self._remember(command, reply)
+                return reply
+        raise RunwireError("run_busy", "The run kept changing while this was being checked. Try again.")
+
+    async def _send(self, command: c.ToRun[R], first: FirstSend | None, workload: Workload | None) -> R:
+        if first:
+            await first.create(cast(c.SendMessage, command))
+        return await self._request(command, workload=workload)
+
+    def _key_of(self, command: Any) -> bytes | None:
+        """Hash all that a retry of a command has in common with it. None if it has no id to be retried by."""
+        if not (self._command_id or isinstance(command, c.SendMessage)):
+            return None
+        lasting = replace(command, claims=None) if hasattr(command, "claims") else command
+        return hashlib.sha256(pack((self._identity.space, self._command_id, lasting))).digest()
+
+    def _remember(self, command: Any, reply: Any) -> None:
+        if key := self._key_of(command):
+            self._replies[key] = reply
+        if len(self._replies) > KEPT_REPLIES:
+            del self._replies[next(iter(self._replies))]
 
     async def appended(
         self, run: str, messages: Iterable[NewMessage | Message]
@@ -110,14 +149,9 @@ class Screening:
         return await self._request(c.GetWorkload(command.run, brief))
 
     async def _request(self, message: c.ToRun[R], **limits: Any) -> R:
-        return await request(self._client_for(replace(caller_of(self._identity), **limits)), message)
-
-    async def _repeat_or_raise(self, command: c.ToRun[R], refusal: RunwireError) -> R:
-        """Give the retry of an accepted command its first reply, although the hook refuses it now."""
-        try:
-            return await self._request(command, only_repeat=True)
-        except RunwireError as error:
-            raise (error if error.code == "id_conflict" else refusal) from None
+        caller = replace(caller_of(self._identity), **limits)
+        client = self._connection.client(self._identity.space, command_id=self._command_id, caller=caller)
+        return await request(client, message)
 
     async def _screen(self, command: Any, workload: Workload) -> Any:
         """Return a command as the hook leaves it."""
@@ -146,7 +180,7 @@ class Screening:
         return WordScreen(self._hook, self._identity, run, workload)
 
 
-def _first_workload(message: c.SendMessage, agents: tuple[str, ...]) -> Workload:
+def _first_workload(message: Any, agents: tuple[str, ...]) -> Workload:
     """The workload of a send to a new run, which has no `auto_turns`, no mentions and no queue."""
     named = tuple(agent for agent in agents if agent.lower() == (message.to or "").lower())
     answering = named or (agents[:1] if message.silent else tuple(dict.fromkeys(agents)))

@@ -108,8 +108,8 @@ async def _send_version(
     edit = replace(message, id=new_id(), replaces=replaced)
     try:
         await context.screening(idempotent=False).submit(edit, first=first, finish=named)
-    except RunwireError as error:  # a retry differs from its first copy in what it replaces
-        if error.code != "id_conflict" or version != replaced:
+    except RunwireError:
+        if version != replaced:  # else it is a retry, which differs from its first copy in what it replaces
             raise
     return version
 
@@ -130,7 +130,7 @@ async def _with_linked_files(context: RequestContext, prompts: list[PostedMessag
     await context.body_reader.reserve(size)
     stored: dict[str | None, bytes] = {}
     for run in {link.run for link in links.values()}:
-        await context.authorize(Action("read", run))
+        await context.backend.access.authorize(context.identity, Action("read", run))
     for url, link in links.items():
         await link.check(context.client)
         stored[url] = await link.read(context.client)

@@ -1,5 +1,6 @@
 """The routes of runs as wholes: making, finding, configuring and stopping them, and answering questions."""
 
+import time
 from typing import Annotated, Any, cast
 
 from msgspec import Meta, Struct, field
@@ -19,8 +20,10 @@ from runwire_protocol.topics import run_topic
 route = RouteTable()
 
 MAX_HIDDEN_ROWS = 10_000
-"""The most rows that the `authorize` hook may refuse while one page is being filled."""
+FILL_S = 10
+"""Filling one page is given up once the `authorize` hook has refused that many rows, or after this long."""
 REFILL_ROWS = 100
+"""The fewest rows that are read at a time to fill a page up."""
 
 
 class NewRun(RequestBody, frozen=True):
@@ -156,7 +159,8 @@ async def _readable_page(context: RequestContext, query: c.ListRuns | Search) ->
     limit = query.limit
     page: list[RunSummary | Hit] = []
     rows_read = 0
-    while rows_read - len(page) < MAX_HIDDEN_ROWS:
+    deadline = time.monotonic() + FILL_S
+    while rows_read - len(page) < MAX_HIDDEN_ROWS and time.monotonic() < deadline:
         rows = await request(context.client, cast(c.Request[tuple[RunSummary | Hit, ...]], query))
         readable = await context.readable(map(_run_of, rows))
         page += [row for row in rows if _run_of(row) in readable]

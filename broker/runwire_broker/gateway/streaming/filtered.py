@@ -56,10 +56,12 @@ class FilteredWatch(TopicWatch):
     def has_synced(self, sync: PendingSync) -> bool:
         return sync is self._served_sync
 
-    def take(self) -> list[EncodedStep]:
+    def take(self) -> list[EncodedStep] | None:
         visible, given = self._visible, self._given
         if visible is None:
             return []
+        if given is None and self.channel.space in self._stream.channels.outgoing.full_spaces:
+            return None
         if given is None:
             self.epoch = new_id()
             events: tuple[e.AnyEvent, ...] = (Resynced(replace(visible, position=Position(self.epoch, 0))),)

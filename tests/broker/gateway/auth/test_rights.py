@@ -112,10 +112,12 @@ async def test_a_socket_watches_nothing_without_read(http, chat):
             assert (await ws.ask("watch", topic=topic))["error"]["code"] == "forbidden"
 
 
-async def test_a_socket_that_watches_is_not_renewed_by_a_token_without_read(http, chat):
+async def test_a_renewed_token_ends_the_watches_that_it_has_no_right_to(http, chat):
     async with socket(http, only("read")) as ws:
         assert (await ws.ask("watch", topic="run/chat"))["type"] == "step"
-        assert (await ws.ask("auth", token=only("send")))["error"]["code"] == "forbidden"
+        await ws.say("auth", token=only("send"))
+        heard = {item["type"]: item for item in (await ws.next(), await ws.next())}
+        assert heard.keys() == {"ready", "error"} and heard["error"]["topic"] == "run/chat"
 
 
 async def test_metrics_need_read(web):
@@ -127,7 +129,9 @@ async def test_metrics_need_read(web):
 @pytest.mark.parametrize(
     "claim",
     [
-        {"runs": {"a": ["read"]}},
+        {"runs": {"a": "read"}},
+        {"runs": {"a b": ["read"]}},
+        {"runs": None},
         {"can": ["read"], "runs": {}},
         {"can": ["fly"]},
         {"can": None},

@@ -87,16 +87,20 @@ async def test_every_route_needs_a_token(web):
         assert response.headers["www-authenticate"] == "Bearer"
 
 
-async def test_a_run_with_other_agents_can_be_read_but_not_changed(web, world):
+async def test_a_run_with_other_agents_can_be_read_but_not_changed(web, client, world):
     web.headers.update(bearer(token(space="default", agents=["other"], runwire=EVERYTHING)))
     assert (await web.get("/v1/agents")).json() == ["other"]
     before = await world.state()
     for route in ROUTES:
         if "{run}" in route.path or route.path.endswith(("/messages", "/{agent}", "/v1/runs")):
             async with web.stream(**example(route, world.names)) as response:
-                assert (response.status_code == 403) == (route.method != "GET"), name_of(route)
+                # The run is busy, which the delete of a message finds before its rule is reached.
+                refusal = 409 if route.handler.__name__ == "delete_message" else 403
+                assert (response.status_code == refusal) == (route.method != "GET"), name_of(route)
     assert refused(await web.post(f"{TAB}/messages", json={"text": "Hi"})) == (403, "forbidden")
     assert await world.state() == before
+    await client.run("chat").stop()
+    assert refused(await web.delete(f"{RUN}/messages/first")) == (403, "forbidden")
 
 
 async def test_a_token_cannot_bring_in_another_agent(web, client, chat):
@@ -129,7 +133,7 @@ async def test_a_token_cannot_reach_another_agent_through_a_child(web, client, s
 
 
 @pytest.mark.parametrize("path", [f"{RUN}/messages", "/ai-sdk/helper"])
-async def test_a_send_is_checked_by_one_query_and_no_snapshot(web, chat, path, monkeypatch):
+async def test_a_sends_agents_are_checked_by_its_own_step(web, chat, path, monkeypatch):
     asked, submit = [], Connection.submit
 
     def record(connection, space, request, *arguments, **options):
@@ -142,7 +146,8 @@ async def test_a_send_is_checked_by_one_query_and_no_snapshot(web, chat, path, m
     body = {"text": "Hi"} if path.startswith(RUN) else {"id": "chat", "messages": [message]}
     headers = bearer(token(space="default", agents=["helper"]))
     async with web.stream("POST", path, json=body, headers=headers) as response:
-        assert (response.status_code, asked[:2]) == (200, [GetWorkload, SendMessage])
+        first = [SendMessage] if path.startswith(RUN) else [GetWorkload, SendMessage]  # is the chat new?
+        assert (response.status_code, asked[: len(first)]) == (200, first)
 
 
 async def test_the_agent_is_told_who_sent_it(web, chat, stage):

@@ -8,7 +8,7 @@ import pytest
 
 import runwire
 from runwire.internal import request
-from runwire_broker.gateway.auth import tokens
+from runwire_broker.gateway.auth import identity
 from runwire_broker.gateway.front_ends import responses
 from runwire_protocol.commands import Earlier, SendMessage
 from tests.support.gateway import bearer, keyed, refused, token
@@ -73,7 +73,7 @@ async def test_an_answer_outlives_its_token_but_what_replaces_it_does_not(
         played, lines = await stage.turn("Hi"), response.aiter_lines()
         await played.write("Before")
         await anext(line async for line in lines if "Before" in line)
-        monkeypatch.setattr(tokens, "time", after_exp)
+        monkeypatch.setattr(identity, "time", after_exp)
         if then == "regenerate":
             await client.run("chat").regenerate()
         elif then == "edit":
@@ -97,7 +97,7 @@ async def test_a_stream_whose_token_has_expired_gets_no_version_that_is_selected
     async with web.stream("GET", f"/{front.replace('_', '-')}/helper/chat/stream", headers=headers) as stream:
         lines = stream.aiter_lines()
         await anext(line async for line in lines if "Before" in line)
-        monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: time.time() + 700))
+        monkeypatch.setattr(identity, "time", SimpleNamespace(time=lambda: time.time() + 700))
         await chat.select_version(earlier.id)
         assert "Earlier" not in str([line async for line in lines])
 

@@ -201,6 +201,6 @@ async def test_a_token_reaches_no_child_whose_agent_it_may_not_call(web, chat, s
     await (await stage.turn("Go")).turn.spawn("other", "Work", name="kid", background=True)
     await chat.send("Hi", to="kid", id="aside")
     narrow = bearer(token(space="default", agents=["helper"]))
-    for body in ({"to": "KID"}, {"text": "@Kid hi"}, {"replaces": "aside"}):
+    for body in ({"to": "KID"}, {"replaces": "aside"}):
         response = await web.post(f"{RUN}/messages", json={"text": "Hi", **body}, headers=narrow)
         assert refused(response) == (403, "forbidden")

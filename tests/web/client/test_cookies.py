@@ -64,5 +64,5 @@ async def test_a_cookie_serves_an_allowed_page_and_the_console_but_no_other_page
         async with client.run("chat").watch() as view:
             state = await view.until(lambda state: state.messages[-1].text == "From the console")
         assert state.messages[-1].author == "ann"
-        await expect(page.get_by_role("article", name="You").last).to_contain_text("From the console")
+        await expect(page.get_by_role("article").last).to_contain_text("From the console")
         await page.goto("about:blank")

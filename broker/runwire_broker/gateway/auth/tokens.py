@@ -173,8 +173,8 @@ def _rights_in(claim: Any) -> dict[str, Any]:
         names = ", ".join(get_args(ActionName))
         raise RunwireError(
             "invalid",
-            f"Its `runwire` claim must have `can`, a list, or `runs`, with a list for each of up to "
-            f"{MAX_TREES} ids. Lists take: {names}.",
+            f"Its `runwire` claim must have only `can`, a list of some of these: {names}. "
+            f"Or only `runs`, with such a list for each of up to {MAX_TREES:,} ids.",
         ) from None
 
 

@@ -22,7 +22,7 @@ async def open_to_read(
 async def open_to_answer(context: RequestContext, id: str) -> tuple[MessageLoader, RunState]:
     """Return a loader for a chat's run and the run's state, if the caller may answer the run's questions."""
     await context.authorize(context.action("answer", id))
-    await _check_agent(context, id)
+    _check_has_agent(context, id, await _agents_of(context, id))
     loader = MessageLoader(context, context.client.run(id), patient=True)
     return loader, await brief_state(loader.run, loader.sizes)
 
@@ -34,28 +34,25 @@ async def open_to_send(context: RequestContext, id: str) -> FirstSend | None:
     """
     await context.authorize(context.action("send", id))
     try:
-        await _check_agent(context, id)
-    except _NoSuchAgent:
-        raise
+        agents = await _agents_of(context, id)
     except RunwireError as error:
         if error.code != "not_found":
             raise
         agents = (context.path["agent"],)
         await context.authorize(Action("create", id, {"agents": list(agents)}))
         return FirstSend(agents, lambda message: context.client.create_run(id, agents=agents))
+    _check_has_agent(context, id, agents)
     return None
 
 
-class _NoSuchAgent(RunwireError):
-    """A chat's run exists, and lacks the agent that the path names."""
+async def _agents_of(context: RequestContext, id: str) -> tuple[str, ...]:
+    """Return a run's agents, if the caller may use them all and the one that the path names."""
+    check_names(context.identity, agents=[context.path["agent"]])
+    return (await request(context.client, GetWorkload(id))).agents
 
 
-async def _check_agent(context: RequestContext, id: str) -> None:
-    """Raise unless the caller may use the agent that the path names, and the run has it."""
+def _check_has_agent(context: RequestContext, id: str, agents: tuple[str, ...]) -> None:
     agent = context.path["agent"]
-    check_names(context.identity, agents=[agent])
-    agents = (await request(context.client, GetWorkload(id))).agents
     if agent not in agents:
-        raise _NoSuchAgent(
-            "not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {', '.join(agents)}."
-        )
+        names = ", ".join(agents)
+        raise RunwireError("not_found", f"Run {id!r} has no agent {agent!r}. Its agents: {names}.")

@@ -26,8 +26,8 @@ class FilteredWatch(TopicWatch):
 
     def __init__(self, stream: ReaderStream, topic: str, readable: Readable) -> None:
         self._readable = readable
-        self._decided: dict[str, bool] = {}
-        """Whether the reader may read each of the runs that the topic names."""
+        self._decided: dict[tuple[str, float | None], bool] = {}
+        """Whether the reader may read each of the runs that the topic names, as `runs_in` gives them."""
         self._changed = asyncio.Event()
         self._visible: Listing | None = None
         self._given: Listing | None = None
@@ -79,24 +79,25 @@ class FilteredWatch(TopicWatch):
                 continue
             state, decided = follower.state, self._decided
             sync = self.sync if self.sync and super().has_synced(self.sync) else None
-            runs = runs_in(state)
+            runs = runs_in(state).items()
             try:
-                allowed = await self._readable([run for run in runs if run not in decided])
+                allowed = await self._readable([id for id, made in runs if (id, made) not in decided])
             except RunwireError as error:
                 self._stream.end_watch(self.topic, error)
                 return
-            shown = {run for run in runs if decided.get(run, run in allowed)}
+            shown = {id for id, made in runs if decided.get((id, made), id in allowed)}
             if decided is self._decided:  # else they are to be decided again
-                self._decided = {run: run in shown for run in runs}
+                self._decided = {(id, made): id in shown for id, made in runs}
             self._visible = with_only(shown, state)
             self._served_sync = sync
             super().wake()
 
 
-def runs_in(state: Listing) -> list[str]:
+def runs_in(state: Listing) -> dict[str, float | None]:
+    """Return the runs that a state names, with when a row's run was made: one made again is another run."""
     if isinstance(state, FeedState):
-        return [row.id for row in state.runs]
-    return [tab.run_id for tab in state.tabs if tab.run_id]
+        return {row.id: row.created_at for row in state.runs}
+    return {tab.run_id: None for tab in state.tabs if tab.run_id}
 
 
 def with_only(runs: Collection[str], state: Listing) -> Listing:

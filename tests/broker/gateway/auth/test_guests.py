@@ -4,12 +4,14 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+from typer.testing import CliRunner
 
 from runwire import File, NewMessage
 from runwire_actors.services import listings
 from runwire_broker import Identity
 from runwire_broker.gateway.auth import access
 from runwire_broker.gateway.routes import runs as run_routes
+from runwire_cli.commands.admin.token import token as token_command
 from tests.support.gateway import RUN, SECRET, ann, bearer, events, hooked, kinds, refused, socket, token
 from tests.support.stage import until
 
@@ -169,3 +171,13 @@ async def test_a_caller_with_runs_creates_only_those(broker, client):
         assert (await web.post("/v1/runs/mine/fork", json={"id": "other"})).status_code == 404
         assert (await web.post("/v1/runs/mine/fork", json={"id": "copy"})).json()["title"] is None
     assert {run.id for run in await client.list_runs()} == {"mine", "copy"}
+
+
+async def test_the_command_makes_a_token_for_single_runs(broker, client, chat):
+    await client.create_run("other", agents=["helper"])
+    async with hooked(broker) as web:
+        for flags, may_stop in (([], False), (["--can", "read,stop"], True)):
+            arguments = ["guest", "--space", "default", "--run", "chat", "--run", "two", *flags]
+            web.headers.update(bearer(CliRunner().invoke(token_command, arguments).stdout.strip()))
+            assert (await web.get(RUN)).is_success and (await web.get("/v1/runs/other")).status_code == 404
+            assert (await web.post(f"{RUN}/stop")).is_success == may_stop

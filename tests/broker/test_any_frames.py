@@ -88,6 +88,7 @@ REQUESTS = [
     c.Why("run"),
     c.GetRefusedWrites("run"),
     c.CheckRunExists("run"),
+    c.GetWorkload("run"),
     c.OpenTab("ui", "tab", "run"),
     c.SaveLayout("ui", (("tab", "run"), ("empty", None))),
     c.BindTab("ui", "tab", "run"),

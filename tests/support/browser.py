@@ -2,9 +2,13 @@
 
 It can reach only 127.0.0.1, which is also where every name that ends in `.test` leads.
 An error that a page does not catch fails the test.
+Tests share the browser, whose start costs a second, but no context: no cookie, storage, cache or connection.
 """
 
+import asyncio
+
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.support.needs import find
@@ -28,15 +32,44 @@ def browser_arguments():
     return []
 
 
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def launched():
+    """`await launched(*flags)` is this process's Chromium with those flags, which starts at its first use."""
+    browsers = {}
+
+    async def launched(*flags):
+        if flags not in browsers or not browsers[flags].is_connected():
+            browsers[flags] = await playwright.chromium.launch(executable_path=find("chromium"), args=flags)
+        return browsers[flags]
+
+    async with async_playwright() as playwright:
+        yield launched
+
+
 @pytest.fixture
-async def browser(browser_arguments):
-    async with (
-        async_playwright() as playwright,
-        await playwright.chromium.launch(
-            executable_path=find("chromium"), args=ARGUMENTS + browser_arguments
-        ) as browser,
-    ):
-        yield browser
+def _function_scoped_runner(request):
+    """Overrides pytest-asyncio's event loop for one test, because Playwright is bound to the session's.
+
+    A test with a browser runs there, and so do its fixtures. The tasks that it leaves are still cancelled.
+    """
+    if "launched" not in request.fixturenames:
+        yield request.getfixturevalue("_function_scoped_runner")
+        return
+    runner = request.getfixturevalue("_session_scoped_runner")
+    earlier = asyncio.all_tasks(runner.get_loop())
+    yield runner
+    if left := asyncio.all_tasks(runner.get_loop()) - earlier:
+        for task in left:
+            task.cancel()
+        runner.run(asyncio.wait(left))
+
+
+@pytest.fixture
+async def browser(launched, browser_arguments):
+    browser = await launched(*ARGUMENTS, *browser_arguments)
+    yield browser
+    for context in browser.contexts:
+        await context.close()
 
 
 @pytest.fixture

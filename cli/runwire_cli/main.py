@@ -25,6 +25,7 @@ from runwire_cli.commands.options import check_variables
 from runwire_cli.commands.services.worker import worker
 from runwire_cli.commands.stress import stress
 from runwire_cli.commands.tui import tui
+from runwire_cli.loading import loading
 from runwire_cli.output import logs
 from runwire_cli.output.terminal import say
 
@@ -95,7 +96,8 @@ def _add_lazy(name: str, lazy: LazyCommand) -> None:
 
     @app.command(name, help=lazy.summary, add_help_option=False, context_settings=unparsed)
     def run(context: typer.Context) -> None:
-        command = pkgutil.resolve_name(f"runwire_cli.commands.{lazy.target}")
+        with loading():
+            command = pkgutil.resolve_name(f"runwire_cli.commands.{lazy.target}")
         raise typer.Exit(command(context.args, prog_name=f"runwire {name}", standalone_mode=False) or 0)
 
 

@@ -12,6 +12,7 @@ from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
 from runwire_broker.testing import serving
 from runwire_cli.harness.faulty_broker import FaultyBroker
+from runwire_cli.loading import loading
 from runwire_protocol.logs.repeats import repeats
 
 # A shell's `&` has SIGINT ignored, and the processes that tests interrupt would inherit that.
@@ -27,9 +28,12 @@ pytest_plugins = [
 ]
 
 
-def pytest_collection_finish():
-    """The frameworks that the tests import are most of the heap. No collection need walk them again."""
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks that the tests import are most of the heap, and the collector need never walk them."""
+    gc.set_threshold(10_000)  # at Python's 700, collecting is a tenth of the tests' time
+    with loading():
+        return (yield)
 
 
 @pytest.fixture(autouse=True, scope="session")

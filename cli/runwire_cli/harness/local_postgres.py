@@ -1,5 +1,7 @@
 """Runs a temporary PostgreSQL server on loopback, for trying and testing a cluster."""
 
+import hashlib
+import hmac
 import os
 import pwd
 import secrets
@@ -8,6 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -94,7 +97,7 @@ class LocalPostgres:
         """Make the data folder with `initdb`, and a user with a random password."""
         password = secrets.token_hex(16)
         self.url = f"postgresql://runwire:{password}@127.0.0.1:{self.port}/postgres"
-        (self.folder / "password").write_text(password)
+        (self.folder / "password").write_text(_scram_secret(password))
         if user := _account():
             shutil.chown(self.folder, user["user"])
         options = ["--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--locale=C", "--no-sync"]
@@ -124,6 +127,19 @@ class LocalPostgres:
             self._server.send_signal(number)
             self._server.send_signal(signal.SIGCONT)  # a paused server would not act on the signal
             self._server.wait()
+
+
+def _scram_secret(password: str) -> str:
+    """The form in which PostgreSQL stores a password (RFC 5803), hashed once in place of 4,096 times.
+
+    A random password needs no stretching, and a client would repeat that for each connection.
+    """
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted, b"Server Key", "sha256")
+    encoded = (b64encode(part).decode() for part in (salt, stored_key, server_key))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*encoded)
 
 
 def _output(command: list[str]) -> bytes:

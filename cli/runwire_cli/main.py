@@ -1,4 +1,4 @@
-"""The entry point of `runwire`: the table of its commands, and how an error becomes one line of output."""
+"""The table of the commands of `runwire`, and how an error becomes one line of output."""
 
 import asyncio
 import functools

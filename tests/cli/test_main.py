@@ -129,3 +129,9 @@ async def test_only_serve_pays_for_importing_the_broker(start):
     _, _, imports = await (await start("ls", "--help", PYTHONPROFILEIMPORTTIME="1")).ends()
     assert "runwire_cli.commands.conversations.runs" in imports
     assert not re.search(r"\| +(runwire_broker|openai|runwire_cli\.demo)$", imports, re.MULTILINE)
+
+
+async def test_the_collector_skips_the_commands_own_imports_and_is_on_for_a_users_code(start, tmp_path):
+    (tmp_path / "probe.py").write_text("import gc; print(gc.get_freeze_count() > 10_000, gc.isenabled())")
+    _, out, _ = await (await start("worker", "probe:worker")).ends()
+    assert out == "True True\n"

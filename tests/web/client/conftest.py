@@ -14,7 +14,10 @@ async def js():
     The values, the package's exports and driver.js's helpers are globals, as is any name that the code sets.
     """
     driver = Path(__file__).with_name("driver.js")
-    node = await asyncio.create_subprocess_exec("node", driver, stdin=-1, stdout=-1, limit=2**26)
+    # Without the flag, Node spends 0.1 s on optimising the WebAssembly of `fetch`.
+    node = await asyncio.create_subprocess_exec(
+        "node", "--liftoff-only", driver, stdin=-1, stdout=-1, limit=2**26
+    )
 
     async def js(code, **values):
         node.stdin.write(json.dumps({"code": code, "values": values}).encode() + b"\n")

@@ -1,4 +1,5 @@
 import re
+from textwrap import indent
 
 import pytest
 
@@ -31,9 +32,17 @@ async def test_the_tour_of_conversations_prints_what_it_says(tmp_path):
 
 
 @each_page
-def test_every_python_block_is_a_file_that_a_test_runs(page):
+def test_every_python_block_is_a_file_that_a_test_runs_or_an_excerpt_of_an_example(page):
     text = page.read_text()
-    assert text.count("```python") == text.count("<!-- file: ")
+    excerpts = re.findall(r"<!-- from: (examples/\S+) -->\n```(\w+)\n(.*?)```", text, re.DOTALL)
+    assert len(excerpts) == text.count("<!-- from: ")
+    for file, _, code in excerpts:
+        source = (ROOT / file).read_text()
+        assert any(f"\n{indent(code, ' ' * depth)}" in source for depth in range(16)), (
+            f"{file} lacks:\n{code}"
+        )
+    in_python = [code for _, language, code in excerpts if language == "python"]
+    assert text.count("```python") == text.count("<!-- file: ") + len(in_python)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

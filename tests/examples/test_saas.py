@@ -212,7 +212,7 @@ async def no_send_passes_the_budget(ann, bob):
     too_much = await ann.post(f"{run('debate')}/messages", json={"text": "Go"})
     assert refused(too_much)[0] == 403
     assert "budget" in too_much.text
-    for _ in range(3):
+    for _ in range(4):  # each costs 210
         await say(ann, "trip", "x" * 5000)
     await billed_in_full(ann)
     assert refused(await ann.post(f"{run('trip')}/messages", json={"text": "More"}))[0] == 403

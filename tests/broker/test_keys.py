@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 import zmq
@@ -56,7 +56,8 @@ def bare():
             with socket.get_monitor_socket(ended) as monitor:
                 socket.connect(str(address))
                 if kind == zmq.DEALER:
-                    await socket.send(b"request")
+                    with suppress(zmq.Again):  # a socket that has been refused already takes no frame
+                        await socket.send(b"request", zmq.NOBLOCK)
                 await monitor.recv_multipart()
                 socket.disable_monitor()
             return socket

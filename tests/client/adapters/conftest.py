@@ -1,10 +1,19 @@
 """The `model` fixture: a scripted HTTP server on loopback, for an adapter to call."""
 
 import asyncio
+import os
+from unittest.mock import patch
 
 import pytest
 
 from tests.client.adapters.model_server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def no_certificate_authorities():
+    """The adapters call only loopback here, and each HTTP client would spend 40 ms on reading the list."""
+    with patch.dict(os.environ, SSL_CERT_FILE="", SSL_CERT_DIR=os.devnull):
+        yield
 
 
 @pytest.fixture

@@ -110,10 +110,11 @@ class FaultLane:
         rng = self.rng
         verb, _, role = kind.partition("-")
         # Lengths are random, so only some faults outlast a worker's or a node's lease. The first time that
-        # a kind of fault hits a node, it always outlasts the node's lease.
+        # a kind of fault hits a node or a consumer, it always outlasts the lease.
         worker_s = self.options.lease_s * rng.uniform(0.1, 1.3)
         is_long = rng.random() < 0.7 or not stress.faults[kind]
-        node_s = self.options.node_lease_s * (rng.uniform(1.3, 2) if is_long else rng.uniform(0.05, 1))
+        leases = rng.uniform(1.3, 2) if is_long else rng.uniform(0.05, 1)
+        node_s = self.options.node_lease_s * leases
         brokers = stress.processes["broker"]
         match kind:
             case "kill-node":
@@ -135,6 +136,10 @@ class FaultLane:
             case "drop-broadcasts":
                 with stress.expecting(BOUNDED, "a blackout to end"), stress.during_fault():
                     await rng.choice(brokers).ask("black_out", str(worker_s / 3))
+            case "pause-consumer":
+                await self.pause(rng.choice(stress.processes[role]), self.options.lease_s * leases)
+            case "restart-consumer":
+                await self.restart(rng.choice(stress.processes[role]), signal.SIGTERM)
             case "restart-often":
                 await self.restart_often()
             case _ if kind in OVERLOADS:

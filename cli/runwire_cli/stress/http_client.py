@@ -23,11 +23,15 @@ Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class HttpClient:
-    """Makes requests to the stress run's gateway with a token for one space, each on a new connection."""
+    """Makes requests to the stress run's gateway with a token for one space, each on a new connection.
 
-    def __init__(self, gateway: GatewayAccess, space: str) -> None:
+    `rights` narrows the token, as its claim `runwire`.
+    """
+
+    def __init__(self, gateway: GatewayAccess, space: str, rights: object = None) -> None:
         self._port = gateway.port
-        self._token = jwt.encode({"sub": space, "exp": time.time() + TOKEN_LASTS_S}, gateway.secret)
+        claims = {"sub": space, "exp": time.time() + TOKEN_LASTS_S} | ({"runwire": rights} if rights else {})
+        self._token = jwt.encode(claims, gateway.secret)
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Stream]:

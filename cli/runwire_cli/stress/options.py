@@ -6,7 +6,8 @@ BROKER_FAULTS = ("kill-broker", "pause-broker")
 NODE_FAULTS = ("kill-node", "pause-node", "restart-nodes")
 STORE_FAULTS = ("cut-node", "silence-node", "delay-node", "kill-postgres")
 VIEWER_FAULTS = ("kill-viewer", "pause-viewer")
-CLIENT_FAULTS = ("kill-worker", "pause-worker", *VIEWER_FAULTS, "drop-broadcasts")
+CONSUMER_FAULTS = ("kill-consumer", "pause-consumer", "restart-consumer")
+CLIENT_FAULTS = ("kill-worker", "pause-worker", *VIEWER_FAULTS, *CONSUMER_FAULTS, "drop-broadcasts")
 
 SINGLE_BROKER_FAULTS = BROKER_FAULTS + CLIENT_FAULTS
 CLUSTER_FAULTS = NODE_FAULTS + STORE_FAULTS + CLIENT_FAULTS

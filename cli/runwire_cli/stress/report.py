@@ -38,6 +38,7 @@ class StressReport(Struct):
     faults: dict[str, int]
     nodes: dict[str, dict[str, int]]
     counts: dict[str, int]
+    change_log: dict[str, int]
     latency_ms: dict[str, dict[str, float]]
     quiet_latency_ms: dict[str, dict[str, float]]
     quiet_worst: list[dict[str, object]]
@@ -74,6 +75,7 @@ def build_report(stress: StressState, store_bytes: int | None) -> StressReport:
         faults=stress.faults,
         nodes={names.get(url, url): {what: stress.served[url][what] for what in NODE_COUNTS} for url in urls},
         counts=dict(sorted(stress.counts.items())),
+        change_log=stress.ledger.figures(),
         latency_ms={name: measurements.percentiles(buckets) for name, buckets in stress.latencies_ms.items()},
         quiet_latency_ms={
             name: measurements.percentiles(buckets) for name, buckets in stress.quiet_latencies_ms.items()
@@ -97,6 +99,7 @@ def print_report(report: StressReport) -> None:
     )
     print("A view that takes a snapshot skips the entries that came and went meanwhile. A killed viewer's")
     print("successor counts the open ones again, and a killed broker may not have logged its last commit.\n")
+    _print_table(["Change log", "count"], report.change_log.items())
     _print_table(
         ["Latency in ms, faults included", "count", "p50", "p90", "p99", "max"],
         ([name.replace("_", " "), *row.values()] for name, row in report.latency_ms.items()),

@@ -18,8 +18,7 @@ from runwire_cli.output.terminal import say
 from runwire_cli.stress import faults
 from runwire_cli.stress.control.managed_process import ManagedProcess
 from runwire_cli.stress.control.messages import GatewayAccess, ProgramSetup
-from runwire_cli.stress.http_client import HttpClient
-from runwire_cli.stress.judging.judge import BOUNDED
+from runwire_cli.stress.judging.judge import BOUNDED, STORED
 from runwire_cli.stress.options import StressOptions
 from runwire_cli.stress.report import StressReport, build_report
 from runwire_cli.stress.state import CONVERSATIONS_AUDITED, TICK_S, StressState
@@ -37,6 +36,10 @@ BROADCAST_LOSS = 0.03
 """The share of broadcasts dropped throughout a run with `drop-broadcasts`. As many are sent twice."""
 CLEAN_UP_S = 30
 """How long a broker that was given by --url gets to delete the stress run's spaces."""
+CONSUMERS = 2
+"""How many processes read the change log, under one name."""
+LAST_RUN = "last"
+"""The id of the run whose deletion is the last change in each space."""
 
 
 async def run_stress(options: StressOptions) -> StressReport:
@@ -93,6 +96,8 @@ class StressRunner:
             starts.append(self.start("greedy", "greedy space", greedy))
         starts += [self.start("worker", f"worker {n + 1}", setup) for n in range(options.workers)]
         starts += [self.start("viewer", f"viewer {n + 1}", setup) for n in range(options.viewers)]
+        consumer = replace(setup, options=options)
+        starts += [self.start("consumer", f"consumer {n + 1}", consumer) for n in range(CONSUMERS)]
         await asyncio.gather(*starts)
         stress.begin()
         self.tasks += [
@@ -100,9 +105,10 @@ class StressRunner:
         ]
         async with asyncio.TaskGroup() as load:
             load.create_task(faults.inject(stress, client))
-            load.create_task(run_quiet_user(stress, HttpClient(self.gateway, stress.quiet_space)))
+            load.create_task(run_quiet_user(stress, self.gateway))
             for user in range(options.runs):
                 load.create_task(run_user(stress, client, user))
+        await self.audit_change_log(client)
         await self.audit_store(client)
         stress.finished.set()
 
@@ -123,8 +129,25 @@ class StressRunner:
         stress.greedy_space = space_in(connection.map, 0, f"{stress.name}-greedy")
         return connection.client(stress.name)
 
+    async def audit_change_log(self, client: runwire.Client) -> None:
+        """Wait for the last reports of usage, and for the consumers to catch up. Then audit the ledger."""
+        stress = self.stress
+        with stress.expecting(BOUNDED, "the agents of deleted runs to end"):
+            await asyncio.gather(*(worker.ask("wait_until_idle") for worker in stress.processes["worker"]))
+        with stress.expecting(BOUNDED, "a last run to be created and deleted"):
+            for space in stress.all_spaces:
+                await (await client.space(space).create_run(LAST_RUN, agents=[stress.name])).delete()
+        await stress.wait_until(
+            STORED,
+            "the consumers to get the last change of each space",
+            lambda: all((space, LAST_RUN) in stress.ledger.deleted for space in stress.all_spaces),
+        )
+        with stress.expecting(BOUNDED, "the consumers to report"):
+            await asyncio.gather(*(consumer.ask("report") for consumer in stress.processes["consumer"]))
+        stress.ledger.audit()
+
     async def audit_store(self, client: runwire.Client) -> None:
-        """Wait until no run is listed, and check that a cluster's PostgreSQL holds nothing but receipts."""
+        """Wait until no run is listed, and check that a cluster's PostgreSQL holds nothing of any run."""
         stress = self.stress
         with stress.expecting(BOUNDED, "the deleted runs to leave the store"):
             for space in stress.all_spaces:
@@ -214,10 +237,11 @@ async def _sample_memory(broker: ManagedProcess) -> None:
 
 
 async def _clean_up(stress: StressState, client: runwire.Client) -> None:
-    """Delete the stress run's spaces from a broker given by --url, where an early end leaves runs."""
+    """Delete the stress run's consumer from a broker given by --url, and the runs that an early end left."""
     undeleted = list(stress.all_spaces)
     try:
         async with asyncio.timeout(CLEAN_UP_S):
+            await client.admin.forget_consumer(stress.name)
             while undeleted:
                 await client.space(undeleted[-1]).delete_space()
                 undeleted.pop()

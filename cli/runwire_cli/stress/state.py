@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from runwire import RunState
 from runwire_cli.stress.control import messages
 from runwire_cli.stress.control.managed_process import ManagedProcess
 from runwire_cli.stress.judging.judge import Evidence, Judge
-from runwire_cli.stress.judging.measurements import MemorySample, QuietWait
+from runwire_cli.stress.judging.ledger import Ledger, TurnAddress
+from runwire_cli.stress.judging.measurements import MemorySample, QuietWait, bucket
 from runwire_cli.stress.judging.timeline import Timeline
 from runwire_cli.stress.options import StressOptions
 from runwire_protocol.nodes.partitions import Map
@@ -49,6 +51,7 @@ class StressState:
         self.name = f"stress-{secrets.token_hex(4)}"
         """The random prefix of the names of this stress run's spaces, agents and tools."""
         self.judge = Judge(self._record_violation)
+        self.ledger = Ledger(self.judge)
         self.violations: defaultdict[int, list[str]] = defaultdict(list)
         """What went wrong, by the number of the promise."""
         self.finished = asyncio.Event()
@@ -72,7 +75,9 @@ class StressState:
         """How many times each kind of fault has been injected."""
         self.entries: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """How many pending entries each process has logged as created, removed and promoted."""
-        self.latencies_ms: dict[str, Counter[float]] = {"send_to_ack": Counter(), "write_to_view": Counter()}
+        self.latencies_ms: dict[str, Counter[float]] = {
+            name: Counter() for name in ("send_to_ack", "write_to_view", "change_to_consumer")
+        }
         self.memory: defaultdict[str, list[MemorySample]] = defaultdict(list)
         """The memory samples of each broker, kept apart for each start of its process."""
         self.peaks_mib: dict[str, int] = {}
@@ -116,6 +121,11 @@ class StressState:
         """Count one `what` for the node that serves `space`. Without a cluster, nothing is counted."""
         if url := self.map().owner_of(space):
             self.served[url][what] += 1
+
+    def note_turns(self, space: str, state: RunState) -> None:
+        """Note the turns of a state that a user has read, so that the change log is held to them."""
+        for turn in state.turns:
+            self.ledger.note_turn("a user", TurnAddress(space, state.id, turn.id), turn.state)
 
     async def wait_until(self, promise: int, what: str, holds: Callable[[], object]) -> None:
         """Poll until `holds()` is true. If that never happens, `promise` is violated."""
@@ -170,6 +180,15 @@ class StressState:
                     self.evidence[run].logs[process.life].append((entry, change))
             case messages.ToolRan(run, call) if run in self.evidence:
                 self.evidence[run].ran[call] += 1
+            case messages.UsageTried(report):
+                self.ledger.tried[report] += 1
+            case messages.UsageAcknowledged(report):
+                self.ledger.acknowledged[report] += 1
+            case messages.TurnSeen(turn, state):
+                self.ledger.note_turn(process.life, turn, state)
+            case messages.ChangeSeen(logged, at_us, lag_s):
+                if self.ledger.record(logged, at_us):
+                    self.latencies_ms["change_to_consumer"][bucket(lag_s * 1000)] += 1
             case messages.PromiseViolated(promise, description):
                 self._record_violation(promise, f"{process.name}: {description}")
             case messages.CountsReported(counts, checks, latencies_ms, peak_mib):

@@ -8,7 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwire_cli.stress.judging.ledger import TurnAddress, UsageReport
 from runwire_cli.stress.options import StressOptions
+from runwire_protocol.changes import LogEntry
 
 SETUP_VARIABLE = "RUNWIRE_STRESS_SETUP"
 """The environment variable that holds a process's `ProgramSetup`.
@@ -36,7 +38,7 @@ class ProgramSetup(Struct, frozen=True):
     url: str
     """The broker's address: where a broker listens, and where the other roles connect."""
     name: str
-    """The prefix of the name of every space, agent and tool."""
+    """The prefix of the name of every space, agent and tool, and the name of the consumer."""
     seed: int = 0
     loss: float = 0
     """The share of its broadcasts that a broker drops, and also the share that it repeats."""
@@ -88,6 +90,33 @@ class ToolRan(ProgramMessage, frozen=True):
     call: str
 
 
+class UsageTried(ProgramMessage, frozen=True):
+    """An agent is about to call `add_usage`."""
+
+    report: UsageReport
+
+
+class UsageAcknowledged(ProgramMessage, frozen=True):
+    """An agent's `add_usage` has returned."""
+
+    report: UsageReport
+
+
+class TurnSeen(ProgramMessage, frozen=True):
+    """A viewer saw a turn in this state."""
+
+    turn: TurnAddress
+    state: str
+
+
+class ChangeSeen(ProgramMessage, frozen=True):
+    """A consumer has a change, `lag_s` after its cause, and has not acknowledged it yet."""
+
+    change: LogEntry
+    at_us: int
+    lag_s: float
+
+
 class PromiseViolated(ProgramMessage, frozen=True):
     """The process's own judge found a violation of the promise with this number."""
 
@@ -115,7 +144,7 @@ class TermBegan(ProgramMessage, frozen=True):
 
 
 class StoreInspected(ProgramMessage, frozen=True):
-    """The size of PostgreSQL's table of records, and a few of the records that are not receipts."""
+    """The size of PostgreSQL's table of records, and a few of the records that should be gone."""
 
     bytes: int
     leftovers: list[str]
@@ -126,6 +155,10 @@ AnyProgramMessage = (
     | OrderDone
     | EntryLogged
     | ToolRan
+    | UsageTried
+    | UsageAcknowledged
+    | TurnSeen
+    | ChangeSeen
     | PromiseViolated
     | CountsReported
     | MemorySampled

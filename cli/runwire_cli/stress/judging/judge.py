@@ -32,8 +32,7 @@ MEMORY_LEVELS_AFTER_S = 240
 
 In a shorter life, its caches are still filling for much of the first half.
 """
-
-_ENDED = ("completed", "failed", "stopped", "superseded")
+ENDED = ("completed", "failed", "stopped", "superseded")
 
 
 @dataclass
@@ -70,7 +69,7 @@ class Judge:
     def check_state(self, state: RunState) -> None:
         """Check that a run's activity, calls and messages agree with its turns, as they must at all times."""
         run = state.id
-        live = any(turn.state not in _ENDED for turn in state.turns)
+        live = any(turn.state not in ENDED for turn in state.turns)
         looks = "working" if live else "idle"
         self.require(state.activity == looks, LOOKS_WORKING, run, "is", state.activity, "with", state.turns)
         self.require(live or not state.calls, NOT_STRANDED, run, "has calls without a turn:", state.calls)
@@ -268,7 +267,7 @@ class Judge:
                 )
 
     def check_store_emptied(self, left: Sequence[str]) -> None:
-        """Check that only receipts are left in the store, once all runs and tabs are deleted."""
+        """Check that only receipts and the change log are left, once all runs and tabs are deleted."""
         self.require(not left, BOUNDED, "the store still holds", left)
 
     def check_quiet_request(

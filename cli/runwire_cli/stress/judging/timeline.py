@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from runwire_cli.stress.options import OUTAGES, VIEWER_FAULTS, StressOptions
+from runwire_cli.stress.options import CONSUMER_FAULTS, OUTAGES, VIEWER_FAULTS, StressOptions
 
 RECONNECT_S = 3
 """How long the processes get to find each other again after an outage, once the leases have run out."""
@@ -38,7 +38,7 @@ class Timeline:
         return any(
             each.began_s <= ended_s and began_s <= each.ended_s + recovery_s
             for each in self.periods
-            if each.kind in (*OUTAGES, "restart-often") and each.kind not in VIEWER_FAULTS
+            if each.kind in (*OUTAGES, "restart-often") and each.kind not in VIEWER_FAULTS + CONSUMER_FAULTS
         )
 
     def may_be_blocked(self, began_s: float, ended_s: float) -> bool:

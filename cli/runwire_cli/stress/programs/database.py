@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
-from runwire_actors.records.keys import RECEIPTS
+from runwire_actors.records.keys import CHANGES, CONSUMERS, CURSORS, RECEIPTS
 from runwire_broker.store.postgres.sessions import connect
 from runwire_cli.harness.local_postgres import LocalPostgres
 from runwire_cli.harness.relay import TcpRelay
@@ -19,9 +19,10 @@ from runwire_cli.stress.control.messages import StoreInspected
 from runwire_cli.stress.control.program_context import ProgramContext
 from runwire_protocol.errors import RunwireError
 
+_LASTING_OWNERS = [RECEIPTS, CHANGES, CURSORS, CONSUMERS]
 _SIZE_QUERY = "SELECT pg_total_relation_size('runwire.records')"
 _LEFTOVERS_QUERY = """
-SELECT concat_ws(' ', space, owner, key) FROM runwire.records WHERE owner <> %s
+SELECT concat_ws(' ', space, owner, key) FROM runwire.records WHERE owner <> ALL(%s)
 UNION ALL SELECT 'row ' || number || ' of the append log' FROM runwire.append_log LIMIT 10"""
 
 
@@ -49,7 +50,7 @@ async def main(context: ProgramContext, server: LocalPostgres) -> None:
     async def report(_: str) -> None:
         async with await connect(server.url) as connection:
             [(size,)] = await (await connection.execute(_SIZE_QUERY)).fetchall()
-            leftovers = await (await connection.execute(_LEFTOVERS_QUERY, [RECEIPTS])).fetchall()
+            leftovers = await (await connection.execute(_LEFTOVERS_QUERY, [_LASTING_OWNERS])).fetchall()
         context.send(StoreInspected(size, [record for (record,) in leftovers]))
 
     context.at_end = remove

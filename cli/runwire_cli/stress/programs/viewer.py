@@ -6,7 +6,9 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 
 import runwire
+from runwire_cli.stress.control.messages import TurnSeen
 from runwire_cli.stress.control.program_context import ProgramContext
+from runwire_cli.stress.judging.ledger import TurnAddress
 from runwire_cli.stress.judging.measurements import bucket
 from runwire_cli.stress.judging.plan import EDIT_ID
 from runwire_cli.stress.judging.stamps import now_us, stamps_in
@@ -17,9 +19,10 @@ POLL_S = 0.1
 class ViewChecker:
     """Follows one view of one run, and checks every event and state that a screen would show."""
 
-    def __init__(self, context: ProgramContext, run: runwire.Run) -> None:
+    def __init__(self, context: ProgramContext, space: str, run: runwire.Run) -> None:
         self.context = context
         self.judge = context.judge
+        self.space = space
         self.run = run
         self.generation = 0
         """The run's generation, as of the last event that was checked."""
@@ -40,6 +43,9 @@ class ViewChecker:
         match event:
             case runwire.Resynced(state):
                 self.generation = state.generation
+                self.note_turns(*state.turns)
+            case runwire.TurnChanged(turn):
+                self.note_turns(turn)
             case runwire.ExchangeStarted(generation) | runwire.RunStopped(generation):
                 self.generation = generation
             case runwire.TextAppended(_, text):
@@ -48,6 +54,10 @@ class ViewChecker:
                 self.check_text(message.text)
             case runwire.PendingAdded(entry):
                 self.judge.check_arrived_text(self.run.id, self.generation, entry.text)
+
+    def note_turns(self, *turns: runwire.TurnState) -> None:
+        for turn in turns:
+            self.context.send(TurnSeen(TurnAddress(self.space, self.run.id, turn.id), turn.state))
 
     def check_text(self, text: str) -> None:
         """Check that an agent's text is not stale, and record how long its deltas took to reach the view."""
@@ -88,7 +98,7 @@ async def main(context: ProgramContext) -> None:
     async def watch(address: str) -> None:
         """Watch a run until the order `end` names it, and then audit the view."""
         space, id = address.split()
-        checker = ViewChecker(context, client.space(space).run(id))
+        checker = ViewChecker(context, space, client.space(space).run(id))
         async with checker.run.watch() as view, asyncio.TaskGroup() as tasks:
             following = tasks.create_task(checker.follow(view))
             await ended[address].wait()

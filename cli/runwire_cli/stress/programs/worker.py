@@ -1,21 +1,26 @@
 """The stress program for a worker.
 
-Its agents write stamps, call tools and spawn trees of sub-agents. Some ignore their cancellation.
+Its agents write stamps, call tools, spawn trees of sub-agents and report usage. Some ignore their
+cancellation.
 """
 
 import asyncio
 import random
 import secrets
+from contextlib import ExitStack
 
 from msgspec.structs import replace
 
 import runwire
-from runwire_cli.stress.control.messages import ToolRan
+from runwire_cli.stress.control.messages import ToolRan, UsageAcknowledged, UsageTried
 from runwire_cli.stress.control.program_context import ProgramContext
-from runwire_cli.stress.judging.judge import APPROVED, NOT_STRANDED, UNKNOWN_TOOL
+from runwire_cli.stress.judging.judge import APPROVED, NOT_STRANDED, STORED, UNKNOWN_TOOL
+from runwire_cli.stress.judging.ledger import TurnAddress, UsageReport
 from runwire_cli.stress.judging.plan import BACKGROUND_NAME, Plan, branches, plan_in
 from runwire_cli.stress.judging.stamps import LASTING_GENERATION, PARAGRAPH_DELTAS, Stamp, now_us
 from runwire_cli.stress.programs import greedy_agents
+
+POLL_S = 0.1
 
 
 class TurnAttempt:
@@ -40,6 +45,7 @@ class TurnAttempt:
             )
         if self.plan.tools:
             await self.write_paragraph(0)
+            await self.report_usage()
             await self.call_tools()
             await self.turn.take_steering()
         shares = enumerate(branches(self.plan.children))
@@ -64,6 +70,22 @@ class TurnAttempt:
                 if not self.plan.stubborn:
                     raise
                 self.context.counts["cancellations ignored"] += isinstance(ending, asyncio.CancelledError)
+
+    async def report_usage(self) -> None:
+        """Report some tokens, and tell the runner before and after. The broker may never refuse them."""
+        turn = self.turn
+        usage = runwire.Usage(random.randint(1, 9999), random.randint(1, 999))
+        report = UsageReport(TurnAddress(turn.run_info.space, turn.run_id, turn.id), usage)
+        self.context.send(UsageTried(report))
+        try:
+            await turn.add_usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+        except runwire.RunwireError as error:
+            self.context.judge.require(False, STORED, report, "was refused:", error.code, error)
+        except asyncio.CancelledError:
+            self.context.counts["usage reports cancelled on their way"] += 1
+            raise
+        else:
+            self.context.send(UsageAcknowledged(report))
 
     async def call_tools(self) -> None:
         """Call a round of tools, some of them unknown, and check that each call gets its result, in order."""
@@ -105,6 +127,7 @@ async def main(context: ProgramContext) -> None:
     worker = runwire.Worker()
     name = context.setup.name
     loop = asyncio.get_running_loop()
+    attempts: set[TurnAttempt] = set()
 
     @worker.tool(name=f"{name}-tool")
     async def tool(generation: int, seconds: float, call: runwire.Call) -> str:
@@ -118,7 +141,14 @@ async def main(context: ProgramContext) -> None:
     @worker.agent(name=f"{name}-plain")
     @worker.agent(name=f"{name}-resumable", resumable=True)
     async def agent(turn: runwire.Turn) -> None:
-        await TurnAttempt(context, turn).follow_plan()
+        attempt = TurnAttempt(context, turn)
+        attempts.add(attempt)
+        with ExitStack() as stack:
+            stack.callback(attempts.remove, attempt)
+            try:
+                await attempt.follow_plan()
+            finally:
+                await attempt.report_usage()  # late, if the turn was stopped, replaced or deleted
 
     @worker.tool(name=f"{name}-approved", approval=True)
     def approved(call: runwire.Call) -> str:
@@ -131,8 +161,13 @@ async def main(context: ProgramContext) -> None:
         (result,) = await turn.call_tools([runwire.ToolCall(f"{name}-approved", {})])
         await turn.write(result.output)
 
+    async def wait_until_idle(_: str) -> None:
+        while attempts:
+            await asyncio.sleep(POLL_S)
+
     greedy_agents.offer(worker, name)
-    await asyncio.gather(worker.serve(context.setup.url), context.serve_orders(context.setup.url))
+    url = context.setup.url
+    await asyncio.gather(worker.serve(url), context.serve_orders(url, wait_until_idle=wait_until_idle))
 
 
 if __name__ == "__main__":

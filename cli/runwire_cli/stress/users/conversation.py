@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 import runwire
 from runwire_cli.stress.judging.judge import (
     BOUNDED,
@@ -75,10 +77,24 @@ class UserConversation:
             sole_broker = await self.sole_broker(first_term)
             self.judge.check_transcript(self.evidence, transcript)
             self.judge.check_entry_logs(self.evidence, viewer_lives, sole_broker)
+            if self.rng.random() < 0.5:
+                await self.begin_answer()
             await run.delete()
             await self.workspace.save_layout({})
         del stress.evidence[run.id]
         stress.counts[CONVERSATIONS_AUDITED] += 1
+
+    async def read_state(self, id: str | None = None) -> runwire.RunState:
+        """Read the state of the run, or of the sub-agent `id`, and note its turns."""
+        state = await self.client.run(id or self.run.id).state()
+        self.stress.note_turns(self.space, state)
+        return state
+
+    async def begin_answer(self) -> None:
+        """Send a message and wait until its answer streams, so that a delete finds an agent at work."""
+        await self.send(replace(self.random_plan(), paragraphs=4, tools=0, children=0), "reject")
+        while (state := await self.read_state()).activity != "idle" and state.messages[-1].role == "user":
+            await asyncio.sleep(POLL_S)
 
     async def sole_broker(self, first_term: tuple[str, int] | None) -> str | None:
         """Return the `life` of the broker that has served the run in one unbroken term, or None.
@@ -146,7 +162,7 @@ class UserConversation:
             sent = await self.run.send(str(plan), mode=mode, **options)
             acknowledged_us, acknowledged_at = now_us(), time.time()
             stress.count_served(self.space, SENDS_ACKNOWLEDGED)
-            state = await self.run.state()
+            state = await self.read_state()
         stress.latencies_ms["send_to_ack"][bucket((acknowledged_us - asked_us) / 1000)] += 1
         self.last_sent = sent.id
         self.evidence.acknowledged[sent.id] = str(plan)
@@ -171,7 +187,7 @@ class UserConversation:
 
     async def stop(self) -> None:
         with self.stress.expecting(BOUNDED, f"a stop of {self.run.id} to be acknowledged"):
-            before = await self.run.state()
+            before = await self.read_state()
             await self.run.stop()
         self.evidence.cutoffs.append((before.generation + 1, now_us()))
         self.stress.counts["stops"] += 1
@@ -192,7 +208,7 @@ class UserConversation:
         """Wait until the run and its sub-agents have no work left that could go on without another send."""
         with self.stress.expecting(NOT_STRANDED, f"{self.run.id} to finish its work"):
             while True:
-                state = await self.run.state()
+                state = await self.read_state()
                 self.judge.check_state(state)
                 queued = not state.held and any(entry.kind == "user" for entry in state.pending)
                 if state.activity == "idle" and not (state.live_below or queued):
@@ -214,7 +230,7 @@ class UserConversation:
         while unread:
             batch, unread = unread[:32], unread[32:]
             with self.stress.expecting(BOUNDED, f"the sub-agents of {self.run.id} to be read"):
-                states = await asyncio.gather(*(self.client.run(id).state() for id in batch))
+                states = await asyncio.gather(*(self.read_state(id) for id in batch))
             for state in states:
                 unread += [child.run_id for child in state.children]
                 yield state

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from runwire import RunState
+from runwire_cli.stress.control.messages import GatewayAccess
 from runwire_cli.stress.http_client import CUT_OFF, HttpClient
 from runwire_cli.stress.judging.judge import BOUNDED, Evidence
 from runwire_cli.stress.judging.measurements import QuietWait, bucket
@@ -24,15 +25,17 @@ MAX_CONVERSATIONS = 8
 
 A new one does not wait for the last, so that one which is held up hides no later harm.
 """
+NEEDED_ACTIONS = ("create", "read", "send", "answer", "delete")
+"""Every other conversation has a token for only these actions, on only its own run."""
 
 
-async def run_quiet_user(stress: StressState, http: HttpClient) -> None:
+async def run_quiet_user(stress: StressState, gateway: GatewayAccess) -> None:
     """Start a conversation in the quiet space at a steady rate, until the stress run winds down."""
     room = asyncio.Semaphore(MAX_CONVERSATIONS)
     async with asyncio.TaskGroup() as conversations:
         for number in count():
             await room.acquire()
-            conversation = conversations.create_task(QuietConversation(stress, http, number).hold())
+            conversation = conversations.create_task(QuietConversation(stress, gateway, number).hold())
             conversation.add_done_callback(lambda _: room.release())
             await asyncio.sleep(START_INTERVAL_S)
             if stress.winding_down:
@@ -42,11 +45,12 @@ async def run_quiet_user(stress: StressState, http: HttpClient) -> None:
 class QuietConversation:
     """One conversation of the quiet space, held over HTTP, in which every wait is timed and judged."""
 
-    def __init__(self, stress: StressState, http: HttpClient, number: int) -> None:
+    def __init__(self, stress: StressState, gateway: GatewayAccess, number: int) -> None:
         self.stress = stress
         self.judge = stress.judge
-        self.http = http
         self.id = f"quiet-{number}"
+        rights = {"runs": {self.id: NEEDED_ACTIONS}} if number % 2 else None
+        self.http = HttpClient(gateway, stress.quiet_space, rights)
         self.path = f"/v1/runs/{self.id}"
         self.began_s = stress.elapsed_s
 
@@ -67,6 +71,7 @@ class QuietConversation:
         with self.timed("create"):
             await self.request("POST", "/v1/runs", id=self.id, agents=[f"{stress.name}-quiet"])
         state = await self.chat()
+        stress.note_turns(stress.quiet_space, state)
         self.judge.check_quiet_turn(evidence, state, self.faults, excused=self.excused)
         with self.timed("delete"):
             await self.request("DELETE", self.path)

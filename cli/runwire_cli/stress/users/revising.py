@@ -38,7 +38,7 @@ class RevisingConversation(UserConversation):
         with self.stress.expecting(BOUNDED, f"a version of {run.id} to be selected"):
             self.judge.check_same(run.id, "an edit", _ids(await run.versions(edit.id)), [first.id, edit.id])
             await run.select_version(first.id)
-            self.evidence.cutoffs.append(((await run.state()).generation, now_us()))
+            self.evidence.cutoffs.append(((await self.read_state()).generation, now_us()))
             selected = [replace(original[0], version_count=2), *original[1:]]
             self.judge.check_same(run.id, "a change of version", await run.history(), selected)
 

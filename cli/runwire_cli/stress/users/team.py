@@ -45,17 +45,17 @@ class TeamConversation(UserConversation):
     async def mention_sub_agent(self) -> None:
         """Wait for the team, send to one of its sub-agents by `@name`, and check that the message arrives."""
         with self.stress.expecting(NOT_STRANDED, f"{self.run.id} to spawn its team"):
-            state = await self.run.state()
+            state = await self.read_state()
             while len(state.children) < 2 and state.activity != "idle":
                 await asyncio.sleep(POLL_S)
-                state = await self.run.state()
+                state = await self.read_state()
         if not state.children:  # the lead lost its worker
             return
         child = self.rng.choice(state.children)
         text = f"@{child.name} {Plan(self.rng.getrandbits(30), generation=LASTING_GENERATION)}"
         with self.stress.expecting(BOUNDED, f"a send to {child.run_id} to be acknowledged"):
             sent = await self.run.send(text)
-            states = await self.run.state(), await self.client.run(sent.run_id).state()
+            states = await self.read_state(), await self.read_state(sent.run_id)
         self.judge.check_mention(child.run_id, sent.id, *states)
         self.evidence.acknowledged[sent.id] = text
         self.stress.counts["messages to a working sub-agent"] += sent.generation is None
@@ -64,10 +64,10 @@ class TeamConversation(UserConversation):
         """Keep comparing the run with its row in the status feed, until nothing works in or below it."""
         with self.stress.expecting(NOT_STRANDED, f"the team of {self.run.id} to finish its work"):
             while True:
-                state = await self.run.state()
+                state = await self.read_state()
                 async with self.client.watch_runs() as feed:
                     row = next((row for row in feed.state.runs if row.id == state.id), None)
-                if (await self.run.state()).position == state.position:
+                if (await self.read_state()).position == state.position:
                     self.judge.check_feed_row(row, state)
                     self.stress.counts["rows compared with work below"] += state.live_below > 0
                 if state.activity == "idle" and not state.live_below:

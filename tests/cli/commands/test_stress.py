@@ -9,9 +9,16 @@ import pytest
 
 from runwire_cli.stress.options import CLUSTER_FAULTS, SINGLE_BROKER_FAULTS
 from tests.support.postgres import cluster
+from tests.support.sites import Alone
 
 SMALL = ("--runs", 4, "--children", 40, "--workers", 1, "--viewers", 1, "--seed", 1, "--max-wait-s", 0)
 on_linux = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
+
+
+def assert_usage_was_billed(figures):
+    assert figures["tokens billed"] >= figures["tokens acknowledged"] > 0
+    assert figures["turns ended"] >= figures["turns seen by a user or viewer"] > 0
+    assert any(name.startswith("reports billed after") for name in figures)
 
 
 @pytest.mark.timeout(300)
@@ -26,18 +33,26 @@ async def test_the_promises_hold_under_every_fault(start, tmp_path):
     assert found["counts"]["sub-agents audited"] >= 40
     assert any(name.startswith("teams ") for name in found["counts"])
     assert found["counts"]["conversations revised and forked"]
+    assert_usage_was_billed(found["change_log"])
     assert found["entries"]["broker"]["promoted"]
     assert found["entries"]["viewer 1"]["promoted"]
     assert all(0 < each["p50"] <= each["max"] for each in found["latency_ms"].values())
     assert found["counts"]["quiet conversations judged"]
     assert found["quiet_latency_ms"]["send to first delta"]["count"]
     assert "no fault" in [wait["faults"] for wait in found["quiet_worst"]]
-    assert sorted(found["peak_mib"]) == ["broker", "viewer 1", "worker 1", "worker 2"]
+    assert sorted(found["peak_mib"]) == [
+        "broker",
+        "consumer 1",
+        "consumer 2",
+        "viewer 1",
+        "worker 1",
+        "worker 2",
+    ]
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.timeout(300)
-async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, client, chat):
+async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, client, chat, tmp_path):
     before = await client.list_runs()
     code, out, err = await (
         await start("stress", *SMALL, "--seconds", 1, "--url", broker.url, "--json")
@@ -47,6 +62,8 @@ async def test_a_running_broker_is_loaded_and_left_as_it_was(start, broker, clie
     assert found["counts"]["conversations audited"] >= 4
     assert [await client.space(space).list_runs() for space in found["spaces"]] == [[], [], []]
     assert await client.list_runs() == before
+    assert Alone(tmp_path / "data").query("SELECT key FROM records WHERE owner = 'consumers'") == []
+    assert found["change_log"]["tokens billed"]
 
 
 @pytest.fixture
@@ -71,6 +88,7 @@ async def test_the_promises_hold_on_three_nodes_under_every_fault(start, open_fo
     assert sorted(found["nodes"]) == ["node 1", "node 2", "node 3"]
     assert all(node["sends acknowledged"] for node in found["nodes"].values())
     assert found["counts"]["terms ended by a lost lease or database"]
+    assert_usage_was_billed(found["change_log"])
     assert found["store_bytes"]
     assert not list(open_folder.iterdir())
 
@@ -110,7 +128,7 @@ async def test_nothing_outlives_the_command_even_if_paused(start, tmp_path, numb
         children = {id: state for id, (state, parent) in processes().items() if parent == command.process.pid}
     command.process.send_signal(number)
     assert await command.ends() == (code, "", "")  # each child holds standard error open while it lives
-    assert len(children) == 3
+    assert len(children) == 5
     assert not list(tmp_path.iterdir())
 
 

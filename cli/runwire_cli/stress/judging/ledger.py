@@ -87,7 +87,8 @@ class Ledger:
             case "usage_added":
                 self._billed.append((UsageReport(turn, change.usage or Usage()), change.position))
             case "turn_ended":
-                self._endings[turn].append(_LoggedEnding(change.position, change.turn and change.turn.state))
+                state = change.turn.state if change.turn else None
+                self._endings[turn].append(_LoggedEnding(change.position, state))
             case "run_deleted":
                 self.deleted[turn.space, turn.run] = change.position
         return True

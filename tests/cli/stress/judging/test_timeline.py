@@ -13,7 +13,7 @@ def timeline_of(kind, workers=2):
 @pytest.mark.parametrize("kind", sorted({*SINGLE_BROKER_FAULTS, *CLUSTER_FAULTS, *OVERLOADS}))
 def test_only_an_outage_that_the_quiet_space_can_feel_excuses_it_and_only_for_a_while(kind):
     timeline = timeline_of(kind)
-    felt = kind == "restart-often" or not (kind in OVERLOADS or kind.endswith("-viewer"))
+    felt = kind == "restart-often" or not (kind in OVERLOADS or kind.endswith(("-viewer", "-consumer")))
     excused = [timeline.has_outage(at, at + 1) for at in (98, 99.5, 110, 127, 129)]
     assert excused == [False, felt, felt, felt, False]
     assert [timeline.faults(at, at + 1) for at in (98, 110, 116)] == ["no fault", kind, "no fault"]

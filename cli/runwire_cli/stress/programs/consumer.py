@@ -11,6 +11,7 @@ import runwire
 from runwire_cli.service import until_signalled
 from runwire_cli.stress.control.messages import ChangeSeen
 from runwire_cli.stress.control.program_context import ProgramContext
+from runwire_cli.stress.judging.judge import BOUNDED
 from runwire_cli.stress.judging.stamps import now_us
 from runwire_cli.stress.options import CONSUMER_FAULTS
 from runwire_protocol.changes import LogEntry
@@ -33,12 +34,15 @@ async def main(context: ProgramContext) -> None:
             works_until = time.monotonic() + WORK_S
 
     async def consume() -> None:
-        async for change in client.admin.changes(setup.name):
-            if change.space.startswith(setup.name):  # a broker that was given by --url has other spaces
-                await dawdle()
-                context.send(ChangeSeen(LogEntry(*astuple(change)), now_us(), time.time() - change.at))
-                await dawdle()
-            await change.ack()
+        try:
+            async for change in client.admin.changes(setup.name):
+                if change.space.startswith(setup.name):  # with --url, the broker has other spaces too
+                    await dawdle()
+                    context.send(ChangeSeen(LogEntry(*astuple(change)), now_us(), time.time() - change.at))
+                    await dawdle()
+                await change.ack()
+        except runwire.RunwireError as error:
+            context.judge.require(False, BOUNDED, "was refused:", error.code, error)
 
     async def report(_: str) -> None:
         """Do nothing. The reply follows all that this process has sent."""

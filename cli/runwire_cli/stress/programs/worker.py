@@ -7,7 +7,6 @@ cancellation.
 import asyncio
 import random
 import secrets
-from contextlib import ExitStack
 
 from msgspec.structs import replace
 
@@ -33,6 +32,13 @@ class TurnAttempt:
         self.generation = self.plan.generation or turn.generation
         self.rng = random.Random(self.plan.seed)
         self.attempt = f"{self.plan.seed}_{secrets.token_hex(4)}"
+
+    async def run(self) -> None:
+        """Follow the plan, and report usage however that ends: after a stop, a re-send or a delete too."""
+        try:
+            await self.follow_plan()
+        finally:
+            await self.report_usage()
 
     async def follow_plan(self) -> None:
         """Spawn the background sub-agent, call the tools, wait for the foreground sub-agents, and answer."""
@@ -143,12 +149,10 @@ async def main(context: ProgramContext) -> None:
     async def agent(turn: runwire.Turn) -> None:
         attempt = TurnAttempt(context, turn)
         attempts.add(attempt)
-        with ExitStack() as stack:
-            stack.callback(attempts.remove, attempt)
-            try:
-                await attempt.follow_plan()
-            finally:
-                await attempt.report_usage()  # late, if the turn was stopped, replaced or deleted
+        try:
+            await attempt.run()
+        finally:
+            attempts.remove(attempt)
 
     @worker.tool(name=f"{name}-approved", approval=True)
     def approved(call: runwire.Call) -> str:

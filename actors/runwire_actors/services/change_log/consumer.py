@@ -126,11 +126,11 @@ class Consumer:
         backlog.sent = fresh[-1].position if fresh else read.through
         backlog.given = wanted[-1].position if wanted else backlog.given or 0
         self._unread.pop(space, None)
+        self._offer(space)
         if wanted and not backlog.cursor.holder:
             self._hold(space, request.reader)
         elif backlog.given <= backlog.cursor.acked:
             self.ack(space, backlog.sent)
-        self._offer(space)
         return wanted
 
     def ack(self, space: str, position: int) -> None:

@@ -113,14 +113,14 @@ class Consumer:
         """The spaces that have something for a reader now."""
         return (space for space in self._unread if self._may_give(self.backlogs[space], request))
 
-    def give(self, request: ReadChanges, read: LogRead, now: float) -> list[LogEntry]:
+    def give(self, request: ReadChanges, read: LogRead) -> list[LogEntry]:
         """Choose what a reader gets of the entries that were read for it, and make it the space's holder."""
         space = read.space
         backlog = self.backlogs.get(space)
         if not backlog or backlog.sent != read.after or not self._may_give(backlog, request):
             return []  # the space has changed during the read
         missed = backlog.cursor.missed
-        fresh = [_gap(space, missed, now)] if missed > backlog.sent else []
+        fresh = [_gap(space, missed)] if missed > backlog.sent else []
         fresh += [entry for entry in read.entries if entry.position > max(missed, backlog.sent)]
         wanted = fresh if request.kinds is None else [e for e in fresh if e.kind in (*request.kinds, "gap")]
         backlog.sent = fresh[-1].position if fresh else read.through
@@ -178,6 +178,6 @@ class Consumer:
             self._unread.pop(space, None)
 
 
-def _gap(space: str, position: int, now: float) -> LogEntry:
+def _gap(space: str, position: int) -> LogEntry:
     id = f"{blake2s(space.encode(), digest_size=8).hexdigest()}-{position}"
-    return LogEntry("gap", now, space=space, id=id, position=position)
+    return LogEntry("gap", position / POSITIONS_PER_S, space=space, id=id, position=position)

@@ -56,8 +56,7 @@ class LogReading:
         reader = consumer.readers.get(request.reader)
         if reader is None or reader.mark != mark:  # it has left, or has sent a newer request
             return []
-        now = self._ports.clock.now().wall
-        return [entry for read in reads for entry in consumer.give(request, read, now)]
+        return [entry for read in reads for entry in consumer.give(request, read)]
 
     async def _scan(self, space: str, after: int, through: int, limit: int) -> LogRead:
         bounds = keys.logged(after + 1), keys.logged(through)

@@ -14,7 +14,7 @@ class Log:
     """One space's log and stored cursor, with a consumer of them."""
 
     def __init__(self):
-        self.entries, self.cursor, self.last, self.now = [], None, 0, 0
+        self.entries, self.cursor, self.last = [], None, 0
         self.consumer = Consumer("billing", lambda _, cursor: setattr(self, "cursor", copy(cursor)))
 
     def add(self, *kinds):
@@ -36,9 +36,8 @@ class Log:
     def read(self, reader, *, after="mark", limit=None, **options):
         request = ReadChanges("id", reader, **options)
         self.consumer.renew(reader, after, "mark", 10)
-        self.now += 1
         is_due = any(self.consumer.due_to(request))
-        return self.consumer.give(request, self.scan(limit), self.now) if is_due else []
+        return self.consumer.give(request, self.scan(limit)) if is_due else []
 
     def positions(self, reader, **options):
         return [entry.position for entry in self.read(reader, **options)]
@@ -71,7 +70,7 @@ def test_a_read_that_another_reader_has_overtaken_gives_nothing(log):
     log.read("a", limit=1)
     log.ack("a", 1)
     log.consumer.renew("b", "", "mark", 10)
-    assert not log.consumer.give(ReadChanges("id", "b"), slow, 0)
+    assert not log.consumer.give(ReadChanges("id", "b"), slow)
 
 
 def test_what_a_lost_reader_has_not_acknowledged_goes_to_the_next(log):
@@ -146,3 +145,8 @@ def test_after_a_restart_a_space_is_still_its_holder_s_and_starts_over(log):
     log.consumer.resume("s", ConsumerCursor(1, holder="a"), 2, 3)
     assert log.positions("b") == []
     assert log.positions("a") == [2, 3]
+
+
+def test_a_gap_that_comes_again_is_the_same(log):
+    log.expire(3)
+    assert log.read("a") == log.read("a", after="an older mark") != []

@@ -29,7 +29,7 @@ class Backlog(Struct):
     last: int
     sent: int
     given: int | None = None
-    """The last entry that the holder was given. None if there is no holder, or it is to start over."""
+    """The last entry that the holder was given. It may have that in hand even after a rewind."""
 
 
 class Reader(Struct):
@@ -107,6 +107,7 @@ class Consumer:
         for id in self.readers.keys() & ids:
             for space in self.readers.pop(id).spaces:
                 self._rewind(space)
+                self.backlogs[space].given = None
                 self._hold(space, "")
 
     def due_to(self, request: ReadChanges) -> Iterator[str]:
@@ -124,7 +125,7 @@ class Consumer:
         fresh += [entry for entry in read.entries if entry.position > max(missed, backlog.sent)]
         wanted = fresh if request.kinds is None else [e for e in fresh if e.kind in (*request.kinds, "gap")]
         backlog.sent = fresh[-1].position if fresh else read.through
-        backlog.given = wanted[-1].position if wanted else backlog.given or 0
+        backlog.given = max(backlog.given or 0, wanted[-1].position if wanted else 0)
         self._unread.pop(space, None)
         self._offer(space)
         if wanted and not backlog.cursor.holder:
@@ -152,7 +153,7 @@ class Consumer:
 
     @staticmethod
     def _may_give(backlog: Backlog, request: ReadChanges) -> bool:
-        is_waiting = request.paced and backlog.given is not None
+        is_waiting = request.paced and backlog.given is not None and backlog.given <= backlog.sent
         return backlog.cursor.holder in ("", request.reader) and not is_waiting
 
     def _hold(self, space: str, holder: str) -> None:
@@ -166,7 +167,7 @@ class Consumer:
 
     def _rewind(self, space: str) -> None:
         backlog = self.backlogs[space]
-        backlog.sent, backlog.given = backlog.cursor.acked, None
+        backlog.sent = backlog.cursor.acked
         self._offer(space)
 
     def _offer(self, space: str) -> None:

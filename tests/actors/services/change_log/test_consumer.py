@@ -150,3 +150,11 @@ def test_after_a_restart_a_space_is_still_its_holder_s_and_starts_over(log):
 def test_a_gap_that_comes_again_is_the_same(log):
     log.expire(3)
     assert log.read("a") == log.read("a", after="an older mark") != []
+
+
+def test_a_reader_that_starts_over_keeps_its_space_through_all_that_it_may_have_in_hand(log):
+    log.read("a")
+    assert log.positions("a", after="an older mark", limit=1, paced=True) == [1]
+    log.ack("a", 1)
+    assert log.positions("b") == []
+    assert log.positions("a", paced=True) == [2, 3]

@@ -128,7 +128,7 @@ class ChangeReader:
         """
         later = self._later_acks.get(space)
         if not later or later.position < position:
-            self._later_acks[space] = a.AckChanges(consumer, position)
+            self._later_acks[space] = a.AckChanges(consumer, self._read.reader, position)
         if space not in self._acks_on_their_way:
             self._send_ack(space, self._connection.loop.create_future())
         if any(feed.entries for feed in self._feeds.values()):

@@ -131,13 +131,18 @@ class Consumer:
         if wanted and not backlog.cursor.holder:
             self._hold(space, request.reader)
         elif backlog.given <= backlog.cursor.acked:
-            self.ack(space, backlog.sent)
+            self.ack(request.reader, space, backlog.sent)
         return wanted
 
-    def ack(self, space: str, position: int) -> None:
-        """Move a cursor. Once the holder has acknowledged all that it was given, the space is free."""
+    def ack(self, reader: str, space: str, position: int) -> None:
+        """Move a cursor. Once the holder has acknowledged all that it was given, the space is free.
+
+        A former holder moves nothing while another has the space, since that one is at work on these entries.
+        """
         backlog = self.backlogs.get(space)
         if not backlog or not backlog.cursor.acked < position <= backlog.last:
+            return
+        if backlog.cursor.holder not in ("", reader):
             return
         is_done = position == backlog.last or (backlog.given is not None and position >= backlog.given)
         backlog.sent = max(backlog.sent, position)

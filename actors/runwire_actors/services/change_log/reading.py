@@ -66,7 +66,7 @@ class LogReading:
 
     async def ack(self, space: str, request: AckChanges) -> None:
         if consumer := await self._registry.find(request.consumer):
-            consumer.ack(space, request.position)
+            consumer.ack(request.reader, space, request.position)
         await self._ports.journal.latest.wait()
 
     async def stop(self, request: StopReading) -> None:

@@ -43,7 +43,7 @@ class Log:
         return [entry.position for entry in self.read(reader, **options)]
 
     def ack(self, reader, position):
-        self.consumer.ack("s", position)
+        self.consumer.ack(reader, "s", position)
 
 
 @pytest.fixture
@@ -158,3 +158,12 @@ def test_a_reader_that_starts_over_keeps_its_space_through_all_that_it_may_have_
     log.ack("a", 1)
     assert log.positions("b") == []
     assert log.positions("a", paced=True) == [2, 3]
+
+
+def test_a_late_acknowledgement_does_not_take_a_space_from_its_next_holder(log):
+    log.read("a")
+    log.consumer.drop_readers(["a"])
+    assert log.positions("b") == [1, 2, 3]
+    log.add("run_updated")
+    log.ack("a", 3)
+    assert log.positions("a") == []

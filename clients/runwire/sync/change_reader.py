@@ -32,6 +32,8 @@ class _NodeFeed:
         self.leased_until = 0.0
         """After this time of the event loop, the node may have given these entries' spaces to another."""
         self.emptied = asyncio.Event()
+        self.acked: dict[str, int] = {}
+        """By space, the acknowledged positions that the node may not have known of when it gave entries."""
 
 
 class ChangeReader:
@@ -61,7 +63,10 @@ class ChangeReader:
                 if not feed.entries:
                     feed.emptied.set()
                 self._arrived.set()
-                yield feed.consumer, entry
+                if entry.position > feed.acked.get(entry.space, 0):
+                    yield feed.consumer, entry
+                else:  # the first acknowledgement has freed the space for others, or else was ignored
+                    self._start_ack(feed.consumer, entry.space, entry.position)
             await self._arrived.wait()
         raise closed_error()
 
@@ -104,6 +109,10 @@ class ChangeReader:
         mark = ""
         while True:
             asked_at = self._connection.loop.time()
+            if not feed.entries:
+                feed.acked = {
+                    space: at for space, at in feed.acked.items() if space in self._acks_on_their_way
+                }
             read = replace(self._read, consumer=feed.consumer, after=mark, only_renew=bool(feed.entries))
             batch = await self._connection.request(ANY_NODE, read, patient=True, on=node)
             mark = batch.mark
@@ -126,15 +135,20 @@ class ChangeReader:
         While more entries are in hand, this does not wait for the commit, or a consumer could never read
         faster than the disk syncs.
         """
+        self._start_ack(consumer, space, position)
+        if any(feed.entries for feed in self._feeds.values()):
+            await asyncio.sleep(0)
+        else:
+            await asyncio.shield(self._acks_on_their_way[space])
+
+    def _start_ack(self, consumer: str, space: str, position: int) -> None:
+        for feed in self._feeds.values():
+            feed.acked[space] = max(position, feed.acked.get(space, 0))
         later = self._later_acks.get(space)
         if not later or later.position < position:
             self._later_acks[space] = a.AckChanges(consumer, self._read.reader, position)
         if space not in self._acks_on_their_way:
             self._send_ack(space, self._connection.loop.create_future())
-        if any(feed.entries for feed in self._feeds.values()):
-            await asyncio.sleep(0)
-        else:
-            await asyncio.shield(self._acks_on_their_way[space])
 
     def _send_ack(self, space: str, all_stored: asyncio.Future[None]) -> None:
         self._connection.submit(space, self._later_acks.pop(space), partial(self._on_acked, space))

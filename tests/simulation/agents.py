@@ -56,6 +56,7 @@ class Work:
 
 def make_worker(world, checker):
     worker = runwire.Worker(slots=world.random.choice([1, 3, 100]))
+    late_reports = []
 
     async def pause(longest_s=0.3):
         await asyncio.sleep(world.random.uniform(0, longest_s))
@@ -101,11 +102,18 @@ def make_worker(world, checker):
                 await pause()
                 await act(turn, work, step, random.Random(script.random()), str(number), depth)
             except asyncio.CancelledError:
+                if not world.over and world.chance(0.3):
+                    late_reports.append(asyncio.create_task(report_late(turn, work)))
                 if turn.agent != "stubborn" or world.over:
                     raise
                 was_cancelled = True
         if was_cancelled:
             await act(turn, work, "usage", script, None, depth)
+
+    async def report_late(turn, work):
+        await pause()
+        with suppress(runwire.RunwireError):  # its worker may have quit
+            await act(turn, work, "usage", world.random, None, 0)
 
     async def update_plan(turn, work):
         work.plan = work.mark()
@@ -204,8 +212,9 @@ def make_worker(world, checker):
                 work.retracted, work.plan = len(work.text), None
                 await turn.retract()
             case "usage":
-                checker.usage[turn.run_info.key] += 1
-                await turn.add_usage(input_tokens=1, output_tokens=2)
+                report = checker.usage_reported(turn)
+                await turn.add_usage(input_tokens=1, output_tokens=2, model=report)
+                checker.usage_acknowledged(report, turn)
             case "fail":
                 raise runwire.TurnFailed("on purpose")
             case "hang" if script.random() < 0.3:

@@ -25,6 +25,7 @@ AS_APPROVED = "What runs is what was approved"
 ONE_TREE = "A run is one path through its versions"
 ALL_OR_NOTHING = "A fork or an import is all or nothing"
 ERASED = "What is deleted is gone for good"
+BILLED = "Usage is billed exactly once"
 
 ENDED = ("completed", "failed", "stopped", "superseded")
 MARK = re.compile(r"(\d+)[#:]\d+ ")
@@ -51,6 +52,8 @@ class Checker:
         """Who wrote each text that a user has sent."""
         self.keys, self.usage = {}, Counter()
         """The run that each key was seen with, and how often its turns have reported usage."""
+        self.unlogged_usage, self.acknowledged_usage = {}, set()
+        """Reports of usage, each of which names a model of its own."""
         self.deleted_keys, self.deleted_before = frozenset(), {}
         """The keys of runs whose delete is acknowledged: now, and when each text was sent."""
         self.restored = set()
@@ -139,6 +142,21 @@ class Checker:
         approved |= (call.run_id.partition("~")[0], call.author) in self.remembered
         self.require(approved or not needs_approval, AS_APPROVED, call.id, "ran with", call.arguments)
         self._ran.add(call.id)
+
+    def usage_reported(self, turn):
+        report = f"model-{self.usage.total()}"
+        self.usage[turn.run_info.key] += 1
+        self.unlogged_usage[report] = turn.run_id, turn.id, turn.agent, turn.author, runwire.Usage(1, 2)
+        return report
+
+    def usage_logged(self, entry):
+        told = entry.run_id, entry.turn_id, entry.agent, entry.author, entry.usage
+        self.require(self.unlogged_usage.pop(entry.model, None) == told, BILLED, entry, "was not reported")
+
+    def usage_acknowledged(self, report, turn):
+        self.require(report not in self.unlogged_usage, BILLED, report, "is acknowledged and not in the log")
+        self.acknowledged_usage.add(report)
+        self.seen["usage after a delete"] += turn.run_info.key in self.deleted_keys
 
     def round_returned(self, calls, results):
         names = [result.name for result in results]
@@ -246,7 +264,7 @@ class Checker:
         self._on_disk |= marks
 
     def published(self, frame):
-        if not (whole := self._assembler.add(frame)):
+        if not (whole := self._assembler.add(frame)) or not whole[0].startswith(b"default"):
             return
         topic, step = (
             whole[0].decode().partition("\x1f")[2][:-1],

@@ -5,13 +5,14 @@ import math
 from functools import partial
 
 from runwire_actors.records.keys import FORK, LONG_WORK, OUTBOX, RESTORED_KEY
+from tests.simulation.change_log.ledger import WITNESS
 from tests.support.memory_store import MemoryStore
 
 
 class Disk(MemoryStore):
-    def __init__(self, world, on_stored):
+    def __init__(self, world, on_stored, ledger):
         super().__init__()
-        self._world, self._on_stored = world, on_stored
+        self._world, self._on_stored, self._ledger = world, on_stored, ledger
         self.failing = None
         """The class of error that commits raise, while they do."""
         self.room = math.inf
@@ -21,7 +22,8 @@ class Disk(MemoryStore):
 
     async def commit(self, erases, puts, appends=()):
         async def store():
-            await MemoryStore.commit(self, erases, puts, appends)
+            await MemoryStore.commit(self, erases, [row for row in puts if row[1] != WITNESS], appends)
+            self._ledger.committed(erases, puts)
             self._on_stored([row[3] for row in puts] + [row[4] for row in appends])
             if any(row[1] in (OUTBOX, LONG_WORK) or row[2].startswith((FORK, "imported/")) for row in puts):
                 self._waiting, waiting = [], self._waiting
@@ -63,6 +65,9 @@ class Disk(MemoryStore):
 
     async def scan(self, *span, **options):
         return await self._slowly(await super().scan(*span, **options))
+
+    async def oldest(self, *span, **options):
+        return await self._slowly(await super().oldest(*span, **options))
 
     async def logged_appends(self):
         return await self._slowly(await super().logged_appends())

@@ -16,6 +16,7 @@ SEEDS = 2000
 
 ACTORS = "actors/runwire_actors"
 RULES = f"{ACTORS}/rules/run"
+CONSUMER = f"{ACTORS}/services/change_log/consumer.py"
 
 # Each fault is a list of edits: a file, some text that is in it once, and what replaces that text.
 FAULTS = {
@@ -95,7 +96,7 @@ FAULTS = {
         )
     ],
     "A deleted run's usage counts to the next": [
-        (f"{RULES}/workers/usage.py", "if command.run_key != run.head.run_key:", "if False:")
+        (f"{RULES}/workers/usage.py", " or command.run_key != run.head.run_key:", ":")
     ],
     "A checkpoint of another version": [
         (f"{RULES}/state/stored_path.py", "elif last >= span.first:", "else:")
@@ -127,6 +128,21 @@ FAULTS = {
     "A finished message keeps its old data": [
         (f"{RULES}/transcript/live_data.py", "run.put(keys.place(holder.ordinal), place)", "pass")
     ],
+    "The log has an entry a commit after its cause": [
+        (
+            f"{ACTORS}/actors/topic.py",
+            "self.batch = self.ports.log_writer.write(self.space, ",
+            "self.batch.then(self.ports.log_writer.write, self.space, ",
+        )
+    ],
+    "The log is not rewound after a lost reply": [(CONSUMER, "if not continues:", "if False:")],
+    "The log lacks a deleted run's usage": [
+        (f"{RULES}/table.py", "add_usage, without_run=True", "add_usage")
+    ],
+    "The log goes to a reader that is not the holder": [
+        (CONSUMER, 'backlog.cursor.holder in ("", request.reader) and ', "")
+    ],
+    "The log expires with no gap": [(CONSUMER, "backlog.cursor.missed = position", "pass")],
 }
 
 

@@ -13,16 +13,20 @@ from msgspec.structs import replace
 
 import runwire
 from runwire import importing
+from runwire_actors.actors.topic import TopicActor
 from runwire_actors.records.store import StoreError, StoreFull
 from runwire_actors.rules.run.lifecycle import deleting
 from runwire_actors.rules.run.long_work import erasing, forking, late_indexing
 from runwire_actors.rules.run.transcript import streaming
 from runwire_actors.services import journal, long_work
+from runwire_actors.services.change_log import reading
 from runwire_broker.server import Server
-from runwire_protocol.limits import Limits
+from runwire_protocol.limits import DAY_S, Limits
 from tests.simulation import audit
 from tests.simulation import checker as promise
 from tests.simulation.agents import make_worker
+from tests.simulation.change_log.consumers import Consumers, Lease
+from tests.simulation.change_log.ledger import Ledger
 from tests.simulation.disk import Disk
 from tests.simulation.network import Network
 from tests.simulation.people.author import SCRIBES, Author
@@ -34,6 +38,8 @@ STORM_S = 5
 CONVERGE_S = 2
 CUT_OFF_NOTICED_S = 3
 SETTLE_S = 120
+LOG_S = (0.5, 2, DAY_S, DAY_S, DAY_S)
+"""How long the change log keeps an entry. Each seed picks one."""
 CASTS = (TALKERS, EDITORS, TALKERS, None)
 """The seeds take these in rotation: two users of one kind who race, or with None the author alone."""
 FAULTS = ["kill_broker"] * 2 + [
@@ -63,7 +69,10 @@ class Simulation:
     def __init__(self, seed):
         world = self.world = World(seed)
         self.checker = promise.Checker(world, LIMITS)
-        self.network, self.disk = Network(world), Disk(world, self.checker.stored)
+        self._ledger = Ledger(self.checker)
+        self._limits = replace(LIMITS, log_days=world.random.choice(LOG_S) / DAY_S)
+        self.network, self.disk = Network(world), Disk(world, self.checker.stored, self._ledger)
+        self._consumers = Consumers(world, self.network, self.checker, self._ledger)
         self.promised = []
         self.screen = Screen(self.checker)
         self._ids = random.Random(seed)
@@ -92,11 +101,18 @@ class Simulation:
             patches.enter_context(patch.object(late_indexing, "CHUNK_MESSAGES", 4))
             patches.enter_context(patch.object(long_work, "CHUNK_BYTES", 200))
             patches.enter_context(patch.object(importing, "MAX_APPENDED", 2))
+            patches.enter_context(patch.multiple(reading, SPACES_PER_BATCH=2, RECORDS_PER_BATCH=16))
+            patches.enter_context(patch("runwire.sync.change_reader._NodeFeed", Lease))
+            patches.enter_context(
+                patch.object(TopicActor, "record", self._ledger.witnessing(TopicActor.record))
+            )
             gc.disable()  # or a dead process's `finally` could run at a moment that the seed does not decide
             patches.callback(gc.enable)
             fate = world.start("fate", self._play())
             try:
                 world.run(until=fate.main.done)
+                if not world.violation and (error := fate.main.exception()):
+                    world.fail(UNHANDLED_ERROR, fate.name, repr(error))
             finally:
                 world.end()
         return world.violation
@@ -110,6 +126,7 @@ class Simulation:
     async def _play(self):
         world, network, people = self.world, self.network, self._people
         self._start_broker()
+        await self._consumers.start()
         self._workers = [self._start_worker() for _ in range(2)]
         async with connect() as client:
             for run in RUNS:
@@ -122,6 +139,7 @@ class Simulation:
         network.trouble, network.broadcast_trouble = world.random.choice(
             [(0, 0.1), (0.03, 0.3), (0.15, 0.15)]
         )
+        consumers_storm = asyncio.create_task(self._consumers.storm(STORM_S + CONVERGE_S))
         await self._storm()
         await self._check_that_views_catch_up()
         for user in people:
@@ -133,9 +151,13 @@ class Simulation:
             heads = dict(self.checker.heads)
             await asyncio.sleep(CONVERGE_S)
             await self._audit(client, heads)
+        await consumers_storm
         for process in world.processes:  # workers too: a replaced agent that writes on would wake its run
-            process.alive &= process in (self._broker, asyncio.get_running_loop())
-        await asyncio.sleep(LIMITS.silence_s + LIMITS.idle_s + 1)  # an abandoned import lasts `silence_s`
+            process.alive &= process in (self._broker, asyncio.get_running_loop(), *self._consumers.processes)
+        await asyncio.gather(
+            asyncio.sleep(LIMITS.silence_s + LIMITS.idle_s + 1),  # an abandoned import lasts `silence_s`
+            self._consumers.audit(self._server, self.disk),
+        )
         audit.check_nothing_is_left(self.checker, self._server.runtime, self.disk)
 
     async def _until(self, condition):
@@ -161,7 +183,7 @@ class Simulation:
 
     def _start_broker(self):
         async def serve():
-            self._server = Server(self.disk, LIMITS, self.network.to_client, broadcast)
+            self._server = Server(self.disk, self._limits, self.network.to_client, broadcast)
             self._server.events_port = 1
             self.network.attach(self._server)
             await self._server.run()
@@ -235,7 +257,7 @@ class Simulation:
         await self._a_while()
         if self.world.now - began > CUT_OFF_NOTICED_S:
             self.checker.require(not self.screen.tab.live, promise.LOOKS_WORKING, "a cut-off view looks live")
-        self.network.cut.clear()
+        self.network.cut.discard(self._screen)
 
     async def _check_that_views_catch_up(self):
         """Two seconds after the faults end, each view has all that had been published by then."""

@@ -21,8 +21,8 @@ ACTIONS += ["mention"] * 3 + ["steer", "steer", "edit", "forget"]
 UNKNOWN = object()
 
 
-def connect():
-    return runwire.connect("tcp://127.0.0.1:7420", timeout_s=1000)
+def connect(**options):
+    return runwire.connect("tcp://127.0.0.1:7420", timeout_s=1000, **options)
 
 
 async def create(client, run, random):

@@ -49,7 +49,8 @@ class Consumers:
         self._is_calm = False
         self._slowness = world.random.choice([0.1, 0.7])
         self._is_paced = world.chance(0.3)
-        self._got = {name: {} for name in KINDS}
+        self._readers = READERS if world.chance(0.6) else ()  # they make a seed a quarter slower
+        self._got = {name: {} for name in self._readers}
         """By name and id, each change in the order in which it first came."""
         self._passed = Counter()
         """By space and name, how many of the stored entries have come, or had no need to."""
@@ -58,10 +59,11 @@ class Consumers:
 
     async def start(self):
         """A new name starts at the oldest entry, so the names must be stored before any entry expires."""
-        self.processes = [self._start_reader(name) for name in READERS]
-        while len(self._ledger.names) < len(KINDS):
+        self.processes = [self._start_reader(name) for name in self._readers]
+        while len(self._ledger.names) < len(self._got):
             await asyncio.sleep(0.05)
-        self._world.start("neighbour", self._use_another_space())
+        if self._readers:
+            self._world.start("neighbour", self._use_another_space())
 
     def _start_reader(self, name):
         world = self._world
@@ -98,7 +100,7 @@ class Consumers:
 
     async def storm(self, duration_s):
         end = self._world.now + duration_s
-        await asyncio.gather(*(self._trouble(index, end) for index in range(len(READERS))))
+        await asyncio.gather(*(self._trouble(index, end) for index in range(len(self._readers))))
         self._is_calm = True
 
     async def _trouble(self, index, end):
@@ -162,6 +164,8 @@ class Consumers:
     # The last word
 
     async def audit(self, server, disk):
+        if not self._readers:
+            return
         await asyncio.sleep(LONGEST_DELAY_S)  # a dead worker's usage may still be on its way
         deadline = self._world.now + CATCH_UP_S
         while unfinished := self._unfinished(server, disk):
@@ -176,7 +180,7 @@ class Consumers:
             self._require(is_exact, BILLED, billed, "is not", self._checker.acknowledged_usage)
 
     def _unfinished(self, server, disk):
-        owed = [self._owed(name, space) for name in KINDS for space in self._ledger.entries]
+        owed = [self._owed(name, space) for name in self._got for space in self._ledger.entries]
         lags = [lag for lag in server.runtime.consumers.lags().values() if any(astuple(lag))]
         cursors = [row[0] for key, row in disk.rows.items() if key[1] == CURSORS]
         held = [each for each in cursors if msgpack.decode(each, type=ConsumerCursor).holder]

@@ -129,7 +129,6 @@ class Ledger:
                 if type(event) is runwire.MessageEnded:
                     must.add((run, event.message_id))
                 elif type(event) is runwire.MessageAdded and event.message.status != "streaming":
-                    if (message := (run, event.message.id)) not in self._placed:
-                        (may if run in in_bulk else must).add(message)
+                    (may if run in in_bulk else must).update({(run, event.message.id)} - self._placed)
         agrees = must <= {*told} <= must | may and len(told) == len({*told})
         self._require(agrees, WITH_ITS_CAUSE, "a commit has the messages", told, "for", must)

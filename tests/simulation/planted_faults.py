@@ -137,7 +137,11 @@ FAULTS = {
     ],
     "The log is not rewound after a lost reply": [(CONSUMER, "if not continues:", "if False:")],
     "The log lacks a deleted run's usage": [
-        (f"{RULES}/table.py", "add_usage, without_run=True", "add_usage")
+        (
+            f"{RULES}/workers/usage.py",
+            "    run.log(",
+            "    run.exists and command.run_key == run.head.run_key and run.log(",
+        )
     ],
     "The log goes to a reader that is not the holder": [
         (CONSUMER, 'backlog.cursor.holder in ("", request.reader) and ', "")

@@ -29,7 +29,7 @@ class Backlog(Struct):
     last: int
     sent: int
     given: int | None = None
-    """The last entry that the holder was given. None if there is no holder, or it is to start over."""
+    """The last entry that the holder was given. It may have that in hand even after a rewind."""
 
 
 class Reader(Struct):
@@ -107,36 +107,42 @@ class Consumer:
         for id in self.readers.keys() & ids:
             for space in self.readers.pop(id).spaces:
                 self._rewind(space)
+                self.backlogs[space].given = None
                 self._hold(space, "")
 
     def due_to(self, request: ReadChanges) -> Iterator[str]:
         """The spaces that have something for a reader now."""
         return (space for space in self._unread if self._may_give(self.backlogs[space], request))
 
-    def give(self, request: ReadChanges, read: LogRead, now: float) -> list[LogEntry]:
+    def give(self, request: ReadChanges, read: LogRead) -> list[LogEntry]:
         """Choose what a reader gets of the entries that were read for it, and make it the space's holder."""
         space = read.space
         backlog = self.backlogs.get(space)
         if not backlog or backlog.sent != read.after or not self._may_give(backlog, request):
             return []  # the space has changed during the read
         missed = backlog.cursor.missed
-        fresh = [_gap(space, missed, now)] if missed > backlog.sent else []
+        fresh = [_gap(space, missed)] if missed > backlog.sent else []
         fresh += [entry for entry in read.entries if entry.position > max(missed, backlog.sent)]
         wanted = fresh if request.kinds is None else [e for e in fresh if e.kind in (*request.kinds, "gap")]
         backlog.sent = fresh[-1].position if fresh else read.through
-        backlog.given = wanted[-1].position if wanted else backlog.given or 0
+        backlog.given = max(backlog.given or 0, wanted[-1].position if wanted else 0)
         self._unread.pop(space, None)
+        self._offer(space)
         if wanted and not backlog.cursor.holder:
             self._hold(space, request.reader)
         elif backlog.given <= backlog.cursor.acked:
-            self.ack(space, backlog.sent)
-        self._offer(space)
+            self.ack(request.reader, space, backlog.sent)
         return wanted
 
-    def ack(self, space: str, position: int) -> None:
-        """Move a cursor. Once the holder has acknowledged all that it was given, the space is free."""
+    def ack(self, reader: str, space: str, position: int) -> None:
+        """Move a cursor. Once the holder has acknowledged all that it was given, the space is free.
+
+        A former holder moves nothing while another has the space, since that one is at work on these entries.
+        """
         backlog = self.backlogs.get(space)
         if not backlog or not backlog.cursor.acked < position <= backlog.last:
+            return
+        if backlog.cursor.holder not in ("", reader):
             return
         is_done = position == backlog.last or (backlog.given is not None and position >= backlog.given)
         backlog.sent = max(backlog.sent, position)
@@ -152,7 +158,7 @@ class Consumer:
 
     @staticmethod
     def _may_give(backlog: Backlog, request: ReadChanges) -> bool:
-        is_waiting = request.paced and backlog.given is not None
+        is_waiting = request.paced and backlog.given is not None and backlog.given <= backlog.sent
         return backlog.cursor.holder in ("", request.reader) and not is_waiting
 
     def _hold(self, space: str, holder: str) -> None:
@@ -166,7 +172,7 @@ class Consumer:
 
     def _rewind(self, space: str) -> None:
         backlog = self.backlogs[space]
-        backlog.sent, backlog.given = backlog.cursor.acked, None
+        backlog.sent = backlog.cursor.acked
         self._offer(space)
 
     def _offer(self, space: str) -> None:
@@ -178,6 +184,6 @@ class Consumer:
             self._unread.pop(space, None)
 
 
-def _gap(space: str, position: int, now: float) -> LogEntry:
+def _gap(space: str, position: int) -> LogEntry:
     id = f"{blake2s(space.encode(), digest_size=8).hexdigest()}-{position}"
-    return LogEntry("gap", now, space=space, id=id, position=position)
+    return LogEntry("gap", position / POSITIONS_PER_S, space=space, id=id, position=position)

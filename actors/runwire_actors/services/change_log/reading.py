@@ -56,8 +56,7 @@ class LogReading:
         reader = consumer.readers.get(request.reader)
         if reader is None or reader.mark != mark:  # it has left, or has sent a newer request
             return []
-        now = self._ports.clock.now().wall
-        return [entry for read in reads for entry in consumer.give(request, read, now)]
+        return [entry for read in reads for entry in consumer.give(request, read)]
 
     async def _scan(self, space: str, after: int, through: int, limit: int) -> LogRead:
         bounds = keys.logged(after + 1), keys.logged(through)
@@ -67,7 +66,7 @@ class LogReading:
 
     async def ack(self, space: str, request: AckChanges) -> None:
         if consumer := await self._registry.find(request.consumer):
-            consumer.ack(space, request.position)
+            consumer.ack(request.reader, space, request.position)
         await self._ports.journal.latest.wait()
 
     async def stop(self, request: StopReading) -> None:

@@ -57,9 +57,13 @@ class ReadChanges(Request[ChangeBatch], frozen=True, tag="read_changes"):
 
 
 class AckChanges(Request[None], frozen=True, tag="ack_changes"):
-    """Move a consumer's cursor in this space past the entry at `position`. The reply waits for the commit."""
+    """Move a consumer's cursor in this space past the entry at `position`. The reply waits for the commit.
+
+    It does nothing while another reader holds the space.
+    """
 
     consumer: Id
+    reader: Id
     position: Annotated[int, Meta(ge=0)]
 
 

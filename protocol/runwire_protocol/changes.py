@@ -35,6 +35,7 @@ class LogEntry(Value, frozen=True):
     usage: Usage | None = None
     model: str | None = None
     question_id: str | None = None
+    call_id: str | None = None
     answered: bool | None = None
     space: str = ""
     id: str = ""

@@ -107,7 +107,7 @@ REQUESTS = [
     a.AddConsumer("billing"),
     a.ForgetConsumer("billing"),
     a.ReadChanges("consumer", "reader", "mark", ("gap",), True, True),
-    a.AckChanges("consumer", 1),
+    a.AckChanges("consumer", "reader", 1),
     a.StopReading("consumer", "reader"),
     a.ListSpaces("a", 5),
     a.MeasureSpace(),

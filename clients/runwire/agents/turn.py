@@ -242,7 +242,7 @@ class Turn(JobContext):
         usage = w.AddUsage(
             self.run_id, self.run_info.key, self.id, *counts, self._job.offer.name, self.author
         )
-        await self._job.request(usage)
+        await asyncio.shield(self._job.request(usage))  # the tokens were paid for, whoever is cancelled
         self._span.add_usage(input_tokens, output_tokens, model)
 
     async def set_title(self, text: str) -> None:

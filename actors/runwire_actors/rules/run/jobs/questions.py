@@ -29,7 +29,8 @@ def ask(run: LoadedRun, job: JobRecord, prompt: str, *, has_effect_key: bool = F
     question = Question(id, run.id, prompt, **fields)
     _open(run, QuestionRecord(id=id, question=question, job=job.id, has_effect_key=has_effect_key))
     turn = run.turn_of(job)
-    run.log("question_opened", turn.prompt.origin.author, question_id=id, agent=turn.agent, turn_id=turn.id)
+    about = {"agent": turn.agent, "turn_id": turn.id, "call_id": question.call and question.call.id}
+    run.log("question_opened", turn.prompt.origin.author, question_id=id, **about)
     return id
 
 

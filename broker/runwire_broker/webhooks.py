@@ -37,38 +37,45 @@ class Webhooks:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._url = _checked_url(settings.webhook_url)
-        self._http = httpx.AsyncClient(timeout=None, follow_redirects=False)
+        url = _checked_url(settings.webhook_url)
+        self._url = url.copy_with(userinfo=b"")  # httpx logs each request's URL
+        login = (url.username, url.password) if url.userinfo else None
+        self._http = httpx.AsyncClient(auth=login, timeout=None, follow_redirects=False)
         self._posts = asyncio.Semaphore(POSTS_AT_ONCE)
-        self._room = asyncio.Semaphore(SPACES_AT_ONCE)
-        self._waiting: dict[str, dict[str, Change]] = {}
-        """Each space's changes by id, oldest first. One that the log gives again is thus queued once."""
 
     async def run(self, broker_url: str) -> None:
         """Post the changes of the broker or the cluster at `broker_url`, until cancelled."""
         with closing(SharedConnection(Connection(broker_url, TIMEOUT_S))) as connection:
-            await connection.greet(patient=True)
-            await self._post_all(connection.client("default"))
+            async with self._http:
+                await connection.greet(patient=True)
+                while True:
+                    try:
+                        await self._post_all(connection.client("default"))
+                    except Exception:  # such as too many consumers. The cursors say where to go on
+                        log.exception("webhooks_interrupted")
+                        await asyncio.sleep(FIRST_PAUSE_S)
 
     async def _post_all(self, client: Client) -> None:
-        changes = paced_changes(client, CONSUMER, self._settings.webhook_kinds or None)
-        async with aclosing(changes), self._http, asyncio.TaskGroup() as tasks:
-            async for change in changes:
-                if change.space not in self._waiting:
-                    await self._room.acquire()
-                    self._waiting[change.space] = {}
-                    tasks.create_task(self._post_space(change.space))
-                self._waiting[change.space].setdefault(change.id, change)
+        # Each space's changes by id, oldest first. One that the log gives again is thus queued once.
+        queues: dict[str, dict[str, Change]] = {}
+        room = asyncio.Semaphore(SPACES_AT_ONCE)
 
-    async def _post_space(self, space: str) -> None:
-        waiting = self._waiting[space]
-        while waiting:
-            change = next(iter(waiting.values()))
-            await self._post_until_taken(change)
-            await change.ack()
-            del waiting[change.id]
-        del self._waiting[space]
-        self._room.release()
+        async def post_space(space: str) -> None:
+            while change := next(iter(queues[space].values()), None):
+                await self._post_until_taken(change)
+                await change.ack()
+                del queues[space][change.id]
+            del queues[space]
+            room.release()
+
+        changes = paced_changes(client, CONSUMER, self._settings.webhook_kinds or None)
+        async with aclosing(changes), asyncio.TaskGroup() as tasks:
+            async for change in changes:
+                if change.space not in queues:
+                    await room.acquire()
+                    queues[change.space] = {}
+                    tasks.create_task(post_space(change.space))
+                queues[change.space].setdefault(change.id, change)
 
     async def _post_until_taken(self, change: Change) -> None:
         pause_s = FIRST_PAUSE_S

@@ -8,8 +8,10 @@ from contextlib import aclosing, asynccontextmanager
 import pytest
 
 import runwire
+from runwire.internal import request
 from runwire_actors.services.change_log import registry
 from runwire_broker import Broker
+from runwire_protocol.admin_commands import AddConsumer, ReadChanges
 from tests.support.changes import logged, read_through
 from tests.support.stage import refusal
 
@@ -59,6 +61,19 @@ async def test_no_id_comes_again_after_a_store_is_put_back_even_at_the_same_time
     (kept, lost), (kept_again, new) = found
     assert kept == kept_again
     assert lost.position == new.position and lost.id != new.id
+
+
+async def test_a_dead_readers_lease_does_not_start_again_with_each_restart(tmp_path, monkeypatch):
+    async def start_and_read(reader):
+        async with started(tmp_path) as client:
+            await create(client, "chat")
+            consumer = await request(client, AddConsumer("billing"))
+            return (await request(client, ReadChanges(consumer, reader))).entries
+
+    (taken,) = await start_and_read("dead")
+    assert not await start_and_read("next")
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+    assert await start_and_read("next") == (taken,)
 
 
 async def test_a_forgotten_name_starts_at_the_oldest_entry_and_makes_room_for_another(client, monkeypatch):

@@ -12,6 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from structlog.testing import capture_logs
 
 import runwire
+from runwire_actors.services.change_log import registry
 from runwire_broker import Broker, testing, webhooks
 from runwire_broker.gateway.hosting import serving
 from runwire_cli.harness.ports import reserve_port
@@ -38,6 +39,7 @@ class Receiver:
         self.paths.add(request.url.path)
         change = Webhook(SECRET).verify(await request.body(), dict(request.headers))
         assert change["id"] == request.headers["webhook-id"]
+        self.login = request.headers.get("authorization")
         self.tried.append(change)
         response = await self.respond(change)
         if response.status_code < 300:
@@ -122,6 +124,21 @@ async def test_a_change_that_is_always_refused_holds_up_only_its_space_and_outli
             await eventually(lambda: len(receiver.runs("bad")) == 3)
     assert receiver.runs("bad") == receiver.runs() == ["a", "b", "c"]
     assert {change["kind"] for change in receiver.taken} == {"run_created"}
+
+
+async def test_posting_begins_again_after_an_error_and_a_login_is_sent_but_not_logged(
+    receiver, monkeypatch, caplog
+):
+    monkeypatch.setattr(registry, "MAX_CONSUMERS", 0)
+    caplog.set_level("INFO")
+    settings = receiver.settings | {"webhook_url": f"http://ann:hunter2@{receiver.address}/hook"}
+    async with receiver.up(), testing.serve(**settings) as client:
+        await client.create_run("chat", agents=["helper"])
+        await eventually(lambda: "webhooks_interrupted" in caplog.text)
+        monkeypatch.setattr(registry, "MAX_CONSUMERS", 1)
+        await eventually(lambda: "HTTP Request" in caplog.text)
+    assert (receiver.runs(), receiver.login) == (["chat"], "Basic YW5uOmh1bnRlcjI=")
+    assert "hunter2" not in caplog.text
 
 
 @pytest.mark.needs("postgres")

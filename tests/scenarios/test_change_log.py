@@ -99,6 +99,30 @@ async def test_usage_that_comes_after_its_run_was_deleted_or_made_again_is_still
     assert (await run.state()).usage == Usage()
 
 
+async def test_usage_is_logged_though_its_agent_is_cancelled_before_the_report_has_left(client, run, puppet):
+    await run.send("Hi")
+    turn = (await puppet.turn()).turn
+    first, behind_it = (asyncio.create_task(turn.add_usage(output_tokens=n)) for n in (1, 2))
+    await asyncio.sleep(0)
+    behind_it.cancel()
+    await first
+    await turn.add_usage(output_tokens=3)
+
+    assert [c.usage.output_tokens for c in await logged(client) if c.kind == "usage_added"] == [1, 2, 3]
+
+
+async def test_an_approval_is_told_from_other_questions_by_its_call(client, run, puppet):
+    await run.send("Pay")
+    call = await (await puppet.turn()).turn.report_call(runwire.ToolCall("pay", {}))
+    asking = asyncio.create_task(call.ask_approval())
+    await until(run, lambda state: state.questions)
+    await run.stop()
+    await asyncio.gather(asking, return_exceptions=True)
+
+    opened, closed = (change for change in await logged(client) if change.question_id)
+    assert (opened.call_id, closed.answered, closed.author) == (call.id, False, None)
+
+
 async def test_imports_forks_versions_and_deleted_messages_are_logged(client, run):
     (post,) = await run.append([NewMessage("assistant", "A post")])
     await run.append([NewMessage("user", "x" * 40_000) for _ in range(3)])

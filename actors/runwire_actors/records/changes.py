@@ -29,6 +29,8 @@ class ConsumerCursor(Struct, array_like=True):
     """The last position that expired before it was acknowledged. While it is above `acked`, a gap is owed."""
     holder: str = ""
     """The reader that has been given entries after `acked`, if any has."""
+    lapses_at: float = 0
+    """The Unix time at which the holder's lease ends, if a term has begun since it was last heard."""
 
 
 def entries_in(space: str, key: str, value: bytes) -> Iterator[LogEntry]:

@@ -18,6 +18,9 @@ from runwire_protocol.ids import new_id
 CLOSE_S = 2
 """How long closing waits for a broker that is away. What it has not stored by then comes again."""
 
+ACK_S = 1
+"""How long `ack` waits for its commit. A node that is away must not hold up the entries of the others."""
+
 RENEWALS_PER_LEASE = 4
 
 
@@ -139,7 +142,7 @@ class ChangeReader:
         if any(feed.entries for feed in self._feeds.values()):
             await asyncio.sleep(0)
         else:
-            await asyncio.shield(self._acks_on_their_way[space])
+            await asyncio.wait([self._acks_on_their_way[space]], timeout=ACK_S)
 
     def _start_ack(self, consumer: str, space: str, position: int) -> None:
         for feed in self._feeds.values():
@@ -156,10 +159,7 @@ class ChangeReader:
 
     def _on_acked(self, space: str, error: RunwireError | None) -> None:
         all_stored = self._acks_on_their_way.pop(space)
-        if error:
-            all_stored.set_exception(error)
-            all_stored.exception()  # nobody need be waiting: the entries only come again
-        elif space in self._later_acks:
+        if space in self._later_acks and not error:  # after an error, the entries only come again
             self._send_ack(space, all_stored)
         else:
             all_stored.set_result(None)

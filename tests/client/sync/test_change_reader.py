@@ -69,3 +69,11 @@ async def test_an_acknowledgement_drops_the_repeats_that_are_in_hand():
         node.answer_acks()
     await reader.close()
     assert entry.position == 3
+
+
+async def test_an_acknowledgement_that_gets_no_reply_does_not_hold_the_reader_for_ever(monkeypatch):
+    monkeypatch.setattr("runwire.sync.change_reader.ACK_S", 0)
+    node = Node()
+    reader = ChangeReader(node, "billing", None)
+    await reader.ack("id", "s", 1)
+    assert len(node.acks) == 1

@@ -8,6 +8,7 @@ reader that is lost, goes back to `acked`. That is why an entry may come twice, 
 """
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2s
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from runwire_actors.records.changes import POSITIONS_PER_S, ConsumerCursor
+from runwire_actors.rules.decision import Now
 from runwire_protocol.admin_commands import ReadChanges
 from runwire_protocol.changes import LogEntry
 from runwire_protocol.nodes.status import ConsumerLag
@@ -32,7 +34,7 @@ class Backlog(Struct):
     """The last entry that the holder was given. It may have that in hand even after a rewind."""
 
 
-class Reader(Struct):
+class ReaderLease(Struct):
     """One process's use of a consumer's name."""
 
     expires_at: float = 0
@@ -58,7 +60,7 @@ class Consumer:
         self.name = name
         self._save = save
         self.backlogs: dict[str, Backlog] = {}
-        self.readers: dict[str, Reader] = {}
+        self.readers: dict[str, ReaderLease] = {}
         self._unread: dict[str, None] = {}
         """The spaces that have something after `sent`. The first goes next."""
         self.has_news = asyncio.Event()
@@ -73,8 +75,17 @@ class Consumer:
         """Take up a stored cursor. Its holder may still be at work, so the caller must give that a lease."""
         self.backlogs[space] = Backlog(cursor, oldest, last, cursor.acked)
         if cursor.holder:
-            self.readers.setdefault(cursor.holder, Reader()).spaces.add(space)
+            self.readers.setdefault(cursor.holder, ReaderLease()).spaces.add(space)
         self._offer(space)
+
+    def grant_leases(self, now: Now, lease_s: float) -> None:
+        """Give the stored holders one lease in which to come back, however many terms begin meanwhile."""
+        for reader in self.readers.values():
+            for space in reader.spaces:
+                cursor = self.backlogs[space].cursor
+                cursor.lapses_at = min(cursor.lapses_at or math.inf, now.wall + lease_s)
+                reader.expires_at = max(reader.expires_at, now.up + cursor.lapses_at - now.wall)
+                self._save(space, cursor)
 
     def note_stored(self, space: str, first: int, last: int) -> None:
         if space not in self.backlogs:
@@ -94,12 +105,13 @@ class Consumer:
 
     def renew(self, id: str, after: str, mark: str, lease_until: float) -> bool:
         """Renew a reader's lease, and return whether it got the last reply. If not, its spaces start over."""
-        reader = self.readers.setdefault(id, Reader())
+        reader = self.readers.setdefault(id, ReaderLease())
         continues = reader.mark == after
         reader.mark, reader.expires_at = mark, lease_until
         if not continues:
-            for space in reader.spaces:
+            for space in list(reader.spaces):
                 self._rewind(space)
+                self._hold(space, id)
         return continues
 
     def drop_readers(self, ids: Iterable[str]) -> None:
@@ -167,6 +179,7 @@ class Consumer:
             self.readers[cursor.holder].spaces.discard(space)
         if holder:
             self.readers[holder].spaces.add(space)
+        cursor.lapses_at = 0
         cursor.holder = holder
         self._save(space, cursor)
 

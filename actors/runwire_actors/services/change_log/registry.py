@@ -102,8 +102,7 @@ class ConsumerRegistry:
             self._stored_meanwhile = None
         for space, (first, last) in meanwhile.items():
             consumer.note_stored(space, first, last)
-        for reader in consumer.readers.values():  # none could renew its lease until now
-            reader.expires_at = self._clock.up() + self._limits.lease_s
+        consumer.grant_leases(self._clock.now(), self._limits.lease_s)
         self.consumers[id] = consumer
 
     async def _load_space(self, id: str, consumer: Consumer, space: str) -> None:

@@ -49,7 +49,7 @@ class Consumers:
         self._is_calm = False
         self._slowness = world.random.choice([0.1, 0.7])
         self._is_paced = world.chance(0.3)
-        self._readers = READERS if world.chance(0.6) else ()  # they make a seed a quarter slower
+        self._readers = READERS if world.chance(0.3) else ()  # they make a seed half as slow again
         self._got = {name: {} for name in self._readers}
         """By name and id, each change in the order in which it first came."""
         self._passed = Counter()

@@ -49,8 +49,7 @@ class Consumers:
         self._is_calm = False
         self._slowness = world.random.choice([0.1, 0.7])
         self._is_paced = world.chance(0.3)
-        self._readers = READERS if world.chance(0.3) else ()  # they make a seed half as slow again
-        self._got = {name: {} for name in self._readers}
+        self._got = {name: {} for name in READERS}
         """By name and id, each change in the order in which it first came."""
         self._passed = Counter()
         """By space and name, how many of the stored entries have come, or had no need to."""
@@ -59,11 +58,10 @@ class Consumers:
 
     async def start(self):
         """A new name starts at the oldest entry, so the names must be stored before any entry expires."""
-        self.processes = [self._start_reader(name) for name in self._readers]
+        self.processes = [self._start_reader(name) for name in READERS]
         while len(self._ledger.names) < len(self._got):
             await asyncio.sleep(0.05)
-        if self._readers:
-            self._world.start("neighbour", self._use_another_space())
+        self._world.start("neighbour", self._use_another_space())
 
     def _start_reader(self, name):
         world = self._world
@@ -100,7 +98,7 @@ class Consumers:
 
     async def storm(self, duration_s):
         end = self._world.now + duration_s
-        await asyncio.gather(*(self._trouble(index, end) for index in range(len(self._readers))))
+        await asyncio.gather(*(self._trouble(index, end) for index in range(len(READERS))))
         self._is_calm = True
 
     async def _trouble(self, index, end):
@@ -164,8 +162,6 @@ class Consumers:
     # The last word
 
     async def audit(self, server, disk):
-        if not self._readers:
-            return
         await asyncio.sleep(LONGEST_DELAY_S)  # a dead worker's usage may still be on its way
         deadline = self._world.now + CATCH_UP_S
         while unfinished := self._unfinished(server, disk):

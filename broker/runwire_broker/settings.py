@@ -155,7 +155,8 @@ class Settings(Limits, frozen=True, kw_only=True):
             raise ValueError("webhook_url needs the change log, which log_days = 0 turns off")
         if len(self.webhook_key) < SHORTEST_WEBHOOK_KEY:
             raise ValueError(
-                'webhook_url needs a webhook_secret: make one with `echo "whsec_$(openssl rand -base64 32)"`'
+                f"webhook_url needs a webhook_secret of at least {SHORTEST_WEBHOOK_KEY} bytes in base64: "
+                'make one with `echo "whsec_$(openssl rand -base64 32)"`'
             )
 
     def _check_addresses(self) -> None:

@@ -21,7 +21,10 @@ from runwire_protocol.logs import log
 from runwire_protocol.plain_json import plain
 
 CONSUMER = "webhook"
-POSTS_AT_ONCE = 8
+FIRST_POSTS_AT_ONCE = 32
+RETRIES_AT_ONCE = 8
+"""Retries have room of their own, so that spaces whose posts hang do not keep taking that of the others."""
+
 SPACES_AT_ONCE = 1000
 """The changes of further spaces wait in the store until one of these has none left."""
 
@@ -41,7 +44,8 @@ class Webhooks:
         self._url = url.copy_with(userinfo=b"")  # httpx logs each request's URL
         login = (url.username, url.password) if url.userinfo else None
         self._http = httpx.AsyncClient(auth=login, timeout=None, follow_redirects=False)
-        self._posts = asyncio.Semaphore(POSTS_AT_ONCE)
+        self._first_posts = asyncio.Semaphore(FIRST_POSTS_AT_ONCE)
+        self._retries = asyncio.Semaphore(RETRIES_AT_ONCE)
 
     async def run(self, broker_url: str) -> None:
         """Post the changes of the broker or the cluster at `broker_url`, until cancelled."""
@@ -78,17 +82,17 @@ class Webhooks:
                 queues[change.space].setdefault(change.id, change)
 
     async def _post_until_taken(self, change: Change) -> None:
-        pause_s = FIRST_PAUSE_S
-        while cause := await self._post(change):
-            log.warning("webhook_failed", change=change.id, cause=cause)
+        pause_s, permits = FIRST_PAUSE_S, self._first_posts
+        while cause := await self._post(change, permits):
+            log.warning("webhook_failed", space=change.space, change=change.id, cause=cause)
             await asyncio.sleep(random.uniform(pause_s / 2, pause_s))
-            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+            pause_s, permits = min(2 * pause_s, LONGEST_PAUSE_S), self._retries
 
-    async def _post(self, change: Change) -> str | None:
+    async def _post(self, change: Change, permits: asyncio.Semaphore) -> str | None:
         """Post a change once. Give why the receiver has not taken it, in words that hold no address."""
         body = json.encode(plain(change))
         try:
-            async with self._posts, asyncio.timeout(TIMEOUT_S):
+            async with permits, asyncio.timeout(TIMEOUT_S):
                 headers = _signed_headers(self._settings.webhook_key, change.id, body)
                 async with self._http.stream("POST", self._url, content=body, headers=headers) as reply:
                     async for _ in reply.aiter_raw():

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
-from typing import get_args
+from typing import Annotated, get_args
 
+from msgspec import Meta
 from msgspec.structs import astuple
 
 from runwire.arguments import as_tuple, checked
@@ -17,6 +18,8 @@ from runwire_protocol.errors import RunwireError
 from runwire_protocol.ids import Id
 
 SPACES_MEASURED_AT_ONCE = 4
+
+_Kinds = Annotated[tuple[ChangeKind, ...], Meta(min_length=1)]
 
 
 class Change(LogEntry, frozen=True, dict=True):
@@ -67,10 +70,10 @@ class Admin(Handle):
             await reader.close()
             self._subscriptions.change_readers.discard(reader)
 
-    async def forget_consumer(self, consumer: str) -> None:
-        """Remove a consumer that is no longer used, with its cursors. Stop its processes first."""
+    async def forget_consumer(self, consumer: str) -> bool:
+        """Remove a consumer with its cursors, and return whether there was one. Stop its processes first."""
         forgetting = a.ForgetConsumer(checked("consumer", consumer, Id))
-        await self._subscriptions.connection.request(a.CONSUMERS_SPACE, forgetting)
+        return await self._subscriptions.connection.request(a.CONSUMERS_SPACE, forgetting)
 
     async def spaces(self, *, cursor: str | None = None, limit: int = 100) -> list[a.SpaceSummary]:
         """List the spaces that have a run or a tab, by name. For more, pass the last one's `cursor`."""
@@ -86,10 +89,10 @@ class Admin(Handle):
 def _kinds(kinds: Iterable[ChangeKind] | None) -> tuple[ChangeKind, ...] | None:
     if kinds is None:
         return None
-    try:
-        wanted: tuple[ChangeKind, ...] = checked("kinds", as_tuple(kinds), tuple[ChangeKind, ...])
+    try:  # with an empty list, the cursors would pass over the whole log
+        wanted: tuple[ChangeKind, ...] = checked("kinds", as_tuple(kinds), _Kinds)
     except RunwireError:
         raise RunwireError(
-            "invalid", f"`kinds` is a list of some of: {', '.join(get_args(ChangeKind))}."
+            "invalid", f"`kinds` is a list of one or more of: {', '.join(get_args(ChangeKind))}."
         ) from None
     return wanted

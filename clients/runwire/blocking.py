@@ -8,7 +8,7 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack
 from functools import partial, wraps
@@ -118,7 +118,7 @@ def _refuse_coroutine(result: Any) -> Any:
 
 
 class BlockingProxy:
-    """A proxy for a `Client`, a `Run`, another handle or a `Change`, with blocking forms of its methods."""
+    """A proxy for a `Client`, a `Run` or another handle, with blocking forms of its methods."""
 
     def __init__(self, loop_thread: LoopThread, target: Any) -> None:
         self._loop_thread = loop_thread
@@ -130,10 +130,8 @@ class BlockingProxy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in vars(self._target) or name in getattr(self._target, "__struct_fields__", ()):
-            return getattr(
-                self._target, name
-            )  # ids and a change's fields never change, so they outlive the loop
+        if name in vars(self._target):  # ids never change, so they outlive the loop
+            return vars(self._target)[name]
         member = getattr(type(self._target), name, None)
         if not inspect.isfunction(member):
             return self._call(lambda: getattr(self._target, name))
@@ -159,12 +157,31 @@ class BlockingProxy:
         result = self._loop_thread.call(function)
         if isinstance(result, View):
             return BlockingView(self._loop_thread, result)
-        if isinstance(result, Handle | Change):
+        if isinstance(result, Handle):
             return BlockingProxy(self._loop_thread, result)
-        return self._iterate(result) if inspect.isasyncgen(result) else result
+        return BlockingIterator(self._loop_thread, result) if inspect.isasyncgen(result) else result
 
-    def _iterate(self, items: AsyncIterator[Any]) -> Iterator[Any]:
-        return iter(lambda: self._call(lambda: anext(items, _END)), _END)
+
+class BlockingIterator:
+    """The items of an async iterator, for `for`. A `Change` among them gets an `ack` that blocks."""
+
+    def __init__(self, loop_thread: LoopThread, items: Any) -> None:
+        self._loop_thread = loop_thread
+        self._items = items
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        item = self._loop_thread.call(lambda: anext(self._items, _END))
+        if item is _END:
+            raise StopIteration
+        if isinstance(item, Change):
+            vars(item)["ack"] = partial(self._loop_thread.call, vars(item)["_acknowledge"])
+        return item
+
+    def close(self) -> None:
+        self._loop_thread.call(self._items.aclose)
 
 
 class BlockingView(BlockingProxy):
@@ -182,7 +199,7 @@ class BlockingView(BlockingProxy):
         return self
 
     def __next__(self) -> Any:
-        return next(self._iterate(self._target))
+        return next(BlockingIterator(self._loop_thread, self._target))
 
 
 class BlockingClient(BlockingProxy):

@@ -23,8 +23,8 @@ class AddConsumer(Request[str], frozen=True, tag="add_consumer"):
     name: Id
 
 
-class ForgetConsumer(Request[None], frozen=True, tag="forget_consumer"):
-    """Remove a consumer's name and its cursors, if there is such a consumer."""
+class ForgetConsumer(Request[bool], frozen=True, tag="forget_consumer"):
+    """Remove a consumer's name and its cursors. The reply says whether there was such a consumer."""
 
     name: Id
 

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 
 import pytest
 
@@ -111,8 +111,9 @@ async def test_without_a_log_nothing_is_written_and_a_consumer_is_told_so(client
     ("arguments", "cause"),
     [
         (["my bot"], "Bad `consumer`"),
-        (["bot", ["ended"]], "some of: run_created"),
+        (["bot", ["ended"]], "one or more of: run_created"),
         (["bot", "gap"], "a list"),
+        (["bot", []], "one or more"),
     ],
 )
 async def test_a_bad_name_or_kind_is_refused_at_the_call(client, arguments, cause):
@@ -123,9 +124,11 @@ async def test_a_bad_name_or_kind_is_refused_at_the_call(client, arguments, caus
 async def test_the_blocking_client_reads_acknowledges_and_lists_spaces(broker, client):
     def consume():
         with runwire.connect_sync(broker.url) as blocking:
-            for change in blocking.admin.changes("billing"):
-                change.ack()
-                break
+            with closing(blocking.admin.changes("billing")) as changes:
+                (change := next(changes)).ack()
+            assert (
+                isinstance(change, runwire.Change) and next(blocking.admin.changes("billing")).run_id == "b"
+            )
             names = [space.name for space in blocking.admin.spaces()]
         return change.run_id, names
 

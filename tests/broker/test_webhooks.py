@@ -126,6 +126,27 @@ async def test_a_change_that_is_always_refused_holds_up_only_its_space_and_outli
     assert {change["kind"] for change in receiver.taken} == {"run_created"}
 
 
+async def test_retries_that_hang_keep_no_other_space_waiting(receiver, monkeypatch):
+    released = asyncio.Event()
+
+    async def fail_and_then_hang(change):
+        if change["space"] != "bad":
+            return Response()
+        if len(receiver.tried) > 1:
+            await released.wait()
+        return Response(status_code=500)
+
+    receiver.respond = fail_and_then_hang
+    for name, value in {"FIRST_POSTS_AT_ONCE": 1, "RETRIES_AT_ONCE": 1, "TIMEOUT_S": 600}.items():
+        monkeypatch.setattr(webhooks, name, value)
+    async with receiver.up(), testing.serve(**receiver.settings) as client:
+        await client.space("bad").create_run(agents=["helper"])
+        await eventually(lambda: len(receiver.tried) == 2)
+        await client.create_run("good", agents=["helper"])
+        await eventually(lambda: receiver.runs() == ["good"])
+        released.set()
+
+
 async def test_posting_begins_again_after_an_error_and_a_login_is_sent_but_not_logged(
     receiver, monkeypatch, caplog
 ):

@@ -112,14 +112,16 @@ async def test_usage_is_logged_though_its_agent_is_cancelled_before_the_report_h
 
 
 async def test_an_approval_is_told_from_other_questions_by_its_call(client, run, puppet):
-    await run.send("Pay")
+    await run.send("Pay", author="ann")
     call = await (await puppet.turn()).turn.report_call(runwire.ToolCall("pay", {}))
     asking = asyncio.create_task(call.ask_approval())
     await until(run, lambda state: state.questions)
     await run.stop()
     await asyncio.gather(asking, return_exceptions=True)
 
-    opened, closed = (change for change in await logged(client) if change.question_id)
+    changes = await logged(client)
+    opened, closed = (change for change in changes if change.question_id)
+    assert [change.author for change in changes if change.role == "tool"] == ["ann"]
     assert (opened.call_id, closed.answered, closed.author) == (call.id, False, None)
 
 

@@ -63,9 +63,11 @@ class ConsumerRegistry:
             await self._journal.write(CONSUMERS_SPACE, [Put(keys.CONSUMERS, request.name, pack(id))]).wait()
             return id
 
-    async def forget(self, request: ForgetConsumer) -> None:
+    async def forget(self, request: ForgetConsumer) -> bool:
+        existed = request.name in await self._read_ids()
         await self._journal.write(CONSUMERS_SPACE, [Erase.one(keys.CONSUMERS, request.name)]).wait()
         await self.refresh()
+        return existed
 
     async def find(self, id: str) -> Consumer | None:
         if id not in self.consumers:

@@ -69,12 +69,14 @@ def place(run: LoadedRun, message: Message, has_whole: bool, prompt: Prompt | No
         run.versions_ahead = 0
     run.emit(e.MessageAdded(for_views(message, run.limits)))
     if message.status != "streaming":
-        log_added(run, message, message.author)
+        log_added(run, message)
     return ordinal
 
 
-def log_added(run: LoadedRun, message: Message, author: str | None) -> None:
+def log_added(run: LoadedRun, message: Message) -> None:
     """Tell the change log of a message that is finished and has its place."""
+    turn = run.turns.get(message.turn_id or "")
+    author = turn.prompt.origin.author if turn else message.author
     names = {"role": message.role, "agent": message.agent, "turn_id": message.turn_id}
     run.log("message_added", author, message_id=message.id, **names)
 

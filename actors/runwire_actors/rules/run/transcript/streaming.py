@@ -139,7 +139,7 @@ def close(
         messages.store_whole(run, whole)
     messages.store_parts(run, ordinal, shown, has_whole)
     indexing.index_message(run, ordinal, shown)
-    messages.log_added(run, shown, turn.prompt.origin.author)
+    messages.log_added(run, shown)
     _count_as_answer(run, id)
     if run.on_task:
         _keep_text_for_parent(run, whole, is_narration=bool(calls))

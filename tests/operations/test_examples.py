@@ -71,7 +71,7 @@ def test_a_command_that_needs_few_settings_reads_the_nodes_file_without_its_keys
 
 
 def test_systemd_waits_for_longer_than_a_service_takes_to_stop():
-    drain_s = runwire.Worker.drain.__kwdefaults__["timeout_s"]
+    drain_s = int(re.search(r"--drain-s (\d+)", unit("worker")["ExecStart"])[1])
     for name, longest_s in (("node", TIMEOUT_S), ("gateway", TIMEOUT_S), ("worker", drain_s)):
         assert int(unit(name)["TimeoutStopSec"]) >= longest_s + 10
 

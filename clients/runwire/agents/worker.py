@@ -26,6 +26,9 @@ from runwire_protocol.request_sizes import LIST_BYTES
 F = TypeVar("F", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lifespan)
 
+DRAIN_S = 30
+"""How long a drain waits for turns to finish, unless it is told another time."""
+
 
 class Worker:
     """Offers agents and tools to every space of a broker.
@@ -232,7 +235,7 @@ class Worker:
         finally:
             self._sessions.remove(session)
 
-    async def drain(self, *, timeout_s: float = 30) -> None:
+    async def drain(self, *, timeout_s: float = DRAIN_S) -> None:
         """Take no new turns, finish those that have begun, and make `serve` return.
 
         Resumable turns that are waiting are handed back at once, for another worker to take. Whatever is

@@ -14,7 +14,7 @@ import typer
 
 import runwire
 from runwire import RunwireError
-from runwire.agents.worker import agent_names, on_blocked_too_long, wait_until_accepted
+from runwire.agents.worker import DRAIN_S, agent_names, on_blocked_too_long, wait_until_accepted
 from runwire_cli.commands.options import DataFolder, Url, choice, chosen_url
 from runwire_cli.output import logs
 from runwire_cli.service import give_back_large_blocks
@@ -80,6 +80,12 @@ def worker(
             help="With --openai, --ag-ui or --acp: the most characters of history to send.",
         ),
     ] = None,
+    drain_s: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, max=10**9, help="How many seconds SIGTERM waits for turns to finish."
+        ),
+    ] = DRAIN_S,
     url: Url = None,
     data: DataFolder = None,
     log_level: Annotated[
@@ -123,7 +129,7 @@ def worker(
                 served, *mcp, approval=approval or (), env=env or (), api_key_variable="MCP_API_KEY"
             )
         give_back_large_blocks()
-        _run(served, chosen_url(url, data), data)
+        _run(served, chosen_url(url, data), data, drain_s)
 
 
 def _check_what_is_served(
@@ -149,7 +155,7 @@ def _given(options: Mapping[str, object]) -> list[str]:
     return [flag for flag, value in options.items() if value is not None]
 
 
-def _run(served: runwire.Worker, url: str, data: str | None) -> None:
+def _run(served: runwire.Worker, url: str, data: str | None, drain_s: int) -> None:
     """Serve the worker, and force the process to exit if it has not done so `EXIT_S` after the serving ends.
 
     `asyncio.run` alone waits for ever for an `asyncio.to_thread` that hangs, or a task that never ends.
@@ -164,7 +170,7 @@ def _run(served: runwire.Worker, url: str, data: str | None) -> None:
     try:
         with asyncio.Runner() as runner:
             try:
-                runner.run(_serve(served, url, data))
+                runner.run(_serve(served, url, data, drain_s))
                 status = 0
             finally:
                 deadline.start()
@@ -199,7 +205,7 @@ def _adapter(name: str) -> ModuleType:
     return importlib.import_module(f"runwire.adapters.{name}")
 
 
-async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
+async def _serve(served: runwire.Worker, url: str, data: str | None, drain_s: int) -> None:
     """Serve the worker, print the `ready` line once the broker has accepted it, and drain it on SIGTERM."""
     terminated = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
@@ -213,7 +219,7 @@ async def _serve(served: runwire.Worker, url: str, data: str | None) -> None:
 
     async def drain() -> None:
         await terminated.wait()
-        await served.drain()
+        await served.drain(timeout_s=drain_s)
 
     # Both tasks need `serve` to have started, and they first run when it first waits.
     tasks = [asyncio.create_task(announce()), asyncio.create_task(drain())]

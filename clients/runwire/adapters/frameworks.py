@@ -21,6 +21,8 @@ MODEL_FAILURES = ServerFailures(
     not_found_advice="Check the model's name and URL.",
 )
 
+CHANGED = "The agent has changed since it asked for the approval, so the call was not run. Send again."
+
 
 async def per_turn_arguments(turn: Turn, per_turn: PerTurn | None) -> dict[str, Any]:
     """Call the user's `per_turn` function, if there is one, and return a copy of the arguments it gives."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runwire.agents.call import Call, halt_for_approvals
+from runwire.agents.call import Call
+from runwire.agents.halting import halt_for_approvals
 from runwire.agents.turn import Turn, as_reported
 from runwire_protocol.content.parts import File, ToolCall
 from runwire_protocol.errors import TurnFailed

@@ -1,7 +1,11 @@
-"""Adds up token counts whose reporters disagree about what they include."""
+"""Adds up token counts whose reporters disagree about what they include, and reports them to a turn."""
 
+import asyncio
+from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
+
+from runwire.agents.turn import Turn
 
 
 class TokenCounts(NamedTuple):
@@ -9,6 +13,19 @@ class TokenCounts(NamedTuple):
 
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def plus(self, other: "TokenCounts") -> "TokenCounts":
+        return TokenCounts(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+    def beyond(self, other: "TokenCounts") -> "TokenCounts":
+        """What these counts have more than `other`."""
+        return TokenCounts(*(max(own - others, 0) for own, others in zip(self, other, strict=True)))
+
+
+async def report_usage(turn: Turn, used: Iterable[tuple[str | None, TokenCounts]]) -> None:
+    """Add each model's tokens to a turn. A stop that comes meanwhile does not cancel that."""
+    reports = [turn.add_usage(**counts._asdict(), model=model) for model, counts in used if any(counts)]
+    await asyncio.shield(asyncio.gather(*reports))
 
 
 def whole_counts(reported: TokenCounts, *, cached: int, reasoning: int, total: int | None) -> TokenCounts:

@@ -61,6 +61,8 @@ class Job:
         """How many outcomes have been fetched from the broker."""
         self.running_calls: set[str] = set()
         """The ids of the turn's reported calls that may be running, which a hand-back would lose."""
+        self.is_paused = False
+        """Whether the turn only waits, at a checkpoint from which any worker can go on."""
         self._connection = connection
         self._batcher = batcher
         self._history_budget = history_budget
@@ -160,10 +162,11 @@ class Job:
 
         Taking steering costs a commit, and there seldom is any. So a turn with nothing unsent reads first.
         A turn that was replaced while it read has another's transcript, so the fence must cancel it.
+        A paused turn takes none, because it reads only what it had read before.
         """
-        if not (self.operations.sending or self.cancelled):
+        if self.is_paused or not (self.operations.sending or self.cancelled):
             transcript, is_own, had_steering = await self._read_transcript(bound)
-            if is_own and not had_steering:
+            if is_own and (self.is_paused or not had_steering):
                 return transcript
             transcript.clear()
         await self.operations.execute(ops.TakeSteering())
@@ -296,12 +299,12 @@ class Job:
         return self._cancelled_as_failed or (isinstance(refusal, TurnEnded) and refusal.state == "failed")
 
     def drain(self) -> None:
-        """Note that the worker is draining. A resumable turn is then handed back once it is only waiting.
+        """Note that the worker is draining. A resumable or paused turn is handed back once it only waits.
 
         Any other worker can go on with such a turn, so this one need not stay for it.
         """
         self._draining = True
-        if self._resumable and self._awaited_outcomes and not self.running_calls:
+        if (self._resumable or self.is_paused) and self._awaited_outcomes and not self.running_calls:
             self.hand_back()
 
     def note_call_ended(self, id: str) -> None:

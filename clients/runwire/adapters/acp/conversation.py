@@ -8,6 +8,7 @@ the prompt, the turn gets a new session, whose first prompt recaps as much histo
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from runwire.adapters.acp.session_memory import SessionMemory
 from runwire.adapters.fitting.fitter import HistoryFitter
 from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
 from runwire.agents.turn import Turn
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.messages.bounds import HistoryBound, chars_of
 from runwire_protocol.state import Message
 
@@ -58,6 +60,8 @@ class AcpConversation:
     async def close(self) -> None:
         if self._process:
             await self._process.close()
+        if self._ending_session:  # it may have tokens to report
+            await asyncio.shield(self._ending_session)
 
     async def answer(self, turn: Turn, program: AcpProgram) -> None:
         """Prompt the program with the messages that it has not seen, and stream its answer into the turn."""
@@ -124,7 +128,16 @@ class AcpConversation:
             raise
         finally:
             if self._memory is not memory:
-                self._ending_session = asyncio.create_task(process.end_session(memory.session_id, reply))
+                self._ending_session = asyncio.create_task(_end_session(turn, process, memory, reply))
+
+
+async def _end_session(
+    turn: Turn, process: AcpProcess, memory: SessionMemory, reply: asyncio.Task[Any]
+) -> None:
+    """End a session, and report the tokens of its last prompt, even if the turn is over by then."""
+    await process.end_session(memory.session_id, reply)
+    with suppress(RunwireError):  # the run is deleted, or the worker has left
+        await memory.usage.report_all(turn)
 
 
 def _check_answer(process: AcpProcess, relay: PromptRelay, stop_reason: str) -> None:

@@ -118,7 +118,6 @@ class AcpProcess:
 
         If the program does not do so within `CANCEL_S`, its process is ended.
         """
-        self._relays.pop(session_id, None)
         try:
             async with asyncio.timeout(CANCEL_S):
                 if reply and not reply.done():

@@ -98,7 +98,12 @@ class PromptRelay:
         return bool(self.text.strip() or self._has_added_part or self.call_ids)
 
     def enqueue(self, item: object) -> None:
-        """Queue an update, a request or an error for `show_until`. It is dropped if the prompt has ended."""
+        """Queue an update, a request or an error for `show_until`. It is dropped if the prompt has ended.
+
+        Token counts are noted all the same, since a program gives a cancelled prompt's with its reply.
+        """
+        if isinstance(item, schema.TokenUsage | schema.CumulativeUsage):
+            self._usage.note(item)
         if not self._ended.done():
             self._queue.put_nowait(item)
 
@@ -129,7 +134,7 @@ class PromptRelay:
                     self._unshown_bytes = 0
                     self._caught_up.set()
             await self._show_held_calls()
-            await self._usage.add_rest(self._turn)
+            await self._usage.report_all(self._turn)
             return reply.result()
         finally:
             self._ended.set_result(None)
@@ -152,9 +157,7 @@ class PromptRelay:
             case schema.AgentPlanUpdate():
                 await self._turn.add_part(Data("acp.plan", _to_json(item)["entries"]))
             case schema.TokenUsage():
-                await self._usage.add(self._turn, item)
-            case schema.CumulativeUsage():
-                self._usage.running_total = item
+                await self._usage.report(self._turn)
             case _PermissionRequest() if self._turn.silent:
                 item.chosen.set_result(None)
             case _PermissionRequest():

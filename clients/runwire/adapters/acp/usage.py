@@ -1,8 +1,10 @@
 """Counts the tokens that an ACP program reports, each once."""
 
+from collections import defaultdict
+
 from acp import schema
 
-from runwire.adapters.token_counts import TokenCounts, whole_counts
+from runwire.adapters.token_counts import TokenCounts, report_usage, whole_counts
 from runwire.agents.turn import Turn
 
 
@@ -10,21 +12,28 @@ class SessionUsage:
     """One session's tokens. A program may report each call's or prompt's, a running total, or both."""
 
     def __init__(self) -> None:
-        self.running_total: schema.CumulativeUsage | None = None
+        self._running_total = TokenCounts()
         self._counted = TokenCounts()
+        self._unreported: defaultdict[str | None, TokenCounts] = defaultdict(TokenCounts)
 
-    async def add(self, turn: Turn, reported: schema.TokenUsage) -> None:
-        await self._count(turn, _counts(reported.usage), reported.model)
+    def note(self, told: schema.TokenUsage | schema.CumulativeUsage) -> None:
+        if isinstance(told, schema.TokenUsage):
+            self._count(told.model, _counts(told.usage))
+        else:
+            self._running_total = _counts(told)
 
-    async def add_rest(self, turn: Turn) -> None:
-        """Count whatever the running total has beyond the tokens that were counted so far."""
-        if self.running_total:
-            pairs = zip(_counts(self.running_total), self._counted, strict=True)
-            await self._count(turn, TokenCounts(*(max(total - counted, 0) for total, counted in pairs)), None)
+    def _count(self, model: str | None, counts: TokenCounts) -> None:
+        self._counted = self._counted.plus(counts)
+        self._unreported[model] = self._unreported[model].plus(counts)
 
-    async def _count(self, turn: Turn, counts: TokenCounts, model: str | None) -> None:
-        self._counted = TokenCounts(*map(sum, zip(self._counted, counts, strict=True)))
-        await turn.add_usage(**counts._asdict(), model=model)
+    async def report(self, turn: Turn) -> None:
+        unreported, self._unreported = self._unreported, defaultdict(TokenCounts)
+        await report_usage(turn, unreported.items())
+
+    async def report_all(self, turn: Turn) -> None:
+        """Once a prompt has ended, also report whatever the running total has beyond the other counts."""
+        self._count(None, self._running_total.beyond(self._counted))
+        await self.report(turn)
 
 
 def _counts(usage: schema.Usage | schema.CumulativeUsage) -> TokenCounts:

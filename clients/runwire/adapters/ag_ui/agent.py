@@ -1,5 +1,6 @@
 """The agent that hands each turn to an AG-UI server, and asks it again after tool calls and interrupts."""
 
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from runwire.adapters.ag_ui.messages import to_ag_ui
 from runwire.adapters.ag_ui.server import AgUiServer, LastEvent
 from runwire.adapters.ag_ui.state import SharedState
 from runwire.adapters.ag_ui.thread import AgUiThread
+from runwire.adapters.ag_ui.usage import count_usage
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.fitting.fitter import MAX_CHARS, HistoryFitter
 from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
@@ -69,9 +71,10 @@ class _AgUiTurn:
         )
         resume: list[Json] = []
         has_resumed = False
+        count = partial(count_usage, self._turn)
         try:
             for _ in range(MAX_ROUNDS):
-                last = await self._server.run(self._request(thread, relay, resume), relay.handle)
+                last = await self._server.run(self._request(thread, relay, resume), relay.handle, count)
                 if self._is_cut_short(last):
                     if not self._answer.text.strip():
                         raise OutOfTokens()

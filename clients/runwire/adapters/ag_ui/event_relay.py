@@ -11,7 +11,6 @@ from runwire.adapters.ag_ui.state import SharedState
 from runwire.adapters.ag_ui.subagents import ShownSubagents
 from runwire.adapters.ag_ui.thread import AgUiThread, append_text, is_own
 from runwire.adapters.formats.content import Json
-from runwire.adapters.token_counts import TokenCounts, whole_counts
 from runwire.agents.turn import NAME_CHARS, Turn
 from runwire_protocol.content.parts import Data, Reasoning
 from runwire_protocol.worker_commands import ToolSpec
@@ -31,7 +30,6 @@ class EventRelay:
     ) -> None:
         self.has_delegated = False
         """Whether any event has come from a sub-agent."""
-        self._turn = turn
         self._thread = thread
         self._answer = answer
         self._state = state
@@ -78,7 +76,6 @@ class EventRelay:
                 self._answer.is_given = True  # some servers answer only with what a page draws
             case core.RunFinishedEvent() | core.RunErrorEvent():
                 await self._show_subagents_messages()
-                await self._add_usage(event.usage or [])
 
     async def _write(self, message: Json, delta: str) -> None:
         if not delta or message["role"] not in ("assistant", "reasoning"):
@@ -108,14 +105,3 @@ class EventRelay:
     async def _show_subagents_messages(self) -> None:
         for message in self._thread.new_messages():
             await self._subagents.show_message(message)
-
-    async def _add_usage(self, usages: list[core.TokenUsage]) -> None:
-        """Count a response's tokens, which include its sub-agents'."""
-        for usage in usages:
-            counts = whole_counts(
-                TokenCounts(usage.input_tokens or 0, usage.output_tokens or 0),
-                cached=(usage.cached_input_tokens or 0) + (usage.cache_write_input_tokens or 0),
-                reasoning=usage.reasoning_tokens or 0,
-                total=usage.total_tokens,
-            )
-            await self._turn.add_usage(**counts._asdict(), model=usage.model)

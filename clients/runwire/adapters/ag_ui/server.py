@@ -14,6 +14,7 @@ from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
 from runwire.adapters.upstream import UpstreamServer
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent
+UsageCounter = Callable[[LastEvent], Awaitable[None]]
 EventHandler = Callable[[core.Event], Awaitable[None]]
 
 _CONNECT_S = 10
@@ -40,10 +41,11 @@ class AgUiServer(UpstreamServer):
     def log_subagent_error(self, error: Json) -> None:
         self._failure("had a sub-agent that failed.", error)
 
-    async def run(self, request: Json, handle: EventHandler) -> LastEvent:
+    async def run(self, request: Json, handle: EventHandler, count: UsageCounter) -> LastEvent:
         """Post `request`, pass each event of the response to `handle`, and return the event that ends it.
 
-        AG-UI calls one such request a run.
+        `count` gets that last event as soon as it is read, since handling it may fail. AG-UI calls one such
+        request a run.
         """
         body = msgspec.json.encode(request)
         timeout = httpx.Timeout(None, connect=_CONNECT_S)
@@ -55,7 +57,7 @@ class AgUiServer(UpstreamServer):
                 client.stream("POST", self._url, content=body, headers=self._headers) as response,
             ):
                 await self._check_is_stream(response)
-                return await self._read_events(response, handle)
+                return await self._read_events(response, handle, count)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
             raise self.unreachable() from None
         except httpx.RequestError:
@@ -79,11 +81,15 @@ class AgUiServer(UpstreamServer):
             raise self.refused(response.status_code, body)
         raise MalformedStream("a stream of events", body)
 
-    async def _read_events(self, response: httpx.Response, handle: EventHandler) -> LastEvent:
+    async def _read_events(
+        self, response: httpx.Response, handle: EventHandler, count: UsageCounter
+    ) -> LastEvent:
         decoder = SseDecoder()
         expander = ChunkExpander()
         async for received in response.aiter_bytes():
             for parsed in filter(None, map(parse_event, decoder.feed(received))):
+                if isinstance(parsed, LastEvent):
+                    await count(parsed)
                 for event in expander.expand(parsed):
                     await handle(event)
                 if isinstance(parsed, LastEvent):

@@ -4,12 +4,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langgraph.types import Command
+from msgspec import Struct
 from msgspec.structs import replace
 
+from runwire.adapters.keyed_calls import KeyedCalls
 from runwire.adapters.langgraph.graph_state import GraphStateKeeper
 from runwire.adapters.langgraph.originals import belonging_to, keeping
 from runwire.adapters.langgraph.parts import layout_and_files, output_and_files, tool_calls
-from runwire.adapters.reported_calls import ReportedCalls
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import ToolCall
 
@@ -17,18 +18,46 @@ Namespace = tuple[str, ...]
 """The path of the subgraph that an item of the stream comes from. It is empty for the outermost graph."""
 
 
+class OpenGraphCalls(Struct, frozen=True):
+    """The calls of a paused graph, for a later attempt to find."""
+
+    by_key: dict[str, ToolCall]
+    denials: dict[str, str | None]
+    of_responses: list[tuple[str | None, list[ToolCall]]]
+    last_response_id: str | None
+
+
 class GraphCalls:
     """Reports a graph's calls, and keeps its messages with them. Every id of a call here is the graph's."""
 
     def __init__(self, turn: Turn, keeper: GraphStateKeeper) -> None:
         self._keeper = keeper
-        self._reported = ReportedCalls(turn)
+        self._reported = KeyedCalls(turn)
         self.open = self._reported.open
         self.inner: dict[Namespace, list[ToolCall]] = {}
         """The calls that graphs inside tools are about to make. They are shown only if they need approval."""
         self._calls_of: dict[str | None, list[ToolCall]] = {}
         """The calls that each response had when they were reported."""
         self._last_response_id: str | None = None
+
+    def paused(self) -> OpenGraphCalls:
+        return OpenGraphCalls(
+            {key: replace(call, provider_data=None) for key, call in self._reported.by_key().items()},
+            {id: call.denial for id, call in self.open.items()},
+            [(id, calls) for id, calls in self._calls_of.items() if self._has_open(calls)],
+            self._last_response_id,
+        )
+
+    async def resume(self, paused: OpenGraphCalls) -> None:
+        for key, call in paused.by_key.items():
+            await self._reported.add(call, key)
+        for id, denial in paused.denials.items():
+            self.open[id].denial = denial
+        self._calls_of = dict(paused.of_responses)
+        self._last_response_id = paused.last_response_id
+
+    def _has_open(self, calls: list[ToolCall]) -> bool:
+        return any(call.provider_id in self.open for call in calls)
 
     async def report(self, responses: list[AIMessage]) -> None:
         """Report the calls of the last response. The first call keeps all the responses that it completes."""
@@ -43,13 +72,13 @@ class GraphCalls:
         await self._report(call, belonging_to(self._last_response_id))
 
     async def _report(self, call: ToolCall, kept: Any) -> None:
-        await self._reported.report(replace(call, provider_data=kept))
+        await self._reported.add(replace(call, provider_data=kept))
         self._keeper.transcript.add_call(self.open[str(call.provider_id)].id)
 
     async def report_changes(self, response: AIMessage) -> None:
         """Replace the reported calls of a response that a node has rewritten before they ran."""
         reported = self._calls_of.get(response.id, [])
-        if not any(call.provider_id in self.open for call in reported):
+        if not self._has_open(reported):
             return
         current = self._calls_of[response.id] = tool_calls(response)
         for call in reported:

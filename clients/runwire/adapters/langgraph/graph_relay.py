@@ -16,13 +16,14 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langgraph.constants import START
 from langgraph.types import StateSnapshot
+from msgspec import Struct
 
 from runwire.adapters.langgraph.draft import AnswerDraft
-from runwire.adapters.langgraph.graph_calls import GraphCalls, Namespace
+from runwire.adapters.langgraph.graph_calls import GraphCalls, Namespace, OpenGraphCalls
 from runwire.adapters.langgraph.graph_state import GraphStateKeeper
 from runwire.adapters.langgraph.originals import keeping
 from runwire.adapters.langgraph.parts import ResponseParts, response_parts
-from runwire.adapters.langgraph.responses import NewResponses, Response
+from runwire.adapters.langgraph.responses import NewResponses, Response, SeenMessages
 from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, ToolStarted
 from runwire.adapters.langgraph.tokens import TokenWriter
 from runwire.agents.turn import Turn
@@ -48,6 +49,16 @@ class OuterStep:
     """Whether the transcript has a subgraph's responses, which reach the outer state when the step ends."""
 
 
+class RelayProgress(Struct, frozen=True):
+    """What a `GraphRelay` knows of a paused graph, whose responses are all sealed."""
+
+    calls: OpenGraphCalls
+    seen: SeenMessages
+    caller: Namespace
+    is_checking: bool
+    step: OuterStep
+
+
 class GraphRelay:
     """Writes the responses and tool calls in a graph's stream to a turn, and has its state saved too."""
 
@@ -66,6 +77,16 @@ class GraphRelay:
         self.step = OuterStep()
         self.was_mid_answer = False
         """Whether a model was in the middle of a response when the graph failed."""
+
+    def progress(self) -> RelayProgress:
+        return RelayProgress(
+            self.calls.paused(), self.responses.seen(), self._caller, self._is_checking, self.step
+        )
+
+    async def resume(self, progress: RelayProgress) -> None:
+        await self.calls.resume(progress.calls)
+        self.responses.resume(progress.seen)
+        self._caller, self._is_checking, self.step = progress.caller, progress.is_checking, progress.step
 
     async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
         """Write the items of one `graph.astream` to the turn, until the graph ends or pauses."""
@@ -103,6 +124,7 @@ class GraphRelay:
 
     async def _end_step(self, namespace: Namespace, checkpoint: dict[str, Any]) -> None:
         """Show what a step of a graph or subgraph has done, and report the calls that the next may run."""
+        self._keeper.streamed[checkpoint["config"]["configurable"]["checkpoint_ns"]] = checkpoint["values"]
         if not namespace:
             has_sealed = self.step.has_sealed
             if checkpoint["metadata"]["step"] != self.step.number:  # a graph that resumes repeats it

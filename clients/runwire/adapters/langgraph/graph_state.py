@@ -9,8 +9,11 @@ that. So a checkpoint has these fields, from which the next turn chooses:
 - `state` is the latest state, and `earlier` is the one that stands if the streaming message is removed.
 - `after` is the id of the message that the turn answers, or None if `state` stands whatever happens.
 - `is_live` says that the graph had not ended. If it had, `ending` has the last characters of its answer.
+
+While the graph waits for a person, the checkpoint has more: see `pauses.py`.
 """
 
+import hashlib
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
@@ -20,11 +23,13 @@ from langgraph.channels import EphemeralValue, UntrackedValue
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
+from msgspec import Struct
 
 from runwire.adapters.langgraph.copies import copies_in, filled
-from runwire.adapters.langgraph.message_edits import EditedTranscript
+from runwire.adapters.langgraph.message_edits import Addition, Edit, EditedTranscript
 from runwire.adapters.langgraph.messages import to_langchain
 from runwire.adapters.langgraph.originals import Serializer
+from runwire.adapters.langgraph.saved_checkpoints import config_of, copy_in, copy_out
 from runwire.agents.turn import Turn
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.state import Message
@@ -33,6 +38,17 @@ _ENDING_CHARS = 200
 _SUBGRAPHS = "__subgraphs__"
 """The key under which the state has those of the subgraphs that remember, with `checkpointer=True`."""
 _NO_STATE = {"state": None, "earlier": None, "after": None, "ending": ""}
+
+
+class PausedState(Struct, frozen=True):
+    """What a `GraphStateKeeper` has of a paused graph, beyond the state that it saves after each step."""
+
+    read: list[str]
+    """The ids of the history's messages."""
+    edits: list[str]
+    """The edits that the graph was given that history with."""
+    additions: list[Addition]
+    checkpoints: list[str]
 
 
 class GraphStateKeeper:
@@ -49,6 +65,8 @@ class GraphStateKeeper:
         self._state: dict[str, Any] = {}
         self._latest: list[str] | None = None
         self._earlier: list[str] | None = None
+        self.streamed: dict[str, dict[str, Any]] = {}
+        """The values of each namespace's latest checkpoint, as the graph's stream gave them."""
 
     def restore(self, history: Sequence[Message]) -> None:
         """Load the state that this turn starts from. Its `messages` are those of `transcript`.
@@ -57,18 +75,39 @@ class GraphStateKeeper:
         """
         self._latest = self._earlier = _state_that_stands(self._turn.checkpoint, history)
         values = self.serializer.load(self._latest) if self._latest else {}
-        self.transcript = EditedTranscript(to_langchain(history, self.serializer), values.pop("messages", []))
+        self._begin_with(history, values.pop("messages", []))
         for namespace, (own, copies) in values.pop(_SUBGRAPHS, {}).items():
             self._put(namespace, own | filled(copies, self.transcript.messages))
         if values:
             self._put("", values)
 
+    def _begin_with(self, history: Sequence[Message], edits: Sequence[Edit]) -> None:
+        self._read_ids = [message.id for message in history]
+        self._first_edits = self.serializer.dump(edits)
+        self.transcript = EditedTranscript(to_langchain(history, self.serializer), edits)
+
+    def paused(self) -> PausedState:
+        """Give what another worker needs to `resume` a paused graph, whose state is sealed."""
+        checkpoints = copy_out(self._saver, self._turn.run_info.key, self.transcript, self.streamed)
+        additions = self.transcript.additions()
+        return PausedState(self._read_ids, self._first_edits, additions, self.serializer.dump(checkpoints))
+
+    def resume(self, history: Sequence[Message], paused: PausedState) -> None:
+        """Load the graph as an earlier attempt left it. The history has grown by that attempt's messages."""
+        self._latest = self._earlier = self._turn.checkpoint["state"]
+        self._state = self.serializer.load(self._latest) if self._latest else {}
+        read = set(paused.read)
+        self._begin_with([each for each in history if each.id in read], self.serializer.load(paused.edits))
+        self.transcript.add_again(paused.additions)
+        copy_in(
+            self._saver, self._turn.run_info.key, self.transcript, self.serializer.load(paused.checkpoints)
+        )
+
     async def replace_history(self, history: Sequence[Message]) -> None:
         """Make the graph's `messages` anew from another history, for the step that failed to run again."""
         state = (await self.graph.aget_state(self.config)).values
         refused = self.messages_in(state)
-        edits = self.transcript.edits_for(refused)
-        self.transcript = EditedTranscript(to_langchain(history, self.serializer), edits)
+        self._begin_with(history, self.transcript.edits_for(refused))
         messages = self.transcript.messages
         for namespace, values in self._subgraphs_states().items():
             self._put(namespace, filled(copies_in(values, refused), messages))
@@ -88,7 +127,7 @@ class GraphStateKeeper:
         )
 
     def _config_of(self, namespace: str) -> RunnableConfig:
-        return {"configurable": {**self.config["configurable"], "checkpoint_ns": namespace}}
+        return config_of(self._turn.run_info.key, namespace)
 
     def _subgraphs_states(self) -> dict[str, dict[str, Any]]:
         """The states of the subgraphs that remember. Any other's namespace has a task's id after a colon."""
@@ -114,11 +153,12 @@ class GraphStateKeeper:
         ]
 
     def _id_for(self, message: BaseMessage, position: int) -> str:
-        """Find an id that is the same in each step, where the graph's reducer gives none or drops them."""
+        """Find an id that is the same in each step and worker, where the graph's reducer keeps none."""
         given = self.transcript.messages[position : position + 1]
         if given and (given[0].type, given[0].text) == (message.type, message.text):
             return str(given[0].id)
-        return f"{self._turn.id}-{hash((position, str(message.text))):x}"
+        digest = hashlib.blake2b(repr((position, str(message.text))).encode(), digest_size=8)
+        return f"{self._turn.id}-{digest.hexdigest()}"
 
     def update(self, values: Mapping[str, Any], unsealed: Container[str | None]) -> None:
         """Take the graph's state. The responses that are `unsealed` are left to the streaming message."""
@@ -153,13 +193,17 @@ class GraphStateKeeper:
 
     async def save(self, answer: str | None = None) -> None:
         """Save the state if it has changed. `answer` is the streaming message's text, once the graph ends."""
+        checkpoint = self.checkpoint(answer)
+        if checkpoint != (self._turn.checkpoint or _NO_STATE):
+            await self._turn.save_checkpoint(checkpoint)
+
+    def checkpoint(self, answer: str | None = None) -> dict[str, Any]:
         checkpoint: dict[str, Any] = _NO_STATE | {"state": self._latest}
         ending = mend(answer or "").rstrip()[-_ENDING_CHARS:]
         if self._latest != self._earlier and (ending or answer is None):
             after = self._turn.message_id
             checkpoint |= {"earlier": self._earlier, "after": after, "ending": ending, "is_live": not ending}
-        if checkpoint != (self._turn.checkpoint or _NO_STATE):
-            await self._turn.save_checkpoint(checkpoint)
+        return checkpoint
 
 
 def _state_that_stands(saved: Any, history: Sequence[Message]) -> Any:

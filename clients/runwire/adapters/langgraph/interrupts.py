@@ -2,28 +2,60 @@
 
 import asyncio
 from typing import Any
+from uuid import uuid4
 
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import StateSnapshot
+from msgspec import Struct
 
 from runwire.adapters.frameworks import to_plain_json
 from runwire.adapters.langgraph.graph_calls import GraphCalls
-from runwire.adapters.langgraph.graph_relay import GraphRelay
-from runwire.agents.call import Call
+from runwire.agents.halting import await_approval
 from runwire.agents.turn import Turn
 
 
-async def answer_interrupts(state: StateSnapshot, turn: Turn, relay: GraphRelay) -> Command[Any]:
-    """Ask a person about each of the graph's interrupts, and return the command that resumes the graph.
+class Request(Struct, frozen=True):
+    """One thing that a paused graph asks: the approval of some calls, or else a question."""
+
+    interrupt_id: str | None
+    """None for a breakpoint."""
+    value: Any
+    call_ids: list[str]
+    key: str
+    """The question's effect key. A node that asks twice gives both interrupts one id."""
+
+    @property
+    def takes_decisions(self) -> bool:
+        """Whether it has a form of `HumanInTheLoopMiddleware`, which takes one decision, or a list."""
+        is_of_calls = self.interrupt_id is not None and bool(self.call_ids)
+        return is_of_calls and ("action_requests" in self.value or self.value.get("type") == "tool_approval")
+
+
+async def requests_of(state: StateSnapshot, calls: GraphCalls) -> list[Request]:
+    """Find what a paused graph asks, and report the calls that it names.
 
     An interrupt whose value names a tool call, or lists several as `action_requests`, becomes an approval of
     those calls. Any other becomes a question.
     """
-    await relay.prepare_to_ask()
-    matcher = _CallMatcher(relay.calls)
+    if not state.interrupts:
+        return [await _request_at_breakpoint(state, calls)]
+    matcher = _CallMatcher(calls)
     values = {interrupt.id: interrupt.value for interrupt in state.interrupts}
-    named = {id: await matcher.calls_in(value) for id, value in values.items()}
-    answers = await asyncio.gather(*(_answer(turn, value, named[id]) for id, value in values.items()))
-    return Command(resume=dict(zip(values, answers, strict=True)))
+    return [
+        Request(id, to_plain_json(value), await matcher.calls_in(value), uuid4().hex)
+        for id, value in values.items()
+    ]
+
+
+async def _request_at_breakpoint(state: StateSnapshot, calls: GraphCalls) -> Request:
+    """A breakpoint takes no answer, so the graph runs all the calls that it is about to make, or none.
+
+    If there are no calls, the person is asked about the next nodes.
+    """
+    inner_calls = [call for inner in calls.inner.values() for call in inner]
+    for call in inner_calls:
+        await calls.report_further(call)
+    ids = [str(call.provider_id) for call in inner_calls] or list(calls.open)
+    return Request(None, f"Go on with {', '.join(state.next)}?", ids, uuid4().hex)
 
 
 class _CallMatcher:
@@ -34,8 +66,8 @@ class _CallMatcher:
         self._inner = {str(call.provider_id): call for inner in calls.inner.values() for call in inner}
         self._unmatched: dict[str, Any] = {**self._inner, **calls.open}
 
-    async def calls_in(self, value: Any) -> list[Call]:
-        """Return the calls that an interrupt's value names, or none unless all of them are found."""
+    async def calls_in(self, value: Any) -> list[str]:
+        """Return the ids of the calls that an interrupt's value names, or none unless all are found."""
         requests = value.get("action_requests", [value]) if isinstance(value, dict) else None
         ids = [self._match(request) for request in requests] if isinstance(requests, list) else []
         if not all(ids):
@@ -43,7 +75,7 @@ class _CallMatcher:
         for id in ids:
             if id not in self._calls.open:
                 await self._calls.report_further(self._inner[id])
-        return [self._calls.open[id] for id in ids]
+        return ids
 
     def _match(self, request: Any) -> str:
         """Return the id of the call that `request` names, which is empty if there is none."""
@@ -58,24 +90,26 @@ class _CallMatcher:
         return ""
 
 
-async def _answer(turn: Turn, value: Any, calls: list[Call]) -> Any:
-    """Get the answer to one interrupt. `HumanInTheLoopMiddleware` takes one decision, or a list."""
-    if not calls:
-        return await _ask_question(turn, to_plain_json(value))
-    approvals = await asyncio.gather(*(call.ask_approval() for call in calls))
+async def answer_to(request: Request, turn: Turn, calls: GraphCalls) -> Any:
+    """Get what an `interrupt` is to return, or whether a breakpoint may be passed. The calls must be held."""
+    if not request.call_ids:
+        return await _ask_question(request, turn)
+    asked = [calls.open[id] for id in request.call_ids]
+    approvals = await asyncio.gather(*map(await_approval, asked))
+    if not request.takes_decisions:
+        return all(approvals)
     decisions = [
         {"type": "approve"} if approved else {"type": "reject", "message": call.denial}
-        for call, approved in zip(calls, approvals, strict=True)
+        for call, approved in zip(asked, approvals, strict=True)
     ]
-    if "action_requests" in value:
-        return {"decisions": decisions}
-    return decisions[0] if value.get("type") == "tool_approval" else approvals[0]
+    return {"decisions": decisions} if "action_requests" in request.value else decisions[0]
 
 
-async def _ask_question(turn: Turn, value: Any) -> Any:
-    """Ask an interrupt's value as a question: a string itself, or an object's `question` and `choices`."""
+async def _ask_question(request: Request, turn: Turn) -> Any:
+    """Ask a request's value as a question: a string itself, or an object's `question` and `choices`."""
+    value = request.value
     if isinstance(value, str):
-        return await turn.ask(value)
+        return await turn.ask(value, choices=None if request.interrupt_id else (True, False), key=request.key)
     fields = value if isinstance(value, dict) else {}
     prompt = fields.get("question")
     choices = fields.get("choices")
@@ -83,20 +117,5 @@ async def _ask_question(turn: Turn, value: Any) -> Any:
         prompt if isinstance(prompt, str) else "The agent needs an answer.",
         choices=choices if isinstance(choices, list) and choices else None,
         data=value,
+        key=request.key,
     )
-
-
-async def may_pass_breakpoint(state: StateSnapshot, turn: Turn, relay: GraphRelay) -> bool:
-    """Ask a person whether a graph that has paused at a breakpoint may go on.
-
-    A breakpoint takes no answer, so the graph runs all the calls that it is about to make, or none. It goes
-    on only if each is approved. If there are no calls, the person is asked about the next nodes.
-    """
-    await relay.prepare_to_ask()
-    inner_calls = [call for calls in relay.calls.inner.values() for call in calls]
-    for call in inner_calls:
-        await relay.calls.report_further(call)
-    ids = [str(call.provider_id) for call in inner_calls] or list(relay.calls.open)
-    if ids:
-        return all(await asyncio.gather(*(relay.calls.open[id].ask_approval() for id in ids)))
-    return bool(await turn.ask(f"Go on with {', '.join(state.next)}?", choices=(True, False)))

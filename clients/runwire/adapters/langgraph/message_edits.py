@@ -24,6 +24,8 @@ With no first id, nothing is replaced: the new messages follow the last one, or 
 _Fingerprint = tuple[str | None, bytes]
 """A message's id, and a digest of all its fields. Graphs change messages in place, so no copy would do."""
 
+Addition = tuple[str | None, _Fingerprint | None]
+
 _NOTE_ID = EARLIER_MESSAGES_NOTE.id
 _FINGERPRINT_SERDE = JsonPlusSerializer(pickle_fallback=True)
 
@@ -36,11 +38,22 @@ class EditedTranscript:
         unique = {message.id: message for message in _left_out_instructions(edits, unique)} | unique
         self._out_of_reach = [edit for edit in edits if _is_left_out(edit, unique)]
         """The edits of messages that are left out of this turn's history. A later turn may need them."""
-        self._stored: dict[str | None, _Fingerprint | None] = {
-            id: _fingerprint(message) for id, message in unique.items()
-        }
+        self.unedited = unique
+        self._at_start = {id: _fingerprint(message) for id, message in unique.items()}
+        self._stored: dict[str | None, _Fingerprint | None] = dict(self._at_start)
         """What the transcript will give the next turn. A result has its place from the time of its call."""
         self.messages = with_whole_rounds(_edited(list(unique.values()), edits))
+
+    def began_with(self, message: BaseMessage) -> bool:
+        """Whether the transcript had this very message when the graph began."""
+        return message.id in self._at_start and self._at_start[message.id] == _fingerprint(message)
+
+    def additions(self) -> list[Addition]:
+        """What has been noted since the graph began."""
+        return [(id, each) for id, each in self._stored.items() if self._at_start.get(id, ()) != each]
+
+    def add_again(self, additions: list[Addition]) -> None:
+        self._stored.update(additions)
 
     def add_response(self, response: BaseMessage) -> None:
         """Note that the transcript keeps a response."""

@@ -16,6 +16,7 @@ from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
 from runwire.adapters.langgraph.parts import response_parts
 from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, signal
+from runwire.adapters.token_counts import TokenCounts
 from runwire_protocol.content.parts import File
 from runwire_protocol.logs import log
 
@@ -32,6 +33,9 @@ class _Request:
     node: str = ""
     may_lack_reason: bool = False
     """Whether the model has `require_finish_signal=False`, for a server that gives no finish reason."""
+    model: str | None = None
+    counted: TokenCounts = field(default_factory=TokenCounts)
+    """The tokens that its chunks have told of so far."""
     has_streamed: bool = False
     arguments: defaultdict[object, str] = field(default_factory=lambda: defaultdict(str))
     """Each call's arguments as the model wrote them. LangChain closes open JSON, which would hide a cut."""
@@ -47,8 +51,8 @@ class ModelCallbacks(BaseCallbackHandler):
     raise_error = True
 
     def __init__(self) -> None:
-        self.tokens: dict[str | None, tuple[int, int]] = {}
-        """The input and output tokens used so far, by the model's name."""
+        self._tokens: defaultdict[str | None, TokenCounts] = defaultdict(TokenCounts)
+        """The tokens of the requests that have ended since `take_tokens`, by the model's name."""
         self.errors: list[BaseException] = []
         """The exceptions that models have raised, to tell them from those of the graph's own code."""
         self._reasons_by_text: dict[str, str | None] = {}
@@ -60,33 +64,47 @@ class ModelCallbacks(BaseCallbackHandler):
     ) -> None:
         node = (metadata or {}).get("langgraph_checkpoint_ns", "")
         options = (serialized or {}).get("kwargs", {})
-        self._requests[run_id] = _Request(node, options.get("require_finish_signal") is False)
+        model = (metadata or {}).get("ls_model_name")
+        self._requests[run_id] = _Request(node, options.get("require_finish_signal") is False, model)
         signal(ModelStarted(node))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
         request = self._requests[run_id]
         request.has_streamed = True
-        for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
+        message = getattr(chunk, "message", None)
+        if isinstance(message, AIMessage) and message.usage_metadata:
+            request.counted = request.counted.plus(_tokens_of(message))
+        for piece in getattr(message, "tool_call_chunks", ()):
             request.arguments[piece["id"] if piece["index"] is None else piece["index"]] += (
                 piece["args"] or ""
             )
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._fail(self._requests.pop(run_id, _Request()), error)
+        request = self._requests.pop(run_id, _Request())
+        self._count(request.model, request.counted)
+        self._fail(request, error)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         request = self._requests.pop(run_id, _Request())
         for choices in response.generations:
             message = getattr(choices[0], "message", None) if choices else None
             if isinstance(message, AIMessage):
-                self._count_tokens(message)
+                self._count(message.response_metadata.get("model_name"), _tokens_of(message))
                 self._check(request, message)
 
-    def _count_tokens(self, message: AIMessage) -> None:
-        if usage := message.usage_metadata:
-            model = message.response_metadata.get("model_name")
-            read, written = self.tokens.get(model, (0, 0))
-            self.tokens[model] = read + usage["input_tokens"], written + usage["output_tokens"]
+    def _count(self, model: str | None, counts: TokenCounts) -> None:
+        self._tokens[model] = self._tokens[model].plus(counts)
+
+    def take_tokens(self) -> list[tuple[str | None, TokenCounts]]:
+        """Give each model's tokens since the last call. Call it only when the graph has paused or is over.
+
+        A request that was cancelled counts with what its chunks have told.
+        """
+        for request in list(self._requests.values()):
+            self._count(request.model, request.counted)
+        self._requests.clear()
+        tokens, self._tokens = self._tokens, defaultdict(TokenCounts)
+        return list(tokens.items())
 
     def _check(self, request: _Request, message: AIMessage) -> None:
         reason = _finish_reason(message)
@@ -131,6 +149,11 @@ class ModelCallbacks(BaseCallbackHandler):
             each for each in self._reasons_by_text if 2 * len(each) >= len(text) and each.strip() in text
         ]
         return self._reasons_by_text[sources[-1]] if sources else None
+
+
+def _tokens_of(message: AIMessage) -> TokenCounts:
+    usage = message.usage_metadata
+    return TokenCounts(usage["input_tokens"], usage["output_tokens"]) if usage else TokenCounts()
 
 
 def _finish_reason(message: AIMessage) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from msgspec import Struct
 
 from runwire.adapters.langgraph.graph_calls import Namespace
 
@@ -15,6 +16,15 @@ class Response(NamedTuple):
     """The id of the last user's message before it."""
     is_private: bool
     """Whether it is from a subgraph with messages of its own. Only its calls are shown."""
+
+
+class SeenMessages(Struct, frozen=True):
+    """The ids that a `NewResponses` knows, at a time when it has no unsealed response."""
+
+    sealed: set[str | None]
+    earlier: set[str | None]
+    reused: set[str | None]
+    subgraph_inputs: list[tuple[Namespace, set[str | None]]]
 
 
 class NewResponses:
@@ -34,6 +44,13 @@ class NewResponses:
         self._earlier = {message.id for message in messages} - self.unsealed.keys()
         self._sealed |= self._earlier
         self._prompt = next((message for message in messages if message.id == prompt_id), None)
+
+    def seen(self) -> SeenMessages:
+        return SeenMessages(self._sealed, self._earlier, self._reused, list(self._subgraph_inputs.items()))
+
+    def resume(self, seen: SeenMessages) -> None:
+        self._sealed, self._earlier, self._reused = seen.sealed, seen.earlier, seen.reused
+        self._subgraph_inputs = dict(seen.subgraph_inputs)
 
     def note_streamed(self, id: str | None) -> None:
         if id in self._earlier:

@@ -21,8 +21,11 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
+from msgspec import Struct
 
+from runwire.adapters.frameworks import CHANGED, to_plain_json
 from runwire.adapters.langgraph.signals import ToolStarted, signal
+from runwire.agents.call import Call
 from runwire_protocol.errors import TurnFailed
 
 _TWO_ASKERS = (
@@ -45,6 +48,14 @@ class _Task:
     """Done when the call that is being answered has ended. Tools may run on threads, with other loops."""
 
 
+class ToolsProgress(Struct, frozen=True):
+    """What a `ToolCallbacks` knows of a paused graph."""
+
+    interrupts: set[str]
+    askers: dict[str, tuple[set[str], set[str]]]
+    """For each task in which a call has asked: its `askers` and `need_not_wait`."""
+
+
 class ToolCallbacks(AsyncCallbackHandler):
     """Tells the relay of each tool that starts, and orders the tools of a task that is being answered."""
 
@@ -60,6 +71,18 @@ class ToolCallbacks(AsyncCallbackHandler):
         self._tasks: defaultdict[str, _Task] = defaultdict(_Task)
         self._running: dict[UUID, tuple[str, str, int]] = {}
         """For each tool that runs: its task, its call's id, and how many of the task's calls had ended."""
+        self._rejected: dict[str, Call] = {}
+
+    def progress(self) -> ToolsProgress:
+        askers = {
+            name: (task.askers, task.need_not_wait) for name, task in self._tasks.items() if task.askers
+        }
+        return ToolsProgress(self._tools_interrupts, askers)
+
+    def resume(self, progress: ToolsProgress) -> None:
+        self._tools_interrupts = progress.interrupts
+        for name, (askers, need_not_wait) in progress.askers.items():
+            self._tasks[name] = _Task(askers=askers, need_not_wait=need_not_wait)
 
     async def on_tool_start(
         self, serialized: Any, input_str: str, *, run_id: UUID, metadata: Any = None, **more: Any
@@ -70,9 +93,19 @@ class ToolCallbacks(AsyncCallbackHandler):
             return
         name = (metadata or {}).get("langgraph_checkpoint_ns", "")
         task = self._tasks[name]
+        if call_id not in task.askers and self._is_rejected(call_id, serialized["name"], more.get("inputs")):
+            raise TurnFailed(CHANGED)
         self._running[run_id] = name, call_id, len(task.ended)
         if task.asker_ended and call_id not in task.need_not_wait:
             await asyncio.shield(asyncio.wrap_future(task.asker_ended))
+
+    def _is_rejected(self, call_id: str, name: str, arguments: Any) -> bool:
+        """The id of a call of a graph inside a tool has a prefix."""
+        return any(
+            call_id in (id, id.partition("/")[2])
+            and (call.name, call.arguments) == (name, to_plain_json(arguments))
+            for id, call in self._rejected.items()
+        )
 
     async def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         if run_id in self._running:
@@ -115,8 +148,12 @@ class ToolCallbacks(AsyncCallbackHandler):
             ):
                 raise TurnFailed(_TWO_ASKERS)
 
-    def prepare_to_resume(self) -> None:
-        """Have each call that has asked run first. Tasks run again, so what they returned is forgotten."""
+    def prepare_to_resume(self, rejected: dict[str, Call]) -> None:
+        """Have each call that has asked run first. Tasks run again, so what they returned is forgotten.
+
+        The `rejected` calls must not start. They would if a deploy has told the middleware to ask no more.
+        """
+        self._rejected = rejected
         self.check_askers()
         self.outputs.clear()
         for task in self._tasks.values():

@@ -14,6 +14,7 @@ from runwire.adapters.formats.content import Json, tool_name
 from runwire.adapters.openai.call_joiner import ArgumentsDelta
 from runwire.adapters.openai.chunks import CompletionUsage
 from runwire.adapters.openai.completion import Output, StreamedCompletion
+from runwire.adapters.token_counts import TokenCounts, report_usage
 from runwire.adapters.upstream import UpstreamServer
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
@@ -68,11 +69,8 @@ class ChatCompletionsServer(UpstreamServer):
             raise
         finally:
             if usage := completion.usage:
-                await turn.add_usage(
-                    input_tokens=max(int(usage.prompt_tokens or 0), 0),
-                    output_tokens=max(int(usage.completion_tokens or 0), 0),
-                    model=self._model,
-                )
+                told = (max(int(count or 0), 0) for count in (usage.prompt_tokens, usage.completion_tokens))
+                await report_usage(turn, [(self._model, TokenCounts(*told))])
 
     async def _stream_in_its_dialect(self, request: Json, completion: StreamedCompletion, turn: Turn) -> None:
         """Stream a response. If the server refuses the form of the request, ask again in another."""

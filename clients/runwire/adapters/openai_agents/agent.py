@@ -10,7 +10,7 @@ import openai
 
 from runwire.adapters.fitting.fitter import HistoryFitter
 from runwire.adapters.fitting.refusals import OutOfTokens, RequestRefused
-from runwire.adapters.frameworks import MODEL_FAILURES, PerTurn, model_failed, per_turn_arguments
+from runwire.adapters.frameworks import CHANGED, MODEL_FAILURES, PerTurn, model_failed, per_turn_arguments
 from runwire.adapters.openai_agents import approvals, guardrails, sdk_patches
 from runwire.adapters.openai_agents.history import to_input
 from runwire.adapters.openai_agents.memory import AgentsMemory, agent_named
@@ -94,7 +94,7 @@ class _Answer:
             except Exception as error:
                 return await self._end_early(error, result, relay, history)
             finally:
-                await relay.report_usage()
+                await relay.report_usage(sdk_patches.take_unfinished_usage())
             if not result.interruptions:
                 return await relay.end()
             start = await pauses.wait(result)
@@ -146,7 +146,7 @@ def _explained(error: Exception, turn: Turn, relay: RunRelay, *, is_models: bool
         case agents.ModelBehaviorError() if is_models and not relay.response.has_ended:
             return MODEL_FAILURES.cut_off()
         case agents.ModelBehaviorError() if not relay.response.has_ended and "not found" in str(error):
-            return TurnFailed(approvals.CHANGED)  # no model has been asked, so a stored state named the tool
+            return TurnFailed(CHANGED)  # no model has been asked, so a stored state named the tool
         case agents.ModelBehaviorError() if not is_models:  # as for an unknown tool: less would not help
             return TurnFailed(failed(is_connection_error=False).message)
     return failed(is_connection_error=isinstance(error, openai.APIConnectionError)) if is_models else error

@@ -9,6 +9,7 @@ from typing import Any
 
 import agents
 
+from runwire.adapters.frameworks import CHANGED
 from runwire.adapters.openai_agents import items
 from runwire.adapters.openai_agents.history import to_input
 from runwire.adapters.openai_agents.memory import AgentsMemory, Pause
@@ -20,7 +21,6 @@ from runwire_protocol.state import Message
 
 _INNER = "inner:"
 """Begins the id of a call that the run's own model did not make, as that model may use the same id."""
-CHANGED = "The agent has changed since it asked for the approval, so the call was not run. Send again."
 
 
 class Pauses:

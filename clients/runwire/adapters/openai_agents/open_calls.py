@@ -1,36 +1,12 @@
 """The calls that a run of the SDK has shown in a turn, and that have no result yet."""
 
-from uuid import uuid4
-
 from runwire.adapters.formats.content import Json
+from runwire.adapters.keyed_calls import KeyedCalls
 from runwire.adapters.openai_agents.items import id_of, to_result
-from runwire.adapters.reported_calls import ReportedCalls
-from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import ToolCall
 
 
-class OpenCalls(ReportedCalls):
-    """Reports each call with an effect key of its own, by which a later attempt can find it."""
-
-    def __init__(self, turn: Turn) -> None:
-        super().__init__(turn)
-        self._keyed: dict[str, tuple[str, ToolCall]] = {}
-
-    async def add(self, call: ToolCall, key: str | None = None) -> None:
-        """Show a new call, or find the one that an earlier attempt gave `key`."""
-        key = key or uuid4().hex  # a model's own ids may come again
-        await self.report(call, key=key)
-        self._keyed[str(call.provider_id)] = key, call
-
-    def has(self, call: ToolCall) -> bool:
-        """Whether an open call has this one's id, name and arguments."""
-        if call.provider_id not in self.open:
-            return False
-        _, shown = self._keyed[call.provider_id]
-        return (shown.name, shown.arguments) == (call.name, call.arguments)
-
-    def by_key(self) -> dict[str, ToolCall]:
-        return dict(self._keyed[id] for id in self.open)
+class OpenCalls(KeyedCalls):
+    """Takes its calls' results from the SDK's items."""
 
     async def finish_with(self, output: Json, *, is_error: bool) -> None:
         """Give a call the result that is in one of the SDK's items."""

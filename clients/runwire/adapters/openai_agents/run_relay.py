@@ -5,7 +5,7 @@ order: a tool starts only once its call is stored, and a request only once the r
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from runwire.adapters.openai_agents import guardrails, items, sdk_patches
 from runwire.adapters.openai_agents.memory import AgentsMemory
 from runwire.adapters.openai_agents.open_calls import OpenCalls
 from runwire.adapters.openai_agents.response_relay import ResponseRelay
+from runwire.adapters.token_counts import TokenCounts, report_usage
 from runwire.agents.turn import Turn
 from runwire_protocol.content.values import as_text
 
@@ -119,19 +120,14 @@ class RunRelay(agents.RunHooks[Any]):
         await self._turn.retract()
         await self.calls.finish_all(WITHHELD, is_error=True)
 
-    async def report_usage(self) -> None:
+    async def report_usage(self, unfinished: Iterable[tuple[str, TokenCounts]] = ()) -> None:
         """Count the tokens that the run has used since the last report, with those of agents as tools."""
-        (input_before, output_before), self._counted = self._counted, self._tokens()
-        if self._counted != (input_before, output_before):
-            await self._turn.add_usage(
-                input_tokens=self._counted[0] - input_before,
-                output_tokens=self._counted[1] - output_before,
-                model=self._model,
-            )
+        before, self._counted = self._counted, self._tokens()
+        await report_usage(self._turn, [(self._model, self._counted.beyond(before)), *unfinished])
 
-    def _tokens(self) -> tuple[int, int]:
+    def _tokens(self) -> TokenCounts:
         usage = self._result.context_wrapper.usage
-        return usage.input_tokens, usage.output_tokens
+        return TokenCounts(usage.input_tokens, usage.output_tokens)
 
     # The SDK's hooks
 

@@ -2,7 +2,8 @@
 
 - For a chat-completions model it drops the finish reason. So an answer that a token limit, a filter or a
   closed stream has cut passes for a whole one, and a call that was cut is run. It also fails a run whose
-  server gives two calls the same id, as local servers do.
+  server gives two calls the same id, as local servers do. And it counts no tokens of a stream that
+  does not end.
 - It gives the text that stands for a tool's exception as it gives any other result.
 
 Outside a turn, both functions do what they did.
@@ -20,12 +21,15 @@ from openai.types.responses import Response, ResponseIncompleteEvent
 from openai.types.responses.response import IncompleteDetails
 
 from runwire.adapters.finish_reasons import shortfall_of
+from runwire.adapters.token_counts import TokenCounts
 
 NO_FINISH_REASON = "no_finish_reason"
 
 _is_in_turn = ContextVar("is_in_turn", default=False)
 _call_ids: ContextVar[set[str]] = ContextVar("call_ids")
 """The ids that the turn's calls, and those in its history, have taken."""
+_unfinished_usage: ContextVar[dict[object, tuple[str, TokenCounts]]] = ContextVar("unfinished_usage")
+"""For each of the turn's streams that has not ended: its model, and the last counts in its chunks."""
 _failed_calls: WeakSet[Any] = WeakSet()
 _handle_stream = ChatCmplStreamHandler.handle_stream
 _word_failure = agents.tool.maybe_invoke_function_tool_failure_error_function
@@ -35,6 +39,13 @@ def apply_to_this_task() -> None:
     """Apply the changes to the current task, and to the tasks that it starts."""
     _is_in_turn.set(True)
     _call_ids.set(set())
+    _unfinished_usage.set({})
+
+
+def take_unfinished_usage() -> list[tuple[str, TokenCounts]]:
+    """Give the tokens of the streams that were cancelled or broke off. Call it when the run is over."""
+    unfinished = _unfinished_usage.get()
+    return [unfinished.pop(stream) for stream in list(unfinished)]
 
 
 def note_call_ids(items: list[Any]) -> None:
@@ -72,10 +83,14 @@ async def _handle_checked_stream(
     """Convert chunks to events as the SDK does, but end an incomplete answer as the Responses API would."""
     reason = NO_FINISH_REASON
     ids: dict[tuple[int, str], str] = {}
+    unfinished, this_stream = _unfinished_usage.get(), object()
 
     async def chunks() -> AsyncIterator[Any]:
         nonlocal reason
         async for chunk in stream:
+            if usage := getattr(chunk, "usage", None):
+                counts = TokenCounts(usage.prompt_tokens or 0, usage.completion_tokens or 0)
+                unfinished[this_stream] = response.model, counts
             for choice in chunk.choices or ():
                 if choice.finish_reason and not shortfall_of(reason):
                     reason = choice.finish_reason
@@ -88,6 +103,8 @@ async def _handle_checked_stream(
     options |= {"raise_on_length_truncation": False, "require_finish_reason": False}
     watched: Any = chunks()
     async for event in _handle_stream(response, watched, *arguments, **options):
+        if event.type == "response.completed":
+            unfinished.pop(this_stream, None)
         if event.type == "response.completed" and (reason == NO_FINISH_REASON or shortfall_of(reason)):
             event.response.incomplete_details = IncompleteDetails.model_construct(reason=reason)
             event = ResponseIncompleteEvent(

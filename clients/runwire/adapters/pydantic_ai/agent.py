@@ -2,12 +2,13 @@
 
 from typing import Any
 
-import pydantic_ai as ai
 from pydantic_ai.agent import AbstractAgent
 
 from runwire.adapters.fitting.fitter import HistoryFitter
 from runwire.adapters.frameworks import PerTurn, per_turn_arguments
 from runwire.adapters.pydantic_ai.attempt import Attempt, StreamBroke
+from runwire.adapters.pydantic_ai.held_round import find_held_round
+from runwire.adapters.pydantic_ai.usage import TurnUsage
 from runwire.adapters.pydantic_ai.whole_responses import WholeResponses
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
@@ -27,7 +28,7 @@ def offer(
 
     `per_turn` takes the `Turn` and gives more arguments for `agent.run`, such as `{"deps": ...}`. It may be
     async. `max_chars` bounds the history. Without it the model gets all of it, until its server refuses
-    that. `options` go to `worker.agent`.
+    that. `options` go to `worker.agent`, and `resumable` is true unless they say otherwise.
     """
     if not isinstance(agent, AbstractAgent):
         raise TypeError(f"offer takes a pydantic-ai Agent, not {type(agent).__name__}")
@@ -36,23 +37,20 @@ def offer(
     async def answer(turn: Turn) -> None:
         await _answer(turn, agent, fitter, await per_turn_arguments(turn, per_turn))
 
-    worker.agent(answer, name=name, **options)
+    worker.agent(answer, name=name, **{"resumable": True, **options})
 
 
 async def _answer(
     turn: Turn, agent: AbstractAgent[Any, Any], fitter: HistoryFitter, arguments: dict[str, Any]
 ) -> None:
     """Run the agent, and again from its finished rounds if the history is refused or a stream breaks off."""
-    usage = ai.RunUsage()  # its input tokens include the cached ones
-    model_name = None
+    usage = TurnUsage(turn)
+    held = await find_held_round(turn)
 
     async def run(transcript: list[Message]) -> None:
-        nonlocal model_name
-        attempt = Attempt(turn, agent, transcript)
-        try:
-            await attempt.run(usage=usage, **arguments)
-        finally:
-            model_name = attempt.steps.model_name
+        nonlocal held
+        attempt, held = Attempt(turn, agent, transcript, usage, held), None
+        await attempt.run(**arguments)
 
     try:
         await fitter.ask(turn, run)
@@ -60,7 +58,4 @@ async def _answer(
         arguments["capabilities"] = [*arguments.get("capabilities", ()), WholeResponses()]
         await fitter.ask(turn, run)
     finally:
-        if usage.input_tokens or usage.output_tokens:
-            await turn.add_usage(
-                input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, model=model_name
-            )
+        await usage.report()

@@ -12,8 +12,10 @@ from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.frameworks import MODEL_FAILURES, model_failed
 from runwire.adapters.pydantic_ai.event_relay import PydanticAiRelay
 from runwire.adapters.pydantic_ai.finishes import finish_reason_of, is_cut_by_length
+from runwire.adapters.pydantic_ai.held_round import HeldRound
 from runwire.adapters.pydantic_ai.memory import HistoryMemory
 from runwire.adapters.pydantic_ai.steps import Steps
+from runwire.adapters.pydantic_ai.usage import TurnUsage
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File
 from runwire_protocol.errors import TurnFailed
@@ -29,22 +31,34 @@ class StreamBroke(TurnFailed):
 class Attempt:
     """Runs an agent once on a history, and streams what it does into the turn."""
 
-    def __init__(self, turn: Turn, agent: AbstractAgent[Any, Any], transcript: list[Message]) -> None:
+    def __init__(
+        self,
+        turn: Turn,
+        agent: AbstractAgent[Any, Any],
+        transcript: list[Message],
+        usage: TurnUsage,
+        held: HeldRound | None,
+    ) -> None:
         self._turn = turn
         self._agent = agent
-        self._memory = HistoryMemory(turn, transcript)
+        self._usage = usage
+        self._memory = HistoryMemory(turn, held.added_to(transcript) if held else transcript)
+        self._held_calls = held.take_stand_ins(self._memory.history) if held else {}
         self._relay = PydanticAiRelay(turn)
-        self.steps = Steps(agent, self._relay, self._memory)
+        self.steps = Steps(agent, self._relay, self._memory, usage)
 
     async def run(self, capabilities: Any = (), **arguments: Any) -> None:
         """Run the agent, with more arguments for `agent.run`."""
-        approvals = HandleDeferredToolCalls(handler=self._relay.ask_approvals)
+        if self._held_calls:
+            arguments["deferred_tool_results"] = await self._relay.find_approvals(self._held_calls)
+        approvals = HandleDeferredToolCalls(handler=self._ask_approvals)
         try:
             result = await self._agent.run(
                 self._memory.prompt,
                 message_history=self._memory.history,
                 capabilities=[*capabilities, self.steps, approvals],
                 event_stream_handler=self._relay.show,
+                usage=self._usage.total,
                 **arguments,
             )
         except Exception as error:
@@ -54,6 +68,12 @@ class Attempt:
                 await self._fail(error)
         else:
             await self._finish(result)
+
+    async def _ask_approvals(
+        self, context: ai.RunContext[Any], requests: ai.DeferredToolRequests
+    ) -> ai.DeferredToolResults:
+        await self._usage.report()  # the worker may be gone before the answers come
+        return await self._relay.ask_approvals(context, requests)
 
     async def _finish(self, result: ai.AgentRunResult[Any]) -> None:
         response, message = result.response, self._relay.message

@@ -1,7 +1,6 @@
 """Shows the events of a pydantic-ai agent in a turn, and puts its requests for approval to a person."""
 
-import asyncio
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic_ai import messages as m
 from runwire.adapters.frameworks import to_plain_json
 from runwire.adapters.pydantic_ai.open_message import StreamingMessage
 from runwire.adapters.pydantic_ai.parts import (
+    call_details,
     content_of,
     signature_of,
     to_call,
@@ -19,8 +19,9 @@ from runwire.adapters.pydantic_ai.parts import (
     to_result,
 )
 from runwire.adapters.reported_calls import ReportedCalls
+from runwire.agents.halting import halt_for_approvals
 from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import Part, ToolResult
+from runwire_protocol.content.parts import Part, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import TurnFailed
 
@@ -92,7 +93,7 @@ class PydanticAiRelay:
 
     async def _report(self, part: m.BaseToolCallPart) -> None:
         call = to_call(part, joins=self._has_called)
-        await self.calls.report(call)
+        await self.calls.report(call, key=call_details(call)["key"])
         self._finished += [*self.message.close(), call]
         self._has_called |= isinstance(part, m.ToolCallPart)
 
@@ -144,14 +145,23 @@ class PydanticAiRelay:
             )
         for part in requests.approvals:
             await self._report(part)
-        ids = [part.tool_call_id for part in requests.approvals]
-        answers = await asyncio.gather(*(self._ask_approval(context, id) for id in ids))
-        return requests.build_results(approvals=dict(zip(ids, answers, strict=True)))
-
-    async def _ask_approval(self, context: ai.RunContext[Any], id: str) -> ai.ToolApproved | ai.ToolDenied:
-        call = self.calls.open[id]
-        tool = context.tools.get(call.name)
         # A tool that raises `ApprovalRequired` decides call by call, so no answer holds for its later calls.
-        if await call.ask_approval(rememberable=bool(tool and tool.kind == "unapproved")):
-            return ai.ToolApproved()
-        return ai.ToolDenied(call.denial) if call.denial else ai.ToolDenied()
+        always_ask = [name for name, tool in context.tools.items() if tool.kind == "unapproved"]
+        asked = {part.tool_call_id: part.tool_name in always_ask for part in requests.approvals}
+        return await self._answers(asked)
+
+    async def find_approvals(self, held: Mapping[str, ToolCall]) -> ai.DeferredToolResults:
+        """Find the calls that an earlier attempt asked about, here by pydantic-ai's ids, and the answers."""
+        for id, call in held.items():
+            await self.calls.report(ToolCall(call.name, call.arguments, id), key=call_details(call)["key"])
+        return await self._answers(dict.fromkeys(held, False))
+
+    async def _answers(self, asked: Mapping[str, bool]) -> ai.DeferredToolResults:
+        calls = {id: self.calls.open[id] for id in asked}
+        await halt_for_approvals({calls[id]: rememberable for id, rememberable in asked.items()}, [])
+        return ai.DeferredToolResults(
+            approvals={
+                id: ai.ToolDenied(call.denial) if call.denial else ai.ToolApproved()
+                for id, call in calls.items()
+            }
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from uuid import uuid4
 
 from pydantic_ai import messages as m
 
@@ -12,7 +13,7 @@ from runwire_protocol.content.parts import AddablePart, File, Part, Reasoning, T
 _FIELDS = "pydantic_ai"
 """The key of a part's `provider_data` that has the fields which the provider wants back with the part."""
 _CALL = "pydantic_ai_call"
-"""The key of a call's `provider_data` that has `text`, the arguments as the model wrote them, and `joins`."""
+"""The key of a call's `provider_data` that has what `to_call` stores."""
 
 _FIELDS_TO_SEND_BACK = ("id", "signature", "provider_name", "provider_details")
 
@@ -43,9 +44,12 @@ def signature_of(part: m.ModelResponsePart) -> list[AddablePart]:
 
 
 def to_call(part: m.BaseToolCallPart, *, joins: bool) -> ToolCall:
-    """Convert a call. It `joins` the call before it if both are of one response."""
+    """Convert a call. It `joins` the call before it if both are of one response.
+
+    It keeps that, the arguments' `text` as the model wrote it, and a new effect `key`.
+    """
     text = part.args if isinstance(part.args, str) else None
-    data = _provider_data(part) | {_CALL: {"text": text, "joins": joins}}
+    data = _provider_data(part) | {_CALL: {"text": text, "joins": joins, "key": uuid4().hex}}
     return ToolCall(part.tool_name, part.args or {}, part.tool_call_id, provider_data=data)
 
 
@@ -91,5 +95,5 @@ def kept_fields(part: Part) -> Json:
 
 
 def call_details(call: ToolCall) -> Json:
-    """Return the `text` and `joins` that `to_call` stored. A call that came from elsewhere has neither."""
+    """Return what `to_call` stored. A call that came from elsewhere has none of it."""
     return dict(provider_data(call).get(_CALL, {}))

@@ -14,6 +14,7 @@ from runwire.adapters.pydantic_ai.event_relay import PydanticAiRelay
 from runwire.adapters.pydantic_ai.finishes import check_not_closed_early, finish_reason_of
 from runwire.adapters.pydantic_ai.memory import HistoryMemory
 from runwire.adapters.pydantic_ai.parts import to_parts
+from runwire.adapters.pydantic_ai.usage import TurnUsage
 from runwire.adapters.pydantic_ai.whole_responses import WholeResponseModel, can_recover, can_stream
 
 
@@ -23,16 +24,19 @@ class Steps(AbstractCapability[Any]):
     It is the innermost, so it sees a response before the agent's own capabilities can change it.
     """
 
-    def __init__(self, agent: AbstractAgent[Any, Any], relay: PydanticAiRelay, memory: HistoryMemory) -> None:
+    def __init__(
+        self, agent: AbstractAgent[Any, Any], relay: PydanticAiRelay, memory: HistoryMemory, usage: TurnUsage
+    ) -> None:
         self._agent = agent
         self._relay = relay
         self._memory = memory
+        self._usage = usage
         self._node: Any = None
+        self._has_asked_model = False
         self._streamed: object = None
         """What the latest response showed as it came from the model, if that is known."""
         self.response: m.ModelResponse | None = None
         """The model's response to the latest request, once its stream has ended."""
-        self.model_name: str | None = None
         self.can_recover = False
         self.is_sending = False
         """Whether a request has been handed to the model, whose response has not ended."""
@@ -53,7 +57,8 @@ class Steps(AbstractCapability[Any]):
         if isinstance(node, ai.CallToolsNode):
             await self._take(node.model_response)
         elif isinstance(node, ai.ModelRequestNode):
-            if isinstance(last, ai.UserPromptNode):
+            if not self._has_asked_model:
+                self._has_asked_model = True
                 await self._memory.add_system_prompt(self._agent, ctx, node.request)
             if isinstance(last, ai.CallToolsNode):
                 self._relay.message.accept()
@@ -69,7 +74,7 @@ class Steps(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: ai.RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self.model_name = request_context.model.model_name
+        self._usage.model_name = request_context.model.model_name
         self.can_recover, self.is_sending = can_recover(ctx), True
         self._streamed = self.response = None
         return request_context
@@ -79,7 +84,7 @@ class Steps(AbstractCapability[Any]):
     ) -> m.ModelResponse:
         check_not_closed_early(response, request_context.model)
         self.response, self._streamed, self.is_sending = response, _shown_of(response), False
-        self.model_name = response.model_name or self.model_name
+        self._usage.model_name = response.model_name or self._usage.model_name
         return response
 
     async def _take(self, response: m.ModelResponse) -> None:

@@ -58,14 +58,20 @@ class WholeResponseModel(WrapperModel):
         run_context: ai.RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
         parameters = model_request_parameters
-        if can_stream(self.wrapped):
-            async with self.wrapped.request_stream(
-                messages, model_settings, parameters, run_context
-            ) as stream:
-                async for _ in stream:
-                    pass
-            response = stream.get()
-        else:
-            response = await self.wrapped.request(messages, model_settings, parameters)
-        check_not_closed_early(response, self.wrapped)
+        stream = None
+        try:
+            if can_stream(self.wrapped):
+                async with self.wrapped.request_stream(
+                    messages, model_settings, parameters, run_context
+                ) as stream:
+                    async for _ in stream:
+                        pass
+                response = stream.get()
+            else:
+                response = await self.wrapped.request(messages, model_settings, parameters)
+            check_not_closed_early(response, self.wrapped)
+        except BaseException:
+            if stream and run_context:  # pydantic-ai never sees this response
+                run_context.usage.incr(stream.get().usage)
+            raise
         yield CompletedStreamedResponse(response, model_request_parameters=parameters, replay_events=True)

@@ -100,11 +100,13 @@ def is_refused(model, memory):
 
 
 def play(session, script):
-    """Send a script's `updates` and `lines`, and return its `reply`."""
+    """Send a script's `updates` and `lines`, and return its `reply`. With `hold`, first wait for a cancel."""
     for update in script.get("updates", ()):
         send(method="session/update", params={"sessionId": session, "update": update})
     for line in script.get("lines", ()):
         print(line, flush=True)
+    if script.get("hold"):
+        hear()
     return script.get("reply", {"result": {"stopReason": "end_turn"}}) or os._exit(3)
 
 

@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 from runwire import TurnEnded
 from tests.client.adapters.acp.scripts import calls, error, place, play, says, stops, told
 from tests.client.adapters.conversation import answer, failure
+from tests.support.stage import until
 
 THINKS = says("Hmm.", "agent_thought_chunk")
 CUT = play(says("Half a"), reply=stops("max_tokens"))
@@ -102,3 +103,19 @@ async def test_a_sessions_running_total_adds_only_what_was_not_counted(run):
     assert await tokens(run) == (10, 2)
     await answer(run, play(says("Hi"), total(30, 5), reply=stops("end_turn", usage=counts(15, 3))))
     assert await tokens(run) == (30, 5)
+
+
+async def test_a_stopped_prompt_reports_the_counts_in_its_reply_or_else_its_running_total(run):
+    await run.send("hold")
+    await until(run, lambda state: state.messages[-1].text == "Half")
+    await run.stop()
+    await until(run, lambda state: state.usage.input_tokens)
+    assert await tokens(run) == (5, 2)
+
+    counts = {"inputTokens": 10, "outputTokens": 1, "totalTokens": 11}
+    total = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cumulativeUsage": counts}
+    await run.send(play(total, says("More"), hold=True))
+    await until(run, lambda state: state.messages[-1].text == "More")
+    await run.stop()
+    await until(run, lambda state: state.usage.input_tokens > 5)
+    assert await tokens(run) == (15, 3)

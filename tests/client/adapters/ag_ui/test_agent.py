@@ -2,10 +2,10 @@
 
 import pytest
 
-from runwire import Data, File, Reasoning, Text
+from runwire import Data, File, Reasoning, Text, Usage
 from runwire.adapters import ag_ui, upstream
 from runwire_cli.harness.ports import reserve_port
-from tests.client.adapters.ag_ui.scripts import HALF, WHOLE, contents, finished
+from tests.client.adapters.ag_ui.scripts import HALF, WHOLE, calls, contents, failed, finished
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import DROP, HOLD, event
 from tests.support.sample_files import PNG, in_base64
@@ -158,3 +158,11 @@ async def test_state_follows_forks_versions_and_deletions_and_no_thread_is_share
     await run.delete_message("b")
     assert await state_given(run, "d") == "a"
     assert len({request["threadId"] for request in server.requests}) == len(server.requests)
+
+
+async def test_the_counts_of_a_response_that_fails_the_turn_are_reported(server, run):
+    usage = [{"inputTokens": 5, "outputTokens": 2}]
+    server.play([HALF, failed("Oh", usage=usage)], [calls("look"), failed("Oh", usage=usage)])
+    await failure(run)
+    await failure(run)
+    assert (await run.state()).usage == Usage(5 * len(server.requests), 2 * len(server.requests))

@@ -23,7 +23,7 @@ def make_once(
     It repeats what the earlier attempt wrote before that round or question, which is in the transcript
     already.
     """
-    record_id = f"{job.id} {kind} {effect_key}"
+    record_id = _record_id(job, kind, effect_key)
     turn = run.turn_of(job)
     if effect_key is not None and record_id in run.effect_keys:
         found = run.effect_keys[record_id]
@@ -39,3 +39,13 @@ def make_once(
         job.has_effect_keys = True
         run.save(EffectKeyRecord(id=record_id, job=job.id, made=made, attempt=job.attempt))
     return made
+
+
+def forget(run: LoadedRun, job: JobRecord, kind: EffectKind, effect_key: str) -> None:
+    """Free a key, so that its next use makes a new effect."""
+    if record := run.effect_keys.get(_record_id(job, kind, effect_key)):
+        run.drop(record)
+
+
+def _record_id(job: JobRecord, kind: EffectKind, effect_key: str | None) -> str:
+    return f"{job.id} {kind} {effect_key}"

@@ -9,7 +9,7 @@ import hashlib
 
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import deadlines, outcomes, questions
-from runwire_actors.rules.run.jobs.effect_keys import make_once
+from runwire_actors.rules.run.jobs.effect_keys import forget, make_once
 from runwire_actors.rules.run.state import call_states
 from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
@@ -42,7 +42,7 @@ def ask_approval(
 ) -> str:
     """Get a call's approval, and give the id of its outcome. `call` is None if it has its result.
 
-    A call that has an effect key is asked about once, and every attempt gets that answer.
+    A call that has an effect key is asked about once before it starts, and every attempt gets that answer.
     """
     effect_key = asked.call_id if call is None or call.has_effect_key else None
     return make_once(run, turn, "approval", effect_key, lambda: _ask(run, turn, call, asked, ancestors))
@@ -71,8 +71,12 @@ def _ask(
 
 
 def hold(run: LoadedRun, call: CallRecord | None) -> None:
-    """Take the agent's word that nothing of a call is running."""
+    """Take the agent's word that nothing of a call is running.
+
+    An approval that it had was used up when it started. If the agent asks again, a person must answer again.
+    """
     if call and call_states.state_of(run, call) is call_states.REPORTED:
+        forget(run, run.turn_of(call), "approval", call.id)
         with call_states.transition(run, call, CallEvent.HELD):
             call.is_held = True
             run.save(call)

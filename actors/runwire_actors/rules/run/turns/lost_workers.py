@@ -24,9 +24,10 @@ def lose_worker(run: LoadedRun, job: TurnRecord | CallRecord, *, handed_back: bo
 def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> None:
     """Offer a turn again if it has attempts left and would not repeat its effects, and else fail it.
 
-    A turn that is handed back, or that is resumable and was waiting, uses up no attempt.
+    A turn that is handed back, or that is resumable and was waiting, uses up no attempt. A paused turn counts
+    as resumable.
     """
-    resumable = turn.traits.resumable
+    resumable = turn.traits.resumable or turn.is_paused
     was_resting = resumable and turn.state == "waiting"
     if not (handed_back or was_resting):
         turn.losses += 1
@@ -46,8 +47,8 @@ def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> No
     questions.withdraw(run, (question for question in asked if not question.has_effect_key))
     awaited = run.find(CHILDREN_AWAITED_BY_JOB, turn.id)
     children.end_foreground(run, (child for child in awaited if not child.has_effect_key))
-    has_round = turn_states.waits_for_calls(run, turn)
-    turn_states.move(turn, TurnEvent.RETRIED_AFTER_ROUND if has_round else TurnEvent.RETRIED)
+    may_go_on = holding.needs_worker(run, turn)
+    turn_states.move(turn, TurnEvent.RETRIED if may_go_on else TurnEvent.RETRIED_AFTER_ROUND)
     turn.awaits_resource = False
     save_turn(run, turn)
 

@@ -118,7 +118,9 @@ class _History:
         is_as_it_came = details and call.provider_id not in self._used_ids
         id = str(call.provider_id) if is_as_it_came else call_id(call)
         name = call.name if details else tool_name(call.name)
-        part = self._calls[call_id(call)] = m.ToolCallPart(name, call.arguments, id, **kept_fields(call))
+        part = m.ToolCallPart(name, call.arguments, id, **kept_fields(call))
+        # pydantic-ai tells by the kinds of calls and results which capabilities and tools are loaded.
+        part = self._calls[call_id(call)] = m.ToolCallPart.narrow_type(part, tool_kind=details.get("kind"))
         self._used_ids.add(id)
         return part
 
@@ -129,7 +131,9 @@ class _History:
                 call.tool_name, _returned(result, message), call.tool_call_id, timestamp=time
             )
             part.outcome = "denied" if result.denied else "failed" if result.is_error else "success"
-            self.messages.append(m.ModelRequest([part]))
+            self.messages.append(
+                m.ModelRequest([m.ToolReturnPart.narrow_type(part, tool_kind=call.tool_kind)])
+            )
 
 
 def _returned(result: ToolResult, message: Message) -> m.ToolReturnContent:

@@ -46,10 +46,12 @@ def signature_of(part: m.ModelResponsePart) -> list[AddablePart]:
 def to_call(part: m.BaseToolCallPart, *, joins: bool) -> ToolCall:
     """Convert a call. It `joins` the call before it if both are of one response.
 
-    It keeps that, the arguments' `text` as the model wrote it, and a new effect `key`.
+    It keeps that, the arguments' `text` as the model wrote it, its tool's `kind`, and a new effect `key`.
     """
     text = part.args if isinstance(part.args, str) else None
-    data = _provider_data(part) | {_CALL: {"text": text, "joins": joins, "key": uuid4().hex}}
+    data = _provider_data(part) | {
+        _CALL: {"text": text, "joins": joins, "kind": part.tool_kind, "key": uuid4().hex}
+    }
     return ToolCall(part.tool_name, part.args or {}, part.tool_call_id, provider_data=data)
 
 

@@ -13,6 +13,8 @@ from langgraph import channels
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import add_messages
 from langgraph.types import interrupt
+from pydantic_ai.capabilities import Capability
+from pydantic_ai.models.function import DeltaToolCall
 
 import runwire
 from runwire.adapters.langgraph.originals import DEFAULT_SERIALIZER
@@ -20,6 +22,7 @@ from tests.client.adapters.conversation import answer, results, said
 from tests.client.adapters.deploys import langgraph_bank as graphs
 from tests.client.adapters.deploys import ledger, pydantic_ai_bank
 from tests.client.adapters.langgraph.graphs import Noting, chain
+from tests.client.adapters.pydantic_ai.models import playing
 from tests.interop.langgraph_agent import looping
 from tests.support.frames import eventually
 from tests.support.processes import WorkerProcess
@@ -150,6 +153,37 @@ async def test_a_call_that_may_have_started_is_not_run_again(workers, agent):
     (turn,) = (await until(run, lambda state: state.activity == "idle")).turns
     assert turn.reason == ("worker_lost" if agent == "middleware" else None)
     assert done().count("pay 0") == 1 and "may or may not" in str(await results(run))
+
+
+async def test_an_approved_tool_of_a_capability_that_the_turn_has_loaded_is_still_there(workers):
+    load, pay = DeltaToolCall("load_capability", '{"id": "bank"}'), DeltaToolCall("pay", '{"amount": 1}')
+    model, _ = playing([{0: load}], [{0: pay}], ["Done."])
+    tools = [ai.Tool(ledger.pay, requires_approval=True)]
+    bank = Capability(id="bank", description="To pay.", tools=tools, defer_loading=True)
+    run = await workers.deploy(ai.Agent(model, capabilities=[bank]))
+    sent = await run.send("Pay")
+    (question,) = await payments(run, 1)
+    await workers.drain()
+    await run.answer(question.id, True)
+    await workers.deploy(ai.Agent(model, capabilities=[bank]))
+    await sent.result()
+    assert (await results(run))[-1] == ("pay", "paid 1", False)
+
+
+@pytest.mark.parametrize("agent", ["requires_approval", "middleware"])
+async def test_the_next_worker_may_have_a_shorter_history_and_later_turns_lose_nothing_by_it(workers, agent):
+    run = await workers.deploy(AGENTS[agent]())
+    await said(run, "Long " * 400)
+    sent = await run.send("Pay 1")
+    (question,) = await payments(run, 1)
+    await workers.drain()
+    await run.answer(question.id, True)
+    await workers.deploy(AGENTS[agent](), max_chars=1000)
+    last = (await sent.result())[-1].text
+    assert last.endswith("paid 1") and "Long" not in last
+    await workers.drain()
+    await workers.deploy(AGENTS[agent]())
+    assert (await said(run, "Recall")).startswith("Long " * 400 + " | Pay 1 | Recall | saw balance")
 
 
 async def test_a_denied_call_stays_unrun_after_a_deploy_that_no_longer_asks_about_its_tool(workers):

@@ -47,7 +47,7 @@ services:
     command: [runwire, serve]
     environment:
       RUNWIRE_CONFIG: /keys/node/node.toml
-      RUNWIRE_STORE: postgresql://runwire@/runwire?host=/var/run/postgresql
+      RUNWIRE_STORE: postgresql://runwire@/runwire?host=/database-socket
       RUNWIRE_LISTEN: tcp://0.0.0.0:7420
       RUNWIRE_EVENTS: tcp://0.0.0.0:7421
       RUNWIRE_ADVERTISE: tcp://node:7420
@@ -56,7 +56,7 @@ services:
       - 127.0.0.1:7480:7480
     volumes:
       - node-keys:/keys/node:ro
-      - database-socket:/var/run/postgresql
+      - database-socket:/database-socket
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:7480/readyz')"]
       interval: 5s

@@ -249,6 +249,21 @@ async def test_a_graphs_questions_outlive_many_workers_with_its_state_and_use_up
     assert done() == ["prepare"]
 
 
+async def test_a_steer_that_comes_while_a_graphs_question_has_no_worker_gets_its_own_turn(workers):
+    def echo(state):
+        text = state["messages"][-1].text
+        return {"messages": [("ai", interrupt("And?") if text == "Ask" else text)]}
+
+    run = await workers.deploy(chain(echo))
+    await run.send("Ask")
+    (question,) = await open_questions(run, 1)
+    await workers.drain()
+    steer = await run.send("Be brief", mode="steer")
+    await run.answer(question.id, "Yes")
+    await workers.deploy(chain(echo))
+    assert (await steer.result())[-1].text == "Be brief"
+
+
 async def test_a_breakpoint_outlives_the_worker(workers):
     builder = looping(graphs.BankModel(script=graphs.script), [ledger.look, ledger.pay])
     run = await workers.deploy(builder.compile(interrupt_before=["tools"]))

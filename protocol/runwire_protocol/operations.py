@@ -175,6 +175,8 @@ class SaveCheckpoint(BaseOperation, frozen=True, tag="save_checkpoint"):
     """Store a JSON value for this agent's later turns and attempts in the run."""
 
     value: Any
+    is_pause: bool = False
+    """Whether a later attempt can go on from it. The turn is then resumable until its next checkpoint."""
 
 
 class Compact(BaseOperation, frozen=True, tag="compact"):

@@ -233,6 +233,8 @@ class TurnRecord(JobRecord, kw_only=True, tag="turn"):
     """How often the turn has lost its worker in a way that counts toward `max_attempts`."""
     had_effects: bool = False
     """Whether the turn has made a call, a question or a child, which a fresh attempt would repeat."""
+    is_paused: bool = False
+    """Whether the turn's last checkpoint is one from which a later attempt can go on."""
     awaits_resource: bool = False
     steering: tuple[str, ...] = ()
     """The ids of the messages that the turn has taken as steering."""

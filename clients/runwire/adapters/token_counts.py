@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
+from runwire.agents.shielding import shielded
 from runwire.agents.turn import Turn
 
 
@@ -25,7 +26,7 @@ class TokenCounts(NamedTuple):
 async def report_usage(turn: Turn, used: Iterable[tuple[str | None, TokenCounts]]) -> None:
     """Add each model's tokens to a turn. A stop that comes meanwhile does not cancel that."""
     reports = [turn.add_usage(**counts._asdict(), model=model) for model, counts in used if any(counts)]
-    await asyncio.shield(asyncio.gather(*reports))
+    await shielded(asyncio.gather(*reports))
 
 
 def whole_counts(reported: TokenCounts, *, cached: int, reasoning: int, total: int | None) -> TokenCounts:

@@ -1,7 +1,6 @@
 """`Call`, through which a tool, or an agent that runs its own tools, acts on one call."""
 
-import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from runwire.agents.job import Job
@@ -95,17 +94,3 @@ class Call(JobContext):
             await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
         self._span.end_if_reported()
         self._job.note_call_ended(self.id)
-
-
-async def halt_for_approvals(asked: Mapping[Call, bool], waiting: list[Call]) -> None:
-    """Ask about `asked`, for an agent that runs neither those nor `waiting` until all are answered.
-
-    `asked` says of each call whether its approval is rememberable. No call counts as started before the last
-    answer, so all can outlive the worker. Afterwards, those that have no `denial` may run.
-    """
-    calls = (*asked, *waiting)
-    await asyncio.gather(*(call._job.operations.execute(ops.HoldCall(call.id)) for call in calls))
-    for call in waiting:
-        call._job.running_calls.discard(call.id)
-    await asyncio.gather(*(call._await_approval(None, rememberable) for call, rememberable in asked.items()))
-    await asyncio.gather(*(call._start() for call in calls if call.denial is None))

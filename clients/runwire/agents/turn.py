@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from runwire.agents.call import Call
 from runwire.agents.job import Job
 from runwire.agents.job_context import JobContext
+from runwire.agents.shielding import shielded
 from runwire.agents.spans import WorkSpan
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
@@ -242,7 +243,7 @@ class Turn(JobContext):
         usage = w.AddUsage(
             self.run_id, self.run_info.key, self.id, *counts, self._job.offer.name, self.author
         )
-        await asyncio.shield(self._job.request(usage))  # the tokens were paid for, whoever is cancelled
+        await shielded(self._job.request(usage))
         self._span.add_usage(input_tokens, output_tokens, model)
 
     async def set_title(self, text: str) -> None:

@@ -29,6 +29,9 @@ def save_checkpoint(run: LoadedRun, turn: TurnRecord, checkpoint: SaveCheckpoint
     run.check_size("The checkpoint", len(pack(checkpoint.value)))
     run.put(keys.checkpoint(turn.agent, places.open_last_gap(run) + 1), checkpoint.value)
     run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))
+    if turn.is_paused != checkpoint.is_pause:
+        turn.is_paused = checkpoint.is_pause
+        run.save(turn)
 
 
 class Coverage(NamedTuple):

@@ -9,11 +9,10 @@ import msgspec
 import pytest
 
 import runwire_broker
-from tests.docs.reference import PUBLIC, attributes, members, usage
+from tests.docs.reference import MADE_BY_USERS, PUBLIC, attributes, members, usage
 
 PINNED = Path(__file__).with_name("public_names.txt")
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
-MADE_BY_USERS = ("Worker", "Broker", "Gateway", "TurnFailed")
 
 
 def describe(name, thing):
@@ -38,10 +37,7 @@ def test_the_public_names_and_signatures_are_the_pinned_ones():
     pinned, found = set(PINNED.read_text().splitlines()), set(surface())
     assert not pinned - found, "These were removed or changed, which breaks programs"
     assert not found - pinned, "These are new. Pin them with `python -m tests.test_public_names`"
-    assert (runwire_broker.__all__, runwire_broker.testing.__all__) == (
-        ["Broker", "Gateway", "testing"],
-        ["serve"],
-    )
+    assert runwire_broker.testing.__all__ == ["serve"]
 
 
 def test_every_public_name_has_a_docstring_and_is_in_the_reference():

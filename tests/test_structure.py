@@ -10,7 +10,7 @@ import pytest
 from tests.support.processes import ROOT
 
 FOLDERS = ("protocol", "actors", "broker", "clients", "cli")
-OF_THE_STANDARD_LIBRARY = {"_asdict", "_current_frames", "_exit", "_replace", "_run"}
+OF_THE_STANDARD_LIBRARY = {"_asdict", "_current_frames", "_exit", "_fields", "_replace", "_run"}
 OF_THE_AGENTS_SDK = {"_agent_ref"}  # its extra allows only the tested minor version
 
 

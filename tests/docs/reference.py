@@ -11,8 +11,9 @@ import runwire
 import runwire_broker
 
 PUBLIC = {name: getattr(runwire, name) for name in runwire.__all__}
-PUBLIC |= {"Broker": runwire_broker.Broker, "Gateway": runwire_broker.Gateway}
+PUBLIC |= {name: getattr(runwire_broker, name) for name in runwire_broker.__all__ if name != "testing"}
 PUBLIC |= {"testing.serve": runwire_broker.testing.serve}
+MADE_BY_USERS = ("Worker", "Broker", "Gateway", "Refused", "TurnFailed")
 
 
 def short(text):
@@ -74,7 +75,7 @@ def one_line(thing):
 
 def entry(name):
     thing = PUBLIC[name]
-    made_by_users = not inspect.isclass(thing) or name in ("Worker", "Broker", "Gateway", "TurnFailed")
+    made_by_users = not inspect.isclass(thing) or name in MADE_BY_USERS
     lines = [f"### `{usage(name, thing) if made_by_users else name}`", "", inspect.cleandoc(thing.__doc__)]
     if inspect.isclass(thing) and attributes(thing):
         lines += ["", f"Attributes: {', '.join(f'`{n}`' for n in attributes(thing))}."]
@@ -126,6 +127,7 @@ SECTIONS = {
     "admin": entries("Admin", "Change", "SpaceSummary"),
     "agents": entries("Worker", "Turn", "Call", "Child", "folder_of", "to_openai", "to_anthropic"),
     "embedding": entries("Broker", "Gateway", "testing.serve"),
+    "hooks": entries("Identity", "Action", "Send", "Refused"),
     "errors": entries("RunwireError", "TurnEnded", "TurnFailed"),
     "state": structs("state worker_commands errors importing"),
     "parts": structs("parts"),

@@ -16,6 +16,7 @@ from runwire import RunwireError
 from runwire.config.addresses import DEFAULT_URL
 from runwire.config.data_folder import DataFolder
 from runwire_broker.gateway.auth import file_links
+from runwire_broker.gateway.auth.access import MOUNT_PARAMS
 from runwire_broker.gateway.auth.hooks import Authorize, BeforeSend, Hooks, Identify, load_hooks
 from runwire_broker.gateway.auth.origins import check_origin, cors
 from runwire_broker.gateway.backend import Backend
@@ -101,7 +102,9 @@ class Gateway:
                 response = refusal(error) if scope["type"] == "http" else WebSocketClose()
                 await response(scope, receive, send)
                 return
-        await self._app({**scope, "runwire": self._backend}, receive, send)
+        # The parameters of an app's mount are kept apart, since a route's own may have the same names.
+        params = {MOUNT_PARAMS: scope.get("path_params", {}), "path_params": {}}
+        await self._app({**scope, **params, "runwire": self._backend}, receive, send)
 
     def _routes(self) -> list[BaseRoute]:
         """Return Starlette's routes for everything but the static pages."""

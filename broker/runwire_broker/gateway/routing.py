@@ -102,8 +102,6 @@ class PathEndpoint:
 
     async def _answer(self, route: RouteSpec, context: RequestContext) -> Response:
         """Parse the request, authorize its action, and call the route's handler."""
-        # The path at which an app mounts the gateway may have parameters too. Only `identify` reads those.
-        context.path = {name: value for name, value in context.path.items() if f"{{{name}}}" in route.path}
         for name, value in context.path.items():
             checked(name, value, PATH_TYPES[name])
         if context.idempotency_key is not None:

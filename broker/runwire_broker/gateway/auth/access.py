@@ -39,6 +39,8 @@ RECHECK_S = 20.0
 """How often an open stream asks the hooks again. With the time that they may take, it is under a minute."""
 CHECKS_AT_ONCE = 16
 """How many calls of the `authorize` hook one request or stream makes at a time."""
+MOUNT_PARAMS = "runwire.mount_params"
+"""The key in an ASGI scope of the parameters of the path at which an app has mounted the gateway."""
 
 
 class Access:
@@ -87,14 +89,14 @@ class Access:
     async def _ask_identify(self, connection: HTTPConnection) -> Identity:
         assert self.hooks.identify
         check_same_site(connection, self._settings)
-        found = await call_hook("identify", self.hooks.identify, HTTPConnection(connection.scope))
+        at_mount = HTTPConnection({**connection.scope, "path_params": connection.scope[MOUNT_PARAMS]})
+        found = await call_hook("identify", self.hooks.identify, at_mount)
         if not found:
             raise RunwireError("unauthorized", "You are not signed in.")
         if not isinstance(found, Identity):
             raise hook_failed("identify", f"It returned a {type(found).__name__}, and no Identity.")
         with checking_result("identify"):
-            plain = replace(found, claims=to_json(found.claims, "claims"))
-            identity = checked_identity(plain, space_is_subject=found.space == found.subject)
+            identity = checked_identity(replace(found, claims=to_json(found.claims, "claims")))
         if has_expired(identity):
             raise expired_error()
         return identity

@@ -42,7 +42,8 @@ class Send(Struct):
     """What a `before_send` hook gets. The hook may change `text`, `files` and `metadata`.
 
     `kind` is `message`, `regenerate`, `note`, `answer` or `append`. `turns` is the most turns that this can
-    start, without those of sub-agents, and `agents` are the agents that would take them.
+    start, without those of sub-agents, and `agents` are the agents that would take them. `id` is the
+    message's, which the change log's `turn_ended` has as `message_id`, or None if it has none yet.
     """
 
     kind: SendKind
@@ -52,6 +53,7 @@ class Send(Struct):
     metadata: Any
     agents: tuple[str, ...]
     turns: int
+    id: str | None = None
 
 
 Identify = Callable[[HTTPConnection], Awaitable[Identity | None]]

@@ -1,6 +1,7 @@
 """Who a caller is, and what it asks to do. Tokens and the operator's hooks both speak in these terms."""
 
 import math
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -18,6 +19,8 @@ from runwire_protocol.ids import AnyId, Id, Label, Space, parent_of, root_of
 ActionName = Literal["read", "create", "send", "answer", "stop", "annotate", "manage", "append", "delete"]
 """The kinds of action. Listing, searching, watching the status feed and changing tabs all count as `read`."""
 RunRights = Annotated[Mapping[AnyId, Sequence[ActionName]], Meta(max_length=MAX_TREES)]
+
+_RESERVED_SPACE = re.compile("default|runwire:.*")
 
 
 class Identity(Struct, frozen=True, kw_only=True):
@@ -39,7 +42,14 @@ class Identity(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         force_setattr(self, "subject", as_id(self.subject))
-        force_setattr(self, "space", self.subject if self.space is UNSET else as_id(self.space))  # type: ignore[comparison-overlap]
+        force_setattr(self, "space", as_id(self.space))
+        # Users often choose their own subjects, which must not give them a reserved space.
+        if _lacks_space(self) and not _RESERVED_SPACE.fullmatch(str(self.subject)):
+            force_setattr(self, "space", self.subject)
+
+
+def _lacks_space(identity: Identity) -> bool:
+    return identity.space is UNSET  # type: ignore[comparison-overlap]
 
 
 class Action(Struct, frozen=True):
@@ -59,15 +69,16 @@ class Action(Struct, frozen=True):
         return self.run_id and root_of(self.run_id)
 
 
-def checked_identity(identity: Identity, *, space_is_subject: bool) -> Identity:
+def checked_identity(identity: Identity) -> Identity:
     """Return a copy of an identity, or raise `invalid` if it is malformed."""
+    if _lacks_space(identity):
+        raise RunwireError(
+            "invalid", f"The subject {identity.subject!r} gets no space of that name. Name a space."
+        )
     copy = wire.checked(identity)
     # `checked` replaces lone surrogates, which would give several different names the same space.
     if isinstance(identity.space, str) and copy.space != identity.space:
         raise RunwireError("invalid", "The space is not valid Unicode.")
-    # Users often choose their own subjects, which must not give them a reserved space.
-    if space_is_subject and (copy.space == "default" or copy.space.startswith("runwire:")):
-        raise RunwireError("invalid", f"The subject {copy.space!r} gets no space of that name. Name a space.")
     return copy
 
 
@@ -79,6 +90,12 @@ def actions_on(run: str | None, runs: RunRights) -> set[ActionName] | None:
             listed.append(runs[run])
         run = parent_of(run)
     return set().union(*listed) if listed else None
+
+
+def readable_trees(identity: Identity) -> tuple[str, ...] | None:
+    """Return those of a caller's `runs` that it may read, or None if it has its whole space."""
+    runs = identity.runs
+    return None if runs is None else tuple(run for run, actions in runs.items() if "read" in actions)
 
 
 def caller_of(identity: Identity) -> Caller:

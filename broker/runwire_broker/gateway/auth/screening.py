@@ -54,6 +54,10 @@ class FirstSend(NamedTuple):
     create: Callable[[c.SendMessage], Awaitable[object]]
 
 
+def _as_it_is(command: c.ToRun[R]) -> c.ToRun[R]:
+    return command
+
+
 class Screening:
     """Sends one request's commands, each after the hook has seen it. Without a hook, it only sends them."""
 
@@ -77,11 +81,11 @@ class Screening:
         command: c.ToRun[R],
         *,
         first: FirstSend | None = None,
-        finish: Callable[[Any], c.ToRun[R]] = lambda command: command,
+        finish: Callable[[Any], c.ToRun[R]] = _as_it_is,
     ) -> R:
         """Screen a send, a regenerate, a note, an edit of the queue or an answer, and send it.
 
-        `finish` makes last changes that depend on what the hook has left.
+        `finish` gives a message an id that depends on what the hook has left, so the hook is told none.
         """
         if not self._hook:
             return await self._send(finish(command), first, None)
@@ -92,7 +96,7 @@ class Screening:
             return cast(R, self._replies[key])
         for _ in range(ATTEMPTS):
             try:
-                screened = await self._screen(command, workload)
+                screened = await self._screen(command, workload, has_id=finish is _as_it_is)
             except RunwireError:
                 with suppress(RunwireError):
                     return await self._request(finish(command), only_repeat=True)
@@ -153,23 +157,27 @@ class Screening:
         client = self._connection.client(self._identity.space, command_id=self._command_id, caller=caller)
         return await request(client, message)
 
-    async def _screen(self, command: Any, workload: Workload) -> Any:
+    async def _screen(self, command: Any, workload: Workload, *, has_id: bool) -> Any:
         """Return a command as the hook leaves it."""
         words = self._words_for(command.run, workload)
         match command:
             case c.SendMessage():
                 earlier = []
                 for each in command.earlier:  # they start no turns of their own
-                    send = await words.ask("message", each.text, each.files, command.metadata)
+                    send = await words.ask("message", each.text, each.files, command.metadata, id=each.id)
                     earlier.append(replace(each, text=send.text, files=tuple(send.files)))
-                send = await words.ask("message", command.text, command.files, command.metadata, starts=True)
+                id = command.id if has_id else None
+                send = await words.ask(
+                    "message", command.text, command.files, command.metadata, id=id, starts=True
+                )
                 changes = {"text": send.text, "files": tuple(send.files), "metadata": send.metadata}
                 return replace(command, earlier=tuple(earlier), **changes)
             case c.Regenerate():
                 send = await words.ask("regenerate", "", metadata=command.metadata, starts=True)
                 return replace(command, metadata=send.metadata)
             case c.EditPending():
-                return replace(command, text=(await words.ask("message", command.text, starts=True)).text)
+                send = await words.ask("message", command.text, id=command.id, starts=True)
+                return replace(command, text=send.text)
             case c.AddContext():
                 return replace(command, text=(await words.ask("note", command.text)).text)
         assert isinstance(command, c.Answer)
@@ -197,12 +205,19 @@ class WordScreen:
         self._workload = workload
 
     async def ask(
-        self, kind: SendKind, text: str, files: Any = (), metadata: Any = None, *, starts: bool = False
+        self,
+        kind: SendKind,
+        text: str,
+        files: Any = (),
+        metadata: Any = None,
+        *,
+        id: str | None = None,
+        starts: bool = False,
     ) -> Send:
         """Call the hook once, and return what it leaves. `starts` says whether the turns are this text's."""
         turns = self._workload.turns if starts else 0
         metadata = to_json(metadata, "metadata")  # a copy, as the hook may change it in place
-        send = Send(kind, self._run, text, list(files), metadata, self._workload.agents, turns)
+        send = Send(kind, self._run, text, list(files), metadata, self._workload.agents, turns, id)
         result = await call_hook("before_send", self._hook, self._identity, send)
         with checking_result("before_send"):
             if result is not None and result is not send:  # such as False, meant to refuse, or a new text

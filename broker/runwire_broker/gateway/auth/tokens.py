@@ -151,14 +151,14 @@ class Issuer:
         if isinstance(claims[claim], int):  # `Identity` would take it for the string, which may be another's
             raise RunwireError("invalid", f"Its `{claim}` claim must be a string.")
         unchecked = Identity(
-            space=claims[claim],
+            space=msgspec.UNSET if claim == "sub" else claims[claim],  # type: ignore[arg-type]
             subject=claims.get("sub") or None,
             claims=lasting,
             agents=claims.get("agents"),
             expires_at=claims["exp"],
             **(_rights_in(claims["runwire"]) if "runwire" in claims else {}),
         )
-        identity = checked_identity(unchecked, space_is_subject=claim == "sub")
+        identity = checked_identity(unchecked)
         if identity.expires_at > LATEST_EXP_S:
             raise RunwireError("invalid", "Its `exp` seems to be in milliseconds. It must be in seconds.")
         return identity

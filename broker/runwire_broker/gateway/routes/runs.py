@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from runwire import Hit, Run, RunState, RunSummary, RunwireError, ViewStats, Wait
 from runwire.internal import request
 from runwire_broker.gateway.auth.access import may_call
+from runwire_broker.gateway.auth.identity import readable_trees
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable, schema_name
 from runwire_protocol import commands as c
@@ -154,8 +155,7 @@ async def _readable_page(context: RequestContext, query: c.ListRuns | Search) ->
 
     A short page means the end of the list, so one with hidden rows is filled up. No cursor is a hidden row's.
     """
-    if (runs := context.identity.runs) is not None:
-        query = replace(query, within=tuple(run for run, actions in runs.items() if "read" in actions))
+    query = replace(query, within=readable_trees(context.identity))
     limit = query.limit
     page: list[RunSummary | Hit] = []
     rows_read = 0

@@ -26,11 +26,12 @@ from runwire_broker.gateway.http.socket_protocol import FRAGMENT, SEND_NOW
 from runwire_broker.gateway.limits.quotas import Account
 from runwire_broker.gateway.streaming.channels import EncodedStep
 from runwire_broker.gateway.streaming.filtered import FilteredWatch
+from runwire_broker.gateway.streaming.guest_feed import GuestFeed
 from runwire_broker.gateway.streaming.streams import ControlMessage, ReaderStream, error_message
 from runwire_protocol import wire
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import Id
-from runwire_protocol.topics import Topic, kind_of, name_of
+from runwire_protocol.topics import FEED, Topic, kind_of, name_of
 
 AUTH_S = 5
 """How long a new socket has to send its token."""
@@ -174,7 +175,9 @@ class SocketSession:
         if kind_of(topic) != "run" and access.may_hide_runs(stream.identity):
             stream.unwatch(topic)
             readable = lambda runs: access.readable(stream.identity, runs)  # noqa: E731
-            stream.watches[topic] = FilteredWatch(stream, topic, readable)
+            stream.watches[topic] = (
+                GuestFeed(stream, readable) if topic == FEED else FilteredWatch(stream, topic, readable)
+            )
         else:
             stream.watch(topic, since)
 

@@ -45,7 +45,7 @@ def size_of(steps: list[EncodedStep]) -> int:
     return len(steps[0].json) if len(steps) == 1 else sum(len(step.json) for step in steps)
 
 
-class Reader(Protocol):
+class ChannelReader(Protocol):
     """What a channel asks of each of its readers."""
 
     def wake(self) -> None:
@@ -65,7 +65,7 @@ class Channel:
         self._channels = channels
         self.space = space
         self.topic = topic
-        self.readers: dict[Reader, None] = {}
+        self.readers: dict[ChannelReader, None] = {}
         self._recent = ReplayBuffer[EncodedStep](RECENT_STEPS, RECENT_BYTES, count_newest=False)
         self._state_bytes = 0
         """An upper bound on the state's size: the last snapshot and all steps since."""
@@ -187,7 +187,7 @@ class Channels:
             asyncio.get_running_loop().call_soon(self._offer_new_steps)
         self._new_steps[channel] = self._new_steps.get(channel, 0) + 1
 
-    def join(self, space: str, topic: str, reader: Reader) -> Channel:
+    def join(self, space: str, topic: str, reader: ChannelReader) -> Channel:
         """Add a reader to a topic's channel, and open that if need be."""
         channel = self.open.get((space, topic))
         if not channel or channel.follower.error:
@@ -197,7 +197,7 @@ class Channels:
         channel.readers[reader] = None
         return channel
 
-    def leave(self, channel: Channel, reader: Reader) -> None:
+    def leave(self, channel: Channel, reader: ChannelReader) -> None:
         """Remove a reader from a channel. If it was the last, the channel lingers and then closes."""
         del channel.readers[reader]
         if not channel.readers:

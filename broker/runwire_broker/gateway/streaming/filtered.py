@@ -70,6 +70,10 @@ class FilteredWatch(TopicWatch):
         self._given = visible
         return [self.channel.encode(Step(self.epoch, self.seq, events))] if events else []
 
+    async def _completed(self, state: Listing, *, is_for_sync: bool) -> Listing:
+        """Return the topic's state with whatever else this reader is to have."""
+        return state
+
     async def _keep_visible(self) -> None:
         while True:
             await self._changed.wait()
@@ -77,10 +81,10 @@ class FilteredWatch(TopicWatch):
             follower = self.channel.follower
             if not follower.has_synced(self._first_check):
                 continue
-            state, decided = follower.state, self._decided
             sync = self.sync if self.sync and super().has_synced(self.sync) else None
-            runs = runs_in(state).items()
             try:
+                state = await self._completed(follower.state, is_for_sync=sync is not None)
+                runs, decided = runs_in(state).items(), self._decided
                 allowed = await self._readable([id for id, made in runs if (id, made) not in decided])
             except RunwireError as error:
                 self._stream.end_watch(self.topic, error)

@@ -171,6 +171,33 @@ async def test_turns_is_the_most_that_a_send_can_start(web, hook, client, stage)
     assert await told(f"{TAB}/messages", text="Hi", agents=["a", "b"]) == [(("a", "b"), 2)]
 
 
+async def test_a_send_counts_the_held_queue_that_it_releases(web, hook, chat, stage):
+    await chat.send("Go")
+    await stage.turn("Go")
+    for name in ("bo", "cy"):
+        await chat.send(name, mode="queue", claims={"name": name})
+    await chat.stop()
+    await chat.regenerate()
+    first = await stage.turn("Go")
+    await web.post(f"{RUN}/messages", json={"text": "ann", "mode": "queue"})
+    assert hook.told() == [(("helper",), 3)]
+    await first.finish()
+    for text in ("bo", "cy", "ann"):
+        await (await stage.turn(text)).finish()
+
+
+async def test_the_hook_is_told_a_messages_id_and_never_one_that_it_will_not_have(web, hook, client):
+    chat = await client.create_run("chat", agents=["absent"])
+    sent = (await web.post(f"{RUN}/messages", json={"text": "Hi"})).json()["id"]
+    await web.post(f"{RUN}/messages", json={"text": "Later", "mode": "queue", "id": "queued"})
+    await web.patch(f"{RUN}/pending/queued", json={"text": "Changed"})
+    await web.post(f"{RUN}/regenerate")
+    await status(web, "POST", "/ai-sdk/absent", chat_body("chat", user("lost"), user("m")))
+    await status(web, "POST", "/ai-sdk/absent", chat_body("chat", user("m"), trigger="regenerate-message"))
+    assert [send.id for send in hook.sends] == [sent, "queued", "queued", None, "lost", "m", None]
+    assert [message.id for message in (await chat.state()).messages][:3] == [sent, "queued", "lost"]
+
+
 @pytest.mark.parametrize("change", ["the run's agents", "the mention"])
 async def test_a_send_that_comes_to_mean_more_is_screened_again(broker, client, change):
     chat = await client.create_run("chat", agents=["a", "b"], mentions=True)

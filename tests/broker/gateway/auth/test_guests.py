@@ -7,10 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from runwire import File, NewMessage
+from runwire_actors.actors import feed
 from runwire_actors.services import listings
 from runwire_broker import Identity
 from runwire_broker.gateway.auth import access
 from runwire_broker.gateway.routes import runs as run_routes
+from runwire_broker.gateway.streaming import guest_feed
 from runwire_cli.commands.admin.token import token as token_command
 from tests.support.gateway import RUN, SECRET, ann, bearer, events, hooked, kinds, refused, socket, token
 from tests.support.stage import until
@@ -86,6 +88,35 @@ async def test_the_feed_has_no_trace_of_other_runs_and_follows_a_share(guest, cl
         while len(changes) < 2:
             changes += kinds(await ws.next())
         assert sorted(changes) == ["run_listed", "run_unlisted"]
+
+
+async def test_a_guests_feed_keeps_its_runs_however_busy_the_space_is(broker, client, monkeypatch):
+    monkeypatch.setattr(feed, "IDLE_ROWS", 2)
+    old, _, gone, new = [await client.create_run(id, agents=["a"]) for id in ("old", "x", "gone", "new")]
+    narrow = token(space="default", runwire={"runs": {run.id: ["read"] for run in (old, gone, new)}})
+    async with hooked(broker, jwt_secret=SECRET) as web, socket(web.url, narrow) as ws:
+        first = await ws.ask("watch", topic="feed")
+        assert [row["id"] for row in first["events"][0]["state"]["runs"]] == ["new", "gone", "old"]
+        await gone.delete()
+        assert (await ws.next())["events"] == [{"type": "run_unlisted", "run_id": "gone"}]
+        for _ in range(3):
+            await client.create_run(agents=["a"])
+        await old.update(title="Ours")
+        assert [event["run"]["title"] for event in (await ws.next())["events"]] == ["Ours"]
+        await new.update(labels={"pinned": "yes"})  # of which the space's feed says nothing
+        monkeypatch.setattr(guest_feed, "QUIET_REREAD_S", 0.01)
+        monkeypatch.setattr(guest_feed, "REREAD_S", 0.01)
+        assert kinds(*await ws.sync("feed")) == ["run_listed"]
+        await new.delete()
+        assert (await ws.next())["events"] == [{"type": "run_unlisted", "run_id": "new"}]
+
+
+async def test_an_answer_that_has_just_ended_is_replayed_however_busy_the_space_is(web, client, chat, stage):
+    sent = await chat.send("Hi")
+    await (await stage.turn("Hi")).finish()
+    await sent.result()
+    await asyncio.gather(*(client.create_run(agents=["a"]) for _ in range(100)))
+    assert (await web.get("/ai-sdk/helper/chat/stream")).status_code == 200
 
 
 @pytest.mark.parametrize("loss", ["share", "session"])

@@ -4,10 +4,13 @@ import asyncio
 import re
 import runpy
 import sys
+import uuid
 from pathlib import Path
 
 import httpx
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from websockets import InvalidStatus
 
 from runwire import RunwireError
@@ -146,6 +149,40 @@ async def test_identify_gets_tokens_unless_an_issuer_is_set(broker):
         assert [await space(web, token("bo")), await space(web, None)] == ["bo", "by cookie"]
 
 
+@pytest.mark.parametrize("name", ["owner", "run"])
+async def test_identify_gets_the_mounts_parameters_and_the_routes_their_own(broker, chat, name):
+    actions = []
+
+    async def identify(connection):
+        assert list(connection.path_params) == [name]
+        return Identity(space=connection.path_params[name], subject="default")
+
+    async def authorize(identity, action):
+        actions.append((identity.space, action.run_id, dict(action.fields)))
+        return True
+
+    async with (
+        Gateway(broker.url, identify=identify, authorize=authorize) as gateway,
+        serving(Starlette(routes=[Mount(f"/spaces/{{{name}}}", gateway)]), "127.0.0.1:0") as url,
+        httpx.AsyncClient(base_url=f"{url}/spaces", trust_env=False) as web,
+    ):
+        paths = [f"/default{RUN}", f"/team{RUN}", "/team/v1/agents"]
+        assert [(await web.get(path)).status_code for path in paths] == [200, 404, 200]
+        async with bare_socket(f"{url}/spaces/team") as ws:
+            assert (await ws.ask("auth"))["space"] == "team"
+    assert actions == [("default", "chat", {}), ("team", "chat", {}), ("team", None, {})]
+
+
+async def test_a_space_and_a_subject_may_be_a_databases_ids(broker):
+    async def identify(connection):
+        return Identity(space=id, subject=id)
+
+    async with hooked(broker, identify=identify) as web:
+        for id in (7, uuid.uuid4()):
+            async with bare_socket(web.url) as ws:
+                assert (await ws.ask("auth"))["space"] == str(id)
+
+
 async def test_authorize_is_told_the_action_the_run_and_the_fields(broker):
     actions = []
 
@@ -203,6 +240,7 @@ async def test_a_hook_that_fails_refuses_and_leaks_nothing(broker, chat, caplog,
         {},
         {"space": None, "subject": "bo"},
         {"subject": "default"},
+        {"subject": METRICS_SPACE},
         {"space": "a", "can": "read"},
     ):
         faults.append(("identify", gives(Identity(**fields))))

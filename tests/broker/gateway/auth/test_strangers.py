@@ -178,7 +178,9 @@ async def test_a_caller_gets_through_only_its_own_doors(caller, broker, client, 
         web.headers.update(bearer(credential) if credential else {})
         paths = (await web.get("/openapi.json")).json()["paths"].values()
         names = [operation["operationId"] for methods in paths for operation in methods.values()]
-        assert DOORS.keys() == {*names, *TOPIC_KINDS}, "Say in DOORS what a new route or topic is about"
+        assert sorted(DOORS) == sorted([*names, *TOPIC_KINDS]), (
+            "Say in DOORS what a new route or topic is about"
+        )
         for name in [*TOPICS, *names]:
             tab = await client.workspace("desk").open_tab("one", run=chat)
             if name in TOPICS:

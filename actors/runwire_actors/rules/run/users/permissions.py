@@ -6,13 +6,16 @@ message involves, and what work it can start.
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 
+from runwire_actors.records.messages import Prompt
 from runwire_actors.records.types import ChildRecord
 from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.run.long_work.forking import ForkSource
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides
+from runwire_actors.rules.run.transcript import who_acts
 from runwire_actors.rules.run.users import addressing, editing, sending
 from runwire_actors.rules.run.users.editing import EditFacts
 from runwire_actors.rules.run.users.sending import SendFacts
@@ -60,7 +63,17 @@ def workload_of_send(run: LoadedRun, send: c.SendMessage, facts: SendFacts) -> W
         return asides.forward(send, to.id)
     if send.silent:
         return Workload((to or (_unmuted(run) or run.head.agents)[0],), 1)
-    return _workload_of_prompt(run, to)
+    each = _workload_of_prompt(run, to)
+    return Workload(each.agents, each.turns * _exchanges_started_by(run, send))
+
+
+def _exchanges_started_by(run: LoadedRun, send: c.SendMessage) -> int:
+    """One, unless a send joins a held queue. It then releases an exchange for each change of claims there."""
+    if not (run.busy and run.head.held):
+        return 1
+    queue = [entry.prompt for entry in run.entries.values() if entry.prompt]
+    queue.append(Prompt(send.id, who_acts.origin_of(run, send)))
+    return 1 + sum(not who_acts.same_cause(*pair) for pair in pairwise(queue))
 
 
 def workload_of_regenerate(run: LoadedRun, command: c.Regenerate, edit: EditFacts) -> Workload:

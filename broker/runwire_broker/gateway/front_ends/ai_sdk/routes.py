@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple, cast
 from msgspec import Meta, Struct
 
 from runwire import Message, Question, Run, RunState, RunwireError, ToolCall, ToolResult
-from runwire.internal import read_patiently, whole_question
+from runwire.internal import read_patiently, request, whole_question
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ai_sdk.messages import (
     ANSWER_SUFFIX,
@@ -34,7 +34,8 @@ from runwire_broker.gateway.http.parsing import MAX_MESSAGES, convert
 from runwire_broker.gateway.http.sse import EventStream
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routing import RequestBody, RouteTable
-from runwire_protocol.ids import AnyId, Label, Title, new_id
+from runwire_protocol.commands import ListRuns
+from runwire_protocol.ids import AnyId, Label, Title, new_id, parent_of
 
 route = RouteTable()
 
@@ -275,8 +276,8 @@ async def _just_ended(context: RequestContext, state: RunState) -> bool:
     if not state.turns:
         return False
     since = context.client.now() - JUST_ENDED_S
-    rows = [row for row in await context.client.list_runs() if row.id == state.id]
-    return any(row.activity != "idle" or row.updated_at > since for row in rows)
+    tree = await request(context.client, ListRuns(within=(state.id,), roots_only=not parent_of(state.id)))
+    return any(row.id == state.id and (row.activity != "idle" or row.updated_at > since) for row in tree)
 
 
 async def _chunks(

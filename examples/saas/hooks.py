@@ -20,7 +20,7 @@ async def identify(connection: HTTPConnection) -> Identity | None:
         return None
     owner = connection.path_params["owner"]  # the gateway is mounted at /spaces/{owner}
     if owner == user:
-        return Identity(space=user, subject=user, agents=["assistant"])
+        return Identity(subject=user, agents=["assistant"])
     if chats := chats_shared(owner, guest=user):
         return Identity(space=owner, subject=user, runs={chat: ["read"] for chat in chats})
     raise Refused("Nothing here is shared with you.")

@@ -96,7 +96,8 @@ class Access:
         if not isinstance(found, Identity):
             raise hook_failed("identify", f"It returned a {type(found).__name__}, and no Identity.")
         with checking_result("identify"):
-            identity = checked_identity(replace(found, claims=to_json(found.claims, "claims")))
+            claims = {} if found.claims is None else found.claims  # with None, people would share turns
+            identity = checked_identity(replace(found, claims=to_json(claims, "claims")))
         if has_expired(identity):
             raise expired_error()
         return identity

@@ -183,6 +183,18 @@ async def test_a_space_and_a_subject_may_be_a_databases_ids(broker):
                 assert (await ws.ask("auth"))["space"] == str(id)
 
 
+@pytest.mark.parametrize("claims", [None, {"plan": "pro"}])
+async def test_nobody_steers_the_turn_of_another_person_with_equal_claims(broker, chat, stage, claims):
+    async def identify(connection):
+        return Identity(space="default", subject=connection.headers["who"], claims=claims)
+
+    async with hooked(broker, identify=identify) as web:
+        for text, who in (("Go", "ann"), ("Hers", "ann"), ("His", "bo")):
+            await web.post(f"{RUN}/messages", json={"text": text, "mode": "steer"}, headers={"who": who})
+    turn = (await stage.turn("Go")).turn
+    assert [message.text for message in await turn.take_steering()] == ["Hers"]
+
+
 async def test_authorize_is_told_the_action_the_run_and_the_fields(broker):
     actions = []
 

@@ -36,7 +36,9 @@ def taken_over(prompt: Prompt, origin: Origin) -> Prompt:
 
 
 def same_claims(one: Prompt, other: Prompt) -> bool:
-    return bool(one.origin.claims == other.origin.claims)
+    """Whether two prompts have equal claims. Claims are about one person, so two people's never are."""
+    is_one_person = one.origin.claims is None or one.origin.author == other.origin.author
+    return is_one_person and bool(one.origin.claims == other.origin.claims)
 
 
 def same_cause(one: Prompt, other: Prompt) -> bool:

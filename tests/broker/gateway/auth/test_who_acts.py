@@ -1,6 +1,7 @@
 """Every route passes on its token's identity, and no other."""
 
 import runwire
+from tests.support.changes import logged
 from tests.support.gateway import RUN, bearer, keyed, refused, token
 from tests.support.stage import until
 
@@ -46,3 +47,14 @@ async def test_a_body_cannot_name_who_acts(web, chat, world):
     for path, body in [("regenerate", {}), ("context", {"text": "a"}), ("messages", {"text": "a"})]:
         assert refused(await web.post(f"{RUN}/{path}", json={**body, "author": "cy"})) == (400, "invalid")
     await until(chat, lambda state: len(state.pending) == 1)
+
+
+async def test_the_change_log_names_the_caller_of_a_command_that_has_no_author(web, client, chat, stage):
+    sent = await chat.send("Hi")
+    await chat.send("Edited", replaces=sent.id)
+    await web.post(f"{RUN}/messages/{sent.id}/select", headers=BO)
+    await web.patch(RUN, json={"title": "Bo's"}, headers=BO)
+    await web.post(f"{RUN}/fork", json={"id": "copy"}, headers=BO)
+    await web.delete(RUN, headers=BO)
+    kinds = [change.kind for change in await logged(client) if change.author == "bo"]
+    assert kinds == ["transcript_changed", "run_updated", "run_created", "run_deleted"]

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import runwire
 from runwire.adapters.reported_calls import ReportedCalls
+from runwire.agents import halting
 
-AGENTS = ("plain", "stubborn", "resumable")
+AGENTS = ("plain", "stubborn", "resumable", "pausing")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
 STEPS += ["steering", "steering", "retract", "approve_own", "approve_own"]
@@ -119,6 +120,46 @@ def make_worker(world, checker):
         work.plan = work.mark()
         await turn.add_part(runwire.Data("plan", work.plan, id="plan"))
 
+    def maybe_leave(turn):
+        """By chance alone, few workers would go just when a person is asked."""
+        if world.chance(0.5):
+            leave = world.random.choice([turn._job.cancel, turn._job.drain, turn._job.hand_back])
+            asyncio.get_running_loop().call_later(world.random.uniform(0, 0.5), leave)
+
+    async def pausing(turn):
+        """Not resumable, but it pauses for its answers as a graph does. Only a pause has a checkpoint."""
+        work, script = checker.work_began(turn), random.Random(turn.id)
+        if not turn.silent:
+            ids, calls = script.choice(["", "a", "abc"]), ReportedCalls(turn)
+            saver = turn.checkpoint is not None and checker.works[turn.checkpoint]
+            is_resumed = saver and saver.turn == turn.id
+            checker.pausing_began(work, is_resumed)
+            if is_resumed:
+                halting.adopt_pause(turn)
+            for id in ids:
+                mark = f"{(saver if is_resumed else work).number}#0 "
+                await calls.report(runwire.ToolCall("dangerous", {"mark": mark}, id), key=id)
+            maybe_leave(turn)
+            await halting.hold(calls.open.values())
+            if not is_resumed:
+                await halting.pause(turn, work.number)
+                checker.paused.add(turn.id)
+            asked = [halting.await_approval(call) for id, call in calls.open.items() if id != "c"]
+            if not ids or script.random() < 0.3:
+                asked.append(turn.ask(work.mark(), choices=["yes", "no"], key="question"))
+            await asyncio.gather(*asked)
+            maybe_leave(turn)
+            await pause()
+            checker.unpausing.add(turn.id)
+            await halting.end_pause(turn, None, calls.open.values())
+            checker.pause_ended(work, is_resumed)
+            for id, call in calls.open.items():
+                if call.denial is None:
+                    checker.tool_ran(call, needs_approval=id != "c")
+                    await pause()
+                    await call.finish(work.mark())
+        await act(turn, work, "write", script, None, 0)
+
     async def run_own_tools(turn, work, script, key):
         """Ask about one call, or halt for two while a third waits. A key finds an earlier attempt's calls."""
         calls = ReportedCalls(turn)
@@ -127,9 +168,8 @@ def make_worker(world, checker):
             if key:
                 mark = checker.first_marks.setdefault((turn.run_info.key, turn.id, key, id), mark)
             await calls.report(runwire.ToolCall("dangerous", {"mark": mark}, id), key=key and key + id)
-        if turn.attempt == 1 and world.chance(0.5):  # by chance alone, few workers would go just here
-            leave = world.random.choice([turn._job.cancel, turn._job.drain, turn._job.hand_back])
-            asyncio.get_running_loop().call_later(world.random.uniform(0, 0.5), leave)
+        if turn.attempt == 1:
+            maybe_leave(turn)
         if len(calls.open) > 1:
             await calls.halt_for_approvals({"a": True, "b": True})
         elif not await calls.ask_approval("a"):
@@ -221,5 +261,5 @@ def make_worker(world, checker):
                 await asyncio.sleep(4)
 
     for name in AGENTS:
-        worker.agent(name=name, resumable=name == "resumable")(agent)
+        worker.agent(name=name, resumable=name == "resumable")(pausing if name == "pausing" else agent)
     return worker

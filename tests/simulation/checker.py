@@ -68,6 +68,8 @@ class Checker:
         """The ids whose delete was sent. By run and id, the texts of those whose delete is acknowledged."""
         self.imports, self.selected = [], Counter()
         """The ids in each import, and how often each version was asked for."""
+        self.paused, self.unpausing, self._unpaused = set(), set(), set()
+        """The turns whose pause is stored, whose agent has asked to end it, and that have gone on from it."""
         self._spawners, self._steering = {}, {}
         self._assembler = wire.Assembler()
         self._states = {}
@@ -142,6 +144,14 @@ class Checker:
         approved |= (call.run_id.partition("~")[0], call.author) in self.remembered
         self.require(approved or not needs_approval, AS_APPROVED, call.id, "ran with", call.arguments)
         self._ran.add(call.id)
+
+    def pausing_began(self, work, is_resumed):
+        self.require(is_resumed or work.turn not in self.paused, AS_APPROVED, work.turn, "starts afresh")
+
+    def pause_ended(self, work, is_resumed):
+        self.require(work.turn not in self._unpaused, AS_APPROVED, work.turn, "goes on twice from a pause")
+        self._unpaused.add(work.turn)
+        self.seen["pause taken over"] += bool(is_resumed)
 
     def usage_reported(self, turn):
         report = f"model-{self.usage.total()}"
@@ -292,6 +302,9 @@ class Checker:
                 )
                 goes_on = turn.id in self.restored and turn.state not in ENDED
                 self.require(not goes_on, AS_APPROVED, turn, "goes on after a restore")
+                is_lost = turn.reason == "worker_lost" and turn.attempt < self.limits.max_attempts
+                is_paused = turn.id in self.paused and turn.id not in self.unpausing
+                self.require(not (is_lost and is_paused), NOT_STRANDED, turn, "was lost in its pause")
                 self.turns[turn.id] = turn
                 self.seen[f"turn {turn.reason or turn.state}"] += 1
             case runwire.TextAppended(_, text):

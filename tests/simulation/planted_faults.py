@@ -95,6 +95,10 @@ FAULTS = {
             'run.check_size("The checkpoint"',
         )
     ],
+    "A pause ends with its worker": [(f"{RULES}/turns/lost_workers.py", " or turn.is_paused", "")],
+    "A pause never ends": [
+        (f"{RULES}/workers/memory.py", "if turn.is_paused != checkpoint.is_pause:", "if checkpoint.is_pause:")
+    ],
     "A deleted run's usage counts to the next": [
         (f"{RULES}/workers/usage.py", " or command.run_key != run.head.run_key:", ":")
     ],

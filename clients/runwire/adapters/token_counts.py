@@ -26,7 +26,8 @@ class TokenCounts(NamedTuple):
 async def report_usage(turn: Turn, used: Iterable[tuple[str | None, TokenCounts]]) -> None:
     """Add each model's tokens to a turn. A stop that comes meanwhile does not cancel that."""
     reports = [turn.add_usage(**counts._asdict(), model=model) for model, counts in used if any(counts)]
-    await shielded(asyncio.gather(*reports))
+    if reports:
+        await shielded(asyncio.gather(*reports))
 
 
 def whole_counts(reported: TokenCounts, *, cached: int, reasoning: int, total: int | None) -> TokenCounts:

@@ -23,7 +23,7 @@ def counts(read, written):
 
 
 CALL = [delta(role="assistant"), fragment(0, "a", "look", "{}"), delta("tool_calls"), counts(100, 10), DONE]
-HALF = [delta(role="assistant"), counts(20, 2), delta(content="Half")]
+HALF = [delta(role="assistant"), counts(20, 1), counts(20, 2), delta(content="Half")]
 
 
 async def look() -> str:
@@ -31,21 +31,21 @@ async def look() -> str:
     return "seen"
 
 
-def offer_openai(worker, model):
+def offer_openai(worker, model, look=look):
     worker.tool(look)
     openai.offer(worker, model.url, model="tiny")
 
 
-def offer_pydantic_ai(worker, model):
+def offer_pydantic_ai(worker, model, look=look):
     settings = {"openai_continuous_usage_stats": True}
     pydantic_ai.offer(worker, ai.Agent(openai_model(model.url, settings=settings), tools=[look]))
 
 
-def offer_langgraph(worker, model):
+def offer_langgraph(worker, model, look=look):
     langgraph.offer(worker, create_agent(chat_openai(model), [look]))
 
 
-def offer_agents_sdk(worker, model):
+def offer_agents_sdk(worker, model, look=look):
     agents = pytest.importorskip("agents")
     from openai import AsyncOpenAI
 
@@ -77,6 +77,31 @@ async def test_earlier_requests_and_running_counts_are_reported(offer, model, wo
         await reaches(run, runwire.Usage(120, 12))
     await worker.drain()
     assert [(await run.state()).usage for run in runs] == [runwire.Usage(120, 12)] * 3
+
+
+@pytest.mark.parametrize("offer", [offer_openai, offer_pydantic_ai, offer_langgraph, offer_agents_sdk])
+async def test_a_response_is_reported_though_its_tool_never_returns(offer, model, worker, serve, client):
+    """A worker may be killed, or leave with a tool that it cannot cancel, and then reports nothing more."""
+
+    async def look() -> str:
+        """Look for ever."""
+        await asyncio.Event().wait()
+
+    offer(worker, model, look)
+    await serve(worker)
+    run = await client.create_run(agents=["assistant"])
+    model.play(CALL)
+    await run.send("Hi")
+    await reaches(run, runwire.Usage(100, 10))
+
+
+async def test_a_graph_counts_the_running_totals_of_a_whole_response_once(model, worker, serve, client):
+    offer_langgraph(worker, model)
+    await serve(worker)
+    run = await client.create_run(agents=["assistant"])
+    model.play([*HALF, delta("stop"), counts(20, 3), DONE])
+    await said(run)
+    assert (await run.state()).usage == runwire.Usage(20, 3)
 
 
 async def test_responses_that_pydantic_ai_is_given_only_whole_count_when_they_break(

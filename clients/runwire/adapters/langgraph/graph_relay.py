@@ -9,7 +9,7 @@ A tool call or a question completes the streaming message. The graph's messages 
 when they are about to run, after any guardrail has had its say.
 """
 
-from collections.abc import AsyncIterator, Container, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +88,9 @@ class GraphRelay:
         self.responses.resume(progress.seen)
         self._caller, self._is_checking, self.step = progress.caller, progress.is_checking, progress.step
 
-    async def show(self, stream: AsyncIterator[tuple[Namespace, str, Any]]) -> None:
+    async def show(
+        self, stream: AsyncIterator[tuple[Namespace, str, Any]], after_step: Callable[[], Awaitable[None]]
+    ) -> None:
         """Write the items of one `graph.astream` to the turn, until the graph ends or pauses."""
         self.calls.inner.clear()
         try:
@@ -99,6 +101,7 @@ class GraphRelay:
                     await self._take_signal(item)
                 elif mode == "checkpoints" and START not in item["next"]:
                     await self._end_step(namespace, item)
+                    await after_step()
                 elif mode == "values" and namespace:
                     await self._show_inner_state(namespace, item)
         except Exception:

@@ -18,7 +18,6 @@ from runwire.adapters.langgraph.interrupts import Request, answer_to, requests_o
 from runwire.adapters.langgraph.model_callbacks import ModelCallbacks
 from runwire.adapters.langgraph.pauses import Pause, adopt_pause, save_pause
 from runwire.adapters.langgraph.tool_callbacks import ToolCallbacks
-from runwire.adapters.token_counts import report_usage
 from runwire.agents import halting
 from runwire.agents.turn import Turn
 from runwire_protocol.errors import TurnFailed
@@ -26,6 +25,7 @@ from runwire_protocol.logs import log
 from runwire_protocol.state import Message
 
 _CONNECTION_ERRORS = IncompleteStreamError, ModelConnectionError, ModelTimeoutError, ConnectionError
+_TIMED_OUT = "An approved call timed out before the graph could go on, so it was not run. Send again."
 _STOP = object()
 """Stands for the input of a graph that a person has stopped at a breakpoint."""
 
@@ -36,7 +36,7 @@ class GraphRun:
     def __init__(self, turn: Turn, graph: Pregel[Any, Any, Any, Any], arguments: dict[str, Any]) -> None:
         self._turn = turn
         self._keeper = GraphStateKeeper(graph, turn)
-        self._models = ModelCallbacks()
+        self._models = ModelCallbacks(turn)
         self._tools = ToolCallbacks()
         self._relay = GraphRelay(turn, self._keeper, self._tools.outputs)
         self._input = arguments.pop("input", {})
@@ -63,7 +63,7 @@ class GraphRun:
     async def close(self) -> None:
         """Report the tokens that were used, however the turn has ended."""
         self._tools.close()
-        await report_usage(self._turn, self._models.take_tokens())
+        await self._models.report_all()
 
     async def _load(self, history: list[Message]) -> Any:
         """Give the graph its state, and return its input."""
@@ -100,7 +100,7 @@ class GraphRun:
                 graph_input, self._config, stream_mode=STREAM_MODES, subgraphs=True, **self._arguments
             )
             async with aclosing(stream):
-                await self._relay.show(stream)
+                await self._relay.show(stream, after_step=self._models.report_ended)
             state = await graph.aget_state(self._keeper.config)
             await self._relay.show_rest(state)
             self._tools.check_askers()
@@ -117,7 +117,7 @@ class GraphRun:
         await relay.prepare_to_ask()
         requests = await requests_of(state, relay.calls)
         await halting.hold(relay.calls.open.values())
-        await report_usage(self._turn, self._models.take_tokens())
+        await self._models.report_all()
         pause = Pause(requests, state.next, keeper.paused(), relay.progress(), self._tools.progress())
         await save_pause(self._turn, keeper.checkpoint(), pause)
         return await self._wait_for_answers(requests)
@@ -128,7 +128,11 @@ class GraphRun:
         given = await asyncio.gather(*(answer_to(request, self._turn, calls) for request in requests))
         answers = {request.interrupt_id: answer for request, answer in zip(requests, given, strict=True)}
         goes_on = answers.get(None, True)
+        asked = [calls.open[id] for request in requests for id in request.call_ids]
+        approved = [call for call in asked if call.denial is None]
         await halting.end_pause(self._turn, self._keeper.checkpoint(), calls.open.values() if goes_on else ())
+        if any(call.denial for call in approved):
+            raise TurnFailed(_TIMED_OUT)
         decided = [id for request in requests if request.takes_decisions for id in request.call_ids]
         self._tools.prepare_to_resume({id: calls.open[id] for id in decided if calls.open[id].denial})
         if None in answers:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -16,7 +16,8 @@ from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
 from runwire.adapters.langgraph.parts import response_parts
 from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, signal
-from runwire.adapters.token_counts import TokenCounts
+from runwire.adapters.token_counts import TokenCounts, report_usage
+from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File
 from runwire_protocol.logs import log
 
@@ -36,9 +37,16 @@ class _Request:
     model: str | None = None
     counted: TokenCounts = field(default_factory=TokenCounts)
     """The tokens that its chunks have told of so far."""
+    has_running_totals: bool = False
+    """Whether its chunks repeat the input tokens. Each then has the total so far, which LangChain adds up."""
     has_streamed: bool = False
     arguments: defaultdict[object, str] = field(default_factory=lambda: defaultdict(str))
     """Each call's arguments as the model wrote them. LangChain closes open JSON, which would hide a cut."""
+
+    def count(self, told: TokenCounts) -> None:
+        is_total = 0 < told.input_tokens == self.counted.input_tokens
+        self.has_running_totals |= is_total
+        self.counted = told if is_total else self.counted.plus(told)
 
 
 class ModelCallbacks(BaseCallbackHandler):
@@ -50,9 +58,10 @@ class ModelCallbacks(BaseCallbackHandler):
     run_inline = True
     raise_error = True
 
-    def __init__(self) -> None:
-        self._tokens: defaultdict[str | None, TokenCounts] = defaultdict(TokenCounts)
-        """The tokens of the requests that have ended since `take_tokens`, by the model's name."""
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._unreported: deque[tuple[str | None, TokenCounts]] = deque()
+        """The model and the tokens of each request that has ended. Other threads may add to it."""
         self.errors: list[BaseException] = []
         """The exceptions that models have raised, to tell them from those of the graph's own code."""
         self._reasons_by_text: dict[str, str | None] = {}
@@ -73,7 +82,7 @@ class ModelCallbacks(BaseCallbackHandler):
         request.has_streamed = True
         message = getattr(chunk, "message", None)
         if isinstance(message, AIMessage) and message.usage_metadata:
-            request.counted = request.counted.plus(_tokens_of(message))
+            request.count(_tokens_of(message))
         for piece in getattr(message, "tool_call_chunks", ()):
             request.arguments[piece["id"] if piece["index"] is None else piece["index"]] += (
                 piece["args"] or ""
@@ -81,7 +90,7 @@ class ModelCallbacks(BaseCallbackHandler):
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         request = self._requests.pop(run_id, _Request())
-        self._count(request.model, request.counted)
+        self._unreported.append((request.model, request.counted))
         self._fail(request, error)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
@@ -89,22 +98,23 @@ class ModelCallbacks(BaseCallbackHandler):
         for choices in response.generations:
             message = getattr(choices[0], "message", None) if choices else None
             if isinstance(message, AIMessage):
-                self._count(message.response_metadata.get("model_name"), _tokens_of(message))
+                counts = request.counted if request.has_running_totals else _tokens_of(message)
+                self._unreported.append((message.response_metadata.get("model_name"), counts))
                 self._check(request, message)
 
-    def _count(self, model: str | None, counts: TokenCounts) -> None:
-        self._tokens[model] = self._tokens[model].plus(counts)
+    async def report_ended(self) -> None:
+        """Report the tokens of the requests that have ended since the last report."""
+        tokens: defaultdict[str | None, TokenCounts] = defaultdict(TokenCounts)
+        while self._unreported:
+            model, counts = self._unreported.popleft()
+            tokens[model] = tokens[model].plus(counts)
+        await report_usage(self._turn, tokens.items())
 
-    def take_tokens(self) -> list[tuple[str | None, TokenCounts]]:
-        """Give each model's tokens since the last call. Call it only when the graph has paused or is over.
-
-        A request that was cancelled counts with what its chunks have told.
-        """
-        for request in list(self._requests.values()):
-            self._count(request.model, request.counted)
+    async def report_all(self) -> None:
+        """Once the graph has paused or is over, also report what the chunks of cancelled requests told."""
+        self._unreported += [(request.model, request.counted) for request in list(self._requests.values())]
         self._requests.clear()
-        tokens, self._tokens = self._tokens, defaultdict(TokenCounts)
-        return list(tokens.items())
+        await self.report_ended()
 
     def _check(self, request: _Request, message: AIMessage) -> None:
         reason = _finish_reason(message)

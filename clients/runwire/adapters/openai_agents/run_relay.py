@@ -142,6 +142,7 @@ class RunRelay(agents.RunHooks[Any]):
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         await self._response_shown.acquire()
+        await self.report_usage()
         await self._users_hooks.on_llm_end(context, agent, response)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: object) -> None:

@@ -8,7 +8,7 @@ import pydantic_ai as ai
 from pydantic_ai import messages as m
 from pydantic_ai.agent import AbstractAgent
 
-from runwire.adapters.pydantic_ai.messages import to_pydantic_ai
+from runwire.adapters.pydantic_ai.messages import Prompt, to_pydantic_ai
 from runwire.adapters.pydantic_ai.records import Exchange, to_record
 from runwire.adapters.pydantic_ai.rewrites import rewritten, save_rewrite
 from runwire.agents.turn import Turn
@@ -24,7 +24,10 @@ class HistoryMemory:
     def __init__(self, turn: Turn, transcript: list[Message]) -> None:
         self._turn = turn
         self._transcript = transcript
-        whole, self.prompt = to_pydantic_ai(transcript)
+        whole, prompt = to_pydantic_ai(transcript)
+        self.history_has_prompt = prompt is None
+        """Whether the history has the prompt already, as the turn goes on after a round of calls."""
+        self.prompt = _last_prompt(whole) if prompt is None else prompt
         self.history = rewritten(whole, turn.checkpoint)
         self._has_first_message = bool(whole and self.history) and self.history[0] is whole[0]
         self._system_prompt: list[m.ModelRequestPart] = []
@@ -67,7 +70,7 @@ class HistoryMemory:
         """Store the turn's record, and any rewrite. Without them the next turn has the transcript alone."""
         asked = self._transcript[-1]
         has_begun_earlier = any(message.turn_id == self._turn.id for message in self._transcript)
-        if self.prompt is None or asked.role == "assistant" or has_begun_earlier or self._turn.silent:
+        if self.history_has_prompt or asked.role == "assistant" or has_begun_earlier or self._turn.silent:
             return
         left = result.all_messages()
         self.note_latest(left, result.run_id)
@@ -95,6 +98,12 @@ class HistoryMemory:
             if not isinstance(part, m.CompactionPart) and part not in self._system_prompt
         ]
         return replace(message, parts=parts)
+
+
+def _last_prompt(history: list[m.ModelMessage]) -> Prompt:
+    parts = (part for message in reversed(history) for part in reversed(message.parts))
+    content = next((part.content for part in parts if isinstance(part, m.UserPromptPart)), "")
+    return content if isinstance(content, str) else list(content)
 
 
 def _opening(message: m.ModelMessage) -> list[m.SystemPromptPart]:

@@ -1,5 +1,6 @@
 """Follows one `agent.run` from step to step, for what its events do not tell."""
 
+from dataclasses import replace
 from typing import Any
 
 import pydantic_ai as ai
@@ -54,6 +55,9 @@ class Steps(AbstractCapability[Any]):
 
     async def before_node_run(self, ctx: ai.RunContext[Any], *, node: Any) -> Any:
         last, self._node, self.is_sending = self._node, node, False
+        await self._usage.report()  # the step may outlast the worker
+        if isinstance(node, ai.UserPromptNode) and self._memory.history_has_prompt:
+            return replace(node, user_prompt=None)  # it was given only for `RunContext.prompt`
         if isinstance(node, ai.CallToolsNode):
             await self._take(node.model_response)
         elif isinstance(node, ai.ModelRequestNode):

@@ -17,6 +17,7 @@ from pydantic_ai.capabilities import Capability
 from pydantic_ai.models.function import DeltaToolCall
 
 import runwire
+from runwire.adapters import langgraph
 from runwire.adapters.langgraph.originals import DEFAULT_SERIALIZER
 from tests.client.adapters.conversation import answer, results, said
 from tests.client.adapters.deploys import langgraph_bank as graphs
@@ -153,6 +154,44 @@ async def test_a_call_that_may_have_started_is_not_run_again(workers, agent):
     (turn,) = (await until(run, lambda state: state.activity == "idle")).turns
     assert turn.reason == ("worker_lost" if agent == "middleware" else None)
     assert done().count("pay 0") == 1 and "may or may not" in str(await results(run))
+
+
+async def test_the_next_worker_knows_the_prompt_and_sends_the_model_no_second_copy(workers):
+    async def pay(context: ai.RunContext, amount: int) -> str:
+        return f"paid for {context.prompt!r}"
+
+    run = await workers.deploy(agent := pydantic_ai_bank.agent(ai.Tool(pay, requires_approval=True)))
+    await said(run, "Hi")
+    sent = await run.send("Pay 1")
+    (question,) = await payments(run, 1)
+    await workers.drain()
+    await run.answer(question.id, True)
+    await workers.deploy(agent)
+    assert (await sent.result())[-1].text == "Hi | Pay 1 | saw balance | saw rates | paid for 'Pay 1'"
+
+
+@pytest.mark.settings(tool_timeout_s=0.5)
+async def test_a_graph_does_not_run_an_approved_call_whose_result_says_that_it_was_not_run(serve, client):
+    worker = runwire.Worker(slots=1)
+    langgraph.offer(worker, graphs.with_interrupt())
+
+    @worker.agent
+    async def busy(turn):
+        await turn.write("In the only slot")
+        await asyncio.Event().wait()
+
+    await serve(worker)
+    run, other = [await client.create_run(agents=[name]) for name in ("assistant", "busy")]
+    sent = await run.send("Pay 1")
+    (question,) = await payments(run, 1)
+    await other.send("Hi")
+    await until(other, lambda state: state.messages[-1].role == "assistant")
+    await run.answer(question.id, True)
+    await until(run, lambda state: "was not run" in state.messages[-1].text)
+    await other.stop()
+    with pytest.raises(runwire.TurnEnded, match="timed out"):
+        await sent.result()
+    assert "pay 1" not in done()
 
 
 async def test_an_approved_tool_of_a_capability_that_the_turn_has_loaded_is_still_there(workers):

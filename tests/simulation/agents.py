@@ -230,6 +230,7 @@ def make_worker(world, checker):
                 ids = [message.id for message in await turn.history()]
                 for through in ids[: ids.index(turn.message_id)][-2:-1]:
                     await turn.compact(f"summary of {work.number}", through=through)
+                    await act(turn, work, "history", script, None, depth)
             case "plan":
                 await update_plan(turn, work)
                 await update_plan(turn, work)

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 import pytest
 
 from runwire.agents.resources import Resources
-from tests.support.stage import refusal
 
 
 async def test_a_resource_is_told_which_run_it_is_for_and_serves_no_other(client, worker, serve, monkeypatch):
@@ -43,6 +42,5 @@ async def test_a_deleted_runs_late_usage_is_counted_to_no_other(client, run, pup
     turn = (await puppet.turn()).turn
     await (run.delete() if made_again else run.stop())
     await client.create_run(run.id, agents=["helper"])
-    late = turn.add_usage(input_tokens=5)
-    await (refusal(late) if made_again else late)
+    await turn.add_usage(input_tokens=5)
     assert (await run.state()).usage.input_tokens == (0 if made_again else 5)

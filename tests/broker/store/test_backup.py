@@ -83,7 +83,8 @@ def test_a_file_is_never_overwritten_even_if_it_appears_meanwhile(file):
 
 async def test_a_disk_that_fills_leaves_no_file(place, file):
     await place.put([("s", "o", "k", os.urandom(2**20), None)])
-    program = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2**17,) * 2); import runwire_cli.__main__"
+    program = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2**17,) * 2)"
+    program += "; from runwire_cli.main import main; main()"
     code, output = await command("backup", file, *place.flags, python=("-c", program))
     assert (code, output) == (1, f"runwire: The backup file '{file}' cannot be written (File too large).\n")
     assert list(file.parent.iterdir()) == []

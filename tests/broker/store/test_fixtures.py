@@ -31,6 +31,7 @@ from runwire_protocol.topics import kind_of, name_of
 from runwire_protocol.worker_commands import Delta, Outcome
 from tests.broker.store.fixtures.make import PICTURE, SPACE, cast, dump, imported
 from tests.broker.store.places import Folder, command
+from tests.support.changes import read_through
 from tests.support.frames import dealer, eventually
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -118,6 +119,17 @@ async def test_old_runs_are_as_they_were_and_their_work_can_be_finished(old, for
         await check_what_is_stored(client)
         async with serving(cast(lambda point: asyncio.sleep(0)), broker.url):
             await finish(client, format)
+
+
+@every_format
+@pytest.mark.parametrize("form", FORMS)
+async def test_an_old_consumer_goes_on_from_its_cursor_and_format_1_has_an_empty_log(old, format):
+    async with old.broker(log_days=1e6) as broker, runwire.connect(broker.url, space=SPACE) as client:
+        await client.create_run("new", agents=["echo"])
+        changes = client.admin.changes("billing", kinds=["run_created", "run_deleted"])
+        found = await read_through(changes, lambda change: change.run_id == "new")
+    kinds = [change.kind for change in found if change.run_id in ("billed", "done") and change.space == SPACE]
+    assert kinds == ([] if format == 1 else ["run_deleted", "run_created"])
 
 
 async def check_what_is_stored(client):

@@ -6,15 +6,16 @@ import runwire
 from tests.support.stage import Stage
 
 
-async def test_reporting_usage_to_a_deleted_run_ends_the_turn_and_is_no_other_error(client, worker, serve):
+async def test_reading_a_deleted_run_ends_the_turn_and_reporting_usage_is_no_error(client, worker, serve):
     stage = Stage(worker)
     await serve(worker)
     run = await client.create_run(agents=["helper"])
     await run.send("Hello")
     played = await stage.turn("Hello")
     await run.delete()
+    await played.turn.add_usage(input_tokens=1)
     with pytest.raises(runwire.TurnEnded):
-        await played.turn.add_usage(input_tokens=1)
+        await played.turn.history()
 
 
 async def test_a_turn_whose_worker_has_left_is_told_that_it_has_ended(client, worker, serve):

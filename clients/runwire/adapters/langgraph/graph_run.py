@@ -14,9 +14,9 @@ from runwire.adapters.fitting.refusals import RequestRefused
 from runwire.adapters.frameworks import CHANGED, model_failed
 from runwire.adapters.langgraph.graph_relay import STREAM_MODES, GraphRelay
 from runwire.adapters.langgraph.graph_state import GraphStateKeeper
-from runwire.adapters.langgraph.interrupts import Request, answer_to, requests_of
+from runwire.adapters.langgraph.interrupts import InterruptRequest, answer_to, requests_of
 from runwire.adapters.langgraph.model_callbacks import ModelCallbacks
-from runwire.adapters.langgraph.pauses import Pause, adopt_pause, save_pause
+from runwire.adapters.langgraph.pauses import GraphPause, adopt_pause, save_pause
 from runwire.adapters.langgraph.tool_callbacks import ToolCallbacks
 from runwire.agents import halting
 from runwire.agents.turn import Turn
@@ -78,7 +78,7 @@ class GraphRun:
         self._relay.responses.start_with(keeper.transcript.messages, self._turn.message_id)
         return None if is_retry else {**self._input, "messages": keeper.transcript.messages}
 
-    async def _resume(self, history: list[Message], pause: Pause) -> Any:
+    async def _resume(self, history: list[Message], pause: GraphPause) -> Any:
         """Load the graph as an earlier attempt left it, and return its input, which has the answers."""
         keeper = self._keeper
         keeper.resume(history, pause.graph)
@@ -118,11 +118,11 @@ class GraphRun:
         requests = await requests_of(state, relay.calls)
         await halting.hold(relay.calls.open.values())
         await self._models.report_all()
-        pause = Pause(requests, state.next, keeper.paused(), relay.progress(), self._tools.progress())
+        pause = GraphPause(requests, state.next, keeper.paused(), relay.progress(), self._tools.progress())
         await save_pause(self._turn, keeper.checkpoint(), pause)
         return await self._wait_for_answers(requests)
 
-    async def _wait_for_answers(self, requests: list[Request]) -> Any:
+    async def _wait_for_answers(self, requests: list[InterruptRequest]) -> Any:
         """End the pause once all its answers are in, and return the graph's next input."""
         calls = self._relay.calls
         given = await asyncio.gather(*(answer_to(request, self._turn, calls) for request in requests))

@@ -13,7 +13,7 @@ from runwire.agents.halting import await_approval
 from runwire.agents.turn import Turn
 
 
-class Request(Struct, frozen=True):
+class InterruptRequest(Struct, frozen=True):
     """One thing that a paused graph asks: the approval of some calls, or else a question."""
 
     interrupt_id: str | None
@@ -30,7 +30,7 @@ class Request(Struct, frozen=True):
         return is_of_calls and ("action_requests" in self.value or self.value.get("type") == "tool_approval")
 
 
-async def requests_of(state: StateSnapshot, calls: GraphCalls) -> list[Request]:
+async def requests_of(state: StateSnapshot, calls: GraphCalls) -> list[InterruptRequest]:
     """Find what a paused graph asks, and report the calls that it names.
 
     An interrupt whose value names a tool call, or lists several as `action_requests`, becomes an approval of
@@ -41,12 +41,12 @@ async def requests_of(state: StateSnapshot, calls: GraphCalls) -> list[Request]:
     matcher = _CallMatcher(calls)
     values = {interrupt.id: interrupt.value for interrupt in state.interrupts}
     return [
-        Request(id, to_plain_json(value), await matcher.calls_in(value), uuid4().hex)
+        InterruptRequest(id, to_plain_json(value), await matcher.calls_in(value), uuid4().hex)
         for id, value in values.items()
     ]
 
 
-async def _request_at_breakpoint(state: StateSnapshot, calls: GraphCalls) -> Request:
+async def _request_at_breakpoint(state: StateSnapshot, calls: GraphCalls) -> InterruptRequest:
     """A breakpoint takes no answer, so the graph runs all the calls that it is about to make, or none.
 
     If there are no calls, the person is asked about the next nodes.
@@ -55,7 +55,7 @@ async def _request_at_breakpoint(state: StateSnapshot, calls: GraphCalls) -> Req
     for call in inner_calls:
         await calls.report_further(call)
     ids = [str(call.provider_id) for call in inner_calls] or list(calls.open)
-    return Request(None, f"Go on with {', '.join(state.next)}?", ids, uuid4().hex)
+    return InterruptRequest(None, f"Go on with {', '.join(state.next)}?", ids, uuid4().hex)
 
 
 class _CallMatcher:
@@ -90,7 +90,7 @@ class _CallMatcher:
         return ""
 
 
-async def answer_to(request: Request, turn: Turn, calls: GraphCalls) -> Any:
+async def answer_to(request: InterruptRequest, turn: Turn, calls: GraphCalls) -> Any:
     """Get what an `interrupt` is to return, or whether a breakpoint may be passed. The calls must be held."""
     if not request.call_ids:
         return await _ask_question(request, turn)
@@ -105,7 +105,7 @@ async def answer_to(request: Request, turn: Turn, calls: GraphCalls) -> Any:
     return {"decisions": decisions} if "action_requests" in request.value else decisions[0]
 
 
-async def _ask_question(request: Request, turn: Turn) -> Any:
+async def _ask_question(request: InterruptRequest, turn: Turn) -> Any:
     """Ask a request's value as a question: a string itself, or an object's `question` and `choices`."""
     value = request.value
     if isinstance(value, str):

@@ -97,7 +97,7 @@ async def keep_writing(connection):
 async def serving_with_open_files(folder, soft, hard):
     server = BrokerProcess(folder, jwt_secret=SECRET, requests_per_s=10**6)
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({soft}, {hard}))"
-    server.arguments = ("-c", f"{limit}; import runwire_cli.__main__", *server.arguments[2:])
+    server.arguments = ("-c", f"{limit}; from runwire_cli.main import main; main()", *server.arguments[2:])
     async with server:
         yield server
 

@@ -78,7 +78,8 @@ async def measure() -> Rows:
         for receiver in up:
             await stack.enter_async_context(serving(receiver, receiver.address))
         flags = [
-            ("--webhook-url", f"http://{each.address}", "--webhook-secret", SECRET) for each in receivers
+            ("--webhook-url", f"http://{each.address}", "--webhook-secret", SECRET, "--log-level", "error")
+            for each in receivers
         ]
         brokers = [await stack.enter_async_context(server("SQLite", *each)) for each in [(), *flags]]
         plain, *hooked = await time_turns(brokers)

@@ -92,7 +92,8 @@ class Consumer:
             self.backlogs[space] = Backlog(ConsumerCursor(first - 1), first, last, first - 1)
         backlog = self.backlogs[space]
         backlog.last = max(backlog.last, last)
-        self._offer(space)
+        if space not in self._unread:  # else readers know of it, and a commit need not wake them
+            self._offer(space)
 
     def note_expired(self, space: str, position: int) -> None:
         """Note that a space's entries through `position` are being erased."""

@@ -25,7 +25,7 @@ from runwire_protocol.logs import log
 from runwire_protocol.state import Message
 
 _CONNECTION_ERRORS = IncompleteStreamError, ModelConnectionError, ModelTimeoutError, ConnectionError
-_TIMED_OUT = "An approved call timed out before the graph could go on, so it was not run. Send again."
+_TIMED_OUT = "A call timed out before the graph could go on, so it was not run. Send again."
 _STOP = object()
 """Stands for the input of a graph that a person has stopped at a breakpoint."""
 
@@ -128,10 +128,9 @@ class GraphRun:
         given = await asyncio.gather(*(answer_to(request, self._turn, calls) for request in requests))
         answers = {request.interrupt_id: answer for request, answer in zip(requests, given, strict=True)}
         goes_on = answers.get(None, True)
-        asked = [calls.open[id] for request in requests for id in request.call_ids]
-        approved = [call for call in asked if call.denial is None]
+        allowed = [call for call in calls.open.values() if call.denial is None]
         await halting.end_pause(self._turn, self._keeper.checkpoint(), calls.open.values() if goes_on else ())
-        if any(call.denial for call in approved):
+        if any(call.denial for call in allowed):
             raise TurnFailed(_TIMED_OUT)
         decided = [id for request in requests if request.takes_decisions for id in request.call_ids]
         self._tools.prepare_to_resume({id: calls.open[id] for id in decided if calls.open[id].denial})

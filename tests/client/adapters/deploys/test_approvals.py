@@ -171,9 +171,16 @@ async def test_the_next_worker_knows_the_prompt_and_sends_the_model_no_second_co
 
 
 @pytest.mark.settings(tool_timeout_s=0.5)
-async def test_a_graph_does_not_run_an_approved_call_whose_result_says_that_it_was_not_run(serve, client):
+@pytest.mark.parametrize(
+    ("graph", "approves", "call"),
+    [(graphs.with_interrupt, True, "pay 1"), (graphs.with_middleware, False, "rates")],
+    ids=["approved", "beside a denied one"],
+)
+async def test_a_graph_does_not_run_a_call_whose_result_says_that_it_was_not_run(
+    serve, client, graph, approves, call
+):
     worker = runwire.Worker(slots=1)
-    langgraph.offer(worker, graphs.with_interrupt())
+    langgraph.offer(worker, graph())
 
     @worker.agent
     async def busy(turn):
@@ -186,12 +193,12 @@ async def test_a_graph_does_not_run_an_approved_call_whose_result_says_that_it_w
     (question,) = await payments(run, 1)
     await other.send("Hi")
     await until(other, lambda state: state.messages[-1].role == "assistant")
-    await run.answer(question.id, True)
-    await until(run, lambda state: "was not run" in state.messages[-1].text)
+    await run.answer(question.id, approves)
+    await until(run, lambda state: any("was not run" in message.text for message in state.messages))
     await other.stop()
     with pytest.raises(runwire.TurnEnded, match="timed out"):
         await sent.result()
-    assert "pay 1" not in done()
+    assert call not in done()
 
 
 async def test_an_approved_tool_of_a_capability_that_the_turn_has_loaded_is_still_there(workers):

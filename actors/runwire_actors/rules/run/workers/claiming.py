@@ -45,11 +45,14 @@ async def read_for_claim(store: RunStore, claim: Claim) -> ClaimFacts:
 
 
 def claim(run: LoadedRun, claim: Claim, facts: ClaimFacts) -> Assignment:
-    """Give a job's next attempt to the worker that claims it. A repeated claim gets the assignment again."""
+    """Give a job's next attempt to the worker that claims it. A repeated claim gets the assignment again.
+
+    Not so once the attempt has sent a batch: its worker has then lost the job, and would start it afresh.
+    """
     job = run.job(claim.job)
     if job is None or not job.live:
         raise fence.refusal(run, job)
-    is_repeat = job.attempt == claim.attempt and job.holder == claim.worker
+    is_repeat = job.attempt == claim.attempt and job.holder == claim.worker and not job.batch
     if not is_repeat:
         if claim.attempt != job.attempt + 1 or not holding.needs_worker(run, job):
             raise fence.refusal(run, job)

@@ -103,6 +103,13 @@ def test_a_job_that_is_held_cannot_be_claimed_by_another_worker(core, attempt):
     assert core.do(w.Claim("run", turn.id, 1, "worker", w.Traits())) == turn.assignment
 
 
+def test_an_attempt_that_has_written_cannot_be_started_afresh_by_its_own_worker(core):
+    turn = core.claim()
+    turn.write("Half")
+    with pytest.raises(TurnEnded, match="worker_lost"):
+        core.do(w.Claim("run", turn.id, 1, "worker", w.Traits()))
+
+
 def test_a_lost_attempt_loses_its_text_and_can_neither_write_nor_expire_the_next(core):
     first = core.claim()
     first.write("From the first")

@@ -97,10 +97,12 @@ def test_nothing_is_written_after_the_end_of_a_turn_in_the_same_batch(core):
 
 @pytest.mark.parametrize("attempt", [1, 2])
 def test_a_job_that_is_held_cannot_be_claimed_by_another_worker(core, attempt):
-    turn = core.claim()
+    (id,) = core.run.turns
+    claim = w.Claim("run", id, 1, "worker", w.Traits())
+    assignment = core.do(claim)
     with pytest.raises(TurnEnded):
-        core.do(w.Claim("run", turn.id, attempt, "other", w.Traits()))
-    assert core.do(w.Claim("run", turn.id, 1, "worker", w.Traits())) == turn.assignment
+        core.do(w.Claim("run", id, attempt, "other", w.Traits()))
+    assert core.do(claim) == assignment
 
 
 def test_an_attempt_that_has_written_cannot_be_started_afresh_by_its_own_worker(core):

@@ -3,6 +3,7 @@ import re
 import sys
 from contextlib import asynccontextmanager, closing
 
+import pytest
 from opentelemetry.trace import SpanKind
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
@@ -74,6 +75,7 @@ async def test_starlettes_instrumentation_does_not_get_to_record_a_gateways_urls
 
 
 async def test_a_mounted_gateway_nests_in_the_server_span_of_its_host(spans, broker, client, web, puppet):
+    pytest.importorskip("fastapi.telemetry")  # older releases make no span of their own
     from fastapi import FastAPI
 
     app, gateway = FastAPI(), Gateway(broker.url, no_auth=True)

@@ -10,9 +10,10 @@ import pytest
 import runwire
 from runwire.internal import request
 from runwire_actors.services.change_log import registry
+from runwire_actors.services.change_log.expiry import sweep
 from runwire_broker import Broker
 from runwire_protocol.admin_commands import AddConsumer, ReadChanges
-from tests.support.changes import logged, read_through
+from tests.support.changes import kinds, logged, read_through
 from tests.support.stage import refusal
 
 
@@ -74,6 +75,30 @@ async def test_a_dead_readers_lease_does_not_start_again_with_each_restart(tmp_p
     assert not await start_and_read("next")
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
     assert await start_and_read("next") == (taken,)
+
+
+async def test_an_entry_that_expires_before_its_commit_has_returned_still_leaves_a_gap(
+    client, broker, monkeypatch
+):
+    await logged(client, "billing", ack=True)
+    runtime, on_disk, returning = broker._server.runtime, asyncio.Event(), asyncio.Event()
+
+    async def commit(*rows, commit=runtime.store.commit):
+        await commit(*rows)
+        on_disk.set()
+        await returning.wait()
+
+    async def oldest(*bounds, oldest=runtime.store.oldest, **options):
+        asyncio.get_running_loop().call_later(0.05, returning.set)
+        return await oldest(*bounds, **options)
+
+    monkeypatch.setattr(runtime.store, "commit", commit)
+    monkeypatch.setattr(runtime.store, "oldest", oldest)
+    creating = asyncio.create_task(create(client, "missed"))
+    await on_disk.wait()
+    await sweep(runtime.ports, runtime.consumers, before=time.time())
+    await creating
+    assert kinds(await logged(client, "billing")) == ["gap"]
 
 
 async def test_a_forgotten_name_starts_at_the_oldest_entry_and_makes_room_for_another(client, monkeypatch):

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import Pool
 
 from rich.progress import track
 
@@ -28,8 +28,9 @@ def main():
         print(simulation.world.transcript())
         return violation
     failed, seen = 0, Counter()
-    with ProcessPoolExecutor(options.jobs) as pool:
-        results = pool.map(play, range(options.first, options.first + options.seeds), chunksize=5)
+    # A `Change` hides a reference from the collector, so old worlds stay, and would slow a process down.
+    with Pool(options.jobs, maxtasksperchild=8) as pool:
+        results = pool.imap(play, range(options.first, options.first + options.seeds), chunksize=5)
         for seed, violation, events in track(results, "Simulating", total=options.seeds):
             seen += events
             if violation:

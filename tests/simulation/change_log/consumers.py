@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from contextlib import aclosing, suppress
 
 from msgspec import msgpack
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 import runwire
 from runwire.sync.change_reader import _NodeFeed
@@ -85,7 +85,7 @@ class Consumers:
                 try:
                     async for change in changes:
                         self._check_hold(name, change, process, client)
-                        self._check_change(name, replace(change))  # its `ack` would keep the world alive
+                        self._check_change(name, change)
                         if not self._is_calm and world.chance(self._slowness):
                             await asyncio.sleep(
                                 world.random.uniform(0, world.random.choice([0.05, 0.2, 0.6]))

@@ -30,6 +30,7 @@ async def sweep(ports: TopicPorts, registry: ConsumerRegistry, before: float) ->
     await registry.refresh()
     end = keys.logged(max(0, int(before * POSITIONS_PER_S)))
     while rows := await ports.store.oldest(keys.CHANGES, "", end, limit=RECORDS_PER_COMMIT):
+        await ports.journal.latest.wait()  # the consumers hear of an entry only once its commit has returned
         await asyncio.gather(*(_expire(ports, registry, *last) for last in dict(rows).items()))
         await ports.journal.latest.wait()
 

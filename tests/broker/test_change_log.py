@@ -89,7 +89,7 @@ async def test_an_entry_that_expires_before_its_commit_has_returned_still_leaves
         await returning.wait()
 
     async def oldest(*bounds, oldest=runtime.store.oldest, **options):
-        asyncio.get_running_loop().call_later(0.05, returning.set)
+        asyncio.get_running_loop().call_soon(returning.set)
         return await oldest(*bounds, **options)
 
     monkeypatch.setattr(runtime.store, "commit", commit)

@@ -41,6 +41,10 @@ class SocketProtocol(WebSocketsSansIOProtocol):
         if event.data or event.fin:  # empty fragments would be kept, and never reach the limit on size
             super().handle_cont(event)
 
+    def shutdown(self) -> None:
+        if not self.transport.is_closing():  # uvicorn raises if the peer has just closed the socket
+            super().shutdown()
+
     async def run_asgi(self) -> None:
         self.scope["extensions"][FRAGMENT] = {}
         self.scope["extensions"][SEND_NOW] = {"send": self.send_now}

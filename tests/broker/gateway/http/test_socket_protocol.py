@@ -58,3 +58,10 @@ async def test_few_tiny_messages_wait_for_the_app():
     async with after_sending(frame(Opcode.TEXT) * 20_000) as protocol:
         await eventually(lambda: protocol.read_paused)
         assert protocol.queue.qsize() < 1000
+
+
+async def test_a_shutdown_just_after_the_peers_close_raises_nothing():
+    async with after_sending(b"") as protocol:
+        protocol.data_received(frame(Opcode.CLOSE))
+        protocol.shutdown()
+        assert protocol.transport.is_closing()

@@ -12,7 +12,7 @@ In every case, `cancel` is what releases all that the job holds.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ from msgspec import Raw
 from runwire.agents.capacity.memory import HistoryBudget, size_of_messages
 from runwire.agents.capacity.slots import Slot
 from runwire.agents.operations import OperationQueue
+from runwire.agents.shielding import shielded
 from runwire.agents.transcript_end import TranscriptEnd
 from runwire.agents.write_batcher import WriteBatcher
 from runwire.transport.connection import Connection
@@ -45,7 +46,12 @@ class Job:
     operations: OperationQueue
 
     def __init__(
-        self, connection: Connection, batcher: WriteBatcher, offer: w.Offered, history_budget: HistoryBudget
+        self,
+        connection: Connection,
+        batcher: WriteBatcher,
+        offer: w.Offered,
+        history_budget: HistoryBudget,
+        start_task: Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]],
     ) -> None:
         self.offer = offer
         self.slot: Slot | None = None
@@ -66,6 +72,7 @@ class Job:
         self._connection = connection
         self._batcher = batcher
         self._history_budget = history_budget
+        self._start_task = start_task
         self._has_assignment = False
         self._resumable = False
         self._tool_started = False
@@ -152,6 +159,10 @@ class Job:
             raise TurnEnded(
                 "superseded", "worker_lost" if self._connection.closed else "superseded"
             ) from None
+
+    async def add_usage(self, usage: w.AddUsage) -> None:
+        """Report tokens in a task of their own, which outlives a cancellation and which a drain waits for."""
+        await shielded(self._start_task(self.request(usage)))
 
     async def read_message(self, id: str) -> Message:
         """Read one of the run's messages, with nothing cut from it."""

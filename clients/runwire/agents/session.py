@@ -11,9 +11,10 @@ others finish. When it *leaves*, it hands back whatever is left.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from functools import partial
+from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -80,10 +81,8 @@ class WorkerSession:
         self._headroom = HeadroomCheck()
 
         self._jobs: dict[str, Job] = {}
-        self._job_tasks: dict[asyncio.Task[None], None] = {}
-        """The jobs' tasks, as an ordered set. A task outlives its job if the user's code ignores a cancel."""
-        self._no_jobs = asyncio.Event()
-        self._no_jobs.set()
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+        """The tasks of jobs and of their reports of usage, as an ordered set. Both can outlive their job."""
 
         self._lease_s = 4 * LONGEST_HEARTBEAT_INTERVAL_S
         self._heartbeat_number = 0
@@ -161,7 +160,7 @@ class WorkerSession:
         self._time_to_leave.set()
 
     async def drain(self, timeout_s: float) -> None:
-        """Take no new turns, give the jobs `timeout_s` to finish, and then wait for the session to leave."""
+        """Take no new turns, give the tasks `timeout_s` to finish, and then wait for the session to leave."""
         was_draining, self._draining = self._draining, True
         if self._opening:
             if not was_draining:
@@ -170,15 +169,22 @@ class WorkerSession:
             self._send_heartbeat()
         for job in self._jobs.values():
             job.drain()
-        await self._wait_for_no_jobs(timeout_s)
+        await self._wait_for_tasks(timeout_s)
         self._time_to_leave.set()
         await self._has_left.wait()
 
-    async def _wait_for_no_jobs(self, timeout_s: float) -> None:
+    def _start_task(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Start a task that the session waits for before it leaves."""
+        task = asyncio.create_task(work)
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
+        return task
+
+    async def _wait_for_tasks(self, timeout_s: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
-                while self._jobs:
-                    await self._no_jobs.wait()
+                while self._tasks:
+                    await asyncio.wait(self._tasks)
 
     async def _leave(self) -> None:
         """Hand back the jobs that are left, so none waits for a lease to run out, and close resources."""
@@ -198,12 +204,11 @@ class WorkerSession:
                     # Wait, or closing could drop the heartbeat that tells the broker to offer no more turns.
                     if self._known_to_broker:
                         await self._heartbeat_answered.wait()
-                    await self._wait_for_no_jobs(LEAVE_S)
+                    await self._wait_for_tasks(LEAVE_S)
         finally:
             for job in list(self._jobs.values()):
                 job.cancel()
-        if self._job_tasks:
-            await asyncio.wait(self._job_tasks, timeout=LEAVE_S)
+        await self._wait_for_tasks(LEAVE_S)
         await self._resources.close()
 
     # Heartbeats
@@ -322,18 +327,14 @@ class WorkerSession:
             earlier.cancel()
         if self._leaving or (self._draining and offer.kind == "agent"):
             return
-        job = self._jobs[offer.job] = Job(self._connection, self._batcher, offer, self._history_budget)
-        self._no_jobs.clear()
-        task = asyncio.create_task(self._run_job(job))
-        self._job_tasks[task] = None
+        job = Job(self._connection, self._batcher, offer, self._history_budget, self._start_task)
+        self._jobs[offer.job] = job
+        task = self._start_task(self._run_job(job))
         job.on_cancel += [task.cancel, lambda: self._forget_job(job)]
-        task.add_done_callback(self._job_tasks.pop)
 
     def _forget_job(self, job: Job) -> None:
         if self._jobs.get(job.offer.job) is job:
             del self._jobs[job.offer.job]
-            if not self._jobs:
-                self._no_jobs.set()
 
     async def _run_job(self, job: Job) -> None:
         try:

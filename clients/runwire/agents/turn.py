@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from runwire.agents.call import Call
 from runwire.agents.job import Job
 from runwire.agents.job_context import JobContext
-from runwire.agents.shielding import shielded
 from runwire.agents.spans import WorkSpan
 from runwire.arguments import as_object, checked
 from runwire.transport.connection import TICK_S
@@ -243,7 +242,7 @@ class Turn(JobContext):
         usage = w.AddUsage(
             self.run_id, self.run_info.key, self.id, *counts, self._job.offer.name, self.author
         )
-        await shielded(self._job.request(usage))
+        await self._job.add_usage(usage)
         self._span.add_usage(input_tokens, output_tokens, model)
 
     async def set_title(self, text: str) -> None:

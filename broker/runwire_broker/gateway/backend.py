@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from runwire import tracing
 from runwire.config.addresses import parse_url
 from runwire.config.data_folder import DataFolder
 from runwire.config.local_key import keys_of
@@ -45,6 +46,8 @@ class Backend:
         self.channels = Channels(self.connection, self.outgoing, settings.max_watched_bytes)
         self.closing = asyncio.Event()
         """Set when the gateway begins to shut down, which ends every stream and long wait."""
+        self.startup_span = tracing.current_span()
+        """The span in which the gateway was opened, if any. The tasks of its requests may inherit that."""
 
     @property
     def limits(self) -> Limits:

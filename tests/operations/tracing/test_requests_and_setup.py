@@ -7,6 +7,7 @@ import pytest
 from opentelemetry.trace import SpanKind
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
+from starlette.routing import Mount
 
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting
@@ -47,9 +48,10 @@ async def test_a_bad_or_huge_header_harms_nothing(spans, broker, client, web, wo
 
 @asynccontextmanager
 async def gateway_started_in_a_span(spans, broker):
-    """A gateway that is started inside a span, which its requests' tasks inherit."""
+    """A gateway that is made as a module makes it, and started in a span, which its requests inherit."""
+    gateway = Gateway(broker.url, no_auth=True)
     with spans.open("startup"):
-        async with hosting(Gateway(broker.url, no_auth=True), "127.0.0.1:0") as http:
+        async with hosting(gateway, "127.0.0.1:0") as http:
             yield http
 
 
@@ -59,6 +61,23 @@ async def test_a_request_is_not_in_the_trace_of_the_one_before_it_on_its_connect
     with closing(writer):
         writer.write(2 * f"GET /v1/runs HTTP/1.1\r\nhost: {host}:{port}\r\n\r\n".encode())
         assert [span.parent for span in await spans.all("GET /v1/runs", 2)] == [None, None]
+
+
+async def test_a_request_is_not_in_a_span_that_the_host_made_for_the_one_before_it(spans, broker):
+    async def own_route(scope, receive, send):
+        with spans.open("own route"):
+            await PlainTextResponse("Done")(scope, receive, send)
+
+    gateway = Gateway(broker.url, no_auth=True)
+    app = Starlette(routes=[Mount("/own", own_route), Mount("/chat", gateway)])
+    async with gateway, serving_app(app, "127.0.0.1:0") as http:
+        host, port = http.removeprefix("http://").split(":")
+        _, writer = await asyncio.open_connection(host, port)
+        with closing(writer):
+            rest = f"HTTP/1.1\r\nhost: {host}:{port}\r\ntraceparent: {TRACEPARENT}\r\n\r\n"
+            writer.write(f"GET /own/ {rest}GET /chat/v1/runs {rest}".encode())
+            await spans.one("own route")
+            assert f"{(await spans.one('GET /v1/runs')).parent.span_id:016x}" == SPAN_ID
 
 
 async def test_starlettes_instrumentation_does_not_get_to_record_a_gateways_urls(broker, web, monkeypatch):

@@ -25,7 +25,6 @@ class TracedEndpoint:
     def __init__(self, endpoint: ASGIApp, path: str) -> None:
         self._endpoint = endpoint
         self._path = path
-        self._startup_span = tracing.current_span()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         tracer = tracing.get_tracer()
@@ -63,19 +62,24 @@ class TracedEndpoint:
             "http.route": self._path,
             "url.scheme": scope.get("scheme", "http"),
         }
-        if self._is_in_span_of_host():
+        if _is_in_span_of_host(scope):
             return tracer.start_span(name, attributes=attributes)
         headers = Headers(scope=scope)
         trace = f"{headers.get('traceparent', '')} {','.join(headers.getlist('tracestate'))}"
         return tracer.start_span(name, tracing.context_of(trace), SpanKind.SERVER, attributes)
 
-    def _is_in_span_of_host(self) -> bool:
-        """Whether the current span is one that an app around the gateway has made for this request.
 
-        A request's task can also inherit the span in which the server was started, or that of an earlier
-        request on its connection.
-        """
-        return tracing.current_span() not in (None, self._startup_span, _request_span.get())
+def _is_in_span_of_host(scope: Scope) -> bool:
+    """Whether the current span is one that an app around the gateway has made for this request.
+
+    A request's task can also inherit the span in which the server was started, or one of an earlier request
+    on its connection, which behind a proxy is another user's. That is ours, or else it has ended.
+    """
+    span = tracing.current_span()
+    if span is None or span in (scope["runwire"].startup_span, _request_span.get()):
+        return False
+    has_ended = span.get_span_context().trace_flags.sampled and not span.is_recording()
+    return not has_ended
 
 
 def _set_status(span: "Span", status: int) -> None:

@@ -206,11 +206,7 @@ class Turn(JobContext):
         `key` is for a call that needs an approval. A later attempt that reports the same call with the same
         `key` finds it, with its answer. Run the call only if `ask_approval` returns True.
         """
-        call = _make_sendable(call, self._job)
-        (id,) = await self._job.operations.execute(ops.ReportCall(call, key))
-        self._job.running_calls.add(id)
-        span = self._span.report_call(id, call)
-        return Call(self._job, span, id, replace(call, arguments=decode_value(call.arguments)))
+        return await report_call_of(self, call, key=key)
 
     async def ask(
         self, prompt: str, *, choices: Iterable[Any] | None = None, data: Any = None, key: str | None = None
@@ -264,6 +260,16 @@ async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = Non
         await job.read_message(message.id) if message.dropped_chars else message
         for message in outcome.messages
     ]
+
+
+async def report_call_of(turn: Turn, call: ToolCall, *, key: str | None = None, tool: str = "") -> Call:
+    """Do what `turn.report_call` does. `tool` names the span of a call whose own name is free text."""
+    job = turn._job
+    call = _make_sendable(call, job)
+    (id,) = await job.operations.execute(ops.ReportCall(call, key))
+    job.running_calls.add(id)
+    span = turn._span.report_call(id, replace(call, name=tool[:NAME_CHARS]) if tool else call)
+    return Call(job, span, id, replace(call, arguments=decode_value(call.arguments)))
 
 
 async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:

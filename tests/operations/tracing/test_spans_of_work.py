@@ -144,6 +144,19 @@ async def test_each_turn_is_in_the_trace_of_what_it_answers(spans, client, worke
     ]
 
 
+async def test_a_queued_message_that_is_edited_leaves_the_trace_of_its_send(spans, client, puppet):
+    run = await client.create_run(agents=["helper"])
+    await run.send("Busy")
+    busy = await puppet.turn()
+    with spans.open("ann"):
+        queued = await run.send("Queued", mode="queue", author="ann")
+    with spans.open("bob"):
+        await run.edit_pending(queued.id, "Edited", author="bob")
+    await busy.finish()
+    await (await puppet.turn()).finish()
+    assert spans.path((await spans.all("invoke_agent helper", 2))[1]) == "bob > invoke_agent helper"
+
+
 async def test_a_trace_outlives_its_worker_and_its_broker(spans, tmp_path):
     leaving, staying, started = runwire.Worker(), runwire.Worker(), asyncio.Event()
 

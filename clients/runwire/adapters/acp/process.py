@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import acp
 from acp import schema
 
+from runwire import tracing
 from runwire.adapters.acp.permissions import Grants, PermissionOptions, permission_response
 from runwire.adapters.acp.pipes import PipeTransport
 from runwire.adapters.acp.program import AcpProgram, spawn
@@ -60,7 +61,8 @@ class AcpProcess:
         """The relay of each prompt that is being answered, by its session's id."""
         self._closing: asyncio.Task[None] | None = None
         self._transport = PipeTransport(child, self._relays, on_end=self._begin_closing)
-        self._agent = acp.connect_to_agent(cast(acp.Client, self), self._transport)
+        with tracing.activated(None):  # the connection's tasks serve later turns too
+            self._agent = acp.connect_to_agent(cast(acp.Client, self), self._transport)
 
     @classmethod
     async def start(cls, program: AcpProgram) -> "AcpProcess":

@@ -22,7 +22,7 @@ from runwire.adapters.acp.tool_calls import AcpToolCall
 from runwire.adapters.acp.usage import SessionUsage
 from runwire.adapters.formats.content import Json
 from runwire.agents.call import Call
-from runwire.agents.turn import Turn
+from runwire.agents.turn import Turn, report_call_of
 from runwire_protocol.content.parts import AddablePart, Data, Source, ToolCall
 from runwire_protocol.errors import TurnFailed
 from runwire_protocol.limits import MIB
@@ -224,7 +224,7 @@ class PromptRelay:
     async def _report(self, tool_call: AcpToolCall, shown_as: ToolCall) -> Call:
         """Stop holding a tool call, and report it to the turn in the form `shown_as`."""
         self._held_ids = [id for id in self._held_ids if id != shown_as.provider_id]
-        tool_call.reported = await self._turn.report_call(shown_as)
+        tool_call.reported = await report_call_of(self._turn, shown_as, tool=tool_call.tool)
         self.call_ids.append(tool_call.reported.id)
         return tool_call.reported
 

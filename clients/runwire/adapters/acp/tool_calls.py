@@ -28,6 +28,11 @@ class AcpToolCall:
     """The call as the turn shows it, once it has been reported."""
 
     @property
+    def tool(self) -> str:
+        """The tool's name or else its kind, for a span. A title may be a whole command, with its secrets."""
+        return self.fields.get("name") or self.fields.get("kind") or "other"
+
+    @property
     def arguments(self) -> Json:
         """The call's raw input as an object or, if the program gave none, the fields that describe it."""
         raw_input = self.fields.get("rawInput")

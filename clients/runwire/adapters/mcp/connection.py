@@ -8,6 +8,7 @@ import anyio
 from mcp import Client, MCPError, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 
+from runwire import tracing
 from runwire.adapters.mcp.endpoints import Endpoint
 from runwire_protocol.logs import log
 
@@ -38,7 +39,8 @@ class McpConnection:
         self._handshake_over = asyncio.Event()
         self._error: Exception | None = None
         self._scope = anyio.CancelScope()  # cancelling the task would also cut short the end of a program
-        self._task = asyncio.create_task(self._stay_open())
+        with tracing.activated(None):  # it outlives the call that reconnects
+            self._task = asyncio.create_task(self._stay_open())
 
     async def list_tools(self) -> None:
         """Wait for the handshake, and give `on_tools` the server's tools. Raises if either fails."""

@@ -42,6 +42,7 @@ def edit_pending(run: LoadedRun, command: c.EditPending, old: Message | None) ->
     if editor != Origin():
         entry.source = editor.author
         entry.prompt = entry.prompt and who_acts.taken_over(entry.prompt, editor)
+    entry.prompt = entry.prompt and replace(entry.prompt, trace=run.now.caller.trace)
 
     whole = replace(old, parts=parts, author=entry.source, annotations=entry.message.annotations)
     run.erase(keys.whole(entry.id))

@@ -77,7 +77,7 @@ FAULTS = {
         (f"{ACTORS}/services/outbox.py", "in envelopes:", "in list(envelopes)[1:]:")
     ],
     "A turn takes another person's steering": [
-        (f"{RULES}/transcript/who_acts.py", "return is_one_person and ", "return True or ")
+        (f"{RULES}/transcript/who_acts.py", "return len(authors) < 2 and ", "return True or ")
     ],
     "Work goes on after a restore": [(f"{RULES}/decide.py", "restoring.halt(run)", "pass")],
     "A child's narration in its result": [

@@ -1,7 +1,7 @@
 """Whose claims a turn runs under: those of the send, edit or regenerate that caused it, never earlier ones.
 
 So one exchange answers only messages that have the same claims, and the queue is promoted only up to the
-first message with other claims. `workers/steering.py` applies the same test to a steer.
+first message with other claims. A steer must pass that test too, and must not be by another person.
 """
 
 from collections.abc import Iterable
@@ -39,6 +39,12 @@ def same_claims(one: Prompt, other: Prompt) -> bool:
     """Whether two prompts have equal claims. Claims are about one person, so two people's never are."""
     is_one_person = one.origin.claims is None or one.origin.author == other.origin.author
     return is_one_person and bool(one.origin.claims == other.origin.claims)
+
+
+def may_steer(steer: Prompt, cause: Prompt) -> bool:
+    """Whether a steer may join the turn for `cause`, and so act with its author's approvals and bill."""
+    authors = {steer.origin.author, cause.origin.author} - {None}
+    return len(authors) < 2 and same_claims(steer, cause)
 
 
 def same_cause(one: Prompt, other: Prompt) -> bool:

@@ -10,14 +10,14 @@ def take_steering(run: LoadedRun, turn: TurnRecord) -> tuple[str, ...]:
     """Promote the `steer` messages that are for this turn into its exchange, and give their ids.
 
     None is taken while any round of the run is open, since it would come between a call and its result. None
-    is taken by a silent turn, or from a held queue. A message that came with other claims than the turn's
-    stays in the queue, for a turn of its own.
+    is taken by a silent turn, or from a held queue. A message with another author or other claims than the
+    turn's stays in the queue, for a turn of its own.
     """
     entries = [
         entry
         for entry in run.find(STEERING_ENTRIES)
         if entry.prompt and entry.prompt.to in (None, turn.agent)
-        if who_acts.same_claims(entry.prompt, turn.prompt)
+        if who_acts.may_steer(entry.prompt, turn.prompt)
     ]
     if turn.silent or run.rounds or run.head.held or not entries:
         return ()

@@ -82,6 +82,17 @@ def test_a_steer_with_other_claims_is_queued(core, other):
     assert next_turn(core) == ("Theirs", other)
 
 
+def test_a_steer_by_another_author_is_queued_though_neither_has_claims():
+    core = Core()
+    core.send("First", author="ann")
+    turn = core.claim()
+    for author in ("bo", "ann", None):
+        core.send("Steer", id=author or "nobody", mode="steer", author=author)
+    assert turn.do(ops.TakeSteering()) == ("ann", "nobody")
+    turn.finish("Done")
+    assert next_turn(core) == ("Steer", {"author": "bo", "claims": None})
+
+
 def test_a_steer_that_another_has_edited_is_queued(core):
     turn = core.claim()
     core.send("Own", id="own", mode="steer", **ANN)

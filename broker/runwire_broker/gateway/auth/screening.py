@@ -54,10 +54,6 @@ class FirstSend(NamedTuple):
     create: Callable[[c.SendMessage], Awaitable[object]]
 
 
-def _as_it_is(command: c.ToRun[R]) -> c.ToRun[R]:
-    return command
-
-
 class Screening:
     """Sends one request's commands, each after the hook has seen it. Without a hook, it only sends them."""
 
@@ -81,12 +77,13 @@ class Screening:
         command: c.ToRun[R],
         *,
         first: FirstSend | None = None,
-        finish: Callable[[Any], c.ToRun[R]] = _as_it_is,
+        finish: Callable[[Any], c.ToRun[R]] | None = None,
     ) -> R:
         """Screen a send, a regenerate, a note, an edit of the queue or an answer, and send it.
 
         `finish` gives a message an id that depends on what the hook has left, so the hook is told none.
         """
+        has_id, finish = not finish, finish or (lambda finished: finished)
         if not self._hook:
             return await self._send(finish(command), first, None)
         workload = _first_workload(command, first.agents) if first else await self._workload_of(command)
@@ -96,7 +93,7 @@ class Screening:
             return cast(R, self._replies[key])
         for _ in range(ATTEMPTS):
             try:
-                screened = await self._screen(command, workload, has_id=finish is _as_it_is)
+                screened = await self._screen(command, workload, has_id=has_id)
             except RunwireError:
                 with suppress(RunwireError):
                     return await self._request(finish(command), only_repeat=True)

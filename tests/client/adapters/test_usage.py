@@ -1,4 +1,4 @@
-"""A turn that does not complete still reports, once, the tokens that its provider has told of."""
+"""A turn reports, once, the tokens that its provider has told of, also if it does not complete."""
 
 import asyncio
 

@@ -6,6 +6,7 @@ from langgraph.pregel import Pregel
 
 from runwire.adapters.fitting.fitter import HistoryFitter
 from runwire.adapters.frameworks import PerTurn, per_turn_arguments
+from runwire.adapters.langgraph import stream_usage
 from runwire.adapters.langgraph.graph_run import GraphRun
 from runwire.agents.turn import Turn
 from runwire.agents.worker import Worker
@@ -34,6 +35,7 @@ def offer(
     fitter = HistoryFitter(max_chars)
 
     async def answer(turn: Turn) -> None:
+        stream_usage.apply_to_this_task()
         run = GraphRun(turn, graph, await per_turn_arguments(turn, per_turn))
         try:
             await fitter.ask(turn, run.answer)

@@ -14,6 +14,7 @@ from langchain_core.outputs import LLMResult
 
 from runwire.adapters.finish_reasons import shortfall_of
 from runwire.adapters.frameworks import MODEL_FAILURES, call_cut_short
+from runwire.adapters.langgraph import stream_usage
 from runwire.adapters.langgraph.parts import response_parts
 from runwire.adapters.langgraph.signals import ModelFailed, ModelStarted, signal
 from runwire.adapters.token_counts import TokenCounts, report_usage
@@ -25,8 +26,8 @@ _FINISH_REASON_FIELDS = (
     *("finish_reason", "normalized_finish_reason", "finish_state"),
     *("stop_reason", "stopReason", "done_reason", "status"),
 )
-_REPEATED = re.compile(r"^(\w{1,40}?)\1+$")
-"""Some servers give the reason in two chunks, which LangChain joins to `lengthlength`."""
+_REPEATED = re.compile(r"^(.{1,200}?)\1+$")
+"""Some servers end with two chunks, whose finish reason and model LangChain joins, as to `lengthlength`."""
 
 
 @dataclass
@@ -75,6 +76,7 @@ class ModelCallbacks(BaseCallbackHandler):
         options = (serialized or {}).get("kwargs", {})
         model = (metadata or {}).get("ls_model_name")
         self._requests[run_id] = _Request(node, options.get("require_finish_signal") is False, model)
+        stream_usage.prepare_models()
         signal(ModelStarted(node))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
@@ -99,7 +101,8 @@ class ModelCallbacks(BaseCallbackHandler):
             message = getattr(choices[0], "message", None) if choices else None
             if isinstance(message, AIMessage):
                 counts = request.counted if request.has_running_totals else _tokens_of(message)
-                self._unreported.append((message.response_metadata.get("model_name"), counts))
+                model = message.response_metadata.get("model_name") or request.model
+                self._unreported.append((model and _REPEATED.sub(r"\1", model), counts))
                 self._check(request, message)
 
     async def report_ended(self) -> None:
@@ -162,8 +165,11 @@ class ModelCallbacks(BaseCallbackHandler):
 
 
 def _tokens_of(message: AIMessage) -> TokenCounts:
+    """A response's tokens. One from LangChain's cache has used none, and is marked by a cost of 0."""
     usage = message.usage_metadata
-    return TokenCounts(usage["input_tokens"], usage["output_tokens"]) if usage else TokenCounts()
+    if not usage or usage.get("total_cost") == 0:
+        return TokenCounts()
+    return TokenCounts(usage["input_tokens"], usage["output_tokens"])
 
 
 def _finish_reason(message: AIMessage) -> str | None:

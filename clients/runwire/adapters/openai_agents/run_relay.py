@@ -39,6 +39,7 @@ class RunRelay(agents.RunHooks[Any]):
         self._response_shown = asyncio.Semaphore(0)
         self._named_speaker: str | None = None
         self._model: str | None = None
+        """The model of a response whose tokens are not reported yet. An agent as a tool may have another."""
         self._returned_ids: set[str] = set()
         self.calls = OpenCalls(turn)
         self.passed_on: list[str] = []
@@ -123,7 +124,8 @@ class RunRelay(agents.RunHooks[Any]):
     async def report_usage(self, unfinished: Iterable[tuple[str, TokenCounts]] = ()) -> None:
         """Count the tokens that the run has used since the last report, with those of agents as tools."""
         before, self._counted = self._counted, self._tokens()
-        await report_usage(self._turn, [(self._model, self._counted.beyond(before)), *unfinished])
+        model, self._model = self._model, None
+        await report_usage(self._turn, [(model, self._counted.beyond(before)), *unfinished])
 
     def _tokens(self) -> TokenCounts:
         usage = self._result.context_wrapper.usage

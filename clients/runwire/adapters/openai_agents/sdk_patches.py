@@ -1,21 +1,24 @@
-"""Wraps two functions of the SDK, to learn what its public API does not tell.
+"""Wraps three functions of the SDK, to learn what its public API does not tell.
 
 - For a chat-completions model it drops the finish reason. So an answer that a token limit, a filter or a
   closed stream has cut passes for a whole one, and a call that was cut is run. It also fails a run whose
   server gives two calls the same id, as local servers do. And it counts no tokens of a stream that
   does not end.
 - It gives the text that stands for a tool's exception as it gives any other result.
+- It asks for a stream's tokens only on OpenAI's own server, so any other's answers would be billed as free.
 
-Outside a turn, both functions do what they did.
+Outside a turn, the functions do what they did.
 """
 
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
+from dataclasses import replace
 from itertools import chain, count
 from typing import Any
 from weakref import WeakSet
 
 import agents
+from agents.models.chatcmpl_helpers import ChatCmplHelpers
 from agents.models.chatcmpl_stream_handler import ChatCmplStreamHandler
 from openai.types.responses import Response, ResponseIncompleteEvent
 from openai.types.responses.response import IncompleteDetails
@@ -32,6 +35,7 @@ _unfinished_usage: ContextVar[dict[object, tuple[str, TokenCounts]]] = ContextVa
 """For each of the turn's streams that has not ended: its model, and the last counts in its chunks."""
 _failed_calls: WeakSet[Any] = WeakSet()
 _handle_stream = ChatCmplStreamHandler.handle_stream
+_stream_options = ChatCmplHelpers.get_stream_options_param
 _word_failure = agents.tool.maybe_invoke_function_tool_failure_error_function
 
 
@@ -71,6 +75,12 @@ async def _word_noted_failure(*, context: Any, **arguments: Any) -> str | None:
     if _is_in_turn.get():
         _failed_calls.add(context)
     return await _word_failure(context=context, **arguments)
+
+
+def _stream_options_with_usage(client: Any, model_settings: agents.ModelSettings, stream: bool) -> Any:
+    if _is_in_turn.get() and model_settings.include_usage is None:
+        model_settings = replace(model_settings, include_usage=True)
+    return _stream_options(client, model_settings, stream)
 
 
 def _handle_any_stream(*arguments: Any, **options: Any) -> AsyncIterator[Any]:
@@ -113,5 +123,6 @@ async def _handle_checked_stream(
         yield event
 
 
+ChatCmplHelpers.get_stream_options_param = staticmethod(_stream_options_with_usage)  # type: ignore[method-assign]
 ChatCmplStreamHandler.handle_stream = staticmethod(_handle_any_stream)  # type: ignore[method-assign]
 agents.tool.maybe_invoke_function_tool_failure_error_function = _word_noted_failure

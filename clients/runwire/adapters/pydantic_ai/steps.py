@@ -78,6 +78,7 @@ class Steps(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: ai.RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        await self._usage.report()  # a history processor may have asked another model
         self._usage.model_name = request_context.model.model_name
         self.can_recover, self.is_sending = can_recover(ctx), True
         self._streamed = self.response = None

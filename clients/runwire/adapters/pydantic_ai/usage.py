@@ -14,11 +14,11 @@ class TurnUsage:
         self._reported = TokenCounts()
         self.total = ai.RunUsage()
         self.model_name: str | None = None
+        """The model that has been asked since the last report. A tool's delegate may have another."""
 
     async def report(self) -> None:
         """Report the tokens that have been used since the last report."""
-        before, self._reported = (
-            self._reported,
-            TokenCounts(self.total.input_tokens, self.total.output_tokens),
-        )
-        await report_usage(self._turn, [(self.model_name, self._reported.beyond(before))])
+        used = TokenCounts(self.total.input_tokens, self.total.output_tokens)
+        before, self._reported = self._reported, used
+        model_name, self.model_name = self.model_name, None
+        await report_usage(self._turn, [(model_name, used.beyond(before))])

@@ -9,12 +9,11 @@ from langchain.agents import create_agent
 from langchain_core.caches import InMemoryCache
 from langchain_openai import ChatOpenAI
 from pydantic_ai.capabilities import ProcessHistory
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
 from runwire.adapters import langgraph, pydantic_ai
 from tests.client.adapters.conversation import said
 from tests.client.adapters.model_server import DONE, KEY, event
+from tests.client.adapters.pydantic_ai.models import openai_model
 from tests.support.changes import logged
 
 TOKENS = {"gpt-4.1-mini": 10, "dear": 1000}
@@ -76,8 +75,7 @@ async def test_a_graph_is_billed_for_each_request_unless_it_declines(
 
 
 async def test_other_models_than_a_pydantic_ai_agents_are_not_billed_as_its_own(model, worker, bill):
-    provider = OpenAIProvider(base_url=model.url, api_key=KEY)
-    delegate = ai.Agent(OpenAIChatModel(DEAR, provider=provider))
+    delegate = ai.Agent(openai_model(model.url, DEAR))
 
     async def expert(ctx: ai.RunContext, input: str) -> str:
         return (await delegate.run(input, usage=ctx.usage)).output
@@ -86,7 +84,7 @@ async def test_other_models_than_a_pydantic_ai_agents_are_not_billed_as_its_own(
         await expert(ctx, "Sum up")
         return messages
 
-    cheap = OpenAIChatModel(CHEAP, provider=provider)
+    cheap = openai_model(model.url, CHEAP)
     pydantic_ai.offer(worker, ai.Agent(cheap, tools=[expert], capabilities=[ProcessHistory(summarise)]))
     assert await bill() == {CHEAP: 20, None: 3000}
 

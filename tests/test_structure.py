@@ -12,6 +12,7 @@ from tests.support.processes import ROOT
 FOLDERS = ("protocol", "actors", "broker", "clients", "cli")
 OF_THE_STANDARD_LIBRARY = {"_asdict", "_current_frames", "_exit", "_fields", "_replace", "_run"}
 OF_THE_AGENTS_SDK = {"_agent_ref"}  # its extra allows only the tested minor version
+OF_LANGCHAIN = {"_should_stream_usage"}  # only wrapped, never called unless LangChain has it and calls it
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,8 @@ def test_no_module_uses_an_underscore_name_of_another_package(modules):
                 case ast.Attribute(attr=name) | ast.alias(name) if is_private(name):
                     used.append((path, name))
     foreign = [(str(path), name) for path, name in used if name not in defined[path.parent]]
-    assert not [
-        (path, name) for path, name in foreign if name not in OF_THE_STANDARD_LIBRARY | OF_THE_AGENTS_SDK
-    ]
+    allowed = OF_THE_STANDARD_LIBRARY | OF_THE_AGENTS_SDK | OF_LANGCHAIN
+    assert not [(path, name) for path, name in foreign if name not in allowed]
 
 
 def test_no_two_classes_have_one_name(modules):

@@ -58,7 +58,8 @@ async def test_the_model_is_sent_the_same_as_alone_over_turns_with_tools_and_a_h
     run = await start(triage(api))
     for text in texts:
         await said(run, text)
-    assert model.requests == alone
+    for_billing = {"stream_options": {"include_usage": True}} if api.field == "messages" else {}
+    assert model.requests == [request | for_billing for request in alone]
     state = await run.state()
     assert [
         (m.annotations["speaker"], m.text) for m in state.messages if m.role == "assistant" and m.text

@@ -51,12 +51,12 @@ def ask_approval(
 def _ask(
     run: LoadedRun, turn: TurnRecord, call: CallRecord | None, asked: AskApproval, ancestors: Ancestors
 ) -> str:
-    if call is None and turn.attempt > 1:  # it may have been lost with an earlier attempt, before that asked
+    if call is None:  # the agent cannot know: it may have timed out, or been lost with an earlier attempt
         id = run.mint("a")
         outcomes.add(run, turn.id, Outcome(id, value=False))
         return id
-    if call is None or call.question:
-        raise RunwireError("invalid", "That call has its result, or already waits for an approval.")
+    if call.question:
+        raise RunwireError("invalid", "That call already waits for an approval.")
     questions.check_limits(run, asked)
     if asked.rememberable and call.part.name in remembered_approvals.allowed_for(run, turn, ancestors):
         return approvals.approve_from_memory(run, call)

@@ -110,6 +110,18 @@ def test_a_call_that_was_lost_before_it_was_asked_about_is_not_approved():
     assert not core.state.questions
 
 
+@pytest.mark.parametrize("report", [PAY, ops.ReportCall(PAY.call)])
+def test_a_call_that_timed_out_before_it_was_asked_about_is_not_approved(report):
+    core = Core(limits=Limits(tool_timeout_s=5))
+    core.send()
+    turn = core.claim()
+    (call,) = turn.do(report)
+    core.wait(6)
+    turn.do(ops.AskApproval(call))
+    assert [outcome.value for outcome in turn.outcomes()] == [False]
+    assert not core.state.questions
+
+
 def test_a_held_call_waits_for_the_approval_of_another_and_for_a_worker_and_then_has_a_deadline():
     core, turn, _, question = asking()
     (held,) = turn.do(ops.ReportCall(ToolCall("look", {}), "other"))

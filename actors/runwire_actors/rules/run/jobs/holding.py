@@ -5,16 +5,14 @@ from runwire_actors.records.signals import JobChanged, JobEnded
 from runwire_actors.records.types import CallRecord, JobRecord, TurnRecord
 from runwire_actors.rules.run.jobs import deadlines
 from runwire_actors.rules.run.state import call_states, turn_states
-from runwire_actors.rules.run.state.indexes import EFFECT_KEYS_OF_JOB, QUESTIONS_OF_JOB
+from runwire_actors.rules.run.state.indexes import EFFECT_KEYS_OF_JOB
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol.worker_commands import Claim
 
 
 def needs_worker(run: LoadedRun, job: TurnRecord | CallRecord) -> bool:
-    """Whether a worker may claim the job now. A paused turn has nothing for one to do before its answers."""
     if isinstance(job, TurnRecord):
-        waits_for_answers = job.is_paused and run.find(QUESTIONS_OF_JOB, job.id)
-        return turn_states.needs_worker(run, job) and not waits_for_answers
+        return turn_states.needs_worker(run, job)
     return call_states.state_of(run, job) is call_states.QUEUED
 
 

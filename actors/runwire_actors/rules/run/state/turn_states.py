@@ -9,7 +9,7 @@ A turn is live in three states:
 The worker says when its agent runs and when it waits. The broker decides everything else. If the worker is
 lost and the turn may be tried again, the turn goes back to `spawning`, and another worker claims it. If the
 turn has an open round, it is `waiting` instead, and can be claimed once every call has its result, or is
-held for the agent to start.
+held for the agent to start. A paused turn likewise waits until its questions are answered.
 
 Each turn ends once, in one of four terminal states, and no transition leads out of those. `move` is the only
 code that sets a turn's state, and it asserts that `TRANSITIONS` allows the change.
@@ -40,7 +40,7 @@ class TurnEvent(Enum):
     AGENT_RUNS = "running"
     AGENT_WAITS = "waiting"
     RETRIED = "retried"
-    RETRIED_AFTER_ROUND = "retried_after_round"
+    RETRIED_AFTER_WAIT = "retried_after_wait"
     COMPLETED = "completed"
     FAILED = "failed"
     STOPPED = "stopped"
@@ -64,7 +64,7 @@ TRANSITIONS = {
     TurnEvent.AGENT_WAITS:         TurnTransition(LIVE,                    "waiting"),
     # The worker is lost, and the turn is to have another attempt
     TurnEvent.RETRIED:             TurnTransition(LIVE,                    "spawning"),
-    TurnEvent.RETRIED_AFTER_ROUND: TurnTransition(LIVE,                    "waiting"),
+    TurnEvent.RETRIED_AFTER_WAIT:  TurnTransition(LIVE,                    "waiting"),
     # The one way out
     TurnEvent.COMPLETED:           TurnTransition(LIVE,                    "completed"),
     TurnEvent.FAILED:              TurnTransition(LIVE,                    "failed"),
@@ -113,5 +113,7 @@ def waits_for_calls(run: LoadedRun, turn: TurnRecord) -> bool:
 
 
 def needs_worker(run: LoadedRun, turn: TurnRecord) -> bool:
-    """Whether a worker may claim the turn now. A turn that lost its worker waits for its round first."""
-    return turn.live and turn.holder is None and not waits_for_calls(run, turn)
+    """Whether a worker may claim the turn now. It first waits for its round, and if paused its answers."""
+    if not turn.live or turn.holder is not None or waits_for_calls(run, turn):
+        return False
+    return not (turn.is_paused and run.find(QUESTIONS_OF_JOB, turn.id))

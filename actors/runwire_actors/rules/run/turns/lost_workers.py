@@ -47,8 +47,8 @@ def _retry_or_fail(run: LoadedRun, turn: TurnRecord, *, handed_back: bool) -> No
     questions.withdraw(run, (question for question in asked if not question.has_effect_key))
     awaited = run.find(CHILDREN_AWAITED_BY_JOB, turn.id)
     children.end_foreground(run, (child for child in awaited if not child.has_effect_key))
-    may_go_on = holding.needs_worker(run, turn)
-    turn_states.move(turn, TurnEvent.RETRIED if may_go_on else TurnEvent.RETRIED_AFTER_ROUND)
+    may_go_on = turn_states.needs_worker(run, turn)
+    turn_states.move(turn, TurnEvent.RETRIED if may_go_on else TurnEvent.RETRIED_AFTER_WAIT)
     turn.awaits_resource = False
     save_turn(run, turn)
 

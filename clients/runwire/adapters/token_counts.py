@@ -1,9 +1,9 @@
 """Adds up token counts whose reporters disagree about what they include, and reports them to a turn."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runwire.agents.shielding import shielded
 from runwire.agents.turn import Turn
@@ -28,6 +28,27 @@ async def report_usage(turn: Turn, used: Iterable[tuple[str | None, TokenCounts]
     reports = [turn.add_usage(**counts._asdict(), model=model) for model, counts in used if any(counts)]
     if reports:
         await shielded(asyncio.gather(*reports))
+
+
+class RunningTotal:
+    """Reports what a framework's total grows by. `read` gives it, with `input_tokens` and `output_tokens`."""
+
+    def __init__(self, turn: Turn, read: Callable[[], Any]) -> None:
+        self._turn = turn
+        self._read = read
+        self._reported = self._counts()
+        self.model_name: str | None = None
+        """The model that has been asked since the last report. An agent inside a tool may have another."""
+
+    def _counts(self) -> TokenCounts:
+        total = self._read()
+        return TokenCounts(total.input_tokens, total.output_tokens)
+
+    async def report(self, others: Iterable[tuple[str, TokenCounts]] = ()) -> None:
+        """Report the tokens that have been used since the last report, and `others` that the total lacks."""
+        before, self._reported = self._reported, self._counts()
+        model_name, self.model_name = self.model_name, None
+        await report_usage(self._turn, [(model_name, self._reported.beyond(before)), *others])
 
 
 def whole_counts(reported: TokenCounts, *, cached: int, reasoning: int, total: int | None) -> TokenCounts:

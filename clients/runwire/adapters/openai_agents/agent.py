@@ -94,7 +94,7 @@ class _Answer:
             except Exception as error:
                 return await self._end_early(error, result, relay, history)
             finally:
-                await relay.report_usage(sdk_patches.take_unfinished_usage())
+                await relay.usage.report(sdk_patches.take_unfinished_usage())
             if not result.interruptions:
                 return await relay.end()
             start = await pauses.wait(result)

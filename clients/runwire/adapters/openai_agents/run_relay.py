@@ -5,7 +5,7 @@ order: a tool starts only once its call is stored, and a request only once the r
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from runwire.adapters.openai_agents import guardrails, items, sdk_patches
 from runwire.adapters.openai_agents.memory import AgentsMemory
 from runwire.adapters.openai_agents.open_calls import OpenCalls
 from runwire.adapters.openai_agents.response_relay import ResponseRelay
-from runwire.adapters.token_counts import TokenCounts, report_usage
+from runwire.adapters.token_counts import RunningTotal
 from runwire.agents.turn import Turn
 from runwire_protocol.content.values import as_text
 
@@ -38,8 +38,6 @@ class RunRelay(agents.RunHooks[Any]):
         self._users_hooks: agents.RunHooks[Any] = arguments.get("hooks") or agents.RunHooks()
         self._response_shown = asyncio.Semaphore(0)
         self._named_speaker: str | None = None
-        self._model: str | None = None
-        """The model of a response whose tokens are not reported yet. An agent as a tool may have another."""
         self._returned_ids: set[str] = set()
         self.calls = OpenCalls(turn)
         self.passed_on: list[str] = []
@@ -54,7 +52,8 @@ class RunRelay(agents.RunHooks[Any]):
             arguments, checks = {**arguments, "context": None}, 0
         self._result = agents.Runner.run_streamed(agent, start, **arguments)
         self._input_passed = partial(guardrails.wait_until_passed, self._result, checks)
-        self._counted = self._tokens()
+        self.usage = RunningTotal(self._turn, lambda: self._result.context_wrapper.usage)
+        """The run's tokens, with those of agents as tools."""
         self.response = self._new_response(self._result.last_agent)
         return self._result
 
@@ -72,7 +71,7 @@ class RunRelay(agents.RunHooks[Any]):
         """Show an event of the model's present response."""
         await self.response.show(event)
         if event.type in ("response.completed", "response.incomplete"):
-            self._model = event.response.model
+            self.usage.model_name = event.response.model
             for _, earlier in self._outputs():  # the SDK runs no second call with the same id
                 await self.calls.finish(items.id_of(earlier), ID_IN_USE, is_error=True)
             self._response_shown.release()
@@ -121,30 +120,20 @@ class RunRelay(agents.RunHooks[Any]):
         await self._turn.retract()
         await self.calls.finish_all(WITHHELD, is_error=True)
 
-    async def report_usage(self, unfinished: Iterable[tuple[str, TokenCounts]] = ()) -> None:
-        """Count the tokens that the run has used since the last report, with those of agents as tools."""
-        before, self._counted = self._counted, self._tokens()
-        model, self._model = self._model, None
-        await report_usage(self._turn, [(model, self._counted.beyond(before)), *unfinished])
-
-    def _tokens(self) -> TokenCounts:
-        usage = self._result.context_wrapper.usage
-        return TokenCounts(usage.input_tokens, usage.output_tokens)
-
     # The SDK's hooks
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
         await self.response.release()
         await self.show_results()
         await self.calls.finish_all("The call was not run.", is_error=True)
-        await self.report_usage()
+        await self.usage.report()
         self.response = self._new_response(agent)
         sdk_patches.note_call_ids(input_items)
         await self._users_hooks.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         await self._response_shown.acquire()
-        await self.report_usage()
+        await self.usage.report()
         await self._users_hooks.on_llm_end(context, agent, response)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: object) -> None:

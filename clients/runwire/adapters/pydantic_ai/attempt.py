@@ -45,7 +45,7 @@ class Attempt:
         self._memory = HistoryMemory(turn, held.added_to(transcript) if held else transcript)
         self._held_calls = held.take_stand_ins(self._memory.history) if held else {}
         self._relay = PydanticAiRelay(turn)
-        self.steps = Steps(agent, self._relay, self._memory, usage)
+        self._steps = Steps(agent, self._relay, self._memory, usage)
 
     async def run(self, capabilities: Any = (), **arguments: Any) -> None:
         """Run the agent, with more arguments for `agent.run`."""
@@ -56,13 +56,13 @@ class Attempt:
             result = await self._agent.run(
                 self._memory.prompt,
                 message_history=self._memory.history,
-                capabilities=[*capabilities, self.steps, approvals],
+                capabilities=[*capabilities, self._steps, approvals],
                 event_stream_handler=self._relay.show,
                 usage=self._usage.total,
                 **arguments,
             )
         except Exception as error:
-            if isinstance(error, errors.OutputTokenLimitExceeded) and is_cut_by_length(self.steps.response):
+            if isinstance(error, errors.OutputTokenLimitExceeded) and is_cut_by_length(self._steps.response):
                 await self._turn.cut_short()
             else:
                 await self._fail(error)
@@ -87,19 +87,19 @@ class Attempt:
 
     async def _fail(self, error: Exception) -> None:
         """Raise what the user is to be told. A response that came and was not accepted is taken back."""
-        response = self.steps.response
+        response = self._steps.response
         if response and shortfall_of(finish_reason_of(response)) in (None, "length"):
             await self._relay.message.retract()
         if isinstance(error, ai.UsageLimitExceeded):
             raise TurnFailed("The agent reached its usage_limits. Send again to go on.") from None
         if isinstance(error, errors.ContentFilterError) and response and response.provider_url:
             MODEL_FAILURES.check_finish("content_filter")
-        if isinstance(error, _MODEL_ERRORS) or (isinstance(error, RuntimeError) and self.steps.is_sending):
+        if isinstance(error, _MODEL_ERRORS) or (isinstance(error, RuntimeError) and self._steps.is_sending):
             raise await self._model_failed(error) from None
         raise error
 
     async def _model_failed(self, error: Exception) -> TurnFailed:
-        relay, steps = self._relay, self.steps
+        relay, steps = self._relay, self._steps
         error = error.exceptions[-1] if isinstance(error, ExceptionGroup) else error
         is_connection_error = isinstance(error, errors.ModelConnectionError)
         failure = model_failed(

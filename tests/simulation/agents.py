@@ -172,7 +172,7 @@ def make_worker(world, checker):
             maybe_leave(turn)
         if len(calls.open) > 1:
             await calls.halt_for_approvals({"a": True, "b": True})
-        elif not await calls.ask_approval("a"):
+        elif not await calls.open["a"].ask_approval():
             return
         for id, call in calls.open.items():
             checker.tool_ran(call, needs_approval=id != "c")

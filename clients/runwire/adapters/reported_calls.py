@@ -38,10 +38,6 @@ class ReportedCalls:
         if id not in self.open:
             self.open[id] = await self._turn.report_call(call, key=key)
 
-    async def ask_approval(self, id: str, *, rememberable: bool = True) -> bool:
-        """Ask a person whether an open call may run."""
-        return await self.open[id].ask_approval(rememberable=rememberable)
-
     async def halt_for_approvals(self, asked: Mapping[str, bool]) -> dict[str, str]:
         """Ask about some open calls, for a framework that runs no open call until it has all the answers.
 

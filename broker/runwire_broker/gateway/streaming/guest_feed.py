@@ -7,6 +7,7 @@ Nothing is broadcast when such a run is deleted or gets other labels, so they ar
 
 import asyncio
 import time
+from collections.abc import Container
 from functools import partial
 
 from msgspec.structs import replace
@@ -66,18 +67,17 @@ class GuestFeed(FilteredWatch):
         # A row that has left the space's feed was either deleted or pushed out.
         have_left = runs_in(self._visible or state).keys() - in_feed - {row.id for row in older}
         if self._is_due or is_for_sync or have_left:
-            older = await self._read_older(trees, state)
+            older = await self._read_older(trees, in_feed)
         self._older = older
         return FeedReplica(replace(state, runs=(*state.runs, *older))).freeze(state.position)
 
-    async def _read_older(self, trees: tuple[str, ...], feed: FeedState) -> list[RunSummary]:
-        """Read the reader's latest rows that `feed` lacks, and set the time at which to do so again."""
+    async def _read_older(self, trees: tuple[str, ...], in_feed: Container[str]) -> list[RunSummary]:
+        """Read the reader's latest rows that the feed lacks, and set the time at which to do so again."""
         self._is_due = False
         self._cancel_timer()
         started = time.monotonic()
         client = self._stream.channels.connection.client(self.channel.space)
         rows = await read_patiently(partial(request, client, ListRuns(limit=ROWS, within=trees)))
-        in_feed = runs_in(feed)
         older = [row for row in rows or () if row.id not in in_feed]
         rest_s = min(REST_PER_READ * (time.monotonic() - started), QUIET_REREAD_S)
         wait_s = max(REREAD_S, rest_s) if older else QUIET_REREAD_S

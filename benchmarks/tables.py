@@ -1,6 +1,12 @@
 """Figures as the tables of docs/performance.md show them."""
 
+from statistics import quantiles
+
 Rows = list[list[str]]
+
+
+def p99(samples: list[float]) -> float:
+    return quantiles(samples, n=100, method="inclusive")[-1]
 
 
 def number(value: float) -> str:

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from statistics import quantiles
 
 import msgspec
 
 import runwire
 from benchmarks.processes import served
+from benchmarks.tables import p99
 from runwire_protocol.limits import Limits
 
 
@@ -29,7 +29,7 @@ async def send_p99_ms(run: runwire.Run, meanwhile: Awaitable[object]) -> float:
         took.append(1000 * (time.perf_counter() - began))
         await asyncio.sleep(0.02)
     task.result()
-    return quantiles(took, n=100, method="inclusive")[-1]
+    return p99(took)
 
 
 async def nothing_is_left(client: runwire.Client, runs: int) -> None:

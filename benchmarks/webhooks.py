@@ -5,7 +5,7 @@ import time
 from base64 import b64encode
 from contextlib import AsyncExitStack
 from itertools import count
-from statistics import median, quantiles
+from statistics import median
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from benchmarks.conversations.comparing import timed
 from benchmarks.conversations.long_runs import answer_to
 from benchmarks.conversations.servers import LONGEST_WAIT_S, POLL_S, Server, server
-from benchmarks.tables import Rows, number, ratio
+from benchmarks.tables import Rows, number, p99, ratio
 from runwire_broker.gateway.hosting import serving
 from runwire_cli.harness.ports import reserve_port
 
@@ -101,12 +101,8 @@ async def measure() -> Rows:
             "In, s",
         ]
     ]
-    rows.append(["No webhook", number(median(plain)), "", number(_p99(plain)), "", "", ""])
+    rows.append(["No webhook", number(median(plain)), "", number(p99(plain)), "", "", ""])
     for fault, times, took_s in zip(FAULTS, hooked, caught_up, strict=True):
-        cells = [cell for of in (median, _p99) for cell in (number(of(times)), ratio(of(times), of(plain)))]
+        cells = [cell for of in (median, p99) for cell in (number(of(times)), ratio(of(times), of(plain)))]
         rows.append([fault, *cells, f"all {changes:,}", number(took_s)])
     return rows
-
-
-def _p99(times: list[float]) -> float:
-    return quantiles(times, n=100)[-1]

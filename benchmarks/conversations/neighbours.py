@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from statistics import median, quantiles
+from statistics import median
 from typing import TypeVar
 
 import runwire
 from benchmarks.conversations.comparing import Pair, timed
 from benchmarks.conversations.long_runs import MESSAGES, answer_to, transcript
 from benchmarks.conversations.servers import Server, server
+from benchmarks.tables import p99
 from benchmarks.versus import ROUNDS
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ async def measure(store: str, shrink: int) -> AsyncIterator[Pair]:
         whole_s, indexed_s = map(median, zip(*times_s[name], strict=True))
         yield pair("Until it is whole, s", None, whole_s)
         yield pair("Until it is indexed too, s", None, indexed_s)
-        for title, figure in [("median", median), ("p99", _p99), ("longest", max)]:
+        for title, figure in [("median", median), ("p99", p99), ("longest", max)]:
             yield pair(f"Another space's turn, {title}, ms", figure(quiet_ms), figure(busy_ms))
 
 
@@ -70,10 +71,6 @@ async def _copy_s(server: Server, copying: Awaitable[runwire.Run], size: int) ->
     indexing_ms, _ = await timed(server.finish_long_work())
     assert (await run.history(limit=1))[0].id == str(size - 1), "the copy has another end"
     return whole_ms / 1000, (whole_ms + indexing_ms) / 1000
-
-
-def _p99(samples: list[float]) -> float:
-    return quantiles(samples, n=100, method="inclusive")[-1]
 
 
 def _import(url: str, run: str, size: int) -> None:

@@ -38,6 +38,15 @@ def log_failure(failure: str, address: str, said: str) -> None:
     log.warning("upstream_failed", failure=failure, address=address, said=one_line)
 
 
+class MalformedStream(Exception):
+    """Raised when a response breaks its protocol's rules. `said` is what it had in place of `expected`."""
+
+    def __init__(self, expected: str, said: str = "") -> None:
+        super().__init__(expected)
+        self.expected = expected
+        self.said = said
+
+
 class CallSizeLimit:
     """Adds up the size of the tool calls that a server streams, and fails the turn past `MAX_CALLS_CHARS`.
 
@@ -104,6 +113,12 @@ class ServerFailures:
     def cut_off(self) -> TurnFailed:
         """Make the error for a stream that ended before the answer was complete."""
         return self._failure("cut the answer off. Send again, or look at that server's log.", cause="unknown")
+
+    def stalled(self, seconds: float) -> TurnFailed:
+        """Make the error for a server that kept its connection open, and sent nothing of an answer."""
+        return self._failure(
+            f"stalled: it sent no event for {seconds:g} s. Send again, or look at that server's log."
+        )
 
     def no_answer(self) -> TurnFailed:
         """Make the error for a response that ended properly, with no text, file or call."""

@@ -1,42 +1,62 @@
 """Makes one request of an AG-UI server, and passes the events of the response on as they arrive."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import httpx
 import msgspec
 from ag_ui import core
 
+from runwire.adapters import upstream
 from runwire.adapters.ag_ui.chunks import ChunkExpander
 from runwire.adapters.ag_ui.events import MalformedStream, parse_event
+from runwire.adapters.agent_server import AgentServer
 from runwire.adapters.formats.content import Json
 from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
-from runwire.adapters.upstream import UpstreamServer
+from runwire.agents.turn import Turn
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent
 UsageCounter = Callable[[LastEvent], Awaitable[None]]
 EventHandler = Callable[[core.Event], Awaitable[None]]
 
 _CONNECT_S = 10
-_ERROR_BODY_CHARS = 4096
 
 
-class AgUiServer(UpstreamServer):
+class AgUiServer(AgentServer):
     """The HTTP client for one AG-UI server."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(
+        self, url: str, *, caller_audience: str | None = None, silence_s: float | None = None
+    ) -> None:
         super().__init__(
             url,
             kind="AG-UI server",
             example_url="http://127.0.0.1:8000/agent",
             api_key_variable="AG_UI_API_KEY",
-            not_found_advice="Check the path in the URL.",
+            caller_audience=caller_audience,
+            silence_s=silence_s,
         )
-        self._url = url
-        self._tls = httpx.create_ssl_context()
-        self._headers = {"Accept": "text/event-stream", "Content-Type": "application/json"}
-        if self.api_key:
-            self._headers["Authorization"] = f"Bearer {self.api_key}"
+
+    async def respond(
+        self, turn: Turn, request: Json, handle: EventHandler, count: UsageCounter
+    ) -> LastEvent:
+        """Post `request`, pass each event of the response to `handle`, and return the event that ends it.
+
+        `count` gets that last event as soon as it is read, since handling it may fail. AG-UI calls one such
+        request a run.
+        """
+        expander = ChunkExpander()
+        try:
+            async with self.post(turn, request, parse_event) as events:
+                async for parsed in events:
+                    if isinstance(parsed, LastEvent):
+                        await count(parsed)
+                    for event in expander.expand(parsed):
+                        await handle(event)
+                    if isinstance(parsed, LastEvent):
+                        return parsed
+        except MalformedStream as error:
+            raise self.malformed(error.expected, error.said) from None
+        raise self.cut_off()
 
     def log_subagent_error(self, error: Json) -> None:
         self._failure("had a sub-agent that failed.", error)
@@ -64,22 +84,8 @@ class AgUiServer(UpstreamServer):
             raise self.cut_off() from None
         except EventTooLong:
             raise self.malformed(f"an event of at most {LONGEST_EVENT_BYTES} bytes") from None
-        except MalformedStream as error:
+        except (MalformedStream, upstream.MalformedStream) as error:
             raise self.malformed(error.expected, error.said) from None
-
-    async def _check_is_stream(self, response: httpx.Response) -> None:
-        """Raise an error unless the response is a success whose body is server-sent events."""
-        if response.has_redirect_location:
-            raise self.refused(response.status_code, f"Use {response.headers['location']}")
-        content_type = response.headers.get("content-type", "text/event-stream")
-        if response.is_success and content_type.startswith("text/event-stream"):
-            return
-        body = ""
-        with suppress(httpx.RequestError):
-            body = await anext(response.aiter_text(_ERROR_BODY_CHARS), "")
-        if not response.is_success:
-            raise self.refused(response.status_code, body)
-        raise MalformedStream("a stream of events", body)
 
     async def _read_events(
         self, response: httpx.Response, handle: EventHandler, count: UsageCounter

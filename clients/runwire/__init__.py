@@ -86,12 +86,12 @@ from runwire_protocol.state import (
     RunState,
     RunSummary,
     TabState,
+    ToolSpec,
     TurnState,
     Usage,
     Wait,
     WorkspaceState,
 )
-from runwire_protocol.worker_commands import ToolSpec
 
 __all__ = [
     "Admin",

@@ -18,11 +18,11 @@ from runwire_protocol import commands as c
 from runwire_protocol import conversation_commands as cc
 from runwire_protocol import wire
 from runwire_protocol.callers import NOBODY, Caller
-from runwire_protocol.content.parts import File
+from runwire_protocol.content.parts import Data, File
 from runwire_protocol.content.values import to_json
 from runwire_protocol.errors import RunwireError, TurnEnded
 from runwire_protocol.ids import Id, new_id
-from runwire_protocol.state import Message, RunState, Wait
+from runwire_protocol.state import Message, RunState, ToolSpec, Wait
 from runwire_protocol.topics import run_topic
 from runwire_protocol.worker_commands import ResultReady
 
@@ -45,6 +45,8 @@ def new_message(
     claims: Any = None,
     metadata: Any = None,
     annotations: Mapping[str, Any] | None = None,
+    data: Iterable[Data] = (),
+    tools: Iterable[ToolSpec] = (),
 ) -> c.SendMessage:
     """Build the command for `Run.send` or `Tab.send` from its arguments."""
     id = new_id() if id is None else as_id(id)
@@ -53,7 +55,22 @@ def new_message(
     message = c.SendMessage(
         run, id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, claims, metadata
     )
-    return replace(message, annotations=as_object(annotations, "annotations"))
+    return replace(
+        message,
+        annotations=as_object(annotations, "annotations"),
+        data=_with_plain(data, "data", Data, "value"),
+        tools=_with_plain(tools, "tools", ToolSpec, "parameters"),
+    )
+
+
+def _with_plain(items: Any, name: str, kind: type[Any], field: str) -> Any:
+    """Turn one field of each struct among `items` into plain JSON. The command's check refuses all else."""
+    if not isinstance(items := as_tuple(items), tuple):
+        return items
+    return tuple(
+        replace(each, **{field: to_json(getattr(each, field), name)}) if isinstance(each, kind) else each
+        for each in items
+    )
 
 
 class Handle:
@@ -147,6 +164,8 @@ class Run(Handle):
         claims: Any = None,
         metadata: Any = None,
         annotations: Mapping[str, Any] | None = None,
+        data: Iterable[Data] = (),
+        tools: Iterable[ToolSpec] = (),
     ) -> Sent:
         """Send a message.
 
@@ -155,9 +174,10 @@ class Run(Handle):
         edit: that message and all that followed from it become an earlier version. A `silent` message and its
         answer stay out of the transcript. Sending the same `id` again changes nothing. The agent takes
         `author` and `claims` as verified by you, and `metadata` as unverified. Only the agent gets those, and
-        every viewer sees `annotations`.
+        every viewer sees `annotations`. `data` are further parts of the message. `tools` are for a screen to
+        run, and reach only agents that have `client_tools=True`.
         """
-        options = mode, to, files, replaces, silent, id, author, claims, metadata, annotations
+        options = mode, to, files, replaces, silent, id, author, claims, metadata, annotations, data, tools
         return await self._send(new_message(self.id, text, *options))
 
     async def regenerate(
@@ -305,6 +325,18 @@ class Run(Handle):
         value = to_json(value, "The answer")
         arguments = to_json(arguments, "arguments")
         await self._ask(c.Answer(self.id, question_id, value, note, author, arguments, remember))
+
+    async def claim_call(self, id: str) -> bool:
+        """Take on a call of `state.calls` that has `client`. Run it only if this returns True.
+
+        It does so once for each call, and only this client may then finish it.
+        """
+        return await self._ask(c.ClaimCall(self.id, id, self._subscriptions.claimant))
+
+    async def finish_call(self, id: str, output: Any, *, is_error: bool = False) -> None:
+        """Give a call that this client has claimed its result. Raises `already_answered` if it has one."""
+        output = to_json(output, "The tool's result")
+        await self._ask(c.GiveResult(self.id, id, self._subscriptions.claimant, output, is_error))
 
     async def forget_approval(self, tool: str) -> None:
         """Undo `answer(remember=True)` for a tool, for every author: its calls need approval again."""

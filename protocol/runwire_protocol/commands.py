@@ -14,18 +14,20 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from runwire_protocol.callers import Workload
 from runwire_protocol.content.labels import Annotations, LabelChanges, Labels
-from runwire_protocol.content.parts import File
+from runwire_protocol.content.parts import Data, File
 from runwire_protocol.errors import Ending
 from runwire_protocol.ids import PATTERN_END, AnyId, Id, Label, Space, Title
 from runwire_protocol.limits import Limits
 from runwire_protocol.nodes.partitions import Map
 from runwire_protocol.nodes.status import Status
-from runwire_protocol.state import Message, Position, Resolution, RunSummary, Value, Wait
+from runwire_protocol.state import Message, Position, Resolution, RunSummary, ToolSpec, Value, Wait
 from runwire_protocol.topics import FEED, Topic, run_topic, workspace_topic
 
 R = TypeVar("R")
 
 MAX_FILES = 100
+MAX_DATA_PARTS = 100
+MAX_SENT_TOOLS = 128
 MAX_EARLIER = 100
 MAX_HEADS = 10_000
 MAX_TREES = 1000
@@ -38,6 +40,8 @@ PageSize = Annotated[int, Meta(ge=1, le=100_000)]
 Cursor = Annotated[str, Meta(pattern=r"^[!-~]{1,440}" + PATTERN_END)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}" + PATTERN_END)]
 Files = Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
+DataParts = Annotated[tuple[Data, ...], Meta(max_length=MAX_DATA_PARTS)]
+SentTools = Annotated[tuple[ToolSpec, ...], Meta(max_length=MAX_SENT_TOOLS)]
 Trees = Annotated[tuple[AnyId, ...], Meta(max_length=MAX_TREES)]
 """Some runs, each of which stands for itself and all the runs below it."""
 
@@ -203,6 +207,8 @@ class Earlier(Value, frozen=True):
     id: Id
     text: str
     files: Files = ()
+    data: DataParts = ()
+    annotations: Annotations = {}
 
 
 class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
@@ -224,6 +230,9 @@ class SendMessage(ToRun[Accepted], Command, frozen=True, tag="send_message"):
     earlier: Annotated[tuple[Earlier, ...], Meta(max_length=MAX_EARLIER)] = ()
     """Earlier sends that may have been lost. Those the run lacks are added before this one, in its step."""
     annotations: Annotations = {}
+    data: DataParts = ()
+    tools: SentTools = ()
+    """Tools that the sender's screen runs, for the exchange that answers the message."""
 
 
 class Regenerate(ToRun[Accepted], Command, frozen=True, tag="regenerate"):
@@ -278,6 +287,23 @@ class Answer(ToRun[None], Command, frozen=True, tag="answer"):
     author: Label | None = None
     arguments: dict[str, Any] | None = None
     remember: bool = False
+
+
+class ClaimCall(ToRun[bool], Command, frozen=True, tag="claim_call"):
+    """Take on a call that a screen is to run. The reply is True once, whoever asks again."""
+
+    call_id: AnyId
+    claimant: Id
+
+
+class GiveResult(ToRun[None], Command, frozen=True, tag="give_result"):
+    """Give a screen's call its result. Only its `claimant` may."""
+
+    call_id: AnyId
+    claimant: Id
+    output: Any
+    is_error: bool = False
+    author: Label | None = None
 
 
 class ForgetApproval(ToRun[None], Command, frozen=True, tag="forget_approval"):

@@ -11,6 +11,7 @@ from runwire_protocol.content.labels import Annotations
 from runwire_protocol.content.parts import AddablePart, File, ToolCall
 from runwire_protocol.errors import Failure
 from runwire_protocol.ids import AnyId, Id, Label, Title
+from runwire_protocol.limits import Seconds
 
 ERROR_CHARS = 1000
 BATCH_ITEMS = 64
@@ -73,6 +74,8 @@ class SealRound(BaseOperation, frozen=True, tag="seal_round"):
     key: Label | None = None
     trace: Trace = ""
     """The span under which the calls belong, if the worker is traced."""
+    on_screen: tuple[tuple[int, Seconds | None], ...] = ()
+    """The calls that a screen is to run, each as its index and its tool's own timeout, if it has one."""
 
 
 class ReportCall(BaseOperation, frozen=True, tag="report_call"):
@@ -95,6 +98,15 @@ class StartCall(BaseOperation, frozen=True, tag="start_call"):
     """Say that a reported call which is approved or held is about to run.
 
     The reply has the call's id if it may, and is empty if the call has started before or has its result.
+    """
+
+    call_id: AnyId
+
+
+class HandToScreen(BaseOperation, frozen=True, tag="hand_to_screen"):
+    """Have a screen run a call that has not started: one that is this job, or one that the turn reported.
+
+    The reply has the id of the call's round, or is empty if the call has its result.
     """
 
     call_id: AnyId
@@ -220,6 +232,7 @@ Operation = (
     | ReportCall
     | HoldCall
     | StartCall
+    | HandToScreen
     | FinishCall
     | ShowProgress
     | RequestApproval

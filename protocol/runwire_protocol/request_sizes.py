@@ -28,8 +28,10 @@ class _RawFile(Struct):
 
 
 class _RawEarlier(Struct):
-    """The files of a message, for measuring their `provider_data`."""
+    """The unbounded fields that a send's earlier messages have too."""
 
+    data: Raw = _ABSENT
+    annotations: Raw = _ABSENT
     files: Annotated[tuple[_RawFile, ...], Meta(max_length=MAX_FILES)] = ()
 
 
@@ -41,9 +43,9 @@ class _RawFields(_RawEarlier):
 
     metadata: Raw = _ABSENT
     claims: Raw = _ABSENT
-    annotations: Raw = _ABSENT
     value: Raw = _ABSENT
     arguments: Raw = _ABSENT
+    output: Raw = _ABSENT
     tabs: Raw = _ABSENT
     agents: Raw = _ABSENT
     tools: Raw = _ABSENT
@@ -72,10 +74,13 @@ def check_request(data: bytes | Raw, limits: Limits) -> None:
 def _check_fields(fields: _RawFields, limits: Limits) -> None:
     limits.check_size("The metadata", len(fields.metadata), "inline_bytes")
     limits.check_size("The claims", len(fields.claims), "inline_bytes")
-    limits.check_size("The annotations", len(fields.annotations), "inline_bytes")
+    messages = (fields, *fields.earlier)
+    limits.check_size("The annotations", sum(len(each.annotations) for each in messages), "inline_bytes")
+    limits.check_size("The data", sum(len(each.data) for each in messages), "snapshot_bytes")
+    limits.check_size("The tool's result", len(fields.output), "snapshot_bytes")
     limits.check_size("The answer", len(fields.value), "inline_bytes")
     limits.check_size("The arguments", len(fields.arguments), "snapshot_bytes")
-    provider_bytes = sum(len(file.provider_data) for each in (fields, *fields.earlier) for file in each.files)
+    provider_bytes = sum(len(file.provider_data) for each in messages for file in each.files)
     limits.check_size("The files' provider_data", provider_bytes, "snapshot_bytes")
     for name in ("agents", "tools", "holds", "warm", "full", "traits"):
         _check_bytes(f"`{name}`", len(getattr(fields, name)), LIST_BYTES)

@@ -4,9 +4,9 @@ Every value here is immutable, and a collection is oldest first unless it says o
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from runwire_protocol.content.parts import Part, Text, ToolCall, ToolResult
 from runwire_protocol.content.values import as_text
@@ -14,6 +14,8 @@ from runwire_protocol.errors import Ending
 
 TERMINAL_STATES = frozenset({"completed", "failed", "stopped", "superseded"})
 """The states of a turn that has ended."""
+
+ToolName = Annotated[str, Meta(min_length=1, max_length=256)]
 
 
 class Value(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
@@ -143,12 +145,27 @@ class Pending(Value, frozen=True):
     dropped_chars: int = 0
 
 
+class ToolSpec(Value, frozen=True):
+    """The description of a tool that a model is given. `parameters` is a JSON Schema."""
+
+    name: ToolName
+    description: str
+    parameters: dict[str, Any]
+
+
 class CallState(Value, frozen=True):
-    """A tool call that has no result yet."""
+    """A tool call that has no result yet.
+
+    `client` is true for a call that a screen is to run, and `claimed` once a screen has taken it on. Only
+    such a call has `arguments`. They are None if they are too large for a view: `Run.message(id)` has them.
+    """
 
     id: str
     name: str
     progress: str | None = None
+    client: bool = False
+    claimed: bool = False
+    arguments: Any = None
 
 
 class CallDraft(Value, frozen=True):

@@ -14,23 +14,14 @@ from runwire_protocol.errors import Ending
 from runwire_protocol.ids import AnyId, Id, Label
 from runwire_protocol.limits import Count, Seconds
 from runwire_protocol.operations import BATCH_ITEMS, Done, Operation
-from runwire_protocol.state import Message, RunInfo, Value
+from runwire_protocol.state import Message, RunInfo, ToolName, ToolSpec, Value
 
 R = TypeVar("R")
 
 Tokens = Annotated[int, Meta(ge=0, le=2**40)]
-ToolName = Annotated[str, Meta(min_length=1, max_length=256)]
 Kind = Literal["agent", "tool"]
 
 MAX_WRITES = 1024
-
-
-class ToolSpec(Value, frozen=True):
-    """The description of a tool that a model is given. `parameters` is a JSON Schema."""
-
-    name: ToolName
-    description: str
-    parameters: dict[str, Any]
 
 
 class AgentOffer(Value, frozen=True):
@@ -193,6 +184,8 @@ class Assignment(Value, frozen=True):
     labels: dict[str, str] = {}
     trace: str = ""
     """The span under which the job belongs, if whoever caused it was traced."""
+    tools: tuple[ToolSpec, ...] = ()
+    """For a turn: the tools that came with its send, which a screen runs."""
 
 
 class Claim(ToRun[Assignment], frozen=True, tag="claim"):

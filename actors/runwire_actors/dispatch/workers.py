@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from runwire_actors.records.signals import JobChanged
-from runwire_protocol.worker_commands import AgentOffer, Heartbeat, Kind, Offers, ToolSpec
+from runwire_protocol.state import ToolSpec
+from runwire_protocol.worker_commands import AgentOffer, Heartbeat, Kind, Offers
 
 Home = tuple[str, str, str]
 """Names one resource by its space, run and agent. The worker that has it open is the resource's *home*."""

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from runwire_protocol.operations import AddPart
-from runwire_protocol.state import Message
+from runwire_protocol.state import Message, ToolSpec
 from runwire_protocol.wire import decoder, pack
 from runwire_protocol.worker_commands import Delta, Origin
 
@@ -30,6 +30,8 @@ class Prompt(Struct, frozen=True, omit_defaults=True):
     """
     trace: str = ""
     """The span of the send, regenerate or spawn that asks for the answer, if that was traced."""
+    tools: tuple[ToolSpec, ...] = ()
+    """The tools that came with the send."""
 
     def spawned_before(self, ordinal: int) -> bool:
         """Whether this is the report of a child that was spawned before the message at `ordinal` came."""

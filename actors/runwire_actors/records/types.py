@@ -328,6 +328,10 @@ class CallRecord(JobRecord, kw_only=True, tag="call"):
     """Whether a later attempt can find this reported call again, so that it may outlive its worker."""
     timed_out: bool = False
     """Whether its timeout has ended the call, which its worker is then told is a failure."""
+    on_screen: bool = False
+    """Whether a screen is to run the call, so that it is no job for a worker."""
+    claimant: str | None = None
+    """The screen that has claimed the call, and alone may give its result."""
 
 
 class PendingRecord(Record, kw_only=True, tag="entry"):

@@ -25,7 +25,7 @@ from runwire_broker.gateway.front_ends.ai_sdk import routes as ai_sdk
 from runwire_broker.gateway.http.replies import refusal, reply
 from runwire_broker.gateway.http.tracing import TracedEndpoint
 from runwire_broker.gateway.limits.bodies import draining_unread_body
-from runwire_broker.gateway.routes import copies, events, messages, openapi, pages, runs, tabs
+from runwire_broker.gateway.routes import calls, copies, events, messages, openapi, pages, runs, tabs
 from runwire_broker.gateway.routes.downloads import DownloadEndpoint
 from runwire_broker.gateway.routes.probes import Probes
 from runwire_broker.gateway.routes.websocket import SocketEndpoint
@@ -34,7 +34,9 @@ from runwire_broker.settings import load
 from runwire_protocol.errors import Code
 from runwire_protocol.limits import KIB
 
-ROUTES = [route for module in (runs, messages, copies, events, tabs, ai_sdk, ag_ui) for route in module.route]
+ROUTES = [
+    route for module in (runs, messages, calls, copies, events, tabs, ai_sdk, ag_ui) for route in module.route
+]
 """Every route that has a caller, but the WebSocket. OpenAPI and the docs are generated from this table."""
 MAX_TARGET_BYTES = 8 * KIB
 """The most bytes in a request's path and query together."""

@@ -8,8 +8,9 @@ from runwire.agents.job_context import JobContext
 from runwire.agents.spans import WorkSpan
 from runwire.agents.tool_results import plain_result
 from runwire_protocol import operations as ops
-from runwire_protocol.content.parts import File, ToolCall
-from runwire_protocol.errors import RunwireError
+from runwire_protocol.content.parts import File, ToolCall, ToolResult
+from runwire_protocol.errors import RunwireError, TurnFailed
+from runwire_protocol.state import Message
 
 ENDED_EARLIER = "The call had already ended, and was not run now. It may or may not have taken effect."
 
@@ -94,3 +95,20 @@ class Call(JobContext):
             await operations.execute(ops.FinishCall(self.id, error.message, is_error=True))
         self._span.end_if_reported()
         self._job.note_call_ended(self.id)
+
+
+async def hand_to_screen(call: Call) -> Message:
+    """Have a screen run a reported call that has not started, and return the message with its result.
+
+    It is for runwire's adapters, and so no method of `Call`, whose names are public.
+    """
+    job = call._job
+    rounds = await job.operations.execute(ops.HandToScreen(call.id))
+    job.note_call_ended(call.id)
+    if not rounds:
+        raise TurnFailed(f"The call of {call.name} ended before a screen could be asked to run it.")
+    (message,) = await job.whole_results(await job.outcome(rounds[0]))
+    has_failed = any(isinstance(part, ToolResult) and part.is_error for part in message.parts)
+    call._span.settle("failed" if has_failed else "completed", "tool_error")
+    call._span.end_if_reported()
+    return message

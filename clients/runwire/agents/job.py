@@ -168,6 +168,10 @@ class Job:
         """Read one of the run's messages, with nothing cut from it."""
         return await self.request(GetMessage(self.offer.run, id, True))
 
+    async def whole_results(self, outcome: w.Outcome) -> list[Message]:
+        """Return the tools' messages of a round's outcome, with nothing cut from them."""
+        return [await self.read_message(each.id) if each.dropped_chars else each for each in outcome.messages]
+
     async def read_steered_transcript(self, bound: HistoryBound) -> list[Message]:
         """Read the run's messages, after what the turn has sent and the `steer` messages that wait for it.
 

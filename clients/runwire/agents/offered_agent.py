@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from runwire.agents.job import Job
+from runwire.agents.offered_tool import OfferedTool
 from runwire.agents.resources import ResourceOpener, Resources
 from runwire.agents.spans import WorkSpan, job_span
 from runwire.agents.turn import Turn
+from runwire.agents.turn_tools import TurnTools
 from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
@@ -30,17 +32,21 @@ class OfferedAgent:
     tools: tuple[str, ...] | None
     """The names of the tools that the agent may call. None means all of its own worker's tools."""
     open_resource: ResourceOpener | None
+    takes_senders_tools: bool
 
-    async def run_turn(self, job: Job, tools: Mapping[str, w.ToolSpec | None], resources: Resources) -> None:
+    async def run_turn(
+        self, job: Job, listed: Mapping[str, OfferedTool | None], resources: Resources
+    ) -> None:
         """Run the agent's function for a claimed turn, and tell the broker whether it completed or failed.
 
         A view is shown the text of a `TurnFailed` or of a limit's error. Any other exception is only logged.
         """
+        tools = TurnTools(job, listed, takes_senders=self.takes_senders_tools)
         with job_span(job) as span:
             await job.operations.execute(await self._run_to_finish(job, span, tools, resources))
 
     async def _run_to_finish(
-        self, job: Job, span: WorkSpan, tools: Mapping[str, w.ToolSpec | None], resources: Resources
+        self, job: Job, span: WorkSpan, tools: TurnTools, resources: Resources
     ) -> ops.FinishTurn:
         try:
             lending = resources.lend(job, self.open_resource) if self.open_resource else nullcontext()

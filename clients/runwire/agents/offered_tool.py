@@ -19,6 +19,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError, TurnEnded, TurnFailed
 from runwire_protocol.logs import log
+from runwire_protocol.state import ToolSpec
 
 NeedsApproval = bool | Callable[[Call], Any]
 """Whether a person must approve a tool's calls: always, never, or as a function, plain or async, decides."""
@@ -40,7 +41,7 @@ class OfferedTool:
         self._parameters = parameters
         self._approval = approval
         self.traits = wire.checked(w.Traits(timeout_s))
-        self.spec = wire.checked(w.ToolSpec(name, description, parameters.schema))
+        self.spec = wire.checked(ToolSpec(name, description, parameters.schema))
         self.spec_bytes = len(wire.pack(self.spec))
         self.withdrawn = False
         """Whether the tool is gone. New turns do not see it, and a call from an earlier one fails at once."""
@@ -83,8 +84,11 @@ class OfferedTool:
             span.note_approval_request(call.name)
             await job.operations.execute(ops.RequestApproval(self.spec.parameters, rememberable))
         else:
-            job.mark_tool_started()
-            await call.finish(await self._call_function(job, bound, threads))
+            await self._run(job, call, bound, threads)
+
+    async def _run(self, job: Job, call: Call, bound: Callable[[], Any], threads: ToolThreads) -> None:
+        job.mark_tool_started()
+        await call.finish(await self._call_function(job, bound, threads))
 
     async def _needs_approval(self, call: Call) -> bool:
         needed = self._approval(call) if callable(self._approval) else self._approval
@@ -99,6 +103,19 @@ class OfferedTool:
         if inspect.isawaitable(output):
             output = await output
         return await collected(output) if isinstance(output, AsyncIterator) else output
+
+
+class ScreenTool(OfferedTool):
+    """A tool that a screen runs. A worker that gets one of its calls only checks it, and hands it on."""
+
+    def __init__(
+        self, name: str, description: str, schema: SchemaParameters, timeout_s: float | None
+    ) -> None:
+        super().__init__(lambda call: None, name, description, schema, False, timeout_s)
+        self.schema = schema
+
+    async def _run(self, job: Job, call: Call, bound: Callable[[], Any], threads: ToolThreads) -> None:
+        await job.operations.execute(ops.HandToScreen(call.id))
 
 
 def _call_and_convert(bound: Callable[[], Any]) -> Any:

@@ -357,8 +357,7 @@ class WorkerSession:
         agent = self._agents[job.offer.name]
         withdrawn = {name for name, tool in self._tools.items() if tool.withdrawn}
         listed = self._tools if agent.tools is None else agent.tools
-        tool_names = [name for name in listed if name not in withdrawn]
-        tools = {name: self._tools[name].spec if name in self._tools else None for name in tool_names}
+        tools = {name: self._tools.get(name) for name in listed if name not in withdrawn}
         job.slot = Slot(self._slots, job.offer.name, job.offer.space)
         if not agent.open_resource:
             job.queued_for_slot = True

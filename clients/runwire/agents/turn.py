@@ -1,6 +1,5 @@
 """`Turn`, through which an agent reads the conversation and writes its answer."""
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -13,8 +12,8 @@ from runwire.agents.call import Call
 from runwire.agents.job import Job
 from runwire.agents.job_context import JobContext
 from runwire.agents.spans import WorkSpan
+from runwire.agents.turn_tools import TurnTools
 from runwire.arguments import as_object, checked
-from runwire.transport.connection import TICK_S
 from runwire_protocol import operations as ops
 from runwire_protocol import worker_commands as w
 from runwire_protocol.content.parts import (
@@ -31,7 +30,7 @@ from runwire_protocol.ids import TITLE_CHARS
 from runwire_protocol.limits import Count
 from runwire_protocol.messages.bounds import HistoryBound, cut_history
 from runwire_protocol.messages.history import digest_of, history_for_agent
-from runwire_protocol.state import Message
+from runwire_protocol.state import Message, ToolSpec
 
 NAME_CHARS = 256
 """The length to which the name and the id that a model gives a tool call are cut."""
@@ -40,7 +39,7 @@ NAME_CHARS = 256
 class Turn(JobContext):
     """One agent answering once. An agent's function gets it, to read the conversation and write the answer.
 
-    `text`, `files`, `metadata` and `silent` are what was sent, and `run_metadata` is the root run's metadata.
+    `text`, `files`, `data`, `metadata` and `silent` are what was sent. `run_metadata` is the root run's.
     A caller can put anything in either kind of metadata, so do not trust it. `author` and `claims` are what
     was verified about the sender. `run_id`, `run_info`, `space`, `agent`, `generation` and `attempt` say
     which turn this is. `allowed_tools` are the tools whose approval was remembered for that author when the
@@ -49,9 +48,7 @@ class Turn(JobContext):
     run's when the turn began.
     """
 
-    def __init__(
-        self, job: Job, span: WorkSpan, tools: Mapping[str, w.ToolSpec | None], resource: Any
-    ) -> None:
+    def __init__(self, job: Job, span: WorkSpan, tools: TurnTools, resource: Any) -> None:
         super().__init__(job, span)
         assignment = job.assignment
         self.id = job.offer.job
@@ -59,6 +56,7 @@ class Turn(JobContext):
         self.labels = assignment.labels
         self.text = assignment.message.text
         self.files = tuple(part for part in assignment.message.parts if isinstance(part, File))
+        self.data = tuple(part for part in assignment.message.parts if isinstance(part, Data))
         self.allowed_tools = assignment.allowed_tools
         self.silent = assignment.silent
         self.agent = job.offer.name
@@ -72,8 +70,7 @@ class Turn(JobContext):
         """The messages that the last `history()` left out, because they were still streaming."""
         self._history_digest: str | None = None
         """Of the last `history()`. Some providers take signed reasoning back only after the same history."""
-        self._tools = {} if self.silent else tools
-        """The tools that the agent may call, by name. A tool on another worker has None for its spec."""
+        self._tools = tools
 
     @cached_property
     def checkpoint(self) -> Any:
@@ -178,18 +175,9 @@ class Turn(JobContext):
         operation = ops.WriteArguments(str(provider_id)[:NAME_CHARS], str(name)[:NAME_CHARS], text)
         await self._job.operations.send_ahead(operation)
 
-    async def tools(self) -> list[w.ToolSpec]:
+    async def tools(self) -> list[ToolSpec]:
         """Return the tools that this agent may call, each with `name`, `description` and `parameters`."""
-        specs = dict(self._tools)
-        while None in specs.values():
-            offers = await self._job.request(w.ListOffers())
-            offered = {spec.name: spec for spec in offers.tools}
-            specs = {name: spec or offered.get(name) for name, spec in specs.items()}
-            if not offers.partial:
-                break
-            if None in specs.values():  # the broker has just started, and may yet hear of the tool
-                await asyncio.sleep(TICK_S)
-        return [spec for spec in specs.values() if spec]
+        return await self._tools.specs()
 
     async def call_tools(self, calls: Iterable[ToolCall], *, key: str | None = None) -> list[ToolResult]:
         """Run all the calls of one model response, and return one result for each, in their order.
@@ -255,11 +243,8 @@ async def run_round(turn: Turn, calls: Iterable[ToolCall], key: str | None = Non
     sendable = tuple(_make_sendable(call, job) for call in calls)
     if not sendable:
         return []
-    outcome = await job.execute_and_wait(ops.SealRound(sendable, key, turn._span.trace()))
-    return [
-        await job.read_message(message.id) if message.dropped_chars else message
-        for message in outcome.messages
-    ]
+    seal = ops.SealRound(sendable, key, turn._span.trace(), tuple(turn._tools.on_screen(sendable)))
+    return await job.whole_results(await job.execute_and_wait(seal))
 
 
 async def report_call_of(turn: Turn, call: ToolCall, *, key: str | None = None, tool: str = "") -> Call:

@@ -10,7 +10,7 @@ from runwire.agents.call import Call
 from runwire.agents.capacity.memory import HistoryBudget
 from runwire.agents.capacity.slots import Slots
 from runwire.agents.offered_agent import OfferedAgent
-from runwire.agents.offered_tool import NeedsApproval, OfferedTool
+from runwire.agents.offered_tool import NeedsApproval, OfferedTool, ScreenTool
 from runwire.agents.resources import ResourceOpener, Resources
 from runwire.agents.session import Lifespan, WorkerSession
 from runwire.agents.tool_parameters.given_schema import NO_PARAMETERS, SchemaParameters
@@ -76,6 +76,7 @@ class Worker:
         resumable: bool = False,
         silence_s: float | None = None,
         resource: ResourceOpener | None = None,
+        client_tools: bool = False,
     ) -> F: ...
     @overload
     def agent(
@@ -88,6 +89,7 @@ class Worker:
         resumable: bool = False,
         silence_s: float | None = None,
         resource: ResourceOpener | None = None,
+        client_tools: bool = False,
     ) -> Callable[[F], F]: ...
     def agent(
         self,
@@ -100,6 +102,7 @@ class Worker:
         resumable: bool = False,
         silence_s: float | None = None,
         resource: ResourceOpener | None = None,
+        client_tools: bool = False,
     ) -> Any:
         """Offer an agent: an async generator of text and parts, or a coroutine that calls `turn.write`.
 
@@ -107,7 +110,8 @@ class Worker:
         `resumable` agent continues from `history()`, so its turn is tried again even after it has had
         effects. A running turn fails if it writes nothing for `silence_s`, which defaults to the broker's
         setting. `resource` takes a `RunInfo` and gives an async context manager, which stays open between
-        that run's turns. What it yields is `turn.resource`.
+        that run's turns. What it yields is `turn.resource`. With `client_tools`, it may also call the tools
+        that come with a send, which the sender's screen runs.
         """
 
         def register(function: F) -> F:
@@ -118,7 +122,8 @@ class Worker:
             listed = [tools] if isinstance(tools, str) else tools or ()
             tool_names = tuple(tool if isinstance(tool, str) else self._tool_name(tool) for tool in listed)
             traits = wire.checked(w.Traits(silence_s, resumable, tool_names))
-            agent = OfferedAgent(function, offer, traits, None if tools is None else tool_names, resource)
+            own_tools = None if tools is None else tool_names
+            agent = OfferedAgent(function, offer, traits, own_tools, resource, client_tools)
             _add_offer(self._agents, offer.name, agent)
             return function
 
@@ -187,6 +192,21 @@ class Worker:
             raise TypeError(f"The handler of the tool {name} must be a function that takes the `Call`")
         checked = SchemaParameters(NO_PARAMETERS if parameters is None else parameters, name)
         self._offer_tool(OfferedTool(handler, name, description, checked, approval, timeout_s))
+
+    def client_tool(
+        self,
+        name: str,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        description: str = "",
+        timeout_s: float | None = None,
+    ) -> None:
+        """Offer a tool that a screen runs. Its `parameters` are a JSON Schema, as for `add_tool`.
+
+        A call waits for `timeout_s` until a screen claims it, and then as long again for its result.
+        """
+        checked = SchemaParameters(NO_PARAMETERS if parameters is None else parameters, name)
+        self._offer_tool(ScreenTool(name, description, checked, timeout_s))
 
     def _offer_tool(self, tool: OfferedTool) -> None:
         name = tool.spec.name

@@ -18,7 +18,7 @@ from runwire.transport.connection import ANY_NODE, Connection, closed_error
 from runwire.transport.request_queue import PendingRequest, RequestQueue
 from runwire_protocol import wire
 from runwire_protocol.commands import GetHeads, Sync
-from runwire_protocol.ids import root_of
+from runwire_protocol.ids import new_id, root_of
 from runwire_protocol.topics import kind_of
 from runwire_protocol.worker_commands import Push, ResultReady
 
@@ -39,6 +39,8 @@ class Subscriptions:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.claimant = new_id()
+        """The name under which this connection claims screens' calls."""
         self.clock_offset_s = 0.0
         """How far the broker's clock is ahead of this machine's."""
         self.acknowledged_commands = 0

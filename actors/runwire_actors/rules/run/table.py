@@ -24,7 +24,7 @@ from runwire_actors.rules.run.queries import history, probes, results, why
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides, reports, status, tasks
-from runwire_actors.rules.run.tools import remembered_approvals
+from runwire_actors.rules.run.tools import remembered_approvals, screen_calls
 from runwire_actors.rules.run.transcript import changed_details
 from runwire_actors.rules.run.users import (
     annotating,
@@ -183,6 +183,8 @@ _ROWS: list[object] = [
         reaches_tree=True,
         needs_agents=permissions.no_agents,  # a child's question shows above it, and may be answered there
     ),
+    CommandRow(c.ClaimCall, screen_calls.claim, reads=screen_calls.read_has_result),
+    CommandRow(c.GiveResult, screen_calls.give_result, reads=screen_calls.read_has_result),
     CommandRow(c.ForgetApproval, remembered_approvals.forget),
     # What a conversation keeps
     CommandRow(

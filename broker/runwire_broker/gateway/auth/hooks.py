@@ -20,7 +20,7 @@ from runwire_protocol.logs import log
 HOOK_S = 5.0
 """How long one call of a hook may take."""
 
-SendKind = Literal["message", "regenerate", "note", "answer", "append"]
+SendKind = Literal["message", "regenerate", "note", "answer", "append", "data", "tools", "result"]
 
 
 class Refused(RunwireError):
@@ -41,9 +41,10 @@ class HookFailed(RunwireError):
 class Send(Struct):
     """What a `before_send` hook gets. The hook may change `text`, `files` and `metadata`.
 
-    `kind` is `message`, `regenerate`, `note`, `answer` or `append`. `turns` is the most turns that this can
-    start, without those of sub-agents, and `agents` are the agents that would take them. `id` is the
-    message's, which the change log's `turn_ended` has as `message_id`, or None if it has none yet.
+    `kind` is `message`, `regenerate`, `note`, `answer` or `append`; or for one string of a message's data
+    parts, of its tools, or of a screen's result, `data`, `tools` or `result`. `turns` is the most turns that
+    this can start, without those of sub-agents, and `agents` are the agents that would take them. `id` is
+    the message's, which the change log's `turn_ended` has as `message_id`, or None if it has none yet.
     """
 
     kind: SendKind

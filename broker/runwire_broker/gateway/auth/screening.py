@@ -11,7 +11,7 @@ removed. So each gateway remembers the replies to those, in memory.
 """
 
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -79,7 +79,7 @@ class Screening:
         first: FirstSend | None = None,
         finish: Callable[[Any], c.ToRun[R]] | None = None,
     ) -> R:
-        """Screen a send, a regenerate, a note, an edit of the queue or an answer, and send it.
+        """Screen a send, a regenerate, a note, an edit of the queue, an answer or a result, and send it.
 
         `finish` gives a message an id that depends on what the hook has left, so the hook is told none.
         """
@@ -142,7 +142,7 @@ class Screening:
         """Ask the run what a command could start. Of a message, only the start is sent along."""
         brief: Any = None
         if isinstance(command, c.SendMessage):
-            brief = replace(command, text=command.text[:_MENTION_CHARS], files=(), earlier=())
+            brief = replace(command, text=command.text[:_MENTION_CHARS], files=(), data=(), earlier=())
         elif isinstance(command, c.EditPending):
             brief = replace(command, text="")
         elif isinstance(command, c.Regenerate):
@@ -162,13 +162,16 @@ class Screening:
                 earlier = []
                 for each in command.earlier:  # they start no turns of their own
                     send = await words.ask("message", each.text, each.files, command.metadata, id=each.id)
-                    earlier.append(replace(each, text=send.text, files=tuple(send.files)))
+                    data = await words.in_each("data", each.data, "value")
+                    earlier.append(replace(each, text=send.text, files=tuple(send.files), data=data))
                 id = command.id if has_id else None
                 send = await words.ask(
                     "message", command.text, command.files, command.metadata, id=id, starts=True
                 )
                 changes = {"text": send.text, "files": tuple(send.files), "metadata": send.metadata}
-                return replace(command, earlier=tuple(earlier), **changes)
+                data = await words.in_each("data", command.data, "value")
+                tools = await words.in_each("tools", command.tools, "description", "parameters")
+                return replace(command, earlier=tuple(earlier), data=data, tools=tools, **changes)
             case c.Regenerate():
                 send = await words.ask("regenerate", "", metadata=command.metadata, starts=True)
                 return replace(command, metadata=send.metadata)
@@ -177,6 +180,8 @@ class Screening:
                 return replace(command, text=send.text)
             case c.AddContext():
                 return replace(command, text=(await words.ask("note", command.text)).text)
+            case c.GiveResult():
+                return await words.in_fields("result", command, "output")
         assert isinstance(command, c.Answer)
         return await words.in_fields("answer", command, "value", "note", "arguments")
 
@@ -228,12 +233,20 @@ class WordScreen:
 
     async def in_fields(self, kind: SendKind, struct: Any, *names: str) -> Any:
         """Return a struct in whose named fields the hook has seen each string, key and number."""
-        values = [getattr(struct, name) for name in names]
+        (left,) = await self.in_each(kind, [struct], *names)
+        return left
+
+    async def in_each(self, kind: SendKind, structs: Sequence[Any], *names: str) -> tuple[Any, ...]:
+        """Do `in_fields` for several structs. The hook sees a text that they share once."""
+        values = [[getattr(struct, name) for name in names] for struct in structs]
         texts = list(dict.fromkeys(_texts_in(values)))
         if len(texts) > MAX_TEXTS:
             raise RunwireError("too_large", f"A JSON value may have {MAX_TEXTS:,} strings, keys and numbers.")
         left = {text: (await self.ask(kind, text)).text for text in texts}
-        return replace(struct, **dict(zip(names, _with_texts(values, left), strict=True)))
+        return tuple(
+            replace(struct, **dict(zip(names, each, strict=True)))
+            for struct, each in zip(structs, _with_texts(values, left), strict=True)
+        )
 
     async def appended(self, message: NewMessage | Message) -> NewMessage | Message:
         """Return a message of an import as the hook leaves it, whatever its role."""

@@ -19,7 +19,7 @@ from runwire_protocol.content.surrogates import mend_json
 from runwire_protocol.limits import KIB, MIB, Limits
 from runwire_protocol.request_sizes import TAB_BYTES
 
-BULK_FIELDS = ("text", "files", "messages", "arguments", "resume")
+BULK_FIELDS = ("text", "files", "messages", "arguments", "resume", "data", "output")
 """The names of the fields of a body that may be large."""
 MAX_VALUES = 500_000
 """The most JSON values that are parsed of one field."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
-from runwire import File, Message
+from runwire import Data, File, Message
 from runwire.internal import find_sent, history_within
 from runwire_broker.gateway.auth.identity import expired_error, has_expired
 from runwire_broker.gateway.request_context import RequestContext
@@ -26,6 +26,14 @@ class Upload(Struct, frozen=True):
     name: Label | None = None
 
 
+class DataToSend(Struct, frozen=True):
+    """A data part to send. Any other field of a `Data` is ignored."""
+
+    name: Label
+    value: Any
+    id: Label | None = None
+
+
 @schema_name("NewMessage")
 class MessageToSend(RequestBody, frozen=True):
     """A message to send, with the options of `Run.send`."""
@@ -39,12 +47,15 @@ class MessageToSend(RequestBody, frozen=True):
     id: Id | None = None
     metadata: Any = None
     annotations: Annotations = field(default_factory=dict)
+    data: Annotated[tuple[DataToSend, ...], Meta(max_length=c.MAX_DATA_PARTS)] = ()
+    tools: c.SentTools = ()
 
     def to_command(self, context: RequestContext, run: str) -> c.SendMessage:
         """Build the command that sends this message as the request's caller."""
         fields = {name: getattr(self, name) for name in MessageToSend.__struct_fields__}
         fields["id"] = self.id or context.idempotency_key or new_id()
         fields["files"] = tuple(File(**asdict(file)) for file in self.files)
+        fields["data"] = tuple(Data(**asdict(part)) for part in self.data)
         return context.new_message(run, **fields)
 
 

@@ -18,7 +18,7 @@ from runwire.adapters.token_counts import TokenCounts, report_usage
 from runwire.adapters.upstream import UpstreamServer
 from runwire.agents.turn import Turn
 from runwire_protocol.content.parts import File, Reasoning, Text, ToolCall
-from runwire_protocol.worker_commands import ToolSpec
+from runwire_protocol.state import ToolSpec
 
 _SMALLEST_CAP_TOKENS = 256
 """No server limits an answer to less unless it is told to."""

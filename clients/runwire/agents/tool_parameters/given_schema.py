@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import jsonschema_rs
 
 from runwire.agents.call import Call
-from runwire.agents.tool_parameters.misfit import misfit
+from runwire.agents.tool_parameters.misfit import Problem, misfit
 from runwire.agents.tool_parameters.offered_schema import offered_schema
 from runwire.arguments import as_object
 from runwire_protocol.errors import RunwireError
@@ -29,10 +29,13 @@ class SchemaParameters:
         except jsonschema_rs.ValidationError as error:
             raise RunwireError("invalid", f"{what} are not a valid JSON Schema: {error.message}.") from None
 
+    def problems(self, arguments: Any) -> list[Problem]:
+        """Return where and how arguments do not fit the schema."""
+        return [(error.instance_path, error.message) for error in self._validator.iter_errors(arguments)]
+
     def bind(self, handler: Callable[..., Any], call: Call) -> Callable[[], Any]:
         """Give `handler` the call. Raises `TurnFailed` if its arguments do not fit the schema."""
-        errors = self._validator.iter_errors(call.arguments)
-        if problems := [(error.instance_path, error.message) for error in errors]:
+        if problems := self.problems(call.arguments):
             raise misfit(problems)
         return partial(handler, call)
 

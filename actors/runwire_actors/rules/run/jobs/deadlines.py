@@ -62,10 +62,10 @@ def _pause_or_resume(run: LoadedRun, call: CallRecord) -> None:
     """Pause a call's timeout if a question is open below the call or no worker has it, and else let it go on.
 
     A call that the agent runs itself has its turn's worker, and may wait for any question or child of that
-    turn. The turn's own deadline bounds the wait for a worker.
+    turn. The turn's own deadline bounds the wait for a worker. A screen's call needs none.
     """
     job = run.turn_of(call) if run.is_reported(call) else call
-    if job.id in run.waits_for_person or not job.holder:
+    if job.id in run.waits_for_person or not (job.holder or call.on_screen):
         if call.id in run.deadlines:
             left_s = run.deadlines.pop(call.id) - run.now.up
             call.used_s = allowed_s(run, call) - left_s

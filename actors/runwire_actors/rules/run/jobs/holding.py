@@ -46,10 +46,10 @@ def release_for_good(run: LoadedRun, job: JobRecord) -> None:
 
 
 def dispatcher_signal(run: LoadedRun, job: TurnRecord | CallRecord) -> JobChanged | JobEnded:
-    """Describe a job for the dispatcher. To the dispatcher, a call that its agent runs itself is no job."""
+    """Describe a job for the dispatcher. A call that its agent or a screen runs is no job there."""
     is_turn = isinstance(job, TurnRecord)
     failed = job.state == "failed" if isinstance(job, TurnRecord) else job.timed_out
-    if not job.live or (isinstance(job, CallRecord) and run.is_reported(job)):
+    if not job.live or (isinstance(job, CallRecord) and (job.on_screen or run.is_reported(job))):
         return JobEnded(job.id, failed)
     turn = run.turn_of(job)
     return JobChanged(

@@ -25,11 +25,11 @@ from runwire_actors.rules.run.state.loaded_run import IMPORT_ID, LoadedRun
 from runwire_actors.rules.run.state.run_records import RunRecords
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.state.stored_transcript import StoredTranscript
-from runwire_actors.rules.run.tools import remembered_approvals
+from runwire_actors.rules.run.tools import remembered_approvals, screen_offers
 from runwire_actors.rules.run.transcript import drafts, live_data, messages, pending, streaming
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import Data
-from runwire_protocol.state import CallState, Message
+from runwire_protocol.state import Message
 from runwire_protocol.wire import decoder, pack
 
 
@@ -117,7 +117,7 @@ def _load_record(run: LoadedRun, record: r.Record) -> None:
         case r.TurnRecord(silent=False):
             run.emit(e.TurnChanged(record.shown()))
         case r.CallRecord(live=True):
-            run.emit(e.CallChanged(CallState(record.id, record.part.name)))
+            screen_offers.show(run, record)
         case r.DraftRecord():
             drafts.show(run, record.stretch)
         case r.PendingRecord():
@@ -158,7 +158,7 @@ def _restart_deadlines(run: LoadedRun) -> None:
         if turn.holder:
             deadlines.start(run, turn)
     for call in run.calls.values():
-        if call_states.state_of(run, call) in (call_states.RUNNING, call_states.REPORTED, call_states.HELD):
+        if call_states.state_of(run, call) in call_states.TIMED:
             deadlines.start(run, call, call.used_s)
 
 

@@ -87,6 +87,8 @@ def _call_wait(run: LoadedRun, call: CallRecord) -> Wait:
         waits_for = "a person's answer below it"
     elif state is call_states.HELD:
         waits_for = "its agent to start it" if job.holder else "a worker"
+    elif call.on_screen:
+        waits_for = "its screen's result" if call.claimant else "a screen to claim it"
     else:
         waits_for = "the tool's result"
     return Wait(

@@ -1,9 +1,12 @@
 """The states of a tool call, and every transition between them.
 
-There are two kinds of call. Usually the broker hands a call to a worker as a job, and it starts as `QUEUED`.
-An agent that runs its own tools only *reports* each call, which starts as `REPORTED` and is never a job.
+There are three kinds of call. Usually the broker hands a call to a worker as a job, and it starts as
+`QUEUED`. An agent that runs its own tools only *reports* each call, which starts as `REPORTED` and is never a
+job. Either becomes a *screen's* call if it is offered to screens before it has started.
 
     QUEUED ──▶ RUNNING ──▶ ASKING ──▶ QUEUED again       REPORTED ──▶ REPORTED_ASKING ──▶ HELD ◀──▶ REPORTED
+
+    QUEUED, RUNNING, REPORTED or HELD ──▶ OFFERED ──▶ ON_SCREEN
 
 A worker claims a queued call, and only then finds that the tool needs an approval. So it asks and lets go of
 the call, and an approved call is queued and claimed again. `RUNNING` leads back to `QUEUED` only on the
@@ -42,6 +45,10 @@ class CallStage(Enum):
     """The agent waits for a person's approval before it runs the call itself. There is no timeout."""
     HELD = auto()
     """The agent is to run the call itself, and must say so first. Its timeout waits for a worker."""
+    OFFERED = auto()
+    """The call waits for a screen to claim it, and its timeout has begun."""
+    ON_SCREEN = auto()
+    """A screen has claimed the call, and its timeout has begun afresh."""
     FINISHED = auto()
     """The call has its result, which is pending until the rest of its round has too."""
 
@@ -56,6 +63,8 @@ class CallEvent(Enum):
     APPROVAL_ASKED = auto()
     APPROVED = auto()
     APPROVED_FROM_MEMORY = auto()
+    OFFERED = auto()
+    CLAIMED_BY_SCREEN = auto()
     RETURNED = auto()
     RAISED = auto()
     MALFORMED = auto()
@@ -73,7 +82,13 @@ ASKING = CallStage.ASKING
 REPORTED = CallStage.REPORTED
 REPORTED_ASKING = CallStage.REPORTED_ASKING
 HELD = CallStage.HELD
+OFFERED = CallStage.OFFERED
+ON_SCREEN = CallStage.ON_SCREEN
 FINISHED = CallStage.FINISHED
+
+_OPEN = (QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING, HELD, OFFERED, ON_SCREEN)
+TIMED = (RUNNING, REPORTED, HELD, OFFERED, ON_SCREEN)
+"""The states in which a call has a timeout."""
 
 
 def _finishes(*sources: CallStage) -> dict[CallStage, CallStage]:
@@ -90,16 +105,18 @@ TRANSITIONS = {
     CallEvent.APPROVAL_ASKED:         {RUNNING: ASKING, REPORTED: REPORTED_ASKING, HELD: REPORTED_ASKING},
     CallEvent.APPROVED:               {ASKING: QUEUED,  REPORTED_ASKING: HELD},
     CallEvent.APPROVED_FROM_MEMORY:   {RUNNING: QUEUED, REPORTED: HELD, HELD: HELD},
+    CallEvent.OFFERED:                {QUEUED: OFFERED, RUNNING: OFFERED, REPORTED: OFFERED, HELD: OFFERED},
+    CallEvent.CLAIMED_BY_SCREEN:      {OFFERED: ON_SCREEN},
     # Each of these is the call's result. All but the first are errors
-    CallEvent.RETURNED:               _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
-    CallEvent.RAISED:                 _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.RETURNED:               _finishes(RUNNING, REPORTED, REPORTED_ASKING, HELD, ON_SCREEN),
+    CallEvent.RAISED:                 _finishes(RUNNING, REPORTED, REPORTED_ASKING, HELD, ON_SCREEN),
     CallEvent.MALFORMED:              _finishes(QUEUED),  # an unknown tool, or arguments that are no object
-    CallEvent.DENIED:                 _finishes(                 ASKING,           REPORTED_ASKING),
-    CallEvent.TIMED_OUT:              _finishes(        RUNNING,         REPORTED,                  HELD),
+    CallEvent.DENIED:                 _finishes(ASKING, REPORTED_ASKING),
+    CallEvent.TIMED_OUT:              _finishes(*TIMED),
     CallEvent.NO_WORKER:              _finishes(QUEUED),
-    CallEvent.WORKER_LOST:            _finishes(        RUNNING,         REPORTED, REPORTED_ASKING, HELD),
-    CallEvent.TURN_ENDED:             _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING, HELD),
-    CallEvent.RESTORED:               _finishes(QUEUED, RUNNING, ASKING, REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.WORKER_LOST:            _finishes(RUNNING, REPORTED, REPORTED_ASKING, HELD),
+    CallEvent.TURN_ENDED:             _finishes(*_OPEN),
+    CallEvent.RESTORED:               _finishes(*_OPEN),
 }
 # fmt: on
 
@@ -107,6 +124,8 @@ TRANSITIONS = {
 def state_of(run: LoadedRun, call: CallRecord) -> CallStage:
     if not call.live:
         return FINISHED
+    if call.on_screen:
+        return ON_SCREEN if call.claimant else OFFERED
     if run.is_reported(call):
         if call.question:
             return REPORTED_ASKING

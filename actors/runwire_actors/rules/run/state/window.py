@@ -13,7 +13,7 @@ from itertools import islice
 from typing import assert_never
 
 from runwire_protocol import events as e
-from runwire_protocol.content.parts import File, Reasoning, Text
+from runwire_protocol.content.parts import Data, File, Reasoning, Text
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.limits import Limits
 from runwire_protocol.replicas.apply import RunReplica
@@ -91,12 +91,12 @@ class SnapshotWindow:
             )
 
     def reserve(self, pending: Message) -> None:
-        """Count a pending entry that has files or annotations at the size that its message will have.
+        """Count a pending entry that has more than text at the size that its message will have.
 
-        Views get neither with an entry. But one step can promote the whole queue, and all its messages must
-        then fit.
+        Views get only the text with an entry. But one step can promote the whole queue, and all its
+        messages must then fit.
         """
-        if pending.annotations or any(isinstance(part, File) for part in pending.parts):
+        if pending.annotations or any(isinstance(part, File | Data) for part in pending.parts):
             self._others.put(pending.id, len(pack(pending)))
 
     def overflow(self, streaming: Container[str]) -> tuple[str, ...]:

@@ -22,27 +22,41 @@ from runwire_actors.rules.run.state.indexes import (
     LIVE_CALLS_OF_ROUND,
 )
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.tools import changed_arguments
+from runwire_actors.rules.run.tools import changed_arguments, screen_offers
 from runwire_actors.rules.run.transcript import drafts, messages, pending, streaming
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import File, ToolCall, ToolResult
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.state import CallState, Message
-from runwire_protocol.worker_commands import Outcome
+from runwire_protocol.worker_commands import Outcome, Traits
 
 LOST = "The worker that ran this tool was lost. The call may or may not have taken effect."
 NOT_APPROVED = "The call was not run: its turn ended before anyone approved it."
 NOT_STARTED = "The call was not run: it ended before its agent started it."
+NOT_CLAIMED = "The call was not run: no screen took it on."
+_NOT_RUN = {
+    call_states.ASKING: NOT_APPROVED,
+    call_states.REPORTED_ASKING: NOT_APPROVED,
+    call_states.HELD: NOT_STARTED,
+    call_states.OFFERED: NOT_CLAIMED,
+}
 LOGGED_CALLS = 10
 """The most ids of unfinished calls that one `round_checked` line of the log names."""
 
 
 def seal(
-    run: LoadedRun, turn: TurnRecord, asked: tuple[ToolCall, ...], trace: str = "", *, reported: bool = False
+    run: LoadedRun,
+    turn: TurnRecord,
+    asked: tuple[ToolCall, ...],
+    trace: str = "",
+    *,
+    reported: bool = False,
+    on_screen: Iterable[tuple[int, float | None]] = (),
 ) -> RoundRecord:
     """Open a round: close the turn's message with the calls as its last parts, and give each call an id.
 
     The calls then need workers, unless they are `reported`, which means that the agent runs them itself.
+    Those whose indexes are in `on_screen`, each with its timeout, need a screen.
     """
     open_calls = len(run.find(CALLS_OF_TURN, turn.id))
     run.limits.check_count("tool calls", open_calls + len(asked), "max_round_calls")
@@ -67,11 +81,16 @@ def seal(
             messages.store_whole(run, replace(message, id=id, parts=(whole,), dropped_chars=0))
         run.emit(e.CallChanged(CallState(id, shown.name)))
 
-    for id, part in zip(ids, parts, strict=True):
+    timeouts = dict(on_screen)
+    for index, part in enumerate(parts):
+        call = run.calls[ids[index]]
         if reported:
-            deadlines.start(run, run.calls[id])
-        elif problem := _why_not_runnable(turn, part):
-            finish(run, run.calls[id], CallEvent.MALFORMED, problem)
+            deadlines.start(run, call)
+        elif problem := _why_not_runnable(turn, part, is_on_screen=index in timeouts):
+            finish(run, call, CallEvent.MALFORMED, problem)
+        elif index in timeouts:
+            call.traits = Traits(timeouts[index])
+            screen_offers.offer(run, call)
     return round
 
 
@@ -84,9 +103,9 @@ def _is_before_a_steer(run: LoadedRun, turn: TurnRecord) -> bool:
     return bool(turn.open_message and answered and answered[-1].ordinal > turn.open_message.ordinal)
 
 
-def _why_not_runnable(turn: TurnRecord, call: ToolCall) -> str | None:
+def _why_not_runnable(turn: TurnRecord, call: ToolCall, *, is_on_screen: bool) -> str | None:
     """Say why a call that a model wrote cannot be run, or give None if it can."""
-    if call.name not in turn.traits.tools:
+    if not is_on_screen and call.name not in turn.traits.tools:
         tools = ", ".join(turn.traits.tools) or "none"
         return f"There is no tool named {call.name!r}. The tools are: {tools}."
     if not isinstance(call.arguments, dict):
@@ -101,18 +120,21 @@ def finish(
     output: Any,
     files: tuple[File, ...] = (),
     provider_data: Any = None,
+    author: str | None = None,
 ) -> None:
     """Give a call its one result, close its question, and end its foreground children.
 
     The result is an error unless the `cause` is `RETURNED`. If it is the round's last, the round is promoted.
     """
     with call_states.transition(run, call, cause):
-        call.result = _add_result_entry(run, call, cause, output, files, provider_data)
+        call.result = _add_result_entry(run, call, cause, output, files, provider_data, author)
         if call.question in run.questions:
             questions.close(run, e.QuestionClosed(call.question))
             tell_reporting_agent(run, call, Outcome(call.question, value=False))
         if call.part.dropped_chars:
             run.erase(keys.whole(call.id))
+        if call.on_screen:
+            run.put(keys.answered(call.id), author)
         call.live = False
         call.timed_out = cause is CallEvent.TIMED_OUT
         holding.release_for_good(run, call)
@@ -128,6 +150,7 @@ def _add_result_entry(
     output: Any,
     files: tuple[File, ...],
     provider_data: Any,
+    author: str | None,
 ) -> str:
     """Make a call's result pending, and give the entry's id. An output that is too large becomes an error."""
     if call.changed_arguments is not None:
@@ -150,7 +173,7 @@ def _add_result_entry(
         files = ()
     agent = run.turn_of(call).agent
     message = Message(
-        run.mint("m"), "tool", (result, *files), agent=agent, turn_id=call.turn, created_at=run.now.wall
+        run.mint("m"), "tool", (result, *files), "complete", agent, author, call.turn, created_at=run.now.wall
     )
     entry = pending.add(
         run,
@@ -188,7 +211,7 @@ def _promote(run: LoadedRun, round: RoundRecord) -> None:
 def fail_open_calls(run: LoadedRun, calls: Iterable[CallRecord], cause: CallEvent, output: str) -> None:
     """Give each of `calls` that is open the error `output`, or say that it was not run if that is known."""
     for call in [call for call in calls if call.live]:
-        finish(run, call, cause, NOT_APPROVED if call.question else NOT_STARTED if call.is_held else output)
+        finish(run, call, cause, _NOT_RUN.get(call_states.state_of(run, call), output))
 
 
 def tell_reporting_agent(run: LoadedRun, call: CallRecord, approval: Outcome) -> None:

@@ -27,12 +27,13 @@ def taken_over(prompt: Prompt, origin: Origin) -> Prompt:
     """Give the prompt that a message has after `origin` has edited or regenerated it.
 
     If `origin` has neither an author nor claims, the prompt stays as it is. If the prompt had another author,
-    its metadata is dropped, so that one person's metadata is never taken for another's.
+    its metadata and tools are dropped, so that one person's are never taken for another's.
     """
     if origin == Origin():
         return prompt
-    is_anothers = prompt.origin.author not in (None, origin.author)
-    return replace(prompt, origin=origin, metadata=None if is_anothers else prompt.metadata)
+    if prompt.origin.author not in (None, origin.author):
+        prompt = replace(prompt, metadata=None, tools=())
+    return replace(prompt, origin=origin)
 
 
 def same_claims(one: Prompt, other: Prompt) -> bool:

@@ -9,7 +9,7 @@ from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides
 from runwire_actors.rules.run.transcript import messages, pending, who_acts
 from runwire_protocol import commands as c
-from runwire_protocol.content.parts import File, Part, Text
+from runwire_protocol.content.parts import Part, Text
 from runwire_protocol.errors import Ending, RunwireError
 from runwire_protocol.events import PendingEdited
 from runwire_protocol.state import Message
@@ -30,13 +30,14 @@ async def read_whole_entry(store: RunStore, command: c.EditPending) -> Message |
 
 
 def edit_pending(run: LoadedRun, command: c.EditPending, old: Message | None) -> None:
-    """Replace a pending entry's text, and keep its files and its position in the queue.
+    """Replace a pending entry's text, and keep its other parts and its position in the queue.
 
     If the command has an author or claims, they replace the entry's own.
     """
     entry = _sent_entry(run, command.id)
     assert old
-    parts: tuple[Part, ...] = (Text(command.text), *(part for part in old.parts if isinstance(part, File)))
+    kept = (part for part in old.parts if not isinstance(part, Text))
+    parts: tuple[Part, ...] = (Text(command.text), *kept)
     run.check_size("The message", sum(map(messages.size_of, parts)))
     editor = who_acts.origin_of(run, command)
     if editor != Origin():

@@ -13,7 +13,7 @@ transcript is an edit, and always starts one: `editing.py` makes its cut.
 """
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.messages import Prompt
@@ -34,7 +34,8 @@ from runwire_protocol.commands import Accepted, SendMessage
 from runwire_protocol.content.labels import merged_annotations
 from runwire_protocol.content.parts import Text
 from runwire_protocol.errors import RunwireError
-from runwire_protocol.state import Message
+from runwire_protocol.state import Message, ToolSpec
+from runwire_protocol.wire import pack
 
 
 class SendFacts(Struct, frozen=True):
@@ -98,7 +99,8 @@ def send(run: LoadedRun, command: SendMessage, facts: SendFacts) -> Accepted | F
     messages = _checked_messages(run, sends, to)
     origin = who_acts.origin_of(run, command)
     check_metadata(run, command.metadata)
-    prompt = Prompt(command.id, origin, to, command.metadata, trace=run.now.caller.trace)
+    _check_tools(run, command.tools)
+    prompt = Prompt(command.id, origin, to, command.metadata, trace=run.now.caller.trace, tools=command.tools)
     if command.silent:
         silent_turns.start(run, messages[0], prompt)
         is_answered_now = True
@@ -113,13 +115,19 @@ def send(run: LoadedRun, command: SendMessage, facts: SendFacts) -> Accepted | F
 
 def _new_earlier_sends(command: SendMessage, facts: SendFacts) -> list[SendMessage]:
     """Turn those of a send's `earlier` messages that the run has never had into sends of their own."""
-    plain = replace(command, replaces=None, earlier=(), annotations={})
+    plain = replace(command, replaces=None, earlier=())
     by_id = {
-        each.id: replace(plain, id=each.id, text=each.text, files=each.files)
+        each.id: replace(plain, **asdict(each))
         for each in command.earlier
         if each.id not in facts.known_earlier and each.id != command.id
     }
     return list(by_id.values())
+
+
+def _check_tools(run: LoadedRun, tools: tuple[ToolSpec, ...]) -> None:
+    run.limits.check_size("The tools", len(pack(tools)), "inline_bytes")
+    if len({tool.name for tool in tools}) < len(tools):
+        raise RunwireError("invalid", "Two of the tools have the same name.")
 
 
 def _checked_messages(run: LoadedRun, sends: list[SendMessage], to: str | None) -> list[Message]:
@@ -130,7 +138,7 @@ def _checked_messages(run: LoadedRun, sends: list[SendMessage], to: str | None) 
         Message(
             send.id,
             "user",
-            (Text(send.text), *send.files),
+            (Text(send.text), *send.files, *send.data),
             author=send.author,
             to=to,
             created_at=run.now.wall,

@@ -94,6 +94,7 @@ def _assignment(run: LoadedRun, job: TurnRecord | CallRecord, facts: ClaimFacts)
         settled=job.settled,
         steering=job.steering,
         labels=run.head.labels,
+        tools=prompt.tools,
         allowed_tools=remembered_approvals.allowed_for(run, job, facts.ancestors),
     )
 

@@ -4,6 +4,8 @@ Each batch passes the fence, and is applied once and in the order of its number.
 stop its batch: its refusal is its item in the reply.
 """
 
+from functools import partial
+
 from runwire_actors.records.types import CallRecord, TurnRecord
 from runwire_actors.rules.run.jobs import children, deadlines, fence, holding, questions
 from runwire_actors.rules.run.jobs.effect_keys import make_once
@@ -13,7 +15,13 @@ from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
 from runwire_actors.rules.run.state.turn_states import TurnEvent
 from runwire_actors.rules.run.sub_agents import spawning
-from runwire_actors.rules.run.tools import approvals, remembered_approvals, reported_calls, rounds
+from runwire_actors.rules.run.tools import (
+    approvals,
+    remembered_approvals,
+    reported_calls,
+    rounds,
+    screen_offers,
+)
 from runwire_actors.rules.run.transcript import answer_annotations, drafts, live_data, streaming
 from runwire_actors.rules.run.turns.lost_workers import lose_worker
 from runwire_actors.rules.run.turns.start_and_end import end_turn, save_turn
@@ -80,6 +88,8 @@ def _perform(
         case ops.ShowProgress(id, text):
             if call := _own_call(run, job, id):
                 rounds.show_progress(run, call, text)
+        case ops.HandToScreen(id):
+            return _hand_to_screen(run, _own_call(run, job, id))
         case ops.HandBack(not_started=True) if isinstance(job, CallRecord):
             with call_states.transition(run, job, CallEvent.HANDED_BACK_UNSTARTED):
                 holding.release(run, job)
@@ -118,8 +128,9 @@ def _perform_for_turn(
             answer_annotations.annotate(run, turn, changes)
         case ops.WriteArguments():
             drafts.write(run, turn, operation)
-        case ops.SealRound(calls, key, trace):
-            return (make_once(run, turn, "round", key, lambda: rounds.seal(run, turn, calls, trace).id),)
+        case ops.SealRound(calls, key, trace, on_screen):
+            seal = partial(rounds.seal, run, turn, calls, trace, on_screen=on_screen)
+            return (make_once(run, turn, "round", key, lambda: seal().id),)
         case ops.ReportCall():
             return (reported_calls.report(run, turn, operation),)
         case ops.AskApproval(id):
@@ -178,6 +189,15 @@ def _finish_call(run: LoadedRun, job: TurnRecord | CallRecord, result: ops.Finis
         result = ops.FinishCall(call.id, error.message, is_error=True)
     cause = CallEvent.RAISED if result.is_error else CallEvent.RETURNED
     rounds.finish(run, call, cause, result.output, result.files, result.provider_data)
+
+
+def _hand_to_screen(run: LoadedRun, call: CallRecord | None) -> tuple[str, ...]:
+    if call is None:
+        return ()
+    if call.question:
+        raise RunwireError("invalid", "That call waits for an approval.")
+    screen_offers.offer(run, call)
+    return (call.round,)
 
 
 def _request_approval(

@@ -43,9 +43,9 @@ def on_tick(run: LoadedRun, tick: Tick) -> None:
             places.drop_import(run)
         elif isinstance(job, CallRecord):
             seconds = deadlines.allowed_s(run, job)
-            rounds.fail_open_calls(
-                run, [job], CallEvent.TIMED_OUT, f"The tool timed out after {seconds:g} s."
-            )
+            lost = " Its screen may have been closed, and it may have taken effect." if job.claimant else ""
+            output = f"The tool timed out after {seconds:g} s.{lost}"
+            rounds.fail_open_calls(run, [job], CallEvent.TIMED_OUT, output)
         elif job and turn_states.blockers(run, job):
             deadlines.start(run, job)
         elif job:

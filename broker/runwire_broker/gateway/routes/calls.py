@@ -1,0 +1,56 @@
+"""The routes by which a screen runs a tool: claiming a call, and giving its result."""
+
+import hashlib
+from typing import Any
+
+from msgspec import Struct
+
+from runwire.internal import request
+from runwire_broker.gateway.auth.identity import Identity
+from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routing import RequestBody, RouteTable
+from runwire_protocol.commands import ClaimCall, GiveResult
+from runwire_protocol.ids import Label
+from runwire_protocol.wire import pack
+
+route = RouteTable()
+
+
+class CallClaim(RequestBody, frozen=True):
+    """A claim of a call. `claimant` tells one of the caller's screens from the others."""
+
+    claimant: Label = ""
+
+
+class CallResult(RequestBody, frozen=True):
+    """The result of a call, from the `claimant` that claimed it."""
+
+    output: Any
+    is_error: bool = False
+    claimant: Label = ""
+
+
+class Claimed(Struct, frozen=True):
+    """Whether the caller is the one to run the call."""
+
+    claimed: bool
+
+
+def claimant_of(identity: Identity, screen: str = "") -> str:
+    """Return the broker's name for one of a caller's screens, which no other caller can have."""
+    return hashlib.sha256(pack((identity.subject, screen))).hexdigest()
+
+
+@route("POST", "/v1/runs/{run}/calls/{id}/claim", "answer")
+async def claim_call(context: RequestContext, body: CallClaim) -> Claimed:
+    """Take on a call that a screen is to run. It is granted once."""
+    command = ClaimCall(context.run.id, context.path["id"], claimant_of(context.identity, body.claimant))
+    return Claimed(await request(context.run, command))
+
+
+@route("POST", "/v1/runs/{run}/calls/{id}/result", "answer")
+async def finish_call(context: RequestContext, body: CallResult) -> None:
+    """Give a call that the caller has claimed its result."""
+    claimant = claimant_of(context.identity, body.claimant)
+    result = body.output, body.is_error, context.identity.subject
+    await context.screening().submit(GiveResult(context.run.id, context.path["id"], claimant, *result))

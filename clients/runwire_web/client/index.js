@@ -1,6 +1,7 @@
 // The entry point of the `runwire` package: its public functions and types.
 //
 // The modules in this folder hold what a user calls. Below them, each folder imports only those after it:
+//   screen/     runs the tools that a page gives to a view
 //   sync/       keeps views up to date, and shows a send before the broker has it
 //   transport/  talks to the gateway, over HTTP and one WebSocket
 //   replicas/   computes the next state from a step, with no I/O
@@ -17,6 +18,8 @@ export { visibleText } from "./replicas/code-blocks.js";
 /** @typedef {import("./client.js").RunOptions} RunOptions */
 /** @typedef {import("./runs.js").Run} Run */
 /** @typedef {import("./runs.js").Sent} Sent */
+/** @typedef {import("./screen/screen-call.js").Tool} Tool */
+/** @typedef {import("./screen/screen-tools.js").Tools} Tools */
 /** @typedef {import("./sync/sending.js").SendOptions} SendOptions */
 /** @typedef {import("./sync/session.js").Sending} Sending */
 /** @typedef {import("./tabs.js").Tab} Tab */

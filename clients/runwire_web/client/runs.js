@@ -1,6 +1,6 @@
 // `Run`, with one method for each command and query of a run, and `Sent`, which a send returns.
 
-/** @import { Annotations, Message, NewMessage, RunState, Wait } from "./protocol/types.js" */
+/** @import { Annotations, Message, NewMessage, RunState, ToolSpec, Wait } from "./protocol/types.js" */
 /** @import { SendOptions, SendReply } from "./sync/sending.js" */
 /** @import { Session } from "./sync/session.js" */
 /** @import { Reviver } from "./transport/http-requests.js" */
@@ -85,11 +85,12 @@ export class Run {
 
   /**
    * Have the last user message answered again. All that followed it becomes an earlier version.
-   * @param {{metadata?: unknown}} [options] Without `metadata`, the new turn gets the message's metadata,
-   *   if it was you who sent the message.
+   * @param {{metadata?: unknown, tools?: readonly ToolSpec[]}} [options] Without `metadata`, the new turn gets
+   *   the message's metadata, if it was you who sent the message. `tools` is as for `send`.
    */
-  async regenerate({ metadata } = {}) {
-    return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
+  async regenerate({ metadata, tools } = {}) {
+    const body = { metadata, tools: this.#session.toolsFor({ path: this.#path, runId: this.id }, tools) };
+    return new Sent(this.#session, await this.#command("POST", "/regenerate", body));
   }
 
   /**
@@ -242,6 +243,27 @@ export class Run {
    */
   async answer(questionId, value, options = {}) {
     await this.#command("POST", `/questions/${checkedId("questionId", questionId)}`, { ...options, value });
+  }
+
+  /**
+   * Take a screen's call, before you run it. A view's `setTools` does this for you, and all that follows.
+   * @param {string} id
+   * @returns {Promise<boolean>} True for one caller, once. Only that client may then finish the call.
+   */
+  async claimCall(id) {
+    const { claimant } = this.#session;
+    return (await this.#command("POST", `/calls/${checkedId("id", id)}/claim`, { claimant })).claimed;
+  }
+
+  /**
+   * Give the result of a call that this client has claimed. A second result rejects with `already_answered`.
+   * @param {string} id
+   * @param {unknown} output Any JSON value.
+   * @param {{isError?: boolean}} [options]
+   */
+  async finishCall(id, output, { isError } = {}) {
+    const body = { claimant: this.#session.claimant, output: output ?? null, is_error: isError };
+    await this.#command("POST", `/calls/${checkedId("id", id)}/result`, body);
   }
 
   /**

@@ -2,10 +2,12 @@
 
 /** @import { RunwireError } from "./protocol/errors.js" */
 /** @import { Event } from "./protocol/types.js" */
+/** @import { Tools } from "./screen/screen-tools.js" */
 /** @import { Listener } from "./sync/listeners.js" */
 /** @import { OutgoingSend, Sending, Session, ViewHandle } from "./sync/session.js" */
 /** @import { StateSource } from "./sync/state-source.js" */
 import { closedError } from "./protocol/errors.js";
+import { ScreenTools } from "./screen/screen-tools.js";
 import { notifyAll } from "./sync/listeners.js";
 import { openTopicSource } from "./sync/state-source.js";
 
@@ -17,8 +19,13 @@ export class View {
   #session;
   /** @type {StateSource} */
   #source;
+  #tools;
   /** @type {ViewHandle} */
-  #handle = { offerSend: (send) => this.#offerSend(send), close: () => this.close() };
+  #handle = {
+    offerSend: (send) => this.#offerSend(send),
+    toolsFor: (target) => (this.#source.showsSend(target) ? this.#tools.specs() : []),
+    close: () => this.close(),
+  };
   /** @type {Set<Listener>} */
   #listeners = new Set();
   /**
@@ -48,6 +55,7 @@ export class View {
    */
   constructor(session, openSource) {
     this.#session = session;
+    this.#tools = new ScreenTools(session, () => this.live);
     this.#source = openSource((events) => {
       if (this.#source) this.#onChange(events); // a source may call this before it is returned
     });
@@ -137,11 +145,24 @@ export class View {
     });
   }
 
+  /**
+   * Give the view of a run or a tab the tools that this screen can run, in place of any that it had.
+   *
+   * While the view is open, this client declares them with each send, edit and regenerate to its run. The view
+   * claims their calls, runs those that it wins, and gives each one's result, or what it threw as an error result.
+   * @param {Tools} tools
+   */
+  setTools(tools) {
+    this.#tools.set(tools);
+    this.#updateTools();
+  }
+
   /** Stop following. `state` stays as it is. */
   close() {
     if (this.#closed) return;
     this.#closed = { error: closedError("view"), state: this.state };
     this.#source.close();
+    this.#updateTools();
     this.#session.views.delete(this.#handle);
     this.#shownSends.clear();
     notifyAll(this.#listeners);
@@ -177,7 +198,14 @@ export class View {
     for (const send of this.#session.outgoingSends) this.#adoptSend(send);
     // This cannot wait until `sending` is read: a later step may take the message out of the state again.
     if (this.#shownSends.size) this.#pruneShownSends();
+    this.#updateTools();
     notifyAll(this.#listeners, events);
+  }
+
+  /** Give the tools the state, or none once it can never change again. */
+  #updateTools() {
+    const hasEnded = this.#closed || this.#source.followers.some(({ error }) => error);
+    this.#tools.update(hasEnded ? undefined : this.#source.state);
   }
 
   /**

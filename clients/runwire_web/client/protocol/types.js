@@ -144,8 +144,16 @@
  */
 
 /**
- * A tool call that has no result yet.
- * @typedef {Readonly<{id: string, name: string, progress: string | null}>} CallState
+ * A tool call that has no result yet. With `client`, a screen must run it: the call then has its whole `arguments`,
+ * and is `claimed` once a screen has taken it.
+ * @typedef {Readonly<{
+ *   id: string, name: string, progress: string | null, client: boolean, arguments: any, claimed: boolean,
+ * }>} CallState
+ */
+
+/**
+ * What a model is told of a tool. `parameters` is the JSON Schema of its arguments.
+ * @typedef {Readonly<{name: string, description: string, parameters: object}>} ToolSpec
  */
 
 /**

@@ -1,6 +1,6 @@
 // Sends a message to a run or a tab, and offers it to the open views so that they show it before the broker has it.
 
-/** @import { Annotations, Mode } from "../protocol/types.js" */
+/** @import { Annotations, Mode, ToolSpec } from "../protocol/types.js" */
 /** @import { Attachment } from "../transport/attachments.js" */
 /** @import { OutgoingSend, Session } from "./session.js" */
 import { badArgumentError } from "../protocol/errors.js";
@@ -14,6 +14,8 @@ import { toFilePart } from "../transport/attachments.js";
  * @property {Mode} [mode] What happens if the run is busy. It defaults to the run's own mode.
  * @property {string} [to] The name of the one agent or child that gets the message.
  * @property {Iterable<Attachment>} [files]
+ * @property {readonly {name: string, value: unknown, id?: string | null}[]} [data] The message's data parts.
+ * @property {readonly ToolSpec[]} [tools] Tools that a screen will run in this exchange, beside those of `setTools`.
  * @property {string | null} [replaces] The id of an earlier message to edit. It and all after it become an
  *   earlier version.
  * @property {boolean} [silent] Keep the message and its answer out of the transcript, and out of `sending`.
@@ -40,8 +42,9 @@ export async function sendMessage(session, { topic, path, runId }, text, { files
   if (!files?.[Symbol.iterator]) throw badArgumentError("files", "Give a list of files.");
   const [replaces, annotations] = [options.replaces ?? null, options.annotations ?? {}];
   const message = { id: checkedId("id", id), text, files: [...files], replaces, annotations };
+  const tools = options.silent ? options.tools : session.toolsFor({ path, runId }, options.tools);
   const fileParts = Promise.all(message.files.map(toFilePart));
-  const body = fileParts.then((parts) => ({ ...options, ...message, files: parts }));
+  const body = fileParts.then((parts) => ({ ...options, ...message, tools, files: parts }));
   const reply = session.command(topic, "POST", `${path}/messages`, body).then((sent) => {
     // A known `runId` stays: a message that went on to a child shows in the run that it was sent to.
     outgoing.runId ??= sent.run_id;

@@ -1,11 +1,12 @@
 // Holds what all the runs, tabs and views of one client share: its connections, and one follower for each topic.
 
-/** @import { Annotations } from "../protocol/types.js" */
+/** @import { Annotations, ToolSpec } from "../protocol/types.js" */
 /** @import { Attachment } from "../transport/attachments.js" */
 /** @import { TopicFrame } from "../transport/gateway-socket.js" */
 /** @import { TokenOption } from "../transport/token-cache.js" */
 /** @import { Listener } from "./listeners.js" */
-import { closedError, RunwireError } from "../protocol/errors.js";
+import { badArgumentError, closedError, RunwireError } from "../protocol/errors.js";
+import { newId } from "../protocol/ids.js";
 import { mayChange } from "../protocol/topics.js";
 import { GatewaySocket } from "../transport/gateway-socket.js";
 import { HttpRequests } from "../transport/http-requests.js";
@@ -20,19 +21,23 @@ import { Follower } from "./follower.js";
  */
 
 /**
- * A send that is under way, with what a view needs to decide whether to show it.
- * @typedef {object} OutgoingSend
- * @property {Sending} message
+ * Where a send or a regenerate goes. A view decides by this whether the send is its own.
+ * @typedef {object} SendTarget
  * @property {string} path The HTTP path of the run or tab that the message was sent to.
  * @property {string} [runId] The run that the message was sent to. For a send to a tab, only the reply tells.
  * @property {string} [boundRunId] The run that this client had last bound the tab to: a guess at `runId`.
- * @property {Promise<unknown>} reply
+ */
+
+/**
+ * A send that is under way.
+ * @typedef {SendTarget & {message: Sending, reply: Promise<unknown>}} OutgoingSend
  */
 
 /**
  * What the session can do with an open view.
  * @typedef {object} ViewHandle
  * @property {(send: OutgoingSend) => void} offerSend Tells the view of a new send, which it shows if that is its own.
+ * @property {(target: SendTarget) => ToolSpec[]} toolsFor The view's tools, if a send to `target` is its own.
  * @property {() => void} close
  */
 
@@ -65,6 +70,8 @@ export class Session {
    * @type {Map<string, Follower>}
    */
   #followers = new Map();
+  /** The name under which `Run.claimCall` claims calls for this client. */
+  claimant = newId();
   #closed = false;
 
   /**
@@ -119,6 +126,20 @@ export class Session {
    */
   recordCreation(topic) {
     this.#followers.get(topic)?.retryIfRefused();
+  }
+
+  /**
+   * The tools to declare with a send: those of the target's open views, and those given, which win a name.
+   * @param {SendTarget} target
+   * @param {readonly ToolSpec[]} [given]
+   * @returns {ToolSpec[] | undefined} Undefined if there are none.
+   */
+  toolsFor(target, given = []) {
+    if (!Array.isArray(given)) throw badArgumentError("tools", "Give a list of { name, description, parameters }.");
+    const ofViews = new Map([...this.views].flatMap((view) => view.toolsFor(target)).map((tool) => [tool.name, tool]));
+    for (const tool of given) ofViews.delete(tool?.name);
+    const tools = [...ofViews.values(), ...given];
+    return tools.length ? tools : undefined;
   }
 
   /**

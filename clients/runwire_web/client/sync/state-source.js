@@ -2,7 +2,7 @@
 
 /** @import { Follower } from "./follower.js" */
 /** @import { Listener } from "./listeners.js" */
-/** @import { OutgoingSend, Session } from "./session.js" */
+/** @import { SendTarget, Session } from "./session.js" */
 import { runTopic } from "../protocol/topics.js";
 
 /**
@@ -11,7 +11,7 @@ import { runTopic } from "../protocol/topics.js";
  * @property {any} state
  * @property {Follower[]} followers The followers that the state depends on. The view reports the last one's stats.
  * @property {boolean} resolved False while the source is finding out which run to show.
- * @property {(send: OutgoingSend) => boolean} showsSend Says whether a send belongs in this view's `sending`.
+ * @property {(send: SendTarget) => boolean} showsSend Says whether a send belongs in this view's `sending`.
  * @property {() => void} close
  */
 

@@ -7,7 +7,7 @@
 /** @import { Resolution, WorkspaceState } from "../protocol/types.js" */
 /** @import { Follower } from "./follower.js" */
 /** @import { Listener } from "./listeners.js" */
-/** @import { OutgoingSend, Session } from "./session.js" */
+/** @import { SendTarget, Session } from "./session.js" */
 import { runTopic } from "../protocol/topics.js";
 import { sleep } from "../transport/abortable.js";
 import { backoffMs } from "../transport/retries.js";
@@ -37,7 +37,7 @@ export class TabSource {
   #resolving;
   /**
    * For each send to this tab, the id of the first run that was shown while the send was under way.
-   * @type {WeakMap<OutgoingSend, string>}
+   * @type {WeakMap<SendTarget, string>}
    */
   #firstShownRunIds = new WeakMap();
 
@@ -71,7 +71,7 @@ export class TabSource {
    * Whether a send belongs in this view's `sending`. A send to the shown run does. A send to this tab does
    * until the tab has shown a run during the send. After that it does only while the tab shows that same run,
    * or the run that the message went to.
-   * @param {OutgoingSend} send
+   * @param {SendTarget} send
    */
   showsSend(send) {
     const shownRunId = this.#shownRunId;

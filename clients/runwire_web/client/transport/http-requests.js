@@ -106,16 +106,16 @@ export class HttpRequests {
    * @param {string} method
    * @param {string} path
    * @param {object | Promise<object>} [body] A promise keeps the command's place in line while files are read.
-   * @param {{long?: boolean}} [options]
+   * @param {{long?: boolean, idempotencyKey?: string}} [options] An earlier command's key makes this a repeat of it.
    */
-  command(topic, method, path, body, { long } = {}) {
+  command(topic, method, path, body, { long, idempotencyKey = newId() } = {}) {
     const earlier = this.#commandsEnded.get(topic);
     const reply = this.#withTimeout(this.#timeoutMs, async (pending) => {
       const ready = Promise.all([Promise.resolve(body).then(encodeJson), earlier?.all]);
       const slow = long ? ready : earlier?.long && Promise.race([ready, earlier.long]);
       if (slow) await pending.countdown.pausedFor(unlessAborted(slow, pending.signal));
       const [json] = await unlessAborted(ready, pending.signal);
-      const headers = { "Idempotency-Key": newId(), ...(json && { "Content-Type": "application/json" }) };
+      const headers = { "Idempotency-Key": idempotencyKey, ...(json && { "Content-Type": "application/json" }) };
       return this.#fetchWithRetries(pending, path, { method, headers, body: json, long });
     });
     const all = Promise.allSettled([earlier?.all, reply]).then(() => {
@@ -123,6 +123,21 @@ export class HttpRequests {
     });
     this.#commandsEnded.set(topic, { all, long: long ? all : earlier?.long });
     return reply;
+  }
+
+  /**
+   * POST a small body once, with a request that goes on after the page or the client is closed. This never rejects.
+   * @param {string} path
+   * @param {object} body
+   */
+  async postLast(path, body) {
+    try {
+      const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: encodeJson(body) };
+      const signal = AbortSignal.timeout(this.#timeoutMs);
+      await this.#fetchOnce(path, { ...withToken(options, await this.#tokens.get()), keepalive: true, signal });
+    } catch {
+      // Nobody is left to tell.
+    }
   }
 
   /**
@@ -178,11 +193,8 @@ export class HttpRequests {
       signal.throwIfAborted();
       const token = this.#tokens.get();
       const bearer = await unlessAborted(token, signal);
-      const headers = { ...options.headers, ...(bearer && { Authorization: `Bearer ${bearer}` }) };
-      // Without a token, cookies say who calls, also to a gateway on another origin.
-      const credentials = bearer ? "same-origin" : "include";
       try {
-        const reply = this.#fetchOnce(path, { ...options, headers, credentials, signal });
+        const reply = this.#fetchOnce(path, { ...withToken(options, bearer), signal });
         return await (options.long ? pending.countdown.pausedFor(reply) : reply);
       } catch (caught) {
         signal.throwIfAborted();
@@ -252,6 +264,17 @@ export class HttpRequests {
 }
 
 /**
+ * Add the caller's token to a request. Without one, cookies say who calls, also to a gateway on another origin.
+ * @param {RequestOptions} options
+ * @param {string | undefined} bearer
+ * @returns {RequestOptions}
+ */
+function withToken(options, bearer) {
+  if (!bearer) return { ...options, credentials: "include" };
+  return { ...options, headers: { ...options.headers, Authorization: `Bearer ${bearer}` } };
+}
+
+/**
  * Encode a query's parameter that is an object. JSON would drop a key whose value is undefined, and so match more.
  * @param {string} name
  * @param {any} filter
@@ -266,7 +289,7 @@ function encodeFilter(name, filter) {
  * Encode a command's body or a query's parameter as JSON.
  * @param {any} fields
  */
-function encodeJson(fields) {
+export function encodeJson(fields) {
   try {
     return fields && JSON.stringify(fields, jsonValue);
   } catch (cause) {

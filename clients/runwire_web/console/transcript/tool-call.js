@@ -1,6 +1,6 @@
 // Draws a tool call together with its result, as one card of the transcript.
 
-/** @import { Message, Part, Pending, Run } from "../../client/index.js" */
+/** @import { CallState, Message, Part, Pending, Run } from "../../client/index.js" */
 import { html } from "../base/preact.js";
 import { ActivityIcon } from "../components/activity.js";
 import { Collapsible } from "../components/collapsible.js";
@@ -19,13 +19,15 @@ export function toolResultOf(message) {
  * Choose the icon and the words that say how a tool call stands.
  * @param {{is_error: boolean} | undefined} outcome The call's result, once it has one.
  * @param {boolean | undefined} needsApproval
- * @param {string | null | undefined} progress
+ * @param {CallState | undefined} openCall
  */
-function callStatus(outcome, needsApproval, progress) {
+function callStatus(outcome, needsApproval, openCall) {
   if (outcome?.is_error) return { icon: html`<${Icon} name="warning" />`, label: "Failed" };
   if (outcome) return { icon: html`<${Icon} name="check" />`, label: "Done" };
   if (needsApproval) return { icon: html`<${ActivityIcon} activity="waiting_for_user" />`, label: "Needs approval" };
-  return { icon: html`<${ActivityIcon} activity="working" />`, label: progress ?? "Running" };
+  const icon = html`<${ActivityIcon} activity="working" />`;
+  if (openCall?.client) return { icon, label: openCall.claimed ? "Running on a screen" : "Waiting for a screen" };
+  return { icon, label: openCall?.progress ?? "Running" };
 }
 
 /**
@@ -38,12 +40,12 @@ function callStatus(outcome, needsApproval, progress) {
  * @param {Extract<Part, {type: "tool_call"}>} [props.call]
  * @param {Message} [props.resultMessage] The message that holds the result.
  * @param {Pending} [props.pendingResult] The result, while it waits for the rest of its round.
- * @param {string | null} [props.progress] What the running tool has last reported.
+ * @param {CallState} [props.openCall] How the call stands, until it has a result.
  * @param {boolean} [props.needsApproval]
  */
-export function ToolCallCard({ run, message, call, resultMessage, pendingResult, progress, needsApproval }) {
+export function ToolCallCard({ run, message, call, resultMessage, pendingResult, openCall, needsApproval }) {
   const result = toolResultOf(resultMessage);
-  const status = callStatus(result ?? pendingResult, needsApproval, progress);
+  const status = callStatus(result ?? pendingResult, needsApproval, openCall);
   const summary = html`
     ${status.icon}
     <code>${(call ?? result)?.name}</code>

@@ -28,7 +28,7 @@ function transcriptItems(run, state, messages) {
   const toolMessages = messages.filter(({ role }) => role === "tool");
   const undrawnResults = new Map(toolMessages.map((message) => [toolResultOf(message)?.call_id, message]));
   const pendingResults = new Map(state.pending.map((entry) => [entry.call_id, entry]));
-  const progressByCall = new Map(state.calls.map((call) => [call.id, call.progress]));
+  const openCalls = new Map(state.calls.map((call) => [call.id, call]));
   const callsToApprove = new Set(state.questions.map(({ call }) => call?.id));
   const lastMessage = state.activity === "idle" ? lastOwnMessage(messages) : null;
   const items = [];
@@ -58,7 +58,7 @@ function transcriptItems(run, state, messages) {
         call: part,
         resultMessage: undrawnResults.get(part.id),
         pendingResult: pendingResults.get(part.id),
-        progress: progressByCall.get(part.id),
+        openCall: openCalls.get(part.id),
         needsApproval: callsToApprove.has(part.id),
       });
       undrawnResults.delete(part.id);

@@ -1,0 +1,38 @@
+// Remembers, across a reload, the calls that a page held when it was unloaded.
+//
+// A page's last request may never arrive. The next page in the same browser tab can then end those calls in its
+// place. They are noted only as the page goes, because a duplicated tab gets a copy of `sessionStorage`, and must
+// not end a call that the original is still running.
+
+const STORAGE_NAME = "runwire.left-calls";
+const MAX_LEFT_CALLS = 100;
+
+/**
+ * Note that this page is going while it holds a call.
+ * @param {string} key What names the call, such as its HTTP path.
+ * @param {string} claimant
+ */
+export function noteLeftCall(key, claimant) {
+  try {
+    sessionStorage.setItem(STORAGE_NAME, JSON.stringify([...leftCalls(), [key, claimant]].slice(-MAX_LEFT_CALLS)));
+  } catch {
+    // The storage is full or forbidden. The page's last request, or else the call's timeout, ends the call.
+  }
+}
+
+/**
+ * The name under which an earlier page of this browser tab claimed a call and left it, if one did.
+ * @param {string} key
+ */
+export function leftClaimant(key) {
+  return new Map(leftCalls()).get(key);
+}
+
+/** @returns {[key: string, claimant: string][]} */
+function leftCalls() {
+  try {
+    return JSON.parse(sessionStorage.getItem(STORAGE_NAME) ?? "[]");
+  } catch {
+    return [];
+  }
+}

@@ -22,6 +22,7 @@ from runwire_actors.rules.decision import Forward
 from runwire_actors.rules.digests import digest
 from runwire_actors.rules.run.lifecycle import creating, marks
 from runwire_actors.rules.run.long_work.chunk import CHUNK_BYTES, CHUNK_MESSAGES, CHUNK_RECORDS, Chunk
+from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.details import without_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.open_rounds import open_after
@@ -81,7 +82,7 @@ async def _last_point(source: StoredTranscript, at: str | None) -> int:
                 break
             last = gap_before(ordinal)
         return last
-    index = await source.index(at)
+    index = await source.index(await named_messages.last_id(source, at))
     if index is None:
         raise no_such_message(source.run_id, at)
     if index.prompt:

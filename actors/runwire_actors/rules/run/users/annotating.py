@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from runwire_actors.records import keys
-from runwire_actors.records.messages import MessageIndex
 from runwire_actors.records.types import MessagePlace
+from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import changed_details
@@ -12,21 +12,22 @@ from runwire_protocol.content.labels import Annotations, merged_annotations
 from runwire_protocol.conversation_commands import Annotate
 
 
-async def read_annotations(store: RunStore, command: Annotate) -> tuple[MessageIndex, Annotations] | None:
-    """Read a placed message's index and its annotations, or give None for a message that is still pending."""
+async def read_annotations(store: RunStore, command: Annotate) -> tuple[MessagePlace, Annotations] | None:
+    """Read a placed message's place and its annotations, or give None for a message that is still pending."""
     if command.id in store.run.entries:
         return None
-    index = await store.existing_index(command.id)
-    return index, await store.get(keys.annotations(index.ordinal), Annotations) or {}
+    id = await named_messages.last_id(store.transcript, command.id)
+    ordinal = (await store.existing_index(id)).ordinal
+    return MessagePlace(id, ordinal), await store.get(keys.annotations(ordinal), Annotations) or {}
 
 
-def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessageIndex, Annotations] | None) -> None:
+def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessagePlace, Annotations] | None) -> None:
     """Merge changes into a message's annotations. Views see a pending message's once it is promoted."""
     if placed:
-        index, old = placed
+        place, old = placed
         annotations = merged_annotations(old, command.annotations)
-        changed_details.set_annotations(run, MessagePlace(command.id, index.ordinal), annotations)
-        run.log("transcript_changed", run.author, message_id=command.id)
+        changed_details.set_annotations(run, place, annotations)
+        run.log("transcript_changed", run.author, message_id=place.id)
     else:
         entry = run.entries[command.id]
         annotations = merged_annotations(entry.message.annotations, command.annotations)
@@ -35,6 +36,6 @@ def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessageIndex, Anno
         run.window.reserve(entry.message)
 
 
-def adds(command: Annotate, placed: tuple[MessageIndex, Annotations] | None) -> bool:
+def adds(command: Annotate, placed: tuple[MessagePlace, Annotations] | None) -> bool:
     """Whether the command counts against the quota. Deleting keys does not."""
     return any(value is not None for value in command.annotations.values())

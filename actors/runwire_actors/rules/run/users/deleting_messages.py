@@ -13,6 +13,7 @@ from runwire_actors.records import keys
 from runwire_actors.records.messages import WholeMessage
 from runwire_actors.records.notices import DetailsShifted
 from runwire_actors.records.paths import Span, Version, point_of
+from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.details import with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
@@ -54,14 +55,15 @@ async def read_for_delete(store: RunStore, command: DeleteMessage) -> DeletionFa
     run = store.run
     if run.busy:
         raise RunwireError("run_busy", f"Run {run.id!r} is answering. Stop it, or wait, to delete a message.")
-    index = await store.transcript.index_in_any_version(command.id)
+    first, *rest = (await named_messages.answer(store.transcript, command.id)).values() or [command.id]
+    index = await store.transcript.index_in_any_version(first)
     if index is None:
         raise no_such_message(run.id, command.id)
     path, version = await versions.read_path_of(store.transcript, index.ordinal)
     target = await path.message_at(index.ordinal)
     assert target
 
-    removed = {target.ordinal: command.id} | await _read_results(path, target)
+    removed = await _read_with_results(path, target, set(rest))
     caller = await _read_caller(path, target)
     if caller and not caller.stored.message.parts:
         removed[caller.stored.ordinal] = caller.stored.message.id
@@ -78,16 +80,18 @@ async def read_for_delete(store: RunStore, command: DeleteMessage) -> DeletionFa
     )
 
 
-async def _read_results(path: StoredTranscript, target: StoredMessage) -> dict[int, str]:
-    """Find the results of a message's calls."""
-    open_calls = calls_in(target.message)
-    results = {}
-    later = path.messages(point_of(target.ordinal) + 1)
-    while open_calls and (stored := await anext(later, None)):
-        if answered := results_in(stored.message) & open_calls:
-            open_calls -= answered
-            results[stored.ordinal] = stored.message.id
-    return results
+async def _read_with_results(path: StoredTranscript, first: StoredMessage, rest: set[str]) -> dict[int, str]:
+    """Find a message, the later ones whose ids are `rest`, and the results of all their calls."""
+    open_calls = calls_in(first.message)
+    found = {first.ordinal: first.message.id}
+    later = path.messages(point_of(first.ordinal) + 1)
+    while (open_calls or rest) and (stored := await anext(later, None)):
+        message = stored.message
+        if message.id in rest or results_in(message) & open_calls:
+            rest.discard(message.id)
+            open_calls = (open_calls | calls_in(message)) - results_in(message)
+            found[stored.ordinal] = message.id
+    return found
 
 
 async def _read_caller(path: StoredTranscript, target: StoredMessage) -> ChangedCaller | None:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from runwire_actors.records.paths import Version, gap_before
+from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.details import for_views
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
@@ -19,7 +20,8 @@ from runwire_protocol.wire import pack
 
 async def _find(store: RunStore, id: str) -> tuple[int, Version | None]:
     """Find a message's ordinal and, unless it is in the transcript, the version that it starts."""
-    index = await store.transcript.index_in_any_version(id)
+    answer = await named_messages.answer(store.transcript, id)
+    index = await store.transcript.index_in_any_version(next(iter(answer.values()), id))
     if index is None:
         raise no_such_message(store.run_id, id)
     _, version = await versions.read_path_of(store.transcript, index.ordinal)

@@ -85,6 +85,16 @@ class MessageDiff:
         self._given_data |= _data_by_id(message)
         return MessageUpdate(message, (*replaced, *new_parts), message.status)
 
+    async def revise(self, message: Message) -> tuple[Data, ...]:
+        """Return the `Data` parts that were replaced in place, whole, and count only those as given."""
+        replaced = self._replaced_data(message)
+        if any(part.dropped_chars for part in replaced):
+            whole_data = _data_by_id(await self._load_whole(message))
+            replaced = tuple(whole_data.get(part.id, part) for part in replaced)
+        self.message = message
+        self._given_data |= _data_by_id(message)
+        return replaced
+
     def take_replaced_data(self, message: Message) -> tuple[Data, ...]:
         """Return the `Data` parts that were replaced in place, and count them as given."""
         replaced = self._replaced_data(message)

@@ -11,6 +11,8 @@ from functools import partial
 from typing import NamedTuple
 
 from runwire import (
+    CallDraft,
+    CallState,
     Message,
     Question,
     RunState,
@@ -22,6 +24,7 @@ from runwire import (
 from runwire.internal import MessageDiff, MessageUpdate, read_patiently, request, whole_question
 from runwire_broker.gateway.auth.identity import has_expired
 from runwire_broker.gateway.front_ends.loading import MessageLoader
+from runwire_broker.gateway.front_ends.revisions import GivenDrafts, GivenMessages, Revision
 from runwire_broker.gateway.front_ends.transcript import BATCH_BYTES, TranscriptRange
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_protocol.commands import GetOutline
@@ -47,7 +50,18 @@ class AnswerUpdate(NamedTuple):
     after: str = ""
     """The id of the last message that earlier updates gave in full."""
     retracted: bool = False
-    """Whether something that earlier updates gave has been removed from the transcript."""
+    """Whether something that earlier updates gave has been removed from the transcript.
+
+    That is the streaming message. If the update ends the answer as `SUPERSEDED`, it may be all of the answer.
+    """
+    revisions: Sequence[Revision] = ()
+    """Changes to what earlier updates gave. They come before `messages`."""
+    drafts: Sequence[CallDraft] = ()
+    """The drafts of calls that are new or longer, each with only its new text. They follow `messages`."""
+    dropped_drafts: Sequence[str] = ()
+    """The ids of drafts that earlier updates gave, and whose calls will never be made."""
+    calls: Sequence[CallState] = ()
+    """The tool calls that updates have given and that have no result yet, those for a screen among them."""
     approvals: Sequence[Question] = ()
     """The open approvals of the tool calls that updates have given."""
     questions: Sequence[Question] = ()
@@ -139,6 +153,8 @@ class _AnswerCursor:
         """The id of the last message that the reader has been given in full."""
         self._open: MessageDiff | None = None
         """The streaming message that the reader has been given a part of, if any."""
+        self._given = GivenMessages(loader.run)
+        self._drafts = GivenDrafts()
         self._rounds: dict[str, set[str]] = {}
         """For each tool call that has no result yet, by id, the ids of all calls in its round."""
         self._answered = False
@@ -167,7 +183,7 @@ class _AnswerCursor:
         retracted = bool(self._open and self._open.message.id != later.first_id)
         if retracted:
             self._open = None
-        update = AnswerUpdate([], None, after, retracted)
+        update = AnswerUpdate([], None, after, retracted, await self._given.revisions(state))
         batch_bytes = 0
         try:
             async for message in later:
@@ -178,6 +194,7 @@ class _AnswerCursor:
                 if batch_bytes > BATCH_BYTES:
                     yield update
                     update = AnswerUpdate([], None, self._after)
+                    self._given.keep_only({each.id for each in state.messages})
                     batch_bytes = 0
         except RunwireError as error:
             if error.code != "not_found":
@@ -185,9 +202,12 @@ class _AnswerCursor:
             yield update  # something was removed just now, which the next state shows
             return
         if later.is_closed and not self._open:
-            yield update._replace(state=state, ending=await self._ending_before_next_prompt())
+            update = update._replace(state=state, ending=await self._ending_before_next_prompt())
         else:
-            yield await self._with_waits_and_ending(update._replace(state=state), state)
+            update = await self._with_waits_and_ending(update._replace(state=state), state)
+        while update.ending and (revision := await self._given.revision_out_of_view()):
+            yield AnswerUpdate([], None, update.after, revisions=[revision])
+        yield update
 
     async def _ending_before_next_prompt(self) -> Ending:
         """Return how an answer ended that another prompt follows, so that its turns have left the state.
@@ -215,9 +235,10 @@ class _AnswerCursor:
     async def _advance(self, message: Message) -> MessageUpdate:
         """Return what is new in the answer's next message, and move past that message if it has ended."""
         diff = self._open or MessageDiff(message, self._loader.load_whole, needs_whole_values=True)
-        diff.take_replaced_data(message)  # dropped: a front end would show a new value as one more part
         update = await diff.compare(message)
+        self._given.add(diff)
         calls = {str(part.id) for part in message.parts if isinstance(part, ToolCall)}
+        self._drafts.sealed(calls)
         self._rounds |= dict.fromkeys(calls, calls)
         if message.status == "streaming":
             self._open = diff
@@ -228,7 +249,7 @@ class _AnswerCursor:
         return update
 
     async def _with_waits_and_ending(self, update: AnswerUpdate, state: RunState) -> AnswerUpdate:
-        """Return `update` with the approvals and questions that the answer waits for, or with its ending."""
+        """Return `update` with the drafts, with all that the answer waits for, and with any ending."""
         open_calls = {call.id for call in state.calls}
         self._rounds = {id: calls for id, calls in self._rounds.items() if id in open_calls}
         approvals, questions = split_questions(state)
@@ -237,7 +258,16 @@ class _AnswerCursor:
         asked = set(map(call_id, approvals))
         blocked = any(self._rounds[id] & open_calls <= asked for id in asked)
         ending = None if self._open or is_live(state) else ending_of(state.turns)
-        return update._replace(approvals=approvals, questions=questions, blocked=blocked, ending=ending)
+        drafts, dropped = self._drafts.compare(state, self._open.message.turn_id if self._open else None)
+        return update._replace(
+            drafts=drafts,
+            dropped_drafts=dropped,
+            calls=[call for call in state.calls if call.id in self._rounds],
+            approvals=approvals,
+            questions=questions,
+            blocked=blocked,
+            ending=ending,
+        )
 
 
 def call_id(approval: Question) -> str:

@@ -11,10 +11,12 @@ from urllib.parse import unquote_to_bytes
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runwire import File, Run, RunwireError
+from runwire import Data, File, Message, Run, RunwireError, ToolSpec
+from runwire_broker.gateway.auth.access import RESERVED_PREFIX
 from runwire_broker.gateway.auth.file_links import FileLink
 from runwire_broker.gateway.auth.identity import Action
 from runwire_broker.gateway.auth.screening import FirstSend
+from runwire_broker.gateway.front_ends.importing import import_chat
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.opening import open_to_send
 from runwire_broker.gateway.front_ends.transcript import (
@@ -39,6 +41,8 @@ class PostedMessage(NamedTuple):
     id: str
     text: str
     files: tuple[File, ...]
+    data: tuple[Data, ...] = ()
+    annotations: dict[str, Any] = {}  # noqa: RUF012
 
 
 class PostedAnswer(NamedTuple):
@@ -58,12 +62,15 @@ async def submit(
     *,
     again: bool,
     request_id: str,
+    tools: Sequence[ToolSpec] = (),
+    history: Callable[[], Sequence[Message]] | None = None,
 ) -> tuple[MessageLoader, str]:
     """Send the last of `messages`, a user's, to the run `id`. Return a loader and the message's runwire id.
 
     `read` parses one of `messages`. If the transcript already has the message, it is replaced when anything
     in it has changed, or when the client asks for a new answer with `again`. `request_id` tells a retry of
-    such a request from a new one.
+    such a request from a new one. `tools` are those that the page runs. If the run has no messages yet, what
+    `history` returns is imported first.
     """
     prompts = [read(messages[-1])]
     run = context.client.run(id)
@@ -71,9 +78,11 @@ async def submit(
     first = await open_to_send(context, id)
     prompts[:0] = map(read, await _never_sent(loader, messages))
     *before, prompt = await _with_linked_files(context, prompts)
+    if history and await import_chat(context, loader, history):
+        first = None
     earlier = tuple(Earlier(*each) for each in before)
-    options = {"id": prompt.id, "files": prompt.files, "metadata": metadata, "earlier": earlier}
-    message = context.new_message(id, prompt.text, to=context.path["agent"], **options)
+    options = {"to": context.path["agent"], "metadata": metadata, "earlier": earlier, "tools": tuple(tools)}
+    message = context.new_message(id, **prompt._asdict(), **options)
     if not again:
         try:
             return loader, (await context.screening(idempotent=False).submit(message, first=first)).id
@@ -101,7 +110,8 @@ async def _send_version(
 
     def named(send: SendMessage) -> SendMessage:
         nonlocal version
-        request = hashlib.sha256(pack((request_id, send.author, (message.id, send.text, send.files))))
+        content = message.id, send.text, send.files, send.data, send.annotations
+        request = hashlib.sha256(pack((request_id, send.author, content)))
         version = message.id + VERSION_MARK + request.hexdigest()[:16]
         return replace(send, id=version)
 
@@ -197,6 +207,15 @@ async def answer(context: RequestContext, run: Run, replies: Mapping[str, Posted
         except RunwireError as error:
             if error.code not in ("already_answered", "not_found"):
                 raise
+
+
+def annotations_from(metadata: Any) -> dict[str, Any]:
+    """Return the annotations for a posted message's `metadata`, if that is an object.
+
+    A page posts back what it has loaded, so the keys that only a backend may write are left out.
+    """
+    fields = metadata if isinstance(metadata, dict) else {}
+    return {key: value for key, value in fields.items() if not key.startswith(RESERVED_PREFIX)}
 
 
 def file_from_url(url: str, media_type: str, name: str | None) -> File:

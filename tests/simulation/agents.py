@@ -12,12 +12,15 @@ from dataclasses import dataclass, field
 import runwire
 from runwire.adapters.reported_calls import ReportedCalls
 from runwire.agents import halting
+from runwire.agents.call import hand_to_screen
 
 AGENTS = ("plain", "stubborn", "resumable", "pausing")
 CALLS = ("quick", "quick", "quick", "raises", "hangs", "dangerous", "delegates", "missing")
+CALLS += ("on_screen", "senders")
 STEPS = ["write"] * 7 + ["round"] * 3 + ["spawn"] * 3 + ["ask", "report", "history", "usage", "fail", "hang"]
 STEPS += ["steering", "steering", "retract", "approve_own", "approve_own"]
 STEPS += ["write", "write", "round", "spawn", "history", "compact", "plan", "draft", "cut_short", "annotate"]
+STEPS += ["hand_over"]
 
 
 @dataclass(eq=False)
@@ -92,6 +95,8 @@ def make_worker(world, checker):
         child = await call.spawn("plain", mark)
         checker.result_returned(child, await child.result())
         return mark
+
+    worker.client_tool("on_screen", parameters={"type": "object"}, timeout_s=1)
 
     async def agent(turn):
         work = checker.work_began(turn)
@@ -182,7 +187,7 @@ def make_worker(world, checker):
 
     async def act(turn, work, step, script, key, depth):
         key = key if script.random() < 0.8 else None
-        if step in ("round", "report", "approve_own") and turn.attempt == 1:
+        if step in ("round", "report", "approve_own", "hand_over") and turn.attempt == 1:
             work.narrated = len(work.text)
         if step in ("round", "ask", "approve_own") and key and turn.attempt > 1:
             work.retracted = len(work.text)
@@ -218,6 +223,10 @@ def make_worker(world, checker):
                 await pause()
                 if script.random() < 0.8:
                     await call.finish(work.mark())
+            case "hand_over":
+                call = await turn.report_call(runwire.ToolCall("routes", {"mark": work.mark()}))
+                await pause()
+                await hand_to_screen(call)
             case "approve_own":
                 await run_own_tools(turn, work, script, key)
             case "history":
@@ -262,5 +271,6 @@ def make_worker(world, checker):
                 await asyncio.sleep(4)
 
     for name in AGENTS:
-        worker.agent(name=name, resumable=name == "resumable")(pausing if name == "pausing" else agent)
+        function = pausing if name == "pausing" else agent
+        worker.agent(function, name=name, resumable=name == "resumable", client_tools=True)
     return worker

@@ -145,6 +145,10 @@ class Checker:
         self.require(approved or not needs_approval, AS_APPROVED, call.id, "ran with", call.arguments)
         self._ran.add(call.id)
 
+    def screen_ran(self, call):
+        self.require(call.id not in self._ran, NOT_STRANDED, "call", call.id, "ran on two screens")
+        self._ran.add(call.id)
+
     def pausing_began(self, work, is_resumed):
         self.require(is_resumed or work.turn not in self.paused, AS_APPROVED, work.turn, "starts afresh")
 

@@ -34,6 +34,13 @@ FAULTS = {
             "    turn.holder = holder\n",
         ),
     ],
+    "A call that two screens claim": [
+        (
+            f"{RULES}/tools/screen_calls.py",
+            "if call.claimant:\n        return False",
+            "if call.claimant:\n        return True",
+        )
+    ],
     "No attempt check": [(f"{RULES}/jobs/fence.py", " and attempt == job.attempt", "")],
     "A broadcast before its commit": [
         (f"{ACTORS}/actors/topic.py", "self.batch.then(self._publish, ", "self._publish(")
@@ -62,8 +69,8 @@ FAULTS = {
     "An unknown tool with no result": [
         (
             f"{RULES}/tools/rounds.py",
-            "finish(run, run.calls[id], CallEvent.MALFORMED, problem)",
-            "run.calls[id].question = 'never asked'",
+            "finish(run, call, CallEvent.MALFORMED, problem)",
+            "call.question = 'never asked'",
         )
     ],
     "`spawning` not counted as working": [

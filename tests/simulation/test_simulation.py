@@ -17,7 +17,7 @@ MUST_BE_MET = {
     *("message deleted", "message deleted in a race", "message of a version deleted"),
     *("fork", "fork in a race", "import", "import in a race", "message_annotated", "summary read"),
     *("checkpoint read", "data_replaced", "arguments_appended", "draft_ended", "turn length"),
-    *("gap", "change repeated", "usage after a delete", "pause taken over"),
+    *("gap", "change repeated", "usage after a delete", "pause taken over", "screen's result"),
 }
 
 

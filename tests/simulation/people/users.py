@@ -17,8 +17,9 @@ MODES = ("supersede", "supersede", "interrupt", "queue", "queue", "steer", "reje
 REFUSALS = {"not_found", "run_busy", "already_answered", "turn_ended", "store_unavailable", "id_conflict"}
 ACTIONS = ["send"] * 9 + ["answer"] * 3 + ["tab"] * 3 + ["stop"] * 2
 ACTIONS += ["recall", "edit", "regenerate", "delete", "context", "why", "silent", "direct", "mute"]
-ACTIONS += ["mention"] * 3 + ["steer", "steer", "edit", "forget"]
+ACTIONS += ["mention"] * 3 + ["steer", "steer", "edit", "forget"] + ["run_calls"] * 3
 UNKNOWN = object()
+SENT_TOOLS = [runwire.ToolSpec("senders", "", {})]
 
 
 def connect(**options):
@@ -100,7 +101,9 @@ class User:
         replaced = self.checker.replaced_by(run.id, everything=False) if replaces else []
         self.world.say("sends", text, "to", run.id, mode, options)
         began = self.world.now
-        sent = await run.send(text, mode=mode, id=text.split()[-1], **self.identity, **options)
+        sent = await run.send(
+            text, mode=mode, id=text.split()[-1], tools=SENT_TOOLS, **self.identity, **options
+        )
         self.world.say(sent, "is acknowledged")
         self.checker.acknowledged(text.removeprefix(mention), replaced if sent.run_id == run.id else ())
         record = Promised(sent.run_id, sent.id)
@@ -154,6 +157,19 @@ class User:
             await answer(run, question, self.checker, self.name)
             still_open = question in (await self._state(run)).questions
             self.checker.require(not still_open, promise.CONVERGES, question, "outlives its answer")
+
+    async def run_calls(self, run):
+        """Be a screen: claim calls, also ones that are claimed, and lose some of those that it wins."""
+        async with run.watch() as view:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(view.until(lambda state: any(each.client for each in state.calls)), 3)
+        for call in view.state.calls:
+            if call.client and await run.claim_call(call.id):
+                self.checker.screen_ran(call)
+                await asyncio.sleep(self.random.uniform(0, 0.5))
+                if self.world.chance(0.8):
+                    await run.finish_call(call.id, call.arguments["mark"])
+                    self.checker.seen["screen's result"] += 1
 
     async def recall(self, run):
         for entry in [entry for entry in (await self._state(run)).pending if entry.kind == "user"][:1]:

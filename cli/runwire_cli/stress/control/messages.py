@@ -84,7 +84,7 @@ class EntryLogged(ProgramMessage, frozen=True):
 
 
 class ToolRan(ProgramMessage, frozen=True):
-    """A worker started to run a tool call."""
+    """A worker or a viewer started to run a tool call."""
 
     run: str
     call: str

@@ -1,4 +1,7 @@
-"""The stress program for a viewer, which watches every conversation and status feed and checks them."""
+"""The stress program for a viewer, which watches every conversation and status feed and checks them.
+
+It is a screen too, and races the other viewers for the calls that a screen runs.
+"""
 
 import asyncio
 import math
@@ -6,12 +9,12 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 
 import runwire
-from runwire_cli.stress.control.messages import TurnSeen
+from runwire_cli.stress.control.messages import ToolRan, TurnSeen
 from runwire_cli.stress.control.program_context import ProgramContext
 from runwire_cli.stress.judging.ledger import TurnAddress
 from runwire_cli.stress.judging.measurements import bucket
 from runwire_cli.stress.judging.plan import EDIT_ID
-from runwire_cli.stress.judging.stamps import now_us, stamps_in
+from runwire_cli.stress.judging.stamps import Stamp, now_us, stamps_in
 
 POLL_S = 0.1
 
@@ -90,6 +93,23 @@ class ViewChecker:
         self.context.counts.update({"gaps noticed": view.stats.gaps, "resyncs": view.stats.resyncs})
 
 
+async def run_calls(context: ProgramContext, run: runwire.Run, view: runwire.View[runwire.RunState]) -> None:
+    """Run each call that is offered to screens, if this one wins it."""
+    while True:
+        state = await view.until(lambda state: any(call.client and not call.claimed for call in state.calls))
+        for call in state.calls:
+            try:
+                if call.client and await run.claim_call(call.id):
+                    context.send(ToolRan(run.id, call.id))
+                    context.counts["calls run on a screen"] += 1
+                    await run.finish_call(
+                        call.id, str(Stamp(call.arguments["generation"], "tool", 0, now_us()))
+                    )
+            except runwire.RunwireError as error:
+                if error.code not in ("already_answered", "store_unavailable"):
+                    raise
+
+
 async def main(context: ProgramContext) -> None:
     """Serve the runner's orders to watch runs. An order's `address` is a space and a run's id."""
     setup = context.setup
@@ -101,7 +121,9 @@ async def main(context: ProgramContext) -> None:
         checker = ViewChecker(context, space, client.space(space).run(id))
         async with checker.run.watch() as view, asyncio.TaskGroup() as tasks:
             following = tasks.create_task(checker.follow(view))
+            running = tasks.create_task(run_calls(context, checker.run, view))
             await ended[address].wait()
+            running.cancel()
             await checker.audit(view)
             following.cancel()
         del ended[address]

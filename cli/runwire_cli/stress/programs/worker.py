@@ -94,9 +94,12 @@ class TurnAttempt:
             self.context.send(UsageAcknowledged(report))
 
     async def call_tools(self) -> None:
-        """Call a round of tools, some of them unknown, and check that each call gets its result, in order."""
+        """Call a round of tools, some unknown and some a screen's, and check that each gets its result."""
         rng = random.Random(self.plan.seed)  # every attempt at the turn must choose the same tools
-        names = rng.choices([f"{self.context.setup.name}-tool", UNKNOWN_TOOL], [3, 1], k=self.plan.tools)
+        name = self.context.setup.name
+        is_watched = "~" not in self.turn.run_id
+        tools = [f"{name}-tool", UNKNOWN_TOOL, f"{name}-on-screen"]
+        names = rng.choices(tools, [3, 1, is_watched], k=self.plan.tools)
         self.context.counts["unknown tools called"] += names.count(UNKNOWN_TOOL)
         calls = [
             runwire.ToolCall(name, {"generation": self.generation, "seconds": self.rng.uniform(0, 0.3)})
@@ -143,6 +146,8 @@ async def main(context: ProgramContext) -> None:
         except asyncio.CancelledError:
             context.counts["cancellations ignored"] += 1
         return str(Stamp(generation, "tool", 0, now_us()))
+
+    worker.client_tool(f"{name}-on-screen", parameters={"type": "object"}, timeout_s=1)
 
     @worker.agent(name=f"{name}-plain")
     @worker.agent(name=f"{name}-resumable", resumable=True)

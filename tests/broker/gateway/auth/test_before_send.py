@@ -6,6 +6,7 @@ import hashlib
 import pytest
 
 from runwire import File, ToolCall
+from runwire.agents.call import hand_to_screen
 from runwire_broker import Identity, Refused
 from runwire_broker.gateway.app import ROUTES
 from runwire_protocol.wire import pack
@@ -16,8 +17,9 @@ SECRET = "4111111111111111"
 WORDS = f"card\n{SECRET}"
 WITHOUT_WORDS = """create_run update_run delete_run stop forget_approval set_agents mute unmute warm annotate
 delete_message select_version recall fork save_layout open_tab close_tab resolve_tab bind_tab unbind_tab
-mark_read"""
-WITH_WORDS = "send regenerate add_context edit_pending answer append send_to_tab ai_sdk_send ag_ui_run"
+mark_read claim_call"""
+WITH_WORDS = """send regenerate add_context edit_pending answer append send_to_tab ai_sdk_send ag_ui_run
+finish_call"""
 
 
 class Hook:
@@ -124,11 +126,20 @@ async def test_no_route_stores_what_the_hook_refuses_or_removes(web, hook, clien
     part = {"type": "tool-pay", "approval": {"id": id, "approved": False, "reason": WORDS}}
     await post("/ai-sdk/helper", chat_body("chat", {"id": prompt, "role": "assistant", "parts": [part]}))
     assert not await answer
+    handed = asyncio.create_task(hand_to_screen(call := await turn.report_call(ToolCall("show", {}))))
+    await until(chat, lambda state: any(each.client for each in state.calls))
+    await web.post(f"{RUN}/calls/{call.id}/claim")
+    await post(f"{RUN}/calls/{call.id}/result", {"output": {"seen": [WORDS]}})
+    assert (await handed).parts[0].output == {"seen": ["card\n****"]}
 
     await chat.stop()
     await chat.set_agents(["absent"])  # so that no state changes by itself
     await post(f"{RUN}/messages", {"text": WORDS, "id": "m", "metadata": {"card": SECRET}})
-    await post(f"{RUN}/messages", {"text": WORDS, "replaces": "m"})
+    data, tools = (
+        [{"name": "a", "value": [WORDS]}],
+        [{"name": "a", "description": WORDS, "parameters": {"title": WORDS}}],
+    )
+    await post(f"{RUN}/messages", {"text": WORDS, "replaces": "m", "data": data, "tools": tools})
     await post(f"{RUN}/messages", {"text": WORDS, "silent": True})
     await post(f"{RUN}/regenerate", {"metadata": {"card": SECRET}})
     await client.workspace("desk").open_tab("one")

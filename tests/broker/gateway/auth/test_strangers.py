@@ -95,7 +95,7 @@ DOORS = {
     **doors("run", "read", "get_result export follow_run ai_sdk_resume ai_sdk_messages ag_ui_connect"),
     **doors("run", "create", "fork"),
     **doors("run", "send", "send select_version regenerate add_context edit_pending recall warm"),
-    **doors("run", "answer", "answer forget_approval ai_sdk_send ag_ui_run"),
+    **doors("run", "answer", "answer forget_approval claim_call finish_call ai_sdk_send ag_ui_run"),
     **doors("run", "stop", "stop"),
     **doors("run", "annotate", "annotate"),
     **doors("run", "manage", "update_run set_agents mute unmute"),

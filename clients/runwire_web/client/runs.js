@@ -1,6 +1,6 @@
 // `Run`, with one method for each command and query of a run, and `Sent`, which a send returns.
 
-/** @import { Annotations, Message, NewMessage, RunState, ToolSpec, Wait } from "./protocol/types.js" */
+/** @import { Annotations, Message, NewMessage, RunState, Wait } from "./protocol/types.js" */
 /** @import { SendOptions, SendReply } from "./sync/sending.js" */
 /** @import { Session } from "./sync/session.js" */
 /** @import { Reviver } from "./transport/http-requests.js" */
@@ -85,12 +85,11 @@ export class Run {
 
   /**
    * Have the last user message answered again. All that followed it becomes an earlier version.
-   * @param {{metadata?: unknown, tools?: readonly ToolSpec[]}} [options] Without `metadata`, the new turn gets
-   *   the message's metadata, if it was you who sent the message. `tools` is as for `send`.
+   * @param {{metadata?: unknown}} [options] Without `metadata`, the new turn gets the message's metadata,
+   *   if it was you who sent the message. The same goes for its tools.
    */
-  async regenerate({ metadata, tools } = {}) {
-    const body = { metadata, tools: this.#session.toolsFor({ path: this.#path, runId: this.id }, tools) };
-    return new Sent(this.#session, await this.#command("POST", "/regenerate", body));
+  async regenerate({ metadata } = {}) {
+    return new Sent(this.#session, await this.#command("POST", "/regenerate", { metadata }));
   }
 
   /**

@@ -148,7 +148,7 @@ export class View {
   /**
    * Give the view of a run or a tab the tools that this screen can run, in place of any that it had.
    *
-   * While the view is open, this client declares them with each send, edit and regenerate to its run. The view
+   * While the view is open, this client declares them with each send and edit to its run. The view
    * claims their calls, runs those that it wins, and gives each one's result, or what it threw as an error result.
    * @param {Tools} tools
    */

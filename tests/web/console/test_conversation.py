@@ -230,3 +230,24 @@ async def test_a_renderer_that_raises_harms_only_its_own_item(console, page, run
     await played.finish("Done")
     await expect(ui.transcript.locator(".fallback")).to_have_count(1)
     await expect(ui.texts).to_have_text(["Go", "Done", "Sound"])
+
+
+async def test_a_screens_call_is_shown_as_waiting_for_a_screen_and_is_left_to_one(
+    console, client, worker, serve
+):
+    worker.client_tool("locate")
+
+    @worker.agent
+    async def helper(turn):
+        await turn.call_tools([runwire.ToolCall("locate", {})])
+
+    await serve(worker)
+    run = await client.create_run(agents=["helper"])
+    ui = await console(run)
+    await ui.send("Where am I?")
+    await expect(ui.transcript).to_contain_text("Waiting for a screen")
+    [call] = (await run.state()).calls
+    assert await run.claim_call(call.id)
+    await expect(ui.transcript).to_contain_text("Running on a screen")
+    await run.finish_call(call.id, "Oslo")
+    await expect(ui.transcript).to_contain_text("Done")

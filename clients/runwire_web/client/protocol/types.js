@@ -144,8 +144,8 @@
  */
 
 /**
- * A tool call that has no result yet. With `client`, a screen must run it: the call then has its whole `arguments`,
- * and is `claimed` once a screen has taken it.
+ * A tool call that has no result yet. With `client`, a screen must run it, and it is `claimed` once one has taken it.
+ * Only such a call has `arguments`. They are null if they are too large for a view: `Run.message(id)` has them.
  * @typedef {Readonly<{
  *   id: string, name: string, progress: string | null, client: boolean, arguments: any, claimed: boolean,
  * }>} CallState

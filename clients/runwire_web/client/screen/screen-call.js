@@ -33,6 +33,7 @@ const MAX_SMALL_BODY_CHARS = 4000;
 /** One call of a run, as one view handles it. */
 export class ScreenCall {
   #session;
+  #runId;
   #call;
   #path;
   #isLive;
@@ -50,6 +51,7 @@ export class ScreenCall {
    */
   constructor(session, runId, call, isLive) {
     this.#session = session;
+    this.#runId = runId;
     this.#call = call;
     this.#path = `runs/${runId}/calls/${call.id}`;
     this.#isLive = isLive;
@@ -63,7 +65,9 @@ export class ScreenCall {
   async run(execute) {
     if (!this.#call.claimed) await this.#claimAndRun(execute);
     const claimant = leftClaimant(this.#path);
-    if (claimant && !this.#controller.signal.aborted) await this.#post("result", { ...LEFT, claimant }).catch(() => {});
+    if (!claimant || this.#controller.signal.aborted) return;
+    this.#claimant = claimant;
+    await this.#giveResult().catch(() => {});
   }
 
   /** Stop work on the call, because it has ended. */
@@ -101,23 +105,36 @@ export class ScreenCall {
   async #resultOf(execute) {
     const { signal } = this.#controller;
     try {
+      const input = await this.#wholeArguments();
       signal.throwIfAborted();
-      const output = execute(structuredClone(this.#call.arguments), { id: this.#call.id, signal });
+      const output = execute(input, { id: this.#call.id, signal });
       return { output: (await unlessAborted(output, signal)) ?? null, is_error: false };
     } catch (error) {
       return signal.aborted ? LEFT : errorResult(error);
     }
   }
 
-  /** Give the tool's result or, if the gateway cannot take that, an error result which says why. */
+  /** A copy of the call's arguments that the tool may change. They are fetched if the view lacks them. */
+  async #wholeArguments() {
+    if (this.#call.arguments != null) return structuredClone(this.#call.arguments);
+    const { parts } = await this.#session.requests.query(`runs/${this.#runId}/messages/${this.#call.id}`);
+    return parts[0].arguments;
+  }
+
+  /**
+   * Give the result. If the gateway cannot take it, give an error result that says why.
+   * If a `before_send` hook refuses those words too, give one that has none.
+   */
   async #giveResult() {
-    try {
-      await this.#post("result", this.#result);
-    } catch (error) {
-      if (!hasCode(error, "invalid", "too_large", "limit_reached", "unreachable")) throw error;
-      this.#result = errorResult(`The tool ran, but its result could not be sent. ${messageOf(error)}`);
-      await this.#post("result", this.#result);
-    }
+    /** @param {unknown} error @param {Result} result */
+    const instead = (error, result) => {
+      if (!hasCode(error, "invalid", "too_large", "limit_reached", "forbidden", "internal", "unreachable")) throw error;
+      this.#result = result;
+      return this.#post("result", result);
+    };
+    await this.#post("result", this.#result)
+      .catch((error) => instead(error, errorResult(`The tool's result could not be sent. ${messageOf(error)}`)))
+      .catch((error) => instead(error, { output: null, is_error: true }));
   }
 
   /**

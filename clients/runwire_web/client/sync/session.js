@@ -21,7 +21,7 @@ import { Follower } from "./follower.js";
  */
 
 /**
- * Where a send or a regenerate goes. A view decides by this whether the send is its own.
+ * Where a send goes. A view decides by this whether the send is its own.
  * @typedef {object} SendTarget
  * @property {string} path The HTTP path of the run or tab that the message was sent to.
  * @property {string} [runId] The run that the message was sent to. For a send to a tab, only the reply tells.

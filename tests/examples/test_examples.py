@@ -47,6 +47,10 @@ async def test_only_the_large_refund_waits_for_approval(typed, outcome):
     ]
 
 
+async def test_of_two_screens_one_runs_the_tool():
+    assert await output_of("examples/screen_tool.py") == ["Running locate", "It rains in Bergen."]
+
+
 async def test_the_same_process_answers_again_without_a_word_of_the_superseded_answer():
     assert await output_of("examples/warm_process.py") == ["Request 2: NEW WORDS "]
 

@@ -36,7 +36,10 @@ def pending_row(entry: Pending) -> Content:
 
 
 def call_row(call: CallState) -> Content:
-    progress = one_line(call.progress or "no result yet", ROW_CHARS)
+    waits_for_screen = call.client and not call.claimed
+    progress = one_line(
+        call.progress or ("waits for a screen" if waits_for_screen else "no result yet"), ROW_CHARS
+    )
     return Content.assemble((f"→ {one_line(call.name)} ", "$text-warning"), (progress, "$text-muted"))
 
 

@@ -1,13 +1,19 @@
 """Helpers for tests that pack the npm client and use it in a project."""
 
 import os
+import re
 from contextlib import asynccontextmanager
 from subprocess import STDOUT
 
 from runwire_cli.harness.processes import running
-from tests.support.processes import run_to_end
+from tests.support.processes import ROOT, run_to_end
 
 PACKAGE = "clients/runwire_web/client"
+
+
+def guide_examples(language):
+    """The code blocks in this language in docs/javascript.md."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/javascript.md").read_text(), re.DOTALL)
 
 
 async def run(folder, *command):

@@ -105,9 +105,12 @@ class ServerFailures:
         """Make the error for a response that is not in the format that `expected` describes."""
         return self._failure(f"sent what is not {expected}. Check the URL.", said)
 
-    def failed(self, error: Any) -> TurnFailed:
-        """Make the error for a server that reported `error` in a response with the status 200."""
-        advice = "Send again, or look at the worker's log."
+    def failed(self, error: Any, *, shown: str = "") -> TurnFailed:
+        """Make the error for a server that reported `error` in a response with the status 200.
+
+        `shown` is what the server meant a user to read, if anything.
+        """
+        advice = f"It says: {shown}" if shown else "Send again, or look at the worker's log."
         return self._failure(f"failed in mid-answer. {advice}", error, cause_of(None, as_text(error)))
 
     def cut_off(self) -> TurnFailed:
@@ -136,11 +139,13 @@ class ServerFailures:
         """Log a failure and make its error, which is a `RequestRefused` if there is a `cause`."""
         failure = f"{self.name} {what_happened}"
         if self._address:  # without one, a framework made the request, and its exception is logged whole
-            said = _words_of(error)
-            for secret in self._secrets:
-                said = said.replace(secret, "[key]")
-            log_failure(failure, self._address, said)
+            log_failure(failure, self._address, self._without_secrets(_words_of(error)))
         return RequestRefused(failure, cause) if cause else TurnFailed(failure)
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
 
 
 def _words_of(error: Any) -> str:

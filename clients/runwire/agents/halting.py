@@ -37,9 +37,9 @@ async def hold(calls: Collection[Call]) -> None:
         call._job.running_calls.discard(call.id)
 
 
-async def await_approval(call: Call, *, rememberable: bool = True) -> bool:
+async def await_approval(call: Call, *, data: Any = None, rememberable: bool = True) -> bool:
     """Ask whether a held call may run, or find the answer that an earlier attempt was waiting for."""
-    return await call._await_approval(None, rememberable)
+    return await call._await_approval(data, rememberable)
 
 
 async def start(calls: Collection[Call]) -> None:

@@ -1,4 +1,4 @@
-"""`runwire worker`: serves a module's `Worker`, a model, an AG-UI server, an ACP agent or MCP tools."""
+"""`runwire worker`: serves a module's `Worker`, a model, an agent's server or program, or MCP tools."""
 
 import asyncio
 import importlib
@@ -33,8 +33,19 @@ def worker(
     ] = None,
     model: Annotated[str | None, typer.Option(help="With --openai: the model.")] = None,
     system: Annotated[str | None, typer.Option(help="With --openai: the system prompt.")] = None,
+    ai_sdk: Annotated[
+        str | None, typer.Option(metavar="URL", help="Serve this AI SDK route. The key is AI_SDK_API_KEY.")
+    ] = None,
     ag_ui: Annotated[
         str | None, typer.Option(metavar="URL", help="Serve this AG-UI server. The key is AG_UI_API_KEY.")
+    ] = None,
+    caller_audience: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --ai-sdk or --ag-ui: tell the server who calls, in a token for this audience. "
+            "The secret is CALLER_TOKEN_SECRET.",
+        ),
     ] = None,
     acp: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Serve this Agent Client Protocol program.")
@@ -70,14 +81,16 @@ def worker(
     ] = None,
     name: Annotated[
         str | None,
-        typer.Option(help="With --openai, --ag-ui or --acp: the agent's name.", show_default="assistant"),
+        typer.Option(
+            help="With --openai, --ai-sdk, --ag-ui or --acp: the agent's name.", show_default="assistant"
+        ),
     ] = None,
     max_chars: Annotated[
         int | None,
         typer.Option(
             metavar="N",
             min=1,
-            help="With --openai, --ag-ui or --acp: the most characters of history to send.",
+            help="With --openai, --ai-sdk, --ag-ui or --acp: the most characters of history to send.",
         ),
     ] = None,
     drain_s: Annotated[
@@ -106,9 +119,10 @@ def worker(
 ) -> None:
     """Serve agents and tools. SIGTERM lets their turns finish; Ctrl-C hands them back at once."""
     with logs.service_logging(log_level, log_format):
-        agents = {"--openai": openai, "--ag-ui": ag_ui, "--acp": acp}
+        agents = {"--openai": openai, "--ai-sdk": ai_sdk, "--ag-ui": ag_ui, "--acp": acp}
         _check_what_is_served(target, agents, mcp, model)
         _only_with({"--openai": openai}, {"--model": model, "--system": system})
+        _only_with({"--ai-sdk": ai_sdk, "--ag-ui": ag_ui}, {"--caller-audience": caller_audience})
         _only_with({"--acp": acp}, {"--cwd": cwd, "--allow-folder": allow_folder})
         _only_with({"--acp": acp, "--mcp": mcp}, {"--env": env})
         _only_with({"--mcp": mcp}, {"--approval": approval})
@@ -116,8 +130,12 @@ def worker(
 
         served = runwire.Worker() if target is None else _import_worker(target)
         options = {"name": name or "assistant"} | ({"max_chars": max_chars} if max_chars else {})
+        if caller_audience is not None:
+            options["caller_audience"] = caller_audience
         if openai is not None:
             _adapter("openai").offer(served, openai, model=model, system=system, **options)
+        if ai_sdk is not None:
+            _adapter("ai_sdk").offer(served, ai_sdk, **options)
         if ag_ui is not None:
             _adapter("ag_ui").offer(served, ag_ui, **options)
         if acp is not None:
@@ -140,8 +158,8 @@ def _check_what_is_served(
     if len(given) > 1 or not (given or mcp or target is not None) or (given == ["--openai"] and not model):
         raise RunwireError(
             "invalid",
-            "Give one of these: --openai URL with --model MODEL, --ag-ui URL, or --acp COMMAND. "
-            "MODULE:NAME and --mcp COMMAND_OR_URL go with any of them, or alone.",
+            "Give one of these: --openai URL with --model MODEL, --ai-sdk URL, --ag-ui URL, "
+            "or --acp COMMAND. MODULE:NAME and --mcp COMMAND_OR_URL go with any of them, or alone.",
         )
 
 

@@ -1,4 +1,4 @@
-"""The two example pages, built on the packed npm package, behind tokens and before a broker that is killed."""
+"""The two example pages, built on the packed npm package and used behind tokens."""
 
 import asyncio
 import re

@@ -333,10 +333,14 @@ class Run(Handle):
         """
         return await self._ask(c.ClaimCall(self.id, id, self._subscriptions.claimant))
 
-    async def finish_call(self, id: str, output: Any, *, is_error: bool = False) -> None:
+    async def finish_call(
+        self, id: str, output: Any, *, is_error: bool = False, files: Iterable[File] = ()
+    ) -> None:
         """Give a call that this client has claimed its result. Raises `already_answered` if it has one."""
         output = to_json(output, "The tool's result")
-        await self._ask(c.GiveResult(self.id, id, self._subscriptions.claimant, output, is_error))
+        await self._ask(
+            c.GiveResult(self.id, id, self._subscriptions.claimant, output, is_error, as_tuple(files))
+        )
 
     async def forget_approval(self, tool: str) -> None:
         """Undo `answer(remember=True)` for a tool, for every author: its calls need approval again."""

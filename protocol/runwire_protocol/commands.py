@@ -303,6 +303,7 @@ class GiveResult(ToRun[None], Command, frozen=True, tag="give_result"):
     claimant: Id
     output: Any
     is_error: bool = False
+    files: Files = ()
     author: Label | None = None
 
 

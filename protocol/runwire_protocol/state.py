@@ -171,7 +171,7 @@ class CallState(Value, frozen=True):
 class CallDraft(Value, frozen=True):
     """A tool call that a model is still writing. `text` is the start of its arguments, as JSON text.
 
-    `provider_id` is the model's id for the call, which its `ToolCall` will have too.
+    `provider_id` is the model's id for the call, which its `ToolCall` will have too, as it will `id`.
     """
 
     id: str

@@ -150,14 +150,16 @@ async def test_a_reported_call_can_be_handed_to_a_screen(client, worker, serve):
     async def helper(turn):
         call = await turn.report_call(SHOW)
         assert (await refusal(client.run("run").claim_call(call.id))).code == "invalid"
-        yield (await hand_to_screen(call)).text
+        result = await hand_to_screen(call)
+        yield f"{result.text}: {result.parts[1].data}"
 
     await serve(worker)
     run, sent = await started(client)
     call = await offered(run)
     assert call.arguments == SHOW.arguments and await run.claim_call(call.id)
-    await run.finish_call(call.id, "No map", is_error=True)
-    assert (await sent.result())[-1].text == "No map"
+    assert (await refusal(run.finish_call(call.id, "", files=[runwire.File("text/plain")]))).code == "invalid"
+    await run.finish_call(call.id, "No map", is_error=True, files=[runwire.File("text/plain", b"log")])
+    assert (await sent.result())[-1].text == "No map: b'log'"
 
 
 async def test_a_users_data_and_annotations_reach_the_agent_also_after_an_edit_in_the_queue(run, puppet):

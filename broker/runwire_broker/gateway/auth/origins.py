@@ -12,7 +12,14 @@ from runwire import RunwireError
 from runwire.config.addresses import host_of, is_loopback
 from runwire_broker.settings import Settings
 
-OWN_HEADERS = ("authorization", "content-type", "idempotency-key", "last-event-id", "user-agent")
+OWN_HEADERS = (
+    "ai-sdk-version",
+    "authorization",
+    "content-type",
+    "idempotency-key",
+    "last-event-id",
+    "user-agent",
+)
 """The request headers that the routes read, and `user-agent`, which some versions of the AI SDK set."""
 TRACING_HEADERS = ("baggage", "sentry-trace", "traceparent", "tracestate")
 """The request headers that monitoring libraries add to every request of a page."""

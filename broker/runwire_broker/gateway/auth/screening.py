@@ -181,7 +181,8 @@ class Screening:
             case c.AddContext():
                 return replace(command, text=(await words.ask("note", command.text)).text)
             case c.GiveResult():
-                return await words.in_fields("result", command, "output")
+                files = (await words.ask("result", "", command.files)).files if command.files else ()
+                return replace(await words.in_fields("result", command, "output"), files=tuple(files))
         assert isinstance(command, c.Answer)
         return await words.in_fields("answer", command, "value", "note", "arguments")
 

@@ -6,13 +6,21 @@ to another gateway, so the claim is the caller's and not the stream's.
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from runwire import CallState, RunwireError
+from runwire import CallState, File, RunwireError
 from runwire.internal import request
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routes.calls import claimant_of
 from runwire_protocol.commands import ClaimCall, GiveResult
+
+
+class PostedResult(NamedTuple):
+    """What a page's tool gave, as the arguments of `Run.finish_call`."""
+
+    output: Any
+    is_error: bool = False
+    files: tuple[File, ...] = ()
 
 
 async def claim_for_stream(
@@ -33,8 +41,8 @@ async def claim_for_stream(
         return []
 
 
-async def give_results(context: RequestContext, run_id: str, results: Mapping[str, tuple[Any, bool]]) -> None:
-    """Give calls their results, each an output and whether it is an error, by the calls' ids.
+async def give_results(context: RequestContext, run_id: str, results: Mapping[str, PostedResult]) -> None:
+    """Give calls their results, which are by the calls' ids.
 
     A front end posts all its results again and again, so those of calls that are not open, or that the
     caller has not claimed, are skipped. A result that is refused becomes an error that says why.

@@ -8,6 +8,7 @@ the *bulk fields* may be large, and they may hold only so many values.
 import json
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import takewhile
 from typing import Any, TypedDict
 
 import msgspec
@@ -19,8 +20,10 @@ from runwire_protocol.content.surrogates import mend_json
 from runwire_protocol.limits import KIB, MIB, Limits
 from runwire_protocol.request_sizes import TAB_BYTES
 
-BULK_FIELDS = ("text", "files", "messages", "arguments", "resume", "data", "output")
+BULK_FIELDS = ("text", "files", "messages", "message", "arguments", "resume", "data", "output")
 """The names of the fields of a body that may be large."""
+IMPORT_FIELD = "importMessages"
+"""The field by which a front end asks to import its chat. All its `messages` are then parsed."""
 MAX_VALUES = 500_000
 """The most JSON values that are parsed of one field."""
 MAX_MESSAGES = 20_000
@@ -147,6 +150,8 @@ def _load_fields(
         if rest > room_bytes:
             raise _too_large(f"The body without its {' and '.join(bulk)}", rest, room_bytes)
     fields = msgspec.json.decode(data, type=dict[str, Raw])
+    if bytes(fields.get(IMPORT_FIELD, b"")) == b"true" and load_messages is _load_chat:
+        load_messages = _load_whole_chat
     return {
         name: load_messages(raw)
         if load_messages and name == "messages" and name in bulk
@@ -159,14 +164,24 @@ def _load_chat(raw: Raw) -> list[Any]:
     """Parse a front end's list of messages, in which it repeats its whole chat.
 
     The last message is parsed in full, and so are those between it and the previous assistant or tool
-    message. Of all earlier ones, only the id and the role are read.
+    message, and the tool messages of that answer, which may be the results of a page's tools. Of all others,
+    only the id and the role are read.
     """
     messages = _split_messages(raw)
-    known = [msgspec.json.decode(message, type=_MessageHeading) for message in messages[:-1]]
+    known: list[Any] = [msgspec.json.decode(message, type=_MessageHeading) for message in messages[:-1]]
     while known and known[-1].get("role") not in ("assistant", "tool"):
         known.pop()
-    new = b"".join((b"[", b",".join(messages[len(known) :]), b"]"))
-    return [*known, *_load_value(new, "What follows the last answer in `messages`")]
+    answer = takewhile(lambda place: known[place].get("role") != "user", reversed(range(len(known))))
+    places = [place for place in answer if known[place].get("role") == "tool"]
+    places += range(len(known), len(messages))
+    new = b"".join((b"[", b",".join(messages[place] for place in places), b"]"))
+    whole = dict(zip(places, _load_value(new, "What follows the last answer in `messages`"), strict=True))
+    return [whole[place] if place in whole else known[place] for place in range(len(messages))]
+
+
+def _load_whole_chat(raw: Raw) -> Any:
+    _split_messages(raw)  # for its checks
+    return _load_value(raw, "A chat to import")
 
 
 def _split_messages(raw: Raw) -> list[Raw]:

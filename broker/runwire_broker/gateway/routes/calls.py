@@ -8,6 +8,7 @@ from msgspec import Struct
 from runwire.internal import request
 from runwire_broker.gateway.auth.identity import Identity
 from runwire_broker.gateway.request_context import RequestContext
+from runwire_broker.gateway.routes.messages import Uploads, as_files
 from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.commands import ClaimCall, GiveResult
 from runwire_protocol.ids import Label
@@ -27,6 +28,7 @@ class CallResult(RequestBody, frozen=True):
 
     output: Any
     is_error: bool = False
+    files: Uploads = ()
     claimant: Label = ""
 
 
@@ -52,5 +54,5 @@ async def claim_call(context: RequestContext, body: CallClaim) -> Claimed:
 async def finish_call(context: RequestContext, body: CallResult) -> None:
     """Give a call that the caller has claimed its result."""
     claimant = claimant_of(context.identity, body.claimant)
-    result = body.output, body.is_error, context.identity.subject
+    result = body.output, body.is_error, as_files(body.files), context.identity.subject
     await context.screening().submit(GiveResult(context.run.id, context.path["id"], claimant, *result))

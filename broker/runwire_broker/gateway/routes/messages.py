@@ -26,6 +26,13 @@ class Upload(Struct, frozen=True):
     name: Label | None = None
 
 
+Uploads = Annotated[tuple[Upload, ...], Meta(max_length=c.MAX_FILES)]
+
+
+def as_files(uploads: Uploads) -> tuple[File, ...]:
+    return tuple(File(**asdict(upload)) for upload in uploads)
+
+
 class DataToSend(Struct, frozen=True):
     """A data part to send. Any other field of a `Data` is ignored."""
 
@@ -41,7 +48,7 @@ class MessageToSend(RequestBody, frozen=True):
     text: str
     mode: c.Mode | None = None
     to: Id | None = None
-    files: Annotated[tuple[Upload, ...], Meta(max_length=c.MAX_FILES)] = ()
+    files: Uploads = ()
     replaces: AnyId | None = None
     silent: bool = False
     id: Id | None = None
@@ -54,7 +61,7 @@ class MessageToSend(RequestBody, frozen=True):
         """Build the command that sends this message as the request's caller."""
         fields = {name: getattr(self, name) for name in MessageToSend.__struct_fields__}
         fields["id"] = self.id or context.idempotency_key or new_id()
-        fields["files"] = tuple(File(**asdict(file)) for file in self.files)
+        fields["files"] = as_files(self.files)
         fields["data"] = tuple(Data(**asdict(part)) for part in self.data)
         return context.new_message(run, **fields)
 

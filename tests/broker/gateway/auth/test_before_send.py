@@ -129,8 +129,8 @@ async def test_no_route_stores_what_the_hook_refuses_or_removes(web, hook, clien
     handed = asyncio.create_task(hand_to_screen(call := await turn.report_call(ToolCall("show", {}))))
     await until(chat, lambda state: any(each.client for each in state.calls))
     await web.post(f"{RUN}/calls/{call.id}/claim")
-    await post(f"{RUN}/calls/{call.id}/result", {"output": {"seen": [WORDS]}})
-    assert (await handed).parts[0].output == {"seen": ["card\n****"]}
+    await post(f"{RUN}/calls/{call.id}/result", {"output": {"seen": [WORDS]}, "files": [file]})
+    assert [part.output for part in (await handed).parts] == [{"seen": ["card\n****"]}]
 
     await chat.stop()
     await chat.set_agents(["absent"])  # so that no state changes by itself

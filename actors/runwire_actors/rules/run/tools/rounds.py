@@ -60,7 +60,7 @@ def seal(
     """
     open_calls = len(run.find(CALLS_OF_TURN, turn.id))
     run.limits.check_count("tool calls", open_calls + len(asked), "max_round_calls")
-    parts = tuple(replace(part, id=run.mint("c"), dropped_chars=0) for part in asked)
+    parts = drafts.with_ids(run, turn, asked)
     written_bytes = run.buffers[turn.id].size_bytes if turn.open_message else 0
     run.check_size("The answer with its calls", written_bytes + sum(map(messages.size_of, parts)))
 

@@ -11,6 +11,7 @@ from runwire_actors.rules.run.state.call_states import CallEvent
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.tools import rounds, screen_offers
+from runwire_actors.rules.run.transcript.messages import check_files
 from runwire_protocol.commands import ClaimCall, GiveResult
 from runwire_protocol.errors import RunwireError
 
@@ -38,8 +39,9 @@ def give_result(run: LoadedRun, command: GiveResult, has_result: bool) -> None:
     call = _offered(run, command.call_id)
     if call.claimant != command.claimant:
         raise RunwireError("forbidden", f"Only the caller that has claimed call {call.id!r} may finish it.")
+    check_files(command.files)
     cause = CallEvent.RAISED if command.is_error else CallEvent.RETURNED
-    rounds.finish(run, call, cause, command.output, author=command.author)
+    rounds.finish(run, call, cause, command.output, command.files, author=command.author)
 
 
 def _offered(run: LoadedRun, id: str) -> CallRecord:

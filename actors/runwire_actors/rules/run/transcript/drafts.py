@@ -12,6 +12,7 @@ from runwire_actors.records.types import DraftRecord, TurnRecord
 from runwire_actors.rules.run.state.indexes import DRAFTS_OF_CALL, DRAFTS_OF_TURN
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_protocol import events as e
+from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.operations import WriteArguments
 from runwire_protocol.state import CallDraft
 
@@ -27,7 +28,7 @@ def write(run: LoadedRun, turn: TurnRecord, written: WriteArguments) -> None:
     if records:
         draft = run.replica.call_drafts[records[-1].stretch.id]
     elif run.window.room > 0 and len(run.replica.call_drafts) < run.limits.max_round_calls:
-        draft = CallDraft(run.mint("d"), turn.id, written.provider_id, written.name)
+        draft = CallDraft(run.mint("c"), turn.id, written.provider_id, written.name)
     else:
         return
     room = 0 if draft.dropped_chars else min(run.limits.inline_bytes - len(draft.text), run.window.room // 8)
@@ -50,6 +51,16 @@ def show(run: LoadedRun, piece: CallDraft) -> None:
         run.emit(e.ArgumentsAppended(piece.id, piece.text, piece.dropped_chars))
     else:
         run.emit(e.CallDrafted(piece))
+
+
+def with_ids(run: LoadedRun, turn: TurnRecord, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+    """Give each call the id of its draft, so that a screen shows the two as one, or else a new id."""
+    ids: dict[str | None, str] = {
+        record.stretch.provider_id: record.stretch.id for record in run.find(DRAFTS_OF_TURN, turn.id)
+    }
+    return tuple(
+        replace(call, id=ids.pop(call.provider_id, None) or run.mint("c"), dropped_chars=0) for call in calls
+    )
 
 
 def end_all(run: LoadedRun, turn: TurnRecord) -> None:

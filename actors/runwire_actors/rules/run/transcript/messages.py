@@ -19,6 +19,7 @@ from runwire_actors.rules.run.state.shortened_parts import shorten
 from runwire_actors.rules.run.transcript import changed_details, indexing, places
 from runwire_protocol import events as e
 from runwire_protocol.content.parts import File, Part, Reasoning, Text
+from runwire_protocol.errors import RunwireError
 from runwire_protocol.replicas.tail import trim
 from runwire_protocol.state import Message
 from runwire_protocol.wire import pack
@@ -29,6 +30,11 @@ def size_of(part: Part) -> int:
     if isinstance(part, Text | Reasoning) and part.provider_data is None:
         return len(part.text) if part.text.isascii() else len(part.text.encode())
     return len(pack(part))
+
+
+def check_files(files: Iterable[File]) -> None:
+    if any((file.data is None) == (file.url is None) for file in files):
+        raise RunwireError("invalid", "A file needs either its data or its url.")
 
 
 def shorten_for_views(run: LoadedRun, message: Message, keep_chars: int | None = None) -> Message:

@@ -26,7 +26,7 @@ from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.sub_agents import asides
 from runwire_actors.rules.run.transcript import pending, who_acts
-from runwire_actors.rules.run.transcript.messages import size_of
+from runwire_actors.rules.run.transcript.messages import check_files, size_of
 from runwire_actors.rules.run.turns import exchanges
 from runwire_actors.rules.run.users import addressing, editing, silent_turns
 from runwire_actors.rules.run.users.editing import EditFacts
@@ -132,8 +132,7 @@ def _check_tools(run: LoadedRun, tools: tuple[ToolSpec, ...]) -> None:
 
 def _checked_messages(run: LoadedRun, sends: list[SendMessage], to: str | None) -> list[Message]:
     """Build the message of each send, and refuse them all if one is malformed or too large."""
-    if any((file.data is None) == (file.url is None) for send in sends for file in send.files):
-        raise RunwireError("invalid", "A file needs either its data or its url.")
+    check_files(file for send in sends for file in send.files)
     messages = [
         Message(
             send.id,

@@ -19,7 +19,10 @@ class ShownAnswer:
         self._turn = turn
         self._deltas: dict[str, list[str]] = {}
         self._last_id: str | None = None
-        self._other_parts: list[Data | Reasoning] = []
+        self._other_parts: dict[str | int, Data | Reasoning] = {}
+        """By their ids, or else their positions."""
+        self._reasoning: list[str] = []
+        self._finished_reasoning_count = 0
         self._finished_texts: dict[str, str] = {}
 
     @property
@@ -36,21 +39,29 @@ class ShownAnswer:
 
     async def add(self, part: Data | Reasoning) -> None:
         """Add data, a delta of reasoning, or the signature of the reasoning so far."""
-        self._other_parts.append(part)
+        id = part.id if isinstance(part, Data) else None
+        self._other_parts[id or len(self._other_parts)] = part
         if isinstance(part, Reasoning) and part.text:
+            self._reasoning.append(part.text)
             await self._turn.write(part.text, kind="reasoning")
         else:
             await self._turn.add_part(part)
 
+    def has_reasoning(self, text: str) -> bool:
+        """Whether the turn has shown this reasoning. A snapshot may have it under another id."""
+        return _without_white_space(text) in _without_white_space("".join(self._reasoning))
+
     def finish_message(self) -> None:
         """Record that a call or a question has ended the streaming message, which can no longer change."""
         self.is_given |= bool(self.text.strip())
+        self._finished_reasoning_count = len(self._reasoning)
         for id, deltas in self._deltas.items():
             self._finished_texts[id] = self._finished_texts.get(id, "") + "".join(deltas)
         self._clear()
 
     async def retract(self) -> None:
         self._clear()
+        self._reasoning = self._reasoning[: self._finished_reasoning_count]
         await self._turn.retract()
 
     async def set_texts(self, texts: dict[str, str]) -> None:
@@ -59,10 +70,10 @@ class ShownAnswer:
         shown, text = self.text, _SEPARATOR.join(unfinished.values())
         if text.startswith(shown):
             await self._turn.write(text[len(shown) :])
-        elif "".join(text.split()) != "".join(shown.split()):
+        elif _without_white_space(text) != _without_white_space(shown):
             other_parts = self._other_parts
             await self.retract()
-            for part in other_parts:
+            for part in other_parts.values():
                 await self.add(part)
             await self._turn.write(text)
         self._deltas = {id: [text] for id, text in unfinished.items()}
@@ -74,6 +85,8 @@ class ShownAnswer:
         unfinished = {}
         for id, text in texts.items():
             if finished := self._finished_texts.get(id):
+                if finished.startswith(text) and (rest := finished[len(text) :].strip()):
+                    renamed.insert(0, rest)  # it was streamed as one message, and is several here
                 text = text[len(finished) :] if text.startswith(finished) else ""
             while renamed and text.lstrip().startswith(renamed[0]):
                 text = text.lstrip().removeprefix(renamed.pop(0)).lstrip()
@@ -82,4 +95,8 @@ class ShownAnswer:
         return unfinished
 
     def _clear(self) -> None:
-        self._deltas, self._last_id, self._other_parts = {}, None, []
+        self._deltas, self._last_id, self._other_parts = {}, None, {}
+
+
+def _without_white_space(text: str) -> str:
+    return "".join(text.split())

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from ag_ui import core
 
-from runwire.adapters.ag_ui.events import MalformedStream
+from runwire.adapters.upstream import MalformedStream
 
 _Chunk = core.TextMessageChunkEvent | core.ReasoningMessageChunkEvent | core.ToolCallChunkEvent
 _EndsNoSeries = (

@@ -7,20 +7,15 @@ from ag_ui import core
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from runwire.adapters.ag_ui.older_versions import newer_event
+from runwire.adapters.ag_ui.snapshots import repaired
+from runwire.adapters.upstream import MalformedStream
+
 _EVENT: TypeAdapter[core.Event] = TypeAdapter(core.Event)
 _KNOWN_TYPES = {event_type.value for event_type in core.EventType}
 
 REJECTION_EVENT = "pydantic_ai_model_response_rejected"
 """The custom event by which pydantic-ai takes back a message that a validator or a guardrail has rejected."""
-
-
-class MalformedStream(Exception):
-    """Raised when a server's response breaks AG-UI's rules. `said` is what it sent in place of `expected`."""
-
-    def __init__(self, expected: str, said: str = "") -> None:
-        super().__init__(expected)
-        self.expected = expected
-        self.said = said
 
 
 def parse_event(data: bytearray) -> core.Event | None:
@@ -34,6 +29,9 @@ def parse_event(data: bytearray) -> core.Event | None:
             fields.get("type") in (None, "RUN_ERROR") and fields.get("error")
         ):
             return core.RunErrorEvent(message=data.decode())
+        fields = newer_event(fields)
+        if fields["type"] == "MESSAGES_SNAPSHOT":
+            fields["messages"] = list(repaired(fields["messages"]))
         return _EVENT.validate_python(fields) if fields["type"] in _KNOWN_TYPES else None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise MalformedStream("an AG-UI event", data.decode(errors="replace")) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from runwire.adapters.ag_ui.older_versions import file_part
 from runwire.adapters.formats.content import (
     Json,
     call_id,
@@ -18,7 +19,8 @@ from runwire.adapters.formats.content import (
 from runwire.adapters.formats.files import file_placeholder, for_model, to_base64
 from runwire.adapters.formats.openai import providers_call_ids
 from runwire.adapters.formats.role_order import with_answers_after_results, with_user_first, with_user_last
-from runwire_protocol.content.parts import BasePart, File, Reasoning, ToolCall, ToolResult
+from runwire_protocol.content.parts import BasePart, Data, File, Reasoning, ToolCall, ToolResult
+from runwire_protocol.content.values import as_text
 from runwire_protocol.messages.history import files_of, whole_rounds
 from runwire_protocol.state import Message
 
@@ -58,8 +60,25 @@ def to_ag_ui(history: Iterable[Message]) -> list[Json]:
         elif message.role == "tool":
             messages.append(tool_message(message, id_of(results_of(message)[0])))
         else:
-            messages.append({"id": message.id, "role": "user", "content": _content(message)})
+            messages.append(_user_message(message))
     return messages
+
+
+def to_context(data: Iterable[Data]) -> list[Json]:
+    """Convert a user's data parts to entries of a request's `context`, which servers give to their models."""
+    return [{"description": part.name, "value": as_text(part.value)} for part in data]
+
+
+def _user_message(message: Message) -> Json:
+    """Convert a user's or a `context` message. AG-UI's content has no data, so that is in the `metadata`."""
+    data = [
+        {"name": part.name, "value": part.value} | ({"id": part.id} if part.id else {})
+        for part in message.parts
+        if isinstance(part, Data)
+    ]
+    metadata = message.annotations | ({"runwire": {"data": data}} if data else {})
+    converted: Json = {"id": message.id, "role": "user", "content": _content(message)}
+    return converted | ({"metadata": metadata} if metadata and message.role == "user" else {})
 
 
 def tool_message(message: Message, tool_call_id: str) -> Json:
@@ -92,11 +111,7 @@ def _file_block(file: File) -> Json:
     if isinstance(taken, str):
         return {"type": "text", "text": taken}
     kind, value = ("url", taken.url) if taken.data is None else ("data", to_base64(taken.data))
-    family = taken.media_type.partition("/")[0]
-    return {
-        "type": family if family in ("image", "audio", "video") else "document",
-        "source": {"type": kind, "value": value, "mimeType": taken.media_type},
-    } | ({"metadata": {"filename": taken.name}} if taken.name else {})
+    return file_part({"type": kind, "value": value, "mimeType": taken.media_type}, taken.name)
 
 
 def _assistant_messages(message: Message, calls: list[Json]) -> list[Json]:

@@ -8,10 +8,11 @@ from ag_ui import core
 
 from runwire.adapters import upstream
 from runwire.adapters.ag_ui.chunks import ChunkExpander
-from runwire.adapters.ag_ui.events import MalformedStream, parse_event
+from runwire.adapters.ag_ui.events import parse_event
 from runwire.adapters.agent_server import AgentServer
 from runwire.adapters.formats.content import Json
 from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
+from runwire.adapters.upstream import MalformedStream
 from runwire.agents.turn import Turn
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent

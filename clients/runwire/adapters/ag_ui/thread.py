@@ -6,6 +6,7 @@ take several requests: a response can end with calls of the client's tools, or w
 
 from uuid import uuid4
 
+from runwire.adapters.ag_ui import snapshots
 from runwire.adapters.ag_ui.messages import OWNER_FIELD
 from runwire.adapters.formats.content import Json
 
@@ -13,16 +14,26 @@ from runwire.adapters.formats.content import Json
 class AgUiThread:
     """A turn's history as AG-UI's messages, and the messages that the server has added to it since."""
 
-    def __init__(self, history: list[Json]) -> None:
-        self.id = str(uuid4())
-        self.messages = history
-        """The messages for the next request, with the ids by which the server finds its open calls."""
-        self.by_id = {message["id"]: message for message in history}
-        self._history_ids = set(self.by_id)
+    def __init__(self, history: list[Json], id: str | None = None) -> None:
+        self.id = id or str(uuid4())
+        self.messages = list(history)
+        self.by_id: dict[str, Json] = {}
+        """The messages after the history."""
+        self._history = history
+        self._history_end = len(history)
+        self._of_earlier_responses: list[Json] = []
+
+    def to_send(self) -> list[Json]:
+        """Return the messages for the next request, with the ids by which the server finds its open calls.
+
+        Activities are only for a page to draw, and some servers refuse them.
+        """
+        self._of_earlier_responses = self.new_messages()
+        return [message for message in self.messages if message["role"] != "activity"]
 
     def message(self, id: str | None, role: str, owner: str | None = None) -> Json:
         """Find the message with this id, or add it for the sub-agent `owner`. No id may mean the last one."""
-        last = self.messages[-1] if self.messages else {}
+        last = self.messages[-1] if self.by_id else {}
         if id is None and (last.get("role"), last.get(OWNER_FIELD)) == (role, owner):
             return last
         id = id or str(uuid4())
@@ -41,19 +52,25 @@ class AgUiThread:
         self.messages.append(message)
         return message
 
-    def replace(self, messages: list[Json]) -> None:
-        """Take these messages in place of all. One that was a sub-agent's stays so."""
+    def replace(self, snapshot: list[Json]) -> None:
+        """Take a snapshot's messages in place of all. One that was a sub-agent's stays so.
+
+        A snapshot that lacks the request's messages replaces only those of its own response.
+        """
+        end = snapshots.end_of_history(snapshot, self._history)
+        if end is None:
+            new = snapshots.without_history(snapshot, self._history)
+            history, new = self._history, snapshots.left_out_of(new, self._of_earlier_responses) + new
+        else:
+            history, new = snapshot[:end], snapshot[end:]
         earlier = self.by_id
-        self.messages, self.by_id = [], {}
-        for message in messages:
+        self.messages, self.by_id, self._history_end = list(history), {}, len(history)
+        for message in new:
             self.add(message, message.get(OWNER_FIELD, earlier.get(message["id"], {}).get(OWNER_FIELD)))
 
     def new_messages(self) -> list[Json]:
-        """Return the messages after the history, or after the user's last if a snapshot changed its ids."""
-        old = [at for at, message in enumerate(self.messages) if message["id"] in self._history_ids] or [
-            at for at, message in enumerate(self.messages) if message["role"] == "user" and is_own(message)
-        ]
-        return self.messages[old[-1] + 1 :] if old else self.messages
+        """Return the messages after the history."""
+        return self.messages[self._history_end :]
 
 
 def is_own(message: Json) -> bool:

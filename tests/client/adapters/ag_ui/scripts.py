@@ -1,6 +1,7 @@
-"""AG-UI events for a scripted server to send, and ways to read the requests that it got."""
+"""AG-UI events for a scripted server to send, ways to read the requests that it got, and a screen."""
 
 from tests.client.adapters.model_server import event
+from tests.support.stage import until
 
 
 def finished(**fields):
@@ -41,3 +42,11 @@ WHOLE = [HALF, finished()]
 
 def contents(request):
     return [message["content"] for message in request["messages"]]
+
+
+async def run_on_screen(run, output):
+    """Give the next call for a screen this output, and return its name and arguments."""
+    (call,) = (await until(run, lambda state: any(call.client for call in state.calls))).calls
+    assert await run.claim_call(call.id)
+    await run.finish_call(call.id, output)
+    return call.name, call.arguments

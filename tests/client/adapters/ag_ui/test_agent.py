@@ -67,6 +67,18 @@ async def test_a_sends_metadata_reaches_the_server_and_its_state_lasts(server, r
     assert server.requests[1]["state"] == {"n": 7}
 
 
+async def test_a_users_data_and_annotations_are_its_messages_metadata_and_new_data_is_context(server, run):
+    await answer(run, data=[Data("selection", {"line": 3})], annotations={"page": "a"})
+    await answer(run)
+    first, second = server.requests
+    assert (first["context"], second["context"]) == (
+        [{"description": "selection", "value": '{"line":3}'}],
+        [],
+    )
+    data = [{"name": "selection", "value": {"line": 3}}]
+    assert second["messages"][0]["metadata"] == {"page": "a", "runwire": {"data": data}}
+
+
 async def test_an_interrupt_that_is_not_about_a_call_is_a_question(server, run):
     interrupt = {"id": "i", "reason": "input", "message": "Where?", "responseSchema": {"enum": ["a", "b"]}}
     server.play([finished(outcome={"type": "interrupt", "interrupts": [interrupt]})], WHOLE)

@@ -12,8 +12,9 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from structlog.testing import capture_logs
 
-from runwire import File
+from runwire import File, ToolSpec
 from runwire.adapters import ag_ui
+from tests.client.adapters.ag_ui.scripts import run_on_screen
 from tests.client.adapters.conversation import answer, failure, said
 from tests.client.adapters.model_server import CALLED, fragment, says
 from tests.interop.ag_ui_agent import app_of, hosted
@@ -24,29 +25,33 @@ SCREEN = png(padding=160_000)
 
 
 @pytest.fixture
-async def run(model, worker, serve, client):
+async def chat_model(model):
     async with AsyncOpenAI(base_url=model.url, api_key="none", max_retries=0) as openai:
-        chat_model = OpenAIChatModel("m", provider=OpenAIProvider(openai_client=openai))
-        agent = Agent(chat_model, output_type=[str, DeferredToolRequests])
+        yield OpenAIChatModel("m", provider=OpenAIProvider(openai_client=openai))
 
-        @agent.output_validator
-        async def is_not_three(output):
-            if output == "3":
-                raise ModelRetry("Not 3")
-            return output
 
-        @agent.tool_plain
-        async def screenshot() -> BinaryContent:
-            return BinaryContent(SCREEN, media_type="image/png")
+@pytest.fixture
+async def run(chat_model, worker, serve, client):
+    agent = Agent(chat_model, output_type=[str, DeferredToolRequests])
 
-        @agent.tool_plain(requires_approval=True)
-        async def deploy() -> str:
-            return "done"
+    @agent.output_validator
+    async def is_not_three(output):
+        if output == "3":
+            raise ModelRetry("Not 3")
+        return output
 
-        async with hosted(app_of(agent)) as url:
-            ag_ui.offer(worker, url)
-            await serve(worker)
-            yield await client.create_run(agents=["assistant"])
+    @agent.tool_plain
+    async def screenshot() -> BinaryContent:
+        return BinaryContent(SCREEN, media_type="image/png")
+
+    @agent.tool_plain(requires_approval=True)
+    async def deploy() -> str:
+        return "done"
+
+    async with hosted(app_of(agent)) as url:
+        ag_ui.offer(worker, url)
+        await serve(worker)
+        yield await client.create_run(agents=["assistant"])
 
 
 async def test_a_chat_outgrows_its_model_and_goes_on(model, run):
@@ -76,6 +81,22 @@ async def test_a_tools_image_is_stored_as_a_file_and_the_model_gets_it_as_one_ag
     await answer(run)
     request = json.dumps(model.requests[-1])
     assert request.count(in_base64(SCREEN)) == request.count("data:image/png;base64,") == 1
+
+
+async def test_a_screen_runs_a_senders_tool_and_a_client_tool(model, chat_model, worker, serve, client):
+    picks, locates = fragment(0, "a", "pick", '{"of":3}'), fragment(0, "b", "locate", "{}")
+    model.play([picks, *CALLED], [locates, *CALLED], says("Fine"))
+    worker.client_tool("locate", parameters={"type": "object"}, description="Find the user.")
+    async with hosted(app_of(Agent(chat_model))) as url:
+        ag_ui.offer(worker, url)
+        await serve(worker)
+        run = await client.create_run(agents=["assistant"])
+        sent = await run.send("Hi", tools=[ToolSpec("pick", "Pick one.", {"type": "object"})])
+        assert await run_on_screen(run, "red") == ("pick", {"of": 3})
+        assert await run_on_screen(run, "Oslo") == ("locate", {})
+        assert (await sent.result())[-1].text == "Fine"
+    outputs = [message["content"] for message in model.requests[-1]["messages"] if message["role"] == "tool"]
+    assert outputs == ["red", "Oslo"]
 
 
 async def test_a_denials_note_reaches_the_model(model, run):

@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
+
 from runwire import File
-from tests.client.adapters.ag_ui.scripts import WHOLE, calls, contents, finished, returns
-from tests.client.adapters.conversation import answer, results
+from tests.client.adapters.ag_ui.scripts import WHOLE, calls, contents, finished, interrupted, returns
+from tests.client.adapters.conversation import answer, answering, results
 from tests.client.adapters.model_server import HOLD
 from tests.support.sample_files import PDF, PNG, in_base64
 from tests.support.stage import until
@@ -43,6 +45,16 @@ async def test_a_call_that_the_server_has_run_is_not_run_by_a_worker_with_that_t
     server.play([calls("look"), returns("Mine"), *WHOLE])
     await answer(run)
     assert (await results(run), ran) == ([("look", "Mine", False)], [])
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+async def test_a_workers_call_that_the_server_asks_about_runs_only_once_approved(
+    server, run, ran, is_approved
+):
+    server.play([calls("look"), interrupted(toolCallId="c")], WHOLE)
+    (question,), _ = await answering(run, "Hi", is_approved)
+    assert (question.prompt, len(ran)) == ("Allow look?", is_approved)
+    assert server.requests[1]["resume"][0]["payload"] == {"approved": is_approved}
 
 
 async def test_a_workers_file_goes_to_the_server_as_a_file_now_and_in_later_turns(server, run):

@@ -212,14 +212,14 @@ class _AnswerCursor:
     async def _ending_before_next_prompt(self) -> Ending:
         """Return how an answer ended that another prompt follows, so that its turns have left the state.
 
-        One that looks unfinished may have been cut by the model's token limit, which its prompt then says.
+        One that looks unfinished may have failed, been stopped or been cut short, which its prompt then says.
         """
         if self._answered:
             return Ending("completed")
         run = self._loader.run
         outline = await read_patiently(partial(request, run, GetOutline(run.id, self._prompt_id)))
         ending = outline and outline.message.ending
-        return ending if ending and ending.state == "completed" else SUPERSEDED
+        return ending if ending and ending.state != "superseded" else SUPERSEDED
 
     def _has_outlived_token(self, state: RunState) -> bool:
         """Return whether turns have begun since the caller's token expired.

@@ -20,11 +20,9 @@ from runwire_broker.gateway.front_ends.importing import import_chat
 from runwire_broker.gateway.front_ends.loading import MessageLoader
 from runwire_broker.gateway.front_ends.opening import open_to_send
 from runwire_broker.gateway.front_ends.transcript import (
-    VERSION_MARK,
     backwards,
     brief_state_or_none,
     find_prompt,
-    front_end_id,
     is_prompt,
 )
 from runwire_broker.gateway.http.parsing import convert
@@ -32,6 +30,7 @@ from runwire_broker.gateway.request_context import RequestContext
 from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Answer, Earlier, SendMessage
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.ids import new_id
+from runwire_protocol.messages.front_end_ids import VERSION_MARK, front_end_id
 from runwire_protocol.wire import pack
 
 
@@ -42,7 +41,7 @@ class PostedMessage(NamedTuple):
     text: str
     files: tuple[File, ...]
     data: tuple[Data, ...] = ()
-    annotations: dict[str, Any] = {}  # noqa: RUF012
+    annotations: dict[str, Any] = {}
 
 
 class PostedAnswer(NamedTuple):
@@ -163,6 +162,13 @@ class _Trailing(NamedTuple):
 
     id: str
     fields: Any
+
+
+def history_in(messages: Sequence[Any]) -> Sequence[Any]:
+    """Return a request's messages before the first of the user's that follow its last answer."""
+    roles = [each.get("role") if isinstance(each, dict) else None for each in messages]
+    answered = max((n for n, role in enumerate(roles, 1) if role in ("assistant", "tool")), default=0)
+    return messages[: next((n for n in range(answered, len(roles)) if roles[n] == "user"), len(roles))]
 
 
 async def _never_sent(loader: MessageLoader, messages: Sequence[Any]) -> list[Any]:

@@ -1,6 +1,5 @@
 """Reading a run's whole transcript, beyond what a view holds, in bounded memory."""
 
-import re
 from collections.abc import AsyncIterator, Container
 from functools import partial
 from itertools import accumulate, dropwhile, takewhile
@@ -13,23 +12,12 @@ from runwire.internal import request
 from runwire_broker.gateway.front_ends.loading import MessageLoader, MessageSizes
 from runwire_protocol.commands import GetHistory
 from runwire_protocol.limits import KIB
+from runwire_protocol.messages.front_end_ids import front_end_id
 
 BATCH_BYTES = 256 * KIB
 """About how much of a transcript a request holds at a time, or one message if that is more."""
 PAGE_MESSAGES = 100
 """How many messages of history are asked for at once."""
-
-VERSION_MARK = ":v:"
-"""Joins a front end's id for a message and 16 hex digits, to make the id of an edit of that message.
-
-Front ends keep a message's id through an edit, and runwire needs a new one.
-"""
-_VERSION_SUFFIX = re.compile(VERSION_MARK + "[0-9a-f]{16}$")
-
-
-def front_end_id(id: str) -> str:
-    """Return the id by which a front end knows a message: runwire's id without any version suffix."""
-    return _VERSION_SUFFIX.sub("", id)
 
 
 async def brief_state(run: Run, sizes: MessageSizes) -> RunState:

@@ -9,33 +9,45 @@ from typing import NamedTuple
 
 from runwire import Message, Run, RunState, RunwireError
 from runwire.internal import request
-from runwire_broker.gateway.front_ends.ai_sdk.messages import ANSWER_SUFFIX
+from runwire_broker.gateway.front_ends.ai_sdk.parts import ending_parts
 from runwire_broker.gateway.front_ends.loading import MessageLoader
-from runwire_broker.gateway.front_ends.transcript import TranscriptRange, backwards, front_end_id, is_prompt
+from runwire_broker.gateway.front_ends.transcript import TranscriptRange, backwards, is_prompt
 from runwire_protocol.commands import GetHistory
+from runwire_protocol.messages.front_end_ids import ANSWER_SUFFIX, front_end_id
 
 
 class TranscriptPage(NamedTuple):
     """The messages of some whole `UIMessage`s."""
 
     messages: TranscriptRange
-    prompt_id: str = ""
-    """The front end's id for the prompt before the page. It names the answer with which a page may start."""
+    is_last: bool
+    """Whether it reaches the end of the transcript."""
+    omits_last_answer: bool
+    """Whether it ends with a prompt whose answer is on the next page."""
+    prompt: Message | None = None
+    """If it starts with an answer, the prompt before it."""
 
 
 async def read_page(loader: MessageLoader, state: RunState, before: str | None, limit: int) -> TranscriptPage:
     """Return the last `limit` `UIMessage`s of all, or of those before the one with the id `before`."""
-    messages = TranscriptRange(loader)
+    page = TranscriptPage(TranscriptRange(loader), not before, (before or "").endswith(ANSWER_SUFFIX))
     count = 0
-    is_in_answer = False
+    is_in_answer = page.omits_last_answer
     async for message in _backwards_before(loader.run, state, before):
-        if is_prompt(message) or (message.role == "assistant" and not is_in_answer):
+        # An answer that failed before it said anything is only its ending, which its prompt has.
+        is_answer = message.role == "assistant" or (is_prompt(message) and ending_parts(message.ending))
+        if is_answer and not is_in_answer:
             if count == limit:
-                return TranscriptPage(messages, front_end_id(message.id))
+                return page
             count += 1
-            is_in_answer = not is_prompt(message)
-        messages.prepend(message)
-    return TranscriptPage(messages)
+            is_in_answer = True
+        if is_prompt(message):
+            if count == limit:
+                return page._replace(prompt=message if is_in_answer else None)
+            count += 1
+            is_in_answer = False
+        page.messages.prepend(message)
+    return page
 
 
 async def _backwards_before(run: Run, state: RunState, before: str | None) -> AsyncIterator[Message]:

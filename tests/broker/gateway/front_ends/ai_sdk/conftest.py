@@ -1,4 +1,4 @@
-"""Pages on each tested version of the AI SDK, with the stock transport and with runwire's, all in one Node."""
+"""Pages on each tested version of the AI SDK, with the stock transport and with ours, all in one Node."""
 
 import asyncio
 import json

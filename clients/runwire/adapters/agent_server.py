@@ -1,9 +1,11 @@
 """The HTTP client for a server that is a whole agent, and answers a POST with server-sent events."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import httpx
 import msgspec
@@ -17,18 +19,23 @@ from runwire.agents.turn import Turn
 
 E = TypeVar("E")
 
+PING_NAME = re.compile(r"(?i)ping|heart.?beat|keep.?alive")
+"""The names that servers give an event of their own which only keeps the connection open."""
+
 _CONNECT_S = 10
 _ERROR_BODY_BYTES = 4096
 _ERROR_BODY_S = 1
 _STREAM = "a stream of events"
-_SHARE_OF_SILENCE = 0.9
-"""How much of `silence_s` a server may stall. The broker's watchdog, which comes next, knows no cause."""
+_LEAD_S = 5
+"""How long before the broker's watchdog a stall fails the turn. The watchdog could not name the cause."""
+_LONGEST_LEAD_SHARE = 0.5
 
 
-class AgentServer(UpstreamServer):
-    """One such server. With a `caller_audience`, each request has a caller token for that audience.
+class AgentServer(UpstreamServer, ABC, Generic[E]):
+    """One such server, whose events have the type `E`.
 
-    `silence_s` is the agent's own, if it has one.
+    With a `caller_audience`, each request has a caller token for that audience. `silence_s` is the agent's
+    own, if it has one.
     """
 
     def __init__(
@@ -63,18 +70,23 @@ class AgentServer(UpstreamServer):
             self._advice_by_status[401] += " Or check the caller token's secret and audience."
             self._advice_by_status[431] = "The caller's claims are too large for its limit on headers."
 
-    @asynccontextmanager
-    async def post(
-        self, turn: Turn, request: Json, parse: Callable[[bytearray], E | None]
-    ) -> AsyncIterator[AsyncIterator[E]]:
-        """Post `request`, and give the response's events, as `parse` makes them from their data.
+    @abstractmethod
+    def parse(self, data: bytearray) -> E | None:
+        """Make an event of its data. Return None for one to skip, or raise `MalformedStream`."""
 
-        `parse` returns None for an event to skip, which is no sign of life. Every failure becomes a
-        `TurnFailed` with its cause, also a `MalformedStream` that `parse` or the block raises. Leaving the
-        block closes the connection, which is how a cancelled turn stops the server.
+    @abstractmethod
+    def is_progress(self, event: E) -> bool:
+        """Whether an event takes the answer further. A server that sends only others has stalled."""
+
+    @asynccontextmanager
+    async def post(self, turn: Turn, request: Json) -> AsyncIterator[AsyncIterator[E]]:
+        """Post `request`, and give the response's events.
+
+        Every failure becomes a `TurnFailed` with its cause, also a `MalformedStream` that the block raises.
+        Leaving the block closes the connection, which is how a cancelled turn stops the server.
         """
         try:
-            async with aclosing(self._events(turn, request, parse)) as events:
+            async with aclosing(self._events(turn, request)) as events:
                 yield events
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
             raise self.unreachable() from None
@@ -87,9 +99,7 @@ class AgentServer(UpstreamServer):
         except MalformedStream as error:
             raise self.malformed(error.expected, error.said) from None
 
-    async def _events(
-        self, turn: Turn, request: Json, parse: Callable[[bytearray], E | None]
-    ) -> AsyncGenerator[E]:
+    async def _events(self, turn: Turn, request: Json) -> AsyncGenerator[E]:
         headers = self._headers | ({HEADER: self._tokens.issue(turn)} if self._tokens else {})
         loop = asyncio.get_running_loop()
         allowed_s = self._allowed_s(turn)
@@ -107,10 +117,11 @@ class AgentServer(UpstreamServer):
                     await self._check_is_stream(response)
                     decoder, body = SseDecoder(), response.aiter_bytes()
                     while received := await _next_bytes(body, deadline):
-                        for event in filter(None, map(parse, decoder.feed(received))):
+                        for event in filter(None, map(self.parse, decoder.feed(received))):
                             yield event
-                            allowed_s = self._allowed_s(turn)
-                            deadline = loop.time() + allowed_s
+                            if self.is_progress(event):
+                                allowed_s = self._allowed_s(turn)
+                                deadline = loop.time() + allowed_s
                     decoder.end()
         except TimeoutError:
             raise self.stalled(allowed_s) from None
@@ -119,7 +130,8 @@ class AgentServer(UpstreamServer):
         """How long the server may take over its next event. A tool that it runs gets a tool's time."""
         job = job_of(turn)
         limits = job._connection.limits
-        seconds = _SHARE_OF_SILENCE * (self._silence_s or limits.silence_s)
+        silence_s = self._silence_s or limits.silence_s
+        seconds = silence_s - min(_LEAD_S, _LONGEST_LEAD_SHARE * silence_s)
         return max(seconds, limits.tool_timeout_s) if job.running_calls else seconds
 
     async def _check_is_stream(self, response: httpx.Response) -> None:
@@ -137,6 +149,8 @@ class AgentServer(UpstreamServer):
 
 async def _next_bytes(body: AsyncIterator[bytes], deadline: float) -> bytes:
     """Read on in a body. The result is empty at its end."""
+    if asyncio.get_running_loop().time() > deadline:  # a read that has its bytes at once cannot time out
+        raise TimeoutError
     async with asyncio.timeout_at(deadline):
         return await anext(body, b"")
 

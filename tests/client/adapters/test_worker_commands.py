@@ -88,6 +88,9 @@ def test_the_how_tos_name_the_versions_that_are_tested():
         ({"target": "app:worker", "env": ["A"]}, "--env goes only with --acp or --mcp"),
         ({"mcp": ["a"], "cwd": "."}, "--cwd goes only with --acp"),
         ({"mcp": ["a"], "max_chars": 9}, "--max-chars goes only with --openai"),
+        ({"acp": "a", "caller_audience": "a"}, "--caller-audience goes only with --ai-sdk or --ag-ui"),
+        ({"ai_sdk": "a", "keep_thread": True}, "--keep-thread goes only with --ag-ui"),
+        ({"ai_sdk": "a", "ag_ui": "a"}, "Give one of these"),
         ({"acp": "a", "system": "Hi"}, "--system goes only with --openai"),
     ],
 )
@@ -96,13 +99,21 @@ def test_an_option_that_would_do_nothing_is_refused(options, says):
         worker_command.worker(**options)
 
 
-@pytest.mark.parametrize("adapter", ["openai", "ag_ui", "acp"])
-def test_max_chars_reaches_an_adapter_only_when_it_is_given(adapter, monkeypatch):
+@pytest.mark.parametrize(
+    ("adapter", "option", "value"),
+    [
+        *((adapter, "max_chars", 9) for adapter in ("openai", "ai_sdk", "ag_ui", "acp")),
+        ("ai_sdk", "caller_audience", "shop"),
+        ("ag_ui", "caller_audience", "shop"),
+        ("ag_ui", "keep_thread", True),
+    ],
+)
+def test_an_option_reaches_an_adapter_only_when_it_is_given(adapter, option, value, monkeypatch):
     given = []
     monkeypatch.setattr(f"runwire.adapters.{adapter}.offer", lambda *_, **options: given.append(options))
     monkeypatch.setattr(worker_command, "give_back_large_blocks", lambda: None)
     monkeypatch.setattr(worker_command, "_run", lambda *_: None)
     options = {adapter: "a", "model": "m" if adapter == "openai" else None}
     worker_command.worker(**options)
-    worker_command.worker(**options, max_chars=9)
-    assert [each.get("max_chars", "default") for each in given] == ["default", 9]
+    worker_command.worker(**options, **{option: value})
+    assert [each.get(option, False) for each in given] == [False, value]

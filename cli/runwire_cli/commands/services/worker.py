@@ -39,6 +39,9 @@ def worker(
     ag_ui: Annotated[
         str | None, typer.Option(metavar="URL", help="Serve this AG-UI server. The key is AG_UI_API_KEY.")
     ] = None,
+    keep_thread: Annotated[
+        bool, typer.Option("--keep-thread", help="With --ag-ui: keep one thread across a run's turns.")
+    ] = False,
     caller_audience: Annotated[
         str | None,
         typer.Option(
@@ -122,6 +125,7 @@ def worker(
         agents = {"--openai": openai, "--ai-sdk": ai_sdk, "--ag-ui": ag_ui, "--acp": acp}
         _check_what_is_served(target, agents, mcp, model)
         _only_with({"--openai": openai}, {"--model": model, "--system": system})
+        _only_with({"--ag-ui": ag_ui}, {"--keep-thread": keep_thread or None})
         _only_with({"--ai-sdk": ai_sdk, "--ag-ui": ag_ui}, {"--caller-audience": caller_audience})
         _only_with({"--acp": acp}, {"--cwd": cwd, "--allow-folder": allow_folder})
         _only_with({"--acp": acp, "--mcp": mcp}, {"--env": env})
@@ -137,7 +141,7 @@ def worker(
         if ai_sdk is not None:
             _adapter("ai_sdk").offer(served, ai_sdk, **options)
         if ag_ui is not None:
-            _adapter("ag_ui").offer(served, ag_ui, **options)
+            _adapter("ag_ui").offer(served, ag_ui, keep_thread=keep_thread, **options)
         if acp is not None:
             _adapter("acp").offer(
                 served, acp, cwd=cwd, allow_folders=allow_folder or (), env=env or (), **options

@@ -1,28 +1,24 @@
 """Makes one request of an AG-UI server, and passes the events of the response on as they arrive."""
 
+import re
 from collections.abc import Awaitable, Callable
 
-import httpx
-import msgspec
 from ag_ui import core
 
-from runwire.adapters import upstream
 from runwire.adapters.ag_ui.chunks import ChunkExpander
 from runwire.adapters.ag_ui.events import parse_event
-from runwire.adapters.agent_server import AgentServer
+from runwire.adapters.agent_server import PING_NAME, AgentServer
 from runwire.adapters.formats.content import Json
-from runwire.adapters.sse import LONGEST_EVENT_BYTES, EventTooLong, SseDecoder
-from runwire.adapters.upstream import MalformedStream
 from runwire.agents.turn import Turn
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent
 UsageCounter = Callable[[LastEvent], Awaitable[None]]
 EventHandler = Callable[[core.Event], Awaitable[None]]
 
-_CONNECT_S = 10
+_BOOKKEEPING = re.compile(r"RAW|RUN_STARTED|STEP_\w+|(TEXT|REASONING)\w*_(START|END)")
 
 
-class AgUiServer(AgentServer):
+class AgUiServer(AgentServer[core.Event]):
     """The HTTP client for one AG-UI server."""
 
     def __init__(
@@ -37,6 +33,14 @@ class AgUiServer(AgentServer):
             silence_s=silence_s,
         )
 
+    def parse(self, data: bytearray) -> core.Event | None:
+        return parse_event(data)
+
+    def is_progress(self, event: core.Event) -> bool:
+        if isinstance(event, core.CustomEvent):
+            return not PING_NAME.fullmatch(event.name)
+        return not _BOOKKEEPING.fullmatch(event.type.value) and getattr(event, "delta", None) != ""
+
     async def respond(
         self, turn: Turn, request: Json, handle: EventHandler, count: UsageCounter
     ) -> LastEvent:
@@ -46,55 +50,8 @@ class AgUiServer(AgentServer):
         request a run.
         """
         expander = ChunkExpander()
-        try:
-            async with self.post(turn, request, parse_event) as events:
-                async for parsed in events:
-                    if isinstance(parsed, LastEvent):
-                        await count(parsed)
-                    for event in expander.expand(parsed):
-                        await handle(event)
-                    if isinstance(parsed, LastEvent):
-                        return parsed
-        except MalformedStream as error:
-            raise self.malformed(error.expected, error.said) from None
-        raise self.cut_off()
-
-    def log_subagent_error(self, error: Json) -> None:
-        self._failure("had a sub-agent that failed.", error)
-
-    async def run(self, request: Json, handle: EventHandler, count: UsageCounter) -> LastEvent:
-        """Post `request`, pass each event of the response to `handle`, and return the event that ends it.
-
-        `count` gets that last event as soon as it is read, since handling it may fail. AG-UI calls one such
-        request a run.
-        """
-        body = msgspec.json.encode(request)
-        timeout = httpx.Timeout(None, connect=_CONNECT_S)
-        try:
-            # Each request has its own client, so one user's cookies never go out with another's turn.
-            # Leaving this block closes the connection, which is how a cancelled turn stops the server.
-            async with (
-                httpx.AsyncClient(verify=self._tls, timeout=timeout) as client,
-                client.stream("POST", self._url, content=body, headers=self._headers) as response,
-            ):
-                await self._check_is_stream(response)
-                return await self._read_events(response, handle, count)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
-            raise self.unreachable() from None
-        except httpx.RequestError:
-            raise self.cut_off() from None
-        except EventTooLong:
-            raise self.malformed(f"an event of at most {LONGEST_EVENT_BYTES} bytes") from None
-        except (MalformedStream, upstream.MalformedStream) as error:
-            raise self.malformed(error.expected, error.said) from None
-
-    async def _read_events(
-        self, response: httpx.Response, handle: EventHandler, count: UsageCounter
-    ) -> LastEvent:
-        decoder = SseDecoder()
-        expander = ChunkExpander()
-        async for received in response.aiter_bytes():
-            for parsed in filter(None, map(parse_event, decoder.feed(received))):
+        async with self.post(turn, request) as events:
+            async for parsed in events:
                 if isinstance(parsed, LastEvent):
                     await count(parsed)
                 for event in expander.expand(parsed):
@@ -102,3 +59,6 @@ class AgUiServer(AgentServer):
                 if isinstance(parsed, LastEvent):
                     return parsed
         raise self.cut_off()
+
+    def log_subagent_error(self, error: Json) -> None:
+        self._failure("had a sub-agent that failed.", error)

@@ -30,7 +30,8 @@ class RouteCalls:
 
     def __init__(self, turn: Turn, answer: UiAnswer) -> None:
         self.reported = KeyedCalls(turn)
-        self.has_called = False
+        self.has_called = answer.sealed > 0
+        """Whether the route has begun any call, which it may then have run."""
         self.drafts: dict[str, Json] = {}
         """The first chunk of each call whose arguments are still being written."""
         self._turn = turn
@@ -43,6 +44,7 @@ class RouteCalls:
         return part
 
     async def handle(self, chunk: Json) -> None:
+        self.has_called = True
         match chunk["type"]:
             case "tool-input-start":
                 self._answer.count_value(chunk)
@@ -102,7 +104,6 @@ class RouteCalls:
         if id in self.reported.open:
             await self.finish(self.part_of(id), "The call was not run: the agent changed it.", is_error=True)
         self._answer.add(part)
-        self.has_called = True
         if not self._turn.silent:
             await self.reported.add(call)
             self._answer.sealed = len(self._answer.parts)

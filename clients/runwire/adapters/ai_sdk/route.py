@@ -1,17 +1,19 @@
 """Makes one request of an AI SDK route, and passes the chunks of the response on as they arrive."""
 
+import re
 from collections.abc import Awaitable, Callable
 
-from runwire.adapters.agent_server import AgentServer
+from runwire.adapters.agent_server import PING_NAME, AgentServer
 from runwire.adapters.ai_sdk.chunks import DONE, parse_chunk
 from runwire.adapters.formats.content import Json
 from runwire.agents.turn import Turn
 from runwire_protocol.errors import TurnFailed
 
 _SHOWN_ERROR_CHARS = 500
+_BOOKKEEPING = re.compile(r"(start|finish)(-step)?|(text|reasoning)-(start|end)|message-metadata")
 
 
-class AiSdkRoute(AgentServer):
+class AiSdkRoute(AgentServer[Json]):
     """The HTTP client for one route."""
 
     def __init__(self, url: str, *, caller_audience: str | None, silence_s: float | None) -> None:
@@ -24,6 +26,15 @@ class AiSdkRoute(AgentServer):
             silence_s=silence_s,
         )
 
+    def parse(self, data: bytearray) -> Json | None:
+        return parse_chunk(data)
+
+    def is_progress(self, event: Json) -> bool:
+        kind = event["type"]
+        if kind.startswith("data-"):
+            return not (event.get("transient") or PING_NAME.fullmatch(kind.removeprefix("data-")))
+        return not _BOOKKEEPING.fullmatch(kind) and event.get("delta") != ""
+
     async def respond(self, turn: Turn, request: Json, handle: Callable[[Json], Awaitable[None]]) -> str:
         """Post `request`, pass each chunk of the response to `handle`, and return the finish reason.
 
@@ -32,7 +43,7 @@ class AiSdkRoute(AgentServer):
         """
         reason = ""
         has_finished = False
-        async with self.post(turn, request, parse_chunk) as chunks:
+        async with self.post(turn, request) as chunks:
             async for chunk in chunks:
                 match chunk["type"]:
                     case "error":

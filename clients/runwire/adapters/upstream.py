@@ -120,7 +120,7 @@ class ServerFailures:
     def stalled(self, seconds: float) -> TurnFailed:
         """Make the error for a server that kept its connection open, and sent nothing of an answer."""
         return self._failure(
-            f"stalled: it sent nothing of an answer for {seconds:g} s. Send again, or look at that server's log."
+            f"stalled: it sent nothing of an answer for {seconds:g} s. Send again, or look at its log."
         )
 
     def no_answer(self) -> TurnFailed:

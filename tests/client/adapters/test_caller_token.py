@@ -94,7 +94,11 @@ async def test_the_npm_package_takes_only_a_live_token_for_its_own_audience(head
         return [await post(token), await Promise.all(others.map(async (each) => (await post(each)).status))];
         """,
         route=example("js").replace("runwire/server", server),
-        **{"server": server, "url": URL, "secret": SECRET, "token": token, "others": others},
+        server=server,
+        url=URL,
+        secret=SECRET,
+        token=token,
+        others=others,
     )
     key = model.requests[0]["id"]
     assert caller == {

@@ -1,5 +1,6 @@
 """Makes one request of an AG-UI server, and passes the events of the response on as they arrive."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable
 
@@ -9,6 +10,7 @@ from runwire.adapters.ag_ui.chunks import ChunkExpander
 from runwire.adapters.ag_ui.events import parse_event
 from runwire.adapters.agent_server import PING_NAME, AgentServer
 from runwire.adapters.formats.content import Json
+from runwire.adapters.upstream import MalformedStream
 from runwire.agents.turn import Turn
 
 LastEvent = core.RunFinishedEvent | core.RunErrorEvent
@@ -34,7 +36,10 @@ class AgUiServer(AgentServer[core.Event]):
         )
 
     def parse(self, data: bytearray) -> core.Event | None:
-        return parse_event(data)
+        event = parse_event(data)
+        if event is None and not isinstance(json.loads(data)["type"], str):  # no later version has this
+            raise MalformedStream("an AG-UI event", data.decode(errors="replace"))
+        return event
 
     def is_progress(self, event: core.Event) -> bool:
         if isinstance(event, core.CustomEvent):

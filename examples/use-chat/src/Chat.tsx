@@ -1,47 +1,51 @@
-import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import { useState, type SubmitEvent } from "react";
-import { useConversation } from "./conversation";
+import { useConversation, type Connection } from "./conversation";
+import { openQuestions, QuestionCard } from "./QuestionCard";
+import { SignIn } from "./SignIn";
+import { Transcript } from "./Transcript";
 
-export function Chat({ agent, id, stored }: { agent: string; id: string; stored: UIMessage[] }) {
-  const { messages, status, error, sendMessage, stop, addToolApprovalResponse } = useConversation(agent, id, stored);
+export function Chat(connection: Connection) {
+  const { transport, id } = connection;
   const [draft, setDraft] = useState("");
+  const [problem, setProblem] = useState("");
+  const report = (failure: Error) => setProblem(failure.message);
+  const { messages, sending, send, state, live, error } = useConversation(connection, report);
+  const questions = openQuestions(messages, state);
+  const working = state && (state.activity !== "idle" || state.live_below > 0);
+  const status = state?.questions.length ? "Waiting for you" : working || sending ? "Working…" : "Ready";
 
   function submit(event: SubmitEvent) {
     event.preventDefault();
     setDraft("");
-    sendMessage({ text: draft });
+    setProblem("");
+    send(draft).catch((failure) => {
+      setDraft((typedSince) => `${draft} ${typedSince}`.trim());
+      setProblem(`Not sent. ${failure.message}`);
+    });
   }
 
-  function show(part: UIMessage["parts"][number], key: number) {
-    if (part.type === "text") return part.text;
-    if (!isToolUIPart(part)) return null;
-    if (part.state !== "approval-requested") return `[${getToolName(part)}] `;
-    const answer = (approved: boolean) => () => addToolApprovalResponse({ id: part.approval.id, approved });
-    return (
-      <span key={key}>
-        {getToolName(part)}? <button onClick={answer(true)}>Allow</button>
-        <button onClick={answer(false)}>Deny</button>
-      </span>
-    );
-  }
-
-  // An answer that a re-send took back stays in `messages`, with nothing in it.
-  const rows = messages.filter(({ parts }) => parts.some(show));
   return (
     <main>
-      <ol style={{ whiteSpace: "pre-wrap" }}>
-        {rows.map(({ id, role, parts }) => (
-          <li key={id}>
-            {role}: {parts.map(show)}
-          </li>
-        ))}
-      </ol>
-      <p role="status">{status}</p>
-      <p role="alert">{error?.message}</p>
+      <header>
+        <h1>{state?.agents.join(", ")}</h1>
+      </header>
+      <section>
+        <Transcript messages={messages} sending={sending} />
+      </section>
+      {questions.map((question) => (
+        <QuestionCard
+          key={question.id}
+          question={question}
+          answer={(value) => transport.answer(id, question.id, value).catch(report)}
+        />
+      ))}
+      <p role="status">{live && state ? status : "Connecting…"}</p>
+      <p role="alert">{error?.message ?? problem}</p>
+      {error?.code === "unauthorized" && <SignIn />}
       <form onSubmit={submit}>
-        <input aria-label="Message" required value={draft} onChange={(event) => setDraft(event.target.value)} />
-        <button>Send</button>
-        <button type="button" onClick={stop}>
+        <input aria-label="Message" required autoFocus value={draft} onChange={(event) => setDraft(event.target.value)} />
+        <button disabled={sending}>Send</button>
+        <button type="button" disabled={!working} onClick={() => transport.stop(id).catch(report)}>
           Stop
         </button>
       </form>

@@ -1,6 +1,7 @@
 """The two example pages, built on the packed npm package and used behind tokens."""
 
 import asyncio
+import json
 import re
 import runpy
 import shutil
@@ -80,6 +81,26 @@ def react_project(tmp_path_factory, packed):
     return project
 
 
+@pytest.fixture(scope="module")
+def use_chat_project(tmp_path_factory, packed):
+    """examples/use-chat, built on the repository's own npm packages, which are the versions that it names."""
+    folder = tmp_path_factory.mktemp("use-chat")
+    project = shutil.copytree(ROOT / "examples/use-chat", folder / "page", ignore=BUILT)
+    (folder / "node_modules").symlink_to(ROOT / "node_modules")
+    subprocess.run(["tar", "xf", packed], cwd=folder, check=True)
+    shutil.copytree(folder / "package", project / "node_modules/runwire")
+    (project / "node_modules/vite").symlink_to(ROOT / "node_modules/vite")
+    subprocess.run(["npm", "run", "build"], cwd=project, check=True)
+    return project
+
+
+@pytest.mark.parametrize("name", ["react", "use-chat"])
+def test_an_example_names_the_versions_that_are_tested(name):
+    tested = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+    example = json.loads((ROOT / "examples" / name / "package.json").read_text())
+    assert (example["dependencies"] | example["devDependencies"]).items() <= tested.items()
+
+
 class Agents:
     """The examples' worker, and on it the agent `player`, which has a few more lines than their `helper`."""
 
@@ -112,7 +133,7 @@ async def killable(tmp_path):
         yield broker
 
 
-async def check_conversation(first, second, broker, agents, run):
+async def check_conversation(first, second, broker, agents, run, closed_questions=()):
     """Take two signed-in windows on one empty chat through all that both examples promise."""
     rows = []
 
@@ -142,7 +163,7 @@ async def check_conversation(first, second, broker, agents, run):
     await second.button("Tea").click()
     await first.card.get_by_label("Answer").fill("Ann")
     await first.button("Answer").click()
-    await both_show("ask", 'Tea or coffee? "Tea"', 'What name goes on the cup? "Ann"', "Tea for Ann.")
+    await both_show("ask", *closed_questions, "Tea for Ann.")
 
     call = 'deploy {"version":"1.2"}'
     for close, after in [
@@ -216,7 +237,19 @@ async def test_the_react_example_is_a_whole_chat(react_project, killable, new_pa
             await ui.page.close()
 
             first, second = await windows(new_page, f"{url}?agent=player")
-            await check_conversation(first, second, killable, agents, client.run("react-chat-player"))
+            closed = ['Tea or coffee? "Tea"', 'What name goes on the cup? "Ann"']
+            await check_conversation(first, second, killable, agents, client.run("react-chat-player"), closed)
+
+
+async def test_the_use_chat_example_is_a_whole_chat(use_chat_project, killable, new_page):
+    agents = Agents()
+    async with (
+        vite(use_chat_project, "preview", killable.http_url) as url,
+        runwire.connect(killable.url) as client,
+        serving(agents.worker, killable.url),
+    ):
+        first, second = await windows(new_page, f"{url}?agent=player")
+        await check_conversation(first, second, killable, agents, client.run("use-chat-player"))
 
 
 async def test_the_guides_tool_runs_once_in_many_components_and_never_again_after_a_reload(

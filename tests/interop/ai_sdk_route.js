@@ -151,6 +151,7 @@ async function load(name) {
     tools,
     stopWhen: ai.stepCountIs(5),
     experimental_toolApprovalSecret: "signs each request for an approval",
+    toolApproval: { lookUp: ({ word }) => ({ yes: "approved", no: { type: "denied", reason: "Policy" } })[word] },
     onError() {},
   };
   const convert = async (messages) => ai.convertToModelMessages(await ai.validateUIMessages({ messages, tools }));

@@ -223,3 +223,18 @@ async def test_an_answer_that_never_ends_fails_the_turn(model, run, monkeypatch)
     monkeypatch.setattr(ui_answer, "MAX_BYTES", 10_000)
     model.play([STEP * 20, HOLD])
     assert "too long" in await failure(run)
+
+
+async def test_a_tool_that_runs_on_beside_later_steps_is_noted_in_them_and_is_no_screens(model, run):
+    running = [{"type": "tool-result", "toolCallId": id, "toolName": "pay"} for id in ("late", "lost")]
+    first = [STEP, calls("late"), calls("lost"), event(type="finish-step", runningToolResults=running)]
+    second = [STEP, returns(1, "late"), calls(), event(type="finish-step", lateToolCallIds=["late"])]
+    model.play([*first, *second, DONE], WHOLE)
+    sent = await run.send("Hi")
+    await run_on_screen(run, 2)
+    await sent.result()
+    assert [part for part in last_parts(model) if part["type"] == "step-start"] == [
+        {"type": "step-start", "runningToolResults": running},
+        {"type": "step-start", "lateToolCallIds": ["late"]},
+    ]
+    assert [is_error for *_, is_error in await results(run)] == [False, True, False]

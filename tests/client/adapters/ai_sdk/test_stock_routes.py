@@ -181,3 +181,13 @@ async def test_what_a_route_writes_itself_reaches_the_run_and_comes_back(routes,
     await said(run)
     own = (await routes.control("seen"))["bodies"][-1]["messages"][1]
     assert (own["parts"][1:-1], own["metadata"]) == ([write[4], file], written.annotations)
+
+
+@pytest.mark.parametrize("package", PACKAGES[4:])
+async def test_nobody_is_asked_about_a_call_that_the_route_decides_itself(routes, run_on, package):
+    run = await run_on(routes.url(package))
+    await said(run, model_writes(call("lookUp", "a", word="yes"), call("lookUp", "b", word="no")))
+    assert sorted(await results(run)) == [
+        ("lookUp", "Found", False),
+        ("lookUp", "The call was denied. Policy", True),
+    ]

@@ -64,7 +64,7 @@ class RouteCalls:
                 self._answer.count_value(approval)
                 self.part_of(chunk["toolCallId"]).update(state="approval-requested", approval=approval)
             case "tool-approval-response":
-                self._follow_own_decision(chunk)
+                await self._follow_own_decision(chunk)
             case _:
                 await self._add_output(chunk)
 
@@ -115,12 +115,21 @@ class RouteCalls:
                 return "toolCallId" in part
         return False
 
-    def _follow_own_decision(self, chunk: Json) -> None:
+    async def _follow_own_decision(self, chunk: Json) -> None:
         """Note that the route has answered its own request for an approval, so that nobody is asked."""
-        for part in map(self.part_of, self.reported.open):
+        for part in [self.part_of(id) for id in self.reported.open]:
             if part.get("approval", {}).get("id") == chunk["approvalId"]:
                 part["state"] = "approval-responded"
                 part["approval"] |= picked(chunk, "approved", "reason")
+                if not chunk["approved"]:  # early releases of version 7 say no more of the call
+                    await self._deny(part)
+
+    async def _deny(self, part: Json) -> None:
+        id = part["toolCallId"]
+        approval = {"id": id} | part.get("approval", {}) | {"approved": False}
+        part.update(state="output-denied", approval=approval)
+        denial = f"The call was denied. {approval.get('reason', '')}".strip()
+        await self.reported.finish(id, denial, is_error=True)
 
     async def _add_output(self, chunk: Json) -> None:
         id = chunk["toolCallId"]
@@ -131,10 +140,7 @@ class RouteCalls:
         if "providerMetadata" in chunk:
             part["resultProviderMetadata"] = chunk["providerMetadata"]
         if chunk["type"] == "tool-output-denied":
-            approval = {"id": id} | part.get("approval", {}) | {"approved": False}
-            part.update(state="output-denied", approval=approval)
-            denial = f"The call was denied. {approval.get('reason', '')}".strip()
-            await self.reported.finish(id, denial, is_error=True)
+            await self._deny(part)
         elif chunk["type"] == "tool-output-error":
             await self.finish(part, chunk["errorText"], is_error=True)
         elif not chunk.get("preliminary"):

@@ -49,12 +49,13 @@ def adopt_pause(turn: Turn) -> Pause | None:
 async def begin_pause(turn: Turn, calls: RouteCalls, answer: UiAnswer, last_read: str) -> bool:
     """At the end of a response, pause if any call waits for a person or a screen, and say whether one does.
 
-    A provider's own call may get its result in a later response. One that the route began to run will not.
+    A provider's own call may get its result in a later response. One that the route may have begun to run
+    gets an error, or the next request would have it run again.
     """
     left = [calls.part_of(id) for id in calls.reported.open]
     goes_on = any(_needs_approval(part) or _needs_screen(part) for part in left)
     for part in left:
-        if part.get("preliminary") or not goes_on:
+        if _may_have_started(part) or not goes_on:
             await calls.finish(part, _NO_RESULT, is_error=True)
         elif isinstance(part["input"], dict) and not _is_shown(calls.reported.open[part["toolCallId"]]):
             await calls.finish(part, _NOT_SHOWN, is_error=True)
@@ -112,12 +113,16 @@ def _is_shown(call: Call) -> bool:
     return isinstance(call.arguments, dict)
 
 
+def _may_have_started(part: Json) -> bool:
+    return bool(part.get("preliminary") or part["state"] == "approval-responded")
+
+
 def _needs_approval(part: Json) -> bool:
     return bool(part["state"] == "approval-requested")
 
 
 def _needs_screen(part: Json) -> bool:
-    return not (_needs_approval(part) or part.get("providerExecuted") or part.get("preliminary"))
+    return not (_needs_approval(part) or part.get("providerExecuted") or _may_have_started(part))
 
 
 async def _ask(call: Call, part: Json) -> None:

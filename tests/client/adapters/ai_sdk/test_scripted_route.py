@@ -199,6 +199,15 @@ async def test_no_person_or_screen_gets_a_call_that_is_decided_begun_cut_or_cann
         assert result in (await results(run))[-1][1]
 
 
+async def test_an_approved_call_that_gets_no_output_is_not_approved_to_the_route_again(model, run):
+    model.play([calls(), asks(), DONE], [calls("next"), DONE], WHOLE)
+    sent = await run.send("Hi")
+    await run.answer((await question_of(run)).id, True)
+    await run_on_screen(run, 1)
+    await sent.result()
+    assert [part["state"] for part in last_parts(model)] == ["output-error", "output-available"]
+
+
 async def test_a_providers_call_stays_open_while_a_screen_runs_another(model, run):
     model.play([calls("p", providerExecuted=True), calls(), DONE], [returns("Late", "p"), *WHOLE])
     sent = await run.send("Hi")

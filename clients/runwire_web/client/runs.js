@@ -3,12 +3,14 @@
 /** @import { Annotations, Message, NewMessage, RunState, Wait } from "./protocol/types.js" */
 /** @import { SendOptions, SendReply } from "./sync/sending.js" */
 /** @import { Session } from "./sync/session.js" */
+/** @import { Attachment } from "./transport/attachments.js" */
 /** @import { Reviver } from "./transport/http-requests.js" */
 /** @import { View } from "./views.js" */
 import { badArgumentError } from "./protocol/errors.js";
 import { checkedId, newId } from "./protocol/ids.js";
 import { runTopic } from "./protocol/topics.js";
 import { sendMessage } from "./sync/sending.js";
+import { listOfFiles, toFilePart } from "./transport/attachments.js";
 import { watchTopic } from "./views.js";
 
 /** A message that was sent, and that the broker has stored. `result()` waits for its answer. */
@@ -258,11 +260,13 @@ export class Run {
    * Give the result of a call that this client has claimed. A second result rejects with `already_answered`.
    * @param {string} id
    * @param {unknown} output Any JSON value.
-   * @param {{isError?: boolean}} [options]
+   * @param {{isError?: boolean, files?: Iterable<Attachment>}} [options]
    */
-  async finishCall(id, output, { isError } = {}) {
-    const body = { claimant: this.#session.claimant, output: output ?? null, is_error: isError };
-    await this.#command("POST", `/calls/${checkedId("id", id)}/result`, body);
+  async finishCall(id, output, { isError, files = [] } = {}) {
+    const path = `/calls/${checkedId("id", id)}/result`;
+    const fields = { claimant: this.#session.claimant, output: output ?? null, is_error: isError };
+    const body = Promise.all(listOfFiles(files).map(toFilePart)).then((parts) => ({ ...fields, files: parts }));
+    await this.#command("POST", path, body);
   }
 
   /**

@@ -113,6 +113,9 @@ async def test_whatever_a_tool_gives_or_throws_its_call_gets_a_result(js, chat):
         const resultOf = (execute, input) => (view.setTools({ tool: { execute } }), call("tool", input));
         assert.deepEqual(await resultOf(() => {}), [null, false]);
         assert.deepEqual(await resultOf(async () => ({ list: [0] })), [{ list: [0] }, false]);
+        await resultOf(() => new File(["Hi"], "hi.txt", { type: "text/plain" }));
+        const { name, data } = (await run.history()).at(-2).parts[1];
+        assert.deepEqual([name, atob(data)], ["hi.txt", "Hi"]);
         const length = ({ text }) => text.length;
         assert.deepEqual(await resultOf(length, { text: "x".repeat(50_000) }), [50_000, false]);
 
@@ -124,9 +127,9 @@ async def test_whatever_a_tool_gives_or_throws_its_call_gets_a_result(js, chat):
 
         const cycle = {};
         cycle.self = cycle;
-        const unsendable = [[cycle, /not JSON/], [1n, /not JSON/], [NaN, /not JSON/], [any, /output/]];
+        const notJson = [cycle, 1n, NaN, { photo: new Blob([]) }].map((output) => [output, /not JSON/]);
         const large = [250_000, 5_000_000].map((size) => ["x".repeat(size), /bytes|Cannot reach/]);
-        for (const [output, cause] of [...unsendable, ...large]) {
+        for (const [output, cause] of [...notJson, [any, /output/], ...large]) {
           const [text, isError] = await resultOf(() => output);
           assert.match(text, cause);
           assert(isError);
@@ -220,8 +223,9 @@ async def test_only_the_client_that_claims_a_call_by_hand_may_finish_it(js, chat
         assert.deepEqual([await run.claimCall(id), await other.claimCall(id)], [true, false]);
         await view.until(isClaimed);
         assert.equal((await failure(other.finishCall(id, "Mine"))).code, "forbidden");
-        await client.run("chat").finishCall(id, "Lost", { isError: true });
+        await client.run("chat").finishCall(id, "Lost", { isError: true, files: [new Blob(["Map"])] });
         assert.deepEqual(await answered, ["Lost", true]);
+        assert.equal(atob((await run.history()).at(-2).parts[1].data), "Map");
         assert.equal((await failure(run.finishCall(id))).code, "already_answered");
         """,
         url=http,

@@ -160,6 +160,7 @@ async def check_conversation(first, second, broker, agents, run, closed_question
     await both_show("hold", "Before.", "Stopped.")
 
     await first.send("ask")
+    await second.button("Coffee").dispatch_event("click", {"detail": 2})  # the end of a double click
     await second.button("Tea").click()
     await first.card.get_by_label("Answer").fill("Ann")
     await first.button("Answer").click()

@@ -31,6 +31,7 @@ HOLD_THEN_LOCATE = json.dumps(
     ]
 )
 """A message that scripts the mock model, so that two tabs are reading its answer when it calls the tool."""
+HAS_RESUMED = "performance.getEntriesByType('resource').some(({ name }) => name.endsWith('/stream'))"
 
 
 class Scene:
@@ -64,8 +65,8 @@ class Scene:
         for ui in tabs or [self.ui]:
             await ui.shows(rows, "ready")
             await expect(ui.alert).to_be_empty()
-        async with self.ui.page.expect_request_finished(lambda request: request.url.endswith("/stream")):
-            await self.ui.page.reload()
+        await self.ui.page.reload()
+        await self.ui.page.wait_for_function(HAS_RESUMED)
         await self.ui.shows(rows, "ready")
         return state
 

@@ -9,6 +9,7 @@
 import { RunwireError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { sleep, unlessAborted } from "../transport/abortable.js";
+import { toFilePart } from "../transport/attachments.js";
 import { encodeJson } from "../transport/http-requests.js";
 import { backoffMs, isTransient } from "../transport/retries.js";
 import { leftClaimant, noteLeftCall } from "./leaving.js";
@@ -18,11 +19,11 @@ import { leftClaimant, noteLeftCall } from "./leaving.js";
  * @typedef {object} Tool
  * @property {string} [description] What the model is told about the tool.
  * @property {object} [parameters] The JSON Schema of its arguments. By default it takes none.
- * @property {(input: any, call: {id: string, signal: AbortSignal}) => unknown} execute Gives the result as JSON, or
- *   throws. `signal` aborts when no result is wanted any more.
+ * @property {(input: any, call: {id: string, signal: AbortSignal}) => unknown} execute Gives the result, as JSON or
+ *   as a `Blob`, or throws. `signal` aborts when no result is wanted any more.
  */
 
-/** @typedef {{output: unknown, is_error: boolean}} Result */
+/** @typedef {{output: unknown, is_error: boolean, files?: object[]}} Result */
 
 /** @type {Result} */
 const LEFT = { output: "The screen was closed before it gave a result. The tool may have run.", is_error: true };
@@ -107,8 +108,9 @@ export class ScreenCall {
     try {
       const input = await this.#wholeArguments();
       signal.throwIfAborted();
-      const output = execute(input, { id: this.#call.id, signal });
-      return { output: (await unlessAborted(output, signal)) ?? null, is_error: false };
+      const output = await unlessAborted(execute(input, { id: this.#call.id, signal }), signal);
+      if (output instanceof Blob) return { output: "", is_error: false, files: [await toFilePart(output)] };
+      return { output: output ?? null, is_error: false };
     } catch (error) {
       return signal.aborted ? LEFT : errorResult(error);
     }

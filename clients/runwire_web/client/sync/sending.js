@@ -6,7 +6,7 @@
 import { badArgumentError } from "../protocol/errors.js";
 import { checkedId, newId } from "../protocol/ids.js";
 import { runTopic } from "../protocol/topics.js";
-import { toFilePart } from "../transport/attachments.js";
+import { listOfFiles, toFilePart } from "../transport/attachments.js";
 
 /**
  * The options of `Run.send` and `Tab.send`.
@@ -39,9 +39,8 @@ import { toFilePart } from "../transport/attachments.js";
  */
 export async function sendMessage(session, { topic, path, runId }, text, { files = [], id = newId(), ...options }) {
   if (typeof text !== "string") throw badArgumentError("text", "Give a string.");
-  if (!files?.[Symbol.iterator]) throw badArgumentError("files", "Give a list of files.");
   const [replaces, annotations] = [options.replaces ?? null, options.annotations ?? {}];
-  const message = { id: checkedId("id", id), text, files: [...files], replaces, annotations };
+  const message = { id: checkedId("id", id), text, files: listOfFiles(files), replaces, annotations };
   const tools = options.silent ? options.tools : session.toolsFor({ path, runId }, options.tools);
   const fileParts = Promise.all(message.files.map(toFilePart));
   const body = fileParts.then((parts) => ({ ...options, ...message, tools, files: parts }));

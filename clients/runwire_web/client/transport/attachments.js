@@ -1,6 +1,6 @@
-// Turns the files of a send into the JSON parts that the gateway takes.
+// Turns the files of a send or a tool's result into the JSON parts that the gateway takes.
 
-import { RunwireError } from "../protocol/errors.js";
+import { badArgumentError, RunwireError } from "../protocol/errors.js";
 
 /**
  * A file to send: a browser's `File` or `Blob`, or a file part, whose `data` is base64.
@@ -10,6 +10,15 @@ import { RunwireError } from "../protocol/errors.js";
 
 /** How many bytes go to `String.fromCharCode` at once. Engines limit the number of a call's arguments. */
 const CHUNK_BYTES = 8192;
+
+/**
+ * Check the option `files`, and copy it to a list.
+ * @param {Iterable<Attachment>} files
+ */
+export function listOfFiles(files) {
+  if (!files?.[Symbol.iterator]) throw badArgumentError("files", "Give a list of files.");
+  return [...files];
+}
 
 /**
  * Make a message's file part from an attachment. A `Blob` is read whole, and encoded as base64.

@@ -307,7 +307,8 @@ export function encodeJson(fields) {
 function jsonValue(key, value) {
   const given = this[key]; // `value` has been through `toJSON`
   const isNoNumber = (typeof given === "number" || given instanceof Date) && !Number.isFinite(+given);
-  if (isNoNumber || value instanceof Map || value instanceof Set) throw new TypeError(`it has ${given}.`);
+  const isOpaque = value instanceof Map || value instanceof Set || value instanceof Blob;
+  if (isNoNumber || isOpaque) throw new TypeError(`it has ${given}.`);
   return typeof value === "string" ? mend(value) : value;
 }
 

@@ -1,5 +1,6 @@
 """Who a caller is, and what it asks to do. Tokens and the operator's hooks both speak in these terms."""
 
+import hashlib
 import math
 import re
 import time
@@ -15,6 +16,7 @@ from runwire_protocol import wire
 from runwire_protocol.callers import Caller
 from runwire_protocol.commands import MAX_TREES
 from runwire_protocol.ids import AnyId, Id, Label, Space, parent_of, root_of
+from runwire_protocol.wire import pack
 
 ActionName = Literal["read", "create", "send", "answer", "stop", "annotate", "manage", "append", "delete"]
 """The kinds of action. Listing, searching, watching the status feed and changing tabs all count as `read`."""
@@ -109,3 +111,8 @@ def has_expired(identity: Identity) -> bool:
 
 def expired_error() -> RunwireError:
     return RunwireError("unauthorized", "The token has expired. Get a new one.")
+
+
+def claimant_of(identity: Identity, screen: str = "") -> str:
+    """Return the broker's name for one of a caller's screens, which no other caller can have."""
+    return hashlib.sha256(pack((identity.subject, screen))).hexdigest()

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from runwire import CallState, File, RunwireError
 from runwire.internal import request
+from runwire_broker.gateway.auth.identity import claimant_of
 from runwire_broker.gateway.request_context import RequestContext
-from runwire_broker.gateway.routes.calls import claimant_of
 from runwire_protocol.commands import ClaimCall, GiveResult
 
 

@@ -1,18 +1,16 @@
 """The routes by which a screen runs a tool: claiming a call, and giving its result."""
 
-import hashlib
 from typing import Any
 
 from msgspec import Struct
 
 from runwire.internal import request
-from runwire_broker.gateway.auth.identity import Identity
+from runwire_broker.gateway.auth.identity import claimant_of
 from runwire_broker.gateway.request_context import RequestContext
 from runwire_broker.gateway.routes.messages import Uploads, as_files
 from runwire_broker.gateway.routing import RequestBody, RouteTable
 from runwire_protocol.commands import ClaimCall, GiveResult
 from runwire_protocol.ids import Label
-from runwire_protocol.wire import pack
 
 route = RouteTable()
 
@@ -36,11 +34,6 @@ class Claimed(Struct, frozen=True):
     """Whether the caller is the one to run the call."""
 
     claimed: bool
-
-
-def claimant_of(identity: Identity, screen: str = "") -> str:
-    """Return the broker's name for one of a caller's screens, which no other caller can have."""
-    return hashlib.sha256(pack((identity.subject, screen))).hexdigest()
 
 
 @route("POST", "/v1/runs/{run}/calls/{id}/claim", "answer")

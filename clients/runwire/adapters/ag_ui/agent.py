@@ -113,7 +113,8 @@ class _AgUiTurn:
             if called_tools := await relay.calls.run_workers_calls(interrupts.waiting_call_ids):
                 self._answer.is_given = False  # the model has yet to answer the results
             answers = await interrupts.ask(self._turn, self._answer, self._metadata.get("forwardedProps"))
-            self._has_resumed |= bool(answers)
+            if answers:  # a server may act on those, and have no more to say
+                self._has_resumed = self._answer.is_given = True
             if not (called_tools or answers):
                 return True
         raise TurnFailed(f"The agent was still not done after {MAX_ROUNDS} rounds. Send again to go on.")

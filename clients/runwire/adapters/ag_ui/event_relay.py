@@ -78,6 +78,7 @@ class EventRelay:
             case core.MessagesSnapshotEvent():
                 await self._replace_messages(to_json(event.messages))
             case core.StateSnapshotEvent():
+                self._thread.has_whole_snapshots |= langgraph_server.is_graphs_state(event.snapshot)
                 await self._state.replace(event.snapshot)
             case core.StateDeltaEvent():
                 await self._state.patch(to_json(event.delta))

@@ -14,7 +14,15 @@ INTERRUPT_EVENT = "on_interrupt"
 """The custom event by which it reports each `interrupt(value)`, unless it is set to use AG-UI's outcome."""
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+_ID_IN_REPR = re.compile(r"id='(?P<id>[0-9a-f]{32})'\)$")
 _COPIED_FROM_REQUEST = ("messages", "tools", "ag-ui")
+
+
+def is_graphs_state(state: Any) -> bool:
+    match state:
+        case {"messages": [{"type": str(), "additional_kwargs": dict()}, *_]}:
+            return True
+    return False
 
 
 def without_request(state: Any) -> Any:
@@ -22,10 +30,9 @@ def without_request(state: Any) -> Any:
 
     Every answer would store the whole chat several times, and a sender's tools would outlive their exchange.
     """
-    match state:
-        case {"messages": [{"type": str(), "additional_kwargs": dict()}, *_]}:
-            return {name: value for name, value in state.items() if name not in _COPIED_FROM_REQUEST}
-    return state
+    if not is_graphs_state(state):
+        return state
+    return {name: value for name, value in state.items() if name not in _COPIED_FROM_REQUEST}
 
 
 def first_arguments(start: core.ToolCallStartEvent) -> str:
@@ -38,7 +45,7 @@ def first_arguments(start: core.ToolCallStartEvent) -> str:
 
 def to_interrupt(event: core.CustomEvent) -> core.Interrupt:
     """Convert an `INTERRUPT_EVENT` to what the outcome would have. The id is empty without raw events."""
-    raw = event.raw_event if isinstance(event.raw_event, dict) else {}
+    raw = _raw_interrupt(event)
     value = raw["value"] if "value" in raw else _decoded(event.value)
     fields = value if isinstance(value, dict) else {}
     call_id = fields.get("toolCallId") or fields.get("tool_call_id")
@@ -50,6 +57,13 @@ def to_interrupt(event: core.CustomEvent) -> core.Interrupt:
         response_schema=schema if isinstance(schema, dict) else None,
         metadata={"langgraph": {"raw": value}},
     )
+
+
+def _raw_interrupt(event: core.CustomEvent) -> Json:
+    """Return the fields of LangGraph's own `Interrupt`, of which earlier versions send only the `repr`."""
+    if isinstance(event.raw_event, str) and (found := _ID_IN_REPR.search(event.raw_event)):
+        return found.groupdict()
+    return event.raw_event if isinstance(event.raw_event, dict) else {}
 
 
 def _decoded(value: Any) -> Any:

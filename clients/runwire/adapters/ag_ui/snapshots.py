@@ -42,7 +42,10 @@ def end_of_history(snapshot: list[Json], history: list[Json]) -> int | None:
     found = [
         at for at, each in enumerate(snapshot) if (each["id"], each["role"]) == (last["id"], last["role"])
     ]
-    found = found or [at for at, each in enumerate(snapshot) if _gist(each) == _gist(last)]
+    earlier_ids = {message["id"] for message in history[:-1]}
+    found = found or [
+        at for at, each in enumerate(snapshot) if _gist(each) == _gist(last) and each["id"] not in earlier_ids
+    ]
     if found:
         return found[-1] + 1
     users = _users_positions(snapshot)
@@ -51,15 +54,15 @@ def end_of_history(snapshot: list[Json], history: list[Json]) -> int | None:
     return None
 
 
-def without_history(snapshot: list[Json], history: list[Json]) -> list[Json]:
-    """Return what is new in a snapshot that lacks the history's last message."""
+def start_of_new(snapshot: list[Json], history: list[Json]) -> int:
+    """Return the position of the first new message in a snapshot that lacks the history's last message."""
     gists = {message["id"]: _gist(message) for message in history}
     users = _users_positions(snapshot)
     old = [at for at, message in enumerate(snapshot[:-1]) if gists.get(message["id"]) == _gist(message)]
     start = max([-1, *users, *old]) + 1
     while users and start < len(snapshot) and _gist(snapshot[start]) in gists.values():
         start += 1
-    return snapshot[start:]
+    return start
 
 
 def left_out_of(snapshot: list[Json], earlier: list[Json]) -> list[Json]:

@@ -19,6 +19,8 @@ class AgUiThread:
         self.messages = list(history)
         self.by_id: dict[str, Json] = {}
         """The messages after the history."""
+        self.has_whole_snapshots = False
+        """Whether the server is known to have removed whatever its snapshots lack."""
         self._history = history
         self._history_end = len(history)
         self._of_earlier_responses: list[Json] = []
@@ -55,14 +57,14 @@ class AgUiThread:
     def replace(self, snapshot: list[Json]) -> None:
         """Take a snapshot's messages in place of all. One that was a sub-agent's stays so.
 
-        A snapshot that lacks the request's messages replaces only those of its own response.
+        A snapshot that lacks the request's messages may replace only those of its own response.
         """
         end = snapshots.end_of_history(snapshot, self._history)
-        if end is None:
-            new = snapshots.without_history(snapshot, self._history)
+        has_request = end is not None
+        end = end or snapshots.start_of_new(snapshot, self._history)
+        history, new = snapshot[:end], snapshot[end:]
+        if not (has_request or self.has_whole_snapshots):
             history, new = self._history, snapshots.left_out_of(new, self._of_earlier_responses) + new
-        else:
-            history, new = snapshot[:end], snapshot[end:]
         earlier = self.by_id
         self.messages, self.by_id, self._history_end = list(history), {}, len(history)
         for message in new:

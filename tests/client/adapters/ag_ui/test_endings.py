@@ -61,6 +61,11 @@ async def test_a_snapshot_repeats_no_text_from_before_a_question(server, run):
     assert (await answering(run, "Hi", "Here"))[1] == "Where?Half"
 
 
+async def test_a_server_need_say_nothing_after_a_persons_answer(server, run):
+    server.play([interrupted()], [finished()])
+    assert (await answering(run, "Hi", "Here"))[1] == ""
+
+
 async def test_a_call_that_a_snapshot_removes_is_not_run(server, run, ran):
     server.play(ending_with([calls("look")], assistant("No")))
     assert (await said(run), ran) == ("No", [])

@@ -1,11 +1,14 @@
 """With `keep_thread`, turns share a thread while the server remembers just what the transcript has."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from runwire import NewMessage
+from runwire import NewMessage, Worker, connect
 from runwire.adapters import ag_ui
+from runwire_broker.testing import serving
 from tests.client.adapters.ag_ui.scripts import HALF, WHOLE, calls, contents, failed, finished, says
 from tests.client.adapters.conversation import answer, failure
 from tests.client.adapters.model_server import HOLD
@@ -24,6 +27,19 @@ def ran(worker):
     @worker.agent
     async def other(turn):
         return "Other"
+
+
+def offering(server, wrapper):
+    """A worker whose agent is `wrapper(turn, answer)`, where `answer` is the adapter's own function."""
+    worker = Worker()
+
+    def agent(answer, **options):
+        @worker.agent(**options)
+        async def wrapped(turn):
+            await wrapper(turn, answer)
+
+    ag_ui.offer(SimpleNamespace(agent=agent), server.url, keep_thread=True)
+    return worker
 
 
 def is_kept(server):
@@ -95,7 +111,31 @@ async def test_each_way_to_cut_or_fork_the_transcript_starts_a_thread_which_is_t
     await expect_new_thread(run, "failed")
 
 
-async def test_no_other_run_gets_the_thread(server, run, client):
+@pytest.mark.parametrize("loss", ["send", "worker"])
+async def test_an_answer_that_is_lost_after_its_last_event_ends_the_thread(
+    server, broker, serve, client, loss
+):
+    is_answered = asyncio.Event()
+
+    async def answer_and_hang(turn, answer):
+        await answer(turn)
+        if not is_answered.is_set():
+            is_answered.set()
+            await asyncio.Future()
+
+    async with serving(offering(server, answer_and_hang), broker.url):
+        run = await client.create_run(agents=["assistant"])
+        sent = await run.send("Hi")
+        await is_answered.wait()
+        if loss == "send":
+            sent = await run.send("Again")
+            await sent.result()
+    await serve(offering(server, answer_and_hang))
+    await sent.result()
+    assert len(server.requests) == 2 and not is_kept(server)
+
+
+async def test_no_other_run_gets_the_thread(server, run, client, broker):
     await answer(run)
     fork = await run.fork()
     for _ in range(2):  # one of these has the generation that the run's next turn has
@@ -105,6 +145,9 @@ async def test_no_other_run_gets_the_thread(server, run, client):
         await fork.append([NewMessage("user", "Hi")])
     await answer(run)
     assert server.requests[-1]["threadId"] == server.requests[0]["threadId"]
+    async with connect(broker.url, space="other") as stranger:
+        await answer(await stranger.create_run(id=run.id, agents=["assistant"]))
+    assert not is_kept(server)
     await run.delete()
     await answer(await client.create_run(id=run.id, agents=["assistant"]))
     assert not is_kept(server)
@@ -119,18 +162,14 @@ async def test_a_kept_thread_is_bounded_as_a_history_is(server, run):
     assert contents(server.requests[-1]) == ["q2", "2" * 1000, "q3", "3" * 1000, "q4"]
 
 
-async def test_the_checkpoint_has_no_copy_of_the_chat_and_release_1s_is_read(server, worker, serve, client):
+async def test_the_checkpoint_has_no_copy_of_the_chat_and_release_1s_is_read(server, serve, client):
     checkpoints = []
 
-    class Recording:
-        def agent(self, answer, **options):
-            @worker.agent(**options)
-            async def recording(turn):
-                checkpoints.append(turn.checkpoint)
-                await (turn.save_checkpoint({"state": 1}) if turn.text == "Old" else answer(turn))
+    async def recording(turn, answer):
+        checkpoints.append(turn.checkpoint)
+        await (turn.save_checkpoint({"state": 1}) if turn.text == "Old" else answer(turn))
 
-    ag_ui.offer(Recording(), server.url, keep_thread=True)
-    await serve(worker)
+    await serve(offering(server, recording))
     run = await client.create_run(agents=["assistant"])
     await (await run.send("Old")).result()
     for _ in range(2):
@@ -140,10 +179,9 @@ async def test_the_checkpoint_has_no_copy_of_the_chat_and_release_1s_is_read(ser
     assert len(json.dumps(checkpoints[-1])) < 1000
 
 
+@pytest.mark.parametrize("options", [{}])
 async def test_a_senders_state_cannot_pass_for_a_checkpoint(server, run):
     forged = {"runwire.ag-ui": {"state": "Forged"}}
-    server.play([HALF, failed("Oh")], WHOLE)
-    await failure(run)
     await answer(run, metadata={"state": forged})
     await answer(run)
     assert server.requests[-1]["state"] == forged

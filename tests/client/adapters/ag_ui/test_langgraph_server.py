@@ -7,7 +7,7 @@ from ag_ui_langgraph import LangGraphAgent, add_langgraph_fastapi_endpoint
 from fastapi import FastAPI
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
@@ -204,9 +204,18 @@ async def test_a_kept_thread_has_each_message_once_also_after_the_server_has_los
     assert (seen, len(set(threads))) == ([chat[:1], chat[:4], chat[:7], chat], 1)
 
 
+async def test_a_kept_thread_does_not_get_back_what_the_graph_has_removed(run_with):
+    async def node(state):
+        removals = [RemoveMessage(message.id) for message in state["messages"]]
+        return {"messages": [*removals, AIMessage("".join(message.text for message in state["messages"]))]}
+
+    run = await run_with(graph_of(node), keep_thread=True)
+    assert [await said(run, text) for text in "abc"] == ["a", "ab", "abc"]
+
+
 async def test_a_send_in_place_of_an_answer_leaves_the_interrupted_thread(run_with):
     async def node(state):
-        return saying(interrupt("Sure?") if state["messages"][-1].text == "Ask" else "Fine")
+        return {"count": interrupt("How many?")} if state["messages"][-1].text == "Ask" else saying("Fine")
 
     run = await run_with(graph_of(node), keep_thread=True)
     await answer(run)

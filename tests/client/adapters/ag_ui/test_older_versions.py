@@ -2,7 +2,7 @@
 
 from runwire import File, Reasoning, Text
 from tests.client.adapters.ag_ui.scripts import HALF, assistant, calls, contents, finished, snapshot
-from tests.client.adapters.conversation import answer
+from tests.client.adapters.conversation import answer, answering
 from tests.client.adapters.model_server import event
 from tests.support.sample_files import PNG, in_base64
 
@@ -17,6 +17,16 @@ async def test_its_events_are_read(server, run):
     ]
     server.play([*thinking, *reasoning, HALF, finished(outcome="success")])
     assert (await answer(run)).parts == (Reasoning("AB"), Text("Half"))
+
+
+async def test_langgraphs_earlier_server_gets_an_answer_by_id_as_it_takes_false_for_none(server, run):
+    id = "f" * 32
+    raw = f"Interrupt(value={{'message': 'Sure?'}}, id='{id}')"
+    asks = event(type="CUSTOM", name="on_interrupt", value='{"message": "Sure?"}', rawEvent=raw)
+    server.play([asks, finished()], [HALF, finished()])
+    (question,), _ = await answering(run, "Hi", False)
+    assert question.prompt == "Sure?"
+    assert server.requests[1]["forwardedProps"] == {"command": {"resume": {id: False}}}
 
 
 async def test_a_request_that_it_refuses_is_made_in_its_form(server, run):

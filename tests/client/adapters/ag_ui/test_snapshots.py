@@ -78,13 +78,14 @@ async def test_text_that_was_streamed_as_one_message_is_not_repeated_as_two(serv
     assert await said(run) == "One. Two.Done"
 
 
-async def test_what_a_server_had_stored_before_the_request_is_no_answer(server, run, ran):
+@pytest.mark.parametrize(("stored", "text"), [(renamed, "Other"), (list, "Hi")])
+async def test_what_a_server_had_stored_before_the_request_is_no_answer(server, run, ran, stored, text):
     def stored_first(request):
-        return [snapshot(*renamed(request["messages"][:-1])), says("New"), finished()]
+        return [snapshot(*stored(request["messages"][:-1])), says("New"), finished()]
 
     server.play([calls("look"), finished()], WHOLE, stored_first)
-    await answer(run, "Earlier")
-    assert (await said(run), len(ran)) == ("New", 1)
+    await answer(run)
+    assert (await said(run, text), len(ran)) == ("New", 1)
 
 
 async def test_the_answer_to_a_reworded_message_is_what_follows_it(server, run):

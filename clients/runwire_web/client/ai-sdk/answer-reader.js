@@ -102,7 +102,7 @@ export class AnswerReader {
     while (reader) {
       const { value: chunk } = await reader.read();
       this.ended.throwIfAborted();
-      if (Date.now() - openedAt > this.#requests.silenceMs) onProgress(); // it had keep-alives, at least
+      if (Date.now() - openedAt > 2 * this.#requests.silenceMs) onProgress(); // so it had keep-alives
       if (!chunk) return "The connection to the gateway was lost.";
       // The error of a turn follows its ending. Any other is the gateway's, as when it is closing.
       if (chunk.type === "error" && !hasFailed) return chunk.errorText;

@@ -32,10 +32,13 @@ export function stopOnAbort(requests, chatId, reader, opened, signal) {
   const changes = globalThis.MutationObserver && new MutationObserver(() => {});
   changes?.observe(document, { childList: true, characterData: true, subtree: true });
   const onAbort = () => {
-    const isCleanUp = changes?.takeRecords().length || globalThis.event?.type === "message";
-    const isReplaced = Promise.resolve().then(() => justResumed.has(url));
-    const stop = Promise.all([isReplaced, opened.finally(() => reader.leave())])
-      .then(([replaced, wasOpened]) => wasOpened && !isCleanUp && !replaced && requests.toRun(chatId, "stop"))
+    const hasChanged = Boolean(changes?.takeRecords().length);
+    // A microtask later, `event` is again the one in which the abort happened, and a resume would have begun.
+    const isMeant = Promise.resolve().then(
+      () => !hasChanged && globalThis.event?.type !== "message" && !justResumed.has(url),
+    );
+    const stop = Promise.all([isMeant, opened.finally(() => reader.leave())])
+      .then(([meant, wasOpened]) => meant && wasOpened && requests.toRun(chatId, "stop"))
       .catch((error) => console.error("runwire: the run was not stopped.", error))
       .finally(() => stops.get(url) === stop && stops.delete(url));
     stops.set(url, stop);

@@ -90,7 +90,8 @@ class UiChunkWriter:
         if update.retracted:
             self._annotations.pop(self._streaming_id, None)
             chunks += self._take_back() if self._step and self._step.is_streaming else []
-        chunks += self._drop_drafts(update.dropped_drafts)
+        if not update.ending or update.ending.state == "superseded":  # else `end` shows them as unfinished
+            chunks += self._drop_drafts(update.dropped_drafts)
         for message, data in update.revisions:
             self._note_annotations(message)
             chunks += map(ui.attachment, data)
@@ -101,6 +102,7 @@ class UiChunkWriter:
         self._is_replay = False
         if self._shown:
             chunks += self._remove_stale(self._shown, update.drafts)
+            chunks += [] if self._streaming_id else self._end_prose()
         for draft in update.drafts:
             chunks += self._draft_chunks(draft)
         return chunks + self._metadata_chunks()
@@ -156,7 +158,7 @@ class UiChunkWriter:
 
     def end(self, ending: Ending) -> list[Chunk]:
         """Return the chunks that end the stream and the answer."""
-        chunks = self._drop_drafts(sorted(self._step.drafts) if self._step else ())
+        chunks = [_call_error(id, _NEVER_MADE) for id in sorted(self._step.drafts if self._step else ())]
         chunks += [_call_error(id, _NO_RESULT) for id in sorted(self.open_calls)]
         chunks += self._end_step() + ui.ending_parts(ending)
         if ending.state == "completed":
@@ -190,7 +192,7 @@ class UiChunkWriter:
         self._streaming_id = message.id if status == "streaming" else ""
         if status != "streaming" and self._step:
             self._step.is_streaming = False
-            chunks += [] if self._shown and self._shown.has_more() else self._end_prose()
+            chunks += [] if self._shown else self._end_prose()  # prose that was open may be a later message's
         return chunks
 
     def _part(self, part: Part) -> list[Chunk]:
@@ -309,4 +311,5 @@ def _last_step_of(shown: ShownAnswer) -> _Step | None:
         return None
     calls = {str(part.tool_call_id) for part in shown.last_step if is_call(part)}
     drafts = {part.tool_call_id for part in shown.last_step if part.tool_call_id} - calls
-    return _Step(calls, drafts, has_content=len(shown.last_step) > len(drafts))
+    empty_prose = [part for part in shown.last_step if part.open_id and not part.text]
+    return _Step(calls, drafts, has_content=len(shown.last_step) > len(drafts) + len(empty_prose))

@@ -62,15 +62,12 @@ class Page(NamedTuple):
     async def shows(self, *lines):
         await self("await page.shows(lines)", lines=lines)
 
-    async def close(self):
-        await self("page.isGone = true; page.goOffline()")
-
 
 class Site:
     """One chat, whose pages have one version of the AI SDK and one kind of transport."""
 
     def __init__(self, js, run, stage, package, settings):
-        self._js, self._settings, self._stage = js, settings, stage
+        self._js, self._settings, self.turn = js, settings, stage.turn
         self.run, self.package, self.is_stock = run, package, settings["kind"] == "stock"
         self.has_approvals, self.can_reset = not package.startswith("ai-5"), package == "ai"
 
@@ -85,7 +82,7 @@ class Site:
         """A new page that has sent `text`, and the turn that answers it."""
         page = await self.load(resume=False, **options)
         await page("page.send(text)", text=text)
-        return page, await self._stage.turn(text)
+        return page, await self.turn(text)
 
     async def reloads_as(self, *lines):
         page = await self.load()

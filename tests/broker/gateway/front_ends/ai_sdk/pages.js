@@ -33,6 +33,8 @@ class Page {
   posts = 0;
   /** What `onToolCall` gives at once, by the tool's name. */
   outputs = {};
+  /** If set, it is given the body of each stream, and gives the body that the page gets. */
+  tamper = undefined;
   #waiting = [];
   #connections = new Set();
 
@@ -73,7 +75,9 @@ class Page {
     const connection = new AbortController();
     this.#connections.add(connection);
     init?.signal?.addEventListener("abort", () => connection.abort());
-    return fetch(url, { ...init, signal: connection.signal });
+    const response = await fetch(url, { ...init, signal: connection.signal });
+    const isStream = response.headers.get("content-type")?.startsWith("text/event-stream");
+    return this.tamper && isStream ? new Response(this.tamper(response.body), response) : response;
   }
 
   /** Break the page's connections, and refuse new ones until `isOffline` is cleared. */
@@ -149,6 +153,19 @@ function linesOf(role, part, parts) {
 }
 
 const isCallOf = (question) => (part) => question.call && part.toolCallId === question.call.id;
+
+/** A `tamper` that ends each body in the middle of an event. Each body is a little longer than the last. */
+export function breaking() {
+  let bytes = 0;
+  return (body) => {
+    let left = (bytes += 61);
+    const transform = (chunk, output) => {
+      output.enqueue(chunk.subarray(0, left));
+      if ((left -= chunk.length) <= 0) output.terminate();
+    };
+    return body.pipeThrough(new TransformStream({ transform }));
+  };
+}
 
 /** `entry` is a module that exports one version of the AI SDK, with `runwire/ai-sdk` built on it. */
 export async function load({ entry, version, kind, api, id, options }) {

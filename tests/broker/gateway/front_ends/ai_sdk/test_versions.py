@@ -195,3 +195,22 @@ async def test_a_childs_question_is_shown_and_answered(sites, stage):
         await lead.finish(await asking)
         for each in (page, late):
             await each.shows("> Go", "b")
+
+
+async def test_a_stop_is_no_error_for_a_page_that_names_no_version(sites):
+    for site in sites(["stock"]):
+        page, played = await site.ask(headers={"user-agent": "A browser"})
+        await played.turn.write_arguments("a", "look", "{")
+        await page.shows("> Go", "look({}) being written", "...")
+        await site.run.stop()
+        await page.shows("> Go", "look({}) ! *did not finish*", "[stopped *]")
+
+
+async def test_a_version_that_names_itself_needs_no_setting(sites):
+    for site in sites(["stock"], ["ai-5-old"]):
+        page, played = await site.ask(headers={})
+        await played.write("Rude")
+        await page.shows("> Go", "Rude", "...")
+        await played.turn.retract()
+        await played.finish("Polite")
+        await page.shows("> Go", "Polite")

@@ -28,6 +28,7 @@ from runwire_broker.gateway.http.parsing import convert
 from runwire_protocol.ids import AnyId, Label, Title
 from runwire_protocol.state import ToolName
 
+_PROVIDER_ID_CHARS = 256
 _NO_RESULT = "This call had no result when its chat was imported."
 _DENIED = "The user denied this call."
 
@@ -44,7 +45,7 @@ class UiPart(Struct, frozen=True, rename="camel"):
     """The fields that the gateway reads of a part of a `UIMessage`, whatever the part's type."""
 
     type: str
-    id: Label | None = None
+    id: str | None = None
     text: str = ""
     open_id: Label | None = None
     """From `RunwireTransport`, when it has lost a stream: the id under which this prose can still grow."""
@@ -54,20 +55,20 @@ class UiPart(Struct, frozen=True, rename="camel"):
     media_type: Label = "application/octet-stream"
     filename: Label | None = None
     data: Any = None
-    tool_call_id: Label | None = None
+    tool_call_id: str | None = None
     tool_name: Label | None = None
     state: str = ""
-    provider_executed: bool = False
+    provider_executed: bool | None = None
     input: Any = None
     output: Any = None
-    error_text: str = ""
+    error_text: str | None = None
     approval: UiApproval | None = None
 
     @property
     def result(self) -> PostedResult | None:
         """A call's output and whether it is an error, or None if the part has no result."""
         if self.state == "output-error":
-            return PostedResult(self.error_text, is_error=True)
+            return PostedResult(self.error_text or "", is_error=True)
         return PostedResult(self.output) if self.state == "output-available" else None
 
 
@@ -152,8 +153,9 @@ def _call_and_result(part: UiPart) -> tuple[ToolCall, ToolResult]:
     name = part.tool_name or part.type.removeprefix("tool-")
     denied = part.state == "output-denied"
     output, is_error, _ = part.result or PostedResult(_DENIED if denied else _NO_RESULT, is_error=True)
-    call = ToolCall(name, {} if part.input is None else part.input, part.tool_call_id)
-    return call, ToolResult(name, part.tool_call_id, output, is_error, denied=denied)
+    provider_id = str(part.tool_call_id)[:_PROVIDER_ID_CHARS]
+    call = ToolCall(name, {} if part.input is None else part.input, provider_id)
+    return call, ToolResult(name, provider_id, output, is_error, denied=denied)
 
 
 def _plain_parts(parts: list[UiPart]) -> tuple[Part, ...]:

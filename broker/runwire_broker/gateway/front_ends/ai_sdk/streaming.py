@@ -50,6 +50,7 @@ class AnswerStream:
         writer = self._writer
         yield [*writer.start(prompt_id), *notices]
         in_the_way: set[str] = set()
+        has_caught_up = False
         async with aclosing(follow(self._context, self._loader, prompt_id)) as updates:
             while True:
                 next_update = anext(updates)
@@ -60,12 +61,13 @@ class AnswerStream:
                 except TimeoutError:
                     yield writer.pause(in_the_way)
                     return
-                if update.ending and update.ending.state == "superseded" and self._would_repeat_answer():
+                if has_caught_up and self._would_repeat_answer(update):
                     yield self._last_words(update)
                     return
                 yield writer.write(update)
                 if not update.state:
                     continue
+                has_caught_up = True
                 async for chunks in self._waits(update):
                     yield chunks
                 is_blocked = update.blocked and self._version.has_approvals
@@ -87,9 +89,13 @@ class AnswerStream:
             for call in await claim_for_stream(self._context, self._loader.run.id, update.calls):
                 yield writer.hand_over(call, await _arguments_of(self._loader.run, call))
 
-    def _would_repeat_answer(self) -> bool:
-        """Return whether a change to a replaced answer may make the page show it after the new prompt too."""
-        return not (self._version.can_reset or self._version.leaves_old_streams)
+    def _would_repeat_answer(self, update: AnswerUpdate) -> bool:
+        """Return whether a new prompt may be this page's own, after which any change would repeat the answer.
+
+        An old version adds the message that a stream changes to the chat, unless that message is the last.
+        """
+        is_replaced = update.ending and update.ending.state == "superseded"
+        return bool(is_replaced) and not (self._version.can_reset or self._version.leaves_old_streams)
 
     def _last_words(self, update: AnswerUpdate) -> list[Chunk]:
         """End a replaced answer with no change to its message. Only `onData` is told what was taken back."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 from itertools import count
@@ -13,6 +14,14 @@ import pytest
 from tests.support.needs import ROOT
 
 PACKAGES = ("ai-5-old", "ai-5", "ai-6-old", "ai-6", "ai-7-old", "ai")
+HOW_TO = dict(re.findall(r"```([jt]s)\n(.*?)```", (ROOT / "docs/how-to/ai-sdk.md").read_text(), re.DOTALL))
+"""The how-to's two examples: `ts` has our transport, and `js` the stock one."""
+
+
+def install(app, package):
+    """Make a folder an app that has runwire's npm package, and `package` as `ai`."""
+    shutil.copytree(ROOT / "clients/runwire_web/client", app / "node_modules/runwire")
+    (app / "node_modules/ai").symlink_to(ROOT / "node_modules" / package)
 
 
 def version_of(package):
@@ -25,10 +34,8 @@ def node_with_sdks(tmp_path_factory):
     entries = {}
     for package in PACKAGES:
         app = tmp_path_factory.mktemp(package)
-        shutil.copytree(ROOT / "clients/runwire_web/client", app / "node_modules/runwire")
-        (app / "node_modules/ai").symlink_to(ROOT / "node_modules" / package)
-        newest = f"export const isNewest = {json.dumps(package == 'ai')};"
-        (app / "app.mjs").write_text(f'export * from "ai"; export * from "runwire/ai-sdk"; {newest}')
+        install(app, package)
+        (app / "app.mjs").write_text(f'export * from "ai"; export * from "runwire/ai-sdk"; {HOW_TO["js"]}')
         entries[package] = (app / "app.mjs").as_uri()
     command = ["node", "--liftoff-only", ROOT / "tests/web/client/driver.js"]
     with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as node:

@@ -46,11 +46,12 @@ class Page {
     if (kind === "runwire") {
       this.transport = new sdk.RunwireTransport({ api, fetch, ...options });
       messages = await this.transport.loadMessages(id);
+    } else if (version.startsWith("7.1.")) {
+      messages = await (await fetch(`${api}/${id}/messages`)).json();
+      this.transport = new sdk.DefaultChatTransport({ api, fetch, ...options });
     } else {
-      const headers = sdk.isNewest ? {} : { "ai-sdk-version": version };
-      messages = await (await fetch(`${api}/${id}/messages`, { headers })).json();
-      if (!sdk.isNewest) headers["last-event-id"] = messages.at(-1)?.id ?? "";
-      this.transport = new sdk.DefaultChatTransport({ api, fetch, headers, ...options });
+      ({ messages, transport: this.transport } = await sdk.chatOptions(api, id, version));
+      Object.assign(this.transport, { fetch }, options);
     }
     const { lastAssistantMessageIsCompleteWithToolCalls: hasResults } = sdk;
     const { lastAssistantMessageIsCompleteWithApprovalResponses: hasApprovals } = sdk;

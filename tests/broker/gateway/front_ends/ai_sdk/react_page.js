@@ -1,20 +1,18 @@
-// A React page with the real `useChat`, whose buttons do all the things at which it aborts its request.
+// A React page on the how-to's example, whose buttons do all the things at which `useChat` aborts its request.
 
-import { useChat } from "@ai-sdk/react";
 import { createElement as h, startTransition, StrictMode, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { RunwireTransport } from "../../../../../clients/runwire_web/client/ai-sdk.js";
+import { transport, useConversation } from "./conversation.ts";
 
-const transport = new RunwireTransport(globalThis.options);
 const button = (name, onClick) => h("button", { onClick }, name);
 
 function Chat({ id, stored }) {
-  const chat = useChat({ id, messages: stored, resume: true, transport });
+  const chat = useConversation(id, stored);
   const parts = chat.messages.flatMap((message) => message.parts);
   return h(
     "main",
     null,
-    h("p", null, `${parts.map((part) => part.text ?? part.state ?? "").join("")} (${chat.status})`),
+    h("p", null, `${parts.map((part) => part.text ?? (part.providerExecuted === false ? part.type : "")).join("")} (${chat.status})`),
     button("Stop", () => chat.stop()),
   );
 }

@@ -98,8 +98,14 @@ async def test_answers_that_are_only_an_ending_are_paged_as_any_other(web, chat,
         assert pages == whole
 
 
-CALL = {"type": "tool-look", "toolCallId": "t1", "state": "output-available", "input": {"q": 1}, "output": [2]}
-OPEN_CALL = {"type": "dynamic-tool", "toolName": "wait", "toolCallId": "t2", "state": "input-streaming"}
+CALL = {
+    "type": "tool-look",
+    "toolCallId": "t1",
+    "state": "output-available",
+    "input": {"q": 1},
+    "output": [2],
+}
+OPEN_CALL = {"type": "dynamic-tool", "toolName": "wait", "toolCallId": "t" * 300, "providerExecuted": None}
 STEP = {"type": "step-start"}
 DOCUMENT = {"type": "source-document", "sourceId": "d", "mediaType": "a/b", "title": "Doc"}
 CHAT = [
@@ -123,7 +129,13 @@ async def test_a_first_post_imports_its_chat_once(answered, web, client, exists)
     history, turn, stream = await answered("More", "Sure", may("append"), messages=CHAT, importMessages=True)
     assert [(each.role, each.text) for each in history if each.role != "tool"] == [
         ("context", "Be brief"),
-        *(("user", "Look"), ("assistant", "Looking"), ("assistant", "Two"), ("user", "Lost"), ("user", "More")),
+        *(
+            ("user", "Look"),
+            ("assistant", "Looking"),
+            ("assistant", "Two"),
+            ("user", "Lost"),
+            ("user", "More"),
+        ),
     ]
     assert (history[1].author, turn.metadata, "not-imported" in stream) == ("ann", None, False)
     prompt, answer, *_ = await listed(web)
@@ -153,5 +165,7 @@ async def test_a_page_is_told_when_its_earlier_messages_were_not_imported(answer
     history, _, stream = await answered("More", "Sure", messages=CHAT)
     assert [each.text for each in history] == ["Lost", "More"]
     assert '{"type":"data-runwire.not-imported","data":{"messages":3},"transient":true}' in stream
-    _, _, stream = await answered("Last", "Bye", messages=[*CHAT, said("x", "", "assistant"), said("u4", "Last")])
+    _, _, stream = await answered(
+        "Last", "Bye", messages=[*CHAT, said("x", "", "assistant"), said("u4", "Last")]
+    )
     assert "not-imported" not in stream

@@ -1,7 +1,7 @@
 """`RunwireTransport` under React in Chromium, on a page of another origin and behind a token."""
 
 import asyncio
-import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ from runwire import ToolCall
 from runwire.agents.call import hand_to_screen
 from runwire_broker import Gateway
 from runwire_broker.gateway.hosting import hosting, serving
+from tests.broker.gateway.front_ends.ai_sdk.conftest import HOW_TO, install
 from tests.support.gateway import SECRET, token
 from tests.support.needs import ROOT
 from tests.support.processes import run_to_end
@@ -25,16 +26,20 @@ pytestmark = pytest.mark.needs("node", "chromium")
 async def app(broker, tmp_path):
     """The address of react_page.js, as a page."""
     folder = tmp_path / "app"
-    bundle = ROOT / "node_modules/.bin/rolldown", Path(__file__).with_name("react_page.js")
-    code, *printed = await run_to_end(*bundle, "--platform=browser", f"--file={folder}/page.js")
-    assert code == 0, printed
+    install(folder, "ai")
+    for package in ("react", "react-dom", "@ai-sdk"):
+        (folder / "node_modules" / package).symlink_to(ROOT / "node_modules" / package)
+    shutil.copy(Path(__file__).with_name("react_page.js"), folder)
+    (folder / "index.html").write_text("<!doctype html><script type=module src=page.js></script>")
     async with (
         serving(StaticFiles(directory=folder, html=True), "127.0.0.1:0") as origin,
         hosting(Gateway(broker.url, jwt_secret=SECRET, allowed_origins=[origin]), "127.0.0.1:0") as url,
     ):
-        options = json.dumps({"api": f"{url}/ai-sdk/helper", "token": token(space="default")})
-        scripts = f"<script>options = {options}</script><script type=module src=page.js></script>"
-        (folder / "index.html").write_text(f"<!doctype html><meta charset=utf-8>{scripts}")
+        options = f'"{url}/ai-sdk/helper", token: "{token(space="default")}"'
+        (folder / "conversation.ts").write_text(HOW_TO["ts"].replace('"/ai-sdk/helper"', options))
+        bundle = ROOT / "node_modules/.bin/rolldown", "react_page.js", "--platform=browser", "--file=page.js"
+        code, *printed = await run_to_end(*bundle, cwd=folder)
+        assert code == 0, printed
         yield origin
 
 
@@ -64,9 +69,11 @@ async def test_only_stop_stops_the_run_and_a_page_that_goes_gives_up_its_calls(p
     await goes_on()
     assert not stops
 
-    for leave in (page.reload, lambda: page.goto("about:blank")):
-        handed = asyncio.create_task(hand_to_screen(await played.turn.report_call(ToolCall("where", {}))))
-        await expect(page.locator("p")).to_contain_text("input-available (ready)")
+    call = await played.turn.report_call(ToolCall("language", {}))
+    assert (await hand_to_screen(call)).text.startswith("en")
+    for tool, leave in ("first", page.reload), ("second", lambda: page.goto("about:blank")):
+        handed = asyncio.create_task(hand_to_screen(await played.turn.report_call(ToolCall(tool, {}))))
+        await expect(page.locator("p")).to_contain_text(f"tool-{tool} (ready)")
         await leave()
         assert "The page that ran this tool was closed" in (await handed).text
 

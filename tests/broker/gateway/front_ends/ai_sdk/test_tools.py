@@ -134,15 +134,16 @@ async def test_an_approval_is_not_held_up_by_a_reported_call_that_waits_for_it(s
         await page.shows("> Go", "edit({}) = 1", "test({}) = 2")
 
 
-async def test_a_result_that_comes_after_a_stop_is_replaced_and_posted_once(sites):
+@pytest.mark.parametrize("by_stop", [True, False], ids=["stop", "re-send"])
+async def test_a_result_that_comes_too_late_is_replaced_and_posted_once(sites, by_stop):
     for site in sites(["stock"]):
         page, played = await site.ask()
         round = calling(played, "where")
         await page.shows("> Go", "where({})")
-        await site.run.stop()
+        await (site.run.stop() if by_stop else site.run.send("Other"))
         round.cancel()
         await page("page.give('where', 'Oslo')")
-        await page.shows("> Go", "where({}) ! *", "[stopped *]")
+        await page.shows("> Go", "where({}) ! *", *["[stopped *]"] * by_stop)
         assert await page(POSTS) == 2
 
 

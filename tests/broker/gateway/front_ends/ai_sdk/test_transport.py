@@ -29,7 +29,9 @@ async def test_stop_stops_the_run_and_not_the_answer_to_the_next_message(sites, 
 async def test_a_stop_that_comes_before_the_gateways_reply_stops_the_run(sites):
     for site in sites(OURS, OLDEST_AND_NEWEST):
         page = await site.load(resume=False)
-        await page("page.send('Go'); while (page.posts < 1) await new Promise(setImmediate); await chat.stop()")
+        await page(
+            "page.send('Go'); while (page.posts < 1) await new Promise(setImmediate); await chat.stop()"
+        )
         await page("while (page.posts < 2) await new Promise(setImmediate)")
         assert (await until(site.run, idle)).turns[0].state == "stopped"
 

@@ -9,6 +9,8 @@ from runwire import Data, ToolCall
 from runwire.adapters.formats.ui_parts import TRANSIENT_PREFIX
 from runwire_broker.gateway.front_ends import responses
 from runwire_broker.testing import serving
+from tests.broker.gateway.front_ends.ai_sdk.conftest import PACKAGES, version_of
+from tests.support.needs import ROOT
 from tests.support.puppet import idle
 from tests.support.stage import Stage, until
 
@@ -214,3 +216,8 @@ async def test_a_version_that_names_itself_needs_no_setting(sites):
         await played.turn.retract()
         await played.finish("Polite")
         await page.shows("> Go", "Polite")
+
+
+def test_the_table_of_versions_names_those_that_are_tested():
+    table = (ROOT / "docs/how-to/versions.md").read_text()
+    assert all(version_of(package) in table for package in (*PACKAGES, "@ai-sdk/react"))

@@ -34,7 +34,7 @@ from runwire_protocol.state import ToolSpec
 _NO_RESULT = "The call has no result."
 
 
-class Decision(NamedTuple):
+class CallDecision(NamedTuple):
     """A person's answer to an approval. `denial` has the words for the model."""
 
     is_approved: bool
@@ -252,20 +252,20 @@ class ToolCalls:
         yield
         await halting.start(reported)
 
-    async def approve(self, id: str) -> Decision:
+    async def approve(self, id: str) -> CallDecision:
         """Ask a person whether an open call may run, while the calls are `halted`.
 
         An offered tool's call is not in the run yet, as the server may still drop it. So that is a question.
         """
         if reported := self._reported.open.get(id):
-            return Decision(await halting.await_approval(reported), reported.denial)
+            return CallDecision(await halting.await_approval(reported), reported.denial)
         name, arguments = self._name_of(self.open[id]), self.open[id].invocation[1]
         data = {"name": name, "arguments": arguments}
         self._answer.finish_message()
         if await self._turn.ask(f"Allow {name}?", choices=(True, False), data=data):
-            return Decision(True, None)
+            return CallDecision(True, None)
         del self.open[id]
-        return Decision(False, "The user denied this call.")
+        return CallDecision(False, "The user denied this call.")
 
     def close_in_thread(self) -> None:
         """Answer in the thread the calls that a turn leaves open, since models refuse a call alone."""

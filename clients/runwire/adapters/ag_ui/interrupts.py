@@ -9,7 +9,7 @@ from ag_ui import core
 
 from runwire.adapters.ag_ui import langgraph_server
 from runwire.adapters.ag_ui.answer import ShownAnswer
-from runwire.adapters.ag_ui.calls import Decision, ToolCalls
+from runwire.adapters.ag_ui.calls import CallDecision, ToolCalls
 from runwire.adapters.ag_ui.events import to_json
 from runwire.adapters.formats.content import Json
 from runwire.agents.turn import Turn
@@ -19,7 +19,7 @@ class _Approval(NamedTuple):
     """The calls that an interrupt is about, and the function that makes its answer from their decisions."""
 
     call_ids: list[str]
-    to_answer: Callable[[list[Decision]], Any]
+    to_answer: Callable[[list[CallDecision]], Any]
 
 
 class OpenInterrupts:
@@ -129,7 +129,7 @@ def _wants_yes_or_no(interrupt: core.Interrupt) -> bool:
     return "approved" in (schema.get("properties") or ()) or schema.get("type") == "boolean"
 
 
-def _answer_for_schema(schema: Json, decisions: list[Decision]) -> Any:
+def _answer_for_schema(schema: Json, decisions: list[CallDecision]) -> Any:
     """Give a decision the form of an interrupt's schema, with a denial's note if that has room."""
     ((is_approved, denial),) = decisions
     if schema.get("type") == "boolean":
@@ -138,7 +138,7 @@ def _answer_for_schema(schema: Json, decisions: list[Decision]) -> Any:
     return {"approved": is_approved} | ({"reason": denial} if denial and takes_reason else {})
 
 
-def _answer_for_graph(fields: Json, decisions: list[Decision]) -> Any:
+def _answer_for_graph(fields: Json, decisions: list[CallDecision]) -> Any:
     """Give decisions the form that LangChain's `HumanInTheLoopMiddleware` takes, if it asked. Else a bool."""
     entries = [
         {"type": "approve"} if each.is_approved else {"type": "reject", "message": each.denial}

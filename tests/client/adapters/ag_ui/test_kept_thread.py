@@ -52,10 +52,10 @@ async def test_the_server_gets_its_own_messages_back_and_all_that_has_come_since
     await run.set_agents(["assistant", "other"])
     server.play([says("One", "1"), says("Two", "2"), calls("draw"), finished()], WHOLE)
     await answer(run, "a", to="assistant")
-    await run.add_context("Note")
-    await answer(run, "b", to="other")
     await (await run.send("Title?", silent=True, to="assistant")).result()
     assert not is_kept(server)
+    await run.add_context("Note")
+    await answer(run, "b", to="other")
     await run.append([NewMessage("assistant", "Post")])
     await answer(run, "c", to="assistant")
     assert is_kept(server)
@@ -110,6 +110,10 @@ async def test_each_way_to_cut_or_fork_the_transcript_starts_a_thread_which_is_t
     await answer(run, "failed")
     await expect_new_thread(run, "failed")
 
+    server.play([failed("The context length is exceeded")], WHOLE)
+    await answer(run, "refused")
+    await expect_new_thread(run, "refused")
+
 
 @pytest.mark.parametrize("loss", ["send", "worker"])
 async def test_an_answer_that_is_lost_after_its_last_event_ends_the_thread(
@@ -130,6 +134,8 @@ async def test_an_answer_that_is_lost_after_its_last_event_ends_the_thread(
         if loss == "send":
             sent = await run.send("Again")
             await sent.result()
+        else:
+            await run.send("And", mode="steer")
     await serve(offering(server, answer_and_hang))
     await sent.result()
     assert len(server.requests) == 2 and not is_kept(server)

@@ -1,4 +1,4 @@
-"""A stock `useChat` page in Chromium and a stock `streamText` route in Node, with runwire's processes between."""
+"""A stock `useChat` page in Chromium and a stock `streamText` route in Node, with runwire between them."""
 
 import asyncio
 import json

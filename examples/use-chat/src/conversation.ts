@@ -12,28 +12,31 @@ const tools: Record<string, (input: any) => unknown> = {
   get_time_zone: () => Intl.DateTimeFormat().resolvedOptions().timeZone,
 };
 
+async function runTool(name: string, input: unknown) {
+  try {
+    if (!Object.hasOwn(tools, name)) throw new Error("This page has no such tool.");
+    return { output: await tools[name](input) };
+  } catch (error) {
+    return { state: "output-error" as const, errorText: String(error) };
+  }
+}
+
+const lastCalls = (messages: UIMessage[]) => messages.at(-1)?.parts.filter(isToolUIPart) ?? [];
+const isOpen = (messages: UIMessage[], id: string) =>
+  lastCalls(messages).some((call) => call.toolCallId === id && call.state === "input-available");
+
 function createChat({ transport, id }: Connection) {
   const chat: Chat<UIMessage> = new Chat({
     id,
     transport,
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithToolCalls,
     onToolCall({ toolCall: { toolName: tool, toolCallId, input } }) {
-      Promise.resolve()
-        .then(() => (Object.hasOwn(tools, tool) ? tools[tool](input) : Promise.reject("This page has no such tool.")))
-        .then(
-          (output) => chat.addToolOutput({ tool, toolCallId, output }),
-          (error) => chat.addToolOutput({ tool, toolCallId, state: "output-error", errorText: String(error) }),
-        );
+      runTool(tool, input).then((result) => {
+        if (isOpen(chat.messages, toolCallId)) chat.addToolOutput({ tool, toolCallId, ...result });
+      });
     },
   });
   return chat;
-}
-
-/** Whether the chat is reading an answer, or running one of its tools. */
-function isBusy({ status, lastMessage }: Chat<UIMessage>) {
-  const calls = lastMessage?.parts.filter(isToolUIPart) ?? [];
-  const runsTool = calls.some((call) => call.state === "input-available" && !call.providerExecuted);
-  return status === "submitted" || status === "streaming" || runsTool;
 }
 
 export function useConversation(connection: Connection, report: (failure: Error) => void) {
@@ -45,17 +48,20 @@ export function useConversation(connection: Connection, report: (failure: Error)
   const { state, live, error } = useRun(client, id);
   const [caughtUpTo, setCaughtUpTo] = useState<RunState>();
   const isCatchingUp = useRef(false);
+  const isReading = () => chat.status === "submitted" || chat.status === "streaming";
 
-  async function catchUp({ activity }: RunState) {
+  async function catchUp(state: RunState): Promise<void> {
     const shown = chat.messages;
     const stored = await transport.loadMessages(id);
-    if (chat.messages !== shown) return; // the user has sent meanwhile
+    const runsTool = lastCalls(shown).some((call) => call.providerExecuted === false && isOpen(stored, call.toolCallId));
+    if (runsTool || isReading()) return; // the page knows more than what is stored
+    if (chat.messages !== shown) return catchUp(state);
     chat.messages = stored;
-    if (activity !== "idle") await chat.resumeStream();
+    if (state.activity !== "idle") await chat.resumeStream();
   }
 
   useEffect(() => {
-    if (!live || !state || state === caughtUpTo || isCatchingUp.current || isBusy(chat)) return;
+    if (!live || !state || state === caughtUpTo || isCatchingUp.current || isReading()) return;
     isCatchingUp.current = true;
     catchUp(state)
       .catch(report)
@@ -67,10 +73,11 @@ export function useConversation(connection: Connection, report: (failure: Error)
 
   /** Send a message. If it is not accepted, take it back and reject. */
   async function send(text: string) {
-    const id = chat.generateId();
-    await chat.sendMessage({ id, parts: [{ type: "text", text }] });
-    if (chat.lastMessage?.id !== id || !(chat.error instanceof RunwireError)) return;
+    const messageId = chat.generateId();
+    await chat.sendMessage({ id: messageId, parts: [{ type: "text", text }] });
+    if (chat.lastMessage?.id !== messageId || !(chat.error instanceof RunwireError)) return;
     chat.messages = chat.messages.slice(0, -1);
+    setCaughtUpTo(undefined);
     throw chat.error;
   }
 

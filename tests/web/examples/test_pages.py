@@ -23,6 +23,9 @@ pytestmark = [pytest.mark.needs("node", "chromium"), pytest.mark.timeout(240)]
 
 BUILT = shutil.ignore_patterns("dist", "node_modules")
 ANY_RESULT = re.compile(r"\w")
+HANG_THE_TOOL = """() => {
+  Intl.DateTimeFormat.prototype.resolvedOptions = () => ({ timeZone: new Promise(() => started()) });
+}"""
 MISUSE = """
 import { connect, type RunState, type View } from "runwire";
 import { useView } from "runwire/react";
@@ -135,7 +138,7 @@ async def killable(tmp_path):
 
 async def check_conversation(first, second, broker, agents, run, closed_questions=()):
     """Take two signed-in windows on one empty chat through all that both examples promise."""
-    rows = []
+    rows, started = [], asyncio.Queue()
 
     async def both_show(*new, status="Ready", keep=True):
         for ui in (first, second):
@@ -145,12 +148,29 @@ async def check_conversation(first, second, broker, agents, run, closed_question
         if keep and status == "Ready":
             rows.extend(new)
 
+    async def start_tool():
+        await first.send("time")
+        await started.get()
+        await both_show("time", "get_time_zone {}", status="Working…")
+
+    for ui in (first, second):
+        await ui.page.expose_function("started", lambda: started.put_nowait(None))
     await first.send("fail")
     await both_show("fail", "Failed: The model is out of credit.")
     await first.send("long")
     await both_show("long", "Half", "Cut short by the model's token limit.")
     await first.send("time")
     await both_show("time", "get_time_zone {}", "Europe/Oslo", "Your time zone is Europe/Oslo.")
+
+    for ui in (first, second):
+        await ui.page.evaluate(HANG_THE_TOOL)
+    await start_tool()
+    await second.button("Stop").click()
+    await both_show("time", "get_time_zone {}", ANY_RESULT, "Stopped.")
+    await start_tool()
+    for ui in (first, second):
+        await ui.page.reload()
+    await both_show("time", "get_time_zone {}", re.compile("was closed"), "I could not find out.")
 
     await first.send("hold")
     await both_show("hold", "Before.", status="Working…")
@@ -180,9 +200,14 @@ async def check_conversation(first, second, broker, agents, run, closed_question
         await both_show("deploy 1.2", call, *after)
 
     too_long = "x" * 100_001
-    await first.send(too_long)
+    loads = asyncio.Queue()
+    await first.page.route("**/ai-sdk/*/*/messages*", loads.put, times=1)
+    await first.page.reload()
+    await first.send(too_long)  # on `useChat`, this is before the transcript has loaded
     await expect(first.alert).to_contain_text("Not sent. ")
     await expect(first.box).to_have_value(too_long)
+    if "use-chat" in run.id:
+        await (await loads.get()).continue_()
     await first.shows(rows, "Ready")
 
     await first.send("hold")

@@ -1,0 +1,164 @@
+// The entry point `runwire/copilotkit`: the runner with which CopilotKit's runtime leaves its threads to runwire.
+
+/// <reference types="node" />
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { EventType } from "@ag-ui/client";
+import { Observable } from "rxjs";
+import { RunwireAgent } from "./ag-ui.js";
+
+/** @import { AgentSubscriber, BaseEvent, HttpAgent, RunAgentInput } from "@ag-ui/client" */
+
+/**
+ * @typedef {object} RunnerOptions
+ * @property {string} url The gateway's address.
+ * @property {(request: Request) => HeadersInit | Promise<HeadersInit>} [headers] Gives the headers that tell the
+ *   gateway who made a request to the runtime. By default that is the request's own `Authorization`.
+ */
+
+/**
+ * A runner for `CopilotRuntime` that keeps nothing: it asks the gateway each time, as the user who is calling.
+ * So a restart loses nothing, any process can serve any request, and the gateway decides who may read or stop.
+ *
+ * The runtime tells a runner nothing of the request that asks for a stop. So its handler must go through `wrap`.
+ */
+export class RunwireRunner {
+  #url;
+  #headersOf;
+  /** @type {AsyncLocalStorage<Request>} */
+  #requests = new AsyncLocalStorage();
+
+  /** @param {RunnerOptions} options */
+  constructor({ url, headers = ownAuthorization }) {
+    this.#url = url.replace(/\/$/, "");
+    this.#headersOf = headers;
+  }
+
+  /**
+   * Return the runtime's handler in a form that lets this runner see each request.
+   * @template {unknown[]} Rest
+   * @template Reply
+   * @param {(request: Request, ...rest: Rest) => Reply} handler
+   * @returns {(request: Request, ...rest: Rest) => Reply}
+   */
+  wrap(handler) {
+    return (request, ...rest) => this.#requests.run(request.clone(), handler, request, ...rest);
+  }
+
+  /**
+   * Send or resume. `agent` is the runtime's copy, for this request, of an `HttpAgent` that points at the gateway.
+   * Its type is loose because the runtime has its own copy of `@ag-ui/client`.
+   * @param {{ agent: any, input: RunAgentInput }} run
+   * @returns {Observable<BaseEvent>}
+   */
+  run({ agent, input }) {
+    const request = this.#request();
+    return relay(agent, async (subscriber) => {
+      agent.headers = await this.#headers(request);
+      return () => agent.runAgent(input, subscriber);
+    });
+  }
+
+  /**
+   * Load a thread, and follow an answer that is under way.
+   * @param {{ threadId: string, agentId?: string }} thread
+   * @returns {Observable<BaseEvent>}
+   */
+  connect({ threadId, agentId = "default" }) {
+    const request = this.#request();
+    const agent = new RunwireAgent({ url: `${this.#url}/ag-ui/${encodeURIComponent(agentId)}`, threadId });
+    return relay(agent, async (subscriber) => {
+      agent.headers = await this.#headers(request);
+      const posted = await request.json();
+      const { tools, messages } = posted.body ?? posted; // a runtime with a single route gets it in an envelope
+      agent.messages = messages;
+      return () => agent.connectAgent({ tools }, subscriber);
+    });
+  }
+
+  /** @param {{ threadId: string }} thread */
+  async isRunning({ threadId }) {
+    const state = await this.#ask("GET", threadId, "");
+    return Boolean(state && state.activity !== "idle");
+  }
+
+  /**
+   * Stop the answer that is under way, and return whether there was one.
+   * @param {{ threadId: string }} thread
+   */
+  async stop({ threadId }) {
+    return Boolean((await this.#ask("POST", threadId, "/stop"))?.stopped);
+  }
+
+  /** A runtime with `identifyUser` asks this. The gateway checks each request itself, by its user's headers. */
+  isThreadAccessible() {
+    return true;
+  }
+
+  #request() {
+    const request = this.#requests.getStore();
+    if (!request) throw new Error("RunwireRunner cannot see the request. Serve `runner.wrap(handler)`.");
+    return request;
+  }
+
+  /**
+   * The only headers that reach the gateway. Any that the runtime has for an agent are the same for all users.
+   * @param {Request} request
+   */
+  async #headers(request) {
+    return Object.fromEntries(new Headers(await this.#headersOf(request)));
+  }
+
+  /**
+   * Call a route of a thread's run, and return the reply, or null if the user has no such run.
+   * @param {string} method
+   * @param {string} threadId
+   * @param {string} route
+   */
+  async #ask(method, threadId, route) {
+    const headers = await this.#headers(this.#request());
+    const url = `${this.#url}/v1/runs/${encodeURIComponent(threadId)}${route}`;
+    const response = await fetch(url, { method, headers });
+    const text = await response.text();
+    if (response.status === 404) return null;
+    if (!response.ok) throw new Error(`HTTP ${response.status}: ${text}`);
+    return JSON.parse(text);
+  }
+}
+
+/**
+ * @param {Request} request
+ * @returns {HeadersInit}
+ */
+function ownAuthorization({ headers }) {
+  const authorization = headers.get("authorization");
+  return authorization ? { authorization } : {};
+}
+
+/**
+ * Return the events of one request of an agent. A page that leaves only disconnects, so the answer goes on.
+ * @param {HttpAgent} agent
+ * @param {(subscriber: AgentSubscriber) => Promise<() => Promise<unknown>>} prepare Gives the call that requests.
+ * @returns {Observable<BaseEvent>}
+ */
+function relay(agent, prepare) {
+  return new Observable((page) => {
+    prepare({ onEvent: ({ event }) => page.next(event) })
+      .then((request) => page.closed || request())
+      .catch((error) => page.next(errorEvent(error)))
+      .finally(() => page.complete());
+    return () => agent.abortRun();
+  });
+}
+
+/**
+ * Return the event for a request that failed. A refusal keeps the gateway's words, which the runtime would drop.
+ * Any other error may name this server's secrets, so it goes only to the log.
+ * @param {any} error
+ */
+function errorEvent(error) {
+  const refusal = error?.payload?.error;
+  if (!refusal?.code) console.error(error);
+  const { code, message } = refusal?.code ? refusal : { code: "unreachable", message: "The request to runwire failed." };
+  return { type: EventType.RUN_ERROR, code, message };
+}

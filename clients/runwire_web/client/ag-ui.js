@@ -100,7 +100,7 @@ function finishClaimedCalls() {
     const sender = agent.clone();
     sender.fetch = (url, request) => agent.fetch(url, { ...request, keepalive: true, signal: null });
     // With no tools, the stream that answers this request claims nothing.
-    const input = { threadId: agent.threadId, runId: calls[0].id, messages, tools: [], context: [], state: {} };
+    const input = { threadId: agent.threadId, runId: "unload", messages, tools: [], context: [], state: {} };
     sender.run({ ...input, forwardedProps: {} }).subscribe({ error() {} });
   }
   claimants.clear();

@@ -1,41 +1,36 @@
-"""Translating a run's messages into AG-UI's: as a snapshot of messages, or as events.
+"""Writing the events of one AG-UI run, and keeping count of what the client then has.
 
-One runwire message becomes several AG-UI messages: at most one of the assistant's, at most one of reasoning,
-and an *activity* for each other part. A tool's result and its files become one tool message.
+Events can only add to a client's messages. For any other change the writer marks the client as *stale*, and
+a snapshot of all the messages puts it right.
 """
 
-import base64
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from itertools import takewhile
 from operator import eq
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from runwire import Data, File, Message, Part, Question, Reasoning, Source, Text, ToolCall, ToolResult
-from runwire.internal import MessageUpdate
-from runwire_broker.gateway.front_ends.chunks import (
-    Chunk,
-    Chunks,
-    Fragments,
-    failure_message,
-    url_of,
-    without_nulls,
+from runwire import Message, Part, Question, Reasoning, RunState, Text, ToolCall
+from runwire_broker.gateway.front_ends.ag_ui.calls import ShownCalls
+from runwire_broker.gateway.front_ends.ag_ui.messages import (
+    REASONING_SUFFIX,
+    activity,
+    ending_metadata,
+    is_replaceable,
+    metadata_of,
+    prose_id,
+    result_entries,
+    snapshot_entries,
+    state_event,
 )
+from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks, Fragments, failure_message, without_nulls
 from runwire_broker.gateway.front_ends.following import AnswerUpdate, call_id
-from runwire_broker.gateway.front_ends.transcript import front_end_id
-from runwire_broker.gateway.http.replies import dumps
-from runwire_protocol.messages.history import files_of
 from runwire_protocol.plain_json import plain
 
-STATE = "ag-ui.state"
-"""The name of a data part that sets AG-UI's shared state."""
-STATE_DELTA = "ag-ui.state-delta"
-"""The name of a data part that patches AG-UI's shared state."""
-REASONING_SUFFIX = "~reasoning"
-"""Appended to a message's id to make the id of the AG-UI message that holds its reasoning."""
 _APPROVAL = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
@@ -49,98 +44,23 @@ Load = Callable[[Message], Awaitable[Message]]
 """A function that returns a message with nothing cut."""
 
 
+class AgUiClient(NamedTuple):
+    """What a request tells of the client that made it."""
+
+    is_legacy: bool
+    """Whether it is older than AG-UI 1.0, and so throws at what that added."""
+    tools: frozenset[str]
+    """The names of the tools that it can run."""
+    has_posted: bool = False
+    """Whether it sent or resumed, and is not just watching."""
+    message_ids: Sequence[str] = ()
+    claimed: Sequence[str] = ()
+    """The ids of the calls that an earlier stream has claimed for it."""
+
+
 def error(code: str, message: str) -> Chunk:
     """Return the event that ends an AG-UI run with an error."""
     return {"type": "RUN_ERROR", "code": code, "message": message}
-
-
-def snapshot_entries(message: Message) -> list[Chunk]:
-    """Return the AG-UI messages that one runwire message becomes in a `MESSAGES_SNAPSHOT`."""
-    if message.role == "user":
-        return [{"id": front_end_id(message.id), "role": "user", "content": _content(message)}]
-    if message.role == "tool":
-        return [{"id": message.id, **_result(message)}]
-    if message.role == "context":
-        return []
-    shown: dict[str, Chunk] = {}
-    for part in message.parts:
-        if isinstance(part, Text | Reasoning):
-            id = _prose_id(message, part)
-            role = "assistant" if isinstance(part, Text) else "reasoning"
-            entry = shown.setdefault(id, {"id": id, "role": role})
-            entry["content"] = entry.get("content", "") + part.text
-        elif isinstance(part, ToolCall):
-            function = {"name": part.name, "arguments": dumps(part.arguments)}
-            entry = shown.setdefault(message.id, {"id": message.id, "role": "assistant"})
-            entry.setdefault("toolCalls", []).append(
-                {"id": part.id, "type": "function", "function": function}
-            )
-        elif not _state_event(part):
-            id = f"{message.id}~{len(shown)}"
-            shown[id] = {"id": id, "role": "activity", **_activity(part)}
-    return list(shown.values())
-
-
-def state_events(message: Message) -> list[Chunk]:
-    """Return the events for a message's changes to AG-UI's shared state, from its last snapshot on."""
-    events: list[Chunk] = []
-    for event in filter(None, map(_state_event, message.parts)):
-        if "snapshot" in event:
-            events.clear()
-        events.append(event)
-    return events
-
-
-def _state_event(part: Part) -> Chunk | None:
-    """Return the event for a part that sets or patches AG-UI's shared state, or None for any other part."""
-    if isinstance(part, Data) and part.name == STATE:
-        return {"type": "STATE_SNAPSHOT", "snapshot": part.value}
-    if isinstance(part, Data) and part.name == STATE_DELTA:
-        return {"type": "STATE_DELTA", "delta": part.value}
-    return None
-
-
-def _prose_id(message: Message, part: Text | Reasoning) -> str:
-    """Return the id of the AG-UI message that a part of text or reasoning belongs to."""
-    return message.id if isinstance(part, Text) else message.id + REASONING_SUFFIX
-
-
-def _content(message: Message) -> str | list[Chunk]:
-    """Return the content of a user's or a tool's message: its text, or content parts if it has files."""
-    files = [_file_part(file) for file in files_of(message)]
-    text = [{"type": "text", "text": message.text}] if message.text else []
-    return text + files if files else message.text
-
-
-def _file_part(file: File) -> Chunk:
-    kind = file.media_type.partition("/")[0]
-    value = file.url or base64.b64encode(file.data or b"").decode()
-    return without_nulls(
-        type=kind if kind in ("image", "audio", "video") else "document",
-        source={"type": "url" if file.url else "data", "value": value, "mimeType": file.media_type},
-        metadata={"filename": file.name} if file.name else None,
-    )
-
-
-def _result(message: Message) -> Chunk:
-    """Return the fields of the AG-UI tool message for a tool's message."""
-    result = next(part for part in message.parts if isinstance(part, ToolResult))
-    failed = {"metadata": {"isError": True}} if result.is_error else {}
-    return {"role": "tool", "toolCallId": result.call_id, "content": _content(message), **failed}
-
-
-def _activity(part: Part) -> Chunk:
-    """Return the fields of the activity that shows a part for which AG-UI has no message of its own."""
-    match part:
-        case File():
-            content = without_nulls(mediaType=part.media_type, url=url_of(part), name=part.name)
-        case Source():
-            content = without_nulls(url=part.url, title=part.title)
-        case Data():
-            content = {"name": part.name, "value": part.value}
-        case _:
-            content = plain(part)
-    return {"activityType": f"runwire.{part.type}", "content": content}
 
 
 def _interrupt(question: Question, *, own_call: bool) -> Chunk:
@@ -157,16 +77,23 @@ def _interrupt(question: Question, *, own_call: bool) -> Chunk:
 
 
 class AgUiEventWriter:
-    """Turns the updates of one answer into the events of one AG-UI run.
+    """Turns the updates of one answer into the events of one AG-UI run."""
 
-    `client_ids` are the ids of the messages that the client has at the start.
-    """
-
-    def __init__(self, thread_id: str, run_id: str, client_ids: Sequence[str]) -> None:
+    def __init__(self, thread_id: str, run_id: str, client: AgUiClient) -> None:
+        self.client = client
+        self.calls = ShownCalls(client.tools, client.claimed)
+        self.is_stale = False
+        """Whether the client's messages are wrong in a way that only a snapshot can mend."""
+        self._is_untidy = False
+        """Whether a call is in a message of its own, since its draft came before its real message."""
         self._ids = {"threadId": thread_id, "runId": run_id}
-        self._client_ids = list(client_ids)
-        self._open_ids: set[str] = set()
-        """The ids of the AG-UI messages that the streaming runwire message has become so far."""
+        self._roles = dict.fromkeys(client.message_ids, "")
+        """The client's messages in order: the role of each that this writer has given it, by id."""
+        self._metadata: dict[str, dict[str, Any]] = {}
+        """The `metadata` that the client has on the answer's messages, by id."""
+        self._streaming: Message | None = None
+        self._activities = 0
+        """How many activities that cannot be replaced the streaming message has so far."""
         self._prose_id = ""
         """The id of the AG-UI message of text or reasoning that has been started and not ended, if any."""
 
@@ -176,93 +103,186 @@ class AgUiEventWriter:
     async def snapshots(self, shown: Messages, load: Load) -> Chunks:
         """Yield the events that replace the client's messages with `shown`. The last may be streaming."""
         yield self._end_prose()
-        had = [*self._client_ids, *self._open_ids]
+        self.is_stale = self._is_untidy = False
+        had = self._roles
         # The client appends the messages that it lacks. So if it lacks one in the middle, a first snapshot
         # makes it drop all that it has after that place.
-        ids = (
-            [entry["id"] async for message in shown() for entry in snapshot_entries(message)]
-            if self._client_ids
-            else []
-        )
+        ids = [entry["id"] async for message in shown() for entry in self._entries_of(message)] if had else []
         staying = set(ids)
-        kept = [id for id in self._client_ids if id in staying]
+        kept = [id for id in had if id in staying]
         in_place = sum(takewhile(bool, map(eq, kept, ids)))
         if in_place < len(kept):
-            yield _snapshot(self._entries(shown, load, ()), limit=in_place)
-        yield _snapshot(self._entries(shown, load, [id for id in had if id.endswith(REASONING_SUFFIX)]))
+            yield _snapshot(self._entries(shown, load, {}), limit=in_place)
+        yield _snapshot(self._entries(shown, load, had))
+        yield self.calls.end_drafts()
 
-    async def _entries(self, shown: Messages, load: Load, stale: Sequence[str]) -> AsyncIterator[list[Chunk]]:
-        """Yield the AG-UI messages for each of `shown`, and record that the client has them.
+    def _entries_of(self, message: Message) -> list[Chunk]:
+        calls = self.calls
+        hidden = calls.hidden | calls.drafts.keys()
+        return snapshot_entries(
+            message, is_legacy=self.client.is_legacy, hidden=hidden, claimed=calls.claimed
+        )
 
-        `stale` are the ids of the reasoning messages that the client had before.
-        """
-        self._client_ids = []
-        self._open_ids = set()
+    async def _entries(self, shown: Messages, load: Load, had: dict[str, str]) -> AsyncIterator[list[Chunk]]:
+        """Yield the AG-UI messages for each of `shown`, and record that they replace those in `had`."""
+        self._roles = {}
         async for message in shown():
-            entries = snapshot_entries(await load(message))
-            self._client_ids += [entry["id"] for entry in entries]
-            self._open_ids = {entry["id"] for entry in entries} if message.status == "streaming" else set()
+            entries = self._entries_of(await load(message))
+            self._record(message, entries)
             yield entries
         # The client keeps its reasoning if a snapshot has none, so stale reasoning is sent again, empty.
-        if stale and not any(id.endswith(REASONING_SUFFIX) for id in self._client_ids):
-            self._client_ids.append(stale[0])
-            yield [{"id": stale[0], "role": "reasoning", "content": ""}]
+        # Before 1.0 the same goes for activities.
+        reasoning = next((id for id in had if id.endswith(REASONING_SUFFIX)), None)
+        if reasoning and "reasoning" not in self._roles.values():
+            self._roles[reasoning] = "reasoning"
+            yield [{"id": reasoning, "role": "reasoning", "content": ""}]
+        removed = next((id for id, role in had.items() if role == "activity"), None)
+        if removed and self.client.is_legacy and "activity" not in self._roles.values():
+            self._roles[removed] = "activity"
+            yield [{"id": removed, "role": "activity", "activityType": "runwire.removed", "content": {}}]
 
-    def write(self, updates: Iterable[MessageUpdate]) -> list[Chunk]:
-        """Return the events for what is new in some messages."""
+    def _record(self, message: Message, entries: list[Chunk]) -> None:
+        """Note that a snapshot has given the client `entries` for a message."""
+        self._roles |= {entry["id"]: entry["role"] for entry in entries}
+        if message.role == "user":
+            self._metadata.clear()
+        elif message.id in self._roles and (metadata := metadata_of(message)):
+            self._metadata[message.id] = metadata
+        self._streaming = replace(message, parts=()) if message.status == "streaming" else None
+        self._activities = sum(
+            entry["role"] == "activity" and "id" not in entry["content"] for entry in entries
+        )
+        left_out = self.calls.drafts.keys() - self.calls.hidden
+        self.is_stale |= any(isinstance(part, ToolCall) and part.id in left_out for part in message.parts)
+
+    def write(self, update: AnswerUpdate) -> list[Chunk]:
+        """Return the events for what is new in an answer's messages."""
         chunks: list[Chunk] = []
-        for message, parts, status in updates:
+        for message, data in update.revisions:
+            chunks += [chunk for part in data for chunk in self._part(message, part)]
+            chunks += self._annotate(message)
+        for message, parts, status in update.messages:
             if message.role == "tool":
-                result = _result(replace(message, parts=parts))
-                chunks.append({"type": "TOOL_CALL_RESULT", "messageId": message.id, **result})
+                chunks += self._result(replace(message, parts=parts))
             elif message.role != "context":
                 chunks += [chunk for part in parts for chunk in self._part(message, part)]
-            if status != "streaming":
+                chunks += self._annotate(message)
+            self._streaming = message if status == "streaming" else None
+            if not self._streaming:
                 chunks += self._end_prose()
-                self._open_ids = set()
+                self._activities = 0
         return chunks
 
-    def end(self, update: AnswerUpdate) -> list[Chunk]:
-        """Return the events that end the AG-UI run: with interrupts, an error, a cancellation or success."""
+    def check(self, update: AnswerUpdate, won: Sequence[str], *, is_last: bool) -> None:
+        """Mark the client as stale if events cannot bring it to `update`, with the calls that it has `won`."""
+        assert update.state
+        calls = self.calls
+        self.is_stale |= calls.has_dead_drafts(update.state)
+        self.is_stale |= any(calls.rest_of(calls.withheld[id].call) is None for id in won)
+        if is_last:
+            self.is_stale |= bool(calls.drafts.keys() - set(won) or ending_metadata(update.ending))
+            self.is_stale |= self._is_untidy and not won
+
+    def write_drafts(self, state: RunState) -> list[Chunk]:
+        """Return the events for what is new in the drafts of calls."""
+        chunks: list[Chunk] = []
+        parent = self._streaming
+        for draft in state.call_drafts:
+            is_for_sender = draft.name in self.client.tools and not self.client.has_posted
+            if is_for_sender or (parent and parent.turn_id != draft.turn_id):
+                continue
+            if draft.id not in self.calls.drafts:
+                chunks += self._end_prose()
+                self._roles[parent.id if parent else draft.id] = "assistant"
+                self._is_untidy |= not parent
+            chunks += self.calls.draft(draft, parent.id if parent else None)
+        return chunks
+
+    def write_won(self, won: Sequence[str]) -> list[Chunk]:
+        """Return the events for the calls that the client is to run."""
         chunks = self._end_prose()
+        for id in won:
+            message_id, call = self.calls.withheld[id]
+            # CopilotKit runs only the calls of messages that it did not have when its request began.
+            parent_id = None if message_id in self.client.message_ids else message_id
+            chunks += self.calls.call(call, parent_id, is_claimed=True)
+        return chunks
+
+    def end(self, update: AnswerUpdate, won: Sequence[str] = ()) -> list[Chunk]:
+        """Return the events that end the AG-UI run: with interrupts, an error, a cancellation or success."""
+        chunks = [*self.write_won(won), *self.calls.end_drafts()]
         ending = update.ending
         interrupts = [
             *(_interrupt(question, own_call=True) for question in update.approvals),
             *(_interrupt(question, own_call=False) for question in update.questions),
         ]
-        outcome: dict[str, Any] = {"type": "success"}
+        outcome: dict[str, Any] | None = {"type": "success"}
         if interrupts:
             outcome = {"type": "interrupt", "interrupts": interrupts}
         elif ending and ending.state == "failed":
             return [*chunks, error(str(ending.reason), failure_message(ending))]
         elif ending and ending.state != "completed":
-            outcome = {"type": "cancelled"}
-        return [*chunks, {"type": "RUN_FINISHED", **self._ids, "outcome": outcome}]
+            outcome = None if self.client.is_legacy else {"type": "cancelled"}
+        elif won and not self.client.is_legacy:
+            outcome = {"type": "success", "pendingToolCallIds": won}
+        finished = without_nulls(outcome=outcome, metadata=ending_metadata(ending))
+        return [*chunks, {"type": "RUN_FINISHED", **self._ids, **finished}]
 
     def _part(self, message: Message, part: Part) -> list[Chunk]:
         if isinstance(part, Text | Reasoning):
-            id = _prose_id(message, part)
+            id = prose_id(message, part)
             chunks = [] if id == self._prose_id else self._end_prose() + self._start_prose(id, part)
             kind = "TEXT_MESSAGE_CONTENT" if isinstance(part, Text) else "REASONING_MESSAGE_CONTENT"
             return [*chunks, {"type": kind, "messageId": id, "delta": part.text}]
         if isinstance(part, ToolCall):
-            self._open_ids.add(message.id)
-            call = {"toolCallId": part.id}
-            return [
-                *self._end_prose(),
-                {"type": "TOOL_CALL_START", **call, "toolCallName": part.name, "parentMessageId": message.id},
-                {"type": "TOOL_CALL_ARGS", **call, "delta": dumps(part.arguments)},
-                {"type": "TOOL_CALL_END", **call},
-            ]
-        if event := _state_event(part):
+            if part.id in self.calls.by_snapshot:
+                return []
+            self.is_stale |= self.calls.rest_of(part) is None
+            if part.id not in self.calls.drafts:
+                self._roles[message.id] = "assistant"
+            return [*self._end_prose(), *self.calls.call(part, message.id)]
+        if event := state_event(part):
             return [event]
-        id = f"{message.id}~{len(self._open_ids)}"
-        self._open_ids.add(id)
-        return [{"type": "ACTIVITY_SNAPSHOT", "messageId": id, **_activity(part)}]
+        entry = activity(message, part, self._activities)
+        self._activities += not is_replaceable(part)
+        return [self._event_for("ACTIVITY_SNAPSHOT", entry)]
+
+    def _result(self, message: Message) -> list[Chunk]:
+        result, *files = result_entries(message, is_legacy=self.client.is_legacy)
+        if result["toolCallId"] in self.calls.by_snapshot or message.id in self._roles:
+            self.is_stale = True
+            return []
+        activities = map(partial(self._event_for, "ACTIVITY_SNAPSHOT"), files)
+        return [self._event_for("TOOL_CALL_RESULT", result), *activities]
+
+    def _event_for(self, type: str, entry: Chunk) -> Chunk:
+        """Return the event that adds or replaces a whole AG-UI message."""
+        self._roles[entry["id"]] = entry["role"]
+        return {"type": type, "messageId": entry["id"]} | {
+            name: value
+            for name, value in entry.items()
+            if name != "id" and (name, value) != ("role", "activity")
+        }
+
+    def _annotate(self, message: Message) -> list[Chunk]:
+        """Return the events for a change in a message's annotations. They are merged, so none can delete."""
+        had = self._metadata.get(message.id, {})
+        if not (had or message.annotations) or message.id not in self._roles:
+            return []
+        metadata = self._metadata[message.id] = metadata_of(message) or {}
+        self.is_stale |= not had.keys() <= metadata.keys()
+        if metadata == had:
+            return []
+        chunks = (
+            []
+            if self._prose_id == message.id
+            else self._end_prose() + self._start_prose(message.id, Text(""))
+        )
+        return [*chunks, *(end | {"metadata": metadata} for end in self._end_prose())]
 
     def _start_prose(self, id: str, part: Text | Reasoning) -> list[Chunk]:
         self._prose_id = id
-        self._open_ids.add(id)
+        self._roles[id] = "assistant" if isinstance(part, Text) else "reasoning"
         if isinstance(part, Text):
             return [{"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant"}]
         return [

@@ -1,0 +1,131 @@
+"""Tools that a page runs: once, on one screen, whichever client the page has."""
+
+import asyncio
+
+import pytest
+
+from runwire import ToolCall, ToolSpec
+from runwire.agents.call import hand_to_screen
+from runwire_broker.gateway.front_ends.ag_ui import streams
+from tests.support.stage import until
+
+pytestmark = pytest.mark.needs("node")
+LOCATE = ToolCall("locate", {"exact": True}, "p")
+CALL = 'call: locate {"exact":true}'
+HOLD = "page.locate = () => (held = gate())"
+RUNNING = "await page.until(() => page.ran.length)"
+
+
+def call(played, *calls):
+    return asyncio.create_task(played.turn.call_tools(list(calls)))
+
+
+async def test_of_three_screens_the_one_that_asked_runs_the_tool(node, ask, shown, monkeypatch):
+    monkeypatch.setattr(streams, "HEAD_START_S", 0.2)
+    played = await ask("Go")
+    assert "locate" in [tool.name for tool in await played.turn.tools()]
+    await played.write("Looking")
+    await node(f"{HOLD}; second = await load(); await second.until('assistant: Looking')")
+    await played.turn.write_arguments("p", "locate", '{"exact":')
+    await node("await page.until(line)", line='call: locate {"exact":')
+    calling = call(played, LOCATE)
+    await node(f"""
+        {RUNNING};
+        late = await load({{ hasTool: false }});
+        await late.until("assistant: Looking");
+        assert.deepEqual(late.lines(), ["user: Go", "assistant: Looking"]);
+        held.open("Oslo");
+    """)
+    await played.finish((await calling)[0].output)
+    lines = ["user: Go", "assistant: Looking", CALL, "tool: Oslo", "assistant: Oslo"]
+    assert (
+        await shown() == await node("return second.settled()") == await node("return late.settled()") == lines
+    )
+    assert await node("return [page.ran, second.ran]") == [[{"exact": True}], []]
+    cues = "[page, second, late].map(({ events }) => events.filter((e) => e.type === 'TOOL_CALL_END').length)"
+    assert await node(f"return {cues}") == [1, 0, 0]
+
+
+async def test_a_page_that_was_loaded_mid_answer_runs_the_tool_if_it_has_it(node, stage, client):
+    run = await client.create_run("chat", agents=["helper"])
+    await run.send("Go", tools=[ToolSpec("locate", "", {})])
+    played = await stage.turn("Go")
+    await played.write("Looking")
+    calling = call(played, LOCATE)
+    await until(run, lambda state: state.calls)
+    await node("without = await load({ hasTool: false }); await without.until('assistant: Looking')")
+    assert not (await run.state()).calls[0].claimed
+    await node("page = await load()")
+    await played.finish((await calling)[0].output)
+    await node("await page.until('assistant: Oslo'); await page.settled()")
+    assert await node("return without.settled()") == await node("return page.lines()")
+
+
+async def test_a_page_keeps_its_call_when_it_connects_and_gives_it_up_when_it_is_unloaded(node, ask):
+    await node(f"await (page = await load()).settled(); {HOLD}")
+    played = await ask("Go")
+    calling = call(played, LOCATE)
+    await node(f"{RUNNING}; page.requests = []; page.connect()")
+    assert await node("return page.settled()") == ["user: Go", CALL]
+    await node("second = await load(); await second.until('user: Go'); page.unload()")
+    (result,) = await calling
+    assert (result.is_error, "page was closed" in result.output) == (True, True)
+    await played.finish("Sorry")
+    assert (await node("return second.settled()"))[1:] == [CALL, f"tool: {result.output}", "assistant: Sorry"]
+    assert await node("return [page.ran.length, second.ran.length]") == [1, 0]
+
+
+async def test_one_round_can_have_two_calls_for_the_page_and_an_approval(node, ask, shown):
+    await node("page.locate = ({ n }) => n ? [{ type: 'text', text: 'Rome' }] : 'Oslo'")
+    played = await ask("Go")
+    calling = call(played, ToolCall("locate", {"n": 0}), ToolCall("risky", {}), ToolCall("locate", {"n": 1}))
+    await node("await page.settled(); page.answer({ approved: true })")
+    assert [result.output for result in await calling] == ["Oslo", "done", "Rome"]
+    await played.finish("End")
+    assert (await shown())[-4:] == ["tool: Oslo", "tool: done", "tool: Rome", "assistant: End"]
+    assert await node("return page.ran") == [{"n": 0}, {"n": 1}]
+
+
+async def test_an_error_that_comes_with_the_next_message_is_kept(node, ask, shown):
+    await node("page.locate = () => { throw new Error('No signal') }")
+    calling = call(await ask("Go"), LOCATE)
+    await node("await page.settled()")
+    played = await ask("Never mind")
+    result = (await played.turn.history())[-2].parts[0]
+    assert (result.output, result.is_error) == ("No signal", True)
+    await played.finish("Fine")
+    assert await shown() == ["user: Go", CALL, "tool: No signal", "user: Never mind", "assistant: Fine"]
+    calling.cancel()
+
+
+async def test_a_reported_call_that_is_handed_to_the_screen_after_a_question_runs(node, ask, shown):
+    played = await ask("Go")
+    await played.write("Looking")
+    reported = await played.turn.report_call(LOCATE)
+    asking = asyncio.create_task(played.turn.ask("May I?"))
+    assert await node("return page.settled()") == ["user: Go", "assistant: Looking"]
+    await node("page.answer('Yes')")
+    await asking
+    await played.finish((await hand_to_screen(reported)).text)
+    assert (await shown())[2:] == [CALL, "tool: Oslo", "assistant: Oslo"]
+
+
+async def test_tools_that_a_send_cannot_carry_are_left_out(web, stage):
+    deep = {}
+    for _ in range(100):
+        deep = {"a": deep}
+    odd = [None, 7, {}, {"name": ""}, {"name": "x" * 300}, {"name": "list", "parameters": [1]}]
+    odd += [{"name": "large", "description": "x" * 70_000}, {"name": "deep", "parameters": deep}]
+    odd += [{"name": "huge", "parameters": {"maximum": 10**30}}]
+    good = [
+        {"name": "my tool é"},
+        {"name": "bare", "description": None, "parameters": True},
+        {"name": "my tool é"},
+    ]
+    many = [{"name": f"t{n}"} for n in range(200)]
+    message = {"id": "u", "role": "user", "content": "Go", "metadata": {"deep": deep, "huge": 10**30}}
+    body = {"threadId": "chat", "runId": "r", "messages": [message], "tools": odd + good + many}
+    async with web.stream("POST", "/ag-ui/helper", json=body) as response:
+        assert response.status_code == 200, await response.aread()
+        names = [tool.name for tool in await (await stage.turn("Go")).turn.tools()]
+    assert names == ["risky", "my tool é", "bare", *(f"t{n}" for n in range(126))]

@@ -220,15 +220,27 @@ function close(server) {
 export const closeServers = () => servers.forEach(close);
 
 /** Start a runtime that shares nothing with any other. `runner` has the options of its `RunwireRunner`. */
-export async function startRuntime(gateway, { runner: options, agent, isWrapped = true, ...rest } = {}) {
+export async function startRuntime(gateway, { runner: options, agent, hasRunner = true, isWrapped = true, ...rest } = {}) {
   const { CopilotRuntime, createCopilotRuntimeHandler } = await import("@copilotkit/runtime/v2");
   const { HttpAgent } = await import("@ag-ui/client");
   const { RunwireRunner } = await import(new URL("copilotkit.js", CLIENT));
   const runner = new RunwireRunner({ url: gateway, ...options });
   const agents = { default: new HttpAgent({ url: `${gateway}/ag-ui/helper`, ...agent }) };
-  const runtime = new CopilotRuntime({ agents, runner, ...rest });
+  const runtime = new CopilotRuntime({ agents, runner: hasRunner ? runner : undefined, ...rest });
   const handler = createCopilotRuntimeHandler({ runtime, basePath: "/api/copilotkit" });
   return { runner, ...(await serve(isWrapped ? runner.wrap(handler) : handler)) };
+}
+
+/** Start the runtime of CopilotKit's first API, as a route of Next.js has it. */
+export async function startFirstRuntime(gateway, options) {
+  const { CopilotRuntime, copilotRuntimeNextJSAppRouterEndpoint } = await import("@copilotkit/runtime");
+  const { HttpAgent } = await import("@ag-ui/client");
+  const { RunwireRunner } = await import(new URL("copilotkit.js", CLIENT));
+  const runner = new RunwireRunner({ url: gateway, ...options });
+  const agents = { default: new HttpAgent({ url: `${gateway}/ag-ui/helper` }) };
+  const runtime = new CopilotRuntime({ agents, runner });
+  const { handleRequest } = copilotRuntimeNextJSAppRouterEndpoint({ runtime, endpoint: "/api/copilotkit" });
+  return serve(runner.wrap(handleRequest));
 }
 
 /** Open a page on the package `name`. Unless it `isStock`, it has runwire's additions and loads its thread. */

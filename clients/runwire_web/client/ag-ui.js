@@ -10,9 +10,13 @@ const LOST = "The page was closed before it gave this call's result. The call ma
 
 /** AG-UI's `HttpAgent`, whose `connectAgent()` loads the thread and follows an answer that is under way. */
 export class RunwireAgent extends HttpAgent {
-  /** @param {ConstructorParameters<typeof HttpAgent>[0]} config */
-  constructor(config) {
+  /**
+   * With `importMessages`, the first send to a thread that is empty also stores the messages before it.
+   * @param {ConstructorParameters<typeof HttpAgent>[0] & { importMessages?: boolean }} config
+   */
+  constructor({ importMessages = false, ...config }) {
     super(config);
+    this.importMessages = importMessages;
     this.subscribe(finishCallsOnUnload);
     this.subscribe(dropWhatIsStale);
   }
@@ -29,6 +33,18 @@ export class RunwireAgent extends HttpAgent {
   connectAgent(parameters, subscriber) {
     this.pendingInterrupts = []; // or 0.0.59 refuses to connect. Those that are still open come again
     return super.connectAgent(parameters, subscriber);
+  }
+
+  clone() {
+    return Object.assign(/** @type {RunwireAgent} */ (super.clone()), { importMessages: this.importMessages });
+  }
+
+  /**
+   * @protected
+   * @param {RunAgentInput} input
+   */
+  requestInit(input) {
+    return super.requestInit({ ...input, ...(this.importMessages && { importMessages: true }) });
   }
 
   /**

@@ -17,7 +17,7 @@ import { RunwireAgent } from "./ag-ui.js";
  */
 
 /**
- * A runner for `CopilotRuntime` that keeps nothing: it asks the gateway each time, as the user who is calling.
+ * A runner for `CopilotRuntime` that stores nothing: it asks the gateway each time, as the user who is calling.
  * So a restart loses nothing, any process can serve any request, and the gateway decides who may read or stop.
  *
  * The runtime tells a runner nothing of the request that asks for a stop. So its handler must go through `wrap`.
@@ -27,6 +27,11 @@ export class RunwireRunner {
   #headersOf;
   /** @type {AsyncLocalStorage<Request>} */
   #requests = new AsyncLocalStorage();
+  /**
+   * The stops that are on their way to the gateway, by thread. A send that overtook one would be stopped by it.
+   * @type {Map<string, Promise<unknown>>}
+   */
+  #stops = new Map();
 
   /** @param {RunnerOptions} options */
   constructor({ url, headers = ownAuthorization }) {
@@ -55,6 +60,7 @@ export class RunwireRunner {
     const request = this.#request();
     return relay(agent, async (subscriber) => {
       agent.headers = await this.#headers(request);
+      await Promise.allSettled([this.#stops.get(input.threadId)]);
       return () => agent.runAgent(input, subscriber);
     });
   }
@@ -87,7 +93,13 @@ export class RunwireRunner {
    * @param {{ threadId: string }} thread
    */
   async stop({ threadId }) {
-    return Boolean((await this.#ask("POST", threadId, "/stop"))?.stopped);
+    const stop = this.#ask("POST", threadId, "/stop");
+    this.#stops.set(threadId, stop);
+    try {
+      return Boolean((await stop)?.stopped);
+    } finally {
+      if (this.#stops.get(threadId) === stop) this.#stops.delete(threadId);
+    }
   }
 
   /** A runtime with `identifyUser` asks this. The gateway checks each request itself, by its user's headers. */
@@ -159,6 +171,6 @@ function relay(agent, prepare) {
 function errorEvent(error) {
   const refusal = error?.payload?.error;
   if (!refusal?.code) console.error(error);
-  const { code, message } = refusal?.code ? refusal : { code: "unreachable", message: "The request to runwire failed." };
+  const { code = "unreachable", message = "The request to runwire failed." } = refusal?.code ? refusal : {};
   return { type: EventType.RUN_ERROR, code, message };
 }

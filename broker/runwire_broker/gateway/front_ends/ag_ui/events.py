@@ -174,7 +174,7 @@ class AgUiEventWriter:
         return chunks
 
     def check(self, update: AnswerUpdate, won: Sequence[str], *, is_last: bool) -> None:
-        """Mark the client as stale if events cannot bring it to `update`, with the calls that it has `won`."""
+        """Mark the client as stale if events cannot give it `update` and the calls that it has `won`."""
         assert update.state
         calls = self.calls
         self.is_stale |= calls.has_dead_drafts(update.state)
@@ -188,9 +188,13 @@ class AgUiEventWriter:
         chunks: list[Chunk] = []
         parent = self._streaming
         for draft in state.call_drafts:
-            is_for_sender = draft.name in self.client.tools and not self.client.has_posted
-            if is_for_sender or (parent and parent.turn_id != draft.turn_id):
+            if parent and parent.turn_id != draft.turn_id:
                 continue
+            if draft.name in self.client.tools:
+                # If the stream broke here, the page would run any draft whose arguments it can parse.
+                draft = replace(draft, text=draft.text.rstrip("} \t\r\n"))
+                if not (draft.text and self.client.has_posted):
+                    continue
             if draft.id not in self.calls.drafts:
                 chunks += self._end_prose()
                 self._roles[parent.id if parent else draft.id] = "assistant"

@@ -122,21 +122,22 @@ def prompt(limits: Limits, fields: Any) -> sending.PostedMessage:
     text, files = _text_and_files(message.content)
     role = {ROLE_KEY: fields[ROLE_KEY]} if fields.get(ROLE_KEY) in SENDING_ROLES else {}
     return sending.PostedMessage(
-        message.id, text, files, annotations=_annotations(role, message.metadata, limits)
+        message.id, text, files, annotations=annotations(message.metadata, limits, role)
     )
 
 
-def _annotations(annotations: dict[str, Any], metadata: Any, limits: Limits) -> dict[str, Any]:
-    """Add to `annotations` each key of a message's metadata that fits, and that a page may write.
+def annotations(metadata: Any, limits: Limits, own: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return the gateway's `own` annotations, and each key of `metadata` that fits and that a page may write.
 
     Libraries put their own things there, and a page posts back what it was given, so nothing is refused.
     """
+    kept = own or {}
     for key, value in islice(sending.annotations_from(metadata).items(), MAX_METADATA_KEYS):
         if key not in (OWN_KEY, ROLE_KEY):
             with suppress(RunwireError):
                 _check_storable(Data("", {key: value}), limits)
-                annotations = merged_annotations(annotations, convert({key: value}, Annotations))
-    return annotations
+                kept = merged_annotations(kept, convert({key: value}, Annotations))
+    return kept
 
 
 def _text_and_files(content: str | list[_ContentPart]) -> tuple[str, tuple[File, ...]]:
@@ -177,7 +178,7 @@ def tools(posted: Any, limits: Limits) -> list[ToolSpec]:
 
 def _tool(fields: Any, limits: Limits) -> ToolSpec | None:
     if isinstance(fields, dict):
-        given = {name: value for name, value in fields.items() if value}
+        given = {name: value for name, value in fields.items() if value and value is not True}
         with suppress(RunwireError):
             spec: ToolSpec = convert({"description": "", "parameters": _NO_PARAMETERS} | given, ToolSpec)
             _check_storable(spec, limits)

@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from runwire import RunwireError
+from runwire import RunwireError, ToolSpec
 from runwire_broker.gateway.front_ends import sending, transcript
 from runwire_broker.gateway.front_ends.ag_ui import posted
 from runwire_broker.gateway.front_ends.ag_ui.events import AgUiClient, AgUiEventWriter, error
+from runwire_broker.gateway.front_ends.ag_ui.importing import read_history
 from runwire_broker.gateway.front_ends.ag_ui.streams import answer_events
 from runwire_broker.gateway.front_ends.chunks import without_nulls
 from runwire_broker.gateway.front_ends.loading import MessageLoader
@@ -45,6 +46,7 @@ class RunAgentInput(Struct, frozen=True, rename="camel"):
     resume: Any = None
     tools: Any = None
     protocol_version: Any = None
+    import_messages: bool = False
 
 
 @route("POST", "/ag-ui/{agent}", "read", run_in="thread_id")
@@ -60,11 +62,7 @@ async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream
     # An agent may ask before it has said anything, so a resume too can end with the user's message.
     if to_send and (not resume or await _is_new(context, thread, to_send[-1]["id"])):
         await _give_results_before_send(context, thread, results)
-        metadata = without_nulls(**{name: context.fields.get(name) for name in _METADATA})
-        read = partial(posted.prompt, context.backend.limits)
-        loader, id = await sending.submit(
-            context, thread, to_send, read, metadata, again=False, request_id=body.run_id, tools=tools
-        )
+        loader, id = await _send(context, body, to_send, tools)
     else:
         loader, id = await _resume(context, thread, resume, results)
     client = AgUiClient(
@@ -90,6 +88,24 @@ async def ag_ui_connect(context: RequestContext) -> EventStream:
     )
     writer = AgUiEventWriter(loader.run.id, new_id(), client)
     return ChunkStream(context, FORMAT, answer_events(context, loader, id, writer))
+
+
+async def _send(
+    context: RequestContext, body: RunAgentInput, messages: list[Any], tools: list[ToolSpec]
+) -> tuple[MessageLoader, str]:
+    """Send the user's new messages. Return the run's loader and the id of the last of them."""
+    limits = context.backend.limits
+    return await sending.submit(
+        context,
+        body.thread_id,
+        messages,
+        partial(posted.prompt, limits),
+        without_nulls(**{name: context.fields.get(name) for name in _METADATA}),
+        again=False,
+        request_id=body.run_id,
+        tools=tools,
+        history=partial(read_history, sending.history_in(messages), limits) if body.import_messages else None,
+    )
 
 
 async def _is_new(context: RequestContext, thread: str, message: str) -> bool:

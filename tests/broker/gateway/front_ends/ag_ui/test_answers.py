@@ -4,7 +4,11 @@ import asyncio
 
 import pytest
 
-from runwire import Data, File, Source, ToolCall, TurnFailed
+from runwire import Data, File, Source, ToolCall, TurnFailed, Worker
+from runwire_broker.gateway.front_ends import responses
+from runwire_broker.testing import serving
+from tests.support.puppet import idle
+from tests.support.stage import Stage, until
 
 pytestmark = pytest.mark.needs("node")
 METADATA = "return page.agent.messages.map((message) => message.metadata ?? null)"
@@ -177,3 +181,84 @@ async def test_a_file_in_the_old_binary_form_reaches_the_agent(node, stage, show
     assert list(played.turn.files) == [File("image/png", b"\0\1\2", name="a.png")]
     await played.finish("Seen")
     assert "AAEC" in (await shown())[0]
+
+
+async def test_a_retried_attempt_replaces_the_lost_one(node, shown, broker, serve):
+    lost, heir = Worker(), Worker()
+    first, second = Stage(lost), Stage(heir)
+    async with serving(lost, broker.url):
+        await node("page.send('Go')")
+        played = await first.turn("Go")
+        await played.write("First try")
+        await played.turn.write_arguments("p", "locate", "{")
+        await node("await page.until('call: locate {')")
+    await serve(heir)
+    await (await second.turn("Go")).finish("Second try")
+    assert await shown() == ["user: Go", "assistant: Second try"]
+
+
+@pytest.mark.settings(snapshot_messages=2, buffer_chars=100)
+async def test_a_slow_reader_ends_with_what_the_run_has(node, ask, shown, client, monkeypatch):
+    played = await ask("Go")
+    await played.turn.add_part(Data("plan", "one", id="p"))
+    await (await played.turn.report_call(ToolCall("a", {}))).finish(1)
+    await played.write("Stale")
+    await played.turn.write_arguments("p", "b", '{"n"')
+    await node("await page.until(line)", line='call: b {"n"')
+    flowing, write = asyncio.Event(), responses._write
+
+    async def held_back(send, body):
+        await flowing.wait()
+        await write(send, body)
+
+    monkeypatch.setattr(responses, "_write", held_back)
+    monkeypatch.setattr(responses.HttpWriter, "write_now", lambda self, body: False)
+    await played.write(" still")
+    await played.turn.retract()
+    await played.write("x" * 300)
+    await (await played.turn.report_call(ToolCall("b", {"n": 1}, "p"))).finish(2)
+    await played.turn.add_part(Data("plan", "two", id="p"))
+    await played.finish("End")
+    await until(client.run("chat"), idle)
+    flowing.set()
+    assert await shown() == [
+        *("user: Go", 'activity: {"name":"plan","value":"two","id":"p"}', "call: a {}", "tool: 1"),
+        *("assistant: " + "x" * 300, 'call: b {"n":1}', "tool: 2", "assistant: End"),
+    ]
+
+
+@pytest.mark.parametrize("front", ["@ag-ui/client", "ag-ui-client-0"])
+async def test_a_first_send_can_import_the_chat_that_the_page_had(node, ask, shown):
+    calls = [{"id": id, "type": "function", "function": {"name": "look", "arguments": "{}"}} for id in "ab"]
+    chat = [
+        {"id": "s", "role": "system", "content": "Be kind"},
+        {"id": "u", "role": "user", "content": "Old", "metadata": {"page": 1}},
+        {"id": "r", "role": "reasoning", "content": "Hmm"},
+        {"id": "m", "role": "assistant", "content": "Looking", "toolCalls": calls},
+        {"id": "t", "role": "tool", "toolCallId": "a", "content": "Found"},
+        {"id": "n", "role": "assistant", "content": "There"},
+    ]
+    await node(
+        "await (page = await load({ initialMessages: chat, importMessages: true })).settled()", chat=chat
+    )
+    played = await ask("New")
+    history = await played.turn.history()
+    assert [each.role for each in history] == [
+        "context",
+        "user",
+        "assistant",
+        "tool",
+        "tool",
+        "assistant",
+        "user",
+    ]
+    await played.finish("Yes")
+    lines = await shown()
+    assert lines[:6] == [
+        "user: Old",
+        "reasoning: Hmm",
+        "assistant: Looking",
+        *["call: look {}"] * 2,
+        "tool: Found",
+    ]
+    assert lines[7:] == ["assistant: There", "user: New", "assistant: Yes"]

@@ -85,9 +85,8 @@ class AnswerStream:
                 whole = await read_patiently(partial(self._loader.load_whole, result))
                 yield writer.results((whole or result).parts)
         yield writer.ask(update.approvals, update.questions)
-        if self._context.request.method != "HEAD":
-            for call in await claim_for_stream(self._context, self._loader.run.id, update.calls):
-                yield writer.hand_over(call, await _arguments_of(self._loader.run, call))
+        for call in await claim_for_stream(self._context, self._loader.run.id, update.calls):
+            yield writer.hand_over(call, await _arguments_of(self._loader.run, call))
 
     def _would_repeat_answer(self, update: AnswerUpdate) -> bool:
         """Return whether a new prompt may be this page's own, after which any change would repeat the answer.

@@ -35,6 +35,9 @@ class Page {
   outputs = {};
   /** If set, it is given the body of each stream, and gives the body that the page gets. */
   tamper = undefined;
+  /** Whether it has made a request while another had no reply yet. */
+  hasOverlapped = false;
+  #unanswered = 0;
   #waiting = [];
   #connections = new Set();
 
@@ -76,7 +79,8 @@ class Page {
     const connection = new AbortController();
     this.#connections.add(connection);
     init?.signal?.addEventListener("abort", () => connection.abort());
-    const response = await fetch(url, { ...init, signal: connection.signal });
+    if (this.#unanswered++) this.hasOverlapped = true;
+    const response = await fetch(url, { ...init, signal: connection.signal }).finally(() => this.#unanswered--);
     const isStream = response.headers.get("content-type")?.startsWith("text/event-stream");
     return this.tamper && isStream ? new Response(this.tamper(response.body), response) : response;
   }

@@ -24,6 +24,7 @@ async def test_stop_stops_the_run_and_not_the_answer_to_the_next_message(sites, 
         await page("await chat.stop(); await page.shows(['> Go', 'Half']); page.send('Next')")
         await (await stage.turn("Next")).finish("Whole")
         await page.shows("> Go", "Half", "[stopped *]", "> Next", "Whole")
+        assert not await page("return page.hasOverlapped")
 
 
 async def test_a_stop_that_comes_before_the_gateways_reply_stops_the_run(sites):

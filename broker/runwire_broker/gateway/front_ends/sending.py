@@ -109,7 +109,7 @@ async def _send_version(
 
     def named(send: SendMessage) -> SendMessage:
         nonlocal version
-        content = message.id, send.text, send.files, send.data, send.annotations
+        content = message.id, send.text, send.files, *filter(None, (send.data, send.annotations))
         request = hashlib.sha256(pack((request_id, send.author, content)))
         version = message.id + VERSION_MARK + request.hexdigest()[:16]
         return replace(send, id=version)

@@ -21,7 +21,7 @@ import { TokenCache } from "../transport/token-cache.js";
  * @property {string} api The gateway's address, ending in `/ai-sdk/AGENT`.
  * @property {TokenOption} [token]
  * @property {number} [timeoutMs] For how long a request that fails is tried again. By default, 10 s.
- * @property {number} [reconnectMs] The same for an answer whose connection was lost. By default, 2 minutes.
+ * @property {number} [reconnectMs] The same for an answer that is under way. By default, 2 minutes.
  * @property {number} [silenceMs] After how long a silent connection counts as lost. By default, 25 s.
  */
 
@@ -66,7 +66,10 @@ export class ChatRequests {
    * @param {AbortSignal} abortSignal
    */
   send(request, key, abortSignal) {
-    return this.#stock({ "idempotency-key": key }, abortSignal).sendMessages({ ...request, abortSignal });
+    // A person can send a message again, but the turn waits for a tool's result or an approval.
+    const timeoutMs = request.messages.at(-1)?.role === "assistant" ? this.reconnectMs : this.#timeoutMs;
+    const stock = this.#stock({ "idempotency-key": key }, abortSignal, { timeoutMs });
+    return stock.sendMessages({ ...request, abortSignal });
   }
 
   /**
@@ -88,7 +91,8 @@ export class ChatRequests {
     const body = JSON.stringify({ id: chatId, message: shown, trigger: "resume-stream" });
     const stock = this.#stock({}, abortSignal, { body, timeoutMs: this.reconnectMs });
     const messages = /** @type {M[]} */ ([shown]);
-    return stock.sendMessages({ chatId, headers, messages, trigger: "submit-message", messageId: undefined, abortSignal });
+    const request = { chatId, headers, messages, messageId: undefined, abortSignal };
+    return stock.sendMessages({ ...request, trigger: "submit-message" });
   }
 
   /**
@@ -109,7 +113,8 @@ export class ChatRequests {
    */
   async toRun(chatId, path, body = {}) {
     const init = await this.#ownInit({ "content-type": "application/json", "idempotency-key": newId() });
-    await (await this.#fetch(this.runUrl(chatId, path), { ...init, method: "POST", body: JSON.stringify(body) })).text();
+    const reply = await this.#fetch(this.runUrl(chatId, path), { ...init, method: "POST", body: JSON.stringify(body) });
+    await reply.text();
   }
 
   /**
@@ -139,8 +144,10 @@ export class ChatRequests {
    */
   #stock(headers, signal, { body, timeoutMs } = {}) {
     /** @type {typeof fetch} */
-    const send = (url, init) =>
-      this.#fetch(`${url}`, { ...init, body: body ?? init?.body, headers: merged(headers, init?.headers), signal }, timeoutMs);
+    const send = (url, init) => {
+      const changes = { body: body ?? init?.body, headers: merged(headers, init?.headers), signal };
+      return this.#fetch(`${url}`, { ...init, ...changes }, timeoutMs);
+    };
     return new DefaultChatTransport({ ...this.#options, api: this.#api, fetch: send });
   }
 
@@ -213,8 +220,9 @@ export class ChatRequests {
     const { status } = response;
     const { error } = (await response.json().catch(() => null)) ?? {};
     if (error?.code) return new RunwireError(error.code, error.message, { ...error, status });
-    const code = BAD_GATEWAY_STATUSES.includes(status) ? "unreachable" : "invalid";
-    return new RunwireError(code, `${this.#api} answered ${status}, and not as a gateway.`, { status });
+    return BAD_GATEWAY_STATUSES.includes(status)
+      ? new RunwireError("unreachable", `Cannot reach ${this.#api}: a proxy answered ${status}.`, { status })
+      : new RunwireError("invalid", `${this.#api} answered ${status}, and not as a gateway.`, { status });
   }
 }
 

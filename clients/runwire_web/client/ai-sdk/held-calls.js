@@ -3,7 +3,10 @@
 /** @import { ChatRequests } from "./chat-requests.js" */
 import { leftClaimant, noteLeftCall } from "../screen/leaving.js";
 
-const LEFT = { output: "The page that ran this tool was closed. The call may or may not have taken effect.", is_error: true };
+const LEFT = {
+  output: "The page that ran this tool was closed. The call may or may not have taken effect.",
+  is_error: true,
+};
 
 /**
  * What ends each call that this page holds, by the call's id. A page may make a new transport at each render.

@@ -8,6 +8,7 @@ from runwire import NewMessage, ToolCall, ToolResult
 from runwire.internal import Connection
 from runwire_broker.gateway.front_ends import transcript
 from runwire_protocol.commands import GetHistory
+from runwire_protocol.messages.front_end_ids import VERSION_MARK
 from tests.support.gateway import refused
 from tests.support.stage import until
 
@@ -28,7 +29,7 @@ def exchange(id):
 @pytest.mark.parametrize("limit", [1, 2, 3, 100])
 async def test_the_pages_together_are_the_whole_list(web, chat, stage, limit, monkeypatch):
     monkeypatch.setattr(transcript, "BATCH_BYTES", 100)
-    edited = "b" + transcript.VERSION_MARK + "0" * 16
+    edited = "b" + VERSION_MARK + "0" * 16
     await chat.append([NewMessage("assistant", "Welcome"), *exchange("a"), *exchange(edited)])
     await chat.append([NewMessage("user", "Unanswered", id="c")])
     await chat.send("Go", id="d")

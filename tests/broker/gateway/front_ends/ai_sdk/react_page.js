@@ -4,6 +4,7 @@ import { createElement as h, startTransition, StrictMode, useState } from "react
 import { createRoot } from "react-dom/client";
 import { transport, useConversation } from "./conversation.ts";
 
+const textOf = (part) => part.text ?? (part.providerExecuted === false ? part.type : "");
 const button = (name, onClick) => h("button", { onClick }, name);
 
 function Chat({ id, stored }) {
@@ -12,7 +13,7 @@ function Chat({ id, stored }) {
   return h(
     "main",
     null,
-    h("p", null, `${parts.map((part) => part.text ?? (part.providerExecuted === false ? part.type : "")).join("")} (${chat.status})`),
+    h("p", null, `${parts.map(textOf).join("")} (${chat.status})`),
     button("Stop", () => chat.stop()),
   );
 }

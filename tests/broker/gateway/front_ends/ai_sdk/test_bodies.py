@@ -1,4 +1,4 @@
-"""The bodies that pages post to `/ai-sdk`: the last message alone, data and metadata, and a chat to import."""
+"""The bodies that pages post to `/ai-sdk`: the last message alone, data, metadata, and a chat to import."""
 
 import pytest
 
@@ -17,7 +17,7 @@ def said(id, text, role="user", *more, **fields):
 @pytest.fixture
 def answered(web, stage):
     async def answered(text, answer, headers=None, **body):
-        """Post a body, and answer the turn for `text`. Return that turn's history, the turn and the stream."""
+        """Post a body, and answer the turn for `text`. Return the turn's history, the turn and the stream."""
         async with web.stream("POST", API, json={"id": "chat", **body}, headers=headers) as response:
             assert response.is_success, await response.aread()
             played = await stage.turn(text)

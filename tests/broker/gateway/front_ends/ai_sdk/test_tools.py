@@ -185,3 +185,18 @@ async def test_neither_a_viewer_nor_a_head_request_nor_a_listing_takes_a_call(we
         await chat.stop()
         round.cancel()
         assert '"providerExecuted":false' not in str(seen + [line async for line in lines])
+
+
+async def test_a_result_outlasts_an_outage_for_which_a_message_would_be_given_up(sites):
+    for site in sites(["runwire"], ["ai"]):
+        page, played = await site.ask(timeoutMs=0)
+        round = calling(played, "where")
+        await page.shows("> Go", "where({})")
+        await page("""
+            page.goOffline();
+            page.give("where", "Oslo");
+            while (page.posts < 3 && !chat.error) await new Promise(setImmediate);
+            page.isOffline = false;
+        """)
+        await page.shows("> Go", 'where({}) = "Oslo"', "...")
+        assert await outputs(round) == ["Oslo"]

@@ -149,9 +149,8 @@ class AgUiEventWriter:
         elif message.id in self._roles and (metadata := metadata_of(message)):
             self._metadata[message.id] = metadata
         self._streaming = replace(message, parts=()) if message.status == "streaming" else None
-        self._activities = sum(
-            entry["role"] == "activity" and "id" not in entry["content"] for entry in entries
-        )
+        activities = [entry for entry in entries if entry["role"] == "activity"] if self._streaming else []
+        self._activities = sum("id" not in entry["content"] for entry in activities)
         left_out = self.calls.drafts.keys() - self.calls.hidden
         self.is_stale |= any(isinstance(part, ToolCall) and part.id in left_out for part in message.parts)
 

@@ -38,7 +38,7 @@ async def answer_events(
     async with aclosing(follow(context, loader, prompt_id)) as updates:
         async for update in updates:
             starts_over |= update.retracted
-            continued_id = None if starts_over else open_id
+            continued_id = open_id = None if starts_over else open_id
             if update.messages:
                 open_id = (
                     update.messages[-1].message.id if update.messages[-1].status == "streaming" else None

@@ -23,18 +23,18 @@ def front():
     return "@copilotkit/core"
 
 
-async def test_the_runtimes_own_runner_cannot_load_or_stop_a_run(node, stage, client):
-    """What the how-to says of the stock runner."""
-    run = await client.create_run("chat", agents=["helper"])
-    await run.send("Go")
-    await (await stage.turn("Go")).write("Half")
-    reply = await node(f"""
-        {ASK_TO_STOP}
-        const runtime = await pages.startRuntime(gateway, {{ hasRunner: false }});
-        page = await load({{ runtimeUrl: runtime.url }});
-        return [await page.settled(), (await askToStop(runtime)).stopped];
+async def test_the_runtimes_own_runner_stops_only_the_screen_and_forgets_the_chat(node, stage, client):
+    """What the how-to says of it."""
+    await node("""
+        runtimeUrl = (await pages.startRuntime(gateway, { hasRunner: false })).url;
+        page = await load({ runtimeUrl, isStock: true });
+        page.send("Go");
     """)
-    assert (reply, (await run.state()).activity) == ([[], False], "working")
+    await (await stage.turn("Go")).write("Half")
+    await node("await page.until('assistant: Half'); page.stop(); await Promise.all(page.requests)")
+    assert (await client.run("chat").state()).activity == "working"
+    await node("(await import('@copilotkit/runtime/v2')).ɵGLOBAL_STORE.clear()")  # as a restart does
+    assert await node("return (await load({ runtimeUrl })).settled()") == []
 
 
 @keyed

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
+import { setTimeout } from "node:timers/promises";
 
 process.env.COPILOTKIT_TELEMETRY_DISABLED = "true";
 process.env.DO_NOT_TRACK = "1";
@@ -96,17 +97,17 @@ class Page {
     while (!(typeof wanted === "string" ? this.lines().includes(wanted) : wanted())) {
       assert.deepEqual(this.errors, []);
       assert(Date.now() < deadline, `Waited for ${wanted} in ${JSON.stringify(this.lines())}`);
-      await new Promise((resolve) => {
-        this.changed = resolve;
-        setTimeout(resolve, deadline - Date.now()).unref();
-      });
+      const changed = new Promise((resolve) => (this.changed = resolve));
+      await Promise.race([changed, setTimeout(deadline - Date.now(), null, { ref: false })]);
     }
   }
 
   /** Wait until no request is open, and give the lines. The page must have had just these errors. */
   async settled(errors = []) {
-    const late = once(AbortSignal.timeout(PATIENCE_MS), "abort").then(() => assert.fail(`Open: ${this.lines()}`));
-    while (this.requests.length) await Promise.race([Promise.all(this.requests.splice(0)), late]);
+    while (this.requests.length) {
+      const late = setTimeout(PATIENCE_MS, null, { ref: false });
+      assert(await Promise.race([Promise.all(this.requests.splice(0)), late]), `Open: ${this.lines()}`);
+    }
     assert.deepEqual(this.errors.splice(0), errors);
     return this.lines();
   }

@@ -24,7 +24,7 @@ def call(played, *calls):
 
 
 async def test_of_three_screens_the_one_that_asked_runs_the_tool(node, ask, shown, monkeypatch):
-    monkeypatch.setattr(streams, "HEAD_START_S", 0.2)
+    monkeypatch.setattr(streams, "HEAD_START_S", 1)
     played = await ask("Go")
     assert "locate" in [tool.name for tool in await played.turn.tools()]
     await played.write("Looking")

@@ -129,7 +129,7 @@ class AgentServer(UpstreamServer, ABC, Generic[E]):
     def _allowed_s(self, turn: Turn) -> float:
         """How long the server may take over its next event. A tool that it runs gets a tool's time."""
         job = job_of(turn)
-        limits = job._connection.limits
+        limits = job.limits
         silence_s = self._silence_s or limits.silence_s
         seconds = silence_s - min(_LEAD_S, _LONGEST_LEAD_SHARE * silence_s)
         return max(seconds, limits.tool_timeout_s) if job.running_calls else seconds

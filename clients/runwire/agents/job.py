@@ -30,6 +30,7 @@ from runwire_protocol import worker_commands as w
 from runwire_protocol.commands import GetHistory, GetMessage, Request
 from runwire_protocol.content.values import encode_value
 from runwire_protocol.errors import RunwireError, TurnEnded
+from runwire_protocol.limits import Limits
 from runwire_protocol.messages.bounds import HistoryBound
 from runwire_protocol.state import Message
 
@@ -139,9 +140,13 @@ class Job:
 
     # Requests
 
+    @property
+    def limits(self) -> Limits:
+        return self._connection.limits
+
     def encode(self, value: Any, what: str) -> Raw | None:
         """Check that a user's value is JSON, and encode it for an operation. Errors call it `what`."""
-        return encode_value(value, what, self._connection.limits.max_json_depth)
+        return encode_value(value, what, self.limits.max_json_depth)
 
     async def request(self, request: Request[R], *, on_deferred: Callable[[], None] | None = None) -> R:
         """Send a request that is not an operation, and wait for its reply without a timeout.

@@ -1,7 +1,7 @@
 """What happens between two requests of a turn: people approve calls, and screens run calls.
 
 A route keeps nothing between requests, and once its response has ended it runs nothing. Just as long as that
-is so, the agent's checkpoint has a `Pause`, from which any worker can go on. It is gone before the next
+is so, the agent's checkpoint has a `RoutePause`, from which any worker can go on. It is gone before the next
 request, in which an approved call starts. So a call that may have started is never run again.
 """
 
@@ -26,7 +26,7 @@ _NO_RESULT = "The route gave this call no result. It may or may not have taken e
 _NOT_SHOWN = "The call was not run: its arguments are nested too deeply, or have too large a number."
 
 
-class Pause(Struct, frozen=True):
+class RoutePause(Struct, frozen=True):
     """A turn that waits for approvals or for screens."""
 
     turn: str
@@ -37,13 +37,13 @@ class Pause(Struct, frozen=True):
     """The open calls, by their effect keys."""
 
 
-def adopt_pause(turn: Turn) -> Pause | None:
+def adopt_pause(turn: Turn) -> RoutePause | None:
     """Return the pause in which an earlier attempt at this turn has lost its worker, if there is one."""
     saved = turn.checkpoint.get(_FIELD) if isinstance(turn.checkpoint, dict) else None
     if not (saved and saved["turn"] == _key_of(turn)):
         return None
     halting.adopt_pause(turn)
-    return msgspec.convert(saved, Pause)
+    return msgspec.convert(saved, RoutePause)
 
 
 async def begin_pause(turn: Turn, calls: RouteCalls, answer: UiAnswer, last_read: str) -> bool:
@@ -62,7 +62,7 @@ async def begin_pause(turn: Turn, calls: RouteCalls, answer: UiAnswer, last_read
     if not goes_on:
         return False
     await halting.hold(calls.reported.open.values())
-    pause = Pause(_key_of(turn), last_read, answer, calls.reported.by_key())
+    pause = RoutePause(_key_of(turn), last_read, answer, calls.reported.by_key())
     try:
         await halting.pause(turn, {_FIELD: msgspec.to_builtins(pause)})
     except RunwireError as error:  # the pause then lasts only with this worker
@@ -72,7 +72,7 @@ async def begin_pause(turn: Turn, calls: RouteCalls, answer: UiAnswer, last_read
     return True
 
 
-async def find_calls(turn: Turn, calls: RouteCalls, pause: Pause) -> None:
+async def find_calls(turn: Turn, calls: RouteCalls, pause: RoutePause) -> None:
     """Take over the calls of an earlier attempt's pause, with the results that screens have given since."""
     for key, reported in pause.calls.items():
         await calls.reported.add(reported, key)

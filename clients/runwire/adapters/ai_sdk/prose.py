@@ -18,7 +18,7 @@ from runwire_protocol.content.surrogates import mend
 
 
 @dataclass(eq=False)
-class _Block:
+class _ProseBlock:
     """A part that is being streamed. It gets its text at its end."""
 
     part: Json
@@ -34,8 +34,8 @@ class ProseBlocks:
         self._turn = turn
         self._answer = answer
         self._kind = kind
-        self._open: dict[str, _Block] = {}
-        self._queue: dict[_Block, None] = {}
+        self._open: dict[str, _ProseBlock] = {}
+        self._queue: dict[_ProseBlock, None] = {}
         """The blocks that have something to write, in order. Only the first may."""
 
     async def handle(self, chunk: Json) -> None:
@@ -43,7 +43,9 @@ class ProseBlocks:
         id, stage = chunk["id"], chunk["type"].rpartition("-")[2]
         if stage == "start":
             self._end(id)
-            self._open[id] = _Block(self._answer.add({"type": self._kind, "text": "", "state": "streaming"}))
+            self._open[id] = _ProseBlock(
+                self._answer.add({"type": self._kind, "text": "", "state": "streaming"})
+            )
         block = self._open.get(id)
         if block is None:
             raise MalformedStream(f"{self._kind} that has started", chunk["type"])
@@ -84,7 +86,7 @@ class ProseBlocks:
             await self._sign(block)
             del self._queue[block]
 
-    async def _sign(self, block: _Block) -> None:
+    async def _sign(self, block: _ProseBlock) -> None:
         signature = signature_of(block.part)
         if signature and signature != block.written_signature:
             block.written_signature = signature

@@ -14,7 +14,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.listing import list_page
 from runwire_broker.gateway.front_ends.ai_sdk.paging import read_page
 from runwire_broker.gateway.front_ends.ai_sdk.parts import NOT_IMPORTED, user_message
 from runwire_broker.gateway.front_ends.ai_sdk.posted import UiMessage, read_history, read_prompt, read_tools
-from runwire_broker.gateway.front_ends.ai_sdk.shown import ShownAnswer
+from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer
 from runwire_broker.gateway.front_ends.ai_sdk.streaming import AnswerStream
 from runwire_broker.gateway.front_ends.ai_sdk.versions import version_of
 from runwire_broker.gateway.front_ends.chunks import Chunk
@@ -97,7 +97,7 @@ async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
     id = state and await transcript.find_prompt(loader.run, state)
     if not state or not id or not (is_live(state) or await _may_lack_answer(context, state, id)):
         return None
-    return AnswerStream(context, loader, ShownAnswer()).response(id)
+    return AnswerStream(context, loader, HeldAnswer()).response(id)
 
 
 @route("GET", "/ai-sdk/{agent}/{id}/messages", "read", run_in="id")
@@ -175,7 +175,7 @@ async def _continue_answer(context: RequestContext, body: Chat, answer: UiMessag
         await sending.answer(context, run, await _replies(run, state, answer))
         results = {p.tool_call_id: p.result for p in answer.parts if p.tool_call_id and p.result}
         await give_results(context, run.id, {c.id: results[c.id] for c in state.calls if c.id in results})
-    return AnswerStream(context, loader, ShownAnswer(answer.parts)).response(id)
+    return AnswerStream(context, loader, HeldAnswer(answer.parts)).response(id)
 
 
 async def _replies(run: Run, state: RunState, answer: UiMessage) -> dict[str, sending.PostedAnswer]:

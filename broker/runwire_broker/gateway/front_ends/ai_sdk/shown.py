@@ -15,7 +15,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.posted import UiPart
 from runwire_broker.gateway.front_ends.chunks import Chunk
 
 
-class ShownAnswer:
+class HeldAnswer:
     """The parts of a posted assistant message that have not yet been found in the run's answer."""
 
     def __init__(self, posted: Sequence[UiPart] = ()) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from runwire import CallState, Run
 from runwire.internal import read_patiently
 from runwire_broker.gateway.front_ends.ai_sdk.parts import RETRACTED
-from runwire_broker.gateway.front_ends.ai_sdk.shown import ShownAnswer
+from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer
 from runwire_broker.gateway.front_ends.ai_sdk.versions import version_of
 from runwire_broker.gateway.front_ends.ai_sdk.writer import UiChunkWriter, error
 from runwire_broker.gateway.front_ends.chunks import Chunk, Chunks
@@ -36,12 +36,12 @@ class AnswerStream:
     """The stream of one answer to one page, which has `shown` of it already. None is for a new answer."""
 
     def __init__(
-        self, context: RequestContext, loader: MessageLoader, shown: ShownAnswer | None = None
+        self, context: RequestContext, loader: MessageLoader, shown: HeldAnswer | None = None
     ) -> None:
         self._context = context
         self._loader = loader
         self._version = version_of(context.request.headers)
-        self._writer = UiChunkWriter(self._version, shown or ShownAnswer(), is_replay=shown is not None)
+        self._writer = UiChunkWriter(self._version, shown or HeldAnswer(), is_replay=shown is not None)
 
     def response(self, prompt_id: str, notices: Sequence[Chunk] = ()) -> ChunkStream:
         return ChunkStream(self._context, FORMAT, self._chunks(prompt_id, notices))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from runwire import CallDraft, CallState, Message, Part, Question, Reasoning, Text, ToolCall, ToolResult
 from runwire.internal import MessageUpdate
 from runwire_broker.gateway.front_ends.ai_sdk import parts as ui
-from runwire_broker.gateway.front_ends.ai_sdk.shown import ShownAnswer, is_call
+from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer, is_call
 from runwire_broker.gateway.front_ends.ai_sdk.versions import SdkVersion
 from runwire_broker.gateway.front_ends.chunks import Chunk, failure_message
 from runwire_broker.gateway.front_ends.following import AnswerUpdate, call_id
@@ -55,11 +55,11 @@ class _Step:
 class UiChunkWriter:
     """Writes one stream, for a page that has `shown` of the answer already."""
 
-    def __init__(self, version: SdkVersion, shown: ShownAnswer, *, is_replay: bool) -> None:
+    def __init__(self, version: SdkVersion, shown: HeldAnswer, *, is_replay: bool) -> None:
         self._version = version
         self._is_replay = is_replay
         """Whether the stream has yet to catch up with an answer that began earlier."""
-        self._shown: ShownAnswer | None = shown
+        self._shown: HeldAnswer | None = shown
         """What the page had at the start. It is None once the stream has caught up with that."""
         self._shown_calls = dict(shown.calls)
         self.open_calls: set[str] = set()
@@ -252,7 +252,7 @@ class UiChunkWriter:
         step.drafts -= dropped
         return [_call_error(id, _NEVER_MADE) for id in sorted(dropped)]
 
-    def _remove_stale(self, shown: ShownAnswer, drafts: Sequence[CallDraft]) -> list[Chunk]:
+    def _remove_stale(self, shown: HeldAnswer, drafts: Sequence[CallDraft]) -> list[Chunk]:
         """Return the chunks that remove what the page had at the start and the answer no longer has."""
         self._shown = None
         chunks = self._take_back() if shown.has_more() else []
@@ -306,7 +306,7 @@ class UiChunkWriter:
         return [*self._end_prose(), {"type": "finish-step"}] if self._step else []
 
 
-def _last_step_of(shown: ShownAnswer) -> _Step | None:
+def _last_step_of(shown: HeldAnswer) -> _Step | None:
     if not shown.has_step:
         return None
     calls = {str(part.tool_call_id) for part in shown.last_step if is_call(part)}

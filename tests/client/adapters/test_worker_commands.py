@@ -90,6 +90,7 @@ def test_the_how_tos_name_the_versions_that_are_tested():
         ({"mcp": ["a"], "max_chars": 9}, "--max-chars goes only with --openai"),
         ({"acp": "a", "caller_audience": "a"}, "--caller-audience goes only with --ai-sdk or --ag-ui"),
         ({"ai_sdk": "a", "keep_thread": True}, "--keep-thread goes only with --ag-ui"),
+        ({"ai_sdk": "a", "client_tools": False}, "--client-tools goes only with --openai or --ag-ui"),
         ({"ai_sdk": "a", "ag_ui": "a"}, "Give one of these"),
         ({"acp": "a", "system": "Hi"}, "--system goes only with --openai"),
     ],
@@ -106,6 +107,8 @@ def test_an_option_that_would_do_nothing_is_refused(options, says):
         ("ai_sdk", "caller_audience", "shop"),
         ("ag_ui", "caller_audience", "shop"),
         ("ag_ui", "keep_thread", True),
+        ("ag_ui", "client_tools", False),
+        ("openai", "client_tools", True),
     ],
 )
 def test_an_option_reaches_an_adapter_only_when_it_is_given(adapter, option, value, monkeypatch):
@@ -116,4 +119,4 @@ def test_an_option_reaches_an_adapter_only_when_it_is_given(adapter, option, val
     options = {adapter: "a", "model": "m" if adapter == "openai" else None}
     worker_command.worker(**options)
     worker_command.worker(**options, **{option: value})
-    assert [each.get(option, False) for each in given] == [False, value]
+    assert not given[0].get(option) and given[1][option] == value

@@ -42,6 +42,14 @@ def worker(
     keep_thread: Annotated[
         bool, typer.Option("--keep-thread", help="With --ag-ui: keep one thread across a run's turns.")
     ] = False,
+    client_tools: Annotated[
+        bool | None,
+        typer.Option(
+            "--client-tools/--no-client-tools",
+            help="With --openai or --ag-ui: whether the agent may call the tools that come with a send.",
+            show_default="only --ag-ui may",
+        ),
+    ] = None,
     caller_audience: Annotated[
         str | None,
         typer.Option(
@@ -126,6 +134,7 @@ def worker(
         _check_what_is_served(target, agents, mcp, model)
         _only_with({"--openai": openai}, {"--model": model, "--system": system})
         _only_with({"--ag-ui": ag_ui}, {"--keep-thread": keep_thread or None})
+        _only_with({"--openai": openai, "--ag-ui": ag_ui}, {"--client-tools": client_tools})
         _only_with({"--ai-sdk": ai_sdk, "--ag-ui": ag_ui}, {"--caller-audience": caller_audience})
         _only_with({"--acp": acp}, {"--cwd": cwd, "--allow-folder": allow_folder})
         _only_with({"--acp": acp, "--mcp": mcp}, {"--env": env})
@@ -133,9 +142,8 @@ def worker(
         _only_with(agents, {"--name": name, "--max-chars": max_chars})
 
         served = runwire.Worker() if target is None else _import_worker(target)
-        options = {"name": name or "assistant"} | ({"max_chars": max_chars} if max_chars else {})
-        if caller_audience is not None:
-            options["caller_audience"] = caller_audience
+        optional = {"max_chars": max_chars, "caller_audience": caller_audience, "client_tools": client_tools}
+        options = {"name": name or "assistant"} | {key: optional[key] for key in _given(optional)}
         if openai is not None:
             _adapter("openai").offer(served, openai, model=model, system=system, **options)
         if ai_sdk is not None:

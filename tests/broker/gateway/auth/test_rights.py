@@ -21,7 +21,7 @@ NEEDS = {
     "stop": {"stop"},
     **dict.fromkeys(["update_run", "set_agents", "mute", "unmute"], frozenset({"manage"})),
     **dict.fromkeys(["delete_run", "delete_message"], frozenset({"delete"})),
-    **dict.fromkeys(["answer", "forget_approval"], frozenset({"answer"})),
+    **dict.fromkeys(["answer", "forget_approval", "claim_call", "finish_call"], frozenset({"answer"})),
     **dict.fromkeys(["ai_sdk_send", "ag_ui_run"], frozenset({"read", "answer"})),  # as their examples resume
     **dict.fromkeys(
         [

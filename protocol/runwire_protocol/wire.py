@@ -100,7 +100,7 @@ def encode(value: Any) -> bytes:
     try:
         try:
             return pack(value)
-        except UnicodeEncodeError:
+        except (UnicodeEncodeError, OverflowError):
             return pack(mend_value(msgspec.to_builtins(value, builtin_types=(bytes, Raw))))
     except RecursionError:
         raise too_deep() from None

@@ -6,6 +6,7 @@ mended before it is sent or stored: a pair becomes its character, and a lone hal
 """
 
 import re
+from decimal import Decimal
 from typing import Any
 
 _ESCAPED_LONE_HALF = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)", re.IGNORECASE)
@@ -21,12 +22,20 @@ def mend(text: str) -> str:
 
 
 def mend_value(value: Any) -> Any:
-    """Copy nested dicts and lists with every string mended, the dicts' keys too."""
+    """Copy nested dicts and lists with every string mended, the dicts' keys too, and every large number."""
     if isinstance(value, dict):
         return {mend_value(name): mend_value(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [mend_value(item) for item in value]
+    if isinstance(value, int) and _is_written_out_float(value):
+        return float(value)
     return mend(value) if isinstance(value, str) else value
+
+
+def _is_written_out_float(number: int) -> bool:
+    """Whether an integer that is too large for the wire is how JavaScript writes a float, such as 1e20."""
+    is_too_large = not -(2**63) <= number < 2**64
+    return is_too_large and abs(number) < 10**21 and Decimal(repr(float(number))) == number
 
 
 def mend_json(data: bytes | bytearray, max_halves: int) -> bytes:

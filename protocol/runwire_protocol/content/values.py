@@ -33,7 +33,7 @@ def encode_value(value: Any, what: str, max_depth: int) -> msgspec.Raw | None:
         with suppress(TypeError, ValueError, OverflowError):  # most values are plain, and need no copy
             return _encode_plain(value, max_depth)
         plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_dump_model)
-        with suppress(UnicodeEncodeError):
+        with suppress(UnicodeEncodeError, OverflowError):
             return _encode_plain(plain, max_depth)
         return _encode_plain(mend_value(plain), max_depth)
     except RecursionError:

@@ -192,7 +192,7 @@ async def test_no_person_or_screen_gets_a_call_that_is_decided_begun_cut_or_cann
         ([calls(), returns("Half", preliminary=True)], "no result"),
         ([calls(providerExecuted=True)], "no result"),
         ([says("Half"), calls(), asks(), event(type="finish", finishReason="length")], "was not run"),
-        ([calls(input={"n": 10**20}), asks()], "was not run"),
+        ([calls(input={"n": 10**30}), asks()], "was not run"),
     ]:
         model.play([*response, DONE], WHOLE)
         await said(run)

@@ -36,6 +36,7 @@ import { watchTopic } from "./views.js";
 
 /** The longest delay that `setTimeout` takes. It treats a longer one as no delay. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
+const UNUSED_URL = "http://gateway.invalid";
 
 /**
  * Make a client of a gateway. Nothing is sent until the client is used, and its views reconnect without end.
@@ -49,7 +50,11 @@ export function connect(options = {}) {
   if (!(timeoutMs > 0)) throw badArgumentError("timeoutMs", "Give a number above 0.");
   const timerMs = Math.min(Math.ceil(timeoutMs), MAX_TIMER_MS);
   const webSocketClass = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
-  return new Client(new Session(apiBaseUrl(url), token, timerMs, webSocketClass));
+  // A server that renders a page, as Next.js does, runs the page's `connect` too. So only using that client fails.
+  const lacksPage = !globalThis.location && `${url}`.startsWith("/");
+  const session = new Session(apiBaseUrl(lacksPage ? UNUSED_URL : url), token, timerMs, webSocketClass);
+  if (lacksPage) session.close(badArgumentError("url", "Where there is no page, give the gateway's whole address."));
+  return new Client(session);
 }
 
 /**

@@ -178,8 +178,11 @@ async def test_bad_arguments_are_refused_by_name(js, chat):
         const loop = {};
         loop.loop = loop;
         delete globalThis.WebSocket;
+        const rendered = connect(); // as a page's module does, when Next.js renders it on the server
         for (const [call, message] of [
-          [() => connect(), /`url`/],
+          [() => rendered.run("a").send("a"), /`url`.*no page/],
+          [() => rendered.watchRuns(), /`url`.*no page/],
+          [() => connect({ url: "127.0.0.1:7480" }), /`url`/],
           [() => connect(url), /takes an object/],
           [() => connect({ url: "tcp://127.0.0.1:7420" }), /`url`/],
           [() => connect({ url, timeoutMs: -1 }), /`timeoutMs`/],

@@ -73,6 +73,11 @@ async def test_a_views_tools_go_with_each_send_edit_and_regenerate_to_its_run_al
         for (const bad of [{ find: any }, { find: null }, [tools.find]]) {
           assert.throws(() => view.setTools(bad), /Bad `tools`/);
         }
+        const zod = new (class ZodObject { type = "object"; })();
+        const wrapped = [zod, { validate: any }, { jsonSchema: parameters }].map((each) => ({ parameters: each }));
+        for (const bad of [...wrapped, { inputSchema: parameters }]) {
+          assert.throws(() => view.setTools({ find: { execute: any, ...bad } }), /"find".*JSON Schema/);
+        }
         assert.match((await failure(run.send("Hi", { tools }))).message, /Bad `tools`/);
         """
     )
@@ -174,6 +179,23 @@ async def test_a_claim_or_a_result_whose_replies_are_lost_is_repeated_past_the_t
         assert.match((await call("declared_by_worker"))[0], /could not be sent. Cannot reach/);
         """,
         url=http,
+    )
+
+
+@pytest.mark.parametrize("status", [500, 502])  # the rewrites of Next.js answer 500
+async def test_a_call_is_run_and_finished_though_a_proxy_loses_the_gateway(js, chat, status):
+    await js(
+        """
+        const tried = new Set();
+        intercept(async (send, request) => {
+          if (request.startsWith("GET") || tried.has(request)) return send();
+          tried.add(request);
+          return new Response("The proxy's own words", { status });
+        });
+        view.setTools({ tool: { execute: () => "Found" } });
+        assert.deepEqual(await call("tool"), ["Found", false]);
+        """,
+        status=status,
     )
 
 

@@ -13,6 +13,15 @@ import { ScreenCall } from "./screen-call.js";
 
 const NO_PARAMETERS = { type: "object", properties: {} };
 
+/**
+ * Whether a schema is a library's object, such as zod's. As JSON, that would show the model the library's insides.
+ * @param {object} schema
+ */
+function isValidator(schema) {
+  const isInstance = (schema.constructor?.name ?? "Object") !== "Object";
+  return isInstance || "jsonSchema" in schema || Object.values(schema).some((value) => typeof value === "function");
+}
+
 /** One view's tools, and the calls that the view has taken up. */
 export class ScreenTools {
   #session;
@@ -44,6 +53,11 @@ export class ScreenTools {
     const entries = Object.entries(tools ?? {});
     if (Array.isArray(tools) || entries.some(([, tool]) => typeof tool?.execute !== "function")) {
       throw badArgumentError("tools", "Give an object with { description, parameters, execute } under each name.");
+    }
+    for (const [name, tool] of entries) {
+      if ("inputSchema" in tool || isValidator(tool.parameters ?? NO_PARAMETERS)) {
+        throw badArgumentError("tools", `Give "${name}" a plain JSON Schema as \`parameters\`, as z.toJSONSchema makes.`);
+      }
     }
     this.#tools = new Map(entries);
   }

@@ -72,7 +72,8 @@ export class Session {
   #followers = new Map();
   /** The name under which `Run.claimCall` claims calls for this client. */
   claimant = newId();
-  #closed = false;
+  /** @type {RunwireError | undefined} */
+  #closedBy;
 
   /**
    * @param {URL} baseUrl The URL of the gateway's `/v1/`.
@@ -148,7 +149,7 @@ export class Session {
    * @param {Listener} listener
    */
   follow(topic, listener) {
-    if (this.#closed) throw closedError("client");
+    if (this.#closedBy) throw this.#closedBy;
     this.socket.start();
     let follower = this.#followers.get(topic);
     if (follower) {
@@ -175,11 +176,11 @@ export class Session {
     this.socket.send({ type: "unwatch", topic: follower.topic });
   }
 
-  /** Close the socket and every view, and reject the requests that are under way. */
-  close() {
-    this.#closed = true;
+  /** Close the socket and every view, and fail with `error` the requests that are under way and all later use. */
+  close(error = closedError("client")) {
+    this.#closedBy = error;
     this.socket.close();
-    this.requests.close();
+    this.requests.close(error);
     for (const view of this.views) view.close();
   }
 

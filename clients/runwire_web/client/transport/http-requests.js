@@ -7,11 +7,11 @@
 // counts only the waits between failed tries, and the timeouts of the commands behind it start when it has ended.
 
 /** @import { TokenCache } from "./token-cache.js" */
-import { badArgumentError, closedError, RunwireError } from "../protocol/errors.js";
+import { badArgumentError, RunwireError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { sleep, unlessAborted } from "./abortable.js";
 import { Countdown } from "./countdown.js";
-import { backoffMs, isTransient } from "./retries.js";
+import { backoffMs, BAD_GATEWAY_STATUSES, isTransient } from "./retries.js";
 
 /**
  * A function that replaces values while a reply is parsed, as the second argument of `JSON.parse` does.
@@ -39,8 +39,6 @@ const BROWSER_CONNECTIONS = 6;
 const PROBE_TIMEOUT_MS = 1000;
 /** The wait between a request's tries stops doubling after this many failures. */
 const MAX_BACKOFF_DOUBLINGS = 3;
-/** The statuses with which a proxy says that it cannot reach the gateway. */
-const BAD_GATEWAY_STATUSES = [502, 503, 504];
 const NO_CONTENT = 204;
 const CONTENT_TOO_LARGE = 413;
 
@@ -59,7 +57,8 @@ export class HttpRequests {
    * @type {Set<AbortController>}
    */
   #controllers = new Set();
-  #closed = false;
+  /** @type {RunwireError | undefined} */
+  #closedBy;
 
   /**
    * @param {URL} baseUrl The URL of the gateway's `/v1/`, to which all paths are relative.
@@ -151,10 +150,13 @@ export class HttpRequests {
     }
   }
 
-  /** Reject the requests that are under way, and all later ones, with `closed`. */
-  close() {
-    this.#closed = true;
-    for (const controller of this.#controllers) controller.abort(closedError("client"));
+  /**
+   * Reject the requests that are under way, and all later ones.
+   * @param {RunwireError} error
+   */
+  close(error) {
+    this.#closedBy = error;
+    for (const controller of this.#controllers) controller.abort(error);
   }
 
   /**
@@ -169,7 +171,7 @@ export class HttpRequests {
     });
     /** @type {PendingRequest} */
     const pending = { signal: controller.signal, countdown };
-    if (this.#closed) controller.abort(closedError("client"));
+    if (this.#closedBy) controller.abort(this.#closedBy);
     this.#controllers.add(controller);
     try {
       return await work(pending);

@@ -2,6 +2,8 @@
 
 import { RunwireError } from "../protocol/errors.js";
 
+/** The statuses with which a proxy says that it cannot reach the gateway. The rewrites of Next.js answer 500. */
+export const BAD_GATEWAY_STATUSES = [500, 502, 503, 504];
 const TRANSIENT_CODES = ["unreachable", "overloaded"];
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 4000;

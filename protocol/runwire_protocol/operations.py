@@ -189,6 +189,8 @@ class SaveCheckpoint(BaseOperation, frozen=True, tag="save_checkpoint"):
     value: Any
     is_pause: bool = False
     """Whether a later attempt can go on from it. The turn is then resumable until its next checkpoint."""
+    overwrites: bool = False
+    """Whether it is stored over the agent's last checkpoint, which no edit can then bring back."""
 
 
 class Compact(BaseOperation, frozen=True, tag="compact"):

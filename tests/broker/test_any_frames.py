@@ -42,6 +42,7 @@ OPERATIONS = [
     ops.StopChild("run~1"),
     ops.TakeSteering(),
     ops.SaveCheckpoint({"a": 1}),
+    ops.SaveCheckpoint({"a": 1}, overwrites=True),
     ops.SetTitle("Title"),
     ops.FinishTurn("agent_failed", "No"),
     ops.HandBack(True),

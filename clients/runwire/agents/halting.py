@@ -61,8 +61,8 @@ def adopt_pause(turn: Turn) -> None:
 
 async def end_pause(turn: Turn, checkpoint: Any, calls: Collection[Call]) -> None:
     """Put an ordinary checkpoint in place of the pause's, and `start` the calls."""
-    turn._job.is_paused = False
-    await asyncio.gather(turn.save_checkpoint(checkpoint), start(calls))
+    was_saved, turn._job.is_paused = turn._job.is_paused, False
+    await asyncio.gather(turn._save_checkpoint(checkpoint, overwrites=was_saved), start(calls))
 
 
 async def latest_messages(turn: Turn) -> list[Message]:

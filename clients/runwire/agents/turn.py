@@ -213,8 +213,11 @@ class Turn(JobContext):
 
         A silent turn's checkpoint is not stored.
         """
+        await self._save_checkpoint(value, overwrites=False)
+
+    async def _save_checkpoint(self, value: Any, *, overwrites: bool) -> None:
         encoded = self._job.encode(value, "The checkpoint")
-        await self._job.operations.execute(ops.SaveCheckpoint(encoded))
+        await self._job.operations.execute(ops.SaveCheckpoint(encoded, overwrites=overwrites))
         self._encoded_checkpoint = encoded
         vars(self).pop("checkpoint", None)  # the cached property decodes the new value if it is read
 
@@ -255,6 +258,11 @@ async def report_call_of(turn: Turn, call: ToolCall, *, key: str | None = None, 
     job.running_calls.add(id)
     span = turn._span.report_call(id, replace(call, name=tool[:NAME_CHARS]) if tool else call)
     return Call(job, span, id, replace(call, arguments=decode_value(call.arguments)))
+
+
+async def overwrite_checkpoint(turn: Turn, value: Any) -> None:
+    """Do what `turn.save_checkpoint` does, and do not keep the last checkpoint for an edit to bring back."""
+    await turn._save_checkpoint(value, overwrites=True)
 
 
 async def history_end(turn: Turn, bound: HistoryBound) -> list[Message]:

@@ -1,8 +1,8 @@
 """What the adapter keeps in a run's checkpoint: the shared state, and a thread that the next turn may use.
 
 A server never forgets what a thread has had. So a thread is stored only by a turn that ends well, and the
-next takes it only if nothing but new messages have come since. An edit rolls the checkpoint back to one that
-looks just like that, so the run's generation is compared too, which nothing rolls back.
+next takes it out of that checkpoint, so that the run holds one copy. It goes on with the thread only if
+nothing but new messages have come since, which the run's generation tells, as nothing rolls that back.
 
 A server that merges messages by id must get its own messages back, with their ids. So the checkpoint has
 them, with a digest in place of each long string that the transcript has too.
@@ -20,7 +20,7 @@ from runwire.adapters.ag_ui.messages import to_ag_ui
 from runwire.adapters.ag_ui.thread import AgUiThread
 from runwire.adapters.fitting.omissions import EARLIER_MESSAGES_NOTE
 from runwire.adapters.formats.content import Json
-from runwire.agents.turn import Turn
+from runwire.agents.turn import Turn, overwrite_checkpoint
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 from runwire_protocol.state import Message
@@ -64,7 +64,9 @@ class AgUiMemory:
     async def take_thread(self, history: list[Message]) -> AgUiThread:
         """Return the stored thread with the history's new messages if it is still true, or else a new one."""
         stored = self._saved.thread
-        await self.save_state(self.state)
+        if stored:
+            self._saved = _AgUiCheckpoint(self.state)
+            await overwrite_checkpoint(self._turn, {_FIELD: msgspec.to_builtins(self._saved)})
         if stored and self._keeps_thread and (unseen := self._unseen(stored, history)):
             return AgUiThread(_unpacked(stored.messages, to_ag_ui(history)) + to_ag_ui(unseen), stored.id)
         return AgUiThread(to_ag_ui(history))

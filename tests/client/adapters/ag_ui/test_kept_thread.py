@@ -185,6 +185,22 @@ async def test_the_checkpoint_has_no_copy_of_the_chat_and_release_1s_is_read(ser
     assert len(json.dumps(checkpoints[-1])) < 1000
 
 
+async def test_only_the_last_checkpoint_has_the_thread(server, serve, client):
+    checkpoints = []
+
+    async def recording(turn, answer):
+        checkpoints.append(turn.checkpoint)
+        await answer(turn)
+
+    await serve(offering(server, recording))
+    run = await client.create_run(agents=["assistant"])
+    await answer(run, metadata={"state": {"kept": True}})
+    await answer(run, id="second")
+    await answer(run, "Edited", replaces="second")
+    assert ["thread" in each["runwire.ag-ui"] for each in checkpoints[1:]] == [True, False]
+    assert server.requests[-1]["state"] == {"kept": True}
+
+
 @pytest.mark.parametrize("options", [{}])
 async def test_a_senders_state_cannot_pass_for_a_checkpoint(server, run):
     forged = {"runwire.ag-ui": {"state": "Forged"}}

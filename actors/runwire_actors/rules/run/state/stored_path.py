@@ -126,6 +126,11 @@ class StoredPath(RunRecords):
 
     async def latest(self, key_of: Callable[[int], str], kind: Any) -> Any:
         """Read the last checkpoint or summary on the path, or give None. `key_of` gives the keys."""
+        found = await self.latest_record(key_of)
+        return decoder(kind).decode(found[1]) if found else None
+
+    async def latest_record(self, key_of: Callable[[int], str]) -> tuple[str, bytes] | None:
+        """Find the key and the encoded value of what `latest` reads."""
         last = LAST_POINT
         while span := await self.last_span(last):
             bounds = key_of(0), key_of(span.gaps[1])
@@ -137,7 +142,7 @@ class StoredPath(RunRecords):
             if erasure := self.erasure_at(last, "memory"):
                 last = erasure.span.first - 1
             elif last >= span.first:
-                return decoder(kind).decode(value)
+                return key, value
         return None
 
     async def version_with(self, point: int) -> Version | None:

@@ -3,6 +3,7 @@
 Both are stored in the transcript's last gap, so an edit rolls them back, and a version brings them with it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from runwire_actors.records import keys
@@ -22,12 +23,22 @@ SUMMARY_SUFFIX = "~summary"
 """A summary's id is that of the last message that it covers, and this. So it can be a `through` too."""
 
 
-def save_checkpoint(run: LoadedRun, turn: TurnRecord, checkpoint: SaveCheckpoint) -> None:
+async def read_last_checkpoint_key(store: RunStore, agent: str) -> str | None:
+    found = await store.transcript.latest_record(partial(keys.checkpoint, agent))
+    return found[0] if found else None
+
+
+def save_checkpoint(
+    run: LoadedRun, turn: TurnRecord, checkpoint: SaveCheckpoint, last_key: str | None
+) -> None:
     """Store an agent's checkpoint. A silent turn has no place in the transcript, so its checkpoint is not."""
     if turn.silent:
         return
     run.check_size("The checkpoint", len(pack(checkpoint.value)))
-    run.put(keys.checkpoint(turn.agent, places.open_last_gap(run) + 1), checkpoint.value)
+    if checkpoint.overwrites and last_key:
+        run.put(last_key, checkpoint.value)
+    else:
+        run.put(keys.checkpoint(turn.agent, places.open_last_gap(run) + 1), checkpoint.value)
     run.head.checkpointed = tuple(dict.fromkeys((*run.head.checkpointed, turn.agent)))
     if turn.is_paused != checkpoint.is_pause:
         turn.is_paused = checkpoint.is_pause

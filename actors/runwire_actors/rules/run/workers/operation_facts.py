@@ -23,12 +23,14 @@ class OperationFacts(Struct):
     """The finished messages in which a part is to be replaced, by id."""
     coverage: dict[ops.Compact, memory.Coverage | None] = {}
     """What each summary covers."""
+    last_checkpoint_key: str | None = None
+    """For a checkpoint that overwrites the agent's last."""
 
 
 def are_needed(run: LoadedRun, batch: w.Operate) -> bool:
     """Whether a batch needs anything read. Nearly all need nothing, and are decided at once."""
-    compacts = any(type(operation) is ops.Compact for operation in batch.operations)
-    return compacts or _asks_approval_in_child(run, batch) or any(_finished_holders(run, batch))
+    reads_memory = any(type(each) is ops.Compact or _overwrites(each) for each in batch.operations)
+    return reads_memory or _asks_approval_in_child(run, batch) or any(_finished_holders(run, batch))
 
 
 async def read(store: RunStore, batch: w.Operate) -> OperationFacts | None:
@@ -42,7 +44,13 @@ async def read(store: RunStore, batch: w.Operate) -> OperationFacts | None:
     for operation in batch.operations:
         if isinstance(operation, ops.Compact):
             facts.coverage[operation] = await memory.read_coverage(store, operation)
+    if any(map(_overwrites, batch.operations)) and (turn := store.run.turns.get(batch.job)):
+        facts.last_checkpoint_key = await memory.read_last_checkpoint_key(store, turn.agent)
     return facts
+
+
+def _overwrites(operation: ops.Operation) -> bool:
+    return type(operation) is ops.SaveCheckpoint and operation.overwrites
 
 
 def _asks_approval_in_child(run: LoadedRun, batch: w.Operate) -> bool:

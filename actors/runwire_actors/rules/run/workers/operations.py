@@ -145,7 +145,8 @@ def _perform_for_turn(
         case ops.TakeSteering():
             return take_steering(run, turn)
         case ops.SaveCheckpoint():
-            memory.save_checkpoint(run, turn, operation)
+            memory.save_checkpoint(run, turn, operation, facts.last_checkpoint_key)
+            facts.last_checkpoint_key = None  # what was read may no longer be the last
         case ops.Compact():
             memory.compact(run, turn, operation, facts.coverage[operation])
         case ops.SetTitle(title):

@@ -14,6 +14,21 @@ def read_by(core, agent="helper"):
     return [(message.role, message.text) for message in core.history(agent)]
 
 
+@pytest.mark.parametrize(
+    ("before", "left"), [((), "new"), ((ops.SaveCheckpoint("between"),), "old")], ids=["alone", "second"]
+)
+def test_a_checkpoint_that_overwrites_the_last_leaves_nothing_of_it(before, left):
+    core = Core()
+    core.send("One")
+    core.claim().do(ops.SaveCheckpoint("old", overwrites=True), ops.FinishTurn())
+    core.send("Two", id="two")
+    core.claim().do(*before, ops.SaveCheckpoint("new", overwrites=True), ops.FinishTurn())
+    core.send("Three")
+    assert core.claim().assignment.checkpoint == "new"
+    core.send("Edited", replaces="two")
+    assert core.claim().assignment.checkpoint == left
+
+
 def test_a_summary_is_one_agents_own_and_leaves_the_transcript_alone():
     core = Core("ab")
     core.send("One", id="one")

@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable
 
 from runwire.adapters.agent_server import PING_NAME, AgentServer
 from runwire.adapters.ai_sdk.chunks import DONE, parse_chunk
+from runwire.adapters.ai_sdk.usage import count_usage
 from runwire.adapters.formats.content import Json
 from runwire.agents.turn import Turn
 from runwire_protocol.errors import TurnFailed
 
 _SHOWN_ERROR_CHARS = 500
+_BODY_ADVICE = "Its log or the worker's says why. If it reads only `message`, make it read `messages`."
 _BOOKKEEPING = re.compile(r"(start|finish)(-step)?|(text|reasoning)-(start|end)|message-metadata")
 
 
@@ -25,6 +27,7 @@ class AiSdkRoute(AgentServer[Json]):
             caller_audience=caller_audience,
             silence_s=silence_s,
         )
+        self._advice_by_status |= dict.fromkeys((400, 422, 500), _BODY_ADVICE)
 
     def parse(self, data: bytearray) -> Json | None:
         return parse_chunk(data)
@@ -52,6 +55,7 @@ class AiSdkRoute(AgentServer[Json]):
                         raise self._failure("aborted the answer. Send again.", chunk.get("reason"))
                     case "finish":
                         reason, has_finished = chunk.get("finishReason", "").replace("-", "_"), True
+                        await count_usage(turn, chunk.get("messageMetadata"))
                     case "start" | "start-step" | "text-delta":
                         has_finished = False
                     case kind if kind == DONE:

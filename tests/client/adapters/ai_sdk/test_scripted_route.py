@@ -64,6 +64,17 @@ async def test_a_sends_metadata_is_in_the_body_and_cannot_name_another_chat_or_h
     assert body == {"model": "large", "messages": [prompt], "trigger": "submit-message"}
 
 
+async def test_usage_in_the_last_metadata_is_counted_once(model, run):
+    usage = {"inputTokens": 3, "outputTokens": 1, "totalTokens": 4}
+    counted = [{"totalUsage": usage, "usage": {"inputTokens": 1}}, {"usage": usage}, usage]
+    for metadata in [*counted, {"usage": {"inputTokens": "many"}}, {"usage": 7}, [usage]]:
+        chunks = [event(type=kind, messageMetadata=metadata) for kind in ("message-metadata", "finish")]
+        model.play([says("Done"), *chunks])
+        assert await said(run) == "Done"
+    total = (await run.state()).usage
+    assert (total.input_tokens, total.output_tokens) == (9, 3)
+
+
 async def test_the_chats_id_lasts_and_is_no_other_runs(model, run, client, broker):
     agents = (await run.state()).agents
     await answer(run)

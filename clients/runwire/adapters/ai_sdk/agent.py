@@ -99,7 +99,8 @@ class _RouteTurn:
         self._route.check_finish(reason)
         if relay.calls.drafts or reason == "interrupted":
             raise self._route.cut_off()
-        if not any(_is_content(part) or part["type"].startswith("data-") for part in answer.parts):
+        shown = [part for part in answer.parts if not (self._turn.silent and "toolCallId" in part)]
+        if not any(_is_content(part) or part["type"].startswith("data-") for part in shown):
             raise self._route.no_answer()
         return True
 

@@ -36,6 +36,13 @@ class UiAnswer(Struct):
         self.parts.append(part)
         return part
 
+    def insert_after(self, sealed_part: Json, parts: list[Json]) -> None:
+        """Add parts that the run has already."""
+        self.count_value(parts)
+        end = self.parts.index(sealed_part) + 1
+        self.parts[end:end] = parts
+        self.sealed += len(parts)
+
     def count_value(self, value: Any) -> None:
         self.count(len(msgspec.json.encode(value)))
 

@@ -5,12 +5,14 @@ from contextlib import suppress
 from runwire.adapters.ai_sdk import parts
 from runwire.adapters.ai_sdk.answer import STEP_START, UiAnswer
 from runwire.adapters.ai_sdk.chunks import picked
-from runwire.adapters.formats.content import Json
+from runwire.adapters.formats.content import Json, results_of
 from runwire.adapters.keyed_calls import KeyedCalls
 from runwire.adapters.upstream import MalformedStream
 from runwire.agents.turn import Turn
 from runwire_protocol.content.values import as_text
 from runwire_protocol.errors import RunwireError
+from runwire_protocol.messages.history import files_of
+from runwire_protocol.state import Message
 
 _PROGRESS_CHARS = 2000
 _CALL_FIELDS = ("toolCallId", "providerExecuted", "title", "toolMetadata")
@@ -73,6 +75,14 @@ class RouteCalls:
         self.set_outcome(part, output, is_error=is_error)
         kept = parts.kept_with_result(part)
         await self.reported.finish(part["toolCallId"], output, is_error=is_error, provider_data=kept)
+
+    def take_screens_result(self, id: str, message: Message) -> None:
+        """Put in the answer a result that the run has. Its files follow the call, as in a history."""
+        del self.reported.open[id]
+        (result,) = results_of(message)
+        part = self.part_of(id)
+        self.set_outcome(part, result.output, is_error=result.is_error)
+        self._answer.insert_after(part, [parts.file_to_ui(file) for file in files_of(message)])
 
     def set_outcome(self, part: Json, output: object, *, is_error: bool) -> None:
         self._answer.count_value(output)

@@ -17,7 +17,7 @@ from runwire.adapters.formats.content import Json, results_of
 from runwire.agents import halting
 from runwire.agents.call import Call, hand_to_screen
 from runwire.agents.turn import Turn
-from runwire_protocol.content.parts import ToolCall, ToolResult
+from runwire_protocol.content.parts import ToolCall
 from runwire_protocol.errors import RunwireError
 from runwire_protocol.logs import log
 
@@ -78,11 +78,11 @@ async def find_calls(turn: Turn, calls: RouteCalls, pause: RoutePause) -> None:
         await calls.reported.add(reported, key)
     await halting.hold(calls.reported.open.values())
     results = {
-        each.call_id: each for message in await halting.latest_messages(turn) for each in results_of(message)
+        result.call_id: each for each in await halting.latest_messages(turn) for result in results_of(each)
     }
     for id, call in list(calls.reported.open.items()):
         if call.id in results and _needs_screen(calls.part_of(id)):
-            _take_result(calls, id, results[call.id])
+            calls.take_screens_result(id, results[call.id])
 
 
 async def end_pause(turn: Turn, calls: RouteCalls) -> None:
@@ -132,13 +132,7 @@ async def _ask(call: Call, part: Json) -> None:
 
 
 async def _run_on_screen(calls: RouteCalls, id: str) -> None:
-    (result,) = results_of(await hand_to_screen(calls.reported.open[id]))
-    _take_result(calls, id, result)
-
-
-def _take_result(calls: RouteCalls, id: str, result: ToolResult) -> None:
-    del calls.reported.open[id]
-    calls.set_outcome(calls.part_of(id), result.output, is_error=result.is_error)
+    calls.take_screens_result(id, await hand_to_screen(calls.reported.open[id]))
 
 
 def _key_of(turn: Turn) -> str:

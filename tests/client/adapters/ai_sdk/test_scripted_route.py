@@ -75,6 +75,21 @@ async def test_usage_in_the_last_metadata_is_counted_once(model, run):
     assert (total.input_tokens, total.output_tokens) == (9, 3)
 
 
+async def test_a_screens_files_reach_the_route_at_once_as_they_do_in_later_turns(model, run):
+    model.play([STEP, calls(), says("Wait"), DONE], WHOLE)
+    sent = await run.send("Hi")
+    await run_on_screen(run, "", files=[File("image/png", b"png")])
+    await sent.result()
+    at_once = last_parts(model)
+    await answer(run)
+    assert at_once[2]["type"] == "file" and at_once[:3] == last_parts(model, -2)[:3]
+
+
+async def test_a_silent_turn_whose_route_only_calls_fails_with_the_cause(model, run):
+    model.play([calls(), DONE])
+    assert "gave no answer" in await failure(run, silent=True)
+
+
 async def test_the_chats_id_lasts_and_is_no_other_runs(model, run, client, broker):
     agents = (await run.state()).agents
     await answer(run)

@@ -24,7 +24,7 @@ from runwire_broker.gateway.auth.identity import Identity, caller_of
 from runwire_protocol import commands as c
 from runwire_protocol.callers import Workload
 from runwire_protocol.content.values import to_json
-from runwire_protocol.wire import pack
+from runwire_protocol.wire import encode
 
 R = TypeVar("R")
 
@@ -122,7 +122,7 @@ class Screening:
         if not (self._command_id or isinstance(command, c.SendMessage)):
             return None
         lasting = replace(command, claims=None) if hasattr(command, "claims") else command
-        return hashlib.sha256(pack((self._identity.space, self._command_id, lasting))).digest()
+        return hashlib.sha256(encode((self._identity.space, self._command_id, lasting))).digest()
 
     def _remember(self, command: Any, reply: Any) -> None:
         if key := self._key_of(command):

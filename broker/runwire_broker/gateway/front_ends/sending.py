@@ -31,7 +31,7 @@ from runwire_protocol.commands import MAX_EARLIER, MAX_FILES, Answer, Earlier, S
 from runwire_protocol.content.surrogates import mend
 from runwire_protocol.ids import new_id
 from runwire_protocol.messages.front_end_ids import VERSION_MARK, front_end_id
-from runwire_protocol.wire import pack
+from runwire_protocol.wire import encode
 
 
 class PostedMessage(NamedTuple):
@@ -110,7 +110,7 @@ async def _send_version(
     def named(send: SendMessage) -> SendMessage:
         nonlocal version
         content = message.id, send.text, send.files, *filter(None, (send.data, send.annotations))
-        request = hashlib.sha256(pack((request_id, send.author, content)))
+        request = hashlib.sha256(encode((request_id, send.author, content)))
         version = message.id + VERSION_MARK + request.hexdigest()[:16]
         return replace(send, id=version)
 

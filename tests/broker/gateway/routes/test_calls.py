@@ -39,8 +39,12 @@ async def test_only_the_screen_that_claimed_a_call_finishes_it(broker, client, w
     assert (results[0].output, state.messages[-2].author) == (output, "ann")
 
 
+async def allow(identity, send):
+    pass
+
+
 async def test_a_float_that_javascript_writes_as_an_integer_is_taken_and_no_integer_is_rounded(
-    web, client, worker, serve
+    broker, client, worker, serve
 ):
     large = [10**20, -123456789012345680000, 2**64 - 1]
     taken = [1e20, -1.2345678901234568e20, 2**64 - 1]
@@ -49,13 +53,15 @@ async def test_a_float_that_javascript_writes_as_an_integer_is_taken_and_no_inte
     run = await client.create_run("chat", agents=["helper"])
 
     def post(path, **body):
-        return web.post(f"/v1/runs/chat/{path}", json=body)
+        headers = {"user": "ann", "idempotency-key": path.rpartition("/")[2]}
+        return web.post(f"/v1/runs/chat/{path}", json=body, headers=headers)
 
-    assert refused(await post("messages", text="Go", metadata=10**20 + 1)) == (400, "invalid")
-    data = [{"name": "n", "value": large}]
-    assert (await post("messages", text="", data=data, metadata=large, tools=[SHOW])).is_success
-    (call,) = (await until(run, lambda state: state.calls)).calls
-    await post(f"calls/{call.id}/claim")
-    assert (await post(f"calls/{call.id}/result", output=large)).is_success
+    async with hooked(broker, identify=by_header, before_send=allow) as web:
+        assert refused(await post("messages", text="Go", metadata=10**20 + 1)) == (400, "invalid")
+        data = [{"name": "n", "value": large}]
+        assert (await post("messages", text="", data=data, metadata=large, tools=[SHOW])).is_success
+        (call,) = (await until(run, lambda state: state.calls)).calls
+        await post(f"calls/{call.id}/claim")
+        assert (await post(f"calls/{call.id}/result", output=large)).is_success
     state = await until(run, lambda state: state.activity == "idle")
     assert state.messages[0].parts[-1].value == call.arguments["n"] == results[0].output == taken

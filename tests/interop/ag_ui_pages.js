@@ -135,7 +135,8 @@ class AgUiPage extends Page {
     const calls = messages
       .flatMap(({ toolCalls = [] }) => toolCalls)
       .filter(({ id, function: { name } }) => name === "locate" && !messages.some((m) => m.toolCallId === id));
-    assert.deepEqual(this.agent.callsToRun ?? calls, calls);
+    this.taken = this.agent.takeCalls?.();
+    if (this.taken && this.tools.length) assert.deepEqual(this.taken, this.isRunningCalls ? [] : calls);
     if (this.isRunningCalls || !calls.length) return;
     this.isRunningCalls = true;
     for (const { id, function: call } of calls) {

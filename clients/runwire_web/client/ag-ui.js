@@ -18,15 +18,18 @@ export class RunwireAgent extends HttpAgent {
     super(config);
     this.importMessages = importMessages;
     this.subscribe(finishCallsOnUnload);
+    this.subscribe(noteCallsToRun);
     this.subscribe(dropWhatIsStale);
   }
 
   /**
-   * The calls that this page must run: the gateway has claimed them for it, and they have no result yet.
+   * Return the calls that this page must run, as the gateway has claimed them for it. Each is returned once.
    * @returns {ToolCall[]}
    */
-  get callsToRun() {
-    return claimedCalls(this.messages).filter((call) => !resultOf(call, this.messages));
+  takeCalls() {
+    const ids = callsToRun.get(this);
+    callsToRun.delete(this);
+    return claimedCalls(this.messages).filter(({ id }) => ids?.has(id));
   }
 
   /** @type {HttpAgent["connectAgent"]} */
@@ -48,7 +51,8 @@ export class RunwireAgent extends HttpAgent {
   }
 
   /**
-   * Open the thread's event stream. AG-UI calls this from `connectAgent()`.
+   * Open the thread's event stream. AG-UI calls this from `connectAgent()`. Results that the page has not posted
+   * go first, since the stream's snapshot would remove them and leave their calls to be run again.
    * @protected
    * @param {RunAgentInput} input
    * @returns {ReturnType<HttpAgent["run"]>}
@@ -59,12 +63,43 @@ export class RunwireAgent extends HttpAgent {
     const query = new URLSearchParams(ownQuery);
     if (input.protocolVersion) query.set("protocolVersion", input.protocolVersion);
     for (const { name } of input.tools) query.append("tool", name);
-    for (const { id } of claimedCalls(input.messages)) query.append("claimed", id);
+    /** @type {Message[]} */
+    const results = [];
+    for (const call of claimedCalls(input.messages)) {
+      const result = resultOf(call, input.messages);
+      if (result) results.push(result);
+      else query.append("claimed", call.id);
+    }
     const url = `${path}/${encodeURIComponent(input.threadId)}/stream?${query}`;
     const request = { ...this.requestInit(input), method: "GET", body: null };
-    return transformHttpEventStream(runHttpRequest(() => this.fetch(url, request)));
+    const open = async () => {
+      if (results.length) {
+        const reply = await this.fetch(this.url, this.requestInit(onlyResults(input.threadId, results)));
+        if (!reply.ok) return reply;
+        await reply.text();
+      }
+      return this.fetch(url, request);
+    };
+    return transformHttpEventStream(runHttpRequest(open));
   }
 }
+
+/**
+ * For each agent, the ids of the calls that were claimed for it and that its page has not taken yet. The mark on a
+ * call is not enough: it stays while the call runs, and a page may store its messages and load them again.
+ * @type {WeakMap<AbstractAgent, Set<string>>}
+ */
+const callsToRun = new WeakMap();
+
+/** @type {AgentSubscriber} */
+const noteCallsToRun = {
+  onRunFinishedEvent({ agent, input, messages }) {
+    const earlier = new Set(claimedCalls(input.messages).map(({ id }) => id));
+    const ids = callsToRun.get(agent) ?? new Set();
+    for (const { id } of claimedCalls(messages)) if (!earlier.has(id)) ids.add(id);
+    callsToRun.set(agent, ids);
+  },
+};
 
 /**
  * Removes what AG-UI's client would keep for too long: the interrupts of an earlier run, which stay if this one
@@ -96,8 +131,8 @@ const claimants = new Set();
  * @type {AgentSubscriber}
  */
 export const finishCallsOnUnload = {
-  onToolCallEndEvent({ event, agent }) {
-    if (!isClaimed(event)) return;
+  onRunFinishedEvent({ agent, messages }) {
+    if (!claimedCalls(messages).length) return;
     claimants.add(agent);
     globalThis.addEventListener?.("pagehide", finishClaimedCalls);
   },
@@ -115,15 +150,24 @@ function finishClaimedCalls() {
     const messages = fit ? results : calls.map(lostResult);
     const sender = agent.clone();
     sender.fetch = (url, request) => agent.fetch(url, { ...request, keepalive: true, signal: null });
-    // With no tools, the stream that answers this request claims nothing.
-    const input = { threadId: agent.threadId, runId: "unload", messages, tools: [], context: [], state: {} };
-    sender.run({ ...input, forwardedProps: {} }).subscribe({ error() {} });
+    sender.run(onlyResults(agent.threadId, messages)).subscribe({ error() {} });
   }
   claimants.clear();
 }
 
 /**
- * Whether a call, or the event that ends it, has the mark that the gateway sets for the page that claimed it.
+ * Return a request that gives calls their results and asks for no answer, so that no call is claimed for it.
+ * @param {string} threadId
+ * @param {Message[]} messages
+ * @returns {RunAgentInput}
+ */
+function onlyResults(threadId, messages) {
+  const forwardedProps = { runwire: { resultsOnly: true } };
+  return { threadId, runId: "results", messages, tools: [], context: [], state: {}, forwardedProps };
+}
+
+/**
+ * Whether a call has the mark that the gateway sets for the page that claimed it.
  * @param {{ metadata?: Record<string, any> }} call
  */
 function isClaimed({ metadata }) {

@@ -7,13 +7,17 @@ import { EventType } from "@ag-ui/client";
 import { Observable } from "rxjs";
 import { RunwireAgent } from "./ag-ui.js";
 
-/** @import { AgentSubscriber, BaseEvent, HttpAgent, RunAgentInput } from "@ag-ui/client" */
+/** @import { AgentSubscriber, BaseEvent, HttpAgent, Message, RunAgentInput, Tool } from "@ag-ui/client" */
+
+const LOST = "The page was loaded again before it gave this call's result. The call may have run.";
 
 /**
  * @typedef {object} RunnerOptions
  * @property {string} url The gateway's address.
  * @property {(request: Request) => HeadersInit | Promise<HeadersInit>} [headers] Gives the headers that tell the
  *   gateway who made a request to the runtime. By default that is the request's own `Authorization`.
+ * @property {number} [lostAfterMs] How long a call that a page is running may still take, once its user has loaded
+ *   the chat afresh. By default 10 s. With `Infinity`, it has until it times out.
  */
 
 /**
@@ -25,6 +29,7 @@ import { RunwireAgent } from "./ag-ui.js";
 export class RunwireRunner {
   #url;
   #headersOf;
+  #lostAfterMs;
   /** @type {AsyncLocalStorage<Request>} */
   #requests = new AsyncLocalStorage();
   /**
@@ -34,9 +39,10 @@ export class RunwireRunner {
   #stops = new Map();
 
   /** @param {RunnerOptions} options */
-  constructor({ url, headers = ownAuthorization }) {
+  constructor({ url, headers = ownAuthorization, lostAfterMs = 10_000 }) {
     this.#url = url.replace(/\/$/, "");
     this.#headersOf = headers;
+    this.#lostAfterMs = lostAfterMs;
   }
 
   /**
@@ -52,14 +58,15 @@ export class RunwireRunner {
 
   /**
    * Send or resume. `agent` is the runtime's copy, for this request, of an `HttpAgent` that points at the gateway.
-   * Its type is loose because the runtime has its own copy of `@ag-ui/client`.
+   * Its type is loose because the runtime has its own copy of `@ag-ui/client`. Any other agent is run as it is, and
+   * must not get the user's token.
    * @param {{ agent: any, input: RunAgentInput }} run
    * @returns {Observable<BaseEvent>}
    */
   run({ agent, input }) {
     const request = this.#request();
     return relay(agent, async (subscriber) => {
-      agent.headers = await this.#headers(request);
+      if (String(agent.url).startsWith(`${this.#url}/ag-ui/`)) agent.headers = await this.#headers(request);
       await Promise.allSettled([this.#stops.get(input.threadId)]);
       return () => agent.runAgent(input, subscriber);
     });
@@ -78,6 +85,7 @@ export class RunwireRunner {
       const posted = await request.json();
       const { tools, messages } = posted.body ?? posted; // a runtime with a single route gets it in an envelope
       agent.messages = messages;
+      await this.#watchForLostCalls(threadId, tools, messages);
       return () => agent.connectAgent({ tools }, subscriber);
     });
   }
@@ -107,6 +115,25 @@ export class RunwireRunner {
     return true;
   }
 
+  /**
+   * Give an error to each call of a new page's tools that an earlier page has claimed, unless its result comes soon.
+   * A stock page says nothing when it goes, and its reload looks just like a second tab. The gateway takes the error
+   * only for a call that this user has claimed.
+   * @param {string} threadId
+   * @param {Tool[]} tools
+   * @param {Message[]} messages
+   */
+  async #watchForLostCalls(threadId, tools, messages) {
+    if (!tools.length || this.#lostAfterMs === Infinity) return;
+    const own = messages.flatMap((each) => (each.role === "assistant" && each.toolCalls) || []);
+    const state = await this.#ask("GET", threadId, "").catch(() => null); // the connect reports what is wrong
+    for (const { id, name, claimed } of state?.calls ?? []) {
+      if (!claimed || !tools.some((tool) => tool.name === name) || own.some((call) => call.id === id)) continue;
+      const giveUp = () => this.#ask("POST", threadId, `/calls/${id}/result`, { output: LOST, is_error: true });
+      setTimeout(() => giveUp().catch(() => {}), this.#lostAfterMs).unref?.(); // refused if the result has come
+    }
+  }
+
   #request() {
     const request = this.#requests.getStore();
     if (!request) throw new Error("RunwireRunner cannot see the request. Serve `runner.wrap(handler)`.");
@@ -126,15 +153,17 @@ export class RunwireRunner {
    * @param {string} method
    * @param {string} threadId
    * @param {string} route
+   * @param {object} [body]
    */
-  async #ask(method, threadId, route) {
+  async #ask(method, threadId, route, body) {
     const headers = await this.#headers(this.#request());
+    if (body) headers["content-type"] = "application/json";
     const url = `${this.#url}/v1/runs/${encodeURIComponent(threadId)}${route}`;
-    const response = await fetch(url, { method, headers });
+    const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
     const text = await response.text();
     if (response.status === 404) return null;
     if (!response.ok) throw new Error(`HTTP ${response.status}: ${text}`);
-    return JSON.parse(text);
+    return text ? JSON.parse(text) : null;
   }
 }
 

@@ -2,6 +2,8 @@
 
 A page runs any call of one of its tools that it sees without a result. So such a call is *withheld*: it comes
 as events only to the one stream that claims it, and to the others in a snapshot, once it has its result.
+A call of a tool that the page has not named is given like any other. If its agent then hands it to a screen,
+a snapshot marks it for the stream that claims it, and removes it for the others.
 
 A draft is shown as a call that has not ended. It has the id that its call will have, so the call usually just
 ends it. Where it cannot, a snapshot removes it first, since the end of a call is a page's cue to run it.
@@ -11,7 +13,7 @@ import re
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from runwire import CallDraft, CallState, RunState, ToolCall, ToolResult
+from runwire import CallDraft, RunState, ToolCall, ToolResult
 from runwire.internal import MessageUpdate
 from runwire_broker.gateway.front_ends.ag_ui.messages import CLAIMED
 from runwire_broker.gateway.front_ends.chunks import Chunk, without_nulls
@@ -42,8 +44,8 @@ class ShownCalls:
         self.drafts: dict[str, str] = {}
         """The arguments so far of each call that has been started and not ended, by id."""
 
-    def observe(self, updates: Iterable[MessageUpdate], state: RunState | None) -> None:
-        """Decide which calls to withhold, before `updates` are written."""
+    def observe(self, updates: Iterable[MessageUpdate], state: RunState | None) -> bool:
+        """Decide which calls to withhold, before `updates` are written. Return whether one is out already."""
         for_screens = {call.id for call in state.calls if call.client} if state else set()
         for message, parts, _ in updates:
             for part in parts:
@@ -52,19 +54,19 @@ class ShownCalls:
                     self.by_snapshot.add(str(part.id))
                 elif isinstance(part, ToolResult):
                     self.withheld.pop(str(part.call_id), None)
+        is_too_late = not for_screens <= self.by_snapshot
         if state:
             finished = {entry.call_id for entry in state.pending}
             self.claimed &= for_screens
             self.hidden = (self.withheld.keys() | for_screens) - finished - self.claimed
             self.by_snapshot |= self.hidden
+        return is_too_late
 
-    def claimable(self, state: RunState) -> list[CallState]:
-        """Return the calls that wait for a screen, and that this client can run."""
-        return [
-            call
-            for call in state.calls
-            if call.client and not call.claimed and call.id in self.withheld and call.name in self._tools
-        ]
+    def win(self, ids: Iterable[str]) -> None:
+        """Note that the client is to run these calls, so that a snapshot marks those that it has already."""
+        given = {id for id in ids if id not in self.withheld}
+        self.claimed |= given
+        self.hidden -= given
 
     def has_dead_drafts(self, state: RunState) -> bool:
         """Return whether the client has a draft that will not become a call of its own."""

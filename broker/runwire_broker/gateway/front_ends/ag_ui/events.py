@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from runwire import Message, Part, Question, Reasoning, RunState, Text, ToolCall
 from runwire_broker.gateway.front_ends.ag_ui.calls import ShownCalls
 from runwire_broker.gateway.front_ends.ag_ui.messages import (
+    OWN_KEY,
     REASONING_SUFFIX,
     activity,
     ending_metadata,
@@ -56,6 +57,8 @@ class AgUiClient(NamedTuple):
     message_ids: Sequence[str] = ()
     claimed: Sequence[str] = ()
     """The ids of the calls that an earlier stream has claimed for it."""
+    left_out: dict[str, list[str]] = {}
+    """The names of its `tools`, and the keys of its `metadata`, that its send could not carry."""
 
 
 def error(code: str, message: str) -> Chunk:
@@ -72,7 +75,7 @@ def _interrupt(question: Question, *, own_call: bool) -> Chunk:
         message=question.prompt,
         toolCallId=call_id(question) if own_call else None,
         responseSchema=_APPROVAL if question.call else choices,
-        metadata={"runwire": plain(question)},
+        metadata={OWN_KEY: plain(question)},
     )
 
 
@@ -98,7 +101,8 @@ class AgUiEventWriter:
         """The id of the AG-UI message of text or reasoning that has been started and not ended, if any."""
 
     def start(self) -> list[Chunk]:
-        return [{"type": "RUN_STARTED", **self._ids}]
+        metadata = {OWN_KEY: {"leftOut": self.client.left_out}} if self.client.left_out else None
+        return [without_nulls(type="RUN_STARTED", **self._ids, metadata=metadata)]
 
     async def snapshots(self, shown: Messages, load: Load) -> Chunks:
         """Yield the events that replace the client's messages with `shown`. The last may be streaming."""
@@ -177,7 +181,9 @@ class AgUiEventWriter:
         assert update.state
         calls = self.calls
         self.is_stale |= calls.has_dead_drafts(update.state)
-        self.is_stale |= any(calls.rest_of(calls.withheld[id].call) is None for id in won)
+        self.is_stale |= any(
+            id in calls.claimed or calls.rest_of(calls.withheld[id].call) is None for id in won
+        )
         if is_last:
             self.is_stale |= bool(calls.drafts.keys() - set(won) or ending_metadata(update.ending))
             self.is_stale |= self._is_untidy and not won
@@ -204,7 +210,7 @@ class AgUiEventWriter:
     def write_won(self, won: Sequence[str]) -> list[Chunk]:
         """Return the events for the calls that the client is to run."""
         chunks = self._end_prose()
-        for id in won:
+        for id in (id for id in won if id not in self.calls.claimed):
             message_id, call = self.calls.withheld[id]
             # CopilotKit runs only the calls of messages that it did not have when its request began.
             parent_id = None if message_id in self.client.message_ids else message_id

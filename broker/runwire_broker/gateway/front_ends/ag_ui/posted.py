@@ -21,6 +21,7 @@ from runwire_protocol.wire import checked, pack
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 _ARRAY_HEADER_BYTES = 3
+_MAX_LEFT_OUT = 10
 MAX_METADATA_KEYS = 100
 """How many keys of a message's metadata are looked at."""
 
@@ -184,6 +185,26 @@ def _tool(fields: Any, limits: Limits) -> ToolSpec | None:
             _check_storable(spec, limits)
             return spec
     return None
+
+
+def left_out(
+    posted_tools: Any, sent_tools: Sequence[ToolSpec], metadata: Any, limits: Limits
+) -> dict[str, list[str]]:
+    """Return the first names of `tools`, and keys of its message's `metadata`, that a send does not carry."""
+    listed = posted_tools if isinstance(posted_tools, list) else ()
+    names = (tool.get("name") for tool in listed if isinstance(tool, dict))
+    sent = {tool.name for tool in sent_tools}
+    kept = {OWN_KEY, ROLE_KEY, *annotations(metadata, limits)}
+    missing = {
+        "tools": (name for name in names if isinstance(name, str) and name not in sent),
+        "metadata": (key for key in sending.annotations_from(metadata) if key not in kept),
+    }
+    return {field: first for field, all in missing.items() if (first := list(islice(all, _MAX_LEFT_OUT)))}
+
+
+def gives_only_results(forwarded_props: Any) -> bool:
+    """Return whether a request wants no answer, as when its page is being closed."""
+    return isinstance(forwarded_props, dict) and forwarded_props.get(OWN_KEY) == {"resultsOnly": True}
 
 
 def _check_storable(value: Struct, limits: Limits) -> None:

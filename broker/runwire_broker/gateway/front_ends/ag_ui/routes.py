@@ -59,10 +59,15 @@ async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream
     thread = body.thread_id
     to_send = posted.ending_with_send(body.messages, has_resume=bool(resume))
     id: str | None
+    left_out = {}
+    if posted.gives_only_results(context.fields.get("forwardedProps")):
+        await _offer_results(context, thread, results)
+        loader, id = MessageLoader(context, context.client.run(thread), patient=False), None
     # An agent may ask before it has said anything, so a resume too can end with the user's message.
-    if to_send and (not resume or await _is_new(context, thread, to_send[-1]["id"])):
-        await _give_results_before_send(context, thread, results)
+    elif to_send and (not resume or await _is_new(context, thread, to_send[-1]["id"])):
+        await _offer_results(context, thread, results)
         loader, id = await _send(context, body, to_send, tools)
+        left_out = posted.left_out(body.tools, tools, to_send[-1].get("metadata"), context.backend.limits)
     else:
         loader, id = await _resume(context, thread, resume, results)
     client = AgUiClient(
@@ -70,6 +75,7 @@ async def ag_ui_run(context: RequestContext, body: RunAgentInput) -> EventStream
         tools=frozenset(tool.name for tool in tools),
         has_posted=True,
         message_ids=[message.id for message in known if message.id.isascii()],
+        left_out=left_out,
     )
     writer = AgUiEventWriter(thread, body.run_id, client)
     return ChunkStream(context, FORMAT, answer_events(context, loader, id, writer))
@@ -114,8 +120,8 @@ async def _is_new(context: RequestContext, thread: str, message: str) -> bool:
     return not (state and await transcript.find_prompt(loader.run, state, message))
 
 
-async def _give_results_before_send(context: RequestContext, thread: str, results: posted.Results) -> None:
-    """Give the results that come with a new message. Most are old ones, so they must not fail the send."""
+async def _offer_results(context: RequestContext, thread: str, results: posted.Results) -> None:
+    """Give results if the caller may. They may be old ones, so they must not fail a send or a connect."""
     if results and await context.may("answer", thread):
         try:
             await give_results(context, thread, results)

@@ -1,16 +1,16 @@
 """The stream of one AG-UI run: a snapshot, then the answer until it ends or needs something of the page."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from functools import partial
 
 from msgspec.structs import replace
 
-from runwire import Message, RunState, ToolCall, ToolResult
+from runwire import CallState, Message, ToolCall, ToolResult
 from runwire_broker.gateway.auth.identity import has_expired
 from runwire_broker.gateway.front_ends import transcript
-from runwire_broker.gateway.front_ends.ag_ui.events import AgUiEventWriter, Messages
+from runwire_broker.gateway.front_ends.ag_ui.events import AgUiClient, AgUiEventWriter, Messages
 from runwire_broker.gateway.front_ends.ag_ui.messages import state_events
 from runwire_broker.gateway.front_ends.chunks import Chunks
 from runwire_broker.gateway.front_ends.following import SUPERSEDED, AnswerUpdate, call_id, follow
@@ -43,12 +43,13 @@ async def answer_events(
                 open_id = (
                     update.messages[-1].message.id if update.messages[-1].status == "streaming" else None
                 )
-            writer.calls.observe(update.messages, update.state)
+            writer.is_stale |= writer.calls.observe(update.messages, update.state)
             if not starts_over:
                 yield writer.write(update)
             if not update.state:
                 continue
-            won = await _claim(context, update.state, writer)
+            won = await _claim(context, loader.run.id, update.calls, writer.client)
+            writer.calls.win(won)
             is_last = bool(won or writer.calls.claimed or update.ending or _needs_person(update))
             writer.check(update, won, is_last=is_last)
             # No snapshot goes to an expired token whose answer was replaced: it would show the new one.
@@ -71,12 +72,22 @@ async def answer_events(
             yield writer.write_drafts(update.state)
 
 
-async def _claim(context: RequestContext, state: RunState, writer: AgUiEventWriter) -> list[str]:
-    """Claim the calls that the client can run, and return the ids of those that it has won."""
-    calls = writer.calls.claimable(state)
-    if calls and not writer.client.has_posted:
+async def _claim(
+    context: RequestContext, run_id: str, open_calls: Sequence[CallState], client: AgUiClient
+) -> list[str]:
+    """Claim calls for the client, and return the ids of those that it has won.
+
+    The first chance goes to the page that asked, if it names the tool, and the second to any other that does.
+    The last goes to the page that asked after all, since it need not name a tool that a worker declares.
+    """
+    waiting = [call for call in open_calls if call.client and not call.claimed]
+    calls = [call for call in waiting if call.name in client.tools]
+    if calls and not client.has_posted:
         await asyncio.sleep(HEAD_START_S)
-    return [call.id for call in await claim_for_stream(context, state.id, calls)]
+    elif waiting and not calls and client.has_posted:
+        await asyncio.sleep(2 * HEAD_START_S)
+        calls = waiting
+    return [call.id for call in await claim_for_stream(context, run_id, calls)]
 
 
 def _needs_person(update: AnswerUpdate) -> bool:

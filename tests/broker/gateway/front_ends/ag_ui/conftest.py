@@ -66,6 +66,7 @@ async def stage(worker, serve):
     stage = Stage(worker, [])
     worker.agent(name="helper", client_tools=True)(stage._play)
     worker.tool(name="risky", approval=True)(lambda: "done")
+    worker.client_tool("pick", parameters={"type": "object"})
     await serve(worker)
     return stage
 

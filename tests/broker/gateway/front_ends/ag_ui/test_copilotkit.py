@@ -125,6 +125,53 @@ async def test_a_send_just_after_a_stop_does_not_overtake_it(node, stage):
     assert await node("return page.settled()") == lines
 
 
+@keyed
+async def test_a_reload_of_a_stock_page_gives_its_call_up_and_a_reconnect_does_not(node, stage, client):
+    await node(
+        """
+        options = { headers: ann, isStock: true };
+        options.runtimeUrl = (await pages.startRuntime(gateway, { runner: { lostAfterMs: 0 } })).url;
+        page = await load(options);
+        page.locate = () => (held = gate());
+        page.send("Go");
+        """,
+        ann=ANN,
+    )
+    played = await stage.turn("Go")
+    calling = asyncio.create_task(played.turn.call_tools([ToolCall("locate", {})]))
+    await node("""
+        await page.until(() => page.ran.length);
+        page.requests = [];
+        page.connect();
+        await page.settled();
+        held.open("Oslo");
+    """)
+    assert (await calling)[0].output == "Oslo"
+
+    calling = asyncio.create_task(played.turn.call_tools([ToolCall("locate", {})]))
+    await node("await page.until(() => page.ran.length === 2); (page = await load(options)).connect()")
+    (result,) = await asyncio.wait_for(calling, 10)
+    assert (result.is_error, "may have run" in result.output) == (True, True)
+    await played.finish("Sorry")
+    assert await node("return [(await page.settled()).at(-1), page.ran]") == ["assistant: Sorry", []]
+
+
+async def test_an_agent_that_is_not_runwires_keeps_its_headers_and_gets_no_token(node):
+    seen = await node("""
+        const seen = gate();
+        const { url } = await pages.serve(({ headers }) => {
+          seen.open(headers.get("authorization"));
+          return new Response("", { headers: { "content-type": "text/event-stream" } });
+        });
+        const runner = { headers: () => ({ authorization: "the user's" }) };
+        const agent = { url, headers: { Authorization: "its own" } };
+        const runtime = await pages.startRuntime(gateway, { runner, agent });
+        (await load({ runtimeUrl: runtime.url, isStock: true })).send("Go");
+        return seen;
+    """)
+    assert seen == "its own"
+
+
 async def test_a_handler_that_is_not_wrapped_says_so(node):
     reply = await node(
         f"{ASK_TO_STOP} return askToStop(await pages.startRuntime(gateway, {{ isWrapped: false }}))"

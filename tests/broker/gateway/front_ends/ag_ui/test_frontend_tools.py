@@ -1,6 +1,7 @@
 """Tools that a page runs: once, on one screen, whichever client the page has."""
 
 import asyncio
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from runwire import File, ToolCall, ToolSpec
 from runwire.agents.call import hand_to_screen
 from runwire_broker.gateway.front_ends.ag_ui import streams
+from tests.broker.gateway.front_ends.ag_ui.conftest import LINES
 from tests.support.needs import ROOT
 from tests.support.stage import until
 from tests.web.client.npm import PACKAGE
@@ -141,8 +143,12 @@ async def test_tools_that_a_send_cannot_carry_are_left_out(web, stage):
     body = {"threadId": "chat", "runId": "r", "messages": [message], "tools": odd + good + many}
     async with web.stream("POST", "/ag-ui/helper", json=body) as response:
         assert response.status_code == 200, await response.aread()
-        names = [tool.name for tool in await (await stage.turn("Go")).turn.tools() if tool.name != "risky"]
-    assert names == ["my tool é", "bare", *(f"t{n}" for n in range(126))]
+        started = json.loads((await anext(response.aiter_lines())).removeprefix("data:"))
+        names = [tool.name for tool in await (await stage.turn("Go")).turn.tools()]
+    assert names[:-2] == ["my tool é", "bare", *(f"t{n}" for n in range(126))]
+    left_out = started["metadata"]["runwire"]["leftOut"]
+    assert left_out["tools"][2:] == ["list", "large", "deep", "huge", "t126", "t127", "t128", "t129"]
+    assert left_out["metadata"] == ["deep", "huge"]
 
 
 @pytest.mark.parametrize("front", ["@ag-ui/client"])
@@ -166,3 +172,53 @@ async def test_the_how_to_runs_a_tool(node, stage, http, tmp_path):
     played = await stage.turn("Go")
     await played.finish((await call(played, LOCATE))[0].output)
     assert await node("await running; return agent.messages.at(-1).content") == "Oslo"
+
+
+async def test_a_page_that_connects_with_a_result_gives_it_and_does_not_run_the_call_again(node, ask, shown):
+    await node("await (page = await load()).settled(); page.locate = () => { throw new Error('No signal') }")
+    played = await ask("Go")
+    calling = call(played, LOCATE)
+    await node("await page.settled(); page.connect()")
+    (result,) = await asyncio.wait_for(calling, 10)
+    assert (result.is_error, "No signal" in result.output) == (True, True)
+    await played.finish("Sorry")
+    assert (await shown())[-1] == "assistant: Sorry"
+    assert await node("return page.ran.length") == 1
+
+
+@pytest.mark.parametrize("front", LINES)
+@pytest.mark.parametrize("is_reported", [False, True])
+async def test_the_page_that_asked_gets_a_workers_tool_that_it_did_not_name(node, ask, shown, is_reported):
+    await node("await (page = await load({ hasTool: false })).settled()")
+    played = await ask("Go")
+    await played.write("Hm")
+    await node("await page.until('assistant: Hm')")
+    pick = ToolCall("pick", {"of": 3})
+    if is_reported:
+        reported = await played.turn.report_call(pick)
+        await node("await page.until(line)", line='call: pick {"of":3}')
+        calling = asyncio.create_task(hand_to_screen(reported))
+    else:
+        calling = call(played, pick)
+    assert await node("return page.settled()") == ["user: Go", "assistant: Hm", 'call: pick {"of":3}']
+    await node("""
+        assert.equal(page.events.filter(({ type }) => type === "TOOL_CALL_END").length, 1);
+        page.agent.addMessage({ id: "t", role: "tool", toolCallId: page.taken[0].id, content: "Red" });
+        page.run();
+    """)
+    await calling
+    await played.finish("Fine")
+    assert (await shown())[3:] == ["tool: Red", "assistant: Fine"]
+
+
+async def test_the_request_of_a_page_that_leaves_claims_no_later_call(node, ask, client):
+    await node(f"await (page = await load()).settled(); {HOLD}")
+    played = await ask("Go")
+    calling = call(played, LOCATE)
+    await node(f"{RUNNING}; page.unload()")
+    await calling
+    calling = call(played, LOCATE)
+    await until(client.run("chat"), lambda state: state.calls)
+    await node("page = await load()")
+    await played.finish((await asyncio.wait_for(calling, 10))[0].output)
+    await node("await page.until('assistant: Oslo'); await page.settled()")

@@ -39,6 +39,8 @@ class Backend:
             log.warning("no_auth", effect="Every user of this machine can use the space `default`.")
         self.rewritten_replies: dict[bytes, Any] = {}
         """What `Screening` remembers for retries."""
+        self.recent_loads: dict[tuple[str | None, ...], Any] = {}
+        """What the AI SDK's `/messages` remembers for a resume."""
         self.quotas = Quotas(settings)
         self.connection = SharedConnection.for_others(url, TIMEOUT_S)
         self._greeting = asyncio.create_task(self.connection.greet(patient=True))

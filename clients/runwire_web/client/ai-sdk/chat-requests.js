@@ -148,7 +148,8 @@ export class ChatRequests {
       const changes = { body: body ?? init?.body, headers: merged(headers, init?.headers), signal };
       return this.#fetch(`${url}`, { ...init, ...changes }, timeoutMs);
     };
-    return new DefaultChatTransport({ ...this.#options, api: this.#api, fetch: send });
+    const prepareSendMessagesRequest = keepingTrigger(this.#options.prepareSendMessagesRequest);
+    return new DefaultChatTransport({ ...this.#options, api: this.#api, fetch: send, prepareSendMessagesRequest });
   }
 
   /** The page's headers and credentials, for a request that the AI SDK does not build. */
@@ -224,6 +225,21 @@ export class ChatRequests {
       ? new RunwireError("unreachable", `Cannot reach ${this.#api}: a proxy answered ${status}.`, { status })
       : new RunwireError("invalid", `${this.#api} answered ${status}, and not as a gateway.`, { status });
   }
+}
+
+/**
+ * Add to a body that a page prepares what tells a regenerate from a repeat. The SDK's guides leave that out.
+ * @template {UIMessage} M
+ * @param {TransportOptions<M>["prepareSendMessagesRequest"]} prepare
+ * @returns {typeof prepare}
+ */
+function keepingTrigger(prepare) {
+  if (!prepare) return undefined;
+  return async (request) => {
+    const prepared = await prepare(request);
+    const { trigger, messageId } = request;
+    return prepared?.body ? { ...prepared, body: { trigger, messageId, ...prepared.body } } : prepared;
+  };
 }
 
 /**

@@ -3,7 +3,7 @@
 // A transport learns of `stop()` only by an abort, and two other things abort too: a second `resumeStream()`, and
 // React, when the chat's component goes or gets another id. An answer must outlive both. The first is known by
 // the resume that follows at once. The second is known by when it happens: React cleans up either right after it
-// has changed the DOM, or in a task of its scheduler, which is a `message` event.
+// has changed the DOM, or in a task of its scheduler, which is an empty message on a `MessagePort`.
 
 /** @import { AnswerReader } from "./answer-reader.js" */
 /** @import { ChatRequests } from "./chat-requests.js" */
@@ -35,7 +35,7 @@ export function stopOnAbort(requests, chatId, reader, opened, signal) {
     const hasChanged = Boolean(changes?.takeRecords().length);
     // A microtask later, `event` is again the one in which the abort happened, and a resume would have begun.
     const isMeant = Promise.resolve().then(
-      () => !hasChanged && globalThis.event?.type !== "message" && !justResumed.has(url),
+      () => !hasChanged && !isInReactsTask() && !justResumed.has(url),
     );
     const stop = Promise.all([isMeant, opened.finally(() => reader.leave())])
       .then(([meant, wasOpened]) => meant && wasOpened && requests.toRun(chatId, "stop"))
@@ -51,6 +51,11 @@ export function stopOnAbort(requests, chatId, reader, opened, signal) {
       signal?.removeEventListener("abort", onAbort);
     }),
   );
+}
+
+function isInReactsTask() {
+  const { event } = globalThis;
+  return event && event instanceof MessageEvent && event.target instanceof MessagePort && event.data === null;
 }
 
 /**

@@ -10,6 +10,7 @@ from runwire import Message, Part, Question, Reasoning, RunState, Text, ToolCall
 from runwire.internal import whole_question
 from runwire_broker.gateway.front_ends.ai_sdk import parts as ui
 from runwire_broker.gateway.front_ends.ai_sdk.paging import TranscriptPage
+from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import Load
 from runwire_broker.gateway.front_ends.ai_sdk.versions import SdkVersion
 from runwire_broker.gateway.front_ends.chunks import Chunk, Fragments
 from runwire_broker.gateway.front_ends.following import call_id, split_questions
@@ -54,10 +55,13 @@ async def _with_results(messages: TranscriptRange, early: dict[str, Message]) ->
 
 
 async def list_page(
-    loader: MessageLoader, state: RunState, page: TranscriptPage, version: SdkVersion
+    loader: MessageLoader, state: RunState, page: TranscriptPage, version: SdkVersion, load: Load | None
 ) -> Fragments:
-    """Yield a page of a transcript as a JSON array of `UIMessage`s, with the open approvals and questions."""
-    array = _UiMessageArray(page.prompt)
+    """Yield a page of a transcript as a JSON array of `UIMessage`s, with the open approvals and questions.
+
+    `load` is given the parts of the last answer.
+    """
+    array = _UiMessageArray(page.prompt, load)
     approvals, questions = split_questions(state)
     asked = {call_id(approval): approval for approval in approvals}
 
@@ -120,11 +124,14 @@ def _approval_fields(approval: Question) -> Chunk:
 class _UiMessageArray:
     """Writes a JSON array of `UIMessage`s in fragments. It may start with the answer to `prompt`."""
 
-    def __init__(self, prompt: Message | None) -> None:
+    def __init__(self, prompt: Message | None, load: Load | None) -> None:
         self.annotations: dict[str, Any] = {}
         """Those of all the messages of the answer that is being written. They are its `metadata`."""
         self._prompt_id = front_end_id(prompt.id) if prompt else ""
         self._ending = prompt.ending if prompt else None
+        self._load = load
+        if load:
+            load.start(self._prompt_id)
         self._separator = b"["
         self._is_in_answer = False
 
@@ -133,10 +140,14 @@ class _UiMessageArray:
         before = self._end_answer(with_ending=True) + self._next_item()
         self._prompt_id = front_end_id(message.id)
         self._ending = message.ending
+        if self._load:
+            self._load.start(self._prompt_id)
         return before + encode(ui.user_message(message))
 
     def answer_part(self, part: Chunk) -> bytes:
         """Return the fragment for one part of the last prompt's answer. The first opens that message."""
+        if self._load:
+            self._load.add(part)
         if self._is_in_answer:
             return b"," + encode(part)
         self._is_in_answer = True

@@ -25,7 +25,7 @@ from runwire_broker.gateway.front_ends.chunks import without_nulls
 from runwire_broker.gateway.front_ends.screen_calls import PostedResult
 from runwire_broker.gateway.front_ends.sending import PostedMessage, annotations_from, file_from_url
 from runwire_broker.gateway.http.parsing import convert
-from runwire_protocol.ids import AnyId, Label, Title
+from runwire_protocol.ids import AnyId, Label
 from runwire_protocol.state import ToolName
 
 _PROVIDER_ID_CHARS = 256
@@ -38,7 +38,7 @@ class UiApproval(Struct, frozen=True):
 
     id: str
     approved: bool | None = None
-    reason: Title | None = None
+    reason: str | None = None
 
 
 class UiPart(Struct, frozen=True, rename="camel"):
@@ -81,6 +81,12 @@ class UiMessage(Struct, frozen=True):
     metadata: Any = None
 
 
+class _EarlierMessage(UiMessage, frozen=True):
+    """A `UIMessage` of a chat to import."""
+
+    id: str
+
+
 class _UiTool(Struct, frozen=True):
     """A tool that a page declares. `parameters` is a JSON Schema."""
 
@@ -117,16 +123,22 @@ def read_tools(field: Any) -> list[ToolSpec]:
 
 
 def read_history(posted: Sequence[Any]) -> list[Message]:
-    """Translate a chat's earlier `UIMessage`s into messages to import. Each keeps its id."""
+    """Translate a chat's earlier `UIMessage`s into messages to import.
+
+    Each keeps its id, but for an answer whose id is empty or repeated: the SDK stores such answers.
+    """
     messages: list[Message] = []
-    for message in convert(posted, list[UiMessage]):
+    taken = {""}
+    for place, message in enumerate(convert(posted, list[_EarlierMessage])):
         annotations = annotations_from(message.metadata)
         if message.role != "assistant":
             role = "user" if message.role == "user" else "context"
             messages.append(Message(message.id, role, _plain_parts(message.parts), annotations=annotations))
             continue
+        first = f"imported{place}~answer" if message.id in taken else message.id
+        taken.add(first)
         for number, (role, parts) in enumerate(_steps(message.parts)):
-            id = f"{message.id}{'' if '~' in message.id else '~'}{number}" if number else message.id
+            id = f"{first}{'' if '~' in first else '~'}{number}" if number else first
             messages.append(Message(id, role, parts, annotations={} if number else annotations))
     return messages
 
@@ -152,7 +164,10 @@ def _steps(parts: list[UiPart]) -> Iterator[tuple[str, tuple[Part, ...]]]:
 def _call_and_result(part: UiPart) -> tuple[ToolCall, ToolResult]:
     name = part.tool_name or part.type.removeprefix("tool-")
     denied = part.state == "output-denied"
-    output, is_error, _ = part.result or PostedResult(_DENIED if denied else _NO_RESULT, is_error=True)
+    denial = (
+        f"{_DENIED} They said: {part.approval.reason}" if part.approval and part.approval.reason else _DENIED
+    )
+    output, is_error, _ = part.result or PostedResult(denial if denied else _NO_RESULT, is_error=True)
     provider_id = str(part.tool_call_id)[:_PROVIDER_ID_CHARS]
     call = ToolCall(name, {} if part.input is None else part.input, provider_id)
     return call, ToolResult(name, provider_id, output, is_error, denied=denied)

@@ -14,6 +14,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.listing import list_page
 from runwire_broker.gateway.front_ends.ai_sdk.paging import read_page
 from runwire_broker.gateway.front_ends.ai_sdk.parts import NOT_IMPORTED, user_message
 from runwire_broker.gateway.front_ends.ai_sdk.posted import UiMessage, read_history, read_prompt, read_tools
+from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import Load, note_load, take_load
 from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer
 from runwire_broker.gateway.front_ends.ai_sdk.streaming import AnswerStream
 from runwire_broker.gateway.front_ends.ai_sdk.versions import version_of
@@ -95,9 +96,15 @@ async def ai_sdk_resume(context: RequestContext) -> EventStream | None:
     """For `useChat`: stream the answer that is under way, from its start."""
     loader, state = await open_to_read(context, context.path["id"], patient=True)
     id = state and await transcript.find_prompt(loader.run, state)
-    if not state or not id or not (is_live(state) or await _may_lack_answer(context, state, id)):
+    if not state or not id:
         return None
-    return AnswerStream(context, loader, HeldAnswer()).response(id)
+    version = version_of(context.request.headers)
+    says_what_it_has = version.is_runwires or "last-event-id" in context.request.headers
+    load = None if version.can_reset or says_what_it_has else take_load(context, front_end_id(id))
+    if not (load or is_live(state) or await _may_lack_answer(context, state, id)):
+        return None
+    shown = load.parts() if load and version.adds_to_loaded else ()
+    return AnswerStream(context, loader, HeldAnswer(shown)).response(id)
 
 
 @route("GET", "/ai-sdk/{agent}/{id}/messages", "read", run_in="id")
@@ -112,7 +119,10 @@ async def ai_sdk_messages(context: RequestContext, query: UiPage) -> list[Any]:
         prompt_id = await transcript.find_prompt(loader.run, state)
         before = prompt_id and front_end_id(prompt_id) + ANSWER_SUFFIX
     page = await read_page(loader, state, before, query.limit)
-    return cast(list[Any], JsonStream(context, list_page(loader, state, page, version)))
+    load = Load() if is_live(state) and not query.before else None
+    if not query.before:
+        note_load(context, load)
+    return cast(list[Any], JsonStream(context, list_page(loader, state, page, version, load)))
 
 
 async def _send(context: RequestContext, body: Chat, messages: list[Any], *, again: bool) -> EventStream:

@@ -94,7 +94,7 @@ class AnswerStream:
         An old version adds the message that a stream changes to the chat, unless that message is the last.
         """
         is_replaced = update.ending and update.ending.state == "superseded"
-        return bool(is_replaced) and not (self._version.can_reset or self._version.leaves_old_streams)
+        return bool(is_replaced) and not (self._version.can_reset or self._version.is_runwires)
 
     def _last_words(self, update: AnswerUpdate) -> list[Chunk]:
         """End a replaced answer with no change to its message. Only `onData` is told what was taken back."""

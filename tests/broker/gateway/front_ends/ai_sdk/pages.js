@@ -25,6 +25,9 @@ class State {
   }
 }
 
+/** The body of the SDK's guides to storing chats. */
+const onlyLast = ({ id, messages }) => ({ body: { id, message: messages.at(-1) } });
+
 class Page {
   /** The calls that `onToolCall` got, the parts that `onData` got, and the errors that `onError` got. */
   ran = [];
@@ -41,15 +44,16 @@ class Page {
   #waiting = [];
   #connections = new Set();
 
-  /** `kind` is `stock`, for `DefaultChatTransport` set up as the docs say, or `runwire`. */
+  /** `kind` is `stock`, for `DefaultChatTransport` set up as the docs say, `bare` for one with no setting, or `runwire`. */
   async load(sdk, version, kind, api, id, options) {
     this.sdk = sdk;
     const fetch = (url, init) => this.#fetch(url, init);
+    if (options.onlyLast) options.prepareSendMessagesRequest = onlyLast;
     let messages;
     if (kind === "runwire") {
       this.transport = new sdk.RunwireTransport({ api, fetch, ...options });
       messages = await this.transport.loadMessages(id);
-    } else if (version.startsWith("7.1.")) {
+    } else if (kind === "bare" || version.startsWith("7.1.")) {
       messages = await (await fetch(`${api}/${id}/messages`)).json();
       this.transport = new sdk.DefaultChatTransport({ api, fetch, ...options });
     } else {

@@ -15,6 +15,10 @@ function Chat({ id, stored }) {
     null,
     h("p", null, `${parts.map(textOf).join("")} (${chat.status})`),
     button("Stop", () => chat.stop()),
+    button("Ask to halt", () => {
+      globalThis.onmessage = () => chat.stop();
+      globalThis.postMessage("stop");
+    }),
   );
 }
 

@@ -1,8 +1,10 @@
 """The bodies that pages post to `/ai-sdk`: the last message alone, data, metadata, and a chat to import."""
 
+import asyncio
+
 import pytest
 
-from runwire import Data
+from runwire import Data, ToolCall
 from tests.support.gateway import bearer, keyed, refused, token
 from tests.support.puppet import idle, texts
 from tests.support.stage import until
@@ -147,6 +149,29 @@ async def test_a_first_post_imports_its_chat_once(answered, web, client, exists)
     history, _, _ = await answered("Last", "Bye", may(), messages=later, importMessages=True)
     assert [each.text for each in history[-3:]] == ["More", "Sure", "Last"]
     await answered("Look", "Anew", may(), trigger="regenerate-message", messageId="a1")
+
+
+async def test_answers_are_imported_as_the_sdk_has_stored_them(answered):
+    approval = {"id": "x", "approved": False, "reason": "No. " * 300}
+    denied = {**CALL, "state": "output-denied", "approval": approval}
+    chat = []
+    for number, id in enumerate(("", "", "a", "a")):
+        chat += said(f"u{number}", "Ask"), said(id, f"A{number}", "assistant", denied)
+    history, _, _ = await answered("More", "Sure", messages=[*chat, said("u", "More")], importMessages=True)
+    assert [each.text for each in history if each.role == "assistant"] == ["A0", "A1", "A2", "A3"]
+    assert history[-2].parts[0].output.endswith(approval["reason"])
+
+
+async def test_a_denial_whose_reason_is_too_long_is_refused(web, chat, stage):
+    await chat.send("Go", id="u")
+    call = await (await stage.turn("Go")).turn.report_call(ToolCall("look", {}))
+    asking = asyncio.create_task(call.ask_approval())
+    question = (await until(chat, lambda state: state.questions)).questions[0]
+    part = {**CALL, "state": "approval-responded", "approval": {"id": question.id, "approved": False}}
+    part["approval"]["reason"] = "x" * 1001
+    body = {"id": "chat", "message": said("u~answer", "", "assistant", part)}
+    assert refused(await web.post(API, json=body)) == (400, "invalid")
+    asking.cancel()
 
 
 @keyed

@@ -82,3 +82,10 @@ async def test_only_stop_stops_the_run_and_a_page_that_goes_gives_up_its_calls(p
     await expect(page.locator("p")).to_contain_text("More (streaming)")
     await click("Stop")
     assert (await until(chat, idle)).turns[0].state == "stopped"
+
+    await chat.send("Again")
+    await (await stage.turn("Again")).write("Anew")
+    await page.reload()
+    await expect(page.locator("p")).to_contain_text("Anew (streaming)")
+    await click("Ask to halt")
+    assert (await until(chat, idle)).turns[-1].state == "stopped"

@@ -52,6 +52,16 @@ async def test_a_page_that_has_resumed_can_stop_and_a_second_resume_stops_nothin
         assert await page("return page.posts") == 1
 
 
+async def test_a_page_that_posts_only_its_last_message_can_regenerate(sites):
+    for site in sites(OURS, OLDEST_AND_NEWEST):
+        page, played = await site.ask(onlyLast=True)
+        await played.finish("First")
+        await page.shows("> Go", "First")
+        await page("void chat.regenerate()")
+        await (await site.turn("Go")).finish("Second")
+        await page.shows("> Go", "Second")
+
+
 async def test_an_answer_is_whole_wherever_its_connections_break(sites):
     for site in sites(OURS, OLDEST_AND_NEWEST):
         page = await site.load(resume=False)

@@ -8,6 +8,7 @@ import runwire
 from runwire import Data, ToolCall
 from runwire.adapters.formats.ui_parts import TRANSIENT_PREFIX
 from runwire_broker.gateway.front_ends import responses
+from runwire_broker.gateway.front_ends.ai_sdk import recent_loads
 from runwire_broker.testing import serving
 from tests.broker.gateway.front_ends.ai_sdk.conftest import PACKAGES, version_of
 from tests.support.needs import ROOT
@@ -209,13 +210,47 @@ async def test_a_stop_is_no_error_for_a_page_that_names_no_version(sites):
 
 
 async def test_a_version_that_names_itself_needs_no_setting(sites):
-    for site in sites(["stock"], ["ai-5-old"]):
-        page, played = await site.ask(headers={})
+    for site in sites(["bare"], PACKAGES[:-1]):
+        agent = {"user-agent": f"ai-sdk/{version_of(site.package)} runtime/node"}
+        named = {} if site.package == "ai-5-old" else {"headers": agent}
+        page, played = await site.ask(**named)
         await played.write("Rude")
         await page.shows("> Go", "Rude", "...")
         await played.turn.retract()
-        await played.finish("Polite")
-        await page.shows("> Go", "Polite")
+        await played.write("Look")
+        call = await played.turn.report_call(ToolCall("look", {}))
+        await page.shows("> Go", "Look", "look({})", "...")
+        early = await site.load(**named)
+        await early.shows("> Go", "Look", "look({})", "...")
+        await call.finish(1)
+        await played.write("One ")
+        await page.shows(*(start := ["> Go", "Look", "look({}) = 1"]), "One ", "...")
+        during, late = await site.load(resume=False, **named), await site.load(resume=False, **named)
+        await played.write("two ")
+        await during("void chat.resumeStream(); await page.until(() => page.lines().join().includes('two'))")
+        await played.finish("three")
+        await until(site.run, idle)
+        await late("await chat.resumeStream(); await chat.resumeStream()")
+        after = await site.load(**named)
+        await after("await page.resumed")
+        for each in (page, early, during, late, after):
+            await each("await page.until(() => chat.status === 'ready')")
+            assert await each("return page.lines().join('')") == "".join(start) + "One two three"
+
+
+async def test_what_a_gateway_remembers_of_loads_is_bounded(sites, monkeypatch):
+    monkeypatch.setattr(recent_loads, "MAX_LOADS", 1)
+    monkeypatch.setattr(recent_loads, "MAX_LOAD_BYTES", 200)
+    loaded = []
+    for text in ("Forgotten", "Long" * 50):
+        site = next(sites(["bare"], ["ai-5-old"]))
+        page, played = await site.ask()
+        await played.write(text)
+        await page.shows("> Go", text, "...")
+        loaded.append((await site.load(resume=False), text))
+    for page, text in loaded:
+        await page("void chat.resumeStream()")
+        await page.shows("> Go", text, text, "...")
 
 
 def test_the_table_of_versions_names_those_that_are_tested():

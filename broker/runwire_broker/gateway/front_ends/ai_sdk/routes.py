@@ -131,7 +131,6 @@ async def _send(context: RequestContext, body: Chat, messages: list[Any], *, aga
     if body.messages and body.message is not None:
         metadata["message"] = body.message
     history = sending.history_in(messages)
-    is_lost = bool(history) and not body.import_messages and not await _has_messages(context, body.id)
     loader, id = await sending.submit(
         context,
         body.id,
@@ -143,17 +142,17 @@ async def _send(context: RequestContext, body: Chat, messages: list[Any], *, aga
         tools=read_tools(context.fields.get("tools")),
         history=partial(read_history, history) if body.import_messages else None,
     )
-    notice = {"type": NOT_IMPORTED, "data": {"messages": len(history)}, "transient": True}
-    return AnswerStream(context, loader).response(id, [notice] if is_lost else [])
+    may_be_lost = history and not body.import_messages
+    notices = partial(_not_imported, loader.run, messages, len(history)) if may_be_lost else None
+    return AnswerStream(context, loader).response(id, notices)
 
 
-async def _has_messages(context: RequestContext, chat: str) -> bool:
-    try:
-        return bool(await context.client.run(chat).history(limit=1))
-    except RunwireError as error:
-        if error.code != "not_found":
-            raise
-        return False
+async def _not_imported(run: Run, messages: list[Any], earlier: int, state: RunState) -> list[Chunk]:
+    """Return a notice if the run starts with a request's new messages, and so lacks the `earlier` ones."""
+    first = state.messages[0].id if state.messages else ""
+    if front_end_id(first) != messages[earlier].get("id") or await run.history(before=first, limit=1):
+        return []
+    return [{"type": NOT_IMPORTED, "data": {"messages": earlier}, "transient": True}]
 
 
 async def _stored_prompt(context: RequestContext, chat: str, message_id: str | None) -> Chunk:

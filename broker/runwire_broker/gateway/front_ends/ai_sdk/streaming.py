@@ -5,12 +5,12 @@ end for them. Its next request goes on from there.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from runwire import CallState, Run
+from runwire import CallState, Run, RunState
 from runwire.internal import read_patiently
 from runwire_broker.gateway.front_ends.ai_sdk.parts import RETRACTED
 from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer
@@ -30,6 +30,8 @@ OTHER_CALLS_S = 3.0
 
 An agent that runs its own tools may not start those until it has the approval.
 """
+Notices = Callable[[RunState], Awaitable[list[Chunk]]]
+"""Gives chunks to send once the run's state is first known, so that the send does not wait for them."""
 
 
 class AnswerStream:
@@ -43,12 +45,12 @@ class AnswerStream:
         self._version = version_of(context.request.headers)
         self._writer = UiChunkWriter(self._version, shown or HeldAnswer(), is_replay=shown is not None)
 
-    def response(self, prompt_id: str, notices: Sequence[Chunk] = ()) -> ChunkStream:
+    def response(self, prompt_id: str, notices: Notices | None = None) -> ChunkStream:
         return ChunkStream(self._context, FORMAT, self._chunks(prompt_id, notices))
 
-    async def _chunks(self, prompt_id: str, notices: Sequence[Chunk]) -> Chunks:
+    async def _chunks(self, prompt_id: str, notices: Notices | None) -> Chunks:
         writer = self._writer
-        yield [*writer.start(prompt_id), *notices]
+        yield writer.start(prompt_id)
         in_the_way: set[str] = set()
         has_caught_up = False
         async with aclosing(follow(self._context, self._loader, prompt_id)) as updates:
@@ -67,6 +69,8 @@ class AnswerStream:
                 yield writer.write(update)
                 if not update.state:
                     continue
+                if notices and not has_caught_up:
+                    yield await read_patiently(partial(notices, update.state)) or []
                 has_caught_up = True
                 async for chunks in self._waits(update):
                     yield chunks

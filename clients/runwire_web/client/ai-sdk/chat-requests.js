@@ -7,7 +7,7 @@ import { DefaultChatTransport, uiMessageChunkSchema } from "ai";
 import { badArgumentError, RunwireError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { sleep, unlessAborted } from "../transport/abortable.js";
-import { backoffMs, isTransient } from "../transport/retries.js";
+import { backoffMs, BAD_GATEWAY_STATUSES, isTransient } from "../transport/retries.js";
 import { TokenCache } from "../transport/token-cache.js";
 
 /**
@@ -27,7 +27,6 @@ import { TokenCache } from "../transport/token-cache.js";
 
 const END_OF_API = /ai-sdk\/[^/?]+\/?$/;
 const SLOW_UPLOAD_BYTES_PER_MS = 10;
-const BAD_GATEWAY_STATUSES = [500, 502, 503, 504];
 
 /** The version of the AI SDK, as far as the gateway must know it. The package does not export its number. */
 async function installedVersion() {

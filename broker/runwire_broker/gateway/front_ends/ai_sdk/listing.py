@@ -10,7 +10,7 @@ from runwire import Message, Part, Question, Reasoning, RunState, Text, ToolCall
 from runwire.internal import whole_question
 from runwire_broker.gateway.front_ends.ai_sdk import parts as ui
 from runwire_broker.gateway.front_ends.ai_sdk.paging import TranscriptPage
-from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import Load
+from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import LoadedAnswer
 from runwire_broker.gateway.front_ends.ai_sdk.versions import SdkVersion
 from runwire_broker.gateway.front_ends.chunks import Chunk, Fragments
 from runwire_broker.gateway.front_ends.following import call_id, split_questions
@@ -55,7 +55,11 @@ async def _with_results(messages: TranscriptRange, early: dict[str, Message]) ->
 
 
 async def list_page(
-    loader: MessageLoader, state: RunState, page: TranscriptPage, version: SdkVersion, load: Load | None
+    loader: MessageLoader,
+    state: RunState,
+    page: TranscriptPage,
+    version: SdkVersion,
+    load: LoadedAnswer | None,
 ) -> Fragments:
     """Yield a page of a transcript as a JSON array of `UIMessage`s, with the open approvals and questions.
 
@@ -124,7 +128,7 @@ def _approval_fields(approval: Question) -> Chunk:
 class _UiMessageArray:
     """Writes a JSON array of `UIMessage`s in fragments. It may start with the answer to `prompt`."""
 
-    def __init__(self, prompt: Message | None, load: Load | None) -> None:
+    def __init__(self, prompt: Message | None, load: LoadedAnswer | None) -> None:
         self.annotations: dict[str, Any] = {}
         """Those of all the messages of the answer that is being written. They are its `metadata`."""
         self._prompt_id = front_end_id(prompt.id) if prompt else ""

@@ -21,7 +21,7 @@ MAX_LOAD_BYTES = 64 * KIB
 _OUTLINE_FIELDS = {"type", "id", "text", "toolCallId", "state", "providerExecuted"}
 
 
-class Load:
+class LoadedAnswer:
     """The outline of the last answer in one reply of `/messages`: its prose, and no other values."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Load:
         return [decode(outline, type=UiPart) for outline in self._outlines]
 
 
-def note_load(context: RequestContext, load: Load | None) -> None:
+def note_load(context: RequestContext, load: LoadedAnswer | None) -> None:
     """Keep `load` in place of the caller's last of this chat. None is for a load of a finished answer."""
     loads = context.backend.recent_loads
     earlier = loads.pop(_key(context), None)
@@ -60,9 +60,9 @@ def note_load(context: RequestContext, load: Load | None) -> None:
         del loads[next(iter(loads))]
 
 
-def take_load(context: RequestContext, prompt_id: str) -> Load | None:
+def take_load(context: RequestContext, prompt_id: str) -> LoadedAnswer | None:
     """Return the caller's last load of the answer to a prompt, if a page has yet to resume after it."""
-    load: Load | None = context.backend.recent_loads.get(_key(context))
+    load: LoadedAnswer | None = context.backend.recent_loads.get(_key(context))
     if not load or not load.pages or load.prompt_id != prompt_id or time.monotonic() > load.expires_at:
         return None
     load.pages -= 1

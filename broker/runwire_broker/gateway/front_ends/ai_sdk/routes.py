@@ -14,7 +14,7 @@ from runwire_broker.gateway.front_ends.ai_sdk.listing import list_page
 from runwire_broker.gateway.front_ends.ai_sdk.paging import read_page
 from runwire_broker.gateway.front_ends.ai_sdk.parts import NOT_IMPORTED, user_message
 from runwire_broker.gateway.front_ends.ai_sdk.posted import UiMessage, read_history, read_prompt, read_tools
-from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import Load, note_load, take_load
+from runwire_broker.gateway.front_ends.ai_sdk.recent_loads import LoadedAnswer, note_load, take_load
 from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer
 from runwire_broker.gateway.front_ends.ai_sdk.streaming import AnswerStream
 from runwire_broker.gateway.front_ends.ai_sdk.versions import version_of
@@ -119,7 +119,7 @@ async def ai_sdk_messages(context: RequestContext, query: UiPage) -> list[Any]:
         prompt_id = await transcript.find_prompt(loader.run, state)
         before = prompt_id and front_end_id(prompt_id) + ANSWER_SUFFIX
     page = await read_page(loader, state, before, query.limit)
-    load = Load() if is_live(state) and not query.before else None
+    load = LoadedAnswer() if is_live(state) and not query.before else None
     if not query.before:
         note_load(context, load)
     return cast(list[Any], JsonStream(context, list_page(loader, state, page, version, load)))

@@ -181,8 +181,9 @@ async def test_a_chat_that_cannot_be_imported_is_refused_whole(web, client):
     assert await client.list_runs() == []
     twice = {**body, "messages": [CHAT[1], *CHAT]}
     assert refused(await web.post(API, json=twice, headers=may("append")))[1] == "id_conflict"
-    bad = {**body, "messages": [5, *CHAT]}
-    assert refused(await web.post(API, json=bad, headers=may("append"))) == (400, "invalid")
+    for message in 5, said("", "Hi"), said("a b", "Hi", "assistant"):
+        bad = {**body, "messages": [message, *CHAT]}
+        assert refused(await web.post(API, json=bad, headers=may("append"))) == (400, "invalid")
     assert await listed(web) == []
 
 

@@ -24,6 +24,16 @@ export function Chat(connection: Connection) {
     });
   }
 
+  // The view of a deleted run has ended, and would not show what a new message starts.
+  if (error?.code === "not_found") {
+    return (
+      <main>
+        <p role="alert">{error.message}</p>
+        <button onClick={() => location.reload()}>Start again</button>
+      </main>
+    );
+  }
+
   return (
     <main>
       <header>

@@ -225,6 +225,12 @@ async def check_conversation(first, second, broker, agents, run, closed_question
     await first.button("Allow").click()
     assert (await until(run, idle)).messages[-1].text.startswith("Deployed 111")
 
+    await run.delete()
+    await expect(first.alert).to_contain_text("was deleted")
+    await expect(first.rows).to_have_count(0)
+    await first.button("Start again").click()
+    await first.shows([], "Ready")
+
 
 async def windows(new_page, url):
     """Two devices that have signed in at `url`."""

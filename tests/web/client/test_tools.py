@@ -74,8 +74,8 @@ async def test_a_views_tools_go_with_each_send_edit_and_regenerate_to_its_run_al
           assert.throws(() => view.setTools(bad), /Bad `tools`/);
         }
         const zod = new (class ZodObject { type = "object"; })();
-        const wrapped = [zod, { validate: any }, { jsonSchema: parameters }].map((each) => ({ parameters: each }));
-        for (const bad of [...wrapped, { inputSchema: parameters }]) {
+        const wrapped = [zod, { validate: any }, { jsonSchema: parameters }];
+        for (const bad of [...wrapped.map((each) => ({ parameters: each })), { inputSchema: parameters }]) {
           assert.throws(() => view.setTools({ find: { execute: any, ...bad } }), /"find".*JSON Schema/);
         }
         assert.match((await failure(run.send("Hi", { tools }))).message, /Bad `tools`/);

@@ -33,4 +33,9 @@ def _without_claims(request: Any) -> Any:
 
 
 def _hash(request: Request[Any]) -> bytes:
-    return hashlib.sha256(_encode_canonically(request)).digest()[:16]
+    """Hash a command, the same however many optional fields its type has gained.
+
+    A struct of over 15 fields has a longer header even if few are set, so it is encoded again as plain data.
+    """
+    plain = msgpack.decode(_encode_canonically(request))
+    return hashlib.sha256(msgpack.encode(plain)).digest()[:16]

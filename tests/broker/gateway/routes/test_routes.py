@@ -6,7 +6,9 @@ from typing import get_args
 import pytest
 
 from runwire import File, Run, ToolCall
+from runwire.agents.job_context import job_of
 from runwire_broker.gateway.auth.identity import ActionName
+from runwire_protocol.operations import HandToScreen
 from tests.support.frames import eventually
 from tests.support.gateway import DESK, RUN, TAB, bearer, each_route, example, keyed, refused, token
 from tests.support.puppet import texts
@@ -115,6 +117,12 @@ async def test_tabs_are_opened_bound_repaired_read_and_closed(web, client, chat,
 async def test_a_repeat_with_the_same_key_gets_the_first_reply_and_changes_nothing(web, chat, world, route):
     if route.handler.__name__ in ("set_agents", "regenerate", "append", "delete_message"):
         await chat.stop()
+    if "/calls/" in route.path:
+        call = await world.played.turn.report_call(ToolCall("show", {}))
+        await job_of(call).operations.execute(HandToScreen(call.id))
+        world.names["calls"] = call.id
+    if route.handler.__name__ == "finish_call":
+        await web.post(f"{RUN}/calls/{call.id}/claim", headers=bearer(token(space="default")))
     claims = {"space": "default", "agents": ["helper"], "runwire": {"can": get_args(ActionName)}}
     request = {
         **example(route, world.names),

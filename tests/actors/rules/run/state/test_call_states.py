@@ -22,13 +22,15 @@ CELLS = [(event, source) for event, sources in TRANSITIONS.items() for source in
 class OneCall:
     """A run with one call, which commands have brought to the state `stage`."""
 
-    def __init__(self, stage, tool="tool"):
+    def __init__(self, stage, tool="tool", on_screen=()):
         self.core = Core(limits=Limits(tool_timeout_s=5))
         self.core.send()
         self.turn = self.core.claim(tools=("tool",))
         self.is_reported = stage in (CallStage.REPORTED, CallStage.REPORTED_ASKING, CallStage.HELD)
         part = ToolCall(tool, {})
-        self.turn.do(ops.ReportCall(part) if self.is_reported else ops.SealRound((part,)))
+        self.turn.do(
+            ops.ReportCall(part) if self.is_reported else ops.SealRound((part,), on_screen=on_screen)
+        )
         self.record = next(iter(self.core.run.calls.values()), None)
         self.holder = self.turn
         if stage in (CallStage.RUNNING, CallStage.ASKING):
@@ -37,6 +39,11 @@ class OneCall:
             self.cause(CallEvent.APPROVAL_ASKED)
         if stage is CallStage.HELD:
             self.cause(CallEvent.HELD)
+        if stage in (CallStage.OFFERED, CallStage.ON_SCREEN):
+            self.cause(CallEvent.CLAIMED)
+            self.cause(CallEvent.OFFERED)
+        if stage is CallStage.ON_SCREEN:
+            self.cause(CallEvent.CLAIMED_BY_SCREEN)
 
     def cause(self, event):
         core, id = self.core, self.record.id
@@ -56,6 +63,12 @@ class OneCall:
                 self.cause(CallEvent.APPROVAL_ASKED)
             case CallEvent.APPROVED | CallEvent.DENIED:
                 core.do(c.Answer("run", self.record.question, event is CallEvent.APPROVED))
+            case CallEvent.OFFERED:
+                self.holder.do(ops.HandToScreen(id))
+            case CallEvent.CLAIMED_BY_SCREEN:
+                core.do(c.ClaimCall("run", id, "screen"))
+            case CallEvent.RETURNED | CallEvent.RAISED if self.record.on_screen:
+                core.do(c.GiveResult("run", id, "screen", "output", is_error=event is CallEvent.RAISED))
             case CallEvent.RETURNED | CallEvent.RAISED:
                 self.holder.do(ops.FinishCall(id, "output", is_error=event is CallEvent.RAISED))
             case CallEvent.TIMED_OUT:
@@ -89,6 +102,8 @@ def transitions(monkeypatch):
 def test_each_transition_of_the_table_is_made_by_a_rule(transitions, event, source):
     if event is CallEvent.MALFORMED:
         call = OneCall(source, tool="unknown")
+    elif (event, source) == (CallEvent.OFFERED, CallStage.QUEUED):
+        call = OneCall(source, on_screen=((0, None),))
     else:
         call = OneCall(source)
         transitions.clear()

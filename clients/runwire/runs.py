@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from runwire.arguments import as_id, as_names, as_object, as_tuple, checked
 from runwire.exporting import without_open_calls
 from runwire.importing import Importable, requests_for
+from runwire.sending import new_message
 from runwire.sync.subscriptions import Subscriptions
 from runwire.views import View
 from runwire_protocol import commands as c
@@ -30,47 +30,6 @@ R = TypeVar("R")
 
 RESULT_POLL_S = 2.0
 """How often `Sent.result` asks for its result, in case the broker's push was lost or the broker restarted."""
-
-
-def new_message(
-    run: str,
-    text: str,
-    mode: c.Mode | None = None,
-    to: str | None = None,
-    files: Iterable[File] = (),
-    replaces: str | None = None,
-    silent: bool = False,
-    id: str | int | None = None,
-    author: str | None = None,
-    claims: Any = None,
-    metadata: Any = None,
-    annotations: Mapping[str, Any] | None = None,
-    data: Iterable[Data] = (),
-    tools: Iterable[ToolSpec] = (),
-) -> c.SendMessage:
-    """Build the command for `Run.send` or `Tab.send` from its arguments."""
-    id = new_id() if id is None else as_id(id)
-    claims = to_json(claims, "claims")
-    metadata = to_json(metadata, "metadata")
-    message = c.SendMessage(
-        run, id, text, mode, to, as_tuple(files), as_id(replaces), silent, author, claims, metadata
-    )
-    return replace(
-        message,
-        annotations=as_object(annotations, "annotations"),
-        data=_with_plain(data, "data", Data, "value"),
-        tools=_with_plain(tools, "tools", ToolSpec, "parameters"),
-    )
-
-
-def _with_plain(items: Any, name: str, kind: type[Any], field: str) -> Any:
-    """Turn one field of each struct among `items` into plain JSON. The command's check refuses all else."""
-    if not isinstance(items := as_tuple(items), tuple):
-        return items
-    return tuple(
-        replace(each, **{field: to_json(getattr(each, field), name)}) if isinstance(each, kind) else each
-        for each in items
-    )
 
 
 class Handle:

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from runwire.arguments import as_id, as_names, checked
-from runwire.runs import Handle, Run, Sent, new_message
+from runwire.runs import Handle, Run, Sent
+from runwire.sending import new_message
 from runwire.views import TabView, View
 from runwire_protocol import commands as c
 from runwire_protocol.errors import RunwireError

@@ -1,12 +1,12 @@
 // The entry point `runwire/ag-ui`: an agent for AG-UI front ends that can resume a thread from the gateway.
 
 import { HttpAgent, runHttpRequest, transformHttpEventStream } from "@ag-ui/client";
+import { LEFT } from "./screen/leaving.js";
 
 /** @import { AbstractAgent, AgentSubscriber, Message, RunAgentInput, ToolCall } from "@ag-ui/client" */
 
 /** A browser lets the requests that outlive a page have 64 KiB in all. */
 const UNLOAD_BYTES = 48 * 1024;
-const LOST = "The page was closed before it gave this call's result. The call may have run.";
 
 /** AG-UI's `HttpAgent`, whose `connectAgent()` loads the thread and follows an answer that is under way. */
 export class RunwireAgent extends HttpAgent {
@@ -192,5 +192,5 @@ function resultOf(call, messages) {
  * @returns {Message}
  */
 function lostResult({ id }) {
-  return { id: `${id}~lost`, role: "tool", toolCallId: id, content: "", error: LOST };
+  return { id: `${id}~lost`, role: "tool", toolCallId: id, content: "", error: LEFT.output };
 }

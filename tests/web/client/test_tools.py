@@ -20,7 +20,7 @@ endless = () => {
   return { started, execute: (_, { signal }) => (started.open(signal), new Promise(() => {})) };
 };
 """
-LEFT = ["The screen was closed before it gave a result. The tool may have run.", True]
+LEFT = ["The page was closed before it gave a result. The tool may have run.", True]
 
 
 @pytest.fixture(autouse=True)

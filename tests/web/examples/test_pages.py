@@ -295,7 +295,7 @@ async def test_the_guides_tool_runs_once_in_many_components_and_never_again_afte
     await serve(worker)
     notes = await client.create_run(id="notes", agents=["helper"])
     await (await notes.send("todo", tools=[])).result()
-    requests, left = asyncio.Queue(), "The screen was closed before it gave a result. The tool may have run."
+    requests, left = asyncio.Queue(), "The page was closed before it gave a result. The tool may have run."
     await page.context.route("**/notes/{home,work}/*", requests.put)
 
     async def start(page, name):

@@ -7,8 +7,16 @@ from msgspec.structs import replace
 
 from runwire import Message, RunwireError
 from runwire_broker.gateway.front_ends.loading import MessageLoader
+from runwire_broker.gateway.front_ends.screen_calls import PostedResult
 from runwire_broker.gateway.front_ends.transcript import brief_state_or_none
 from runwire_broker.gateway.request_context import RequestContext
+
+NO_RESULT = PostedResult("This call had no result when its chat was imported.", is_error=True)
+
+
+def id_within(id: str, name: object) -> str:
+    """Return an id for one more of the messages that a front end's message with this `id` becomes."""
+    return f"{id}{'' if '~' in id else '~'}{name}"
 
 
 async def import_chat(

@@ -1,12 +1,7 @@
 // Ends the tool calls that a page is running when it is unloaded, so that their turn does not wait for a timeout.
 
 /** @import { ChatRequests } from "./chat-requests.js" */
-import { leftClaimant, noteLeftCall } from "../screen/leaving.js";
-
-const LEFT = {
-  output: "The page that ran this tool was closed. The call may or may not have taken effect.",
-  is_error: true,
-};
+import { LEFT, leftClaimant, noteLeftCall } from "../screen/leaving.js";
 
 /**
  * What ends each call that this page holds, by the call's id. A page may make a new transport at each render.

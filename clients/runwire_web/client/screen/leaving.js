@@ -4,6 +4,9 @@
 // place. They are noted only as the page goes, because a duplicated tab gets a copy of `sessionStorage`, and must
 // not end a call that the original is still running.
 
+/** The result of a call whose page has gone. */
+export const LEFT = { output: "The page was closed before it gave a result. The tool may have run.", is_error: true };
+
 const STORAGE_NAME = "runwire.left-calls";
 const MAX_LEFT_CALLS = 100;
 

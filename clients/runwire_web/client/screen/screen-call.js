@@ -12,7 +12,7 @@ import { sleep, unlessAborted } from "../transport/abortable.js";
 import { toFilePart } from "../transport/attachments.js";
 import { encodeJson } from "../transport/http-requests.js";
 import { backoffMs, isTransient } from "../transport/retries.js";
-import { leftClaimant, noteLeftCall } from "./leaving.js";
+import { LEFT, leftClaimant, noteLeftCall } from "./leaving.js";
 
 /**
  * A tool that a screen runs.
@@ -26,7 +26,6 @@ import { leftClaimant, noteLeftCall } from "./leaving.js";
 /** @typedef {{output: unknown, is_error: boolean, files?: object[]}} Result */
 
 /** @type {Result} */
-const LEFT = { output: "The screen was closed before it gave a result. The tool may have run.", is_error: true };
 const MAX_ERROR_CHARS = 2000;
 /** A browser sends at most 64 KiB for a page that is going, in all its requests together. */
 const MAX_SMALL_BODY_CHARS = 4000;

@@ -46,6 +46,7 @@ async def test_a_repeat_leaves_a_queued_message_the_claims_that_it_came_with(web
 
 def test_a_send_whose_stored_digest_covers_its_claims_is_still_known():
     send = SendMessage("chat", "m", "Hi", claims={"plan": "pro"})
-    stored = hashlib.sha256(msgpack.encode(send, order="deterministic")).digest()[:16]
+    encoded = {"type": "send_message", "run": "chat", "id": "m", "text": "Hi", "claims": send.claims}
+    stored = hashlib.sha256(msgpack.encode(encoded)).digest()[:16]
     assert is_repeat(send, stored)
     assert not is_repeat(SendMessage("chat", "m", "Edited", claims=send.claims), stored)

@@ -8,12 +8,10 @@ from msgspec import DecodeError, Struct, json
 
 from runwire import Message, Part, Reasoning, Text, ToolCall, ToolResult
 from runwire_broker.gateway.front_ends.ag_ui import posted
-from runwire_broker.gateway.front_ends.screen_calls import PostedResult
+from runwire_broker.gateway.front_ends.importing import NO_RESULT, id_within
 from runwire_broker.gateway.http.parsing import convert
 from runwire_protocol.ids import AnyId, Label
 from runwire_protocol.limits import Limits
-
-_NO_RESULT = PostedResult("This call had no result when its chat was imported.", is_error=True)
 
 
 class _Function(Struct, frozen=True):
@@ -66,8 +64,8 @@ def _answer(
             message.id, "assistant", parts, annotations=posted.annotations(message.metadata, limits)
         )
     for number, call in enumerate(calls, 1):
-        output, is_error, files = results.get(str(call.provider_id), _NO_RESULT)
-        id = f"{message.id}{'' if '~' in message.id else '~'}result{number}"
+        output, is_error, files = results.get(str(call.provider_id), NO_RESULT)
+        id = id_within(message.id, f"result{number}")
         yield Message(id, "tool", (ToolResult(call.name, call.provider_id, output, is_error), *files))
 
 

@@ -22,6 +22,7 @@ from runwire import (
 )
 from runwire.adapters.formats.ui_parts import document_url
 from runwire_broker.gateway.front_ends.chunks import without_nulls
+from runwire_broker.gateway.front_ends.importing import NO_RESULT, id_within
 from runwire_broker.gateway.front_ends.screen_calls import PostedResult
 from runwire_broker.gateway.front_ends.sending import PostedMessage, annotations_from, file_from_url
 from runwire_broker.gateway.http.parsing import convert
@@ -29,7 +30,6 @@ from runwire_protocol.ids import AnyId, Label
 from runwire_protocol.state import ToolName
 
 _PROVIDER_ID_CHARS = 256
-_NO_RESULT = "This call had no result when its chat was imported."
 _DENIED = "The user denied this call."
 
 
@@ -138,7 +138,7 @@ def read_history(posted: Sequence[Any]) -> list[Message]:
         first = f"imported{place}~answer" if message.id in taken else message.id
         taken.add(first)
         for number, (role, parts) in enumerate(_steps(message.parts)):
-            id = f"{first}{'' if '~' in first else '~'}{number}" if number else first
+            id = id_within(first, number) if number else first
             messages.append(Message(id, role, parts, annotations={} if number else annotations))
     return messages
 
@@ -167,7 +167,7 @@ def _call_and_result(part: UiPart) -> tuple[ToolCall, ToolResult]:
     denial = (
         f"{_DENIED} They said: {part.approval.reason}" if part.approval and part.approval.reason else _DENIED
     )
-    output, is_error, _ = part.result or PostedResult(denial if denied else _NO_RESULT, is_error=True)
+    output, is_error, _ = part.result or (PostedResult(denial, is_error=True) if denied else NO_RESULT)
     provider_id = str(part.tool_call_id)[:_PROVIDER_ID_CHARS]
     call = ToolCall(name, {} if part.input is None else part.input, provider_id)
     return call, ToolResult(name, provider_id, output, is_error, denied=denied)

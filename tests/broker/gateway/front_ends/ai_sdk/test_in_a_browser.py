@@ -75,7 +75,7 @@ async def test_only_stop_stops_the_run_and_a_page_that_goes_gives_up_its_calls(p
         handed = asyncio.create_task(hand_to_screen(await played.turn.report_call(ToolCall(tool, {}))))
         await expect(page.locator("p")).to_contain_text(f"tool-{tool} (ready)")
         await leave()
-        assert "The page that ran this tool was closed" in (await handed).text
+        assert "The page was closed" in (await handed).text
 
     await page.goto(app)
     await played.write("More")

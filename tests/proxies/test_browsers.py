@@ -44,7 +44,7 @@ def answer(page):
 @pytest.mark.timeout(180)
 async def test_ten_tabs_of_one_browser_stream_at_once(proxy, origin, new_page, client, puppet):
     """A browser has six HTTP connections for a site, and streams must leave some of them for sends."""
-    page = await new_page(reduced_motion="reduce", viewport={"width": 400, "height": 500})  # less to paint
+    page = await new_page(viewport={"width": 400, "height": 500})  # less to paint
     tabs = [page, *[await page.context.new_page() for _ in range(9)]]
     for number, tab in enumerate(tabs):
         await open_chat(client, f"chat-{number}")

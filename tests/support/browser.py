@@ -88,7 +88,7 @@ def new_page(page_errors, browser):
     """
 
     async def new_page(**options):
-        context = await browser.new_context(**options)
+        context = await browser.new_context(reduced_motion="reduce", **options)  # spinners cost much CPU
         context.set_default_timeout(PATIENCE_MS)
         context.on("weberror", lambda event: page_errors.append(event.error.stack or event.error.message))
         return await context.new_page()

@@ -25,7 +25,6 @@ import { LEFT, leftClaimant, noteLeftCall } from "./leaving.js";
 
 /** @typedef {{output: unknown, is_error: boolean, files?: object[]}} Result */
 
-/** @type {Result} */
 const MAX_ERROR_CHARS = 2000;
 /** A browser sends at most 64 KiB for a page that is going, in all its requests together. */
 const MAX_SMALL_BODY_CHARS = 4000;
@@ -40,7 +39,10 @@ export class ScreenCall {
   #claimant = newId();
   #controller = new AbortController();
   #hasEnded = false;
-  /** The result that the call gets if the screen goes now. */
+  /**
+   * The result that the call gets if the screen goes now.
+   * @type {Result}
+   */
   #result = LEFT;
 
   /**

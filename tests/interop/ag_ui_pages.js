@@ -20,7 +20,9 @@ globalThis.addEventListener = (...listener) => windowEvents.addEventListener(...
 /** `runwire/ag-ui` as a new page loads it, where `@ag-ui/client` is the package `name`. */
 async function entryPoint(name) {
   const source = await readFile(new URL("ag-ui.js", CLIENT), "utf8");
-  const bound = source.replace('from "@ag-ui/client";', `from "${import.meta.resolve(name)}";`);
+  const bound = source
+    .replace('from "@ag-ui/client";', `from "${import.meta.resolve(name)}";`)
+    .replaceAll('from "./', `from "${CLIENT}`);
   return import(`data:text/javascript,${encodeURIComponent(bound)}#${crypto.randomUUID()}`);
 }
 

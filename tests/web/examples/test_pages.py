@@ -26,6 +26,12 @@ ANY_RESULT = re.compile(r"\w")
 HANG_THE_TOOL = """() => {
   Intl.DateTimeFormat.prototype.resolvedOptions = () => ({ timeZone: new Promise(() => started()) });
 }"""
+HANG_THE_SECOND_CLAIM = """() => {
+  const real = fetch;
+  let claims = 0;
+  const hangs = (url) => `${url}`.endsWith("/claim") && claims++;
+  window.fetch = (url, init) => (hangs(url) ? new Promise(() => {}) : real(url, init));
+}"""
 MISUSE = """
 import { connect, type RunState, type View } from "runwire";
 import { useView } from "runwire/react";
@@ -328,6 +334,7 @@ async def test_the_guides_tool_runs_once_in_many_components_and_never_again_afte
         await page.reload()
         await says(page, left)
 
+        await page.evaluate(HANG_THE_SECOND_CLAIM)
         await start(page, "last request lost")
         await page.evaluate("() => { window.fetch = () => new Promise(() => {}) }")
         await page.reload()

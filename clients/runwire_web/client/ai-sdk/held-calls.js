@@ -1,7 +1,7 @@
 // Ends the tool calls that a page is running when it is unloaded, so that their turn does not wait for a timeout.
 
 /** @import { ChatRequests } from "./chat-requests.js" */
-import { LEFT, leftClaimant, noteLeftCall } from "../screen/leaving.js";
+import { LEFT, leftClaimants, noteLeftCall } from "../screen/leaving.js";
 
 /**
  * What ends each call that this page holds, by the call's id. A page may make a new transport at each render.
@@ -31,7 +31,7 @@ export function watchCall(requests, chatId, { type, toolCallId, providerExecuted
       noteLeftCall(key, "");
       requests.postWhileUnloading(key, LEFT);
     });
-  } else if (leftClaimant(key) !== undefined) {
+  } else if (leftClaimants(key).length) {
     requests.toRun(chatId, path, LEFT).catch(() => {}); // that page's own request may have arrived
   }
 }

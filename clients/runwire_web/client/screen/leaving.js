@@ -24,11 +24,12 @@ export function noteLeftCall(key, claimant) {
 }
 
 /**
- * The name under which an earlier page of this browser tab claimed a call and left it, if one did.
+ * The names under which earlier pages of this browser tab may have claimed a call that they left. A page has
+ * several if it went before each of its views had learnt whether it had won.
  * @param {string} key
  */
-export function leftClaimant(key) {
-  return new Map(leftCalls()).get(key);
+export function leftClaimants(key) {
+  return leftCalls().flatMap(([each, claimant]) => (each === key ? [claimant] : []));
 }
 
 /** @returns {[key: string, claimant: string][]} */

@@ -12,7 +12,7 @@ import { sleep, unlessAborted } from "../transport/abortable.js";
 import { toFilePart } from "../transport/attachments.js";
 import { encodeJson } from "../transport/http-requests.js";
 import { backoffMs, isTransient } from "../transport/retries.js";
-import { LEFT, leftClaimant, noteLeftCall } from "./leaving.js";
+import { LEFT, leftClaimants, noteLeftCall } from "./leaving.js";
 
 /**
  * A tool that a screen runs.
@@ -66,10 +66,12 @@ export class ScreenCall {
    */
   async run(execute) {
     if (!this.#call.claimed) await this.#claimAndRun(execute);
-    const claimant = leftClaimant(this.#path);
-    if (!claimant || this.#controller.signal.aborted) return;
-    this.#claimant = claimant;
-    await this.#giveResult().catch(() => {});
+    for (const claimant of leftClaimants(this.#path)) {
+      if (this.#controller.signal.aborted) return;
+      this.#claimant = claimant;
+      this.#result = LEFT;
+      await this.#giveResult().catch(() => {});
+    }
   }
 
   /** Stop work on the call, because it has ended. */

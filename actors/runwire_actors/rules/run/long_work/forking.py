@@ -82,7 +82,8 @@ async def _last_point(source: StoredTranscript, at: str | None) -> int:
                 break
             last = gap_before(ordinal)
         return last
-    index = await source.index(await named_messages.last_id(source, at))
+    named = await named_messages.places(source, at)
+    index = await source.index(named[-1].id) if named else None
     if index is None:
         raise no_such_message(source.run_id, at)
     if index.prompt:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from runwire_actors.records import keys
 from runwire_actors.records.messages import Summary
 from runwire_actors.records.paths import FIRST_POINT, LAST_POINT, gap_after, gap_before, point_of
-from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.details import for_views, with_details
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore, no_such_message
@@ -28,10 +27,11 @@ PAGE_MESSAGES = 500
 async def get_history(store: RunStore, query: c.GetHistory) -> c.Page:
     """Read the latest messages, or those before `query.before`, up to the limit or `snapshot_bytes`."""
     run = store.run
-    before = query.before
-    if before and not query.agent:
-        before = await named_messages.first_id(store.transcript, before)
-    last = gap_before((await store.existing_index(before)).ordinal) if before else LAST_POINT
+    last = LAST_POINT
+    if query.before and query.agent:  # an agent must learn that its message is gone, not get an edit of it
+        last = gap_before((await store.existing_index(query.before)).ordinal)
+    elif query.before:
+        last = gap_before((await store.named_places(query.before))[0].ordinal)
     summary = await store.summary(query.agent) if query.agent else None
 
     async def newest_first() -> AsyncIterator[Message]:
@@ -102,7 +102,7 @@ async def get_message(store: RunStore, query: c.GetMessage) -> Message:
         message = await _with_its_details(store, whole)
     elif call := await _recent_call(store, query.id):
         message = call
-    elif not query.for_agent and (id := await named_messages.last_id(store.transcript, query.id)) != query.id:
+    elif not query.for_agent and (id := (await store.named_places(query.id))[-1].id) != query.id:
         return await get_message(store, replace(query, id=id))
     else:
         raise no_such_message(store.run_id, query.id)

@@ -6,7 +6,8 @@ from typing import Any
 from runwire_actors.records import keys
 from runwire_actors.records.messages import MessageIndex, PlacedMessage, Summary, WholeMessage
 from runwire_actors.records.store import Reads
-from runwire_actors.records.types import RunHead, TurnRecord
+from runwire_actors.records.types import MessagePlace, RunHead, TurnRecord
+from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.indexes import STEERING_ENTRIES
 from runwire_actors.rules.run.state.loaded_run import Ancestors, LoadedRun
 from runwire_actors.rules.run.state.run_records import EncodedWhole, RunRecords, read_head
@@ -40,6 +41,13 @@ class RunStore(RunRecords):
         if index is None:
             raise no_such_message(self.run_id, id)
         return index
+
+    async def named_places(self, id: str) -> list[MessagePlace]:
+        """Find the messages that `id`, which may be a front end's, stands for, or raise `not_found`."""
+        found = await named_messages.places(self.transcript, id)
+        if not found:
+            raise no_such_message(self.run_id, id)
+        return found
 
     async def whole_record(self, id: str, *, encoded: bool = False) -> WholeMessage | None:
         """Read a message's `WholeMessage`, unless it has none or is hidden. See `whole_message`."""

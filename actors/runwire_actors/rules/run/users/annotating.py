@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from runwire_actors.records import keys
 from runwire_actors.records.types import MessagePlace
-from runwire_actors.rules.run.state import named_messages
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
 from runwire_actors.rules.run.state.run_store import RunStore
 from runwire_actors.rules.run.transcript import changed_details
@@ -16,9 +15,8 @@ async def read_annotations(store: RunStore, command: Annotate) -> tuple[MessageP
     """Read a placed message's place and its annotations, or give None for a message that is still pending."""
     if command.id in store.run.entries:
         return None
-    id = await named_messages.last_id(store.transcript, command.id)
-    ordinal = (await store.existing_index(id)).ordinal
-    return MessagePlace(id, ordinal), await store.get(keys.annotations(ordinal), Annotations) or {}
+    place = (await store.named_places(command.id))[-1]
+    return place, await store.get(keys.annotations(place.ordinal), Annotations) or {}
 
 
 def annotate(run: LoadedRun, command: Annotate, placed: tuple[MessagePlace, Annotations] | None) -> None:

@@ -55,7 +55,8 @@ async def read_for_delete(store: RunStore, command: DeleteMessage) -> DeletionFa
     run = store.run
     if run.busy:
         raise RunwireError("run_busy", f"Run {run.id!r} is answering. Stop it, or wait, to delete a message.")
-    first, *rest = (await named_messages.answer(store.transcript, command.id)).values() or [command.id]
+    answer = await named_messages.answer(store.transcript, command.id)
+    first, *rest = [place.id for place in answer] or [command.id]
     index = await store.transcript.index_in_any_version(first)
     if index is None:
         raise no_such_message(run.id, command.id)

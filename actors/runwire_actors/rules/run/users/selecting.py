@@ -21,7 +21,7 @@ from runwire_protocol.wire import pack
 async def _find(store: RunStore, id: str) -> tuple[int, Version | None]:
     """Find a message's ordinal and, unless it is in the transcript, the version that it starts."""
     answer = await named_messages.answer(store.transcript, id)
-    index = await store.transcript.index_in_any_version(next(iter(answer.values()), id))
+    index = await store.transcript.index_in_any_version(answer[0].id if answer else id)
     if index is None:
         raise no_such_message(store.run_id, id)
     _, version = await versions.read_path_of(store.transcript, index.ordinal)

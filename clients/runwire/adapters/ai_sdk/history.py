@@ -11,6 +11,7 @@ from runwire.adapters.ai_sdk import parts
 from runwire.adapters.ai_sdk.answer import STEP_START
 from runwire.adapters.formats.content import NO_TEXT, Json, calls_of, prompt_text, results_of, text_blocks
 from runwire.adapters.formats.role_order import with_user_last
+from runwire.adapters.formats.ui_parts import data_part
 from runwire_protocol.content.parts import Data, ToolCall
 from runwire_protocol.messages.calls import id_of_call
 from runwire_protocol.messages.history import files_of
@@ -29,7 +30,7 @@ def to_ui_messages(history: Sequence[Message]) -> list[Json]:
 def _prompt(message: Message) -> Json:
     text = prompt_text(message)
     content = [*map(parts.file_to_ui, files_of(message)), *text_blocks(text if text.strip() else "")]
-    data = [parts.data_to_ui(part) for part in message.parts if isinstance(part, Data)]
+    data = [data_part(part) for part in message.parts if isinstance(part, Data)]
     return _message([message], "user", (content or text_blocks(NO_TEXT)) + data)
 
 

@@ -10,7 +10,7 @@ from runwire.adapters.fitting.omissions import FRAMEWORK_PREFIX
 from runwire.adapters.formats.content import Json, call_id, provider_data
 from runwire.adapters.formats.files import decode_data_url, file_placeholder, is_data_url, to_url
 from runwire.adapters.formats.links import public_url
-from runwire.adapters.formats.ui_parts import TRANSIENT_PREFIX, document_url, source_part
+from runwire.adapters.formats.ui_parts import data_part, document_url, is_transient, source_part
 from runwire.adapters.upstream import MalformedStream
 from runwire.agents.turn import NAME_CHARS
 from runwire_protocol.content.parts import (
@@ -113,13 +113,9 @@ def to_ui(part: Part) -> list[Json]:
             return [file_to_ui(part) | fields]
         case Source():
             return [source_part(part) | fields]
-        case Data() if not (part.id or "").startswith(TRANSIENT_PREFIX):
-            return [data_to_ui(part) | fields]
+        case Data() if not is_transient(part):
+            return [data_part(part) | fields]
     return []
-
-
-def data_to_ui(data: Data) -> Json:
-    return {"type": f"data-{data.name}", "data": data.value} | ({} if data.id is None else {"id": data.id})
 
 
 def file_to_ui(file: File) -> Json:

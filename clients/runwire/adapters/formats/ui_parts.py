@@ -1,4 +1,4 @@
-"""The forms in a run of two of the AI SDK's parts, for which runwire has no part of its own.
+"""The forms in a run of the AI SDK's data parts and sources, some of which runwire has no part for.
 
 The adapter for a route writes them, and the gateway gives them back to a page as they came.
 """
@@ -6,13 +6,22 @@ The adapter for a route writes them, and the gateway gives them back to a page a
 from urllib.parse import parse_qsl, urlencode
 
 from runwire.adapters.formats.content import Json
-from runwire_protocol.content.parts import Source
+from runwire_protocol.content.parts import Data, Part, Source
 
 TRANSIENT_PREFIX = "transient:"
 """Starts the id of a `Data` that is for the moment only. Each replaces the last one of its name."""
 
 _DOCUMENT_PREFIX = "document:?"
 _DOCUMENT_FIELDS = ("sourceId", "mediaType", "filename")
+
+
+def is_transient(part: Part) -> bool:
+    """Return whether a part is data for a page's `onData` alone, which is in no `UIMessage`."""
+    return isinstance(part, Data) and (part.id or "").startswith(TRANSIENT_PREFIX)
+
+
+def data_part(data: Data) -> Json:
+    return {"type": f"data-{data.name}", "data": data.value} | ({} if data.id is None else {"id": data.id})
 
 
 def document_url(part: Json) -> str:

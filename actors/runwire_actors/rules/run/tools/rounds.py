@@ -76,10 +76,11 @@ def seal(
     round = run.save(RoundRecord(id=run.mint("r"), turn=turn.id, calls=ids, reported=reported, trace=trace))
     for id, whole, shown in zip(ids, parts, message.parts[-len(parts) :], strict=True):
         assert isinstance(shown, ToolCall)
-        run.save(CallRecord(id=id, generation=turn.generation, turn=turn.id, round=round.id, part=shown))
+        call = CallRecord(id=id, generation=turn.generation, turn=turn.id, round=round.id, part=shown)
+        run.save(call)
         if shown.dropped_chars:
             messages.store_whole(run, replace(message, id=id, parts=(whole,), dropped_chars=0))
-        run.emit(e.CallChanged(CallState(id, shown.name)))
+        screen_offers.show(run, call)
 
     timeouts = dict(on_screen)
     for index, part in enumerate(parts):

@@ -32,8 +32,13 @@ def size_of(part: Part) -> int:
     return len(pack(part))
 
 
+def is_malformed(file: File) -> bool:
+    """Whether a file has both its data and a url, or neither."""
+    return (file.data is None) == (file.url is None)
+
+
 def check_files(files: Iterable[File]) -> None:
-    if any((file.data is None) == (file.url is None) for file in files):
+    if any(map(is_malformed, files)):
         raise RunwireError("invalid", "A file needs either its data or its url.")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runwire_actors.rules.run.state.loaded_run import LoadedRun
-from runwire_actors.rules.run.transcript.messages import size_of
+from runwire_actors.rules.run.transcript.messages import is_malformed, size_of
 from runwire_protocol.content.parts import AddablePart, File, ToolCall, ToolResult
 from runwire_protocol.conversation_commands import AppendMessages
 from runwire_protocol.errors import RunwireError
@@ -53,7 +53,7 @@ def _check_sizes(run: LoadedRun, message: Message, name: str) -> None:
 
 def _problem_with(message: Message) -> str | None:
     parts = message.parts
-    if any(isinstance(part, File) and (part.data is None) == (part.url is None) for part in parts):
+    if any(isinstance(part, File) and is_malformed(part) for part in parts):
         return "has a file that needs either its data or its url"
     if message.to_run_id and message.role != "user":
         return "has `to_run_id`, which only a user's message can have"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.json import encode
 
 from runwire import Message, Part, Question, Reasoning, RunState, Text, ToolCall, ToolResult
+from runwire.adapters.formats.ui_parts import is_transient
 from runwire.internal import whole_question
 from runwire_broker.gateway.front_ends.ai_sdk import parts as ui
 from runwire_broker.gateway.front_ends.ai_sdk.paging import TranscriptPage
@@ -101,7 +102,7 @@ async def list_page(
 def _step_parts(message: Message, *, starts_step: bool) -> list[Chunk]:
     """Return the `UIMessage` parts for one of an agent's messages. Its calls have no results yet."""
     start = [{"type": "step-start"}] if starts_step else []
-    return [*start, *(_listed_part(message, part) for part in message.parts if not ui.is_transient(part))]
+    return [*start, *(_listed_part(message, part) for part in message.parts if not is_transient(part))]
 
 
 def _listed_part(message: Message, part: Part) -> Chunk:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from runwire import Data, File, Message, Part, Question, Source, ToolCall, ToolResult
-from runwire.adapters.formats.ui_parts import TRANSIENT_PREFIX, source_part
+from runwire.adapters.formats.ui_parts import data_part, is_transient, source_part
 from runwire_broker.gateway.front_ends.ai_sdk.versions import SdkVersion
 from runwire_broker.gateway.front_ends.chunks import Chunk, url_of, without_nulls
 from runwire_protocol.content.values import as_text
@@ -48,11 +48,6 @@ def outcome(result: ToolResult, version: SdkVersion) -> tuple[str, Chunk]:
     return "output-error", {"errorText": as_text(result.output)}
 
 
-def is_transient(part: Part) -> bool:
-    """Return whether a part is data for a page's `onData` alone, which is in no `UIMessage`."""
-    return isinstance(part, Data) and (part.id or "").startswith(TRANSIENT_PREFIX)
-
-
 def attachment(part: Part) -> Chunk:
     """Translate a file, a source or a data part. Any other part becomes the data part `runwire.<type>`."""
     match part:
@@ -63,7 +58,7 @@ def attachment(part: Part) -> Chunk:
         case Data() if is_transient(part):
             return {"type": f"data-{part.name}", "data": part.value, "transient": True}
         case Data():
-            return {**without_nulls(type=f"data-{part.name}", id=part.id), "data": part.value}
+            return data_part(part)
     return {"type": f"data-runwire.{part.type}", "data": plain(part)}
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from runwire import CallDraft, CallState, Message, Part, Question, Reasoning, Text, ToolCall, ToolResult
+from runwire.adapters.formats.ui_parts import is_transient
 from runwire.internal import MessageUpdate
 from runwire_broker.gateway.front_ends.ai_sdk import parts as ui
 from runwire_broker.gateway.front_ends.ai_sdk.shown import HeldAnswer, is_call
@@ -183,7 +184,7 @@ class UiChunkWriter:
         if has_some and self._step:
             self._step.is_streaming = True
         for part in lacking:
-            if ui.is_transient(part):
+            if is_transient(part):
                 chunks += [] if self._is_replay else [ui.attachment(part)]
             elif self._shown and self._shown.has_data(part):
                 chunks.append(ui.attachment(part))
